@@ -1,0 +1,129 @@
+//! Error codes. A kind of mistake has one code, whichever level finds it; the hundreds give the earliest that can.
+
+use std::fmt;
+
+macro_rules! codes {
+    ($(#[doc = $summary:literal] $name:ident = $number:literal,)*) => {
+        /// The kind of a mistake. Its number never changes, and the book has an entry for each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Code {
+            $(#[doc = $summary] $name = $number,)*
+        }
+
+        impl Code {
+            /// Every code, in order.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+codes! {
+    /// Rust that kernels cannot use.
+    NotInSubset = 101,
+    /// A malformed or inconsistent attribute, signature or buffer declaration.
+    Declaration = 102,
+    /// An operation on the wrong end of a buffer.
+    WrongEnd = 103,
+    /// A window or DST guard used after it was closed.
+    UseAfterClose = 104,
+    /// A second window or DST guard while the first is open.
+    AlreadyOpen = 105,
+    /// Pages of different formats, or a format that lacks the operation.
+    FormatMismatch = 106,
+    /// A parameter that the kernel's processor does not have.
+    WrongRole = 107,
+    /// DST used out of the order acquire, math, commit, pack, release.
+    DstOrder = 108,
+    /// A coordinate of the wrong kind or for the other NoC.
+    WrongCoordinate = 109,
+    /// A write to an input, or a read from an output.
+    TensorAccess = 110,
+
+    /// A window or DST guard that is never closed.
+    LeftOpen = 201,
+    /// A page used while a transfer is still filling it.
+    ReadInFlight = 202,
+    /// A page given up or changed while a transfer is still sending it.
+    SourceInFlight = 203,
+    /// A kernel that ends with transfers in flight.
+    ExitInFlight = 204,
+    /// An index past a window, page or array.
+    OutOfBounds = 205,
+    /// A slot past the capacity of DST.
+    DstOverflow = 206,
+    /// A core that is not on the grid.
+    OffGrid = 207,
+    /// A window larger than its buffer.
+    WindowTooLarge = 208,
+    /// Integer overflow or division by zero.
+    Arithmetic = 209,
+
+    /// A wait for pages that never come.
+    Starved = 301,
+    /// A reserve for room that is never freed.
+    NeverFreed = 302,
+    /// Kernels that wait for each other.
+    WaitCycle = 303,
+    /// Pages that are pushed and never popped.
+    Unconsumed = 304,
+    /// Two producers or two consumers of one buffer on a core.
+    SharedEnd = 305,
+    /// A buffer with no producer or no consumer.
+    MissingEnd = 306,
+    /// A push, pop, transfer or operand that crosses the end of its buffer.
+    CrossesEnd = 307,
+    /// Buffers that do not fit in L1.
+    L1Budget = 308,
+    /// Arguments that break a `#[requires]`.
+    Requirement = 309,
+    /// Two kernels on one processor or one NoC of a core.
+    SharedProcessor = 310,
+    /// More buffers or semaphores than a core has.
+    TooManyResources = 311,
+
+    /// A wait for a semaphore value that never comes.
+    SemaphoreDeadlock = 401,
+    /// A page or bank that the tensor does not have.
+    PageOutOfRange = 402,
+    /// A transfer whose addresses the chip cannot align.
+    Misaligned = 403,
+    /// A transfer or operation whose two sides differ in size.
+    SizeMismatch = 404,
+    /// A transfer to a core that lacks the buffer, shard or semaphore.
+    MissingOnCore = 405,
+    /// An output with pages that no kernel wrote.
+    OutputUnwritten = 406,
+    /// A failed `assert!`.
+    Assertion = 407,
+    /// A kernel that did not stop within the step limit.
+    StepLimit = 408,
+    /// An operation that the hardware leaves undefined for these formats or this DST mode.
+    UnsupportedMath = 409,
+
+    /// Two accesses to memory, one a write, that nothing orders.
+    DataRace = 501,
+    /// Two operations on a semaphore whose order decides the outcome.
+    SemaphoreRace = 502,
+    /// A read of memory that nothing wrote.
+    Unwritten = 503,
+    /// A result that depends on the padding of an input.
+    PaddingDependence = 504,
+
+    /// A shape, layout or amount of data that does not fit the request.
+    Shape = 601,
+    /// A tensor that does not fit in the memory that is left.
+    OutOfMemory = 602,
+    /// A board, grid or harvesting that does not exist.
+    Board = 603,
+    /// A launch whose cores or arguments do not fit the program.
+    Launch = 604,
+    /// A tensor of another device.
+    ForeignTensor = 605,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TT{:04}", *self as u32)
+    }
+}

@@ -1,0 +1,51 @@
+//! The facts about the hardware that both the compile-time checks and the runtime rely on.
+
+use std::fmt;
+
+/// A chip architecture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arch {
+    /// Wormhole B0: the n150 and n300 cards.
+    Wormhole,
+    /// Blackhole A0: the p100a and p150 cards.
+    Blackhole,
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Wormhole => "Wormhole",
+            Self::Blackhole => "Blackhole",
+        })
+    }
+}
+
+/// How many of the matrix unit's four multiplier phases a product runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Fidelity {
+    /// One phase: the top 5 bits of one operand and the top 7 of the other.
+    LoFi = 1,
+    /// Two phases.
+    HiFi2,
+    /// Three phases.
+    HiFi3,
+    /// All four phases.
+    #[default]
+    HiFi4,
+}
+
+/// The set-up of the DST registers, which is fixed for a compute kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DstMode {
+    /// Elements are 32 bits wide rather than 16.
+    pub wide: bool,
+    /// Math and pack take turns on all of DST rather than overlapping on its halves.
+    pub full_sync: bool,
+}
+
+impl DstMode {
+    /// Tiles that one `acquire` yields.
+    pub const fn capacity(self) -> u32 {
+        (if self.full_sync { 16 } else { 8 }) / (if self.wide { 2 } else { 1 })
+    }
+}

@@ -1,0 +1,17 @@
+//! The device program that tt-kernel's macros, runtime and exporter share.
+//!
+//! This crate is an implementation detail: depend on `tt-kernel`, which re-exports what a program needs.
+
+mod code;
+mod diagnostic;
+mod format;
+mod grid;
+mod hardware;
+mod tile_op;
+
+pub use code::Code;
+pub use diagnostic::{Diagnostic, Label, Location};
+pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
+pub use grid::{Core, Cores, Span};
+pub use hardware::{Arch, DstMode, Fidelity};
+pub use tile_op::{Effect, Operands, PackMode, TileOp};

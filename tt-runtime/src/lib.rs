@@ -1,0 +1,1 @@
+//! Runs tt-kernel programs on a modeled Wormhole or Blackhole chip.

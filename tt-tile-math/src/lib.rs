@@ -1,0 +1,1 @@
+//! The tile arithmetic of a Tensix core, bit for bit.
