@@ -1,1 +1,23 @@
 //! Runs tt-kernel programs on a modeled Wormhole or Blackhole chip.
+//!
+//! Open a [`Device`] for a [`Board`], and put [`Tensor`]s in its memory.
+
+#[allow(dead_code)]
+mod chip;
+mod device;
+mod error;
+#[allow(dead_code)]
+mod memory;
+#[allow(dead_code)]
+mod noc;
+mod tensor;
+
+pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use memory::{Bank, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
+#[doc(hidden)]
+pub use tensor::RawTensor;
+pub use tensor::Tensor;
+pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, I32, Row, U16, U32};
+pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};

@@ -1,0 +1,121 @@
+//! Routes on one NoC: a torus of one-way rings, one for each row and each column.
+
+use std::ops::Range;
+
+use super::coord::{Noc0Coord, NocId};
+
+/// A link from one router to the next, numbered densely within its NoC.
+pub(crate) type Link = usize;
+
+/// The geometry of one NoC. Tiles are always given in NoC 0 coordinates.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Torus {
+    noc: NocId,
+    width: u32,
+    height: u32,
+}
+
+/// The links from one tile to another. The links of a ring are numbered in order, so a route is a few ranges.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    /// The first ring up to its wrap and after it, then the second ring likewise.
+    pub runs: [Range<Link>; 4],
+}
+
+impl Route {
+    pub fn hops(&self) -> u64 {
+        self.runs.iter().map(|run| (run.end - run.start) as u64).sum()
+    }
+
+    /// In the order of travel.
+    pub fn links(&self) -> impl DoubleEndedIterator<Item = Link> + use<> {
+        self.runs.clone().into_iter().flatten()
+    }
+}
+
+impl Torus {
+    pub(super) fn new(noc: NocId, width: u32, height: u32) -> Self {
+        Self { noc, width, height }
+    }
+
+    pub fn link_count(self) -> usize {
+        2 * self.tile_count()
+    }
+
+    pub fn tile_count(self) -> usize {
+        (self.width * self.height) as usize
+    }
+
+    /// The tiles that a link leaves and enters.
+    pub fn link_ends(self, link: Link) -> (Noc0Coord, Noc0Coord) {
+        let (from, to) = match link.checked_sub(self.tile_count()) {
+            None => {
+                let (x, y) = (link as u32 % self.width, link as u32 / self.width);
+                (Noc0Coord::new(x, y), Noc0Coord::new((x + 1) % self.width, y))
+            }
+            Some(link) => {
+                let (x, y) = (link as u32 / self.height, link as u32 % self.height);
+                (Noc0Coord::new(x, y), Noc0Coord::new(x, (y + 1) % self.height))
+            }
+        };
+        (self.downstream(from), self.downstream(to))
+    }
+
+    /// NoC 0 goes east and then south; NoC 1 goes north and then west.
+    #[inline]
+    pub fn route(self, from: Noc0Coord, to: Noc0Coord) -> Route {
+        let (from, to) = (self.downstream(from), self.downstream(to));
+        let ([a, b], [c, d]) = match self.noc {
+            NocId::Noc0 => (self.along_row(from.y, from.x, to.x), self.along_column(to.x, from.y, to.y)),
+            NocId::Noc1 => (self.along_column(from.x, from.y, to.y), self.along_row(to.y, from.x, to.x)),
+        };
+        Route { runs: [a, b, c, d] }
+    }
+
+    /// Visits each link of a multicast to the rectangle from `top_left` to `bottom_right` once, and returns the hops
+    /// to the farthest tile.
+    ///
+    /// The tree runs along the sender's row to the rectangle's first column, unless the sender is already within its
+    /// columns; then along that column, branching into each row of the rectangle.
+    pub fn multicast_tree(
+        self,
+        from: Noc0Coord,
+        [top_left, bottom_right]: [Noc0Coord; 2],
+        mut visit: impl FnMut(Link),
+    ) -> u64 {
+        let from = self.downstream(from);
+        let (first, last) = match self.noc {
+            NocId::Noc0 => (top_left, bottom_right),
+            NocId::Noc1 => (self.downstream(bottom_right), self.downstream(top_left)),
+        };
+        let mut walk = |runs: [Range<Link>; 2]| runs.into_iter().flatten().map(&mut visit).count() as u64;
+        let trunk = if (first.x..=last.x).contains(&from.x) { from.x } else { first.x };
+        // From inside the rectangle, the tiles behind the sender are reached by going round the ring.
+        let end = |start: u32, first: u32, last: u32| if first < start && start <= last { start - 1 } else { last };
+        let approach = walk(self.along_row(from.y, from.x, trunk));
+        let descent = walk(self.along_column(trunk, from.y, end(from.y, first.y, last.y)));
+        let branches = (first.y..=last.y).map(|y| walk(self.along_row(y, trunk, end(trunk, first.x, last.x))));
+        approach + descent + branches.max().unwrap_or(0)
+    }
+
+    /// Converts to or from coordinates that grow in the direction of flow.
+    fn downstream(self, tile: Noc0Coord) -> Noc0Coord {
+        match self.noc {
+            NocId::Noc0 => tile,
+            NocId::Noc1 => Noc0Coord::new(self.width - 1 - tile.x, self.height - 1 - tile.y),
+        }
+    }
+
+    fn along_row(self, y: u32, from: u32, to: u32) -> [Range<Link>; 2] {
+        arc((y * self.width) as Link, self.width, from, to)
+    }
+
+    fn along_column(self, x: u32, from: u32, to: u32) -> [Range<Link>; 2] {
+        arc(self.tile_count() + (x * self.height) as Link, self.height, from, to)
+    }
+}
+
+fn arc(ring: Link, length: u32, from: u32, to: u32) -> [Range<Link>; 2] {
+    let (before_wrap, after_wrap) = if from <= to { (to, 0) } else { (length, to) };
+    [ring + from as Link..ring + before_wrap as Link, ring..ring + after_wrap as Link]
+}

@@ -1,0 +1,97 @@
+//! A modeled chip and its memory.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tt_kernel_ir::Cores;
+
+use crate::chip::{Board, Chip};
+use crate::error::Result;
+use crate::memory::AddressSpace;
+
+/// A handle to a modeled chip. Clones are the same device, and compare equal.
+///
+/// ```
+/// use tt_runtime::{Bf16, Board, Device};
+///
+/// let device = Device::open(Board::N150)?;
+/// let values: Vec<f32> = (0..200).map(|n| n as f32).collect();
+/// let tensor = device.upload::<Bf16>(&values, [5, 40])?;
+/// assert_eq!(tensor.pages(), 2);
+/// assert_eq!(device.download(&tensor)?, values);
+/// # Ok::<(), tt_runtime::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device(Arc<State>);
+
+struct State {
+    chip: Chip,
+    space: Mutex<AddressSpace>,
+    poison_padding: AtomicBool,
+}
+
+impl Device {
+    /// A new device with empty memory. The host's memory is used only for pages that are written.
+    pub fn open(board: Board) -> Result<Self> {
+        let chip = Chip::new(board);
+        let space = Mutex::new(AddressSpace::new(&chip));
+        Ok(Self(Arc::new(State { chip, space, poison_padding: AtomicBool::new(false) })))
+    }
+
+    /// The board that was opened.
+    pub fn board(&self) -> Board {
+        self.chip().board()
+    }
+
+    /// The chip's sizes and coordinates.
+    pub fn chip(&self) -> &Chip {
+        &self.0.chip
+    }
+
+    /// The cores that programs may use.
+    pub fn grid(&self) -> Cores {
+        self.chip().grid()
+    }
+
+    /// Bytes of DRAM that no tensor holds, over all banks.
+    pub fn free_dram_bytes(&self) -> u64 {
+        self.space().free_dram_bytes_per_bank() * u64::from(self.chip().dram_banks())
+    }
+
+    /// The L1 addresses that a program's circular buffers can take on each core: those below every L1 tensor.
+    pub fn l1_for_buffers(&self) -> Range<u32> {
+        self.space().l1_below_tensors()
+    }
+
+    /// Makes later uploads fill their padding with large values of both signs rather than zeros.
+    ///
+    /// On a card, padding holds whatever the last operation left there. Poison shows up a kernel that counts on zeros.
+    pub fn set_poison_padding(&self, poison: bool) {
+        self.0.poison_padding.store(poison, Ordering::Relaxed);
+    }
+
+    /// Whether uploads fill their padding with poison.
+    pub fn poison_padding(&self) -> bool {
+        self.0.poison_padding.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn space(&self) -> MutexGuard<'_, AddressSpace> {
+        self.0.space.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({})", self.board())
+    }
+}

@@ -1,0 +1,105 @@
+//! Between a host's row-major values and pages in device layout.
+//!
+//! Host values arrive as bytes: integers in their own type, and every other format as `f32`.
+
+use std::ops::Range;
+
+use tt_kernel_ir::{DataFormat, PageShape, TILE_ELEMENTS, tile_index};
+use tt_tile_math::{decode_element, decode_tile, encode_element, encode_tile};
+
+use super::layout::Layout;
+use super::page::Page;
+use super::page_list::PageList;
+
+/// Elements in a row of a tile's face, which lie together and may share an exponent.
+pub(super) const FACE_WIDTH: usize = 16;
+
+/// The pages of a tensor with these values and zeros for padding.
+pub(crate) fn encode(layout: &Layout, values: &[u8]) -> PageList {
+    let format = layout.format;
+    let mut tile = [0.0; TILE_ELEMENTS as usize];
+    let encode_page = |page| {
+        let mut bytes = vec![0; layout.page_bytes as usize].into_boxed_slice();
+        if let Some(size) = verbatim_bytes(format) {
+            for_each_run(layout, page, |stored, host| {
+                bytes[scale(stored, size)].copy_from_slice(&values[scale(host, size)]);
+            });
+        } else if layout.page_shape == PageShape::Tile {
+            let values: &[f32] = bytemuck::cast_slice(values);
+            if layout.has_padding() {
+                tile.fill(0.0);
+            }
+            for_each_run(layout, page, |stored, host| copy_run(&values[host], &mut tile[stored]));
+            encode_tile(format, &tile, &mut bytes);
+        } else {
+            let values: &[f32] = bytemuck::cast_slice(values);
+            for_each_run(layout, page, |_, host| {
+                for (word, &value) in bytes.as_chunks_mut().0.iter_mut().zip(&values[host]) {
+                    *word = (encode_element(format, value) as u16).to_le_bytes();
+                }
+            });
+        }
+        Page::from_bytes(bytes)
+    };
+    (0..layout.page_count()).map(encode_page).collect()
+}
+
+/// Writes the logical elements of every written page to their places in `values`.
+pub(crate) fn decode(layout: &Layout, pages: &PageList, values: &mut [u8]) {
+    let format = layout.format;
+    let mut tile = [0.0; TILE_ELEMENTS as usize];
+    for (index, page) in pages.written() {
+        let bytes = page.bytes();
+        if let Some(size) = verbatim_bytes(format) {
+            for_each_run(layout, index, |stored, host| {
+                values[scale(host, size)].copy_from_slice(&bytes[scale(stored, size)]);
+            });
+        } else if layout.page_shape == PageShape::Tile {
+            let values: &mut [f32] = bytemuck::cast_slice_mut(values);
+            decode_tile(format, bytes, &mut tile);
+            for_each_run(layout, index, |stored, host| copy_run(&tile[stored], &mut values[host]));
+        } else {
+            let values: &mut [f32] = bytemuck::cast_slice_mut(values);
+            for_each_run(layout, index, |_, host| {
+                for (value, &word) in values[host].iter_mut().zip(bytes.as_chunks().0) {
+                    *value = decode_element(format, u16::from_le_bytes(word).into());
+                }
+            });
+        }
+    }
+}
+
+/// Visits each run of logical elements that is contiguous in both a page and the host's values, as indices into each.
+#[inline]
+pub(super) fn for_each_run(layout: &Layout, page: u32, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
+    let (extent, width) = (layout.extent(page), layout.width());
+    if layout.page_shape != PageShape::Tile {
+        return visit(0..extent.columns, extent.first..extent.first + extent.columns);
+    }
+    for row in 0..extent.rows {
+        for column in (0..extent.columns).step_by(FACE_WIDTH) {
+            let length = FACE_WIDTH.min(extent.columns - column);
+            let (stored, host) = (tile_index(row as u32, column as u32) as usize, extent.first + row * width + column);
+            visit(stored..stored + length, host..host + length);
+        }
+    }
+}
+
+/// The bytes of a range of elements.
+pub(super) fn scale(elements: Range<usize>, size: usize) -> Range<usize> {
+    elements.start * size..elements.end * size
+}
+
+/// The size of an element, if host and device store it alike.
+fn verbatim_bytes(format: DataFormat) -> Option<usize> {
+    format.element_bytes().filter(|_| format.is_integer() || format == DataFormat::F32).map(|size| size as usize)
+}
+
+/// A copy of known length is inlined; a call of `memcpy` for each face row would cost more than the conversion.
+#[inline]
+fn copy_run(from: &[f32], to: &mut [f32]) {
+    match (from.first_chunk::<FACE_WIDTH>(), to.first_chunk_mut()) {
+        (Some(from), Some(to)) => *to = *from,
+        _ => to.copy_from_slice(from),
+    }
+}

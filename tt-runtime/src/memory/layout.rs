@@ -1,0 +1,237 @@
+//! How a tensor's elements fall into pages, and its pages into banks.
+
+use std::fmt;
+
+use tt_kernel_ir::{Code, Core, Cores, DataFormat, PageShape, TILE_SIDE};
+
+use super::placement::Placement;
+use super::shard::ShardMap;
+use super::shard_shape;
+use crate::chip::Chip;
+use crate::error::{Result, refuse};
+
+const SIDE: usize = TILE_SIDE as usize;
+
+/// A memory that holds pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bank {
+    /// A DRAM bank, by number.
+    Dram(u32),
+    /// The L1 of a core.
+    L1(Core),
+}
+
+/// A tensor as a host asks for it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request<'a> {
+    pub shape: &'a [usize],
+    pub format: DataFormat,
+    pub row_major: bool,
+    pub placement: Placement,
+}
+
+/// Everything about a tensor but its address and contents.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Layout {
+    pub shape: Vec<usize>,
+    pub format: DataFormat,
+    pub page_shape: PageShape,
+    /// A sharded placement has its shard shape filled in.
+    pub placement: Placement,
+    /// Rows and columns of pages, with the leading dimensions folded into the rows.
+    pub page_grid: [u32; 2],
+    pub page_bytes: u32,
+    /// From one page of a bank to the next.
+    pub page_stride: u32,
+    spread: Spread,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Spread {
+    DramBanks(u32),
+    L1Banks(Cores),
+    Shards(ShardMap),
+}
+
+/// The logical elements in one page: a rectangle at its top left. The rest of the page is padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Extent {
+    /// The index of the first element among the tensor's, in row-major order.
+    pub first: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Layout {
+    pub fn new(chip: &Chip, request: Request<'_>) -> Result<Self> {
+        let Request { shape, format, row_major, mut placement } = request;
+        let row_element_bytes = request.row_element_bytes()?;
+        let size = request.stored_size()?;
+        let mut shard_shape = None;
+        if let Placement::Sharded(sharding) = &mut placement {
+            shard_shape = Some(shard_shape::resolve(chip, *sharding, size, row_element_bytes)?);
+            sharding.shape = shard_shape;
+        }
+
+        let page = if row_major { [1, shard_shape.unwrap_or(size)[1]] } else { [SIDE; 2] };
+        let in_pages = |size: [usize; 2]| {
+            let [rows, columns] = [0, 1].map(|axis| i32::try_from(size[axis].div_ceil(page[axis])).ok());
+            // Counts stay below 2^31, so that the sum of two page numbers cannot overflow.
+            rows?.checked_mul(columns?)?;
+            Some([rows? as u32, columns? as u32])
+        };
+        let build = || {
+            let page_shape = if row_major { PageShape::Row(page[1].try_into().ok()?) } else { PageShape::Tile };
+            let page_bytes = u32::try_from(page_shape.bytes(format)?).ok()?;
+            let page_grid = in_pages(size)?;
+            let spec = chip.spec();
+            let (spread, alignment) = match placement {
+                Placement::Dram => (Spread::DramBanks(chip.dram_banks()), spec.dram_read_alignment),
+                Placement::L1 => (Spread::L1Banks(chip.grid()), spec.l1_alignment),
+                Placement::Sharded(sharding) => {
+                    (Spread::Shards(ShardMap::new(sharding, page_grid, in_pages(shard_shape?)?)), spec.l1_alignment)
+                }
+            };
+            let page_stride = page_bytes.checked_next_multiple_of(alignment)?;
+            let shape = shape.to_vec();
+            Some(Self { shape, format, page_shape, placement, page_grid, page_bytes, page_stride, spread })
+        };
+        build().map_or_else(|| request.too_large(), Ok)
+    }
+
+    /// The request that gives this layout.
+    pub fn request(&self) -> Request<'_> {
+        let row_major = self.page_shape != PageShape::Tile;
+        Request { shape: &self.shape, format: self.format, row_major, placement: self.placement }
+    }
+
+    pub fn page_count(&self) -> u32 {
+        self.page_grid[0] * self.page_grid[1]
+    }
+
+    /// Logical elements, without padding.
+    pub fn element_count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn shard_map(&self) -> Option<&ShardMap> {
+        if let Spread::Shards(map) = &self.spread { Some(map) } else { None }
+    }
+
+    /// The room that the tensor takes in every bank.
+    pub fn bytes_per_bank(&self) -> u64 {
+        let slots = match self.spread {
+            Spread::DramBanks(banks) => self.page_count().div_ceil(banks),
+            Spread::L1Banks(grid) => self.page_count().div_ceil(grid.len()),
+            Spread::Shards(map) => map.slots(),
+        };
+        u64::from(slots) * u64::from(self.page_stride)
+    }
+
+    /// The bank of a page, and its offset in bytes from the tensor's address.
+    #[inline]
+    pub fn locate(&self, page: u32) -> Option<(Bank, u64)> {
+        if page >= self.page_count() {
+            return None;
+        }
+        let (bank, slot) = match &self.spread {
+            Spread::DramBanks(banks) => (Bank::Dram(page % banks), page / banks),
+            Spread::L1Banks(grid) => {
+                let bank = page % grid.len();
+                (Bank::L1(Core::new(bank % grid.width(), bank / grid.width())), page / grid.len())
+            }
+            Spread::Shards(map) => map.locate(page).map(|(core, slot)| (Bank::L1(core), slot))?,
+        };
+        Some((bank, u64::from(slot) * u64::from(self.page_stride)))
+    }
+
+    /// Whether any page holds elements that are not the tensor's.
+    pub fn has_padding(&self) -> bool {
+        self.element_count() as u64 != u64::from(self.page_count()) * u64::from(self.page_shape.elements())
+    }
+
+    /// Whether the same pages in the same places hold the same sequence of elements in both layouts.
+    pub fn stores_like(&self, other: &Self) -> bool {
+        let cut = |layout: &Self| {
+            let [height, width] = matrix_size(&layout.shape);
+            // Matrices without padding between them are as good as one tall matrix.
+            let padded_height = (layout.page_shape == PageShape::Tile && height % SIDE != 0).then_some(height);
+            (layout.page_shape, layout.page_grid, layout.spread, width, padded_height)
+        };
+        cut(self) == cut(other)
+    }
+
+    /// Elements in a logical row.
+    pub(super) fn width(&self) -> usize {
+        matrix_size(&self.shape)[1]
+    }
+
+    pub(super) fn extent(&self, page: u32) -> Extent {
+        let [height, width] = matrix_size(&self.shape);
+        let (page_row, page_column) = ((page / self.page_grid[1]) as usize, (page % self.page_grid[1]) as usize);
+        let (row, rows, page_width) = match self.page_shape {
+            PageShape::Row(page_width) => (page_row, 1, page_width as usize),
+            PageShape::Tile => {
+                let tile_rows = height.div_ceil(SIDE);
+                let (matrix, row) = (page_row / tile_rows, page_row % tile_rows * SIDE);
+                (matrix * height + row, SIDE.min(height - row), SIDE)
+            }
+        };
+        let column = page_column * page_width;
+        Extent { first: row * width + column, rows, columns: page_width.min(width - column) }
+    }
+}
+
+/// The last two dimensions, with 1 for any that the shape lacks.
+fn matrix_size(shape: &[usize]) -> [usize; 2] {
+    match *shape {
+        [] => [1, 1],
+        [width] => [1, width],
+        [.., height, width] => [height, width],
+    }
+}
+
+impl Request<'_> {
+    fn row_element_bytes(&self) -> Result<Option<u32>> {
+        match self.format.element_bytes() {
+            None if self.row_major => refuse(
+                Code::FormatMismatch,
+                format!("a {} tensor cannot be row-major: its elements share exponents within a tile", self.format),
+                "use tiles, or a format such as bf16",
+            ),
+            bytes => Ok(bytes.filter(|_| self.row_major)),
+        }
+    }
+
+    /// The height and width of the tensor as one matrix, padded to tiles if it has them.
+    fn stored_size(&self) -> Result<[usize; 2]> {
+        if self.shape.contains(&0) {
+            let message = format!("a tensor of shape {:?} has no elements", self.shape);
+            return refuse(Code::Shape, message, "make every dimension at least 1");
+        }
+        let unit = if self.row_major { 1 } else { SIDE };
+        let size = || {
+            let [height, width] = matrix_size(self.shape).map(|side| side.checked_next_multiple_of(unit));
+            let height = self.shape.iter().rev().skip(2).try_fold(height?, |rows, &side| rows.checked_mul(side))?;
+            isize::try_from(height.checked_mul(width?)?).ok()?;
+            Some([height, width?])
+        };
+        size().map_or_else(|| self.too_large(), Ok)
+    }
+
+    fn too_large<T>(&self) -> Result<T> {
+        let shards = match self.placement {
+            Placement::Sharded(sharding) => sharding.shape.map(|shape| format!(" in shards of {shape:?}")),
+            _ => None,
+        };
+        let message = format!("{self}{} is larger than the memory of any chip", shards.unwrap_or_default());
+        refuse(Code::OutOfMemory, message, "check the shape, or work on the data in parts")
+    }
+}
+
+impl fmt::Display for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.row_major { "row-major" } else { "tiled" };
+        write!(f, "a {kind} {} tensor of shape {:?}", self.format, self.shape)
+    }
+}

@@ -1,0 +1,20 @@
+//! Device memory: allocation, the layout of tensors, and their bytes.
+
+mod allocator;
+pub(crate) mod codec;
+mod layout;
+pub(crate) mod padding;
+mod page;
+mod page_list;
+mod placement;
+mod shard;
+mod shard_shape;
+mod space;
+
+pub use layout::Bank;
+pub(crate) use layout::{Layout, Request};
+pub(crate) use page::Page;
+pub(crate) use page_list::PageList;
+pub use placement::{Orientation, Placement, ShardScheme, Sharding};
+pub use shard::{Shard, ShardMap};
+pub(crate) use space::AddressSpace;

@@ -1,0 +1,47 @@
+//! The pages of one tensor.
+
+use std::sync::Arc;
+
+use super::page::Page;
+
+const CHUNK: usize = 256;
+
+type Chunk = [Option<Page>; CHUNK];
+
+/// The pages of a tensor by number. Pages that were never written take no room, and a clone shares the others.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PageList {
+    chunks: Vec<Option<Arc<Chunk>>>,
+}
+
+impl PageList {
+    /// The page, unless it was never written.
+    pub fn get(&self, index: u32) -> Option<&Page> {
+        self.chunks.get(index as usize / CHUNK)?.as_ref()?[index as usize % CHUNK].as_ref()
+    }
+
+    pub fn set(&mut self, index: u32, page: Page) {
+        let chunk = index as usize / CHUNK;
+        if chunk >= self.chunks.len() {
+            self.chunks.resize(chunk + 1, None);
+        }
+        let chunk = self.chunks[chunk].get_or_insert_with(|| Arc::new([const { None }; CHUNK]));
+        Arc::make_mut(chunk)[index as usize % CHUNK] = Some(page);
+    }
+
+    /// The pages that were written, in order.
+    pub fn written(&self) -> impl Iterator<Item = (u32, &Page)> {
+        let chunks = self.chunks.iter().enumerate().filter_map(|(index, chunk)| Some((index, chunk.as_ref()?)));
+        chunks
+            .flat_map(|(index, chunk)| ((index * CHUNK) as u32..).zip(chunk.iter()))
+            .filter_map(|(index, page)| Some((index, page.as_ref()?)))
+    }
+}
+
+impl FromIterator<Page> for PageList {
+    fn from_iter<I: IntoIterator<Item = Page>>(pages: I) -> Self {
+        let mut list = Self::default();
+        (0..).zip(pages).for_each(|(index, page)| list.set(index, page));
+        list
+    }
+}

@@ -1,0 +1,76 @@
+//! The DRAM and L1 of one device, as address space.
+
+use std::ops::Range;
+
+use tt_kernel_ir::{Code, Diagnostic};
+
+use super::allocator::{Allocator, Fill};
+use super::layout::Layout;
+use super::placement::Placement;
+use crate::chip::Chip;
+use crate::error::Result;
+
+/// Owns every address of a chip. Tensors fill L1 from the top, which leaves the bottom to circular buffers.
+#[derive(Debug)]
+pub(crate) struct AddressSpace {
+    dram: Allocator,
+    l1: Allocator,
+}
+
+impl AddressSpace {
+    pub fn new(chip: &Chip) -> Self {
+        let spec = chip.spec();
+        // L1 blocks take DRAM's alignment too, so that a DRAM read can land at the start of any of them.
+        let alignment = u64::from(spec.dram_read_alignment);
+        Self {
+            // Metalium keeps the first word of each bank for its own barrier.
+            dram: Allocator::new(alignment..spec.dram_bank_bytes, alignment, Fill::BottomUp),
+            l1: Allocator::new(spec.l1_base.into()..spec.l1_bytes.into(), alignment, Fill::TopDown),
+        }
+    }
+
+    /// The address that the tensor has in every bank.
+    pub fn allocate(&mut self, layout: &Layout) -> Result<u64> {
+        let allocator = self.allocator(layout.placement);
+        allocator.allocate(layout.bytes_per_bank()).ok_or_else(|| out_of_memory(layout, allocator).into())
+    }
+
+    pub fn free(&mut self, placement: Placement, address: u64) {
+        self.allocator(placement).free(address);
+    }
+
+    /// The addresses below every L1 tensor, on every core.
+    pub fn l1_below_tensors(&self) -> Range<u32> {
+        let gap = self.l1.bottom_gap();
+        gap.start as u32..gap.end as u32
+    }
+
+    pub fn free_dram_bytes_per_bank(&self) -> u64 {
+        self.dram.free_bytes()
+    }
+
+    fn allocator(&mut self, placement: Placement) -> &mut Allocator {
+        if placement == Placement::Dram { &mut self.dram } else { &mut self.l1 }
+    }
+}
+
+fn out_of_memory(layout: &Layout, allocator: &Allocator) -> Diagnostic {
+    let (needed, free, capacity) = (layout.bytes_per_bank(), allocator.free_bytes(), allocator.capacity());
+    let (place, alternative) = match layout.placement {
+        Placement::Dram => ("in each DRAM bank", "work on the data in parts"),
+        Placement::L1 => ("of L1 on each core", "put it in DRAM"),
+        Placement::Sharded(_) => ("of L1 on each core", "use smaller shards on more cores, or put it in DRAM"),
+    };
+    let message = format!("{} needs {needed} bytes {place}, and {free} of {capacity} are free", layout.request());
+    let diagnostic = Diagnostic::new(Code::OutOfMemory, message).note(format!("it is {}", layout.placement));
+    if needed > capacity {
+        diagnostic.help(alternative)
+    } else if needed > free {
+        diagnostic.help(format!("drop tensors that are no longer needed, or {alternative}"))
+    } else {
+        let gap = allocator.largest_gap();
+        diagnostic
+            .note(format!("the free bytes lie in pieces between other tensors, and the largest has {gap}"))
+            .help("allocate long-lived tensors first, or drop some and allocate them again")
+    }
+}

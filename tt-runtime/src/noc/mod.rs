@@ -1,0 +1,12 @@
+//! The time that transfers take on the two NoCs and in DRAM.
+//!
+//! A transfer's whole course is settled when it is submitted, from the load that earlier transfers left on its route.
+
+mod network;
+mod transfer;
+
+#[allow(unused_imports)]
+pub(crate) use {
+    network::Network,
+    transfer::{Cycle, Times, Transfer, TransferKind},
+};

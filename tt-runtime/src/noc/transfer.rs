@@ -1,0 +1,52 @@
+//! What the engine asks of the network, and what it learns.
+
+use tt_kernel_ir::{Core, Cores};
+
+use crate::chip::NocId;
+use crate::memory::Bank;
+
+/// Time on a chip's clock.
+pub(crate) type Cycle = u64;
+
+/// One call of a kernel that moves data. Its cores and bank must exist.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer {
+    pub noc: NocId,
+    pub initiator: Core,
+    pub kind: TransferKind,
+    pub bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum TransferKind {
+    Read {
+        from: Bank,
+    },
+    Write {
+        to: Bank,
+    },
+    Atomic {
+        to: Core,
+    },
+    /// A write to every core of a rectangle that is not empty.
+    Multicast {
+        to: Cores,
+        /// Whether the initiator receives too, if it is inside.
+        include_self: bool,
+        /// Whether the path stays reserved for the initiator's next multicast to the same rectangle.
+        linked: bool,
+    },
+}
+
+/// The course of a transfer. No time is earlier than the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Times {
+    /// The call returns to the kernel. This covers the RISC-V's work, and any stall while the network is backed up.
+    pub issued: Cycle,
+    /// The source has been read and may change.
+    pub sent: Cycle,
+    /// The data is at every destination.
+    pub landed: Cycle,
+    /// The initiator knows that it is.
+    pub acked: Cycle,
+}

@@ -1,0 +1,158 @@
+//! Moving tensors between the host and a device.
+
+use tt_kernel::{Format, Page as PageKind};
+use tt_kernel_ir::{Code, DataFormat};
+
+use super::raw::RawTensor;
+use super::typed::{Tensor, check_type};
+use crate::device::Device;
+use crate::error::{Result, refuse};
+use crate::memory::padding::{self, Padding};
+use crate::memory::{Layout, Page, Placement, Request, codec};
+
+type Value<P> = <<P as PageKind>::Format as Format>::Value;
+
+impl Device {
+    /// A tensor in DRAM with no page written.
+    pub fn alloc<P: PageKind>(&self, shape: impl AsRef<[usize]>) -> Result<Tensor<P>> {
+        self.alloc_in(shape, Placement::Dram)
+    }
+
+    /// A tensor in any placement, with no page written.
+    pub fn alloc_in<P: PageKind>(
+        &self,
+        shape: impl AsRef<[usize]>,
+        placement: impl Into<Placement>,
+    ) -> Result<Tensor<P>> {
+        self.alloc_as(format_of::<P>("alloc_as")?, shape, placement)
+    }
+
+    /// [`alloc_in`](Self::alloc_in) with the format as a value, for `Any` and `Row<Any>`.
+    pub fn alloc_as<P: PageKind>(
+        &self,
+        format: DataFormat,
+        shape: impl AsRef<[usize]>,
+        placement: impl Into<Placement>,
+    ) -> Result<Tensor<P>> {
+        let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
+        RawTensor::allocate(self, layout).map(Tensor::from_raw)
+    }
+
+    /// A tensor in DRAM that holds `values`, which are in row-major order and are rounded to the format.
+    pub fn upload<P: PageKind>(&self, values: &[Value<P>], shape: impl AsRef<[usize]>) -> Result<Tensor<P>> {
+        self.upload_to(values, shape, Placement::Dram)
+    }
+
+    /// [`upload`](Self::upload) to any placement.
+    ///
+    /// ```
+    /// use tt_runtime::{Board, Cores, Device, Row, Sharding, U32};
+    ///
+    /// let device = Device::open(Board::P150)?;
+    /// let ids: Vec<u32> = (0..64).collect();
+    /// let tensor = device.upload_to::<Row<U32>>(&ids, [8, 8], Sharding::height(Cores::grid(4, 1)))?;
+    /// assert_eq!(device.download(&tensor)?, ids);
+    /// # Ok::<(), tt_runtime::Error>(())
+    /// ```
+    pub fn upload_to<P: PageKind>(
+        &self,
+        values: &[Value<P>],
+        shape: impl AsRef<[usize]>,
+        placement: impl Into<Placement>,
+    ) -> Result<Tensor<P>> {
+        self.upload_as(format_of::<P>("upload_as")?, values, shape, placement)
+    }
+
+    /// [`upload_to`](Self::upload_to) with the format as a value, for `Any` and `Row<Any>`.
+    ///
+    /// The values of `Any` are `f32`, so integers are uploaded under their own type and then converted with `into`.
+    pub fn upload_as<P: PageKind>(
+        &self,
+        format: DataFormat,
+        values: &[Value<P>],
+        shape: impl AsRef<[usize]>,
+        placement: impl Into<Placement>,
+    ) -> Result<Tensor<P>> {
+        let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
+        check_values::<P>(format, "upload them as that type, then call `.into()`")?;
+        let (given, needed) = (values.len(), layout.element_count());
+        if given != needed {
+            let message =
+                format!("a tensor of shape {:?} has {needed} elements, but the data has {given}", layout.shape);
+            return refuse(Code::Shape, message, "give one value for each element, row by row and without padding");
+        }
+        let tensor = RawTensor::allocate(self, layout)?;
+        let mut pages = codec::encode(tensor.layout(), bytemuck::cast_slice(values));
+        if self.poison_padding() {
+            pages = padding::refill(tensor.layout(), &pages, Padding::Poison);
+        }
+        tensor.replace_pages(pages);
+        Ok(Tensor::from_raw(tensor))
+    }
+
+    /// A tensor whose pages are exactly `bytes`: in device layout, padding included, one after another without gaps.
+    pub fn upload_bytes<P: PageKind>(
+        &self,
+        format: DataFormat,
+        bytes: &[u8],
+        shape: impl AsRef<[usize]>,
+        placement: impl Into<Placement>,
+    ) -> Result<Tensor<P>> {
+        let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
+        let (count, size) = (layout.page_count(), layout.page_bytes);
+        let needed = u64::from(count) * u64::from(size);
+        if bytes.len() as u64 != needed {
+            return refuse(
+                Code::Shape,
+                format!("{} has {needed} bytes, but the data has {}", layout.request(), bytes.len()),
+                format!("give whole pages, padding included: {count} of {size} bytes each"),
+            );
+        }
+        let tensor = RawTensor::allocate(self, layout)?;
+        tensor.replace_pages(bytes.chunks(size as usize).map(|page| Page::from_bytes(page.into())).collect());
+        Ok(Tensor::from_raw(tensor))
+    }
+
+    /// The elements of a tensor in row-major order, without padding. Fails if a page was never written.
+    pub fn download<P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<Value<P>>> {
+        let raw = tensor.raw();
+        raw.check_device(self, "the tensor to download")?;
+        check_values::<P>(tensor.format(), "call `into_type` with that type, then download")?;
+        let pages = raw.complete_pages()?;
+        let mut values = vec![bytemuck::Zeroable::zeroed(); raw.layout().element_count()];
+        codec::decode(raw.layout(), &pages, bytemuck::cast_slice_mut(&mut values));
+        Ok(values)
+    }
+
+    /// The pages of a tensor, as [`upload_bytes`](Self::upload_bytes) takes them. Fails if one was never written.
+    pub fn download_bytes<P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<u8>> {
+        tensor.raw().check_device(self, "the tensor to download")?;
+        let pages = tensor.raw().complete_pages()?;
+        Ok(pages.written().map(|(_, page)| page.bytes()).collect::<Vec<_>>().concat())
+    }
+
+    fn layout_for<P: PageKind>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Layout> {
+        check_type::<P>(format, P::IS_ROW)?;
+        Layout::new(self.chip(), Request { shape, format, row_major: P::IS_ROW, placement })
+    }
+}
+
+fn format_of<P: PageKind>(alternative: &str) -> Result<DataFormat> {
+    match P::Format::DATA_FORMAT {
+        Some(format) => Ok(format),
+        None => refuse(
+            Code::FormatMismatch,
+            "`Any` does not say which format the new tensor has",
+            format!("name a format such as `Bf16`, or pass a `DataFormat` to `{alternative}`"),
+        ),
+    }
+}
+
+/// Refuses to pass integers through the `f32` values of `Any`, which would round them.
+fn check_values<P: PageKind>(format: DataFormat, fix: &str) -> Result<()> {
+    if P::Format::DATA_FORMAT.is_none() && format.is_integer() {
+        let message = format!("the values of an `Any` tensor are `f32`, which is not exact for {format} integers");
+        return refuse(Code::FormatMismatch, message, format!("the format `{format:?}` has integer values; {fix}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! Tensors on a device, and the calls that create and read them.
+
+mod host;
+mod raw;
+mod typed;
+
+pub use raw::RawTensor;
+pub use typed::Tensor;

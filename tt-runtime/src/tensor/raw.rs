@@ -1,0 +1,119 @@
+//! A tensor without its type.
+
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tt_kernel_ir::{Code, Diagnostic};
+
+use crate::device::Device;
+use crate::error::{Result, refuse};
+use crate::memory::{Bank, Layout, PageList, Request};
+
+/// An allocation and its contents, which is all that a launch needs of a tensor.
+pub struct RawTensor {
+    device: Device,
+    layout: Layout,
+    address: u64,
+    pages: Mutex<PageList>,
+}
+
+impl RawTensor {
+    /// A tensor with no page written.
+    pub(crate) fn allocate(device: &Device, layout: Layout) -> Result<Self> {
+        let address = device.space().allocate(&layout)?;
+        Ok(Self { device: device.clone(), layout, address, pages: Mutex::default() })
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Where the tensor starts in each of its banks.
+    pub(crate) fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// The bank and byte address of a page.
+    #[inline]
+    pub(crate) fn locate(&self, page: u32) -> Option<(Bank, u64)> {
+        self.layout.locate(page).map(|(bank, offset)| (bank, self.address + offset))
+    }
+
+    /// A snapshot of the contents.
+    pub(crate) fn pages(&self) -> PageList {
+        self.lock().clone()
+    }
+
+    pub(crate) fn replace_pages(&self, pages: PageList) {
+        *self.lock() = pages;
+    }
+
+    /// A snapshot of the contents, provided that every page was written.
+    pub(super) fn complete_pages(&self) -> Result<PageList> {
+        let (pages, count) = (self.pages(), self.layout.page_count());
+        let Some(first) = (0..count).find(|&index| pages.get(index).is_none()) else { return Ok(pages) };
+        let missing = count as usize - pages.written().count();
+        let message = format!("cannot download {}: it has pages that nothing wrote", self.layout.request());
+        Err(Diagnostic::new(Code::Unwritten, message)
+            .note(format!("unwritten: {missing} of {count} pages, starting with page {first}"))
+            .help("`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`")
+            .into())
+    }
+
+    /// Fails unless the tensor is on `device`. `name` is what the error calls it.
+    pub(crate) fn check_device(&self, device: &Device, name: &str) -> Result<()> {
+        if self.device == *device {
+            return Ok(());
+        }
+        let message = format!("{name} belongs to another device ({})", self.device.board());
+        Err(Diagnostic::new(Code::ForeignTensor, message)
+            .note("each call of `Device::open` makes a separate device, with its own memory")
+            .help("use the device that created the tensor, or download it there and upload it here")
+            .into())
+    }
+
+    pub(super) fn reshape(&mut self, shape: &[usize]) -> Result<()> {
+        let old = self.layout.request();
+        let cannot = format!("cannot reshape {old} to {shape:?}");
+        let count = self.layout.element_count();
+        if shape.iter().try_fold(1usize, |product, &side| product.checked_mul(side)) != Some(count) {
+            let help = format!("choose dimensions whose product is {count}");
+            return refuse(Code::Shape, format!("{cannot}: the number of elements differs"), help);
+        }
+        match Layout::new(self.device.chip(), Request { shape, ..old }) {
+            Ok(layout) if layout.stores_like(&self.layout) => {
+                self.layout = layout;
+                Ok(())
+            }
+            _ => refuse(
+                Code::Shape,
+                format!("{cannot}: elements would have to move between pages"),
+                if old.row_major {
+                    "keep the last dimension, or copy the data to a new tensor"
+                } else {
+                    "keep the last dimension, and also the one before unless it is a multiple of 32 in both shapes"
+                },
+            ),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, PageList> {
+        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for RawTensor {
+    fn drop(&mut self) {
+        self.device.space().free(self.layout.placement, self.address);
+    }
+}
+
+impl fmt::Debug for RawTensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Tensor({}, {})", self.layout.request(), self.layout.placement)
+    }
+}

@@ -1,0 +1,173 @@
+//! Tensors whose format and kind of page are in their type.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, U16, U32};
+use tt_kernel_ir::{Code, DataFormat, PageShape};
+
+use super::raw::RawTensor;
+use crate::device::Device;
+use crate::error::{Result, refuse};
+use crate::memory::{Bank, Placement, ShardMap};
+
+/// An array in a device's memory, freed on drop.
+///
+/// `P` is the kind of page: a format such as [`Bf16`] for 32x32 tiles, or [`Row<Bf16>`] for rows. With [`Any`] or
+/// `Row<Any>`, the format is known only at run time.
+///
+/// The shape has any rank. Tiles pad the last two dimensions to multiples of 32, and the leading dimensions fold into
+/// the height, so the pages form a grid that is numbered row by row.
+///
+/// ```
+/// use tt_runtime::{Bf16, Board, Device, Row};
+///
+/// let device = Device::open(Board::N150)?;
+/// let tiles = device.alloc::<Bf16>([3, 40, 100])?;
+/// assert_eq!((tiles.page_rows(), tiles.page_columns()), (3 * 2, 4));
+/// let rows = device.alloc::<Row<Bf16>>([3, 40, 100])?;
+/// assert_eq!((rows.pages(), rows.page_bytes()), (3 * 40, 200));
+/// # Ok::<(), tt_runtime::Error>(())
+/// ```
+pub struct Tensor<P: Page> {
+    raw: RawTensor,
+    page: PhantomData<P>,
+}
+
+impl<P: Page> Tensor<P> {
+    pub(super) fn from_raw(raw: RawTensor) -> Self {
+        Self { raw, page: PhantomData }
+    }
+
+    #[doc(hidden)]
+    pub fn raw(&self) -> &RawTensor {
+        &self.raw
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> &Device {
+        self.raw.device()
+    }
+
+    /// The dimensions, without padding.
+    pub fn shape(&self) -> &[usize] {
+        &self.raw.layout().shape
+    }
+
+    /// The format of the elements.
+    pub fn format(&self) -> DataFormat {
+        self.raw.layout().format
+    }
+
+    /// Where it is. A sharded placement has its shard shape filled in.
+    pub fn placement(&self) -> Placement {
+        self.raw.layout().placement
+    }
+
+    /// The number of pages.
+    pub fn pages(&self) -> u32 {
+        self.raw.layout().page_count()
+    }
+
+    /// Rows of pages, over all leading dimensions: the height in tiles, or in elements if it is row-major.
+    pub fn page_rows(&self) -> u32 {
+        self.raw.layout().page_grid[0]
+    }
+
+    /// Columns of pages: the width in tiles. A row-major tensor has one, or one for each shard across its width.
+    pub fn page_columns(&self) -> u32 {
+        self.raw.layout().page_grid[1]
+    }
+
+    /// What one page holds.
+    pub fn page_shape(&self) -> PageShape {
+        self.raw.layout().page_shape
+    }
+
+    /// Bytes in one page, without the gap that aligns the next.
+    pub fn page_bytes(&self) -> u32 {
+        self.raw.layout().page_bytes
+    }
+
+    /// The address at which it starts in each of its banks.
+    pub fn address(&self) -> u64 {
+        self.raw.address()
+    }
+
+    /// The bank and byte address of a page, if it has that page.
+    pub fn locate(&self, page: u32) -> Option<(Bank, u64)> {
+        self.raw.locate(page)
+    }
+
+    /// Which core holds which pages, if it is sharded.
+    pub fn shard_map(&self) -> Option<&ShardMap> {
+        self.raw.layout().shard_map()
+    }
+
+    /// Gives it another shape with the same elements in the same order, without moving any.
+    ///
+    /// The last dimension must stay. With tiles, so must the one before it, unless it is a multiple of 32 in both
+    /// shapes. On failure the tensor is unchanged.
+    pub fn reshape(&mut self, shape: impl AsRef<[usize]>) -> Result<()> {
+        self.raw.reshape(shape.as_ref())
+    }
+
+    /// A copy in newly allocated memory, placed alike. The host shares the bytes until either is written.
+    pub fn try_clone(&self) -> Result<Self> {
+        let copy = RawTensor::allocate(self.device(), self.raw.layout().clone())?;
+        copy.replace_pages(self.raw.pages());
+        Ok(Self::from_raw(copy))
+    }
+
+    /// The same tensor under another type that also describes it: to or from [`Any`]. No data is converted.
+    ///
+    /// ```
+    /// use tt_runtime::{Any, Bf16, Board, Device, Tensor};
+    ///
+    /// let device = Device::open(Board::N150)?;
+    /// let any: Tensor<Any> = device.alloc::<Bf16>([32, 32])?.into();
+    /// let typed: Tensor<Bf16> = any.into_type()?;
+    /// # Ok::<(), tt_runtime::Error>(())
+    /// ```
+    pub fn into_type<Q: Page>(self) -> Result<Tensor<Q>> {
+        check_type::<Q>(self.format(), P::IS_ROW)?;
+        Ok(Tensor::from_raw(self.raw))
+    }
+}
+
+/// Fails unless `Tensor<P>` can stand for a tensor of this format and kind of page.
+pub(super) fn check_type<P: Page>(format: DataFormat, row_major: bool) -> Result<()> {
+    let wanted = P::Format::DATA_FORMAT;
+    if P::IS_ROW == row_major && wanted.is_none_or(|wanted| wanted == format) {
+        return Ok(());
+    }
+    let name = |format: Option<DataFormat>, row_major: bool| {
+        let format = format.map_or("Any".into(), |format| format!("{format:?}"));
+        if row_major { format!("`Tensor<Row<{format}>>`") } else { format!("`Tensor<{format}>`") }
+    };
+    let kind = if row_major { "rows" } else { "tiles" };
+    refuse(
+        Code::FormatMismatch,
+        format!("a {} cannot hold {format} {kind}", name(wanted, P::IS_ROW)),
+        format!("use {} or {}", name(Some(format), row_major), name(None, row_major)),
+    )
+}
+
+macro_rules! erase_format {
+    ($any:ty: $($page:ty),*) => {$(
+        impl From<Tensor<$page>> for Tensor<$any> {
+            fn from(tensor: Tensor<$page>) -> Self {
+                Self::from_raw(tensor.raw)
+            }
+        }
+    )*};
+}
+
+erase_format!(Any: Bf16, F32, F16, Bfp8, Bfp4, I32, U32, U16);
+erase_format!(Row<Any>: Row<Bf16>, Row<F32>, Row<F16>, Row<I32>, Row<U32>, Row<U16>);
+
+impl<P: Page> fmt::Debug for Tensor<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.raw.fmt(f)
+    }
+}
