@@ -1,0 +1,32 @@
+//! The primitives that have both a plain definition and a fast version.
+
+use tt_kernel_ir::Arch;
+
+use crate::ops::{Block, Function};
+use crate::settings::{Phase, Settings};
+use crate::slot::Slot;
+use crate::word::Words;
+
+/// The arithmetic that the operations are built from. On the matrix unit `a` comes from SrcA and `b` from SrcB.
+pub trait Arithmetic: Copy {
+    /// `a + b` on the matrix unit.
+    fn add(self, settings: Settings, a: u32, b: u32) -> u32;
+
+    /// `old` plus one phase of `a * b`.
+    fn multiply(self, settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32;
+
+    /// Adds one phase of a 16-term dot product to each of `sums`. `pair(k, lane)` gives the `a` and `b` of a term.
+    fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]);
+
+    /// Adds a block product to the first slots of `dst`.
+    fn matmul(self, settings: Settings, block: Block<'_>, dst: &mut [Slot]);
+
+    /// `x + z` on the vector unit, in place of `x`.
+    fn vector_add(self, arch: Arch, x: &mut Words, z: &Words);
+
+    /// `x * y` on the vector unit, in place of `x`.
+    fn vector_multiply(self, arch: Arch, x: &mut Words, y: &Words);
+
+    /// A transcendental function, rounded for DST.
+    fn function(self, settings: Settings, function: Function, x: &mut Words);
+}

@@ -1,0 +1,68 @@
+//! The definition of the arithmetic: one element at a time, in integers wide enough for every intermediate value.
+
+mod mad;
+mod matrix;
+
+use tt_kernel_ir::Arch;
+
+use self::mad::mad;
+use crate::arithmetic::Arithmetic;
+use crate::ops::{self, Block, Function};
+use crate::settings::{Phase, Settings};
+use crate::slot::Slot;
+use crate::word::Words;
+
+#[derive(Clone, Copy)]
+pub struct Definition;
+
+impl Arithmetic for Definition {
+    fn add(self, settings: Settings, a: u32, b: u32) -> u32 {
+        matrix::accumulate(settings, &[matrix::sum(a, b)], 0)
+    }
+
+    fn multiply(self, settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32 {
+        matrix::accumulate(settings, &[matrix::group(settings, phase, [(a, b)])], old)
+    }
+
+    fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            let group = |first| matrix::group::<8>(settings, phase, std::array::from_fn(|k| pair(first + k, lane)));
+            *sum = matrix::accumulate(settings, &[group(0), group(8)], *sum);
+        }
+    }
+
+    fn matmul(self, settings: Settings, block: Block<'_>, dst: &mut [Slot]) {
+        ops::matmul_by_dots(self, settings, block, dst);
+    }
+
+    fn vector_add(self, arch: Arch, x: &mut Words, z: &Words) {
+        x.merge(z, |x, z| mad(arch, 1f32.to_bits(), x, z));
+    }
+
+    fn vector_multiply(self, arch: Arch, x: &mut Words, y: &Words) {
+        x.merge(y, |x, y| mad(arch, x, y, 0));
+    }
+
+    fn function(self, settings: Settings, function: Function, x: &mut Words) {
+        x.map(|x| function.rounded(settings.wide_dst, x));
+    }
+}
+
+/// The bit length of `|n|`.
+fn length(n: i64) -> i32 {
+    64 - n.unsigned_abs().leading_zeros() as i32
+}
+
+fn signed(negative: bool, magnitude: impl Into<i64>) -> i64 {
+    if negative { -magnitude.into() } else { magnitude.into() }
+}
+
+/// `n / 2^shift`, to nearest with ties toward +infinity. A negative shift multiplies.
+fn up(n: i64, shift: i32) -> i64 {
+    if shift <= 0 { n << -shift } else { ((n >> (shift - 1).min(62)) + 1) >> 1 }
+}
+
+/// `n / 2^shift`, to nearest with ties away from zero.
+fn away(n: i64, shift: i32) -> i64 {
+    n.signum() * up(n.abs(), shift)
+}

@@ -1,0 +1,56 @@
+//! Matrix products.
+
+use super::unpack;
+use crate::arithmetic::Arithmetic;
+use crate::settings::Settings;
+use crate::slot::{Slot, Tile};
+use crate::word::Words;
+
+/// A product of `rows` x `inner` tiles and `inner` x `columns` tiles, each given row by row.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub a: &'a [Tile<'a>],
+    pub b: &'a [Tile<'a>],
+    pub rows: usize,
+    pub inner: usize,
+    pub columns: usize,
+    /// Each tile of `b` is transposed; their order is not.
+    pub transposed: bool,
+}
+
+impl Block<'_> {
+    #[inline(always)]
+    pub fn unpack_left(&self, settings: Settings, row: usize, k: usize, out: &mut Words) {
+        unpack(settings, self.a[row * self.inner + k], out);
+    }
+
+    #[inline(always)]
+    pub fn unpack_right(&self, settings: Settings, k: usize, column: usize, out: &mut Words) {
+        unpack(settings, self.b[k * self.columns + column], out);
+        if self.transposed {
+            out.transpose();
+        }
+    }
+}
+
+/// A block product as the hardware runs it: the right tile in SrcA, the left in SrcB, and phases as the outer loop.
+#[inline(always)]
+pub fn matmul_by_dots(math: impl Arithmetic, settings: Settings, block: Block, dst: &mut [Slot]) {
+    let (mut left, mut right) = (Words::ZERO, Words::ZERO);
+    for (index, slot) in dst[..block.rows * block.columns].iter_mut().enumerate() {
+        for k in 0..block.inner {
+            block.unpack_left(settings, index / block.columns, k, &mut left);
+            block.unpack_right(settings, k, index % block.columns, &mut right);
+            for (face, rows) in slot.update().faces_mut().iter_mut().enumerate() {
+                for &phase in settings.phases() {
+                    for half in 0..2 {
+                        let (left, right) = (&left.faces()[face & 2 | half], &right.faces()[2 * half + face % 2]);
+                        for (sums, left) in rows.iter_mut().zip(left) {
+                            math.dot(settings, phase, |k, lane| (right[k][lane], left[k]), sums);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Sums and maxima of rows, columns and whole tiles.
+//!
+//! Only the positions that hold results are written. The hardware leaves scraps in others, which the packer masks.
+
+use tt_kernel_ir::{DataFormat, TileOp};
+
+use super::unpack;
+use crate::arithmetic::Arithmetic;
+use crate::settings::Settings;
+use crate::slot::{Axis, Slot, Tile};
+use crate::word::{BF16, TF32, Words, flush_to_positive, greater};
+
+type Line = [u32; 16];
+
+/// Below every other word.
+const LOWEST: u32 = u32::MAX;
+
+#[inline(always)]
+pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut Slot, a: Tile, b: Tile) {
+    let Some(axis) = Axis::of(op) else { return };
+    let (mut data, mut scaler) = (Words::ZERO, Words::ZERO);
+    unpack(settings, a, &mut data);
+    unpack(settings, b, &mut scaler);
+    if axis == Axis::Row {
+        data.transpose();
+    }
+    let (data, scaler) = (data.faces(), scaler.faces());
+
+    let is_max = matches!(op, TileOp::ReduceMaxRow | TileOp::ReduceMaxCol | TileOp::ReduceMaxScalar);
+    let start = if is_max { LOWEST } else { 0 };
+    let fresh = slot.is_blank();
+    let resume = |old: u32| if fresh { start } else { old };
+    // What survives a move from a 32-bit DST back to an operand register.
+    let trim = match (settings.wide_dst, a.format, b.format) {
+        (false, ..) => u32::MAX,
+        (true, DataFormat::F32, DataFormat::F32) => TF32,
+        (true, ..) => BF16,
+    };
+    slot.mask = Some(axis);
+    let out = slot.update().faces_mut();
+
+    match axis {
+        Axis::Column => {
+            for (side, out) in out[..2].iter_mut().enumerate() {
+                let mut running = out[0].map(resume);
+                for face in [side, side + 2] {
+                    fold(math, settings, is_max, &data[face], &scaler[face][0], &mut running);
+                }
+                out[0] = running;
+            }
+        }
+        Axis::Row => {
+            for side in 0..2 {
+                let mut running = out[2 * side].map(|row| resume(row[0]));
+                if is_max {
+                    for face in [side, side + 2] {
+                        fold_max(&data[face], &mut running);
+                    }
+                    for value in &mut running {
+                        *value = math.add(settings, *value & trim, 0);
+                    }
+                } else {
+                    // A row sum is a matrix product, with the weights in SrcA.
+                    for &phase in settings.phases() {
+                        for half in 0..2 {
+                            let (lines, weights) = (&data[side + 2 * half], &scaler[half][0]);
+                            math.dot(settings, phase, |k, lane| (weights[k], lines[k][lane]), &mut running);
+                        }
+                    }
+                }
+                for (row, value) in out[2 * side].iter_mut().zip(running) {
+                    row[0] = value;
+                }
+            }
+        }
+        Axis::Scalar => {
+            let mut columns = [start; 16];
+            for (lines, weights) in data.iter().zip(scaler) {
+                fold(math, settings, is_max, lines, &weights[0], &mut columns);
+            }
+            let mut running = [resume(out[0][0][0]); 16];
+            fold(math, settings, is_max, &columns.map(|column| [column & trim; 16]), &scaler[3][0], &mut running);
+            out[0][0][0] = running[0];
+        }
+    }
+}
+
+/// Merges each column of `face` into its running value.
+#[inline(always)]
+fn fold(
+    math: impl Arithmetic,
+    settings: Settings,
+    is_max: bool,
+    face: &[Line; 16],
+    weights: &Line,
+    running: &mut Line,
+) {
+    if is_max {
+        return fold_max(face, running);
+    }
+    for &phase in settings.phases() {
+        math.dot(settings, phase, |k, lane| (face[k][lane], weights[k]), running);
+    }
+}
+
+#[inline(always)]
+fn fold_max(face: &[Line; 16], running: &mut Line) {
+    for line in face {
+        for (running, &value) in running.iter_mut().zip(line) {
+            *running = greater(*running, flush_to_positive(value));
+        }
+    }
+}

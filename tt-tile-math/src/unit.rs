@@ -1,0 +1,161 @@
+//! The entry points, each run on the path that suits this CPU.
+
+use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp, tile_index};
+
+use crate::arithmetic::Arithmetic;
+use crate::layout::{BLOCK, ELEMENTS};
+use crate::ops::{self, Block};
+use crate::path::{Job, Path};
+use crate::settings::Settings;
+use crate::slot::{Inputs, Slot, Tile};
+
+/// The unpacker, matrix unit, vector unit and packer of one core.
+///
+/// No method fails or panics. What [`Settings::check_op`] and its siblings refuse gives unspecified values, as does a
+/// page that is too short.
+#[derive(Clone, Copy, Debug)]
+pub struct Unit {
+    settings: Settings,
+    path: Path,
+}
+
+impl Unit {
+    /// A unit on the fastest path that this CPU can run.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, path: Path::fastest() }
+    }
+
+    /// A unit that runs the plain definition, one element at a time.
+    pub fn scalar(settings: Settings) -> Self {
+        Self { settings, path: Path::Scalar }
+    }
+
+    /// A unit on each path that this CPU can run, from the definition to the fastest. All give the same bits.
+    pub fn on_every_path(settings: Settings) -> impl Iterator<Item = Self> {
+        Path::available().map(move |path| Self { settings, path })
+    }
+
+    /// The path in use: `scalar`, `portable`, `avx2` or `avx512`.
+    pub fn path(&self) -> &'static str {
+        self.path.name()
+    }
+
+    /// The settings it was made with.
+    pub fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    /// Applies `op` to `dst[slot]`. The slots that `inputs` names may include that one.
+    pub fn apply(&self, op: TileOp, dst: &mut [Slot], slot: usize, inputs: Inputs<'_>) {
+        self.path.run(self.settings, Apply { op, dst, slot, inputs });
+    }
+
+    /// Adds the product of `a`, `rows` x `inner` tiles, and `b`, `inner` x `cols` tiles, to the first `rows * cols`
+    /// slots. All three go row by row. With `transposed`, each tile of `b` is transposed where it stands.
+    ///
+    /// The result is that of one [`TileOp::Matmul`] for each slot and each `k` in ascending order.
+    #[expect(clippy::too_many_arguments, reason = "they mirror Metalium's `matmul_block`")]
+    pub fn matmul_block(
+        &self,
+        dst: &mut [Slot],
+        a: &[Tile<'_>],
+        b: &[Tile<'_>],
+        rows: usize,
+        inner: usize,
+        cols: usize,
+        transposed: bool,
+    ) {
+        let holds = |tiles: usize, height: usize, width: usize| (1..=tiles).contains(&height.saturating_mul(width));
+        if holds(a.len(), rows, inner) && holds(b.len(), inner, cols) && holds(dst.len(), rows, cols) {
+            self.path.run(self.settings, Matmul(Block { a, b, rows, inner, columns: cols, transposed }, dst));
+        }
+    }
+
+    /// Packs a slot into the page `out`, which for [`PackMode::Add`] holds the old values.
+    pub fn pack(&self, slot: &Slot, format: DataFormat, mode: PackMode, out: &mut [u8]) {
+        self.path.run(self.settings, Pack { slot, format, mode, out });
+    }
+
+    /// Makes a tile of the 32 elements from `32 * tile_column` on of each of 32 `rows`. They pass through DST.
+    pub fn tilize(
+        &self,
+        rows: &[&[u8]],
+        in_format: DataFormat,
+        tile_column: usize,
+        out_format: DataFormat,
+        out: &mut [u8],
+    ) {
+        let Some(size) = in_format.element_bytes().map(|size| size as usize) else { return };
+        let mut page = [0; 4 * ELEMENTS];
+        for (row, bytes) in (0..TILE_SIDE).zip(rows) {
+            let halves = bytes.chunks(BLOCK * size).skip(tile_column.saturating_mul(2));
+            for (start, half) in half_rows(row, size).into_iter().zip(halves) {
+                page[start..][..half.len()].copy_from_slice(half);
+            }
+        }
+        self.pass_through_dst(Tile { format: in_format, bytes: &page }, out_format, out);
+    }
+
+    /// Lays `tiles` side by side in 32 `rows`. They pass through DST.
+    pub fn untilize(&self, tiles: &[Tile<'_>], out_format: DataFormat, rows: &mut [&mut [u8]]) {
+        let Some(size) = out_format.element_bytes().map(|size| size as usize) else { return };
+        let mut page = [0; 4 * ELEMENTS];
+        for (tile_column, &tile) in tiles.iter().enumerate() {
+            self.pass_through_dst(tile, out_format, &mut page);
+            for (row, bytes) in (0..TILE_SIDE).zip(rows.iter_mut()) {
+                let halves = bytes.chunks_mut(BLOCK * size).skip(2 * tile_column);
+                for (start, half) in half_rows(row, size).into_iter().zip(halves) {
+                    half.copy_from_slice(&page[start..][..half.len()]);
+                }
+            }
+        }
+    }
+
+    fn pass_through_dst(&self, tile: Tile<'_>, format: DataFormat, out: &mut [u8]) {
+        let mut dst = [Slot::default()];
+        self.apply(TileOp::Copy, &mut dst, 0, Inputs::Tile(tile));
+        self.pack(&dst[0], format, PackMode::Plain, out);
+    }
+}
+
+/// Where a page holds the left and right halves of a row, for elements of `size` bytes.
+fn half_rows(row: u32, size: usize) -> [usize; 2] {
+    [0, TILE_SIDE / 2].map(|column| tile_index(row, column) as usize * size)
+}
+
+struct Apply<'a> {
+    op: TileOp,
+    dst: &'a mut [Slot],
+    slot: usize,
+    inputs: Inputs<'a>,
+}
+
+impl Job for Apply<'_> {
+    #[inline(always)]
+    fn run(self, math: impl Arithmetic, settings: Settings) {
+        ops::apply(math, settings, self.op, self.dst, self.slot, self.inputs);
+    }
+}
+
+struct Matmul<'a>(Block<'a>, &'a mut [Slot]);
+
+impl Job for Matmul<'_> {
+    #[inline(always)]
+    fn run(self, math: impl Arithmetic, settings: Settings) {
+        math.matmul(settings, self.0, self.1);
+    }
+}
+
+struct Pack<'a> {
+    slot: &'a Slot,
+    format: DataFormat,
+    mode: PackMode,
+    out: &'a mut [u8],
+}
+
+impl Job for Pack<'_> {
+    #[inline(always)]
+    fn run(self, _: impl Arithmetic, settings: Settings) {
+        ops::pack(settings, self.slot, self.format, self.mode, self.out);
+    }
+}
