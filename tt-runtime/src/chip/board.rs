@@ -10,7 +10,7 @@ use crate::error::{Error, Result, refuse};
 
 /// A card: an architecture, what is harvested, and the grid that programs may use.
 ///
-/// Which tiles are harvested varies from die to die. The constants harvest the last rows, columns and bank.
+/// Which tiles are harvested varies from die to die. The constants pick one possibility each.
 ///
 /// ```
 /// use tt_runtime::Board;
@@ -38,7 +38,7 @@ impl Board {
     /// One Blackhole with 7 DRAM banks and 120 live cores, of which programs use 11x10.
     pub const P100A: Self = Self { name: "p100a", harvested_bank: Some(7), ..Self::P150 };
     /// One Blackhole with 8 DRAM banks and 120 live cores, of which programs use 11x10.
-    pub const P150: Self = Self::product("p150", Arch::Blackhole, 0b11 << 15, Cores::grid(11, 10));
+    pub const P150: Self = Self::product("p150", Arch::Blackhole, 1 << 7 | 1 << 10, Cores::grid(11, 10));
     /// The p150 as launched, with 140 live cores, of which programs use 13x10.
     pub const P150_FULL: Self = Self::product("p150-full", Arch::Blackhole, 0, Cores::grid(13, 10));
     /// Every board that has a name.

@@ -104,9 +104,7 @@ fn routes_are_connected_and_a_round_trip_circles_each_ring() {
             torus.link_ends(link).1
         });
         assert_eq!(end, to);
-        let (width, height) = chip.noc_size();
-        let rings = u32::from(from.x != to.x) * width + u32::from(from.y != to.y) * height;
-        assert_eq!(torus.route(from, to).hops() + torus.route(to, from).hops(), rings.into());
+        assert_eq!(torus.route(from, to).hops() + torus.route(to, from).hops(), torus.round_trip(from, &[to]));
     }
 }
 

@@ -18,6 +18,8 @@ pub(crate) struct Torus {
 /// The links from one tile to another. The links of a ring are numbered in order, so a route is a few ranges.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
+    pub from: Noc0Coord,
+    pub to: Noc0Coord,
     /// The first ring up to its wrap and after it, then the second ring likewise.
     pub runs: [Range<Link>; 4],
 }
@@ -28,7 +30,7 @@ impl Route {
     }
 
     /// In the order of travel.
-    pub fn links(&self) -> impl DoubleEndedIterator<Item = Link> + use<> {
+    pub fn links(&self) -> impl Iterator<Item = Link> + use<> {
         self.runs.clone().into_iter().flatten()
     }
 }
@@ -44,6 +46,10 @@ impl Torus {
 
     pub fn tile_count(self) -> usize {
         (self.width * self.height) as usize
+    }
+
+    pub fn tile_index(self, tile: Noc0Coord) -> usize {
+        (tile.y * self.width + tile.x) as usize
     }
 
     /// The tiles that a link leaves and enters.
@@ -64,12 +70,20 @@ impl Torus {
     /// NoC 0 goes east and then south; NoC 1 goes north and then west.
     #[inline]
     pub fn route(self, from: Noc0Coord, to: Noc0Coord) -> Route {
-        let (from, to) = (self.downstream(from), self.downstream(to));
+        let (start, end) = (self.downstream(from), self.downstream(to));
         let ([a, b], [c, d]) = match self.noc {
-            NocId::Noc0 => (self.along_row(from.y, from.x, to.x), self.along_column(to.x, from.y, to.y)),
-            NocId::Noc1 => (self.along_column(from.x, from.y, to.y), self.along_row(to.y, from.x, to.x)),
+            NocId::Noc0 => (self.along_row(start.y, start.x, end.x), self.along_column(end.x, start.y, end.y)),
+            NocId::Noc1 => (self.along_column(start.x, start.y, end.y), self.along_row(end.y, start.x, end.x)),
         };
-        Route { runs: [a, b, c, d] }
+        Route { from, to, runs: [a, b, c, d] }
+    }
+
+    /// The hops of the longest journey from `from` to one of `tiles` and back, which circles each ring that it enters.
+    #[inline]
+    pub fn round_trip(self, from: Noc0Coord, tiles: &[Noc0Coord]) -> u64 {
+        let across = tiles.iter().any(|tile| tile.x != from.x);
+        let down = tiles.iter().any(|tile| tile.y != from.y);
+        (u32::from(across) * self.width + u32::from(down) * self.height).into()
     }
 
     /// Visits each link of a multicast to the rectangle from `top_left` to `bottom_right` once, and returns the hops

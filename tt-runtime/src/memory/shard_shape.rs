@@ -27,7 +27,7 @@ pub(super) fn resolve(
     let even = [0, 1].map(|axis| size[axis].div_ceil(most[axis]).next_multiple_of(unit[axis]).min(size[axis]));
     let Some(shape) = sharding.shape else { return Ok(even) };
 
-    let help = format!("use {even:?}, or leave the shard shape out to get that");
+    let help = format!("use {even:?}, which is what you get without `with_shape`");
     let wrong = |problem: String| refuse(Code::Shape, format!("{scheme} shards of {shape:?} {problem}"), &help);
     let needed = [0, 1].map(|axis| size[axis].div_ceil(shape[axis].max(1)));
     if shape.contains(&0) {
@@ -39,10 +39,11 @@ pub(super) fn resolve(
     } else if scheme == ShardScheme::Width && shape[0] != size[0] {
         wrong(format!("must be as tall as the tensor, which is stored as {size:?}"))
     } else if needed[0] > most[0] || needed[1] > most[1] {
-        wrong(format!(
-            "cut a tensor stored as {size:?} into {} down by {} across, but cores {cores} hold {} down by {} across",
-            needed[0], needed[1], most[0], most[1]
-        ))
+        let [needed, most] = [needed, most].map(|[down, across]| match scheme {
+            ShardScheme::Block => format!("{down} rows of {across}"),
+            _ => (down * across).to_string(),
+        });
+        wrong(format!("cut a tensor stored as {size:?} into {needed} shards, but cores {cores} can hold only {most}"))
     } else {
         Ok(shape)
     }

@@ -61,7 +61,12 @@ fn out_of_memory(layout: &Layout, allocator: &Allocator) -> Diagnostic {
         Placement::L1 => ("of L1 on each core", "put it in DRAM"),
         Placement::Sharded(_) => ("of L1 on each core", "use smaller shards on more cores, or put it in DRAM"),
     };
-    let message = format!("{} needs {needed} bytes {place}, and {free} of {capacity} are free", layout.request());
+    let room = if needed > capacity {
+        format!("but at most {capacity} are usable")
+    } else {
+        format!("and {free} of {capacity} are free")
+    };
+    let message = format!("{} needs {needed} bytes {place}, {room}", layout.request());
     let diagnostic = Diagnostic::new(Code::OutOfMemory, message).note(format!("it is {}", layout.placement));
     if needed > capacity {
         diagnostic.help(alternative)

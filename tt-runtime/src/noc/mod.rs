@@ -2,11 +2,16 @@
 //!
 //! A transfer's whole course is settled when it is submitted, from the load that earlier transfers left on its route.
 
+mod channel;
 mod network;
+mod plane;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 #[allow(unused_imports)]
 pub(crate) use {
+    channel::Usage,
     network::Network,
     transfer::{Cycle, Times, Transfer, TransferKind},
 };

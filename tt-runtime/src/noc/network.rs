@@ -1,64 +1,206 @@
-//! Transfers as packets on the two NoCs.
+//! Reads, writes and multicasts as packets: what they cost the RISC-V, the NoC and the memory at the far end.
 
-use tt_kernel_ir::Core;
+use tt_kernel_ir::{Core, Cores};
 
+use super::channel::{Channel, Lane, Usage};
+use super::plane::{Packet, Plane};
 use super::transfer::{Cycle, Times, Transfer, TransferKind};
-use crate::chip::{Chip, Noc0Coord, NocId};
+use crate::chip::{Chip, Noc0Coord, NocId, Spec};
 use crate::memory::Bank;
 
 /// The state of a chip's NoCs and DRAM banks during one launch.
 pub(crate) struct Network {
     chip: Chip,
-    links: [Vec<Cycle>; 2],
-    banks: Vec<Cycle>,
+    spec: &'static Spec,
+    planes: [Plane; 2],
+    /// For each NoC, by tile.
+    senders: [Vec<Sender>; 2],
+    banks: Vec<Channel>,
+    /// When the last write landed, for each NoC, by tile and bank. A short one would otherwise pass a long one.
+    dram_landed: [Vec<Cycle>; 2],
+}
+
+/// What a core's network interface remembers of its earlier writes and multicasts.
+#[derive(Clone, Copy, Debug, Default)]
+struct Sender {
+    /// When the last command started to leave, and so made room for the next.
+    accepted: Cycle,
+    /// The rectangle whose path a linked multicast left reserved.
+    reserved: Option<Cores>,
+    multicast_landed: Cycle,
+    multicast_acked: Cycle,
 }
 
 impl Network {
     pub fn new(chip: &Chip) -> Self {
-        let links = NocId::ALL.map(|noc| vec![0; chip.torus(noc).link_count()]);
-        Self { chip: chip.clone(), links, banks: vec![0; chip.dram_banks() as usize] }
+        let spec = chip.spec();
+        Self {
+            chip: chip.clone(),
+            spec,
+            planes: NocId::ALL.map(|noc| Plane::new(chip.torus(noc), spec.noc.buffer_flits)),
+            senders: NocId::ALL.map(|noc| vec![Sender::default(); chip.torus(noc).tile_count()]),
+            banks: vec![Channel::default(); chip.dram_banks() as usize],
+            dram_landed: NocId::ALL.map(|noc| vec![0; chip.torus(noc).tile_count() * chip.dram_banks() as usize]),
+        }
     }
 
     /// When a barrier or flush that is called at `now` returns, if the last thing it waits for happens at `done`.
     pub fn barrier(&self, now: Cycle, done: Cycle) -> Cycle {
-        now.max(done) + self.chip.spec().noc.barrier
+        now.max(done) + self.spec.noc.barrier
     }
 
-    /// Starts a transfer whose call begins at `now`. Calls must come in order of `now`.
+    /// Starts a transfer whose call begins at `now`. Calls should come in order of `now`: the earlier call goes first.
+    ///
+    /// On one NoC, a core's writes and atomics to one destination land in order, as do its reads from one source and
+    /// all of its multicasts.
     pub fn submit(&mut self, now: Cycle, transfer: Transfer) -> Times {
-        let spec = self.chip.spec();
-        let (timing, torus) = (&spec.noc, self.chip.torus(transfer.noc));
-        let here = self.core(transfer.initiator);
-        let (peer, is_read) = match transfer.kind {
-            TransferKind::Read { from } => (from, true),
-            TransferKind::Write { to } => (to, false),
-            TransferKind::Atomic { to } => (Bank::L1(to), false),
-            TransferKind::Multicast { to, .. } => (Bank::L1(Core::new(to.x.end - 1, to.y.end - 1)), false),
-        };
-        let there = match peer {
-            Bank::L1(core) => self.core(core),
-            Bank::Dram(bank) => self.chip.dram_endpoint(bank, transfer.noc).expect("the bank exists"),
-        };
-        let issued = now + if is_read { timing.issue_read } else { timing.issue_write };
-        let (out, back) = (torus.route(here, there), torus.route(there, here));
-        let flits = u64::from(transfer.bytes.div_ceil(spec.flit_bytes)) + 1;
-        let mut sent = issued + flits;
-        for link in if is_read { back.links() } else { out.links() } {
-            let free = &mut self.links[transfer.noc.index()][link];
-            *free = issued.max(*free) + flits;
-            sent = sent.max(*free);
+        match transfer.kind {
+            TransferKind::Read { from } => self.read(now, transfer, from),
+            TransferKind::Write { to } => self.write(now, transfer, to),
+            TransferKind::Atomic { to } => self.write(now, transfer, Bank::L1(to)),
+            TransferKind::Multicast { to, include_self, linked } => {
+                self.multicast(now, transfer, to, include_self, linked)
+            }
         }
-        if let Bank::Dram(bank) = peer {
-            let free = &mut self.banks[bank as usize];
-            *free = issued.max(*free) + u64::from(transfer.bytes) * 1000 / timing.dram_bytes_per_kilocycle;
-            sent = sent.max(*free + timing.dram_latency);
+    }
+
+    /// The tiles that each link of a NoC leaves and enters, and what it has carried.
+    pub fn link_usage(&self, noc: NocId) -> impl Iterator<Item = ((Noc0Coord, Noc0Coord), Usage)> {
+        let plane = &self.planes[noc.index()];
+        plane.link_usage().map(|(link, usage)| (plane.torus.link_ends(link), usage))
+    }
+
+    /// What each DRAM bank has read and written.
+    pub fn bank_usage(&self) -> impl Iterator<Item = Usage> {
+        self.banks.iter().map(|bank| bank.usage)
+    }
+
+    /// Requests are single flits, so only the responses contend.
+    fn read(&mut self, now: Cycle, Transfer { noc, initiator, bytes, .. }: Transfer, from: Bank) -> Times {
+        let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
+        let route = torus.route(self.tile(from, noc), self.core(initiator));
+        let back = self.latency(route.hops());
+        let out = self.latency(torus.round_trip(route.from, &[route.to]) - route.hops()) + self.access_latency(from);
+        let mut times = Times::at(now);
+        for load in packets(self.spec, bytes) {
+            times.issued += timing.issue_read;
+            let (ready, cycles) = match from {
+                Bank::Dram(bank) => self.book_bank(bank, Lane::Response, now, load.bytes),
+                Bank::L1(_) => (now, load.bytes * 1000 / timing.l1_read_rate),
+            };
+            let packet = Packet {
+                lane: Lane::Response,
+                load,
+                ready: ready.max(times.issued),
+                source_cycles: cycles.max(load.busy),
+                sink_ready: now,
+                sink_cycles: load.busy,
+            };
+            let passage = self.planes[noc.index()].unicast(now, &route, &packet, timing.response_blocking);
+            (times.sent, times.landed) = (out + passage.sent, out + passage.delivered + back);
         }
-        let acked = sent + (out.hops() + back.hops()) * timing.hop + 4 * timing.port;
-        let landed = if is_read { acked } else { sent + out.hops() * timing.hop + 2 * timing.port };
-        Times { issued, sent, landed, acked }
+        Times { acked: times.landed, ..times }
+    }
+
+    fn write(&mut self, now: Cycle, Transfer { noc, initiator, bytes, .. }: Transfer, to: Bank) -> Times {
+        let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
+        let route = torus.route(self.core(initiator), self.tile(to, noc));
+        let out = self.latency(route.hops()) + self.access_latency(to);
+        let mut times = Times::at(now);
+        for load in packets(self.spec, bytes) {
+            let (sink_ready, cycles) = match to {
+                Bank::Dram(bank) => self.book_bank(bank, Lane::Write, now, load.bytes),
+                Bank::L1(_) => (now, 0),
+            };
+            let sender = &mut self.senders[noc.index()][torus.tile_index(route.from)];
+            times.issued = times.issued.max(sender.accepted) + timing.issue_write;
+            let packet = Packet {
+                lane: Lane::Write,
+                load,
+                ready: times.issued,
+                source_cycles: load.busy + timing.write_gap,
+                sink_ready,
+                sink_cycles: cycles.max(load.busy),
+            };
+            let passage = self.planes[noc.index()].unicast(now, &route, &packet, timing.write_blocking);
+            sender.accepted = passage.started;
+            (times.sent, times.landed) = (passage.sent, passage.delivered + out);
+        }
+        if let Bank::Dram(bank) = to {
+            let last =
+                &mut self.dram_landed[noc.index()][torus.tile_index(route.from) * self.banks.len() + bank as usize];
+            *last = times.landed.max(*last);
+            times.landed = *last;
+        }
+        Times { acked: times.landed + self.latency(torus.round_trip(route.from, &[route.to]) - route.hops()), ..times }
+    }
+
+    fn multicast(&mut self, now: Cycle, transfer: Transfer, to: Cores, include_self: bool, linked: bool) -> Times {
+        let Transfer { noc, initiator, bytes, .. } = transfer;
+        let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
+        let from = self.core(initiator);
+        let corners = [Core::new(to.x.start, to.y.start), Core::new(to.x.end - 1, to.y.end - 1)];
+        let corners = corners.map(|corner| self.core(corner));
+        let receivers = to.iter().filter(|&core| include_self || core != initiator);
+        let tiles = receivers.filter_map(|core| self.chip.logical_to_noc0(core));
+        let depth = self.planes[noc.index()].plan_multicast(from, corners, tiles);
+        let acks = u64::from(to.len()) - u64::from(to.contains(initiator) && !include_self);
+        let (out, back) = (self.latency(depth), self.latency(torus.round_trip(from, &corners).saturating_sub(depth)));
+
+        let sender = &mut self.senders[noc.index()][torus.tile_index(from)];
+        let mut times = Times::at(now);
+        for load in packets(self.spec, bytes) {
+            times.issued = times.issued.max(sender.accepted) + timing.issue_write;
+            let reserving = if sender.reserved == Some(to) { 0 } else { depth * timing.reserve_per_hop };
+            sender.reserved = linked.then_some(to);
+            let cycles = reserving + load.busy + timing.write_gap;
+            let passage = self.planes[noc.index()].multicast(now, times.issued, load, cycles);
+            times.sent = passage.sent;
+            sender.accepted = passage.started;
+            sender.multicast_landed = sender.multicast_landed.max(passage.delivered + out);
+            // Each receiver acknowledges each packet, and the sender's port takes one flit a cycle.
+            sender.multicast_acked = (sender.multicast_acked + acks).max(sender.multicast_landed + back);
+        }
+        Times { landed: sender.multicast_landed, acked: sender.multicast_acked, ..times }
+    }
+
+    /// When a DRAM bank can start on `bytes`, and how long it takes.
+    fn book_bank(&mut self, bank: u32, lane: Lane, now: Cycle, bytes: u64) -> (Cycle, Cycle) {
+        let accessed = bytes.next_multiple_of(self.spec.dram_read_alignment.into());
+        let busy = (accessed * 1000 + self.spec.noc.dram_rate / 2) / self.spec.noc.dram_rate;
+        let bank = &mut self.banks[bank as usize];
+        let start = bank.opening(lane, now, busy);
+        bank.book(lane, now, Usage { busy, bytes }, start + busy);
+        (start, busy)
+    }
+
+    /// The time of one flit from tile to tile on an idle NoC.
+    fn latency(&self, hops: u64) -> Cycle {
+        let timing = &self.spec.noc;
+        hops * timing.hop + 2 * timing.port + timing.interface
+    }
+
+    fn access_latency(&self, bank: Bank) -> Cycle {
+        if let Bank::Dram(_) = bank { self.spec.noc.dram_latency } else { 0 }
     }
 
     fn core(&self, core: Core) -> Noc0Coord {
-        self.chip.logical_to_noc0(core).expect("the core exists")
+        self.chip.logical_to_noc0(core).expect("a transfer names only cores that exist")
     }
+
+    fn tile(&self, bank: Bank, noc: NocId) -> Noc0Coord {
+        match bank {
+            Bank::L1(core) => self.core(core),
+            Bank::Dram(bank) => self.chip.dram_endpoint(bank, noc).expect("a transfer names only banks that exist"),
+        }
+    }
+}
+
+/// The flits and payload of each packet of a transfer. There is at least one.
+fn packets(spec: &'static Spec, bytes: u32) -> impl Iterator<Item = Usage> {
+    let rests = std::iter::successors(Some(bytes), |rest| rest.checked_sub(spec.packet_bytes).filter(|&rest| rest > 0));
+    rests.map(|rest| {
+        let bytes = rest.min(spec.packet_bytes);
+        Usage { busy: u64::from(1 + bytes.div_ceil(spec.flit_bytes)), bytes: bytes.into() }
+    })
 }

@@ -50,3 +50,9 @@ pub(crate) struct Times {
     /// The initiator knows that it is.
     pub acked: Cycle,
 }
+
+impl Times {
+    pub(super) fn at(now: Cycle) -> Self {
+        Self { issued: now, sent: now, landed: now, acked: now }
+    }
+}

@@ -74,7 +74,7 @@ impl Device {
         placement: impl Into<Placement>,
     ) -> Result<Tensor<P>> {
         let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
-        check_values::<P>(format, "upload them as that type, then call `.into()`")?;
+        check_values::<P>(format, "upload with that format in place of `Any`, then call `.into()`")?;
         let (given, needed) = (values.len(), layout.element_count());
         if given != needed {
             let message =
@@ -117,7 +117,7 @@ impl Device {
     pub fn download<P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<Value<P>>> {
         let raw = tensor.raw();
         raw.check_device(self, "the tensor to download")?;
-        check_values::<P>(tensor.format(), "call `into_type` with that type, then download")?;
+        check_values::<P>(tensor.format(), "call `into_type` with that format in place of `Any`, then download")?;
         let pages = raw.complete_pages()?;
         let mut values = vec![bytemuck::Zeroable::zeroed(); raw.layout().element_count()];
         codec::decode(raw.layout(), &pages, bytemuck::cast_slice_mut(&mut values));
@@ -152,7 +152,7 @@ fn format_of<P: PageKind>(alternative: &str) -> Result<DataFormat> {
 fn check_values<P: PageKind>(format: DataFormat, fix: &str) -> Result<()> {
     if P::Format::DATA_FORMAT.is_none() && format.is_integer() {
         let message = format!("the values of an `Any` tensor are `f32`, which is not exact for {format} integers");
-        return refuse(Code::FormatMismatch, message, format!("the format `{format:?}` has integer values; {fix}"));
+        return refuse(Code::FormatMismatch, message, format!("`{format:?}` has integer values: {fix}"));
     }
     Ok(())
 }

@@ -1,0 +1,49 @@
+//! Something that carries one flit at a time: a link, a tile's port or a DRAM bank.
+
+use super::transfer::Cycle;
+
+/// A class of virtual channels. Packets of one lane queue; packets of different lanes interleave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lane {
+    Write,
+    Response,
+    Multicast,
+}
+
+/// What a link or a bank has carried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    /// Cycles spent moving data and its headers; not those spent blocked.
+    pub busy: Cycle,
+    /// Bytes of payload.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Channel {
+    /// When each lane is clear of the packets booked so far.
+    clear: [Cycle; 3],
+    /// When the flits of all lanes would be through, if none were ever blocked.
+    drained: Cycle,
+    pub usage: Usage,
+}
+
+impl Channel {
+    /// The first time from `now` at which a packet that needs `cycles` can start as if it had the channel to itself.
+    ///
+    /// Interleaving with other lanes at most doubles its time, which counts here as a later start.
+    #[inline]
+    pub fn opening(&self, lane: Lane, now: Cycle, cycles: Cycle) -> Cycle {
+        let clear = self.clear[lane as usize].max(now);
+        self.drained.max(clear).min(clear + cycles)
+    }
+
+    /// Books a packet, which keeps its lane until `clear`.
+    #[inline]
+    pub fn book(&mut self, lane: Lane, now: Cycle, load: Usage, clear: Cycle) {
+        self.clear[lane as usize] = clear;
+        self.drained = self.drained.max(now) + load.busy;
+        self.usage.busy += load.busy;
+        self.usage.bytes += load.bytes;
+    }
+}

@@ -1,0 +1,146 @@
+//! Contention on one NoC.
+//!
+//! Times here leave out the latency of the hops, so a packet that meets nothing is on all of its links at once.
+
+use super::channel::{Channel, Lane, Usage};
+use super::transfer::Cycle;
+use crate::chip::{Blocking, Link, Noc0Coord, Route, Torus};
+
+/// At least the links of the longest route.
+const MAX_HOPS: usize = 32;
+
+/// A unicast packet about to leave.
+pub(super) struct Packet {
+    pub lane: Lane,
+    /// Its flits, header included, and its payload.
+    pub load: Usage,
+    /// When its source can start.
+    pub ready: Cycle,
+    /// How long its source takes over it.
+    pub source_cycles: Cycle,
+    /// When its destination can start.
+    pub sink_ready: Cycle,
+    /// How long its destination takes over it.
+    pub sink_cycles: Cycle,
+}
+
+/// When a packet moved.
+pub(super) struct Passage {
+    /// Its head entered the network.
+    pub started: Cycle,
+    /// Its tail did.
+    pub sent: Cycle,
+    /// Its tail left the network.
+    pub delivered: Cycle,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Step {
+    link: Link,
+    /// When the link could take the packet.
+    opening: Cycle,
+    /// When the packet's head enters it.
+    head: Cycle,
+}
+
+/// The links and ports of one NoC.
+pub(super) struct Plane {
+    pub torus: Torus,
+    /// The links, then each tile's port into the network, then each tile's port out of it.
+    channels: Vec<Channel>,
+    buffer_flits: u32,
+    /// The links of the packet being booked.
+    path: [Step; MAX_HOPS],
+    /// The channels of the multicast being booked.
+    tree: Vec<usize>,
+}
+
+impl Plane {
+    pub fn new(torus: Torus, buffer_flits: u32) -> Self {
+        let channels = vec![Channel::default(); torus.link_count() + 2 * torus.tile_count()];
+        Self { torus, channels, buffer_flits, path: Default::default(), tree: Vec::new() }
+    }
+
+    pub fn link_usage(&self) -> impl Iterator<Item = (Link, Usage)> {
+        self.channels[..self.torus.link_count()].iter().map(|channel| channel.usage).enumerate()
+    }
+
+    /// Books a packet along its route, as a worm: while its head waits, its body blocks the links behind.
+    ///
+    /// A packet that is held up does not close the links ahead of it to later ones, which in reality would get there
+    /// first. So each link is booked from its own opening, for the time that the packet costs it.
+    #[inline]
+    pub fn unicast(&mut self, now: Cycle, route: &Route, packet: &Packet, blocking: Blocking) -> Passage {
+        let &Packet { lane, load, source_cycles, sink_cycles, .. } = packet;
+        let (entry, exit) = (self.entry(route.from), self.exit(route.to));
+        let started = self.channels[entry].opening(lane, now, load.busy).max(packet.ready);
+        let (mut head, mut hops) = (started, 0);
+        for run in &route.runs {
+            for link in run.clone() {
+                let opening = self.channels[link].opening(lane, now, load.busy);
+                head = head.max(opening);
+                self.path[hops] = Step { link, opening, head };
+                hops += 1;
+            }
+        }
+        let exit_opening = self.channels[exit].opening(lane, now, load.busy);
+        let arrived = head.max(exit_opening).max(packet.sink_ready);
+
+        // The tail clears a link once the head is `reach` links on, with the packet in the buffers between.
+        let reach = (load.busy as u32).div_ceil(self.buffer_flits) as usize;
+        let drag_per_link = u64::from((sink_cycles - load.busy) as u32 / reach as u32);
+        let path = &self.path[..hops];
+        let stall = |head: Cycle, ahead: usize| match path.get(ahead) {
+            Some(step) => step.head - head,
+            None => arrived - head + (ahead - hops) as u64 * drag_per_link,
+        };
+        let longest_wasted_gap = share(load.busy, blocking.gap);
+        let crossing = load.busy + share(source_cycles - load.busy, blocking.slow_source);
+        for (index, &Step { link, opening, head }) in path.iter().enumerate() {
+            let lost = (head - opening).min(longest_wasted_gap) + share(stall(head, index + reach), blocking.stall);
+            self.channels[link].book(lane, now, load, opening + crossing + lost);
+        }
+        let sent = started + source_cycles + stall(started, reach - 1);
+        self.channels[entry].book(lane, now, load, sent);
+        let gap = (arrived - exit_opening).min(longest_wasted_gap);
+        self.channels[exit].book(lane, now, load, exit_opening + gap + sink_cycles);
+        Passage { started, sent, delivered: (arrived + sink_cycles).max(sent) }
+    }
+
+    /// Lays out the tree for [`multicast`](Self::multicast), and returns the hops to its farthest tile.
+    pub fn plan_multicast(
+        &mut self,
+        from: Noc0Coord,
+        corners: [Noc0Coord; 2],
+        receivers: impl Iterator<Item = Noc0Coord>,
+    ) -> u64 {
+        let mut tree = std::mem::take(&mut self.tree);
+        tree.clear();
+        tree.push(self.entry(from));
+        tree.extend(receivers.map(|tile| self.exit(tile)));
+        let depth = self.torus.multicast_tree(from, corners, |link| tree.push(link));
+        self.tree = tree;
+        depth
+    }
+
+    /// Books a packet on the planned tree, which it has to itself for `cycles` from when all of it is free.
+    pub fn multicast(&mut self, now: Cycle, ready: Cycle, load: Usage, cycles: Cycle) -> Passage {
+        let openings = self.tree.iter().map(|&channel| self.channels[channel].opening(Lane::Multicast, now, load.busy));
+        let started = openings.fold(ready, Cycle::max);
+        let sent = started + cycles;
+        self.tree.iter().for_each(|&channel| self.channels[channel].book(Lane::Multicast, now, load, sent));
+        Passage { started, sent, delivered: sent }
+    }
+
+    fn entry(&self, tile: Noc0Coord) -> usize {
+        self.torus.link_count() + self.torus.tile_index(tile)
+    }
+
+    fn exit(&self, tile: Noc0Coord) -> usize {
+        self.entry(tile) + self.torus.tile_count()
+    }
+}
+
+fn share(cycles: Cycle, sixteenths: u64) -> Cycle {
+    cycles * sixteenths / 16
+}
