@@ -86,6 +86,24 @@ fn interleaved_pages_go_round_the_banks_at_the_chips_alignment() {
     }
 }
 
+/// The expected values were recorded from ttnn 0.81.1, running on ttsim.
+#[test]
+fn addresses_are_those_of_metalium() {
+    let recorded = [
+        (Board::N150, 1_393_312, [1_048_640, 1_048_832, 1_499_040, 1_498_944, 1_498_688, 1_490_496]),
+        (Board::P150_FULL, 1_461_120, [1_048_704, 1_049_088, 1_572_736, 1_572_608, 1_572_352, 1_564_160]),
+    ];
+    for (board, usable_l1, addresses) in recorded {
+        let device = Device::open(board).unwrap();
+        let rows = |shape, placement| device.alloc_in::<Row<Bf16>>(shape, placement).unwrap();
+        let interleaved = [Placement::Dram, Placement::Dram, Placement::L1, Placement::L1].map(|at| rows([20, 34], at));
+        let height = rows([5, 34], Sharding::height(Cores::grid(2, 1)).into());
+        let block = device.alloc_in::<Bf16>([96, 96], Sharding::block(Cores::grid(2, 2))).unwrap();
+        assert!(interleaved.iter().map(Tensor::address).chain([height.address(), block.address()]).eq(addresses));
+        assert_eq!(device.chip().usable_l1_bytes(), usable_l1);
+    }
+}
+
 #[test]
 fn orientation_orders_the_cores() {
     let device = n150();

@@ -1,7 +1,7 @@
 //! Wormhole and Blackhole as data. Positions are NoC 0 coordinates.
 //!
 //! Layouts and sizes are from TT-Metalium 0.81: `soc_descriptors/*.yaml`, `noc_parameters.h`, `dev_mem_map.h` and
-//! `circular_buffer_constants.h`.
+//! `circular_buffer_constants.h`. The base addresses are those that its allocator reports.
 
 use tt_kernel_ir::Arch;
 
@@ -27,6 +27,8 @@ pub(crate) struct Spec {
     /// For each bank, the tile that workers address on each NoC.
     pub dram_banks: &'static [[Noc0Coord; 2]],
     pub dram_bank_bytes: u64,
+    /// The first address of a bank that Metalium leaves to tensors.
+    pub dram_base: u64,
     /// A DRAM read needs both addresses to agree modulo this. Pages in DRAM and all allocations are aligned to it.
     pub dram_read_alignment: u32,
     pub dram_write_alignment: u32,
@@ -101,6 +103,7 @@ static WORMHOLE: Spec = Spec {
         [at(5, 2); 2], [at(5, 9); 2], [at(5, 8); 2], [at(5, 3); 2], [at(5, 5); 2], [at(5, 7); 2],
     ],
     dram_bank_bytes: 1 << 30,
+    dram_base: (1 << 20) + 64,
     dram_read_alignment: 32,
     dram_write_alignment: 16,
     ethernet_tiles: &[
@@ -134,6 +137,7 @@ static BLACKHOLE: Spec = Spec {
         [at(9, 11), at(9, 1)], [at(9, 3), at(9, 10)], [at(9, 8), at(9, 4)], [at(9, 6), at(9, 7)],
     ],
     dram_bank_bytes: 4_278_190_080,
+    dram_base: (1 << 20) + 128,
     dram_read_alignment: 64,
     dram_write_alignment: 16,
     ethernet_tiles: &[

@@ -23,8 +23,7 @@ impl AddressSpace {
         // L1 blocks take DRAM's alignment too, so that a DRAM read can land at the start of any of them.
         let alignment = u64::from(spec.dram_read_alignment);
         Self {
-            // Metalium keeps the first word of each bank for its own barrier.
-            dram: Allocator::new(alignment..spec.dram_bank_bytes, alignment, Fill::BottomUp),
+            dram: Allocator::new(spec.dram_base..spec.dram_bank_bytes, alignment, Fill::BottomUp),
             l1: Allocator::new(spec.l1_base.into()..spec.l1_bytes.into(), alignment, Fill::TopDown),
         }
     }
