@@ -43,11 +43,15 @@ pub struct SlotKind {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 enum Contents {
-    /// Zeros, which are the same in every format.
+    /// Zeros to the matrix unit and the packer, which heed the flags that `acquire` clears.
     #[default]
     Blank,
     Floats,
+    /// Floats that nothing but this reduction has written.
+    Running(TileOp),
     Integers(DataFormat),
+    /// A `u16` tile copied to a 32-bit DST. It lies in the low halves, and the packer reads the high ones.
+    WidenedU16,
 }
 
 impl Contents {
@@ -56,7 +60,12 @@ impl Contents {
     }
 
     fn can_be_read_as(self, format: DataFormat) -> bool {
-        self == Self::Blank || self == Self::of(format)
+        match self {
+            Self::Blank => true,
+            Self::Floats | Self::Running(_) => !format.is_integer(),
+            Self::Integers(held) => held == format,
+            Self::WidenedU16 => format == DataFormat::U16,
+        }
     }
 }
 
@@ -64,7 +73,8 @@ impl fmt::Display for Contents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Blank => f.write_str("zeros"),
-            Self::Floats => f.write_str("floats"),
+            Self::Floats | Self::Running(_) => f.write_str("floats"),
+            Self::WidenedU16 => f.write_str("u16 integers"),
             Self::Integers(format) => write!(f, "{format} integers"),
         }
     }
@@ -92,8 +102,16 @@ impl Settings {
         );
         formats.iter().try_for_each(|&format| self.check_format(format))?;
 
+        refuse_if!(
+            !on_matrix_unit
+                && op.effect() != Effect::Overwrites
+                && others.iter().chain([&slot]).any(|kind| kind.contents == Contents::Blank),
+            "`{name}` reads a slot that nothing has written, where the vector unit sees stale data rather than zeros",
+            "load the slot first, or `fill(0.0)` it"
+        );
+
         match (op, formats) {
-            (TileOp::Typecast, &[from, to]) => return check_typecast(from, to, slot),
+            (TileOp::Typecast, &[from, to]) => return self.check_typecast(from, to, slot),
             (TileOp::CopyDirect, &[format]) => {
                 refuse_if!(
                     format.element_bytes() != Some(4),
@@ -102,7 +120,11 @@ impl Settings {
                 );
                 refuse_if!(!self.wide_dst, "`copy_direct` needs a 32-bit DST", "use a 32-bit DST, or `copy`");
             }
-            (TileOp::Copy | TileOp::Transpose, _) => {}
+            (TileOp::Copy, [DataFormat::U16]) if self.wide_dst => {
+                return Ok(SlotKind { contents: Contents::WidenedU16, reduced: None });
+            }
+            (TileOp::Transpose, &[format]) => self.check_moves_through_dst(name, format)?,
+            (TileOp::Copy, _) => {}
             _ => {
                 for format in formats {
                     refuse_if!(
@@ -120,7 +142,7 @@ impl Settings {
         }
         for SlotKind { contents, .. } in others.iter().chain([&slot]) {
             refuse_if!(
-                matches!(contents, Contents::Integers(_)),
+                !contents.can_be_read_as(DataFormat::F32),
                 "`{name}` computes with floats, and a slot that it reads holds {contents}",
                 "`typecast` that slot to a float format first"
             );
@@ -130,12 +152,22 @@ impl Settings {
             "`{name}` would continue a reduction along another axis",
             "reduce into a slot of its own"
         );
+        let contents = match slot.contents {
+            Contents::Blank if axis.is_some() => Contents::Running(op),
+            Contents::Running(running) if running == op => slot.contents,
+            _ => Contents::Floats,
+        };
+        refuse_if!(
+            contents == Contents::Floats && (op == TileOp::ReduceMaxRow || axis == Some(Axis::Scalar)),
+            "`{name}` uses its slot as scratch space, so it can continue only from its own results",
+            "reduce into a fresh slot, and combine that with the other afterwards"
+        );
         refuse_if!(
             others.iter().any(|other| other.reduced.is_some() && other.reduced != slot.reduced),
             "`{name}` reads all of a slot that holds a reduction, where only the results are defined",
             "pack the reduction, which zeroes the rest, and read it back with `copy` or a broadcast"
         );
-        Ok(SlotKind { contents: Contents::Floats, reduced: axis.or(slot.reduced) })
+        Ok(SlotKind { contents, reduced: axis.or(slot.reduced) })
     }
 
     /// Checks a pack of a slot of kind `slot` to a page of `format`.
@@ -146,6 +178,11 @@ impl Settings {
             !contents.can_be_read_as(format),
             "the slot holds {contents}, which the packer cannot convert to {format}",
             "`typecast` the slot to {format} first"
+        );
+        refuse_if!(
+            contents == Contents::WidenedU16,
+            "a u16 tile copied to a 32-bit DST packs as zeros",
+            "use a 16-bit DST, or `typecast` the slot to u32 and back"
         );
         refuse_if!(
             mode == PackMode::Add && !matches!(format, DataFormat::Bf16 | DataFormat::F32),
@@ -183,8 +220,47 @@ impl Settings {
             "`{name}` cannot convert {from} to {to}",
             "keep the format here, and `typecast` the tiles in a step of their own"
         );
+        self.check_moves_through_dst(name, from)?;
         self.check_format(from)?;
         self.check_format(to)
+    }
+
+    fn check_moves_through_dst(&self, name: &str, format: DataFormat) -> Result<(), Unsupported> {
+        refuse_if!(
+            format == DataFormat::U16 && self.wide_dst,
+            "`{name}` cannot move u16 through a 32-bit DST",
+            "use a 16-bit DST"
+        );
+        Ok(())
+    }
+
+    fn check_typecast(&self, from: DataFormat, to: DataFormat, slot: SlotKind) -> Result<SlotKind, Unsupported> {
+        use DataFormat::{Bf16, F32, U16};
+        let contents = slot.contents;
+        refuse_if!(
+            !contents.can_be_read_as(from),
+            "`typecast` converts from {from}, and the slot holds {contents}",
+            "name the format that the slot was loaded from"
+        );
+        if from == to {
+            return Ok(slot);
+        }
+        refuse_if!(
+            !self.wide_dst && matches!((from, to), (F32, Bf16) | (U16, F32)),
+            "`typecast` from {from} to {to} needs a 32-bit DST",
+            "use a 32-bit DST, or name bf16 in place of f32: that is what a 16-bit DST holds"
+        );
+        refuse_if!(
+            self.wide_dst && from == U16 && to.element_bytes() != Some(4),
+            "`typecast` from u16 to {to} needs a 16-bit DST",
+            "use a 16-bit DST, or `typecast` to f32 and let the pack convert that to {to}"
+        );
+        refuse_if!(
+            self.wide_dst && contents == Contents::Integers(U16),
+            "in a 32-bit DST the result of a `typecast` to u16 can only be packed",
+            "`typecast` to u32 instead"
+        );
+        Ok(SlotKind { contents: Contents::of(to), ..slot })
     }
 
     fn check_format(&self, format: DataFormat) -> Result<(), Unsupported> {
@@ -206,14 +282,4 @@ impl Settings {
         );
         Ok(())
     }
-}
-
-fn check_typecast(from: DataFormat, to: DataFormat, slot: SlotKind) -> Result<SlotKind, Unsupported> {
-    let contents = slot.contents;
-    refuse_if!(
-        !contents.can_be_read_as(from),
-        "`typecast` converts from {from}, and the slot holds {contents}",
-        "name the format that the slot was loaded from"
-    );
-    Ok(SlotKind { contents: Contents::of(to), ..slot })
 }

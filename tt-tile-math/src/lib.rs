@@ -32,6 +32,7 @@ mod path;
 mod settings;
 mod slot;
 mod unit;
+mod vector;
 mod word;
 
 pub use host::{decode_element, decode_tile, encode_element, encode_tile};

@@ -3,6 +3,9 @@
 use crate::arithmetic::Arithmetic;
 use crate::definition::Definition;
 use crate::settings::Settings;
+#[cfg(target_arch = "x86_64")]
+use crate::vector::{Avx2, Avx512};
+use crate::vector::{Portable, Vector};
 
 /// Work that can be compiled for any path.
 pub trait Job {
@@ -12,22 +15,52 @@ pub trait Job {
 #[derive(Clone, Copy, Debug)]
 pub enum Path {
     Scalar,
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
 }
 
 impl Path {
+    /// The paths that this CPU can run, slowest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        [Self::Scalar].into_iter()
+        let paths = [Self::Scalar, Self::Portable].into_iter();
+        #[cfg(target_arch = "x86_64")]
+        let paths = paths.chain(Avx2::detect().map(Self::Avx2)).chain(Avx512::detect().map(Self::Avx512));
+        paths
     }
 
     pub fn fastest() -> Self {
-        Self::available().last().unwrap_or(Self::Scalar)
+        Self::available().last().unwrap_or(Self::Portable)
     }
 
     pub fn name(self) -> &'static str {
-        "scalar"
+        match self {
+            Self::Scalar => "scalar",
+            Self::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+        }
     }
 
+    #[inline]
     pub fn run(self, settings: Settings, job: impl Job) {
-        job.run(Definition, settings);
+        match self {
+            Self::Scalar => run_on_any_cpu(Definition, settings, job),
+            Self::Portable => run_on_any_cpu(Vector(Portable), settings, job),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => simd.run(settings, job),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => simd.run(settings, job),
+        }
     }
+}
+
+/// Out of line, so that the other paths do not pay for its stack frame.
+#[inline(never)]
+fn run_on_any_cpu(math: impl Arithmetic, settings: Settings, job: impl Job) {
+    job.run(math, settings);
 }

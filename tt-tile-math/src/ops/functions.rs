@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use tt_kernel_ir::TileOp;
 
-use crate::word::{BF16, QUIET_NAN, flush, narrow};
+use crate::word::{BF16, QUIET_NAN, Words, flush, narrow};
 
 macro_rules! functions {
     ($x:ident: $($name:ident => $value:expr,)*) => {
@@ -17,6 +17,8 @@ macro_rules! functions {
         }
 
         impl Function {
+            pub const COUNT: usize = [$(Self::$name),*].len();
+
             pub fn of(op: TileOp) -> Option<Self> {
                 match op {
                     $(TileOp::$name => Some(Self::$name),)*
@@ -27,6 +29,12 @@ macro_rules! functions {
             #[inline(always)]
             fn value(self, $x: f64) -> f64 {
                 match self { $(Self::$name => $value,)* }
+            }
+
+            /// [`Self::rounded`] for a tile of a 32-bit DST, with the choice of function outside the loop.
+            #[inline(always)]
+            pub fn map_wide(self, words: &mut Words) {
+                match self { $(Self::$name => words.map(#[inline(always)] |word| Self::$name.rounded(true, word)),)* }
             }
         }
     };

@@ -19,6 +19,13 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
+    /// One product of two tiles, as a block.
+    #[inline(always)]
+    pub fn pair(self, row: usize, k: usize, column: usize) -> Self {
+        let (a, b) = (&self.a[row * self.inner + k..], &self.b[k * self.columns + column..]);
+        Self { a, b, rows: 1, inner: 1, columns: 1, ..self }
+    }
+
     #[inline(always)]
     pub fn unpack_left(&self, settings: Settings, row: usize, k: usize, out: &mut Words) {
         unpack(settings, self.a[row * self.inner + k], out);

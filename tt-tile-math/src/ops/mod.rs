@@ -58,8 +58,12 @@ fn with_tile(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut S
         TileOp::CopyDirect => return crate::layout::read_32(tile.bytes, &mut slot.overwrite().0, |word| word),
         TileOp::Copy => return copy(settings, tile, slot.overwrite()),
         TileOp::Transpose => {
-            copy(settings, tile, slot.overwrite());
-            return slot.update().transpose();
+            let words = slot.overwrite();
+            copy(settings, tile, words);
+            if !tile.format.is_integer() {
+                words.map(flush_to_positive);
+            }
+            return words.transpose();
         }
         TileOp::AddTile => (Add, true),
         TileOp::SubTile => (Subtract, true),

@@ -1,6 +1,6 @@
 //! The packer: from DST to a page.
 
-use tt_kernel_ir::{DataFormat, PackMode};
+use tt_kernel_ir::{Arch, DataFormat, PackMode};
 
 use crate::layout::{BLOCK, ELEMENTS, EXPONENT_BYTES, read_16, read_32, write_16, write_32, write_codes};
 use crate::settings::Settings;
@@ -17,7 +17,7 @@ pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode,
     let mut words = slot.read();
     if slot.mask.is_some() || mode == PackMode::Relu {
         edited = match slot.mask {
-            Some(axis) => results_of_reduction(axis, words),
+            Some(axis) => masked(settings.arch, axis, words),
             None => words.clone(),
         };
         if mode == PackMode::Relu {
@@ -49,14 +49,21 @@ pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode,
     }
 }
 
-/// Zeroes all that a reduction does not define.
+/// What the packer lets through of a reduction. Its mask works face by face, so it passes more than the results.
 #[inline(always)]
-fn results_of_reduction(axis: Axis, words: &Words) -> Words {
+fn masked(arch: Arch, axis: Axis, words: &Words) -> Words {
+    let faces = match (axis, arch) {
+        (Axis::Row, _) | (_, Arch::Blackhole) => 4,
+        (Axis::Column, Arch::Wormhole) => 2,
+        (Axis::Scalar, Arch::Wormhole) => 1,
+    };
     let mut kept = Words::ZERO;
-    match axis {
-        Axis::Scalar => kept[0] = words[0],
-        Axis::Column => [0, 1].into_iter().for_each(|face| kept.faces_mut()[face][0] = words.faces()[face][0]),
-        Axis::Row => (0..256).chain(512..768).step_by(16).for_each(|index| kept[index] = words[index]),
+    for (kept, face) in kept.faces_mut().iter_mut().zip(words.faces()).take(faces) {
+        match axis {
+            Axis::Row => kept.iter_mut().zip(face).for_each(|(kept, row)| kept[0] = row[0]),
+            Axis::Column => kept[0] = face[0],
+            Axis::Scalar => kept[0][0] = face[0][0],
+        }
     }
     kept
 }

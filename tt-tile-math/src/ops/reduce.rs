@@ -2,7 +2,7 @@
 //!
 //! Only the positions that hold results are written. The hardware leaves scraps in others, which the packer masks.
 
-use tt_kernel_ir::{DataFormat, TileOp};
+use tt_kernel_ir::{Arch, DataFormat, TileOp};
 
 use super::unpack;
 use crate::arithmetic::Arithmetic;
@@ -31,10 +31,11 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
     let fresh = slot.is_blank();
     let resume = |old: u32| if fresh { start } else { old };
     // What survives a move from a 32-bit DST back to an operand register.
-    let trim = match (settings.wide_dst, a.format, b.format) {
-        (false, ..) => u32::MAX,
-        (true, DataFormat::F32, DataFormat::F32) => TF32,
-        (true, ..) => BF16,
+    let scaler_counts = !(settings.arch == Arch::Wormhole && axis == Axis::Scalar);
+    let trim = match (settings.wide_dst, a.format) {
+        (false, _) => u32::MAX,
+        (true, DataFormat::F32) if b.format == DataFormat::F32 || !scaler_counts => TF32,
+        (true, _) => BF16,
     };
     slot.mask = Some(axis);
     let out = slot.update().faces_mut();

@@ -1,0 +1,111 @@
+//! The fast arithmetic. It is written once, for any vector width, and compiled for each instruction set.
+//!
+//! Most of it is branch-free loops that the compiler vectorises. The matrix product uses vectors explicitly.
+
+mod lanes;
+mod matmul;
+mod simd;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::sync::OnceLock;
+
+use tt_kernel_ir::Arch;
+
+pub use self::simd::Portable;
+use self::simd::Simd;
+#[cfg(target_arch = "x86_64")]
+pub use self::x86::{Avx2, Avx512};
+use crate::arithmetic::Arithmetic;
+use crate::definition::Definition;
+use crate::ops::{Block, Function};
+use crate::settings::{Phase, Settings};
+use crate::slot::Slot;
+use crate::word::{Words, exponent, flush, is_nan, is_zero};
+
+#[derive(Clone, Copy)]
+pub struct Vector<S>(pub S);
+
+impl<S: Simd> Arithmetic for Vector<S> {
+    #[inline(always)]
+    fn add(self, settings: Settings, a: u32, b: u32) -> u32 {
+        lanes::add(settings, a, b)
+    }
+
+    #[inline(always)]
+    fn multiply(self, settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32 {
+        lanes::multiply(settings, phase, a, b, old)
+    }
+
+    #[inline(always)]
+    fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) {
+        lanes::dot(settings, phase, pair, sums);
+    }
+
+    #[inline(always)]
+    fn matmul(self, settings: Settings, block: Block<'_>, dst: &mut [Slot]) {
+        matmul::matmul(self.0, settings, block, dst);
+    }
+
+    #[inline(always)]
+    fn vector_add(self, arch: Arch, x: &mut Words, z: &Words) {
+        let done = try_ieee(x, z, |x, z| {
+            let sum = (x + z).to_bits();
+            let positive_zero = arch == Arch::Wormhole && x == -z;
+            (if positive_zero { 0 } else { sum }, is_nan(sum) | is_zero(sum) & (x != -z))
+        });
+        if !done {
+            Definition.vector_add(arch, x, z);
+        }
+    }
+
+    #[inline(always)]
+    fn vector_multiply(self, arch: Arch, x: &mut Words, y: &Words) {
+        let done = try_ieee(x, y, |x, y| {
+            let product = (x * y + 0.0).to_bits();
+            (product, is_nan(product) | (exponent(product) <= 1) & (x != 0.0) & (y != 0.0))
+        });
+        if !done {
+            Definition.vector_multiply(arch, x, y);
+        }
+    }
+
+    #[inline(always)]
+    fn function(self, settings: Settings, function: Function, x: &mut Words) {
+        if settings.wide_dst {
+            function.map_wide(x);
+        } else {
+            let table = table_of(function);
+            x.map(|x| u32::from(table[(x >> 16) as usize]) << 16);
+        }
+    }
+}
+
+/// The vector unit's sums and products are IEEE's, except for NaN and underflow. `operation` gives the IEEE result
+/// and whether it is such an exception. If any is, `x` stays as it was and this returns false.
+#[inline(always)]
+fn try_ieee(x: &mut Words, y: &Words, operation: impl Fn(f32, f32) -> (u32, bool)) -> bool {
+    let old = x.clone();
+    let mut exceptions = 0;
+    for (x, &y) in x.iter_mut().zip(y.iter()) {
+        let (result, is_exception) = operation(f32::from_bits(flush(*x)), f32::from_bits(flush(y)));
+        *x = result;
+        exceptions |= u32::from(is_exception);
+    }
+    if exceptions != 0 {
+        *x = old;
+    }
+    exceptions == 0
+}
+
+/// The function of every `bf16`, worked out on first use.
+fn table_of(function: Function) -> &'static [u16; 1 << 16] {
+    static TABLES: [OnceLock<Box<[u16; 1 << 16]>>; Function::COUNT] = [const { OnceLock::new() }; Function::COUNT];
+    TABLES[function as usize].get_or_init(|| {
+        let mut table = Box::new([0; 1 << 16]);
+        for (bits, entry) in (0..).zip(table.iter_mut()) {
+            *entry = (function.rounded(false, bits << 16) >> 16) as u16;
+        }
+        table
+    })
+}

@@ -1,0 +1,211 @@
+//! Every vector path gives the bits of the scalar definition, on seeded values that lean toward the edges.
+
+use fastrand::Rng;
+use tt_kernel_ir::{Arch, DataFormat, Fidelity, Operands, PackMode, TileOp};
+use tt_tile_math::{Inputs, Settings, Slot, SlotKind, Tile, Unit, encode_tile};
+
+/// `ROUNDS=100 cargo test --test paths` tries a hundred times as many values.
+fn rounds() -> usize {
+    std::env::var("ROUNDS").map_or(1, |rounds| rounds.parse().expect("ROUNDS is a number"))
+}
+
+fn every_setting() -> Vec<Settings> {
+    let mut all = Vec::new();
+    for arch in [Arch::Wormhole, Arch::Blackhole] {
+        for (wide_dst, half) in [(false, false), (true, false), (false, true)] {
+            for fidelity in [Fidelity::LoFi, Fidelity::HiFi2, Fidelity::HiFi3, Fidelity::HiFi4] {
+                all.push(Settings { arch, wide_dst, half, fidelity, bfp8_precise: fidelity < Fidelity::HiFi3 });
+            }
+        }
+    }
+    all
+}
+
+struct Page(DataFormat, Vec<u8>);
+
+impl Page {
+    /// Values whose exponents lie within `spread` of `centre`. Short and full fractions make ties and carries likely.
+    fn around(rng: &mut Rng, format: DataFormat, centre: i32, spread: i32) -> Self {
+        let zeros = rng.choice([0, 0, 30, 240]).unwrap();
+        let signs = rng.choice([0, 1 << 31, 1 << 31]).unwrap();
+        let (kept, set) = rng.choice([(!0, 0), (!0, 0), (0x60_2001, 0), (0, 0), (!0, 0x7C_0000)]).unwrap();
+        let values = std::array::from_fn(|_| {
+            let exponent = if rng.u8(..) < zeros { 0 } else { (centre + rng.i32(-spread..=spread)).clamp(0, 255) };
+            f32::from_bits(rng.u32(..) & (signs | kept & 0x7F_FFFF) | set | (exponent as u32) << 23)
+        });
+        let mut bytes = vec![0; format.tile_bytes() as usize];
+        encode_tile(format, &values, &mut bytes);
+        Self(format, bytes)
+    }
+
+    fn random(rng: &mut Rng, format: DataFormat) -> Self {
+        let (centre, spread) =
+            rng.choice([(127, 0), (127, 3), (127, 14), (2, 3), (64, 3), (191, 2), (254, 2)]).unwrap();
+        let mut page = Self::around(rng, format, centre, spread);
+        if rng.u8(..5) == 0 {
+            rng.fill(&mut page.1);
+        }
+        page
+    }
+
+    fn tile(&self) -> Tile<'_> {
+        Tile { format: self.0, bytes: &self.1 }
+    }
+}
+
+fn float_format(rng: &mut Rng, settings: Settings) -> DataFormat {
+    use DataFormat::*;
+    if settings.half { F16 } else { rng.choice([Bf16, Bf16, F32, F32, Bfp8, Bfp4]).unwrap() }
+}
+
+/// The format that fills DST exactly.
+fn native_format(settings: Settings) -> DataFormat {
+    match (settings.wide_dst, settings.half) {
+        (true, _) => DataFormat::F32,
+        (_, true) => DataFormat::F16,
+        _ => DataFormat::Bf16,
+    }
+}
+
+fn loaded(settings: Settings, pages: &[Page]) -> Vec<Slot> {
+    let mut dst = vec![Slot::default(); pages.len()];
+    let load = if settings.wide_dst { TileOp::CopyDirect } else { TileOp::Copy };
+    for (slot, page) in pages.iter().enumerate() {
+        Unit::scalar(settings).apply(load, &mut dst, slot, Inputs::Tile(page.tile()));
+    }
+    dst
+}
+
+/// Every bit of the slots: a 32-bit DST packs to `f32` unchanged.
+fn contents(settings: Settings, dst: &[Slot]) -> Vec<u8> {
+    let unit = Unit::scalar(Settings { wide_dst: true, ..settings });
+    let mut bytes = vec![0; 4096 * dst.len()];
+    for (slot, page) in dst.iter().zip(bytes.chunks_mut(4096)) {
+        unit.pack(slot, DataFormat::F32, PackMode::Plain, page);
+    }
+    bytes
+}
+
+fn assert_paths_agree(settings: Settings, what: impl std::fmt::Debug, run: impl Fn(Unit) -> Vec<u8>) {
+    let expected = run(Unit::scalar(settings));
+    for unit in Unit::on_every_path(settings).skip(1) {
+        let difference = run(unit).iter().zip(&expected).position(|(got, expected)| got != expected);
+        assert_eq!(difference, None, "first differing byte of {what:?} on {} with {settings:?}", unit.path());
+    }
+}
+
+#[test]
+fn every_operation() {
+    let rng = &mut Rng::with_seed(1);
+    for settings in every_setting() {
+        let supported = |&&op: &&TileOp| !settings.half || settings.check_op(op, &[], SlotKind::default(), &[]).is_ok();
+        for &op in TileOp::ALL.iter().cycle().take(4 * rounds() * TileOp::ALL.len()).filter(supported) {
+            let formats = [(); 2].map(|()| float_format(rng, settings));
+            let [a, b] = formats.map(|format| Page::random(rng, format));
+            let mut before = loaded(settings, &[(); 3].map(|()| Page::random(rng, native_format(settings))));
+            if rng.u8(..4) == 0 {
+                before[0].clear();
+            }
+            let inputs = match op.operands() {
+                Operands::None => Inputs::None,
+                Operands::Tile => Inputs::Tile(a.tile()),
+                Operands::Tiles => Inputs::Tiles(a.tile(), b.tile()),
+                Operands::Scalar => Inputs::Scalar(rng.choice([0.3, -1.0, -0.0, 1e-38, f32::NEG_INFINITY]).unwrap()),
+                Operands::Slot => Inputs::Slot(rng.choice([0, 1, 2]).unwrap()),
+                Operands::Slots => Inputs::Slots(rng.usize(..3), rng.usize(..3)),
+                Operands::Formats => {
+                    let [from, to] = [(); 2].map(|()| *rng.choice(DataFormat::ALL).unwrap());
+                    Inputs::Formats(from, to)
+                }
+            };
+            assert_paths_agree(settings, (op, formats), |unit| {
+                let mut dst = before.clone();
+                unit.apply(op, &mut dst, 0, inputs);
+                contents(settings, &dst[..1])
+            });
+        }
+    }
+}
+
+/// The fast product has limits on exponents, so these sweep the whole range, with DST near the size of the products.
+#[test]
+fn products_of_every_size() {
+    let rng = &mut Rng::with_seed(2);
+    for settings in every_setting().into_iter().filter(|settings| !settings.half) {
+        for _ in 0..40 * rounds() {
+            let size = if rng.bool() { rng.i32(-10..270) } else { rng.choice([70, 78, 127, 226, 232]).unwrap() };
+            let left = rng.i32((size - 127).max(1)..=(size + 126).min(254));
+            let spread = rng.choice([0, 1, 3, 10]).unwrap();
+            let [a, b] = [left, size + 127 - left].map(|centre| {
+                let format = float_format(rng, settings);
+                Page::around(rng, format, centre, spread)
+            });
+            let old = size + rng.i32(-40..30);
+            let before = loaded(settings, &[Page::around(rng, native_format(settings), old, spread)]);
+            assert_paths_agree(settings, (size, left, old), |unit| {
+                let mut dst = before.clone();
+                unit.apply(TileOp::Matmul, &mut dst, 0, Inputs::Tiles(a.tile(), b.tile()));
+                contents(settings, &dst)
+            });
+        }
+    }
+}
+
+#[test]
+fn a_block_product_is_its_tile_products() {
+    let rng = &mut Rng::with_seed(3);
+    for settings in every_setting() {
+        let (rows, inner, cols, transposed) = (rng.usize(1..3), rng.usize(1..4), rng.usize(1..4), rng.bool());
+        let format = float_format(rng, settings);
+        let pages: Vec<_> = (0..(rows + cols) * inner).map(|_| Page::around(rng, format, 127, 4)).collect();
+        let tiles: Vec<_> = pages.iter().map(Page::tile).collect();
+        let (a, b) = tiles.split_at(rows * inner);
+
+        let op = if transposed { TileOp::MatmulTransposed } else { TileOp::Matmul };
+        let mut expected = vec![Slot::default(); rows * cols];
+        for (slot, k) in (0..rows * cols).flat_map(|slot| (0..inner).map(move |k| (slot, k))) {
+            let inputs = Inputs::Tiles(a[slot / cols * inner + k], b[k * cols + slot % cols]);
+            Unit::scalar(settings).apply(op, &mut expected, slot, inputs);
+        }
+        for unit in Unit::on_every_path(settings) {
+            let mut dst = vec![Slot::default(); rows * cols];
+            unit.matmul_block(&mut dst, a, b, rows, inner, cols, transposed);
+            assert!(contents(settings, &dst) == contents(settings, &expected), "{} with {settings:?}", unit.path());
+        }
+    }
+}
+
+#[test]
+fn every_pack() {
+    let rng = &mut Rng::with_seed(4);
+    for settings in every_setting() {
+        for &format in DataFormat::ALL.iter().cycle().take(4 * rounds() * DataFormat::ALL.len()) {
+            for mode in [PackMode::Plain, PackMode::Add, PackMode::Relu] {
+                if settings.check_pack(format, mode, SlotKind::default()).is_ok() {
+                    let dst = loaded(settings, &[Page::random(rng, native_format(settings))]);
+                    let old = Page::random(rng, format);
+                    assert_paths_agree(settings, (format, mode), |unit| {
+                        let mut page = old.1.clone();
+                        unit.pack(&dst[0], format, mode, &mut page);
+                        page
+                    });
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_cleared_slot_is_a_fresh_one() {
+    let (rng, settings) = (&mut Rng::with_seed(5), Settings::new(Arch::Wormhole));
+    let page = Page::around(rng, DataFormat::Bf16, 127, 3);
+    let (unit, inputs) = (Unit::new(settings), Inputs::Tiles(page.tile(), page.tile()));
+    for op in [TileOp::Mul, TileOp::Matmul, TileOp::ReduceMaxCol] {
+        let mut dst = loaded(settings, std::slice::from_ref(&page));
+        unit.apply(TileOp::ReduceSumRow, &mut dst, 0, inputs);
+        dst[0].clear();
+        dst.push(Slot::default());
+        (0..2).for_each(|slot| unit.apply(op, &mut dst, slot, inputs));
+        assert!(contents(settings, &dst[..1]) == contents(settings, &dst[1..]), "{op:?}");
+    }
+}
