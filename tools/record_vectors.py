@@ -109,7 +109,7 @@ def step_calls(step: str, wide: bool) -> tuple[list[str], list[str]]:
     names["dst_format"] = "DataFormat::" + FORMATS["f32" if wide else "bf16"][1]
     calls = []
     if operation.operands in ("Tile", "Tiles"):
-        for (buffer, index), word in zip(("ai", "bj"), (words[0], words[-1]), strict=True):
+        for (buffer, index), word in zip((("a", "i"), ("b", "j")), (words[0], words[-1]), strict=True):
             names[buffer] = A if word[0] == "a" else B
             names[index] = f"(t + {int(word[1:] or 0)}) % {TILES}"
         order = "Reverse" if operation.swapped else "Regular"
@@ -198,7 +198,7 @@ def record(cases: list[Case], runner: list[str], work: Path) -> dict[str, bytes]
     (work / "writer.cpp").write_text(WRITER)
     programs = [program(group, work, number) for number, group in enumerate(groups)]
 
-    outputs = {}
+    outputs: dict[str, bytes] = {}
     number = 0
     while number < len(groups):
         (work / "programs.json").write_text(json.dumps(programs[number:]))

@@ -9,11 +9,11 @@ use crate::word::Words;
 
 /// The arithmetic that the operations are built from. On the matrix unit `a` comes from SrcA and `b` from SrcB.
 pub trait Arithmetic: Copy {
-    /// `a + b` on the matrix unit.
-    fn add(self, settings: Settings, a: u32, b: u32) -> u32;
+    /// `a + b` on the matrix unit, in place of `a`.
+    fn add(self, settings: Settings, a: &mut Words, b: &Words);
 
-    /// `old` plus one phase of `a * b`.
-    fn multiply(self, settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32;
+    /// Adds `a * b` to `sums`, element by element, on the matrix unit.
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words);
 
     /// Adds one phase of a 16-term dot product to each of `sums`. `pair(k, lane)` gives the `a` and `b` of a term.
     fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]);

@@ -47,6 +47,10 @@ impl Unit {
 
     /// Applies `op` to `dst[slot]`. The slots that `inputs` names may include that one.
     pub fn apply(&self, op: TileOp, dst: &mut [Slot], slot: usize, inputs: Inputs<'_>) {
+        if let (TileOp::Matmul | TileOp::MatmulTransposed, Inputs::Tiles(a, b)) = (op, inputs) {
+            let dst = dst.get_mut(slot..).unwrap_or_default();
+            return self.matmul_block(dst, &[a], &[b], 1, 1, 1, op == TileOp::MatmulTransposed);
+        }
         self.path.run(self.settings, Apply { op, dst, slot, inputs });
     }
 

@@ -46,20 +46,30 @@ impl Words {
     /// Replaces every word by `f` of it and its counterpart in `other`.
     #[inline(always)]
     pub fn merge(&mut self, other: &Self, f: impl Fn(u32, u32) -> u32) {
-        for (word, &other) in self.0.iter_mut().zip(&other.0) {
-            *word = f(*word, other);
+        for index in 0..ELEMENTS {
+            self[index] = f(self[index], other[index]);
         }
     }
 
     /// Transposes the 32x32 matrix.
     #[inline(always)]
     pub fn transpose(&mut self) {
-        let old = self.clone();
-        for (face, from) in self.faces_mut().iter_mut().zip([0, 2, 1, 3]) {
-            for (index, word) in face.as_flattened_mut().iter_mut().enumerate() {
-                *word = old.faces()[from][index % 16][index / 16];
+        let (mut shuffled, faces) = ([0; 256], self.0.as_chunks_mut::<256>().0);
+        faces.swap(1, 2);
+        // Four perfect shuffles transpose a face, and unlike a gather they vectorise well.
+        for face in faces {
+            for _ in 0..2 {
+                interleave_halves(face, &mut shuffled);
+                interleave_halves(&shuffled, face);
             }
         }
+    }
+}
+
+#[inline(always)]
+fn interleave_halves(from: &[u32; 256], to: &mut [u32; 256]) {
+    for index in 0..128 {
+        (to[2 * index], to[2 * index + 1]) = (from[index], from[128 + index]);
     }
 }
 
@@ -121,6 +131,12 @@ pub fn flush(word: u32) -> u32 {
 #[inline(always)]
 pub fn flush_to_positive(word: u32) -> u32 {
     if is_zero(word) { 0 } else { word }
+}
+
+/// An operand plus zero on the matrix unit: NaN becomes infinity, and denormals and -0 become +0.
+#[inline(always)]
+pub fn plus_zero(word: u32) -> u32 {
+    flush_to_positive(word & SIGN | (word & !SIGN).min(INFINITY))
 }
 
 /// Rounds to `bits` fraction bits, ties away from zero. NaN becomes infinity, and denormals and -0 become +0.

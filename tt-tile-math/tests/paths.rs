@@ -127,9 +127,9 @@ fn every_operation() {
     }
 }
 
-/// The fast product has limits on exponents, so these sweep the whole range, with DST near the size of the products.
+/// The fast paths have limits on exponents, so these sweep the whole range, with DST near the size of the products.
 #[test]
-fn products_of_every_size() {
+fn sums_and_products_of_every_size() {
     let rng = &mut Rng::with_seed(2);
     for settings in every_setting().into_iter().filter(|settings| !settings.half) {
         for _ in 0..40 * rounds() {
@@ -142,11 +142,14 @@ fn products_of_every_size() {
             });
             let old = size + rng.i32(-40..30);
             let before = loaded(settings, &[Page::around(rng, native_format(settings), old, spread)]);
-            assert_paths_agree(settings, (size, left, old), |unit| {
-                let mut dst = before.clone();
-                unit.apply(TileOp::Matmul, &mut dst, 0, Inputs::Tiles(a.tile(), b.tile()));
-                contents(settings, &dst)
-            });
+            let addend = Page::around(rng, a.0, left, spread);
+            for (op, b) in [(TileOp::Matmul, &b), (TileOp::Mul, &b), (TileOp::Add, &addend)] {
+                assert_paths_agree(settings, (op, size, left, old), |unit| {
+                    let mut dst = before.clone();
+                    unit.apply(op, &mut dst, 0, Inputs::Tiles(a.tile(), b.tile()));
+                    contents(settings, &dst)
+                });
+            }
         }
     }
 }

@@ -16,12 +16,16 @@ use crate::word::Words;
 pub struct Definition;
 
 impl Arithmetic for Definition {
-    fn add(self, settings: Settings, a: u32, b: u32) -> u32 {
-        matrix::accumulate(settings, &[matrix::sum(a, b)], 0)
+    fn add(self, settings: Settings, a: &mut Words, b: &Words) {
+        a.merge(b, |a, b| matrix::accumulate(settings, &[matrix::sum(a, b)], 0));
     }
 
-    fn multiply(self, settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32 {
-        matrix::accumulate(settings, &[matrix::group(settings, phase, [(a, b)])], old)
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
+        for ((sum, &a), &b) in sums.iter_mut().zip(a.iter()).zip(b.iter()) {
+            for &phase in settings.phases() {
+                *sum = matrix::accumulate(settings, &[matrix::group(settings, phase, [(a, b)])], *sum);
+            }
+        }
     }
 
     fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) {

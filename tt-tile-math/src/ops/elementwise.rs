@@ -34,11 +34,11 @@ pub fn combine(
     if operator == Operator::Multiply {
         let mut src_a = Words::ZERO;
         unpack(settings, a, &mut src_a);
-        multiply(math, settings, &src_a, &src_b, slot.update());
+        math.multiply(settings, &src_a, &src_b, slot.update());
     } else {
         let words = slot.overwrite();
         unpack(settings, a, words);
-        add(math, settings, operator, words, &src_b);
+        add(math, settings, operator, words, &mut src_b);
     }
 }
 
@@ -64,27 +64,18 @@ pub fn reuse(
     }
     if operator == Operator::Multiply {
         let src_a = std::mem::replace(words, Words::ZERO);
-        multiply(math, settings, &src_a, &src_b, words);
+        math.multiply(settings, &src_a, &src_b, words);
     } else {
-        add(math, settings, operator, words, &src_b);
+        add(math, settings, operator, words, &mut src_b);
     }
 }
 
 #[inline(always)]
-fn add(math: impl Arithmetic, settings: Settings, operator: Operator, a: &mut Words, b: &Words) {
-    let flip = if operator == Operator::Subtract { SIGN } else { 0 };
-    for (a, &b) in a.iter_mut().zip(b.iter()) {
-        *a = math.add(settings, *a, b ^ flip);
+fn add(math: impl Arithmetic, settings: Settings, operator: Operator, a: &mut Words, b: &mut Words) {
+    if operator == Operator::Subtract {
+        b.map(|b| b ^ SIGN);
     }
-}
-
-#[inline(always)]
-fn multiply(math: impl Arithmetic, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
-    for &phase in settings.phases() {
-        for ((sum, &a), &b) in sums.iter_mut().zip(a.iter()).zip(b.iter()) {
-            *sum = math.multiply(settings, phase, a, b, *sum);
-        }
-    }
+    math.add(settings, a, b);
 }
 
 #[inline(always)]

@@ -21,9 +21,9 @@ pub use self::unpack::unpack;
 use crate::arithmetic::Arithmetic;
 use crate::settings::Settings;
 use crate::slot::{Axis, Inputs, Slot, Tile};
-use crate::word::{INFINITY, SIGN, Words, flush_to_positive, is_nan};
+use crate::word::{Words, flush_to_positive, plus_zero};
 
-/// Applies `op` to `dst[index]`. Inputs of the wrong kind and slots out of range leave DST as it is.
+/// Applies any `op` but a matrix product to `dst[index]`. Slots out of range leave DST as it is.
 #[inline(always)]
 pub fn apply(math: impl Arithmetic, settings: Settings, op: TileOp, dst: &mut [Slot], index: usize, inputs: Inputs) {
     match inputs {
@@ -89,11 +89,6 @@ fn with_tiles(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
         TileOp::MulBcastRow => (Multiply, Some(Axis::Row)),
         TileOp::MulBcastCol => (Multiply, Some(Axis::Column)),
         TileOp::MulBcastScalar => (Multiply, Some(Axis::Scalar)),
-        TileOp::Matmul | TileOp::MatmulTransposed => {
-            let transposed = op == TileOp::MatmulTransposed;
-            let block = Block { a: &[a], b: &[b], rows: 1, inner: 1, columns: 1, transposed };
-            return math.matmul(settings, block, std::slice::from_mut(slot));
-        }
         _ => return reduce::reduce(math, settings, op, slot, a, b),
     };
     elementwise::combine(math, settings, operator, broadcast, slot, a, b);
@@ -104,6 +99,6 @@ fn copy(settings: Settings, tile: Tile, out: &mut Words) {
     unpack(settings, tile, out);
     // A float reaches a 32-bit DST through the adder.
     if settings.wide_dst && !tile.format.is_integer() {
-        out.map(|word| if is_nan(word) { word & (SIGN | INFINITY) } else { flush_to_positive(word) });
+        out.map(plus_zero);
     }
 }

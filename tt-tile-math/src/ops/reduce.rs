@@ -8,7 +8,7 @@ use super::unpack;
 use crate::arithmetic::Arithmetic;
 use crate::settings::Settings;
 use crate::slot::{Axis, Slot, Tile};
-use crate::word::{BF16, TF32, Words, flush_to_positive, greater};
+use crate::word::{BF16, TF32, Words, flush_to_positive, greater, plus_zero};
 
 type Line = [u32; 16];
 
@@ -57,9 +57,7 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
                     for face in [side, side + 2] {
                         fold_max(&data[face], &mut running);
                     }
-                    for value in &mut running {
-                        *value = math.add(settings, *value & trim, 0);
-                    }
+                    running = running.map(|value| plus_zero(value & trim));
                 } else {
                     // A row sum is a matrix product, with the weights in SrcA.
                     for &phase in settings.phases() {

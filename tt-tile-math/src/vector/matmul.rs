@@ -1,76 +1,69 @@
 //! The matrix product, exactly, with one fused multiply-add for each product and phase.
 //!
-//! The hardware rounds each product of a group to the grid of the group's largest exponent, and adds exactly. A float
-//! accumulator does just that if it starts at an *anchor*: a number so large that its last bit is one step of that
-//! grid. Floats tie to even and the hardware ties away from zero, so one factor is made larger by a sliver that can
-//! only break a tie. All phases of a group share its anchor.
-//!
-//! This needs exponents well inside the range of a float. Other tiles take the slower route through `lanes`.
+//! Each group of eight products is summed on its own anchor, which all phases share.
 
 use std::cell::Cell;
 
-use tt_kernel_ir::{Arch, tile_index};
+use tt_kernel_ir::tile_index;
 
 use super::Vector;
+use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Step, TO_ANCHOR, is_moderate, power_of_two, slices};
 use super::simd::Simd;
+use crate::layout::ELEMENTS;
 use crate::ops::{Block, matmul_by_dots};
 use crate::settings::Settings;
 use crate::slot::Slot;
-use crate::word::{BF16, INFINITY, SIGN, Words, exponent, flush_to_positive, is_zero};
-
-/// The exponent given to a group whose products are all zero. It is below that of every nonzero value in play.
-const FLOOR: u32 = 40;
-/// The least exponent of any other group: a phase lowers it by up to 12, and cancellation by 23 more.
-const LEAST_GROUP: u32 = FLOOR + 1 + 12 + 23;
-/// The greatest exponent of a group, and of DST: neither an anchor nor a sum can overflow.
-const GREATEST: u32 = 230;
-/// From a power of two `2^G` to its anchor `1.5 * 2^(G + 13)`, whose last bit is worth `2^(G - 10)`.
-const TO_ANCHOR: u32 = 13 << 23 | 1 << 22;
+use crate::word::{BF16, INFINITY, Words, flush_to_positive, is_zero};
 
 /// The outputs that are worked on together: this many rows, by two vectors.
 const ROWS: usize = 4;
 const PATCH: usize = 2 * ROWS;
+/// A product has 12 bits, so this factor moves it by less than its last one.
+const SLIVER: f32 = 1.0 + power_of_two(-14);
 
 /// A tile, ready to be multiplied.
+#[repr(C)]
 struct Operand {
-    /// The upper and the lower slice of each element as floats, both scaled as the upper is.
     slices: [Words; 2],
-    /// For each of the 8 terms of a group, the exponent in the first group (low half) and in the second (high half).
-    /// The right tile has them as `[face][term][column]`, the left as `[face][row][term]`.
-    exponents: Words,
+    /// Where the first group has an element: its exponent in the low half, and in the high half that of its
+    /// counterpart in the second group. The tail lets a vector be read past the end.
+    exponents: [u32; ELEMENTS + 8],
     finite: bool,
 }
 
 impl Operand {
-    const EMPTY: Self = Self { slices: [Words::ZERO; 2], exponents: Words::ZERO, finite: true };
+    const EMPTY: Self = Self { slices: [Words::ZERO; 2], exponents: [0; ELEMENTS + 8], finite: true };
 
     /// Prepares the tile that was unpacked into the first slice.
     #[inline(always)]
-    fn split<const RIGHT: bool>(&mut self) {
+    fn split<S: Simd, const RIGHT: bool>(&mut self, simd: S) {
         let [upper, lower] = &mut self.slices;
-        // Exponents lie as in a `bf16`. A zero has the least, so that no product with it raises a maximum.
-        let field = |word| match is_zero(word) {
-            true => 0x8000,
-            false => ((word & INFINITY) >> 16).wrapping_sub(if RIGHT { 127 << 7 } else { 0 }) & 0xFFFF,
-        };
-        let run = if RIGHT { 128 } else { 8 };
-        for (pairs, words) in self.exponents.chunks_exact_mut(run).zip(upper.chunks_exact(2 * run)) {
-            for index in 0..run {
-                pairs[index] = field(words[index]) | field(words[run + index]) << 16;
-            }
-        }
-
-        let (upper_bits, used_bits, rescale) = if RIGHT { (!0 << 19, !0 << 14, 32.0) } else { (!0 << 17, !0, 128.0) };
-        let sliver = if RIGHT { 1.0 } else { 1.0 + power_of_two(-14) };
         let mut greatest = 0;
-        for (upper, lower) in upper.iter_mut().zip(lower.iter_mut()) {
-            let word = flush_to_positive(*upper);
-            let (whole, top) = (f32::from_bits(word & used_bits), f32::from_bits(word & upper_bits));
+        for index in 0..ELEMENTS {
+            let word = upper[index];
+            // Exponents lie as in a `bf16`. A zero has the least, so that no product with it raises a maximum.
+            let field = (word & INFINITY).wrapping_sub(if RIGHT { 127 << 23 } else { 0 }) >> 16;
+            self.exponents[index] = if is_zero(word) { 0x8000 } else { field };
             greatest = greatest.max(word & INFINITY);
-            *upper = (top * sliver).to_bits();
-            *lower = ((whole - top) * (rescale * sliver)).to_bits();
+            upper[index] = flush_to_positive(word);
         }
         self.finite = greatest != INFINITY;
+
+        let to_second_group = if RIGHT { 8 * 16 } else { 8 };
+        for index in (0..ELEMENTS / S::WIDTH).map(|vector| vector * S::WIDTH) {
+            let mut parts = slices::<S, RIGHT>(simd, simd.load(&upper[index..]));
+            if !RIGHT {
+                for part in &mut parts {
+                    *part = simd.mul(*part, simd.splat_float(SLIVER));
+                }
+            }
+            simd.store(parts[0], &mut upper[index..]);
+            simd.store(parts[1], &mut lower[index..]);
+            if index & to_second_group == 0 {
+                let second = simd.raise_low_half(simd.load(&self.exponents[index + to_second_group..]));
+                simd.store(simd.or(simd.load(&self.exponents[index..]), second), &mut self.exponents[index..]);
+            }
+        }
     }
 }
 
@@ -108,17 +101,17 @@ pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slo
     for k in 0..block.inner {
         for (column, right) in rights[..block.columns].iter_mut().enumerate() {
             block.unpack_right(settings, k, column, &mut right.slices[0]);
-            right.split::<true>();
+            right.split::<S, true>(simd);
         }
         for row in 0..block.rows {
             block.unpack_left(settings, row, k, &mut left.slices[0]);
-            left.split::<false>();
+            left.split::<S, false>(simd);
             for (column, right) in rights[..block.columns].iter().enumerate() {
                 let slot = &mut dst[row * block.columns + column];
                 let moderate = !settings.half
                     && left.finite
                     && right.finite
-                    && is_moderate(slot.update())
+                    && (slot.is_blank() || is_moderate(slot.read()))
                     && find_largest_exponents(simd, left, right, largest);
                 match (moderate, settings.wide_dst) {
                     (true, true) => multiply::<S, true>(simd, settings, left, right, largest, slot.update()),
@@ -132,15 +125,6 @@ pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slo
         }
     }
     SCRATCH.set(Some(scratch));
-}
-
-#[inline(always)]
-fn is_moderate(dst: &Words) -> bool {
-    let mut extremes = 0;
-    for &word in dst.iter() {
-        extremes |= u32::from((word & !SIGN != 0) & !(FLOOR + 1..=GREATEST).contains(&(exponent(word) as u32)));
-    }
-    extremes == 0
 }
 
 /// Where a patch of outputs lies.
@@ -162,10 +146,10 @@ impl Patch {
         tile_index(self.row as u32, 0) as usize + self.column + n / 2 * 16 + n % 2 * 256
     }
 
-    /// Which row of a face of the left tile, counted through all faces, the patch starts at.
+    /// Where the patch's first row starts in the left tile, for one half of the inner dimension.
     #[inline(always)]
-    fn left_row(self, half: usize) -> usize {
-        self.row / 16 * 32 + half * 16 + self.row % 16
+    fn left(self, half: usize) -> usize {
+        tile_index(self.row as u32, 16 * half as u32) as usize
     }
 }
 
@@ -174,12 +158,12 @@ impl Patch {
 fn find_largest_exponents<S: Simd>(simd: S, left: &Operand, right: &Operand, largest: &mut [Words; 2]) -> bool {
     for (half, largest) in largest.iter_mut().enumerate() {
         for patch in Patch::all::<S>() {
-            let lefts = &left.exponents[patch.left_row(half) * 8..][..ROWS * 8];
-            let rights = &right.exponents[half * 256 + patch.column..][..256 - 16 + S::WIDTH];
+            let lefts = &left.exponents[patch.left(half)..][..ROWS * 16];
+            let rights = &right.exponents[half * 512 + patch.column..][..512 - 16 + S::WIDTH];
             let mut maxima = [simd.splat(0x8000_8000); PATCH];
             for k in 0..8 {
                 for n in 0..PATCH {
-                    let (a, b) = (simd.load(&rights[n % 2 * 128 + k * 16..]), simd.splat(lefts[n / 2 * 8 + k]));
+                    let (a, b) = (simd.load(&rights[n % 2 * 256 + k * 16..]), simd.splat(lefts[n / 2 * 16 + k]));
                     maxima[n] = simd.halves_max(maxima[n], simd.halves_add(a, b));
                 }
             }
@@ -209,8 +193,6 @@ fn multiply<S: Simd, const WIDE: bool>(
     dst: &mut Words,
 ) {
     let zero = simd.splat(0);
-    // Wormhole's normaliser takes a sum of -1 for one 2^27 times as large.
-    let minus_one_becomes = simd.splat((if settings.arch == Arch::Wormhole { -1i32 << 27 } else { -1 }) as u32);
     for patch in Patch::all::<S>() {
         let mut anchors = [[[zero; PATCH]; 2]; 2];
         let mut sums = [zero; PATCH];
@@ -223,20 +205,16 @@ fn multiply<S: Simd, const WIDE: bool>(
             }
         }
 
-        for phase in settings.phases() {
-            let offset = (phase.offset() as u32) << 23;
+        for &phase in settings.phases() {
             for (half, anchors) in anchors.iter().enumerate() {
-                let lefts = &left.slices[usize::from(phase.low_b)][patch.left_row(half) * 16..][..ROWS * 16];
+                let lefts = &left.slices[usize::from(phase.low_b)][patch.left(half)..][..ROWS * 16];
                 let rights = &right.slices[usize::from(phase.low_a)][half * 512 + patch.column..];
                 let rights = &rights[..512 - 16 + S::WIDTH];
                 let first = group(simd, lefts, rights, &anchors[0]);
                 let second = group(simd, &lefts[8..], &rights[8 * 16..], &anchors[1]);
                 for n in 0..PATCH {
-                    let of_terms = simd.int_max(anchors[0][n], anchors[1][n]);
-                    let of_terms = simd.int_sub(of_terms, simd.splat(TO_ANCHOR + offset));
-                    let scale = simd.int_max(of_terms, simd.and(sums[n], simd.splat(INFINITY)));
-                    let step = Step { simd, scale, offset, terms: [first[n], second[n]], old: sums[n] };
-                    sums[n] = if WIDE { step.into_f32(minus_one_becomes) } else { step.into_bf16() };
+                    let (anchor, terms) = (simd.int_max(anchors[0][n], anchors[1][n]), [first[n], second[n]]);
+                    sums[n] = Step { simd, phase, anchor, terms, old: sums[n] }.run::<WIDE>(settings.arch);
                 }
             }
         }
@@ -260,61 +238,4 @@ fn group<S: Simd>(simd: S, lefts: &[u32], rights: &[u32], anchors: &[S::Lanes; P
         sums[n] = simd.sub(sums[n], anchors[n]);
     }
     sums
-}
-
-/// One accumulate step: two terms and the old value, each rounded to a grid that the largest exponent sets.
-struct Step<S: Simd> {
-    simd: S,
-    /// Two to the power of that exponent.
-    scale: S::Lanes,
-    /// The phase's offset, as an exponent field. The terms have yet to be scaled down by it.
-    offset: u32,
-    terms: [S::Lanes; 2],
-    old: S::Lanes,
-}
-
-impl<S: Simd> Step<S> {
-    /// `2^bits / scale`, with `adjustment` added to its word.
-    #[inline(always)]
-    fn inverse(&self, bits: u32, adjustment: u32) -> S::Lanes {
-        self.simd.int_sub(self.simd.splat(((254 + bits) << 23).wrapping_add(adjustment)), self.scale)
-    }
-
-    #[inline(always)]
-    fn into_bf16(self) -> S::Lanes {
-        // Floats near this count in ones.
-        const ANCHOR: f32 = 1.5 * power_of_two(23);
-        const SLIVER: u32 = 1 << 11;
-        let simd = self.simd;
-        let mut sum = simd.fma(self.old, self.inverse(10, SLIVER), simd.splat_float(ANCHOR));
-        for term in self.terms {
-            // A term is rounded twice, first to a grid 2^13 times as fine, which moves the tie by half a step of that.
-            let half = simd.splat_float(0.5 + power_of_two(-14));
-            sum = simd.add_floor(sum, simd.fma(term, self.inverse(10, self.offset.wrapping_neg()), half));
-        }
-        let sum = simd.fma(sum, simd.splat_float(power_of_two(-10)), simd.splat_float(-ANCHOR * power_of_two(-10)));
-        simd.and(simd.int_add(simd.mul(sum, self.scale), simd.splat(0x8000)), simd.splat(BF16))
-    }
-
-    #[inline(always)]
-    fn into_f32(self, minus_one_becomes: S::Lanes) -> S::Lanes {
-        let simd = self.simd;
-        // A full half would round an odd integer above 2^23 up.
-        let almost_half = simd.or(simd.and(self.old, simd.splat(SIGN)), simd.splat_float(0.5f32.next_down()));
-        let mut sum = simd.truncate_to_int(simd.fma(self.old, self.inverse(23, 0), almost_half));
-        for term in self.terms {
-            let steps = simd.fma(term, self.inverse(23, self.offset.wrapping_neg()), simd.splat_float(0.5));
-            sum = simd.int_add(sum, simd.floor_to_int(steps));
-        }
-        let sum = simd.replace(sum, simd.splat(u32::MAX), minus_one_becomes);
-        // The conversion ties to even. Adding its error back, plus a sliver of the sum, ties away from zero.
-        let nearest = simd.to_float(sum);
-        let error = simd.to_float(simd.int_sub(sum, simd.truncate_to_int(nearest)));
-        let rounded = simd.add(nearest, simd.fma(nearest, simd.splat_float(power_of_two(-32)), error));
-        simd.mul(rounded, simd.int_sub(self.scale, simd.splat(23 << 23)))
-    }
-}
-
-const fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits(((127 + exponent) as u32) << 23)
 }

@@ -1,7 +1,9 @@
 //! The fast arithmetic. It is written once, for any vector width, and compiled for each instruction set.
 //!
-//! Most of it is branch-free loops that the compiler vectorises. The matrix product uses vectors explicitly.
+//! Most of it is branch-free loops that the compiler vectorises. Products use vectors explicitly.
 
+mod anchored;
+mod elementwise;
 mod lanes;
 mod matmul;
 mod simd;
@@ -28,13 +30,13 @@ pub struct Vector<S>(pub S);
 
 impl<S: Simd> Arithmetic for Vector<S> {
     #[inline(always)]
-    fn add(self, settings: Settings, a: u32, b: u32) -> u32 {
-        lanes::add(settings, a, b)
+    fn add(self, settings: Settings, a: &mut Words, b: &Words) {
+        elementwise::add(settings, a, b);
     }
 
     #[inline(always)]
-    fn multiply(self, settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32 {
-        lanes::multiply(settings, phase, a, b, old)
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
+        elementwise::multiply(self.0, settings, a, b, sums);
     }
 
     #[inline(always)]

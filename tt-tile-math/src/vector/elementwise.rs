@@ -1,0 +1,82 @@
+//! Sums and products of whole tiles on the matrix unit: in floats if they are moderate, otherwise in integers.
+
+use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, is_moderate, slices};
+use super::lanes;
+use super::simd::Simd;
+use crate::layout::ELEMENTS;
+use crate::settings::Settings;
+use crate::word::{BF16, INFINITY, SIGN, Words, is_zero};
+
+#[inline(always)]
+pub fn add(settings: Settings, a: &mut Words, b: &Words) {
+    let larger = |a: u32, b: u32| (a & INFINITY).max(b & INFINITY);
+    let mut range = Range::default();
+    for index in 0..ELEMENTS {
+        range.include(larger(a[index], b[index]));
+    }
+    if settings.half || !range.lies_within(FLOOR, GREATEST) {
+        for index in 0..ELEMENTS {
+            a[index] = lanes::add(settings, a[index], b[index]);
+        }
+        return;
+    }
+
+    let (half, kept) = if settings.wide_dst { (0, !0) } else { (0x8000, BF16) };
+    a.merge(b, |a, b| {
+        let anchor = f32::from_bits(larger(a, b).max(FLOOR << 23) + TO_ANCHOR);
+        // An operand has 11 bits, so the last bit of its word can be the sliver.
+        let sum = anchor + f32::from_bits(a | 1) + f32::from_bits(b | 1) - anchor;
+        (sum.to_bits() + half) & kept
+    });
+}
+
+#[inline(always)]
+pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
+    match (!settings.half && has_moderate_products(a, b) && is_moderate(sums), settings.wide_dst) {
+        (true, true) => multiply_moderate::<S, true>(simd, settings, a, b, sums),
+        (true, false) => multiply_moderate::<S, false>(simd, settings, a, b, sums),
+        (false, _) => {
+            for &phase in settings.phases() {
+                for index in 0..ELEMENTS {
+                    sums[index] = lanes::multiply(settings, phase, a[index], b[index], sums[index]);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn has_moderate_products(a: &Words, b: &Words) -> bool {
+    let (mut factors, mut products) = (Range::default(), Range::default());
+    for index in 0..ELEMENTS {
+        let (a, b) = (a[index], b[index]);
+        factors.include(a & !SIGN);
+        factors.include(b & !SIGN);
+        products.include(if is_zero(a) | is_zero(b) { 0 } else { (a & INFINITY) + (b & INFINITY) });
+    }
+    factors.lies_within(1, 254) && products.lies_within(LEAST_GROUP + 127, GREATEST + 127)
+}
+
+#[inline(always)]
+fn multiply_moderate<S: Simd, const WIDE: bool>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
+    // Each phase waits for the one before, so several vectors take turns.
+    const BATCH: usize = 8;
+    let zero = simd.splat(0);
+    for batch in 0..ELEMENTS / (BATCH * S::WIDTH) {
+        let at = |n: usize| (batch * BATCH + n) * S::WIDTH;
+        let mut factors = [([zero; 2], [zero; 2], zero); BATCH];
+        for (n, factors) in factors.iter_mut().enumerate() {
+            let (a, b) = (simd.load(&a[at(n)..]), simd.load(&b[at(n)..]));
+            let power = simd.mul(simd.and(a, simd.splat(INFINITY)), simd.and(b, simd.splat(INFINITY)));
+            let anchor = simd.int_add(simd.int_max(power, simd.splat(FLOOR << 23)), simd.splat(TO_ANCHOR));
+            *factors = (slices::<S, true>(simd, a), slices::<S, false>(simd, b), anchor);
+        }
+        for &phase in settings.phases() {
+            for (n, (a, b, anchor)) in factors.iter().enumerate() {
+                let terms = [simd.mul(a[usize::from(phase.low_a)], b[usize::from(phase.low_b)])];
+                let step = Step { simd, phase, anchor: *anchor, terms, old: simd.load(&sums[at(n)..]) };
+                simd.store(step.run::<WIDE>(settings.arch), &mut sums[at(n)..]);
+            }
+        }
+    }
+}
