@@ -26,12 +26,13 @@ struct Page(DataFormat, Vec<u8>);
 impl Page {
     /// Values whose exponents lie within `spread` of `centre`. Short and full fractions make ties and carries likely.
     fn around(rng: &mut Rng, format: DataFormat, centre: i32, spread: i32) -> Self {
-        let zeros = rng.choice([0, 0, 30, 240]).unwrap();
+        let (zeros, denormals) = (rng.choice([0, 0, 30, 240]).unwrap(), rng.u8(..4) == 0);
         let signs = rng.choice([0, 1 << 31, 1 << 31]).unwrap();
         let (kept, set) = rng.choice([(!0, 0), (!0, 0), (0x60_2001, 0), (0, 0), (!0, 0x7C_0000)]).unwrap();
         let values = std::array::from_fn(|_| {
             let exponent = if rng.u8(..) < zeros { 0 } else { (centre + rng.i32(-spread..=spread)).clamp(0, 255) };
-            f32::from_bits(rng.u32(..) & (signs | kept & 0x7F_FFFF) | set | (exponent as u32) << 23)
+            let fraction = if exponent > 0 || denormals { rng.u32(..1 << 23) & kept | set } else { 0 };
+            f32::from_bits(rng.u32(..) & signs | (exponent as u32) << 23 | fraction)
         });
         let mut bytes = vec![0; format.tile_bytes() as usize];
         encode_tile(format, &values, &mut bytes);
@@ -135,7 +136,7 @@ fn sums_and_products_of_every_size() {
         for _ in 0..40 * rounds() {
             let size = if rng.bool() { rng.i32(-10..270) } else { rng.choice([70, 78, 127, 226, 232]).unwrap() };
             let left = rng.i32((size - 127).max(1)..=(size + 126).min(254));
-            let spread = rng.choice([0, 1, 3, 10]).unwrap();
+            let spread = rng.choice([0, 1, 3, 10, 35]).unwrap();
             let [a, b] = [left, size + 127 - left].map(|centre| {
                 let format = float_format(rng, settings);
                 Page::around(rng, format, centre, spread)

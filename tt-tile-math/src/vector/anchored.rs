@@ -24,11 +24,7 @@ pub const TO_ANCHOR: u32 = 13 << 23 | 1 << 22;
 /// Whether every value is zero or moderate enough to be accumulated to.
 #[inline(always)]
 pub fn is_moderate(dst: &Words) -> bool {
-    let mut range = Range::default();
-    for &word in dst.iter() {
-        range.include(word & !SIGN);
-    }
-    range.lies_within(FLOOR + 1, GREATEST)
+    Range::of(dst).lies_within(FLOOR + 1, GREATEST)
 }
 
 /// The least and the greatest of some magnitudes, zeros aside.
@@ -38,14 +34,26 @@ pub struct Range {
     greatest: u32,
 }
 
-impl Default for Range {
-    #[inline(always)]
-    fn default() -> Self {
-        Self { below_least: u32::MAX, greatest: 0 }
-    }
-}
-
 impl Range {
+    pub const EMPTY: Self = Self { below_least: u32::MAX, greatest: 0 };
+
+    #[inline(always)]
+    pub fn of(words: &Words) -> Self {
+        let mut range = Self::EMPTY;
+        for &word in words.iter() {
+            range.include(word & !SIGN);
+        }
+        range
+    }
+
+    /// The range of sums of an exponent field from each.
+    #[inline(always)]
+    pub fn times(self, other: Self) -> Self {
+        let least = |range: Self| range.below_least.saturating_add(1) & INFINITY;
+        let greatest = (self.greatest & INFINITY) + (other.greatest & INFINITY);
+        Self { below_least: (least(self) + least(other)).saturating_sub(1), greatest }
+    }
+
     #[inline(always)]
     pub fn include(&mut self, magnitude: u32) {
         self.below_least = self.below_least.min(magnitude.wrapping_sub(1));

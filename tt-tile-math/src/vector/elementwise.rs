@@ -10,7 +10,7 @@ use crate::word::{BF16, INFINITY, SIGN, Words, is_zero};
 #[inline(always)]
 pub fn add(settings: Settings, a: &mut Words, b: &Words) {
     let larger = |a: u32, b: u32| (a & INFINITY).max(b & INFINITY);
-    let mut range = Range::default();
+    let mut range = Range::EMPTY;
     for index in 0..ELEMENTS {
         range.include(larger(a[index], b[index]));
     }
@@ -47,7 +47,7 @@ pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums
 
 #[inline(always)]
 fn has_moderate_products(a: &Words, b: &Words) -> bool {
-    let (mut factors, mut products) = (Range::default(), Range::default());
+    let (mut factors, mut products) = (Range::EMPTY, Range::EMPTY);
     for index in 0..ELEMENTS {
         let (a, b) = (a[index], b[index]);
         factors.include(a & !SIGN);

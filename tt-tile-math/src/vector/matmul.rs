@@ -7,13 +7,13 @@ use std::cell::Cell;
 use tt_kernel_ir::tile_index;
 
 use super::Vector;
-use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Step, TO_ANCHOR, is_moderate, power_of_two, slices};
+use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, is_moderate, power_of_two, slices};
 use super::simd::Simd;
 use crate::layout::ELEMENTS;
 use crate::ops::{Block, matmul_by_dots};
 use crate::settings::Settings;
 use crate::slot::Slot;
-use crate::word::{BF16, INFINITY, Words, flush_to_positive, is_zero};
+use crate::word::{BF16, INFINITY, SIGN, Words};
 
 /// The outputs that are worked on together: this many rows, by two vectors.
 const ROWS: usize = 4;
@@ -22,35 +22,37 @@ const PATCH: usize = 2 * ROWS;
 const SLIVER: f32 = 1.0 + power_of_two(-14);
 
 /// A tile, ready to be multiplied.
-#[repr(C)]
 struct Operand {
     slices: [Words; 2],
-    /// Where the first group has an element: its exponent in the low half, and in the high half that of its
-    /// counterpart in the second group. The tail lets a vector be read past the end.
-    exponents: [u32; ELEMENTS + 8],
-    finite: bool,
+    /// For each term of a group, its exponent in the low half, and in the high half that of the same term in the
+    /// second group. They lie as in a `bf16`: on the right as `[face][term][column]`, on the left `[face][row][term]`.
+    exponents: Words,
+    range: Range,
 }
 
 impl Operand {
-    const EMPTY: Self = Self { slices: [Words::ZERO; 2], exponents: [0; ELEMENTS + 8], finite: true };
+    const EMPTY: Self = Self { slices: [Words::ZERO; 2], exponents: Words::ZERO, range: Range::EMPTY };
 
     /// Prepares the tile that was unpacked into the first slice.
     #[inline(always)]
     fn split<S: Simd, const RIGHT: bool>(&mut self, simd: S) {
         let [upper, lower] = &mut self.slices;
-        let mut greatest = 0;
-        for index in 0..ELEMENTS {
-            let word = upper[index];
-            // Exponents lie as in a `bf16`. A zero has the least, so that no product with it raises a maximum.
-            let field = (word & INFINITY).wrapping_sub(if RIGHT { 127 << 23 } else { 0 }) >> 16;
-            self.exponents[index] = if is_zero(word) { 0x8000 } else { field };
-            greatest = greatest.max(word & INFINITY);
-            upper[index] = flush_to_positive(word);
-        }
-        self.finite = greatest != INFINITY;
+        self.range = Range::of(upper);
 
         let to_second_group = if RIGHT { 8 * 16 } else { 8 };
-        for index in (0..ELEMENTS / S::WIDTH).map(|vector| vector * S::WIDTH) {
+        for vector in 0..ELEMENTS / 2 / S::WIDTH {
+            let pair = vector * S::WIDTH;
+            let first = pair + pair / to_second_group * to_second_group;
+            let (first, second) = match RIGHT {
+                true => (simd.load(&upper[first..]), simd.load(&upper[first + to_second_group..])),
+                false => simd.load_half_rows(&upper[first..]),
+            };
+            let fields = [exponent_field::<S, RIGHT>(simd, first), exponent_field::<S, RIGHT>(simd, second)];
+            simd.store(simd.or(simd.lower_high_half(fields[0]), fields[1]), &mut self.exponents[pair..]);
+        }
+
+        for vector in 0..ELEMENTS / S::WIDTH {
+            let index = vector * S::WIDTH;
             let mut parts = slices::<S, RIGHT>(simd, simd.load(&upper[index..]));
             if !RIGHT {
                 for part in &mut parts {
@@ -59,20 +61,22 @@ impl Operand {
             }
             simd.store(parts[0], &mut upper[index..]);
             simd.store(parts[1], &mut lower[index..]);
-            if index & to_second_group == 0 {
-                let second = simd.raise_low_half(simd.load(&self.exponents[index + to_second_group..]));
-                simd.store(simd.or(simd.load(&self.exponents[index..]), second), &mut self.exponents[index..]);
-            }
         }
     }
+}
+
+/// The exponents, without their bias on the right. A zero has the least, so that no product with it is the largest.
+#[inline(always)]
+fn exponent_field<S: Simd, const RIGHT: bool>(simd: S, words: S::Lanes) -> S::Lanes {
+    let bias: u32 = if RIGHT { 127 << 23 } else { 0 };
+    let field = simd.int_sub(simd.and(words, simd.splat(INFINITY)), simd.splat(bias));
+    simd.replace(field, simd.splat(bias.wrapping_neg()), simd.splat(SIGN))
 }
 
 /// Working memory, kept between calls because clearing it would cost a tenth of a product.
 struct Scratch {
     left: Operand,
     rights: Vec<Operand>,
-    /// For each half of the inner dimension and each output, the largest exponents of its two groups.
-    largest: [Words; 2],
 }
 
 thread_local! {
@@ -91,13 +95,13 @@ fn take_scratch(columns: usize) -> Box<Scratch> {
 #[cold]
 #[inline(never)]
 fn new_scratch() -> Box<Scratch> {
-    Box::new(Scratch { left: Operand::EMPTY, rights: Vec::new(), largest: [Words::ZERO; 2] })
+    Box::new(Scratch { left: Operand::EMPTY, rights: Vec::new() })
 }
 
 #[inline(always)]
 pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slot]) {
     let mut scratch = take_scratch(block.columns);
-    let Scratch { left, rights, largest } = &mut *scratch;
+    let Scratch { left, rights } = &mut *scratch;
     for k in 0..block.inner {
         for (column, right) in rights[..block.columns].iter_mut().enumerate() {
             block.unpack_right(settings, k, column, &mut right.slices[0]);
@@ -109,13 +113,11 @@ pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slo
             for (column, right) in rights[..block.columns].iter().enumerate() {
                 let slot = &mut dst[row * block.columns + column];
                 let moderate = !settings.half
-                    && left.finite
-                    && right.finite
                     && (slot.is_blank() || is_moderate(slot.read()))
-                    && find_largest_exponents(simd, left, right, largest);
+                    && has_moderate_groups(simd, left, right);
                 match (moderate, settings.wide_dst) {
-                    (true, true) => multiply::<S, true>(simd, settings, left, right, largest, slot.update()),
-                    (true, false) => multiply::<S, false>(simd, settings, left, right, largest, slot.update()),
+                    (true, true) => multiply::<S, true>(simd, settings, left, right, slot.update()),
+                    (true, false) => multiply::<S, false>(simd, settings, left, right, slot.update()),
                     (false, _) => {
                         let pair = block.pair(row, k, column);
                         matmul_by_dots(Vector(simd), settings, pair, std::slice::from_mut(slot));
@@ -153,55 +155,67 @@ impl Patch {
     }
 }
 
-/// Fills `largest`, and tells whether every group is empty or of moderate size.
+/// For each output of a patch, the largest exponents of its two groups in one half of the inner dimension.
 #[inline(always)]
-fn find_largest_exponents<S: Simd>(simd: S, left: &Operand, right: &Operand, largest: &mut [Words; 2]) -> bool {
-    for (half, largest) in largest.iter_mut().enumerate() {
-        for patch in Patch::all::<S>() {
-            let lefts = &left.exponents[patch.left(half)..][..ROWS * 16];
-            let rights = &right.exponents[half * 512 + patch.column..][..512 - 16 + S::WIDTH];
-            let mut maxima = [simd.splat(0x8000_8000); PATCH];
-            for k in 0..8 {
-                for n in 0..PATCH {
-                    let (a, b) = (simd.load(&rights[n % 2 * 256 + k * 16..]), simd.splat(lefts[n / 2 * 16 + k]));
-                    maxima[n] = simd.halves_max(maxima[n], simd.halves_add(a, b));
-                }
-            }
-            for n in 0..PATCH {
-                simd.store(maxima[n], &mut largest[patch.output(n)..]);
-            }
+fn largest_exponents<S: Simd>(
+    simd: S,
+    left: &Operand,
+    right: &Operand,
+    patch: Patch,
+    half: usize,
+) -> [S::Lanes; PATCH] {
+    let lefts = &left.exponents[patch.left(half) / 2..][..ROWS * 8];
+    let rights = &right.exponents[half * 256 + patch.column..][..256 - 16 + S::WIDTH];
+    let mut maxima = [simd.splat(0); PATCH];
+    for k in 0..8 {
+        for n in 0..PATCH {
+            let (a, b) = (simd.load(&rights[n % 2 * 128 + k * 16..]), simd.splat(lefts[n / 2 * 8 + k]));
+            maxima[n] = simd.halves_max(maxima[n], simd.halves_add(a, b));
         }
     }
+    maxima
+}
 
-    // An empty group is negative: large when read as unsigned, and small when read as signed.
-    let (mut least, mut greatest) = (u16::MAX, 0);
-    for words in largest {
-        for &half in bytemuck::cast_slice::<u32, u16>(&words.0) {
-            (least, greatest) = (least.min(half), greatest.max(half as i16));
+/// Whether every group is empty or of moderate size.
+#[inline(always)]
+fn has_moderate_groups<S: Simd>(simd: S, left: &Operand, right: &Operand) -> bool {
+    if !(left.range.lies_within(1, 254) && right.range.lies_within(1, 254)) {
+        return false;
+    }
+    if left.range.times(right.range).lies_within(LEAST_GROUP + 127, GREATEST + 127) {
+        return true;
+    }
+    // Tiny elements, as a softmax leaves, do no harm in a group that also has a larger one.
+    let (mut range, mut pairs) = (Range::EMPTY, [0; PATCH * 16]);
+    for patch in Patch::all::<S>() {
+        for half in 0..2 {
+            for (n, largest) in largest_exponents(simd, left, right, patch, half).into_iter().enumerate() {
+                simd.store(largest, &mut pairs[n * S::WIDTH..]);
+            }
+            for &pair in &pairs[..PATCH * S::WIDTH] {
+                range.include(pair << 16);
+                range.include(pair & BF16);
+            }
         }
     }
-    u32::from(least) >= LEAST_GROUP << 7 && greatest as u32 <= GREATEST << 7
+    range.lies_within(LEAST_GROUP, GREATEST)
 }
 
 #[inline(always)]
-fn multiply<S: Simd, const WIDE: bool>(
-    simd: S,
-    settings: Settings,
-    left: &Operand,
-    right: &Operand,
-    largest: &[Words; 2],
-    dst: &mut Words,
-) {
+fn multiply<S: Simd, const WIDE: bool>(simd: S, settings: Settings, left: &Operand, right: &Operand, dst: &mut Words) {
     let zero = simd.splat(0);
     for patch in Patch::all::<S>() {
         let mut anchors = [[[zero; PATCH]; 2]; 2];
         let mut sums = [zero; PATCH];
         for n in 0..PATCH {
             sums[n] = simd.load(&dst[patch.output(n)..]);
-            for half in 0..2 {
-                let pair = simd.halves_max(simd.load(&largest[half][patch.output(n)..]), simd.splat(FLOOR * 0x80_0080));
-                anchors[half][0][n] = simd.int_add(simd.raise_low_half(pair), simd.splat(TO_ANCHOR));
-                anchors[half][1][n] = simd.int_add(simd.and(pair, simd.splat(BF16)), simd.splat(TO_ANCHOR));
+        }
+        for (half, [first, second]) in anchors.iter_mut().enumerate() {
+            let largest = largest_exponents(simd, left, right, patch, half);
+            for n in 0..PATCH {
+                let pair = simd.halves_max(largest[n], simd.splat(FLOOR * 0x80_0080));
+                first[n] = simd.int_add(simd.raise_low_half(pair), simd.splat(TO_ANCHOR));
+                second[n] = simd.int_add(simd.and(pair, simd.splat(BF16)), simd.splat(TO_ANCHOR));
             }
         }
 

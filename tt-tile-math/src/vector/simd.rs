@@ -10,6 +10,16 @@ pub trait Simd: Copy {
     fn load(self, words: &[u32]) -> Self::Lanes;
     fn store(self, lanes: Self::Lanes, words: &mut [u32]);
 
+    /// From rows of 16 words, the first `WIDTH` that lie in left halves, and the words eight places after those.
+    #[inline(always)]
+    fn load_half_rows(self, words: &[u32]) -> (Self::Lanes, Self::Lanes) {
+        if Self::WIDTH <= 8 {
+            return (self.load(words), self.load(&words[8..]));
+        }
+        let rows = &words.as_chunks::<8>().0[..4];
+        (self.load([rows[0], rows[2]].as_flattened()), self.load([rows[1], rows[3]].as_flattened()))
+    }
+
     /// `a * b + c` in floats, rounded once.
     fn fma(self, a: Self::Lanes, b: Self::Lanes, c: Self::Lanes) -> Self::Lanes;
     fn mul(self, a: Self::Lanes, b: Self::Lanes) -> Self::Lanes;
@@ -35,6 +45,8 @@ pub trait Simd: Copy {
 
     /// Shifts each lane left by 16.
     fn raise_low_half(self, a: Self::Lanes) -> Self::Lanes;
+    /// Shifts each lane right by 16.
+    fn lower_high_half(self, a: Self::Lanes) -> Self::Lanes;
     /// A signed, saturating sum.
     fn halves_add(self, a: Self::Lanes, b: Self::Lanes) -> Self::Lanes;
     /// A signed maximum.
@@ -83,12 +95,12 @@ impl Simd for Portable {
     }
 
     lanewise! {
-        fma(a, b, c) => float(a).mul_add(float(b), float(c)).to_bits();
+        fma(a, b, c) => fma(float(a), float(b), float(c)).to_bits();
         mul(a, b) => (float(a) * float(b)).to_bits();
         add(a, b) => (float(a) + float(b)).to_bits();
         sub(a, b) => (float(a) - float(b)).to_bits();
-        add_floor(a, b) => (float(a) + float(b).floor()).to_bits();
-        floor_to_int(a) => float(a).floor() as i32 as u32;
+        add_floor(a, b) => add_floor(float(a), float(b)).to_bits();
+        floor_to_int(a) => (float(a) as i32 - i32::from(float(a) as i32 as f32 > float(a))) as u32;
         truncate_to_int(a) => float(a) as i32 as u32;
         to_float(a) => (a as i32 as f32).to_bits();
         and(a, b) => a & b;
@@ -98,6 +110,7 @@ impl Simd for Portable {
         int_max(a, b) => (a as i32).max(b as i32) as u32;
         replace(a, old, new) => if a == old { new } else { a };
         raise_low_half(a) => a << 16;
+        lower_high_half(a) => a >> 16;
         halves_add(a, b) => halves(a, b, i16::saturating_add);
         halves_max(a, b) => halves(a, b, i16::max);
     }
@@ -106,6 +119,22 @@ impl Simd for Portable {
 #[inline(always)]
 fn float(word: u32) -> f32 {
     f32::from_bits(word)
+}
+
+/// Without the instruction `mul_add` is a slow call. Wherever a rounding matters here, an `f64` holds the exact sum.
+#[inline(always)]
+fn fma(a: f32, b: f32, c: f32) -> f32 {
+    if cfg!(any(target_arch = "aarch64", target_feature = "fma")) {
+        a.mul_add(b, c)
+    } else {
+        (f64::from(a) * f64::from(b) + f64::from(c)) as f32
+    }
+}
+
+#[inline(always)]
+fn add_floor(a: f32, b: f32) -> f32 {
+    let nearest = a + b;
+    if nearest - a > b { nearest - 1.0 } else { nearest }
 }
 
 #[inline(always)]

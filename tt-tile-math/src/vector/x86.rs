@@ -89,6 +89,7 @@ mod avx2 {
         int_max(a, b) => _mm256_max_epi32(a, b);
         replace(a, old, new) => _mm256_blendv_epi8(a, new, _mm256_cmpeq_epi32(a, old));
         raise_low_half(a) => _mm256_slli_epi32::<16>(a);
+        lower_high_half(a) => _mm256_srli_epi32::<16>(a);
         halves_add(a, b) => _mm256_adds_epi16(a, b);
         halves_max(a, b) => _mm256_max_epi16(a, b);
     }
@@ -119,6 +120,7 @@ mod avx512 {
         int_max(a, b) => _mm512_max_epi32(a, b);
         replace(a, old, new) => _mm512_mask_mov_epi32(a, _mm512_cmpeq_epi32_mask(a, old), new);
         raise_low_half(a) => _mm512_slli_epi32::<16>(a);
+        lower_high_half(a) => _mm512_srli_epi32::<16>(a);
         halves_add(a, b) => _mm512_adds_epi16(a, b);
         halves_max(a, b) => _mm512_max_epi16(a, b);
     }
