@@ -1,7 +1,7 @@
 //! Every vector path gives the bits of the scalar definition, on seeded values that lean toward the edges.
 
 use fastrand::Rng;
-use tt_kernel_ir::{Arch, DataFormat, Fidelity, Operands, PackMode, TileOp};
+use tt_kernel_ir::{Arch, DataFormat, Fidelity, Operands, PackMode, TileOp, tile_index};
 use tt_tile_math::{Inputs, Settings, Slot, SlotKind, Tile, Unit, encode_tile};
 
 /// `ROUNDS=100 cargo test --test paths` tries a hundred times as many values.
@@ -34,8 +34,12 @@ impl Page {
             let fraction = if exponent > 0 || denormals { rng.u32(..1 << 23) & kept | set } else { 0 };
             f32::from_bits(rng.u32(..) & signs | (exponent as u32) << 23 | fraction)
         });
+        Self::of(format, &values)
+    }
+
+    fn of(format: DataFormat, values: &[f32; 1024]) -> Self {
         let mut bytes = vec![0; format.tile_bytes() as usize];
-        encode_tile(format, &values, &mut bytes);
+        encode_tile(format, values, &mut bytes);
         Self(format, bytes)
     }
 
@@ -151,6 +155,36 @@ fn sums_and_products_of_every_size() {
                     contents(settings, &dst)
                 });
             }
+        }
+    }
+}
+
+/// Two large products that cancel set a coarse grid and leave only the rounding of the others. That exposes the
+/// second rounding of a 16-bit DST and Wormhole's fault at a sum of -1.
+#[test]
+fn products_that_cancel() {
+    let rng = &mut Rng::with_seed(6);
+    for settings in every_setting().into_iter().filter(|settings| !settings.half) {
+        for gap in [13, 14, 14, 15, 23, 25, 27].repeat(2 * rounds()) {
+            let [a, b] = [true, false].map(|is_left| {
+                let mut values = [0.0; 1024];
+                for (line, k) in (0..32).flat_map(|line| (16..32).map(move |k| (line, k))) {
+                    let index = if is_left { tile_index(line, k) } else { tile_index(k, line) };
+                    values[index as usize] = match k {
+                        16 | 17 if is_left => (1 << gap) as f32,
+                        16 => 1.0,
+                        17 => -1.0,
+                        ..24 => 0.0,
+                        _ => (1.0 + rng.f32()) * if rng.u8(..8) == 0 { -1.0 } else { 1.0 },
+                    };
+                }
+                Page::of(DataFormat::F32, &values)
+            });
+            assert_paths_agree(settings, gap, |unit| {
+                let mut dst = [Slot::default()];
+                unit.apply(TileOp::Matmul, &mut dst, 0, Inputs::Tiles(a.tile(), b.tile()));
+                contents(settings, &dst)
+            });
         }
     }
 }
