@@ -100,6 +100,8 @@ codes! {
     StepLimit = 408,
     /// An operation that the hardware leaves undefined for these formats or this DST mode.
     UnsupportedMath = 409,
+    /// A linked multicast that no multicast to the same cores follows.
+    OpenLink = 410,
 
     /// Two accesses to memory, one a write, that nothing orders.
     DataRace = 501,

@@ -2,6 +2,13 @@
 //!
 //! This crate is an implementation detail: depend on `tt-kernel`, which re-exports what a program needs.
 
+pub mod fault;
+pub mod ir;
+pub mod lower;
+pub mod machine;
+pub mod scalar;
+pub mod syntax;
+
 mod code;
 mod diagnostic;
 mod format;

@@ -11,7 +11,7 @@ pub trait Format: Sealed + Copy + Send + Sync + 'static {
     /// The format as a value, or `None` for [`Any`].
     const DATA_FORMAT: Option<DataFormat>;
     /// The Rust type of one element: what a host uploads and downloads, and what a kernel loads and stores.
-    type Value: bytemuck::Pod + Send + Sync;
+    type Value: bytemuck::Pod + Unpin + Send + Sync;
 }
 
 /// A format whose elements stand alone, so that they can be loaded, stored and laid out in rows.

@@ -1,0 +1,67 @@
+//! An error at the user's tokens.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use tt_kernel_ir::{Code, Diagnostic};
+
+use crate::FunctionId;
+
+/// The first and the last token of something. Stable Rust cannot join two spans, but an error can stretch over both.
+#[derive(Clone, Copy, Debug)]
+pub struct Spans(pub Span, pub Span);
+
+impl Spans {
+    /// The extent of `tokens`.
+    pub fn of(tokens: &dyn ToTokens) -> Self {
+        let mut spans = tokens.to_token_stream().into_iter().map(|token| token.span());
+        let first = spans.next().unwrap_or_else(Span::call_site);
+        Self(first, spans.last().unwrap_or(first))
+    }
+}
+
+impl From<Span> for Spans {
+    fn from(span: Span) -> Self {
+        Self(span, span)
+    }
+}
+
+/// A compile-time error.
+#[derive(Clone, Debug)]
+pub struct Error {
+    /// What is wrong. Its first label, if it has any, is the place that `spans` marks.
+    pub diagnostic: Diagnostic,
+    /// Where rustc shows it.
+    pub spans: Spans,
+    /// The function whose body gets the error. That keeps the borrow checker from adding noise about the same mistake.
+    pub function: Option<FunctionId>,
+}
+
+impl Error {
+    /// An error with its fix.
+    pub fn new(code: Code, spans: impl Into<Spans>, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { diagnostic: Diagnostic::new(code, message).help(help), spans: spans.into(), function: None }
+    }
+
+    pub(crate) fn declaration(tokens: &dyn ToTokens, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(Code::Declaration, Spans::of(tokens), message, help)
+    }
+
+    /// The text that rustc prints above the source line.
+    pub fn text(&self) -> String {
+        let Diagnostic { code, message, labels, notes, help } = &self.diagnostic;
+        let others = labels
+            .iter()
+            .skip(1)
+            .map(|label| format!("{}: `{}` at {}", label.message, label.location.text.trim(), label.location));
+        let lines = [format!("[{code}] {message}")].into_iter().chain(notes.iter().cloned()).chain(others);
+        lines.chain(help.iter().map(|help| format!("help: {help}"))).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl ToTokens for Error {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let (Spans(first, last), text) = (self.spans, self.text());
+        tokens.extend(quote_spanned!(first=> ::core::compile_error!));
+        tokens.extend(quote_spanned!(last=> { #text }));
+    }
+}

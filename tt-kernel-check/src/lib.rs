@@ -1,0 +1,17 @@
+//! The parser and the compile-time checks behind tt-kernel's macros.
+//!
+//! This crate is an implementation detail: depend on `tt-kernel`. It is apart from the macros so that tests can check
+//! and run generated programs without a compiler in between.
+
+mod check;
+mod error;
+mod link;
+mod parse;
+mod source;
+mod unit;
+
+pub use check::check;
+pub use error::{Error, Spans};
+pub use parse::{LinkSource, ParsedFunction};
+pub use source::{Compiled, compile};
+pub use unit::{BufferDecl, Class, FormulaDecl, FunctionId, KernelDecl, Limits, ParamDecl, Unit};

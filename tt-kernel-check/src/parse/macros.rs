@@ -1,0 +1,145 @@
+//! The macros that kernels can use, and their format strings.
+
+use proc_macro2::Ident;
+use quote::ToTokens;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Token, parse_quote};
+use tt_kernel_ir::scalar::{BinOp, UnOp};
+use tt_kernel_ir::syntax::{self, ExprKind, Pattern, Piece, Stmt, Style, Type};
+
+use super::{Parser, plain};
+use crate::Spans;
+use crate::unit::written;
+
+impl Parser {
+    pub(super) fn macro_call(&mut self, call: &mut syn::Macro) -> ExprKind {
+        let spans = Spans::of(call);
+        let name = call.path.segments.last().map(|segment| plain(&segment.ident)).unwrap_or_default();
+        let name = name.strip_prefix("debug_").unwrap_or(&name);
+        if !matches!(name, "dprint" | "assert" | "assert_eq" | "assert_ne" | "panic" | "unreachable") {
+            let help = match name {
+                "println" | "print" | "eprintln" | "dbg" => "print from a kernel with `dprint!`",
+                "vec" => "use an array; kernels have no heap",
+                "matches" => "use `match`",
+                _ => {
+                    "the macros that kernels have are `dprint!`, `assert!`, `assert_eq!`, `assert_ne!`, `panic!` and `unreachable!`"
+                }
+            };
+            return self.refuse(Spans(spans.0, call.bang_token.span), &format!("`{name}!`"), help);
+        }
+        // rustc reports arguments that do not parse.
+        let Ok(mut list) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else {
+            return ExprKind::Refused;
+        };
+        let mut arguments: Vec<_> = list.iter_mut().collect();
+        let kind = match (name, &mut arguments[..]) {
+            ("dprint", message) => ExprKind::Print(self.message(message)),
+            ("panic" | "unreachable", []) => ExprKind::Fail(vec![Piece::Text(format!("it reached `{name}!`"))]),
+            ("panic" | "unreachable", message) => ExprKind::Fail(self.message(message)),
+            ("assert", [condition, message @ ..]) => {
+                let text = Piece::Text(format!("`{}` does not hold", written(&**condition)));
+                let condition = self.expr(condition);
+                let message = if message.is_empty() { vec![text] } else { self.message(message) };
+                self.unless(spans, condition, message)
+            }
+            (_, [left, right, message @ ..]) => {
+                self.comparison(spans, if name == "assert_eq" { BinOp::Eq } else { BinOp::Ne }, [left, right], message)
+            }
+            _ => ExprKind::Refused,
+        };
+        call.tokens = list.into_token_stream();
+        kind
+    }
+
+    fn unless(&mut self, spans: Spans, condition: syntax::Expr, message: Vec<Piece>) -> ExprKind {
+        let condition = Box::new(self.node(spans, ExprKind::Unary(UnOp::Not, Box::new(condition))));
+        ExprKind::If { condition, then: Box::new(self.node(spans, ExprKind::Fail(message))), otherwise: None }
+    }
+
+    fn comparison(&mut self, spans: Spans, op: BinOp, sides: [&mut Expr; 2], message: &mut [&mut Expr]) -> ExprKind {
+        let text =
+            format!("`{} {} {}` does not hold: the two are ", written(&*sides[0]), op.text(), written(&*sides[1]));
+        let mut stmts = Vec::new();
+        let [left, right] = sides.map(|side| {
+            let value = Some(self.expr(side));
+            let binding = self.scoped(|this| this.declare("side".into(), false, spans.0));
+            stmts.push(Stmt::Let { pattern: Pattern::Bind(binding), ty: Type::Inferred, value });
+            self.node(spans, ExprKind::Local(binding))
+        });
+        let condition = self.node(spans, ExprKind::Binary(op, Box::new(left.clone()), Box::new(right.clone())));
+        let values = [Piece::Value(left, Style::Plain), Piece::Text(" and ".into()), Piece::Value(right, Style::Plain)];
+        let message =
+            if message.is_empty() { [&[Piece::Text(text)], &values[..]].concat() } else { self.message(message) };
+        let check = self.unless(spans, condition, message);
+        stmts.push(Stmt::Expr(self.node(spans, check)));
+        ExprKind::Block { label: None, stmts, tail: None }
+    }
+
+    /// A format string and its arguments. rustc reports a string that is malformed or lacks an argument.
+    fn message(&mut self, arguments: &mut [&mut Expr]) -> Vec<Piece> {
+        let Some((format, arguments)) = arguments.split_first_mut() else { return Vec::new() };
+        let Ok(format) = syn::parse2::<syn::LitStr>(format.to_token_stream()) else {
+            self.refuse(Spans::of(format), "this as a format", "write a string literal");
+            return Vec::new();
+        };
+        let values: Vec<_> = (arguments.iter_mut())
+            .map(|argument| match argument {
+                Expr::Assign(named) => (named.left.to_token_stream().to_string(), self.expr(&mut named.right)),
+                positional => (String::new(), self.expr(positional)),
+            })
+            .collect();
+        let (mut pieces, mut next) = (Vec::new(), 0..);
+        for (text, placeholder) in split_format(&format.value()) {
+            pieces.extend((!text.is_empty()).then_some(Piece::Text(text)));
+            let Some(placeholder) = placeholder else { continue };
+            let (name, spec) = placeholder.split_once(':').unwrap_or((&placeholder, ""));
+            let position = if name.is_empty() { next.next() } else { name.parse().ok() };
+            let value = match position.or_else(|| values.iter().position(|(known, _)| known == name)) {
+                Some(position) => values.get(position).map(|(_, value)| value.clone()),
+                None => self.captured(name, &format),
+            };
+            let style = style(spec).unwrap_or_else(|| {
+                self.refuse(
+                    format.span(),
+                    &format!("the format `{{:{spec}}}`"),
+                    "use `{}`, `{:?}`, `{:x}`, `{:#x}` or `{:.3}`",
+                );
+                Style::Plain
+            });
+            pieces.extend(value.map(|value| Piece::Value(value, style)));
+        }
+        pieces
+    }
+
+    fn captured(&mut self, name: &str, format: &syn::LitStr) -> Option<syntax::Expr> {
+        let mut ident: Ident = syn::parse_str(name).ok()?;
+        ident.set_span(format.span());
+        let kind = self.path(&parse_quote!(#ident))?;
+        Some(self.node(format.span(), kind))
+    }
+}
+
+/// Cuts a format string into runs of text, each with the inside of the `{..}` that follows it.
+fn split_format(format: &str) -> Vec<(String, Option<String>)> {
+    let (mut runs, mut text, mut chars) = (Vec::new(), String::new(), format.chars().peekable());
+    while let Some(char) = chars.next() {
+        let doubled = matches!(char, '{' | '}') && chars.next_if_eq(&char).is_some();
+        if char == '{' && !doubled {
+            let inside: String = chars.by_ref().take_while(|char| *char != '}').collect();
+            runs.push((std::mem::take(&mut text), Some(inside.trim().to_owned())));
+        } else {
+            text.push(char);
+        }
+    }
+    runs.push((text, None));
+    runs
+}
+
+fn style(spec: &str) -> Option<Style> {
+    match spec.trim_end_matches('?') {
+        "" => Some(Style::Plain),
+        "x" => Some(Style::Hex { prefix: false }),
+        "#x" => Some(Style::Hex { prefix: true }),
+        other => other.strip_prefix('.')?.parse().ok().map(Style::Decimals),
+    }
+}

@@ -1,0 +1,137 @@
+//! Blocks, statements and control flow.
+
+use syn::{Expr, Item, Stmt};
+use tt_kernel_ir::syntax::{self, Arm, ExprKind, LabelId, Type};
+
+use super::Parser;
+use crate::Spans;
+
+impl Parser {
+    /// A block. Its site is its closing brace, where its variables go out of scope.
+    pub(super) fn block(&mut self, block: &mut syn::Block, label: Option<LabelId>) -> syntax::Expr {
+        let items = block.stmts.iter().filter_map(|stmt| match stmt {
+            Stmt::Item(item @ (Item::Const(_) | Item::Type(_) | Item::Use(_))) => Some(item.clone()),
+            _ => None,
+        });
+        self.items.push(items.collect());
+        let has_tail = matches!(
+            block.stmts.last(),
+            Some(Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. }))
+        );
+        let mut stmts: Vec<_> = self.scoped(|this| block.stmts.iter_mut().filter_map(|stmt| this.stmt(stmt)).collect());
+        self.items.pop();
+        let tail = match stmts.pop_if(|_| has_tail) {
+            Some(syntax::Stmt::Expr(tail)) => Some(Box::new(tail)),
+            _ => None,
+        };
+        self.node(block.brace_token.span.close(), ExprKind::Block { label, stmts, tail })
+    }
+
+    fn stmt(&mut self, stmt: &mut Stmt) -> Option<syntax::Stmt> {
+        match stmt {
+            Stmt::Local(local) => {
+                let value = local.init.as_mut().map(|init| self.expr(&mut init.expr));
+                if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
+                    self.refuse(keyword.span, "`let .. else`", "test the value with `if` or `match`");
+                }
+                let ty = if let syn::Pat::Type(typed) = &local.pat { self.ty(&typed.ty) } else { Type::Inferred };
+                Some(syntax::Stmt::Let { pattern: self.pattern(&mut local.pat), ty, value })
+            }
+            Stmt::Expr(expr, _) => Some(syntax::Stmt::Expr(self.expr(expr))),
+            Stmt::Macro(call) => {
+                let kind = self.macro_call(&mut call.mac);
+                Some(syntax::Stmt::Expr(self.node(Spans::of(&call.mac), kind)))
+            }
+            Stmt::Item(Item::Const(_) | Item::Type(_) | Item::Use(_)) => None,
+            Stmt::Item(item) => {
+                let help = "move it out of the function; only `const`, `type` and `use` can stand here";
+                self.refuse(Spans::of(item).0, "this item inside its body", help);
+                None
+            }
+        }
+    }
+
+    fn labelled<T>(
+        &mut self,
+        name: Option<&syn::Label>,
+        is_loop: bool,
+        parse: impl FnOnce(&mut Self, LabelId) -> T,
+    ) -> T {
+        let label = self.label_count;
+        self.label_count += 1;
+        self.labels.push((name.map(|label| label.name.to_string()), label, is_loop));
+        let parsed = self.scoped(|this| parse(this, label));
+        self.labels.pop();
+        parsed
+    }
+
+    /// The loop or block that a `break` or `continue` means. rustc reports one that has none.
+    fn target(&self, name: Option<&syn::Lifetime>) -> Option<LabelId> {
+        let name = name.map(ToString::to_string);
+        let found =
+            self.labels.iter().rfind(|(label, _, is_loop)| if name.is_some() { *label == name } else { *is_loop });
+        found.map(|(_, label, _)| *label)
+    }
+
+    pub(super) fn control(&mut self, expr: &mut Expr, spans: Spans) -> ExprKind {
+        match expr {
+            Expr::Block(e) if e.label.is_some() => {
+                self.labelled(e.label.as_ref(), false, |this, label| this.block(&mut e.block, Some(label)).kind)
+            }
+            Expr::Block(e) => self.block(&mut e.block, None).kind,
+            Expr::If(e) => ExprKind::If {
+                condition: self.boxed(&mut e.cond),
+                then: Box::new(self.block(&mut e.then_branch, None)),
+                otherwise: e.else_branch.as_mut().map(|(_, otherwise)| self.boxed(otherwise)),
+            },
+            Expr::Match(e) => {
+                // Arms lower to a chain of branches, so each counts as a level.
+                if e.arms.len() > super::MAX_NESTING as usize {
+                    let what = format!("a `match` of more than {} arms", super::MAX_NESTING);
+                    return self.refuse(spans, &what, "look the value up in a `const` array");
+                }
+                let value = self.boxed(&mut e.expr);
+                ExprKind::Match {
+                    value,
+                    arms: e.arms.iter_mut().map(|arm| self.scoped(|this| this.arm(arm))).collect(),
+                }
+            }
+            Expr::ForLoop(e) => {
+                let items = self.boxed(&mut e.expr);
+                self.labelled(e.label.as_ref(), true, |this, label| {
+                    let pattern = this.pattern(&mut e.pat);
+                    ExprKind::For { label, pattern, items, body: Box::new(this.block(&mut e.body, None)) }
+                })
+            }
+            Expr::While(e) => self.open_loop(e.label.as_ref(), Some(&mut e.cond), &mut e.body),
+            Expr::Loop(e) => self.open_loop(e.label.as_ref(), None, &mut e.body),
+            Expr::Break(e) => {
+                let value = e.expr.as_mut().map(|value| self.boxed(value));
+                self.target(e.label.as_ref()).map_or(ExprKind::Refused, |label| ExprKind::Break(label, value))
+            }
+            Expr::Continue(e) => self.target(e.label.as_ref()).map_or(ExprKind::Refused, ExprKind::Continue),
+            Expr::Return(e) => ExprKind::Return(e.expr.as_mut().map(|value| self.boxed(value))),
+            _ => self.refuse(spans, "this kind of expression", "the book's language page lists what kernels can use"),
+        }
+    }
+
+    fn open_loop(
+        &mut self,
+        name: Option<&syn::Label>,
+        condition: Option<&mut Expr>,
+        body: &mut syn::Block,
+    ) -> ExprKind {
+        self.labelled(name, true, |this, label| {
+            let condition = condition.map(|condition| this.boxed(condition));
+            ExprKind::Loop { label, condition, body: Box::new(this.block(body, None)) }
+        })
+    }
+
+    fn arm(&mut self, arm: &mut syn::Arm) -> Arm {
+        let (pattern, guard) = match &mut arm.pat {
+            syn::Pat::Guard(guarded) => (self.pattern(&mut guarded.pat), Some(self.expr(&mut guarded.guard))),
+            pattern => (self.pattern(pattern), None),
+        };
+        Arm { pattern, guard, body: self.expr(&mut arm.body) }
+    }
+}

@@ -1,0 +1,73 @@
+//! Written types. They guide the types of literals; everything else about them is rustc's business.
+
+use tt_kernel_ir::scalar::Ty;
+use tt_kernel_ir::syntax::Type;
+
+use super::{LinkSource, Parser, plain};
+use crate::Spans;
+
+/// The last segment of a type that is a path.
+pub(crate) fn last_segment(ty: &syn::Type) -> Option<&syn::PathSegment> {
+    match ty {
+        syn::Type::Path(path) => path.path.segments.last(),
+        syn::Type::Group(syn::TypeGroup { elem, .. }) | syn::Type::Paren(syn::TypeParen { elem, .. }) => {
+            last_segment(elem)
+        }
+        _ => None,
+    }
+}
+
+/// The arguments of a path segment that are types.
+pub(crate) fn type_arguments(segment: &syn::PathSegment) -> Vec<&syn::Type> {
+    let syn::PathArguments::AngleBracketed(arguments) = &segment.arguments else { return Vec::new() };
+    arguments
+        .args
+        .iter()
+        .filter_map(|argument| if let syn::GenericArgument::Type(ty) = argument { Some(ty) } else { None })
+        .collect()
+}
+
+/// The DSL's types that can be written without arguments. They are certainly not aliases of a scalar.
+const HANDLES: &[&str] =
+    &["Noc0", "Noc1", "Semaphore", "DstRegs", "Dst", "Slot", "Core", "Cores", "Span", "MatmulBlock"];
+
+impl Parser {
+    pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {
+        match ty {
+            syn::Type::Group(syn::TypeGroup { elem, .. }) | syn::Type::Paren(syn::TypeParen { elem, .. }) => {
+                self.ty(elem)
+            }
+            syn::Type::Reference(e) => {
+                Type::Reference { mutable: e.mutability.is_some(), to: Box::new(self.ty(&e.elem)) }
+            }
+            syn::Type::Tuple(tuple) => Type::Tuple(tuple.elems.iter().map(|item| self.ty(item)).collect()),
+            syn::Type::Array(syn::TypeArray { elem, .. }) | syn::Type::Slice(syn::TypeSlice { elem, .. }) => {
+                Type::Array(Box::new(self.ty(elem)))
+            }
+            syn::Type::ImplTrait(_) | syn::Type::TraitObject(_) => {
+                let help = "name a parameter, as in `fn helper<F: Format, const N: u8>(noc: Noc<N>, page: &Front<F>)`";
+                self.refuse(Spans::of(ty), "`impl Trait` or `dyn Trait`", help);
+                Type::Inferred
+            }
+            _ => match name_only(ty) {
+                Type::Named { name, .. } if name == "u128" || name == "i128" => {
+                    self.refuse(Spans::of(ty), "128-bit integers", "use `u64`");
+                    Type::Inferred
+                }
+                Type::Named { name, arguments, .. } if arguments.is_empty() && !HANDLES.contains(&name.as_str()) => {
+                    let link = self.link(LinkSource::Type { ty: ty.clone(), scope: self.scope() });
+                    Type::Named { name, arguments, link: Some(link) }
+                }
+                named => named,
+            },
+        }
+    }
+}
+
+/// A path type with no links.
+fn name_only(ty: &syn::Type) -> Type {
+    let Some(segment) = last_segment(ty) else { return Type::Inferred };
+    let name = plain(&segment.ident);
+    let arguments = type_arguments(segment).into_iter().map(name_only).collect();
+    Ty::from_name(&name).map_or(Type::Named { name, arguments, link: None }, Type::Scalar)
+}

@@ -1,0 +1,28 @@
+//! A program from text, as the macro would see it, for tests that generate programs.
+
+use quote::ToTokens;
+use tt_kernel_ir::Code;
+use tt_kernel_ir::ir::Program;
+
+use crate::{Error, Unit, check};
+
+/// A checked program.
+#[derive(Debug)]
+pub struct Compiled {
+    /// The program. It can run if it type-checks and names nothing outside its module.
+    pub program: Program,
+    /// What the macro would report. What rustc would is missing.
+    pub errors: Vec<Error>,
+}
+
+/// Parses and checks one `#[program(..)] mod .. { .. }`, as if it were the whole of the file `file`.
+pub fn compile(file: &str, text: &str) -> Result<Compiled, Box<Error>> {
+    let malformed = |error: syn::Error| {
+        Box::new(Error::new(Code::Declaration, error.span(), error.to_string(), "give one `#[program]` module"))
+    };
+    let mut module: syn::ItemMod = syn::parse_str(text).map_err(malformed)?;
+    let attribute = crate::unit::take_attributes(&mut module.attrs, "program").into_iter().next();
+    let mut unit = Unit::program(attribute.to_token_stream(), &mut module, Some((file, text)));
+    let program = check(&mut unit);
+    Ok(Compiled { program, errors: unit.errors })
+}

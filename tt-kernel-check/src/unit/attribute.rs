@@ -1,0 +1,133 @@
+//! The options in the attributes.
+
+use proc_macro2::{Ident, TokenStream};
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::{Expr, Meta, Token, parenthesized};
+use tt_kernel_ir::{Arch, Code};
+
+use super::Unit;
+use crate::Error;
+
+/// The boards that a program can name, each with the largest grid that it can be given.
+const BOARDS: [(&str, Arch, (u32, u32)); 5] = [
+    ("n150", Arch::Wormhole, (8, 9)),
+    ("n300", Arch::Wormhole, (8, 8)),
+    ("p100a", Arch::Blackhole, (12, 10)),
+    ("p150", Arch::Blackhole, (12, 10)),
+    ("p150-full", Arch::Blackhole, (14, 10)),
+];
+
+#[derive(Default)]
+pub(super) struct ProgramOptions {
+    /// A name, a depth and a width.
+    pub(super) buffers: Vec<(Ident, Expr, Option<Expr>)>,
+    /// Arguments that only formulas use.
+    pub(super) arguments: Vec<syn::PatType>,
+    pub(super) requires: Vec<Expr>,
+    /// The attribute did not parse, so what it lacks is no further error.
+    pub(super) malformed: bool,
+}
+
+/// Removes the attributes called `name`, and returns what each has in its parentheses.
+pub(crate) fn take_attributes(attributes: &mut Vec<syn::Attribute>, name: &str) -> Vec<TokenStream> {
+    let taken =
+        attributes.extract_if(.., |attribute| attribute.path().segments.last().is_some_and(|last| last.ident == name));
+    taken
+        .map(|attribute| if let Meta::List(list) = attribute.meta { list.tokens } else { TokenStream::new() })
+        .collect()
+}
+
+impl Unit {
+    /// Reports an attribute that does not parse.
+    fn parsed<T>(&mut self, result: syn::Result<T>, help: &str) -> Option<T> {
+        result
+            .map_err(|error| self.errors.push(Error::new(Code::Declaration, error.span(), error.to_string(), help)))
+            .ok()
+    }
+
+    pub(super) fn take_requires(&mut self, attributes: &mut Vec<syn::Attribute>) -> Vec<Expr> {
+        let parse = |tokens| {
+            let conditions = Punctuated::<Expr, Token![,]>::parse_separated_nonempty.parse2(tokens);
+            self.parsed(conditions, "write conditions on the arguments, as in `#[requires(tiles % block == 0)]`")
+        };
+        take_attributes(attributes, "requires").into_iter().filter_map(parse).flatten().collect()
+    }
+
+    /// The `when` of a kernel.
+    pub(super) fn kernel_options(&mut self, attribute: TokenStream) -> Option<Expr> {
+        let mut when = None;
+        let parser = syn::meta::parser(|option| {
+            if !option.path.is_ident("when") || when.is_some() {
+                return Err(option.error("a kernel's attribute takes one option, `when`"));
+            }
+            when = Some(option.value()?.parse()?);
+            Ok(())
+        });
+        self.parsed(parser.parse2(attribute), "place a kernel on some cores with `when = core.x == 0`");
+        when
+    }
+
+    pub(super) fn program_options(&mut self, attribute: TokenStream) -> ProgramOptions {
+        let (mut options, limits) = (ProgramOptions::default(), &mut self.limits);
+        let parser = syn::meta::parser(|option| {
+            match option.path.require_ident()?.to_string().as_str() {
+                "buffers" => option
+                    .parse_nested_meta(|buffer| parse_buffer(&buffer).map(|buffer| options.buffers.push(buffer)))?,
+                "args" => {
+                    let list;
+                    parenthesized!(list in option.input);
+                    options.arguments.extend(Punctuated::<syn::PatType, Token![,]>::parse_terminated(&list)?);
+                }
+                "board" => {
+                    let name: syn::LitStr = option.value()?.parse()?;
+                    let Some(&(name, arch, grid)) = BOARDS.iter().find(|(known, ..)| *known == name.value()) else {
+                        let known = BOARDS.map(|(name, ..)| name).join(", ");
+                        return Err(syn::Error::new(name.span(), format!("no board has this name; there are {known}")));
+                    };
+                    limits.board = Some((name.into(), arch));
+                    limits.grid.get_or_insert(grid);
+                }
+                "grid" => limits.grid = Some(parse_grid(&option)?),
+                _ => return Err(option.error("a program's options are `buffers`, `args`, `board` and `grid`")),
+            }
+            Ok(())
+        });
+        let result = parser.parse2(attribute);
+        let help = "write it like `#[program(buffers(a = 2, rows(depth = 32, width = n)), args(n: u32), board = \"n150\", grid = (8, 8))]`";
+        options.malformed = self.parsed(result, help).is_none();
+        options
+    }
+}
+
+fn parse_buffer(buffer: &ParseNestedMeta<'_>) -> syn::Result<(Ident, Expr, Option<Expr>)> {
+    let name = buffer.path.require_ident()?.clone();
+    let (mut depth, mut width) = (None, None);
+    if buffer.input.peek(Token![=]) {
+        depth = Some(buffer.value()?.parse()?);
+    } else if buffer.input.peek(syn::token::Paren) {
+        buffer.parse_nested_meta(|size| {
+            let slot = match size.path.require_ident()?.to_string().as_str() {
+                "depth" => &mut depth,
+                "width" => &mut width,
+                _ => return Err(size.error("a buffer has a `depth` and, if it holds rows, a `width`")),
+            };
+            *slot = Some(size.value()?.parse()?);
+            Ok(())
+        })?;
+    }
+    let depth = depth.ok_or_else(|| syn::Error::new(name.span(), format!("the buffer `{name}` has no depth")))?;
+    Ok((name, depth, width))
+}
+
+fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {
+    let (value, sides) = (option.value()?, option.error("a grid is a width and a height, both at least 1"));
+    let list;
+    parenthesized!(list in value);
+    let list = Punctuated::<syn::LitInt, Token![,]>::parse_terminated(&list)?;
+    match list.iter().map(syn::LitInt::base10_parse).collect::<syn::Result<Vec<u32>>>()?[..] {
+        [width, height] if width > 0 && height > 0 => Ok((width, height)),
+        _ => Err(sides),
+    }
+}

@@ -1,0 +1,100 @@
+//! Expressions in attributes, made into functions of the arguments that they name.
+
+use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{Expr, parse_quote, parse_quote_spanned};
+use tt_kernel_ir::ir::{ParamKind, Shape};
+
+use super::{Class, FormulaDecl, ParamDecl, Unit};
+use crate::parse::plain;
+use crate::{Error, Spans};
+
+impl Unit {
+    /// A `when` or a `#[requires]`, which is evaluated on each core.
+    pub(super) fn condition(&mut self, expr: &Expr) -> FormulaDecl {
+        self.formula(expr, true)
+    }
+
+    /// The depth or width of a buffer, which is the same on all cores.
+    pub(super) fn size(&mut self, expr: &Expr) -> FormulaDecl {
+        self.formula(expr, false)
+    }
+
+    fn formula(&mut self, expr: &Expr, is_condition: bool) -> FormulaDecl {
+        let mut params: Vec<ParamDecl> = Vec::new();
+        for ident in variables(expr.to_token_stream()) {
+            let name = plain(&ident);
+            let argument =
+                self.arguments.iter().find(|argument| argument.name == name && argument.class != Class::Buffer);
+            let Some(param) = argument.cloned().or_else(|| (name == "core").then(|| core(&ident))) else { continue };
+            if params.iter().any(|known| known.name == name) {
+                continue;
+            }
+            if param.per_core && !is_condition {
+                let message = format!("a buffer has one size on all cores, but `{name}` differs from core to core");
+                self.errors.push(Error::declaration(
+                    &ident,
+                    message,
+                    "pass the largest size as an argument of its own, in `args(..)`",
+                ));
+            }
+            params.push(ParamDecl { ident, ..param });
+        }
+        let Spans(span, _) = Spans::of(expr);
+        let name = Ident::new("formula", span);
+        let (result, generics, bounds) =
+            (if is_condition { quote!(bool) } else { quote!(u32) }, &self.generics, &self.generics.where_clause);
+        let inputs = params.iter().map(|ParamDecl { ident, ty, .. }| quote!(#ident: #ty));
+        let item = parse_quote_spanned!(span=> #[allow(unused_variables)] fn #name #generics (#(#inputs),*) -> #result #bounds { #expr });
+        let function = self.add_function(item, Spans::of(expr));
+        FormulaDecl { text: written(expr), function, params }
+    }
+}
+
+fn core(ident: &Ident) -> ParamDecl {
+    let (name, ident, kind) = ("core".into(), ident.clone(), ParamKind::Value(Shape::Core));
+    ParamDecl { name, ident, ty: parse_quote!(__tt::Core), class: Class::Value, kind, page: None, per_core: true }
+}
+
+/// The identifiers that could be variables: those that are no field, method or part of a path.
+fn variables(tokens: TokenStream) -> Vec<Ident> {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let punct = |at: usize| match tokens.get(at) {
+        Some(TokenTree::Punct(punct)) => punct.as_char(),
+        _ => ' ',
+    };
+    let mut found = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let (before, second_before) = (punct(at.wrapping_sub(1)), punct(at.wrapping_sub(2)));
+        let is_member =
+            before == '.' && second_before != '.' || before == ':' && second_before == ':' || punct(at + 1) == ':';
+        match token {
+            TokenTree::Group(group) => found.extend(variables(group.stream())),
+            TokenTree::Ident(ident) if !is_member => found.push(ident.clone()),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Tokens as the user spaced them, on one line.
+pub(crate) fn written(tokens: &dyn ToTokens) -> String {
+    let (mut text, mut previous) = (String::new(), None::<TokenTree>);
+    for token in tokens.to_token_stream() {
+        let joined = matches!(&previous, Some(TokenTree::Punct(punct)) if punct.spacing() == Spacing::Joint);
+        if !joined && previous.is_some_and(|previous| previous.span().end() != token.span().start()) {
+            text.push(' ');
+        }
+        text += &match &token {
+            TokenTree::Group(group) => match (group.delimiter(), written(&group.stream())) {
+                (Delimiter::Parenthesis, inside) => format!("({inside})"),
+                (Delimiter::Bracket, inside) => format!("[{inside}]"),
+                (Delimiter::Brace, inside) => format!("{{ {inside} }}"),
+                (Delimiter::None, inside) => inside,
+            },
+            other => other.to_string(),
+        };
+        previous = Some(token);
+    }
+    text
+}

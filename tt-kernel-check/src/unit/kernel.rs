@@ -1,0 +1,103 @@
+//! The signatures of kernels and helpers.
+
+use proc_macro2::TokenStream;
+use syn::{Expr, FnArg, Pat};
+use tt_kernel_ir::ir::{ParamKind, Role, Shape};
+
+use super::{Class, KernelDecl, ParamDecl, Unit, take_attributes};
+use crate::Error;
+use crate::parse::plain;
+
+/// A kernel's formulas, which are made into functions once the arguments of the whole program are known.
+pub(super) struct Conditions {
+    pub(super) when: Option<Expr>,
+    pub(super) requires: Vec<Expr>,
+}
+
+/// Calls by these names mean the standard library's functions.
+const BUILT_IN: [&str; 6] = ["swap", "replace", "drop", "forget", "min", "max"];
+
+impl Unit {
+    pub(super) fn add_helper(&mut self, attribute: &TokenStream, mut item: syn::ItemFn) {
+        if !attribute.is_empty() {
+            self.errors.push(Error::declaration(attribute, "`#[device]` takes no options", "write just `#[device]`"));
+        }
+        for condition in self.take_requires(&mut item.attrs) {
+            let message = "`#[requires]` is for kernels and programs, whose arguments a launch can check";
+            self.errors.push(Error::declaration(&condition, message, "use `assert!` in the helper's body"));
+        }
+        if BUILT_IN.contains(&plain(&item.sig.ident).as_str()) {
+            let message = format!("in a kernel, `{}` means the standard library's function", item.sig.ident);
+            self.errors.push(Error::declaration(&item.sig.ident, message, "give the helper another name"));
+        }
+        self.check_signature(&mut item);
+        let name = item.sig.ident.span();
+        let id = self.add_function(item, name.into());
+        self.helpers.push(id);
+    }
+
+    pub(super) fn add_kernel(&mut self, role: Role, attribute: TokenStream, mut item: syn::ItemFn) -> Conditions {
+        let conditions =
+            Conditions { when: self.kernel_options(attribute), requires: self.take_requires(&mut item.attrs) };
+        self.check_signature(&mut item);
+        if let syn::ReturnType::Type(_, ty) = &item.sig.output {
+            self.errors.push(Error::declaration(ty, "a kernel returns nothing", "write results to an `Output` tensor"));
+        }
+        if let (true, Some(cfg)) =
+            (self.is_program, item.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")))
+        {
+            let help = "put the `#[cfg]` on the whole module, or place the kernel with `when`";
+            self.errors.push(Error::declaration(cfg, "a kernel of a program cannot be conditional", help));
+        }
+        let typed = item
+            .sig
+            .inputs
+            .iter_mut()
+            .filter_map(|input| if let FnArg::Typed(param) = input { Some(param) } else { None });
+        let params = typed.map(|param| self.param(param)).collect();
+        let name = item.sig.ident.span();
+        let function = self.add_function(item, name.into());
+        self.kernels.push(KernelDecl { role, function, params, when: None, requires: Vec::new() });
+        conditions
+    }
+
+    fn check_signature(&mut self, item: &mut syn::ItemFn) {
+        let signature = &mut item.sig;
+        let help = "kernels and helpers are plain free functions";
+        if let Some(keyword) = signature.asyncness.take() {
+            self.errors.push(Error::declaration(&keyword, "this function cannot be `async`", help));
+        }
+        if let Some(keyword) = signature.constness.take() {
+            self.errors.push(Error::declaration(&keyword, "this function cannot be `const`", help));
+        }
+        if let syn::Safety::Unsafe(keyword) = std::mem::replace(&mut signature.safety, syn::Safety::Default) {
+            self.errors.push(Error::declaration(&keyword, "this function cannot be `unsafe`", help));
+        }
+        if let Some(receiver) = signature.receiver() {
+            self.errors.push(Error::declaration(receiver, "this function cannot take `self`", help));
+            signature.inputs = signature.inputs.iter().skip(1).cloned().collect();
+        }
+    }
+
+    pub(super) fn param(&mut self, param: &mut syn::PatType) -> ParamDecl {
+        let marked = !take_attributes(&mut param.attrs, "per_core").is_empty();
+        let (class, kind, page) = self.scope.classify(&param.ty);
+        let ident = match &*param.pat {
+            Pat::Ident(name) => name.ident.clone(),
+            other => {
+                if class != Class::Processor {
+                    let help = "give it a name, with a leading `_` if it is unused; the host and other kernels refer to it by that";
+                    self.errors.push(Error::declaration(other, "a kernel's parameter must be a plain name", help));
+                }
+                quote::format_ident!("unnamed_{}", self.errors.len())
+            }
+        };
+        if marked && class != Class::Value {
+            let help = "remove `#[per_core]`; tensors, buffers and semaphores are the same on every core";
+            self.errors.push(Error::declaration(&ident, "only plain values can differ from core to core", help));
+        }
+        let per_core = class == Class::Value && (marked || kind == ParamKind::Value(Shape::Span));
+        let name = plain(&ident).trim_start_matches('_').to_owned();
+        ParamDecl { name, ident, ty: (*param.ty).clone(), class, kind, page, per_core }
+    }
+}

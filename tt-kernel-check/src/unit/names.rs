@@ -1,0 +1,153 @@
+//! In a program, one name is one value of one type.
+
+use quote::ToTokens;
+use syn::GenericParam;
+use tt_kernel_ir::Code;
+use tt_kernel_ir::ir::{End, PageType, ParamKind};
+
+use super::{BufferDecl, Class, ParamDecl, ProgramOptions, Unit, written};
+use crate::parse::plain;
+use crate::{Error, Spans};
+
+fn page_type(kind: &ParamKind) -> Option<PageType> {
+    match kind {
+        ParamKind::Tensor(_, _, page) | ParamKind::Buffer(_, page) => Some(*page),
+        _ => None,
+    }
+}
+
+impl Unit {
+    /// Gathers the kernels' generic parameters. Their bounds all move to the `where` clause.
+    pub(super) fn merge_generics(&mut self) {
+        let mut predicates: Vec<syn::WherePredicate> = Vec::new();
+        for kernel in &self.kernels {
+            let generics = &self.functions[kernel.function].item.sig.generics;
+            predicates.extend(generics.where_clause.iter().flat_map(|clause| clause.predicates.iter().cloned()));
+            for param in &generics.params {
+                let bare: GenericParam = match param {
+                    GenericParam::Type(syn::TypeParam { ident, bounds, .. }) => {
+                        predicates.extend(
+                            bounds.iter().map(|bound| -> syn::WherePredicate { syn::parse_quote!(#ident: #bound) }),
+                        );
+                        syn::parse_quote!(#ident)
+                    }
+                    GenericParam::Const(syn::ConstParam { ident, ty, .. }) => syn::parse_quote!(const #ident: #ty),
+                    GenericParam::Lifetime(_) => continue,
+                };
+                if !self.generics.params.iter().any(|known| *known == bare) {
+                    self.generics.params.push(bare);
+                }
+            }
+        }
+        for predicate in predicates {
+            let clause = self.generics.make_where_clause();
+            if !clause.predicates.iter().any(|known| *known == predicate) {
+                clause.predicates.push(predicate);
+            }
+        }
+    }
+
+    /// Finds what the host must give, and checks that the kernels agree on each name.
+    pub(super) fn merge_arguments(&mut self, options: &ProgramOptions) {
+        let extra: Vec<_> = options.arguments.iter().map(|argument| self.param(&mut argument.clone())).collect();
+        let owned = self.kernels.iter().flat_map(|kernel| {
+            let owner = format!("`{}`", self.functions[kernel.function].syntax.name);
+            kernel.params.iter().map(move |param| (param.clone(), owner.clone()))
+        });
+        let all: Vec<_> = owned.chain(extra.into_iter().map(|param| (param, "`args`".into()))).collect();
+        let mut firsts: Vec<(ParamDecl, String)> = Vec::new();
+        for (param, owner) in all.into_iter().filter(|(param, _)| param.class != Class::Processor) {
+            match firsts.iter_mut().find(|(first, _)| first.name == param.name) {
+                Some((first, first_owner)) => {
+                    self.compare(first, first_owner, &param);
+                    first.per_core |= param.per_core;
+                }
+                None => firsts.push((param, owner)),
+            }
+        }
+        let wired = |param: &ParamDecl| self.is_program && matches!(param.class, Class::Buffer | Class::Semaphore);
+        self.arguments = firsts.into_iter().map(|(param, _)| param).filter(|param| !wired(param)).collect();
+        for param in self.kernels.iter_mut().flat_map(|kernel| &mut kernel.params) {
+            param.per_core = self.arguments.iter().any(|argument| argument.name == param.name && argument.per_core);
+        }
+    }
+
+    fn compare(&mut self, first: &ParamDecl, owner: &str, later: &ParamDecl) {
+        let pages = [first, later].map(|param| page_type(&param.kind).filter(|page| page.format.is_some()));
+        let (code, help) = match (&first.kind, &later.kind) {
+            _ if first.class != later.class => (Code::Declaration, "give both one type, or different names"),
+            (ParamKind::Tensor(a, ..), ParamKind::Tensor(b, ..)) if a != b => (Code::Declaration, "make both `InOut`"),
+            (ParamKind::Value(a), ParamKind::Value(b)) if a != b => {
+                (Code::Declaration, "give both one type, or different names")
+            }
+            (ParamKind::Buffer(a, _), ParamKind::Buffer(b, _)) if (*a == End::Scratch) != (*b == End::Scratch) => {
+                (Code::Declaration, "memory is either `Scratch` or a circular buffer; declare one of each")
+            }
+            _ if matches!(pages, [Some(a), Some(b)] if a != b) => {
+                (Code::FormatMismatch, "give both one format; compute converts formats as it unpacks and packs")
+            }
+            _ => {
+                let unresolved = first.page.clone().zip(later.page.clone()).filter(|(a, b)| a != b);
+                return self.same_pages.extend(unresolved);
+            }
+        };
+        let (here, there) = (written(&later.ty), written(&first.ty));
+        let message =
+            format!("`{}` is `{here}` here, but `{there}` in {owner}; in a program one name is one value", later.name);
+        self.errors.push(Error::new(code, Spans::of(&later.ty), message, help));
+    }
+
+    /// Matches the attribute's buffers with the kernels' parameters.
+    pub(super) fn declare_buffers(&mut self, options: &ProgramOptions) {
+        let params = self.kernels.iter().flat_map(|kernel| &kernel.params);
+        let users: Vec<_> = params.filter(|param| self.is_program && param.class == Class::Buffer).cloned().collect();
+        for (ident, depth, width) in &options.buffers {
+            let name = plain(ident);
+            if self.buffers.iter().any(|buffer| buffer.name == name) {
+                self.errors.push(Error::declaration(
+                    ident,
+                    format!("the buffer `{name}` is declared twice"),
+                    "remove one",
+                ));
+                continue;
+            }
+            let user = users.iter().find(|user| user.name == name);
+            let mut refuse = |tokens: &dyn ToTokens, message: String, help: String| {
+                self.errors.push(Error::declaration(tokens, message, help));
+            };
+            match (user.map(|user| page_type(&user.kind).and_then(|page| page.row)), width) {
+                // A misspelt parameter is reported below, as undeclared.
+                (None, _)
+                    if users.iter().all(|user| options.buffers.iter().any(|(known, ..)| plain(known) == user.name)) =>
+                {
+                    refuse(
+                        ident,
+                        format!("no kernel uses the buffer `{name}`"),
+                        format!("remove it, or take it as `{name}: Producer<..>` and `{name}: Consumer<..>`"),
+                    )
+                }
+                (Some(Some(true)), None) => refuse(
+                    ident,
+                    format!("the buffer `{name}` holds rows, so it needs a width"),
+                    format!("declare it as `{name}(depth = {}, width = ..)`, in elements", written(depth)),
+                ),
+                (Some(Some(false)), Some(width)) => refuse(
+                    width,
+                    format!("the buffer `{name}` holds tiles, which have no width to choose"),
+                    format!("declare it as `{name} = {}`, or make its pages `Row`s", written(depth)),
+                ),
+                _ => {}
+            }
+            let (depth, width) = (self.size(depth), width.as_ref().map(|width| self.size(width)));
+            self.buffers.push(BufferDecl { name, ident: ident.clone(), depth, width });
+        }
+        let mut reported = Vec::new();
+        for ParamDecl { name, ident, .. } in users.iter().filter(|_| !options.malformed) {
+            if self.buffers.iter().all(|buffer| buffer.name != *name) && !reported.contains(&name) {
+                reported.push(name);
+                let help = format!("add it to the program's attribute with its depth in pages: `buffers({name} = 2)`");
+                self.errors.push(Error::declaration(ident, format!("the buffer `{name}` is not declared"), help));
+            }
+        }
+    }
+}

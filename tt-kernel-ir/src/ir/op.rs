@@ -1,0 +1,417 @@
+//! The effects of a kernel. `E` is an operand: an expression in the IR, a register once compiled.
+#![allow(missing_docs, reason = "each type and variant explains its fields")]
+
+use super::VarId;
+use crate::scalar::Ty;
+use crate::syntax::Style;
+use crate::{DataFormat, PackMode, TileOp};
+
+/// Which cursor of a circular buffer pages are counted from. Scratch and shards count from their start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// The read cursor.
+    Front,
+    /// The write cursor.
+    Back,
+}
+
+/// Memory in L1: elements `offset..offset + len` of each of the `count` pages from `first`.
+///
+/// Only a single page is ever cut into elements; otherwise `offset` is 0 and `len` is the page's width.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Region<E> {
+    pub resource: E,
+    pub side: Side,
+    pub first: E,
+    pub count: E,
+    pub offset: E,
+    pub len: E,
+}
+
+/// One whole page of a buffer or shard, as an operand of math or pack.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tile<E> {
+    pub resource: E,
+    pub index: E,
+}
+
+/// The end of a transfer that the NoC has to reach.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Far<E> {
+    /// This core's own L1.
+    Local(Region<E>),
+    /// The address that `region` has here, on logical core `(x, y)`.
+    Core { region: Region<E>, x: E, y: E },
+    /// Elements `offset..offset + len` of a page of a tensor.
+    Page { tensor: E, page: E, offset: E, len: E },
+    /// `count` consecutive pages of those that one DRAM bank holds of a tensor.
+    Bank { tensor: E, bank: E, first: E, count: E },
+}
+
+/// The logical cores `x0..x1` by `y0..y1`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rect<E> {
+    pub x0: E,
+    pub x1: E,
+    pub y0: E,
+    pub y1: E,
+}
+
+/// What a kernel waits for on its NoC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Barrier {
+    /// Reads and zero fills have landed.
+    Read,
+    /// Writes and remote sets have left this core.
+    Flush,
+    /// Writes and remote sets have landed.
+    Write,
+    /// Increments have landed.
+    Atomic,
+}
+
+impl Barrier {
+    /// The DSL's method.
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Read => "read_barrier",
+            Self::Flush => "flush",
+            Self::Write => "write_barrier",
+            Self::Atomic => "atomic_barrier",
+        }
+    }
+}
+
+/// A format that is a type argument.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FormatRef {
+    Fixed(DataFormat),
+    /// Chosen at launch, under this [`super::Param::format_name`].
+    Named(String),
+}
+
+/// The operands of a [`TileOp`], as its [`crate::Operands`] lists them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Inputs<E> {
+    None,
+    Tile(Tile<E>),
+    Tiles(Tile<E>, Tile<E>),
+    Scalar(E),
+    Slot(E),
+    Slots(E, E),
+    Formats(FormatRef, FormatRef),
+}
+
+/// Adds a block product to the first `rows * columns` slots, row by row.
+///
+/// Tile `(r, k)` of the left block is `r * inner + k` pages after `a`; tile `(k, c)` of the right one is
+/// `k * b_stride + c` pages after `b`, and is itself transposed if `transposed`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MatmulBlock<E> {
+    pub a: Tile<E>,
+    pub b: Tile<E>,
+    pub rows: E,
+    pub inner: E,
+    pub columns: E,
+    pub b_stride: E,
+    pub transposed: bool,
+}
+
+/// What a bounds check guards, with the user's name for it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bounded {
+    /// The pages of a window, slice, shard or scratch.
+    Pages(String),
+    /// The elements of a page.
+    Elements(String),
+    Array(String),
+    Dst,
+    TransactionId,
+}
+
+/// Part of a message.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece<E> {
+    Text(String),
+    Scalar(E, Ty, Style),
+    Pages(Region<E>, Style),
+}
+
+/// An effect. `noc` is 0 or 1, and `id` is a transaction id.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op<E> {
+    /// Blocks until `count` pages from the cursor are filled (front) or free (back).
+    Open {
+        buffer: E,
+        side: Side,
+        count: E,
+    },
+    /// Pops (front) or pushes (back) `count` pages.
+    Advance {
+        buffer: E,
+        side: Side,
+        count: E,
+    },
+
+    Read {
+        noc: u8,
+        id: Option<E>,
+        from: Far<E>,
+        to: Region<E>,
+    },
+    Write {
+        noc: u8,
+        id: Option<E>,
+        from: Region<E>,
+        to: Far<E>,
+    },
+    /// Writes `from` to its own address on the other cores of `cores`, or to `into` on all of them. A `linked`
+    /// multicast keeps its path for the next one.
+    Multicast {
+        noc: u8,
+        from: Region<E>,
+        into: Option<Region<E>>,
+        cores: Rect<E>,
+        linked: bool,
+    },
+    /// Fills with zeros. It counts as a read.
+    Zero {
+        noc: u8,
+        to: Region<E>,
+    },
+    Barrier {
+        noc: u8,
+        id: Option<E>,
+        kind: Barrier,
+    },
+    /// Checks that a core is on the grid.
+    Locate {
+        x: E,
+        y: E,
+    },
+    /// Checks that a rectangle is empty or on the grid.
+    Cover(Rect<E>),
+
+    /// Blocks until the semaphore is `value` or, unless `exact`, more.
+    SemaphoreWait {
+        semaphore: E,
+        value: E,
+        exact: bool,
+    },
+    SemaphoreSet {
+        semaphore: E,
+        value: E,
+    },
+    /// Increments or sets the semaphore on logical core `(x, y)`.
+    SemaphoreSend {
+        noc: u8,
+        semaphore: E,
+        x: E,
+        y: E,
+        value: E,
+        increment: bool,
+    },
+    /// Sets the semaphore on the other cores of `cores`.
+    SemaphoreMulticast {
+        noc: u8,
+        semaphore: E,
+        cores: Rect<E>,
+        value: E,
+    },
+
+    /// Loads the one element of `from`: its value, or with `raw` its bits.
+    Load {
+        to: VarId,
+        from: Region<E>,
+        raw: bool,
+    },
+    /// Stores a value, or with `raw` its bits, in every element of `to`.
+    Store {
+        to: Region<E>,
+        value: E,
+        raw: bool,
+    },
+
+    Acquire,
+    Commit,
+    Release,
+    Math {
+        op: TileOp,
+        slot: E,
+        inputs: Inputs<E>,
+    },
+    Matmul(MatmulBlock<E>),
+    Pack {
+        slot: E,
+        to: Tile<E>,
+        mode: PackMode,
+    },
+    /// Turns 32 rows into a row of tiles.
+    Tilize {
+        from: Region<E>,
+        to: Region<E>,
+    },
+    /// Turns a row of tiles into 32 rows.
+    Untilize {
+        from: Region<E>,
+        to: Region<E>,
+    },
+
+    /// Checks that `index < len`.
+    Index {
+        what: Bounded,
+        index: E,
+        len: E,
+    },
+    /// Checks that `start <= end <= len`.
+    Slice {
+        what: Bounded,
+        start: E,
+        end: E,
+        len: E,
+    },
+    /// Ends the launch with an error.
+    Fail(Vec<Piece<E>>),
+    Print(Vec<Piece<E>>),
+    /// Only at compile time: code that the macro cannot see. It may do anything with the NoC, semaphores and DST,
+    /// and with `protocol` also wait, reserve, push and pop.
+    Opaque {
+        protocol: bool,
+    },
+}
+
+type Mapper<'a, E, T> = &'a mut dyn FnMut(&E) -> T;
+
+impl<E> Region<E> {
+    /// The same region with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Region<T> {
+        let Self { resource, side, first, count, offset, len } = self;
+        Region { resource: f(resource), side: *side, first: f(first), count: f(count), offset: f(offset), len: f(len) }
+    }
+}
+
+impl<E> Tile<E> {
+    /// The same tile with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Tile<T> {
+        Tile { resource: f(&self.resource), index: f(&self.index) }
+    }
+}
+
+impl<E> Rect<E> {
+    /// The same rectangle with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Rect<T> {
+        Rect { x0: f(&self.x0), x1: f(&self.x1), y0: f(&self.y0), y1: f(&self.y1) }
+    }
+}
+
+impl<E> Far<E> {
+    /// The same place with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Far<T> {
+        match self {
+            Self::Local(region) => Far::Local(region.map(f)),
+            Self::Core { region, x, y } => Far::Core { region: region.map(f), x: f(x), y: f(y) },
+            Self::Page { tensor, page, offset, len } => {
+                Far::Page { tensor: f(tensor), page: f(page), offset: f(offset), len: f(len) }
+            }
+            Self::Bank { tensor, bank, first, count } => {
+                Far::Bank { tensor: f(tensor), bank: f(bank), first: f(first), count: f(count) }
+            }
+        }
+    }
+}
+
+impl<E> Inputs<E> {
+    fn map<T>(&self, f: Mapper<'_, E, T>) -> Inputs<T> {
+        match self {
+            Self::None => Inputs::None,
+            Self::Tile(a) => Inputs::Tile(a.map(f)),
+            Self::Tiles(a, b) => Inputs::Tiles(a.map(f), b.map(f)),
+            Self::Scalar(value) => Inputs::Scalar(f(value)),
+            Self::Slot(a) => Inputs::Slot(f(a)),
+            Self::Slots(a, b) => Inputs::Slots(f(a), f(b)),
+            Self::Formats(from, to) => Inputs::Formats(from.clone(), to.clone()),
+        }
+    }
+}
+
+impl<E> MatmulBlock<E> {
+    /// The same product with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> MatmulBlock<T> {
+        MatmulBlock {
+            a: self.a.map(f),
+            b: self.b.map(f),
+            rows: f(&self.rows),
+            inner: f(&self.inner),
+            columns: f(&self.columns),
+            b_stride: f(&self.b_stride),
+            transposed: self.transposed,
+        }
+    }
+}
+
+fn map_pieces<E, T>(pieces: &[Piece<E>], f: Mapper<'_, E, T>) -> Vec<Piece<T>> {
+    let map = |piece: &Piece<E>| match piece {
+        Piece::Text(text) => Piece::Text(text.clone()),
+        Piece::Scalar(value, ty, style) => Piece::Scalar(f(value), *ty, *style),
+        Piece::Pages(region, style) => Piece::Pages(region.map(f), *style),
+    };
+    pieces.iter().map(map).collect()
+}
+
+impl<E> Op<E> {
+    /// The same effect with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Op<T> {
+        use Op::*;
+        match self {
+            Open { buffer, side, count } => Open { buffer: f(buffer), side: *side, count: f(count) },
+            Advance { buffer, side, count } => Advance { buffer: f(buffer), side: *side, count: f(count) },
+            Read { noc, id, from, to } => {
+                Read { noc: *noc, id: id.as_ref().map(&mut *f), from: from.map(f), to: to.map(f) }
+            }
+            Write { noc, id, from, to } => {
+                Write { noc: *noc, id: id.as_ref().map(&mut *f), from: from.map(f), to: to.map(f) }
+            }
+            Multicast { noc, from, into, cores, linked } => Multicast {
+                noc: *noc,
+                from: from.map(f),
+                into: into.as_ref().map(|into| into.map(f)),
+                cores: cores.map(f),
+                linked: *linked,
+            },
+            Zero { noc, to } => Zero { noc: *noc, to: to.map(f) },
+            Barrier { noc, id, kind } => Barrier { noc: *noc, id: id.as_ref().map(f), kind: *kind },
+            Locate { x, y } => Locate { x: f(x), y: f(y) },
+            Cover(cores) => Cover(cores.map(f)),
+            SemaphoreWait { semaphore, value, exact } => {
+                SemaphoreWait { semaphore: f(semaphore), value: f(value), exact: *exact }
+            }
+            SemaphoreSet { semaphore, value } => SemaphoreSet { semaphore: f(semaphore), value: f(value) },
+            SemaphoreSend { noc, semaphore, x, y, value, increment } => SemaphoreSend {
+                noc: *noc,
+                semaphore: f(semaphore),
+                x: f(x),
+                y: f(y),
+                value: f(value),
+                increment: *increment,
+            },
+            SemaphoreMulticast { noc, semaphore, cores, value } => {
+                SemaphoreMulticast { noc: *noc, semaphore: f(semaphore), cores: cores.map(f), value: f(value) }
+            }
+            Load { to, from, raw } => Load { to: *to, from: from.map(f), raw: *raw },
+            Store { to, value, raw } => Store { to: to.map(f), value: f(value), raw: *raw },
+            Acquire => Acquire,
+            Commit => Commit,
+            Release => Release,
+            Math { op, slot, inputs } => Math { op: *op, slot: f(slot), inputs: inputs.map(f) },
+            Matmul(block) => Matmul(block.map(f)),
+            Pack { slot, to, mode } => Pack { slot: f(slot), to: to.map(f), mode: *mode },
+            Tilize { from, to } => Tilize { from: from.map(f), to: to.map(f) },
+            Untilize { from, to } => Untilize { from: from.map(f), to: to.map(f) },
+            Index { what, index, len } => Index { what: what.clone(), index: f(index), len: f(len) },
+            Slice { what, start, end, len } => Slice { what: what.clone(), start: f(start), end: f(end), len: f(len) },
+            Fail(pieces) => Fail(map_pieces(pieces, f)),
+            Print(pieces) => Print(map_pieces(pieces, f)),
+            Opaque { protocol } => Opaque { protocol: *protocol },
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Runs the scalar part of a kernel and hands each effect to its caller.
+//!
+//! The compile-time check of a program and the engine both drive this machine, so they cannot disagree about what a
+//! kernel computes. A value may be [`UNKNOWN`]; the machine stops only if it has to branch on one.
+
+mod compile;
+
+use crate::ir::{Fact, Function, Loc, Op, VarId};
+use crate::scalar::{BinOp, Ty, UNKNOWN, UnOp, Word};
+use crate::{Core, Diagnostic, fault};
+
+/// An index into the machine's registers.
+pub type Reg = u32;
+
+/// A function in the compact form that the machine runs.
+#[derive(Debug)]
+pub struct Bytecode {
+    instructions: Vec<Instruction>,
+    effects: Vec<Effect>,
+    /// The registers at the start: constants, and unknown elsewhere.
+    registers: Vec<Word>,
+    /// The first register of each variable.
+    vars: Vec<Reg>,
+    params: u32,
+}
+
+/// An effect whose operands are in registers.
+#[derive(Debug)]
+pub struct Effect {
+    /// What it does.
+    pub op: Op<Reg>,
+    /// Where it came from.
+    pub loc: Loc,
+}
+
+/// Registers 0 and 1 hold the core. A table of each fact, by parameter, comes next.
+const FACTS: Reg = 2;
+
+#[derive(Clone, Copy, Debug)]
+enum Instruction {
+    Move {
+        to: Reg,
+        from: Reg,
+    },
+    Unary {
+        op: UnOp,
+        ty: Ty,
+        to: Reg,
+        a: Reg,
+        loc: Loc,
+    },
+    Binary {
+        op: BinOp,
+        ty: Ty,
+        to: Reg,
+        a: Reg,
+        b: Reg,
+        loc: Loc,
+    },
+    Cast {
+        from: Ty,
+        ty: Ty,
+        to: Reg,
+        a: Reg,
+    },
+    Get {
+        to: Reg,
+        array: Reg,
+        len: u32,
+        index: Reg,
+    },
+    Put {
+        array: Reg,
+        len: u32,
+        index: Reg,
+        from: Reg,
+    },
+    Jump {
+        target: u32,
+    },
+    /// Goes to `target` if the condition is false.
+    Branch {
+        condition: Reg,
+        target: u32,
+        loc: Loc,
+    },
+    /// Like `Branch`, but for an unknown condition it makes `to` unknown and goes to `end`.
+    Choose {
+        condition: Reg,
+        to: Reg,
+        target: u32,
+        end: u32,
+    },
+    /// Goes to `target` unless `var < end`.
+    Enter {
+        var: Reg,
+        end: Reg,
+        target: u32,
+        loc: Loc,
+    },
+    /// Adds `step` to `var`, and goes back to `target` while `var < end`.
+    Next {
+        var: Reg,
+        end: Reg,
+        step: Reg,
+        target: u32,
+        loc: Loc,
+    },
+    /// Goes back to the top of a `loop`.
+    Repeat {
+        target: u32,
+        loc: Loc,
+    },
+    /// A check that passes if `index < len`; only otherwise does its effect reach the caller.
+    Below {
+        index: Reg,
+        len: Reg,
+        effect: u32,
+    },
+    Effect(u32),
+    End,
+}
+
+/// Why the machine stopped.
+#[derive(Debug)]
+pub enum Stop<'a> {
+    /// The caller carries out this effect, and runs the machine again.
+    Effect(&'a Effect),
+    /// The kernel has ended.
+    End,
+    /// Arithmetic failed here. The error has no label yet.
+    Trap(Box<Diagnostic>, Loc),
+    /// Control flow depends on an unknown value here.
+    Undecided(Loc),
+    /// The loop here used the last step. The machine can go on with more.
+    OutOfSteps(Loc),
+}
+
+/// One running copy of a function.
+#[derive(Clone, Debug)]
+pub struct Machine<'a> {
+    code: &'a Bytecode,
+    registers: Vec<Word>,
+    next: u32,
+    /// Instructions run so far.
+    pub executed: u64,
+}
+
+impl Bytecode {
+    /// Every effect of the function.
+    pub fn effects(&self) -> &[Effect] {
+        &self.effects
+    }
+}
+
+impl<'a> Machine<'a> {
+    /// A machine at the start of `code`, with all arguments, facts and the core unknown.
+    pub fn new(code: &'a Bytecode) -> Self {
+        Self { code, registers: code.registers.clone(), next: 0, executed: 0 }
+    }
+
+    /// Sets the core that the kernel runs on.
+    pub fn set_core(&mut self, core: Core) {
+        self.registers[..2].copy_from_slice(&[core.x.into(), core.y.into()]);
+    }
+
+    /// Sets a fact about the buffer or tensor that is parameter number `param`.
+    pub fn set_fact(&mut self, param: usize, fact: Fact, value: Word) {
+        self.registers[(FACTS + fact as u32 * self.code.params) as usize + param] = value;
+    }
+
+    /// Sets the words of parameter number `param` of `function`, which this code was compiled from.
+    pub fn set_argument(&mut self, function: &Function, param: usize, words: &[Word]) {
+        for (&(var, element), word) in function.params[param].words.iter().zip(words) {
+            self.registers[(self.code.vars[var as usize] + element) as usize] = *word;
+        }
+    }
+
+    /// Sets a variable: the result of a load.
+    pub fn set_var(&mut self, var: VarId, word: Word) {
+        self.registers[self.code.vars[var as usize] as usize] = word;
+    }
+
+    /// The value of a variable: the result of a formula.
+    pub fn var(&self, var: VarId) -> Word {
+        self.get(self.code.vars[var as usize])
+    }
+
+    /// The value of an operand.
+    #[inline]
+    pub fn get(&self, register: Reg) -> Word {
+        self.registers[register as usize]
+    }
+
+    /// Runs to the next effect. Each round of a loop takes one of `steps`.
+    pub fn run(&mut self, steps: &mut u64) -> Stop<'a> {
+        let code = self.code;
+        let r = &mut self.registers[..];
+        macro_rules! r {
+            ($register:expr) => {
+                r[$register as usize]
+            };
+        }
+        macro_rules! go_back {
+            ($target:expr, $loc:expr) => {{
+                self.next = $target;
+                if *steps == 0 {
+                    return Stop::OutOfSteps($loc);
+                }
+                *steps -= 1;
+            }};
+        }
+        loop {
+            let instruction = &code.instructions[self.next as usize];
+            self.next += 1;
+            self.executed += 1;
+            match *instruction {
+                Instruction::Move { to, from } => r!(to) = r!(from),
+                Instruction::Unary { op, ty, to, a, loc } => match op.apply(ty, r!(a)) {
+                    Ok(word) => r!(to) = word,
+                    Err(_) => return Stop::Trap(Box::new(fault::unary_trap(op, ty, r!(a))), loc),
+                },
+                Instruction::Binary { op, ty, to, a, b, loc } => match op.apply(ty, r!(a), r!(b)) {
+                    Ok(word) => r!(to) = word,
+                    Err(trap) => return Stop::Trap(Box::new(fault::binary_trap(trap, op, ty, r!(a), r!(b))), loc),
+                },
+                Instruction::Cast { from, ty, to, a } => r!(to) = ty.cast(from, r!(a)),
+                Instruction::Get { to, array, len, index } => {
+                    r!(to) = within(r!(index), len).map_or(UNKNOWN, |index| r!(array + index));
+                }
+                Instruction::Put { array, len, index, from } => match within(r!(index), len) {
+                    Some(index) => r!(array + index) = r!(from),
+                    None => r[array as usize..][..len as usize].fill(UNKNOWN),
+                },
+                Instruction::Jump { target } => self.next = target,
+                Instruction::Branch { condition, target, loc } => match r!(condition) {
+                    UNKNOWN => return Stop::Undecided(loc),
+                    0 => self.next = target,
+                    _ => {}
+                },
+                Instruction::Choose { condition, to, target, end } => match r!(condition) {
+                    UNKNOWN => (r!(to), self.next) = (UNKNOWN, end),
+                    0 => self.next = target,
+                    _ => {}
+                },
+                Instruction::Enter { var, end, target, loc } => {
+                    if r!(var) == UNKNOWN || r!(end) == UNKNOWN {
+                        return Stop::Undecided(loc);
+                    } else if r!(var) >= r!(end) {
+                        self.next = target;
+                    }
+                }
+                Instruction::Next { var, end, step, target, loc } => {
+                    if r!(step) == UNKNOWN {
+                        return Stop::Undecided(loc);
+                    } else if r!(var) + r!(step) < r!(end) {
+                        r!(var) += r!(step);
+                        go_back!(target, loc);
+                    }
+                }
+                Instruction::Repeat { target, loc } => go_back!(target, loc),
+                Instruction::Below { index, len, effect } => {
+                    if !(0..r!(len)).contains(&r!(index)) {
+                        return Stop::Effect(&code.effects[effect as usize]);
+                    }
+                }
+                Instruction::Effect(effect) => return Stop::Effect(&code.effects[effect as usize]),
+                Instruction::End => {
+                    self.next -= 1;
+                    return Stop::End;
+                }
+            }
+        }
+    }
+
+    /// Carries out an [`Op::Index`] or [`Op::Slice`]: whether it passes, or `None` if a value is unknown.
+    pub fn check_bounds(&self, op: &Op<Reg>) -> Option<Result<(), Diagnostic>> {
+        let known = |register: &Reg| Some(self.get(*register)).filter(|word| *word != UNKNOWN);
+        Some(match op {
+            Op::Index { what, index, len } => fault::check_index(what, known(index)?, known(len)?),
+            Op::Slice { what, start, end, len } => fault::check_slice(what, known(start)?, known(end)?, known(len)?),
+            _ => Ok(()),
+        })
+    }
+}
+
+fn within(index: Word, len: u32) -> Option<u32> {
+    u32::try_from(index).ok().filter(|index| *index < len)
+}

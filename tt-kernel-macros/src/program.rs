@@ -1,0 +1,75 @@
+//! Expands a unit: its functions, and the description of its program that a launch lowers.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use tt_kernel_check::{Class, FormulaDecl, FunctionId, ParamDecl, Spans, Unit};
+use tt_kernel_ir::ir::Role;
+
+use crate::{arguments, function};
+
+pub(crate) fn expand(unit: &Unit, private: &TokenStream) -> TokenStream {
+    let errors = unit.errors.iter().filter(|error| error.function.is_none());
+    let checked = (0..unit.functions.len()).filter(|id| !unit.functions[*id].is_constant);
+    let sources = checked.map(|id| function::source(unit, id, private));
+    let helpers = unit.helpers.iter().map(|id| function::helper(unit, *id, private));
+    let launch = (!unit.kernels.is_empty()).then(|| {
+        let name = format_ident!("__tt_program_{}", unit.name, span = Span::call_site());
+        let (description, arguments) = (description(unit, &name, private), arguments::expand(unit, &name, private));
+        quote!(#description #arguments)
+    });
+    quote!(#(#errors)* #(#sources)* #(#helpers)* #launch)
+}
+
+/// An expression for how a plain value travels. It has the same tokens at every use, so that rustc merges its errors.
+pub(crate) fn layout(param: &ParamDecl) -> TokenStream {
+    let ty = &param.ty;
+    quote_spanned!(Spans::of(ty).0=> __tt::layout::<#ty>())
+}
+
+fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream {
+    let function = |id: FunctionId, params: &[ParamDecl], role: Option<Role>| {
+        let kinds = params.iter().map(|param @ ParamDecl { ty, .. }| match (param.class, role) {
+            (Class::Value, _) => {
+                let layout = layout(param);
+                quote!(#layout.kind())
+            }
+            (_, Some(Role::Compute)) => quote!(__tt::compute_param::<#ty>()),
+            _ => quote!(__tt::movement_param::<#ty>()),
+        });
+        let linked = function::linked(unit, id);
+        quote!(__tt::FunctionSource { linked: #linked, params: ::std::vec![#(#kinds),*] })
+    };
+    let formula = |FormulaDecl { text, function: id, params }: &FormulaDecl| {
+        let function = function(*id, params, None);
+        quote!(__tt::FormulaSource(::std::string::String::from(#text), #function))
+    };
+    let optional = |decl: &Option<FormulaDecl>| match decl.as_ref().map(formula) {
+        Some(formula) => quote!(::core::option::Option::Some(#formula)),
+        None => quote!(::core::option::Option::None),
+    };
+    let kernels = unit.kernels.iter().map(|kernel| {
+        let (role, body) = (format_ident!("{}", format!("{:?}", kernel.role)), function(kernel.function, &kernel.params, Some(kernel.role)));
+        let (when, requires) = (optional(&kernel.when), kernel.requires.iter().map(formula));
+        quote!(__tt::KernelSource { role: __tt::Role::#role, function: #body, when: #when, requires: ::std::vec![#(#requires),*] })
+    });
+    let buffers = unit.buffers.iter().map(|buffer| {
+        let (name, depth, width) = (&buffer.name, formula(&buffer.depth), optional(&buffer.width));
+        quote!(__tt::BufferSource { name: ::std::string::String::from(#name), depth: #depth, width: #width })
+    });
+    let agreements = unit.same_pages.iter().map(|(first, later)| quote!(__tt::same_pages::<#later, #first>();));
+    let (generics, bounds, requires) = (&unit.generics, &unit.generics.where_clause, unit.requires.iter().map(formula));
+    let title = syn::ext::IdentExt::unraw(&unit.name).to_string();
+    quote! {
+        #[allow(non_snake_case)]
+        fn #name #generics () -> #private::ProgramSource #bounds {
+            use #private as __tt;
+            #(#agreements)*
+            __tt::ProgramSource {
+                name: ::std::string::String::from(#title),
+                kernels: ::std::vec![#(#kernels),*],
+                buffers: ::std::vec![#(#buffers),*],
+                requires: ::std::vec![#(#requires),*],
+            }
+        }
+    }
+}

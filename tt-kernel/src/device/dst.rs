@@ -1,0 +1,214 @@
+//! The DST registers, where tile math happens.
+
+use std::marker::{PhantomData, PhantomPinned};
+use std::ops::Index;
+
+use super::device_only;
+use super::format::{Format, Plain, Row};
+use super::page::{Back, Front};
+use super::rules::{AfterCommit, BeforeCommit, Operand, PackTarget};
+use crate::Core;
+use crate::sealed::Sealed;
+
+/// The DST registers of a compute kernel.
+///
+/// One [`acquire`](Self::acquire) yields 8 tiles, or 4 with [`Acc32`], and twice as many with [`FullSync`].
+pub struct DstRegs<A = Acc16, S = HalfSync>(PhantomData<fn(A, S)>);
+
+/// The width of DST's elements.
+pub trait Accumulator: Sealed + 'static {
+    #[doc(hidden)]
+    const WIDE: bool;
+}
+
+/// How math and pack share DST.
+pub trait DstSync: Sealed + 'static {
+    #[doc(hidden)]
+    const FULL: bool;
+}
+
+macro_rules! modes {
+    ($($(#[$doc:meta])* $name:ident: $kind:ident $(::$constant:ident = $value:literal)?;)*) => {$(
+        $(#[$doc])*
+        pub enum $name {}
+
+        impl Sealed for $name {}
+
+        impl $kind for $name {
+            $(const $constant: bool = $value;)?
+        }
+    )*};
+}
+
+modes! {
+    /// DST holds 16-bit elements.
+    Acc16: Accumulator::WIDE = false;
+    /// DST holds 32-bit elements: Metalium's `fp32_dest_acc_en`.
+    Acc32: Accumulator::WIDE = true;
+    /// Math works in one half of DST while the packer drains the other.
+    HalfSync: DstSync::FULL = false;
+    /// Math and pack take turns on all of DST: Metalium's `dst_full_sync_en`.
+    FullSync: DstSync::FULL = true;
+    /// The phase of a [`Dst`] between `acquire` and `commit`.
+    Math: BeforeCommit;
+    /// The phase of a [`Dst`] between `commit` and `release`.
+    Pack: AfterCommit;
+}
+
+/// DST while a kernel holds it. Index it with a `u32` for a [`Slot`].
+///
+/// Every path must take it through [`commit`](Self::commit) and [`release`](Self::release).
+#[must_use = "DST must be committed and released"]
+pub struct Dst<'a, Phase = Math>(PhantomData<&'a mut Slot<Phase>>, PhantomPinned);
+
+/// One tile of DST. Math is for the [`Math`] phase, and packing for the [`Pack`] phase.
+pub struct Slot<Phase = Math> {
+    _kind: PhantomData<fn(Phase)>,
+    _unsized: [()],
+}
+
+/// The shape, in tiles, of a [`Dst::matmul_block`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MatmulBlock {
+    /// The rows of `a` and of the result.
+    pub rows: u32,
+    /// The columns of `a` and the rows of `b`.
+    pub inner: u32,
+    /// The columns of the result.
+    pub columns: u32,
+    /// The tiles from one row of `b` to the next: `columns`, or more to take part of a wider block.
+    pub b_stride: u32,
+}
+
+impl<A: Accumulator, S: DstSync> DstRegs<A, S> {
+    /// Blocks until DST is free, and yields it with every slot zero: `tile_regs_acquire`.
+    pub fn acquire(&mut self) -> Dst<'_> {
+        device_only(())
+    }
+
+    /// The number of slots that `acquire` yields.
+    #[allow(clippy::len_without_is_empty, reason = "DST is never empty")]
+    pub fn len(&self) -> u32 {
+        device_only(())
+    }
+
+    /// The core that the kernel runs on.
+    pub fn here(&self) -> Core {
+        device_only(())
+    }
+
+    /// Turns 32 rows into a row of tiles, one for each 32 elements of their width.
+    pub fn tilize<F: Plain, G: Format>(&mut self, rows: &Front<[Row<F>]>, tiles: &mut Back<[G]>) {
+        device_only((rows, tiles))
+    }
+
+    /// Turns a row of tiles into 32 rows, each 32 elements wide for each tile.
+    pub fn untilize<F: Format, G: Plain>(&mut self, tiles: &Front<[F]>, rows: &mut Back<[Row<G>]>) {
+        device_only((tiles, rows))
+    }
+}
+
+impl<'a, Phase> Dst<'a, Phase> {
+    /// Hands DST from math to the packer: `tile_regs_commit` and `tile_regs_wait`.
+    pub fn commit(self) -> Dst<'a, Pack>
+    where
+        Phase: BeforeCommit,
+    {
+        device_only(())
+    }
+
+    /// Frees DST for the next `acquire`: `tile_regs_release`.
+    pub fn release(self)
+    where
+        Phase: AfterCommit,
+    {
+    }
+
+    /// Adds the product of two blocks of tiles, each stored row by row, to the first `rows * columns` slots.
+    pub fn matmul_block<F: Format, G: Format>(&self, a: &Front<[F]>, b: &Front<[G]>, shape: MatmulBlock)
+    where
+        Phase: BeforeCommit,
+    {
+        device_only((a, b, shape))
+    }
+
+    /// [`matmul_block`](Self::matmul_block) with each tile of `b` transposed where it stands.
+    pub fn matmul_block_transposed<F: Format, G: Format>(&self, a: &Front<[F]>, b: &Front<[G]>, shape: MatmulBlock)
+    where
+        Phase: BeforeCommit,
+    {
+        device_only((a, b, shape))
+    }
+}
+
+impl<Phase> Index<u32> for Dst<'_, Phase> {
+    type Output = Slot<Phase>;
+
+    fn index(&self, slot: u32) -> &Slot<Phase> {
+        device_only(slot)
+    }
+}
+
+// Keeps the registers borrowed until `release`, so that they cannot be acquired twice.
+impl<Phase> Drop for Dst<'_, Phase> {
+    fn drop(&mut self) {}
+}
+
+macro_rules! packs {
+    ($($(#[$doc:meta])* $method:ident,)*) => {
+        impl<Phase> Slot<Phase> {$(
+            $(#[$doc])*
+            pub fn $method(&self, to: &mut (impl PackTarget + ?Sized)) where Phase: AfterCommit {
+                device_only(to)
+            }
+        )*}
+    };
+}
+
+packs! {
+    /// Converts the slot to the format of a tile and overwrites it. After a reduction, all but the results are zero.
+    pack,
+    /// Adds the slot to what a tile holds: the packer's L1 accumulation.
+    pack_add,
+    /// [`pack`](Self::pack), with negative elements as zero.
+    pack_relu,
+}
+
+macro_rules! effect {
+    (Overwrites) => {
+        "Overwrites the slot."
+    };
+    (Accumulates) => {
+        "Accumulates into the slot."
+    };
+    (Updates) => {
+        "Updates the slot."
+    };
+}
+
+macro_rules! operation {
+    ($doc:tt $method:ident None) => { operation!(@ $doc $method [] ()); };
+    ($doc:tt $method:ident Tile) => { operation!(@ $doc $method [] (tile: &(impl Operand + ?Sized))); };
+    ($doc:tt $method:ident Tiles) => {
+        operation!(@ $doc $method [] (a: &(impl Operand + ?Sized), b: &(impl Operand + ?Sized)));
+    };
+    ($doc:tt $method:ident Scalar) => { operation!(@ $doc $method [] (value: f32)); };
+    ($doc:tt $method:ident Slot) => { operation!(@ $doc $method [] (other: &Self)); };
+    ($doc:tt $method:ident Slots) => { operation!(@ $doc $method [] (then: &Self, otherwise: &Self)); };
+    ($doc:tt $method:ident Formats) => { operation!(@ $doc $method [From, To] ()); };
+    (@ [$($doc:tt)*] $method:ident [$($format:ident),*] ($($name:ident: $ty:ty),*)) => {
+        $($doc)*
+        pub fn $method<$($format: Format),*>(&self, $($name: $ty),*) where Phase: BeforeCommit {
+            device_only(($($name,)*))
+        }
+    };
+}
+
+macro_rules! operations {
+    ($($(#[$doc:meta])* $name:ident $method:ident($operands:ident) $effect:ident { $($columns:tt)* })*) => {
+        impl<Phase> Slot<Phase> {
+            $(operation!([$(#[$doc])* #[doc = ""] #[doc = effect!($effect)]] $method $operands);)*
+        }
+    };
+}
+tt_kernel_ir::for_tile_ops!(operations);

@@ -1,0 +1,18 @@
+//! What generated code and the other crates of this workspace need. It is not part of the API.
+
+mod call;
+mod data;
+mod param;
+mod place;
+
+pub use call::{Call, CallSite, Discard, HelperCall, Twin, discard, linked, not_a_constant, print, type_link};
+pub use data::{Data, Layout, constant, layout};
+pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
+pub use place::{Placer, plan};
+pub use tt_kernel_ir::ir::Role;
+pub use tt_kernel_ir::lower::{BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
+pub use tt_kernel_ir::syntax::{Link, Linked};
+
+pub use crate::device::page::same_pages;
+pub use crate::host::plan::{Argument, Group, Plan, Settings, Wire};
+pub use crate::{BufferDef, Core, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg};

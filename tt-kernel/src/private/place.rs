@@ -1,0 +1,94 @@
+//! What a generated `on` does: find the program, and collect its arguments for a set of cores.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use tt_kernel_ir::ir::Program;
+use tt_kernel_ir::lower::ProgramSource;
+use tt_kernel_ir::{Code, Diagnostic};
+
+use super::data::Layout;
+use crate::host::plan::{Argument, Group, Plan, Settings};
+use crate::{BufferDef, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg};
+
+/// The inside of a launch.
+pub fn plan<'l, 'a>(launch: &'l Launch<'a>) -> &'l Plan<'a> {
+    &launch.0
+}
+
+/// Lowers each program once. The type of its `source` function tells generic programs apart.
+fn cached<S: Fn() -> ProgramSource + 'static>(source: S) -> Result<Arc<Program>, Diagnostic> {
+    static PROGRAMS: LazyLock<Mutex<HashMap<TypeId, Arc<Program>>>> = LazyLock::new(Mutex::default);
+    let programs = || PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(program) = programs().get(&TypeId::of::<S>()) {
+        return Ok(Arc::clone(program));
+    }
+    let mut refusals = Vec::new();
+    let program = Arc::new(source().lower(&mut refusals));
+    match refusals.into_iter().next() {
+        Some(refusal) => Err(refusal.error),
+        None => Ok(Arc::clone(programs().entry(TypeId::of::<S>()).or_insert(program))),
+    }
+}
+
+/// Collects a program's arguments. The first error is kept for whoever runs the launch.
+pub struct Placer<'a>(Result<Group<'a>, Diagnostic>);
+
+impl<'a> Placer<'a> {
+    /// Starts placing the program that `source` describes.
+    pub fn new(source: impl Fn() -> ProgramSource + 'static, cores: CoreSet) -> Self {
+        cached(source).map_or_else(|error| Self(Err(error)), |program| Self::lowered(program, cores))
+    }
+
+    /// Starts placing a program that was lowered without the macros.
+    pub fn lowered(program: Arc<Program>, cores: CoreSet) -> Self {
+        Self(cores.list().map(|cores| Group { program, cores, arguments: Vec::new() }))
+    }
+
+    fn add(self, name: &str, argument: impl FnOnce(&Group<'a>) -> Result<Argument<'a>, Diagnostic>) -> Self {
+        Self(self.0.and_then(|mut group| {
+            group.arguments.push((name.into(), argument(&group)?));
+            Ok(group)
+        }))
+    }
+
+    /// Adds a value that is the same on every core.
+    pub fn uniform<T>(self, name: &str, layout: &Layout<T>, value: &T) -> Self {
+        self.add(name, |_| Ok(Argument::Uniform(layout.words(value))))
+    }
+
+    /// Adds a value for each core.
+    pub fn per_core<T>(self, name: &str, layout: &Layout<T>, values: &PerCore<'_, T>) -> Self {
+        self.add(name, |Group { cores, .. }| {
+            let words = (0..cores.len()).map(|position| match values.get(cores, position) {
+                Some(value) => Ok(layout.words(&value)),
+                None => {
+                    Err(Diagnostic::new(Code::Launch, format!("`{name}` has no value for core {}", cores[position]))
+                        .help("list every core of the launch, or launch on only the cores that are listed"))
+                }
+            });
+            words.collect::<Result<_, _>>().map(Argument::PerCore)
+        })
+    }
+
+    /// Adds a tensor.
+    pub fn tensor<P>(self, name: &str, tensor: &'a dyn TensorArg<P>) -> Self {
+        self.add(name, |_| Ok(Argument::Tensor(tensor.erased())))
+    }
+
+    /// Adds a buffer that the host defined.
+    pub fn buffer<P>(self, name: &str, buffer: &BufferDef<P>) -> Self {
+        self.add(name, |_| Ok(Argument::Wire(buffer.0.clone())))
+    }
+
+    /// Adds a semaphore that the host defined.
+    pub fn semaphore(self, name: &str, semaphore: &SemaphoreDef) -> Self {
+        self.add(name, |_| Ok(Argument::Wire(semaphore.0.clone())))
+    }
+
+    /// The launch.
+    pub fn finish(self) -> Launch<'a> {
+        Launch(Plan { groups: vec![self.0], settings: Settings::default() })
+    }
+}
