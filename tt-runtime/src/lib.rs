@@ -7,6 +7,8 @@ mod chip;
 mod device;
 mod error;
 #[allow(dead_code)]
+mod launch;
+#[allow(dead_code)]
 mod memory;
 #[allow(dead_code)]
 mod noc;
@@ -16,8 +18,13 @@ pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use memory::{Bank, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
-#[doc(hidden)]
-pub use tensor::RawTensor;
 pub use tensor::Tensor;
 pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, I32, Row, U16, U32};
 pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};
+
+/// What the exporter needs. It is not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
+    pub use crate::tensor::RawTensor;
+}

@@ -171,3 +171,9 @@ impl<P: Page> fmt::Debug for Tensor<P> {
         self.raw.fmt(f)
     }
 }
+
+impl<P: Page> tt_kernel::TensorArg<P> for Tensor<P> {
+    fn erased(&self) -> &(dyn std::any::Any + Send + Sync) {
+        self.raw()
+    }
+}

@@ -1,0 +1,124 @@
+//! The sizes and addresses of circular buffers.
+
+use tt_kernel::__private::Argument;
+use tt_kernel_ir::ir::{End, Formula, Function, PageType, Param};
+use tt_kernel_ir::{Code, Diagnostic, PageShape, fault};
+
+use super::bind::{Binder, at_param};
+use super::{Binding, Placed, PlacedBuffer};
+use crate::error::Result;
+
+impl Binder<'_, '_> {
+    pub(super) fn buffer(&mut self, function: &Function, param: &Param, end: End, page: PageType) -> Result<Binding> {
+        let identity = self.identity(&param.name);
+        if let Some(&Binding::Buffer(index)) = self.known.get(&identity) {
+            let PlacedBuffer { format, shape, scratch, ref name, .. } = self.placed.buffers[index];
+            if scratch != (end == End::Scratch) {
+                let error =
+                    Diagnostic::new(Code::Launch, format!("`{name}` is used both as scratch and as a circular buffer"));
+                return at_param(function, param, error.help("define one of each"));
+            }
+            self.check_pages(function, param, page, (format, shape))?;
+            return Ok(Binding::Buffer(index));
+        }
+        let buffer = self.new_buffer(function, param, end, page)?;
+        self.placed.buffers.push(buffer);
+        let binding = Binding::Buffer(self.placed.buffers.len() - 1);
+        self.known.insert(identity, binding);
+        Ok(binding)
+    }
+
+    fn new_buffer(&mut self, function: &Function, param: &Param, end: End, page: PageType) -> Result<PlacedBuffer> {
+        let declared = self.group.program.buffers.iter().find(|buffer| buffer.name == param.name);
+        let (name, depth, width, location) = match (self.argument(&param.name), declared) {
+            (Some(Argument::Wire(wire)), _) => (&wire.name, wire.depth, wire.width, function.location(param.loc)),
+            (_, Some(buffer)) => {
+                let width = buffer.width.as_ref().map(|width| self.size(width)).transpose()?;
+                (&buffer.name, self.size(&buffer.depth)?, width, buffer.depth.location())
+            }
+            _ => {
+                return at_param(
+                    function,
+                    param,
+                    Diagnostic::new(Code::Launch, format!("`{}` has no buffer", param.name)),
+                );
+            }
+        };
+        let refuse = |code, message: String, help: &str| {
+            Err(Diagnostic::new(code, message).label(location, "").help(help).into())
+        };
+        let chosen =
+            self.formats.iter().find(|(variable, ..)| *variable == param.format_name).map(|(_, format, _)| *format);
+        let Some(format) = page.format.or(chosen) else {
+            let message = format!(
+                "no tensor has the format `{}`, so that of `{name}` cannot be chosen at launch",
+                param.format_name
+            );
+            return refuse(Code::FormatMismatch, message, "name a format for it in place of `Any`");
+        };
+        let shape = width.map_or(PageShape::Tile, PageShape::Row);
+        if page.row == Some(width.is_none()) {
+            let message = format!("`{name}` must have a width if it holds rows, and only then");
+            return refuse(
+                Code::Declaration,
+                message,
+                "declare rows as `name(depth = .., width = ..)`, and tiles as `name = ..`",
+            );
+        }
+        let Some(bytes) = shape.bytes(format) else {
+            return refuse(
+                Code::FormatMismatch,
+                format!("`{name}` holds rows, and there are none of {format}"),
+                "use bf16 or f32",
+            );
+        };
+        if depth == 0 || bytes == 0 {
+            let message = format!("`{name}` has a {} of 0", if depth == 0 { "depth" } else { "width" });
+            return refuse(Code::Launch, message, "a buffer holds at least one element in one page; use `.max(1)`");
+        }
+        let stride = bytes.next_multiple_of(self.placed.device.chip().spec().dram_read_alignment.into());
+        // A page too large for `u32` is too large for L1, which is reported with the other buffers.
+        let [page_bytes, stride] = [bytes, stride].map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
+        let (name, scratch, location) = (name.clone(), end == End::Scratch, location.clone());
+        Ok(PlacedBuffer { name, format, shape, depth, page_bytes, stride, address: 0, scratch, location })
+    }
+
+    /// A size is the same on all cores: the largest, since one that lacks a shard sees 0 pages of it.
+    fn size(&mut self, formula: &Formula) -> Result<u32> {
+        let per_core = formula
+            .function
+            .params
+            .iter()
+            .any(|param| !matches!(self.argument(&param.name), Some(Argument::Uniform(_))));
+        let positions: Vec<_> = (0..if per_core { self.group.cores.len() } else { 1 }).collect();
+        let largest = self.evaluate(formula, &positions)?.into_iter().max();
+        Ok(largest.and_then(|size| u32::try_from(size).ok()).unwrap_or(0))
+    }
+}
+
+impl Placed<'_> {
+    /// Lays the buffers out from the bottom of L1, below the device's L1 tensors.
+    pub(super) fn allocate_buffers(&mut self) -> Result<()> {
+        let room = self.device.l1_for_buffers();
+        let size = |buffer: &PlacedBuffer| u64::from(buffer.depth) * u64::from(buffer.stride);
+        let (needed, free) = (self.buffers.iter().map(size).fold(0, u64::saturating_add), room.len() as u64);
+        if let Some(largest) = self.buffers.iter().max_by_key(|buffer| size(buffer)).filter(|_| needed > free) {
+            let message =
+                format!("the buffers of `{}` need {needed} bytes of L1 on each core, and {free} are free", self.name);
+            let mut error = Diagnostic::new(Code::L1Budget, message).label(&largest.location, "the largest");
+            for buffer in &self.buffers {
+                let pages = fault::count(buffer.depth, "page");
+                error = error.note(format!("`{}`: {pages} of {} bytes = {}", buffer.name, buffer.stride, size(buffer)));
+            }
+            let taken = u64::from(self.device.chip().usable_l1_bytes()).saturating_sub(free);
+            error.notes.extend((taken > 0).then(|| format!("tensors in L1 take the other {taken} bytes")));
+            return Err(error.help(format!("save {} bytes with smaller blocks or fewer pages", needed - free)).into());
+        }
+        let mut address = room.start;
+        for buffer in &mut self.buffers {
+            buffer.address = address;
+            address += buffer.depth * buffer.stride;
+        }
+        Ok(())
+    }
+}

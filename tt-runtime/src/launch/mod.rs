@@ -1,0 +1,205 @@
+//! A launch resolved against a device: what runs on which core, and where everything lies in memory.
+
+mod bind;
+mod buffers;
+mod conflicts;
+mod formula;
+
+use std::sync::Arc;
+
+use tt_kernel::__private::Settings;
+use tt_kernel_ir::ir::{Access, Fact, Function, Kernel, ParamKind, Program, View};
+use tt_kernel_ir::machine::{Bytecode, Machine};
+use tt_kernel_ir::scalar::Word;
+use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
+
+use crate::device::Device;
+use crate::tensor::RawTensor;
+
+/// A launch that fits its device. The engine runs it and the exporter writes it out.
+#[derive(Debug)]
+pub struct Placed<'a> {
+    /// The name of its first program.
+    pub name: String,
+    /// The device.
+    pub device: Device,
+    /// Its cores. Each has every buffer and semaphore.
+    pub cores: Vec<Core>,
+    /// Its circular buffers and scratch.
+    pub buffers: Vec<PlacedBuffer>,
+    /// The names of its semaphores.
+    pub semaphores: Vec<String>,
+    /// Its tensors, each once.
+    pub tensors: Vec<PlacedTensor<'a>>,
+    /// Its kernels, including any that `when` left on no core.
+    pub kernels: Vec<PlacedKernel>,
+    /// Its options.
+    pub settings: Settings,
+}
+
+/// A circular buffer or scratch.
+#[derive(Debug)]
+pub struct PlacedBuffer {
+    /// The user's name for it.
+    pub name: String,
+    /// The format of its elements.
+    pub format: DataFormat,
+    /// What a page holds.
+    pub shape: PageShape,
+    /// Its pages.
+    pub depth: u32,
+    /// Bytes in a page.
+    pub page_bytes: u32,
+    /// From one page to the next. Every page starts where a read from DRAM can land.
+    pub stride: u32,
+    /// Its address in L1.
+    pub address: u32,
+    /// It has no protocol.
+    pub scratch: bool,
+    /// Where its depth is written or, if the host defined it, its first parameter.
+    pub location: Location,
+}
+
+/// A tensor of a launch.
+#[derive(Debug)]
+pub struct PlacedTensor<'a> {
+    /// The name of its first parameter.
+    pub name: String,
+    /// The tensor.
+    pub raw: &'a RawTensor,
+    /// What the kernels together may do with it.
+    pub access: Access,
+    /// Its first parameter.
+    pub location: Location,
+}
+
+/// What a parameter stands for: an index into one of the lists of [`Placed`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    /// A NoC, DST or a plain value.
+    None,
+    /// A buffer.
+    Buffer(usize),
+    /// A semaphore.
+    Semaphore(usize),
+    /// A tensor.
+    Tensor(usize),
+}
+
+/// A kernel on its cores.
+#[derive(Debug)]
+pub struct PlacedKernel {
+    program: Arc<Program>,
+    index: usize,
+    /// What each parameter stands for.
+    pub bindings: Vec<Binding>,
+    /// The formats that were chosen at launch, by the name of their type parameter.
+    pub formats: Vec<(String, DataFormat)>,
+    /// One for each core that runs it.
+    pub instances: Vec<Instance>,
+}
+
+/// A kernel on one core.
+#[derive(Debug)]
+pub struct Instance {
+    /// The core.
+    pub core: Core,
+    /// The words of each parameter. Only plain values have any.
+    pub words: Vec<Vec<Word>>,
+}
+
+impl PlacedKernel {
+    /// The kernel.
+    pub fn kernel(&self) -> &Kernel {
+        &self.program.kernels[self.index]
+    }
+
+    /// Its body.
+    pub fn function(&self) -> &Function {
+        &self.kernel().function
+    }
+
+    /// The set-up of DST, if it is a compute kernel.
+    pub fn dst_mode(&self) -> DstMode {
+        let mut modes = self.function().params.iter().filter_map(|param| match param.kind {
+            ParamKind::Dst(mode) => Some(mode),
+            _ => None,
+        });
+        modes.next().unwrap_or_default()
+    }
+}
+
+impl Placed<'_> {
+    /// The format and the kind of page of a buffer or tensor.
+    pub fn pages_of(&self, binding: Binding) -> Option<(DataFormat, PageShape)> {
+        match binding {
+            Binding::Buffer(buffer) => Some((self.buffers[buffer].format, self.buffers[buffer].shape)),
+            Binding::Tensor(tensor) => {
+                let layout = self.tensors[tensor].raw.layout();
+                Some((layout.format, layout.page_shape))
+            }
+            Binding::None | Binding::Semaphore(_) => None,
+        }
+    }
+
+    /// A fact about a parameter of this kind and binding, as a kernel on `core` sees it.
+    pub fn fact(&self, fact: Fact, kind: &ParamKind, binding: Binding, core: Core) -> u32 {
+        let layout = match (fact, binding) {
+            (Fact::Width, _) => return self.pages_of(binding).map_or(0, |(_, shape)| shape.elements()),
+            (Fact::Pages, Binding::Buffer(buffer)) => return self.buffers[buffer].depth,
+            (_, Binding::Tensor(tensor)) => self.tensors[tensor].raw.layout(),
+            _ => return 0,
+        };
+        let Some(map) = layout.shard_map().filter(|_| matches!(kind, ParamKind::Tensor(_, View::Shard, _))) else {
+            return match fact {
+                Fact::Pages => layout.page_count(),
+                Fact::Rows => layout.page_grid[0],
+                Fact::Columns | Fact::Stride => layout.page_grid[1],
+                Fact::Banks => self.device.chip().dram_banks(),
+                _ => 0,
+            };
+        };
+        map.shard_on(core).map_or(0, |shard| match fact {
+            Fact::Pages => map.slots(),
+            Fact::Rows => shard.rows.len(),
+            Fact::Columns => shard.columns.len(),
+            Fact::Stride => map.slot_grid()[1],
+            Fact::FirstRow => shard.rows.start,
+            Fact::FirstColumn => shard.columns.start,
+            Fact::Width | Fact::Banks => 0,
+        })
+    }
+
+    /// A machine at the start of `function`, which knows its core, arguments and facts.
+    pub(crate) fn machine<'c>(
+        &self,
+        (function, code): (&Function, &'c Bytecode),
+        bindings: &[Binding],
+        instance: &Instance,
+    ) -> Machine<'c> {
+        let mut machine = Machine::new(code);
+        machine.set_core(instance.core);
+        for (index, (param, binding)) in function.params.iter().zip(bindings).enumerate() {
+            machine.set_argument(function, index, &instance.words[index]);
+            for (fact, _) in
+                Fact::ALL.into_iter().filter(|_| matches!(binding, Binding::Buffer(_) | Binding::Tensor(_)))
+            {
+                machine.set_fact(index, fact, self.fact(fact, &param.kind, *binding, instance.core).into());
+            }
+        }
+        machine
+    }
+}
+
+impl Instance {
+    /// The plain arguments of `function`, as in `` `tiles = 10, block = 4` ``, or nothing if it has none.
+    pub(crate) fn show(&self, function: &Function) -> Option<String> {
+        let shown = function.params.iter().zip(&self.words).filter_map(|(param, words)| match &param.kind {
+            ParamKind::Value(shape) if words.len() <= 8 => {
+                Some(format!("{} = {}", param.name, shape.show(&mut words.iter().copied())))
+            }
+            _ => None,
+        });
+        Some(shown.collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty()).map(|list| format!("`{list}`"))
+    }
+}
