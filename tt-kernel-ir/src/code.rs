@@ -102,6 +102,8 @@ codes! {
     UnsupportedMath = 409,
     /// A linked multicast that no multicast to the same cores follows.
     OpenLink = 410,
+    /// Not a mistake: something that `verify` cannot check without data.
+    Undecided = 411,
 
     /// Two accesses to memory, one a write, that nothing orders.
     DataRace = 501,

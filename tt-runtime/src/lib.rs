@@ -2,24 +2,29 @@
 //!
 //! Open a [`Device`] for a [`Board`], and put [`Tensor`]s in its memory.
 
-#[allow(dead_code)]
 mod chip;
 mod device;
+mod engine;
 mod error;
-#[allow(dead_code)]
 mod launch;
-#[allow(dead_code)]
+mod math;
 mod memory;
 #[allow(dead_code)]
 mod noc;
+mod order;
+mod report;
+mod run;
 mod tensor;
 
 pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use memory::{Bank, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
+pub use report::Report;
+pub use run::Verdict;
 pub use tensor::Tensor;
 pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, I32, Row, U16, U32};
+pub use tt_kernel::{BufferDef, CoreSet, Fidelity, Launch, PerCore, SemaphoreDef, split};
 pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};
 
 /// What the exporter needs. It is not part of the API.

@@ -30,6 +30,7 @@ impl Route {
     }
 
     /// In the order of travel.
+    #[cfg(test)]
     pub fn links(&self) -> impl Iterator<Item = Link> + use<> {
         self.runs.clone().into_iter().flatten()
     }

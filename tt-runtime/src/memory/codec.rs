@@ -71,7 +71,7 @@ pub(crate) fn decode(layout: &Layout, pages: &PageList, values: &mut [u8]) {
 
 /// Visits each run of logical elements that is contiguous in both a page and the host's values, as indices into each.
 #[inline]
-pub(super) fn for_each_run(layout: &Layout, page: u32, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
+pub(crate) fn for_each_run(layout: &Layout, page: u32, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
     let (extent, width) = (layout.extent(page), layout.width());
     if layout.page_shape != PageShape::Tile {
         return visit(0..extent.columns, extent.first..extent.first + extent.columns);

@@ -145,6 +145,16 @@ impl Layout {
         Some((bank, u64::from(slot) * u64::from(self.page_stride)))
     }
 
+    /// The number of a page among the slots of all shards, or if there are none its own.
+    #[inline]
+    pub fn cell_of(&self, page: u32) -> u32 {
+        let slot = |map: &ShardMap| {
+            let (core, slot) = map.locate(page)?;
+            Some(map.shard_on(core)?.index * map.slots() + slot)
+        };
+        self.shard_map().and_then(slot).unwrap_or(page)
+    }
+
     /// Whether any page holds elements that are not the tensor's.
     pub fn has_padding(&self) -> bool {
         self.element_count() as u64 != u64::from(self.page_count()) * u64::from(self.page_shape.elements())

@@ -33,14 +33,22 @@ pub(crate) fn refill(layout: &Layout, pages: &PageList, padding: Padding) -> Pag
         }
         let mut is_padding = vec![true; elements];
         for_each_run(layout, index, |stored, _| is_padding[stored].fill(false));
-        let mut bytes = Box::from(page.bytes());
-        match layout.format.element_bytes() {
-            Some(size) => fill_words(layout.format, size as usize, &is_padding, padding, &mut bytes),
-            None => fill_blocks(layout.format, &is_padding, padding, &mut bytes),
-        }
-        refilled.set(index, Page::from_bytes(bytes));
+        refilled.set(index, fill(layout, page.clone(), &is_padding, padding));
     }
     refilled
+}
+
+/// A page of nothing but padding.
+pub(crate) fn page(layout: &Layout, padding: Padding) -> Page {
+    fill(layout, Page::zeroed(layout.page_bytes), &vec![true; layout.page_shape.elements() as usize], padding)
+}
+
+fn fill(layout: &Layout, mut page: Page, is_padding: &[bool], padding: Padding) -> Page {
+    match layout.format.element_bytes() {
+        Some(size) => fill_words(layout.format, size as usize, is_padding, padding, page.make_mut()),
+        None => fill_blocks(layout.format, is_padding, padding, page.make_mut()),
+    }
+    page
 }
 
 /// The index, in the tensor's shape, of the first logical element that differs in any bit or is written on one side.

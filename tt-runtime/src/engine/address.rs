@@ -1,0 +1,258 @@
+//! From an effect's operands to cores and memory, with every check that an address can fail.
+
+use tt_kernel_ir::ir::{Far, Rect, Region, Side};
+use tt_kernel_ir::machine::Reg;
+use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
+
+use super::memory::Run;
+use super::turn::{Flow, Halt, Turn, fail};
+use crate::launch::Binding;
+use crate::memory::{Bank, Layout};
+
+/// One end of a transfer.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub run: Run,
+    pub bank: Bank,
+    /// Of its first byte.
+    pub address: u64,
+    /// From one of its pages to the next.
+    pub stride: u32,
+}
+
+impl Place {
+    /// The bytes that a transfer of it moves, gaps between pages included.
+    pub fn size(&self) -> u32 {
+        self.run.count.saturating_sub(1) * self.stride + self.run.bytes.len() as u32
+    }
+}
+
+impl<'p> Turn<'_, 'p> {
+    pub fn core(&self, x: Reg, y: Reg) -> Flow<Core> {
+        let core = Core::new(self.number(x)?, self.number(y)?);
+        if self.world.placed.device.grid().contains(core) {
+            Ok(core)
+        } else {
+            Err(self.off_grid(&format!("core {core}")))
+        }
+    }
+
+    pub fn cores(&self, rect: &Rect<Reg>) -> Flow<Cores> {
+        let cores =
+            Cores::new(self.number(rect.x0)?..self.number(rect.x1)?, self.number(rect.y0)?..self.number(rect.y1)?);
+        let grid = self.world.placed.device.grid();
+        if cores.x.start > cores.x.end || cores.y.start > cores.y.end {
+            let help = "give the lower bound first on both NoCs; `cover` orders the corners, and two multicasts go round the edge";
+            return fail(Code::OffGrid, format!("the rectangle ({}, {}) starts after it ends", cores.x, cores.y), help);
+        }
+        if cores.is_empty() || cores.x.end <= grid.x.end && cores.y.end <= grid.y.end {
+            return Ok(cores);
+        }
+        Err(self.off_grid(&format!("the rectangle {cores}")))
+    }
+
+    fn off_grid(&self, what: &str) -> Halt {
+        let (device, grid) = (&self.world.placed.device, self.world.placed.device.grid());
+        let name = format!("the {}x{} grid of {}", grid.width(), grid.height(), device.board());
+        fault::off_grid(what, &name, grid.width(), grid.height()).into()
+    }
+
+    /// The position in the launch of a core that must have the buffer or semaphore `name`.
+    pub fn position_of(&self, core: Core, name: &str) -> Flow<u32> {
+        self.world.position(core).map_or_else(
+            || {
+                let message = format!("this reaches core {core}, which is not in the launch and so has no `{name}`");
+                fail(
+                    Code::MissingOnCore,
+                    message,
+                    "address only cores of the launch, or launch on that core too; `when` can leave it idle",
+                )
+            },
+            Ok,
+        )
+    }
+
+    /// The user's name for a buffer or tensor.
+    pub fn name_of(&self, binding: Binding) -> &'p str {
+        let placed = self.world.placed;
+        match binding {
+            Binding::Buffer(buffer) => &placed.buffers[buffer].name,
+            Binding::Tensor(tensor) => &placed.tensors[tensor].name,
+            Binding::Semaphore(semaphore) => &placed.semaphores[semaphore],
+            Binding::None => "",
+        }
+    }
+
+    #[inline]
+    pub fn ring_index(&self, position: u32, buffer: usize) -> u32 {
+        position * self.world.placed.buffers.len() as u32 + buffer as u32
+    }
+
+    /// A region of this core's L1.
+    #[inline]
+    pub fn local(&self, region: &Region<Reg>) -> Flow<Place> {
+        self.region_on(region, self.task.core)
+    }
+
+    /// The address that a region has on this core, on `core`.
+    #[inline]
+    pub fn region_on(&self, region: &Region<Reg>, core: Core) -> Flow<Place> {
+        let (first, count) = (self.number(region.first)?, self.number(region.count)?);
+        let mut place = self.pages(self.binding(region.resource)?, region.side, first, count, core)?;
+        self.narrow(&mut place, region.resource, region.offset, region.len)?;
+        Ok(place)
+    }
+
+    /// Whole pages of a window, scratch or shard.
+    #[inline]
+    pub fn pages(&self, binding: Binding, side: Side, first: u32, count: u32, core: Core) -> Flow<Place> {
+        let placed = self.world.placed;
+        let (area, first, address, stride, size) = match binding {
+            Binding::Buffer(index) => {
+                let (buffer, own) = (&placed.buffers[index], self.ring_index(self.task.position(), index));
+                let slot = self.world.rings[own as usize].cursor(side) + first;
+                // The unpacker and the packer add an index to the cursor without wrapping it.
+                let wraps = !self.task.is_compute() && slot >= buffer.depth;
+                let slot = if wraps { slot - buffer.depth } else { slot };
+                if count > 0 && slot + count > buffer.depth {
+                    let action = if self.task.is_compute() { "operand" } else { "transfer" };
+                    return Err(fault::crosses_end(
+                        &buffer.name,
+                        action,
+                        slot.into(),
+                        count.into(),
+                        buffer.depth.into(),
+                    )
+                    .into());
+                }
+                let area = if core == self.task.core {
+                    own
+                } else {
+                    self.ring_index(self.position_of(core, &buffer.name)?, index)
+                };
+                (area, slot, u64::from(buffer.address + slot * buffer.stride), buffer.stride, buffer.page_bytes)
+            }
+            Binding::Tensor(index) => {
+                let (raw, name) = (placed.tensors[index].raw, self.name_of(binding));
+                let Layout { page_stride, page_bytes, .. } = *raw.layout();
+                let shard = raw.layout().shard_map().and_then(|map| Some(map.shard_on(core)?.index * map.slots()));
+                let Some(start) = shard.or((count == 0).then_some(0)) else {
+                    let help = "address only the cores of the tensor's `shard_map`";
+                    return fail(Code::MissingOnCore, format!("core {core} holds no shard of `{name}`"), help);
+                };
+                (
+                    self.world.memory.tensor_area(index),
+                    start + first,
+                    raw.address() + u64::from(first * page_stride),
+                    page_stride,
+                    page_bytes,
+                )
+            }
+            Binding::None | Binding::Semaphore(_) => return Err(Halt::Undecided),
+        };
+        Ok(Place { run: Run { area, first, step: 1, count, bytes: 0..size }, bank: Bank::L1(core), address, stride })
+    }
+
+    /// Cuts a place down to `len` elements from `offset`.
+    #[inline]
+    fn narrow(&self, place: &mut Place, resource: Reg, offset: Reg, len: Reg) -> Flow {
+        let (binding, offset, len) = (self.binding(resource)?, self.number(offset)?, self.number(len)?);
+        match self.world.placed.pages_of(binding) {
+            Some((format, shape)) if len != shape.elements() => {
+                let size = self.element_bytes(binding, format)?;
+                place.run.bytes = offset * size..(offset + len) * size;
+                place.address += u64::from(offset * size);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn element_bytes(&self, binding: Binding, format: tt_kernel_ir::DataFormat) -> Flow<u32> {
+        format.element_bytes().map_or_else(
+            || {
+                let message =
+                    format!("`{}` is {format}, whose elements cannot be addressed one by one", self.name_of(binding));
+                fail(
+                    Code::FormatMismatch,
+                    message,
+                    "use bf16 or f32 here; compute converts formats as it unpacks and packs",
+                )
+            },
+            Ok,
+        )
+    }
+
+    #[inline]
+    pub fn far(&self, far: &Far<Reg>) -> Flow<Place> {
+        match far {
+            Far::Local(region) => self.local(region),
+            Far::Core { region, x, y } => self.region_on(region, self.core(*x, *y)?),
+            Far::Page { tensor, page, offset, len } => {
+                let mut place = self.tensor_page(self.binding(*tensor)?, self.number(*page)?)?;
+                self.narrow(&mut place, *tensor, *offset, *len)?;
+                Ok(place)
+            }
+            Far::Bank { tensor, bank, first, count } => {
+                self.bank_pages(self.binding(*tensor)?, self.number(*bank)?, self.number(*first)?, self.number(*count)?)
+            }
+        }
+    }
+
+    /// For a page whose number depends on data that the run lacks: the same part of the tensor's first page.
+    pub fn any_page(&self, far: &Far<Reg>) -> Flow<Place> {
+        let Far::Page { tensor, offset, len, .. } = far else { return Err(Halt::Undecided) };
+        let mut place = self.tensor_page(self.binding(*tensor)?, 0)?;
+        self.narrow(&mut place, *tensor, *offset, *len)?;
+        Ok(place)
+    }
+
+    #[inline]
+    fn tensor_page(&self, binding: Binding, page: u32) -> Flow<Place> {
+        let Binding::Tensor(index) = binding else { return Err(Halt::Undecided) };
+        let raw = self.world.placed.tensors[index].raw;
+        let layout = raw.layout();
+        let Some((bank, address)) = raw.locate(page) else {
+            let (name, [rows, columns]) = (self.name_of(binding), layout.page_grid);
+            let message = format!("`{name}` has no page {page}: it has {}", fault::count(layout.page_count(), "page"));
+            let error = Diagnostic::new(Code::PageOutOfRange, message)
+                .note(format!("it is {}, which makes {rows} x {columns} pages", layout.request()));
+            return Err(error
+                .help("check the index; where the work does not divide evenly, the last block is shorter")
+                .into());
+        };
+        let first = layout.cell_of(page);
+        let run =
+            Run { area: self.world.memory.tensor_area(index), first, step: 1, count: 1, bytes: 0..layout.page_bytes };
+        Ok(Place { run, bank, address, stride: layout.page_stride })
+    }
+
+    fn bank_pages(&self, binding: Binding, bank: u32, first: u32, count: u32) -> Flow<Place> {
+        let Binding::Tensor(index) = binding else { return Err(Halt::Undecided) };
+        let (name, banks) = (self.name_of(binding), self.world.placed.device.chip().dram_banks());
+        if bank >= banks {
+            let message = format!("`{name}` has no bank {bank}: {} has {banks}", self.world.placed.device.board());
+            return fail(
+                Code::PageOutOfRange,
+                message,
+                format!("the number of banks differs between chips; use `{name}.banks()`"),
+            );
+        }
+        let held = self.world.placed.tensors[index].raw.layout().page_count().saturating_sub(bank).div_ceil(banks);
+        let end = u64::from(first) + u64::from(count);
+        if end > held.into() {
+            let message = format!(
+                "bank {bank} holds {} of `{name}`, so it has no pages {first}..{end}",
+                fault::count(held, "page")
+            );
+            return fail(
+                Code::PageOutOfRange,
+                message,
+                "the last banks may hold one page fewer; ask each with `pages()`",
+            );
+        }
+        let mut place = self.tensor_page(binding, if count == 0 { 0 } else { first * banks + bank })?;
+        (place.run.step, place.run.count) = (banks, count);
+        Ok(place)
+    }
+}

@@ -1,0 +1,356 @@
+//! A compute kernel's effects. Each is checked and timed here; its arithmetic is recorded for the math pool.
+
+use smallvec::SmallVec;
+use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Op, Region, Role, Side, Tile};
+use tt_kernel_ir::machine::Reg;
+use tt_kernel_ir::scalar::to_float;
+use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp, fault, tile_index};
+use tt_tile_math::{Inputs, Settings, SlotKind, Unit, Unsupported};
+
+use super::memory::{Contents, Run};
+use super::turn::{Flow, Halt, Turn, fail};
+use crate::launch::{Binding, Placed, PlacedKernel};
+use crate::math::{Operand, Operands, SavedDst, Step};
+use crate::memory::Page;
+use crate::order::AccessKind;
+
+/// Steps are handed over at least this often, so that one endless `acquire` cannot exhaust memory.
+const MAX_RECORDED_STEPS: usize = 4096;
+
+/// What a compute kernel has done with DST since it last handed steps to the pool.
+pub(super) struct Section {
+    unit: Option<Unit>,
+    steps: Vec<Step>,
+    /// DST as the steps that were handed over in the middle of this `acquire` leave it.
+    saved: Option<SavedDst>,
+    /// What each slot that has been used holds.
+    slots: SmallVec<[SlotKind; 16]>,
+    /// Whether `steps` fill any page.
+    has_packed: bool,
+    /// The `f32` buffers that have been unpacked, and whether straight to DST.
+    unpacked: SmallVec<[(Binding, bool); 4]>,
+}
+
+impl Section {
+    pub fn new(placed: &Placed<'_>, kernel: &PlacedKernel) -> Self {
+        let unit = (kernel.kernel().role == Role::Compute).then(|| {
+            Unit::new(Settings {
+                arch: placed.device.chip().arch(),
+                wide_dst: kernel.dst_mode().wide,
+                half: kernel
+                    .bindings
+                    .iter()
+                    .any(|binding| matches!(placed.pages_of(*binding), Some((DataFormat::F16, _)))),
+                fidelity: placed.settings.fidelity,
+                bfp8_precise: placed.settings.bfp8_precise,
+            })
+        });
+        Self {
+            unit,
+            steps: Vec::new(),
+            saved: None,
+            slots: SmallVec::new(),
+            has_packed: false,
+            unpacked: SmallVec::new(),
+        }
+    }
+
+    fn slot(&mut self, slot: u32) -> &mut SlotKind {
+        if slot as usize >= self.slots.len() {
+            self.slots.resize(slot as usize + 1, SlotKind::default());
+        }
+        &mut self.slots[slot as usize]
+    }
+}
+
+fn unsupported(Unsupported { reason, fix }: Unsupported) -> Halt {
+    Diagnostic::new(Code::UnsupportedMath, reason).help(fix).into()
+}
+
+impl Turn<'_, '_> {
+    fn settings(&self) -> Flow<Settings> {
+        self.task.section.unit.map(|unit| unit.settings()).ok_or(Halt::Undecided)
+    }
+
+    /// Records a step, if the run has data.
+    #[inline]
+    fn record_step(&mut self, step: Option<Step>) {
+        let section = &mut self.task.section;
+        let (Some(step), Some(unit), Some(_)) = (step, section.unit, self.world.start.tensors) else { return };
+        if section.steps.is_empty() {
+            section.steps.push(Step::Begin(unit, section.saved.take()));
+        }
+        section.steps.push(step);
+        if section.steps.len() >= MAX_RECORDED_STEPS {
+            self.hand_over_math();
+        }
+    }
+
+    /// Gives the recorded steps to the pool, with a way to go on from them if DST is still held.
+    fn hand_over_math(&mut self) {
+        let section = &mut self.task.section;
+        if section.steps.is_empty() {
+            return;
+        }
+        if !section.slots.is_empty() {
+            section.steps.push(Step::Save(section.slots.len(), section.saved.insert(SavedDst::default()).clone()));
+        }
+        section.has_packed = false;
+        self.world.math.submit(&mut section.steps);
+    }
+
+    /// Before any other task runs, the pages that this one packed must be on their way.
+    pub fn publish_packs(&mut self) {
+        if self.task.section.has_packed {
+            self.hand_over_math();
+        }
+    }
+
+    pub fn change_phase(&mut self, op: &Op<Reg>) {
+        match op {
+            Op::Acquire => self.task.timeline.acquire(),
+            Op::Commit => self.task.timeline.commit(),
+            _ => {
+                self.task.timeline.release();
+                self.task.section.slots.clear();
+                self.task.section.saved = None;
+                self.hand_over_math();
+            }
+        }
+    }
+
+    fn tiles(&self, tile: &Tile<Reg>, side: Side, offset: u32, count: u32) -> Flow<Run> {
+        Ok(self
+            .pages(self.binding(tile.resource)?, side, self.number(tile.index)? + offset, count, self.task.core)?
+            .run)
+    }
+
+    fn format_of(&self, run: &Run) -> DataFormat {
+        self.world.memory.areas[run.area as usize].format
+    }
+
+    /// A page as an operand. Without data, there is none.
+    #[inline]
+    fn operand(&self, area: u32, cell: u32) -> Option<Operand> {
+        self.world.start.tensors?;
+        let area = &self.world.memory.areas[area as usize];
+        Some(Operand(
+            area.format,
+            if let Contents::Known(page) = area.get(cell) { page } else { Page::zeroed(area.page_bytes) },
+        ))
+    }
+
+    fn operands<T: FromIterator<Operand>>(&self, run: &Run) -> Option<T> {
+        run.cells().map(|cell| self.operand(run.area, cell)).collect()
+    }
+
+    /// Checks and records the unpacker's read of some pages. `used` lists the runs of elements that matter, if not all.
+    #[inline]
+    fn unpack(&mut self, resource: Reg, run: &Run, direct: bool, used: Option<&[(u32, u32)]>) -> Flow {
+        let (binding, format, access) = (self.binding(resource)?, self.format_of(run), self.access(AccessKind::Unpack));
+        if format == DataFormat::F32 && !self.task.section.unpacked.contains(&(binding, direct)) {
+            if self.task.section.unpacked.contains(&(binding, !direct)) {
+                let message =
+                    format!("`{}` is read both by `copy_direct` and by another operation", self.name_of(binding));
+                return fail(
+                    Code::UnsupportedMath,
+                    message,
+                    "unpack-to-DST is a setting of the whole buffer; use one buffer for each",
+                );
+            }
+            self.task.section.unpacked.push((binding, direct));
+        }
+        if self.world.memory.tensor_of(run.area).is_some() {
+            self.check_not_own_pack(run)?;
+        }
+        self.record(run, access)?;
+        let area = &self.world.memory.areas[run.area as usize];
+        match used.zip(format.element_bytes()).filter(|_| area.unwritten(run.first, run.bytes.clone()).is_some()) {
+            Some((used, size)) => {
+                used.iter().for_each(|(first, len)| {
+                    self.check_written(&Run { bytes: first * size..(first + len) * size, ..run.clone() })
+                });
+            }
+            None => self.check_written(run),
+        }
+        Ok(())
+    }
+
+    /// The unpacker runs ahead of the packer, and a shard has no push and wait to hold it back.
+    fn check_not_own_pack(&self, run: &Run) -> Flow {
+        let area = &self.world.memory.areas[run.area as usize];
+        let is_own_pack =
+            |access: &&crate::order::Access| access.thread == self.task.thread && access.kind == AccessKind::Pack;
+        let found = run.cells().find_map(|cell| Some((cell, area.shadow(cell)?.accesses().find(is_own_pack)?)));
+        let Some((cell, pack)) = found else { return Ok(()) };
+        let message = format!(
+            "this unpacks {}, which the same kernel's packer may not have written yet",
+            self.world.cell_name(run.area, cell)
+        );
+        let error = Diagnostic::new(Code::DataRace, message).help("pass intermediate results through a `Local` buffer");
+        Err(self.world.label_access(error, pack, "packs to it here").into())
+    }
+
+    pub fn math(&mut self, op: TileOp, slot: u32, inputs: &ir::Inputs<Reg>) -> Flow {
+        let (mut formats, mut others) = (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 2]>::new());
+        let mut tile = |this: &mut Self, tile: &Tile<Reg>, used| {
+            let run = this.tiles(tile, Side::Front, 0, 1)?;
+            this.unpack(tile.resource, &run, op == TileOp::CopyDirect, used)?;
+            formats.push((this.format_of(&run), 1));
+            Flow::Ok(this.operand(run.area, run.first))
+        };
+        let mut other = |this: &mut Self, slot: &Reg| {
+            let slot = this.number(*slot)?;
+            others.push(*this.task.section.slot(slot));
+            Flow::Ok(slot as usize)
+        };
+        let mut typecast = None;
+        let operands = match inputs {
+            ir::Inputs::Tile(a) => tile(self, a, None)?.map(Operands::Tile),
+            ir::Inputs::Tiles(a, b) => {
+                tile(self, a, None)?.zip(tile(self, b, broadcast_elements(op))?).map(|(a, b)| Operands::Tiles(a, b))
+            }
+            ir::Inputs::None => Some(Operands::Other(Inputs::None)),
+            ir::Inputs::Scalar(value) => {
+                Some(Operands::Other(Inputs::Scalar(to_float(self.task.machine.get(*value)) as f32)))
+            }
+            ir::Inputs::Slot(a) => Some(Operands::Other(Inputs::Slot(other(self, a)?))),
+            ir::Inputs::Slots(a, b) => Some(Operands::Other(Inputs::Slots(other(self, a)?, other(self, b)?))),
+            ir::Inputs::Formats(from, to) => {
+                let [from, to] = *typecast.insert([self.chosen_format(from)?, self.chosen_format(to)?]);
+                Some(Operands::Other(Inputs::Formats(from, to)))
+            }
+        };
+        let checked: SmallVec<[_; 2]> =
+            formats.iter().map(|(format, _)| *format).chain(typecast.into_iter().flatten()).collect();
+        let (settings, kind) = (self.settings()?, self.task.section.slot(slot));
+        *kind = settings.check_op(op, &checked, *kind, &others).map_err(unsupported)?;
+        self.task.timeline.compute(op, 1, &formats, settings.fidelity);
+        self.record_step(operands.map(|operands| Step::Apply(op, slot as usize, operands)));
+        Ok(())
+    }
+
+    fn chosen_format(&self, format: &FormatRef) -> Flow<DataFormat> {
+        match format {
+            FormatRef::Fixed(format) => Ok(*format),
+            FormatRef::Named(name) => match self.task.kernel.formats.iter().find(|(variable, _)| variable == name) {
+                Some((_, format)) => Ok(*format),
+                None => fail(
+                    Code::FormatMismatch,
+                    format!("no tensor decides the format `{name}`"),
+                    "name a format in place of `Any`",
+                ),
+            },
+        }
+    }
+
+    pub fn matmul_block(&mut self, block: &MatmulBlock<Reg>) -> Flow {
+        let [rows, inner, columns, stride] = [
+            self.number(block.rows)?,
+            self.number(block.inner)?,
+            self.number(block.columns)?,
+            self.number(block.b_stride)?,
+        ];
+        if rows == 0 || inner == 0 || columns == 0 {
+            return Ok(());
+        }
+        let left = self.tiles(&block.a, Side::Front, 0, rows * inner)?;
+        self.unpack(block.a.resource, &left, false, None)?;
+        let (mut right, mut right_format) = (Vec::new(), DataFormat::Bf16);
+        for k in 0..inner {
+            let row = self.tiles(&block.b, Side::Front, k * stride, columns)?;
+            self.unpack(block.b.resource, &row, false, None)?;
+            right.extend(row.cells().filter_map(|cell| self.operand(row.area, cell)));
+            right_format = self.format_of(&row);
+        }
+        let (settings, formats) = (self.settings()?, [self.format_of(&left), right_format]);
+        let op = if block.transposed { TileOp::MatmulTransposed } else { TileOp::Matmul };
+        for slot in 0..rows * columns {
+            let kind = self.task.section.slot(slot);
+            *kind = settings.check_op(op, &formats, *kind, &[]).map_err(unsupported)?;
+        }
+        let unpacked = [(formats[0], u64::from(rows * inner)), (formats[1], u64::from(inner * columns))];
+        self.task.timeline.compute(op, u64::from(rows * inner * columns), &unpacked, settings.fidelity);
+        let (rows, columns, transposed) = (rows as usize, columns as usize, block.transposed);
+        self.record_step(self.operands(&left).map(|a| Step::Matmul { a, b: right, rows, columns, transposed }));
+        Ok(())
+    }
+
+    /// Records the packer's write of some pages, and returns them for the pool to fill.
+    #[inline]
+    fn pack_to<T: FromIterator<Operand>>(&mut self, run: &Run) -> Flow<Option<T>> {
+        self.record(run, self.access(AccessKind::Pack))?;
+        let has_data = self.world.start.tensors.is_some();
+        self.task.section.has_packed = true;
+        let area = &mut self.world.memory.areas[run.area as usize];
+        run.cells().for_each(|cell| {
+            area.set(cell, if has_data { Contents::Known(Page::pending()) } else { Contents::Unknown })
+        });
+        Ok(self.operands(run))
+    }
+
+    pub fn pack(&mut self, slot: u32, to: &Tile<Reg>, mode: PackMode) -> Flow {
+        let run = self.tiles(to, Side::Back, 0, 1)?;
+        let (format, kind) = (self.format_of(&run), *self.task.section.slot(slot));
+        self.settings()?.check_pack(format, mode, kind).map_err(unsupported)?;
+        let mut onto = None;
+        if mode == PackMode::Add {
+            self.check_written(&run);
+            onto = self.operand(run.area, run.first).map(|old| old.1);
+        }
+        let page = self.pack_to::<SmallVec<[_; 1]>>(&run)?.and_then(|mut pages| pages.pop());
+        self.task.timeline.pack(format);
+        self.record_step(page.map(|to| Step::Pack { slot: slot as usize, mode, onto, to }));
+        Ok(())
+    }
+
+    /// `tilize` and `untilize`.
+    pub fn change_layout(&mut self, from: &Region<Reg>, to: &Region<Reg>, tilize: bool) -> Flow {
+        let (source, target, settings) = (self.local(from)?.run, self.local(to)?.run, self.settings()?);
+        let (name, rows, tiles, width) =
+            if tilize { ("tilize", &source, &target, from.len) } else { ("untilize", &target, &source, to.len) };
+        let (width, count) = (self.number(width)?, tiles.count);
+        if rows.count != TILE_SIDE || u64::from(width) != u64::from(count) * u64::from(TILE_SIDE) {
+            let (rows, tiles) = (fault::count(rows.count, "row"), fault::count(count, "tile"));
+            let message = format!("`{name}` is given {rows} of {width} elements and {tiles}");
+            return fail(Code::SizeMismatch, message, "give it 32 rows, whose width is 32 for each tile");
+        }
+        let formats = [&source, &target].map(|run| self.format_of(run));
+        let check = if tilize { Settings::check_tilize } else { Settings::check_untilize };
+        check(&settings, formats[0], formats[1]).map_err(unsupported)?;
+        self.unpack(from.resource, &source, false, None)?;
+        let (inputs, outputs) = (self.operands(&source), self.pack_to(&target)?);
+        for _ in 0..count {
+            self.task.timeline.acquire();
+            self.task.timeline.compute(TileOp::Copy, 1, &[(formats[0], 1)], settings.fidelity);
+            self.task.timeline.commit();
+            self.task.timeline.pack(formats[1]);
+            self.task.timeline.release();
+        }
+        let step = |(from, to)| {
+            if tilize { Step::Tilize { rows: from, tiles: to } } else { Step::Untilize { tiles: from, rows: to } }
+        };
+        self.record_step(inputs.zip(outputs).map(step));
+        self.hand_over_math();
+        Ok(())
+    }
+}
+
+/// The runs of elements, each a first and a length, that a broadcast takes from its second operand.
+fn broadcast_elements(op: TileOp) -> Option<&'static [(u32, u32)]> {
+    const COLUMN: [(u32, u32); TILE_SIDE as usize] = {
+        let (mut runs, mut row) = ([(0, 1); TILE_SIDE as usize], 0);
+        while row < TILE_SIDE {
+            runs[row as usize].0 = tile_index(row, 0);
+            row += 1;
+        }
+        runs
+    };
+    const ROW: [(u32, u32); 2] = [(0, 16), (tile_index(0, 16), 16)];
+    match op {
+        TileOp::AddBcastRow | TileOp::SubBcastRow | TileOp::MulBcastRow => Some(&ROW),
+        TileOp::AddBcastCol | TileOp::SubBcastCol | TileOp::MulBcastCol => Some(&COLUMN),
+        TileOp::AddBcastScalar | TileOp::SubBcastScalar | TileOp::MulBcastScalar => Some(&[(0, 1)]),
+        _ => None,
+    }
+}

@@ -1,0 +1,86 @@
+//! The queue of things to happen. Ties go to what was queued first, so a run repeats exactly.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::noc::Cycle;
+use crate::order::{Change, Thread};
+
+/// The longest delay that a shuffled schedule adds at once. It is a few round trips, so anything can overtake.
+const MAX_JITTER: Cycle = 3000;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Event {
+    Resume(Thread),
+    /// A set or increment reaches a semaphore.
+    Signal(u32, Change),
+    /// Under a shuffled schedule, a parcel's source is read.
+    Send(u32),
+    /// Under a shuffled schedule, a parcel reaches one of its targets.
+    Deliver(u32, u32),
+}
+
+struct Entry {
+    time: Cycle,
+    number: u64,
+    event: Event,
+}
+
+impl Ord for Entry {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (other.time, other.number).cmp(&(self.time, self.number))
+    }
+}
+
+impl PartialOrd for Entry {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.number == other.number
+    }
+}
+
+impl Eq for Entry {}
+
+pub(super) struct Events {
+    heap: BinaryHeap<Entry>,
+    queued: u64,
+    pub now: Cycle,
+    shuffle: Option<fastrand::Rng>,
+}
+
+impl Events {
+    pub fn new(shuffle: Option<u64>) -> Self {
+        Self { heap: BinaryHeap::new(), queued: 0, now: 0, shuffle: shuffle.map(fastrand::Rng::with_seed) }
+    }
+
+    pub fn push(&mut self, time: Cycle, event: Event) {
+        self.queued += 1;
+        self.heap.push(Entry { time: time.max(self.now), number: self.queued, event });
+    }
+
+    pub fn pop(&mut self) -> Option<Event> {
+        let entry = self.heap.pop()?;
+        self.now = entry.time;
+        Some(entry.event)
+    }
+
+    /// Whether something has to happen before a task at `time` may act.
+    pub fn any_before(&self, time: Cycle) -> bool {
+        self.heap.peek().is_some_and(|next| next.time < time)
+    }
+
+    pub fn is_shuffled(&self) -> bool {
+        self.shuffle.is_some()
+    }
+
+    /// A random delay under a shuffled schedule, and otherwise none.
+    #[inline]
+    pub fn jitter(&mut self) -> Cycle {
+        self.shuffle.as_mut().map_or(0, |random| if random.bool() { 0 } else { random.u64(..MAX_JITTER) })
+    }
+}

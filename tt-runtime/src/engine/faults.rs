@@ -1,0 +1,99 @@
+//! The mistakes of a run, with the cores that made the same one grouped.
+
+use std::collections::BTreeSet;
+
+use tt_kernel_ir::ir::Loc;
+use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
+
+use super::world::World;
+use crate::error::{Error, Result};
+use crate::launch::PlacedKernel;
+use crate::order::Thread;
+
+/// More errors than this at once only hide the first.
+const MAX_REPORTED: usize = 4;
+
+struct Fault {
+    /// The kernel, by its address, and the line.
+    place: (*const PlacedKernel, Loc),
+    /// As the first of `threads` met it.
+    error: Diagnostic,
+    threads: Vec<Thread>,
+}
+
+#[derive(Default)]
+pub(super) struct Faults {
+    found: Vec<Fault>,
+    pub undecided: Option<Diagnostic>,
+}
+
+impl Faults {
+    pub fn add(&mut self, thread: Thread, kernel: &PlacedKernel, loc: Loc, error: Diagnostic) {
+        let place = (std::ptr::from_ref(kernel), loc);
+        match self.found.iter_mut().find(|fault| fault.place == place && fault.error.code == error.code) {
+            Some(fault) if fault.threads.contains(&thread) => {}
+            Some(fault) => fault.threads.push(thread),
+            None => self.found.push(Fault { place, error, threads: vec![thread] }),
+        }
+    }
+
+    /// Whether there is no point in going on.
+    #[inline]
+    pub fn is_fatal(&self) -> bool {
+        self.found.last().is_some_and(|fault| fault.error.code == Code::StepLimit)
+    }
+
+    pub fn check(&self, world: &World<'_>) -> Result<()> {
+        // A read that came too early finds nothing written, which is the race again.
+        let raced = self.found.iter().any(|fault| fault.error.code == Code::DataRace);
+        let mut errors = self.found.iter().filter(|fault| !raced || fault.error.code != Code::Unwritten).map(|fault| {
+            let mut error = fault.error.clone();
+            let others = std::mem::take(&mut error.labels);
+            let mut error = world.label_threads(error, &fault.threads, fault.place.1, "");
+            error.labels.extend(others);
+            error.notes.extend(world.arguments_note(fault.threads[0]));
+            error
+        });
+        errors.next().map_or(Ok(()), |first| Err(Error::from(first).and(errors.take(MAX_REPORTED - 1))))
+    }
+}
+
+impl World<'_> {
+    /// Adds a line of a kernel that some threads run, with their cores and what they do there.
+    pub fn label_threads(&self, error: Diagnostic, threads: &[Thread], loc: Loc, action: &str) -> Diagnostic {
+        let (function, cores) =
+            (self.function_of(threads[0]), show_cores(threads.iter().map(|thread| self.core_of(*thread))));
+        function.label(
+            error,
+            loc,
+            format!("`{}` on {cores}{}{action}", function.name, if action.is_empty() { "" } else { " " }),
+        )
+    }
+
+    pub fn arguments_note(&self, thread: Thread) -> Option<String> {
+        let (kernel, instance) = self.threads[thread as usize]?;
+        Some(format!(
+            "on core {}, `{}` has {}",
+            instance.core,
+            kernel.function().name,
+            instance.show(kernel.function())?
+        ))
+    }
+}
+
+/// `core (1, 2)`, or `24 cores (0..8, 0..2), (0..8, 5)`.
+pub(super) fn show_cores(cores: impl Iterator<Item = Core>) -> String {
+    const MAX_RECTANGLES: usize = 3;
+    let mut left: BTreeSet<_> = cores.map(|core| (core.y, core.x)).collect();
+    let (count, mut rectangles) = (left.len() as u32, Vec::new());
+    while let Some(&(y, x)) = left.first() {
+        let width = (x..).take_while(|x| left.contains(&(y, *x))).count() as u32;
+        let height = (y..).take_while(|y| (x..x + width).all(|x| left.contains(&(*y, x)))).count() as u32;
+        let rectangle = Cores::new(x..x + width, y..y + height);
+        left.retain(|(y, x)| !rectangle.contains(Core::new(*x, *y)));
+        rectangles.push(rectangle.to_string());
+    }
+    let more = if rectangles.len() > MAX_RECTANGLES { ", ..." } else { "" };
+    rectangles.truncate(MAX_RECTANGLES);
+    format!("{} {}{more}", if count == 1 { "core".into() } else { fault::count(count, "core") }, rectangles.join(", "))
+}

@@ -1,0 +1,243 @@
+//! The pages of every buffer and tensor during a run, each with its shadow.
+//!
+//! Tensors are changed only in this copy, so a run that fails leaves them as they were.
+
+use std::ops::Range;
+
+use tt_kernel_ir::DataFormat;
+use tt_kernel_ir::ir::Access;
+
+use super::Start;
+use crate::launch::Placed;
+use crate::math::MathPool;
+use crate::memory::{Layout, Page, PageList, padding};
+use crate::order::Shadow;
+
+#[derive(Clone, Debug, Default)]
+pub(super) enum Contents {
+    #[default]
+    Unwritten,
+    /// Data that this run lacks.
+    Unknown,
+    Known(Page),
+}
+
+#[derive(Default)]
+pub(super) struct Cell {
+    /// Unless the run has written it, the page holds what its area began with.
+    contents: Contents,
+    pub shadow: Shadow,
+}
+
+/// One buffer on one core, or one tensor.
+pub(super) struct Area<'p> {
+    pub format: DataFormat,
+    pub page_bytes: u32,
+    /// Grown as far as they are touched. Those of a sharded tensor are its slots, shard by shard.
+    cells: Vec<Cell>,
+    tensor: Option<TensorArea<'p>>,
+}
+
+struct TensorArea<'p> {
+    access: Access,
+    /// Nothing, if the run has no data.
+    before: Option<&'p PageList>,
+    /// For a sharded tensor, the page in each slot, and what a slot with none holds.
+    slots: Option<(Vec<Option<u32>>, Page)>,
+}
+
+/// Bytes `bytes` of `count` pages of an area, `step` apart.
+#[derive(Clone, Debug)]
+pub(super) struct Run {
+    pub area: u32,
+    pub first: u32,
+    pub step: u32,
+    pub count: u32,
+    pub bytes: Range<u32>,
+}
+
+impl Run {
+    pub fn cells(&self) -> impl Iterator<Item = u32> + use<> {
+        let (first, step) = (self.first, self.step);
+        (0..self.count).map(move |index| first + index * step)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0 || self.bytes.is_empty()
+    }
+}
+
+impl Area<'_> {
+    /// Whether no kernel can write it, so that it needs no shadow.
+    pub fn is_read_only(&self) -> bool {
+        self.tensor.as_ref().is_some_and(|tensor| tensor.access == Access::Input)
+    }
+
+    #[inline]
+    pub fn cell(&mut self, index: u32) -> &mut Cell {
+        if index as usize >= self.cells.len() {
+            self.cells.resize_with(index as usize + 1, Cell::default);
+        }
+        &mut self.cells[index as usize]
+    }
+
+    pub fn shadow(&self, index: u32) -> Option<&Shadow> {
+        self.cells.get(index as usize).map(|cell| &cell.shadow)
+    }
+
+    /// The tensor's page in a cell, unless it is a slot of padding.
+    pub fn tensor_page(&self, cell: u32) -> Option<u32> {
+        self.tensor
+            .as_ref()
+            .and_then(|tensor| tensor.slots.as_ref())
+            .map_or(Some(cell), |(slots, _)| slots[cell as usize])
+    }
+
+    /// What a cell held when the run began: nothing, something unknown, or a page.
+    #[inline]
+    fn initial(&self, cell: u32) -> Option<Option<&Page>> {
+        let tensor = self.tensor.as_ref().filter(|tensor| tensor.access != Access::Output)?;
+        let Some(before) = tensor.before else { return Some(None) };
+        match self.tensor_page(cell) {
+            Some(page) => before.get(page).map(Some),
+            None => tensor.slots.as_ref().map(|(_, padding)| Some(padding)),
+        }
+    }
+
+    /// The first run of `bytes` of a cell that nothing has written.
+    #[inline]
+    pub fn unwritten(&self, cell: u32, bytes: Range<u32>) -> Option<Range<u32>> {
+        self.shadow(cell)
+            .map_or(Some(bytes.clone()), |shadow| shadow.unwritten(bytes))
+            .filter(|_| self.initial(cell).is_none())
+    }
+
+    #[inline]
+    pub fn get(&self, cell: u32) -> Contents {
+        match self.cells.get(cell as usize).map(|cell| &cell.contents) {
+            None | Some(Contents::Unwritten) => match self.initial(cell) {
+                None => Contents::Unwritten,
+                Some(page) => page.cloned().map_or(Contents::Unknown, Contents::Known),
+            },
+            Some(contents) => contents.clone(),
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, cell: u32, contents: Contents) {
+        self.cell(cell).contents = contents;
+    }
+
+    /// The bytes of a cell, to change some of them, unless they are unknown.
+    pub fn bytes_mut(&mut self, cell: u32, math: &mut MathPool<'_>) -> Option<&mut [u8]> {
+        if matches!(self.cell(cell).contents, Contents::Unwritten) {
+            let contents = match self.get(cell) {
+                Contents::Unwritten => Contents::Known(Page::zeroed(self.page_bytes)),
+                initial => initial,
+            };
+            self.set(cell, contents);
+        }
+        let Contents::Known(page) = &mut self.cell(cell).contents else { return None };
+        math.force(page);
+        Some(page.make_mut())
+    }
+
+    /// Writes bytes `from` of `source` to bytes `to` of a cell.
+    #[inline]
+    pub fn put(
+        &mut self,
+        cell: u32,
+        to: &Range<u32>,
+        (source, from): (Contents, &Range<u32>),
+        whole: bool,
+        math: &mut MathPool<'_>,
+    ) {
+        match source {
+            Contents::Known(page) if !whole || to.len() != self.page_bytes as usize => {
+                let source = &math.force(&page)[from.start as usize..from.end as usize];
+                self.bytes_mut(cell, math)
+                    .into_iter()
+                    .for_each(|bytes| bytes[to.start as usize..to.end as usize].copy_from_slice(source));
+            }
+            // The read has been reported, and the run fails.
+            Contents::Unwritten => {}
+            contents => self.set(cell, contents),
+        }
+    }
+}
+
+pub(super) struct Memory<'p> {
+    /// The buffers of each core, and then the tensors.
+    pub areas: Vec<Area<'p>>,
+    first_tensor: usize,
+}
+
+impl<'p> Memory<'p> {
+    pub fn new(placed: &'p Placed<'p>, start: Start<'p>) -> Self {
+        let buffers = placed.cores.iter().flat_map(|_| &placed.buffers);
+        let mut areas: Vec<_> = buffers
+            .map(|buffer| Area {
+                format: buffer.format,
+                page_bytes: buffer.page_bytes,
+                cells: Vec::new(),
+                tensor: None,
+            })
+            .collect();
+        let first_tensor = areas.len();
+        for (index, tensor) in placed.tensors.iter().enumerate() {
+            let layout @ &Layout { format, page_bytes, .. } = tensor.raw.layout();
+            let slots = layout.shard_map().map(|map| {
+                let pages = map.shards().flat_map(|shard| (0..map.slots()).map(move |slot| shard.page_in(slot)));
+                (pages.collect(), padding::page(layout, start.padding))
+            });
+            let tensor =
+                TensorArea { access: tensor.access, before: start.tensors.map(|tensors| &tensors[index]), slots };
+            areas.push(Area { format, page_bytes, cells: Vec::new(), tensor: Some(tensor) });
+        }
+        Self { areas, first_tensor }
+    }
+
+    pub fn tensor_area(&self, tensor: usize) -> u32 {
+        (self.first_tensor + tensor) as u32
+    }
+
+    /// The tensor that an area is, if it is one.
+    pub fn tensor_of(&self, area: u32) -> Option<usize> {
+        (area as usize).checked_sub(self.first_tensor)
+    }
+
+    /// The pages of a run, as they are now.
+    pub fn gather(&self, run: &Run) -> impl Iterator<Item = Contents> + use<'_, 'p> {
+        let area = &self.areas[run.area as usize];
+        run.cells().map(|cell| area.get(cell))
+    }
+
+    /// Writes page number `index` of what was gathered from `from` to its place in `to`.
+    #[inline]
+    pub fn scatter(&mut self, from: &Run, to: &Run, index: u32, contents: Contents, math: &mut MathPool<'_>) {
+        let whole = from.bytes.len() == self.areas[from.area as usize].page_bytes as usize;
+        self.areas[to.area as usize].put(to.first + index * to.step, &to.bytes, (contents, &from.bytes), whole, math);
+    }
+
+    #[inline]
+    pub fn copy(&mut self, from: &Run, to: &Run, math: &mut MathPool<'_>) {
+        for (index, cell) in (0..).zip(from.cells()) {
+            let contents = self.areas[from.area as usize].get(cell);
+            self.scatter(from, to, index, contents, math);
+        }
+    }
+
+    /// The new contents of each tensor that kernels can write.
+    pub fn into_tensors(self) -> Vec<Option<PageList>> {
+        let written = |mut area: Area<'_>| {
+            let mut pages = area.tensor.as_ref().filter(|_| !area.is_read_only())?.before?.clone();
+            for (cell, Cell { contents, .. }) in (0..).zip(std::mem::take(&mut area.cells)) {
+                if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
+                    pages.set(index, page);
+                }
+            }
+            Some(pages)
+        };
+        self.areas.into_iter().skip(self.first_tensor).map(written).collect()
+    }
+}

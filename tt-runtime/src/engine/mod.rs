@@ -1,0 +1,100 @@
+//! Runs a placed launch: a discrete-event simulation in which each kernel on each core is a resumable task.
+//!
+//! A task runs until it blocks, or until it needs the NoC or a semaphore while some other event is earlier. One that
+//! makes a mistake stops, and the rest go on, so that cores that fail alike are reported together.
+
+mod address;
+mod compute;
+mod deadlock;
+mod element;
+mod events;
+mod exit;
+mod faults;
+mod memory;
+mod port;
+mod races;
+mod ring;
+mod semaphore;
+mod task;
+mod timing;
+mod transfer;
+mod turn;
+mod world;
+
+use tt_kernel_ir::Diagnostic;
+
+use self::events::Event;
+use self::task::{State, Task};
+use self::turn::Turn;
+use self::world::World;
+use crate::error::Result;
+use crate::launch::Placed;
+use crate::math::with_pool;
+use crate::memory::PageList;
+use crate::memory::padding::Padding;
+use crate::order::Foresight;
+use crate::report::Report;
+
+/// What a run starts from.
+#[derive(Clone, Copy)]
+pub(crate) struct Start<'a> {
+    /// The contents of each tensor. Without them there is no tile math, and what tensors hold is unknown.
+    pub tensors: Option<&'a [PageList]>,
+    /// What the slots of a shard that lie outside its tensor hold.
+    pub padding: Padding,
+    /// Whether `dprint!` writes to standard error as it goes.
+    pub echo: bool,
+}
+
+/// How a run ended, if it found no mistake.
+pub(crate) struct Outcome {
+    pub report: Report,
+    /// The new contents of each tensor that the launch may write.
+    pub tensors: Vec<Option<PageList>>,
+    /// The first thing that could not be checked for lack of data.
+    pub undecided: Option<Diagnostic>,
+}
+
+/// Runs a launch. It changes nothing outside itself.
+pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
+    let (outcome, foresight) = simulate(placed, start, Vec::new())?;
+    if foresight.iter().any(|semaphore| !semaphore.is_empty()) {
+        simulate(placed, Start { echo: false, ..start }, foresight)?;
+    }
+    Ok(outcome)
+}
+
+fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) -> Result<(Outcome, Vec<Foresight>)> {
+    with_pool(placed.settings.threads, |math| {
+        let mut world = World::new(placed, start, math, foresight);
+        let mut tasks: Vec<Option<Task<'_>>> =
+            (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();
+        for task in tasks.iter().flatten() {
+            let time = world.events.jitter();
+            world.events.push(time, Event::Resume(task.thread));
+        }
+        while let Some(event) = world.events.pop().filter(|_| !world.faults.is_fatal()) {
+            match event {
+                Event::Resume(thread) => {
+                    if let Some(task) = &mut tasks[thread as usize] {
+                        Turn::new(task, &mut world).run();
+                    }
+                }
+                Event::Signal(semaphore, change) => world.change_semaphore(semaphore, change),
+                Event::Send(parcel) => world.send_parcel(parcel),
+                Event::Deliver(parcel, target) => world.deliver_parcel(parcel, target),
+            }
+        }
+        let tasks: Vec<_> = tasks.into_iter().flatten().collect();
+        world.faults.check(&world)?;
+        if tasks.iter().all(|task| task.state != State::Undecided) {
+            deadlock::check(&world, &tasks)?;
+            exit::check(&world)?;
+        }
+        world.math.finish();
+        let cycles = tasks.iter().map(|task| task.timeline.end()).max().unwrap_or(0);
+        let report = Report::new(placed, cycles, world.printed);
+        let outcome = Outcome { report, tensors: world.memory.into_tensors(), undecided: world.faults.undecided };
+        Ok((outcome, world.semaphores.into_iter().map(|semaphore| semaphore.signals.into_foresight()).collect()))
+    })
+}

@@ -1,0 +1,225 @@
+//! The transfers that one kernel has in flight on one NoC, and the barriers that wait for them.
+
+use smallvec::SmallVec;
+use tt_kernel_ir::ir::{Barrier, Loc};
+use tt_kernel_ir::machine::Reg;
+use tt_kernel_ir::{Code, Cores, Diagnostic};
+
+use super::turn::{Flow, Turn};
+use crate::chip::NocId;
+use crate::memory::Bank;
+use crate::noc::{Cycle, Times, Transfer, TransferKind};
+use crate::order::{Access, AccessKind, ChannelId, Mark};
+
+/// Transfers that complete in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Traffic {
+    /// Both ends of reads.
+    Reads,
+    /// The sources of writes and multicasts.
+    Sources,
+    /// Writes and sets to one core, or to DRAM.
+    Writes,
+    /// Multicasts, as one core receives them.
+    Multicasts,
+    /// Increments to one core.
+    Atomics,
+}
+
+impl Traffic {
+    /// The barrier that completes it. A write barrier also completes `Sources`.
+    fn barrier(self) -> Barrier {
+        match self {
+            Self::Reads => Barrier::Read,
+            Self::Sources => Barrier::Flush,
+            Self::Writes | Self::Multicasts => Barrier::Write,
+            Self::Atomics => Barrier::Atomic,
+        }
+    }
+}
+
+struct Stream {
+    traffic: Traffic,
+    id: Option<u32>,
+    channel: ChannelId,
+    /// When its barrier can pass.
+    done: Cycle,
+    /// When its last transfer lands.
+    landed: Cycle,
+    /// What a flush has seen leave, and when that lands.
+    flushed: Option<(Mark, Cycle)>,
+    /// Its first transfer that no barrier has waited for.
+    outstanding: Option<Loc>,
+}
+
+#[derive(Default)]
+pub(super) struct Port {
+    streams: Vec<Stream>,
+    /// The streams of each destination: first those of none or of DRAM, then those of each core of the grid.
+    by_destination: Vec<SmallVec<[u32; 4]>>,
+    /// The streams that have something outstanding.
+    busy: Vec<u32>,
+    /// The cores, and the source, of a linked multicast that is still holding its path.
+    link: Option<(Cores, Loc)>,
+}
+
+impl Port {
+    pub fn is_idle(&self) -> bool {
+        self.busy.is_empty()
+    }
+}
+
+/// Where a transfer goes in a [`Port`].
+#[derive(Clone, Copy)]
+pub(super) struct Lane {
+    pub noc: u8,
+    pub id: Option<u32>,
+}
+
+impl Turn<'_, '_> {
+    pub fn lane(&self, noc: u8, id: Option<Reg>) -> Flow<Lane> {
+        Ok(Lane { noc, id: id.map(|id| self.number(id)).transpose()? })
+    }
+
+    /// Puts a transfer on the network. The task must have caught up.
+    #[inline]
+    pub fn submit(&mut self, noc: u8, kind: TransferKind, bytes: u32) -> Flow<Times> {
+        let link = &mut self.task.ports[usize::from(noc)].link;
+        let (cores, linked) =
+            if let TransferKind::Multicast { to, linked, .. } = kind { (Some(to), linked) } else { (None, false) };
+        if let Some((_, loc)) = link.filter(|(held, _)| Some(*held) != cores) {
+            let error =
+                open_link(format!("this uses NoC {noc} while a linked multicast holds it, which deadlocks the chip"));
+            return Err(self.task.kernel.function().label(error, loc, "the link is made here").into());
+        }
+        *link = cores.filter(|_| linked).map(|cores| (cores, self.loc));
+        let noc = if noc == 0 { NocId::Noc0 } else { NocId::Noc1 };
+        let mut times = self
+            .world
+            .network
+            .submit(self.task.timeline.now(), Transfer { noc, initiator: self.task.core, kind, bytes });
+        self.task.timeline.resume(times.issued);
+        let delay = self.world.events.jitter();
+        (times.sent, times.landed, times.acked) = (times.sent + delay, times.landed + delay, times.acked + delay);
+        Ok(times)
+    }
+
+    fn destination(&self, bank: Option<Bank>) -> usize {
+        if let Some(Bank::L1(core)) = bank { self.world.grid_index(core) + 1 } else { 0 }
+    }
+
+    /// Adds a transfer to its stream. Returns its access, and when it lands: not before `times` says, nor before the
+    /// stream's last.
+    #[inline]
+    pub fn enqueue(
+        &mut self,
+        lane: Lane,
+        traffic: Traffic,
+        to: Option<Bank>,
+        kind: AccessKind,
+        times: Times,
+    ) -> (Access, Cycle) {
+        let destination = self.destination(to);
+        let (port, channels) = (&mut self.task.ports[usize::from(lane.noc)], &mut self.world.channels);
+        if destination >= port.by_destination.len() {
+            port.by_destination.resize_with(destination + 1, SmallVec::new);
+        }
+        let is_it = |index: &&u32| matches!(&port.streams[**index as usize], stream if stream.traffic == traffic && stream.id == lane.id);
+        let index = port.by_destination[destination].iter().find(is_it).copied().unwrap_or_else(|| {
+            let channel = channels.add();
+            port.streams.push(Stream {
+                traffic,
+                id: lane.id,
+                channel,
+                done: 0,
+                landed: 0,
+                flushed: None,
+                outstanding: None,
+            });
+            port.by_destination[destination].push(port.streams.len() as u32 - 1);
+            port.streams.len() as u32 - 1
+        });
+        let stream = &mut port.streams[index as usize];
+        if stream.outstanding.is_none() {
+            stream.outstanding = Some(self.loc);
+            port.busy.push(index);
+        }
+        let (event, done) = if traffic == Traffic::Sources {
+            (times.sent, times.sent)
+        } else {
+            (times.landed + self.world.events.jitter(), times.acked)
+        };
+        stream.landed = stream.landed.max(event);
+        stream.done = stream.done.max(done).max(stream.landed);
+        (Access { thread: self.task.thread, stamp: channels.stamp(stream.channel), loc: self.loc, kind }, stream.landed)
+    }
+
+    /// What has reached `core` when a signal of kind `traffic` has: the kernel's earlier transfers of that kind, and
+    /// any that were flushed. Returns them, and when the last of them lands.
+    pub fn ahead_of_signal(&mut self, noc: u8, traffic: Traffic, core: Bank) -> (SmallVec<[Mark; 2]>, Cycle) {
+        let (port, mut marks, mut landed) = (&self.task.ports[usize::from(noc)], SmallVec::new(), 0);
+        for index in port.by_destination.get(self.destination(Some(core))).into_iter().flatten() {
+            let stream = &port.streams[*index as usize];
+            let ahead = if stream.traffic == traffic {
+                Some((self.world.channels.mark(stream.channel), stream.landed))
+            } else {
+                stream.flushed
+            };
+            if let Some((mark, time)) = ahead {
+                marks.push(mark);
+                landed = time.max(landed);
+            }
+        }
+        (marks, landed)
+    }
+
+    pub fn barrier(&mut self, noc: u8, id: Option<Reg>, kind: Barrier) -> Flow {
+        let lane = self.lane(noc, id)?;
+        let (Port { streams, busy, .. }, channels) = (&mut self.task.ports[usize::from(noc)], &mut self.world.channels);
+        let mut done = 0;
+        busy.retain(|index| {
+            let stream = &mut streams[*index as usize];
+            let completes = match (kind, stream.traffic.barrier()) {
+                _ if lane.id.is_some() && lane.id != stream.id => false,
+                (Barrier::Flush, Barrier::Write) => {
+                    stream.flushed = Some((channels.mark(stream.channel), stream.landed));
+                    false
+                }
+                (Barrier::Write, Barrier::Flush) => true,
+                (called, needed) => called == needed,
+            };
+            if completes {
+                let mark = channels.mark(stream.channel);
+                channels.observe(mark, self.task.thread, &self.task.clock);
+                (stream.outstanding, done) = (None, stream.done.max(done));
+            }
+            !completes
+        });
+        self.task.timeline.resume(self.world.network.barrier(self.task.timeline.now(), done));
+        Ok(())
+    }
+
+    /// Checks that a kernel that ends has nothing in flight.
+    pub fn check_drained(&mut self) -> Flow {
+        let name = &self.task.kernel.function().name;
+        if let Some((_, loc)) = self.task.ports.iter().find_map(|port| port.link) {
+            return self
+                .halt_at(loc, open_link(format!("`{name}` ends while this linked multicast holds its path")).into());
+        }
+        let streams =
+            self.task.ports.iter().flat_map(|port| port.busy.iter().map(|index| &port.streams[*index as usize]));
+        let outstanding = streams
+            .filter(|stream| stream.traffic != Traffic::Sources)
+            .find_map(|stream| Some((stream.traffic, stream.outstanding?)));
+        let Some((traffic, loc)) = outstanding else { return Ok(()) };
+        let error = Diagnostic::new(Code::ExitInFlight, format!("`{name}` ends while this transfer is in flight"))
+            .note("it could land in the middle of the next launch; reads, writes and increments each have their own barrier")
+            .help(format!("call `noc.{}()` before the kernel ends", traffic.barrier().method()));
+        self.halt_at(loc, error.into())
+    }
+}
+
+fn open_link(message: String) -> Diagnostic {
+    Diagnostic::new(Code::OpenLink, message)
+        .help("follow `multicast_linked` at once with `multicast` or `multicast_set` to the same cores")
+}

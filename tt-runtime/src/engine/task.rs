@@ -1,0 +1,72 @@
+//! One kernel on one core.
+
+use tt_kernel_ir::Core;
+use tt_kernel_ir::ir::{Role, Side};
+use tt_kernel_ir::machine::{Effect, Machine};
+
+use super::compute::Section;
+use super::port::Port;
+use super::timing::Timeline;
+use super::world::World;
+use crate::launch::PlacedKernel;
+use crate::order::{Clock, Predicate, ROLES, Thread};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Ready,
+    Blocked(Wait),
+    Finished,
+    Failed,
+    /// It cannot go on without data.
+    Undecided,
+}
+
+/// What a task is blocked on, on its own core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wait {
+    Pages { buffer: usize, side: Side, count: u32 },
+    Semaphore { semaphore: usize, predicate: Predicate },
+}
+
+pub(super) struct Task<'p> {
+    pub thread: Thread,
+    pub core: Core,
+    pub kernel: &'p PlacedKernel,
+    pub machine: Machine<'p>,
+    pub state: State,
+    /// The effect that the task stopped at, and tries again when it resumes.
+    pub pending: Option<&'p Effect>,
+    pub clock: Clock,
+    pub timeline: Timeline,
+    /// Its transfers on each NoC.
+    pub ports: [Port; 2],
+    /// What a compute kernel has done with DST.
+    pub section: Section,
+}
+
+impl<'p> Task<'p> {
+    pub fn new(world: &World<'p>, thread: Thread) -> Option<Self> {
+        let (kernel, instance) = world.threads[thread as usize]?;
+        Some(Self {
+            thread,
+            core: instance.core,
+            kernel,
+            machine: world.placed.machine((kernel.function(), &kernel.kernel().code), &kernel.bindings, instance),
+            state: State::Ready,
+            pending: None,
+            clock: Clock::new(thread),
+            timeline: Timeline::new(kernel.kernel().role == Role::Compute, kernel.dst_mode()),
+            ports: Default::default(),
+            section: Section::new(world.placed, kernel),
+        })
+    }
+
+    pub fn is_compute(&self) -> bool {
+        self.thread % ROLES == Role::Compute as u32
+    }
+
+    /// The position of its core in the launch.
+    pub fn position(&self) -> u32 {
+        self.thread / ROLES
+    }
+}

@@ -1,0 +1,206 @@
+//! Runs one task until it has to stop, and hands each of its effects to the part of the engine that models it.
+
+use tt_kernel_ir::ir::{Loc, Op};
+use tt_kernel_ir::machine::{Reg, Stop};
+use tt_kernel_ir::scalar::UNKNOWN;
+use tt_kernel_ir::{Code, Diagnostic};
+
+use super::events::Event;
+use super::task::{State, Task, Wait};
+use super::world::World;
+use crate::launch::Binding;
+use crate::order::{Access, AccessKind, Change, Predicate, Stamp};
+
+/// Why an effect did not complete.
+pub(super) enum Halt {
+    /// Earlier events come first. The effect has done nothing, and is tried again.
+    Yield,
+    /// Likewise, once what it waits for has happened.
+    Blocked(Wait),
+    /// A mistake. The line of the effect is added to it.
+    Fault(Box<Diagnostic>),
+    /// An operand depends on data that this run lacks.
+    Undecided,
+}
+
+pub(super) type Flow<T = ()> = Result<T, Halt>;
+
+impl From<Diagnostic> for Halt {
+    fn from(error: Diagnostic) -> Self {
+        Self::Fault(Box::new(error))
+    }
+}
+
+pub(super) fn fail<T>(code: Code, message: impl Into<String>, help: impl Into<String>) -> Flow<T> {
+    Err(Diagnostic::new(code, message).help(help).into())
+}
+
+pub(super) struct Turn<'t, 'p> {
+    pub task: &'t mut Task<'p>,
+    pub world: &'t mut World<'p>,
+    /// The source of the current effect.
+    pub loc: Loc,
+}
+
+impl<'t, 'p> Turn<'t, 'p> {
+    pub fn new(task: &'t mut Task<'p>, world: &'t mut World<'p>) -> Self {
+        Self { task, world, loc: 0 }
+    }
+
+    pub fn run(mut self) {
+        self.task.timeline.resume(self.world.events.now);
+        self.task.state = match self.advance() {
+            Ok(()) => State::Finished,
+            Err(Halt::Yield) => {
+                self.world.events.push(self.task.timeline.now(), Event::Resume(self.task.thread));
+                State::Ready
+            }
+            Err(Halt::Blocked(wait)) => State::Blocked(wait),
+            Err(Halt::Fault(error)) => {
+                self.report(*error);
+                State::Failed
+            }
+            Err(Halt::Undecided) => {
+                self.doubt("what the kernel does next");
+                State::Undecided
+            }
+        };
+        self.publish_packs();
+    }
+
+    fn advance(&mut self) -> Flow {
+        loop {
+            let effect = match self.task.pending.take() {
+                Some(effect) => effect,
+                None => {
+                    let stop = self.task.machine.run(&mut self.world.steps_left);
+                    let delay = self.world.events.jitter();
+                    self.task.timeline.execute(std::mem::take(&mut self.task.machine.executed) + delay);
+                    match stop {
+                        Stop::Effect(effect) => effect,
+                        Stop::End => return self.check_drained(),
+                        Stop::Trap(error, loc) => return self.halt_at(loc, Halt::Fault(error)),
+                        Stop::Undecided(loc) => return self.halt_at(loc, Halt::Undecided),
+                        Stop::OutOfSteps(loc) => return self.halt_at(loc, self.step_limit().into()),
+                    }
+                }
+            };
+            self.loc = effect.loc;
+            self.effect(&effect.op).inspect_err(|_| self.task.pending = Some(effect))?;
+        }
+    }
+
+    pub fn halt_at(&mut self, loc: Loc, halt: Halt) -> Flow {
+        self.loc = loc;
+        Err(halt)
+    }
+
+    fn step_limit(&self) -> Diagnostic {
+        let (name, limit) = (&self.task.kernel.function().name, self.world.placed.settings.step_limit);
+        Diagnostic::new(
+            Code::StepLimit,
+            format!("`{name}` is still in this loop after the launch's limit of {limit} steps"),
+        )
+        .note("a step is one round of any loop on any core")
+        .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`")
+    }
+
+    fn effect(&mut self, op: &'p Op<Reg>) -> Flow {
+        match op {
+            Op::Open { buffer, side, count } => self.open(*buffer, *side, self.number(*count)?),
+            Op::Advance { buffer, side, count } => self.advance_ring(*buffer, *side, self.number(*count)?),
+            Op::Read { noc, id, from, to } => self.read(*noc, *id, from, to),
+            Op::Write { noc, id, from, to } => self.write(*noc, *id, from, to),
+            Op::Multicast { noc, from, into, cores, linked } => {
+                self.multicast(*noc, from, into.as_ref(), cores, *linked)
+            }
+            Op::Zero { noc, to } => self.zero(*noc, to),
+            Op::Barrier { noc, id, kind } => self.barrier(*noc, *id, *kind),
+            Op::Locate { x, y } => self.core(*x, *y).map(drop),
+            Op::Cover(cores) => self.cores(cores).map(drop),
+            Op::SemaphoreWait { semaphore, value, exact } => {
+                self.wait_semaphore(*semaphore, Predicate { value: self.number(*value)?, exact: *exact })
+            }
+            Op::SemaphoreSet { semaphore, value } => self.set_semaphore(*semaphore, self.number(*value)?),
+            Op::SemaphoreSend { noc, semaphore, x, y, value, increment } => {
+                let change = if *increment { Change::Add } else { Change::Set }(self.number(*value)?);
+                self.send_signal(*noc, *semaphore, self.core(*x, *y)?, change)
+            }
+            Op::SemaphoreMulticast { noc, semaphore, cores, value } => {
+                self.multicast_signal(*noc, *semaphore, self.cores(cores)?, self.number(*value)?)
+            }
+            Op::Load { to, from, raw } => self.load(*to, from, *raw),
+            Op::Store { to, value, raw } => self.store(to, self.task.machine.get(*value), *raw),
+            Op::Acquire | Op::Commit | Op::Release => {
+                self.change_phase(op);
+                Ok(())
+            }
+            Op::Math { op, slot, inputs } => self.math(*op, self.number(*slot)?, inputs),
+            Op::Matmul(block) => self.matmul_block(block),
+            Op::Pack { slot, to, mode } => self.pack(self.number(*slot)?, to, *mode),
+            Op::Tilize { from, to } => self.change_layout(from, to, true),
+            Op::Untilize { from, to } => self.change_layout(from, to, false),
+            Op::Index { .. } | Op::Slice { .. } => match self.task.machine.check_bounds(op) {
+                Some(verdict) => Ok(verdict?),
+                None => {
+                    self.doubt("this index");
+                    Ok(())
+                }
+            },
+            Op::Fail(pieces) => {
+                let message = format!("`{}` stopped: {}", self.task.kernel.function().name, self.text(pieces)?);
+                fail(
+                    Code::Assertion,
+                    message,
+                    "a condition on the arguments alone can be a `#[requires(..)]`, which the launch checks first",
+                )
+            }
+            Op::Print(pieces) => self.print(pieces),
+            Op::Opaque { .. } => Err(Halt::Undecided),
+        }
+    }
+
+    /// An operand that is a `u32`.
+    #[inline]
+    pub fn number(&self, register: Reg) -> Flow<u32> {
+        match self.task.machine.get(register) {
+            UNKNOWN => Err(Halt::Undecided),
+            word => Ok(word as u32),
+        }
+    }
+
+    /// An operand that is a buffer, tensor or semaphore.
+    #[inline]
+    pub fn binding(&self, register: Reg) -> Flow<Binding> {
+        Ok(self.task.kernel.bindings[self.number(register)? as usize])
+    }
+
+    /// Lets everything happen that comes before this task's present.
+    #[inline]
+    pub fn catch_up(&self) -> Flow {
+        if self.world.events.any_before(self.task.timeline.now()) { Err(Halt::Yield) } else { Ok(()) }
+    }
+
+    /// An access that the task makes itself, now.
+    #[inline]
+    pub fn access(&self, kind: AccessKind) -> Access {
+        let thread = self.task.thread;
+        Access { thread, stamp: Stamp::Epoch(self.task.clock.get(thread)), loc: self.loc, kind }
+    }
+
+    /// Records a mistake at the current effect.
+    pub fn report(&mut self, error: Diagnostic) {
+        self.world.faults.add(self.task.thread, self.task.kernel, self.loc, error);
+    }
+
+    /// Records that `what`, at the current effect, could not be checked.
+    pub fn doubt(&mut self, what: &str) {
+        let (function, core) = (self.task.kernel.function(), self.task.core);
+        self.world.faults.undecided.get_or_insert_with(|| {
+            let error =
+                Diagnostic::new(Code::Undecided, format!("{what} depends on data, which `verify` does not have"));
+            let error = function.label(error, self.loc, format!("`{}` on core {core}", function.name));
+            error.help("run the launch with real data, which checks everything that those data make it do")
+        });
+    }
+}

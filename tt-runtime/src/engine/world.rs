@@ -1,0 +1,99 @@
+//! The state that the tasks of a run share.
+
+use tt_kernel_ir::Core;
+use tt_kernel_ir::ir::Function;
+
+use super::Start;
+use super::events::Events;
+use super::faults::Faults;
+use super::memory::Memory;
+use super::ring::Ring;
+use super::semaphore::Semaphore;
+use super::transfer::Parcel;
+use crate::launch::{Instance, Placed, PlacedKernel};
+use crate::math::MathPool;
+use crate::noc::Network;
+use crate::order::{Channels, Foresight, ROLES, Thread};
+
+pub(super) struct World<'p> {
+    pub placed: &'p Placed<'p>,
+    pub start: Start<'p>,
+    /// What each thread runs, if its core has a kernel in that role.
+    pub threads: Vec<Option<(&'p PlacedKernel, &'p Instance)>>,
+    /// For each core of the grid, row by row, its position in the launch.
+    positions: Vec<Option<u32>>,
+    pub events: Events,
+    pub network: Network,
+    pub memory: Memory<'p>,
+    /// By position, then by buffer. A ring's pages are the area of memory with the same number.
+    pub rings: Vec<Ring>,
+    /// By position, then by semaphore.
+    pub semaphores: Vec<Semaphore>,
+    pub channels: Channels,
+    pub parcels: Vec<Parcel>,
+    pub math: MathPool<'p>,
+    pub faults: Faults,
+    pub printed: Vec<(Core, String)>,
+    pub steps_left: u64,
+}
+
+impl<'p> World<'p> {
+    pub fn new(placed: &'p Placed<'p>, start: Start<'p>, math: MathPool<'p>, foresight: Vec<Foresight>) -> Self {
+        let mut world = Self {
+            placed,
+            start,
+            threads: vec![None; placed.cores.len() * ROLES as usize],
+            positions: vec![None; placed.device.grid().len() as usize],
+            events: Events::new(placed.settings.shuffle),
+            network: Network::new(placed.device.chip()),
+            memory: Memory::new(placed, start),
+            rings: Vec::new(),
+            semaphores: Vec::new(),
+            channels: Channels::default(),
+            parcels: Vec::new(),
+            math,
+            faults: Faults::default(),
+            printed: Vec::new(),
+            steps_left: placed.settings.step_limit,
+        };
+        for (position, core) in placed.cores.iter().enumerate() {
+            let index = world.grid_index(*core);
+            world.positions[index] = Some(position as u32);
+        }
+        for kernel in &placed.kernels {
+            for instance in &kernel.instances {
+                let thread =
+                    world.position(instance.core).map(|position| position * ROLES + kernel.kernel().role as u32);
+                thread.into_iter().for_each(|thread| world.threads[thread as usize] = Some((kernel, instance)));
+            }
+        }
+        world.rings = placed.cores.iter().flat_map(|_| &placed.buffers).map(|buffer| Ring::new(buffer.depth)).collect();
+        let foresight = foresight.into_iter().chain(std::iter::repeat_with(Foresight::default));
+        world.semaphores = foresight.take(placed.cores.len() * placed.semaphores.len()).map(Semaphore::new).collect();
+        world
+    }
+
+    /// The number of a core of the grid.
+    #[inline]
+    pub fn grid_index(&self, core: Core) -> usize {
+        (core.y * self.placed.device.grid().width() + core.x) as usize
+    }
+
+    /// The position in the launch of a core of the grid.
+    pub fn position(&self, core: Core) -> Option<u32> {
+        self.positions[self.grid_index(core)]
+    }
+
+    pub fn core_of(&self, thread: Thread) -> Core {
+        self.placed.cores[(thread / ROLES) as usize]
+    }
+
+    pub fn function_of(&self, thread: Thread) -> &'p Function {
+        self.threads[thread as usize].expect("only a thread with a kernel does anything").0.function()
+    }
+
+    /// The threads of the core at `position` that have a kernel.
+    pub fn kernels_at(&self, position: u32) -> impl Iterator<Item = (Thread, &'p PlacedKernel)> + use<'_, 'p> {
+        (position * ROLES..(position + 1) * ROLES).filter_map(|thread| Some((thread, self.threads[thread as usize]?.0)))
+    }
+}

@@ -1,0 +1,10 @@
+//! Tile math, off the engine's thread.
+//!
+//! The engine never needs a tile's values unless a kernel loads one, so it only records what each compute kernel does,
+//! as [`Step`]s over immutable pages. Any thread can then run them, and the bytes cannot depend on which does.
+
+mod pool;
+mod step;
+
+pub(crate) use pool::{MathPool, with_pool};
+pub(crate) use step::{Operand, Operands, SavedDst, Step};

@@ -1,0 +1,134 @@
+//! The host threads that run recorded steps.
+//!
+//! Batches start in the order of their submission, and a step reads only pages of steps submitted before it. So the
+//! oldest unfinished batch can always go on, and threads that wait for each other's pages cannot deadlock.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Scope};
+
+use super::step::{Step, Worker};
+use crate::memory::Page;
+
+/// A batch is handed over once it holds about 100 microseconds of work.
+const BATCH_COST: usize = 1000;
+/// With more batches than this waiting for each thread, the engine's thread helps. That bounds the pages alive.
+const BACKLOG: usize = 3;
+
+#[derive(Default)]
+struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    batches: VecDeque<Vec<Step>>,
+    idle: usize,
+    closed: bool,
+}
+
+impl Queue {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self) {
+        let mut worker = Worker::new();
+        let mut state = self.lock();
+        loop {
+            if let Some(batch) = state.batches.pop_front() {
+                drop(state);
+                batch.into_iter().for_each(|step| worker.run(step));
+                state = self.lock();
+            } else if state.closed {
+                return;
+            } else {
+                state.idle += 1;
+                state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state.idle -= 1;
+            }
+        }
+    }
+}
+
+/// The engine's side of the pool.
+pub(crate) struct MathPool<'p> {
+    queue: &'p Queue,
+    /// Starts a thread, or says that the system would not.
+    spawn: &'p dyn Fn() -> bool,
+    helpers: usize,
+    started: usize,
+    batch: Vec<Step>,
+    cost: usize,
+    worker: Worker,
+}
+
+/// Calls `run` with a pool of `threads` threads in all, by default as many as the host has. They start as needed.
+pub(crate) fn with_pool<T>(threads: Option<usize>, run: impl FnOnce(MathPool<'_>) -> T) -> T {
+    static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
+    let (queue, helpers) = (&Queue::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
+    thread::scope(|scope: &Scope<'_, '_>| {
+        let spawn = &|| thread::Builder::new().name("tt-math".into()).spawn_scoped(scope, || queue.serve()).is_ok();
+        run(MathPool { queue, spawn, helpers, started: 0, batch: Vec::new(), cost: 0, worker: Worker::new() })
+    })
+}
+
+impl MathPool<'_> {
+    /// Takes over steps that start with [`Step::Begin`].
+    pub fn submit(&mut self, steps: &mut Vec<Step>) {
+        self.cost += steps.iter().map(Step::cost).sum::<usize>();
+        self.batch.append(steps);
+        if self.cost < BATCH_COST {
+            return;
+        }
+        let (waiting, idle) = self.enqueue();
+        if idle {
+            self.queue.changed.notify_one();
+        } else if self.started < self.helpers {
+            if (self.spawn)() { self.started += 1 } else { self.helpers = self.started }
+        }
+        if waiting > BACKLOG * self.started {
+            self.help();
+        }
+    }
+
+    /// Returns how many batches wait, and whether a thread does.
+    fn enqueue(&mut self) -> (usize, bool) {
+        let capacity = self.batch.len();
+        let batch = std::mem::replace(&mut self.batch, Vec::with_capacity(capacity));
+        self.cost = 0;
+        let mut state = self.queue.lock();
+        state.batches.push_back(batch);
+        (state.batches.len(), state.idle > 0)
+    }
+
+    fn help(&mut self) -> bool {
+        let batch = self.queue.lock().batches.pop_front();
+        batch.map(|batch| batch.into_iter().for_each(|step| self.worker.run(step))).is_some()
+    }
+
+    /// The bytes of a page whose steps have been submitted.
+    pub fn force<'a>(&mut self, page: &'a Page) -> &'a [u8] {
+        if !page.is_ready() {
+            self.enqueue();
+            while !page.is_ready() && self.help() {}
+        }
+        page.bytes()
+    }
+
+    /// Runs or starts every step. They are all done when [`with_pool`] returns.
+    pub fn finish(&mut self) {
+        self.enqueue();
+        while self.help() {}
+    }
+}
+
+impl Drop for MathPool<'_> {
+    fn drop(&mut self) {
+        let mut state = self.queue.lock();
+        state.closed = true;
+        state.batches.clear();
+        self.queue.changed.notify_all();
+    }
+}

@@ -1,0 +1,100 @@
+//! Vector clocks that are cheap while a core keeps to itself.
+
+use std::rc::Rc;
+
+/// The kernels of one core.
+pub(crate) const ROLES: u32 = 3;
+
+/// A kernel on a core: the core's position in the launch times [`ROLES`], plus the role.
+pub(crate) type Thread = u32;
+
+/// For each thread, the latest epoch that is known to have happened.
+///
+/// The entries of the clock's own core stand apart, so a push or pop copies three words and a pointer.
+#[derive(Clone, Debug)]
+pub(crate) struct Clock {
+    core: u32,
+    local: [u32; ROLES as usize],
+    /// By thread. Missing entries are 0.
+    remote: Option<Rc<Vec<u32>>>,
+}
+
+impl Clock {
+    pub fn new(thread: Thread) -> Self {
+        let mut clock = Self { core: thread / ROLES, local: [0; ROLES as usize], remote: None };
+        clock.tick(thread);
+        clock
+    }
+
+    #[inline]
+    pub fn get(&self, thread: Thread) -> u32 {
+        if thread / ROLES == self.core {
+            self.local[(thread % ROLES) as usize]
+        } else {
+            self.remote.as_ref().and_then(|remote| remote.get(thread as usize).copied()).unwrap_or(0)
+        }
+    }
+
+    /// A copy to publish. What `thread`, the clock's owner, does from now on is not part of it.
+    #[inline]
+    pub fn release(&mut self, thread: Thread) -> Self {
+        let published = self.clone();
+        self.tick(thread);
+        published
+    }
+
+    fn tick(&mut self, thread: Thread) {
+        let epoch = &mut self.local[(thread % ROLES) as usize];
+        *epoch = epoch.saturating_add(1);
+    }
+
+    /// One more than the last thread that the clock can know of.
+    pub fn threads(&self) -> Thread {
+        self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max((self.core + 1) * ROLES)
+    }
+
+    pub fn raise(&mut self, thread: Thread, epoch: u32) {
+        if epoch <= self.get(thread) {
+        } else if thread / ROLES == self.core {
+            self.local[(thread % ROLES) as usize] = epoch;
+        } else {
+            self.remote_mut(thread as usize + 1)[thread as usize] = epoch;
+        }
+    }
+
+    fn remote_mut(&mut self, len: usize) -> &mut [u32] {
+        let remote = Rc::make_mut(self.remote.get_or_insert_default());
+        remote.resize(remote.len().max(len), 0);
+        remote
+    }
+
+    #[inline]
+    pub fn join(&mut self, other: &Self) {
+        if let Some(theirs) = &other.remote {
+            self.join_remote(theirs);
+        }
+        for (core, role) in
+            [self.core, other.core].into_iter().flat_map(|core| (0..ROLES).map(move |role| (core, role)))
+        {
+            self.raise(core * ROLES + role, other.get(core * ROLES + role));
+        }
+    }
+
+    fn join_remote(&mut self, theirs: &Rc<Vec<u32>>) {
+        let covers =
+            |a: &[u32], b: &[u32]| a.len() >= b.len() && a.iter().zip(b).fold(true, |all, (a, b)| all & (a >= b));
+        match &self.remote {
+            Some(mine) if Rc::ptr_eq(mine, theirs) => {}
+            // Sharing the newer vector makes the next join between these two threads a comparison of pointers.
+            Some(mine) if !covers(theirs, mine) => {
+                if !covers(mine, theirs) {
+                    self.remote_mut(theirs.len())
+                        .iter_mut()
+                        .zip(theirs.iter())
+                        .for_each(|(mine, theirs)| *mine = (*mine).max(*theirs));
+                }
+            }
+            _ => self.remote = Some(Rc::clone(theirs)),
+        }
+    }
+}

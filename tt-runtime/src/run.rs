@@ -1,0 +1,108 @@
+//! Running and verifying launches.
+
+use std::fmt;
+
+use tt_kernel::Launch;
+use tt_kernel_ir::{Code, Diagnostic};
+
+use crate::device::Device;
+use crate::engine::{self, Start};
+use crate::error::{Error, Result};
+use crate::launch::Placed;
+use crate::memory::PageList;
+use crate::memory::padding::{Padding, first_difference, refill};
+use crate::report::Report;
+
+/// What [`Device::verify`] found.
+#[derive(Clone, Debug)]
+#[must_use]
+pub enum Verdict {
+    /// The launch has no mistake that a run could find, whatever its tensors hold. The report has its predicted time.
+    Safe(Report),
+    /// It has a mistake.
+    Faulty(Error),
+    /// No mistake was found, but the data that a kernel loads steer it, here.
+    Undecided(Diagnostic),
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Safe(report) => write!(f, "safe: {report}"),
+            Self::Faulty(error) => error.fmt(f),
+            Self::Undecided(reason) => f.write_str(&reason.to_string().replacen("error", "undecided", 1)),
+        }
+    }
+}
+
+impl Device {
+    /// Runs a launch with the hardware's arithmetic, checking every access as it goes.
+    ///
+    /// A launch that fails changes no tensor, and the device stays usable.
+    pub fn run<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
+        let placed = Placed::new(self, launch.as_ref())?;
+        let inputs: Vec<_> = placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect();
+        let padding = if self.poison_padding() { Padding::Poison } else { Padding::Zero };
+        let (report, outputs) = run_with_data(&placed, Start { tensors: Some(&inputs), padding, echo: true })?;
+        if placed.settings.check_padding {
+            check_padding(&placed, &inputs)?;
+        }
+        for (tensor, pages) in placed.tensors.iter().zip(outputs) {
+            pages.into_iter().for_each(|pages| tensor.raw.replace_pages(pages));
+        }
+        Ok(report)
+    }
+
+    /// Checks a launch on its real cores and arguments, without tile math.
+    ///
+    /// It needs shapes and no data: tensors from [`alloc`](Self::alloc) will do, and take none of the host's memory.
+    pub fn verify<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Verdict {
+        let start = Start { tensors: None, padding: Padding::Zero, echo: false };
+        match Placed::new(self, launch.as_ref()).and_then(|placed| engine::run(&placed, start)) {
+            Ok(outcome) => outcome.undecided.map_or(Verdict::Safe(outcome.report), Verdict::Undecided),
+            Err(error) => Verdict::Faulty(error),
+        }
+    }
+}
+
+fn run_with_data(placed: &Placed<'_>, start: Start<'_>) -> Result<(Report, Vec<Option<PageList>>)> {
+    let outcome = engine::run(placed, start)?;
+    outcome.undecided.map_or(Ok((outcome.report, outcome.tensors)), |reason| Err(reason.into()))
+}
+
+/// Finds an input whose padding reaches a result.
+fn check_padding(placed: &Placed<'_>, inputs: &[PageList]) -> Result<()> {
+    let run = |poisoned: &dyn Fn(usize) -> bool, slots| {
+        let fill = |(index, pages)| {
+            refill(
+                placed.tensors[index as usize].raw.layout(),
+                pages,
+                if poisoned(index as usize) { Padding::Poison } else { Padding::Zero },
+            )
+        };
+        let inputs: Vec<_> = (0_u32..).zip(inputs).map(fill).collect();
+        run_with_data(placed, Start { tensors: Some(&inputs), padding: slots, echo: false }).map(|(_, outputs)| outputs)
+    };
+    let clean = run(&|_| false, Padding::Zero)?;
+    let difference = |outputs: Vec<Option<PageList>>| {
+        placed.tensors.iter().zip(clean.iter().zip(outputs)).find_map(|(tensor, (clean, poisoned))| {
+            Some((tensor, first_difference(tensor.raw.layout(), clean.as_ref()?, &poisoned?)?))
+        })
+    };
+    let Some((output, element)) = difference(run(&|_| true, Padding::Poison)?) else { return Ok(()) };
+    let mut error = Diagnostic::new(
+        Code::PaddingDependence,
+        format!("element {element:?} of `{}` depends on padding", output.name),
+    );
+    for (index, tensor) in placed.tensors.iter().enumerate() {
+        if difference(run(&|other| other == index, Padding::Zero)?).is_some() {
+            error = error.label(&tensor.location, format!("the padding of {}", tensor.raw.layout().request()));
+        }
+    }
+    let error = error
+        .label(&output.location, "the result")
+        .note("on a card, padding holds whatever the last operation left there");
+    Err(error
+        .help("mask the last tiles of a ragged tensor before a reduction or a matmul; `fill_mask` makes the mask")
+        .into())
+}
