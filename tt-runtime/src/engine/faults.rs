@@ -46,7 +46,11 @@ impl Faults {
     pub fn check(&self, world: &World<'_>) -> Result<()> {
         // A read that came too early finds nothing written, which is the race again.
         let raced = self.found.iter().any(|fault| fault.error.code == Code::DataRace);
-        let mut errors = self.found.iter().filter(|fault| !raced || fault.error.code != Code::Unwritten).map(|fault| {
+        let mut found: Vec<_> =
+            self.found.iter().filter(|fault| !raced || fault.error.code != Code::Unwritten).collect();
+        // Races come first: they can cause the rest.
+        found.sort_by_key(|fault| (fault.error.code != Code::SemaphoreRace, fault.error.code != Code::DataRace));
+        let mut errors = found.into_iter().map(|fault| {
             let mut error = fault.error.clone();
             let others = std::mem::take(&mut error.labels);
             let mut error = world.label_threads(error, &fault.threads, fault.place.1, "");

@@ -22,7 +22,7 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// Records an access, and fails if it races with an earlier one.
+    /// Records an access, and reports an earlier one that it races with.
     #[inline]
     pub fn record(&mut self, run: &Run, access: Access) -> Flow {
         let World { memory, channels, placed, .. } = &mut *self.world;
@@ -41,7 +41,17 @@ impl Turn<'_, '_> {
         let recorded = run.cells().try_for_each(|cell| {
             area.cell(cell).shadow.record(run.bytes.clone(), size, &access, is_over).map_err(|earlier| (cell, earlier))
         });
-        recorded.map_err(|(cell, earlier)| self.world.data_race(run.area, cell, &access, &earlier).into())
+        match recorded {
+            Ok(()) => Ok(()),
+            Err((cell, earlier)) if earlier.thread == access.thread => {
+                Err(self.world.in_flight(run.area, cell, access.kind.verb(), &earlier).into())
+            }
+            // The kernel goes on, so that which of the two came second does not decide what else is found.
+            Err((cell, earlier)) => {
+                self.report(self.world.data_race(run.area, cell, &access, &earlier));
+                Ok(())
+            }
+        }
     }
 
     /// Reports a read of bytes that nothing wrote. The kernel goes on: a write that races with the read may yet come,
@@ -135,9 +145,6 @@ impl World<'_> {
     }
 
     fn data_race(&self, area: u32, cell: u32, access: &Access, earlier: &Access) -> Diagnostic {
-        if earlier.thread == access.thread {
-            return self.in_flight(area, cell, access.kind.verb(), earlier);
-        }
         let who = |access: &Access| {
             format!("`{}` on core {}", self.function_of(access.thread).name, self.core_of(access.thread))
         };
