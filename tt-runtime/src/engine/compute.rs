@@ -1,5 +1,7 @@
 //! A compute kernel's effects. Each is checked and timed here; its arithmetic is recorded for the math pool.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Op, Region, Role, Side, Tile};
 use tt_kernel_ir::machine::Reg;
@@ -18,9 +20,9 @@ use crate::order::AccessKind;
 const MAX_RECORDED_STEPS: usize = 4096;
 
 /// What a compute kernel has done with DST since it last handed steps to the pool.
-pub(super) struct Section {
+pub(super) struct Section<'p> {
     unit: Option<Unit>,
-    steps: Vec<Step>,
+    steps: Vec<Step<'p>>,
     /// DST as the steps that were handed over in the middle of this `acquire` leave it.
     saved: Option<SavedDst>,
     /// What each slot that has been used holds.
@@ -31,7 +33,7 @@ pub(super) struct Section {
     unpacked: SmallVec<[(Binding, bool); 4]>,
 }
 
-impl Section {
+impl Section<'_> {
     pub fn new(placed: &Placed<'_>, kernel: &PlacedKernel) -> Self {
         let unit = (kernel.kernel().role == Role::Compute).then(|| {
             Unit::new(Settings {
@@ -67,14 +69,14 @@ fn unsupported(Unsupported { reason, fix }: Unsupported) -> Halt {
     Diagnostic::new(Code::UnsupportedMath, reason).help(fix).into()
 }
 
-impl Turn<'_, '_> {
+impl<'p> Turn<'_, 'p> {
     fn settings(&self) -> Flow<Settings> {
         self.task.section.unit.map(|unit| unit.settings()).ok_or(Halt::Undecided)
     }
 
     /// Records a step, if the run has data.
     #[inline]
-    fn record_step(&mut self, step: Option<Step>) {
+    fn record_step(&mut self, step: Option<Step<'p>>) {
         let section = &mut self.task.section;
         let (Some(step), Some(unit), Some(_)) = (step, section.unit, self.world.start.tensors) else { return };
         if section.steps.is_empty() {
@@ -131,16 +133,16 @@ impl Turn<'_, '_> {
 
     /// A page as an operand. Without data, there is none.
     #[inline]
-    fn operand(&self, area: u32, cell: u32) -> Option<Operand> {
+    fn operand(&self, area: u32, cell: u32) -> Option<Operand<'p>> {
         self.world.start.tensors?;
         let area = &self.world.memory.areas[area as usize];
         Some(Operand(
             area.format,
-            if let Contents::Known(page) = area.get(cell) { page } else { Page::zeroed(area.page_bytes) },
+            if let Contents::Known(page) = area.get(cell) { page } else { Cow::Owned(Page::zeroed(area.page_bytes)) },
         ))
     }
 
-    fn operands<T: FromIterator<Operand>>(&self, run: &Run) -> Option<T> {
+    fn operands<T: FromIterator<Operand<'p>>>(&self, run: &Run) -> Option<T> {
         run.cells().map(|cell| self.operand(run.area, cell)).collect()
     }
 
@@ -278,14 +280,12 @@ impl Turn<'_, '_> {
 
     /// Records the packer's write of some pages, and returns them for the pool to fill.
     #[inline]
-    fn pack_to<T: FromIterator<Operand>>(&mut self, run: &Run) -> Flow<Option<T>> {
+    fn pack_to<T: FromIterator<Operand<'p>>>(&mut self, run: &Run) -> Flow<Option<T>> {
         self.record(run, self.access(AccessKind::Pack))?;
         let has_data = self.world.start.tensors.is_some();
         self.task.section.has_packed = true;
         let area = &mut self.world.memory.areas[run.area as usize];
-        run.cells().for_each(|cell| {
-            area.set(cell, if has_data { Contents::Known(Page::pending()) } else { Contents::Unknown })
-        });
+        run.cells().for_each(|cell| area.set(cell, if has_data { Page::pending().into() } else { Contents::Unknown }));
         Ok(self.operands(run))
     }
 

@@ -22,8 +22,8 @@ struct Blocked<'t> {
     peer: Option<&'t Task<'t>>,
 }
 
-struct Deadlock<'t> {
-    world: &'t World<'t>,
+struct Deadlock<'t, 'p> {
+    world: &'t World<'p>,
     tasks: &'t [Task<'t>],
     blocked: Vec<Blocked<'t>>,
 }
@@ -73,7 +73,7 @@ fn signals(kernel: &PlacedKernel, task: &Task<'_>, semaphore: usize) -> bool {
     })
 }
 
-impl Deadlock<'_> {
+impl Deadlock<'_, '_> {
     fn find(&self, task: &Task<'_>) -> Option<&Blocked<'_>> {
         self.blocked.iter().find(|blocked| blocked.task.thread == task.thread)
     }

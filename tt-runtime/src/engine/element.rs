@@ -68,7 +68,7 @@ impl Turn<'_, '_> {
         match area.get(cell) {
             Contents::Known(page) => {
                 self.world.math.force(&page);
-                Some(page)
+                Some(page.into_owned())
             }
             Contents::Unwritten => Some(Page::zeroed(area.page_bytes)),
             Contents::Unknown => None,
@@ -106,10 +106,7 @@ impl Turn<'_, '_> {
         let area = &mut self.world.memory.areas[run.area as usize];
         for cell in run.cells() {
             if value == UNKNOWN || run.bytes.len() == area.page_bytes as usize {
-                area.set(
-                    cell,
-                    if value == UNKNOWN { Contents::Unknown } else { Contents::Known(Page::zeroed(area.page_bytes)) },
-                );
+                area.set(cell, if value == UNKNOWN { Contents::Unknown } else { Page::zeroed(area.page_bytes).into() });
             }
             if let Some(bytes) = area.bytes_mut(cell, &mut self.world.math) {
                 let elements = bytes[run.bytes.start as usize..run.bytes.end as usize].chunks_exact_mut(size);

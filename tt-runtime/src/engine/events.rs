@@ -48,6 +48,8 @@ impl Eq for Entry {}
 
 pub(super) struct Events {
     heap: BinaryHeap<Entry>,
+    /// Tasks that a push or pop has unblocked.
+    unblocked: Vec<Thread>,
     queued: u64,
     pub now: Cycle,
     shuffle: Option<fastrand::Rng>,
@@ -55,7 +57,13 @@ pub(super) struct Events {
 
 impl Events {
     pub fn new(shuffle: Option<u64>) -> Self {
-        Self { heap: BinaryHeap::new(), queued: 0, now: 0, shuffle: shuffle.map(fastrand::Rng::with_seed) }
+        Self {
+            heap: BinaryHeap::new(),
+            unblocked: Vec::new(),
+            queued: 0,
+            now: 0,
+            shuffle: shuffle.map(fastrand::Rng::with_seed),
+        }
     }
 
     pub fn push(&mut self, time: Cycle, event: Event) {
@@ -63,7 +71,16 @@ impl Events {
         self.heap.push(Entry { time: time.max(self.now), number: self.queued, event });
     }
 
+    /// Resumes a task before any event, while its core's state is still in the host's cache. That is safe because
+    /// pages carry their own times, and the task catches up before it does anything that others can see.
+    pub fn unblock(&mut self, thread: Thread) {
+        self.unblocked.push(thread);
+    }
+
     pub fn pop(&mut self) -> Option<Event> {
+        if let Some(thread) = self.unblocked.pop() {
+            return Some(Event::Resume(thread));
+        }
         let entry = self.heap.pop()?;
         self.now = entry.time;
         Some(entry.event)
@@ -71,7 +88,7 @@ impl Events {
 
     /// Whether something has to happen before a task at `time` may act.
     pub fn any_before(&self, time: Cycle) -> bool {
-        self.heap.peek().is_some_and(|next| next.time < time)
+        self.heap.peek().is_some_and(|next| next.time < time) || !self.unblocked.is_empty()
     }
 
     pub fn is_shuffled(&self) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Tensors are changed only in this copy, so a run that fails leaves them as they were.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use tt_kernel_ir::DataFormat;
@@ -14,18 +15,25 @@ use crate::memory::{Layout, Page, PageList, padding};
 use crate::order::Shadow;
 
 #[derive(Clone, Debug, Default)]
-pub(super) enum Contents {
+pub(super) enum Contents<'p> {
     #[default]
     Unwritten,
     /// Data that this run lacks.
     Unknown,
-    Known(Page),
+    /// A tensor's page is borrowed, which spares the host's threads from sharing its reference count.
+    Known(Cow<'p, Page>),
+}
+
+impl From<Page> for Contents<'_> {
+    fn from(page: Page) -> Self {
+        Self::Known(Cow::Owned(page))
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Cell {
+pub(super) struct Cell<'p> {
     /// Unless the run has written it, the page holds what its area began with.
-    contents: Contents,
+    contents: Contents<'p>,
     pub shadow: Shadow,
 }
 
@@ -34,7 +42,7 @@ pub(super) struct Area<'p> {
     pub format: DataFormat,
     pub page_bytes: u32,
     /// Grown as far as they are touched. Those of a sharded tensor are its slots, shard by shard.
-    cells: Vec<Cell>,
+    cells: Vec<Cell<'p>>,
     tensor: Option<TensorArea<'p>>,
 }
 
@@ -67,14 +75,14 @@ impl Run {
     }
 }
 
-impl Area<'_> {
+impl<'p> Area<'p> {
     /// Whether no kernel can write it, so that it needs no shadow.
     pub fn is_read_only(&self) -> bool {
         self.tensor.as_ref().is_some_and(|tensor| tensor.access == Access::Input)
     }
 
     #[inline]
-    pub fn cell(&mut self, index: u32) -> &mut Cell {
+    pub fn cell(&mut self, index: u32) -> &mut Cell<'p> {
         if index as usize >= self.cells.len() {
             self.cells.resize_with(index as usize + 1, Cell::default);
         }
@@ -93,15 +101,18 @@ impl Area<'_> {
             .map_or(Some(cell), |(slots, _)| slots[cell as usize])
     }
 
-    /// What a cell held when the run began: nothing, something unknown, or a page.
+    /// What a cell held when the run began.
     #[inline]
-    fn initial(&self, cell: u32) -> Option<Option<&Page>> {
-        let tensor = self.tensor.as_ref().filter(|tensor| tensor.access != Access::Output)?;
-        let Some(before) = tensor.before else { return Some(None) };
-        match self.tensor_page(cell) {
-            Some(page) => before.get(page).map(Some),
-            None => tensor.slots.as_ref().map(|(_, padding)| Some(padding)),
-        }
+    fn initial(&self, cell: u32) -> Contents<'p> {
+        let Some(tensor) = self.tensor.as_ref().filter(|tensor| tensor.access != Access::Output) else {
+            return Contents::Unwritten;
+        };
+        let Some(before) = tensor.before else { return Contents::Unknown };
+        let page = match self.tensor_page(cell) {
+            Some(page) => before.get(page).map(Cow::Borrowed),
+            None => tensor.slots.as_ref().map(|(_, padding)| Cow::Owned(padding.clone())),
+        };
+        page.map_or(Contents::Unwritten, Contents::Known)
     }
 
     /// The first run of `bytes` of a cell that nothing has written.
@@ -109,22 +120,19 @@ impl Area<'_> {
     pub fn unwritten(&self, cell: u32, bytes: Range<u32>) -> Option<Range<u32>> {
         self.shadow(cell)
             .map_or(Some(bytes.clone()), |shadow| shadow.unwritten(bytes))
-            .filter(|_| self.initial(cell).is_none())
+            .filter(|_| matches!(self.initial(cell), Contents::Unwritten))
     }
 
     #[inline]
-    pub fn get(&self, cell: u32) -> Contents {
+    pub fn get(&self, cell: u32) -> Contents<'p> {
         match self.cells.get(cell as usize).map(|cell| &cell.contents) {
-            None | Some(Contents::Unwritten) => match self.initial(cell) {
-                None => Contents::Unwritten,
-                Some(page) => page.cloned().map_or(Contents::Unknown, Contents::Known),
-            },
+            None | Some(Contents::Unwritten) => self.initial(cell),
             Some(contents) => contents.clone(),
         }
     }
 
     #[inline]
-    pub fn set(&mut self, cell: u32, contents: Contents) {
+    pub fn set(&mut self, cell: u32, contents: Contents<'p>) {
         self.cell(cell).contents = contents;
     }
 
@@ -132,14 +140,14 @@ impl Area<'_> {
     pub fn bytes_mut(&mut self, cell: u32, math: &mut MathPool<'_>) -> Option<&mut [u8]> {
         if matches!(self.cell(cell).contents, Contents::Unwritten) {
             let contents = match self.get(cell) {
-                Contents::Unwritten => Contents::Known(Page::zeroed(self.page_bytes)),
+                Contents::Unwritten => Page::zeroed(self.page_bytes).into(),
                 initial => initial,
             };
             self.set(cell, contents);
         }
         let Contents::Known(page) = &mut self.cell(cell).contents else { return None };
         math.force(page);
-        Some(page.make_mut())
+        Some(page.to_mut().make_mut())
     }
 
     /// Writes bytes `from` of `source` to bytes `to` of a cell.
@@ -148,7 +156,7 @@ impl Area<'_> {
         &mut self,
         cell: u32,
         to: &Range<u32>,
-        (source, from): (Contents, &Range<u32>),
+        (source, from): (Contents<'p>, &Range<u32>),
         whole: bool,
         math: &mut MathPool<'_>,
     ) {
@@ -207,14 +215,14 @@ impl<'p> Memory<'p> {
     }
 
     /// The pages of a run, as they are now.
-    pub fn gather(&self, run: &Run) -> impl Iterator<Item = Contents> + use<'_, 'p> {
+    pub fn gather(&self, run: &Run) -> impl Iterator<Item = Contents<'p>> + use<'_, 'p> {
         let area = &self.areas[run.area as usize];
         run.cells().map(|cell| area.get(cell))
     }
 
     /// Writes page number `index` of what was gathered from `from` to its place in `to`.
     #[inline]
-    pub fn scatter(&mut self, from: &Run, to: &Run, index: u32, contents: Contents, math: &mut MathPool<'_>) {
+    pub fn scatter(&mut self, from: &Run, to: &Run, index: u32, contents: Contents<'p>, math: &mut MathPool<'_>) {
         let whole = from.bytes.len() == self.areas[from.area as usize].page_bytes as usize;
         self.areas[to.area as usize].put(to.first + index * to.step, &to.bytes, (contents, &from.bytes), whole, math);
     }
@@ -233,7 +241,7 @@ impl<'p> Memory<'p> {
             let mut pages = area.tensor.as_ref().filter(|_| !area.is_read_only())?.before?.clone();
             for (cell, Cell { contents, .. }) in (0..).zip(std::mem::take(&mut area.cells)) {
                 if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
-                    pages.set(index, page);
+                    pages.set(index, page.into_owned());
                 }
             }
             Some(pages)

@@ -29,7 +29,7 @@ use self::turn::Turn;
 use self::world::World;
 use crate::error::Result;
 use crate::launch::Placed;
-use crate::math::with_pool;
+use crate::math::MathPool;
 use crate::memory::PageList;
 use crate::memory::padding::Padding;
 use crate::order::Foresight;
@@ -65,8 +65,8 @@ pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
 }
 
 fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) -> Result<(Outcome, Vec<Foresight>)> {
-    with_pool(placed.settings.threads, |math| {
-        let mut world = World::new(placed, start, math, foresight);
+    std::thread::scope(|scope| {
+        let mut world = World::new(placed, start, MathPool::new(scope, placed.settings.threads), foresight);
         let mut tasks: Vec<Option<Task<'_>>> =
             (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();
         for task in tasks.iter().flatten() {

@@ -6,7 +6,6 @@ use tt_kernel_ir::fault;
 use tt_kernel_ir::ir::{Loc, Side};
 use tt_kernel_ir::machine::Reg;
 
-use super::events::Event;
 use super::memory::Run;
 use super::task::Wait;
 use super::turn::{Flow, Halt, Turn};
@@ -127,7 +126,7 @@ impl Turn<'_, '_> {
         this.last = Some((thread, self.loc));
         this.handovers.push_back(Handover { total: this.total, time, clock: self.task.clock.release(thread) });
         if let Some((waiter, _)) = other.waiter.take_if(|(_, needed)| *needed <= this.total) {
-            self.world.events.push(time, Event::Resume(waiter));
+            self.world.events.unblock(waiter);
         }
         Ok(())
     }

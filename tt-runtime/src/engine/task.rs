@@ -41,7 +41,7 @@ pub(super) struct Task<'p> {
     /// Its transfers on each NoC.
     pub ports: [Port; 2],
     /// What a compute kernel has done with DST.
-    pub section: Section,
+    pub section: Section<'p>,
 }
 
 impl<'p> Task<'p> {

@@ -18,10 +18,10 @@ use crate::noc::{Cycle, TransferKind};
 use crate::order::AccessKind;
 
 /// The bytes of a transfer under a shuffled schedule.
-pub(super) struct Parcel {
+pub(super) struct Parcel<'p> {
     from: Run,
     targets: Vec<Run>,
-    contents: Vec<Contents>,
+    contents: Vec<Contents<'p>>,
     undelivered: usize,
 }
 
@@ -64,7 +64,7 @@ impl Turn<'_, '_> {
     }
 
     pub fn read(&mut self, noc: u8, id: Option<Reg>, from: &Far<Reg>, to: &Region<Reg>) -> Flow {
-        self.catch_up()?;
+        self.take_turn_on_noc()?;
         let (lane, (from, certain), to) = (self.lane(noc, id)?, self.far_or_any(from)?, self.local(to)?);
         if !self.check_ends(&from, &to, true, certain)? {
             return Ok(());
@@ -80,7 +80,7 @@ impl Turn<'_, '_> {
     }
 
     pub fn write(&mut self, noc: u8, id: Option<Reg>, from: &Region<Reg>, to: &Far<Reg>) -> Flow {
-        self.catch_up()?;
+        self.take_turn_on_noc()?;
         let (lane, from, (to, certain)) = (self.lane(noc, id)?, self.local(from)?, self.far_or_any(to)?);
         if !self.check_ends(&from, &to, false, certain)? {
             return Ok(());
@@ -104,7 +104,7 @@ impl Turn<'_, '_> {
         cores: &Rect<Reg>,
         linked: bool,
     ) -> Flow {
-        self.catch_up()?;
+        self.take_turn_on_noc()?;
         let (lane, source, cores, here) =
             (Lane { noc, id: None }, self.local(from)?, self.cores(cores)?, self.task.core);
         let receivers = cores.iter().filter(|core| into.is_some() || *core != here);
@@ -132,7 +132,7 @@ impl Turn<'_, '_> {
     }
 
     pub fn zero(&mut self, noc: u8, to: &Region<Reg>) -> Flow {
-        self.catch_up()?;
+        self.take_turn_on_noc()?;
         let to = self.local(to)?;
         if to.run.is_empty() {
             return Ok(());
@@ -141,7 +141,7 @@ impl Turn<'_, '_> {
         let (access, _) = self.enqueue(Lane { noc, id: None }, Traffic::Reads, None, AccessKind::Fill, times);
         self.touch(&to.run, access)?;
         let area = &mut self.world.memory.areas[to.run.area as usize];
-        let zeros = Contents::Known(Page::zeroed(area.page_bytes));
+        let zeros = Contents::from(Page::zeroed(area.page_bytes));
         to.run
             .cells()
             .for_each(|cell| area.put(cell, &to.run.bytes, (zeros.clone(), &to.run.bytes), true, &mut self.world.math));

@@ -181,6 +181,19 @@ impl<'t, 'p> Turn<'t, 'p> {
         if self.world.events.any_before(self.task.timeline.now()) { Err(Halt::Yield) } else { Ok(()) }
     }
 
+    /// Lets the transfers that start clearly before this task's next one go first. The slack lets a kernel issue a
+    /// few in one turn; it is far below a transfer's latency, and the same on every run.
+    #[inline]
+    pub fn take_turn_on_noc(&self) -> Flow {
+        const SLACK: u64 = 48;
+        let slack = if self.world.events.is_shuffled() { 0 } else { SLACK };
+        if self.world.events.any_before(self.task.timeline.now().saturating_sub(slack)) {
+            Err(Halt::Yield)
+        } else {
+            Ok(())
+        }
+    }
+
     /// An access that the task makes itself, now.
     #[inline]
     pub fn access(&self, kind: AccessKind) -> Access {

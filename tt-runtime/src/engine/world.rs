@@ -30,7 +30,7 @@ pub(super) struct World<'p> {
     /// By position, then by semaphore.
     pub semaphores: Vec<Semaphore>,
     pub channels: Channels,
-    pub parcels: Vec<Parcel>,
+    pub parcels: Vec<Parcel<'p>>,
     pub math: MathPool<'p>,
     pub faults: Faults,
     pub printed: Vec<(Core, String)>,

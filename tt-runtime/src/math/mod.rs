@@ -6,5 +6,5 @@
 mod pool;
 mod step;
 
-pub(crate) use pool::{MathPool, with_pool};
+pub(crate) use pool::MathPool;
 pub(crate) use step::{Operand, Operands, SavedDst, Step};

@@ -4,7 +4,7 @@
 //! oldest unfinished batch can always go on, and threads that wait for each other's pages cannot deadlock.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 
 use super::step::{Step, Worker};
@@ -16,20 +16,20 @@ const BATCH_COST: usize = 1000;
 const BACKLOG: usize = 3;
 
 #[derive(Default)]
-struct Queue {
-    state: Mutex<State>,
+struct Queue<'p> {
+    state: Mutex<State<'p>>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    batches: VecDeque<Vec<Step>>,
+struct State<'p> {
+    batches: VecDeque<Vec<Step<'p>>>,
     idle: usize,
     closed: bool,
 }
 
-impl Queue {
-    fn lock(&self) -> MutexGuard<'_, State> {
+impl<'p> Queue<'p> {
+    fn lock(&self) -> MutexGuard<'_, State<'p>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -54,29 +54,31 @@ impl Queue {
 
 /// The engine's side of the pool.
 pub(crate) struct MathPool<'p> {
-    queue: &'p Queue,
+    queue: Arc<Queue<'p>>,
     /// Starts a thread, or says that the system would not.
-    spawn: &'p dyn Fn() -> bool,
+    spawn: Box<dyn Fn() -> bool + 'p>,
     helpers: usize,
     started: usize,
-    batch: Vec<Step>,
+    batch: Vec<Step<'p>>,
     cost: usize,
     worker: Worker,
 }
 
-/// Calls `run` with a pool of `threads` threads in all, by default as many as the host has. They start as needed.
-pub(crate) fn with_pool<T>(threads: Option<usize>, run: impl FnOnce(MathPool<'_>) -> T) -> T {
-    static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
-    let (queue, helpers) = (&Queue::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
-    thread::scope(|scope: &Scope<'_, '_>| {
-        let spawn = &|| thread::Builder::new().name("tt-math".into()).spawn_scoped(scope, || queue.serve()).is_ok();
-        run(MathPool { queue, spawn, helpers, started: 0, batch: Vec::new(), cost: 0, worker: Worker::new() })
-    })
-}
+impl<'p> MathPool<'p> {
+    /// A pool of `threads` threads in all, by default as many as the host has. They start as they are needed.
+    pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>) -> Self {
+        static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
+        let (queue, helpers) = (Arc::<Queue<'p>>::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
+        let shared = Arc::clone(&queue);
+        let spawn = Box::new(move || {
+            let queue = Arc::clone(&shared);
+            thread::Builder::new().name("tt-math".into()).spawn_scoped(scope, move || queue.serve()).is_ok()
+        });
+        Self { queue, spawn, helpers, started: 0, batch: Vec::new(), cost: 0, worker: Worker::new() }
+    }
 
-impl MathPool<'_> {
     /// Takes over steps that start with [`Step::Begin`].
-    pub fn submit(&mut self, steps: &mut Vec<Step>) {
+    pub fn submit(&mut self, steps: &mut Vec<Step<'p>>) {
         self.cost += steps.iter().map(Step::cost).sum::<usize>();
         self.batch.append(steps);
         if self.cost < BATCH_COST {
@@ -117,7 +119,7 @@ impl MathPool<'_> {
         page.bytes()
     }
 
-    /// Runs or starts every step. They are all done when [`with_pool`] returns.
+    /// Runs or starts every step. They are all done when the scope of the threads ends.
     pub fn finish(&mut self) {
         self.enqueue();
         while self.help() {}

@@ -1,5 +1,6 @@
 //! What a compute kernel did, in a form that any thread can carry out.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
@@ -12,29 +13,29 @@ pub(crate) type SavedDst = Arc<OnceLock<Vec<Slot>>>;
 
 /// A page with its format.
 #[derive(Clone)]
-pub(crate) struct Operand(pub DataFormat, pub Page);
+pub(crate) struct Operand<'p>(pub DataFormat, pub Cow<'p, Page>);
 
-impl Operand {
+impl Operand<'_> {
     fn tile(&self) -> Tile<'_> {
         Tile { format: self.0, bytes: self.1.bytes() }
     }
 }
 
-pub(crate) enum Operands {
-    Tile(Operand),
-    Tiles(Operand, Operand),
+pub(crate) enum Operands<'p> {
+    Tile(Operand<'p>),
+    Tiles(Operand<'p>, Operand<'p>),
     Other(Inputs<'static>),
 }
 
-pub(crate) enum Step {
+pub(crate) enum Step<'p> {
     /// Starts a kernel's turn with DST blank, or as it was saved.
     Begin(Unit, Option<SavedDst>),
     /// Saves this many slots.
     Save(usize, SavedDst),
-    Apply(TileOp, usize, Operands),
+    Apply(TileOp, usize, Operands<'p>),
     Matmul {
-        a: Vec<Operand>,
-        b: Vec<Operand>,
+        a: Vec<Operand<'p>>,
+        b: Vec<Operand<'p>>,
         rows: usize,
         columns: usize,
         transposed: bool,
@@ -43,20 +44,20 @@ pub(crate) enum Step {
     Pack {
         slot: usize,
         mode: PackMode,
-        onto: Option<Page>,
-        to: Operand,
+        onto: Option<Cow<'p, Page>>,
+        to: Operand<'p>,
     },
     Tilize {
-        rows: Vec<Operand>,
-        tiles: Vec<Operand>,
+        rows: Vec<Operand<'p>>,
+        tiles: Vec<Operand<'p>>,
     },
     Untilize {
-        tiles: Vec<Operand>,
-        rows: Vec<Operand>,
+        tiles: Vec<Operand<'p>>,
+        rows: Vec<Operand<'p>>,
     },
 }
 
-impl Step {
+impl Step<'_> {
     /// Roughly the host's time for it, in tenths of a microsecond.
     pub(super) fn cost(&self) -> usize {
         const PRODUCT: usize = 50;
@@ -79,7 +80,7 @@ pub(super) struct Worker {
 /// The most slots that any mode of DST has.
 const MAX_SLOTS: usize = 16;
 
-fn tiles(operands: &[Operand]) -> Vec<Tile<'_>> {
+fn tiles<'a>(operands: &'a [Operand<'_>]) -> Vec<Tile<'a>> {
     operands.iter().map(Operand::tile).collect()
 }
 
@@ -89,7 +90,7 @@ impl Worker {
     }
 
     /// Carries out a step. It blocks while another thread is still computing a page that the step reads.
-    pub fn run(&mut self, step: Step) {
+    pub fn run(&mut self, step: Step<'_>) {
         let dst = &mut self.dst;
         match (step, self.unit) {
             (Step::Begin(unit, saved), _) => {

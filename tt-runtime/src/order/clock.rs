@@ -28,10 +28,9 @@ impl Clock {
 
     #[inline]
     pub fn get(&self, thread: Thread) -> u32 {
-        if thread / ROLES == self.core {
-            self.local[(thread % ROLES) as usize]
-        } else {
-            self.remote.as_ref().and_then(|remote| remote.get(thread as usize).copied()).unwrap_or(0)
+        match self.local.get(thread.wrapping_sub(self.core * ROLES) as usize) {
+            Some(epoch) => *epoch,
+            None => self.remote.as_ref().and_then(|remote| remote.get(thread as usize).copied()).unwrap_or(0),
         }
     }
 
@@ -73,10 +72,12 @@ impl Clock {
         if let Some(theirs) = &other.remote {
             self.join_remote(theirs);
         }
-        for (core, role) in
-            [self.core, other.core].into_iter().flat_map(|core| (0..ROLES).map(move |role| (core, role)))
-        {
-            self.raise(core * ROLES + role, other.get(core * ROLES + role));
+        if self.core == other.core {
+            self.local = std::array::from_fn(|role| self.local[role].max(other.local[role]));
+            return;
+        }
+        for thread in [self.core, other.core].into_iter().flat_map(|core| core * ROLES..(core + 1) * ROLES) {
+            self.raise(thread, other.get(thread));
         }
     }
 
