@@ -82,3 +82,26 @@ pub fn receive_block<P: Page, const N: u8>(
     noc.increment(ready, sender, 1);
     sent.wait_eq(1);
 }
+
+/// Stores `value` in the padding of `tile`: all but its first `rows` rows and `columns` columns.
+///
+/// Padding holds anything. Make it 0 before a sum or a matrix product, and minus infinity before a maximum. The tile
+/// must be past its read barrier.
+#[device]
+pub fn fill_padding<F: Plain, const N: u8>(
+    noc: Noc<N>,
+    tile: &mut Back<F>,
+    (rows, columns): (u32, u32),
+    value: <F as Format>::Value,
+) {
+    let first_row = if columns < 32 { 0 } else { rows };
+    for row in first_row..32 {
+        for face in 0..2 {
+            let first = tile_index(row, face * 16);
+            let kept = if row < rows { columns.saturating_sub(face * 16) } else { 0 };
+            if kept < 16 {
+                noc.fill(&mut tile[first + kept..first + 16], value);
+            }
+        }
+    }
+}
