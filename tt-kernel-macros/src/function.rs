@@ -54,6 +54,8 @@ pub(crate) fn source(unit: &Unit, id: FunctionId, private: &TokenStream) -> Toke
     quote! {
         #(#attributes)*
         #[allow(clippy::type_complexity, clippy::extra_unused_type_parameters)]
+        // Their fixes are iterator adapters and macros that kernels lack.
+        #[allow(clippy::needless_range_loop, clippy::manual_memcpy, clippy::match_like_matches_macro)]
         fn #name #generics (_: ::core::marker::PhantomData<(#implied)>) -> #private::Linked #bounds {
             use #private as __tt;
             #(#errors)*
