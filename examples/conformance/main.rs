@@ -1,0 +1,49 @@
+//! Runs recorded cases of tile arithmetic as kernels, and compares the bytes. `vectors/README.md` describes the cases.
+
+mod case;
+mod dispatch;
+#[cfg(test)]
+mod every_path;
+mod judge;
+mod kernels;
+mod listing;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use tt_examples::Result;
+use tt_runtime::{Board, Device};
+
+/// The cases that come with the repository.
+const VECTORS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/conformance/vectors");
+
+/// Runs tile operations on both chips, and compares them with what TT-Metalium computed
+#[derive(clap::Parser)]
+struct Cli {
+    /// Holds wormhole.jsonl, blackhole.jsonl, inputs/ and the outputs as CHIP/NAME.bin [default: the repository's cases]
+    folder: Option<PathBuf>,
+}
+
+fn run(Cli { folder }: Cli) -> Result {
+    let folder = folder.unwrap_or_else(|| VECTORS.into());
+    let (mut matching, mut total) = (0, 0);
+    for board in [Board::N150, Board::P150] {
+        let device = Device::open(board)?;
+        for case in listing::read(&folder, board.arch())? {
+            let output = kernels::run(&device, &case).map_err(|error| format!("it does not run:\n{error}"));
+            match output.and_then(|output| judge::compare(&case, &output)) {
+                Ok(()) => matching += 1,
+                Err(difference) => println!("{}: `{}` differs: {difference}", case.origin, case.name),
+            }
+            total += 1;
+        }
+    }
+    println!("{matching} of {total} cases match");
+    if matching == total { Ok(()) } else { Err(tt_examples::Reported.into()) }
+}
+
+fn main() -> std::process::ExitCode {
+    tt_examples::main(run)
+}

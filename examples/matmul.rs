@@ -1,0 +1,269 @@
+//! `z = x * y` on the whole grid, with each operand read from DRAM by one core and multicast to the others.
+//!
+//! Each core owns a block of `z`. The cores of a row need the same rows of `x`, so the first column reads those and
+//! sends them east. The cores of a column need the same columns of `y`, so the first row reads those and sends them south.
+//!
+//! ```text
+//!           y     y     y
+//!           v     v     v
+//!    x > (0,0) (1,0) (2,0)
+//!    x > (0,1) (1,1) (2,1)
+//! ```
+//!
+//! Where the grid's blocks do not cover `z`, it makes several passes. Blocks that reach past an edge are filled with zeros.
+
+use tt_examples::{Dot, Matrix, Options, Result, check, size};
+
+// A core's block of `z` is `height` by `width` tiles. It sums `steps` products of blocks that are `inner` tiles deep.
+#[tt_kernel::program(buffers(a = 2 * height * inner, b = 2 * inner * width, c = 2 * height * width))]
+mod matmul {
+    use tt_kernel::prelude::*;
+
+    /// The tile of `z` at which this core's block starts in a pass. Passes go across `z` and then down.
+    #[device]
+    fn corner(core: Core, grid: Cores, pass: u32, columns: u32, (height, width): (u32, u32)) -> (u32, u32) {
+        let across = columns.div_ceil(grid.width() * width);
+        ((pass / across * grid.height() + core.y) * height, (pass % across * grid.width() + core.x) * width)
+    }
+
+    /// Fills `block`, which is `width` tiles wide, from the tile of `matrix` at `(top, left)`.
+    #[device]
+    fn load<const N: u8>(
+        noc: Noc<N>,
+        matrix: Input<Bf16>,
+        (top, left): (u32, u32),
+        block: &mut Back<[Bf16]>,
+        width: u32,
+    ) {
+        for i in 0..block.len() {
+            let (row, column) = (top + i / width, left + i % width);
+            if row < matrix.rows() && column < matrix.columns() {
+                noc.read(matrix.page(row * matrix.columns() + column), &mut block[i]);
+            } else {
+                noc.zero(&mut block[i]);
+            }
+        }
+        noc.read_barrier();
+    }
+
+    /// Writes the tiles of the next block of `c` that lie inside `z`.
+    #[device]
+    fn store(noc: Noc1, z: Output<F32>, (top, left): (u32, u32), c: &mut Consumer<F32>, (height, width): (u32, u32)) {
+        let block = c.wait(height * width);
+        for i in 0..block.len() {
+            let (row, column) = (top + i / width, left + i % width);
+            if row < z.rows() && column < z.columns() {
+                noc.write(&block[i], z.page(row * z.columns() + column));
+            }
+        }
+        noc.write_barrier();
+        block.pop();
+    }
+
+    // `when` places a kernel. Every core gets one of these two readers, and one of the two writers below.
+    #[reader(when = core.x == 0)]
+    fn send_x(
+        noc: Noc0,
+        x: Input<Bf16>,
+        y: Input<Bf16>,
+        grid: Cores,
+        passes: u32,
+        steps: u32,
+        height: u32,
+        inner: u32,
+        width: u32,
+        mut a: Producer<Bf16>,
+        a_ready: Semaphore,
+        a_sent: Semaphore,
+    ) {
+        let row_of_cores = noc.cover(Cores::row(noc.here().y, 0..grid.width()));
+        for pass in 0..passes {
+            let (top, _) = corner(noc.here(), grid, pass, y.columns(), (height, width));
+            for step in 0..steps {
+                let mut block = a.reserve(height * inner);
+                load(noc, x, (top, step * inner), &mut block, inner);
+                // Waits until every receiver has room, multicasts the block, and then a flag that says it is there.
+                send_block(noc, &block, row_of_cores, a_ready, a_sent);
+                block.push();
+            }
+        }
+        noc.write_barrier();
+    }
+
+    #[reader(when = core.x > 0)]
+    fn receive_x(
+        noc: Noc0,
+        passes: u32,
+        steps: u32,
+        height: u32,
+        inner: u32,
+        mut a: Producer<Bf16>,
+        a_ready: Semaphore,
+        a_sent: Semaphore,
+    ) {
+        let sender = noc.locate(Core::new(0, noc.here().y));
+        for _ in 0..passes * steps {
+            // This core writes nothing to the window. The sender does, since a buffer has one address on all cores.
+            let block = a.reserve(height * inner);
+            receive_block(noc, &block, sender, a_ready, a_sent);
+            block.push();
+        }
+        noc.atomic_barrier();
+    }
+
+    // A writer may read and produce too. `y` travels on the other NoC, so the two multicasts never share a link.
+    #[writer(when = core.y == 0)]
+    fn send_y(
+        noc: Noc1,
+        y: Input<Bf16>,
+        z: Output<F32>,
+        k: u32,
+        grid: Cores,
+        passes: u32,
+        steps: u32,
+        height: u32,
+        inner: u32,
+        width: u32,
+        mut b: Producer<Bf16>,
+        mut c: Consumer<F32>,
+        b_ready: Semaphore,
+        b_sent: Semaphore,
+    ) {
+        let column_of_cores = noc.cover(Cores::column(noc.here().x, 0..grid.height()));
+        for pass in 0..passes {
+            let (top, left) = corner(noc.here(), grid, pass, z.columns(), (height, width));
+            for step in 0..steps {
+                let mut block = b.reserve(inner * width);
+                load(noc, y, (step * inner, left), &mut block, width);
+                // Past row `k`, the last tiles of `y` hold padding, which may be anything. Zeros on one side cancel it.
+                if !k.is_multiple_of(32) && step == k / 32 / inner {
+                    for column in 0..width {
+                        fill_padding(noc, &mut block[k / 32 % inner * width + column], (k % 32, 32), 0.0);
+                    }
+                }
+                send_block(noc, &block, column_of_cores, b_ready, b_sent);
+                block.push();
+            }
+            store(noc, z, (top, left), &mut c, (height, width));
+        }
+    }
+
+    #[writer(when = core.y > 0)]
+    fn receive_y(
+        noc: Noc1,
+        z: Output<F32>,
+        grid: Cores,
+        passes: u32,
+        steps: u32,
+        height: u32,
+        inner: u32,
+        width: u32,
+        mut b: Producer<Bf16>,
+        mut c: Consumer<F32>,
+        b_ready: Semaphore,
+        b_sent: Semaphore,
+    ) {
+        let sender = noc.locate(Core::new(noc.here().x, 0));
+        for pass in 0..passes {
+            for _ in 0..steps {
+                let block = b.reserve(inner * width);
+                receive_block(noc, &block, sender, b_ready, b_sent);
+                block.push();
+            }
+            store(noc, z, corner(noc.here(), grid, pass, z.columns(), (height, width)), &mut c, (height, width));
+        }
+        noc.atomic_barrier();
+    }
+
+    #[compute]
+    fn multiply(
+        mut regs: DstRegs<Acc32>,
+        passes: u32,
+        steps: u32,
+        height: u32,
+        inner: u32,
+        width: u32,
+        mut a: Consumer<Bf16>,
+        mut b: Consumer<Bf16>,
+        mut c: Producer<F32>,
+    ) {
+        for _ in 0..passes {
+            // The block is larger than DST, so its running sums stay in L1, and the packer adds to them there.
+            let mut sums = c.reserve(height * width);
+            for step in 0..steps {
+                let (left, right) = (a.wait(height * inner), b.wait(inner * width));
+                // A 32-bit DST has four slots: two by two tiles at a time, or fewer at the block's edge.
+                for row in (0..height).step_by(2) {
+                    for column in (0..width).step_by(2) {
+                        let (rows, columns) = ((height - row).min(2), (width - column).min(2));
+                        let dst = regs.acquire();
+                        let shape = MatmulBlock { rows, inner, columns, b_stride: width };
+                        dst.matmul_block(&left[row * inner..], &right[column..], shape);
+                        let dst = dst.commit();
+                        for slot in 0..rows * columns {
+                            let sum = &mut sums[(row + slot / columns) * width + column + slot % columns];
+                            if step == 0 { dst[slot].pack(sum) } else { dst[slot].pack_add(sum) }
+                        }
+                        dst.release();
+                    }
+                }
+                left.pop();
+                right.pop();
+            }
+            sums.push();
+        }
+    }
+}
+
+/// Multiplies an M by K matrix and a K by N matrix on all cores, with 2D multicast: bf16 in, f32 out
+#[derive(clap::Parser)]
+struct Cli {
+    /// Rows of the left matrix
+    #[arg(short, long, default_value_t = 512, value_parser = size)]
+    m: u32,
+    /// Columns of the left matrix, and rows of the right
+    #[arg(short, long, default_value_t = 512, value_parser = size)]
+    k: u32,
+    /// Columns of the right matrix
+    #[arg(short, long, default_value_t = 512, value_parser = size)]
+    n: u32,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// Cuts `tiles` into the fewest equal parts of at most `most`, and returns their number and size.
+fn parts(tiles: u32, most: u32) -> (u32, u32) {
+    let count = tiles.div_ceil(most);
+    (count, tiles.div_ceil(count))
+}
+
+fn run(Cli { m, k, n, options }: Cli) -> Result {
+    let device = options.device()?;
+    let (shape, left, right) = (Matrix::checked_shape(m, n)?, Matrix::normal(m, k, 1)?, Matrix::normal(k, n, 2)?);
+
+    let (x, y) = (device.upload(&left.values, left.shape)?, device.upload(&right.values, right.shape)?);
+    let mut z = device.alloc(shape)?;
+    // At their largest, 8 by 4 by 8 tiles, the blocks take 768 KiB of L1, whatever the size of the matrices.
+    let grid = device.grid();
+    let (down, height) = parts(x.page_rows().div_ceil(grid.height()), 8);
+    let (steps, inner) = parts(x.page_columns(), 4);
+    let (across, width) = parts(y.page_columns().div_ceil(grid.width()), 8);
+    let args = matmul::Args { x: &x, y: &y, z: &mut z, k, grid, passes: down * across, steps, height, inner, width };
+    options.run(&device, args.on(grid))?;
+
+    check(&device.download(&z)?, shape, left.product(&right).map(Dot::in_wide_dst))
+}
+
+fn main() -> std::process::ExitCode {
+    tt_examples::main(run)
+}
+
+#[test]
+fn multiplies_any_size() {
+    tt_examples::test_on_both_chips(run, &["-m 1 -k 1 -n 1", "-m 33 -k 145 -n 400", "-m 700 -k 32 -n 20"]);
+}
+
+#[test]
+fn makes_several_passes_over_a_large_result() {
+    tt_examples::test_on_both_chips(run, &["-m 2600 -k 3 -n 2", "-m 2 -k 3 -n 2900"]);
+}

@@ -1,0 +1,92 @@
+//! Matrices on the host.
+
+use std::f32::consts::TAU;
+
+use half::bf16;
+
+use crate::{Expected, OPERAND_STEP, Result};
+
+/// The host holds every matrix as `f32`, beside the device's copy: this many elements are a gigabyte.
+const MAX_ELEMENTS: u64 = 1 << 28;
+
+/// A matrix on the host.
+#[derive(Clone, Debug)]
+pub struct Matrix {
+    /// Its rows and columns.
+    pub shape: [usize; 2],
+    /// Its elements, row by row.
+    pub values: Vec<f32>,
+}
+
+impl Matrix {
+    /// Standard normal values that `bf16` holds exactly, the same for the same `seed`.
+    pub fn normal(rows: u32, columns: u32, seed: u64) -> Result<Self> {
+        let shape = Self::checked_shape(rows, columns)?;
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut box_muller = || (-2.0 * (1.0 - random.f32()).ln()).sqrt() * (TAU * random.f32()).cos();
+        let values = (0..shape[0] * shape[1]).map(|_| bf16::from_f32(box_muller()).to_f32()).collect();
+        Ok(Self { shape, values })
+    }
+
+    /// The shape of a matrix, unless it is too large for the host to hold and check.
+    pub fn checked_shape(rows: u32, columns: u32) -> Result<[usize; 2]> {
+        let [height, width] = [rows, columns].map(|side| u64::from(side).next_multiple_of(32));
+        if height.saturating_mul(width) > MAX_ELEMENTS {
+            let limit = format!("the examples hold at most {MAX_ELEMENTS} elements, such as 16384x16384");
+            return Err(format!("a {rows}x{columns} matrix is too large: padded to whole tiles, {limit}").into());
+        }
+        Ok([rows as usize, columns as usize])
+    }
+
+    /// One row.
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values[row * self.shape[1]..][..self.shape[1]]
+    }
+
+    /// The elements, in `f64`.
+    pub fn elements(&self) -> impl Iterator<Item = f64> {
+        self.values.iter().map(|&value| value.into())
+    }
+
+    /// The elements of `self * right`, row by row.
+    pub fn product<'a>(&'a self, right: &'a Self) -> impl Iterator<Item = Dot> + 'a {
+        (0..self.shape[0]).flat_map(move |row| {
+            let mut dots = vec![Dot::default(); right.shape[1]];
+            for (inner, &a) in self.row(row).iter().enumerate() {
+                for (dot, &b) in dots.iter_mut().zip(right.row(inner)) {
+                    let term = f64::from(a) * f64::from(b);
+                    dot.sum += term;
+                    dot.squares += term * term;
+                }
+            }
+            dots
+        })
+    }
+}
+
+/// One element of a matrix product, in `f64`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dot {
+    sum: f64,
+    squares: f64,
+}
+
+impl Dot {
+    /// What a 32-bit DST holds after a HiFi4 product.
+    ///
+    /// The matrix unit rounds each of eight terms to the grid of the largest. Those errors are independent, so their
+    /// deviation is below one step at the root of the terms' squares, and eight such steps are never reached.
+    pub fn in_wide_dst(self) -> Expected {
+        Expected { value: self.sum, bound: 8.0 * OPERAND_STEP * self.squares.sqrt() }
+    }
+
+    /// What a 16-bit DST holds after a HiFi4 product of `inner` terms.
+    ///
+    /// DST also rounds the running sum to `bf16`, eight times a tile. That sum strays from its end by a few times
+    /// the root of the terms' squares, and its errors add up as the root of their number.
+    pub fn in_narrow_dst(self, inner: u32) -> Expected {
+        let roundings = f64::from(8 * inner.div_ceil(32));
+        let running_sum = self.sum.abs() + 3.0 * self.squares.sqrt();
+        self.in_wide_dst().plus(crate::BF16_ROUNDING * running_sum * roundings.sqrt())
+    }
+}

@@ -1,0 +1,52 @@
+//! The options that every example takes.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tt_kernel::Launch;
+use tt_runtime::{Board, Device, Report};
+
+use crate::Result;
+
+/// The options that every example takes.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "Common options")]
+pub struct Options {
+    /// The card to model
+    #[arg(long, default_value = "n150", ignore_case = true, value_parser = boards())]
+    pub board: Board,
+
+    /// Fill the padding of inputs with large values, as a card may, rather than zeros
+    #[arg(long)]
+    pub poison: bool,
+
+    /// Print the device program
+    #[arg(long)]
+    pub ir: bool,
+}
+
+impl Options {
+    /// Opens the chosen board.
+    pub fn device(&self) -> Result<Device> {
+        let device = Device::open(self.board)?;
+        device.set_poison_padding(self.poison);
+        Ok(device)
+    }
+
+    /// `device.run(launch)`, with its report printed and whatever else the options ask for.
+    pub fn run(&self, device: &Device, launch: Launch<'_>) -> Result<Report> {
+        if self.ir {
+            println!("{launch}");
+        }
+        let report = device.run(&launch)?;
+        println!("{}", report.to_string().trim_end());
+        Ok(report)
+    }
+}
+
+fn boards() -> impl TypedValueParser<Value = Board> {
+    PossibleValuesParser::new(Board::ALL.iter().map(|board| board.name())).try_map(|name| name.parse::<Board>())
+}
+
+/// Parses a size on the command line.
+pub fn size(text: &str) -> std::result::Result<u32, String> {
+    text.parse().ok().filter(|size| *size > 0).ok_or_else(|| format!("a size is a whole number from 1 to {}", u32::MAX))
+}
