@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use crate::FunctionId;
+use crate::{FunctionId, Witness};
 
 /// The first and the last token of something. Stable Rust cannot join two spans, but an error can stretch over both.
 #[derive(Clone, Copy, Debug)]
@@ -34,12 +34,19 @@ pub struct Error {
     pub spans: Spans,
     /// The function whose body gets the error. That keeps the borrow checker from adding noise about the same mistake.
     pub function: Option<FunctionId>,
+    /// The launch that shows the mistake, if it was found by running the kernels.
+    pub witness: Option<Witness>,
 }
 
 impl Error {
     /// An error with its fix.
     pub fn new(code: Code, spans: impl Into<Spans>, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { diagnostic: Diagnostic::new(code, message).help(help), spans: spans.into(), function: None }
+        Self {
+            diagnostic: Diagnostic::new(code, message).help(help),
+            spans: spans.into(),
+            function: None,
+            witness: None,
+        }
     }
 
     pub(crate) fn declaration(tokens: &dyn ToTokens, message: impl Into<String>, help: impl Into<String>) -> Self {

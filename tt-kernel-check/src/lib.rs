@@ -5,13 +5,21 @@
 
 mod check;
 mod error;
+mod finding;
+mod flow;
 mod link;
+mod ownership;
 mod parse;
+mod sample;
 mod source;
+mod term;
+mod transfers;
 mod unit;
 
 pub use check::check;
 pub use error::{Error, Spans};
+pub use ownership::{Discard, Source, Step, Untyped};
 pub use parse::{LinkSource, ParsedFunction};
+pub use sample::Witness;
 pub use source::{Compiled, compile};
 pub use unit::{BufferDecl, Class, FormulaDecl, FunctionId, KernelDecl, Limits, ParamDecl, Unit};

@@ -11,6 +11,37 @@ pub enum Arch {
     Blackhole,
 }
 
+impl Arch {
+    /// The semaphores that a core has.
+    pub const SEMAPHORES_PER_CORE: u32 = 16;
+
+    /// The size of a core's L1.
+    pub const fn l1_bytes(self) -> u32 {
+        match self {
+            Self::Wormhole => 1464 * 1024,
+            Self::Blackhole => 1536 * 1024,
+        }
+    }
+
+    /// The first address of L1 that is left to buffers and tensors.
+    pub const fn l1_base(self) -> u32 {
+        // Metalium's default room for kernel binaries and arguments follows the firmware's `MEM_MAP_END`.
+        let kernel_config = 69 * 1024;
+        match self {
+            Self::Wormhole => 35_168 + kernel_config,
+            Self::Blackhole => 41_088 + kernel_config,
+        }
+    }
+
+    /// The circular buffers that a core can have.
+    pub const fn buffers_per_core(self) -> u32 {
+        match self {
+            Self::Wormhole => 32,
+            Self::Blackhole => 64,
+        }
+    }
+}
+
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

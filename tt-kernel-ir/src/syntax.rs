@@ -8,9 +8,9 @@ use std::rc::Rc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::DataFormat;
 use crate::ir::Shape;
 use crate::scalar::{BinOp, Ty, UnOp, Word};
+use crate::{DataFormat, Location};
 
 /// An index into [`Function::sites`].
 pub type SiteId = u32;
@@ -237,6 +237,13 @@ pub enum Link {
 }
 
 impl Function {
+    /// The place of `site` in the source.
+    pub fn location(&self, site: SiteId) -> Location {
+        let Site { line, column, width } = self.sites[site as usize];
+        let text = self.lines.binary_search_by_key(&line, |(number, _)| *number).map_or("", |at| &self.lines[at].1);
+        Location { file: self.file.as_str().into(), line, column, width, text: text.into() }
+    }
+
     /// The form that generated code stores.
     pub fn to_bytes(&self) -> Vec<u8> {
         borsh::to_vec(self).expect("a literal is never NaN, and a vector accepts all writes")

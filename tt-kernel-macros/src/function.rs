@@ -5,6 +5,8 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{FnArg, GenericParam};
 use tt_kernel_check::{FunctionId, LinkSource, Spans, Unit};
 
+use crate::discard;
+
 /// The generated function that returns the syntax and links of function `id`.
 fn source_name(unit: &Unit, id: FunctionId) -> Ident {
     format_ident!("__tt_source_{}_{id}", unit.functions[id].syntax.name.to_lowercase(), span = Span::call_site())
@@ -51,6 +53,7 @@ pub(crate) fn source(unit: &Unit, id: FunctionId, private: &TokenStream) -> Toke
     let (syntax, links) = (Literal::byte_string(&function.syntax.to_bytes()), function.links.iter().map(link));
     let mut body = TokenStream::new();
     block.brace_token.surround(&mut body, |body| body.extend(block.stmts.iter().map(|stmt| quote!(#stmt))));
+    let (body, params) = (discard::of_calls(function, body), discard::of_params(function, &types));
     quote! {
         #(#attributes)*
         #[allow(clippy::type_complexity, clippy::extra_unused_type_parameters)]
@@ -59,6 +62,7 @@ pub(crate) fn source(unit: &Unit, id: FunctionId, private: &TokenStream) -> Toke
         fn #name #generics (_: ::core::marker::PhantomData<(#implied)>) -> #private::Linked #bounds {
             use #private as __tt;
             #(#errors)*
+            #params
             #(let #sites = __tt::CallSite::default();)*
             let _: &dyn ::core::ops::Fn(#(#types),*) #output = &|#(#patterns),*| #body;
             __tt::linked(#syntax, ::std::vec![#(#links),*])

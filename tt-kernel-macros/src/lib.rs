@@ -3,6 +3,7 @@
 //! Each one parses its item, checks it, and expands it. `tt-kernel-check` does the first two.
 
 mod arguments;
+mod discard;
 mod function;
 mod program;
 
@@ -22,6 +23,7 @@ use tt_kernel_ir::ir::Role;
 /// | `buffers(rows(depth = 32, width = n))` | one of rows, with their width in elements |
 /// | `args(n: u32)` | an argument that only the attributes use |
 /// | `board = "n150"`, `grid = (8, 8)` | the hardware that the checks assume, in place of the largest |
+/// | `allow(TT0301)` | leaves this kind of error to the launch, which knows the real arguments; kernels take it too |
 #[proc_macro_attribute]
 pub fn program(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let mut module = match syn::parse::<syn::ItemMod>(item.clone()) {

@@ -19,7 +19,7 @@ use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
 pub(crate) use self::types::{last_segment, type_arguments};
-use crate::{Error, FunctionId, Spans};
+use crate::{Discard, Error, FunctionId, Spans};
 
 /// Expressions nest no deeper, which keeps every later pass within its stack.
 const MAX_NESTING: u32 = 96;
@@ -36,6 +36,8 @@ pub struct ParsedFunction {
     pub links: Vec<LinkSource>,
     /// It stands for a `const` item, which rustc checks where it is.
     pub is_constant: bool,
+    /// The values that it drops, and whose types only rustc knows.
+    pub discards: Vec<Discard>,
 }
 
 /// Something that a function names and only rustc can resolve for certain.
@@ -142,7 +144,7 @@ pub(crate) fn parse_function(
     let Parser { spans, bindings, links, errors, .. } = parser;
     let syntax =
         syntax::Function { name: plain(&item.sig.ident), site, params, result, body, bindings, sites, file, lines };
-    (ParsedFunction { item, syntax: Rc::new(syntax), spans, links, is_constant: false }, errors)
+    (ParsedFunction { item, syntax: Rc::new(syntax), spans, links, is_constant: false, discards: Vec::new() }, errors)
 }
 
 fn site_of<'a>(Spans(first, last): Spans, line_of: impl Fn(u32) -> Option<&'a String>) -> syntax::Site {

@@ -55,22 +55,24 @@ impl Unit {
         take_attributes(attributes, "requires").into_iter().filter_map(parse).flatten().collect()
     }
 
-    /// The `when` of a kernel.
-    pub(super) fn kernel_options(&mut self, attribute: TokenStream) -> Option<Expr> {
-        let mut when = None;
+    /// The `when` and the `allow` of a kernel.
+    pub(super) fn kernel_options(&mut self, attribute: TokenStream) -> (Option<Expr>, Vec<Code>) {
+        let (mut when, mut allowed) = (None, Vec::new());
         let parser = syn::meta::parser(|option| {
-            if !option.path.is_ident("when") || when.is_some() {
-                return Err(option.error("a kernel's attribute takes one option, `when`"));
+            if option.path.is_ident("allow") {
+                return parse_allow(&option, &mut allowed);
+            } else if !option.path.is_ident("when") || when.is_some() {
+                return Err(option.error("a kernel's options are one `when`, and `allow`"));
             }
             when = Some(option.value()?.parse()?);
             Ok(())
         });
-        self.parsed(parser.parse2(attribute), "place a kernel on some cores with `when = core.x == 0`");
-        when
+        self.parsed(parser.parse2(attribute), "write it like `#[reader(when = core.x == 0, allow(TT0301))]`");
+        (when, allowed)
     }
 
     pub(super) fn program_options(&mut self, attribute: TokenStream) -> ProgramOptions {
-        let (mut options, limits) = (ProgramOptions::default(), &mut self.limits);
+        let (mut options, limits, allowed) = (ProgramOptions::default(), &mut self.limits, &mut self.allowed);
         let parser = syn::meta::parser(|option| {
             match option.path.require_ident()?.to_string().as_str() {
                 "buffers" => option
@@ -90,7 +92,8 @@ impl Unit {
                     limits.grid.get_or_insert(grid);
                 }
                 "grid" => limits.grid = Some(parse_grid(&option)?),
-                _ => return Err(option.error("a program's options are `buffers`, `args`, `board` and `grid`")),
+                "allow" => parse_allow(&option, allowed)?,
+                _ => return Err(option.error("a program's options are `buffers`, `args`, `board`, `grid` and `allow`")),
             }
             Ok(())
         });
@@ -130,4 +133,15 @@ fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {
         [width, height] if width > 0 && height > 0 => Ok((width, height)),
         _ => Err(sides),
     }
+}
+
+fn parse_allow(option: &ParseNestedMeta<'_>, allowed: &mut Vec<Code>) -> syn::Result<()> {
+    option.parse_nested_meta(|name| {
+        let (first, last) = (Code::ReadInFlight, Code::TooManyResources);
+        match Code::ALL.iter().find(|code| name.path.is_ident(&code.to_string())) {
+            Some(code) if (first..=last).contains(code) => allowed.push(*code),
+            _ => return Err(name.error(format!("`allow` takes the codes that a launch checks again, {first} to {last}"))),
+        }
+        Ok(())
+    })
 }

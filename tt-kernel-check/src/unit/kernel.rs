@@ -37,8 +37,8 @@ impl Unit {
     }
 
     pub(super) fn add_kernel(&mut self, role: Role, attribute: TokenStream, mut item: syn::ItemFn) -> Conditions {
-        let conditions =
-            Conditions { when: self.kernel_options(attribute), requires: self.take_requires(&mut item.attrs) };
+        let (when, allowed) = self.kernel_options(attribute);
+        let conditions = Conditions { when, requires: self.take_requires(&mut item.attrs) };
         self.check_signature(&mut item);
         if let syn::ReturnType::Type(_, ty) = &item.sig.output {
             self.errors.push(Error::declaration(ty, "a kernel returns nothing", "write results to an `Output` tensor"));
@@ -57,7 +57,7 @@ impl Unit {
         let params = typed.map(|param| self.param(param)).collect();
         let name = item.sig.ident.span();
         let function = self.add_function(item, name.into());
-        self.kernels.push(KernelDecl { role, function, params, when: None, requires: Vec::new() });
+        self.kernels.push(KernelDecl { role, function, params, when: None, requires: Vec::new(), allowed });
         conditions
     }
 

@@ -8,8 +8,8 @@ mod scope;
 
 use proc_macro2::{Ident, TokenStream};
 use syn::{Item, parse_quote};
-use tt_kernel_ir::Arch;
 use tt_kernel_ir::ir::{ParamKind, Role};
+use tt_kernel_ir::{Arch, Code};
 
 use self::attribute::ProgramOptions;
 pub(crate) use self::attribute::take_attributes;
@@ -45,6 +45,8 @@ pub struct Unit {
     pub same_pages: Vec<(syn::Type, syn::Type)>,
     /// The hardware that the checks assume.
     pub limits: Limits,
+    /// The errors that the program leaves to the launch.
+    pub(crate) allowed: Vec<Code>,
     /// What is wrong.
     pub errors: Vec<Error>,
     pub(crate) scope: Scope,
@@ -60,6 +62,20 @@ pub struct Limits {
     pub grid: Option<(u32, u32)>,
 }
 
+impl Limits {
+    /// The grid of the largest chip.
+    const LARGEST_GRID: (u32, u32) = (14, 10);
+
+    pub(crate) fn grid(&self) -> (u32, u32) {
+        self.grid.unwrap_or(Self::LARGEST_GRID)
+    }
+
+    /// The board's architecture, or the one with the most room.
+    pub(crate) fn arch(&self) -> Arch {
+        self.board.as_ref().map_or(Arch::Blackhole, |(_, arch)| *arch)
+    }
+}
+
 /// A kernel.
 pub struct KernelDecl {
     /// Its processor.
@@ -72,6 +88,8 @@ pub struct KernelDecl {
     pub when: Option<FormulaDecl>,
     /// Its `#[requires]`.
     pub requires: Vec<FormulaDecl>,
+    /// The errors about it that are left to the launch.
+    pub(crate) allowed: Vec<Code>,
 }
 
 /// An expression in an attribute, made into a function.
@@ -149,6 +167,7 @@ impl Unit {
             generics: syn::Generics::default(),
             same_pages: Vec::new(),
             limits: Limits::default(),
+            allowed: Vec::new(),
             errors: Vec::new(),
             scope: Scope::default(),
             sources: Sources::new(text),

@@ -125,12 +125,14 @@ impl Scope {
                 _ => ParamKind::Noc(ParamKind::GENERIC_NOC),
             }),
             "DstRegs" => {
-                // What the macro cannot see through is taken to be the mode with the most room.
-                let is = |at: usize, name: &str| arguments.get(at).map(|ty| self.resolve(ty).1 == name);
-                processor(ParamKind::Dst(DstMode {
-                    wide: is(0, "Acc32") == Some(true),
-                    full_sync: is(1, "HalfSync") == Some(false),
-                }))
+                let choice = |at: usize, names: [&str; 2]| match arguments.get(at) {
+                    Some(ty) => names.iter().position(|name| self.resolve(ty).1 == *name).map(|found| found == 1),
+                    None => Some(false),
+                };
+                let mode = choice(0, ["Acc16", "Acc32"]).zip(choice(1, ["HalfSync", "FullSync"]));
+                processor(
+                    mode.map_or(ParamKind::Unknown, |(wide, full_sync)| ParamKind::Dst(DstMode { wide, full_sync })),
+                )
             }
             "Input" => tensor(Access::Input),
             "Output" => tensor(Access::Output),

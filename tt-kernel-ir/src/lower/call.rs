@@ -55,10 +55,14 @@ impl Lowering {
 
     /// Hands values to code that the macro cannot see.
     pub(super) fn opaque(&mut self, arguments: &[Value]) -> Value {
-        let holds = |test: &dyn Fn(&Value) -> bool| arguments.iter().any(|argument| argument.any(test));
-        let protocol =
-            holds(&|value| matches!(value, Value::Unknown | Value::Struct(Kind::Endpoint(..) | Kind::Window(..), _)));
-        if protocol || holds(&|value| value.kind().is_some_and(Kind::is_handle)) {
+        self.hand_over(arguments, arguments.iter().any(moves_cursors))
+    }
+
+    /// The same, where the caller knows whether that code can wait, reserve, push or pop.
+    pub(super) fn hand_over(&mut self, arguments: &[Value], protocol: bool) -> Value {
+        let may_be_handle =
+            |value: &Value| matches!(value, Value::Unknown) || value.kind().is_some_and(Kind::is_handle);
+        if arguments.iter().any(|argument| argument.any(&may_be_handle)) {
             self.op(Op::Opaque { protocol });
         }
         for argument in arguments {
@@ -122,5 +126,15 @@ impl Lowering {
         let start = self.share(start);
         let end = self.binary(BinOp::SaturatingAdd, start.clone(), Expr::u32(1));
         Ok(Value::of(Kind::Span, [start, end]))
+    }
+}
+
+/// Whether code that gets `value` can wait, reserve, push or pop. An unknown value holds a buffer only if earlier code
+/// that the macro cannot see was given it, which has been marked already.
+fn moves_cursors(value: &Value) -> bool {
+    match value {
+        Value::Struct(Kind::Endpoint(..) | Kind::Window(..), _) => true,
+        Value::Reference(Alias::Shared, _) | Value::Struct(Kind::Remote, _) => false,
+        _ => value.parts().iter().any(moves_cursors),
     }
 }

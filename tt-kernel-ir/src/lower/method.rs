@@ -155,7 +155,11 @@ impl Lowering {
                 // A method can change its receiver, as `grow_to` does.
                 let changes = matches!(name, "grow_to" | "truncate" | "pop_first" | "push_first");
                 let receiver = if changes { self.borrow(call.receiver.clone(), true, true) } else { value.clone() };
-                Ok(self.opaque(&[&[receiver], &arguments[..]].concat()))
+                let protocol = changes || matches!(name, "wait" | "reserve" | "pop" | "push");
+                let mut lent = vec![receiver];
+                // No method changes an argument but through the pages that it stands for.
+                lent.extend(arguments.iter().map(|argument| argument.referent().clone()));
+                Ok(self.hand_over(&lent, protocol))
             }
             Some(result) => result,
             None => Err(self.refuse_method(name, name_site)),

@@ -21,7 +21,6 @@ mod text;
 mod value;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use self::infer::Types;
 pub use self::source::{BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
@@ -29,7 +28,7 @@ use self::storage::Merge;
 use self::value::Value;
 use crate::ir::{self, Expr, Label, Loc, Op, Origin, Stmt, StmtKind};
 use crate::syntax::{self, LabelId, Link, LinkId, Linked, SiteId};
-use crate::{Code, Diagnostic, Location};
+use crate::{Code, Diagnostic};
 
 /// Something that could not be lowered. A program with a refusal is not fit to run.
 #[derive(Debug)]
@@ -88,7 +87,6 @@ type Lower<T> = Result<T, Stop>;
 /// The state of one call.
 struct Frame {
     linked: Linked,
-    file: Arc<str>,
     call: Option<Loc>,
     locs: Vec<Option<Loc>>,
     bindings: Vec<Option<Value>>,
@@ -108,15 +106,7 @@ impl Frame {
     fn new(linked: Linked, call: Option<Loc>) -> Self {
         let function = &linked.function;
         let (locs, bindings) = (vec![None; function.sites.len()], vec![None; function.bindings.len()]);
-        Self {
-            file: function.file.as_str().into(),
-            linked,
-            call,
-            locs,
-            bindings,
-            declared: Vec::new(),
-            exits: Vec::new(),
-        }
+        Self { linked, call, locs, bindings, declared: Vec::new(), exits: Vec::new() }
     }
 }
 
@@ -137,13 +127,10 @@ struct Lowering {
 impl Lowering {
     /// Attributes what follows to `site`.
     fn at(&mut self, site: SiteId) {
-        let Frame { linked, file, call, locs, .. } = &mut self.frame;
+        let Frame { linked, call, locs, .. } = &mut self.frame;
         let origins = &mut self.function.origins;
         self.loc = *locs[site as usize].get_or_insert_with(|| {
-            let syntax::Site { line, column, width } = linked.function.sites[site as usize];
-            let lines = &linked.function.lines;
-            let text = lines.binary_search_by_key(&line, |(number, _)| *number).map_or("", |found| &lines[found].1);
-            let location = Location { file: Arc::clone(file), line, column, width, text: text.into() };
+            let location = linked.function.location(site);
             origins.push(Origin { location, call: *call, function: linked.id, site });
             origins.len() as Loc - 1
         });

@@ -1,10 +1,11 @@
 //! What comes in from outside: parameters and constants.
 
 use super::Lowering;
+use super::pages::fact;
 use super::value::{Kind, Value};
 use crate::DataFormat;
-use crate::ir::{Access, End, Expr, PageType, Param, ParamKind, Shape, Side, VarId, View};
-use crate::scalar::{Ty, Word};
+use crate::ir::{Access, End, Expr, Fact, PageType, Param, ParamKind, Shape, Side, VarId, View};
+use crate::scalar::{Ty, UNKNOWN, Word};
 use crate::syntax::{Function, Pattern, Type};
 
 impl Lowering {
@@ -18,7 +19,11 @@ impl Lowering {
                 _ => format!("argument_{index}"),
             };
             let mut words = Vec::new();
-            let mut value = self.param(kind, &name, Expr::Const(index as Word, Ty::Resource), &mut words);
+            let resource = Expr::Const(index as Word, Ty::Resource);
+            let mut value = match kind {
+                ParamKind::Unknown => pages_param(ty, resource),
+                _ => self.param(kind, &name, resource, &mut words),
+            };
             let param = Param { name, kind: kind.clone(), format_name: innermost_name(ty), words, loc: self.loc };
             self.function.params.push(param);
             if let Type::Reference { mutable, .. } = ty {
@@ -83,6 +88,26 @@ impl Lowering {
             }
             _ => Value::Unknown,
         }
+    }
+}
+
+/// A window or pages that a helper takes, when the macro checks it on its own. They stand for a buffer of their own.
+fn pages_param(ty: &Type, resource: Expr) -> Value {
+    let (zero, count) = (Expr::u32(0), Expr::Const(UNKNOWN, Ty::U32));
+    let (name, arguments) = match ty {
+        Type::Reference { to, .. } => return pages_param(to, resource),
+        Type::Named { name, arguments, .. } => (name.as_str(), &arguments[..]),
+        _ => return Value::Unknown,
+    };
+    let side = if matches!(name, "Waited" | "Front") { Side::Front } else { Side::Back };
+    match (name, arguments) {
+        ("Waited" | "Reserved", [_]) => Value::of(Kind::Window(side, Ty::Unknown), [resource, count]),
+        ("Front" | "Back", [Type::Array(_)]) => Value::of(Kind::Pages(side, Ty::Unknown), [resource, zero, count]),
+        ("Front" | "Back", [Type::Named { .. }]) => {
+            let width = fact(Fact::Width, &resource);
+            Value::of(Kind::Page(side, Ty::Unknown), [resource, zero.clone(), zero, width])
+        }
+        _ => Value::Unknown,
     }
 }
 

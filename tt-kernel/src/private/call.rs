@@ -88,20 +88,6 @@ pub fn type_link<T: ?Sized>() -> Link {
     Ty::from_name(name).map(Link::Scalar).or(format.map(Link::Format)).unwrap_or(Link::Unknown)
 }
 
-/// A value that may go out of scope: anything but a window or a DST guard.
-#[diagnostic::on_unimplemented(
-    message = "[TT0201] this `{Self}` is left open on some path",
-    label = "it goes out of scope without being closed",
-    note = "every path must `push` a reserved window, `pop` a waited one, and `commit` and `release` DST"
-)]
-pub trait Discard {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Unpin + ?Sized> Discard for T {}
-
-/// Lets rustc decide whether a value of a type that the macro cannot see may be dropped.
-pub fn discard<T: Discard + ?Sized>(_: &T) {}
-
 /// Implemented for nothing.
 #[diagnostic::on_unimplemented(
     message = "[TT0101] a kernel can only name its own variables, and constants",

@@ -2,11 +2,13 @@
 
 mod call;
 mod data;
+mod discard;
 mod param;
 mod place;
 
-pub use call::{Call, CallSite, Discard, HelperCall, Twin, discard, linked, not_a_constant, print, type_link};
+pub use call::{Call, CallSite, HelperCall, Twin, linked, not_a_constant, print, type_link};
 pub use data::{Data, Layout, constant, layout};
+pub use discard::{Discard, Fields, discard, fields, inspect, inspect_type, item};
 pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
 pub use place::{Placer, plan};
 pub use tt_kernel_ir::ir::Role;

@@ -80,9 +80,6 @@ impl Spec {
     }
 }
 
-/// Metalium's default room for kernel binaries and arguments, which follows the firmware's `MEM_MAP_END`.
-const KERNEL_CONFIG_BYTES: u32 = 69 * 1024;
-
 const fn at(x: u32, y: u32) -> Noc0Coord {
     Noc0Coord::new(x, y)
 }
@@ -110,11 +107,11 @@ static WORMHOLE: Spec = Spec {
         at(9, 0), at(1, 0), at(8, 0), at(2, 0), at(7, 0), at(3, 0), at(6, 0), at(4, 0),
         at(9, 6), at(1, 6), at(8, 6), at(2, 6), at(7, 6), at(3, 6), at(6, 6), at(4, 6),
     ],
-    l1_bytes: 1464 * 1024,
-    l1_base: 35_168 + KERNEL_CONFIG_BYTES,
+    l1_bytes: Arch::Wormhole.l1_bytes(),
+    l1_base: Arch::Wormhole.l1_base(),
     l1_alignment: 16,
-    buffers_per_core: 32,
-    semaphores_per_core: 16,
+    buffers_per_core: Arch::Wormhole.buffers_per_core(),
+    semaphores_per_core: Arch::SEMAPHORES_PER_CORE,
     flit_bytes: 32,
     packet_bytes: 8192,
     clock_mhz: 1000,
@@ -144,11 +141,11 @@ static BLACKHOLE: Spec = Spec {
         at(1, 1), at(16, 1), at(2, 1), at(15, 1), at(3, 1), at(14, 1), at(4, 1),
         at(13, 1), at(5, 1), at(12, 1), at(6, 1), at(11, 1), at(7, 1), at(10, 1),
     ],
-    l1_bytes: 1536 * 1024,
-    l1_base: 41_088 + KERNEL_CONFIG_BYTES,
+    l1_bytes: Arch::Blackhole.l1_bytes(),
+    l1_base: Arch::Blackhole.l1_base(),
     l1_alignment: 16,
-    buffers_per_core: 64,
-    semaphores_per_core: 16,
+    buffers_per_core: Arch::Blackhole.buffers_per_core(),
+    semaphores_per_core: Arch::SEMAPHORES_PER_CORE,
     flit_bytes: 64,
     packet_bytes: 16_384,
     clock_mhz: 1350,

@@ -1,0 +1,220 @@
+//! Every window and DST guard is closed on every path.
+//!
+//! This follows moves as rustc does, but on the syntax tree and with no types. A value is a guard if `wait`,
+//! `reserve`, `acquire` or `commit` made it, or if a signature says so. Where a value of unknown type is dropped, the
+//! question goes to rustc as a [`Discard`].
+
+mod control;
+mod expr;
+mod report;
+mod types;
+mod value;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tt_kernel_ir::syntax::{BindingId, Function, LabelId, Pattern, SiteId};
+
+use self::report::{Fate, Mistakes};
+use self::types::Declared;
+use self::value::{Held, Place, Value};
+pub use self::value::{Source, Step, Untyped};
+use crate::{Error, FunctionId, Spans, Unit};
+
+/// A value that some path drops. Generated code has rustc confirm that it holds no guard.
+#[derive(Clone, Debug)]
+pub struct Discard {
+    /// The value.
+    pub value: Untyped,
+    /// Where to show the error.
+    pub spans: Spans,
+}
+
+/// Checks one function.
+pub(crate) fn check(unit: &Unit, id: FunctionId) -> (Vec<Error>, Vec<Discard>) {
+    let parsed = &unit.functions[id];
+    let function = &*parsed.syntax;
+    let mut walk = Walk {
+        unit,
+        id,
+        function,
+        state: Some(State::default()),
+        scope: Vec::new(),
+        holders: BTreeSet::new(),
+        exits: Vec::new(),
+        loop_heads: BTreeMap::new(),
+        mistakes: Mistakes::default(),
+        discards: BTreeMap::new(),
+    };
+    for (position, (pattern, ty)) in function.params.iter().enumerate() {
+        let site = if let Pattern::Bind(binding) = pattern { walk.site_of(*binding) } else { function.site };
+        let declared = Declared { source: Source::Param(position), site, generics: &parsed.item.sig.generics };
+        // No role accepts a guard as a parameter.
+        let value = if unit.helpers.contains(&id) { declared.value(ty, &[]) } else { Value::default() };
+        walk.bind_value(pattern, value, site);
+    }
+    walk.value(&function.body);
+    walk.end_scope(0, Fate::OutOfScope);
+    let discard = |(value, site): (_, SiteId)| Discard { value, spans: parsed.spans[site as usize] };
+    (walk.mistakes.errors(parsed, id), walk.discards.into_iter().map(discard).collect())
+}
+
+/// A variable, or the value of an expression while the rest of its statement runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Slot {
+    Binding(BindingId),
+    Temporary(SiteId),
+}
+
+/// What may be so at a point, on some path.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct State {
+    slots: BTreeMap<Slot, Value>,
+    /// The guards that have been closed, each with the call and its method.
+    closed: BTreeSet<(Place, SiteId, &'static str)>,
+}
+
+/// Adds the paths of `other`. `None` stands for no path.
+fn join(state: &mut Option<State>, other: Option<State>) {
+    let Some(other) = other else { return };
+    let state = state.get_or_insert_default();
+    state.closed.extend(other.closed);
+    for (slot, value) in other.slots {
+        state.slots.entry(slot).or_default().join(value);
+    }
+}
+
+/// A loop or labelled block that is being walked, with the paths that have left it or begun its next round.
+struct Exit {
+    label: LabelId,
+    /// How much of the scope outlives a `break`, and how much a `continue`.
+    depths: (usize, usize),
+    left: Option<State>,
+    continued: Option<State>,
+    value: Value,
+}
+
+struct Walk<'a> {
+    unit: &'a Unit,
+    id: FunctionId,
+    function: &'a Function,
+    state: Option<State>,
+    /// The slots that exist, innermost last.
+    scope: Vec<Slot>,
+    /// The slots that have held something, and so are no references.
+    holders: BTreeSet<Slot>,
+    exits: Vec<Exit>,
+    /// Kept from one visit of a loop to the next, so that nested loops do not take exponential time.
+    loop_heads: BTreeMap<LabelId, Option<State>>,
+    mistakes: Mistakes,
+    discards: BTreeMap<Untyped, SiteId>,
+}
+
+impl Walk<'_> {
+    fn site_of(&self, binding: BindingId) -> SiteId {
+        self.function.bindings[binding as usize].site
+    }
+
+    fn take(&mut self, slot: Slot, path: &[Step]) -> Value {
+        let Some(slots) = self.state.as_mut().map(|state| &mut state.slots) else { return Value::default() };
+        let mut whole = slots.remove(&slot).unwrap_or_default();
+        let part = whole.take(path);
+        slots.extend((!whole.is_empty()).then_some((slot, whole)));
+        part
+    }
+
+    fn put(&mut self, slot: Slot, path: &[Step], value: Value) {
+        if let (Some(state), false) = (&mut self.state, value.is_empty()) {
+            self.holders.insert(slot);
+            let too_deep = state.slots.entry(slot).or_default().put(path, value);
+            self.lose(&too_deep, slot, Fate::OutOfScope);
+        }
+    }
+
+    /// Keeps `value` until the scope ends or it is taken back.
+    fn hold(&mut self, site: SiteId, value: Value) -> Slot {
+        let slot = Slot::Temporary(site);
+        self.scope.push(slot);
+        self.put(slot, &[], value);
+        slot
+    }
+
+    /// Records that `value`, last held by `slot`, is dropped.
+    fn lose(&mut self, value: &Value, slot: Slot, fate: Fate) {
+        let (binding, site) = match slot {
+            Slot::Binding(binding) => (Some(binding), self.site_of(binding)),
+            Slot::Temporary(site) => (None, site),
+        };
+        for held in value.contents().filter(|_| self.state.is_some()) {
+            match held {
+                Held::Guard(guard) => self.mistakes.left_open(guard, binding, fate),
+                Held::Untyped(untyped) => _ = self.discards.entry(untyped.clone()).or_insert(site),
+            }
+        }
+    }
+
+    /// Drops what lies in the scope beyond `depth`, on the current path.
+    fn unwind(&mut self, depth: usize, fate: Fate) {
+        for at in depth..self.scope.len() {
+            let slot = self.scope[at];
+            let value = self.take(slot, &[]);
+            self.lose(&value, slot, fate);
+            if let Slot::Binding(root) = slot {
+                self.renew(&Place { root, fields: Vec::new() });
+            }
+        }
+    }
+
+    fn end_scope(&mut self, depth: usize, fate: Fate) {
+        self.unwind(depth, fate);
+        self.scope.truncate(depth);
+    }
+
+    /// Forgets the past of a place that ends, or gets a new value.
+    fn renew(&mut self, place: &Place) {
+        let Some(state) = &mut self.state else { return };
+        state.closed.retain(|(closed, ..)| !closed.overlaps(place));
+        state.slots.values_mut().for_each(|value| value.disown(|owner| owner.overlaps(place)));
+    }
+
+    /// Binds the parts of what lies at `path` in `slot`. What the pattern does not name stays there.
+    fn bind(&mut self, pattern: &Pattern, slot: Slot, path: &[Step]) {
+        match pattern {
+            Pattern::Bind(binding) => {
+                let value = self.take(slot, path);
+                self.scope.push(Slot::Binding(*binding));
+                self.put(Slot::Binding(*binding), &[], value);
+            }
+            Pattern::Tuple(patterns) => {
+                for (index, pattern) in patterns.iter().enumerate() {
+                    self.bind(pattern, slot, &[path, &[Step::Field(index)]].concat());
+                }
+            }
+            Pattern::Array(patterns) => {
+                let path = [path, &[Step::Item]].concat();
+                let (item, mut unnamed) = (self.take(slot, &path), Value::default());
+                for pattern in patterns {
+                    self.put(slot, &path, item.clone());
+                    self.bind(pattern, slot, &path);
+                    unnamed.join(self.take(slot, &path));
+                }
+                self.put(slot, &path, unnamed);
+            }
+            Pattern::Struct(fields) => fields.iter().for_each(|(_, inner)| self.bind_plain(inner)),
+            Pattern::Reference(inner) => self.bind_plain(inner),
+            Pattern::Wild | Pattern::Equals(_) | Pattern::Range { .. } | Pattern::Or(_) => {}
+        }
+    }
+
+    /// Binds a value that holds no guard.
+    fn bind_plain(&mut self, pattern: &Pattern) {
+        self.bind(pattern, Slot::Temporary(SiteId::MAX), &[]);
+    }
+
+    fn bind_value(&mut self, pattern: &Pattern, value: Value, site: SiteId) {
+        let slot = Slot::Temporary(site);
+        self.put(slot, &[], value);
+        self.bind(pattern, slot, &[]);
+        let unnamed = self.take(slot, &[]);
+        self.lose(&unnamed, slot, Fate::Unnamed);
+    }
+}

@@ -1,0 +1,58 @@
+//! What a written type says about the guards in a value.
+
+use syn::{Generics, TypeParamBound, WherePredicate};
+use tt_kernel_ir::syntax::{SiteId, Type};
+
+use super::value::{Guard, GuardKind, Held, Source, Step, Value};
+use crate::parse::{last_segment, plain};
+
+/// The DSL's types that may be dropped. Any other name may be an alias of a guard.
+const DROPPABLE: &str = "Noc Noc0 Noc1 NocCoord NocRect Transaction Semaphore Core Cores Span MatmulBlock DstRegs \
+                         Input Output InOut Shard Banks Bank TensorPage Remote Producer Consumer Local Scratch";
+
+/// A parameter or a result.
+pub(super) struct Declared<'a> {
+    pub(super) source: Source,
+    pub(super) site: SiteId,
+    /// The generics of the function that declares it.
+    pub(super) generics: &'a Generics,
+}
+
+impl Declared<'_> {
+    pub(super) fn value(&self, ty: &Type, path: &[Step]) -> Value {
+        let guard = |kind| Held::Guard(Guard { kind, opened: self.site, owner: None }).into();
+        let mut whole = Value::default();
+        let mut part = |step, ty| _ = whole.put(&[step], self.value(ty, &[path, &[step]].concat()));
+        match ty {
+            Type::Scalar(_) | Type::Reference { .. } => {}
+            Type::Tuple(types) => types.iter().enumerate().for_each(|(index, ty)| part(Step::Field(index), ty)),
+            Type::Array(item) => part(Step::Item, item),
+            Type::Named { name, arguments, .. } => match (name.as_str(), &arguments[..]) {
+                ("Reserved", _) => return guard(GuardKind::Reserved),
+                ("Waited", _) => return guard(GuardKind::Waited),
+                ("Dst", [Type::Named { name, .. }]) if name == "Pack" => return guard(GuardKind::Packing),
+                ("Dst", _) => return guard(GuardKind::Math),
+                _ if DROPPABLE.split_whitespace().any(|known| known == name) || self.is_clone(name) => {}
+                _ => return Value::untyped(self.source, path.to_vec()),
+            },
+            Type::Inferred => return Value::untyped(self.source, path.to_vec()),
+        }
+        whole
+    }
+
+    /// Whether `name` is a type parameter that no guard could stand for, though rustc would not see why.
+    fn is_clone(&self, name: &str) -> bool {
+        let inline = self.generics.type_params().filter(|param| plain(&param.ident) == name).map(|param| &param.bounds);
+        let predicates = self.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        let apart = predicates.filter_map(|predicate| match predicate {
+            WherePredicate::Type(bounded) if plain(&last_segment(&bounded.bounded_ty)?.ident) == name => {
+                Some(&bounded.bounds)
+            }
+            _ => None,
+        });
+        inline.chain(apart).flatten().any(|bound| match bound {
+            TypeParamBound::Trait(bound) => bound.path.is_ident("Copy") || bound.path.is_ident("Clone"),
+            _ => false,
+        })
+    }
+}

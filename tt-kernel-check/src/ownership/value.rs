@@ -1,0 +1,168 @@
+//! What a value holds that must not be dropped.
+
+use std::collections::BTreeSet;
+
+use tt_kernel_ir::syntax::{BindingId, Expr, ExprKind, LinkId, SiteId};
+
+/// Values nest no deeper. Only code that does not type-check, such as `t = (t,)` in a loop, would go on for ever.
+const MAX_DEPTH: usize = 8;
+
+/// From a value to a part of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    /// A field of a tuple.
+    Field(usize),
+    /// The elements of an array, or the items of an iterator.
+    Item,
+}
+
+/// Where a value of unknown type comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// The call with this link.
+    Call(LinkId),
+    /// The parameter at this position.
+    Param(usize),
+}
+
+/// A value whose type only rustc knows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Untyped {
+    /// The whole that it is part of.
+    pub source: Source,
+    /// The way from the whole to it.
+    pub path: Vec<Step>,
+    /// The fields that have been moved out, if it is a tuple.
+    pub without: BTreeSet<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum GuardKind {
+    Reserved,
+    Waited,
+    Math,
+    Packing,
+}
+
+/// An open window, or DST while it is held.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Guard {
+    pub(super) kind: GuardKind,
+    pub(super) opened: SiteId,
+    /// The buffer or the registers that it borrows, if that is certain.
+    pub(super) owner: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Held {
+    Guard(Guard),
+    Untyped(Untyped),
+}
+
+/// A variable, or a field of one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub(super) root: BindingId,
+    pub(super) fields: Vec<String>,
+}
+
+impl Place {
+    pub(super) fn of(expr: &Expr) -> Option<Self> {
+        match &expr.kind {
+            ExprKind::Local(root) => Some(Self { root: *root, fields: Vec::new() }),
+            ExprKind::Field(base, name) => Self::of(base).map(|mut place| {
+                place.fields.push(name.clone());
+                place
+            }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        self.root == other.root && self.fields.iter().zip(&other.fields).all(|(a, b)| a == b)
+    }
+
+    /// The way from the variable to the place. No struct with named fields can hold a guard.
+    pub(super) fn steps(&self) -> Option<Vec<Step>> {
+        self.fields.iter().map(|name| name.parse().ok().map(Step::Field)).collect()
+    }
+}
+
+/// Everything that a value may hold on some path, each with its position in the value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Value(BTreeSet<(Vec<Step>, Held)>);
+
+impl From<Held> for Value {
+    fn from(held: Held) -> Self {
+        Self([(Vec::new(), held)].into())
+    }
+}
+
+impl Value {
+    pub(super) fn untyped(source: Source, path: Vec<Step>) -> Self {
+        Held::Untyped(Untyped { source, path, without: BTreeSet::new() }).into()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn contents(&self) -> impl Iterator<Item = &Held> {
+        self.0.iter().map(|(_, held)| held)
+    }
+
+    pub(super) fn guards(&self) -> impl Iterator<Item = &Guard> {
+        self.contents().filter_map(|held| if let Held::Guard(guard) = held { Some(guard) } else { None })
+    }
+
+    /// Adds `part` at `path`. Returns what lies too deep to follow.
+    pub(super) fn put(&mut self, path: &[Step], part: Self) -> Self {
+        let moved = part.0.into_iter().map(|(inner, held)| ([path, &inner].concat(), held));
+        let (near, far): (BTreeSet<_>, _) = moved.partition(|(path, _)| path.len() <= MAX_DEPTH);
+        self.0.extend(near);
+        Self(far)
+    }
+
+    pub(super) fn join(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// Moves out the part at `path`.
+    pub(super) fn take(&mut self, path: &[Step]) -> Self {
+        let Some((&step, rest)) = path.split_first() else { return std::mem::take(self) };
+        let mut part = Self::default();
+        for (position, mut held) in std::mem::take(&mut self.0) {
+            if position.first() == Some(&step) {
+                part.0.insert((position[1..].to_vec(), held));
+                continue;
+            }
+            if let (true, Held::Untyped(whole)) = (position.is_empty(), &mut held)
+                && whole.path.len() < MAX_DEPTH
+            {
+                let inner = Self::untyped(whole.source, [&whole.path[..], &[step]].concat());
+                let Step::Field(field) = step else {
+                    part.join(inner);
+                    continue;
+                };
+                if whole.without.insert(field) {
+                    part.join(inner);
+                }
+            }
+            self.0.insert((position, held));
+        }
+        let taken = part.take(rest);
+        self.put(&[step], part);
+        taken
+    }
+
+    /// Forgets which buffer the guards borrow, for those whose owner passes `test`.
+    pub(super) fn disown(&mut self, test: impl Fn(&Place) -> bool) {
+        let forget = |(path, mut held)| {
+            if let Held::Guard(guard) = &mut held {
+                guard.owner.take_if(|owner| test(owner));
+            }
+            (path, held)
+        };
+        self.0 = std::mem::take(&mut self.0).into_iter().map(forget).collect();
+    }
+}

@@ -1,0 +1,84 @@
+//! Faults that say more about the sample than about the program. They are left to the launch, which has real values.
+
+use std::collections::BTreeSet;
+
+use tt_kernel_ir::scalar::Word;
+use tt_kernel_ir::{Code, Core};
+
+use super::Witness;
+use super::model::{Fault, Model};
+use super::needs::Need;
+use super::space::{Measure, Sample};
+
+impl Model<'_> {
+    pub(super) fn is_allowed(&self, fault: &Fault) -> bool {
+        let by_kernels = fault.kernels.iter().flat_map(|kernel| &self.unit.kernels[*kernel].allowed);
+        by_kernels.chain(&self.unit.allowed).any(|code| *code == fault.finding.diagnostic.code)
+    }
+
+    /// Whether the sample's core may lie beyond the part of the grid that the program is meant for.
+    pub(super) fn is_off_launch(&self, fault: &Fault, sample: &[Word], witness: &Witness) -> bool {
+        match fault.finding.diagnostic.code {
+            Code::MissingEnd => self.is_past_all_holders(fault, witness),
+            Code::SharedEnd | Code::SharedProcessor => false,
+            _ => self.is_past_a_count(fault, sample),
+        }
+    }
+
+    /// Kernels that share out the cores between them cover the launch and no more. Only a gap is a mistake.
+    fn is_past_all_holders(&self, fault: &Fault, witness: &Witness) -> bool {
+        let (holders, Core { x, y }) = (&fault.kernels[1..], witness.core);
+        let is_held = |core| {
+            let placed = self.placed(&Witness { core, ..witness.clone() });
+            placed.is_ok_and(|placed| holders.iter().any(|holder| placed[*holder] != Some(false)))
+        };
+        holders.len() > 1 && !(1..=2).any(|step| is_held(Core::new(x + step, y)) || is_held(Core::new(x, y + step)))
+    }
+
+    /// A kernel that steers by a coordinate expects it to lie below the width of the grid, which may be any of its
+    /// counts. A real mistake shows again with larger counts.
+    fn is_past_a_count(&self, fault: &Fault, sample: &[Word]) -> bool {
+        let outlines = || fault.kernels.iter().map(|kernel| &self.kernels[*kernel].outline);
+        let of = |measure| {
+            let values = self.space.dimensions.iter().zip(sample).filter(move |(dimension, _)| {
+                dimension.measure == measure && outlines().any(|outline| outline.reach.needs.contains(&dimension.need))
+            });
+            values.map(|(_, value)| *value)
+        };
+        let least_count = of(Measure::Count).chain(outlines().filter_map(|outline| outline.shortest_loop)).min();
+        of(Measure::Coordinate).max().zip(least_count).is_some_and(|(coordinate, count)| coordinate >= count)
+    }
+
+    /// Whether `fault`, first seen with `sample`, only shows that two inputs have to agree, as they do in `passed`.
+    pub(super) fn is_disagreement(&self, fault: &Fault, sample: &[Word], passed: &[Sample]) -> bool {
+        let kernels = || fault.kernels.iter().map(|kernel| &self.kernels[*kernel]);
+        match fault.finding.diagnostic.code {
+            // Each kernel is placed by arguments of its own, such as two rectangles.
+            Code::SharedEnd | Code::SharedProcessor => {
+                let arguments = kernels()
+                    .map(|kernel| kernel.placed_by.iter().filter(|need| **need != Need::Here).collect::<Vec<_>>());
+                let core = self.space.witness(sample).core;
+                arguments.collect::<BTreeSet<_>>().len() > 1
+                    && passed.iter().any(|other| self.space.witness(other).core == core)
+            }
+            Code::L1Budget => false,
+            // One side counts by the shape of a tensor that the other cannot see, and no requirement ties the two.
+            _ => {
+                let sizes = fault
+                    .buffers
+                    .iter()
+                    .map(|buffer| &self.buffers[*buffer].sized_by)
+                    .filter(|needs| !needs.is_empty());
+                let parties = kernels().map(|kernel| &kernel.outline.reach.needs).chain(sizes);
+                let tensors: Vec<BTreeSet<_>> =
+                    parties.map(|needs| needs.iter().filter_map(Need::tensor).collect()).collect();
+                let is_tied = |name: &str| {
+                    let mut named = self.requires.iter().map(|(.., needs)| needs);
+                    named.any(|needs| needs.len() > 1 && needs.iter().any(|need| need.tensor() == Some(name)))
+                };
+                let is_loose = |name: &&str| !is_tied(name) && tensors.iter().any(|party| !party.contains(name));
+                !passed.is_empty() && tensors.iter().flatten().any(is_loose)
+            }
+        }
+    }
+}

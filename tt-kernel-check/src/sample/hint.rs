@@ -1,0 +1,108 @@
+//! A `#[requires]` that tells the samples that fail from those that pass.
+
+use std::collections::BTreeSet;
+
+use tt_kernel_ir::scalar::Word;
+
+use super::needs::Need;
+use super::space::{Measure, Sample, Space};
+
+/// Conditions are built from at most this many inputs, and as many literals.
+const MAX_OPERANDS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Operand {
+    Input(usize),
+    Product(usize, usize),
+    Literal(Word),
+}
+
+#[derive(Clone, Copy)]
+enum Relation {
+    Equals,
+    MultipleOf,
+    AtMost,
+}
+
+#[derive(Clone, Copy)]
+struct Condition(Operand, Relation, Operand);
+
+impl Operand {
+    fn value(self, sample: &[Word]) -> Word {
+        match self {
+            Self::Input(at) => sample[at],
+            Self::Product(a, b) => sample[a] * sample[b],
+            Self::Literal(word) => word,
+        }
+    }
+
+    fn show(self, space: &Space) -> String {
+        match self {
+            Self::Input(at) => space.dimensions[at].label.clone(),
+            Self::Product(a, b) => format!("{} * {}", space.dimensions[a].label, space.dimensions[b].label),
+            Self::Literal(word) => word.to_string(),
+        }
+    }
+}
+
+impl Condition {
+    fn holds(self, sample: &[Word]) -> bool {
+        let (a, b) = (self.0.value(sample), self.2.value(sample));
+        match self.1 {
+            Relation::Equals => a == b,
+            Relation::MultipleOf => a.checked_rem(b) == Some(0),
+            Relation::AtMost => a <= b,
+        }
+    }
+
+    fn show(self, space: &Space) -> String {
+        let (a, b) = (self.0.show(space), self.2.show(space));
+        match self {
+            Self(Operand::Input(at), _, Operand::Literal(value)) if space.dimensions[at].measure == Measure::Flag => {
+                format!("{}{a}", if value == 0 { "!" } else { "" })
+            }
+            Self(_, Relation::Equals, _) => format!("{a} == {b}"),
+            Self(_, Relation::MultipleOf, _) => format!("{a} % {b} == 0"),
+            Self(Operand::Literal(_), Relation::AtMost, _) => format!("{b} >= {a}"),
+            Self(_, Relation::AtMost, _) => format!("{a} <= {b}"),
+        }
+    }
+}
+
+/// The simple condition on `needs` that holds for none of `failed` and for the most of `passed`, if that is most.
+pub(super) fn requirement(
+    space: &Space,
+    needs: &BTreeSet<Need>,
+    failed: &[Sample],
+    passed: &[Sample],
+) -> Option<String> {
+    let inputs = (0..space.dimensions.len()).filter(|at| needs.contains(&space.dimensions[*at].need));
+    let (flags, inputs): (Vec<_>, Vec<_>) =
+        inputs.take(MAX_OPERANDS).partition(|at| space.dimensions[*at].measure == Measure::Flag);
+    let mut conditions = Vec::new();
+    for flag in flags {
+        conditions
+            .extend([0, 1].map(|value| Condition(Operand::Input(flag), Relation::Equals, Operand::Literal(value))));
+    }
+    let literals = space.literals.iter().copied().take(MAX_OPERANDS).chain([1, 0]).map(Operand::Literal);
+    let operands: Vec<_> = inputs.iter().copied().map(Operand::Input).chain(literals).collect();
+    for relation in [Relation::Equals, Relation::MultipleOf, Relation::AtMost] {
+        let pairs = operands.iter().flat_map(|a| operands.iter().map(move |b| (*a, *b)));
+        conditions.extend(pairs.map(|(a, b)| Condition(a, relation, b)));
+    }
+    for (&whole, &a, &b) in inputs
+        .iter()
+        .flat_map(|whole| inputs.iter().map(move |a| (whole, a)))
+        .flat_map(|(whole, a)| inputs.iter().map(move |b| (whole, a, b)))
+    {
+        conditions.extend((a < b).then_some(Condition(
+            Operand::Input(whole),
+            Relation::Equals,
+            Operand::Product(a, b),
+        )));
+    }
+    conditions.retain(|condition| !failed.iter().any(|sample| condition.holds(sample)));
+    let admitted = |condition: &Condition| passed.iter().filter(|sample| condition.holds(sample)).count();
+    let best = conditions.into_iter().rev().max_by_key(admitted)?;
+    (2 * admitted(&best) > passed.len()).then(|| best.show(space))
+}

@@ -1,0 +1,88 @@
+//! Which inputs of a launch reach some expressions.
+
+use std::collections::BTreeSet;
+
+use tt_kernel_ir::ir::{Expr, Fact, Formula, Function, ParamKind, StmtKind, walk};
+use tt_kernel_ir::scalar::{Ty, Word};
+
+/// Something that a launch decides.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    /// A plain argument.
+    Value(String),
+    /// A tensor's rows and columns.
+    Shape(String),
+    /// The number of a tensor's pages.
+    Pages(String),
+    /// The width of a tensor's rows.
+    Width(String),
+    /// The core.
+    Here,
+}
+
+impl Need {
+    pub(super) fn tensor(&self) -> Option<&str> {
+        match self {
+            Self::Shape(name) | Self::Pages(name) | Self::Width(name) => Some(name),
+            Self::Value(_) | Self::Here => None,
+        }
+    }
+}
+
+/// What reaches some expressions.
+#[derive(Default)]
+pub(super) struct Reach {
+    pub(super) vars: Vec<bool>,
+    pub(super) needs: BTreeSet<Need>,
+    pub(super) literals: BTreeSet<Word>,
+}
+
+impl Reach {
+    pub(super) fn of(function: &Function, mut pending: Vec<Expr>) -> Self {
+        let mut sources = vec![Vec::new(); function.vars.len()];
+        walk(&function.body, &mut |stmt| {
+            if let StmtKind::Assign { var, index, value } = &stmt.kind {
+                sources[*var as usize].extend(index.iter().chain([value]));
+            }
+        });
+        let mut reach = Self { vars: vec![false; sources.len()], ..Self::default() };
+        while let Some(expr) = pending.pop() {
+            expr.walk(&mut |part| match part {
+                Expr::Var(var) | Expr::Element(var, _) => {
+                    reach.vars[*var as usize] = true;
+                    pending.extend(sources[*var as usize].drain(..).cloned());
+                }
+                Expr::Const(_, ty) if !ty.is_float() && *ty != Ty::Resource => reach.literals.extend(part.constant()),
+                Expr::Here(_) => _ = reach.needs.insert(Need::Here),
+                Expr::Fact(fact, resource) => reach.needs.extend(fact_need(function, *fact, resource)),
+                _ => {}
+            });
+        }
+        let used = function.params.iter().filter(|param| param.words.iter().any(|(var, _)| reach.vars[*var as usize]));
+        reach.needs.extend(used.map(|param| Need::Value(param.name.clone())));
+        reach
+    }
+
+    /// `has_core_argument` says that the program has its own `core`, which hides the built-in one.
+    pub(super) fn of_formula(formula: &Formula, has_core_argument: bool) -> Self {
+        let function = &formula.function;
+        let mut roots: Vec<_> = function.results.iter().map(|result| Expr::Var(*result)).collect();
+        walk(&function.body, &mut |stmt| stmt.for_each_expr(&mut |expr| roots.push(expr.clone())));
+        let mut reach = Self::of(function, roots);
+        if !has_core_argument && reach.needs.remove(&Need::Value("core".into())) {
+            reach.needs.insert(Need::Here);
+        }
+        reach
+    }
+}
+
+fn fact_need(function: &Function, fact: Fact, resource: &Expr) -> Option<Need> {
+    let param = function.params.get(usize::try_from(resource.constant()?).ok()?)?;
+    let (ParamKind::Tensor(.., page), name) = (&param.kind, param.name.clone()) else { return None };
+    match fact {
+        Fact::Banks => None,
+        Fact::Width => (page.row == Some(true)).then_some(Need::Width(name)),
+        Fact::Pages => Some(Need::Pages(name)),
+        _ => Some(Need::Shape(name)),
+    }
+}

@@ -1,0 +1,230 @@
+//! A kernel cut down to what it does with its buffers and barriers.
+//!
+//! Addresses and tile math go, which makes a run short. So does code that branches on what no sample knows, such as
+//! loaded data, as long as it leaves the buffers' cursors alone: the run then goes on past it.
+
+use std::collections::HashSet;
+
+use tt_kernel_ir::ir::{Expr, Fact, Far, Function, Inputs, Label, Op, ParamKind, Piece, Stmt, StmtKind, walk};
+use tt_kernel_ir::machine::Bytecode;
+use tt_kernel_ir::scalar::{UNKNOWN, Word};
+
+use super::needs::Reach;
+
+/// Passes of spreading the unknown. What they miss stops a run instead.
+const MAX_PASSES: usize = 6;
+
+pub(super) struct Outline {
+    pub(super) code: Bytecode,
+    /// What reaches a count, a branch or a loop bound.
+    pub(super) reach: Reach,
+    /// The least constant end, above 1, of a loop.
+    pub(super) shortest_loop: Option<Word>,
+}
+
+impl Outline {
+    /// `knows_buffers` says whether a run knows the sizes of buffers.
+    pub(super) fn new(function: &Function, knows_buffers: bool) -> Self {
+        let unknown = function.vars.iter().map(|var| var.ty.is_float()).collect();
+        let mut cutter = Cutter { function, knows_buffers, unknown, skipped: HashSet::new() };
+        for (var, _) in function.params.iter().flat_map(|param| &param.words) {
+            cutter.unknown[*var as usize] |= function.vars[*var as usize].len.is_some();
+        }
+        for _ in 0..MAX_PASSES {
+            let before = cutter.unknown.clone();
+            cutter.survey(&function.body);
+            if before == cutter.unknown {
+                break;
+            }
+        }
+        let (params, vars) = (function.params.clone(), function.vars.clone());
+        let (name, body) = (String::new(), cutter.cut(&function.body));
+        let mut cut = Function { name, loc: 0, params, vars, body, results: Vec::new(), origins: Vec::new() };
+
+        let (mut deciding, mut used, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        walk(&cut.body, &mut |stmt| {
+            match &stmt.kind {
+                StmtKind::Assign { .. } => return,
+                StmtKind::For { end, .. } => ends.extend(end.constant().filter(|end| *end > 1)),
+                _ => {}
+            }
+            let decides = match &stmt.kind {
+                // Whether a multicast fills this core's own copy depends on its rectangle.
+                StmtKind::Op(op) => {
+                    matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Multicast { into: Some(_), .. })
+                }
+                _ => true,
+            };
+            stmt.for_each_expr(&mut |expr| {
+                used.push(expr.clone());
+                deciding.extend(decides.then(|| expr.clone()));
+            });
+        });
+        let (reach, used) = (Reach::of(&cut, deciding), Reach::of(&cut, used).vars);
+        remove_unused(&mut cut.body, &used);
+        Self { code: Bytecode::compile(&cut), reach, shortest_loop: ends.into_iter().min() }
+    }
+}
+
+struct Cutter<'a> {
+    function: &'a Function,
+    knows_buffers: bool,
+    /// The variables that may be unknown in a run.
+    unknown: Vec<bool>,
+    skipped: HashSet<*const Stmt>,
+}
+
+/// What a block holds.
+#[derive(Default)]
+struct Survey {
+    moves_cursors: bool,
+    /// A branch on an unknown value, which nothing inside skips.
+    is_stuck: bool,
+    /// The labels outside that it jumps to. `None` is a return.
+    jumps: Vec<Option<Label>>,
+}
+
+impl Cutter<'_> {
+    fn is_unknown(&self, expr: &Expr) -> bool {
+        let itself = match expr {
+            Expr::Const(word, _) => *word == UNKNOWN,
+            Expr::Var(var) | Expr::Element(var, _) => self.unknown[*var as usize],
+            Expr::Fact(fact, resource) => {
+                let param = resource.constant().and_then(|param| self.function.params.get(param as usize));
+                match (param.map(|param| &param.kind), fact) {
+                    (Some(ParamKind::Tensor(.., page)), Fact::Width) => page.row.is_none(),
+                    (Some(ParamKind::Buffer(..)), _) => !self.knows_buffers,
+                    _ => *fact == Fact::Banks,
+                }
+            }
+            _ => false,
+        };
+        itself || expr.operands().iter().any(|operand| self.is_unknown(operand))
+    }
+
+    /// Finds the unknown variables, and the statements to skip.
+    fn survey(&mut self, block: &[Stmt]) -> Survey {
+        let mut all = Survey::default();
+        for stmt in block {
+            let mut own = Survey::default();
+            stmt.blocks().for_each(|inner| own.add(self.survey(inner)));
+            match &stmt.kind {
+                StmtKind::Assign { var, index, value } => {
+                    self.unknown[*var as usize] |= index.iter().chain([value]).any(|expr| self.is_unknown(expr));
+                }
+                StmtKind::Op(op) => {
+                    stmt.assigned().into_iter().for_each(|loaded| self.unknown[loaded as usize] = true);
+                    own.moves_cursors =
+                        matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true });
+                }
+                StmtKind::Break(label) | StmtKind::Continue(label) => own.jumps.push(Some(*label)),
+                StmtKind::Return => own.jumps.push(None),
+                _ => stmt.for_each_expr(&mut |expr| own.is_stuck |= self.is_unknown(expr)),
+            }
+            if let StmtKind::For { label, .. } | StmtKind::Loop { label, .. } | StmtKind::Block { label, .. } =
+                stmt.kind
+            {
+                own.jumps.retain(|target| *target != Some(label));
+            }
+            if own.is_stuck && !own.moves_cursors && own.jumps.is_empty() {
+                own.is_stuck = false;
+                self.skipped.insert(stmt);
+                walk(std::slice::from_ref(stmt), &mut |inner| {
+                    inner.assigned().into_iter().for_each(|var| self.unknown[var as usize] = true);
+                });
+            }
+            all.add(own);
+        }
+        all
+    }
+
+    fn cut(&self, block: &[Stmt]) -> Vec<Stmt> {
+        let mut kept = Vec::new();
+        for stmt in block {
+            let mut keep = |kind| kept.push(Stmt { kind, loc: stmt.loc });
+            match &stmt.kind {
+                _ if self.skipped.contains(&std::ptr::from_ref(stmt)) => self.skip(stmt, &mut keep),
+                StmtKind::If { condition, then, otherwise } => {
+                    let (then, otherwise) = (self.cut(then), self.cut(otherwise));
+                    if !then.is_empty() || !otherwise.is_empty() {
+                        keep(StmtKind::If { condition: condition.clone(), then, otherwise });
+                    }
+                }
+                StmtKind::For { label, var, start, end, step, body } => {
+                    let ([start, end, step], body) = ([start, end, step].map(Expr::clone), self.cut(body));
+                    if !body.is_empty() {
+                        keep(StmtKind::For { label: *label, var: *var, start, end, step, body });
+                    }
+                }
+                StmtKind::Loop { label, body } => keep(StmtKind::Loop { label: *label, body: self.cut(body) }),
+                StmtKind::Block { label, body, .. } => {
+                    keep(StmtKind::Block { label: *label, helper: None, body: self.cut(body) })
+                }
+                StmtKind::Op(op) => essence(op).into_iter().for_each(|op| keep(StmtKind::Op(Box::new(op)))),
+                other => keep(other.clone()),
+            }
+        }
+        kept
+    }
+
+    /// What stands for a skipped statement: it forgets what that may assign, and what its barriers may end.
+    fn skip(&self, stmt: &Stmt, keep: &mut dyn FnMut(StmtKind)) {
+        walk(std::slice::from_ref(stmt), &mut |inner| {
+            if let Some(var) = inner.assigned() {
+                let index = self.function.vars[var as usize].len.map(|_| Expr::UNKNOWN);
+                keep(StmtKind::Assign { var, index, value: Expr::UNKNOWN });
+            } else if matches!(&inner.kind, StmtKind::Op(op) if matches!(**op, Op::Barrier { .. } | Op::Opaque { .. }))
+            {
+                keep(StmtKind::Op(Box::new(Op::Opaque { protocol: false })));
+            }
+        });
+    }
+}
+
+impl Survey {
+    fn add(&mut self, other: Self) {
+        self.moves_cursors |= other.moves_cursors;
+        self.is_stuck |= other.is_stuck;
+        self.jumps.extend(other.jumps);
+    }
+}
+
+/// An effect without the operands that no check looks at, or nothing if none looks at it.
+fn essence(op: &Op<Expr>) -> Option<Op<Expr>> {
+    let mut op = op.clone();
+    match &mut op {
+        Op::Read { from: far @ (Far::Page { .. } | Far::Bank { .. }), .. }
+        | Op::Write { to: far @ (Far::Page { .. } | Far::Bank { .. }), .. } => *far = far.map(&mut |_| Expr::UNKNOWN),
+        Op::Store { value, .. } | Op::SemaphoreSend { value, .. } | Op::SemaphoreMulticast { value, .. } => {
+            *value = Expr::UNKNOWN
+        }
+        Op::Fail(pieces) | Op::Print(pieces) => pieces.retain(|piece| matches!(piece, Piece::Pages(..))),
+        Op::Math { inputs: Inputs::Tile(_) | Inputs::Tiles(..), .. } => {}
+        Op::Math { .. }
+        | Op::Acquire
+        | Op::Commit
+        | Op::Release
+        | Op::SemaphoreWait { .. }
+        | Op::SemaphoreSet { .. } => {
+            return None;
+        }
+        _ => {}
+    }
+    Some(op)
+}
+
+fn remove_unused(block: &mut Vec<Stmt>, used: &[bool]) {
+    block.retain_mut(|stmt| {
+        match &mut stmt.kind {
+            StmtKind::Assign { var, .. } => return used[*var as usize],
+            StmtKind::If { then, otherwise, .. } => {
+                [then, otherwise].into_iter().for_each(|arm| remove_unused(arm, used))
+            }
+            StmtKind::For { body, .. } | StmtKind::Loop { body, .. } | StmtKind::Block { body, .. } => {
+                remove_unused(body, used)
+            }
+            _ => {}
+        }
+        true
+    });
+}

@@ -1,0 +1,353 @@
+//! One run of the kernels of a core, in which only buffers can make a kernel wait.
+//!
+//! A buffer has one producer and one consumer, so the order in which kernels take turns cannot change the outcome.
+
+use tt_kernel_ir::ir::{Fact, Far, Inputs, Loc, Op, Rect, Region, Side, Tile};
+use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
+use tt_kernel_ir::scalar::{UNKNOWN, Word};
+use tt_kernel_ir::{Core, Diagnostic, fault};
+
+use super::Witness;
+use super::model::{Fault, Model, Setup};
+use crate::finding::Finding;
+use crate::term::Term;
+use crate::transfers::{InFlight, Operands};
+
+/// The steps that an effect is charged, where an instruction is one.
+const EFFECT_STEPS: u64 = 8;
+
+/// The state of one circular buffer.
+pub(super) struct Ring {
+    pub(super) depth: Option<Word>,
+    /// The front and the back.
+    pub(super) ends: [RingEnd; 2],
+}
+
+#[derive(Default)]
+pub(super) struct RingEnd {
+    /// The kernel that holds it on this core, and its parameter.
+    pub(super) holder: Option<(usize, usize)>,
+    /// The pages popped or pushed so far, and where the last were.
+    pub(super) moved: Word,
+    pub(super) last: Option<Loc>,
+}
+
+/// A `wait` or `reserve` that cannot go on yet.
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    pub(super) buffer: usize,
+    pub(super) side: Side,
+    pub(super) count: Word,
+    pub(super) loc: Loc,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Status {
+    Ready,
+    Blocked(Wait),
+    Ended,
+    /// The run cannot follow it, so it may do anything that another kernel waits for.
+    Lost,
+}
+
+/// Why a kernel does not go on.
+enum Halt {
+    Now(Status),
+    Fault(Box<Fault>),
+    /// The sample makes no sense to the kernel.
+    Absurd,
+}
+
+pub(super) struct Run<'a> {
+    pub(super) model: &'a Model<'a>,
+    pub(super) core: Core,
+    pub(super) rings: Vec<Ring>,
+    pub(super) status: Vec<Status>,
+    steps: u64,
+}
+
+struct Task<'a> {
+    index: usize,
+    machine: Machine<'a>,
+    core: Core,
+    in_flight: InFlight,
+}
+
+pub(super) enum Outcome {
+    Passed,
+    Failed(Box<Fault>),
+    /// An assertion, an index or arithmetic failed, which says more about the sample than about the program.
+    Absurd,
+}
+
+impl Ring {
+    /// The pages that a window at `side` could have now.
+    pub(super) fn available(&self, side: Side) -> Option<Word> {
+        let filled = self.ends[Side::Back as usize].moved - self.ends[Side::Front as usize].moved;
+        if side == Side::Front { Some(filled) } else { Some(self.depth? - filled) }
+    }
+
+    pub(super) fn opposite(&self, side: Side) -> &RingEnd {
+        &self.ends[1 - side as usize]
+    }
+}
+
+impl Operands<Reg> for Task<'_> {
+    fn term(&self, operand: &Reg) -> Term {
+        self.machine.get(*operand).into()
+    }
+
+    fn here(&self) -> [Term; 2] {
+        [Term::Known(self.core.x.into()), Term::Known(self.core.y.into())]
+    }
+
+    fn bound(&self, _first: Term) -> Term {
+        Term::Unknown
+    }
+}
+
+/// Runs a sample, and takes what that costs from `steps`. Kernels that outlast them are lost.
+pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &mut u64) -> Outcome {
+    let rings = model.buffers.iter().zip(&setup.sizes).map(|(buffer, [depth, _])| {
+        let holder = |side| buffer.holders(side).find(|(kernel, _)| setup.placed[*kernel] != Some(false));
+        Ring {
+            depth: *depth,
+            ends: [Side::Front, Side::Back].map(|side| RingEnd { holder: holder(side), ..RingEnd::default() }),
+        }
+    });
+    let status = setup
+        .placed
+        .iter()
+        .map(|placed| placed.map_or(Status::Lost, |is| if is { Status::Ready } else { Status::Ended }));
+    let mut run = Run { model, core: witness.core, rings: rings.collect(), status: status.collect(), steps: *steps };
+    let mut tasks = Vec::new();
+    for (index, kernel) in model.kernels.iter().enumerate().filter(|(index, _)| setup.placed[*index] == Some(true)) {
+        let mut machine = witness.machine(kernel.function, &kernel.outline.code);
+        for (param, buffer) in kernel.buffers.iter().enumerate() {
+            let [depth, width] = buffer.map_or([None; 2], |buffer| setup.sizes[buffer]);
+            depth.into_iter().for_each(|depth| machine.set_fact(param, Fact::Pages, depth));
+            width.into_iter().for_each(|width| machine.set_fact(param, Fact::Width, width));
+        }
+        tasks.push(Task { index, machine, core: witness.core, in_flight: InFlight::default() });
+    }
+    let outcome = run.finish(&mut tasks);
+    *steps = run.steps;
+    outcome
+}
+
+impl Run<'_> {
+    fn finish(&mut self, tasks: &mut [Task<'_>]) -> Outcome {
+        let mut first_fault = None;
+        while let Some(task) = tasks.iter_mut().find(|task| self.can_run(task.index)) {
+            self.status[task.index] = match self.resume(task) {
+                Halt::Now(status) => status,
+                Halt::Absurd => return Outcome::Absurd,
+                // The others go on, since one of them may yet assert that the sample is absurd.
+                Halt::Fault(fault) => {
+                    first_fault.get_or_insert(fault);
+                    Status::Lost
+                }
+            };
+        }
+        first_fault.or_else(|| self.stall().map(Box::new)).map_or(Outcome::Passed, Outcome::Failed)
+    }
+
+    fn can_run(&self, kernel: usize) -> bool {
+        match self.status[kernel] {
+            Status::Ready => true,
+            Status::Blocked(wait) => self.is_served(&wait),
+            Status::Ended | Status::Lost => false,
+        }
+    }
+
+    /// Whether the end is held by a kernel that the run cannot follow.
+    pub(super) fn is_hidden(&self, end: &RingEnd) -> bool {
+        match end.holder {
+            Some((kernel, _)) => matches!(self.status[kernel], Status::Lost),
+            None => !self.model.unit.is_program,
+        }
+    }
+
+    fn is_served(&self, wait: &Wait) -> bool {
+        let ring = &self.rings[wait.buffer];
+        ring.available(wait.side).is_none_or(|pages| pages >= wait.count) || self.is_hidden(ring.opposite(wait.side))
+    }
+
+    fn resume(&mut self, task: &mut Task<'_>) -> Halt {
+        let function = self.model.kernels[task.index].function;
+        loop {
+            // Rounds are granted a few at a time, since the budget counts instructions.
+            let (before, mut rounds) = (task.machine.executed, 8);
+            let stop = task.machine.run(&mut rounds);
+            self.steps = self.steps.saturating_sub(task.machine.executed - before + EFFECT_STEPS);
+            match stop {
+                Stop::Trap(..) => return Halt::Absurd,
+                Stop::Undecided(_) => return Halt::Now(Status::Lost),
+                _ if self.steps == 0 => return Halt::Now(Status::Lost),
+                Stop::OutOfSteps(_) => {}
+                Stop::End => {
+                    let clash = task.in_flight.exit(function.loc);
+                    return clash.map_or(Halt::Now(Status::Ended), |clash| task.fault(clash.finding(function), None));
+                }
+                Stop::Effect(effect) => {
+                    if let Err(halt) = self.effect(task, effect) {
+                        return halt;
+                    }
+                }
+            }
+        }
+    }
+
+    fn effect(&mut self, task: &mut Task<'_>, &Effect { ref op, loc }: &Effect) -> Result<(), Halt> {
+        let machine = &task.machine;
+        match op {
+            Op::Open { buffer, side, count } => {
+                return self.open(task, self.wait(task, [*buffer, *count], *side, loc)?);
+            }
+            Op::Advance { buffer, side, count } => {
+                self.advance(task, self.wait(task, [*buffer, *count], *side, loc)?)?
+            }
+            Op::Opaque { protocol: true } => return Err(Halt::Now(Status::Lost)),
+            Op::Fail(_) => return Err(Halt::Absurd),
+            Op::Index { .. } | Op::Slice { .. } => {
+                return if matches!(machine.check_bounds(op), Some(Err(_))) { Err(Halt::Absurd) } else { Ok(()) };
+            }
+            Op::Locate { x, y } => {
+                return self.on_grid(machine.get(*x).saturating_add(1), machine.get(*y).saturating_add(1));
+            }
+            Op::Cover(Rect { x1, y1, .. }) => return self.on_grid(machine.get(*x1), machine.get(*y1)),
+            Op::Load { to, .. } => task.machine.set_var(*to, UNKNOWN),
+            Op::Math { .. } | Op::Matmul(_) | Op::Pack { .. } | Op::Tilize { .. } | Op::Untilize { .. } => {
+                return self.operands(task, op, loc);
+            }
+            Op::Read { from: far, to: near, .. } | Op::Write { from: near, to: far, .. } => {
+                self.transfer(task, near, loc)?;
+                if let Far::Local(region) | Far::Core { region, .. } = far {
+                    self.transfer(task, region, loc)?;
+                }
+            }
+            Op::Multicast { from, into, .. } => {
+                into.iter().chain([from]).try_for_each(|pages| self.transfer(task, pages, loc))?
+            }
+            Op::Zero { to, .. } => self.transfer(task, to, loc)?,
+            _ => {}
+        }
+        let mut in_flight = std::mem::take(&mut task.in_flight);
+        self.steps = self.steps.saturating_sub(2 * in_flight.transfers.len() as u64);
+        let clash = in_flight.apply(op, loc, task, &mut 0);
+        task.in_flight = in_flight;
+        clash.map_or(Ok(()), |clash| Err(task.fault(clash.finding(self.model.kernels[task.index].function), None)))
+    }
+
+    fn on_grid(&self, columns: Word, rows: Word) -> Result<(), Halt> {
+        let (width, height) = self.model.unit.limits.grid();
+        if columns > width.into() || rows > height.into() { Err(Halt::Absurd) } else { Ok(()) }
+    }
+
+    fn buffer(&self, task: &Task<'_>, resource: Reg) -> Option<usize> {
+        *self.model.kernels[task.index].buffers.get(usize::try_from(task.machine.get(resource)).ok()?)?
+    }
+
+    fn wait(&self, task: &Task<'_>, [buffer, count]: [Reg; 2], side: Side, loc: Loc) -> Result<Wait, Halt> {
+        match (self.buffer(task, buffer), task.machine.get(count)) {
+            (None, _) | (_, UNKNOWN) => Err(Halt::Now(Status::Lost)),
+            (Some(buffer), count) => Ok(Wait { buffer, side, count, loc }),
+        }
+    }
+
+    fn refuse(&self, task: &Task<'_>, buffer: usize, loc: Loc, error: Diagnostic) -> Halt {
+        let mut finding = Finding::new(self.model.kernels[task.index].function, loc, error);
+        if let Some(decl) = self.model.buffers[buffer].decl {
+            finding.diagnostic.notes.push(format!(
+                "the depth is declared as `{}` at {}",
+                decl.depth.text,
+                decl.depth.location()
+            ));
+        }
+        task.fault(finding, Some(buffer))
+    }
+
+    fn open(&self, task: &Task<'_>, wait @ Wait { buffer, side, count, loc }: Wait) -> Result<(), Halt> {
+        match self.rings[buffer].depth {
+            Some(depth) if count > depth => Err(self.refuse(
+                task,
+                buffer,
+                loc,
+                fault::window_too_large(self.model.buffers[buffer].name, side, count, depth),
+            )),
+            _ if self.is_served(&wait) => Ok(()),
+            _ => Err(Halt::Now(Status::Blocked(wait))),
+        }
+    }
+
+    fn advance(&mut self, task: &Task<'_>, Wait { buffer, side, count, loc }: Wait) -> Result<(), Halt> {
+        if count > 0 {
+            self.contiguous(task, (buffer, side, loc), if side == Side::Front { "pop" } else { "push" }, None, count)?;
+            let end = &mut self.rings[buffer].ends[side as usize];
+            (end.moved, end.last) = (end.moved + count, Some(loc));
+        }
+        Ok(())
+    }
+
+    /// Checks `count` pages. They start at the cursor, or at page `wrapped` of a window that may wrap before it.
+    fn contiguous(
+        &self,
+        task: &Task<'_>,
+        (buffer, side, loc): (usize, Side, Loc),
+        action: &str,
+        wrapped: Option<Word>,
+        count: Word,
+    ) -> Result<(), Halt> {
+        let ring = &self.rings[buffer];
+        let Some(depth) = ring.depth else { return Ok(()) };
+        let slot = (ring.ends[side as usize].moved + wrapped.unwrap_or(0)) % depth;
+        if slot + count <= depth {
+            return Ok(());
+        }
+        let error =
+            fault::crosses_end(self.model.buffers[buffer].name, action, slot as u64, count as u64, depth as u64);
+        Err(self.refuse(task, buffer, loc, error))
+    }
+
+    fn transfer(&self, task: &Task<'_>, pages: &Region<Reg>, loc: Loc) -> Result<(), Halt> {
+        match (self.buffer(task, pages.resource), task.machine.get(pages.first), task.machine.get(pages.count)) {
+            (Some(buffer), first @ 0.., count @ 2..) => {
+                self.contiguous(task, (buffer, pages.side, loc), "transfer", Some(first), count)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The unpacker and the packer add an index to the cursor, and do not wrap.
+    fn operands(&self, task: &Task<'_>, op: &Op<Reg>, loc: Loc) -> Result<(), Halt> {
+        let get = |register: Reg| task.machine.get(register);
+        let reach = |resource: Reg, side, first: Reg, count: Word| match (self.buffer(task, resource), get(first)) {
+            (Some(buffer), first @ 0..) if count > 0 => {
+                self.contiguous(task, (buffer, side, loc), "operand", None, first + count)
+            }
+            _ => Ok(()),
+        };
+        let front = |tile: &Tile<Reg>, count| reach(tile.resource, Side::Front, tile.index, count);
+        match op {
+            Op::Math { inputs: Inputs::Tile(a), .. } => front(a, 1),
+            Op::Math { inputs: Inputs::Tiles(a, b), .. } => front(a, 1).and_then(|()| front(b, 1)),
+            Op::Pack { to, .. } => reach(to.resource, Side::Back, to.index, 1),
+            Op::Matmul(block) => match [block.rows, block.inner, block.columns, block.b_stride].map(get) {
+                [rows, inner, columns, stride] if rows.min(inner).min(columns) > 0 && stride != UNKNOWN => {
+                    front(&block.a, rows * inner).and_then(|()| front(&block.b, (inner - 1) * stride + columns))
+                }
+                _ => Ok(()),
+            },
+            Op::Tilize { from, to } | Op::Untilize { from, to } => [from, to]
+                .into_iter()
+                .try_for_each(|pages| reach(pages.resource, pages.side, pages.first, get(pages.count))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Task<'_> {
+    fn fault(&self, finding: Finding, buffer: Option<usize>) -> Halt {
+        Halt::Fault(Box::new(Fault { finding, kernels: vec![self.index], buffers: buffer.into_iter().collect() }))
+    }
+}

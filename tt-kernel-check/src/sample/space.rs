@@ -1,0 +1,182 @@
+//! The numbers that make up a sample, and the values that each is tried with.
+
+use std::collections::BTreeSet;
+
+use tt_kernel_ir::Core;
+use tt_kernel_ir::ir::{Fact, ParamKind, Shape};
+use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
+
+use super::Witness;
+use super::needs::Need;
+use crate::Unit;
+
+/// Larger literals are masks and addresses rather than counts.
+const LARGEST_LITERAL: Word = 1 << 16;
+
+/// A value for each dimension.
+pub(super) type Sample = Vec<Word>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Measure {
+    /// From 1.
+    Count,
+    Flag,
+    /// From 0, and on the grid.
+    Coordinate,
+    /// Where a span starts.
+    Start,
+}
+
+/// One number of a sample.
+pub(super) struct Dimension {
+    pub(super) need: Need,
+    /// How a `#[requires]` names it.
+    pub(super) label: String,
+    pub(super) measure: Measure,
+    /// The values to try, least first.
+    pub(super) values: Vec<Word>,
+}
+
+/// How a word of an argument follows from a sample.
+#[derive(Clone, Copy)]
+enum Rule {
+    Fixed(Word),
+    Dimension(usize),
+    /// A span's end, from its start and its length.
+    Sum(usize, usize),
+}
+
+#[derive(Default)]
+pub(super) struct Space {
+    pub(super) dimensions: Vec<Dimension>,
+    /// The literals that reach a count, a branch or a formula.
+    pub(super) literals: Vec<Word>,
+    grid: [Word; 2],
+    values: Vec<(String, Shape, Vec<Rule>)>,
+    /// Tensors, with their rows and columns.
+    shapes: Vec<(String, Rule, Rule)>,
+    widths: Vec<(String, Rule)>,
+    core: Option<[Rule; 2]>,
+}
+
+impl Rule {
+    fn apply(self, sample: &[Word]) -> Word {
+        match self {
+            Self::Fixed(word) => word,
+            Self::Dimension(at) => sample[at],
+            Self::Sum(start, len) => sample[start] + sample[len],
+        }
+    }
+}
+
+impl Space {
+    pub(super) fn new(unit: &Unit, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
+        let (literals, (width, height)) = (literals.range(2..=LARGEST_LITERAL).copied().collect(), unit.limits.grid());
+        let mut space = Self { literals, grid: [width.into(), height.into()], ..Self::default() };
+        for argument in &unit.arguments {
+            let name = &argument.name;
+            let needed = |need: fn(String) -> Need| Some(need(name.clone())).filter(|need| needs.contains(need));
+            if let (ParamKind::Value(shape), Some(need)) = (&argument.kind, needed(Need::Value)) {
+                let rules = space.rules(&need, name, shape);
+                space.values.push((name.clone(), shape.clone(), rules));
+            }
+            let ParamKind::Tensor(.., page) = argument.kind else { continue };
+            let (shape, pages) = (needed(Need::Shape), needed(Need::Pages));
+            let mut count = |need: &Need, fact: Fact| space.count(need, format!("{name}.{}()", fact.method()), Ty::U32);
+            let width = needed(Need::Width).map(|need| (name.clone(), count(&need, Fact::Width)));
+            let sides = match (shape, pages) {
+                // A page of a row-major tensor is a whole row.
+                (Some(need), _) if page.row == Some(true) => Some((count(&need, Fact::Rows), Rule::Fixed(1))),
+                (Some(need), _) => Some((count(&need, Fact::Rows), count(&need, Fact::Columns))),
+                (None, need) => need.map(|need| (count(&need, Fact::Pages), Rule::Fixed(1))),
+            };
+            space.shapes.extend(sides.map(|(rows, columns)| (name.clone(), rows, columns)));
+            space.widths.extend(width);
+        }
+        if needs.contains(&Need::Here) {
+            space.core = Some(space.coordinates(&Need::Here, "core"));
+        }
+        space
+    }
+
+    fn add(&mut self, need: &Need, label: String, measure: Measure, values: Vec<Word>) -> Rule {
+        self.dimensions.push(Dimension { need: need.clone(), label, measure, values });
+        Rule::Dimension(self.dimensions.len() - 1)
+    }
+
+    /// Small numbers, and those around one and two times each literal, which leave a ragged tail or none.
+    fn numbers(&self, least: Word, greatest: Word) -> Vec<Word> {
+        let near = self.literals.iter().flat_map(|&n| [n - 1, n, n + 1, 2 * n, 2 * n + 1, 3 * n]);
+        let all: BTreeSet<_> = (0..=6).chain(near).filter(|n| (least..=greatest).contains(n)).collect();
+        all.into_iter().collect()
+    }
+
+    fn count(&mut self, need: &Need, label: String, ty: Ty) -> Rule {
+        self.add(need, label, Measure::Count, self.numbers(1, ty.limits().1))
+    }
+
+    fn coordinates(&mut self, need: &Need, name: &str) -> [Rule; 2] {
+        [("x", self.grid[0]), ("y", self.grid[1])].map(|(axis, side)| {
+            self.add(need, format!("{name}.{axis}"), Measure::Coordinate, self.numbers(0, side - 1))
+        })
+    }
+
+    fn rules(&mut self, need: &Need, name: &str, shape: &Shape) -> Vec<Rule> {
+        match shape {
+            Shape::Scalar(Ty::Bool) => vec![self.add(need, name.into(), Measure::Flag, vec![0, 1])],
+            Shape::Scalar(ty) if !ty.is_float() => vec![self.count(need, name.into(), *ty)],
+            Shape::Core => self.coordinates(need, name).into(),
+            Shape::Span => {
+                let first = self.dimensions.len();
+                self.count(need, format!("{name}.len()"), Ty::U32);
+                vec![self.add(need, format!("{name}.start"), Measure::Start, vec![0, 1]), Rule::Sum(first + 1, first)]
+            }
+            Shape::Cores => {
+                let sides = [("width", self.grid[0]), ("height", self.grid[1])].map(|(side, most)| {
+                    [Rule::Fixed(0), self.add(need, format!("{name}.{side}()"), Measure::Count, self.numbers(1, most))]
+                });
+                sides.concat()
+            }
+            Shape::Tuple(items) => items
+                .iter()
+                .enumerate()
+                .flat_map(|(at, item)| self.rules(need, &format!("{name}.{at}"), item))
+                .collect(),
+            // The entries of a table depend on each other in ways that no sample could guess.
+            Shape::Scalar(_) | Shape::Array(..) => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
+        }
+    }
+
+    pub(super) fn witness(&self, sample: &[Word]) -> Witness {
+        let mut witness = Witness::default();
+        for (name, _, rules) in &self.values {
+            witness.values.push((name.clone(), rules.iter().map(|rule| rule.apply(sample)).collect()));
+        }
+        for (name, rows, columns) in &self.shapes {
+            let (rows, columns) = (rows.apply(sample), columns.apply(sample));
+            let sizes =
+                [(Fact::Pages, rows * columns), (Fact::Rows, rows), (Fact::Columns, columns), (Fact::Stride, columns)];
+            let facts = sizes.into_iter().chain([(Fact::FirstRow, 0), (Fact::FirstColumn, 0)]);
+            witness.facts.extend(facts.map(|(fact, value)| (name.clone(), fact, value)));
+        }
+        witness.facts.extend(self.widths.iter().map(|(name, width)| (name.clone(), Fact::Width, width.apply(sample))));
+        if let Some([x, y]) = self.core {
+            witness.core = Core::new(x.apply(sample) as u32, y.apply(sample) as u32);
+        }
+        witness
+    }
+
+    /// The part of a sample that `needs` names, as in `tiles = 10, block = 4`. The core is left out.
+    pub(super) fn show(&self, sample: &[Word], needs: &BTreeSet<Need>) -> String {
+        let values = self.values.iter().filter(|(name, ..)| needs.contains(&Need::Value(name.clone())));
+        let values = values.filter(|(_, _, rules)| rules.iter().any(|rule| !matches!(rule, Rule::Fixed(_))));
+        let values = values.map(|(name, shape, rules)| {
+            format!("{name} = {}", shape.show(&mut rules.iter().map(|rule| rule.apply(sample))))
+        });
+        let tensors: BTreeSet<_> = needs.iter().filter_map(Need::tensor).collect();
+        let facts = self.dimensions.iter().zip(sample);
+        let facts = facts.filter(|(dimension, _)| dimension.need.tensor().is_some_and(|name| tensors.contains(name)));
+        let facts = facts.map(|(dimension, value)| format!("{} = {value}", dimension.label));
+        values.chain(facts).collect::<Vec<_>>().join(", ")
+    }
+}

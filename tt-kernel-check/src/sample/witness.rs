@@ -1,0 +1,84 @@
+//! One launch, as far as the buffer protocol can tell it from others.
+
+use tt_kernel_ir::ir::{Fact, Formula, Function, Op, PageType, ParamKind};
+use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
+use tt_kernel_ir::scalar::{UNKNOWN, Word};
+use tt_kernel_ir::{Core, TILE_ELEMENTS};
+
+/// Rounds of loops that a formula may take.
+const FORMULA_STEPS: u64 = 100;
+
+/// Arguments for which a program fails. What is not listed does not matter.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Witness {
+    /// The words of plain arguments, by name. A word that does not matter is [`UNKNOWN`].
+    pub values: Vec<(String, Vec<Word>)>,
+    /// The shapes of tensors, by name. A shard is taken to be the whole tensor.
+    pub facts: Vec<(String, Fact, Word)>,
+    /// The core that fails.
+    pub core: Core,
+}
+
+/// A formula whose arithmetic fails.
+pub(super) struct Trapped;
+
+impl Witness {
+    /// A machine at the start of `function`. It does not know the sizes of buffers yet.
+    pub(super) fn machine<'a>(&self, function: &Function, code: &'a Bytecode) -> Machine<'a> {
+        let mut machine = Machine::new(code);
+        machine.set_core(self.core);
+        for (index, param) in function.params.iter().enumerate() {
+            match &param.kind {
+                ParamKind::Value(_) => match self.values.iter().find(|(name, _)| *name == param.name) {
+                    Some((_, words)) => machine.set_argument(function, index, words),
+                    None if param.name == "core" => {
+                        machine.set_argument(function, index, &[self.core.x.into(), self.core.y.into()]);
+                    }
+                    None => {}
+                },
+                ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page) => {
+                    machine.set_fact(index, Fact::Width, fixed_width(*page).unwrap_or(UNKNOWN));
+                    for (_, fact, value) in self.facts.iter().filter(|(name, ..)| *name == param.name) {
+                        machine.set_fact(index, *fact, *value);
+                    }
+                }
+                _ => {}
+            }
+        }
+        machine
+    }
+
+    /// The value of a formula, or `None` if it needs something unknown.
+    pub(super) fn evaluate(&self, formula: &Formula) -> Result<Option<Word>, Trapped> {
+        evaluate(self.machine(&formula.function, &formula.code), formula)
+    }
+}
+
+/// The value of a formula, if it is the same in every launch.
+pub(super) fn constant(formula: &Formula) -> Option<Word> {
+    evaluate(Machine::new(&formula.code), formula).ok().flatten()
+}
+
+fn evaluate(mut machine: Machine<'_>, formula: &Formula) -> Result<Option<Word>, Trapped> {
+    let mut steps = FORMULA_STEPS;
+    loop {
+        match machine.run(&mut steps) {
+            Stop::End => {
+                let result = formula.function.results.first().map(|result| machine.var(*result));
+                return Ok(result.filter(|word| *word != UNKNOWN));
+            }
+            Stop::Undecided(_) | Stop::OutOfSteps(_) => return Ok(None),
+            Stop::Trap(..) => return Err(Trapped),
+            Stop::Effect(effect) => {
+                if matches!(effect.op, Op::Fail(_)) || matches!(machine.check_bounds(&effect.op), Some(Err(_))) {
+                    return Err(Trapped);
+                }
+            }
+        }
+    }
+}
+
+/// The elements in a page, if its type settles that.
+pub(super) fn fixed_width(page: PageType) -> Option<Word> {
+    (page.row == Some(false)).then_some(TILE_ELEMENTS.into())
+}

@@ -1,0 +1,61 @@
+//! How rustc confirms that a value which some path drops is no window or DST guard.
+
+use crate::device::device_only;
+
+/// A value that may go out of scope: anything but a window or a DST guard.
+#[diagnostic::on_unimplemented(
+    message = "[TT0201] this `{Self}` is left open on some path",
+    label = "it goes out of scope without being closed",
+    note = "every path must `push` a reserved window, `pop` a waited one, and `commit` and `release` DST"
+)]
+pub trait Discard {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Unpin + ?Sized> Discard for T {}
+
+/// Lets rustc decide whether a value of a type that the macro cannot see may be dropped.
+pub fn discard<T: Discard + ?Sized>(_: &T) {}
+
+/// Yields `value`, after `check` has been type-checked against it.
+pub fn inspect<T>(value: T, _check: fn(&T)) -> T {
+    value
+}
+
+/// The same for a parameter, of which only the type is at hand.
+pub fn inspect_type<T>(_check: fn(&T)) {}
+
+/// A tuple, or a reference to one.
+pub trait Fields {
+    /// What it owns, padded with `()` to twelve fields.
+    type Padded;
+}
+
+impl<T: ?Sized> Fields for &T {
+    type Padded = <() as Fields>::Padded;
+}
+
+impl<T: ?Sized> Fields for &mut T {
+    type Padded = <() as Fields>::Padded;
+}
+
+macro_rules! tuples {
+    ([$($field:ident)*] [$($unit:tt)*]) => {
+        impl<$($field),*> Fields for ($($field,)*) {
+            type Padded = ($($field,)* $($unit,)*);
+        }
+        tuples!(@shorter [$($field)*] [$($unit)*]);
+    };
+    (@shorter [] $units:tt) => {};
+    (@shorter [$first:ident $($field:ident)*] [$($unit:tt)*]) => { tuples!([$($field)*] [() $($unit)*]); };
+}
+tuples!([A B C D E F G H I J K L] []);
+
+/// The fields of a tuple whose length the macro does not know.
+pub fn fields<T: Fields>(tuple: &T) -> &T::Padded {
+    device_only(tuple)
+}
+
+/// An item of an array or iterator.
+pub fn item<T: IntoIterator>(items: &T) -> &T::Item {
+    device_only(items)
+}
