@@ -193,9 +193,17 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs to the next effect. Each round of a loop takes one of `steps`.
+    #[inline]
     pub fn run(&mut self, steps: &mut u64) -> Stop<'a> {
-        let code = self.code;
-        let r = &mut self.registers[..];
+        // Copies, so that they can stay in the host's registers.
+        let (mut next, mut executed) = (self.next, self.executed);
+        let stop = Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, steps);
+        (self.next, self.executed) = (next, executed);
+        stop
+    }
+
+    #[inline(always)]
+    fn interpret(code: &'a Bytecode, r: &mut [Word], next: &mut u32, executed: &mut u64, steps: &mut u64) -> Stop<'a> {
         macro_rules! r {
             ($register:expr) => {
                 r[$register as usize]
@@ -203,7 +211,7 @@ impl<'a> Machine<'a> {
         }
         macro_rules! go_back {
             ($target:expr, $loc:expr) => {{
-                self.next = $target;
+                *next = $target;
                 if *steps == 0 {
                     return Stop::OutOfSteps($loc);
                 }
@@ -211,9 +219,9 @@ impl<'a> Machine<'a> {
             }};
         }
         loop {
-            let instruction = &code.instructions[self.next as usize];
-            self.next += 1;
-            self.executed += 1;
+            let instruction = &code.instructions[*next as usize];
+            *next += 1;
+            *executed += 1;
             match *instruction {
                 Instruction::Move { to, from } => r!(to) = r!(from),
                 Instruction::Unary { op, ty, to, a, loc } => match op.apply(ty, r!(a)) {
@@ -232,22 +240,22 @@ impl<'a> Machine<'a> {
                     Some(index) => r!(array + index) = r!(from),
                     None => r[array as usize..][..len as usize].fill(UNKNOWN),
                 },
-                Instruction::Jump { target } => self.next = target,
+                Instruction::Jump { target } => *next = target,
                 Instruction::Branch { condition, target, loc } => match r!(condition) {
                     UNKNOWN => return Stop::Undecided(loc),
-                    0 => self.next = target,
+                    0 => *next = target,
                     _ => {}
                 },
                 Instruction::Choose { condition, to, target, end } => match r!(condition) {
-                    UNKNOWN => (r!(to), self.next) = (UNKNOWN, end),
-                    0 => self.next = target,
+                    UNKNOWN => (r!(to), *next) = (UNKNOWN, end),
+                    0 => *next = target,
                     _ => {}
                 },
                 Instruction::Enter { var, end, target, loc } => {
                     if r!(var) == UNKNOWN || r!(end) == UNKNOWN {
                         return Stop::Undecided(loc);
                     } else if r!(var) >= r!(end) {
-                        self.next = target;
+                        *next = target;
                     }
                 }
                 Instruction::Next { var, end, step, target, loc } => {
@@ -266,7 +274,7 @@ impl<'a> Machine<'a> {
                 }
                 Instruction::Effect(effect) => return Stop::Effect(&code.effects[effect as usize]),
                 Instruction::End => {
-                    self.next -= 1;
+                    *next -= 1;
                     return Stop::End;
                 }
             }

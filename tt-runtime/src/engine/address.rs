@@ -83,19 +83,19 @@ impl<'p> Turn<'_, 'p> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ring_index(&self, position: u32, buffer: usize) -> u32 {
         position * self.world.placed.buffers.len() as u32 + buffer as u32
     }
 
     /// A region of this core's L1.
-    #[inline]
+    #[inline(always)]
     pub fn local(&self, region: &Region<Reg>) -> Flow<Place> {
         self.region_on(region, self.task.core)
     }
 
     /// The address that a region has on this core, on `core`.
-    #[inline]
+    #[inline(always)]
     pub fn region_on(&self, region: &Region<Reg>, core: Core) -> Flow<Place> {
         let (first, count) = (self.number(region.first)?, self.number(region.count)?);
         let mut place = self.pages(self.binding(region.resource)?, region.side, first, count, core)?;
@@ -104,7 +104,7 @@ impl<'p> Turn<'_, 'p> {
     }
 
     /// Whole pages of a window, scratch or shard.
-    #[inline]
+    #[inline(always)]
     pub fn pages(&self, binding: Binding, side: Side, first: u32, count: u32, core: Core) -> Flow<Place> {
         let placed = self.world.placed;
         let (area, first, address, stride, size) = match binding {
@@ -154,20 +154,18 @@ impl<'p> Turn<'_, 'p> {
     }
 
     /// Cuts a place down to `len` elements from `offset`.
-    #[inline]
+    #[inline(always)]
     fn narrow(&self, place: &mut Place, resource: Reg, offset: Reg, len: Reg) -> Flow {
-        let (binding, offset, len) = (self.binding(resource)?, self.number(offset)?, self.number(len)?);
-        match self.world.placed.pages_of(binding) {
-            Some((format, shape)) if len != shape.elements() => {
-                let size = self.element_bytes(binding, format)?;
-                place.run.bytes = offset * size..(offset + len) * size;
-                place.address += u64::from(offset * size);
-                Ok(())
-            }
-            _ => Ok(()),
+        let (area, len) = (&self.world.memory.areas[place.run.area as usize], self.number(len)?);
+        if len != area.elements {
+            let (size, offset) = (self.element_bytes(self.binding(resource)?, area.format)?, self.number(offset)?);
+            place.run.bytes = offset * size..(offset + len) * size;
+            place.address += u64::from(offset * size);
         }
+        Ok(())
     }
 
+    #[inline(never)]
     pub fn element_bytes(&self, binding: Binding, format: tt_kernel_ir::DataFormat) -> Flow<u32> {
         format.element_bytes().map_or_else(
             || {
@@ -183,7 +181,7 @@ impl<'p> Turn<'_, 'p> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn far(&self, far: &Far<Reg>) -> Flow<Place> {
         match far {
             Far::Local(region) => self.local(region),
@@ -207,7 +205,7 @@ impl<'p> Turn<'_, 'p> {
         Ok(place)
     }
 
-    #[inline]
+    #[inline(always)]
     fn tensor_page(&self, binding: Binding, page: u32) -> Flow<Place> {
         let Binding::Tensor(index) = binding else { return Err(Halt::Undecided) };
         let raw = self.world.placed.tensors[index].raw;

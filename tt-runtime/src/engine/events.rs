@@ -28,7 +28,8 @@ struct Entry {
 
 impl Ord for Entry {
     fn cmp(&self, other: &Self) -> Ordering {
-        (other.time, other.number).cmp(&(self.time, self.number))
+        let key = |entry: &Self| u128::from(entry.time) << 64 | u128::from(entry.number);
+        key(other).cmp(&key(self))
     }
 }
 

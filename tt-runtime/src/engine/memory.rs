@@ -41,6 +41,8 @@ pub(super) struct Cell<'p> {
 pub(super) struct Area<'p> {
     pub format: DataFormat,
     pub page_bytes: u32,
+    /// The elements in a page.
+    pub elements: u32,
     /// Grown as far as they are touched. Those of a sharded tensor are its slots, shard by shard.
     cells: Vec<Cell<'p>>,
     tensor: Option<TensorArea<'p>>,
@@ -187,6 +189,7 @@ impl<'p> Memory<'p> {
             .map(|buffer| Area {
                 format: buffer.format,
                 page_bytes: buffer.page_bytes,
+                elements: buffer.shape.elements(),
                 cells: Vec::new(),
                 tensor: None,
             })
@@ -200,7 +203,13 @@ impl<'p> Memory<'p> {
             });
             let tensor =
                 TensorArea { access: tensor.access, before: start.tensors.map(|tensors| &tensors[index]), slots };
-            areas.push(Area { format, page_bytes, cells: Vec::new(), tensor: Some(tensor) });
+            areas.push(Area {
+                format,
+                page_bytes,
+                elements: layout.page_shape.elements(),
+                cells: Vec::new(),
+                tensor: Some(tensor),
+            });
         }
         Self { areas, first_tensor }
     }

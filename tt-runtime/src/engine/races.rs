@@ -132,6 +132,7 @@ impl World<'_> {
     }
 
     /// A kernel `verb`s a page that one of its own transfers is still using.
+    #[cold]
     fn in_flight(&self, area: u32, cell: u32, verb: &str, transfer: &Access) -> Diagnostic {
         let (code, doing, fix) = match transfer.kind {
             AccessKind::Send => (Code::SourceInFlight, "sending", "`noc.flush()` or `noc.write_barrier()`"),
@@ -144,6 +145,7 @@ impl World<'_> {
         self.label_access(error, transfer, "starts the transfer here").help(format!("call {fix} between the two"))
     }
 
+    #[cold]
     fn data_race(&self, area: u32, cell: u32, access: &Access, earlier: &Access) -> Diagnostic {
         let who = |access: &Access| {
             format!("`{}` on core {}", self.function_of(access.thread).name, self.core_of(access.thread))
@@ -168,6 +170,7 @@ impl World<'_> {
         self.label_access(error, earlier, &format!("{verb} it here")).help(help)
     }
 
+    #[cold]
     fn unwritten(&self, area: u32, cell: u32, bytes: Range<u32>) -> Diagnostic {
         let (page, memory) = (self.cell_name(area, cell), &self.memory.areas[area as usize]);
         let part = match memory.format.element_bytes().filter(|_| bytes.len() != memory.page_bytes as usize) {

@@ -64,6 +64,7 @@ impl Ring {
 }
 
 impl Turn<'_, '_> {
+    #[inline(always)]
     fn ring(&self, buffer: Reg) -> Flow<(usize, u32)> {
         match self.binding(buffer)? {
             Binding::Buffer(buffer) => Ok((buffer, self.ring_index(self.task.position(), buffer))),
@@ -72,6 +73,7 @@ impl Turn<'_, '_> {
     }
 
     /// `wait`, `reserve` and `grow_to`.
+    #[inline(always)]
     pub fn open(&mut self, buffer: Reg, side: Side, count: u32) -> Flow {
         let (buffer, index) = self.ring(buffer)?;
         let ring = &mut self.world.rings[index as usize];
@@ -105,6 +107,7 @@ impl Turn<'_, '_> {
     }
 
     /// `push` and `pop`.
+    #[inline(always)]
     pub fn advance_ring(&mut self, buffer: Reg, side: Side, count: u32) -> Flow {
         let (buffer, index) = self.ring(buffer)?;
         let (depth, first) = (self.world.rings[index as usize].depth, self.world.rings[index as usize].cursor(side));

@@ -51,7 +51,7 @@ impl World<'_> {
 
 impl Turn<'_, '_> {
     /// The far end of a transfer, and whether it is the real one rather than a stand-in for an unknown page.
-    #[inline]
+    #[inline(always)]
     fn far_or_any(&mut self, far: &Far<Reg>) -> Flow<(Place, bool)> {
         match self.far(far) {
             Err(Halt::Undecided) => {
@@ -148,7 +148,7 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn carry<'r>(&mut self, from: &Run, sent: Cycle, targets: impl IntoIterator<Item = (&'r Run, Cycle)>) {
         let World { memory, math, events, parcels, .. } = &mut *self.world;
         if !events.is_shuffled() {
@@ -164,7 +164,7 @@ impl Turn<'_, '_> {
     }
 
     /// Checks that a transfer's two ends fit each other, and returns whether it moves anything.
-    #[inline]
+    #[inline(always)]
     fn check_ends(&self, from: &Place, to: &Place, is_read: bool, is_certain: bool) -> Flow<bool> {
         let (world, spec) = (&*self.world, self.world.placed.device.chip().spec());
         let [source, target] = [from, to].map(|place| &world.memory.areas[place.run.area as usize]);

@@ -26,11 +26,13 @@ pub(super) enum Halt {
 pub(super) type Flow<T = ()> = Result<T, Halt>;
 
 impl From<Diagnostic> for Halt {
+    #[cold]
     fn from(error: Diagnostic) -> Self {
         Self::Fault(Box::new(error))
     }
 }
 
+#[cold]
 pub(super) fn fail<T>(code: Code, message: impl Into<String>, help: impl Into<String>) -> Flow<T> {
     Err(Diagnostic::new(code, message).help(help).into())
 }
@@ -105,6 +107,7 @@ impl<'t, 'p> Turn<'t, 'p> {
         .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`")
     }
 
+    #[inline(always)]
     fn effect(&mut self, op: &'p Op<Reg>) -> Flow {
         match op {
             Op::Open { buffer, side, count } => self.open(*buffer, *side, self.number(*count)?),
@@ -202,6 +205,7 @@ impl<'t, 'p> Turn<'t, 'p> {
     }
 
     /// Records a mistake at the current effect.
+    #[cold]
     pub fn report(&mut self, error: Diagnostic) {
         self.world.faults.add(self.task.thread, self.task.kernel, self.loc, error);
     }

@@ -31,8 +31,9 @@ impl Page {
     }
 
     /// Blocks while the page is pending.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.0.wait()
+        self.0.get().unwrap_or_else(|| self.0.wait())
     }
 
     /// The bytes, to change them. They are copied first if the page is shared.

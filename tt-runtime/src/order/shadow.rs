@@ -23,7 +23,7 @@ pub(crate) struct Shadow {
 
 impl History {
     /// Adds an access, or returns an earlier one that conflicts with it and is not over.
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, access: &Access, is_over: &impl Fn(&Access) -> bool) -> Result<(), Access> {
         if let Some(write) = self.write.filter(|write| !is_over(write)) {
             return Err(write);
@@ -35,8 +35,10 @@ impl History {
             self.write = Some(*access);
             self.reads.clear();
         } else {
-            self.reads
-                .retain(|read| !(is_over(read) || read.channel().is_some() && read.channel() == access.channel()));
+            if !self.reads.is_empty() {
+                self.reads
+                    .retain(|read| !(is_over(read) || read.channel().is_some() && read.channel() == access.channel()));
+            }
             self.reads.push(*access);
         }
         Ok(())
@@ -56,11 +58,22 @@ impl Shadow {
         if self.parts.is_empty() && bytes == (0..size) {
             return self.whole.record(access, &is_over);
         }
+        self.record_part(bytes, size, access, &is_over)
+    }
+
+    #[inline(never)]
+    fn record_part(
+        &mut self,
+        bytes: Range<u32>,
+        size: u32,
+        access: &Access,
+        is_over: &impl Fn(&Access) -> bool,
+    ) -> Result<(), Access> {
         if self.parts.is_empty() {
             self.parts.push((size, std::mem::take(&mut self.whole)));
         }
         let (first, end) = (self.split_at(bytes.start), self.split_at(bytes.end));
-        self.parts[first..end].iter_mut().try_for_each(|(_, history)| history.record(access, &is_over))?;
+        self.parts[first..end].iter_mut().try_for_each(|(_, history)| history.record(access, is_over))?;
         // Joining equal neighbours keeps a run of stores, or a page that is written whole again, to one part.
         for index in (first.max(1)..=end.min(self.parts.len() - 1)).rev() {
             if self.parts[index - 1].1 == self.parts[index].1 {
