@@ -21,4 +21,4 @@ pub use diagnostic::{Diagnostic, Label, Location};
 pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
 pub use grid::{Core, Cores, Span};
 pub use hardware::{Arch, DstMode, Fidelity};
-pub use tile_op::{Effect, Metalium, Operands, PackMode, TileOp};
+pub use tile_op::{Effect, Metalium, Operands, PackMode, TileOp, Work};

@@ -9,9 +9,9 @@ mod error;
 mod launch;
 mod math;
 mod memory;
-#[allow(dead_code)]
 mod noc;
 mod order;
+mod profile;
 mod report;
 mod run;
 mod tensor;
@@ -20,6 +20,7 @@ pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use memory::{Bank, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
+pub use profile::Bottleneck;
 pub use report::Report;
 pub use run::Verdict;
 pub use tensor::Tensor;

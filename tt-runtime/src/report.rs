@@ -1,36 +1,67 @@
 //! What a launch that found no mistake tells.
 
 use std::fmt;
+use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tt_kernel_ir::{Core, fault};
+use tt_kernel_ir::Core;
 
-use crate::launch::Placed;
+use crate::profile::{Bottleneck, Page, Profile};
 
-/// The result of a run or of a verification that found no mistake. It prints as a short summary.
-#[derive(Clone, Debug)]
+/// The result of a run or of a verification that found no mistake.
+///
+/// It prints as a few lines: the predicted time, how busy the chip is, the bottleneck, and the source lines that
+/// stall most. Both give the same prediction, with any number of host threads.
+#[derive(Clone)]
 pub struct Report {
-    name: String,
-    cores: u32,
-    cycles: u64,
-    clock_mhz: u32,
+    profile: Arc<Profile>,
     printed: Vec<(Core, String)>,
 }
 
 impl Report {
-    pub(crate) fn new(placed: &Placed<'_>, cycles: u64, printed: Vec<(Core, String)>) -> Self {
-        let (name, clock_mhz) = (placed.name.clone(), placed.device.chip().clock_mhz());
-        Self { name, cores: placed.cores.len() as u32, cycles, clock_mhz, printed }
+    pub(crate) fn new(profile: Profile, printed: Vec<(Core, String)>) -> Self {
+        Self { profile: Arc::new(profile), printed }
     }
 
-    /// The predicted cycles on the device, until the last kernel ends.
+    /// The predicted cycles on the device, from when the kernels start until the last one ends.
     pub fn cycles(&self) -> u64 {
-        self.cycles
+        self.profile.cycles
     }
 
-    /// The predicted time on the device.
+    /// The predicted cycles until the last kernel of one core ends, or `None` if the core has no kernel.
+    pub fn core_cycles(&self, core: Core) -> Option<u64> {
+        self.profile.core_cycles(core)
+    }
+
+    /// [`cycles`](Self::cycles) at the chip's clock.
     pub fn time(&self) -> Duration {
-        Duration::from_secs_f64(self.cycles as f64 / (f64::from(self.clock_mhz) * 1e6))
+        self.profile.time(self.profile.cycles)
+    }
+
+    /// What the card takes to start a launch, on top of [`time`](Self::time), when the host keeps its queue filled.
+    pub fn launch_overhead(&self) -> Duration {
+        self.profile.time(self.profile.chip.spec().core.launch)
+    }
+
+    /// What limits the launch.
+    pub fn bottleneck(&self) -> Bottleneck {
+        self.profile.bottleneck().0
+    }
+
+    /// Writes the timeline as Chrome trace JSON, which opens in [Perfetto](https://ui.perfetto.dev).
+    ///
+    /// Fails unless the launch had [`trace`](crate::Launch::trace) set. A long one keeps its first 500,000 events.
+    pub fn write_trace(&self, out: impl Write) -> io::Result<()> {
+        self.profile.write_trace(out)
+    }
+
+    /// Writes one self-contained HTML page: the load on each core and link, the buffers, and cycles by source line.
+    ///
+    /// It shows the buffers over time only if the launch had [`trace`](crate::Launch::trace) set.
+    pub fn write_html(&self, mut out: impl Write) -> io::Result<()> {
+        out.write_all(Page(&self.profile).to_string().as_bytes())?;
+        out.flush()
     }
 
     /// What `dprint!` printed, with the core that printed it. It also goes to standard error as the launch runs.
@@ -41,13 +72,15 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "`{}` on {}: {} cycles, {:.1?}",
-            self.name,
-            fault::count(self.cores, "core"),
-            self.cycles,
-            self.time()
-        )
+        self.profile.fmt(f)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report")
+            .field("name", &self.profile.name)
+            .field("cycles", &self.cycles())
+            .finish_non_exhaustive()
     }
 }

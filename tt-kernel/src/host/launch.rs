@@ -55,6 +55,12 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// Records what each kernel does when, and how full each buffer is, for the report's trace and page.
+    pub fn trace(mut self, record: bool) -> Self {
+        self.0.settings.trace = record;
+        self
+    }
+
     /// Sets how many host threads do the tile math. The default is all of them; results and cycles do not depend on it.
     pub fn threads(mut self, threads: usize) -> Self {
         self.0.settings.threads = Some(threads);

@@ -65,6 +65,7 @@ pub struct Settings {
     pub shuffle: Option<u64>,
     pub check_padding: bool,
     pub threads: Option<usize>,
+    pub trace: bool,
 }
 
 impl Default for Settings {
@@ -76,6 +77,7 @@ impl Default for Settings {
             shuffle: None,
             check_padding: false,
             threads: None,
+            trace: false,
         }
     }
 }

@@ -14,7 +14,7 @@ pub use board::Board;
 pub use coord::{Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
 use spec::Line;
 pub(crate) use spec::Spec;
-pub(crate) use timing::Blocking;
+pub(crate) use timing::{Blocking, CoreTiming};
 pub(crate) use torus::{Link, Route, Torus};
 
 /// The chip of a [`Board`]: its sizes, and conversions among its coordinate systems.

@@ -6,7 +6,7 @@
 use tt_kernel_ir::Arch;
 
 use super::coord::Noc0Coord;
-use super::timing::{self, NocTiming};
+use super::timing::{self, CoreTiming, NocTiming};
 
 /// What all chips of an architecture share.
 #[derive(Debug)]
@@ -46,6 +46,7 @@ pub(crate) struct Spec {
     pub packet_bytes: u32,
     pub clock_mhz: u32,
     pub noc: NocTiming,
+    pub core: CoreTiming,
 }
 
 /// A line of Tensix tiles.
@@ -116,6 +117,7 @@ static WORMHOLE: Spec = Spec {
     packet_bytes: 8192,
     clock_mhz: 1000,
     noc: timing::WORMHOLE,
+    core: timing::WORMHOLE_CORE,
 };
 
 #[rustfmt::skip]
@@ -150,4 +152,5 @@ static BLACKHOLE: Spec = Spec {
     packet_bytes: 16_384,
     clock_mhz: 1350,
     noc: timing::BLACKHOLE,
+    core: timing::BLACKHOLE_CORE,
 };

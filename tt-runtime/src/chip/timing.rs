@@ -1,8 +1,9 @@
-//! The constants of the NoC and DRAM model, in cycles unless named otherwise.
+//! The constants of the timing model, in cycles unless named otherwise.
 //!
 //! "ISA" is Tenstorrent's `tt-isa-documentation`. "Measured" is the slope between two of the durations that TT-Metalium
 //! publishes in `noc_latencies.yaml`. "Fitted" is chosen to bring the model close to those durations; the shares in
-//! [`Blocking`] are also fitted to a flit-by-flit simulation of other sizes and patterns.
+//! [`Blocking`] are also fitted to a flit-by-flit simulation of other sizes and patterns. "Estimated" has no measurement
+//! behind it.
 
 #[derive(Debug)]
 pub(crate) struct NocTiming {
@@ -12,9 +13,9 @@ pub(crate) struct NocTiming {
     pub port: u64,
     /// The work of the two network interfaces on a packet, L1 access included (fitted).
     pub interface: u64,
-    /// RISC-V time to issue one packet of a read (measured).
+    /// RISC-V time to issue one packet of a read, less the two instructions of a loop around it (measured).
     pub issue_read: u64,
-    /// RISC-V time to issue one packet of a write, atomic or multicast (measured for writes).
+    /// RISC-V time to issue one packet of a write, atomic or multicast, likewise (measured for writes).
     pub issue_write: u64,
     /// RISC-V time of a barrier or flush, after the last thing it waits for (fitted).
     pub barrier: u64,
@@ -55,8 +56,8 @@ pub(super) const WORMHOLE: NocTiming = NocTiming {
     hop: 9,
     port: 5,
     interface: 19,
-    issue_read: 25,
-    issue_write: 22,
+    issue_read: 23,
+    issue_write: 20,
     barrier: 10,
     write_gap: 7,
     l1_read_rate: 28_700,
@@ -72,8 +73,8 @@ pub(super) const BLACKHOLE: NocTiming = NocTiming {
     hop: 9,
     port: 5,
     interface: 23,
-    issue_read: 35,
-    issue_write: 23,
+    issue_read: 33,
+    issue_write: 21,
     barrier: 10,
     write_gap: 3,
     l1_read_rate: 61_900,
@@ -84,3 +85,76 @@ pub(super) const BLACKHOLE: NocTiming = NocTiming {
     write_blocking: WRITE_BLOCKING,
     response_blocking: RESPONSE_BLOCKING,
 };
+
+/// The processors and the compute units of one core. A scalar instruction takes one cycle.
+#[derive(Debug)]
+pub(crate) struct CoreTiming {
+    /// From the end of one launch to the start of the next one's kernels, when a trace replays them (fitted to the
+    /// matmul times in Metalium's report `GEMM_FLOPS`).
+    pub launch: u64,
+    /// A wait, reserve, push or pop, or a look at a semaphore, that does not block (estimated).
+    pub handshake: u64,
+    /// A load from L1 (ISA, as the wolfpine package quotes it; assumed for Blackhole).
+    pub load: u64,
+    /// A store of a word to L1, which Blackhole merges with its neighbours (the same source).
+    pub store: u64,
+    /// Bytes that the two unpackers together read in a cycle (ISA, `UNPACR_Regular.md`; on Blackhole, the least that
+    /// the `tensixbench` data of the wolfpine package allow).
+    pub unpack_rate: u64,
+    /// Setting up the unpacker for the four faces of a tile (ISA, `UNPACR_Regular.md`).
+    pub unpack_setup: u64,
+    /// One fidelity phase of a tile product (Metalium's report `GEMM_FLOPS`).
+    pub matmul_phase: u64,
+    /// One pass of the matrix unit over a tile's elements (Metalium's report `matrix_engine`).
+    pub elementwise_pass: u64,
+    /// One phase of a reduction (Metalium's report `matrix_engine`).
+    pub reduce_phase: u64,
+    /// What the math thread adds to each call, and a block matmul makes one for each step of its inner dimension
+    /// (measured on Blackhole: `tensixbench`).
+    pub math_call: u64,
+    /// What it adds to each tile product of a block beyond the first (fitted).
+    pub block_tile: u64,
+    /// The elements that the vector unit works on at once (ISA, `VectorUnit.md`).
+    pub vector_lanes: u64,
+    /// Starting the vector unit on a tile and stepping through its faces (estimated).
+    pub vector_call: u64,
+    /// Bytes that the packers read from DST in a cycle (estimated).
+    pub dst_read_rate: u64,
+    /// Bytes that they write to L1 in a cycle (ISA, `L1.md`; assumed for Blackhole).
+    pub pack_rate: u64,
+    /// Bytes that they add to L1 in a cycle (ISA, `L1.md`; assumed for Blackhole).
+    pub accumulate_rate: u64,
+    /// Setting up the packer for a tile (estimated).
+    pub pack_setup: u64,
+    /// Handing DST from math to the packer, or back (estimated).
+    pub dst_handover: u64,
+    /// The init that a change of operation needs (estimated).
+    pub init: u64,
+    /// Setting the unpacker or the packer to other formats, or turning accumulation on or off (estimated).
+    pub reconfigure: u64,
+}
+
+pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
+    launch: 3000,
+    handshake: 4,
+    load: 8,
+    store: 5,
+    unpack_rate: 64,
+    unpack_setup: 8,
+    matmul_phase: 16,
+    elementwise_pass: 8,
+    reduce_phase: 4,
+    math_call: 19,
+    block_tile: 0,
+    vector_lanes: 32,
+    vector_call: 32,
+    dst_read_rate: 128,
+    pack_rate: 64,
+    accumulate_rate: 32,
+    pack_setup: 8,
+    dst_handover: 16,
+    init: 40,
+    reconfigure: 30,
+};
+
+pub(super) const BLACKHOLE_CORE: CoreTiming = CoreTiming { launch: 3000, store: 1, unpack_rate: 128, ..WORMHOLE_CORE };

@@ -110,10 +110,10 @@ impl<'p> Turn<'_, 'p> {
 
     pub fn change_phase(&mut self, op: &Op<Reg>) {
         match op {
-            Op::Acquire => self.task.timeline.acquire(),
-            Op::Commit => self.task.timeline.commit(),
+            Op::Acquire => self.time_acquire(),
+            Op::Commit => self.time_commit(),
             _ => {
-                self.task.timeline.release();
+                self.time_release();
                 self.task.section.slots.clear();
                 self.task.section.saved = None;
                 self.hand_over_math();
@@ -198,7 +198,7 @@ impl<'p> Turn<'_, 'p> {
         let mut tile = |this: &mut Self, tile: &Tile<Reg>, used| {
             let run = this.tiles(tile, Side::Front, 0, 1)?;
             this.unpack(tile.resource, &run, op == TileOp::CopyDirect, used)?;
-            formats.push((this.format_of(&run), 1));
+            formats.push(this.format_of(&run));
             Flow::Ok(this.operand(run.area, run.first))
         };
         let mut other = |this: &mut Self, slot: &Reg| {
@@ -223,11 +223,10 @@ impl<'p> Turn<'_, 'p> {
                 Some(Operands::Other(Inputs::Formats(from, to)))
             }
         };
-        let checked: SmallVec<[_; 2]> =
-            formats.iter().map(|(format, _)| *format).chain(typecast.into_iter().flatten()).collect();
+        let checked: SmallVec<[_; 2]> = formats.iter().copied().chain(typecast.into_iter().flatten()).collect();
         let (settings, kind) = (self.settings()?, self.task.section.slot(slot));
         *kind = settings.check_op(op, &checked, *kind, &others).map_err(unsupported)?;
-        self.task.timeline.compute(op, 1, &formats, settings.fidelity);
+        self.time_math(op, &formats);
         self.record_step(operands.map(|operands| Step::Apply(op, slot as usize, operands)));
         Ok(())
     }
@@ -271,8 +270,7 @@ impl<'p> Turn<'_, 'p> {
             let kind = self.task.section.slot(slot);
             *kind = settings.check_op(op, &formats, *kind, &[]).map_err(unsupported)?;
         }
-        let unpacked = [(formats[0], u64::from(rows * inner)), (formats[1], u64::from(inner * columns))];
-        self.task.timeline.compute(op, u64::from(rows * inner * columns), &unpacked, settings.fidelity);
+        self.time_block(op, &formats, [rows, inner, columns]);
         let (rows, columns, transposed) = (rows as usize, columns as usize, block.transposed);
         self.record_step(self.operands(&left).map(|a| Step::Matmul { a, b: right, rows, columns, transposed }));
         Ok(())
@@ -299,7 +297,7 @@ impl<'p> Turn<'_, 'p> {
             onto = self.operand(run.area, run.first).map(|old| old.1);
         }
         let page = self.pack_to::<SmallVec<[_; 1]>>(&run)?.and_then(|mut pages| pages.pop());
-        self.task.timeline.pack(format);
+        self.time_pack(format, mode);
         self.record_step(page.map(|to| Step::Pack { slot: slot as usize, mode, onto, to }));
         Ok(())
     }
@@ -320,13 +318,7 @@ impl<'p> Turn<'_, 'p> {
         check(&settings, formats[0], formats[1]).map_err(unsupported)?;
         self.unpack(from.resource, &source, false, None)?;
         let (inputs, outputs) = (self.operands(&source), self.pack_to(&target)?);
-        for _ in 0..count {
-            self.task.timeline.acquire();
-            self.task.timeline.compute(TileOp::Copy, 1, &[(formats[0], 1)], settings.fidelity);
-            self.task.timeline.commit();
-            self.task.timeline.pack(formats[1]);
-            self.task.timeline.release();
-        }
+        self.time_layout_change(formats, count);
         let step = |(from, to)| {
             if tilize { Step::Tilize { rows: from, tiles: to } } else { Step::Untilize { tiles: from, rows: to } }
         };

@@ -79,6 +79,7 @@ impl Turn<'_, '_> {
         self.settle()?;
         let (run, format, _) = self.elements(from)?;
         self.touch(&run, self.access(AccessKind::Load))?;
+        self.time_load();
         let ty = self.task.kernel.function().vars[to as usize].ty;
         let word = self.page(run.area, run.first).map_or(UNKNOWN, |page| {
             let bits = bits_of(&page.bytes()[run.bytes.start as usize..run.bytes.end as usize]);
@@ -102,7 +103,7 @@ impl Turn<'_, '_> {
             Ty::F32 => encode_element(format, to_float(value) as f32),
             integer => integer.cast(Ty::F32, value) as u32,
         };
-        self.task.timeline.execute(u64::from(run.count) * run.bytes.len().div_ceil(4) as u64);
+        self.time_stores(u64::from(run.count) * run.bytes.len().div_ceil(4) as u64);
         let area = &mut self.world.memory.areas[run.area as usize];
         for cell in run.cells() {
             if value == UNKNOWN || run.bytes.len() == area.page_bytes as usize {

@@ -11,7 +11,9 @@ mod events;
 mod exit;
 mod faults;
 mod memory;
+mod pipeline;
 mod port;
+mod profile;
 mod races;
 mod ring;
 mod semaphore;
@@ -92,8 +94,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
             exit::check(&world)?;
         }
         world.math.finish();
-        let cycles = tasks.iter().map(|task| task.timeline.end()).max().unwrap_or(0);
-        let report = Report::new(placed, cycles, world.printed);
+        let report = Report::new(profile::collect(&mut world, &tasks), world.printed);
         let outcome = Outcome { report, tensors: world.memory.into_tensors(), undecided: world.faults.undecided };
         Ok((outcome, world.semaphores.into_iter().map(|semaphore| semaphore.signals.into_foresight()).collect()))
     })

@@ -98,7 +98,7 @@ impl Turn<'_, '_> {
             .world
             .network
             .submit(self.task.timeline.now(), Transfer { noc, initiator: self.task.core, kind, bytes });
-        self.task.timeline.resume(times.issued);
+        self.time_issue(times);
         let delay = self.world.events.jitter();
         (times.sent, times.landed, times.acked) = (times.sent + delay, times.landed + delay, times.acked + delay);
         Ok(times)
@@ -195,7 +195,7 @@ impl Turn<'_, '_> {
             }
             !completes
         });
-        self.task.timeline.resume(self.world.network.barrier(self.task.timeline.now(), done));
+        self.time_barrier(kind, done);
         Ok(())
     }
 

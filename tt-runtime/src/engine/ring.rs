@@ -93,6 +93,7 @@ impl Turn<'_, '_> {
             this.waiter = Some((self.task.thread, needed));
             return Err(Halt::Blocked(Wait::Pages { buffer, side, count }));
         }
+        let mut ready = 0;
         // Only the handovers that this window needs order it: later ones may or may not have happened.
         while this.seen < needed
             && let Some(handover) = other.handovers.pop_front()
@@ -100,9 +101,10 @@ impl Turn<'_, '_> {
             this.seen = handover.total;
             if this.seen >= needed {
                 self.task.clock.join(&handover.clock);
-                self.task.timeline.reach(side, handover.time);
+                ready = handover.time;
             }
         }
+        self.time_open(buffer, side, ready);
         Ok(())
     }
 
@@ -122,7 +124,7 @@ impl Turn<'_, '_> {
             self.catch_up()?;
         }
         self.check_settled(&Run { area: index, first, step: 1, count, bytes: 0..0 }, side)?;
-        let (thread, time) = (self.task.thread, *self.task.timeline.side(side));
+        let (thread, time) = (self.task.thread, self.time_advance(buffer, side, count));
         let (this, other) = self.world.rings[index as usize].ends(side);
         this.total += u64::from(count);
         this.cursor = if first + count == depth { 0 } else { first + count };

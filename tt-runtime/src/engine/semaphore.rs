@@ -71,6 +71,7 @@ impl Turn<'_, '_> {
             return Err(Halt::Blocked(Wait::Semaphore { semaphore, predicate }));
         }
         let verdict = state.signals.wait(access, predicate, alone, &mut self.task.clock, &mut self.world.channels);
+        self.time_handshake();
         verdict.map_err(|race| self.world.semaphore_race(index, race, &access).into())
     }
 

@@ -55,7 +55,7 @@ impl<'p> Task<'p> {
             state: State::Ready,
             pending: None,
             clock: Clock::new(thread),
-            timeline: Timeline::new(kernel.kernel().role == Role::Compute, kernel.dst_mode()),
+            timeline: Timeline::new(world.placed, kernel),
             ports: Default::default(),
             section: Section::new(world.placed, kernel),
         })

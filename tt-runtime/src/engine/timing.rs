@@ -1,94 +1,164 @@
-//! The time of a task: one clock for a reader or writer, and three for the threads of a compute kernel.
+//! The time of a task: what its processor spends on instructions and transfers, and what it waits for.
 
-use tt_kernel_ir::ir::Side;
-use tt_kernel_ir::{DataFormat, DstMode, Fidelity, Operands, TileOp};
+use tt_kernel_ir::ir::{Barrier, Role, Side};
 
-use crate::noc::Cycle;
-
-/// Bytes that the unpackers together read, or the packers write, in a cycle (`tt-isa-documentation`).
-const L1_BYTES_PER_CYCLE: u64 = 64;
-/// Cycles of one fidelity phase of a tile product (Metalium's report `GEMM_FLOPS`).
-const MATMUL_PHASE: Cycle = 16;
-/// Cycles of one pass of the matrix unit over a tile's elements (Metalium's report `matrix_engine`).
-const ELEMENTWISE_PASS: Cycle = 8;
-/// Cycles of one vector instruction over a tile (`tt-isa-documentation`).
-const VECTOR_PASS: Cycle = 32;
+use super::pipeline::Pipeline;
+use super::task::{State, Wait};
+use super::turn::Turn;
+use crate::chip::CoreTiming;
+use crate::launch::{Placed, PlacedKernel};
+use crate::noc::{Cycle, Times};
+use crate::profile::{Activity, Cause, Recorder, Span, Unit};
 
 pub(super) struct Timeline {
+    pub costs: &'static CoreTiming,
     is_compute: bool,
-    full_sync: bool,
-    /// The only clock of a reader or writer, and the unpacker's.
-    front: Cycle,
-    math: Cycle,
-    /// The packer's.
-    back: Cycle,
-    /// When DST was released the last time, and the time before.
-    released: [Cycle; 2],
+    /// Where the recorder counts this kernel's lines.
+    first_line: u32,
+    /// When each unit is free. A reader or writer has only its processor.
+    pub clocks: [Cycle; Unit::COUNT],
+    /// How long each unit has worked.
+    pub busy: [Cycle; Unit::COUNT],
+    pub pipeline: Pipeline,
 }
 
 impl Timeline {
-    pub fn new(is_compute: bool, dst: DstMode) -> Self {
-        Self { is_compute, full_sync: dst.full_sync, front: 0, math: 0, back: 0, released: [0; 2] }
+    pub fn new(placed: &Placed<'_>, kernel: &PlacedKernel) -> Self {
+        Self {
+            costs: &placed.device.chip().spec().core,
+            is_compute: kernel.kernel().role == Role::Compute,
+            first_line: Recorder::first_line(placed, kernel),
+            clocks: [0; Unit::COUNT],
+            busy: [0; Unit::COUNT],
+            pipeline: Pipeline::new(kernel.dst_mode(), placed.settings.fidelity),
+        }
     }
 
+    #[inline]
     pub fn now(&self) -> Cycle {
-        self.front
+        self.clocks[Unit::Processor as usize]
     }
 
     pub fn end(&self) -> Cycle {
-        self.front.max(self.math).max(self.back)
+        self.clocks.into_iter().fold(0, Cycle::max)
+    }
+}
+
+impl Turn<'_, '_> {
+    #[inline]
+    pub(super) fn clock(&mut self, unit: Unit) -> &mut Cycle {
+        &mut self.task.timeline.clocks[unit as usize]
     }
 
-    /// The threads of a compute kernel do not all wait when it blocks, so only a reader or writer moves on to `now`.
-    pub fn resume(&mut self, now: Cycle) {
-        if !self.is_compute {
-            self.reach(Side::Front, now);
+    /// Keeps `unit` at work on the current line for `cycles`, from `start` or as soon after as it is free.
+    #[inline]
+    pub(super) fn occupy(&mut self, unit: Unit, start: Cycle, cycles: Cycle) {
+        let start = start.max(*self.clock(unit));
+        self.task.timeline.busy[unit as usize] += cycles;
+        self.note(unit, Activity::Work, start, start + cycles);
+    }
+
+    /// Holds `unit` on the current line until `end`.
+    #[inline]
+    pub(super) fn stall(&mut self, unit: Unit, cause: Cause, end: Cycle) {
+        let start = *self.clock(unit);
+        if end > start {
+            self.note(unit, Activity::Stall(cause), start, end);
         }
     }
 
-    /// Scalar instructions, which every thread of a kernel runs.
-    pub fn execute(&mut self, instructions: u64) {
-        self.front += instructions;
+    #[inline]
+    fn note(&mut self, unit: Unit, activity: Activity, start: Cycle, end: Cycle) {
+        *self.clock(unit) = end;
+        let line = self.task.timeline.first_line + self.loc;
+        self.world.recorder.add(Span { thread: self.task.thread, line, unit, activity, start, end });
     }
 
-    /// The clock of the thread that works on one side of a buffer.
-    pub fn side(&mut self, side: Side) -> &mut Cycle {
-        if self.is_compute && side == Side::Back { &mut self.back } else { &mut self.front }
+    /// The processor's own work, which the timeline leaves out: there is some between any two effects.
+    #[inline]
+    pub fn time_instructions(&mut self, cycles: Cycle) {
+        let timeline = &mut self.task.timeline;
+        timeline.clocks[Unit::Processor as usize] += cycles;
+        timeline.busy[Unit::Processor as usize] += cycles;
+        self.world.recorder.add_instructions(timeline.first_line + self.loc, cycles);
     }
 
-    pub fn reach(&mut self, side: Side, time: Cycle) {
-        let clock = self.side(side);
-        *clock = time.max(*clock);
-    }
-
-    pub fn acquire(&mut self) {
-        self.math = self.math.max(self.released[usize::from(!self.full_sync)]);
-    }
-
-    pub fn commit(&mut self) {
-        self.back = self.back.max(self.math);
-    }
-
-    pub fn release(&mut self) {
-        self.released = [self.back, self.released[0]];
-    }
-
-    /// `count` operations, for which the unpackers read `tiles`.
-    pub fn compute(&mut self, op: TileOp, count: u64, tiles: &[(DataFormat, u64)], fidelity: Fidelity) {
-        let bytes: u64 = tiles.iter().map(|(format, tiles)| u64::from(format.tile_bytes()) * tiles).sum();
-        let start = if bytes == 0 { self.math } else { self.math.max(self.front) };
-        let cycles = match (op, op.operands()) {
-            (TileOp::Matmul | TileOp::MatmulTransposed, _) => MATMUL_PHASE * fidelity as u64,
-            (_, Operands::Tile | Operands::Tiles) => ELEMENTWISE_PASS * fidelity as u64,
-            _ => VECTOR_PASS * 4,
+    /// The threads of a compute kernel do not all wait when it blocks, so only a reader or writer moves on to now.
+    #[inline]
+    pub fn time_resume(&mut self) {
+        let (State::Blocked(wait), Some(effect)) = (self.task.state, self.task.pending) else {
+            // A shuffled schedule starts tasks late.
+            return *self.clock(Unit::Processor) = self.task.timeline.now().max(self.world.events.now);
         };
-        self.math = start + (count * cycles).max(bytes / L1_BYTES_PER_CYCLE);
-        if bytes > 0 {
-            self.front = start + bytes / L1_BYTES_PER_CYCLE;
+        self.loc = effect.loc;
+        let cause = match wait {
+            Wait::Pages { buffer, side, .. } => Cause::buffer(buffer, side),
+            Wait::Semaphore { semaphore, .. } => Cause::Semaphore(semaphore as u16),
+        };
+        if !self.task.timeline.is_compute {
+            self.stall(Unit::Processor, cause, self.world.events.now);
         }
     }
 
-    pub fn pack(&mut self, format: DataFormat) {
-        self.back += u64::from(format.tile_bytes()) / L1_BYTES_PER_CYCLE;
+    #[inline]
+    pub fn time_handshake(&mut self) {
+        self.time_instructions(self.task.timeline.costs.handshake);
+    }
+
+    /// A wait or reserve whose pages are there at `ready`.
+    #[inline]
+    pub fn time_open(&mut self, buffer: usize, side: Side, ready: Cycle) {
+        let cause = Cause::buffer(buffer, side);
+        if !self.task.timeline.is_compute {
+            self.stall(Unit::Processor, cause, ready);
+        } else if side == Side::Back {
+            self.stall(Unit::Pack, cause, ready);
+            return *self.clock(Unit::Pack) += self.task.timeline.costs.handshake;
+        } else {
+            // The wait costs nothing while the unpacker still has work.
+            let now = self.task.timeline.now();
+            *self.clock(Unit::Unpack) = now.max(*self.clock(Unit::Unpack));
+            self.stall(Unit::Unpack, cause, ready);
+            *self.clock(Unit::Processor) = now.max(ready);
+        }
+        self.time_handshake();
+    }
+
+    /// A push or pop. Returns when the other end can see it.
+    #[inline]
+    pub fn time_advance(&mut self, buffer: usize, side: Side, count: u32) -> Cycle {
+        let time = if self.task.timeline.is_compute && side == Side::Back {
+            *self.clock(Unit::Pack) += self.task.timeline.costs.handshake;
+            self.task.timeline.now().max(*self.clock(Unit::Pack))
+        } else {
+            self.time_handshake();
+            self.task.timeline.now().max(*self.clock(Unit::Unpack))
+        };
+        self.world.recorder.add_pages(self.task.position(), buffer, side, count, time);
+        time
+    }
+
+    /// The call that started a transfer.
+    #[inline]
+    pub fn time_issue(&mut self, times: Times) {
+        let now = self.task.timeline.now();
+        self.stall(Unit::Processor, Cause::Network, now + times.held);
+        self.occupy(Unit::Processor, now, times.issued - now - times.held);
+    }
+
+    /// A barrier whose last transfer completes at `done`.
+    #[inline]
+    pub fn time_barrier(&mut self, kind: Barrier, done: Cycle) {
+        let end = self.world.network.barrier(self.task.timeline.now(), done);
+        self.stall(Unit::Processor, Cause::Barrier(kind), done);
+        self.time_instructions(end - self.task.timeline.now());
+    }
+
+    pub fn time_load(&mut self) {
+        self.time_instructions(self.task.timeline.costs.load);
+    }
+
+    pub fn time_stores(&mut self, words: u64) {
+        self.occupy(Unit::Processor, 0, words * self.task.timeline.costs.store);
     }
 }

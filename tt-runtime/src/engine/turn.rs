@@ -50,7 +50,7 @@ impl<'t, 'p> Turn<'t, 'p> {
     }
 
     pub fn run(mut self) {
-        self.task.timeline.resume(self.world.events.now);
+        self.time_resume();
         self.task.state = match self.advance() {
             Ok(()) => State::Finished,
             Err(Halt::Yield) => {
@@ -77,7 +77,11 @@ impl<'t, 'p> Turn<'t, 'p> {
                 None => {
                     let stop = self.task.machine.run(&mut self.world.steps_left);
                     let delay = self.world.events.jitter();
-                    self.task.timeline.execute(std::mem::take(&mut self.task.machine.executed) + delay);
+                    if let Stop::Effect(effect) = stop {
+                        self.loc = effect.loc;
+                    }
+                    let instructions = std::mem::take(&mut self.task.machine.executed);
+                    self.time_instructions(instructions + delay);
                     match stop {
                         Stop::Effect(effect) => effect,
                         Stop::End => return self.check_drained(),

@@ -14,6 +14,7 @@ use crate::launch::{Instance, Placed, PlacedKernel};
 use crate::math::MathPool;
 use crate::noc::Network;
 use crate::order::{Channels, Foresight, ROLES, Thread};
+use crate::profile::Recorder;
 
 pub(super) struct World<'p> {
     pub placed: &'p Placed<'p>,
@@ -33,6 +34,7 @@ pub(super) struct World<'p> {
     pub parcels: Vec<Parcel<'p>>,
     pub math: MathPool<'p>,
     pub faults: Faults,
+    pub recorder: Recorder,
     pub printed: Vec<(Core, String)>,
     pub steps_left: u64,
 }
@@ -53,6 +55,7 @@ impl<'p> World<'p> {
             parcels: Vec::new(),
             math,
             faults: Faults::default(),
+            recorder: Recorder::new(placed),
             printed: Vec::new(),
             steps_left: placed.settings.step_limit,
         };

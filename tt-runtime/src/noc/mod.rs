@@ -9,7 +9,6 @@ mod plane;
 mod tests;
 mod transfer;
 
-#[allow(unused_imports)]
 pub(crate) use {
     channel::Usage,
     network::Network,

@@ -113,7 +113,7 @@ impl Network {
                 Bank::L1(_) => (now, 0),
             };
             let sender = &mut self.senders[noc.index()][torus.tile_index(route.from)];
-            times.issued = times.issued.max(sender.accepted) + timing.issue_write;
+            times.issue(sender.accepted, timing.issue_write);
             let packet = Packet {
                 lane: Lane::Write,
                 load,
@@ -150,7 +150,7 @@ impl Network {
         let sender = &mut self.senders[noc.index()][torus.tile_index(from)];
         let mut times = Times::at(now);
         for load in packets(self.spec, bytes) {
-            times.issued = times.issued.max(sender.accepted) + timing.issue_write;
+            times.issue(sender.accepted, timing.issue_write);
             let reserving = if sender.reserved == Some(to) { 0 } else { depth * timing.reserve_per_hop };
             sender.reserved = linked.then_some(to);
             let cycles = reserving + load.busy + timing.write_gap;

@@ -180,7 +180,7 @@ fn random_traffic_keeps_its_order() {
             };
             let (noc, bytes) = (NocId::ALL[rng.usize(..2)], rng.u32(..40_000) >> rng.u32(..16));
             now += rng.u64(..1 << (seed % 10));
-            let Times { issued, sent, landed, acked } = network.submit(now, transfer(noc, initiator, kind, bytes));
+            let Times { issued, sent, landed, acked, .. } = network.submit(now, transfer(noc, initiator, kind, bytes));
             assert!([now + 1, issued, sent, landed, acked].is_sorted(), "seed {seed}: {kind:?}");
             let previous = last_landed.insert((noc, initiator, stream), landed);
             assert!(previous <= Some(landed), "seed {seed}: {kind:?}");

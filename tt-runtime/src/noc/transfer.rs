@@ -43,6 +43,8 @@ pub(crate) enum TransferKind {
 pub(crate) struct Times {
     /// The call returns to the kernel. This covers the RISC-V's work, and any stall while the network is backed up.
     pub issued: Cycle,
+    /// How much of the call is that stall.
+    pub held: Cycle,
     /// The source has been read and may change.
     pub sent: Cycle,
     /// The data is at every destination.
@@ -52,7 +54,13 @@ pub(crate) struct Times {
 }
 
 impl Times {
+    /// Issues one more packet, once the network has `accepted` the last.
+    pub(super) fn issue(&mut self, accepted: Cycle, cycles: Cycle) {
+        self.held += accepted.saturating_sub(self.issued);
+        self.issued = self.issued.max(accepted) + cycles;
+    }
+
     pub(super) fn at(now: Cycle) -> Self {
-        Self { issued: now, sent: now, landed: now, acked: now }
+        Self { issued: now, held: 0, sent: now, landed: now, acked: now }
     }
 }

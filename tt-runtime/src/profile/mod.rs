@@ -1,0 +1,139 @@
+//! Where the time of a launch went, and the ways to show it.
+
+mod bottleneck;
+mod history;
+mod page;
+mod recorder;
+mod summary;
+mod trace;
+
+use std::time::Duration;
+
+use tt_kernel_ir::ir::Role;
+use tt_kernel_ir::{Core, Location};
+
+pub use bottleneck::Bottleneck;
+use history::History;
+pub(crate) use page::Page;
+pub(crate) use recorder::{Activity, Cause, Recorder, Span, Unit};
+
+use crate::chip::{Chip, Noc0Coord};
+use crate::noc::{Cycle, Usage};
+use crate::order::Thread;
+
+/// The tiles that a link leaves and enters, and what it carried.
+pub(crate) type LinkUsage = ((Noc0Coord, Noc0Coord), Usage);
+
+/// The counters of one launch, with the names that they need.
+#[derive(Debug)]
+pub(crate) struct Profile {
+    pub name: String,
+    pub chip: Chip,
+    pub cores: Vec<Core>,
+    /// Until the last kernel ends.
+    pub cycles: Cycle,
+    pub kernels: Vec<KernelProfile>,
+    pub buffers: Vec<BufferProfile>,
+    pub semaphores: Vec<String>,
+    /// In the order of their threads.
+    pub tasks: Vec<TaskProfile>,
+    pub rings: Vec<RingProfile>,
+    /// For each NoC.
+    pub links: [Vec<LinkUsage>; 2],
+    pub banks: Vec<Usage>,
+    /// In the order of their numbers. One source line may appear several times.
+    pub lines: Vec<Line>,
+    /// What happened when, if the launch asked for it.
+    pub history: Option<History>,
+}
+
+#[derive(Debug)]
+pub(crate) struct KernelProfile {
+    pub name: String,
+    pub role: Role,
+    pub cores: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct BufferProfile {
+    pub name: String,
+    pub depth: u32,
+}
+
+/// One kernel on one core.
+#[derive(Debug)]
+pub(crate) struct TaskProfile {
+    pub thread: Thread,
+    pub core: Core,
+    pub kernel: usize,
+    pub end: Cycle,
+    /// By unit.
+    pub busy: [Cycle; Unit::COUNT],
+}
+
+/// One buffer on one core that used it.
+#[derive(Debug)]
+pub(crate) struct RingProfile {
+    /// Its number among all buffers of all cores.
+    pub index: usize,
+    pub buffer: usize,
+    pub producer: Thread,
+    pub consumer: Thread,
+    /// How long the consumer waited for pages.
+    pub starved: Cycle,
+    /// How long the producer waited for room.
+    pub full: Cycle,
+}
+
+/// The cycles of one effect of a kernel, summed over the kernel's cores.
+#[derive(Debug)]
+pub(crate) struct Line {
+    /// What [`Span::line`] calls it.
+    pub number: u32,
+    pub kernel: usize,
+    /// For an effect in a helper from another file, the call in the kernel's own.
+    pub location: Location,
+    pub busy: Cycle,
+    pub stall: Option<(Cause, Cycle)>,
+}
+
+impl Profile {
+    pub fn time(&self, cycles: Cycle) -> Duration {
+        Duration::from_secs_f64(cycles as f64 / (f64::from(self.chip.clock_mhz()) * 1e6))
+    }
+
+    /// Cycles as a share of the whole launch.
+    fn share(&self, cycles: Cycle) -> f64 {
+        cycles as f64 / self.cycles.max(1) as f64
+    }
+
+    /// Cycles that are summed over a kernel's cores, as a share of the launch on one of them.
+    fn kernel_share(&self, kernel: usize, cycles: Cycle) -> f64 {
+        self.share(cycles) / self.kernels[kernel].cores.max(1) as f64
+    }
+
+    /// When the last kernel of a core ends, if it has any.
+    pub fn core_cycles(&self, core: Core) -> Option<Cycle> {
+        self.tasks.iter().filter(|task| task.core == core).map(|task| task.end).max()
+    }
+
+    fn task(&self, thread: Thread) -> &TaskProfile {
+        &self.tasks[self.tasks.partition_point(|task| task.thread < thread)]
+    }
+
+    /// What a kernel waits for, to follow "waits for".
+    fn describe(&self, cause: Cause) -> String {
+        match cause {
+            Cause::Starved(buffer) => format!("pages in `{}`", self.buffers[usize::from(buffer)].name),
+            Cause::Full(buffer) => format!("room in `{}`", self.buffers[usize::from(buffer)].name),
+            Cause::Semaphore(semaphore) => format!("semaphore `{}`", self.semaphores[usize::from(semaphore)]),
+            Cause::Barrier(kind) => format!("`{}`", kind.method()),
+            Cause::Network => "the NoC to take a packet".into(),
+            Cause::Dst => "the packer to release DST".into(),
+        }
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}

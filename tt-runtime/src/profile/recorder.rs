@@ -1,0 +1,164 @@
+//! What the engine counts as it runs. Without a history, that is a few additions for each effect.
+
+use tt_kernel_ir::Location;
+use tt_kernel_ir::ir::{Barrier, Function, Loc, Side};
+
+use super::Line;
+use super::history::History;
+use crate::launch::{Placed, PlacedKernel};
+use crate::noc::Cycle;
+use crate::order::{ROLES, Thread};
+
+/// A part of a core that keeps its own time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    /// The RISC-V that runs a kernel's instructions.
+    Processor,
+    Unpack,
+    /// The matrix and vector units.
+    Math,
+    Pack,
+}
+
+impl Unit {
+    pub const COUNT: usize = 4;
+}
+
+/// What a unit waits for. Buffers and semaphores are given by their number in the launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Starved(u16),
+    Full(u16),
+    Semaphore(u16),
+    Barrier(Barrier),
+    /// The NoC has not taken the last packet.
+    Network,
+    Dst,
+}
+
+impl Cause {
+    #[inline]
+    pub fn buffer(buffer: usize, side: Side) -> Self {
+        if side == Side::Front { Self::Starved(buffer as u16) } else { Self::Full(buffer as u16) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Work,
+    Stall(Cause),
+}
+
+/// A stretch of one unit's time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub thread: Thread,
+    /// The kernel's [`Recorder::first_line`] plus the effect's place in it.
+    pub line: u32,
+    pub unit: Unit,
+    pub activity: Activity,
+    pub start: Cycle,
+    pub end: Cycle,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counter {
+    busy: Cycle,
+    stalled: Cycle,
+    /// The last one. An effect has several only if it chooses its buffer as it runs.
+    cause: Option<Cause>,
+}
+
+pub(crate) struct Recorder {
+    lines: Vec<Counter>,
+    buffers: usize,
+    /// By position, then by buffer: how long it was starved, and how long full.
+    waits: Vec<[Cycle; 2]>,
+    history: Option<History>,
+}
+
+impl Recorder {
+    pub fn new(placed: &Placed<'_>) -> Self {
+        let rings = placed.cores.len() * placed.buffers.len();
+        Self {
+            lines: vec![Counter::default(); placed.kernels.iter().map(line_count).sum()],
+            buffers: placed.buffers.len(),
+            waits: vec![[0; 2]; rings],
+            history: placed.settings.trace.then(|| History::new(placed.cores.len() * ROLES as usize, rings)),
+        }
+    }
+
+    /// The number of a kernel's first line. All cores that run the kernel share its counters.
+    pub fn first_line(placed: &Placed<'_>, kernel: &PlacedKernel) -> u32 {
+        placed.kernels.iter().take_while(|other| !std::ptr::eq(*other, kernel)).map(line_count).sum::<usize>() as u32
+    }
+
+    #[inline]
+    pub fn add_instructions(&mut self, line: u32, cycles: Cycle) {
+        self.lines[line as usize].busy += cycles;
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, span: Span) {
+        let (counter, cycles) = (&mut self.lines[span.line as usize], span.end - span.start);
+        match span.activity {
+            Activity::Work => counter.busy += cycles,
+            Activity::Stall(cause) => {
+                (counter.stalled, counter.cause) = (counter.stalled + cycles, Some(cause));
+                if let Cause::Starved(buffer) | Cause::Full(buffer) = cause {
+                    let ring = (span.thread / ROLES) as usize * self.buffers + usize::from(buffer);
+                    self.waits[ring][usize::from(cause == Cause::Full(buffer))] += cycles;
+                }
+            }
+        }
+        if let Some(history) = &mut self.history {
+            history.add_span(span);
+        }
+    }
+
+    /// A push or pop.
+    #[inline]
+    pub fn add_pages(&mut self, position: u32, buffer: usize, side: Side, count: u32, time: Cycle) {
+        if let Some(history) = &mut self.history {
+            let change = if side == Side::Back { i64::from(count) } else { -i64::from(count) };
+            history.add_pages(position as usize * self.buffers + buffer, time, change);
+        }
+    }
+
+    /// How long one buffer of one core was starved, and how long full.
+    pub fn waits(&self, ring: usize) -> [Cycle; 2] {
+        self.waits[ring]
+    }
+
+    /// The lines that took any time.
+    pub fn lines(&self, placed: &Placed<'_>) -> Vec<Line> {
+        let places =
+            placed.kernels.iter().enumerate().flat_map(|(index, kernel)| {
+                (0..line_count(kernel) as Loc).map(move |loc| (index, kernel.function(), loc))
+            });
+        let counted = (0..).zip(&self.lines).zip(places).filter(|((_, counter), _)| counter.busy + counter.stalled > 0);
+        let lines = counted.map(|((number, counter), (kernel, function, loc))| Line {
+            number,
+            kernel,
+            location: own_location(function, loc).clone(),
+            busy: counter.busy,
+            stall: counter.cause.map(|cause| (cause, counter.stalled)),
+        });
+        lines.collect()
+    }
+
+    pub fn take_history(&mut self) -> Option<History> {
+        self.history.take()
+    }
+}
+
+fn line_count(kernel: &PlacedKernel) -> usize {
+    kernel.function().origins.len()
+}
+
+/// The innermost of `loc` and the calls that led to it which lies in the kernel's own file.
+fn own_location(function: &Function, loc: Loc) -> &Location {
+    let file = &function.location(function.loc).file;
+    let calls = std::iter::successors(Some(loc), |loc| function.origins[*loc as usize].call);
+    calls.map(|loc| function.location(loc)).find(|location| location.file == *file).unwrap_or(function.location(loc))
+}
