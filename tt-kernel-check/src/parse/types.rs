@@ -67,7 +67,13 @@ impl Parser {
 /// A path type with no links.
 fn name_only(ty: &syn::Type) -> Type {
     let Some(segment) = last_segment(ty) else { return Type::Inferred };
-    let name = plain(&segment.ident);
+    let name = match ty {
+        // A format that is chosen at launch goes by its type parameter's name, which for `P::Format` is `P`.
+        syn::Type::Path(syn::TypePath { path, .. }) if segment.ident == "Format" && path.segments.len() == 2 => {
+            plain(&path.segments[0].ident)
+        }
+        _ => plain(&segment.ident),
+    };
     let arguments = type_arguments(segment).into_iter().map(name_only).collect();
     Ty::from_name(&name).map_or(Type::Named { name, arguments, link: None }, Type::Scalar)
 }
