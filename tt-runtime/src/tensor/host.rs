@@ -115,9 +115,16 @@ impl Device {
 
     /// The elements of a tensor in row-major order, without padding. Fails if a page was never written.
     pub fn download<P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<Value<P>>> {
+        self.download_as::<P::Format, P>(tensor)
+    }
+
+    /// [`download`](Self::download) as values of `F`, which must be the tensor's format. This is how integers leave an
+    /// `Any` tensor.
+    pub fn download_as<F: Format, P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<F::Value>> {
         let raw = tensor.raw();
         raw.check_device(self, "the tensor to download")?;
-        check_values::<P>(tensor.format(), "call `into_type` with that format in place of `Any`, then download")?;
+        check_type::<F>(tensor.format(), false)?;
+        check_values::<F>(tensor.format(), "call `download_as` or `into_type` with that format in place of `Any`")?;
         let pages = raw.complete_pages()?;
         let mut values = vec![bytemuck::Zeroable::zeroed(); raw.layout().element_count()];
         codec::decode(raw.layout(), &pages, bytemuck::cast_slice_mut(&mut values));
