@@ -124,6 +124,8 @@ codes! {
     Launch = 604,
     /// A tensor of another device.
     ForeignTensor = 605,
+    /// A file that cannot be read or written, is cut short, or holds an unsupported type.
+    File = 606,
 }
 
 impl fmt::Display for Code {

@@ -1,0 +1,140 @@
+//! Fused scaled dot-product attention.
+
+mod kernels;
+
+use tt_kernel::split;
+use tt_runtime::{DataFormat, Result};
+
+use self::kernels::attention;
+use crate::Tensor;
+use crate::binary::Repeated;
+use crate::error::{bad_shape, word};
+use crate::view::{batch_shape, check_broadcasts, matrix_size};
+
+/// The most tiles of keys in one step of the online softmax.
+const MAX_CHUNK: u32 = 8;
+
+/// `softmax(query * key^T * scale + mask) * value` in one launch, with an online softmax: the scores never leave L1.
+///
+/// The query is `[.., heads, queries, features]`, the key `[.., heads, keys, features]` and the value
+/// `[.., heads, keys, outputs]`. Key and value may have fewer heads, each of which then serves a group of the query's.
+///
+/// ```
+/// use tt_ops::{Attention, Board, Context, DataFormat::Bf16, Tensor};
+///
+/// let context = Context::open(Board::N150)?;
+/// let alike = Tensor::zeros(&context, [2, 8], Bf16)?;
+/// let value = Tensor::from_slice(&context, &[2.0, 4.0], [2, 1], Bf16)?;
+/// assert_eq!(Attention::new(&alike, &alike, &value).causal().run()?.to_vec::<f32>()?, [2.0, 3.0]);
+/// # Ok::<(), tt_ops::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use = "attention does nothing until it is run"]
+pub struct Attention<'a> {
+    query: &'a Tensor,
+    key: &'a Tensor,
+    value: &'a Tensor,
+    mask: Option<&'a Tensor>,
+    scale: Option<f32>,
+    keys: Option<usize>,
+    causal: bool,
+}
+
+impl<'a> Attention<'a> {
+    /// Attention of every query to every key.
+    pub fn new(query: &'a Tensor, key: &'a Tensor, value: &'a Tensor) -> Self {
+        Self { query, key, value, mask: None, scale: None, keys: None, causal: false }
+    }
+
+    /// Hides later keys. The last query sees them all, so with fewer queries than keys, they are the latest tokens.
+    pub fn causal(self) -> Self {
+        Self { causal: true, ..self }
+    }
+
+    /// Adds `mask`, which broadcasts to `[.., heads, queries, keys]`, to the scores. Minus infinity hides a key.
+    pub fn mask(self, mask: &'a Tensor) -> Self {
+        Self { mask: Some(mask), ..self }
+    }
+
+    /// Sets the factor of the scores. The default is `1 / sqrt(features)`.
+    pub fn scale(self, scale: f32) -> Self {
+        Self { scale: Some(scale), ..self }
+    }
+
+    /// Uses only the first `keys` rows of key and value: the part of a cache that is filled.
+    pub fn keys(self, keys: usize) -> Self {
+        Self { keys: Some(keys), ..self }
+    }
+
+    /// The result, `[.., heads, queries, outputs]` in the query's format.
+    pub fn run(self) -> Result<Tensor> {
+        let (group, keys) = self.check()?;
+        let (queries, features) = self.query.matrix()?;
+        let with_width = |width| [&self.query.shape[..self.query.rank() - 1], &[width]].concat();
+        let query = self.query.operand("attention")?.addressable_if(features % 32 != 0)?;
+        let (key, value) = (self.key.operand("attention")?, self.value.operand("attention")?);
+        let scores = with_width(keys);
+        self.mask.map_or(Ok(()), |mask| check_broadcasts("the mask", &mask.shape, &scores))?;
+        // A program has all its tensors, so without a mask the query stands in, unread.
+        let mask = match self.mask {
+            Some(mask) => Repeated::new(mask, "attention", &scores)?,
+            None => Repeated::new(&query, "attention", &query.shape)?,
+        };
+        let (q, k, v, m) = (query.tiles()?, key.tiles()?, value.tiles()?, mask.tensor.tiles()?);
+        let (context, keys) = (query.context(), word(keys)?);
+
+        query.result(&with_width(value.width()), self.query.format(), |y| {
+            let row_bytes = |tiles: &crate::storage::Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
+            let wide = u64::from(DataFormat::F32.tile_bytes());
+            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 15) * wide;
+            let fitting = context.free_l1().saturating_sub(fixed) / (2 * (row_bytes(k) + row_bytes(v)) + 2 * wide);
+            let args = attention::Args {
+                q,
+                k,
+                v,
+                m,
+                y,
+                work: split(q.page_rows()),
+                lengths: (queries, keys, self.causal),
+                features,
+                outputs: v.page_columns(),
+                chunk: keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32),
+                group: word(group)?,
+                capacity: key.matrix()?.0.div_ceil(32),
+                masked: self.mask.is_some(),
+                mask_tiles: mask.tiles.walk()?,
+                mask_spread: mask.spread,
+                scale: self.scale.unwrap_or((features as f32).sqrt().recip()),
+            };
+            context.run("attention", args.on(context.cores_for(q.page_rows())))
+        })
+    }
+
+    /// How many of the query's heads share one of the key's, and the number of keys.
+    fn check(&self) -> Result<(usize, usize)> {
+        self.query.check_rank("attention", &["queries", "features"])?;
+        let [query, key, value] = [self.query, self.key, self.value].map(Tensor::shape);
+        let wrong = |help: &str| {
+            bad_shape(format!("`attention` is given query {query:?}, key {key:?} and value {value:?}"), help)
+        };
+        let (rank, [queries, features], [capacity, key_features]) = (query.len(), matrix_size(query), matrix_size(key));
+        if key.len() != rank || value.len() != rank {
+            return wrong("give all three the same number of dimensions");
+        }
+        let heads = |shape| batch_shape(shape).last().copied().unwrap_or(1);
+        let (keys, outer) = (self.keys.unwrap_or(capacity), rank.saturating_sub(3));
+        if features != key_features {
+            wrong("query and key must have the same last dimension")
+        } else if key[..rank - 1] != value[..rank - 1] {
+            wrong("key and value may differ only in their last dimension")
+        } else if query[..outer] != key[..outer] || heads(query) % heads(key) != 0 {
+            wrong("the key's heads must divide the query's, and the dimensions before them must be equal")
+        } else if !(1..=capacity).contains(&keys) {
+            wrong(&format!("`keys` is {keys}; choose 1 to {capacity}"))
+        } else if self.causal && queries > keys {
+            wrong(&format!("causal attention needs a key for each query, and there are {keys} for {queries}"))
+        } else {
+            Ok((heads(query) / heads(key), keys))
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Functions of two tensors, element by element.
+
+use tt_kernel::split;
+use tt_runtime::{DataFormat, Result};
+
+use crate::Tensor;
+use crate::error::bad_shape;
+use crate::view::{View, broadcast, in_tiles, matrix_size};
+
+/// A function for [`Tensor::binary`]. A comparison gives 1 where it holds and 0 elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Binary {
+    /// `a + b`.
+    Add,
+    /// `a - b`.
+    Sub,
+    /// `a * b`.
+    Mul,
+    /// `a / b`.
+    Div,
+    /// The greater.
+    Max,
+    /// The lesser.
+    Min,
+    /// `a == b`.
+    Eq,
+    /// `a != b`.
+    Ne,
+    /// `a < b`.
+    Lt,
+    /// `a <= b`.
+    Le,
+    /// `a > b`.
+    Gt,
+    /// `a >= b`.
+    Ge,
+}
+
+impl Tensor {
+    /// Applies `function` to the elements of two tensors, which broadcast as in NumPy.
+    ///
+    /// The result has the finer of their formats. The operators `+`, `-`, `*` and `/` call this, and give a `Result`.
+    ///
+    /// ```
+    /// use tt_ops::{Binary, Board, Context, DataFormat::Bf16, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let column = Tensor::from_slice(&context, &[1.0, 5.0], [2, 1], Bf16)?;
+    /// let row = Tensor::from_slice(&context, &[2.0, 4.0, 6.0], [3], Bf16)?;
+    /// assert_eq!(column.binary(Binary::Max, &row)?.to_vec::<f32>()?, [2.0, 4.0, 6.0, 5.0, 5.0, 6.0]);
+    /// assert_eq!(((&column * &row)? + 1.0)?.to_vec::<f32>()?, [3.0, 5.0, 7.0, 11.0, 21.0, 31.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn binary(&self, function: Binary, other: &Self) -> Result<Self> {
+        let finer = std::cmp::max_by_key(self.format(), other.format(), |format| format.tile_bytes());
+        self.binary_as(function, other, finer)
+    }
+
+    pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {
+        let Some(shape) = broadcast(&self.shape, &other.shape) else {
+            return bad_shape(
+                format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape),
+                "counting from the last, each pair of dimensions must be equal or hold a 1",
+            );
+        };
+        let (left, right) = (Repeated::new(self, "binary", &shape)?, Repeated::new(other, "binary", &shape)?);
+        let (a, b) = (left.tensor.tiles()?, right.tensor.tiles()?);
+        let wide = [a.format(), b.format()].map(|format| format == DataFormat::F32);
+        left.tensor.result(&shape, format, |y| {
+            let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
+            let args = elementwise::Args {
+                a,
+                b,
+                y,
+                work,
+                a_tiles: left.tiles.walk()?,
+                b_tiles: right.tiles.walk()?,
+                a_spread: left.spread,
+                b_spread: right.spread,
+                function: function as u32,
+            };
+            let arithmetic = matches!(function, Binary::Add | Binary::Sub | Binary::Mul);
+            let launch = match wide {
+                [false, false] if arithmetic && format != DataFormat::F32 => args.on::<true, false, false>(cores),
+                [false, false] => args.on::<false, false, false>(cores),
+                [false, true] => args.on::<false, false, true>(cores),
+                [true, false] => args.on::<false, true, false>(cores),
+                [true, true] => args.on::<false, true, true>(cores),
+            };
+            self.context.run("binary", launch)
+        })
+    }
+}
+
+/// An operand that a reader broadcasts.
+pub(crate) struct Repeated {
+    pub tensor: Tensor,
+    /// Its tile for each tile of the full shape.
+    pub tiles: View,
+    /// Whether a tile's first row is repeated down it, and its first column across it.
+    pub spread: (bool, bool),
+}
+
+impl Repeated {
+    pub fn new(tensor: &Tensor, operation: &str, shape: &[usize]) -> Result<Self> {
+        let (own, full) = (matrix_size(&tensor.shape), matrix_size(shape));
+        Ok(Self {
+            tensor: tensor.operand(operation)?.addressable_if(own != full)?,
+            tiles: View::repeating(&in_tiles(&tensor.shape), &in_tiles(shape)),
+            spread: (own[0] != full[0], own[1] != full[1]),
+        })
+    }
+}
+
+#[tt_kernel::program(buffers(left = 2, right = 2, output = 2))]
+mod elementwise {
+    use tt_kernel::prelude::*;
+
+    use crate::helpers::{load, push_slot, spread, write_tiles};
+    use crate::view::{Walk, position};
+
+    #[reader]
+    fn read<A: Plain, B: Plain>(
+        noc: Noc0,
+        a: Input<A>,
+        b: Input<B>,
+        work: Span,
+        a_tiles: Walk,
+        b_tiles: Walk,
+        a_spread: (bool, bool),
+        b_spread: (bool, bool),
+        mut left: Producer<A>,
+        mut right: Producer<B>,
+    ) {
+        for page in work {
+            let (mut first, mut second) = (left.reserve(1), right.reserve(1));
+            noc.read(a.page(position(&a_tiles, page)), &mut first[0]);
+            noc.read(b.page(position(&b_tiles, page)), &mut second[0]);
+            noc.read_barrier();
+            spread(noc, &mut first[0], a_spread);
+            spread(noc, &mut second[0], b_spread);
+            first.push();
+            second.push();
+        }
+    }
+
+    /// The matrix unit is the faster, but it only adds, subtracts and multiplies, and keeps 10 fraction bits.
+    #[compute]
+    fn apply<A: Plain, B: Plain, Y: Format, const ON_MATRIX_UNIT: bool, const A_WIDE: bool, const B_WIDE: bool>(
+        mut regs: DstRegs<Acc32>,
+        work: Span,
+        function: u32,
+        mut left: Consumer<A>,
+        mut right: Consumer<B>,
+        mut output: Producer<Y>,
+    ) {
+        for _ in work {
+            let (first, second) = (left.wait(1), right.wait(1));
+            let dst = regs.acquire();
+            if ON_MATRIX_UNIT {
+                match function {
+                    0 => dst[0].add(&first[0], &second[0]),
+                    1 => dst[0].sub(&first[0], &second[0]),
+                    _ => dst[0].mul(&first[0], &second[0]),
+                }
+            } else {
+                load::<A, A_WIDE>(&dst[0], &first[0]);
+                load::<B, B_WIDE>(&dst[1], &second[0]);
+                match function {
+                    0 => dst[0].add_slot(&dst[1]),
+                    1 => dst[0].sub_slot(&dst[1]),
+                    2 => dst[0].mul_slot(&dst[1]),
+                    3 => dst[0].div_slot(&dst[1]),
+                    4 => dst[0].max(&dst[1]),
+                    5 => dst[0].min(&dst[1]),
+                    6 => dst[0].eq(&dst[1]),
+                    7 => dst[0].ne(&dst[1]),
+                    8 => dst[0].lt(&dst[1]),
+                    9 => dst[0].le(&dst[1]),
+                    10 => dst[0].gt(&dst[1]),
+                    _ => dst[0].ge(&dst[1]),
+                }
+            }
+            push_slot(dst, &mut output);
+            first.pop();
+            second.pop();
+        }
+    }
+
+    #[writer]
+    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+        write_tiles(noc, &mut output, y, work.start, work.len());
+    }
+}

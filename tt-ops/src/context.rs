@@ -1,0 +1,97 @@
+//! A device, with what operations remember about it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tt_kernel::{CoreSet, Launch};
+use tt_runtime::{Board, Device, Report, Result};
+
+use crate::Profile;
+use crate::matmul::{Problem, RankedPlan};
+
+type Runner = dyn Fn(&Device, &'static str, Launch<'_>) -> Result<Report> + Send + Sync;
+
+/// A device on which operations run, with its matmul plans and its [`Profile`]. Clones are the same context.
+#[derive(Clone)]
+pub struct Context(Arc<State>);
+
+struct State {
+    device: Device,
+    runner: Box<Runner>,
+    profile: Mutex<Profile>,
+    rankings: Mutex<HashMap<Problem, Arc<[RankedPlan]>>>,
+}
+
+impl Context {
+    /// A context on a new device.
+    pub fn open(board: Board) -> Result<Self> {
+        Device::open(board).map(Self::new)
+    }
+
+    /// A context on a device that may also run programs of your own.
+    pub fn new(device: Device) -> Self {
+        Self::with_runner(device, |device, _, launch| device.run(launch))
+    }
+
+    /// A context that hands each launch, with the name of its operation, to `runner`, which must run it.
+    ///
+    /// This is the place to set a launch's options, to export it, or to keep its report.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Tensor};
+    ///
+    /// let device = tt_runtime::Device::open(Board::P150)?;
+    /// let context = Context::with_runner(device, |device, _, launch| device.run(launch.check_padding(true)));
+    /// let x = Tensor::from_slice(&context, &[1.0, 2.0, 3.0], [3], DataFormat::Bf16)?;
+    /// assert_eq!(x.sum([0])?.to_vec::<f32>()?, [6.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn with_runner(
+        device: Device,
+        runner: impl Fn(&Device, &'static str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
+    ) -> Self {
+        let runner = Box::new(runner);
+        Self(Arc::new(State { device, runner, profile: Mutex::default(), rankings: Mutex::default() }))
+    }
+
+    /// The device.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The predicted time of all that ran since the last call.
+    pub fn take_profile(&self) -> Profile {
+        std::mem::take(&mut lock(&self.0.profile))
+    }
+
+    pub(crate) fn run(&self, operation: &'static str, launch: Launch<'_>) -> Result<()> {
+        let report = (self.0.runner)(self.device(), operation, launch)?;
+        lock(&self.0.profile).record(operation, &report);
+        Ok(())
+    }
+
+    /// As many cores as `items` pieces of work can keep busy.
+    pub(crate) fn cores_for(&self, items: u32) -> CoreSet {
+        self.device().grid().iter().take(items as usize).collect()
+    }
+
+    /// Bytes that a program's buffers can take on each core.
+    pub(crate) fn free_l1(&self) -> u64 {
+        self.device().l1_for_buffers().len() as u64
+    }
+
+    pub(crate) fn rankings(&self) -> MutexGuard<'_, HashMap<Problem, Arc<[RankedPlan]>>> {
+        lock(&self.0.rankings)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({})", self.device().board())
+    }
+}

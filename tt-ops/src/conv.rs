@@ -1,0 +1,306 @@
+//! Two-dimensional convolution.
+
+use tt_kernel::{CoreSet, PerCore, Span, split};
+use tt_runtime::{DataFormat, Placement, Result, ShardScheme};
+
+use crate::error::{bad_shape, word};
+use crate::storage::Rows;
+use crate::tensor::check_arithmetic;
+use crate::{Activation, Tensor};
+
+/// A convolution layer over `[batch, height, width, channels]` images, with its weights arranged on the device.
+///
+/// It is made for row-major input that is height-sharded, so that each core holds a run of pixels. The result is then
+/// sharded over the same cores, and each computes its own pixels, reading those at its borders from its neighbours.
+/// Any other input works too, and gives an interleaved result.
+///
+/// ```
+/// use tt_ops::{Board, Context, Conv2d, Cores, DataFormat::Bf16, Sharding, Storage, Tensor};
+///
+/// let context = Context::open(Board::N150)?;
+/// let sharded = Storage::new(Bf16).row_major().placed(Sharding::height(Cores::grid(2, 1)));
+/// let image = Tensor::from_slice(&context, &[1.0, 2.0, 3.0, 4.0], [1, 2, 2, 1], sharded)?;
+/// let blur = Conv2d::new(&Tensor::from_slice(&context, &[1.0; 3], [1, 1, 1, 3], Bf16)?)?.padding([0, 1]);
+/// assert_eq!(blur.run(&image)?.to_vec::<f32>()?, [3.0, 3.0, 7.0, 7.0]);
+/// # Ok::<(), tt_ops::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a convolution does nothing until it is run"]
+pub struct Conv2d {
+    /// `[height, width, channels, outputs]`: a matrix for each tap.
+    weight: Tensor,
+    bias: Option<Tensor>,
+    activation: Option<Activation>,
+    stride: [usize; 2],
+    padding: [usize; 2],
+    dilation: [usize; 2],
+}
+
+impl Conv2d {
+    /// A layer with PyTorch's `[outputs, channels, height, width]` weights, a stride of 1 and no padding.
+    pub fn new(weight: &Tensor) -> Result<Self> {
+        if weight.rank() != 4 {
+            let message = format!("the weight of `conv2d` has shape {:?}", weight.shape);
+            return bad_shape(message, "give it shape [outputs, channels, height, width]");
+        }
+        check_arithmetic("conv2d", weight.format())?;
+        // A block format would be rounded a second time, since other elements come to share exponents.
+        let weight =
+            weight.to_placement(Placement::Dram)?.addressable_if(true)?.permute([2, 3, 1, 0])?.operand("conv2d")?;
+        Ok(Self { weight, bias: None, activation: None, stride: [1; 2], padding: [0; 2], dilation: [1; 2] })
+    }
+
+    /// Adds one number to each output channel.
+    pub fn bias(self, bias: &Tensor) -> Self {
+        Self { bias: Some(bias.clone()), ..self }
+    }
+
+    /// Applies a function to the result.
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation: Some(activation), ..self }
+    }
+
+    /// Sets the rows and columns from one window to the next.
+    pub fn stride(self, stride: [usize; 2]) -> Self {
+        Self { stride, ..self }
+    }
+
+    /// Sets the rows and columns of zeros on each side of the image.
+    pub fn padding(self, padding: [usize; 2]) -> Self {
+        Self { padding, ..self }
+    }
+
+    /// Sets the rows and columns from one tap to the next.
+    pub fn dilation(self, dilation: [usize; 2]) -> Self {
+        Self { dilation, ..self }
+    }
+
+    /// The `[batch, height, width, outputs]` result, row-major.
+    pub fn run(&self, images: &Tensor) -> Result<Tensor> {
+        check_arithmetic("conv2d", images.format())?;
+        let (channels, outputs) = self.weight.matrix()?;
+        if images.rank() != 4 || images.width() != channels as usize {
+            let message = format!("`conv2d` has weights for {channels} channels, and is given {:?}", images.shape);
+            return bad_shape(message, format!("give it shape [batch, height, width, {channels}]"));
+        }
+        let (down, across) = (self.axis(images, 0)?, self.axis(images, 1)?);
+        let bias = self.bias.as_ref().map(|bias| bias.per_column("conv2d", "bias", outputs as usize)).transpose()?;
+        let (source, context) = (images.whole_rows()?, images.context());
+        let placement = match images.placement() {
+            Placement::Sharded(mut sharding) if sharding.scheme == ShardScheme::Height => {
+                sharding.shape = None;
+                sharding.into()
+            }
+            _ => images.storage().interleaved().placement,
+        };
+        let shape = [images.shape[0], down.1 as usize, across.1 as usize, outputs as usize];
+        let mut y: Rows = context.device().alloc_as(source.format(), shape, placement)?;
+        let (cores, work): (CoreSet, PerCore<'_, Span>) = match y.shard_map() {
+            Some(map) => (
+                map.shards().map(|shard| shard.core).collect(),
+                map.shards().map(|shard| (shard.core, shard.rows)).collect(),
+            ),
+            None => (context.cores_for(y.pages().div_ceil(32)), split(y.pages())),
+        };
+
+        let (x, w) = (source.rows()?, self.weight.tiles()?);
+        let (taps, depth, columns) = (down.2 * across.2, channels.div_ceil(32), outputs.div_ceil(32));
+        let pixel_tile = u64::from(x.format().tile_bytes());
+        let others = u64::from((taps + 2) * depth + 3 * columns) * pixel_tile
+            + u64::from(columns + 1) * u64::from(DataFormat::F32.tile_bytes());
+        let resident = others + u64::from(w.pages()) * u64::from(w.page_bytes()) <= context.free_l1();
+        let args = conv2d::Args {
+            x,
+            w,
+            // A program has all its tensors, so without a bias the weights stand in, unread.
+            b: bias.as_ref().unwrap_or(&self.weight).tiles()?,
+            y: &mut y,
+            work,
+            down,
+            across,
+            taps,
+            depth,
+            columns,
+            resident,
+            biased: bias.is_some(),
+            activation: Activation::encode(self.activation),
+        };
+        context.run("conv2d", args.on(cores))?;
+        Ok(Tensor::from_rows(context, y))
+    }
+
+    fn axis(&self, images: &Tensor, axis: usize) -> Result<Axis> {
+        let (len, taps) = (images.shape[axis + 1], self.weight.shape[axis]);
+        let (stride, padding, dilation) = (self.stride[axis], self.padding[axis], self.dilation[axis]);
+        if stride == 0 || dilation == 0 {
+            let message = format!("`conv2d` has stride {:?} and dilation {:?}", self.stride, self.dilation);
+            return bad_shape(message, "make each at least 1");
+        }
+        let padded = word(padding.saturating_mul(2).saturating_add(len))? as usize;
+        let reach = dilation.saturating_mul(taps - 1).saturating_add(1);
+        let Some(slack) = padded.checked_sub(reach) else {
+            let side = ["rows", "columns"][axis];
+            let message = format!("the window of `conv2d` spans {reach} {side}, and the padded image has {padded}");
+            return bad_shape(message, "add padding, or use a smaller window");
+        };
+        Ok((word(len)?, word(slack / stride + 1)?, word(taps)?, word(stride)?, word(padding)?, word(dilation)?))
+    }
+}
+
+/// One axis of a convolution: the pixels of input and output, the taps, the stride, the padding and the dilation.
+type Axis = (u32, u32, u32, u32, u32, u32);
+
+/// For 32 pixels of output at a time, the reader gathers the input pixels under each tap. Compute tilizes them into
+/// one row of patches, and multiplies that by the weights, which stay in L1 if they are `resident`.
+#[tt_kernel::program(buffers(
+    pixels(depth = 64, width = 32 * depth),
+    patches = taps * depth,
+    weights = if resident { columns * taps * depth } else { 2 * depth },
+    biases = columns,
+    zeros = 1,
+    results = columns,
+    output(depth = 64, width = 32 * columns)
+))]
+#[requires(taps > 0, depth > 0, columns > 0)]
+mod conv2d {
+    use tt_kernel::prelude::*;
+
+    use super::Axis;
+    use crate::helpers::{push_slot, push_tiles, push_zeros};
+    use crate::unary::activate;
+
+    /// The input pixel under `tap` of output pixel `at`, and whether it is inside the image.
+    #[device]
+    fn under((len, _, _, stride, padding, dilation): Axis, at: u32, tap: u32) -> (u32, bool) {
+        let padded = at * stride + tap * dilation;
+        (padded.saturating_sub(padding), padded >= padding && padded < padding + len)
+    }
+
+    #[reader]
+    fn read<F: Plain, W: Format, B: Format>(
+        noc: Noc0,
+        x: Input<Row<F>>,
+        w: Input<W>,
+        b: Input<B>,
+        work: Span,
+        down: Axis,
+        across: Axis,
+        taps: u32,
+        depth: u32,
+        columns: u32,
+        resident: bool,
+        biased: bool,
+        mut pixels: Producer<Row<F>>,
+        mut weights: Producer<W>,
+        mut biases: Producer<B>,
+    ) {
+        if biased {
+            push_tiles(noc, b, 0, columns, &mut biases);
+        }
+        for first in work.step_by(32) {
+            for tap in 0..taps {
+                let mut rows = pixels.reserve(32);
+                noc.zero(&mut rows[..]);
+                noc.read_barrier();
+                for pixel in first..work.end.min(first + 32) {
+                    let line = pixel / across.1;
+                    let (row, row_inside) = under(down, line % down.1, tap / across.2);
+                    let (column, column_inside) = under(across, pixel % across.1, tap % across.2);
+                    if row_inside && column_inside {
+                        let page = (line / down.1 * down.0 + row) * across.0 + column;
+                        noc.read(x.page(page), &mut rows[pixel - first][..x.width()]);
+                    }
+                }
+                noc.read_barrier();
+                rows.push();
+            }
+            if first == work.start || !resident {
+                for step in 0..columns * taps {
+                    let mut tiles = weights.reserve(depth);
+                    for i in 0..depth {
+                        noc.read(w.page((step % taps * depth + i) * columns + step / taps), &mut tiles[i]);
+                    }
+                    noc.read_barrier();
+                    tiles.push();
+                }
+            }
+        }
+    }
+
+    #[compute]
+    fn multiply<F: Plain, W: Format, B: Format>(
+        mut regs: DstRegs<Acc32>,
+        work: Span,
+        taps: u32,
+        depth: u32,
+        columns: u32,
+        resident: bool,
+        biased: bool,
+        activation: u32,
+        mut pixels: Consumer<Row<F>>,
+        mut weights: Consumer<W>,
+        mut biases: Consumer<B>,
+        mut zeros: Consumer<Bf16>,
+        mut patches: Local<F>,
+        mut results: Local<F>,
+        mut output: Producer<Row<F>>,
+    ) {
+        let (zero, bias) = (zeros.wait(1), biases.wait(if biased { columns } else { 0 }));
+        let mut weight = weights.wait(0);
+        for _ in work.step_by(32) {
+            for _ in 0..taps {
+                let (rows, mut tiles) = (pixels.wait(32), patches.reserve(depth));
+                regs.tilize(&rows, &mut tiles);
+                rows.pop();
+                tiles.push();
+            }
+            let patch = patches.wait(taps * depth);
+            for column in 0..columns {
+                let dst = regs.acquire();
+                if biased {
+                    dst[0].add_bcast_row(&zero[0], &bias[column]);
+                }
+                for tap in 0..taps {
+                    let first = if resident { (column * taps + tap) * depth } else { 0 };
+                    weight.grow_to(first + depth);
+                    for i in 0..depth {
+                        dst[0].matmul(&patch[tap * depth + i], &weight[first + i]);
+                    }
+                    if !resident {
+                        weight.pop_first(depth);
+                    }
+                }
+                activate(&dst[0], activation);
+                push_slot(dst, &mut results.producer);
+            }
+            patch.pop();
+            let (tiles, mut rows) = (results.wait(columns), output.reserve(32));
+            regs.untilize(&tiles, &mut rows);
+            tiles.pop();
+            rows.push();
+        }
+        weight.pop();
+        bias.pop();
+        zero.pop();
+    }
+
+    #[writer]
+    fn write<F: Plain>(
+        noc: Noc1,
+        y: Output<Row<F>>,
+        work: Span,
+        mut zeros: Producer<Bf16>,
+        mut output: Consumer<Row<F>>,
+    ) {
+        push_zeros(noc, &mut zeros);
+        for first in work.step_by(32) {
+            let rows = output.wait(32);
+            for pixel in first..work.end.min(first + 32) {
+                noc.write(&rows[pixel - first][..y.width()], y.page(pixel));
+            }
+            noc.flush();
+            rows.pop();
+        }
+        noc.write_barrier();
+    }
+}

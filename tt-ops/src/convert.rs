@@ -1,0 +1,173 @@
+//! Conversions among formats, layouts and placements.
+
+use tt_kernel::prelude::{Acc16, Acc32};
+use tt_kernel::split;
+use tt_runtime::{DataFormat, Placement, Result};
+
+use crate::storage::{Pages, is_block};
+use crate::{Layout, Storage, Tensor};
+
+impl Tensor {
+    /// The same values in any format, layout and placement. If nothing changes, it shares this tensor's memory.
+    ///
+    /// Floats are rounded. They become `i32` and `u32` by truncation and `u16` by rounding, and saturate.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, Cores, DataFormat, Sharding, Storage, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let x = Tensor::from_slice(&context, &[1.5, -2.5, 3.0, 4.0], [2, 2], DataFormat::Bf16)?;
+    /// let y = x.to(Storage::new(DataFormat::I32).row_major().placed(Sharding::height(Cores::grid(2, 1))))?;
+    /// assert_eq!(y.to_vec::<i32>()?, [1, -2, 3, 4]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn to(&self, storage: impl Into<Storage>) -> Result<Self> {
+        let (from, to) = (self.storage(), storage.into());
+        if from == to {
+            return Ok(self.clone());
+        }
+        if from.format == to.format {
+            return self.copy_to(to);
+        }
+        // Formats change in tiles.
+        let tiled = |storage: Storage| Storage { layout: Layout::Tile, ..storage.interleaved() };
+        let through_f32 =
+            [from.format, to.format].contains(&DataFormat::F16) && ![from.format, to.format].contains(&DataFormat::F32);
+        if from.layout == Layout::RowMajor {
+            self.copy_to(tiled(from))?.to(to)
+        } else if through_f32 {
+            self.cast(Storage { format: DataFormat::F32, ..tiled(from) })?.to(to)
+        } else if to.layout == Layout::RowMajor {
+            self.cast(tiled(to))?.copy_to(to)
+        } else {
+            self.cast(to)
+        }
+    }
+
+    /// [`to`](Self::to) another format. A row-major tensor that becomes `bfp8` or `bfp4` also becomes tiles.
+    pub fn to_format(&self, format: DataFormat) -> Result<Self> {
+        let layout = if is_block(format) { Layout::Tile } else { self.layout() };
+        self.to(Storage { format, ..self.storage_in(layout) })
+    }
+
+    /// [`to`](Self::to) another layout. Rows of `bfp8` and `bfp4` are `bf16`, and shards are cut anew.
+    pub fn to_layout(&self, layout: Layout) -> Result<Self> {
+        self.to(self.storage_in(layout))
+    }
+
+    /// [`to`](Self::to) another placement.
+    pub fn to_placement(&self, placement: impl Into<Placement>) -> Result<Self> {
+        self.to(self.storage().placed(placement))
+    }
+
+    /// The nearest to this tensor's storage that `layout` allows.
+    pub(crate) fn storage_in(&self, layout: Layout) -> Storage {
+        let mut storage = self.storage();
+        if layout != storage.layout {
+            if let Placement::Sharded(sharding) = &mut storage.placement {
+                sharding.shape = None;
+            }
+            if is_block(storage.format) {
+                storage.format = DataFormat::Bf16;
+            }
+        }
+        Storage { layout, ..storage }
+    }
+
+    /// From tiles to tiles of another format. If either is `f16`, the other is `f32`.
+    fn cast(&self, to: Storage) -> Result<Self> {
+        use DataFormat::{F16, F32, U16};
+        let (x, from) = (self.tiles()?, self.format());
+        let mut y = self.context.device().alloc_as(to.format, &self.shape, to.placement)?;
+        let (work, cores) = (split(x.pages()), self.context.cores_for(x.pages()));
+        let launch = if from == F16 || to.format == F16 {
+            rebias::Args { x, y: &mut y, work }.on(cores)
+        } else {
+            // Padding must not raise an exponent that it will share with data.
+            let width = self.matrix()?.1;
+            let width = if is_block(to.format) && !is_block(from) { width } else { width.next_multiple_of(32) };
+            let args = typecast::Args { x, y: &mut y, work, width };
+            match (from, to.format.element_bytes()) {
+                (F32, _) => args.on::<Acc32, true>(cores),
+                (U16, None | Some(2)) => args.on::<Acc16, false>(cores),
+                _ => args.on::<Acc32, false>(cores),
+            }
+        };
+        self.context.run("to_format", launch)?;
+        Ok(Self::new(&self.context, Pages::Tiles(y)))
+    }
+}
+
+#[tt_kernel::program(buffers(input = 2, output = 2))]
+mod typecast {
+    use tt_kernel::prelude::*;
+
+    use crate::helpers::{in_last_tile, load, push_slot, write_tiles};
+
+    #[reader]
+    fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, width: u32, mut input: Producer<X>) {
+        for page in work {
+            let mut tile = input.reserve(1);
+            noc.read(x.page(page), &mut tile[0]);
+            noc.read_barrier();
+            if (page + 1) % x.columns() == 0 {
+                fill_padding(noc, &mut tile[0], (32, in_last_tile(width)), 0.0);
+            }
+            tile.push();
+        }
+    }
+
+    #[compute]
+    fn cast<X: Plain<Value = f32>, Y: Format, A: Accumulator, const WIDE: bool>(
+        mut regs: DstRegs<A>,
+        work: Span,
+        mut input: Consumer<X>,
+        mut output: Producer<Y>,
+    ) {
+        for _ in work {
+            let tile = input.wait(1);
+            let dst = regs.acquire();
+            load::<X, WIDE>(&dst[0], &tile[0]);
+            dst[0].typecast::<X, Y>();
+            push_slot(dst, &mut output);
+            tile.pop();
+        }
+    }
+
+    #[writer]
+    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+        write_tiles(noc, &mut output, y, work.start, work.len());
+    }
+}
+
+/// Compute cannot mix `f16` with other formats, so the reader converts element by element.
+#[tt_kernel::program(buffers(input = 1, output = 2))]
+mod rebias {
+    use tt_kernel::prelude::*;
+
+    use crate::helpers::write_tiles;
+
+    #[reader]
+    fn read<X: Plain<Value = f32>, Y: Plain<Value = f32>>(
+        noc: Noc0,
+        x: Input<X>,
+        work: Span,
+        mut input: Scratch<X>,
+        mut output: Producer<Y>,
+    ) {
+        for page in work {
+            noc.read(x.page(page), &mut input[0]);
+            noc.read_barrier();
+            let mut tile = output.reserve(1);
+            for element in 0..1024 {
+                noc.store(&mut tile[0], element, input[0].load(element));
+            }
+            tile.push();
+        }
+    }
+
+    #[writer]
+    fn write<Y: Plain<Value = f32>>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+        write_tiles(noc, &mut output, y, work.start, work.len());
+    }
+}

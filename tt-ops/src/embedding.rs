@@ -1,0 +1,84 @@
+//! Looking up rows of a table.
+
+use tt_kernel::split;
+use tt_runtime::{DataFormat, Result};
+
+use crate::Tensor;
+use crate::error::{bad_format, bad_shape};
+
+impl Tensor {
+    /// The rows of this `[rows, features]` table that the integers `ids` name: shape `[ids.., features]`, row-major.
+    ///
+    /// Keep the table row-major; a tiled one is converted on each call. An id past the table is an error.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Storage, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let rows = |format| Storage::new(format).row_major();
+    /// let table = Tensor::from_slice(&context, &[0.0, 0.5, 1.0, 1.5, 2.0, 2.5], [3, 2], rows(DataFormat::Bf16))?;
+    /// let ids = Tensor::from_slice(&context, &[2, 0], [2], rows(DataFormat::U32))?;
+    /// assert_eq!(table.embedding(&ids)?.to_vec::<f32>()?, [2.0, 2.5, 0.0, 0.5]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn embedding(&self, ids: &Self) -> Result<Self> {
+        if self.rank() != 2 {
+            let message = format!("the table of `embedding` has shape {:?}", self.shape);
+            return bad_shape(message, "give it shape [rows, features], and call `table.embedding(&ids)`");
+        }
+        if !ids.format().is_integer() {
+            let message = format!("the ids of `embedding` are {}", ids.format());
+            return bad_format(message, format!("give integers, such as {}", DataFormat::U32));
+        }
+        let (table, ids) = (self.whole_rows()?, ids.whole_rows()?);
+        let shape = [ids.shape(), &[self.width()]].concat();
+        let mut y = self.context.device().alloc_as(table.format(), shape, ids.storage().interleaved().placement)?;
+        let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
+        let args = lookup::Args { table: table.rows()?, ids: ids.rows()?, y: &mut y, work };
+        self.context.run("embedding", args.on(cores))?;
+        Ok(Self::from_rows(&self.context, y))
+    }
+}
+
+#[tt_kernel::program(buffers(batch(depth = 1, width = 32), rows(depth = 2, width = table.width())))]
+mod lookup {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read<F: Plain, I: Plain>(
+        noc: Noc0,
+        table: Input<Row<F>>,
+        ids: Input<Row<I>>,
+        work: Span,
+        mut batch: Scratch<Row<I>>,
+        mut rows: Producer<Row<F>>,
+    ) {
+        for item in work {
+            // Ids come 32 at a time, which keeps the read aligned on every chip.
+            let (line, column) = (item / ids.width(), item % ids.width());
+            if item == work.start || column % 32 == 0 {
+                let first = column / 32 * 32;
+                let count = (ids.width() - first).min(32);
+                noc.read(ids.page(line).part(first..first + count), &mut batch[0][..count]);
+                noc.read_barrier();
+            }
+            let (id, known) = (batch[0].load_bits(column % 32), table.pages());
+            assert!(id < known, "id number {item} is {}, and the table has {known} rows", id as i32);
+            let mut row = rows.reserve(1);
+            noc.read(table.page(id), &mut row[0]);
+            noc.read_barrier();
+            row.push();
+        }
+    }
+
+    #[writer]
+    fn write<F: Plain>(noc: Noc1, y: Output<Row<F>>, work: Span, mut rows: Consumer<Row<F>>) {
+        for item in work {
+            let row = rows.wait(1);
+            noc.write(&row[0], y.page(item));
+            noc.flush();
+            row.pop();
+        }
+        noc.write_barrier();
+    }
+}

@@ -1,0 +1,28 @@
+//! Tensors to and from files.
+
+mod npy;
+mod safetensors;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use tt_runtime::{Code, Error, Result};
+
+pub use self::safetensors::SafeTensors;
+use crate::error::error;
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| unreadable(path, cause, "check the path and its permissions"))
+}
+
+fn unreadable(path: &Path, cause: impl Display, help: &str) -> Error {
+    error(Code::File, format!("cannot read `{}`: {cause}", path.display()), help)
+}
+
+fn unwritable(path: &Path, cause: impl Display) -> Error {
+    let help = "check that the folder exists, may be written to and has room";
+    error(Code::File, format!("cannot write `{}`: {cause}", path.display()), help)
+}
+
+const FETCH_AGAIN: &str = "the file is cut short, damaged or of another kind; write or download it again";
+const SAVE_SUPPORTED: &str = "save it as floats of 16, 32 or 64 bits, or as integers other than unsigned 64-bit ones";

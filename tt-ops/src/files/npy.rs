@@ -1,0 +1,100 @@
+//! NumPy's `.npy` files.
+
+use std::io;
+use std::path::Path;
+
+use half::f16;
+use ndarray::{ArrayViewD, IxDyn, ShapeBuilder};
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use tt_runtime::{DataFormat, Result};
+
+use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, unreadable, unwritable};
+use crate::host::private::Values;
+use crate::{Context, Storage, Tensor};
+
+impl Tensor {
+    /// Reads a `.npy` file of floats, integers or booleans, in C or Fortran order and either byte order.
+    pub fn load_npy(context: &Context, path: impl AsRef<Path>, storage: impl Into<Storage>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = read(path)?;
+        let mut data = bytes.as_slice();
+        let damaged = |cause| unreadable(path, cause, FETCH_AGAIN);
+        if shape_overflows(&bytes) {
+            return Err(damaged("its shape has more than 2^64 elements".into()));
+        }
+        let header = NpyHeader::from_reader(&mut data).map_err(|cause| damaged(format!("its header: {cause}")))?;
+        let unsupported = || unreadable(path, format!("its elements are {}", header.dtype().descr()), SAVE_SUPPORTED);
+        let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
+
+        let shape: Vec<usize> = header.shape().iter().map(|&side| side.try_into().unwrap_or(usize::MAX)).collect();
+        let needed = header.shape().iter().fold(element.size_field(), |bytes, &side| bytes.saturating_mul(side));
+        if needed > data.len() as u64 {
+            return Err(damaged(format!("shape {shape:?} needs {needed} bytes of data, and it has {}", data.len())));
+        }
+        let file = Data { header: &header, shape: &shape, bytes: data };
+        let floats = |values: Vec<f32>| Values::Floats(values.into());
+        let values = match (element.type_char(), element.size_field()) {
+            (TypeChar::Float, 2) => file.elements(f16::to_f32).map(floats),
+            (TypeChar::Float, 4) => file.elements(|value: f32| value).map(floats),
+            (TypeChar::Float, 8) => file.elements(|value: f64| value as f32).map(floats),
+            (TypeChar::Bool, _) => file.integers::<bool>(),
+            (TypeChar::Int, 1) => file.integers::<i8>(),
+            (TypeChar::Int, 2) => file.integers::<i16>(),
+            (TypeChar::Int, 4) => file.integers::<i32>(),
+            (TypeChar::Int, 8) => file.integers::<i64>(),
+            (TypeChar::Uint, 1) => file.integers::<u8>(),
+            (TypeChar::Uint, 2) => file.integers::<u16>(),
+            (TypeChar::Uint, 4) => file.integers::<u32>(),
+            _ => return Err(unsupported()),
+        };
+        Self::from_values(context, values.map_err(|cause| damaged(cause.to_string()))?, &shape, storage.into())
+    }
+
+    /// Writes a `.npy` file in C order. Every float format is written as `float32`, which holds them exactly.
+    pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let bytes = match self.format() {
+            DataFormat::I32 => encode(self.shape(), self.to_vec::<i32>()?),
+            DataFormat::U32 => encode(self.shape(), self.to_vec::<u32>()?),
+            DataFormat::U16 => encode(self.shape(), self.to_vec::<u16>()?),
+            _ => encode(self.shape(), self.to_vec::<f32>()?),
+        };
+        bytes.and_then(|bytes| std::fs::write(path, bytes)).map_err(|cause| unwritable(path, cause))
+    }
+}
+
+/// Whether the product of the header's dimensions overflows, on which `npyz` would panic.
+fn shape_overflows(file: &[u8]) -> bool {
+    let Some(start) = file.windows(5).position(|key| key == b"shape") else { return false };
+    let tuple = file[start..].split(|byte| b")]".contains(byte)).next().unwrap_or_default();
+    let mut sides =
+        tuple.split(|byte| !byte.is_ascii_digit()).filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
+    sides.try_fold(1u64, |product, side: u64| product.checked_mul(side.max(1))).is_none()
+}
+
+struct Data<'a> {
+    header: &'a NpyHeader,
+    shape: &'a [usize],
+    bytes: &'a [u8],
+}
+
+impl Data<'_> {
+    /// The elements in C order.
+    fn elements<T: Deserialize + Copy, U>(&self, widen: impl Fn(T) -> U) -> io::Result<Vec<U>> {
+        let stored: Vec<T> = NpyFile::with_header(self.header.clone(), self.bytes).into_vec()?;
+        let shape = IxDyn(self.shape).set_f(self.header.order() == Order::Fortran);
+        Ok(ArrayViewD::from_shape(shape, &stored).map_err(io::Error::other)?.iter().copied().map(widen).collect())
+    }
+
+    fn integers<T: Deserialize + Copy + Into<i64>>(&self) -> io::Result<Values<'static>> {
+        self.elements(T::into).map(Values::Integers)
+    }
+}
+
+fn encode<T: AutoSerialize>(shape: &[usize], values: Vec<T>) -> io::Result<Vec<u8>> {
+    let (mut bytes, shape) = (Vec::new(), shape.iter().map(|&side| side as u64).collect::<Vec<_>>());
+    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(&mut bytes).begin_nd()?;
+    writer.extend(values)?;
+    writer.finish()?;
+    Ok(bytes)
+}

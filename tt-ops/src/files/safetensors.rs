@@ -1,0 +1,124 @@
+//! Safetensors files.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use half::{bf16, f16};
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorView};
+use tt_runtime::{Code, DataFormat, Result};
+
+use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, unreadable, unwritable};
+use crate::error::error;
+use crate::host::private::Values;
+use crate::{Context, Storage, Tensor};
+
+/// A safetensors file in the host's memory, from which tensors are loaded by name.
+///
+/// ```
+/// use tt_ops::{Board, Context, DataFormat::Bf16, SafeTensors, Tensor};
+///
+/// let context = Context::open(Board::N150)?;
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("model.safetensors");
+/// SafeTensors::save(&path, [("bias", &Tensor::from_slice(&context, &[0.5, 2.0], [2], Bf16)?)])?;
+/// let bias = SafeTensors::open(&path)?.load(&context, "bias", Bf16)?;
+/// assert_eq!(bias.to_vec::<f32>()?, [0.5, 2.0]);
+/// # Ok::<(), tt_ops::Error>(())
+/// ```
+pub struct SafeTensors {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    data_start: usize,
+    metadata: Metadata,
+}
+
+impl SafeTensors {
+    /// Reads a file, and checks its header against its length.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = read(path)?;
+        let (header_len, metadata) = safetensors::SafeTensors::read_metadata(&bytes)
+            .map_err(|cause| unreadable(path, format!("{cause} ({} bytes in all)", bytes.len()), FETCH_AGAIN))?;
+        Ok(Self { path: path.into(), bytes, data_start: size_of::<u64>() + header_len, metadata })
+    }
+
+    /// The names of its tensors, in the file's order.
+    pub fn names(&self) -> Vec<String> {
+        self.metadata.offset_keys()
+    }
+
+    /// Puts one of its tensors on a device.
+    pub fn load(&self, context: &Context, name: &str, storage: impl Into<Storage>) -> Result<Tensor> {
+        let Some(info) = self.metadata.info(name) else {
+            let help = format!("`names` lists the {} that it has", self.names().len());
+            return Err(unreadable(&self.path, format!("it has no tensor `{name}`"), &help));
+        };
+        let data = &self.bytes[self.data_start..][info.data_offsets.0..info.data_offsets.1];
+        let values = match info.dtype {
+            Dtype::BF16 => floats(data, |bytes| bf16::from_le_bytes(bytes).to_f32()),
+            Dtype::F16 => floats(data, |bytes| f16::from_le_bytes(bytes).to_f32()),
+            Dtype::F32 => floats(data, f32::from_le_bytes),
+            Dtype::F64 => floats(data, |bytes| f64::from_le_bytes(bytes) as f32),
+            Dtype::BOOL | Dtype::U8 => integers(data, u8::from_le_bytes),
+            Dtype::U16 => integers(data, u16::from_le_bytes),
+            Dtype::U32 => integers(data, u32::from_le_bytes),
+            Dtype::I8 => integers(data, i8::from_le_bytes),
+            Dtype::I16 => integers(data, i16::from_le_bytes),
+            Dtype::I32 => integers(data, i32::from_le_bytes),
+            Dtype::I64 => integers(data, i64::from_le_bytes),
+            other => return Err(unreadable(&self.path, format!("`{name}` holds {other}"), SAVE_SUPPORTED)),
+        };
+        Tensor::from_values(context, values, &info.shape, storage.into())
+    }
+
+    /// Writes tensors to a file, each in a type that holds it exactly: `BF16` for `bfp8` and `bfp4`, `F32` for `f16`.
+    pub fn save<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>) -> Result<()> {
+        let (path, mut names, mut encoded) = (path.as_ref(), HashSet::from(["__metadata__"]), Vec::new());
+        for (name, tensor) in tensors {
+            if !names.insert(name) {
+                let message = format!("cannot write `{}`: the name `{name}` is taken", path.display());
+                return Err(error(Code::File, message, "give each tensor a name of its own"));
+            }
+            encoded.push((name, tensor.shape(), encode(tensor)?));
+        }
+        let views = encoded
+            .iter()
+            .map(|(name, shape, (dtype, bytes))| Ok((name, TensorView::new(*dtype, shape.to_vec(), bytes)?)));
+        views
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|views| safetensors::serialize_to_file(views, None, path))
+            .map_err(|cause| unwritable(path, cause))
+    }
+}
+
+fn floats<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Values<'static> {
+    Values::Floats(data.as_chunks().0.iter().copied().map(decode).collect())
+}
+
+fn integers<T: Into<i64>, const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> T) -> Values<'static> {
+    Values::Integers(data.as_chunks().0.iter().map(|&bytes| decode(bytes).into()).collect())
+}
+
+fn encode(tensor: &Tensor) -> Result<(Dtype, Vec<u8>)> {
+    fn bytes<T, const N: usize>(values: Vec<T>, encode: impl Fn(T) -> [u8; N]) -> Vec<u8> {
+        values.into_iter().flat_map(encode).collect()
+    }
+    Ok(match tensor.format() {
+        DataFormat::I32 => (Dtype::I32, bytes(tensor.to_vec()?, i32::to_le_bytes)),
+        DataFormat::U32 => (Dtype::U32, bytes(tensor.to_vec()?, u32::to_le_bytes)),
+        DataFormat::U16 => (Dtype::U16, bytes(tensor.to_vec()?, u16::to_le_bytes)),
+        // The chip's f16 reaches 131008, which IEEE's does not.
+        DataFormat::F32 | DataFormat::F16 => (Dtype::F32, bytes(tensor.to_vec()?, f32::to_le_bytes)),
+        DataFormat::Bf16 | DataFormat::Bfp8 | DataFormat::Bfp4 => {
+            (Dtype::BF16, bytes(tensor.to_vec()?, |value| bf16::from_f32(value).to_le_bytes()))
+        }
+    })
+}
+
+impl fmt::Debug for SafeTensors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SafeTensors({})", self.path.display())
+    }
+}

@@ -1,0 +1,141 @@
+//! Pieces that the kernels of several operations share.
+
+use tt_kernel::prelude::*;
+
+/// Pushes `count` consecutive tiles of `x`, under one barrier.
+#[device]
+pub(crate) fn push_tiles<F: Format, const N: u8>(
+    noc: Noc<N>,
+    x: Input<F>,
+    first: u32,
+    count: u32,
+    to: &mut Producer<F>,
+) {
+    let mut tiles = to.reserve(count);
+    for i in 0..count {
+        noc.read(x.page(first + i), &mut tiles[i]);
+    }
+    noc.read_barrier();
+    tiles.push();
+}
+
+/// Pushes one row of tiles of `x`, which is `width` elements wide, with `padding` to the right of those.
+#[device]
+pub(crate) fn push_padded_row<F: Plain>(
+    noc: Noc0,
+    x: Input<F>,
+    row: u32,
+    width: u32,
+    padding: <F as Format>::Value,
+    to: &mut Producer<F>,
+) {
+    let count = width.div_ceil(32);
+    let mut tiles = to.reserve(count);
+    for i in 0..count {
+        noc.read(x.page(row * count + i), &mut tiles[i]);
+    }
+    noc.read_barrier();
+    fill_padding(noc, &mut tiles[count - 1], (32, in_last_tile(width)), padding);
+    tiles.push();
+}
+
+/// Writes the next `count` tiles of a buffer to consecutive tiles of `y`, and waits until they have landed.
+#[device]
+pub(crate) fn write_tiles<F: Format>(noc: Noc1, from: &mut Consumer<F>, y: Output<F>, first: u32, count: u32) {
+    for i in 0..count {
+        let tile = from.wait(1);
+        noc.write(&tile[0], y.page(first + i));
+        noc.flush();
+        tile.pop();
+    }
+    noc.write_barrier();
+}
+
+/// Pushes a tile of zeros. Adding a row to it, broadcast, puts that row in every row of a slot.
+#[device]
+pub(crate) fn push_zeros<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>) {
+    let mut tile = to.reserve(1);
+    noc.zero(&mut tile[0]);
+    noc.read_barrier();
+    tile.push();
+}
+
+/// Pushes a scaler that gives the first `columns` columns of a row sum the weight 1, and the others 0.
+#[device]
+pub(crate) fn push_scaler<const N: u8>(noc: Noc<N>, to: &mut Producer<F32>, columns: u32) {
+    let mut tile = to.reserve(1);
+    noc.zero(&mut tile[0]);
+    noc.read_barrier();
+    for face in 0..4 {
+        let weights = columns.saturating_sub(face % 2 * 16).min(16);
+        noc.fill(&mut tile[0][face * 256..face * 256 + weights], 1.0);
+    }
+    tile.push();
+}
+
+/// How many of `len` rows or columns lie in the last tile.
+#[device]
+pub(crate) fn in_last_tile(len: u32) -> u32 {
+    (len + 31) % 32 + 1
+}
+
+/// Overwrites the elements of one row of a tile, from `column` on.
+#[device]
+pub(crate) fn fill_row_from<F: Plain, const N: u8>(
+    noc: Noc<N>,
+    tile: &mut Back<F>,
+    row: u32,
+    column: u32,
+    value: <F as Format>::Value,
+) {
+    for face in column / 16..2 {
+        let start = tile_index(row, face * 16);
+        noc.fill(&mut tile[start + column.saturating_sub(face * 16)..start + 16], value);
+    }
+}
+
+/// Repeats a tile's first row down it, its first column across it, or both.
+#[device]
+pub(crate) fn spread<F: Plain>(noc: Noc0, tile: &mut Back<F>, (down, across): (bool, bool)) {
+    if down && across {
+        let value = tile.load(0);
+        noc.fill(tile, value);
+    } else if across {
+        for row in 0..32 {
+            let value = tile.load(tile_index(row, 0));
+            fill_row_from(noc, tile, row, 1, value);
+        }
+    } else if down {
+        // The rows of the two upper faces double four times, and then those faces are copied to the lower ones.
+        let here = noc.locate(noc.here());
+        for step in 0..4u32 {
+            let len = 16u32 << step;
+            for face in [0u32, 256] {
+                noc.read(tile[face..face + len].on(here), &mut tile[face + len..face + 2 * len]);
+            }
+            noc.read_barrier();
+        }
+        noc.read(tile[0..512].on(here), &mut tile[512..1024]);
+        noc.read_barrier();
+    }
+}
+
+/// Copies a tile to a slot. `WIDE` says that it is `f32`, which the operand registers would cut to 10 fraction bits.
+#[device]
+pub(crate) fn load<F: Format, const WIDE: bool>(slot: &Slot, tile: &Front<F>) {
+    if WIDE {
+        slot.copy_direct(tile);
+    } else {
+        slot.copy(tile);
+    }
+}
+
+/// Ends a round of DST by pushing its first slot to a buffer.
+#[device]
+pub(crate) fn push_slot<F: Format>(dst: Dst<'_>, to: &mut Producer<F>) {
+    let dst = dst.commit();
+    let mut tile = to.reserve(1);
+    dst[0].pack(&mut tile[0]);
+    dst.release();
+    tile.push();
+}

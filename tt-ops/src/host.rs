@@ -1,0 +1,173 @@
+//! Tensors to and from slices and `ndarray`.
+
+use std::any::type_name;
+use std::borrow::Cow;
+
+use ndarray::{ArrayD, ArrayRef, Dimension};
+use tt_kernel::{Format, I32, Plain, Row, U16, U32};
+use tt_runtime::{Any, DataFormat, Device, Result};
+
+use self::private::Values;
+use crate::error::{bad_format, bad_shape};
+use crate::storage::{Pages, Rows, Tiles, either_layout};
+use crate::{Context, Layout, Storage, Tensor};
+
+/// A type of the host's elements: `f32` for the float formats, and `i32`, `u32`, `u16` or `i64` for the integer ones.
+pub trait Element: Copy + private::Convert {}
+
+pub(crate) mod private {
+    use std::borrow::Cow;
+
+    /// Elements on the host, in a type that holds every format of their kind.
+    pub enum Values<'a> {
+        Floats(Cow<'a, [f32]>),
+        Integers(Vec<i64>),
+    }
+
+    pub trait Convert: Sized {
+        fn wrap(values: &[Self]) -> Values<'_>;
+        fn unwrap(values: Values<'_>) -> tt_runtime::Result<Vec<Self>>;
+    }
+}
+
+impl Element for f32 {}
+
+impl private::Convert for f32 {
+    fn wrap(values: &[Self]) -> Values<'_> {
+        Values::Floats(values.into())
+    }
+
+    fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
+        match values {
+            Values::Floats(values) => Ok(values.into_owned()),
+            Values::Integers(_) => wrong_kind("integers", "floats"),
+        }
+    }
+}
+
+macro_rules! integers {
+    ($($integer:ty),*) => {$(
+        impl Element for $integer {}
+
+        impl private::Convert for $integer {
+            fn wrap(values: &[Self]) -> Values<'_> {
+                widen(values)
+            }
+
+            fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
+                narrow(values)
+            }
+        }
+    )*};
+}
+integers!(i32, u32, u16, i64);
+
+fn widen<T: Copy + Into<i64>>(values: &[T]) -> Values<'static> {
+    Values::Integers(values.iter().map(|&value| value.into()).collect())
+}
+
+fn narrow<T: TryFrom<i64>>(values: Values<'_>) -> Result<Vec<T>> {
+    let Values::Integers(values) = values else { return wrong_kind("floats", "integers") };
+    let narrow = |(index, value): (usize, i64)| {
+        T::try_from(value).or_else(|_| {
+            let message = format!("element {index} is {value}, which does not fit {}", type_name::<T>());
+            bad_format(message, "choose an integer type that holds every element")
+        })
+    };
+    values.into_iter().enumerate().map(narrow).collect()
+}
+
+fn wrong_kind<T>(given: &str, wanted: &str) -> Result<T> {
+    bad_format(
+        format!("the elements are {given}, and are asked for as {wanted}"),
+        format!("move them as {given}, and convert on the device with `to_format`"),
+    )
+}
+
+impl Tensor {
+    /// A tensor that holds `values`, which are in row-major order. Floats are rounded to the format.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Storage, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let ids = Tensor::from_slice(&context, &[7, 8, 9], [3], Storage::new(DataFormat::U32).row_major())?;
+    /// assert_eq!(ids.to_vec::<u32>()?, [7, 8, 9]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn from_slice<T: Element>(
+        context: &Context,
+        values: &[T],
+        shape: impl AsRef<[usize]>,
+        storage: impl Into<Storage>,
+    ) -> Result<Self> {
+        Self::from_values(context, T::wrap(values), shape.as_ref(), storage.into())
+    }
+
+    /// A tensor with the shape and elements of an array, whatever its strides.
+    pub fn from_ndarray<T: Element, D: Dimension>(
+        context: &Context,
+        array: &ArrayRef<T, D>,
+        storage: impl Into<Storage>,
+    ) -> Result<Self> {
+        let values = array.as_slice().map_or_else(|| array.iter().copied().collect(), Cow::Borrowed);
+        Self::from_slice(context, &values, array.shape(), storage)
+    }
+
+    /// A tensor of zeros.
+    pub fn zeros(context: &Context, shape: impl AsRef<[usize]>, storage: impl Into<Storage>) -> Result<Self> {
+        let (shape, storage) = (shape.as_ref(), storage.into());
+        // The device refuses a shape that is too large before the host tries to hold it.
+        Pages::allocate(context.device(), shape, storage)?;
+        let count = shape.iter().product();
+        if storage.format.is_integer() {
+            Self::from_values(context, Values::Integers(vec![0; count]), shape, storage)
+        } else {
+            Self::from_slice(context, &vec![0.0; count], shape, storage)
+        }
+    }
+
+    /// The elements in row-major order.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        T::unwrap(self.values()?)
+    }
+
+    /// The elements as an array of the tensor's shape.
+    pub fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>> {
+        ArrayD::from_shape_vec(self.shape(), self.to_vec()?)
+            .or_else(|cause| bad_shape(format!("no array has shape {:?}: {cause}", self.shape), "use `to_vec`"))
+    }
+
+    pub(crate) fn from_values(context: &Context, values: Values<'_>, shape: &[usize], to: Storage) -> Result<Self> {
+        let device = context.device();
+        let pages = match (to.format, values) {
+            (DataFormat::I32, values) => upload::<I32>(device, &narrow(values)?, shape, to),
+            (DataFormat::U32, values) => upload::<U32>(device, &narrow(values)?, shape, to),
+            (DataFormat::U16, values) => upload::<U16>(device, &narrow(values)?, shape, to),
+            (_, Values::Floats(values)) => upload::<Any>(device, &values, shape, to),
+            (_, Values::Integers(_)) => wrong_kind("integers", "floats"),
+        };
+        Ok(Self::new(context, pages?))
+    }
+
+    fn values(&self) -> Result<Values<'static>> {
+        let device = self.context.device();
+        either_layout!(&*self.pages, pages => Ok(match self.format() {
+            DataFormat::I32 => widen(&device.download_as::<I32, _>(pages)?),
+            DataFormat::U32 => widen(&device.download_as::<U32, _>(pages)?),
+            DataFormat::U16 => widen(&device.download_as::<U16, _>(pages)?),
+            _ => Values::Floats(device.download(pages)?.into()),
+        }))
+    }
+}
+
+fn upload<F: Plain>(device: &Device, values: &[<F as Format>::Value], shape: &[usize], to: Storage) -> Result<Pages>
+where
+    Tiles: From<tt_runtime::Tensor<F>>,
+    Rows: From<tt_runtime::Tensor<Row<F>>>,
+{
+    Ok(match to.layout {
+        Layout::Tile => Pages::Tiles(device.upload_as::<F>(to.format, values, shape, to.placement)?.into()),
+        Layout::RowMajor => Pages::Rows(device.upload_as::<Row<F>>(to.format, values, shape, to.placement)?.into()),
+    })
+}

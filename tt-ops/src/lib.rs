@@ -1,0 +1,59 @@
+//! Tensors and operations for Tenstorrent chips: the counterpart of TT-NN.
+//!
+//! Every operation is a `tt-kernel` program that runs on the modeled chip, with its arithmetic, its checks and its
+//! predicted time. Open a [`Context`], put [`Tensor`]s on it, and call their methods.
+//!
+//! ```
+//! use tt_ops::{Activation, Board, Context, DataFormat::Bf16, Tensor};
+//!
+//! let context = Context::open(Board::N150)?;
+//! let x = Tensor::from_slice(&context, &[1.0, 2.0, 3.0, 4.0], [2, 2], Bf16)?;
+//! let weight = Tensor::from_slice(&context, &[1.0, 1.0, 1.0, -1.0], [2, 2], Bf16)?;
+//!
+//! let y = (x.linear(&weight, None, Some(Activation::Relu))? + &x)?;
+//! assert_eq!(y.to_vec::<f32>()?, [4.0, 2.0, 10.0, 4.0]);
+//! println!("{}", context.take_profile());
+//! # Ok::<(), tt_ops::Error>(())
+//! ```
+//!
+//! Arithmetic takes `bf16`, `f32`, `bfp8` and `bfp4` in any layout and placement, accumulates in 32 bits, and gives
+//! tiles. Operations that only move elements take every format and keep the layout. A result with the shape of its
+//! first operand is placed like it; any other is interleaved in the same memory.
+
+mod attention;
+mod binary;
+mod context;
+mod conv;
+mod convert;
+mod embedding;
+mod error;
+mod files;
+mod helpers;
+mod host;
+mod matmul;
+mod movement;
+mod norm;
+mod operators;
+mod profile;
+mod reduce;
+mod softmax;
+mod storage;
+mod tensor;
+mod unary;
+mod view;
+
+pub use attention::Attention;
+pub use binary::Binary;
+pub use context::Context;
+pub use conv::Conv2d;
+pub use files::SafeTensors;
+pub use host::Element;
+pub use matmul::{Matmul, Plan, RankedPlan, Sharing};
+pub use profile::{OperationTime, Profile};
+pub use storage::{Layout, Storage};
+pub use tensor::Tensor;
+#[doc(no_inline)]
+pub use tt_kernel::Fidelity;
+#[doc(no_inline)]
+pub use tt_runtime::{Board, Code, Cores, DataFormat, Error, Orientation, Placement, Result, Sharding};
+pub use unary::{Activation, Unary};

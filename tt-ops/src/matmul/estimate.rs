@@ -1,0 +1,94 @@
+//! A closed form for a plan's time. It only has to be good enough to choose which plans are simulated.
+
+use tt_kernel::Fidelity;
+use tt_runtime::{Arch, Placement};
+
+use super::plan::{Plan, Problem, Sharing};
+
+/// Cycles from a read's issue to its barrier, beside the time on the wire.
+const READ_LATENCY: f64 = 450.0;
+/// Cycles of a multicast's handshake and path reservation.
+const HANDSHAKE: f64 = 500.0;
+/// Cycles of one phase of a tile product.
+const PHASE: f64 = 16.0;
+/// Cycles to pack a 32-bit tile.
+const PACK: f64 = 64.0;
+/// Bytes a cycle that the unpacker reads.
+const UNPACK_RATE: f64 = 64.0;
+
+impl Problem {
+    /// How often a core waits for a pair of blocks.
+    fn steps(&self, plan: &Plan) -> f64 {
+        let ([teams, down, across], [m, k, n]) = (self.lanes(plan), plan.block);
+        let rounds = [self.batches.div_ceil(teams), self.size[0].div_ceil(m * down), self.size[2].div_ceil(n * across)];
+        rounds.map(f64::from).iter().product::<f64>() * f64::from(self.size[1].div_ceil(k))
+    }
+
+    /// The tiles of each operand that all cores together read.
+    fn tiles_read(&self, plan: &Plan) -> [f64; 2] {
+        let ([_, down, across], [m, k, n]) = (self.lanes(plan), self.size);
+        let [left_shared, right_shared] = shared(plan);
+        let left_times = n.div_ceil(plan.block[2] * if left_shared { across } else { 1 });
+        let right_times = m.div_ceil(plan.block[0] * if right_shared { down } else { 1 });
+        [(m, left_times), (n, right_times)]
+            .map(|(side, times)| [self.batches, side, k, times].map(f64::from).iter().product())
+    }
+
+    pub(super) fn estimate(&self, plan: &Plan) -> u64 {
+        // Bytes a cycle on a link and from a DRAM bank.
+        let (link, bank) = if self.arch == Arch::Wormhole { (30.0, 21.0) } else { (58.0, 44.0) };
+        let phases = match self.fidelity {
+            Fidelity::LoFi => 1.0,
+            Fidelity::HiFi2 => 2.0,
+            Fidelity::HiFi3 => 3.0,
+            Fidelity::HiFi4 => 4.0,
+        };
+        let [left, right, result] = self.tensors.map(|(format, _)| f64::from(format.tile_bytes()));
+        let ([m, k, n], [rows, columns]) = (plan.block.map(f64::from), plan.sub_block.map(f64::from));
+        let (steps, inner_steps) = (self.steps(plan), f64::from(self.size[1].div_ceil(plan.block[1])));
+        let depth = f64::from(self.size[1]) / inner_steps;
+
+        let load = |k: f64| {
+            let times = [m * k * left / link, k * n * right / link];
+            match plan.sharing {
+                Sharing::None => READ_LATENCY + times[0] + times[1],
+                Sharing::Left => READ_LATENCY + HANDSHAKE + 2.0 * times[0] + times[1],
+                Sharing::Right => READ_LATENCY + HANDSHAKE + times[0] + 2.0 * times[1],
+                Sharing::Both => READ_LATENCY + HANDSHAKE + 2.0 * times[0].max(times[1]),
+            }
+        };
+        let unpack = (m * (n / columns).ceil() * left + n * (m / rows).ceil() * right) * depth / UNPACK_RATE;
+        let math = (m * depth * n * phases * PHASE).max(unpack).max(m * n * PACK) + m * n * PHASE / inner_steps;
+
+        // L1 is taken to serve four times what DRAM does.
+        let rate = |tensor: usize| {
+            f64::from(self.dram_banks) * bank * if self.tensors[tensor].1 == Placement::Dram { 1.0 } else { 4.0 }
+        };
+        let [left_tiles, right_tiles] = self.tiles_read(plan);
+        let reading = (left_tiles * left / rate(0) + right_tiles * right / rate(1)) / steps;
+        let result_tiles: f64 = [self.batches, self.size[0], self.size[2]].map(f64::from).iter().product();
+        let writing = (result_tiles * result / rate(2) * inner_steps / steps).max(m * n * result / link);
+
+        let first = load(k).max(READ_LATENCY + reading);
+        let steady = load(depth).max(READ_LATENCY + reading).max(math);
+        (first
+            + (steps - inner_steps.recip() * steps) * steady
+            + (steps / inner_steps - 1.0) * steady.max(writing)
+            + math.max(writing)
+            + READ_LATENCY) as u64
+    }
+
+    /// Roughly how many operations the simulation of a plan takes the host.
+    pub(super) fn simulation_cost(&self, plan: &Plan) -> f64 {
+        let cores: u32 = self.lanes(plan).iter().product();
+        let [m, k, n] = plan.block.map(f64::from);
+        let [left, right] = shared(plan).map(f64::from);
+        let per_step = 24.0 + 2.0 * m * n + (left * m + right * n) * k / 2.0;
+        f64::from(cores) * (100.0 + self.steps(plan) * per_step) + 4.0 * self.tiles_read(plan).iter().sum::<f64>()
+    }
+}
+
+/// Whether the left operand is multicast, and the right.
+fn shared(plan: &Plan) -> [bool; 2] {
+    [Sharing::Left, Sharing::Right].map(|side| plan.sharing == side || plan.sharing == Sharing::Both)
+}

@@ -1,0 +1,254 @@
+//! Matrix products, which plan their own mapping to cores.
+
+mod estimate;
+mod kernels;
+mod plan;
+mod planner;
+
+use std::sync::Arc;
+
+use tt_kernel::{Fidelity, Launch};
+use tt_runtime::{Code, DataFormat, Result, Verdict};
+
+use self::kernels::matmul;
+pub(crate) use self::plan::Problem;
+pub use self::plan::{Plan, Sharing};
+pub use self::planner::RankedPlan;
+use crate::error::{bad_shape, error, word};
+use crate::storage::Tiles;
+use crate::tensor::check_arithmetic;
+use crate::view::{View, Walk, batch_shape, broadcast, matrix_size};
+use crate::{Activation, Tensor};
+
+impl Tensor {
+    /// The matrix product, as NumPy's `matmul`: leading dimensions broadcast. [`Matmul`] has the options.
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        Matmul::new(self, other).run()
+    }
+
+    /// `activation(x * weight^T + bias)` in one launch, with PyTorch's `[outputs, features]` weights.
+    pub fn linear(&self, weight: &Self, bias: Option<&Self>, activation: Option<Activation>) -> Result<Self> {
+        Matmul { bias, activation, ..Matmul::new(self, weight).transposed() }.run()
+    }
+}
+
+/// A matrix product with its options.
+///
+/// The first time that a context meets a shape, it lists the [`Plan`]s that fit L1, ranks them by predicted time and
+/// keeps the ranking. [`ranking`](Self::ranking) shows it, and [`plan`](Self::plan) overrides it.
+///
+/// ```
+/// use tt_ops::{Board, Context, DataFormat::Bf16, Fidelity, Matmul, Plan, Sharing, Tensor};
+///
+/// let context = Context::open(Board::N150)?;
+/// let a = Tensor::from_slice(&context, &[0.5; 64 * 96], [64, 96], Bf16)?;
+/// let b = Tensor::from_slice(&context, &[2.0; 96 * 64], [96, 64], Bf16)?;
+/// let product = Matmul::new(&a, &b).fidelity(Fidelity::HiFi2);
+/// let best = product.ranking()?[0];
+///
+/// let one_core = Plan { sharing: Sharing::None, grid: [1, 1], block: [1, 1, 1], sub_block: [1, 1] };
+/// assert!(product.predict(one_core)? > best.cycles);
+/// assert_eq!(product.plan(one_core).run()?.to_vec::<f32>()?, [96.0; 64 * 64]);
+/// # Ok::<(), tt_ops::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use = "a matmul does nothing until it is run"]
+pub struct Matmul<'a> {
+    left: &'a Tensor,
+    right: &'a Tensor,
+    transposed: bool,
+    bias: Option<&'a Tensor>,
+    activation: Option<Activation>,
+    fidelity: Fidelity,
+    format: DataFormat,
+    plan: Option<Plan>,
+}
+
+impl<'a> Matmul<'a> {
+    /// The product of `[.., rows, inner]` and `[.., inner, columns]`. A vector is one row on the left, and one column
+    /// on the right.
+    pub fn new(left: &'a Tensor, right: &'a Tensor) -> Self {
+        let (fidelity, format) = (Fidelity::default(), left.format());
+        Self { left, right, transposed: false, bias: None, activation: None, fidelity, format, plan: None }
+    }
+
+    /// Takes the right operand as `[.., columns, inner]`, at no cost.
+    pub fn transposed(self) -> Self {
+        Self { transposed: true, ..self }
+    }
+
+    /// Adds one number to each column.
+    pub fn bias(self, bias: &'a Tensor) -> Self {
+        Self { bias: Some(bias), ..self }
+    }
+
+    /// Applies a function to the result, after the bias.
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation: Some(activation), ..self }
+    }
+
+    /// Sets the fidelity of the products. The default is `HiFi4`.
+    pub fn fidelity(self, fidelity: Fidelity) -> Self {
+        Self { fidelity, ..self }
+    }
+
+    /// Sets the format of the result. The default is that of the left operand.
+    pub fn format(self, format: DataFormat) -> Self {
+        Self { format, ..self }
+    }
+
+    /// Fixes the plan.
+    pub fn plan(self, plan: Plan) -> Self {
+        Self { plan: Some(plan), ..self }
+    }
+
+    /// The result.
+    pub fn run(&self) -> Result<Tensor> {
+        let operands = Operands::new(self)?;
+        let result = operands.left.result(&operands.shape, self.format, |y| {
+            let plan = self.plan.map_or_else(|| operands.ranking(y).map(|ranking| ranking[0].plan), Ok)?;
+            self.left.context.run("matmul", operands.launch(y, &plan)?)
+        })?;
+        // The dimension that a vector was given goes again.
+        let mut shape = operands.shape.clone();
+        if self.left.rank() == 1 {
+            shape.remove(shape.len() - 2);
+        }
+        if self.right.rank() == 1 {
+            shape.pop();
+        }
+        result.reshape(shape)
+    }
+
+    /// The plans that fit L1: those that were simulated, fastest first, and then the rest by their estimates.
+    pub fn ranking(&self) -> Result<Vec<RankedPlan>> {
+        let operands = Operands::new(self)?;
+        Ok(operands.ranking(&mut operands.unwritten_result()?)?.to_vec())
+    }
+
+    /// The cycles that a run under `plan` takes. It simulates the kernels without their arithmetic.
+    pub fn predict(&self, plan: Plan) -> Result<u64> {
+        let operands = Operands::new(self)?;
+        operands.predict(&mut operands.unwritten_result()?, &plan)
+    }
+}
+
+/// A product whose shapes agree, with its operands in tiles.
+struct Operands<'a> {
+    options: &'a Matmul<'a>,
+    left: Tensor,
+    right: Tensor,
+    bias: Option<Tensor>,
+    transposed: bool,
+    /// The result's, with at least two dimensions.
+    shape: Vec<usize>,
+    batches: u32,
+    /// Each operand's matrix for each of the batch.
+    matrices: [Walk; 2],
+}
+
+impl<'a> Operands<'a> {
+    fn new(options: &'a Matmul<'a>) -> Result<Self> {
+        let Matmul { left, right, .. } = *options;
+        left.check_rank("matmul", &["inner"])?;
+        right.check_rank("matmul", &["inner"])?;
+        check_arithmetic("matmul", options.format)?;
+        let transposed = options.transposed || right.rank() == 1;
+        let ([rows, inner], [first, second]) = (matrix_size(&left.shape), matrix_size(&right.shape));
+        let (right_inner, columns) = if transposed { (second, first) } else { (first, second) };
+        let wrong = |help: String| {
+            let how = if options.transposed { "the transpose of " } else { "" };
+            bad_shape(format!("cannot multiply {:?} by {how}{:?}", left.shape, right.shape), help)
+        };
+        if inner != right_inner {
+            return wrong(format!("the inner dimensions, {inner} and {right_inner}, must be equal"));
+        }
+        let (left_batch, right_batch) = (batch_shape(&left.shape), batch_shape(&right.shape));
+        let Some(batch) = broadcast(left_batch, right_batch) else {
+            return wrong("each pair of leading dimensions must be equal or hold a 1".into());
+        };
+        // With one matrix on the right, the batch on the left is just more rows.
+        let stacked = right_batch.iter().all(|&side| side == 1);
+        let walk = |own| if stacked { View::of(&[]).walk() } else { View::repeating(own, &batch).walk() };
+        Ok(Self {
+            options,
+            left: left.operand("matmul")?.addressable_if(inner % 32 != 0)?,
+            right: right.operand("matmul")?,
+            bias: options.bias.map(|bias| bias.per_column("matmul", "bias", columns)).transpose()?,
+            transposed,
+            shape: [&batch[..], &[rows, columns]].concat(),
+            batches: if stacked { 1 } else { word(batch.iter().product())? },
+            matrices: [walk(left_batch)?, walk(right_batch)?],
+        })
+    }
+
+    fn unwritten_result(&self) -> Result<Tiles> {
+        self.left.allocate_result(&self.shape, self.options.format)
+    }
+
+    fn problem(&self, y: &Tiles) -> Result<Problem> {
+        let (a, b, context) = (self.left.tiles()?, self.right.tiles()?, self.left.context());
+        let chip = context.device().chip();
+        Ok(Problem {
+            batches: self.batches,
+            size: [y.page_rows() / self.batches, a.page_columns(), y.page_columns()],
+            tensors: [a, b, y].map(|tiles| (tiles.format(), tiles.placement())),
+            bias: self.bias.as_ref().map(Tensor::format),
+            activation: self.options.activation,
+            transposed: self.transposed,
+            fidelity: self.options.fidelity,
+            arch: chip.arch(),
+            dram_banks: chip.dram_banks(),
+            cores: chip.grid(),
+            free_l1: context.free_l1(),
+        })
+    }
+
+    fn ranking(&self, y: &mut Tiles) -> Result<Arc<[RankedPlan]>> {
+        let (context, problem) = (self.left.context(), self.problem(y)?);
+        if let Some(ranking) = context.rankings().get(&problem) {
+            return Ok(Arc::clone(ranking));
+        }
+        let ranking: Arc<[_]> = planner::rank(&problem, |plan| self.predict(y, plan))?.into();
+        context.rankings().insert(problem, Arc::clone(&ranking));
+        Ok(ranking)
+    }
+
+    fn predict(&self, y: &mut Tiles, plan: &Plan) -> Result<u64> {
+        match self.left.context.device().verify(self.launch(y, plan)?) {
+            Verdict::Safe(report) => Ok(report.cycles()),
+            Verdict::Faulty(fault) => Err(fault),
+            _ => Err(error(Code::StepLimit, format!("`{plan}` is too long to simulate"), "use larger blocks")),
+        }
+    }
+
+    fn launch<'l>(&'l self, y: &'l mut Tiles, plan: &Plan) -> Result<Launch<'l>> {
+        let problem = self.problem(y)?;
+        problem.check(plan)?;
+        let (roles, [_, down, across], size) = (problem.roles(plan), problem.lanes(plan), problem.size);
+        let args = matmul::Args {
+            a: self.left.tiles()?,
+            b: self.right.tiles()?,
+            // A program has all its tensors, so without a bias the right operand stands in, unread.
+            bias: self.bias.as_ref().unwrap_or(&self.right).tiles()?,
+            y,
+            batches: roles.iter().map(|role| (role.core, role.batches)).collect(),
+            a_batches: self.matrices[0],
+            b_batches: self.matrices[1],
+            b_strides: if self.transposed { (1, size[1]) } else { (size[2], 1) },
+            inner: self.left.matrix()?.1,
+            size,
+            block: plan.block,
+            sub_block: plan.sub_block,
+            lanes: [down, across],
+            lane: roles.iter().map(|role| (role.core, role.lane)).collect(),
+            a_group: roles.iter().map(|role| (role.core, role.groups[0])).collect(),
+            b_group: roles.iter().map(|role| (role.core, role.groups[1])).collect(),
+            biased: self.bias.is_some(),
+            activation: Activation::encode(self.options.activation),
+        };
+        let cores: Vec<_> = roles.iter().map(|role| role.core).collect();
+        let launch = if self.transposed { args.on::<true>(cores) } else { args.on::<false>(cores) };
+        Ok(launch.fidelity(self.options.fidelity))
+    }
+}

@@ -1,0 +1,159 @@
+//! The ways to map a matmul to cores.
+
+use std::fmt;
+
+use tt_kernel::{Core, Cores, Fidelity, Span};
+use tt_runtime::{Arch, Code, DataFormat, Placement, Result};
+
+use crate::Activation;
+use crate::error::error;
+
+/// The tiles that DST holds with 32-bit elements.
+pub(super) const DST_TILES: u32 = 4;
+
+/// Which operands are read once and multicast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Sharing {
+    /// Each core reads what it needs. Cores that the grid leaves over take other matrices of a batch.
+    None,
+    /// One core multicasts the left operand to all, and each reads its own columns of the right. The grid has one row.
+    Left,
+    /// One core multicasts the right operand to all, and each reads its own rows of the left. The grid has one column.
+    Right,
+    /// Each row of cores shares blocks of the left operand, and each column blocks of the right.
+    Both,
+}
+
+/// A mapping of a matmul to cores. Sizes are in tiles, and need not divide anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Plan {
+    /// What is multicast.
+    pub sharing: Sharing,
+    /// How many cores share the result's rows, and how many its columns.
+    pub grid: [u32; 2],
+    /// The rows, inner length and columns that a core multiplies at a time.
+    pub block: [u32; 3],
+    /// The rows and columns that DST holds at a time: at most 4 tiles.
+    pub sub_block: [u32; 2],
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { sharing, grid: [down, across], block: [m, k, n], sub_block: [rows, columns] } = *self;
+        let sharing = match sharing {
+            Sharing::None => "no sharing",
+            Sharing::Left => "1D, left shared",
+            Sharing::Right => "1D, right shared",
+            Sharing::Both => "2D",
+        };
+        f.pad(&format!("{sharing}, grid {down}x{across}, block {m}x{k}x{n}, sub-block {rows}x{columns}"))
+    }
+}
+
+/// All that the best plan depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Problem {
+    pub(super) batches: u32,
+    /// The rows, inner length and columns of one product, in tiles.
+    pub(super) size: [u32; 3],
+    /// The left operand, the right one and the result.
+    pub(super) tensors: [(DataFormat, Placement); 3],
+    pub(super) bias: Option<DataFormat>,
+    pub(super) activation: Option<Activation>,
+    pub(super) transposed: bool,
+    pub(super) fidelity: Fidelity,
+    pub(super) arch: Arch,
+    pub(super) dram_banks: u32,
+    pub(super) cores: Cores,
+    pub(super) free_l1: u64,
+}
+
+/// What one core does under a plan.
+pub(super) struct Role {
+    pub core: Core,
+    pub batches: Span,
+    pub lane: [u32; 2],
+    /// For each operand, the cores that share its blocks, and the one that reads them.
+    pub groups: [(Cores, Core); 2],
+}
+
+impl Problem {
+    /// The bytes of a plan's buffers, as the kernels declare them.
+    pub(super) fn l1_bytes(&self, plan: &Plan) -> u64 {
+        let bytes = |format: DataFormat| u64::from(format.tile_bytes());
+        let ([m, k, n], [left, right, result]) =
+            (plan.block.map(u64::from), self.tensors.map(|(format, _)| bytes(format)));
+        let partials = if plan.block[1] < self.size[1] { m * n } else { 1 };
+        2 * (m * k * left + k * n * right + u64::from(plan.sub_block[0] * plan.sub_block[1]) * result)
+            + partials * bytes(DataFormat::F32)
+            + self.bias.map_or(right, |format| n * bytes(format))
+            + bytes(DataFormat::Bf16)
+    }
+
+    /// Fails unless the chip can run `plan`. The launch checks that it fits L1.
+    pub(super) fn check(&self, plan: &Plan) -> Result<()> {
+        let Plan { sharing, grid: [down, across], block, sub_block: [rows, columns] } = *plan;
+        let (width, height) = (self.cores.width(), self.cores.height());
+        let help = if [down, across, rows, columns].contains(&0) || block.contains(&0) {
+            "make every size at least 1".into()
+        } else if block.iter().zip(self.size).any(|(&block, size)| block > size) {
+            format!("keep the block within the product, which is {:?} tiles", self.size)
+        } else if rows.saturating_mul(columns) > DST_TILES {
+            format!("keep the sub-block to the {DST_TILES} tiles that DST holds")
+        } else if sharing == Sharing::Left && down > 1 || sharing == Sharing::Right && across > 1 {
+            "sharing the left operand takes a grid of one row, and the right a grid of one column".into()
+        } else if sharing == Sharing::Both && (down > height || across > width) {
+            format!("keep the grid within the chip's {height} rows and {width} columns of cores")
+        } else if down.saturating_mul(across) > self.cores.len() {
+            format!("use at most the chip's {} cores", self.cores.len())
+        } else {
+            return Ok(());
+        };
+        Err(error(Code::Launch, format!("a matmul cannot run as `{plan}`"), help))
+    }
+
+    /// The rectangle that a multicast plan runs on. In one dimension it may hold a few more cores than the grid asks for.
+    fn rectangle(&self, plan: &Plan) -> Cores {
+        let [down, across] = plan.grid;
+        if plan.sharing == Sharing::Both {
+            return Cores::grid(across, down);
+        }
+        let height = (down * across).div_ceil(self.cores.width());
+        Cores::grid((down * across).div_ceil(height), height)
+    }
+
+    /// How many cores share the batch, the rows and the columns.
+    pub(super) fn lanes(&self, plan: &Plan) -> [u32; 3] {
+        let [down, across] = plan.grid;
+        match plan.sharing {
+            Sharing::None => [self.batches.min(self.cores.len() / (down * across)), down, across],
+            Sharing::Left => [1, 1, self.rectangle(plan).len()],
+            Sharing::Right => [1, self.rectangle(plan).len(), 1],
+            Sharing::Both => [1, down, across],
+        }
+    }
+
+    pub(super) fn roles(&self, plan: &Plan) -> Vec<Role> {
+        let ([teams, down, across], all) = (self.lanes(plan), self.rectangle(plan));
+        let cores = if plan.sharing == Sharing::None { self.cores } else { all };
+        let role = |(index, core): (u32, Core)| {
+            let (alone, everyone) = ((core.into(), core), (all, Core::new(0, 0)));
+            let groups = match plan.sharing {
+                Sharing::None => [alone, alone],
+                Sharing::Left => [everyone, alone],
+                Sharing::Right => [alone, everyone],
+                // Senders lie on two diagonals, so that their reads use different links.
+                Sharing::Both => [
+                    (Cores::row(core.y, 0..across), Core::new(core.y % across, core.y)),
+                    (Cores::column(core.x, 0..down), Core::new(core.x, (core.x + down / 2) % down)),
+                ],
+            };
+            let team = index / (down * across);
+            let first_batch = |team: u32| team * (self.batches / teams) + team.min(self.batches % teams);
+            let batches = Span::new(first_batch(team), first_batch(team + 1));
+            Role { core, batches, lane: [index / across % down, index % across], groups }
+        };
+        (0..teams * down * across).zip(cores.iter()).map(role).collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! Listing the plans of a matmul, and ranking them.
+//!
+//! A closed form estimates every plan. The most promising are then simulated, one at a time, and each result corrects
+//! the estimates of the plans that resemble it. The budget counts work, not time, so the choice is reproducible.
+
+use std::collections::BTreeSet;
+
+use tt_runtime::{Code, Result};
+
+use super::plan::{DST_TILES, Plan, Problem, Sharing};
+use crate::error::error;
+
+/// The simulation that one ranking may spend, in the units of [`Problem::simulation_cost`].
+const BUDGET: f64 = 1.5e6;
+/// The most plans that are simulated.
+const MAX_SIMULATED: usize = 32;
+
+/// A plan and its predicted time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RankedPlan {
+    /// The plan.
+    pub plan: Plan,
+    /// Its cycles.
+    pub cycles: u64,
+    /// Whether `cycles` comes from simulating the kernels, and so is what a run reports. Otherwise it is an estimate.
+    pub simulated: bool,
+}
+
+/// Every plan that fits, best first. There is at least one.
+pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<u64>) -> Result<Vec<RankedPlan>> {
+    let mut open: Vec<Guess> = candidates(problem).into_iter().map(|plan| Guess::new(problem, plan)).collect();
+    if open.is_empty() {
+        let message = format!("no plan of this matmul fits the {} bytes of L1 that are free", problem.free_l1);
+        return Err(error(Code::L1Budget, message, "move some tensors from L1 to DRAM"));
+    }
+    let (mut ranking, mut budget) = (Vec::<RankedPlan>::new(), BUDGET);
+    while ranking.len() < MAX_SIMULATED {
+        let next = (0..open.len()).min_by(|&a, &b| open[a].hope().total_cmp(&open[b].hope()));
+        let Some(next) = next.filter(|&next| open[next].cost <= budget) else { break };
+        if ranking.iter().any(|known| (known.cycles as f64) < open[next].hope()) {
+            break;
+        }
+        let tried = open.remove(next);
+        let cycles = simulate(&tried.plan)?;
+        budget -= tried.cost;
+        open.iter_mut().for_each(|guess| guess.learn(&tried, cycles));
+        ranking.push(RankedPlan { plan: tried.plan, cycles, simulated: true });
+    }
+    ranking.extend(open.iter().map(|guess| RankedPlan {
+        plan: guess.plan,
+        cycles: guess.cycles() as u64,
+        simulated: false,
+    }));
+    ranking.sort_by_key(|ranked| (!ranked.simulated, ranked.cycles));
+    Ok(ranking)
+}
+
+/// What is believed of a plan that has not been simulated.
+struct Guess {
+    plan: Plan,
+    estimate: f64,
+    cost: f64,
+    /// Sums, over the simulated plans, of their likeness to this one and of that times the log of their estimates' error.
+    weight: f64,
+    error: f64,
+}
+
+impl Guess {
+    /// The likeness that stands for trusting the estimate as it is.
+    const PRIOR: f64 = 0.02;
+
+    fn new(problem: &Problem, plan: Plan) -> Self {
+        let (estimate, cost) = (problem.estimate(&plan) as f64, problem.simulation_cost(&plan));
+        Self { plan, estimate, cost, weight: Self::PRIOR, error: 0.0 }
+    }
+
+    fn learn(&mut self, tried: &Self, cycles: u64) {
+        let sizes = |plan: Plan| plan.grid.into_iter().chain(plan.block).map(|size| f64::from(size).log2());
+        let distance = sizes(self.plan).zip(sizes(tried.plan)).map(|(own, other)| (own - other).abs()).sum::<f64>()
+            + if self.plan.sharing == tried.plan.sharing { 0.0 } else { 4.0 }
+            + if self.plan.sub_block == tried.plan.sub_block { 0.0 } else { 0.1 };
+        let likeness = (-1.2 * distance).exp();
+        self.weight += likeness;
+        self.error += likeness * (cycles as f64 / tried.estimate).ln();
+    }
+
+    fn cycles(&self) -> f64 {
+        self.estimate * (self.error / self.weight).exp()
+    }
+
+    /// The least that it may plausibly take: the further from any simulated plan, the lower.
+    fn hope(&self) -> f64 {
+        self.cycles() * (1.0 - 0.2 / (1.0 + 4.0 * self.weight))
+    }
+}
+
+fn candidates(problem: &Problem) -> BTreeSet<Plan> {
+    let ([m, k, n], cores) = (problem.size, problem.cores);
+    let mut grids = BTreeSet::new();
+    for down in core_counts(m, cores.height()).take(3) {
+        grids.extend(core_counts(n, cores.width()).take(3).map(|across| (Sharing::Both, [down, across])));
+    }
+    grids.extend(core_counts(n, cores.len()).take(4).map(|across| (Sharing::Left, [1, across])));
+    grids.extend(core_counts(m, cores.len()).take(4).map(|down| (Sharing::Right, [down, 1])));
+    // A multicast needs someone to hear it.
+    grids.retain(
+        |(sharing, [down, across])| if *sharing == Sharing::Both { *down.min(across) > 1 } else { down * across > 1 },
+    );
+    let for_one_matrix = (cores.len() / problem.batches).max(1);
+    for down in core_counts(m, for_one_matrix) {
+        grids.extend(core_counts(n, for_one_matrix / down).take(3).map(|across| (Sharing::None, [down, across])));
+    }
+
+    let mut plans = BTreeSet::new();
+    for (sharing, grid) in grids {
+        for depth in halvings(k.min(32)).map(|depth| k.div_ceil(k.div_ceil(depth))) {
+            let fitting = blocks([m.div_ceil(grid[0]), n.div_ceil(grid[1])])
+                .map(|[rows, columns]| {
+                    let plan = move |sub_block| Plan { sharing, grid, block: [rows, depth, columns], sub_block };
+                    sub_blocks(rows, columns).map(plan).filter(|plan| problem.l1_bytes(plan) <= problem.free_l1)
+                })
+                .map(Vec::from_iter)
+                .filter(|plans| !plans.is_empty());
+            plans.extend(fitting.take(3).flatten());
+        }
+    }
+    plans
+}
+
+/// `most`, half of that, and so on down to 1.
+fn halvings(most: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(most), |&count| (count > 1).then(|| count.div_ceil(2)))
+}
+
+/// Falling numbers of cores to share `tiles` among, each the fewest that leaves no core more to do.
+fn core_counts(tiles: u32, most: u32) -> impl Iterator<Item = u32> {
+    let counts: BTreeSet<u32> = halvings(most.min(tiles)).map(|cores| tiles.div_ceil(tiles.div_ceil(cores))).collect();
+    counts.into_iter().rev()
+}
+
+/// A core's whole share of the result, and then ever smaller blocks of it, by halving the longer side.
+fn blocks(share: [u32; 2]) -> impl Iterator<Item = [u32; 2]> {
+    std::iter::successors(Some(share), |&[rows, columns]| match rows.max(columns) {
+        1 => None,
+        _ if rows >= columns => Some([rows.div_ceil(2), columns]),
+        _ => Some([rows, columns.div_ceil(2)]),
+    })
+}
+
+/// The sub-blocks that cover a block in the fewest rounds of DST.
+fn sub_blocks(rows: u32, columns: u32) -> impl Iterator<Item = [u32; 2]> {
+    let shapes = [1, 2, DST_TILES].map(|height| [height.min(rows), (DST_TILES / height).min(columns)]);
+    let rounds = move |[height, width]: [u32; 2]| rows.div_ceil(height) * columns.div_ceil(width);
+    let fewest = shapes.map(rounds).into_iter().min();
+    shapes.into_iter().filter(move |&shape| Some(rounds(shape)) == fewest)
+}

@@ -1,0 +1,33 @@
+//! Splitting features into attention heads, and joining them again.
+
+use tt_runtime::Result;
+
+use crate::Tensor;
+use crate::error::bad_shape;
+use crate::view::{View, batch_shape, matrix_size};
+
+impl Tensor {
+    /// From `[.., tokens, heads * features]` to `[.., heads, tokens, features]`.
+    pub fn split_heads(&self, heads: usize) -> Result<Self> {
+        self.check_rank("split_heads", &["tokens", "heads * features"])?;
+        let (batch, [tokens, width]) = (batch_shape(&self.shape), matrix_size(&self.shape));
+        if heads == 0 || width % heads != 0 {
+            let message = format!("cannot split {width} features into {heads} heads");
+            return bad_shape(message, "choose a number of heads that divides the last dimension");
+        }
+        let (matrices, features) = (batch.iter().product(), width / heads);
+        let view = |tokens, features| View::of(&[matrices, tokens, heads, features]).permute(&[0, 2, 1, 3]);
+        let tiles = (features % 32 == 0).then(|| view(tokens.div_ceil(32), features / 32));
+        self.rearrange("split_heads", &[batch, &[heads, tokens, features]].concat(), &view(tokens, features), tiles)
+    }
+
+    /// From `[.., heads, tokens, features]` to `[.., tokens, heads * features]`.
+    pub fn join_heads(&self) -> Result<Self> {
+        self.check_rank("join_heads", &["heads", "tokens", "features"])?;
+        let (batch, [tokens, features]) = (&self.shape[..self.rank() - 3], matrix_size(&self.shape));
+        let (matrices, heads) = (batch.iter().product(), self.shape[batch.len()]);
+        let view = |tokens, features| View::of(&[matrices, heads, tokens, features]).permute(&[0, 2, 1, 3]);
+        let tiles = (features % 32 == 0).then(|| view(tokens.div_ceil(32), features / 32));
+        self.rearrange("join_heads", &[batch, &[tokens, heads * features]].concat(), &view(tokens, features), tiles)
+    }
+}

@@ -1,0 +1,233 @@
+//! Layer norm and RMS norm.
+
+use tt_kernel::split;
+use tt_runtime::DataFormat::F32;
+use tt_runtime::Result;
+
+use crate::error::bad_shape;
+use crate::reduce::Reduction;
+use crate::{Binary, Tensor, Unary};
+
+impl Tensor {
+    /// `(x - mean) / sqrt(variance + epsilon) * weight + bias` along the last axis.
+    ///
+    /// `weight` and `bias` hold one element for each column.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let x = Tensor::from_slice(&context, &[1.0, 5.0], [1, 2], DataFormat::Bf16)?;
+    /// assert_eq!(x.layer_norm(None, None, 1e-12)?.to_vec::<f32>()?, [-1.0, 1.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn layer_norm(&self, weight: Option<&Self>, bias: Option<&Self>, epsilon: f32) -> Result<Self> {
+        self.normalize(true, weight, bias, epsilon)
+    }
+
+    /// `x / sqrt(mean(x * x) + epsilon) * weight` along the last axis.
+    pub fn rms_norm(&self, weight: Option<&Self>, epsilon: f32) -> Result<Self> {
+        self.normalize(false, weight, None, epsilon)
+    }
+
+    fn normalize(&self, center: bool, weight: Option<&Self>, bias: Option<&Self>, epsilon: f32) -> Result<Self> {
+        let name = if center { "layer_norm" } else { "rms_norm" };
+        self.check_rank(name, &["features"])?;
+        let source = self.operand(name)?;
+        let weight = weight.map(|weight| weight.per_column(name, "weight", self.width())).transpose()?;
+        let bias = bias.map(|bias| bias.per_column(name, "bias", self.width())).transpose()?;
+        let (x, width) = (source.tiles()?, self.matrix()?.1);
+        // A program has all its tensors, so `x` stands in for those that are absent.
+        let (gamma, beta) = (weight.as_ref().unwrap_or(&source).tiles()?, bias.as_ref().unwrap_or(&source).tiles()?);
+        if !source.row_fits_l1(2 * x.page_bytes() + F32.tile_bytes() + gamma.page_bytes() + beta.page_bytes()) {
+            return source.normalize_in_steps(center, weight.as_ref(), bias.as_ref(), epsilon);
+        }
+        source.result(&self.shape, self.format(), |y| {
+            let (work, scaled, shifted) = (split(x.page_rows()), weight.is_some(), bias.is_some());
+            let args = row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon };
+            self.context.run(name, args.on(self.context.cores_for(x.page_rows())))
+        })
+    }
+
+    /// The same from simpler operations in DRAM, which take rows of any length.
+    fn normalize_in_steps(
+        &self,
+        center: bool,
+        weight: Option<&Self>,
+        bias: Option<&Self>,
+        epsilon: f32,
+    ) -> Result<Self> {
+        let mut x = self.to(F32)?;
+        if center {
+            x = (&x - self.reduce(Reduction::Mean, &[-1], F32)?)?;
+        }
+        x = (&x * x.square()?.mean([-1])?.map(&[Unary::Add(epsilon), Unary::Rsqrt])?)?;
+        for (function, operand) in [(Binary::Mul, weight), (Binary::Add, bias)] {
+            if let Some(operand) = operand {
+                x = x.binary(function, operand)?;
+            }
+        }
+        x.to(self.storage())
+    }
+
+    /// The tensor as one row of `width` floats, which the error calls the `role` of `operation`.
+    pub(crate) fn per_column(&self, operation: &str, role: &str, width: usize) -> Result<Self> {
+        if self.width() != width || self.shape.iter().product::<usize>() != width {
+            return bad_shape(
+                format!("the {role} of `{operation}` has shape {:?}, and the result has {width} columns", self.shape),
+                format!("give it shape [{width}]"),
+            );
+        }
+        self.operand(operation)?.reshape([width])
+    }
+}
+
+#[tt_kernel::program(buffers(
+    input = 2 * width.div_ceil(32),
+    weights = if scaled { width.div_ceil(32) } else { 1 },
+    biases = if shifted { width.div_ceil(32) } else { 1 },
+    deviations = width.div_ceil(32),
+    statistic = 2,
+    scaler = 2,
+    zeros = 1,
+    output = 2
+))]
+#[requires(width > 0)]
+mod row_norm {
+    use tt_kernel::prelude::*;
+
+    use crate::helpers::{in_last_tile, push_scaler, push_slot, push_tiles, push_zeros, write_tiles};
+
+    #[reader]
+    fn read<X: Format, G: Format, B: Format>(
+        noc: Noc0,
+        x: Input<X>,
+        gamma: Input<G>,
+        beta: Input<B>,
+        work: Span,
+        width: u32,
+        scaled: bool,
+        shifted: bool,
+        mut input: Producer<X>,
+        mut weights: Producer<G>,
+        mut biases: Producer<B>,
+    ) {
+        let count = width.div_ceil(32);
+        for row in work {
+            push_tiles(noc, x, row * count, count, &mut input);
+            // These are needed last, so they load while the first row's statistics are computed.
+            if row == work.start && scaled {
+                push_tiles(noc, gamma, 0, count, &mut weights);
+            }
+            if row == work.start && shifted {
+                push_tiles(noc, beta, 0, count, &mut biases);
+            }
+        }
+    }
+
+    #[compute]
+    fn normalize<X: Format, G: Format, B: Format, Y: Format>(
+        mut regs: DstRegs<Acc32>,
+        work: Span,
+        width: u32,
+        center: bool,
+        scaled: bool,
+        shifted: bool,
+        epsilon: f32,
+        mut input: Consumer<X>,
+        mut weights: Consumer<G>,
+        mut biases: Consumer<B>,
+        mut deviations: Local<F32>,
+        mut statistic: Local<F32>,
+        mut scaler: Consumer<F32>,
+        mut zeros: Consumer<Bf16>,
+        mut output: Producer<Y>,
+    ) {
+        let (count, share) = (width.div_ceil(32), (width as f32).recip());
+        // The second scaler is for the last tile of a row, and gives its padding no weight.
+        let (ones, zero) = (scaler.wait(2), zeros.wait(1));
+        let (mut weight, mut bias) = (weights.wait(0), biases.wait(0));
+        for _ in work {
+            let row = input.wait(count);
+            if center {
+                let dst = regs.acquire();
+                for i in 0..count {
+                    dst[0].reduce_sum_row(&row[i], &ones[u32::from(i + 1 == count)]);
+                }
+                dst[0].mul_scalar(share);
+                push_slot(dst, &mut statistic.producer);
+            }
+            let mean = statistic.wait(u32::from(center));
+            for i in 0..count {
+                let dst = regs.acquire();
+                if center {
+                    dst[0].sub_bcast_col(&row[i], &mean[0]);
+                } else {
+                    dst[0].copy(&row[i]);
+                }
+                push_slot(dst, &mut deviations.producer);
+            }
+            mean.pop();
+            row.pop();
+
+            let row = deviations.wait(count);
+            for part in [0..count - 1, count - 1..count] {
+                let dst = regs.acquire();
+                for i in part {
+                    dst[0].mul(&row[i], &row[i]);
+                }
+                push_slot(dst, &mut statistic.producer);
+            }
+            let mut squares = statistic.wait(2);
+            let dst = regs.acquire();
+            for part in 0..2 {
+                dst[0].reduce_sum_row(&squares[0], &ones[part]);
+                squares.pop_first(1);
+            }
+            squares.pop();
+            dst[0].mul_scalar(share);
+            dst[0].add_scalar(epsilon);
+            dst[0].rsqrt();
+            push_slot(dst, &mut statistic.producer);
+
+            let scale = statistic.wait(1);
+            weight.grow_to(if scaled { count } else { 0 });
+            bias.grow_to(if shifted { count } else { 0 });
+            for i in 0..count {
+                let dst = regs.acquire();
+                dst[0].mul_bcast_col(&row[i], &scale[0]);
+                if scaled {
+                    dst[1].add_bcast_row(&zero[0], &weight[i]);
+                    dst[0].mul_slot(&dst[1]);
+                }
+                if shifted {
+                    dst[2].add_bcast_row(&zero[0], &bias[i]);
+                    dst[0].add_slot(&dst[2]);
+                }
+                push_slot(dst, &mut output);
+            }
+            scale.pop();
+            row.pop();
+        }
+        weight.pop();
+        bias.pop();
+        ones.pop();
+        zero.pop();
+    }
+
+    #[writer]
+    fn write<Y: Format>(
+        noc: Noc1,
+        y: Output<Y>,
+        work: Span,
+        width: u32,
+        mut scaler: Producer<F32>,
+        mut zeros: Producer<Bf16>,
+        mut output: Consumer<Y>,
+    ) {
+        push_scaler(noc, &mut scaler, 32);
+        push_scaler(noc, &mut scaler, in_last_tile(width));
+        push_zeros(noc, &mut zeros);
+        write_tiles(noc, &mut output, y, work.start * width.div_ceil(32), work.len() * width.div_ceil(32));
+    }
+}

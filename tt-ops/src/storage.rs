@@ -1,0 +1,102 @@
+//! How and where a tensor's elements are kept.
+
+use tt_runtime::{Any, DataFormat, Device, Placement, Result, Row};
+
+pub(crate) type Tiles = tt_runtime::Tensor<Any>;
+pub(crate) type Rows = tt_runtime::Tensor<Row<Any>>;
+
+/// The order of a tensor's elements in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// 32x32 tiles, which arithmetic works on. The last two dimensions are padded to multiples of 32.
+    #[default]
+    Tile,
+    /// Row by row. `bfp8` and `bfp4` do not exist in this layout.
+    RowMajor,
+}
+
+/// The format, layout and placement of a tensor. A [`DataFormat`] converts to tiles of it, interleaved in DRAM.
+///
+/// ```
+/// use tt_ops::{Cores, DataFormat, Layout, Sharding, Storage};
+///
+/// let pixels = Storage::new(DataFormat::Bf16).row_major().placed(Sharding::height(Cores::grid(8, 8)));
+/// assert_eq!(pixels.layout, Layout::RowMajor);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Storage {
+    /// How an element is encoded.
+    pub format: DataFormat,
+    /// Tiles or rows.
+    pub layout: Layout,
+    /// DRAM, L1 or shards.
+    pub placement: Placement,
+}
+
+impl Storage {
+    /// Tiles of `format`, interleaved in DRAM.
+    pub const fn new(format: DataFormat) -> Self {
+        Self { format, layout: Layout::Tile, placement: Placement::Dram }
+    }
+
+    /// Rows in place of tiles.
+    #[must_use]
+    pub const fn row_major(self) -> Self {
+        Self { layout: Layout::RowMajor, ..self }
+    }
+
+    /// Another placement.
+    #[must_use]
+    pub fn placed(self, placement: impl Into<Placement>) -> Self {
+        Self { placement: placement.into(), ..self }
+    }
+
+    /// The same memory without shards, which suits every shape and layout.
+    pub(crate) fn interleaved(self) -> Self {
+        self.placed(if self.placement == Placement::Dram { Placement::Dram } else { Placement::L1 })
+    }
+}
+
+impl From<DataFormat> for Storage {
+    fn from(format: DataFormat) -> Self {
+        Self::new(format)
+    }
+}
+
+/// Whether sixteen elements share an exponent, so that kernels cannot load or store them one by one.
+pub(crate) fn is_block(format: DataFormat) -> bool {
+    format.element_bytes().is_none()
+}
+
+/// An allocation in either layout.
+#[derive(Debug)]
+pub(crate) enum Pages {
+    Tiles(Tiles),
+    Rows(Rows),
+}
+
+/// Evaluates `$body` with `$tensor` bound to the runtime's tensor, whichever its layout.
+macro_rules! either_layout {
+    ($pages:expr, $tensor:ident => $body:expr) => {
+        match $pages {
+            $crate::storage::Pages::Tiles($tensor) => $body,
+            $crate::storage::Pages::Rows($tensor) => $body,
+        }
+    };
+}
+pub(crate) use either_layout;
+
+impl Pages {
+    pub fn allocate(device: &Device, shape: &[usize], Storage { format, layout, placement }: Storage) -> Result<Self> {
+        match layout {
+            Layout::Tile => device.alloc_as(format, shape, placement).map(Self::Tiles),
+            Layout::RowMajor => device.alloc_as(format, shape, placement).map(Self::Rows),
+        }
+    }
+
+    pub fn storage(&self) -> Storage {
+        let layout = if matches!(self, Self::Tiles(_)) { Layout::Tile } else { Layout::RowMajor };
+        either_layout!(self, tensor => Storage { format: tensor.format(), layout, placement: tensor.placement() })
+    }
+}

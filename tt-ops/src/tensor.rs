@@ -1,0 +1,182 @@
+//! The tensor, and what operations ask of their operands.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tt_runtime::{Any, DataFormat, Placement, Result, Row};
+
+use crate::error::{bad_format, bad_shape, word};
+use crate::storage::{Pages, Tiles, either_layout, is_block};
+use crate::view::matrix_size;
+use crate::{Context, Layout, Storage};
+
+/// An array of any rank on a device.
+///
+/// Clones share their memory, which is freed when the last of them is dropped. An axis counts from 0, or from -1 for
+/// the last.
+#[derive(Clone)]
+pub struct Tensor {
+    pub(crate) context: Context,
+    /// It differs from the shape of `pages` after a reshape that moved nothing.
+    pub(crate) shape: Vec<usize>,
+    pub(crate) pages: Arc<Pages>,
+}
+
+impl Tensor {
+    pub(crate) fn new(context: &Context, pages: Pages) -> Self {
+        let shape = either_layout!(&pages, tensor => tensor.shape().to_vec());
+        Self { context: context.clone(), shape, pages: Arc::new(pages) }
+    }
+
+    /// Takes over the tiles that a program of your own wrote.
+    pub fn from_tiles(context: &Context, tiles: impl Into<tt_runtime::Tensor<Any>>) -> Self {
+        Self::new(context, Pages::Tiles(tiles.into()))
+    }
+
+    /// Takes over the rows that a program of your own wrote.
+    pub fn from_rows(context: &Context, rows: impl Into<tt_runtime::Tensor<Row<Any>>>) -> Self {
+        Self::new(context, Pages::Rows(rows.into()))
+    }
+
+    /// The tiles, as the argument of a program of your own. Fails if the tensor is row-major.
+    pub fn tiles(&self) -> Result<&tt_runtime::Tensor<Any>> {
+        match &*self.pages {
+            Pages::Tiles(tiles) => Ok(tiles),
+            Pages::Rows(_) => bad_format("the tensor has rows, not tiles", "call `to_layout(Layout::Tile)` first"),
+        }
+    }
+
+    /// The rows, as the argument of a program of your own. Fails if the tensor is tiled.
+    pub fn rows(&self) -> Result<&tt_runtime::Tensor<Row<Any>>> {
+        match &*self.pages {
+            Pages::Rows(rows) => Ok(rows),
+            Pages::Tiles(_) => bad_format("the tensor has tiles, not rows", "call `to_layout(Layout::RowMajor)` first"),
+        }
+    }
+
+    /// The context that it lives in.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The dimensions, without padding.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The format, layout and placement.
+    pub fn storage(&self) -> Storage {
+        self.pages.storage()
+    }
+
+    /// The format of the elements.
+    pub fn format(&self) -> DataFormat {
+        self.storage().format
+    }
+
+    /// Tiles or rows.
+    pub fn layout(&self) -> Layout {
+        self.storage().layout
+    }
+
+    /// Where it is.
+    pub fn placement(&self) -> Placement {
+        self.storage().placement
+    }
+
+    pub(crate) fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The last two dimensions.
+    pub(crate) fn matrix(&self) -> Result<(u32, u32)> {
+        let [height, width] = matrix_size(&self.shape);
+        Ok((word(height)?, word(width)?))
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        matrix_size(&self.shape)[1]
+    }
+
+    pub(crate) fn axis(&self, operation: &str, axis: isize) -> Result<usize> {
+        let rank = self.rank();
+        match if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis.unsigned_abs()) } {
+            Some(axis) if axis < rank => Ok(axis),
+            _ => bad_shape(
+                format!("`{operation}` is given axis {axis} of a tensor of shape {:?}", self.shape),
+                format!("the tensor has {rank} axes: count them from 0, or from -1 for the last"),
+            ),
+        }
+    }
+
+    /// Fails unless the tensor has at least the dimensions that `names` lists.
+    pub(crate) fn check_rank(&self, operation: &str, names: &[&str]) -> Result<()> {
+        if self.rank() >= names.len() {
+            return Ok(());
+        }
+        bad_shape(
+            format!("`{operation}` takes [.., {}], and is given {:?}", names.join(", "), self.shape),
+            "add dimensions of 1 with `reshape`",
+        )
+    }
+
+    /// The tensor as an operand of arithmetic: tiles of floats.
+    pub(crate) fn operand(&self, operation: &str) -> Result<Self> {
+        check_arithmetic(operation, self.format())?;
+        self.to_layout(Layout::Tile)
+    }
+
+    /// The same values in a format whose elements a kernel can load and store, if that is `needed`.
+    pub(crate) fn addressable_if(&self, needed: bool) -> Result<Self> {
+        if needed && is_block(self.format()) { self.to_format(DataFormat::Bf16) } else { Ok(self.clone()) }
+    }
+
+    /// The same values in pages that are whole rows.
+    pub(crate) fn whole_rows(&self) -> Result<Self> {
+        match self.rows() {
+            Ok(rows) if rows.page_shape().elements() as usize == self.width() => Ok(self.clone()),
+            _ => self.to(self.storage_in(Layout::RowMajor).interleaved()),
+        }
+    }
+
+    /// Where a result of this shape goes.
+    pub(crate) fn storage_for(&self, shape: &[usize]) -> Storage {
+        if shape == self.shape { self.storage() } else { self.storage().interleaved() }
+    }
+
+    /// A result of arithmetic on this tensor, whose tiles `launch` writes.
+    pub(crate) fn result(
+        &self,
+        shape: &[usize],
+        format: DataFormat,
+        launch: impl FnOnce(&mut Tiles) -> Result<()>,
+    ) -> Result<Self> {
+        let mut tiles = self.allocate_result(shape, format)?;
+        launch(&mut tiles)?;
+        Self::from_tiles(&self.context, tiles).to_format(format)
+    }
+
+    /// The tiles that [`result`](Self::result) hands to its launch.
+    pub(crate) fn allocate_result(&self, shape: &[usize], format: DataFormat) -> Result<Tiles> {
+        // Padding that shares an exponent with data would round the data away. `to_format` clears it first.
+        let padding_shares = is_block(format) && !matrix_size(shape)[1].is_multiple_of(16);
+        let written = if padding_shares { DataFormat::Bf16 } else { format };
+        self.context.device().alloc_as(written, shape, self.storage_for(shape).placement)
+    }
+}
+
+/// Fails unless the chip can compute in `format`.
+pub(crate) fn check_arithmetic(operation: &str, format: DataFormat) -> Result<()> {
+    if format.is_integer() || format == DataFormat::F16 {
+        let message = format!("`{operation}` computes with bf16, f32, bfp8 and bfp4, and is given {format}");
+        return bad_format(message, "convert with `to_format` first");
+    }
+    Ok(())
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Storage { format, layout, placement } = self.storage();
+        write!(f, "Tensor({:?}, {format}, {layout:?}, {placement})", self.shape)
+    }
+}

@@ -1,0 +1,86 @@
+//! `.npy` and safetensors files.
+
+use std::fs;
+
+use tt_ops::DataFormat::{self, *};
+use tt_ops::{Board, Code, Context, SafeTensors, Tensor};
+
+use crate::errors::assert_refused;
+use crate::harness::{cases, read};
+
+/// A version 1 file, as NumPy writes it.
+fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{:<117}\n", format!("{{'descr': {element}, 'fortran_order': {order}, 'shape': {shape}, }}"));
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+#[test]
+fn files_round_trip_in_every_format() {
+    cases(2, |case| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("tensor");
+        for &format in DataFormat::ALL {
+            let shape = case.shape(0..=3);
+            let (x, values) = case.any(&shape, format);
+            x.save_npy(&path).unwrap();
+            assert_eq!(read(&Tensor::load_npy(&case.context, &path, format).unwrap()), values);
+            SafeTensors::save(&path, [("x", &x)]).unwrap();
+            let file = SafeTensors::open(&path).unwrap();
+            assert_eq!(file.names(), ["x"]);
+            assert_eq!(read(&file.load(&case.context, "x", format).unwrap()), values);
+        }
+    });
+}
+
+#[test]
+fn npy_files_load_in_either_order_and_byte_order() {
+    let (context, folder) = (Context::open(Board::N150).unwrap(), tempfile::tempdir().unwrap());
+    let (path, stored) = (folder.path().join("x.npy"), [1u8, 2, 3, 4, 5, 6]);
+    let files = [
+        ("'<f4'", F32, stored.map(|n| f32::from(n).to_le_bytes()).concat()),
+        ("'>f4'", F32, stored.map(|n| f32::from(n).to_be_bytes()).concat()),
+        ("'>f8'", Bf16, stored.map(|n| f64::from(n).to_be_bytes()).concat()),
+        ("'>f2'", Bf16, stored.map(|n| half::f16::from(n).to_be_bytes()).concat()),
+        ("'<i8'", U32, stored.map(|n| i64::from(n).to_le_bytes()).concat()),
+        ("'>u2'", I32, stored.map(|n| u16::from(n).to_be_bytes()).concat()),
+        ("'|u1'", U16, stored.to_vec()),
+    ];
+    for (element, format, data) in files {
+        for (fortran, expected) in [(false, [[1., 2., 3.], [4., 5., 6.]]), (true, [[1., 3., 5.], [2., 4., 6.]])] {
+            fs::write(&path, npy(element, fortran, "(2, 3)", &data)).unwrap();
+            let loaded = Tensor::load_npy(&context, &path, format).unwrap();
+            assert_eq!(read(&loaded), ndarray::arr2(&expected).into_dyn(), "{element}");
+        }
+    }
+}
+
+#[test]
+fn bad_files_name_the_cause() {
+    let (context, folder) = (Context::open(Board::N150).unwrap(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("bad");
+    assert_refused(Tensor::load_npy(&context, &path, F32), Code::File, "cannot read");
+    let load = |bytes: &[u8]| fs::write(&path, bytes).map(|()| Tensor::load_npy(&context, &path, F32)).unwrap();
+    assert_refused(load(&npy("'<f4'", false, "(2, 3)", &[0; 23])), Code::File, "needs 24 bytes of data, and it has 23");
+    assert_refused(load(&npy("'<c8'", false, "(1,)", &[0; 8])), Code::File, "its elements are '<c8'");
+    assert_refused(load(&npy("[('a', '<f4')]", false, "(1,)", &[0; 4])), Code::File, "its elements are");
+    assert_refused(load(&npy("'<f4'", false, "(4294967296, 4294967296, 4)", &[])), Code::File, "cannot read");
+    assert_refused(load(&npy("'<f4'", false, "(0, 3)", &[])), Code::Shape, "no elements");
+    assert_refused(load(&npy("'<i4'", false, "(1,)", &[0; 4])), Code::FormatMismatch, "are integers");
+    let whole = npy("'<f4'", false, "(2,)", &[0; 8]);
+    (0..whole.len()).for_each(|len| assert_refused(load(&whole[..len]), Code::File, "cut short"));
+
+    let x = Tensor::zeros(&context, [4], F32).unwrap();
+    assert_refused(x.save_npy(folder.path()), Code::File, "cannot write");
+    assert_refused(SafeTensors::save(&path, [("x", &x), ("x", &x)]), Code::File, "`x` is taken");
+    SafeTensors::save(&path, [("x", &x)]).unwrap();
+    assert_refused(SafeTensors::open(&path).unwrap().load(&context, "y", F32), Code::File, "no tensor `y`");
+    let whole = fs::read(&path).unwrap();
+    for len in 0..whole.len() {
+        fs::write(&path, &whole[..len]).unwrap();
+        assert_refused(SafeTensors::open(&path), Code::File, "cut short");
+    }
+    let header = br#"{"x":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]}}"#;
+    fs::write(&path, [&(header.len() as u64).to_le_bytes()[..], header, &[0]].concat()).unwrap();
+    assert_refused(SafeTensors::open(&path).unwrap().load(&context, "x", F32), Code::File, "F8_E4M3");
+}

@@ -1,0 +1,12 @@
+//! Seeded property tests of every operation against `f64`.
+
+mod attention;
+mod conv;
+mod elementwise;
+mod errors;
+mod files;
+mod harness;
+mod matmul;
+mod movement;
+mod rows;
+mod tensors;

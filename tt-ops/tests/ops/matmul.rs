@@ -1,0 +1,121 @@
+//! Matrix products and their plans.
+
+use ndarray::{Axis, Ix2};
+use tt_ops::DataFormat::Bf16;
+use tt_ops::{Board, Context, Fidelity, Matmul, Plan, Sharing, Tensor};
+
+use crate::elementwise::{ACTIVATIONS, activate};
+use crate::harness::{Case, Exact, OPERAND, assert_close, cases};
+
+/// NumPy's product of two arrays of at least two dimensions.
+pub fn product(a: &Exact, b: &Exact) -> Exact {
+    let (mut a, mut b) = (a.view(), b.view());
+    if a.ndim() == 2 && b.ndim() == 2 {
+        let [a, b] = [a, b].map(|matrix| matrix.into_dimensionality::<Ix2>().unwrap());
+        return a.dot(&b).into_dyn();
+    }
+    match a.ndim().cmp(&b.ndim()) {
+        std::cmp::Ordering::Less => a.insert_axis_inplace(Axis(0)),
+        std::cmp::Ordering::Greater => b.insert_axis_inplace(Axis(0)),
+        std::cmp::Ordering::Equal => {}
+    }
+    let part = |index: usize| {
+        let [a, b] = [a.view(), b.view()].map(|all| all.index_axis(Axis(0), index % all.shape()[0]).to_owned());
+        product(&a, &b)
+    };
+    let parts: Vec<_> = (0..a.shape()[0].max(b.shape()[0])).map(part).collect();
+    ndarray::stack(Axis(0), &parts.iter().map(|part| part.view()).collect::<Vec<_>>()).unwrap()
+}
+
+pub fn transposed(values: &Exact) -> Exact {
+    let mut values = values.clone();
+    values.swap_axes(values.ndim() - 2, values.ndim() - 1);
+    values
+}
+
+/// A product's error, relative to the sum of its terms' sizes: one operand register for the left, the two bits fewer
+/// that the multiplier takes of the right, the grid of a group sum, and the reload of a partial sum.
+pub const PRODUCT: f64 = 5.0 * OPERAND;
+
+fn any_plan(case: &mut Case, tiles: [usize; 3]) -> Plan {
+    let sharing = case.pick(&[Sharing::None, Sharing::Left, Sharing::Right, Sharing::Both]);
+    let grid = match sharing {
+        Sharing::Left => [1, case.rng.u32(1..14)],
+        Sharing::Right => [case.rng.u32(1..14), 1],
+        _ => [case.rng.u32(1..4), case.rng.u32(1..4)],
+    };
+    let block = tiles.map(|side| case.rng.u32(1..=side as u32));
+    Plan { sharing, grid, block, sub_block: case.pick(&[[1, 1], [2, 2], [1, 4], [3, 1], [1, 2]]) }
+}
+
+#[test]
+fn products_match_under_any_plan() {
+    cases(48, |case| {
+        let ([rows, inner, columns], full) = ([(); 3].map(|()| case.side(130)), case.pick(&[&[][..], &[3], &[2, 2]]));
+        let (left_batch, right_batch, flip) = (case.shrunk(full), case.shrunk(full), case.rng.bool());
+        let (a, left) = case.floats(&[left_batch, vec![rows, inner]].concat());
+        let (b, right) =
+            case.floats(&[right_batch, if flip { vec![columns, inner] } else { vec![inner, columns] }].concat());
+        let right = if flip { transposed(&right) } else { right };
+        let (bias, added) = case.floats(&[columns]);
+        let ((activation, function), biased) = (case.pick(&ACTIVATIONS), case.rng.bool());
+        // Without phases the right operand keeps 4 fraction bits and the left 6.
+        let (fidelity, dropped) =
+            case.pick(&[(Fidelity::HiFi4, 0.0), (Fidelity::HiFi4, 0.0), (Fidelity::LoFi, 5.0 / 64.0)]);
+
+        let mut matmul = Matmul::new(&a, &b).format(case.float()).fidelity(fidelity);
+        matmul = if flip { matmul.transposed() } else { matmul };
+        matmul = if biased { matmul.bias(&bias) } else { matmul };
+        matmul = activation.map_or(matmul, |activation| matmul.activation(activation));
+        if case.rng.u32(..8) > 0 {
+            matmul = matmul.plan(any_plan(case, [rows, inner, columns].map(|side| side.div_ceil(32))));
+        }
+        println!("{matmul:?}");
+        let added = added * f64::from(biased);
+        let error = (product(&left.abs(), &right.abs()) + added.abs()) * (PRODUCT + dropped);
+        let [expected, error] = activate(function, &(product(&left, &right) + added), error);
+        assert_close(&matmul.run().unwrap(), &expected, &error);
+    });
+}
+
+#[test]
+fn vectors_lose_their_dimension_and_linear_takes_pytorch_weights() {
+    let context = Context::open(Board::N150).unwrap();
+    let vector = Tensor::from_slice(&context, &[1.0, 2.0], [2], Bf16).unwrap();
+    let matrix = Tensor::from_slice(&context, &[1.0, 2.0, 3.0, 4.0], [2, 2], Bf16).unwrap();
+    let parts = |y: Tensor| (y.shape().to_vec(), y.to_vec::<f32>().unwrap());
+    assert_eq!(parts(vector.matmul(&matrix).unwrap()), (vec![2], vec![7.0, 10.0]));
+    assert_eq!(parts(matrix.matmul(&vector).unwrap()), (vec![2], vec![5.0, 11.0]));
+    assert_eq!(parts(vector.matmul(&vector).unwrap()), (vec![], vec![5.0]));
+    assert_eq!(parts(vector.linear(&matrix, Some(&vector), None).unwrap()), (vec![2], vec![6.0, 13.0]));
+}
+
+#[test]
+fn the_ranking_predicts_the_run() {
+    for board in [Board::N150, Board::P150] {
+        let context = Context::open(board).unwrap();
+        let [a, b] = [[128, 256], [256, 160]].map(|shape| Tensor::zeros(&context, shape, Bf16).unwrap());
+        let matmul = Matmul::new(&a, &b);
+        let ranking = matmul.ranking().unwrap();
+        for sharing in [Sharing::None, Sharing::Left, Sharing::Right, Sharing::Both] {
+            assert!(ranking.iter().any(|ranked| ranked.plan.sharing == sharing), "{sharing:?} is not listed");
+        }
+        assert!(ranking.is_sorted_by_key(|ranked| (!ranked.simulated, ranked.cycles)));
+        matmul.run().unwrap();
+        assert_eq!(context.take_profile().operations()[0].cycles, ranking[0].cycles);
+        for ranked in ranking.iter().step_by(7) {
+            assert!(ranking[0].cycles as f64 <= 1.05 * matmul.predict(ranked.plan).unwrap() as f64, "{ranked:?}");
+        }
+    }
+}
+
+#[test]
+fn plans_shrink_when_tensors_fill_l1() {
+    let context = Context::open(Board::N150).unwrap();
+    let a = Tensor::from_slice(&context, &[1.0; 256 * 256], [256, 256], Bf16).unwrap();
+    let roomy = Matmul::new(&a, &a).ranking().unwrap().len();
+    let tiles = (context.device().l1_for_buffers().len() - 30_000) / 2048;
+    let _filler = context.device().alloc_in::<tt_runtime::Bf16>([32 * 64, 32 * tiles], tt_ops::Placement::L1).unwrap();
+    assert!(Matmul::new(&a, &a).ranking().unwrap().len() < roomy);
+    assert_eq!(a.matmul(&a).unwrap().to_vec::<f32>().unwrap(), [256.0; 256 * 256]);
+}

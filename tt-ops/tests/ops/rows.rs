@@ -1,0 +1,110 @@
+//! Reductions, softmax and norms.
+
+use ndarray::Axis;
+use tt_ops::DataFormat::{Bf16, F32};
+
+use crate::harness::{Case, Exact, OPERAND, assert_close, cases};
+
+pub fn sum(values: &Exact, axis: usize) -> Exact {
+    values.sum_axis(Axis(axis)).insert_axis(Axis(axis))
+}
+
+pub fn max(values: &Exact, axis: usize) -> Exact {
+    values.fold_axis(Axis(axis), f64::NEG_INFINITY, |a, b| a.max(*b)).insert_axis(Axis(axis))
+}
+
+pub fn softmax(values: &Exact, axis: usize) -> Exact {
+    let powers = (values - max(values, axis)).exp();
+    &powers / sum(&powers, axis)
+}
+
+/// A mask that hides some elements along `axis`, never the first, and nudges the others.
+pub fn mask(case: &mut Case, shape: &[usize], from_end: usize) -> (tt_ops::Tensor, Exact) {
+    let (shape, hidden) = (case.shrunk(shape), case.pick(&[f64::NEG_INFINITY, -1e9]));
+    let mut values = case.values(&shape, -1.0, 1.0);
+    for (index, value) in values.indexed_iter_mut() {
+        if shape.len() >= from_end && index[shape.len() - from_end] > 0 && case.rng.bool() {
+            *value = hidden;
+        }
+    }
+    let format = case.pick(&[Bf16, F32]);
+    case.upload(&values, format)
+}
+
+#[test]
+fn reductions_ignore_padding() {
+    cases(48, |case| {
+        let (shape, format) = (case.shape(1..=4), case.float());
+        // All negative at times, so that padding of zeros would show in a maximum.
+        let high = case.pick(&[-0.5, 2.0]);
+        let (x, values) = case.uniform(&shape, format, -2.0, high);
+        let axes: Vec<usize> = (0..shape.len()).filter(|_| case.rng.u32(..3) > 0).collect();
+        let named: Vec<isize> =
+            axes.iter().map(|&axis| axis as isize - case.pick(&[0, shape.len() as isize])).collect();
+        let along = |values: Exact, reduce: fn(&Exact, usize) -> Exact| {
+            axes.iter().fold(values, |all, &axis| reduce(&all, axis))
+        };
+        let (total, greatest) = (along(values.clone(), sum), along(values.clone(), max));
+        let count = (values.len() / total.len()) as f64;
+        // Each of the last two axes takes its terms through an operand register and a group sum.
+        let error = along(values.abs(), sum) * 4.0 * OPERAND;
+        assert_close(&x.sum(&named).unwrap(), &total, &error);
+        assert_close(&x.mean(&named).unwrap(), &(total / count), &(error / count));
+        assert_close(&x.max(&named).unwrap(), &greatest, &(greatest.abs() * if format == F32 { OPERAND } else { 0.0 }));
+    });
+}
+
+/// Mostly small shapes, and at times rows too long for L1.
+fn row_shape(case: &mut Case) -> Vec<usize> {
+    if case.rng.u32(..12) == 0 { vec![2, case.rng.usize(7000..8000)] } else { case.shape(1..=4) }
+}
+
+#[test]
+fn softmax_matches_with_and_without_a_mask() {
+    cases(40, |case| {
+        let (shape, format) = (row_shape(case), case.float());
+        let axis = if case.rng.bool() { shape.len() - 1 } else { case.rng.usize(..shape.len()) };
+        let (x, values) = case.uniform(&shape, format, -4.0, 4.0);
+        let (y, expected) = if case.rng.bool() {
+            (x.softmax(axis as isize), softmax(&values, axis))
+        } else {
+            let (mask, added) = mask(case, &shape, shape.len() - axis);
+            (x.masked_softmax(axis as isize, &mask), softmax(&(values + added), axis))
+        };
+        // An exponent of at most 5 is rounded twice, above and below the line; the weights pass three registers.
+        assert_close(&y.unwrap(), &expected, &(&expected * (2.0 * 2.0 * 5.0 + 3.0) * OPERAND));
+    });
+}
+
+#[test]
+fn softmax_survives_large_elements() {
+    cases(2, |case| {
+        let (x, values) = case.uniform(&[3, 45], Bf16, -30_000.0, -29_000.0);
+        let expected = softmax(&values, 1);
+        assert_close(&x.softmax(-1).unwrap(), &expected, &(&expected * 3.0 * OPERAND));
+    });
+}
+
+#[test]
+fn norms_match() {
+    cases(40, |case| {
+        let (shape, format) = (row_shape(case), case.float());
+        let (last, width) = (shape.len() - 1, shape[shape.len() - 1]);
+        let (x, values) = case.uniform(&shape, format, -1.0, 3.0);
+        let (center, epsilon) = (case.rng.bool(), case.pick(&[0.01, 0.5]));
+        let weight = case.rng.bool().then(|| case.floats(&[width]));
+        let bias = (center && case.rng.bool()).then(|| case.floats(&[width]));
+        let [gamma, beta] = [&weight, &bias].map(|pair| pair.as_ref().map(|(tensor, _)| tensor));
+        let y = if center { x.layer_norm(gamma, beta, epsilon) } else { x.rms_norm(gamma, epsilon) };
+
+        let deviations = &values - sum(&values, last) * f64::from(center) / width as f64;
+        let spread = (sum(&deviations.pow2(), last) / width as f64 + f64::from(epsilon)).sqrt();
+        let [gamma, beta] = [(weight, 1.0), (bias, 0.0)]
+            .map(|(pair, absent)| pair.map_or(Exact::from_elem(vec![], absent), |(_, values)| values));
+        let normal = deviations / &spread;
+        // A deviation is off by three roundings of the row's largest element, which moves the spread by as much.
+        let slip = max(&values.abs(), last) * 3.0 * OPERAND / spread;
+        let error = (normal.abs() * (&slip + 4.0 * OPERAND) + &slip) * gamma.abs() + beta.abs() * OPERAND;
+        assert_close(&y.unwrap(), &(normal * gamma + beta), &error);
+    });
+}
