@@ -178,7 +178,7 @@ fn finish<P: Page>(
     c: &BufferDef<P>,
 ) -> Result<Vec<u8>> {
     let z = &device.alloc_as::<P>(case.out, [32, 32 * case.tiles as usize], Placement::Dram)?;
-    let launch = reader.with(store { z, c }.on(CORE)).with(compute);
+    let launch = reader.with(compute).with(store { z, c }.on(CORE));
     device.run(launch.fidelity(case.fidelity).bfp8_precise(case.bfp8_precise))?;
     device.download_bytes(z)
 }

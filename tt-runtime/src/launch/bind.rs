@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tt_kernel::__private::{Argument, Group, plan};
 use tt_kernel::Launch;
-use tt_kernel_ir::ir::{Access, Function, PageType, Param, ParamKind, View};
+use tt_kernel_ir::ir::{Access, Function, Kernel, PageType, Param, ParamKind, View};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic, PageShape, fault};
 
@@ -51,13 +51,32 @@ impl<'a> Placed<'a> {
             settings: plan.settings,
         };
         let mut known = HashMap::new();
-        for (number, group) in groups.into_iter().enumerate() {
+        let mut pending: Vec<_> = groups.into_iter().enumerate().collect();
+        while !pending.is_empty() {
+            // A format that is chosen at launch may reach a kernel through a buffer from one that is listed later.
+            let (number, group) =
+                pending.remove(pending.iter().position(|(_, group)| has_formats(group, &known)).unwrap_or(0));
             Binder { placed: &mut placed, known: &mut known, group, number, formats: Vec::new() }.place()?;
         }
         conflicts::check(&placed)?;
         placed.allocate_buffers()?;
         Ok(placed)
     }
+}
+
+fn is_placed_wire(group: &Group<'_>, param: &Param, known: &HashMap<Identity, Binding>) -> bool {
+    group.arguments.iter().any(|(name, argument)| {
+        *name == param.name && matches!(argument, Argument::Wire(wire) if known.contains_key(&Identity::Wired(wire.id)))
+    })
+}
+
+/// Whether a tensor, or a buffer that is already placed, decides each format that a group leaves to the launch.
+fn has_formats(group: &Group<'_>, known: &HashMap<Identity, Binding>) -> bool {
+    let params = || group.program.kernels.iter().flat_map(|kernel| &kernel.function.params);
+    let decides = |param: &Param| matches!(param.kind, ParamKind::Tensor(..)) || is_placed_wire(group, param, known);
+    params()
+        .filter(|param| matches!(param.kind, ParamKind::Buffer(_, page) if page.format.is_none()))
+        .all(|open| params().any(|param| param.format_name == open.format_name && decides(param)))
 }
 
 /// An error about a parameter.
@@ -76,9 +95,14 @@ impl<'b, 'a> Binder<'b, 'a> {
         let earlier = self.placed.cores.clone();
         self.placed.cores.extend(group.cores.iter().filter(|core| !earlier.contains(core)));
 
-        // Tensors come first: they decide the formats of buffers.
-        for kernel in &group.program.kernels {
-            self.bind_all(&kernel.function, |kind| matches!(kind, ParamKind::Tensor(..)))?;
+        // Tensors and the buffers of earlier groups come first: they decide the formats of new buffers.
+        for Kernel { function, .. } in &group.program.kernels {
+            self.bind_all(function, |kind| matches!(kind, ParamKind::Tensor(..)))?;
+            for param in &function.params {
+                if let (ParamKind::Buffer(end, page), true) = (&param.kind, is_placed_wire(group, param, self.known)) {
+                    self.buffer(function, param, *end, *page)?;
+                }
+            }
         }
         let everywhere: Vec<_> = (0..group.cores.len()).collect();
         group.program.requires.iter().try_for_each(|condition| self.require(condition, &everywhere))?;
