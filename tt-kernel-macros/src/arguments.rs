@@ -4,6 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::GenericParam;
 use tt_kernel_check::{Class, ParamDecl, Unit};
+use tt_kernel_ir::ir::ParamKind;
 
 use crate::function::generic_arguments;
 use crate::program::layout;
@@ -20,7 +21,7 @@ pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) ->
     let (lifetime, launch_lifetime) = if borrows { (quote!('a,), quote!('a)) } else { (quote!(), quote!('static)) };
     let (struct_arguments, all_arguments) =
         (generic_arguments(of_struct.iter().copied()), generic_arguments(&unit.generics.params));
-    let predicates = unit.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let predicates = predicates(unit, private);
     let type_params = unit.generics.type_params().map(|param| &param.ident);
 
     let (name, head) = if unit.is_program {
@@ -46,6 +47,18 @@ pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) ->
             }
         }
     }
+}
+
+/// The bounds of a launch: the user's, and that the `N` of a `Noc<N>` names a NoC.
+pub(crate) fn predicates(unit: &Unit, private: &TokenStream) -> Vec<TokenStream> {
+    let written = unit.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let is_generic_noc = |ParamDecl { kind, ty, .. }: &&ParamDecl| {
+        matches!(kind, ParamKind::Noc(_))
+            && unit.generics.const_params().any(|number| mentions(ty.to_token_stream(), &number.ident))
+    };
+    let nocs = unit.kernels.iter().flat_map(|kernel| &kernel.params).filter(is_generic_noc);
+    let implied = nocs.map(|ParamDecl { ty, .. }| quote!(#ty: #private::MovementParam));
+    written.map(ToTokens::to_token_stream).chain(implied).collect()
 }
 
 #[derive(Default)]

@@ -57,11 +57,12 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
         quote!(__tt::BufferSource { name: ::std::string::String::from(#name), depth: #depth, width: #width })
     });
     let agreements = unit.same_pages.iter().map(|(first, later)| quote!(__tt::same_pages::<#later, #first>();));
-    let (generics, bounds, requires) = (&unit.generics, &unit.generics.where_clause, unit.requires.iter().map(formula));
+    let (generics, requires) = (&unit.generics, unit.requires.iter().map(formula));
+    let predicates = arguments::predicates(unit, private);
     let title = syn::ext::IdentExt::unraw(&unit.name).to_string();
     quote! {
         #[allow(non_snake_case)]
-        fn #name #generics () -> #private::ProgramSource #bounds {
+        fn #name #generics () -> #private::ProgramSource where #(#predicates,)* {
             use #private as __tt;
             #(#agreements)*
             __tt::ProgramSource {
