@@ -87,6 +87,16 @@ pub fn window_too_large(buffer: &str, side: Side, pages: Word, depth: Word) -> D
 
 /// A push, pop, transfer or operand, called `action`, of `pages` pages from slot `slot` of a buffer.
 pub fn crosses_end(buffer: &str, action: &str, slot: u64, pages: u64, depth: u64) -> Diagnostic {
+    if slot >= depth {
+        return Diagnostic::new(Code::CrossesEnd, format!("this {action} lies past the end of `{buffer}`"))
+            .note(format!(
+                "its window wraps round the buffer's {}, and compute cannot index across that",
+                count(depth, "page")
+            ))
+            .help(format!(
+                "make the depth of `{buffer}` a multiple of the window's size, and hand over whole windows"
+            ));
+    }
     Diagnostic::new(Code::CrossesEnd, format!("this {action} crosses the end of `{buffer}`"))
         .note(format!(
             "it spans slots {slot}..{} of {depth}, and the hardware does not wrap in the middle",
