@@ -6,6 +6,7 @@ use syn::{Expr, parse_quote_spanned};
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::syntax::{Builtin, ExprKind, Type};
 
+use super::expr::path_names;
 use super::extent::extent;
 use super::{LinkSource, Parser, plain};
 
@@ -34,7 +35,7 @@ impl Parser {
         let Expr::Path(path) = callee else {
             return self.refuse(extent(callee), "function pointers", "call a `#[device]` function by its name");
         };
-        let names: Vec<_> = path.path.segments.iter().map(|segment| plain(&segment.ident)).collect();
+        let names = path_names(path);
         let (owner, name) = match &names[..] {
             [.., owner, name] => (owner.as_str(), name.as_str()),
             [name] => ("", name.as_str()),

@@ -144,6 +144,9 @@ impl Parser {
                 return None;
             }
         }
+        if let Some(limit) = device_limit(path) {
+            return Some(limit);
+        }
         Some(ExprKind::Constant(self.link(LinkSource::Constant {
             path: path.clone(),
             scope: self.scope(),
@@ -160,6 +163,24 @@ impl Parser {
             (_, Some(op)) => ExprKind::Binary(op, a, b),
             (_, None) => ExprKind::Assign { place: a, op: BinOp::from_text(text.trim_end_matches('=')), value: b },
         }
+    }
+}
+
+/// The segments of a path, with the `T` of `<T>::name` as the first.
+pub(super) fn path_names(path: &syn::ExprPath) -> Vec<String> {
+    let owner = path.qself.as_ref().and_then(|qself| super::last_segment(&qself.ty));
+    owner.into_iter().chain(&path.path.segments).map(|segment| plain(&segment.ident)).collect()
+}
+
+/// `usize::MAX` and its like. rustc would give those of the host, whose `usize` is wider than a core's.
+fn device_limit(path: &syn::ExprPath) -> Option<ExprKind> {
+    let [owner, name] = &path_names(path)[..] else { return None };
+    let ty = Ty::from_name(owner).filter(|ty| matches!(ty, Ty::Usize | Ty::Isize))?;
+    match name.as_str() {
+        "MIN" => Some(ExprKind::Int(ty.limits().0, Some(ty))),
+        "MAX" => Some(ExprKind::Int(ty.limits().1, Some(ty))),
+        "BITS" => Some(ExprKind::Int(ty.bits().into(), Some(Ty::U32))),
+        _ => None,
     }
 }
 

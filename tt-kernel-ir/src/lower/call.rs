@@ -88,10 +88,7 @@ impl Lowering {
             }
             (Builtin::Swap, [a, b]) => {
                 let (a, b) = (self.assignable(a)?, self.assignable(b)?);
-                let previous = self.copy("previous", &a);
-                self.assign(&a, &b)?;
-                self.assign(&b, &previous)?;
-                Value::UNIT
+                self.exchange(&a, &b)?
             }
             (Builtin::Replace, [place, value]) => {
                 let place = self.assignable(place)?;
@@ -118,6 +115,14 @@ impl Lowering {
             }
             _ => return Err(self.expected("the function's own number of arguments", &Value::UNIT)),
         })
+    }
+
+    /// Swaps the values in two places.
+    pub(super) fn exchange(&mut self, a: &Value, b: &Value) -> Lower<Value> {
+        let previous = self.copy("previous", a);
+        self.assign(a, b)?;
+        self.assign(b, &previous)?;
+        Ok(Value::UNIT)
     }
 
     /// The span of one coordinate.

@@ -178,9 +178,7 @@ impl Lowering {
             }
             BinOp::Eq => self.equal(a.referent(), b.referent()),
             BinOp::Ne => self.equal(a.referent(), b.referent()).map(|equal| self.not(equal)),
-            BinOp::Lt | BinOp::Le | BinOp::Gt | BinOp::Ge => {
-                Err(self.refuse(format!("a kernel can only use `{}` on numbers", op.text()), "compare the fields"))
-            }
+            BinOp::Lt | BinOp::Le | BinOp::Gt | BinOp::Ge => Ok(self.compare_in_order(op, a, b)),
             _ => Err(self.expected("numbers", if is_compound(a) { a } else { b })),
         }
     }
@@ -188,9 +186,7 @@ impl Lowering {
     fn equal(&mut self, a: &Value, b: &Value) -> Lower<Expr> {
         let pairs: Vec<_> = match (a, b) {
             (Value::Struct(_, a), Value::Struct(_, b)) => a.iter().cloned().zip(b.iter().cloned()).collect(),
-            (Value::Array(..), Value::Array(..)) => {
-                return Err(self.refuse("a kernel cannot compare whole arrays", "compare their elements in a loop"));
-            }
+            (Value::Array(..), Value::Array(..)) => return Ok(self.compare_in_order(BinOp::Eq, a, b)),
             _ => return Ok(Expr::Cast(Ty::Unknown, Ty::Bool, Box::new(Expr::UNKNOWN))),
         };
         let tests = pairs.iter().map(|(a, b)| self.operator(BinOp::Eq, a, b)).collect::<Lower<Vec<_>>>()?;
@@ -340,9 +336,16 @@ impl Lowering {
     }
 
     fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr) -> Lower<Value> {
-        // The base is a place, so it is not copied whatever the index does.
-        let name = self.name_of(base);
-        let (base, index) = (self.expr(base)?, self.expr(index)?);
+        let (name, is_place, mut base) = (self.name_of(base), base.root().is_some(), self.expr(base)?);
+        // The index may change the variables that chose the base, as in `rows[i][next(&mut i)]`.
+        if may_write(index) {
+            base = match base {
+                Value::Struct(Kind::Page(..) | Kind::Pages(..), _) => self.copy("pages", &base),
+                Value::Array(..) => self.borrow(base, true, is_place),
+                other => other,
+            };
+        }
+        let index = self.expr(index)?;
         match base.referent() {
             Value::Array(..) if index.kind().is_some() => {
                 Err(self.refuse("a kernel cannot slice an array", "index its elements one by one"))

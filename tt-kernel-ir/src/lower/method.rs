@@ -1,11 +1,12 @@
 //! Method calls: finding the receiver's kind, and the methods of numbers, ranges and arrays.
 
+use super::derived::DERIVED_METHODS;
 use super::expr::may_write;
 use super::value::{Kind, Value};
 use super::{Lower, Lowering, Stop};
 use crate::TileOp;
 use crate::ir::Expr;
-use crate::scalar::{BinOp, Ty, UnOp, from_float};
+use crate::scalar::{BinOp, Ty, UnOp};
 use crate::syntax::{self, SiteId, Type};
 
 /// Every method of the DSL's types but the tile operations. Lowering takes no other, so the list is complete.
@@ -73,8 +74,7 @@ const HANDLE_METHODS: &[&str] = &[
 ];
 
 const PLAIN_METHODS: &[&str] = &[
-    "clamp",
-    "recip",
+    "swap",
     "len",
     "is_empty",
     "contains",
@@ -116,7 +116,7 @@ pub(super) struct MethodCall<'a> {
 }
 
 fn is_scalar_method(name: &str) -> bool {
-    UnOp::from_text(name).is_some() || BinOp::from_text(name).is_some()
+    UnOp::from_text(name).is_some() || BinOp::from_text(name).is_some() || DERIVED_METHODS.contains(&name)
 }
 
 impl Lowering {
@@ -131,7 +131,8 @@ impl Lowering {
         let names: Vec<_> =
             [receiver].into_iter().chain(arguments).map(|operand| self.borrowed_name(operand)).collect();
         let mut value = self.expr(receiver)?;
-        if !value.kind().is_some_and(Kind::is_handle) && arguments.iter().any(may_write) {
+        // `swap` changes its receiver, so it needs the array itself.
+        if !value.kind().is_some_and(Kind::is_handle) && name != "swap" && arguments.iter().any(may_write) {
             value = self.copy("value", &value);
         }
         let arguments = &self.operands(arguments)?;
@@ -215,22 +216,14 @@ impl Lowering {
                 let other = self.scalar(other)?;
                 self.binary(op, receiver, other)
             }
-            ("recip", [], ..) => self.binary(BinOp::Div, Expr::Const(from_float(1.0), ty), receiver),
-            ("clamp", [least, greatest], ..) => {
-                let (least, greatest) = (self.scalar(least)?, self.scalar(greatest)?);
-                let receiver = self.share(receiver);
-                let (least, greatest) = (self.share(least), self.share(greatest));
-                let below = self.binary(BinOp::Lt, receiver.clone(), least.clone());
-                let above = self.binary(BinOp::Gt, receiver.clone(), greatest.clone());
-                Expr::select(below, least, Expr::select(above, greatest, receiver))
-            }
-            _ => return Err(self.refuse_method(call.name, site)),
+            _ => self.derived_method(receiver, call)?.ok_or_else(|| self.refuse_method(call.name, site))?,
         }))
     }
 
     fn sequence_method(&mut self, value: &Value, call: &MethodCall<'_>, source: &syntax::Expr) -> Option<Lower<Value>> {
         let receiver = call.receiver;
         let adapt = |kind| Ok(Value::Struct(kind, vec![value.clone()]));
+        let len = if let Value::Array(len, _) = receiver { *len } else { 0 };
         Some(match (receiver.kind(), call.name, call.arguments) {
             (Some(Kind::Cores), ..) => return self.rectangle_method(call).transpose(),
             (Some(Kind::Tuple | Kind::Core | Kind::MatmulBlock), ..) => return None,
@@ -242,6 +235,8 @@ impl Lowering {
             (Some(Kind::Span | Kind::Range { .. }), "contains", [item]) => {
                 self.within(receiver, item).map(Value::Scalar)
             }
+            (None, "contains", [item]) => Ok(self.array_contains(receiver, len, item)),
+            (None, "swap", [i, j]) => self.array_swap(call, len, [i, j]),
             (None, "iter" | "iter_mut", []) => {
                 Ok(self.borrow(receiver.clone(), call.name != "iter", source.root().is_some()))
             }

@@ -7,6 +7,7 @@
 mod call;
 mod compute;
 mod control;
+mod derived;
 mod expr;
 mod infer;
 mod method;

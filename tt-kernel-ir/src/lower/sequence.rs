@@ -2,7 +2,7 @@
 
 use super::value::{Kind, Value};
 use super::{Lower, Lowering};
-use crate::ir::{Expr, Op, Piece, StmtKind, VarId};
+use crate::ir::{Expr, VarId};
 use crate::scalar::{BinOp, Ty};
 
 /// The variable of a `for` loop, and the item that it stands for.
@@ -97,9 +97,7 @@ impl Lowering {
         let step = self.typed(step, if sequence.kind() == Some(Kind::Span) { Ty::U32 } else { Ty::Usize })?;
         let step = self.share(self.convert(step, Ty::Usize));
         let condition = self.binary(BinOp::Eq, step.clone(), usize(0));
-        let message = Piece::Text("the step of `step_by` is 0".into());
-        let (then, _) = self.nested(|this| this.op(Op::Fail(vec![message])));
-        self.emit(StmtKind::If { condition, then, otherwise: Vec::new() });
+        self.fail_if(condition, "the step of `step_by` is 0");
         Ok(Value::Struct(Kind::StepBy, vec![sequence.clone(), Value::Scalar(step)]))
     }
 

@@ -27,6 +27,7 @@ impl Lowering {
         let value = value.referent();
         let ([open, separator, close], parts) = match value {
             Value::Scalar(scalar) => return out.push(Piece::Scalar(scalar.clone(), self.ty(scalar), style)),
+            Value::Struct(Kind::Tuple, parts) if parts.len() == 1 => (["(", "", ",)"], parts.clone()),
             Value::Struct(Kind::Tuple | Kind::Core | Kind::Cores, parts) => (["(", ", ", ")"], parts.clone()),
             Value::Struct(Kind::Span | Kind::HALF_OPEN, parts) => (["", "..", ""], parts.clone()),
             Value::Array(len, _) => {
