@@ -1,0 +1,10 @@
+//! The idioms of production kernels are ordinary code, and give the right values. Bad launches give errors.
+
+mod bad_launches;
+mod common;
+mod compute;
+mod memory;
+mod multicast;
+mod placement;
+mod transfers;
+mod windows;
