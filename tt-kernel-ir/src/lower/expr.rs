@@ -40,7 +40,7 @@ impl Lowering {
             Assign { place, op, value } => self.assignment(place, *op, value)?,
             Reference { mutable, to } => {
                 let value = self.expr(to)?;
-                self.borrow(value, *mutable, to.root().is_some())
+                self.borrow(value, *mutable, is_place(to))
             }
             Deref(operand) => match self.expr(operand)? {
                 Value::Reference(_, referent) => *referent,
@@ -336,12 +336,12 @@ impl Lowering {
     }
 
     fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr) -> Lower<Value> {
-        let (name, is_place, mut base) = (self.name_of(base), base.root().is_some(), self.expr(base)?);
+        let (name, mut base) = (self.name_of(base), self.expr(base)?);
         // The index may change the variables that chose the base, as in `rows[i][next(&mut i)]`.
         if may_write(index) {
             base = match base {
                 Value::Struct(Kind::Page(..) | Kind::Pages(..), _) => self.copy("pages", &base),
-                Value::Array(..) => self.borrow(base, true, is_place),
+                Value::Array(..) => self.borrow(base, true, true),
                 other => other,
             };
         }
@@ -372,6 +372,18 @@ impl Lowering {
         let index = self.share(index);
         self.op(Op::Index { what, index: index.clone(), len });
         index
+    }
+}
+
+/// Whether an expression names variables that exist, rather than a value that needs some before it is borrowed.
+pub(super) fn is_place(expr: &syntax::Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Local(_) | ExprKind::Deref(_) | ExprKind::Index(..) => true,
+        // A helper or a branch may yield a reference. If it does not, its result has variables of its own.
+        ExprKind::Field(base, _) => {
+            is_place(base) || matches!(base.kind, ExprKind::Call { .. } | ExprKind::If { .. } | ExprKind::Match { .. })
+        }
+        _ => false,
     }
 }
 

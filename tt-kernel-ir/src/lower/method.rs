@@ -1,7 +1,7 @@
 //! Method calls: finding the receiver's kind, and the methods of numbers, ranges and arrays.
 
 use super::derived::DERIVED_METHODS;
-use super::expr::may_write;
+use super::expr::{is_place, may_write};
 use super::value::{Kind, Value};
 use super::{Lower, Lowering, Stop};
 use crate::TileOp;
@@ -237,9 +237,11 @@ impl Lowering {
             }
             (None, "contains", [item]) => Ok(self.array_contains(receiver, len, item)),
             (None, "swap", [i, j]) => self.array_swap(call, len, [i, j]),
-            (None, "iter" | "iter_mut", []) => {
-                Ok(self.borrow(receiver.clone(), call.name != "iter", source.root().is_some()))
-            }
+            (None, "iter" | "iter_mut", []) => Ok(self.borrow(
+                receiver.clone(),
+                call.name != "iter",
+                is_place(source) || matches!(value, Value::Reference(..)),
+            )),
             (Some(Kind::Span), "into_iter", []) => Ok(Value::Struct(Kind::HALF_OPEN, receiver.parts().to_vec())),
             (_, "into_iter", []) => Ok(value.clone()),
             (_, "step_by", [step]) => self.step_by(value, step),

@@ -52,8 +52,14 @@ same_as_rust!(references(a: u8, b: bool) {
     { let (mut x, mut y) = (a, 2); *larger(&mut x, &mut y) = 0; (x, y) };
     { let mut items = [1, 2, 3]; *nth(&mut items, a as usize) += 5; items };
     { let x = a; by_value(x); x };
+    { let mut items = [1, 2, 3]; let r = &mut *nth(&mut items, 1); *r = a; items };
+    { let mut items = [1, 2, 3]; let r = &mut same(&mut items)[2]; *r = a; items };
+    { let mut items = [1, 2, 3]; for item in same(&mut items).iter_mut() { *item = a; } items };
+    { let (mut x, mut y) = ((1, 2), (3, 4)); let r = &mut (if b { &mut x } else { &mut y }).1; *r = a; (x, y) };
+    { let x = a; let r = &mut (x, 1).0; *r = 0; x };
     total(&[a, 2, 3]);
 } with {
+    fn same(items: &mut [u8; 3]) -> &mut [u8; 3] { items }
     fn larger<'a>(x: &'a mut u8, y: &'a mut u8) -> &'a mut u8 { if *x > *y { x } else { y } }
     fn nth(items: &mut [u8; 3], index: usize) -> &mut u8 { &mut items[index] }
     fn by_value(mut x: u8) { x = 0; }

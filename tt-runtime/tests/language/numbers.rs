@@ -88,7 +88,7 @@ same_as_rust!(literals_take_the_type_that_rustc_infers(a: u8, b: i64) {
     { let x = 1 << 40; x + b };
     { let x = if a > 1 { 2_000_000_000 } else { 1 }; x + x };
     { let x = 2_000_000_000; let y = x + x; let z: u32 = y; z };
-    { let mut x = 0; for _ in 0..3 { x += 100; } x + a };
+    { let mut x = 0; for _ in 0..a % 4 { x += 100; } x + a };
     { let x = !0; (x, x == a) };
     { let x = !0; x };
     { let x = [250, 3]; x[0] + x[1] + a };
