@@ -125,7 +125,7 @@ fn run(Cli { workload, size, launches, options }: Cli) -> Result {
     let result = device.download(&z)?;
     match workload {
         Workload::Add => check(&result, left.shape, left.elements().zip(right.elements()).map(Expected::bf16_sum))?,
-        Workload::Matmul => check(&result, left.shape, left.product(&right).map(|dot| dot.in_narrow_dst(size)))?,
+        Workload::Matmul => check(&result, left.shape, left.product(&right).map(|dot| dot.summed_in_dst(size)))?,
     }
     if cfg!(debug_assertions) {
         println!("this is a debug build; time one made with `--release`");

@@ -12,7 +12,7 @@
 //!
 //! Where the grid's blocks do not cover `z`, it makes several passes. Blocks that reach past an edge are filled with zeros.
 
-use tt_examples::{Dot, Matrix, Options, Result, check, size};
+use tt_examples::{Matrix, Options, Result, check, size};
 
 // A core's block of `z` is `height` by `width` tiles. It sums `steps` products of blocks that are `inner` tiles deep.
 #[tt_kernel::program(buffers(a = 2 * height * inner, b = 2 * inner * width, c = 2 * height * width))]
@@ -177,7 +177,7 @@ mod matmul {
 
     #[compute]
     fn multiply(
-        mut regs: DstRegs<Acc32>,
+        mut regs: DstRegs,
         passes: u32,
         steps: u32,
         height: u32,
@@ -188,14 +188,15 @@ mod matmul {
         mut c: Producer<F32>,
     ) {
         for _ in 0..passes {
-            // The block is larger than DST, so its running sums stay in L1, and the packer adds to them there.
+            // The block is larger than DST, so its running sums stay in L1, and the packer adds to them there. They are
+            // `f32`, so only the few products of one step meet the coarse rounding of a 16-bit DST.
             let mut sums = c.reserve(height * width);
             for step in 0..steps {
                 let (left, right) = (a.wait(height * inner), b.wait(inner * width));
-                // A 32-bit DST has four slots: two by two tiles at a time, or fewer at the block's edge.
+                // DST has eight slots: two by four tiles at a time, or fewer at the block's edge.
                 for row in (0..height).step_by(2) {
-                    for column in (0..width).step_by(2) {
-                        let (rows, columns) = ((height - row).min(2), (width - column).min(2));
+                    for column in (0..width).step_by(4) {
+                        let (rows, columns) = ((height - row).min(2), (width - column).min(4));
                         let dst = regs.acquire();
                         let shape = MatmulBlock { rows, inner, columns, b_stride: width };
                         dst.matmul_block(&left[row * inner..], &right[column..], shape);
@@ -251,7 +252,7 @@ fn run(Cli { m, k, n, options }: Cli) -> Result {
     let args = matmul::Args { x: &x, y: &y, z: &mut z, k, grid, passes: down * across, steps, height, inner, width };
     options.run(&device, args.on(grid))?;
 
-    check(&device.download(&z)?, shape, left.product(&right).map(Dot::in_wide_dst))
+    check(&device.download(&z)?, shape, left.product(&right).map(|dot| dot.summed_in_dst(32 * inner)))
 }
 
 fn main() -> std::process::ExitCode {
@@ -261,6 +262,11 @@ fn main() -> std::process::ExitCode {
 #[test]
 fn multiplies_any_size() {
     tt_examples::test_on_both_chips(run, &["-m 1 -k 1 -n 1", "-m 33 -k 145 -n 400", "-m 700 -k 32 -n 20"]);
+}
+
+#[test]
+fn multiplies_the_default_size() {
+    tt_examples::run_with(run, "").unwrap();
 }
 
 #[test]

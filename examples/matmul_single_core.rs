@@ -7,6 +7,9 @@ use tt_kernel::Core;
 mod matmul {
     use tt_kernel::prelude::*;
 
+    /// DST rounds its sum to `bf16` at every step. So it takes only this many, and the packer adds up the runs in `f32`.
+    pub const RUN: u32 = 4;
+
     /// For each tile of the result, streams a row of `x` and a column of `y`.
     #[reader]
     fn read(
@@ -34,35 +37,41 @@ mod matmul {
         }
     }
 
-    // With `Acc32` the running sum is an `f32`. A 16-bit DST would round it to `bf16` at every step.
     #[compute]
     fn multiply(
-        mut regs: DstRegs<Acc32>,
+        mut regs: DstRegs,
         tiles: u32,
         k: u32,
         mut a: Consumer<Bf16>,
         mut b: Consumer<Bf16>,
-        mut c: Producer<Bf16>,
+        mut c: Producer<F32>,
     ) {
+        let steps = k.div_ceil(32);
         for _ in 0..tiles {
-            // DST starts at zero and `matmul` adds to it, so it is held while the operands come and go.
-            let dst = regs.acquire();
-            for _ in 0..k.div_ceil(32) {
-                let (ta, tb) = (a.wait(1), b.wait(1));
-                dst[0].matmul(&ta[0], &tb[0]);
-                ta.pop();
-                tb.pop();
-            }
-            let dst = dst.commit();
             let mut tc = c.reserve(1);
-            dst[0].pack(&mut tc[0]);
-            dst.release();
+            for first in Span::new(0, steps).step_by(RUN) {
+                // DST starts at zero and `matmul` adds to it, so it is held while the operands come and go.
+                let dst = regs.acquire();
+                for _ in first..steps.min(first + RUN) {
+                    let (ta, tb) = (a.wait(1), b.wait(1));
+                    dst[0].matmul(&ta[0], &tb[0]);
+                    ta.pop();
+                    tb.pop();
+                }
+                let dst = dst.commit();
+                if first == 0 {
+                    dst[0].pack(&mut tc[0]);
+                } else {
+                    dst[0].pack_add(&mut tc[0]);
+                }
+                dst.release();
+            }
             tc.push();
         }
     }
 
     #[writer]
-    fn write(noc: Noc1, z: Output<Bf16>, tiles: u32, mut c: Consumer<Bf16>) {
+    fn write(noc: Noc1, z: Output<F32>, tiles: u32, mut c: Consumer<F32>) {
         for tile in 0..tiles {
             let tc = c.wait(1);
             noc.write(&tc[0], z.page(tile));
@@ -72,14 +81,14 @@ mod matmul {
     }
 }
 
-/// Multiplies an M by K matrix and a K by N matrix, both bf16, on one core
+/// Multiplies an M by K matrix and a K by N matrix on one core: bf16 in, f32 out
 #[derive(clap::Parser)]
 struct Cli {
     /// Rows of the left matrix
     #[arg(short, long, default_value_t = 128, value_parser = size)]
     m: u32,
     /// Columns of the left matrix, and rows of the right
-    #[arg(short, long, default_value_t = 128, value_parser = size)]
+    #[arg(short, long, default_value_t = 256, value_parser = size)]
     k: u32,
     /// Columns of the right matrix
     #[arg(short, long, default_value_t = 128, value_parser = size)]
@@ -97,7 +106,7 @@ fn run(Cli { m, k, n, options }: Cli) -> Result {
     let tiles = z.pages();
     options.run(&device, matmul::Args { x: &x, y: &y, z: &mut z, tiles, k }.on(Core::new(0, 0)))?;
 
-    check(&device.download(&z)?, shape, left.product(&right).map(|dot| dot.in_wide_dst().rounded_to_bf16()))
+    check(&device.download(&z)?, shape, left.product(&right).map(|dot| dot.summed_in_dst(k.min(32 * matmul::RUN))))
 }
 
 fn main() -> std::process::ExitCode {
@@ -106,5 +115,5 @@ fn main() -> std::process::ExitCode {
 
 #[test]
 fn multiplies_any_size() {
-    tt_examples::test_on_both_chips(run, &["-m 1 -k 1 -n 1", "-m 33 -k 81 -n 70", "-m 32 -k 64 -n 32"]);
+    tt_examples::test_on_both_chips(run, &["-m 1 -k 1 -n 1", "-m 33 -k 81 -n 70", "-m 32 -k 3000 -n 32"]);
 }

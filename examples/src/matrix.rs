@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use half::bf16;
 
-use crate::{Expected, OPERAND_STEP, Result};
+use crate::{BF16_ROUNDING, Expected, Result};
 
 /// The host holds every matrix as `f32`, beside the device's copy: this many elements are a gigabyte.
 const MAX_ELEMENTS: u64 = 1 << 28;
@@ -72,21 +72,14 @@ pub struct Dot {
 }
 
 impl Dot {
-    /// What a 32-bit DST holds after a HiFi4 product.
+    /// The result of a HiFi4 product, of which a 16-bit DST sums `terms` terms at a time.
     ///
-    /// The matrix unit rounds each of eight terms to the grid of the largest. Those errors are independent, so their
-    /// deviation is below one step at the root of the terms' squares, and eight such steps are never reached.
-    pub fn in_wide_dst(self) -> Expected {
-        Expected { value: self.sum, bound: 8.0 * OPERAND_STEP * self.squares.sqrt() }
-    }
-
-    /// What a 16-bit DST holds after a HiFi4 product of `inner` terms.
-    ///
-    /// DST also rounds the running sum to `bf16`, eight times a tile. That sum strays from its end by a few times
-    /// the root of the terms' squares, and its errors add up as the root of their number.
-    pub fn in_narrow_dst(self, inner: u32) -> Expected {
-        let roundings = f64::from(8 * inner.div_ceil(32));
-        let running_sum = self.sum.abs() + 3.0 * self.squares.sqrt();
-        self.in_wide_dst().plus(crate::BF16_ROUNDING * running_sum * roundings.sqrt())
+    /// DST rounds its running sum to `bf16` eight times a tile. That sum strays from its end by a few times the root
+    /// of the terms' squares, and independent errors add up as the root of their number. A worst-case bound would be
+    /// larger than the result itself. Past some thousands of terms, the sum also drifts away from zero.
+    pub fn summed_in_dst(self, terms: u32) -> Expected {
+        let roundings = f64::from(8 * terms.div_ceil(32));
+        let running_sum = self.sum.abs() + 4.0 * self.squares.sqrt();
+        Expected::exactly(self.sum).plus(BF16_ROUNDING * running_sum * roundings.sqrt())
     }
 }
