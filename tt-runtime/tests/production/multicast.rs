@@ -2,7 +2,7 @@
 
 use tt_kernel::prelude::*;
 use tt_kernel::{BufferDef, SemaphoreDef};
-use tt_runtime::{Board, Device};
+use tt_runtime::{Board, Code, Device};
 
 use crate::common::*;
 
@@ -116,4 +116,13 @@ fn multicast_into_reaches_the_sender_only_if_it_is_covered() {
         device.run(into::Args { x: &x, z: &mut z, to }.on(Cores::grid(columns.end, 1))).unwrap();
         assert_eq!(values(&z), vec![9.0; columns.len()]);
     }
+}
+
+#[test]
+fn covering_a_core_outside_the_launch_is_an_error() {
+    let device = n150();
+    let (x, mut z) = (tiles(&device, &[9.0]), blank(&device, 2));
+    let error = device.run(into::Args { x: &x, z: &mut z, to: Cores::grid(3, 1) }.on(Cores::grid(2, 1))).unwrap_err();
+    assert_eq!(error.code(), Code::MissingOnCore);
+    assert!(error.to_string().contains("(2, 0)"), "{error}");
 }
