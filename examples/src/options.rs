@@ -1,6 +1,9 @@
 //! The options that every example takes.
 
+use std::path::{Path, PathBuf};
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tt_export::Export;
 use tt_kernel::Launch;
 use tt_runtime::{Board, Device, Report};
 
@@ -21,6 +24,10 @@ pub struct Options {
     /// Print the device program
     #[arg(long)]
     pub ir: bool,
+
+    /// Write the program for TT-Metalium, with its data and a `run.py` that compares the results
+    #[arg(long, value_name = "DIR")]
+    pub export: Option<PathBuf>,
 }
 
 impl Options {
@@ -36,10 +43,23 @@ impl Options {
         if self.ir {
             println!("{launch}");
         }
-        let report = device.run(&launch)?;
+        let report = match &self.export {
+            Some(folder) => export(device, &launch, folder)?,
+            None => device.run(&launch)?,
+        };
         println!("{}", report.to_string().trim_end());
         Ok(report)
     }
+}
+
+fn export(device: &Device, launch: &Launch<'_>, folder: &Path) -> Result<Report> {
+    let (export, report) = Export::with_run(device, launch)?;
+    export.write(folder)?;
+    println!("exported for TT-Metalium; `{}` runs it there", folder.join("run.py").display());
+    if let Some(reason) = export.undecided() {
+        println!("note: only this run was checked, since {}", reason.message);
+    }
+    Ok(report)
 }
 
 fn boards() -> impl TypedValueParser<Value = Board> {

@@ -126,6 +126,11 @@ codes! {
     ForeignTensor = 605,
     /// A file that cannot be read or written, is cut short, or holds an unsupported type.
     File = 606,
+
+    /// A launch that needs something that TT-Metalium or ttnn lacks.
+    NotExportable = 701,
+    /// A folder that an export cannot be written to, or not without loss.
+    ExportFolder = 702,
 }
 
 impl fmt::Display for Code {

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::memory::{Bank, Layout, PageList, Request};
+use crate::memory::{Bank, Layout, PageList, Placement, Request};
 
 /// An allocation and its contents, which is all that a launch needs of a tensor.
 pub struct RawTensor {
@@ -30,6 +30,36 @@ impl RawTensor {
 
     pub(crate) fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// The dimensions, without padding.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    /// The format of the elements, what a page holds, and the bytes from one page of a bank to the next.
+    pub fn page_layout(&self) -> (DataFormat, PageShape, u32) {
+        (self.layout.format, self.layout.page_shape, self.layout.page_stride)
+    }
+
+    /// Where it is.
+    pub fn placement(&self) -> Placement {
+        self.layout.placement
+    }
+
+    /// The pages that each core keeps room for, if it is sharded.
+    pub fn shard_slots(&self) -> Option<u32> {
+        self.layout.shard_map().map(|map| map.slots())
+    }
+
+    /// The pages one after another, with zeros for any that were never written.
+    pub fn bytes(&self) -> Vec<u8> {
+        let size = self.layout.page_bytes as usize;
+        let mut bytes = vec![0; self.layout.page_count() as usize * size];
+        for (index, page) in self.pages().written() {
+            bytes[index as usize * size..][..size].copy_from_slice(page.bytes());
+        }
+        bytes
     }
 
     /// Where the tensor starts in each of its banks.

@@ -1,0 +1,43 @@
+//! Programs that between them use all that the DSL can say outside tile math.
+
+#[allow(clippy::mut_range_bound, reason = "the bound must be evaluated once")]
+mod control;
+mod cores;
+mod memory;
+#[allow(clippy::erasing_op, reason = "the value only needs a name")]
+mod names;
+
+use tt_export::Export;
+use tt_kernel::Launch;
+use tt_runtime::{Device, Result};
+
+/// Runs a program on the model and exports it.
+pub type Program = fn(&Device) -> Result<Export>;
+
+pub const PROGRAMS: &[(&str, Program)] = &[
+    ("multicast-noc0", cores::multicast::<0>),
+    ("multicast-noc1", cores::multicast::<1>),
+    ("ring", cores::ring),
+    ("banks", memory::banks),
+    ("rows", memory::rows),
+    ("shards", memory::shards),
+    ("elements", memory::elements),
+    ("jumps", control::jumps),
+    ("steered", control::steered),
+    ("names", names::hostile),
+];
+
+fn record(device: &Device, launch: Launch<'_>) -> Result<Export> {
+    Export::with_run(device, launch).map(|(export, _)| export)
+}
+
+/// Values that `bf16` holds exactly, with no short period.
+fn floats(count: usize) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    (0..count).map(|_| f32::from(random.i8(..)) / 16.0).collect()
+}
+
+fn words(count: usize) -> Vec<u32> {
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    (0..count).map(|_| random.u32(..)).collect()
+}

@@ -1,0 +1,224 @@
+//! Scalar expressions, with the meaning that they have in Rust.
+//!
+//! Verification has shown that no operator overflows, so those that would trap need no care. The rest do.
+
+use tt_kernel_ir::ir::{Axis, Expr, Rect};
+use tt_kernel_ir::scalar::{BinOp, Ty, UnOp, Word, to_float};
+
+use super::{Printer, Use};
+use crate::program::{Handle, binary};
+
+/// How tightly an expression holds together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Binding {
+    Choice,
+    Logic,
+    Bits,
+    Comparison,
+    Sum,
+    Product,
+    Prefix,
+    Atom,
+}
+
+pub(super) fn type_name(ty: Ty) -> String {
+    match ty {
+        Ty::Bool => "bool".into(),
+        Ty::F32 => "float".into(),
+        Ty::F64 => "double".into(),
+        _ => format!("{}int{}_t", if ty.is_signed() { "" } else { "u" }, ty.bits()),
+    }
+}
+
+/// Whether C++ computes in this very type, and wraps.
+fn wraps(ty: Ty) -> bool {
+    !ty.is_signed() && !ty.is_float() && ty.bits() >= 32
+}
+
+/// A constant. Unless it is `typed`, its surroundings convert it.
+fn literal(word: Word, ty: Ty, typed: bool) -> String {
+    let float = to_float(word);
+    match ty {
+        Ty::Bool => (word != 0).to_string(),
+        Ty::F32 if float.is_finite() => format!("{:?}f", float as f32),
+        Ty::F64 if float.is_finite() => format!("{float:?}"),
+        Ty::F32 => format!("ttk::from_bits({:#x})", (float as f32).to_bits()),
+        Ty::F64 => format!("ttk::bit_cast<double>(uint64_t{{{:#x}}})", float.to_bits()),
+        _ if ty.is_signed() && ty.bits() >= 32 && word == ty.limits().0 => format!("INT{}_MIN", ty.bits()),
+        _ if !typed && i32::try_from(word).is_ok_and(|word| word > i32::MIN) => word.to_string(),
+        _ => format!("{word}{}{}", if wraps(ty) { "u" } else { "" }, if ty.bits() == 64 { "ll" } else { "" }),
+    }
+}
+
+impl Printer<'_> {
+    /// `expr` where its value is converted to its own type: an argument, an index or the right of an assignment.
+    pub(super) fn expr(&self, expr: &Expr) -> String {
+        self.spell(expr, false).0
+    }
+
+    /// `expr` as the operand of an operator that binds like `outer`.
+    fn operand(&self, expr: &Expr, outer: Binding, typed: bool) -> String {
+        let (text, binding) = self.spell(expr, typed);
+        if binding < outer { format!("({text})") } else { text }
+    }
+
+    /// The opposite of a condition.
+    pub(super) fn negated(&self, condition: &Expr) -> String {
+        self.expr(&Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition.clone()), 0))
+    }
+
+    /// `count` times a size that is already spelled.
+    pub(super) fn times(&self, count: &Expr, size: &str) -> String {
+        if *count == Expr::u32(1) {
+            size.into()
+        } else {
+            format!("{} * {size}", self.operand(count, Binding::Product, false))
+        }
+    }
+
+    /// `expr` as the left of a sum, or a side of a comparison.
+    pub(super) fn summand(&self, expr: &Expr) -> String {
+        self.operand(expr, Binding::Sum, false)
+    }
+
+    pub(super) fn number(&self, handle: Handle) -> String {
+        self.need(Use::Number(handle));
+        self.numbers.get(handle).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn rect(&self, Rect { x0, x1, y0, y1 }: &Rect<Expr>) -> String {
+        format!("ttk::Cores({})", [x0, x1, y0, y1].map(|bound| self.expr(bound)).join(", "))
+    }
+
+    fn spell(&self, expr: &Expr, typed: bool) -> (String, Binding) {
+        let text = match expr {
+            Expr::Const(handle, Ty::Resource) => self.number(*handle as Handle),
+            Expr::Const(word, ty) => {
+                let text = literal(*word, *ty, typed);
+                let binding = if text.starts_with('-') { Binding::Prefix } else { Binding::Atom };
+                return (text, binding);
+            }
+            Expr::Var(var) | Expr::Element(var, _) => {
+                self.need(Use::Var(*var));
+                let index: String = expr.operands().iter().map(|index| format!("[{}]", self.expr(index))).collect();
+                format!("{}{index}", self.vars[*var as usize])
+            }
+            Expr::Here(axis) => self.here(*axis).into(),
+            Expr::Cast(from, to, a) if from.is_float() && !to.is_float() => self.helper("saturating_cast", *to, &[a]),
+            Expr::Cast(from, to, a) if type_name(*from) == type_name(*to) => return self.spell(a, typed),
+            Expr::Cast(_, to, a) => format!("static_cast<{}>({})", type_name(*to), self.expr(a)),
+            Expr::Unary(op, ty, a, _) => return self.unary(*op, *ty, a),
+            Expr::Binary(op, ty, parts, _) => match others(expr) {
+                Some(cores) => format!("{}.others()", self.rect(&cores)),
+                None => return self.binary(*op, *ty, parts),
+            },
+            Expr::Select(parts) => return self.select(parts, typed),
+            Expr::Fact(..) => unreachable!("facts are arguments by now"),
+        };
+        (text, Binding::Atom)
+    }
+
+    fn helper(&self, name: &str, ty: Ty, operands: &[&Expr]) -> String {
+        let operands: Vec<_> = operands.iter().map(|operand| self.expr(operand)).collect();
+        let space = if !ty.is_float() && matches!(name, "min" | "max") { "std" } else { "ttk" };
+        format!("{space}::{name}<{}>({})", type_name(ty), operands.join(", "))
+    }
+
+    fn unary(&self, op: UnOp, ty: Ty, a: &Expr) -> (String, Binding) {
+        use BinOp::{Eq, Ge, Gt, Le, Lt, Ne};
+        let prefixed = |sign| format!("{sign}{}", self.operand(a, Binding::Atom, true));
+        match (op, a) {
+            (UnOp::Not, Expr::Unary(UnOp::Not, _, inner, _)) => self.spell(inner, true),
+            (UnOp::Not, Expr::Binary(test @ (Eq | Ne | Lt | Le | Gt | Ge), ty, parts, _)) if !ty.is_float() => {
+                let opposites = [(Eq, Ne), (Ne, Eq), (Lt, Ge), (Ge, Lt), (Gt, Le), (Le, Gt)];
+                self.binary(opposites.iter().find(|pair| pair.0 == *test).map_or(Ne, |pair| pair.1), *ty, parts)
+            }
+            (UnOp::Not, _) if ty == Ty::Bool => (prefixed("!"), Binding::Prefix),
+            (UnOp::Not, _) if ty.bits() < 32 => {
+                (format!("static_cast<{}>({})", type_name(ty), prefixed("~")), Binding::Atom)
+            }
+            (UnOp::Not, _) => (prefixed("~"), Binding::Prefix),
+            (UnOp::Neg, _) => (prefixed("-"), Binding::Prefix),
+            (UnOp::ToBits | UnOp::FromBits, _) => (format!("ttk::{}({})", op.text(), self.expr(a)), Binding::Atom),
+            _ => (self.helper(op.text(), ty, &[a]), Binding::Atom),
+        }
+    }
+
+    fn binary(&self, op: BinOp, ty: Ty, [a, b]: &[Expr; 2]) -> (String, Binding) {
+        use BinOp::*;
+        let (sign, binding) = match op {
+            And if ty == Ty::Bool => return self.logic("&&", a, b),
+            Or if ty == Ty::Bool => return self.logic("||", a, b),
+            Xor if ty == Ty::Bool => ("!=", Binding::Comparison),
+            Eq | Ne | Lt | Le | Gt | Ge => (op.text(), Binding::Comparison),
+            Div if ty.is_float() => return (self.helper("divide", ty, &[a, b]), Binding::Atom),
+            Rem if ty.is_float() => return (self.helper("remainder", ty, &[a, b]), Binding::Atom),
+            Add | Sub => (op.text(), Binding::Sum),
+            Mul | Div | Rem => (op.text(), Binding::Product),
+            WrappingAdd if wraps(ty) => ("+", Binding::Sum),
+            WrappingSub if wraps(ty) => ("-", Binding::Sum),
+            WrappingMul if wraps(ty) => ("*", Binding::Product),
+            And | Or | Xor | Shr => (op.text(), Binding::Bits),
+            Shl if wraps(ty) => ("<<", Binding::Bits),
+            Shl => return (self.helper("shift_left", ty, &[a, b]), Binding::Atom),
+            Distance => return (self.helper("distance", ty, &[a, b]), Binding::Atom),
+            _ => return (self.helper(op.text(), ty, &[a, b]), Binding::Atom),
+        };
+        // Compilers warn about bit operators, comparisons and `!` that lean on precedence.
+        let (left, right) = match binding {
+            Binding::Bits => (Binding::Prefix, Binding::Prefix),
+            Binding::Comparison if ty == Ty::Bool => (Binding::Atom, Binding::Atom),
+            Binding::Comparison => (Binding::Sum, Binding::Sum),
+            Binding::Sum => (Binding::Sum, Binding::Product),
+            _ => (Binding::Product, Binding::Prefix),
+        };
+        // One operand must carry the type. A shift takes it from the left one alone.
+        let is_plain = |operand: &Expr| operand.constant().is_some();
+        let left_typed = !is_plain(a) || is_plain(b) || matches!(op, Shl | Shr);
+        (format!("{} {sign} {}", self.operand(a, left, left_typed), self.operand(b, right, !is_plain(b))), binding)
+    }
+
+    fn logic(&self, sign: &str, a: &Expr, b: &Expr) -> (String, Binding) {
+        let side = |side: &Expr| {
+            let (text, binding) = self.spell(side, false);
+            let other_sign = if sign == "&&" { "||" } else { "&&" };
+            let mixes = binding == Binding::Logic && text.contains(other_sign);
+            if mixes || binding == Binding::Choice { format!("({text})") } else { text }
+        };
+        (format!("{} {sign} {}", side(a), side(b)), Binding::Logic)
+    }
+
+    fn select(&self, parts: &[Expr; 3], typed: bool) -> (String, Binding) {
+        match parts {
+            [a, b, Expr::Const(0, Ty::Bool)] => self.logic("&&", a, b),
+            [a, Expr::Const(1, Ty::Bool), b] => self.logic("||", a, b),
+            [condition, then, otherwise] => {
+                let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Binding::Comparison, typed));
+                (format!("{} ? {then} : {otherwise}", self.operand(condition, Binding::Logic, false)), Binding::Choice)
+            }
+        }
+    }
+}
+
+/// The rectangle, if `expr` is what `NocRect::others` lowers to.
+fn others(expr: &Expr) -> Option<Rect<Expr>> {
+    let Expr::Binary(BinOp::WrappingSub, Ty::U32, parts, _) = expr else { return None };
+    let [len, Expr::Cast(Ty::Bool, _, inside)] = &**parts else { return None };
+    let [columns, rows, _] = inside.operands() else { return None };
+    let bounds = |test: &Expr, axis| {
+        let [start, end] = [0, 1].map(|side| test.operands().get(side)?.operands().get(1).cloned());
+        let (start, end) = (start?, end?);
+        let compare = |op, bound: &Expr| binary(op, Ty::U32, Expr::Here(axis), bound.clone());
+        (*test == compare(BinOp::Ge, &start).and(compare(BinOp::Lt, &end))).then_some((start, end))
+    };
+    let ((x0, x1), (y0, y1)) = (bounds(columns, Axis::X)?, bounds(rows, Axis::Y)?);
+    let fold = |op: BinOp, a: Expr, b: Expr| match a.constant().zip(b.constant()).map(|(a, b)| op.apply(Ty::U32, a, b))
+    {
+        Some(Ok(word)) => Expr::Const(word, Ty::U32),
+        _ => binary(op, Ty::U32, a, b),
+    };
+    let [width, height] =
+        [(&x1, &x0), (&y1, &y0)].map(|(end, start)| fold(BinOp::SaturatingSub, end.clone(), start.clone()));
+    let matches = *len == fold(BinOp::SaturatingMul, width, height) && **inside == columns.clone().and(rows.clone());
+    matches.then_some(Rect { x0, x1, y0, y1 })
+}

@@ -1,0 +1,86 @@
+// What a compute kernel needs beyond Metalium's own calls.
+
+#pragma once
+
+#include "api/compute/compute_kernel_api.h"
+#include "api/compute/pack_untilize.h"
+#include "api/compute/reduce.h"
+#include "api/compute/tilize.h"
+#include "pages.hpp"
+
+namespace ttk {
+
+// Gives all three threads the `value` of one. The others wait for it.
+template <ckernel::ThreadId sender>
+ALWI uint32_t share(uint32_t value) {
+    using ckernel::ThreadId;
+    constexpr ThreadId threads[] = {ThreadId::UnpackThreadId, ThreadId::MathThreadId, ThreadId::PackThreadId};
+    if (threads[COMPILE_FOR_TRISC] != sender) {
+        return ckernel::mailbox_read(sender);
+    }
+    for (const ThreadId thread : threads) {
+        if (thread != sender) {
+            ckernel::mailbox_write(thread, value);
+        }
+    }
+    return value;
+}
+
+ALWI void await_unpacker() { share<ckernel::ThreadId::UnpackThreadId>(0); }
+ALWI void await_packer() { share<ckernel::ThreadId::PackThreadId>(0); }
+
+template <typename T>
+ALWI T load_front([[maybe_unused]] uint32_t cb, [[maybe_unused]] uint32_t page, [[maybe_unused]] uint32_t index) {
+    uint32_t bits = 0;
+    UNPACK((bits = load<T>(front_page(cb, page), index)));
+    return share<ckernel::ThreadId::UnpackThreadId>(bits);
+}
+
+template <typename T>
+ALWI T load_back([[maybe_unused]] uint32_t cb, [[maybe_unused]] uint32_t page, [[maybe_unused]] uint32_t index) {
+    uint32_t bits = 0;
+    PACK((ckernel::tensix_sync()));  // The page may still be being packed.
+    PACK((bits = load<T>(back_page(cb, page), index)));
+    return share<ckernel::ThreadId::PackThreadId>(bits);
+}
+
+// Puts back the mask that `reduce_init` sets, for a slot that is packed after another kind of slot.
+template <ReduceDim dim>
+ALWI void mask_packer() {
+    PACK((_llk_pack_reduce_mask_config_<dim, PackMode::Default>(FACE_R_DIM)));
+}
+
+// `alias` is a second index for the memory of `cb`, which is unpacked straight to DST. It is never popped.
+ALWI void follow([[maybe_unused]] uint32_t alias, [[maybe_unused]] uint32_t cb) {
+    UNPACK((get_local_cb_interface(alias).fifo_rd_ptr = get_local_cb_interface(cb).fifo_rd_ptr));
+}
+
+// Metalium tilizes and untilizes at the cursors, so these move them there and back.
+ALWI void move_front([[maybe_unused]] uint32_t cb, [[maybe_unused]] int32_t pages) {
+    UNPACK((get_local_cb_interface(cb).fifo_rd_ptr += pages * get_local_cb_interface(cb).fifo_page_size));
+}
+
+ALWI void move_back([[maybe_unused]] uint32_t cb, [[maybe_unused]] int32_t pages) {
+    PACK((get_local_cb_interface(cb).fifo_wr_ptr += pages * get_local_cb_interface(cb).fifo_page_size));
+}
+
+template <uint32_t tiles>
+ALWI void tilize(uint32_t from, int32_t first_row, uint32_t to, uint32_t first_tile) {
+    move_front(from, first_row);
+    tilize_block(from, tiles, to, 0, first_tile);
+    move_front(from, -first_row);
+}
+
+template <uint32_t block, uint32_t tiles>
+ALWI void untilize(uint32_t from, int32_t first_tile, uint32_t to, int32_t first_row) {
+    move_front(from, first_tile);
+    move_back(to, first_row);
+    for (uint32_t done = 0; done < tiles / block; ++done) {
+        pack_untilize_block<block, tiles>(from, 1, to, done);
+        move_front(from, block);
+    }
+    move_front(from, -first_tile - static_cast<int32_t>(tiles));
+    move_back(to, -first_row);
+}
+
+}  // namespace ttk

@@ -1,0 +1,51 @@
+// The pages of a circular buffer, and the elements in them.
+
+#pragma once
+
+#include "internal/circular_buffer_interface.h"
+#include "scalar.hpp"
+
+namespace ttk {
+
+#ifdef COMPILE_FOR_TRISC
+constexpr uint32_t cursor_unit = 16;  // Compute threads count L1 in 16-byte words.
+#else
+constexpr uint32_t cursor_unit = 1;
+#endif
+
+// A window may run past the end of its buffer, and goes on at the start.
+inline uint32_t page_after(uint32_t cb, uint32_t cursor, uint32_t index) {
+    const auto& buffer = get_local_cb_interface(cb);
+    const uint32_t page = cursor + index * buffer.fifo_page_size;
+    return (page < buffer.fifo_limit ? page : page - buffer.fifo_size) * cursor_unit;
+}
+
+// The address of page `index` of a waited window. In compute, only the unpacker knows it.
+inline uint32_t front_page(uint32_t cb, uint32_t index) {
+    return page_after(cb, get_local_cb_interface(cb).fifo_rd_ptr, index);
+}
+
+// The address of page `index` of a reserved window. In compute, only the packer knows it.
+inline uint32_t back_page(uint32_t cb, uint32_t index) {
+    return page_after(cb, get_local_cb_interface(cb).fifo_wr_ptr, index);
+}
+
+template <typename T>
+inline T load(uint32_t page, uint32_t index) {
+    invalidate_l1_cache();
+    return reinterpret_cast<volatile tt_l1_ptr T*>(page)[index];
+}
+
+template <typename T>
+inline void store(uint32_t page, uint32_t index, uint32_t bits) {
+    reinterpret_cast<volatile tt_l1_ptr T*>(page)[index] = static_cast<T>(bits);
+}
+
+template <typename T>
+inline void fill(uint32_t page, uint32_t first, uint32_t count, uint32_t bits) {
+    for (uint32_t index = first; index < first + count; ++index) {
+        store<T>(page, index, bits);
+    }
+}
+
+}  // namespace ttk

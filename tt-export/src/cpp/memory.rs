@@ -1,0 +1,127 @@
+//! Circular buffers, addresses in L1, loads and stores.
+
+use tt_kernel_ir::ir::{Expr, Op, Region, Role, Side};
+use tt_kernel_ir::scalar::{BinOp, Ty};
+use tt_kernel_ir::{DataFormat, PageShape};
+
+use super::Printer;
+use crate::program::{Pages, binary};
+
+/// The C++ type of one element in memory.
+fn stored_type(format: DataFormat) -> &'static str {
+    if format.element_bytes() == Some(2) { "uint16_t" } else { "uint32_t" }
+}
+
+/// The Rust type of an element, unless its format is chosen at launch.
+fn value_type(format: DataFormat) -> Ty {
+    match format {
+        DataFormat::I32 => Ty::I32,
+        DataFormat::U32 => Ty::U32,
+        DataFormat::U16 => Ty::U16,
+        _ => Ty::F32,
+    }
+}
+
+/// The bytes that `elements` take.
+pub(super) fn in_bytes(elements: &Expr, format: DataFormat) -> Expr {
+    let size = format.element_bytes().unwrap_or(1);
+    match elements.constant() {
+        Some(count) => Expr::Const(count * i128::from(size), Ty::U32),
+        None => binary(BinOp::Mul, Ty::U32, elements.clone(), Expr::u32(size)),
+    }
+}
+
+impl Printer<'_> {
+    pub(super) fn memory(&mut self, op: &Op<Expr>) {
+        match op {
+            Op::Open { buffer, side, count } => {
+                let function = if *side == Side::Front { "cb_wait_front" } else { "cb_reserve_back" };
+                self.call(function, &[self.expr(buffer), self.expr(count)]);
+            }
+            Op::Advance { buffer, side, count } => {
+                let function = if *side == Side::Front { "cb_pop_front" } else { "cb_push_back" };
+                self.call(function, &[self.expr(buffer), self.expr(count)]);
+            }
+            Op::Load { to, from, raw } => {
+                self.line(format!("{} = {};", self.expr(&Expr::Var(*to)), self.load(from, *raw)))
+            }
+            Op::Store { to, value, raw } => self.store(to, value, *raw),
+            _ => {}
+        }
+    }
+
+    /// The address of the first page of `region`.
+    pub(super) fn page_address(&self, region: &Region<Expr>) -> String {
+        let (buffer, front) = (self.expr(&region.resource), region.side == Side::Front);
+        match region.first.constant() {
+            Some(0) if self.kernel.role != Role::Compute => {
+                format!("get_{}_ptr({buffer})", if front { "read" } else { "write" })
+            }
+            _ => format!("ttk::{}_page({buffer}, {})", if front { "front" } else { "back" }, self.expr(&region.first)),
+        }
+    }
+
+    /// The address of the first element of `region`.
+    pub(super) fn address(&self, region: &Region<Expr>) -> String {
+        let offset = in_bytes(&region.offset, self.kernel.pages(&region.resource).format);
+        let page = self.page_address(region);
+        if offset == Expr::u32(0) { page } else { format!("{page} + {}", self.expr(&offset)) }
+    }
+
+    /// Whether `region` is made of whole tiles.
+    pub(super) fn is_tiles(&self, region: &Region<Expr>) -> bool {
+        let shape = self.kernel.pages(&region.resource).shape;
+        shape == PageShape::Tile && region.len == Expr::u32(shape.elements())
+    }
+
+    /// The bytes of `region`, with the gaps that align its rows.
+    pub(super) fn bytes(&self, region: &Region<Expr>) -> String {
+        let Pages { format, stride, .. } = self.kernel.pages(&region.resource);
+        if self.is_tiles(region) {
+            self.times(
+                &region.count,
+                &format!("get_tile_size({})", self.number(self.kernel.representative(&region.resource))),
+            )
+        } else if region.count == Expr::u32(1) {
+            self.expr(&in_bytes(&region.len, format))
+        } else {
+            self.times(&region.count, &stride.to_string())
+        }
+    }
+
+    pub(super) fn load(&self, from: &Region<Expr>, raw: bool) -> String {
+        let format = self.kernel.pages(&from.resource).format;
+        let (ty, index) = (stored_type(format), self.expr(&from.offset));
+        let bits = if self.kernel.role == Role::Compute {
+            let side = if from.side == Side::Front { "front" } else { "back" };
+            format!("ttk::load_{side}<{ty}>({}, {}, {index})", self.expr(&from.resource), self.expr(&from.first))
+        } else {
+            format!("ttk::load<{ty}>({}, {index})", self.page_address(from))
+        };
+        match format {
+            DataFormat::Bf16 if !raw => format!("ttk::from_bf16({bits})"),
+            DataFormat::F32 if !raw => format!("ttk::from_bits({bits})"),
+            DataFormat::I32 if !raw => format!("static_cast<int32_t>({bits})"),
+            _ => bits,
+        }
+    }
+
+    fn store(&mut self, to: &Region<Expr>, value: &Expr, raw: bool) {
+        let Pages { format, stride, .. } = self.kernel.pages(&to.resource);
+        let bits = match format {
+            _ if raw => self.expr(value),
+            DataFormat::Bf16 => format!("ttk::to_bf16({})", self.expr(value)),
+            DataFormat::F32 => format!("ttk::to_bits({})", self.expr(value)),
+            _ => self.expr(&Expr::Cast(value.ty(&self.kernel.vars), value_type(format), Box::new(value.clone()))),
+        };
+        let (ty, page, first) = (stored_type(format), self.page_address(to), self.expr(&to.offset));
+        if to.count != Expr::u32(1) {
+            let count = self.times(&to.count, &(stride / format.element_bytes().unwrap_or(1)).to_string());
+            self.call(&format!("ttk::fill<{ty}>"), &[page, first, count, bits]);
+        } else if to.len == Expr::u32(1) {
+            self.call(&format!("ttk::store<{ty}>"), &[page, first, bits]);
+        } else {
+            self.call(&format!("ttk::fill<{ty}>"), &[page, first, self.expr(&to.len), bits]);
+        }
+    }
+}

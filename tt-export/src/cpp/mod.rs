@@ -1,0 +1,197 @@
+//! Prints a kernel as C++17 for TT-Metalium 0.81.
+
+mod compute;
+mod expr;
+mod memory;
+mod movement;
+mod prologue;
+mod reserved;
+mod stmt;
+mod text;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use tt_kernel_ir::ir::{Axis, Label, Loc, Role, VarId};
+
+pub(crate) use self::prologue::Signature;
+use crate::GENERATED;
+use crate::names::{Namespace, comment};
+use crate::program::{Handle, Kernel, Program, Resource};
+
+/// The headers that kernels share, by their path beside the kernels.
+const SUPPORT: [(&str, &str); 5] = [
+    ("ttk/scalar.hpp", include_str!("include/scalar.hpp")),
+    ("ttk/pages.hpp", include_str!("include/pages.hpp")),
+    ("ttk/noc.hpp", include_str!("include/noc.hpp")),
+    ("ttk/compute.hpp", include_str!("include/compute.hpp")),
+    ("ttk/print.hpp", include_str!("include/print.hpp")),
+];
+
+/// The column that comments start in, unless the code is longer.
+const COMMENT_COLUMN: usize = 92;
+
+/// A printed kernel, and what the host must pass to it.
+pub(crate) struct Source {
+    /// The name of its file, without `.cpp`.
+    pub name: String,
+    pub text: String,
+    pub signature: Signature,
+}
+
+/// Prints each kernel of `program`, in order.
+pub(crate) fn print(program: &Program) -> Vec<Source> {
+    let mut files = Namespace::new(|_| false);
+    program.kernels.iter().map(|kernel| Printer::new(program, kernel).source(files.claim(&kernel.name))).collect()
+}
+
+/// The shared headers, as paths beside the kernels and their text.
+pub(crate) fn support() -> impl Iterator<Item = (&'static str, String)> {
+    SUPPORT.into_iter().map(|(path, text)| (path, format!("// {GENERATED}\n{text}")))
+}
+
+/// Something that the body mentions, and that the lines before it must therefore provide.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Use {
+    Header(&'static str),
+    Var(VarId),
+    /// The index of a buffer, the id of a semaphore, or the number that stands for a tensor.
+    Number(Handle),
+    Accessor(Handle),
+    CoreX,
+    CoreY,
+    Grid,
+    Staging,
+}
+
+/// The names of what the prologue declares for the kernel's own purposes.
+struct Fixtures {
+    core: [String; 2],
+    grid: String,
+    staging: String,
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    kernel: &'a Kernel,
+    names: Namespace,
+    vars: Vec<String>,
+    writes: Vec<u32>,
+    numbers: Vec<String>,
+    accessors: Vec<String>,
+    fixtures: Fixtures,
+    uses: RefCell<BTreeSet<Use>>,
+    /// The loops round the current statement, the innermost last.
+    loops: Vec<Label>,
+    out: String,
+    depth: usize,
+    /// The source of the next line, and the last source that a comment named.
+    origin: (Option<Loc>, String),
+}
+
+impl<'a> Printer<'a> {
+    fn new(program: &'a Program, kernel: &'a Kernel) -> Self {
+        let mut names = Namespace::new(reserved::is_reserved);
+        let mut vars = vec![String::new(); kernel.vars.len()];
+        for argument in &kernel.arguments {
+            vars[argument.var as usize] = names.claim(&kernel.var(argument.var).name);
+        }
+        let (mut numbers, mut accessors) = (Vec::new(), Vec::new());
+        for named in &kernel.handles {
+            let name = &named.name;
+            accessors.push(if let Resource::Tensor(_) = named.resource { names.claim(name) } else { String::new() });
+            numbers.push(names.claim(&match named.resource {
+                Resource::Buffer(_) => format!("cb_{name}"),
+                Resource::Semaphore(_) => format!("sem_{name}"),
+                Resource::Tensor(_) => format!("tensor_{name}"),
+            }));
+        }
+        let core = ["core_x", "core_y"].map(|name| names.claim(name));
+        let fixtures = Fixtures { core, grid: names.claim("grid"), staging: names.claim("cb_staging") };
+        Self {
+            program,
+            kernel,
+            names,
+            vars,
+            writes: kernel.writes(),
+            numbers,
+            accessors,
+            fixtures,
+            uses: RefCell::default(),
+            loops: Vec::new(),
+            out: String::new(),
+            depth: 1,
+            origin: (None, String::new()),
+        }
+    }
+
+    fn source(mut self, name: String) -> Source {
+        let kernel = self.kernel;
+        self.nodes(&kernel.body);
+        let body = std::mem::take(&mut self.out);
+        self.origin.0 = None;
+        let signature = self.prologue();
+        let gap = if self.out.is_empty() || body.is_empty() { "" } else { "\n" };
+
+        let (first, last) = match kernel.role {
+            Role::Compute => ("api/compute/compute_kernel_api.h", "ttk/compute.hpp"),
+            _ => ("api/dataflow/dataflow_api.h", "ttk/noc.hpp"),
+        };
+        self.need(Use::Header(last));
+        let uses = self.uses.borrow();
+        let headers = uses.iter().filter_map(|used| if let Use::Header(path) = used { Some(*path) } else { None });
+        let headers = [first].into_iter().chain(headers.filter(|path| *path != first));
+        let includes: String = headers.map(|path| format!("#include \"{path}\"\n")).collect();
+        let (role, program) = (kernel.role, &self.program.name);
+        let title =
+            comment(&format!("The {role} kernel `{}` of `{program}`, from {}.", kernel.name, self.place(kernel.loc)));
+        let text =
+            format!("// {GENERATED}\n// {title}\n\n{includes}\nvoid kernel_main() {{\n{}{gap}{body}}}\n", self.out);
+        Source { name, text, signature }
+    }
+
+    fn need(&self, used: Use) {
+        self.uses.borrow_mut().insert(used);
+    }
+
+    fn is_used(&self, used: Use) -> bool {
+        self.uses.borrow().contains(&used)
+    }
+
+    fn here(&self, axis: Axis) -> &str {
+        self.need(if axis == Axis::X { Use::CoreX } else { Use::CoreY });
+        &self.fixtures.core[axis as usize]
+    }
+
+    /// The file and line of `loc`.
+    fn place(&self, loc: Loc) -> String {
+        let location = self.kernel.location(loc);
+        let path = Path::new(&*location.file);
+        // `main.rs` and `mod.rs` say little without their folder.
+        let parts = if path.ends_with("main.rs") || path.ends_with("mod.rs") { 2 } else { 1 };
+        let names: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+        format!("{}:{}", names[names.len().saturating_sub(parts)..].join("/"), location.line)
+    }
+
+    /// Adds a line. The first one of each source line says where it came from.
+    fn line(&mut self, code: impl AsRef<str>) {
+        self.remarked(code.as_ref(), "");
+    }
+
+    fn remarked(&mut self, code: &str, remark: &str) {
+        let place = self.origin.0.take().map(|loc| self.place(loc));
+        let place = place.filter(|place| *place != std::mem::replace(&mut self.origin.1, place.clone()));
+        let remarks: Vec<_> = place.as_deref().into_iter().chain([remark]).filter(|text| !text.is_empty()).collect();
+        let code = format!("{}{code}", "    ".repeat(self.depth));
+        self.out += &match remarks[..] {
+            [] => format!("{code}\n"),
+            _ => format!("{code:0$}  // {1}\n", COMMENT_COLUMN - 2, comment(&remarks.join(": "))),
+        };
+    }
+
+    /// Adds the statement `function(arguments..);`.
+    fn call(&mut self, function: &str, arguments: &[String]) {
+        self.line(format!("{function}({});", arguments.join(", ")));
+    }
+}

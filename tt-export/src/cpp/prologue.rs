@@ -1,0 +1,138 @@
+//! The lines before a kernel's body, which fetch its arguments, and the order that the host must pass those in.
+//!
+//! What is the same on all cores is a compile-time argument. Addresses and NoC coordinates are common run-time
+//! arguments, so one compiled kernel serves any tensors on any card. The rest are per-core run-time arguments.
+
+use tt_kernel_ir::ir::Axis;
+use tt_kernel_ir::scalar::{Ty, Word, to_float};
+
+use super::expr::type_name;
+use super::{Printer, Use};
+use crate::program::{Argument, Memory, Resource};
+
+/// What the host passes to a kernel.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Signature {
+    /// The first compile-time arguments: the name and words of each.
+    pub constants: Vec<(String, Vec<u32>)>,
+    /// The tensors whose accessor arguments come next, and whose addresses are the first common arguments.
+    pub tensors: Vec<usize>,
+    /// Whether the NoC coordinates of the columns and then of the rows follow those addresses.
+    pub coordinates: bool,
+    /// The run-time arguments: the name of each, and its words on each core.
+    pub per_core: Vec<(String, Vec<Vec<u32>>)>,
+}
+
+impl Signature {
+    /// The run-time arguments of one core, without the coordinates.
+    pub fn runtime_words(&self) -> usize {
+        self.tensors.len() + self.per_core.iter().map(|(_, words)| words[0].len()).sum::<usize>()
+    }
+}
+
+/// The 32-bit words that carry `values`, the low one first.
+fn words(ty: Ty, values: &[Word]) -> Vec<u32> {
+    let split = |&value: &Word| match ty {
+        Ty::F32 => vec![(to_float(value) as f32).to_bits()],
+        _ if ty.bits() == 64 => vec![value as u32, (value >> 32) as u32],
+        _ => vec![value as u32],
+    };
+    values.iter().flat_map(split).collect()
+}
+
+/// One value of type `ty`, from the words that `fetch` yields.
+fn decode(ty: Ty, fetch: &mut dyn FnMut() -> String) -> String {
+    match ty {
+        Ty::U32 | Ty::Usize => fetch(),
+        Ty::Bool => format!("{} != 0", fetch()),
+        Ty::F32 => format!("ttk::from_bits({})", fetch()),
+        _ if ty.bits() == 64 => format!("ttk::join<{}>({}, {})", type_name(ty), fetch(), fetch()),
+        _ => format!("static_cast<{}>({})", type_name(ty), fetch()),
+    }
+}
+
+impl Printer<'_> {
+    pub(super) fn prologue(&mut self) -> Signature {
+        let (kernel, mut signature) = (self.kernel, Signature::default());
+        self.resource_numbers();
+        let used = kernel.arguments.iter().filter(|argument| self.is_used(Use::Var(argument.var)));
+        let (uniform, per_core): (Vec<_>, Vec<_>) =
+            used.partition(|argument| argument.values.iter().all(|values| *values == argument.values[0]));
+        let mut constants = 0;
+        for argument in uniform {
+            let (name, mut words) = self.argument(argument, true, &mut constants);
+            signature.constants.push((name, words.swap_remove(0)));
+        }
+        let mut position = 0;
+        signature.per_core =
+            per_core.into_iter().map(|argument| self.argument(argument, false, &mut position)).collect();
+        for (axis, used, letter) in [(Axis::X, Use::CoreX, 'x'), (Axis::Y, Use::CoreY, 'y')] {
+            if self.is_used(used) {
+                self.line(format!("const uint32_t {} = get_absolute_logical_{letter}();", self.here(axis)));
+            }
+        }
+        signature.tensors = self.tensor_accessors(constants);
+        signature.coordinates = self.is_used(Use::Grid);
+        if signature.coordinates {
+            let (first, columns) = (signature.tensors.len(), self.program.extent().0 as usize);
+            let grid = &self.fixtures.grid;
+            self.line(format!("constexpr ttk::Grid {grid}(/*columns=*/{first}, /*rows=*/{});", first + columns));
+        }
+        signature
+    }
+
+    fn resource_numbers(&mut self) {
+        for (handle, named) in self.kernel.handles.iter().enumerate() {
+            let (Resource::Buffer(number) | Resource::Semaphore(number) | Resource::Tensor(number)) = named.resource;
+            if self.is_used(Use::Number(handle)) {
+                self.line(format!("constexpr uint32_t {} = {number};", self.numbers[handle]));
+            }
+        }
+        let staging = self.program.buffers.iter().position(|buffer| buffer.memory == Memory::Staging);
+        if let Some(index) = staging.filter(|_| self.is_used(Use::Staging)) {
+            self.line(format!("constexpr uint32_t {} = {index};", self.fixtures.staging));
+        }
+    }
+
+    /// Declares an argument whose words start at `position`. Returns its name, and its words on each core.
+    fn argument(&mut self, argument: &Argument, uniform: bool, position: &mut usize) -> (String, Vec<Vec<u32>>) {
+        let (var, name) = (self.kernel.var(argument.var), self.vars[argument.var as usize].clone());
+        let mut fetch = || {
+            *position += 1;
+            format!("{}({})", if uniform { "get_compile_time_arg_val" } else { "get_arg_val<uint32_t>" }, *position - 1)
+        };
+        let qualifier = match self.writes[argument.var as usize] {
+            1 if uniform => "constexpr ",
+            1 => "const ",
+            _ => "",
+        };
+        let start = format!("{qualifier}{} {name}", type_name(var.ty));
+        if let Some(len) = var.len {
+            self.line(format!("{start}[{}] = {{", len.max(1)));
+            (0..len).for_each(|_| self.line(format!("    {},", decode(var.ty, &mut fetch))));
+            self.line("};");
+        } else {
+            self.line(format!("{start} = {};", decode(var.ty, &mut fetch)));
+        }
+        (name, argument.values.iter().map(|values| words(var.ty, values)).collect())
+    }
+
+    /// Declares the accessors, whose compile-time arguments start at `first`. Returns their tensors.
+    fn tensor_accessors(&mut self, first: usize) -> Vec<usize> {
+        let (mut tensors, mut offset) = (Vec::new(), first.to_string());
+        for (handle, named) in self.kernel.handles.iter().enumerate() {
+            if let Resource::Tensor(tensor) = named.resource
+                && self.is_used(Use::Accessor(handle))
+            {
+                let name = self.accessors[handle].clone();
+                let args = self.names.claim(&format!("{name}_args"));
+                self.line(format!("constexpr auto {args} = TensorAccessorArgs<{offset}>();"));
+                let address = format!("get_common_arg_val<uint32_t>({})", tensors.len());
+                self.line(format!("const auto {name} = TensorAccessor({args}, {address});"));
+                offset = format!("{args}.next_compile_time_args_offset()");
+                tensors.push(tensor);
+            }
+        }
+        tensors
+    }
+}

@@ -1,0 +1,107 @@
+//! Forward dataflow over structured statements.
+
+use std::collections::HashMap;
+
+use tt_kernel_ir::ir::{Expr, Label};
+
+use crate::program::Kernel;
+use crate::program::tree::{Kind, Node};
+
+/// What is known at one point of a kernel.
+pub(super) trait Knowledge: Clone + PartialEq {
+    /// Keeps only what also holds in `other`.
+    fn meet(&mut self, other: &Self);
+
+    /// Takes in the effect of `node` itself, without its blocks.
+    fn step(&mut self, kernel: &Kernel, node: &Node);
+}
+
+/// Replaces each statement that has no blocks with what `replace` gives for it and for what is known before it.
+/// Statements that cannot be reached stay as they are.
+pub(super) fn rewrite_with<K: Knowledge>(
+    kernel: &Kernel,
+    body: &mut Vec<Node>,
+    start: K,
+    replace: &mut dyn FnMut(Node, &K) -> Vec<Node>,
+) {
+    Flow { kernel, replace, breaks: HashMap::new(), continues: HashMap::new() }.block(body, Some(start), true);
+}
+
+struct Flow<'a, K> {
+    kernel: &'a Kernel,
+    replace: &'a mut dyn FnMut(Node, &K) -> Vec<Node>,
+    breaks: HashMap<Label, K>,
+    continues: HashMap<Label, K>,
+}
+
+/// `None` stands for a point that is never reached.
+fn meet<K: Knowledge>(a: Option<K>, b: Option<K>) -> Option<K> {
+    match (a, b) {
+        (Some(mut a), Some(b)) => {
+            a.meet(&b);
+            Some(a)
+        }
+        (a, b) => a.or(b),
+    }
+}
+
+impl<K: Knowledge> Flow<'_, K> {
+    /// Returns what is known after `block`. It is rewritten only once the knowledge at its start is `settled`.
+    fn block(&mut self, block: &mut Vec<Node>, mut known: Option<K>, settled: bool) -> Option<K> {
+        for mut node in std::mem::take(block) {
+            let Some(before) = known else {
+                block.push(node);
+                continue;
+            };
+            known = self.node(&mut node, before.clone(), settled);
+            if settled && node.blocks().is_empty() {
+                block.extend((self.replace)(node, &before));
+            } else {
+                block.push(node);
+            }
+        }
+        known
+    }
+
+    fn node(&mut self, node: &mut Node, mut known: K, settled: bool) -> Option<K> {
+        known.step(self.kernel, node);
+        // Each round of a `for` sets its counter again.
+        let counter = match node.kind {
+            Kind::For { var, .. } => Some(Node::assign(var, None, Expr::Var(var), node.loc)),
+            _ => None,
+        };
+        let arrive = |jumps: &mut HashMap<Label, K>, label: Label, known: K| {
+            jumps.entry(label).and_modify(|earlier| earlier.meet(&known)).or_insert(known);
+            None
+        };
+        match &mut node.kind {
+            Kind::If { then, otherwise, .. } => {
+                meet(self.block(then, Some(known.clone()), settled), self.block(otherwise, Some(known), settled))
+            }
+            Kind::Block { label, body, .. } => meet(self.block(body, Some(known), settled), self.breaks.remove(label)),
+            Kind::For { label, body, .. } | Kind::Loop { label, body } => {
+                loop {
+                    let mut next = known.clone();
+                    if let Some(mut again) =
+                        meet(self.block(body, Some(known.clone()), false), self.continues.remove(label))
+                    {
+                        counter.iter().for_each(|counter| again.step(self.kernel, counter));
+                        next.meet(&again);
+                    }
+                    if std::mem::replace(&mut known, next) == known {
+                        break;
+                    }
+                }
+                if settled {
+                    self.block(body, Some(known.clone()), true);
+                    self.continues.remove(label);
+                }
+                meet(counter.map(|_| known), self.breaks.remove(label))
+            }
+            Kind::Break(label) => arrive(&mut self.breaks, *label, known),
+            Kind::Continue(label) => arrive(&mut self.continues, *label, known),
+            Kind::Return => None,
+            _ => Some(known),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The rewrites between the IR and any printer. None of them knows how C++ is spelled.
+
+mod direct;
+mod flow;
+mod jumps;
+mod masks;
+mod nocs;
+mod placement;
+mod requirements;
+mod scopes;
+mod specialise;
+mod state;
+mod tidy;
+
+use tt_kernel_ir::ir::Role;
+
+use crate::program::Program;
+
+pub(crate) fn run(program: &mut Program) {
+    let Program { kernels, buffers, .. } = program;
+    for kernel in kernels {
+        tidy::tidy(kernel);
+        jumps::structure(kernel);
+        specialise::specialise(kernel);
+        if kernel.role == Role::Compute {
+            direct::choose_direct_buffers(kernel, buffers);
+            masks::attach_masks(kernel);
+            requirements::insert(kernel);
+            placement::place(kernel);
+        }
+        scopes::declare(kernel);
+    }
+    nocs::assign(program);
+}

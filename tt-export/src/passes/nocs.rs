@@ -1,0 +1,53 @@
+//! Gives each reader and writer its NoC, and remote sets the words that they are sent from.
+
+use tt_kernel_ir::PageShape;
+use tt_kernel_ir::ir::{Expr, Op, Role};
+
+use crate::program::tree::ops;
+use crate::program::{Buffer, Kernel, Memory, Pages, Program};
+
+/// A word for each NoC of each of the two processors, 16 bytes apart as semaphores are.
+const STAGING: Pages = Pages { shape: PageShape::Row(32), stride: 64, ..Pages::PLACEHOLDER };
+
+fn noc_of(op: &Op<Expr>) -> Option<u8> {
+    match op {
+        Op::Read { noc, .. }
+        | Op::Write { noc, .. }
+        | Op::Multicast { noc, .. }
+        | Op::Zero { noc, .. }
+        | Op::Barrier { noc, .. }
+        | Op::SemaphoreSend { noc, .. }
+        | Op::SemaphoreMulticast { noc, .. } => Some(*noc),
+        _ => None,
+    }
+}
+
+pub(super) fn assign(program: &mut Program) {
+    let movers: Vec<usize> =
+        (0..program.kernels.len()).filter(|&at| program.kernels[at].role != Role::Compute).collect();
+    let mut sets_remotely = false;
+    for &at in &movers {
+        let kernel = &mut program.kernels[at];
+        let effects = ops(&kernel.body);
+        sets_remotely |= effects
+            .iter()
+            .any(|op| matches!(op, Op::SemaphoreSend { increment: false, .. } | Op::SemaphoreMulticast { .. }));
+        kernel.nocs = (0..2).filter(|&noc| effects.iter().any(|op| noc_of(op) == Some(noc))).collect();
+    }
+    // In Metalium's default mode a kernel has exactly one NoC, and the two kernels of a core have different ones.
+    for &at in &movers {
+        let kernel = &program.kernels[at];
+        let is_neighbour =
+            |other: &&Kernel| other.role != kernel.role && other.cores.iter().any(|core| kernel.cores.contains(core));
+        let taken: Vec<u8> = program.kernels.iter().filter(is_neighbour).flat_map(|other| other.nocs.clone()).collect();
+        if kernel.nocs.is_empty() {
+            let usual = u8::from(kernel.role == Role::Writer);
+            program.kernels[at].nocs = vec![if taken.contains(&usual) { 1 - usual } else { usual }];
+        }
+        let nocs = &program.kernels[at].nocs;
+        program.shares_nocs |= nocs.len() > 1 || taken.contains(&nocs[0]);
+    }
+    if sets_remotely {
+        program.buffers.push(Buffer { name: "staging".into(), pages: STAGING, depth: 1, memory: Memory::Staging });
+    }
+}

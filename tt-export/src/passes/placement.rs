@@ -1,0 +1,83 @@
+//! Leaves as few set-up calls as it can, as far out as it can.
+//!
+//! What a loop does not change is copied before it, and then every call whose effect already stands is removed. Only
+//! the second step has to be right for the kernel to be.
+
+use tt_kernel_ir::ir::Op;
+
+use super::flow::rewrite_with;
+use super::jumps::remove_empty_arms;
+use super::requirements::operand;
+use super::state::{PLAIN_PACKER, Part, State};
+use crate::program::tree::{Kind, Node, changes, ops, rewrite, walk};
+use crate::program::{Kernel, Resource, Setup, Sources, handle_expr};
+
+pub(super) fn place(kernel: &mut Kernel) {
+    let mut body = std::mem::take(&mut kernel.body);
+    rewrite(&mut body, &mut |node| {
+        let mut nodes: Vec<_> = invariant(&node).into_iter().map(|setup| Node::setup(setup, node.loc)).collect();
+        nodes.push(node);
+        nodes
+    });
+    if let Some(startup) = startup(kernel, &body) {
+        let restore = |loc| PLAIN_PACKER.map(|setup| Node::setup(setup, loc)).to_vec();
+        rewrite(&mut body, &mut |node| match node.kind {
+            Kind::Return => [restore(node.loc), vec![node]].concat(),
+            _ => vec![node],
+        });
+        body.insert(0, Node::setup(startup, kernel.loc));
+        body.extend(restore(kernel.loc));
+    }
+    rewrite_with(kernel, &mut body, State::default(), &mut |node, state| match &node.kind {
+        Kind::Setup(setup) if state.holds(setup) => Vec::new(),
+        _ => vec![node],
+    });
+    remove_empty_arms(&mut body);
+    kernel.body = body;
+}
+
+fn setups(block: &[Node]) -> Vec<&Setup> {
+    let mut found = Vec::new();
+    walk(block, &mut |node| {
+        if let Kind::Setup(setup) = &node.kind {
+            found.push(&**setup);
+        }
+    });
+    found
+}
+
+/// If `node` is a loop, the calls in it that nothing in it undoes.
+fn invariant(node: &Node) -> Vec<Setup> {
+    let Some((_, body)) = node.as_loop() else { return Vec::new() };
+    let (calls, mut state) = (setups(body), State::default());
+    calls.iter().for_each(|call| state.apply(call));
+    let mut standing: Vec<Setup> = Vec::new();
+    for &call in &calls {
+        let varies = call.operands().iter().any(|operand| changes(std::slice::from_ref(node), operand));
+        if state.holds(call) && !varies && !standing.contains(call) {
+            standing.push(call.clone());
+        }
+    }
+    for call in calls {
+        state.apply(call);
+        standing.retain(|setup| state.holds(setup));
+    }
+    standing.sort_by_key(Part::of);
+    standing
+}
+
+/// Starts the hardware with the formats that the kernel asks for first. A kernel that leaves DST alone needs none.
+fn startup(kernel: &Kernel, body: &[Node]) -> Option<Setup> {
+    let calls = setups(body);
+    if !calls.iter().any(|call| Part::of(call).is_some()) && !ops(body).contains(&&Op::Acquire) {
+        return None;
+    }
+    let sources = calls.iter().find_map(|call| if let Setup::Formats(sources) = call { Some(*sources) } else { None });
+    let out = calls.iter().find_map(|call| if let Setup::PackFormat(out) = call { Some(*out) } else { None });
+    let any_buffer = || {
+        let handle = kernel.handles.iter().position(|named| matches!(named.resource, Resource::Buffer(_)))?;
+        Some(operand(kernel, &handle_expr(handle)))
+    };
+    let out = out.or(sources.map(|sources| sources.a)).or_else(any_buffer)?;
+    Some(Setup::Startup { sources: sources.unwrap_or(Sources { a: out, b: out, swapped: false }), out })
+}

@@ -1,0 +1,115 @@
+//! What the set-up calls so far have left in the hardware, and how one call undoes another.
+
+use super::flow::Knowledge;
+use crate::program::tree::{Kind, Node, changes};
+use crate::program::{Axis, Kernel, Operand, Setup};
+
+/// A part of the configuration that one call sets. Hoisted calls run in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Part {
+    Formats,
+    Matrix,
+    Vector,
+    PackFormat,
+    Mask,
+    Accumulate,
+    Relu,
+}
+
+impl Part {
+    /// The part that `setup` sets. A call that has none is never moved or left out.
+    pub fn of(setup: &Setup) -> Option<Self> {
+        Some(match setup {
+            Setup::Formats(_) => Self::Formats,
+            Setup::Matrix { .. } | Setup::MatmulBlock { .. } => Self::Matrix,
+            Setup::Vector { .. } => Self::Vector,
+            Setup::PackFormat(_) => Self::PackFormat,
+            Setup::Mask(_) => Self::Mask,
+            Setup::Accumulate(_) => Self::Accumulate,
+            Setup::Relu(_) => Self::Relu,
+            _ => return None,
+        })
+    }
+}
+
+/// For each [`Part`], the call whose effect is known to stand.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct State([Option<Setup>; 7]);
+
+/// How a kernel finds the packer, and must leave it.
+pub(super) const PLAIN_PACKER: [Setup; 3] = [Setup::Mask(None), Setup::Accumulate(false), Setup::Relu(false)];
+
+/// Whether this init and one of the vector unit can stand together. The others share its address modes and its replay
+/// buffer.
+fn spares_vector_unit(init: &Setup) -> bool {
+    let Setup::Matrix { op, .. } = init else { return false };
+    ["tile_move_copy.h", "eltwise_binary.h", "bcast.h"].iter().any(|family| op.metalium().header.ends_with(family))
+}
+
+fn reduction(init: &Setup) -> Option<Axis> {
+    if let Setup::Matrix { op, .. } = init { Axis::of(*op) } else { None }
+}
+
+impl State {
+    pub fn holds(&self, setup: &Setup) -> bool {
+        Part::of(setup).is_some_and(|part| self.0[part as usize].as_ref() == Some(setup))
+    }
+
+    /// Takes in `setup`, which is left out if it already holds.
+    pub fn apply(&mut self, setup: &Setup) {
+        if self.holds(setup) {
+            return;
+        }
+        match setup {
+            Setup::Startup { sources, out } => {
+                self.set(Setup::Formats(*sources));
+                self.set(Setup::PackFormat(Operand { direct: false, ..*out }));
+                PLAIN_PACKER.into_iter().for_each(|setup| self.set(setup));
+            }
+            Setup::Formats(_) => self.forget(Part::Matrix, |_| true),
+            Setup::Matrix { .. } | Setup::MatmulBlock { .. } => {
+                self.forget(Part::Vector, |_| !spares_vector_unit(setup));
+                reduction(setup).into_iter().for_each(|axis| self.set(Setup::Mask(Some(axis))));
+            }
+            Setup::Vector { .. } => self.forget(Part::Matrix, |init| !spares_vector_unit(init)),
+            // The format and the accumulation share a register.
+            Setup::PackFormat(_) => self.forget(Part::Accumulate, |old| *old == Setup::Accumulate(true)),
+            // Clearing the mask is a reduction's uninit.
+            Setup::Mask(None) => self.forget(Part::Matrix, |init| reduction(init).is_some()),
+            Setup::BeginRelayout(_) | Setup::EndRelayout(_) => {
+                [Part::Matrix, Part::Vector].into_iter().for_each(|part| self.forget(part, |_| true));
+            }
+            _ => {}
+        }
+        self.set(setup.clone());
+    }
+
+    fn set(&mut self, setup: Setup) {
+        if let Some(part) = Part::of(&setup) {
+            self.0[part as usize] = Some(setup);
+        }
+    }
+
+    fn forget(&mut self, part: Part, undone: impl FnOnce(&Setup) -> bool) {
+        self.0[part as usize].take_if(|standing| undone(standing));
+    }
+}
+
+impl Knowledge for State {
+    fn meet(&mut self, other: &Self) {
+        for (own, other) in self.0.iter_mut().zip(&other.0) {
+            own.take_if(|own| other.as_ref() != Some(own));
+        }
+    }
+
+    fn step(&mut self, _: &Kernel, node: &Node) {
+        match &node.kind {
+            Kind::Setup(setup) => self.apply(setup),
+            _ if node.assigned().is_some() => {
+                let assignment = std::slice::from_ref(node);
+                self.forget(Part::Matrix, |init| init.operands().iter().any(|operand| changes(assignment, operand)));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Undoes the marks of lowering: copies, single-use temporaries, and values that only the dropped checks read.
+
+use tt_kernel_ir::ir::{Expr, Op, VarId};
+use tt_kernel_ir::scalar::{BinOp, Ty};
+
+use crate::program::Kernel;
+use crate::program::tree::{Kind, Node, any, changes, edit_inside_out, rewrite, walk, walk_mut};
+
+pub(super) fn tidy(kernel: &mut Kernel) {
+    loop {
+        remove_unread(kernel);
+        let (reads, writes) = (reads(kernel), kernel.writes());
+        let mut body = std::mem::take(&mut kernel.body);
+        let mut inliner = Inliner { kernel, reads, writes, changed: false };
+        inliner.block(&mut body);
+        let changed = inliner.changed;
+        kernel.body = body;
+        if !changed {
+            break;
+        }
+    }
+    pin_loop_bounds(kernel);
+    find_known(kernel);
+}
+
+fn reads(kernel: &Kernel) -> Vec<u32> {
+    let mut reads = vec![0; kernel.vars.len()];
+    walk(&kernel.body, &mut |node| {
+        node.for_each_read(&mut |var| {
+            // A variable that only feeds itself is as good as unread.
+            if !matches!(node.kind, Kind::Assign { var: target, .. } if target == var) {
+                reads[var as usize] += 1;
+            }
+        });
+    });
+    reads
+}
+
+fn remove_unread(kernel: &mut Kernel) {
+    let mut removed = true;
+    while std::mem::take(&mut removed) {
+        let reads = reads(kernel);
+        rewrite(&mut kernel.body, &mut |node| {
+            let idle = match &node.kind {
+                Kind::If { .. } | Kind::For { .. } | Kind::Block { .. } => node.blocks().iter().all(|b| b.is_empty()),
+                Kind::Assign { var, value, .. } if *value == Expr::Var(*var) => true,
+                _ => node.assigned().is_some_and(|var| reads[var as usize] == 0),
+            };
+            removed |= idle;
+            if idle { Vec::new() } else { vec![node] }
+        });
+    }
+}
+
+struct Inliner<'a> {
+    kernel: &'a mut Kernel,
+    reads: Vec<u32>,
+    writes: Vec<u32>,
+    changed: bool,
+}
+
+impl Inliner<'_> {
+    fn block(&mut self, block: &mut Vec<Node>) {
+        let mut position = 0;
+        while position < block.len() {
+            let (before, rest) = block.split_at_mut(position + 1);
+            if let Kind::Assign { var, index: None, value } = &before[position].kind
+                && self.inline(*var, value, rest)
+            {
+                block.remove(position);
+                self.changed = true;
+            } else {
+                block[position].blocks_mut().into_iter().for_each(|inner| self.block(inner));
+                position += 1;
+            }
+        }
+    }
+
+    /// Puts `value` in the place of `var` in the statements that follow its assignment, if that reads better.
+    fn inline(&mut self, var: VarId, value: &Expr, rest: &mut [Node]) -> bool {
+        let (declared, uses) = (self.kernel.var(var), self.reads[var as usize]);
+        let is_copy = matches!(value, Expr::Var(_)) || value.operands().is_empty() && !declared.kept;
+        if self.writes[var as usize] != 1 || !(is_copy || !declared.kept && uses == 1) {
+            return false;
+        }
+        let Some(span) = span_of_uses(var, uses, rest) else { return false };
+        let Some((last, earlier)) = span.split_last() else { return false };
+        // A statement reads its operands before it assigns, so the last use may change them.
+        if changes(earlier, value) || last.blocks().into_iter().any(|inner| changes(inner, value)) {
+            return false;
+        }
+        if !is_copy && any(span, &|node| repeats(node, var)) {
+            return false;
+        }
+        walk_mut(span, &mut |node| {
+            node.edit_exprs(&mut |expr| {
+                edit_inside_out(expr, &mut |inner| {
+                    if *inner == Expr::Var(var) {
+                        *inner = value.clone();
+                    }
+                });
+            });
+        });
+        if let Expr::Var(source) = *value {
+            self.inherit_name(source, var);
+            self.reads[source as usize] = (self.reads[source as usize] + uses).saturating_sub(1);
+        }
+        true
+    }
+
+    /// `let total = loaded;` leaves one variable, and it should be called `total`.
+    fn inherit_name(&mut self, source: VarId, copy: VarId) {
+        let is_argument = self.kernel.arguments.iter().any(|argument| argument.var == source);
+        let is_invented = ["loaded", "value", "holds"].contains(&self.kernel.var(source).name.as_str());
+        if self.reads[source as usize] == 1 && self.kernel.var(copy).kept && is_invented && !is_argument {
+            self.kernel.vars[source as usize].name = self.kernel.var(copy).name.clone();
+        }
+    }
+}
+
+/// The first statements of `block`, up to the last of all the `uses` of `var`.
+fn span_of_uses(var: VarId, uses: u32, block: &mut [Node]) -> Option<&mut [Node]> {
+    let mut seen = 0;
+    let last = block.iter().position(|node| {
+        walk(std::slice::from_ref(node), &mut |inner| inner.for_each_read(&mut |read| seen += u32::from(read == var)));
+        seen == uses
+    })?;
+    Some(&mut block[..=last])
+}
+
+/// Whether `node` reads `var` more than once for each time that it is reached.
+fn repeats(node: &Node, var: VarId) -> bool {
+    let reads_it = |node: &Node| {
+        let mut found = false;
+        node.for_each_read(&mut |read| found |= read == var);
+        found
+    };
+    matches!(node.as_op(), Some(Op::Matmul(_))) && reads_it(node)
+        || node.as_loop().is_some_and(|(_, body)| any(body, &reads_it))
+}
+
+/// A loop's bounds are evaluated once, so those that its body could change are copied first.
+fn pin_loop_bounds(kernel: &mut Kernel) {
+    let mut nodes = std::mem::take(&mut kernel.body);
+    rewrite(&mut nodes, &mut |mut node| {
+        let mut replacement = Vec::new();
+        if let Kind::For { var, end, step, body, .. } = &mut node.kind {
+            for (suffix, bound) in [("end", end), ("step", step)] {
+                if let Expr::Cast(Ty::U32, Ty::Usize, inner) = bound {
+                    *bound = (**inner).clone();
+                }
+                if changes(body, bound) || is_costly(bound) {
+                    let name = format!("{}_{suffix}", kernel.var(*var).name);
+                    let copy = kernel.new_var(name, bound.ty(&kernel.vars), None);
+                    replacement.push(Node::assign(copy, None, std::mem::replace(bound, Expr::Var(copy)), node.loc));
+                }
+            }
+        }
+        replacement.push(node);
+        replacement
+    });
+    kernel.body = nodes;
+}
+
+fn is_costly(expr: &Expr) -> bool {
+    !matches!(expr, Expr::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul, ..)) && !expr.operands().is_empty()
+        || expr.operands().iter().any(|operand| !operand.operands().is_empty())
+}
+
+fn find_known(kernel: &mut Kernel) {
+    let writes = kernel.writes();
+    for argument in &kernel.arguments {
+        if writes[argument.var as usize] == 1 && kernel.vars[argument.var as usize].len.is_none() {
+            kernel.known[argument.var as usize] = Some(argument.values.iter().map(|values| values[0]).collect());
+        }
+    }
+    let body = std::mem::take(&mut kernel.body);
+    walk(&body, &mut |node| {
+        if let Kind::Assign { var, index: None, value } = &node.kind
+            && writes[*var as usize] == 1
+        {
+            kernel.known[*var as usize] = kernel.values(value);
+        }
+    });
+    kernel.body = body;
+}

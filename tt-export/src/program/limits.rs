@@ -1,0 +1,94 @@
+//! What the model allows and TT-Metalium does not.
+
+use tt_kernel_ir::ir::{FormatRef, Inputs, Op, Role};
+use tt_kernel_ir::{Arch, Code, DataFormat, Diagnostic, Location, PageShape};
+use tt_runtime::__private::{Placed, PlacedTensor};
+use tt_runtime::{Placement, Result};
+
+use super::tree::{Kind, walk};
+use super::{Kernel, Memory, Pages, Program};
+
+/// Fails with what cannot be exported, where it stands and what to do.
+pub(crate) fn refuse(message: String, location: &Location, help: &str) -> Result<()> {
+    Err(Diagnostic::new(Code::NotExportable, message).label(location, "").help(help).into())
+}
+
+pub(super) fn check_launch(placed: &Placed<'_>) -> Result<()> {
+    let tensors = placed.tensors.iter().map(|tensor| (&tensor.name, Pages::of(tensor.raw).format, &tensor.location));
+    let buffers = placed.buffers.iter().map(|buffer| (&buffer.name, buffer.format, &buffer.location));
+    if let Some((name, _, location)) = tensors.chain(buffers).find(|(_, format, _)| *format == DataFormat::F16) {
+        return refuse(format!("`{name}` holds f16, which ttnn lacks"), location, "use `Bf16` or `F32`");
+    }
+    placed.tensors.iter().try_for_each(check_shards)
+}
+
+fn check_shards(tensor: &PlacedTensor<'_>) -> Result<()> {
+    let PlacedTensor { name, raw, location, .. } = tensor;
+    let (Placement::Sharded(_), PageShape::Row(shard_width)) = (raw.placement(), Pages::of(raw).shape) else {
+        return Ok(());
+    };
+    let width = raw.shape().last().copied().unwrap_or(1);
+    if width % shard_width as usize == 0 {
+        return Ok(());
+    }
+    refuse(
+        format!("ttnn cannot hold `{name}`: its rows of {width} elements do not divide into shards {shard_width} wide"),
+        location,
+        "choose a shard width that divides the tensor's, shard it by height, or use tiles",
+    )
+}
+
+pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()> {
+    let arch = program.board.arch();
+    program.kernels.iter().try_for_each(|kernel| check_kernel(kernel, arch))?;
+    let Some(kernel) = program.kernels.first() else {
+        let message = format!("`{}` has no kernel on any of its cores", program.name);
+        return Err(Diagnostic::new(Code::NotExportable, message).help("launch it where its `when` holds").into());
+    };
+    let location = kernel.location(kernel.loc);
+
+    let (count, most) = (program.buffers.len(), if arch == Arch::Wormhole { 32 } else { 64 });
+    if count > most {
+        let message = format!("`{}` needs {count} circular buffer indices, and {arch} has {most}", program.name);
+        let help = "use fewer buffers: each `Shard` also takes an index, as do remote sets and a buffer that both \
+                    `copy_direct` and another operation read";
+        return refuse(message, location, help);
+    }
+    let own = program.buffers.iter().filter(|buffer| matches!(buffer.memory, Memory::Own | Memory::Staging));
+    let bytes: u64 = own.map(|buffer| u64::from(buffer.depth) * u64::from(buffer.pages.stride)).sum();
+    let room = placed.device.l1_for_buffers().len() as u64;
+    if bytes > room {
+        let message =
+            format!("with the words that remote sets are sent from, the buffers need {bytes} bytes of {room}");
+        return refuse(message, location, "make a buffer one page smaller");
+    }
+    Ok(())
+}
+
+fn check_kernel(kernel: &Kernel, arch: Arch) -> Result<()> {
+    let (mut array_bytes, mut half_cast) = (0, None);
+    let bytes_of =
+        |var| kernel.var(var).len.map_or(0, |len| u64::from(len) * u64::from(kernel.var(var).ty.bits().div_ceil(8)));
+    walk(&kernel.body, &mut |node| match (&node.kind, node.as_op()) {
+        (Kind::Declare(var), _) => array_bytes = array_bytes.max(bytes_of(*var)),
+        (_, Some(Op::Math { inputs: Inputs::Formats(from, to), .. }))
+            if [from, to].contains(&&FormatRef::Fixed(DataFormat::F16)) =>
+        {
+            half_cast = Some(node.loc);
+        }
+        _ => {}
+    });
+    if let Some(loc) = half_cast {
+        return refuse("this `typecast` names f16, which ttnn lacks".into(), kernel.location(loc), "use `Bf16`");
+    }
+    let array_bytes = kernel.arguments.iter().map(|argument| bytes_of(argument.var)).fold(array_bytes, u64::max);
+    let private_ram = if kernel.role == Role::Compute { 2048 } else { 4096 } << u32::from(arch == Arch::Blackhole);
+    if array_bytes >= private_ram {
+        let (name, role) = (&kernel.name, kernel.role);
+        let message = format!(
+            "`{name}` has an array of {array_bytes} bytes, and a {role} has {private_ram} for all its variables"
+        );
+        return refuse(message, kernel.location(kernel.loc), "keep the table in a tensor, and read it into `Scratch`");
+    }
+    Ok(())
+}

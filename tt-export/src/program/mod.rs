@@ -1,0 +1,129 @@
+//! A launch in TT-Metalium's terms. The passes rewrite it, and the printers only spell it.
+
+mod import;
+mod kernel;
+mod limits;
+mod setup;
+pub(crate) mod tree;
+
+use tt_kernel_ir::ir::{Access, Expr};
+use tt_kernel_ir::scalar::{BinOp, Ty, Word};
+use tt_kernel_ir::{Core, DataFormat, Fidelity, PageShape};
+use tt_runtime::__private::{Placed, RawTensor};
+use tt_runtime::{Board, Placement, Result};
+
+pub(crate) use self::kernel::{Argument, Handle, Kernel, Named};
+pub(crate) use self::limits::refuse;
+pub(crate) use self::setup::{Axis, Operand, Relayout, Setup, Sources};
+use crate::passes;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    pub name: String,
+    pub board: Board,
+    pub cores: Vec<Core>,
+    /// The circular buffers, by their index.
+    pub buffers: Vec<Buffer>,
+    pub tensors: Vec<Tensor>,
+    /// The names of the semaphores, by their id.
+    pub semaphores: Vec<String>,
+    pub kernels: Vec<Kernel>,
+    pub fidelity: Fidelity,
+    pub bfp8_precise: bool,
+    /// The number of DRAM banks, if a kernel addresses a tensor by bank.
+    pub banks: Option<u32>,
+    /// The readers and writers need Metalium's dynamic NoC mode.
+    pub shares_nocs: bool,
+}
+
+/// How the pages of a buffer or tensor are encoded and spaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pages {
+    pub format: DataFormat,
+    pub shape: PageShape,
+    /// Bytes from one page to the next.
+    pub stride: u32,
+}
+
+impl Pages {
+    /// For memory whose encoding does not matter.
+    pub const PLACEHOLDER: Self = Self { format: DataFormat::Bf16, shape: PageShape::Tile, stride: 2048 };
+
+    fn of(tensor: &RawTensor) -> Self {
+        let (format, shape, stride) = tensor.page_layout();
+        Self { format, shape, stride }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Buffer {
+    pub name: String,
+    pub pages: Pages,
+    pub depth: u32,
+    pub memory: Memory,
+}
+
+/// What lies behind the index of a circular buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Memory {
+    /// L1 of its own.
+    Own,
+    /// This core's shard of a tensor.
+    Shard(usize),
+    /// The memory of another buffer.
+    Alias(usize),
+    /// The words that remote sets are sent from.
+    Staging,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tensor {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub pages: Pages,
+    pub placement: Placement,
+    pub access: Access,
+}
+
+/// An index into one of the lists of a [`Program`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Resource {
+    Buffer(usize),
+    Tensor(usize),
+    Semaphore(usize),
+}
+
+impl Program {
+    /// Translates a launch and runs every pass over it.
+    pub fn new(placed: &Placed<'_>) -> Result<Self> {
+        limits::check_launch(placed)?;
+        let mut program = import::import(placed);
+        passes::run(&mut program);
+        limits::check_program(&program, placed)?;
+        Ok(program)
+    }
+
+    /// The columns and rows of cores, from `(0, 0)`, that hold a kernel, a buffer or a shard.
+    pub fn extent(&self) -> (u32, u32) {
+        let shards = self.tensors.iter().filter_map(|tensor| match tensor.placement {
+            Placement::Sharded(sharding) => Some((sharding.cores.x.end, sharding.cores.y.end)),
+            _ => None,
+        });
+        let corners = self.cores.iter().map(|core| (core.x + 1, core.y + 1)).chain(shards);
+        corners.fold((1, 1), |(width, height), (x, y)| (width.max(x), height.max(y)))
+    }
+}
+
+/// The constant that stands for `handle`.
+pub(crate) fn handle_expr(handle: Handle) -> Expr {
+    Expr::Const(handle as Word, Ty::Resource)
+}
+
+/// An operator on two values of type `ty`. Adding 0 and multiplying by 1 are left out.
+pub(crate) fn binary(op: BinOp, ty: Ty, a: Expr, b: Expr) -> Expr {
+    match (op, a.constant(), b.constant()) {
+        (BinOp::Add, Some(0), _) | (BinOp::Mul, Some(1), _) => b,
+        (BinOp::Add, _, Some(0)) | (BinOp::Mul, _, Some(1)) => a,
+        _ => Expr::Binary(op, ty, Box::new([a, b]), 0),
+    }
+}

@@ -1,0 +1,8 @@
+//! Prints the host's side: the module that launches the kernels, and the script that compares them with the model.
+
+mod module;
+mod script;
+mod spelling;
+
+pub(crate) use self::module::Module;
+pub(crate) use self::script::{Script, expected_path, input_path};

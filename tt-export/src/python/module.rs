@@ -1,0 +1,218 @@
+//! The module whose one function launches the program through `ttnn.generic_op`.
+
+use tt_kernel_ir::ir::{Access, Role};
+use tt_kernel_ir::{Arch, Diagnostic};
+use tt_runtime::Result;
+
+use super::spelling::{boolean, cores, dtype, is_reserved, joined, spec};
+use crate::GENERATED;
+use crate::cpp::Source;
+use crate::names::{Namespace, comment, plain};
+use crate::program::{Kernel, Memory, Program, refuse};
+
+/// The imports and private functions of every module.
+const PREAMBLE: &str = include_str!("preamble.py");
+/// The run-time arguments, common and per core together, that Metalium holds for one kernel.
+const RUNTIME_WORDS: usize = 341;
+
+pub(crate) struct Module {
+    /// The name of its file, without `.py`. The suffix keeps it from hiding one of Python's own modules.
+    pub name: String,
+    pub function: String,
+    /// The function's parameter for each tensor.
+    pub tensors: Vec<String>,
+    pub text: String,
+}
+
+struct Writer<'a> {
+    program: &'a Program,
+    tensors: Vec<String>,
+    text: String,
+}
+
+impl Module {
+    pub fn new(program: &Program, sources: &[Source], undecided: Option<&Diagnostic>) -> Result<Self> {
+        let mut names = Namespace::new(is_reserved);
+        let tensors = program.tensors.iter().map(|tensor| names.claim(&tensor.name)).collect();
+        let function = Namespace::new(is_reserved).claim(&program.name);
+        let mut writer = Writer { program, tensors, text: String::new() };
+        writer.heading(undecided);
+        writer.tables(sources)?;
+        writer.function(&function, sources);
+        Ok(Self { name: format!("{}_op", plain(&program.name)), function, tensors: writer.tensors, text: writer.text })
+    }
+}
+
+impl Writer<'_> {
+    fn line(&mut self, depth: usize, text: impl AsRef<str>) {
+        self.text += format!("{}{}", "    ".repeat(depth), text.as_ref()).trim_end();
+        self.text.push('\n');
+    }
+
+    fn heading(&mut self, undecided: Option<&Diagnostic>) {
+        let Program { name, board, .. } = self.program;
+        self.line(0, format!("# {GENERATED}"));
+        self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.\n", comment(name)));
+        let Some(reason) = undecided else {
+            self.line(
+                0,
+                format!("It was verified to be safe on {}, for the cores, arguments and tensors below.", board.name()),
+            );
+            return self.line(0, format!("\"\"\"\n\n{PREAMBLE}\n"));
+        };
+        self.line(
+            0,
+            format!(
+                "Note: verification on {} found no mistake, but could not decide that there is none:",
+                board.name()
+            ),
+        );
+        self.line(0, comment(&reason.message));
+        reason.labels.iter().take(1).for_each(|label| self.line(0, comment(&format!("at {}", label.location))));
+        self.line(0, format!("\"\"\"\n\n{PREAMBLE}\n"));
+    }
+
+    fn tables(&mut self, sources: &[Source]) -> Result<()> {
+        let program = self.program;
+        self.line(0, "# What each tensor must be.");
+        self.line(0, "TENSORS = {");
+        for (tensor, name) in program.tensors.iter().zip(self.tensors.clone()) {
+            self.line(1, format!("\"{name}\": {},", spec(tensor)));
+        }
+        self.line(0, "}");
+        self.line(0, format!("_CORES = {}", cores(&program.cores)));
+        for (kernel, Source { name, signature, .. }) in program.kernels.iter().zip(sources) {
+            let (columns, rows) = if signature.coordinates { program.extent() } else { (0, 0) };
+            let count = signature.runtime_words() + (columns + rows) as usize;
+            if count > RUNTIME_WORDS {
+                let message =
+                    format!("`{}` needs {count} run-time arguments, and Metalium has {RUNTIME_WORDS}", kernel.name);
+                refuse(message, kernel.location(kernel.loc), "put what differs from core to core in a tensor")?;
+            }
+            if signature.per_core.is_empty() {
+                continue;
+            }
+            self.line(0, format!("\n# For each core: {}.", joined(signature.per_core.iter().map(|(name, _)| name))));
+            self.line(0, format!("_ARGS_OF_{} = {{", name.to_uppercase()));
+            let entries = kernel.cores.iter().enumerate().map(|(position, core)| {
+                format!("{core}: [{}],", joined(signature.per_core.iter().flat_map(|(_, words)| &words[position])))
+            });
+            let entries: Vec<_> = entries.collect();
+            let widest = entries.iter().map(String::len).max().unwrap_or(0);
+            entries.chunks((116 / (widest + 1)).clamp(1, 4)).for_each(|row| self.line(1, row.join(" ")));
+            self.line(0, "}");
+        }
+        Ok(())
+    }
+
+    /// The names of the tensors that the kernels may access in one of these ways.
+    fn accessed(&self, ways: &[Access]) -> Vec<String> {
+        let named = self.program.tensors.iter().zip(&self.tensors);
+        named.filter(|(tensor, _)| ways.contains(&tensor.access)).map(|(_, name)| name.clone()).collect()
+    }
+
+    fn function(&mut self, name: &str, sources: &[Source]) {
+        let program = self.program;
+        let (given, outputs) = (self.accessed(&[Access::Input, Access::InOut]), self.accessed(&[Access::Output]));
+        let written = self.accessed(&[Access::InOut, Access::Output]);
+        let optional = outputs.iter().map(String::as_str).chain(given.is_empty().then_some("device"));
+        let parameters = given.iter().cloned().chain(optional.map(|name| format!("{name}=None")));
+        self.line(0, format!("\n\ndef {name}({}):", joined(parameters)));
+        self.line(
+            1,
+            "\"\"\"Launches the program and returns what it writes. An output that is not given is allocated.\"\"\"",
+        );
+        let device = given
+            .first()
+            .map_or(format!("_device_of([{}], device)", joined(&outputs)), |first| format!("{first}.device()"));
+        self.line(1, format!("device = {device}"));
+        let arch = if program.board.arch() == Arch::Wormhole { "WORMHOLE_B0" } else { "BLACKHOLE" };
+        let (columns, rows) = program.extent();
+        let banks = program.banks.map(|banks| format!(", banks={banks}")).unwrap_or_default();
+        self.line(1, format!("_check_device(device, \"{arch}\", columns={columns}, rows={rows}{banks})"));
+        for name in given.iter().chain(&outputs) {
+            self.line(1, format!("{name} = _checked(\"{name}\", {name}, device)"));
+        }
+        if sources.iter().any(|source| source.signature.coordinates) {
+            self.line(1, format!("coordinates = _coordinates(device, columns={columns}, rows={rows})"));
+        }
+        self.resources();
+        self.line(1, "kernels = [");
+        program.kernels.iter().zip(sources).for_each(|(kernel, source)| self.kernel(kernel, source));
+        self.line(1, "]");
+        self.line(1, "program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=buffers)");
+        let all = joined(given.iter().chain(&outputs));
+        let all =
+            if program.tensors.len() < 2 { format!("_at_least_two([{all}], device)") } else { format!("[{all}]") };
+        self.line(1, format!("ttnn.generic_op({all}, program)"));
+        if !written.is_empty() {
+            self.line(1, format!("return {}", joined(written)));
+        }
+    }
+
+    fn resources(&mut self) {
+        let program = self.program;
+        self.line(1, "buffers = [");
+        for (index, buffer) in program.buffers.iter().enumerate() {
+            let aliases =
+                (0..program.buffers.len()).filter(|&other| program.buffers[other].memory == Memory::Alias(index));
+            let shard = match buffer.memory {
+                Memory::Alias(_) => continue,
+                Memory::Shard(tensor) => format!(", shard_of={}", self.tensors[tensor]),
+                Memory::Own | Memory::Staging => String::new(),
+            };
+            let (indices, format) = (joined([index].into_iter().chain(aliases)), dtype(buffer.pages.format));
+            let sizes = format!("page_size={}, pages={}", buffer.pages.stride, buffer.depth);
+            self.line(2, format!("_buffer([{indices}], {format}, {sizes}{shard}),  # {}", comment(&buffer.name)));
+        }
+        self.line(1, "]");
+        let names = comment(&joined(&program.semaphores));
+        let remark = if names.is_empty() { names } else { format!("  # {names}") };
+        self.line(1, format!("semaphores = _semaphores({}){remark}", program.semaphores.len()));
+    }
+
+    fn kernel(&mut self, kernel: &Kernel, Source { name, signature, .. }: &Source) {
+        let program = self.program;
+        self.line(2, "_kernel(");
+        self.line(3, format!("\"{name}.cpp\","));
+        self.line(
+            3,
+            if kernel.cores.len() == program.cores.len() { "_CORES".into() } else { cores(&kernel.cores) } + ",",
+        );
+        if kernel.role == Role::Compute {
+            let (wide, full_sync) = (boolean(kernel.dst.wide), boolean(kernel.dst.full_sync));
+            let (fidelity, precise, direct) = (program.fidelity, boolean(program.bfp8_precise), &kernel.direct);
+            let dst = format!("fp32_dest={wide}, full_sync={full_sync}");
+            self.line(
+                3,
+                format!("_compute(\"{fidelity:?}\", {dst}, bfp8_precise={precise}, unpack_to_dest={direct:?}),"),
+            );
+        } else {
+            let (processor, dynamic) = (u8::from(kernel.role == Role::Reader), boolean(program.shares_nocs));
+            let noc = if kernel.nocs.len() == 1 { kernel.nocs[0] } else { 1 - processor };
+            self.line(3, format!("_movement(\"RISCV_{processor}\", \"NOC_{noc}\", dynamic_noc={dynamic}),"));
+        }
+        if !signature.constants.is_empty() {
+            self.line(3, "constants=[");
+            signature
+                .constants
+                .iter()
+                .filter(|(_, words)| !words.is_empty())
+                .for_each(|(name, words)| self.line(4, format!("{},  # {name}", joined(words))));
+            self.line(3, "],");
+        }
+        if !signature.tensors.is_empty() {
+            self.line(
+                3,
+                format!("tensors=[{}],", joined(signature.tensors.iter().map(|&tensor| &self.tensors[tensor]))),
+            );
+        }
+        if signature.coordinates {
+            self.line(3, "coordinates=coordinates,");
+        }
+        if !signature.per_core.is_empty() {
+            self.line(3, format!("per_core=_ARGS_OF_{},", name.to_uppercase()));
+        }
+        self.line(2, "),");
+    }
+}

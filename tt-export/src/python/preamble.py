@@ -1,0 +1,140 @@
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import ttnn
+
+_KERNELS = Path(__file__).resolve().parent / "kernels"
+
+
+class Spec(NamedTuple):
+    """What the program was verified for."""
+
+    shape: list[int]
+    dtype: ttnn.DataType
+    layout: ttnn.Layout
+    memory_config: ttnn.MemoryConfig
+
+
+# The tensors by name, and the cores that hold the buffers and semaphores.
+TENSORS: dict[str, Spec]
+_CORES: ttnn.CoreRangeSet
+
+
+def _cores(*corners: tuple[int, int, int, int]) -> ttnn.CoreRangeSet:
+    ranges = [ttnn.CoreRange(ttnn.CoreCoord(x0, y0), ttnn.CoreCoord(x1, y1)) for x0, y0, x1, y1 in corners]
+    return ttnn.CoreRangeSet(ranges)
+
+
+def _sharded(scheme: str, cores: ttnn.CoreRangeSet, shape: list[int], order: str) -> ttnn.MemoryConfig:
+    shards = ttnn.ShardSpec(cores, shape, getattr(ttnn.ShardOrientation, order))
+    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, scheme), ttnn.BufferType.L1, shards)
+
+
+def _device_of(outputs: list[ttnn.Tensor | None], device: ttnn.MeshDevice | None) -> ttnn.MeshDevice:
+    device = next((tensor.device() for tensor in outputs if tensor is not None), device)
+    if device is None:
+        raise ValueError("this program has no input, so give it an output or the device")
+    return device
+
+
+def _check_device(device: ttnn.MeshDevice | None, arch: str, columns: int, rows: int, banks: int = 0) -> None:
+    if device is None:
+        raise ValueError("the tensors are on the host; move them with `ttnn.to_device`")
+    grid, fix = device.compute_with_storage_grid_size(), "export it again for this board"
+    if device.arch().name != arch:
+        raise ValueError(f"the program was verified for {arch}, and the device is {device.arch().name}; {fix}")
+    if grid.x < columns or grid.y < rows:
+        raise ValueError(f"the program needs {columns}x{rows} cores, and the device has {grid.x}x{grid.y}; {fix}")
+    if banks not in (0, device.dram_grid_size().x):
+        raise ValueError(f"the program needs {banks} DRAM banks, and the device has {device.dram_grid_size().x}; {fix}")
+
+
+def _checked(name: str, tensor: ttnn.Tensor | None, device: ttnn.MeshDevice) -> ttnn.Tensor:
+    shape, dtype, layout, memory = TENSORS[name]
+    if tensor is None:
+        return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, layout, device, memory)
+    if tensor.device() is None:
+        raise ValueError(f"`{name}` is on the host; move it with `ttnn.to_device`")
+    rank, found = max(len(shape), len(tensor.shape)), tensor.memory_config()
+    for what, wanted, given in (
+        ("shape", [1] * (rank - len(shape)) + shape, [1] * (rank - len(tensor.shape)) + list(tensor.shape)),
+        ("dtype", dtype, tensor.dtype),
+        ("layout", layout, tensor.layout),
+        ("memory", (memory.buffer_type, memory.memory_layout), (found.buffer_type, found.memory_layout)),
+        ("shards", memory.shard_spec, found.shard_spec),
+    ):
+        if wanted != given:
+            raise ValueError(f"`{name}` has {what} {given}, not {wanted}; convert it, or export the program for it")
+    return tensor
+
+
+def _coordinates(device: ttnn.MeshDevice, columns: int, rows: int) -> list[int]:
+    """The NoC coordinates of the logical columns and then of the rows, which depend on the card's harvesting."""
+    xs = [device.worker_core_from_logical_core(ttnn.CoreCoord(x, 0)).x for x in range(columns)]
+    return xs + [device.worker_core_from_logical_core(ttnn.CoreCoord(0, y)).y for y in range(rows)]
+
+
+def _buffer(
+    indices: list[int], dtype: ttnn.DataType, page_size: int, pages: int, shard_of: ttnn.Tensor | None = None
+) -> ttnn.CBDescriptor:
+    formats = [ttnn.CBFormatDescriptor(index, dtype, page_size) for index in indices]
+    if shard_of is None:
+        return ttnn.CBDescriptor(total_size=pages * page_size, core_ranges=_CORES, format_descriptors=formats)
+    buffer = ttnn.cb_descriptor_from_sharded_tensor(indices[0], shard_of, 0, pages * page_size, _CORES)
+    buffer.format_descriptors = formats
+    return buffer
+
+
+def _semaphores(count: int) -> list[ttnn.SemaphoreDescriptor]:
+    return [ttnn.SemaphoreDescriptor(id=number, core_ranges=_CORES, initial_value=0) for number in range(count)]
+
+
+def _movement(processor: str, noc: str, dynamic_noc: bool) -> ttnn.DataMovementConfigDescriptor:
+    mode = ttnn.NOC_MODE.DM_DYNAMIC_NOC if dynamic_noc else ttnn.NOC_MODE.DM_DEDICATED_NOC
+    return ttnn.DataMovementConfigDescriptor(getattr(ttnn.DataMovementProcessor, processor), getattr(ttnn.NOC, noc), mode)
+
+
+def _compute(
+    fidelity: str, fp32_dest: bool, full_sync: bool, bfp8_precise: bool, unpack_to_dest: list[int]
+) -> ttnn.ComputeConfigDescriptor:
+    config = ttnn.ComputeConfigDescriptor(
+        math_fidelity=getattr(ttnn.MathFidelity, fidelity),
+        math_approx_mode=False,
+        fp32_dest_acc_en=fp32_dest,
+        dst_full_sync_en=full_sync,
+        bfp8_pack_precise=bfp8_precise,
+    )
+    if unpack_to_dest:
+        direct, usual = ttnn.UnpackToDestMode.UnpackToDestFp32, ttnn.UnpackToDestMode.Default
+        config.unpack_to_dest_mode = [direct if index in unpack_to_dest else usual for index in range(64)]
+    return config
+
+
+def _kernel(
+    file: str,
+    cores: ttnn.CoreRangeSet,
+    config: ttnn.DataMovementConfigDescriptor | ttnn.ComputeConfigDescriptor,
+    constants: Sequence[int] = (),
+    tensors: Sequence[ttnn.Tensor] = (),
+    coordinates: Sequence[int] = (),
+    per_core: Mapping[tuple[int, int], list[int]] | None = None,
+) -> ttnn.KernelDescriptor:
+    accessors = [word for tensor in tensors for word in ttnn.TensorAccessorArgs(tensor).get_compile_time_args()]
+    runtime_args = ttnn.RuntimeArgs()
+    for (x, y), words in (per_core or {}).items():
+        runtime_args[x][y] = words
+    return ttnn.KernelDescriptor(
+        kernel_source=str((_KERNELS / file).resolve()),
+        core_ranges=cores,
+        compile_time_args=[*constants, *accessors],
+        runtime_args=runtime_args,
+        common_runtime_args=[*(tensor.buffer_address() for tensor in tensors), *coordinates],
+        config=config,
+    )
+
+
+def _at_least_two(tensors: list[ttnn.Tensor], device: ttnn.MeshDevice) -> list[ttnn.Tensor]:
+    """`generic_op` wants an input and an output."""
+    tensors = tensors or [ttnn.allocate_tensor_on_device(ttnn.Shape([32, 32]), ttnn.bfloat16, ttnn.TILE_LAYOUT, device)]
+    return tensors * 2

@@ -1,0 +1,148 @@
+"""Runs an exported program with ttnn, and fails unless its outputs agree with the model's.
+
+usage: run.py [FOLDER...]
+
+Each folder holds an export; the default is the one that this file is in. Outputs must agree bit for bit, apart from
+their padding. Where `run.json` gives a tensor a tolerance, an element may be off by that fraction of its own size plus
+the root mean square of the tensor.
+"""
+
+import ctypes
+import importlib.util
+import inspect
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ttnn
+from numpy.typing import NDArray
+
+WORD_TYPES = {"bf16": "<u2", "u16": "<u2", "f32": "<u4", "i32": "<u4", "u32": "<u4"}
+BLOCK_BITS = {"bfp8": 8, "bfp4": 4}
+BLOCK, EXPONENTS = 16, 64
+
+
+def host_bytes(tensor: ttnn.Tensor) -> NDArray[np.uint8]:
+    """A read-only view of a host tensor, in device layout."""
+    return np.from_dlpack(tensor.host_buffer().get_shard(ttnn.MeshCoordinate(0, 0)))
+
+
+def upload(data: bytes, spec: Any, device: ttnn.MeshDevice) -> ttnn.Tensor:
+    """A tensor of exactly these bytes. ttnn's constructors take values, and would round and pad them anew."""
+    description = (ttnn.Shape(spec.shape), spec.dtype, spec.layout, device, spec.memory_config)
+    host, tensor = ttnn.allocate_tensor_on_host(*description), ttnn.allocate_tensor_on_device(*description)
+    view = host_bytes(host)
+    if len(data) > view.nbytes:
+        raise ValueError(f"ttnn keeps {view.nbytes} bytes for {spec}, and the model {len(data)}")
+    ctypes.memmove(view.ctypes.data, data, len(data))
+    ttnn.copy_host_to_device_tensor(host, tensor)
+    return tensor
+
+
+def elements(data: bytes, tensor: dict[str, Any], shape: list[int]) -> NDArray[np.uint32]:
+    """The bits of each element that is not padding. Those of a block format have its exponent above its code."""
+    words: NDArray[Any]
+    if bits := BLOCK_BITS.get(tensor["format"]):
+        tiles = np.frombuffer(data, np.uint8).reshape(-1, EXPONENTS + 128 * bits).astype(np.uint32)
+        codes = tiles[:, EXPONENTS:]
+        if bits == 4:
+            codes = np.stack([codes << 4 & 0xF0, codes & 0xF0], -1).reshape(len(tiles), -1)
+        words = np.repeat(tiles[:, :EXPONENTS], BLOCK, 1) << 8 | codes
+    else:
+        words = np.frombuffer(data, WORD_TYPES[tensor["format"]]).astype(np.uint32)
+    if not tensor["tiled"]:
+        return words[: math.prod(shape)].reshape(shape)
+    height, width = [1, 1, *shape][-2:]
+    down, across = -(-height // 32), -(-width // 32)
+    faces = words.reshape(-1, down, across, 2, 2, 16, 16).transpose(0, 1, 3, 5, 2, 4, 6)
+    return faces.reshape(-1, 32 * down, 32 * across)[:, :height, :width].reshape(shape)
+
+
+def values(words: NDArray[np.uint32], data_format: str) -> NDArray[np.float64]:
+    numbers: NDArray[Any] = words
+    if data_format in BLOCK_BITS:
+        numbers = np.where(words & 0x80, -1.0, 1.0) * (words & 0x7F) * 2.0 ** ((words >> 8) - 133.0)
+    elif data_format in ("bf16", "f32"):
+        numbers = (words << np.uint32(16 if data_format == "bf16" else 0)).view(np.float32)
+    elif data_format == "i32":
+        numbers = words.view(np.int32)
+    return numbers.astype(np.float64)
+
+
+def compare(found: bytes, expected: bytes, tensor: dict[str, Any], shape: list[int]) -> tuple[bool, str]:
+    """Whether an output agrees with the model's, and a line that says how well."""
+    name, data_format, tolerance = tensor["name"], tensor["format"], tensor["tolerance"]
+    got, want = (elements(data[: len(expected)], tensor, shape or [1]) for data in (found, expected))
+    wrong = got != want
+    if not wrong.any():
+        return True, f"{name}: {want.size} values are identical"
+    a, b = values(got, data_format), values(want, data_format)
+    if tolerance:
+        finite = np.isfinite(b)
+        size = abs(b) + (np.sqrt(np.mean(b[finite] ** 2)) if finite.any() else 0)
+        if data_format in BLOCK_BITS:
+            size = np.maximum(size, 2.0 ** ((want >> 8) - 127.0))
+        slack = 1 if data_format in ("i32", "u32", "u16") else 0  # A conversion to an integer can tip over.
+        error = np.where(finite, np.maximum(abs(a - b) - slack, 0) / np.maximum(size, 1e-38), 0)
+        wrong &= ~np.where(finite, error <= tolerance, ~np.isfinite(a))
+        if not wrong.any():
+            return True, f"{name}: {want.size} values are within {error.max():.2g}, and {tolerance:.2g} is allowed"
+    first = tuple(int(index) for index in np.argwhere(wrong)[0])
+    example = f"{list(first)} is {a[first]} ({got[first]:#x}), and {b[first]} ({want[first]:#x}) in the model"
+    return False, f"{name}: {wrong.sum()} of {want.size} values differ; {example}"
+
+
+def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
+    """Whether the export in `folder` agrees with the model, and a line that says how well."""
+    recorded = json.loads((folder / "run.json").read_text())
+    spec = importlib.util.spec_from_file_location("exported", folder / recorded["module"])
+    if spec is None or spec.loader is None:
+        raise ValueError(f"{recorded['module']} is not a Python module")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+    tensors = {}
+    for tensor in recorded["tensors"]:
+        if "input" in tensor:
+            data = (folder / tensor["input"]).read_bytes()
+        else:
+            # Start from the opposite of every bit, so that an output that nothing writes cannot pass.
+            data = (~np.fromfile(folder / tensor["expected"], np.uint8)).tobytes()
+        tensors[tensor["name"]] = upload(data, module.TENSORS[tensor["name"]], device)
+    function = getattr(module, recorded["function"])
+    function(**tensors, **({"device": device} if "device" in inspect.signature(function).parameters else {}))
+    ttnn.synchronize_device(device)
+
+    results = []
+    for tensor in recorded["tensors"]:
+        if "expected" in tensor:
+            host, expected = tensors[tensor["name"]].cpu(), (folder / tensor["expected"]).read_bytes()
+            results.append(compare(host_bytes(host).tobytes(), expected, tensor, module.TENSORS[tensor["name"]].shape))
+    agrees = all(agrees for agrees, _ in results)
+    return agrees, "; ".join(line for good, line in results if good == agrees) or "it has no output"
+
+
+def main() -> int:
+    if any(argument.startswith("-") for argument in sys.argv[1:]):
+        print(__doc__)
+        return 2
+    folders = [Path(argument) for argument in sys.argv[1:]] or [Path(__file__).parent]
+    sys.dont_write_bytecode = True
+    device, failures = ttnn.open_device(device_id=0), 0
+    for folder in folders:
+        try:
+            with np.errstate(all="ignore"):
+                agrees, line = run(folder, device)
+        except (OSError, RuntimeError, ValueError) as error:
+            agrees, line = False, str(error).split("backtrace:")[0]
+        print(f"{'ok' if agrees else 'FAILED'} {folder}: {line}", flush=True)
+        failures += not agrees
+    ttnn.close_device(device)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,61 @@
+//! `run.py`, and the description of one recorded run that it reads.
+
+use tt_kernel_ir::PageShape;
+use tt_kernel_ir::ir::Access;
+
+use super::Module;
+use super::spelling::joined;
+use crate::GENERATED;
+use crate::cpp::Source;
+use crate::program::Program;
+use crate::tolerance::tolerances;
+
+pub(crate) struct Script {
+    /// The name that each tensor's files go by.
+    pub tensors: Vec<String>,
+    pub files: [(&'static str, String); 2],
+}
+
+pub(crate) fn input_path(tensor: &str) -> String {
+    format!("data/{tensor}.input.bin")
+}
+
+pub(crate) fn expected_path(tensor: &str) -> String {
+    format!("data/{tensor}.expected.bin")
+}
+
+impl Script {
+    /// Every string in the JSON is an identifier that the exporter has made plain, so none needs escaping.
+    pub fn new(program: &Program, sources: &[Source], module: Module) -> Self {
+        let tensors =
+            program.tensors.iter().zip(&module.tensors).zip(tolerances(program)).map(|((tensor, name), tolerance)| {
+                let (format, tiled) = (tensor.pages.format, tensor.pages.shape == PageShape::Tile);
+                let mut fields = vec![format!(r#""name": "{name}", "format": "{format}", "tiled": {tiled}"#)];
+                if tensor.access != Access::Output {
+                    fields.push(format!(r#""input": "{}""#, input_path(name)));
+                }
+                if tensor.access != Access::Input {
+                    fields.push(format!(r#""expected": "{}", "tolerance": {tolerance:?}"#, expected_path(name)));
+                }
+                fields.join(", ")
+            });
+        let kernels = program.kernels.iter().zip(sources).map(|(kernel, source)| {
+            let (name, role, dst) = (&source.name, kernel.role, kernel.dst);
+            let constants = joined(source.signature.constants.iter().flat_map(|(_, words)| words));
+            let modes = format!(r#""fp32_dest": {}, "full_sync": {}"#, dst.wide, dst.full_sync);
+            format!(r#""source": "kernels/{name}.cpp", "role": "{role}", "constants": [{constants}], {modes}"#)
+        });
+        let list =
+            |items: Vec<String>| items.iter().map(|item| format!("\n    {{{item}}}")).collect::<Vec<_>>().join(",");
+        let fields = [
+            format!(r#""module": "{}.py""#, module.name),
+            format!(r#""function": "{}""#, module.function),
+            format!(r#""chip": "{}""#, program.board.arch().to_string().to_lowercase()),
+            format!("\"tensors\": [{}\n  ]", list(tensors.collect())),
+            format!("\"kernels\": [{}\n  ]", list(kernels.collect())),
+        ];
+        let description = format!("{{\n  {}\n}}\n", fields.join(",\n  "));
+        let script = format!("# {GENERATED}\n{}", include_str!("run.py"));
+        Self { tensors: module.tensors, files: [("run.json", description), ("run.py", script)] }
+    }
+}

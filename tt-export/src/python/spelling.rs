@@ -1,0 +1,92 @@
+//! How Python and ttnn spell things.
+
+use tt_kernel_ir::{Core, Cores, DataFormat, PageShape, Span};
+use tt_runtime::{Orientation, Placement, ShardScheme};
+
+use crate::program::Tensor;
+
+/// The keywords, and the names that the module's function uses.
+const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from global \
+    if import in is lambda nonlocal not or pass raise return try while with yield \
+    annotations buffers coordinates device kernels program semaphores ttnn \
+    dict enumerate getattr int len list next range str tuple";
+
+pub(super) fn is_reserved(name: &str) -> bool {
+    RESERVED.split_whitespace().any(|word| word == name)
+}
+
+pub(super) fn boolean(value: bool) -> &'static str {
+    if value { "True" } else { "False" }
+}
+
+pub(super) fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn dtype(format: DataFormat) -> &'static str {
+    match format {
+        DataFormat::Bf16 => "ttnn.bfloat16",
+        DataFormat::F32 => "ttnn.float32",
+        DataFormat::Bfp8 => "ttnn.bfloat8_b",
+        DataFormat::Bfp4 => "ttnn.bfloat4_b",
+        DataFormat::I32 => "ttnn.int32",
+        DataFormat::U32 => "ttnn.uint32",
+        DataFormat::U16 => "ttnn.uint16",
+        DataFormat::F16 => unreachable!("f16 is refused before anything is printed"),
+    }
+}
+
+/// Covers `cores` with few rectangles: runs along each row, joined with equal runs above them.
+fn rectangles(cores: &[Core]) -> Vec<Cores> {
+    let mut sorted = cores.to_vec();
+    sorted.sort_by_key(|core| (core.y, core.x));
+    let mut covered: Vec<Cores> = Vec::new();
+    for run in sorted.chunk_by(|a, b| (a.x + 1, a.y) == (b.x, b.y)) {
+        let (x, y) = (Span::new(run[0].x, run[0].x + run.len() as u32), run[0].y);
+        match covered.iter_mut().find(|above| above.x == x && above.y.end == y) {
+            Some(above) => above.y.end += 1,
+            None => covered.push(Cores { x, y: Span::new(y, y + 1) }),
+        }
+    }
+    covered
+}
+
+fn core_ranges(rectangles: &[Cores]) -> String {
+    let corners = |Cores { x, y }: &Cores| format!("({}, {}, {}, {})", x.start, y.start, x.end - 1, y.end - 1);
+    format!("_cores({})", joined(rectangles.iter().map(corners)))
+}
+
+pub(super) fn cores(cores: &[Core]) -> String {
+    core_ranges(&rectangles(cores))
+}
+
+/// The tensor's entry in the module's `TENSORS`.
+pub(super) fn spec(tensor: &Tensor) -> String {
+    let layout = if tensor.pages.shape == PageShape::Tile { "TILE" } else { "ROW_MAJOR" };
+    let memory = match tensor.placement {
+        Placement::Sharded(sharding) => {
+            let scheme = match sharding.scheme {
+                ShardScheme::Height => "HEIGHT",
+                ShardScheme::Width => "WIDTH",
+                _ => "BLOCK",
+            };
+            let order = if sharding.orientation == Orientation::RowMajor { "ROW" } else { "COL" };
+            let (cores, shape) = (core_ranges(&[sharding.cores]), sharding.shape.unwrap_or_default());
+            format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\")")
+        }
+        Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
+        _ => "ttnn.DRAM_MEMORY_CONFIG".into(),
+    };
+    format!("Spec({:?}, {}, ttnn.{layout}_LAYOUT, {memory})", tensor.shape, dtype(tensor.pages.format))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cores_are_covered_exactly() {
+        let ragged: Vec<_> = Cores::grid(3, 2).iter().chain([Core::new(0, 2), Core::new(2, 2)]).collect();
+        assert_eq!(cores(&ragged), "_cores((0, 0, 2, 1), (0, 2, 0, 2), (2, 2, 2, 2))");
+    }
+}
