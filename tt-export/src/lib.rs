@@ -70,14 +70,14 @@ impl Export {
     ///
     /// It fails if the launch is faulty, or needs something that TT-Metalium lacks.
     pub fn new<'a>(device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Self> {
-        let placed = Placed::new(device, launch.as_ref())?;
+        let placed = program::place(device, launch.as_ref())?;
         Self::translate(&placed, launch.as_ref()).map(|(export, _)| export)
     }
 
     /// [`new`](Self::new), which then runs the launch as [`Device::run`] does, and adds its inputs, its outputs and a
     /// script `run.py` that holds TT-Metalium to those outputs.
     pub fn with_run<'a>(device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Self, Report)> {
-        let placed = Placed::new(device, launch.as_ref())?;
+        let placed = program::place(device, launch.as_ref())?;
         let (mut export, script) = Self::translate(&placed, launch.as_ref())?;
         let record = |export: &mut Self, skipped: Access, path: fn(&str) -> String| {
             for (tensor, name) in placed.tensors.iter().zip(&script.tensors).filter(|pair| pair.0.access != skipped) {

@@ -39,8 +39,10 @@ codes! {
     WrongCoordinate = 109,
     /// A write to an input, or a read from an output.
     TensorAccess = 110,
+    /// A fabric packet sent without a connection, or without a free slot.
+    NoSlot = 111,
 
-    /// A window or DST guard that is never closed.
+    /// A window, DST guard or connection that is never closed.
     LeftOpen = 201,
     /// A page used while a transfer is still filling it.
     ReadInFlight = 202,
@@ -104,6 +106,16 @@ codes! {
     OpenLink = 410,
     /// Not a mistake: something that `verify` cannot check without data.
     Undecided = 411,
+    /// A chip, link or routing plane that the fabric does not have, or a route that a connection cannot take.
+    NoRoute = 412,
+    /// A multicast whose chips lie in more than one mesh.
+    AcrossMeshes = 413,
+    /// Two connections to one router at once.
+    SharedChannel = 414,
+    /// A write to a chip that may not have started its launch.
+    EarlyWrite = 415,
+    /// Routers that wait for each other round a ring.
+    FabricDeadlock = 416,
 
     /// Two accesses to memory, one a write, that nothing orders.
     DataRace = 501,

@@ -14,6 +14,7 @@ mod diagnostic;
 mod format;
 mod grid;
 mod hardware;
+mod mesh;
 mod tile_op;
 
 pub use code::Code;
@@ -21,4 +22,5 @@ pub use diagnostic::{Diagnostic, Label, Location};
 pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
 pub use grid::{Core, Cores, Span};
 pub use hardware::{Arch, DstMode, Fidelity};
+pub use mesh::{ChipCoord, Direction, MeshId};
 pub use tile_op::{Effect, Metalium, Operands, PackMode, TileOp, Work};

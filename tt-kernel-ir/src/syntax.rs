@@ -193,6 +193,8 @@ pub enum Builtin {
     Swap,
     Replace,
     CoreNew,
+    ChipCoordNew,
+    MeshIdNew,
     SpanNew,
     CoresNew,
     CoresGrid,

@@ -3,9 +3,11 @@
 //! Open a [`Device`] for a [`Board`], and put [`Tensor`]s in its memory.
 
 mod chip;
+mod cluster;
 mod device;
 mod engine;
 mod error;
+mod fabric;
 mod launch;
 mod math;
 mod memory;
@@ -17,8 +19,10 @@ mod run;
 mod tensor;
 
 pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
+pub use cluster::Cluster;
 pub use device::Device;
 pub use error::{Error, Result};
+pub use fabric::{ChipId, MeshAxis, RoutingTables, Topology};
 pub use memory::{Bank, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
 pub use profile::Bottleneck;
 pub use report::Report;
@@ -27,6 +31,7 @@ pub use tensor::Tensor;
 pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, I32, Row, U16, U32};
 pub use tt_kernel::{BufferDef, CoreSet, Fidelity, Launch, PerCore, SemaphoreDef, split};
 pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};
+pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 
 /// What the exporter needs. It is not part of the API.
 #[doc(hidden)]

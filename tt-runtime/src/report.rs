@@ -13,6 +13,9 @@ use crate::profile::{Bottleneck, Page, Profile};
 ///
 /// It prints as a few lines: the predicted time, how busy the chip is, the bottleneck, and the source lines that
 /// stall most. Both give the same prediction, with any number of host threads.
+///
+/// For a launch on a [`Cluster`](crate::Cluster), the time is that of all chips, and the details are those of the chip
+/// that ends last.
 #[derive(Clone)]
 pub struct Report {
     profile: Arc<Profile>,

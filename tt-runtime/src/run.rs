@@ -40,28 +40,35 @@ impl Device {
     ///
     /// A launch that fails changes no tensor, and the device stays usable.
     pub fn run<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
-        let placed = Placed::new(self, launch.as_ref())?;
-        let inputs: Vec<_> = placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect();
-        let padding = if self.poison_padding() { Padding::Poison } else { Padding::Zero };
-        let (report, outputs) = run_with_data(&placed, Start { tensors: Some(&inputs), padding, echo: true })?;
-        if placed.settings.check_padding {
-            check_padding(&placed, &inputs)?;
-        }
-        for (tensor, pages) in placed.tensors.iter().zip(outputs) {
-            pages.into_iter().for_each(|pages| tensor.raw.replace_pages(pages));
-        }
-        Ok(report)
+        run(&Placed::new(self, launch.as_ref())?)
     }
 
     /// Checks a launch on its real cores and arguments, without tile math.
     ///
     /// It needs shapes and no data: tensors from [`alloc`](Self::alloc) will do, and take none of the host's memory.
     pub fn verify<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Verdict {
-        let start = Start { tensors: None, padding: Padding::Zero, echo: false };
-        match Placed::new(self, launch.as_ref()).and_then(|placed| engine::run(&placed, start)) {
-            Ok(outcome) => outcome.undecided.map_or(Verdict::Safe(outcome.report), Verdict::Undecided),
-            Err(error) => Verdict::Faulty(error),
-        }
+        verify(Placed::new(self, launch.as_ref()))
+    }
+}
+
+pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
+    let inputs: Vec<_> = placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect();
+    let padding = if placed.device.poison_padding() { Padding::Poison } else { Padding::Zero };
+    let (report, outputs) = run_with_data(placed, Start { tensors: Some(&inputs), padding, echo: true })?;
+    if placed.settings.check_padding {
+        check_padding(placed, &inputs)?;
+    }
+    for (tensor, pages) in placed.tensors.iter().zip(outputs) {
+        pages.into_iter().for_each(|pages| tensor.raw.replace_pages(pages));
+    }
+    Ok(report)
+}
+
+pub(crate) fn verify(placed: Result<Placed<'_>>) -> Verdict {
+    let start = Start { tensors: None, padding: Padding::Zero, echo: false };
+    match placed.and_then(|placed| engine::run(&placed, start)) {
+        Ok(outcome) => outcome.undecided.map_or(Verdict::Safe(outcome.report), Verdict::Undecided),
+        Err(error) => Verdict::Faulty(error),
     }
 }
 

@@ -3,7 +3,7 @@
 use tt_kernel_ir::ir::{FormatRef, Inputs, Op, Role};
 use tt_kernel_ir::{Arch, Code, DataFormat, Diagnostic, Location, PageShape};
 use tt_runtime::__private::{Placed, PlacedTensor};
-use tt_runtime::{Placement, Result};
+use tt_runtime::{Device, Launch, Placement, Result};
 
 use super::tree::{Kind, walk};
 use super::{Kernel, Memory, Pages, Program};
@@ -11,6 +11,16 @@ use super::{Kernel, Memory, Pages, Program};
 /// Fails with what cannot be exported, where it stands and what to do.
 pub(crate) fn refuse(message: String, location: &Location, help: &str) -> Result<()> {
     Err(Diagnostic::new(Code::NotExportable, message).label(location, "").help(help).into())
+}
+
+/// Resolves a launch, unless it spans chips.
+pub(crate) fn place<'a>(device: &Device, launch: &Launch<'a>) -> Result<Placed<'a>> {
+    let placed = Placed::resolve(device, launch)?;
+    if let Some((kernel, location)) = placed.fabric_user() {
+        let message = format!("`{kernel}` uses TT-Fabric, and fabric kernels cannot be exported");
+        refuse(message, location, "export the launches that stay on one chip, and join them with TT-NN's collectives")?;
+    }
+    Ok(placed)
 }
 
 pub(super) fn check_launch(placed: &Placed<'_>) -> Result<()> {

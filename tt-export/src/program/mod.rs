@@ -13,7 +13,7 @@ use tt_runtime::__private::{Placed, RawTensor};
 use tt_runtime::{Board, Placement, Result};
 
 pub(crate) use self::kernel::{Argument, Handle, Kernel, Named};
-pub(crate) use self::limits::refuse;
+pub(crate) use self::limits::{place, refuse};
 pub(crate) use self::setup::{Axis, Operand, Relayout, Setup, Sources};
 use crate::passes;
 

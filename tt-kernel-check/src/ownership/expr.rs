@@ -8,7 +8,7 @@ use super::value::{Guard, GuardKind, Held, Place, Source, Step, Value};
 use super::{Slot, Walk};
 use crate::LinkSource;
 
-const CLOSERS: [&str; 4] = ["push", "pop", "commit", "release"];
+const CLOSERS: [&str; 5] = ["push", "pop", "commit", "release", "close"];
 
 impl Walk<'_> {
     /// Evaluates `expr`, and moves out what it holds.
@@ -131,6 +131,7 @@ impl Walk<'_> {
         match name {
             "wait" => guard(GuardKind::Waited, place),
             "reserve" => guard(GuardKind::Reserved, place),
+            "connect" => guard(GuardKind::Connection, None),
             "acquire" => guard(GuardKind::Math, place),
             _ => Value::default(),
         }

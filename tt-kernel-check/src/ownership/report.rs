@@ -109,6 +109,7 @@ fn closing(kind: GuardKind) -> (&'static str, &'static str) {
     match kind {
         GuardKind::Reserved => ("push", "pushed"),
         GuardKind::Waited => ("pop", "popped"),
+        GuardKind::Connection => ("close", "closed"),
         GuardKind::Math | GuardKind::Packing => ("release", "released"),
     }
 }
@@ -128,13 +129,17 @@ impl Wording<'_> {
 
     fn left_open(&self, guard: &Guard, holder: Option<BindingId>, fate: Fate, closed: Option<SiteId>) -> Diagnostic {
         let (method, participle) = closing(guard.kind);
-        let is_window = method != "release";
-        let subject = match (holder, is_window) {
-            (Some(holder), true) => format!("the window `{}`", self.name(holder)),
-            (None, true) => "this window".into(),
-            (_, false) => "DST".into(),
+        let noun = match guard.kind {
+            GuardKind::Reserved | GuardKind::Waited => "window",
+            GuardKind::Math | GuardKind::Packing => "dst",
+            GuardKind::Connection => "connection",
         };
-        let name = holder.map_or(if is_window { "window" } else { "dst" }, |holder| self.name(holder));
+        let subject = match holder {
+            _ if noun == "dst" => "DST".into(),
+            Some(holder) => format!("the {noun} `{}`", self.name(holder)),
+            None => format!("this {noun}"),
+        };
+        let (name, is_window) = (holder.map_or(noun, |holder| self.name(holder)), noun == "window");
         let call = format!("`{name}{}.{method}()`", if guard.kind == GuardKind::Math { ".commit()" } else { "" });
         let error = |problem: &str| self.error(Code::LeftOpen, guard.opened, format!("{subject} {problem}"));
         let (never, not_always) = (format!("is never {participle}"), format!("is not {participle} on every path"));
@@ -161,6 +166,9 @@ impl Wording<'_> {
                 GuardKind::Math => {
                     format!("after the math, write `let {name} = {name}.commit();`, pack, and call `{name}.release()`")
                 }
+                GuardKind::Connection => {
+                    format!("call {call} after the last packet, or no later kernel can use the router")
+                }
                 GuardKind::Packing => format!("call {call} after the last `pack`"),
             }),
         }
@@ -178,6 +186,7 @@ impl Wording<'_> {
             "push" => "pushed",
             "pop" => "popped",
             "commit" => "committed",
+            "close" => "closed",
             _ => "released",
         };
         let is_window = matches!(closer, "push" | "pop");

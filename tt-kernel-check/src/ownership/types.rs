@@ -8,7 +8,8 @@ use crate::parse::{last_segment, plain};
 
 /// The DSL's types that may be dropped. Any other name may be an alias of a guard.
 const DROPPABLE: &str = "Noc Noc0 Noc1 NocCoord NocRect Transaction Semaphore Core Cores Span MatmulBlock DstRegs \
-                         Input Output InOut Shard Banks Bank TensorPage Remote Producer Consumer Local Scratch";
+                         Input Output InOut Shard Banks Bank TensorPage Remote Producer Consumer Local Scratch \
+                         Fabric ChipAddress ChipCoord MeshId Direction Route FreeSlot";
 
 /// A parameter or a result.
 pub(super) struct Declared<'a> {
@@ -30,6 +31,7 @@ impl Declared<'_> {
             Type::Named { name, arguments, .. } => match (name.as_str(), &arguments[..]) {
                 ("Reserved", _) => return guard(GuardKind::Reserved),
                 ("Waited", _) => return guard(GuardKind::Waited),
+                ("Connection", _) => return guard(GuardKind::Connection),
                 ("Dst", [Type::Named { name, .. }]) if name == "Pack" => return guard(GuardKind::Packing),
                 ("Dst", _) => return guard(GuardKind::Math),
                 _ if DROPPABLE.split_whitespace().any(|known| known == name) || self.is_clone(name) => {}

@@ -42,9 +42,10 @@ pub(super) enum GuardKind {
     Waited,
     Math,
     Packing,
+    Connection,
 }
 
-/// An open window, or DST while it is held.
+/// An open window or connection, or DST while it is held.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Guard {
     pub(super) kind: GuardKind,

@@ -45,6 +45,8 @@ impl Parser {
             ("" | "mem", "swap", _) => Builtin::Swap,
             ("" | "mem", "replace", _) => Builtin::Replace,
             ("Core", "new", _) => Builtin::CoreNew,
+            ("ChipCoord", "new", _) => Builtin::ChipCoordNew,
+            ("MeshId", "new", _) => Builtin::MeshIdNew,
             ("Span", "new", _) => Builtin::SpanNew,
             ("Span", "from", _) => Builtin::SpanFrom,
             ("Cores", "new", _) => Builtin::CoresNew,

@@ -142,6 +142,8 @@ impl Space {
                 .enumerate()
                 .flat_map(|(at, item)| self.rules(need, &format!("{name}.{at}"), item))
                 .collect(),
+            // Which chips exist is known only at launch.
+            Shape::ChipCoord | Shape::MeshId => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
             // The entries of a table depend on each other in ways that no sample could guess.
             Shape::Scalar(_) | Shape::Array(..) => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
         }

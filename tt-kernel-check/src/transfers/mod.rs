@@ -5,7 +5,7 @@
 
 mod report;
 
-use tt_kernel_ir::ir::{Barrier, Fact, Far, Loc, Op, ParamKind, Piece, Rect, Region, Side};
+use tt_kernel_ir::ir::{Barrier, FabricAction, Fact, Far, Loc, Op, Packet, ParamKind, Piece, Rect, Region, Side};
 use tt_kernel_ir::scalar::Word;
 
 use crate::term::Term;
@@ -181,6 +181,12 @@ impl<E> Issue<'_, E> {
             }
             Op::SemaphoreMulticast { noc, cores, .. } if self.coverage(cores).1 => {
                 self.start(("multicast_set", *noc, &None), Activity::Signals, None, Barrier::Flush);
+            }
+            Op::Fabric(op) => {
+                if let FabricAction::Send(Packet { from: Some(from), to, .. }) = &op.action {
+                    let name = if to.len() > 1 { "scatter" } else { "write" };
+                    self.start((name, op.noc, &None), Activity::Sends, Some(from), Barrier::Flush);
+                }
             }
             Op::Barrier { noc, id, kind } => {
                 self.in_flight.barrier(*kind, *noc, id.as_ref().map(|id| operands.term(id)), self.loc);

@@ -97,6 +97,8 @@ impl Scope {
                 _,
             ) => Some(Shape::Array(Box::new(self.shape(elem, depth)?), len.base10_parse().ok()?)),
             (_, "Core") => Some(Shape::Core),
+            (_, "ChipCoord") => Some(Shape::ChipCoord),
+            (_, "MeshId") => Some(Shape::MeshId),
             (_, "Cores") => Some(Shape::Cores),
             (_, "Span") => Some(Shape::Span),
             _ => Ty::from_name(&name).map(Shape::Scalar),
@@ -124,6 +126,7 @@ impl Scope {
                 "<1>" => ParamKind::Noc(1),
                 _ => ParamKind::Noc(ParamKind::GENERIC_NOC),
             }),
+            "Fabric" => processor(ParamKind::Fabric),
             "DstRegs" => {
                 let choice = |at: usize, names: [&str; 2]| match arguments.get(at) {
                     Some(ty) => names.iter().position(|name| self.resolve(ty).1 == *name).map(|found| found == 1),

@@ -4,6 +4,7 @@
 //! buffer is a number that may be chosen at run time.
 
 mod expr;
+mod fabric;
 mod op;
 mod param;
 mod print;
@@ -11,6 +12,7 @@ mod program;
 pub(crate) mod simplify;
 
 pub use expr::{Axis, Expr, Fact};
+pub use fabric::{Channel, FABRIC_WORDS, FabricAction, FabricOp, Increment, Packet, Route, RouteKind};
 pub use op::{Barrier, Bounded, Far, FormatRef, Inputs, MatmulBlock, Op, Piece, Rect, Region, Side, Tile};
 pub use param::{Access, End, PageType, Param, ParamKind, Shape, View};
 pub use program::{BufferDecl, Formula, Kernel, Program, Role};

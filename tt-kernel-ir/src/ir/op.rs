@@ -1,7 +1,7 @@
 //! The effects of a kernel. `E` is an operand: an expression in the IR, a register once compiled.
 #![allow(missing_docs, reason = "each type and variant explains its fields")]
 
-use super::VarId;
+use super::{FabricOp, VarId};
 use crate::scalar::Ty;
 use crate::syntax::Style;
 use crate::{DataFormat, PackMode, TileOp};
@@ -219,6 +219,9 @@ pub enum Op<E> {
         value: E,
     },
 
+    /// Connects to a router, waits for a slot, sends a packet or closes.
+    Fabric(Box<FabricOp<E>>),
+
     /// Loads the one element of `from`: its value, or with `raw` its bits.
     Load {
         to: VarId,
@@ -280,7 +283,7 @@ pub enum Op<E> {
     },
 }
 
-type Mapper<'a, E, T> = &'a mut dyn FnMut(&E) -> T;
+pub(super) type Mapper<'a, E, T> = &'a mut dyn FnMut(&E) -> T;
 
 impl<E> Region<E> {
     /// The same region with other operands.
@@ -399,6 +402,7 @@ impl<E> Op<E> {
             }
             Load { to, from, raw } => Load { to: *to, from: from.map(f), raw: *raw },
             Store { to, value, raw } => Store { to: to.map(f), value: f(value), raw: *raw },
+            Fabric(op) => Fabric(Box::new(op.map(f))),
             Acquire => Acquire,
             Commit => Commit,
             Release => Release,

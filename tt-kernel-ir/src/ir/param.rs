@@ -25,6 +25,8 @@ pub struct Param {
 pub enum ParamKind {
     /// NoC 0 or NoC 1.
     Noc(u8),
+    /// TT-Fabric. Its words are [`FABRIC_WORDS`](super::FABRIC_WORDS).
+    Fabric,
     /// The DST registers.
     Dst(DstMode),
     /// Plain data.
@@ -113,6 +115,10 @@ pub enum Shape {
     Span,
     /// The span `x`, then the span `y`.
     Cores,
+    /// `row`, `column`.
+    ChipCoord,
+    /// `index`.
+    MeshId,
     /// A tuple.
     Tuple(Vec<Shape>),
     /// An array.
@@ -124,7 +130,8 @@ impl Shape {
     pub fn types(&self) -> Vec<Ty> {
         match self {
             Self::Scalar(ty) => vec![*ty],
-            Self::Core | Self::Span => vec![Ty::U32; 2],
+            Self::MeshId => vec![Ty::U32],
+            Self::Core | Self::Span | Self::ChipCoord => vec![Ty::U32; 2],
             Self::Cores => vec![Ty::U32; 4],
             Self::Tuple(items) => items.iter().flat_map(Self::types).collect(),
             Self::Array(item, len) => item.types().repeat(*len as usize),
@@ -140,6 +147,8 @@ impl Shape {
         match self {
             Self::Scalar(ty) => words.next().map(|word| ty.show(word)).unwrap_or_default(),
             Self::Core => format!("({})", list(&mut [&number; 2].into_iter(), ", ")),
+            Self::ChipCoord => format!("[{}]", list(&mut [&number; 2].into_iter(), ", ")),
+            Self::MeshId => number.show(words),
             Self::Span => list(&mut [&number; 2].into_iter(), ".."),
             Self::Cores => format!("({})", list(&mut [&Self::Span; 2].into_iter(), ", ")),
             Self::Tuple(items) => format!("({})", list(&mut items.iter(), ", ")),

@@ -139,6 +139,7 @@ impl<'a> Printer<'a> {
             Op::SemaphoreMulticast { noc, semaphore, cores, value } => {
                 format!("noc{noc}.multicast_set {semaphore} on {cores}, {value}")
             }
+            Op::Fabric(op) => op.to_string(),
             Op::Load { to, from, raw } => format!("{} = load{} {from}", self.names[*to as usize], bits(raw)),
             Op::Store { to, value, raw } => format!("store{} {value} -> {to}", bits(raw)),
             Op::Acquire => "acquire".into(),

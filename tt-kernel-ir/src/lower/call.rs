@@ -97,6 +97,8 @@ impl Lowering {
                 previous
             }
             (Builtin::CoreNew, [x, y]) => Value::of(Kind::Core, [self.u32(x)?, self.u32(y)?]),
+            (Builtin::ChipCoordNew, [row, column]) => Value::of(Kind::ChipCoord, [self.u32(row)?, self.u32(column)?]),
+            (Builtin::MeshIdNew, [index]) => Value::of(Kind::MeshId, [self.u32(index)?]),
             (Builtin::SpanNew, [start, end]) => Value::of(Kind::Span, [self.u32(start)?, self.u32(end)?]),
             (Builtin::SpanFrom, [range]) => self.span(range)?,
             (Builtin::CoresNew, [x, y]) => cores(self.span(x)?, self.span(y)?),

@@ -56,6 +56,18 @@ const HANDLE_METHODS: &[&str] = &[
     "multicast_set",
     "wait_eq",
     "wait_min",
+    "mesh",
+    "chip",
+    "planes",
+    "hops",
+    "line",
+    "sparse",
+    "connect",
+    "slot",
+    "close",
+    "scatter",
+    "write_then_increment",
+    "unflushed",
     "store",
     "store_bits",
     "fill",
@@ -199,6 +211,9 @@ impl Lowering {
         let lowered = match kind {
             Noc(noc) | Transaction(noc) => self.noc_method(noc, call),
             Semaphore | NocRect | Tensor(_) | TensorPage | Bank => self.address_method(kind, call),
+            Fabric => self.fabric_method(call),
+            Connection(noc) => Ok(self.connection_method(noc, call)),
+            FreeSlot(noc) => self.slot_method(noc, call),
             DstRegs | Math | Packing | Slot | PackSlot => self.compute_method(kind, call),
             _ => self.buffer_method(kind, call),
         };
@@ -226,7 +241,7 @@ impl Lowering {
         let len = if let Value::Array(len, _) = receiver { *len } else { 0 };
         Some(match (receiver.kind(), call.name, call.arguments) {
             (Some(Kind::Cores), ..) => return self.rectangle_method(call).transpose(),
-            (Some(Kind::Tuple | Kind::Core | Kind::MatmulBlock), ..) => return None,
+            (Some(Kind::Tuple | Kind::Core | Kind::ChipCoord | Kind::MeshId | Kind::MatmulBlock), ..) => return None,
             (Some(Kind::Span), "len", []) => Ok(Value::Scalar(self.span_len(receiver))),
             (_, "len", []) => self.count(receiver).map(Value::Scalar),
             (_, "is_empty", []) => self

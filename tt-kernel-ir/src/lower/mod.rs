@@ -9,6 +9,7 @@ mod compute;
 mod control;
 mod derived;
 mod expr;
+mod fabric;
 mod infer;
 mod method;
 mod movement;

@@ -126,7 +126,7 @@ impl Lowering {
         Ok(Rect { x0, x1, y0, y1 })
     }
 
-    fn far(&mut self, value: &Value) -> Lower<Far<Expr>> {
+    pub(super) fn far(&mut self, value: &Value) -> Lower<Far<Expr>> {
         let [tensor, a, b, c] = value.leaves();
         Ok(match (value.kind(), value.referent().parts()) {
             (Some(Kind::TensorPage), _) => Far::Page { tensor, page: a, offset: b, len: c },

@@ -4,7 +4,7 @@ use super::Lowering;
 use super::pages::fact;
 use super::value::{Kind, Value};
 use crate::DataFormat;
-use crate::ir::{Access, End, Expr, Fact, PageType, Param, ParamKind, Shape, Side, VarId, View};
+use crate::ir::{Access, End, Expr, FABRIC_WORDS, Fact, PageType, Param, ParamKind, Shape, Side, VarId, View};
 use crate::scalar::{Ty, UNKNOWN, Word};
 use crate::syntax::{Function, Pattern, Type};
 
@@ -30,7 +30,9 @@ impl Lowering {
                 value = self.borrow(value, *mutable, false);
             }
             match (pattern, kind) {
-                (Pattern::Bind(binding), ParamKind::Value(_)) => self.frame.bindings[*binding as usize] = Some(value),
+                (Pattern::Bind(binding), ParamKind::Value(_) | ParamKind::Fabric) => {
+                    self.frame.bindings[*binding as usize] = Some(value)
+                }
                 _ => self.bind(pattern, &value),
             }
         }
@@ -51,6 +53,11 @@ impl Lowering {
         let whole = |side, page| Value::of(Kind::Whole(side, element_type(page)), [resource.clone()]);
         match *kind {
             ParamKind::Noc(noc) => Value::of(Kind::Noc(noc), []),
+            ParamKind::Fabric => {
+                let value = self.allocate_like(name, &Value::of(Kind::Fabric, FABRIC_WORDS.map(|_| Expr::u32(0))));
+                list_words(&value, 0, words);
+                value
+            }
             ParamKind::Dst(mode) => Value::of(Kind::DstRegs, [Expr::u32(mode.capacity())]),
             ParamKind::Value(ref shape) => {
                 let value = self.allocate_like(name, &outline(shape));
@@ -117,6 +124,8 @@ fn outline(shape: &Shape) -> Value {
     match shape {
         Shape::Scalar(ty) => Value::Scalar(Expr::Const(0, *ty)),
         Shape::Core => pair(Kind::Core),
+        Shape::ChipCoord => pair(Kind::ChipCoord),
+        Shape::MeshId => Value::of(Kind::MeshId, [Expr::u32(0)]),
         Shape::Span => pair(Kind::Span),
         Shape::Cores => Value::Struct(Kind::Cores, vec![pair(Kind::Span), pair(Kind::Span)]),
         Shape::Tuple(items) => Value::Struct(Kind::Tuple, items.iter().map(outline).collect()),

@@ -29,6 +29,8 @@ impl Lowering {
             Value::Scalar(scalar) => return out.push(Piece::Scalar(scalar.clone(), self.ty(scalar), style)),
             Value::Struct(Kind::Tuple, parts) if parts.len() == 1 => (["(", "", ",)"], parts.clone()),
             Value::Struct(Kind::Tuple | Kind::Core | Kind::Cores, parts) => (["(", ", ", ")"], parts.clone()),
+            Value::Struct(Kind::ChipCoord, parts) => (["[", ", ", "]"], parts.clone()),
+            Value::Struct(Kind::MeshId, parts) => (["mesh ", "", ""], parts.clone()),
             Value::Struct(Kind::Span | Kind::HALF_OPEN, parts) => (["", "..", ""], parts.clone()),
             Value::Array(len, _) => {
                 let items = (0..*len).map(|index| self.element(value, &Expr::Const(Word::from(index), Ty::Usize)));

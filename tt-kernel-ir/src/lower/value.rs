@@ -1,6 +1,6 @@
 //! What an expression is during lowering: a tree whose leaves are scalar expressions.
 
-use crate::ir::{Expr, Side, View};
+use crate::ir::{Expr, FABRIC_WORDS, Side, View};
 use crate::scalar::Ty;
 
 #[derive(Clone, Debug)]
@@ -36,6 +36,10 @@ pub(super) enum Kind {
     Span,
     /// The spans `x` and `y`.
     Cores,
+    /// `row`, `column`.
+    ChipCoord,
+    /// `index`.
+    MeshId,
     /// `rows`, `inner`, `columns`, `b_stride`.
     MatmulBlock,
     /// The bounds that it has.
@@ -68,6 +72,17 @@ pub(super) enum Kind {
     Bank,
     /// A resource, `bank`, `first`, `count`.
     BankPages,
+
+    /// The [`FABRIC_WORDS`].
+    Fabric,
+    /// `mesh`, `row`, `column`.
+    ChipAddress,
+    /// The kind and operands of an [`ir::Route`](crate::ir::Route).
+    Route,
+    /// The fields of a [`Channel`](crate::ir::Channel).
+    Connection(u8),
+    /// Those of its connection, and whether an increment flushes.
+    FreeSlot(u8),
 
     /// A resource.
     Endpoint(Side, Ty),
@@ -103,6 +118,8 @@ impl Kind {
     pub(super) fn of_struct(name: &str) -> Option<Self> {
         Some(match name {
             "Core" => Self::Core,
+            "ChipCoord" => Self::ChipCoord,
+            "MeshId" => Self::MeshId,
             "Span" => Self::Span,
             "Cores" => Self::Cores,
             "MatmulBlock" => Self::MatmulBlock,
@@ -116,6 +133,8 @@ impl Kind {
             Self::Core | Self::Cores => &["x", "y"],
             Self::Span | Self::HALF_OPEN => &["start", "end"],
             Self::MatmulBlock => &["rows", "inner", "columns", "b_stride"],
+            Self::ChipCoord => &["row", "column"],
+            Self::MeshId => &["index"],
             Self::Local => &["producer", "consumer"],
             _ => &[],
         }
@@ -125,6 +144,9 @@ impl Kind {
     pub(super) fn suffix(self, index: usize) -> String {
         let names: &[&str] = match self {
             Self::NocCoord | Self::NocRect => &["x", "y"],
+            Self::Fabric => &FABRIC_WORDS,
+            Self::ChipAddress => &FABRIC_WORDS[..3],
+            Self::Connection(_) | Self::FreeSlot(_) => &["side", "mesh", "row", "column", "plane", "flush"],
             Self::Window(..) => &["buffer", "pages"],
             Self::Pages(..) => &["buffer", "first", "pages"],
             Self::Page(..) | Self::TensorPage => &["of", "page", "offset", "len"],
@@ -138,7 +160,10 @@ impl Kind {
     /// Whether this is a type of the DSL, all of whose methods lowering knows.
     pub(super) fn is_handle(self) -> bool {
         use Kind::*;
-        !matches!(self, Tuple | Core | Span | Cores | MatmulBlock | Range { .. } | StepBy | Rev | Enumerate)
+        !matches!(
+            self,
+            Tuple | Core | Span | Cores | ChipCoord | MeshId | MatmulBlock | Range { .. } | StepBy | Rev | Enumerate
+        )
     }
 }
 

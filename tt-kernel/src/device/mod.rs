@@ -3,6 +3,7 @@
 
 pub(crate) mod buffer;
 pub(crate) mod dst;
+pub(crate) mod fabric;
 pub(crate) mod format;
 pub(crate) mod noc;
 pub(crate) mod page;

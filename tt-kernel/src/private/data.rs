@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::{ParamKind, Shape};
 use tt_kernel_ir::scalar::{Ty, Word, from_float};
 use tt_kernel_ir::syntax::Link;
 
-use crate::{Core, Cores, Span};
+use crate::{ChipCoord, Core, Cores, Direction, MeshId, Span};
 
 /// A value that can travel from the host to a kernel.
 #[diagnostic::on_unimplemented(
@@ -57,6 +57,9 @@ data! {
     [] f32: Shape::Scalar(Ty::F32), |value, words| words.push(from_float((*value).into()));
     [] f64: Shape::Scalar(Ty::F64), |value, words| words.push(from_float(*value));
     [] Core: Shape::Core, |core, words| (core.x, core.y).words(words);
+    [] ChipCoord: Shape::ChipCoord, |chip, words| (chip.row, chip.column).words(words);
+    [] MeshId: Shape::MeshId, |mesh, words| mesh.index.words(words);
+    [] Direction: Shape::Scalar(Ty::U32), |direction, words| words.push(*direction as Word);
     [] Span: Shape::Span, |span, words| (span.start, span.end).words(words);
     [] Cores: Shape::Cores, |cores, words| (cores.x, cores.y).words(words);
     [T: Data, const N: usize] [T; N]: Shape::Array(Box::new(T::shape()), N as u32),

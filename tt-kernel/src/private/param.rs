@@ -63,6 +63,7 @@ macro_rules! params {
 params! {
     MovementParam: [] Noc0 => ParamKind::Noc(0);
     MovementParam: [] Noc1 => ParamKind::Noc(1);
+    MovementParam: [] Fabric => ParamKind::Fabric;
     MovementParam: [] Semaphore => ParamKind::Semaphore;
     MovementParam: [P: Page] Input<P> => tensor::<Self>(View::Pages);
     MovementParam: [P: Page] Output<P> => tensor::<Self>(View::Pages);

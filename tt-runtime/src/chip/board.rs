@@ -44,6 +44,9 @@ impl Board {
     /// Every board that has a name.
     pub const ALL: &[Self] = &[Self::N150, Self::N300, Self::P100A, Self::P150, Self::P150_FULL];
 
+    /// One of the Wormholes of a Galaxy, with 80 live cores, of which programs use 8x9.
+    pub(crate) const GALAXY: Self = Self::product("galaxy", Arch::Wormhole, 0, Cores::grid(8, 9));
+
     const fn product(name: &'static str, arch: Arch, harvested_lines: u32, grid: Cores) -> Self {
         Self { name, arch, harvested_lines, harvested_bank: None, grid }
     }
@@ -133,6 +136,11 @@ impl Board {
         let board = Self { harvested_lines, ..self };
         let (columns, rows) = board.live_size();
         board.with_grid(self.grid.width().min(columns), self.grid.height().min(rows))
+    }
+
+    /// A p100a has no Ethernet.
+    pub(crate) fn has_ethernet(self) -> bool {
+        self.name != Self::P100A.name
     }
 
     pub(super) const fn spec(self) -> &'static Spec {

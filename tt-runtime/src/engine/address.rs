@@ -59,8 +59,14 @@ impl<'p> Turn<'_, 'p> {
 
     /// The position in the launch of a core that must have the buffer or semaphore `name`.
     pub fn position_of(&self, core: Core, name: &str) -> Flow<u32> {
-        self.world.position(core).map_or_else(
+        self.position_on(self.task.kernel.chip, core, name)
+    }
+
+    /// The same for a core of chip number `chip`.
+    pub fn position_on(&self, chip: u32, core: Core, name: &str) -> Flow<u32> {
+        self.world.position(chip, core).map_or_else(
             || {
+                let core = format!("{core}{}", self.world.placed.of_chip(chip));
                 let message = format!("this reaches core {core}, which is not in the launch and so has no `{name}`");
                 fail(
                     Code::MissingOnCore,

@@ -1,10 +1,9 @@
 //! When no event is left and some kernel has not ended: who waits for whom, and which wait is the cause.
 
-use tt_kernel_ir::ir::{Loc, Op, ParamKind, Side};
+use tt_kernel_ir::ir::{FabricAction, Loc, Op, Packet, ParamKind, Side};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
-use super::faults::show_cores;
 use super::task::{State, Task, Wait};
 use super::world::World;
 use crate::error::Result;
@@ -53,7 +52,7 @@ pub(super) fn check(world: &World<'_>, tasks: &[Task<'_>]) -> Result<()> {
 
 fn peer<'t>(tasks: &'t [Task<'t>], task: &Task<'_>, wait: Wait) -> Option<&'t Task<'t>> {
     let Wait::Pages { buffer, side, .. } = wait else { return None };
-    tasks.iter().filter(|other| other.core == task.core).find(|other| {
+    tasks.iter().filter(|other| other.position() == task.position()).find(|other| {
         other.kernel.function().params.iter().zip(&other.kernel.bindings).any(|(param, binding)| {
             let holds = matches!(param.kind, ParamKind::Buffer(end, _) if if side == Side::Front { end.produces() } else { end.consumes() });
             holds && *binding == Binding::Buffer(buffer)
@@ -68,6 +67,10 @@ fn signals(kernel: &PlacedKernel, task: &Task<'_>, semaphore: usize) -> bool {
     kernel.kernel().code.effects().iter().any(|effect| match &effect.op {
         Op::SemaphoreSend { semaphore: sent, .. } | Op::SemaphoreMulticast { semaphore: sent, .. } => {
             is_it(sent) == Some(&Binding::Semaphore(semaphore))
+        }
+        Op::Fabric(op) => {
+            matches!(&op.action, FabricAction::Send(Packet { increment: Some(increment), .. })
+                if is_it(&increment.semaphore) == Some(&Binding::Semaphore(semaphore)))
         }
         _ => false,
     })
@@ -175,16 +178,18 @@ impl Deadlock<'_, '_> {
         };
         let mut groups: Vec<(&Blocked<'_>, String, Vec<Thread>)> = Vec::new();
         let on_same_core =
-            |blocked: &&Blocked<'_>| blocked.task.core == cause.task.core && !std::ptr::eq(*blocked, cause);
+            |blocked: &&Blocked<'_>| blocked.task.position() == cause.task.position() && !std::ptr::eq(*blocked, cause);
         let others = self
             .blocked
             .iter()
             .filter(on_same_core)
-            .chain(self.blocked.iter().filter(|blocked| blocked.task.core != cause.task.core));
+            .chain(self.blocked.iter().filter(|blocked| blocked.task.position() != cause.task.position()));
         for blocked in [cause].into_iter().chain(others) {
             let text = self.describe(blocked);
             let is_alike = |(first, known, _): &&mut (&Blocked<'_>, String, _)| {
-                std::ptr::eq(first.task.kernel, blocked.task.kernel) && first.loc == blocked.loc && *known == text
+                std::ptr::eq(first.task.kernel.function(), blocked.task.kernel.function())
+                    && first.loc == blocked.loc
+                    && *known == text
             };
             match groups.iter_mut().find(is_alike) {
                 Some((.., threads)) => threads.push(blocked.task.thread),
@@ -224,27 +229,32 @@ impl Deadlock<'_, '_> {
             }
             Wait::Semaphore { semaphore, .. } => {
                 let signals = &world.semaphores[world.semaphore_index(position, semaphore) as usize].signals;
-                let sources: Vec<_> = signals.latest().map(|signal| world.core_of(signal.access.thread)).collect();
+                let sources: Vec<_> = signals.latest().map(|signal| signal.access.thread).collect();
                 let name = &world.placed.semaphores[semaphore];
                 error.notes.push(match &sources[..] {
-                    [] => format!("nothing has reached `{name}` on core {}", cause.task.core),
+                    [] => format!("nothing has reached `{name}` on core {}", world.core_of(cause.task.thread)),
                     _ => format!(
                         "`{name}` on core {} was last changed from {}",
-                        cause.task.core,
-                        show_cores(sources.into_iter())
+                        world.core_of(cause.task.thread),
+                        world.show_threads(sources.into_iter())
                     ),
                 });
-                for kernel in &world.placed.kernels {
+                let kernels = &world.placed.kernels;
+                let is_first = |index: &usize| {
+                    kernels[..*index].iter().all(|other| !std::ptr::eq(other.function(), kernels[*index].function()))
+                };
+                for kernel in (0..kernels.len()).filter(is_first).map(|index| &kernels[index]) {
                     for (is_finished, state) in [(true, "has finished"), (false, "is blocked")] {
                         let alike = |task: &&Task<'_>| {
-                            std::ptr::eq(task.kernel, kernel) && (task.state == State::Finished) == is_finished
+                            std::ptr::eq(task.kernel.function(), kernel.function())
+                                && (task.state == State::Finished) == is_finished
                         };
-                        let cores: Vec<_> = self.senders(semaphore).filter(alike).map(|task| task.core).collect();
+                        let cores: Vec<_> = self.senders(semaphore).filter(alike).map(|task| task.thread).collect();
                         let note = || {
                             format!(
                                 "`{}`, which signals it, {state} on {}",
                                 kernel.function().name,
-                                show_cores(cores.iter().copied())
+                                world.show_threads(cores.iter().copied())
                             )
                         };
                         error.notes.extend((!cores.is_empty()).then(note));

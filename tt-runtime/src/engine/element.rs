@@ -129,7 +129,7 @@ impl Turn<'_, '_> {
         }
         let (text, core) = (self.text(pieces)?, self.task.core);
         if self.world.start.echo {
-            eprintln!("{core} {}: {text}", self.task.kernel.function().name);
+            eprintln!("{} {}: {text}", self.world.core_of(self.task.thread), self.task.kernel.function().name);
         }
         if self.world.printed.len() < MAX_KEPT_LINES {
             self.world.printed.push((core, text));

@@ -14,6 +14,8 @@ pub(super) enum Event {
     Resume(Thread),
     /// A set or increment reaches a semaphore.
     Signal(u32, Change),
+    /// A router of the fabric may have work.
+    Router(u32),
     /// Under a shuffled schedule, a parcel's source is read.
     Send(u32),
     /// Under a shuffled schedule, a parcel reaches one of its targets.

@@ -61,9 +61,9 @@ fn check_written(world: &World<'_>, index: usize) -> Result<()> {
     };
     let mut missing = (0..layout.page_count()).filter(lacks_elements);
     let Some(first) = missing.next() else { return Ok(()) };
-    let (name, count, columns) = (&tensor.name, missing.count() + 1, layout.page_grid[1]);
+    let (name, count, columns) = (world.placed.tensor_name(index), missing.count() + 1, layout.page_grid[1]);
     let message = format!(
-        "the output `{name}` has {count} of {} that no kernel wrote in full",
+        "the output {name} has {count} of {} that no kernel wrote in full",
         fault::count(layout.page_count(), "page")
     );
     let error = Diagnostic::new(Code::OutputUnwritten, message)

@@ -1,21 +1,21 @@
 //! The mistakes of a run, with the cores that made the same one grouped.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tt_kernel_ir::ir::Loc;
+use tt_kernel_ir::ir::{Function, Loc};
 use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 
 use super::world::World;
 use crate::error::{Error, Result};
 use crate::launch::PlacedKernel;
-use crate::order::Thread;
+use crate::order::{ROLES, Thread};
 
 /// More errors than this at once only hide the first.
 const MAX_REPORTED: usize = 4;
 
 struct Fault {
     /// The kernel, by its address, and the line.
-    place: (*const PlacedKernel, Loc),
+    place: (*const Function, Loc),
     /// As the first of `threads` met it.
     error: Diagnostic,
     threads: Vec<Thread>,
@@ -29,7 +29,7 @@ pub(super) struct Faults {
 
 impl Faults {
     pub fn add(&mut self, thread: Thread, kernel: &PlacedKernel, loc: Loc, error: Diagnostic) {
-        let place = (std::ptr::from_ref(kernel), loc);
+        let place = (std::ptr::from_ref(kernel.function()), loc);
         match self.found.iter_mut().find(|fault| fault.place == place && fault.error.code == error.code) {
             Some(fault) if fault.threads.contains(&thread) => {}
             Some(fault) => fault.threads.push(thread),
@@ -65,8 +65,7 @@ impl Faults {
 impl World<'_> {
     /// Adds a line of a kernel that some threads run, with their cores and what they do there.
     pub fn label_threads(&self, error: Diagnostic, threads: &[Thread], loc: Loc, action: &str) -> Diagnostic {
-        let (function, cores) =
-            (self.function_of(threads[0]), show_cores(threads.iter().map(|thread| self.core_of(*thread))));
+        let (function, cores) = (self.function_of(threads[0]), self.show_threads(threads.iter().copied()));
         function.label(
             error,
             loc,
@@ -74,11 +73,31 @@ impl World<'_> {
         )
     }
 
+    /// The cores of some threads. Chips with the same ones are grouped, as in `core (1, 2) of chip [0, 0], chip [0, 1]`.
+    pub fn show_threads(&self, threads: impl Iterator<Item = Thread>) -> String {
+        const MAX_CHIPS: usize = 4;
+        let mut by_chip = BTreeMap::<_, Vec<_>>::new();
+        for position in threads.map(|thread| thread / ROLES) {
+            by_chip.entry(self.placed.chip_at(position)).or_default().push(self.placed.cores[position as usize]);
+        }
+        let Some(chips) = &self.placed.chips else { return show_cores(by_chip.into_values().flatten()) };
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for (chip, cores) in by_chip {
+            alike.entry(show_cores(cores.into_iter())).or_default().push(chips.each[chip as usize].0.to_string());
+        }
+        let groups = alike.into_iter().map(|(cores, names)| match names.len() {
+            count if count > 1 && count == chips.each.len() => format!("{cores} of every chip"),
+            ..=MAX_CHIPS => format!("{cores} of {}", names.join(", ")),
+            count => format!("{cores} of {} and {} more", names[..MAX_CHIPS].join(", "), count - MAX_CHIPS),
+        });
+        groups.collect::<Vec<_>>().join("; ")
+    }
+
     pub fn arguments_note(&self, thread: Thread) -> Option<String> {
         let (kernel, instance) = self.threads[thread as usize]?;
         Some(format!(
             "on core {}, `{}` has {}",
-            instance.core,
+            self.core_of(thread),
             kernel.function().name,
             instance.show(kernel.function())?
         ))
@@ -86,7 +105,7 @@ impl World<'_> {
 }
 
 /// `core (1, 2)`, or `24 cores (0..8, 0..2), (0..8, 5)`.
-pub(super) fn show_cores(cores: impl Iterator<Item = Core>) -> String {
+fn show_cores(cores: impl Iterator<Item = Core>) -> String {
     const MAX_RECTANGLES: usize = 3;
     let mut left: BTreeSet<_> = cores.map(|core| (core.y, core.x)).collect();
     let (count, mut rectangles) = (left.len() as u32, Vec::new());

@@ -5,10 +5,12 @@
 
 mod address;
 mod compute;
+mod connection;
 mod deadlock;
 mod element;
 mod events;
 mod exit;
+mod fabric;
 mod faults;
 mod memory;
 mod pipeline;
@@ -72,7 +74,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
         let mut tasks: Vec<Option<Task<'_>>> =
             (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();
         for task in tasks.iter().flatten() {
-            let time = world.events.jitter();
+            let time = world.start_of(task.kernel.chip) + world.events.jitter();
             world.events.push(time, Event::Resume(task.thread));
         }
         while let Some(event) = world.events.pop().filter(|_| !world.faults.is_fatal()) {
@@ -83,6 +85,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
                     }
                 }
                 Event::Signal(semaphore, change) => world.change_semaphore(semaphore, change),
+                Event::Router(router) => world.wake_router(router),
                 Event::Send(parcel) => world.send_parcel(parcel),
                 Event::Deliver(parcel, target) => world.deliver_parcel(parcel, target),
             }
@@ -90,8 +93,10 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
         let tasks: Vec<_> = tasks.into_iter().flatten().collect();
         world.faults.check(&world)?;
         if tasks.iter().all(|task| task.state != State::Undecided) {
+            world.check_routers()?;
             deadlock::check(&world, &tasks)?;
             exit::check(&world)?;
+            world.check_received(&tasks)?;
         }
         world.math.finish();
         let report = Report::new(profile::collect(&mut world, &tasks), world.printed);

@@ -84,24 +84,27 @@ impl Turn<'_, '_> {
     /// Puts a transfer on the network. The task must have caught up.
     #[inline]
     pub fn submit(&mut self, noc: u8, kind: TransferKind, bytes: u32) -> Flow<Times> {
-        let link = &mut self.task.ports[usize::from(noc)].link;
         let (cores, linked) =
             if let TransferKind::Multicast { to, linked, .. } = kind { (Some(to), linked) } else { (None, false) };
-        if let Some((_, loc)) = link.filter(|(held, _)| Some(*held) != cores) {
-            let error =
-                open_link(format!("this uses NoC {noc} while a linked multicast holds it, which deadlocks the chip"));
-            return Err(self.task.kernel.function().label(error, loc, "the link is made here").into());
-        }
-        *link = cores.filter(|_| linked).map(|cores| (cores, self.loc));
+        self.check_link(noc, cores)?;
+        self.task.ports[usize::from(noc)].link = cores.filter(|_| linked).map(|cores| (cores, self.loc));
         let noc = if noc == 0 { NocId::Noc0 } else { NocId::Noc1 };
-        let mut times = self
-            .world
-            .network
+        let mut times = self.world.networks[self.task.kernel.chip as usize]
             .submit(self.task.timeline.now(), Transfer { noc, initiator: self.task.core, kind, bytes });
         self.time_issue(times);
         let delay = self.world.events.jitter();
         (times.sent, times.landed, times.acked) = (times.sent + delay, times.landed + delay, times.acked + delay);
         Ok(times)
+    }
+
+    /// Checks that no linked multicast holds a NoC, unless for `cores`.
+    #[inline]
+    pub fn check_link(&self, noc: u8, cores: Option<Cores>) -> Flow {
+        let link = self.task.ports[usize::from(noc)].link;
+        let Some((_, loc)) = link.filter(|(held, _)| Some(*held) != cores) else { return Ok(()) };
+        let error =
+            open_link(format!("this uses NoC {noc} while a linked multicast holds it, which deadlocks the chip"));
+        Err(self.task.kernel.function().label(error, loc, "the link is made here").into())
     }
 
     fn destination(&self, bank: Option<Bank>) -> usize {

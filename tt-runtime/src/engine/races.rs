@@ -26,11 +26,12 @@ impl Turn<'_, '_> {
     #[inline]
     pub fn record(&mut self, run: &Run, access: Access) -> Flow {
         let World { memory, channels, placed, .. } = &mut *self.world;
-        // DRAM takes the writes of one channel in order; L1 makes no such promise.
-        let in_order = access.kind == AccessKind::Deliver
-            && memory
-                .tensor_of(run.area)
-                .is_some_and(|tensor| placed.tensors[tensor].raw.layout().placement == Placement::Dram);
+        // DRAM takes the writes of one channel in order; L1 makes no such promise, except to a router.
+        let in_order = access.kind == AccessKind::Arrive
+            || access.kind == AccessKind::Deliver
+                && memory
+                    .tensor_of(run.area)
+                    .is_some_and(|tensor| placed.tensors[tensor].raw.layout().placement == Placement::Dram);
         let area = &mut memory.areas[run.area as usize];
         if area.is_read_only() {
             return Ok(());
@@ -43,7 +44,7 @@ impl Turn<'_, '_> {
         });
         match recorded {
             Ok(()) => Ok(()),
-            Err((cell, earlier)) if earlier.thread == access.thread => {
+            Err((cell, earlier)) if earlier.thread == access.thread && earlier.kind != AccessKind::Arrive => {
                 Err(self.world.in_flight(run.area, cell, access.kind.verb(), &earlier).into())
             }
             // The kernel goes on, so that which of the two came second does not decide what else is found.
@@ -95,7 +96,7 @@ impl AccessKind {
             Self::Fetch => "reads",
             Self::Fill => "fills",
             Self::Send => "sends",
-            Self::Deliver => "writes",
+            Self::Deliver | Self::Arrive => "writes",
             Self::Signal => "signals",
         }
     }
@@ -112,11 +113,11 @@ impl World<'_> {
     pub fn cell_name(&self, area: u32, cell: u32) -> String {
         let name = self.area_name(area);
         match (self.memory.tensor_of(area), self.memory.areas[area as usize].tensor_page(cell)) {
-            (Some(_), Some(page)) => format!("page {page} of `{name}`"),
+            (Some(tensor), Some(page)) => format!("page {page} of {}", self.placed.tensor_name(tensor)),
             (Some(_), None) => format!("a page of padding in a shard of `{name}`"),
             (None, _) => format!(
                 "slot {cell} of `{name}` on core {}",
-                self.placed.cores[area as usize / self.placed.buffers.len()]
+                self.placed.core_name(area / self.placed.buffers.len() as u32)
             ),
         }
     }
@@ -154,6 +155,10 @@ impl World<'_> {
         let message =
             format!("{} {} {page}, and {} {verb} it, in no fixed order", who(access), access.kind.verb(), who(earlier));
         let help = match (earlier.kind, access.kind) {
+            (AccessKind::Arrive, _) | (_, AccessKind::Arrive) => {
+                "send only once the other chip has said that the page is free, and follow the data with an `increment`\n\
+                 on the same connection: one that is `unflushed`, or on another plane or side, can overtake it"
+            }
             (AccessKind::Deliver, AccessKind::Deliver) => {
                 "give each core its own pages; if both must write, order them with a barrier and a semaphore"
             }
@@ -191,7 +196,8 @@ impl World<'_> {
     /// A race on a semaphore, found at the operation `found`.
     pub fn semaphore_race(&self, index: u32, race: Race, found: &Access) -> Diagnostic {
         let count = self.placed.semaphores.len();
-        let (name, core) = (&self.placed.semaphores[index as usize % count], self.placed.cores[index as usize / count]);
+        let (name, core) =
+            (&self.placed.semaphores[index as usize % count], self.placed.core_name(index / count as u32));
         let action = |change| match change {
             Change::Set(value) => format!("sets it to {value}"),
             Change::Add(amount) => format!("adds {amount}"),

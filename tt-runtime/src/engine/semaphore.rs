@@ -134,7 +134,7 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    fn record_signal(&mut self, index: u32, signal: Signal) -> Flow {
+    pub fn record_signal(&mut self, index: u32, signal: Signal) -> Flow {
         let access = signal.access;
         let verdict = self.world.semaphores[index as usize].signals.send(signal, &self.world.channels);
         verdict.map_err(|race| self.world.semaphore_race(index, race, &access).into())

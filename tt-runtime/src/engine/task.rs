@@ -15,6 +15,8 @@ use crate::order::{Clock, Predicate, ROLES, Thread};
 pub(super) enum State {
     Ready,
     Blocked(Wait),
+    /// It waits for a router to have room.
+    NoSlot,
     Finished,
     Failed,
     /// It cannot go on without data.

@@ -87,7 +87,11 @@ impl Turn<'_, '_> {
     #[inline]
     pub fn time_resume(&mut self) {
         let (State::Blocked(wait), Some(effect)) = (self.task.state, self.task.pending) else {
-            // A shuffled schedule starts tasks late.
+            if let (State::NoSlot, Some(effect)) = (self.task.state, self.task.pending) {
+                self.loc = effect.loc;
+                return self.stall(Unit::Processor, Cause::Slot, self.world.events.now);
+            }
+            // Later chips, and a shuffled schedule, start tasks late.
             return *self.clock(Unit::Processor) = self.task.timeline.now().max(self.world.events.now);
         };
         self.loc = effect.loc;
@@ -149,7 +153,7 @@ impl Turn<'_, '_> {
     /// A barrier whose last transfer completes at `done`.
     #[inline]
     pub fn time_barrier(&mut self, kind: Barrier, done: Cycle) {
-        let end = self.world.network.barrier(self.task.timeline.now(), done);
+        let end = self.world.networks[0].barrier(self.task.timeline.now(), done);
         self.stall(Unit::Processor, Cause::Barrier(kind), done);
         self.time_instructions(end - self.task.timeline.now());
     }

@@ -25,6 +25,12 @@ pub(super) struct Parcel<'p> {
     undelivered: usize,
 }
 
+impl Parcel<'_> {
+    pub fn new(from: Run, targets: Vec<Run>) -> Self {
+        Self { from, undelivered: targets.len(), targets, contents: Vec::new() }
+    }
+}
+
 impl World<'_> {
     pub fn send_parcel(&mut self, parcel: u32) {
         let parcel = &mut self.parcels[parcel as usize];
@@ -160,12 +166,12 @@ impl Turn<'_, '_> {
             events.push(landed, Event::Deliver(parcel, target));
             runs.push(to.clone());
         }
-        parcels.push(Parcel { from: from.clone(), undelivered: runs.len(), targets: runs, contents: Vec::new() });
+        parcels.push(Parcel::new(from.clone(), runs));
     }
 
     /// Checks that a transfer's two ends fit each other, and returns whether it moves anything.
     #[inline(always)]
-    fn check_ends(&self, from: &Place, to: &Place, is_read: bool, is_certain: bool) -> Flow<bool> {
+    pub fn check_ends(&self, from: &Place, to: &Place, is_read: bool, is_certain: bool) -> Flow<bool> {
         let (world, spec) = (&*self.world, self.world.placed.device.chip().spec());
         let [source, target] = [from, to].map(|place| &world.memory.areas[place.run.area as usize]);
         let names = || [from, to].map(|place| world.area_name(place.run.area));

@@ -8,6 +8,7 @@ use tt_kernel_ir::{Code, Diagnostic};
 use super::events::Event;
 use super::task::{State, Task, Wait};
 use super::world::World;
+use crate::error::Error;
 use crate::launch::Binding;
 use crate::order::{Access, AccessKind, Change, Predicate, Stamp};
 
@@ -17,6 +18,8 @@ pub(super) enum Halt {
     Yield,
     /// Likewise, once what it waits for has happened.
     Blocked(Wait),
+    /// Likewise, once a router has a free slot. It will, unless the fabric itself is stuck.
+    NoSlot,
     /// A mistake. The line of the effect is added to it.
     Fault(Box<Diagnostic>),
     /// An operand depends on data that this run lacks.
@@ -29,6 +32,13 @@ impl From<Diagnostic> for Halt {
     #[cold]
     fn from(error: Diagnostic) -> Self {
         Self::Fault(Box::new(error))
+    }
+}
+
+impl From<Error> for Halt {
+    #[cold]
+    fn from(error: Error) -> Self {
+        error.diagnostics()[0].clone().into()
     }
 }
 
@@ -57,6 +67,7 @@ impl<'t, 'p> Turn<'t, 'p> {
                 self.world.events.push(self.task.timeline.now(), Event::Resume(self.task.thread));
                 State::Ready
             }
+            Err(Halt::NoSlot) => State::NoSlot,
             Err(Halt::Blocked(wait)) => State::Blocked(wait),
             Err(Halt::Fault(error)) => {
                 self.report(*error);
@@ -136,6 +147,7 @@ impl<'t, 'p> Turn<'t, 'p> {
             Op::SemaphoreMulticast { noc, semaphore, cores, value } => {
                 self.multicast_signal(*noc, *semaphore, self.cores(cores)?, self.number(*value)?)
             }
+            Op::Fabric(op) => self.use_fabric(op),
             Op::Load { to, from, raw } => self.load(*to, from, *raw),
             Op::Store { to, value, raw } => self.store(to, self.task.machine.get(*value), *raw),
             Op::Acquire | Op::Commit | Op::Release => {
@@ -216,7 +228,7 @@ impl<'t, 'p> Turn<'t, 'p> {
 
     /// Records that `what`, at the current effect, could not be checked.
     pub fn doubt(&mut self, what: &str) {
-        let (function, core) = (self.task.kernel.function(), self.task.core);
+        let (function, core) = (self.task.kernel.function(), self.world.core_of(self.task.thread));
         self.world.faults.undecided.get_or_insert_with(|| {
             let error =
                 Diagnostic::new(Code::Undecided, format!("{what} depends on data, which `verify` does not have"));

@@ -5,6 +5,7 @@ use tt_kernel_ir::ir::Function;
 
 use super::Start;
 use super::events::Events;
+use super::fabric::Fabric;
 use super::faults::Faults;
 use super::memory::Memory;
 use super::ring::Ring;
@@ -12,7 +13,7 @@ use super::semaphore::Semaphore;
 use super::transfer::Parcel;
 use crate::launch::{Instance, Placed, PlacedKernel};
 use crate::math::MathPool;
-use crate::noc::Network;
+use crate::noc::{Cycle, Network};
 use crate::order::{Channels, Foresight, ROLES, Thread};
 use crate::profile::Recorder;
 
@@ -21,10 +22,12 @@ pub(super) struct World<'p> {
     pub start: Start<'p>,
     /// What each thread runs, if its core has a kernel in that role.
     pub threads: Vec<Option<(&'p PlacedKernel, &'p Instance)>>,
-    /// For each core of the grid, row by row, its position in the launch.
+    /// For each core of the grid, chip by chip and row by row, its position in the launch.
     positions: Vec<Option<u32>>,
     pub events: Events,
-    pub network: Network,
+    /// By chip.
+    pub networks: Vec<Network>,
+    pub fabric: Option<Fabric<'p>>,
     pub memory: Memory<'p>,
     /// By position, then by buffer. A ring's pages are the area of memory with the same number.
     pub rings: Vec<Ring>,
@@ -45,9 +48,10 @@ impl<'p> World<'p> {
             placed,
             start,
             threads: vec![None; placed.cores.len() * ROLES as usize],
-            positions: vec![None; placed.device.grid().len() as usize],
+            positions: vec![None; placed.chip_count() * placed.device.grid().len() as usize],
             events: Events::new(placed.settings.shuffle),
-            network: Network::new(placed.device.chip()),
+            networks: (0..placed.chip_count()).map(|_| Network::new(placed.device.chip())).collect(),
+            fabric: placed.chips.as_ref().map(|chips| Fabric::new(&chips.tables)),
             memory: Memory::new(placed, start),
             rings: Vec::new(),
             semaphores: Vec::new(),
@@ -60,13 +64,14 @@ impl<'p> World<'p> {
             steps_left: placed.settings.step_limit,
         };
         for (position, core) in placed.cores.iter().enumerate() {
-            let index = world.grid_index(*core);
+            let index = world.cluster_index(placed.chip_at(position as u32), *core);
             world.positions[index] = Some(position as u32);
         }
         for kernel in &placed.kernels {
             for instance in &kernel.instances {
-                let thread =
-                    world.position(instance.core).map(|position| position * ROLES + kernel.kernel().role as u32);
+                let thread = world
+                    .position(kernel.chip, instance.core)
+                    .map(|position| position * ROLES + kernel.kernel().role as u32);
                 thread.into_iter().for_each(|thread| world.threads[thread as usize] = Some((kernel, instance)));
             }
         }
@@ -82,13 +87,23 @@ impl<'p> World<'p> {
         (core.y * self.placed.device.grid().width() + core.x) as usize
     }
 
-    /// The position in the launch of a core of the grid.
-    pub fn position(&self, core: Core) -> Option<u32> {
-        self.positions[self.grid_index(core)]
+    fn cluster_index(&self, chip: u32, core: Core) -> usize {
+        (chip * self.placed.device.grid().len()) as usize + self.grid_index(core)
     }
 
-    pub fn core_of(&self, thread: Thread) -> Core {
-        self.placed.cores[(thread / ROLES) as usize]
+    /// The position in the launch of a core of the grid of chip number `chip`.
+    pub fn position(&self, chip: u32, core: Core) -> Option<u32> {
+        self.positions[self.cluster_index(chip, core)]
+    }
+
+    /// When the kernels of chip number `chip` start.
+    pub fn start_of(&self, chip: u32) -> Cycle {
+        self.placed.chips.as_ref().map_or(0, |chips| u64::from(chip) * u64::from(chips.tables.topology().start_skew()))
+    }
+
+    /// A thread's core, for a message.
+    pub fn core_of(&self, thread: Thread) -> String {
+        self.placed.core_name(thread / ROLES)
     }
 
     pub fn function_of(&self, thread: Thread) -> &'p Function {

@@ -37,6 +37,13 @@ pub(super) struct Binder<'b, 'a> {
 impl<'a> Placed<'a> {
     /// Resolves a launch against a device.
     pub fn new(device: &Device, launch: &Launch<'a>) -> Result<Self> {
+        let placed = Self::resolve(device, launch)?;
+        placed.check_no_fabric()?;
+        Ok(placed)
+    }
+
+    /// The same, whether or not its kernels need other chips.
+    pub fn resolve(device: &Device, launch: &Launch<'a>) -> Result<Self> {
         let plan = plan(launch);
         let groups =
             plan.groups.iter().map(|group| group.as_ref().map_err(Clone::clone)).collect::<Result<Vec<_>, _>>()?;
@@ -49,6 +56,7 @@ impl<'a> Placed<'a> {
             tensors: Vec::new(),
             kernels: Vec::new(),
             settings: plan.settings,
+            chips: None,
         };
         let mut known = HashMap::new();
         let mut pending: Vec<_> = groups.into_iter().enumerate().collect();
@@ -125,6 +133,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             self.placed.kernels.push(PlacedKernel {
                 program: Arc::clone(&group.program),
                 index,
+                chip: 0,
                 bindings,
                 formats,
                 instances,

@@ -2,6 +2,7 @@
 
 mod bind;
 mod buffers;
+mod chips;
 mod conflicts;
 mod formula;
 
@@ -13,6 +14,7 @@ use tt_kernel_ir::machine::{Bytecode, Machine};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
 
+pub(crate) use self::chips::Chips;
 use crate::device::Device;
 use crate::tensor::RawTensor;
 
@@ -35,6 +37,8 @@ pub struct Placed<'a> {
     pub kernels: Vec<PlacedKernel>,
     /// Its options.
     pub settings: Settings,
+    /// Its chips, if it is on a cluster. `device` is then the first.
+    pub(crate) chips: Option<Chips>,
 }
 
 /// A circular buffer or scratch.
@@ -91,6 +95,8 @@ pub enum Binding {
 pub struct PlacedKernel {
     program: Arc<Program>,
     index: usize,
+    /// The number of its chip in the cluster.
+    pub(crate) chip: u32,
     /// What each parameter stands for.
     pub bindings: Vec<Binding>,
     /// The formats that were chosen at launch, by the name of their type parameter.

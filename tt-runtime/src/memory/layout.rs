@@ -22,7 +22,7 @@ pub enum Bank {
 }
 
 /// A tensor as a host asks for it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Request<'a> {
     pub shape: &'a [usize],
     pub format: DataFormat,

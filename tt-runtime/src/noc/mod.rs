@@ -12,5 +12,5 @@ mod transfer;
 pub(crate) use {
     channel::Usage,
     network::Network,
-    transfer::{Cycle, Times, Transfer, TransferKind},
+    transfer::{Cycle, Endpoint, Times, Transfer, TransferKind},
 };

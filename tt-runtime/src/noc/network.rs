@@ -4,7 +4,7 @@ use tt_kernel_ir::{Core, Cores};
 
 use super::channel::{Channel, Lane, Usage};
 use super::plane::{Packet, Plane};
-use super::transfer::{Cycle, Times, Transfer, TransferKind};
+use super::transfer::{Cycle, Endpoint, Times, Transfer, TransferKind};
 use crate::chip::{Chip, Noc0Coord, NocId, Spec};
 use crate::memory::Bank;
 
@@ -103,15 +103,23 @@ impl Network {
     }
 
     fn write(&mut self, now: Cycle, Transfer { noc, initiator, bytes, .. }: Transfer, to: Bank) -> Times {
+        self.relay(now, noc, Endpoint::Memory(Bank::L1(initiator)), Endpoint::Memory(to), bytes)
+    }
+
+    /// Starts a write between any two tiles, as [`submit`](Self::submit) does for a core.
+    #[inline]
+    pub fn relay(&mut self, now: Cycle, noc: NocId, from: Endpoint, to: Endpoint, bytes: u32) -> Times {
+        let tile = |end| match end {
+            Endpoint::Memory(bank) => self.tile(bank, noc),
+            Endpoint::Ethernet(tile) => tile,
+        };
         let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
-        let route = torus.route(self.core(initiator), self.tile(to, noc));
-        let out = self.latency(route.hops()) + self.access_latency(to);
+        let route = torus.route(tile(from), tile(to));
+        let dram = if let Endpoint::Memory(Bank::Dram(bank)) = to { Some(bank) } else { None };
+        let out = self.latency(route.hops()) + dram.map_or(0, |_| timing.dram_latency);
         let mut times = Times::at(now);
         for load in packets(self.spec, bytes) {
-            let (sink_ready, cycles) = match to {
-                Bank::Dram(bank) => self.book_bank(bank, Lane::Write, now, load.bytes),
-                Bank::L1(_) => (now, 0),
-            };
+            let (sink_ready, cycles) = dram.map_or((now, 0), |bank| self.book_bank(bank, Lane::Write, now, load.bytes));
             let sender = &mut self.senders[noc.index()][torus.tile_index(route.from)];
             times.issue(sender.accepted, timing.issue_write);
             let packet = Packet {
@@ -126,7 +134,7 @@ impl Network {
             sender.accepted = passage.started;
             (times.sent, times.landed) = (passage.sent, passage.delivered + out);
         }
-        if let Bank::Dram(bank) = to {
+        if let Some(bank) = dram {
             let last =
                 &mut self.dram_landed[noc.index()][torus.tile_index(route.from) * self.banks.len() + bank as usize];
             *last = times.landed.max(*last);

@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::{Core, Cores};
 
-use crate::chip::NocId;
+use crate::chip::{Noc0Coord, NocId};
 use crate::memory::Bank;
 
 /// Time on a chip's clock.
@@ -36,6 +36,14 @@ pub(crate) enum TransferKind {
         /// Whether the path stays reserved for the initiator's next multicast to the same rectangle.
         linked: bool,
     },
+}
+
+/// One end of a write that the fabric makes or takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Endpoint {
+    Memory(Bank),
+    /// The L1 of an Ethernet tile.
+    Ethernet(Noc0Coord),
 }
 
 /// The course of a transfer. No time is earlier than the one before it.

@@ -32,13 +32,15 @@ pub(crate) enum AccessKind {
     Send,
     /// The destination of a write or multicast.
     Deliver,
+    /// The destination of a write from another chip.
+    Arrive,
     /// An operation on a semaphore.
     Signal,
 }
 
 impl AccessKind {
     pub fn writes(self) -> bool {
-        matches!(self, Self::Store | Self::Pack | Self::Fill | Self::Deliver)
+        matches!(self, Self::Store | Self::Pack | Self::Fill | Self::Deliver | Self::Arrive)
     }
 }
 

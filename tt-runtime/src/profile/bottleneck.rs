@@ -1,9 +1,10 @@
 //! What limits a launch.
 
-use tt_kernel_ir::Core;
+use tt_kernel_ir::{Core, Direction};
 
 use super::{Profile, RingProfile, TaskProfile, Unit, percent};
 use crate::chip::{Noc0Coord, NocId};
+use crate::fabric::ChipId;
 use crate::noc::Cycle;
 
 /// What is busy for this share of a launch limits it. A crowded link stays well short of all, as packets block it.
@@ -30,6 +31,14 @@ pub enum Bottleneck {
         from: Noc0Coord,
         /// The tile that it enters.
         to: Noc0Coord,
+    },
+    /// A router of the fabric, or its Ethernet link.
+    #[non_exhaustive]
+    Fabric {
+        /// Its chip.
+        chip: ChipId,
+        /// The side that it serves.
+        side: Direction,
     },
     /// The matrix and vector units.
     Math(Core),
@@ -75,7 +84,11 @@ impl Profile {
             let subject = format!("{subject} of `{}` on core {}", self.kernels[task.kernel].name, task.core);
             Some((task.busy[unit as usize], bottleneck, subject))
         });
-        let (busy, bottleneck, subject) = links.chain(bank).chain(units).max_by_key(|(busy, ..)| *busy)?;
+        let router = self.fabric.as_ref().and_then(|fabric| fabric.busiest).map(|(chip, side, busy)| {
+            (busy, Bottleneck::Fabric { chip, side }, format!("the fabric. A router on the {side} side of {chip}"))
+        });
+        let (busy, bottleneck, subject) =
+            links.chain(bank).chain(router).chain(units).max_by_key(|(busy, ..)| *busy)?;
         let share = self.share(busy);
         (share >= SATURATED).then(|| (bottleneck, format!("{subject} is busy {} of the time", percent(share))))
     }

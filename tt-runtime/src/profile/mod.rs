@@ -10,7 +10,7 @@ mod trace;
 use std::time::Duration;
 
 use tt_kernel_ir::ir::Role;
-use tt_kernel_ir::{Core, Location};
+use tt_kernel_ir::{Core, Direction, Location};
 
 pub use bottleneck::Bottleneck;
 use history::History;
@@ -18,6 +18,7 @@ pub(crate) use page::Page;
 pub(crate) use recorder::{Activity, Cause, Recorder, Span, Unit};
 
 use crate::chip::{Chip, Noc0Coord};
+use crate::fabric::ChipId;
 use crate::noc::{Cycle, Usage};
 use crate::order::Thread;
 
@@ -30,6 +31,9 @@ pub(crate) struct Profile {
     pub name: String,
     pub chip: Chip,
     pub cores: Vec<Core>,
+    /// The position in the launch of the first of `cores`.
+    pub first_position: u32,
+    pub fabric: Option<FabricProfile>,
     /// Until the last kernel ends.
     pub cycles: Cycle,
     pub kernels: Vec<KernelProfile>,
@@ -45,6 +49,16 @@ pub(crate) struct Profile {
     pub lines: Vec<Line>,
     /// What happened when, if the launch asked for it.
     pub history: Option<History>,
+}
+
+/// What a launch on a cluster adds.
+#[derive(Debug)]
+pub(crate) struct FabricProfile {
+    pub topology: String,
+    /// The chip that ends last, which the rest of the profile is about.
+    pub chip: ChipId,
+    /// The busiest router of any chip, and how long it worked.
+    pub busiest: Option<(ChipId, Direction, Cycle)>,
 }
 
 #[derive(Debug)]
@@ -129,6 +143,7 @@ impl Profile {
             Cause::Semaphore(semaphore) => format!("semaphore `{}`", self.semaphores[usize::from(semaphore)]),
             Cause::Barrier(kind) => format!("`{}`", kind.method()),
             Cause::Network => "the NoC to take a packet".into(),
+            Cause::Slot => "a free slot in the router".into(),
             Cause::Dst => "the packer to release DST".into(),
         }
     }

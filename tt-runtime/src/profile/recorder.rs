@@ -33,6 +33,8 @@ pub(crate) enum Cause {
     Barrier(Barrier),
     /// The NoC has not taken the last packet.
     Network,
+    /// A router of the fabric has no room.
+    Slot,
     Dst,
 }
 

@@ -61,12 +61,21 @@ impl Profile {
             let busiest = self.links[noc.index()].iter().map(|(_, usage)| usage.busy).max().unwrap_or(0);
             (format!("busiest link of NoC {}", noc.index()), self.share(busiest))
         });
-        units.chain([dram]).chain(links).collect()
+        let router = self.fabric.as_ref().and_then(|fabric| fabric.busiest);
+        units
+            .chain([dram])
+            .chain(links)
+            .chain(router.map(|(.., busy)| ("busiest router".into(), self.share(busy))))
+            .collect()
     }
 
     /// The cores, the board and the time.
     pub(super) fn headline(&self) -> String {
         let (cores, board) = (fault::count(self.cores.len() as u32, "core"), self.chip.board());
+        let board = self
+            .fabric
+            .as_ref()
+            .map_or(board.to_string(), |fabric| format!("{}, the last of {} to end", fabric.chip, fabric.topology));
         let (time, launch) = (self.time(self.cycles), self.time(self.chip.spec().core.launch));
         format!("{cores} of {board}: {} cycles, {time:.1?}, and {launch:.1?} to launch", self.cycles)
     }

@@ -35,7 +35,7 @@ impl Profile {
     }
 
     fn names(&self, history: &History) -> impl Iterator<Item = Value> {
-        let processes = (1..).zip(&self.cores).map(|(pid, core)| {
+        let processes = (self.first_position + 1..).zip(&self.cores).map(|(pid, core)| {
             json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": format!("core {core}") } })
         });
         let tracks: BTreeMap<_, _> = history.spans.iter().map(|span| (track(span.thread, span.unit), span)).collect();

@@ -1,0 +1,148 @@
+//! The launches of several chips, as one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tt_kernel::Launch;
+use tt_kernel_ir::ir::{FABRIC_WORDS, ParamKind};
+use tt_kernel_ir::{Code, Diagnostic, Location, fault};
+
+use super::{Binding, Placed};
+use crate::device::Device;
+use crate::error::{Error, Result, refuse};
+use crate::fabric::{ChipId, RoutingTables};
+
+/// The chips of a launch on a cluster. Its cores, tensors and kernels are those of each chip in turn.
+#[derive(Debug)]
+pub(crate) struct Chips {
+    pub tables: Arc<RoutingTables>,
+    /// Each chip, with the positions of its cores.
+    pub each: Vec<(ChipId, Range<u32>)>,
+    /// For each tensor of one chip, a chip on which it is laid out unlike on the first.
+    pub unlike: Vec<Option<ChipId>>,
+}
+
+impl<'a> Placed<'a> {
+    /// Resolves one launch against each device of a cluster.
+    pub(crate) fn on_chips(tables: &Arc<RoutingTables>, devices: &[Device], launches: &[&Launch<'a>]) -> Result<Self> {
+        if launches.len() != devices.len() {
+            let given = if launches.len() > devices.len() { "more".into() } else { launches.len().to_string() };
+            return refuse(
+                Code::Launch,
+                format!(
+                    "{} needs a launch for each of its {} chips, and has {given}",
+                    tables.topology(),
+                    devices.len()
+                ),
+                "make one for each of `cluster.devices()`; a kernel can idle on a chip by testing `fabric.chip()`",
+            );
+        }
+        let mut parts = tables.topology().chips().zip(devices.iter().zip(launches)).map(|(chip, (device, launch))| {
+            let mut part = Self::resolve(device, launch).map_err(|error| on_chip(&error, chip))?;
+            part.describe_fabric(tables, chip);
+            Ok::<_, Error>((chip, part))
+        });
+        let (first, mut all) = parts.next().expect("a cluster has a chip")?;
+        let (mut each, mut unlike) = (vec![(first, 0..all.cores.len() as u32)], vec![None; all.tensors.len()]);
+        for part in parts {
+            let (chip, mut part) = part?;
+            all.check_alike(&part, unlike.len(), [first, chip])?;
+            for (unlike, (ours, theirs)) in unlike.iter_mut().zip(all.tensors.iter().zip(&part.tensors)) {
+                *unlike = unlike.or((ours.raw.layout().request() != theirs.raw.layout().request()).then_some(chip));
+            }
+            for kernel in &mut part.kernels {
+                kernel.chip = each.len() as u32;
+                for binding in &mut kernel.bindings {
+                    if let Binding::Tensor(tensor) = binding {
+                        *tensor += all.tensors.len();
+                    }
+                }
+            }
+            each.push((chip, all.cores.len() as u32..(all.cores.len() + part.cores.len()) as u32));
+            all.cores.extend(part.cores);
+            all.tensors.extend(part.tensors);
+            all.kernels.extend(part.kernels);
+        }
+        all.chips = Some(Chips { tables: Arc::clone(tables), each, unlike });
+        Ok(all)
+    }
+
+    /// The name of the first kernel that takes the fabric, and where it does.
+    pub fn fabric_user(&self) -> Option<(&str, &Location)> {
+        self.kernels.iter().map(|kernel| kernel.function()).find_map(|function| {
+            let param = function.params.iter().find(|param| param.kind == ParamKind::Fabric)?;
+            Some((function.name.as_str(), function.location(param.loc)))
+        })
+    }
+
+    /// Fails if a kernel takes the fabric, which one device lacks.
+    pub(super) fn check_no_fabric(&self) -> Result<()> {
+        let Some((kernel, location)) = self.fabric_user() else { return Ok(()) };
+        let error =
+            Diagnostic::new(Code::Launch, format!("`{kernel}` uses the fabric, and is launched on a single device"));
+        Err(error.label(location, "").help("open a `Cluster`, and give its `run` one launch for each chip").into())
+    }
+
+    /// The number of chips.
+    pub(crate) fn chip_count(&self) -> usize {
+        self.chips.as_ref().map_or(1, |chips| chips.each.len())
+    }
+
+    /// The number of the chip that has the core at `position`.
+    pub(crate) fn chip_at(&self, position: u32) -> u32 {
+        self.chips.as_ref().map_or(0, |chips| chips.each.partition_point(|(_, cores)| cores.end <= position) as u32)
+    }
+
+    /// ` of chip [0, 1]` for chip number `chip`, or nothing on a single device.
+    pub(crate) fn of_chip(&self, chip: u32) -> String {
+        self.chips.as_ref().map(|chips| format!(" of {}", chips.each[chip as usize].0)).unwrap_or_default()
+    }
+
+    /// The core at `position`, for a message: `(1, 2)`, or `(1, 2) of chip [0, 1]`.
+    pub(crate) fn core_name(&self, position: u32) -> String {
+        format!("{}{}", self.cores[position as usize], self.of_chip(self.chip_at(position)))
+    }
+
+    /// A tensor, for a message: `` `y` ``, or `` `y` of chip [0, 1] ``.
+    pub(crate) fn tensor_name(&self, tensor: usize) -> String {
+        let chip = tensor / (self.tensors.len() / self.chip_count());
+        format!("`{}`{}", self.tensors[tensor].name, self.of_chip(chip as u32))
+    }
+
+    fn describe_fabric(&mut self, tables: &RoutingTables, ChipId { mesh, coord }: ChipId) {
+        let [rows, columns] = tables.topology().size(mesh).unwrap_or_default();
+        let words: [_; FABRIC_WORDS.len()] = [mesh.index, coord.row, coord.column, rows, columns, tables.planes()];
+        for kernel in &mut self.kernels {
+            let params = kernel.program.kernels[kernel.index].function.params.iter().enumerate();
+            for (index, _) in params.filter(|(_, param)| param.kind == ParamKind::Fabric) {
+                kernel.instances.iter_mut().for_each(|instance| instance.words[index] = words.map(Into::into).into());
+            }
+        }
+    }
+
+    /// `tensors` is how many of this launch's tensors are those of its first chip.
+    fn check_alike(&self, other: &Self, tensors: usize, chips: [ChipId; 2]) -> Result<()> {
+        let outline = |placed: &Self, tensors: usize| -> Vec<String> {
+            let buffers = placed.buffers.iter().map(|buffer| {
+                let pages = fault::count(buffer.depth, "page");
+                format!("the buffer `{}`, {pages} of {} bytes of {}", buffer.name, buffer.page_bytes, buffer.format)
+            });
+            let semaphores = placed.semaphores.iter().map(|name| format!("the semaphore `{name}`"));
+            let tensors = placed.tensors[..tensors].iter().map(|tensor| format!("the tensor `{}`", tensor.name));
+            buffers.chain(semaphores).chain(tensors).chain(["nothing more".into()]).collect()
+        };
+        let (ours, theirs) = (outline(self, tensors), outline(other, other.tensors.len()));
+        ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs).map_or(Ok(()), |(ours, theirs)| {
+            refuse(
+                Code::Launch,
+                format!("the launch of {} has {ours}, where that of {} has {theirs}", chips[0], chips[1]),
+                "launch one program on all chips, with buffers of the same sizes, so that addresses agree",
+            )
+        })
+    }
+}
+
+fn on_chip(error: &Error, chip: ChipId) -> Error {
+    let (first, others) = error.diagnostics().split_first().expect("an error has a diagnostic");
+    Error::from(first.clone().note(format!("this is the launch of {chip}"))).and(others.iter().cloned())
+}

@@ -1,0 +1,73 @@
+//! Routers that are shared or jammed, and launches that do not fit their cluster.
+
+use tt_runtime::{Code, Cores, Launch, Topology};
+
+use crate::{assert_fails, open};
+
+/// Each core sends `packets` increments far round a ring. With `in_turn`, each waits for the one before to close.
+#[tt_kernel::program(buffers(unused = depth))]
+mod count {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    fn send(
+        noc: Noc1,
+        fabric: Fabric,
+        _unused: Scratch<Bf16>,
+        came: Semaphore,
+        turn: Semaphore,
+        cores: u32,
+        packets: u32,
+        in_turn: bool,
+        _depth: u32,
+    ) {
+        let x = noc.here().x;
+        turn.wait_min((in_turn && x > 0) as u32);
+        let mut link = fabric.connect(noc, Direction::East, 0);
+        for _ in 0..packets {
+            link.slot().increment(fabric.hops(fabric.columns() - 1), came, noc.locate(noc.here()), 1);
+        }
+        link.close();
+        if x + 1 < cores {
+            noc.increment(turn, noc.locate(Core::new(x + 1, 0)), 1);
+            noc.atomic_barrier();
+        }
+        came.wait_min(packets);
+    }
+}
+
+fn launch(cores: u32, packets: u32, in_turn: bool, depth: u32) -> Launch<'static> {
+    count::Args { cores, packets, in_turn, depth }.on(Cores::grid(cores, 1))
+}
+
+#[test]
+fn a_router_serves_one_connection_at_a_time() {
+    let run = |skew, packets, in_turn| {
+        open(Topology::ring(3).with_start_skew(skew)).run(vec![launch(2, packets, in_turn, 1); 3])
+    };
+    run(0, 20, true).unwrap();
+    assert_fails(run(0, 20, false), Code::SharedChannel, &["east router of plane 0", "of every chip", "connects here"]);
+    assert_fails(run(10_000, 0, false), Code::SharedChannel, &["east router of plane 0"]);
+}
+
+#[test]
+fn a_loaded_ring_needs_the_bubble_rule() {
+    let run = |ring: Topology| open(ring.with_slots(1, 2).with_start_skew(0)).run(vec![launch(1, 200, false, 1); 8]);
+    let report = run(Topology::ring(8)).unwrap().to_string();
+    assert!(report.contains("of ring:8") && report.contains("a free slot in the router"), "{report}");
+    assert_fails(run(Topology::ring(8).without_bubble_rule()), Code::FabricDeadlock, &["8 routers"]);
+}
+
+#[test]
+fn every_chip_needs_a_launch_with_the_same_buffers() {
+    let (cluster, with_depth) = (open(Topology::ring(3)), |depth| launch(1, 1, false, depth));
+    assert_fails(cluster.run([1, 1].map(with_depth)), Code::Launch, &["each of its 3 chips, and has 2"]);
+    assert_fails(
+        cluster.run([1, 1, 2].map(with_depth)),
+        Code::Launch,
+        &["that of chip [0, 2] has the buffer `unused`, 2"],
+    );
+    assert_fails(cluster.run([1, 9999, 1].map(with_depth)), Code::L1Budget, &["the launch of chip [0, 1]"]);
+    assert_fails(cluster.devices()[0].run(with_depth(1)), Code::Launch, &["`send` uses the fabric", "`Cluster`"]);
+    cluster.run([1, 1, 1].map(with_depth)).unwrap();
+}
