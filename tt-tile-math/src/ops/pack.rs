@@ -39,7 +39,7 @@ pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode,
         }),
         DataFormat::Bfp8 | DataFormat::Bfp4 => {
             let mut words = words.clone();
-            match (settings.bfp8_precise && format == DataFormat::Bfp8, settings.wide_dst) {
+            match (settings.bfp8_precise, settings.wide_dst) {
                 (true, true) => words.map(|word| flush_to_positive(word & BF16)),
                 (true, false) => words.map(|word| narrow(word, 7)),
                 (false, _) => words.map(|word| narrow(word, 6)),
