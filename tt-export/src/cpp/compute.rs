@@ -90,7 +90,7 @@ impl Printer<'_> {
     fn matmul(&mut self, block: &MatmulBlock<Expr>) {
         let MatmulBlock { a, b, rows, inner, columns, b_stride, transposed } = block;
         self.names.open();
-        let step = self.names.claim("inner");
+        let step = self.names.claim("k");
         let offset = |first: &Expr, distance: &Expr| match first.constant() {
             Some(0) => self.times(distance, &step),
             _ => format!("{} + {}", self.summand(first), self.times(distance, &step)),

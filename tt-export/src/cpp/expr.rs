@@ -87,7 +87,15 @@ impl Printer<'_> {
     }
 
     pub(super) fn rect(&self, Rect { x0, x1, y0, y1 }: &Rect<Expr>) -> String {
-        format!("ttk::Cores({})", [x0, x1, y0, y1].map(|bound| self.expr(bound)).join(", "))
+        let is_one =
+            |start: &Expr, end: &Expr| *end == binary(BinOp::SaturatingAdd, Ty::U32, start.clone(), Expr::u32(1));
+        let (constructor, bounds) = match (is_one(x0, x1), is_one(y0, y1)) {
+            (_, true) => ("::row", vec![y0, x0, x1]),
+            (true, _) => ("::column", vec![x0, y0, y1]),
+            _ => ("", vec![x0, x1, y0, y1]),
+        };
+        let bounds: Vec<_> = bounds.into_iter().map(|bound| self.expr(bound)).collect();
+        format!("ttk::Cores{constructor}({})", bounds.join(", "))
     }
 
     fn spell(&self, expr: &Expr, typed: bool) -> (String, Binding) {

@@ -31,6 +31,8 @@ const SUPPORT: [(&str, &str); 5] = [
 
 /// The column that comments start in, unless the code is longer.
 const COMMENT_COLUMN: usize = 92;
+/// A longer call is spread over several lines.
+const WIDEST_CODE: usize = 104;
 
 /// A printed kernel, and what the host must pass to it.
 pub(crate) struct Source {
@@ -192,6 +194,16 @@ impl<'a> Printer<'a> {
 
     /// Adds the statement `function(arguments..);`.
     fn call(&mut self, function: &str, arguments: &[String]) {
-        self.line(format!("{function}({});", arguments.join(", ")));
+        let (indent, list) = (4 * self.depth, arguments.join(", "));
+        if indent + function.len() + list.len() + "();".len() <= WIDEST_CODE {
+            return self.line(format!("{function}({list});"));
+        }
+        self.line(format!("{function}("));
+        if indent + list.len() + "    );".len() <= WIDEST_CODE {
+            return self.line(format!("    {list});"));
+        }
+        for (position, argument) in arguments.iter().enumerate() {
+            self.line(format!("    {argument}{}", if position + 1 == arguments.len() { ");" } else { "," }));
+        }
     }
 }

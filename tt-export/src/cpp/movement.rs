@@ -74,15 +74,17 @@ impl Printer<'_> {
     }
 
     /// A call whose last argument is the NoC. A kernel that has only one leaves that to Metalium's default.
-    fn with_noc(&self, function: &str, mut arguments: Vec<String>, noc: u8) -> String {
-        if self.kernel.nocs.len() > 1 {
-            arguments.push(format!("/*noc=*/{noc}"));
-        }
-        format!("{function}({})", arguments.join(", "))
+    fn with_noc(&self, function: &str, arguments: Vec<String>, noc: u8) -> String {
+        format!("{function}({})", self.then_noc(arguments, noc).join(", "))
+    }
+
+    fn then_noc(&self, mut arguments: Vec<String>, noc: u8) -> Vec<String> {
+        arguments.extend((self.kernel.nocs.len() > 1).then(|| format!("/*noc=*/{noc}")));
+        arguments
     }
 
     fn on_noc(&mut self, function: &str, arguments: Vec<String>, noc: u8) {
-        self.line(format!("{};", self.with_noc(function, arguments, noc)));
+        self.call(function, &self.then_noc(arguments, noc));
     }
 
     fn grid(&self, method: &str) -> String {

@@ -5,6 +5,7 @@ use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use super::Printer;
 use super::expr::type_name;
+use crate::names::comment;
 use crate::program::binary;
 use crate::program::tree::{Kind, Node, any};
 
@@ -12,7 +13,7 @@ impl Printer<'_> {
     pub(super) fn nodes(&mut self, block: &[Node]) {
         let mut nodes = block.iter().peekable();
         while let Some(node) = nodes.next() {
-            self.origin.0 = Some(node.loc);
+            self.origin.0 = Some(node.loc).filter(|loc| *loc != self.kernel.loc);
             match node.kind {
                 Kind::Declare(var) => self.declare(var, nodes.next_if(|next| self.initialises(next, var))),
                 _ => self.node(node),
@@ -78,6 +79,9 @@ impl Printer<'_> {
                 };
                 self.line(format!("while ({condition}) {{"));
                 self.loop_body(*label, body);
+            }
+            Kind::Block { helper: Some(name), .. } if node.is_helper_name() => {
+                self.line(format!("// {}(..)", comment(name)))
             }
             Kind::Block { label, helper, body } => {
                 self.remarked("{", &helper.as_ref().map(|name| format!("{name}(..)")).unwrap_or_default());

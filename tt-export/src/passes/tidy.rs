@@ -1,12 +1,13 @@
 //! Undoes the marks of lowering: copies, single-use temporaries, and values that only the dropped checks read.
 
-use tt_kernel_ir::ir::{Expr, Op, VarId};
+use tt_kernel_ir::ir::{Expr, Op, Var, VarId};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use crate::program::Kernel;
-use crate::program::tree::{Kind, Node, any, changes, edit_inside_out, rewrite, walk, walk_mut};
+use crate::program::tree::{Kind, Node, any, changes, edit_inside_out, ops, rewrite, walk, walk_mut};
 
 pub(super) fn tidy(kernel: &mut Kernel) {
+    open_formulas(&mut kernel.body);
     loop {
         remove_unread(kernel);
         let (reads, writes) = (reads(kernel), kernel.writes());
@@ -20,7 +21,31 @@ pub(super) fn tidy(kernel: &mut Kernel) {
         }
     }
     pin_loop_bounds(kernel);
+    name_counts(kernel);
     find_known(kernel);
+}
+
+/// A helper that only computes a value leaves its variables to its caller, so it keeps an empty block for its name.
+fn open_formulas(body: &mut Vec<Node>) {
+    rewrite(body, &mut |mut node| {
+        let is_formula = |inner: &Node| matches!(inner.kind, Kind::Assign { .. }) || inner.is_helper_name();
+        let opened = match &mut node.kind {
+            Kind::Block { helper: Some(_), body, .. } if body.iter().all(is_formula) => std::mem::take(body),
+            _ => Vec::new(),
+        };
+        [vec![node], opened].concat()
+    });
+}
+
+/// Lowering calls every window's count `pages`.
+fn name_counts(kernel: &mut Kernel) {
+    for op in ops(&kernel.body) {
+        if let Op::Open { buffer: Expr::Const(handle, _), count: Expr::Var(var), .. } = op
+            && let count @ Var { kept: false, .. } = &mut kernel.vars[*var as usize]
+        {
+            count.name = format!("{}_count", kernel.handles[*handle as usize].name);
+        }
+    }
 }
 
 fn reads(kernel: &Kernel) -> Vec<u32> {
@@ -42,6 +67,7 @@ fn remove_unread(kernel: &mut Kernel) {
         let reads = reads(kernel);
         rewrite(&mut kernel.body, &mut |node| {
             let idle = match &node.kind {
+                _ if node.is_helper_name() => false,
                 Kind::If { .. } | Kind::For { .. } | Kind::Block { .. } => node.blocks().iter().all(|b| b.is_empty()),
                 Kind::Assign { var, value, .. } if *value == Expr::Var(*var) => true,
                 _ => node.assigned().is_some_and(|var| reads[var as usize] == 0),

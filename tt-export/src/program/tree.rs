@@ -71,6 +71,11 @@ impl Node {
         if let Kind::Op(op) = &self.kind { Some(op) } else { None }
     }
 
+    /// Whether this is a helper's block with nothing in it, which only marks where the helper was called.
+    pub fn is_helper_name(&self) -> bool {
+        matches!(&self.kind, Kind::Block { helper: Some(_), body, .. } if body.is_empty())
+    }
+
     /// The label and body of a loop.
     pub fn as_loop(&self) -> Option<(Label, &[Self])> {
         match &self.kind {

@@ -52,13 +52,14 @@ impl Writer<'_> {
     fn heading(&mut self, undecided: Option<&Diagnostic>) {
         let Program { name, board, .. } = self.program;
         self.line(0, format!("# {GENERATED}"));
-        self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.\n", comment(name)));
+        self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.", comment(name)));
+        self.line(0, "");
         let Some(reason) = undecided else {
             self.line(
                 0,
                 format!("It was verified to be safe on {}, for the cores, arguments and tensors below.", board.name()),
             );
-            return self.line(0, format!("\"\"\"\n\n{PREAMBLE}\n"));
+            return self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
         };
         self.line(
             0,
@@ -69,7 +70,7 @@ impl Writer<'_> {
         );
         self.line(0, comment(&reason.message));
         reason.labels.iter().take(1).for_each(|label| self.line(0, comment(&format!("at {}", label.location))));
-        self.line(0, format!("\"\"\"\n\n{PREAMBLE}\n"));
+        self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
     }
 
     fn tables(&mut self, sources: &[Source]) -> Result<()> {
@@ -131,7 +132,7 @@ impl Writer<'_> {
         let banks = program.banks.map(|banks| format!(", banks={banks}")).unwrap_or_default();
         self.line(1, format!("_check_device(device, \"{arch}\", columns={columns}, rows={rows}{banks})"));
         for name in given.iter().chain(&outputs) {
-            self.line(1, format!("{name} = _checked(\"{name}\", {name}, device)"));
+            self.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
         }
         if sources.iter().any(|source| source.signature.coordinates) {
             self.line(1, format!("coordinates = _coordinates(device, columns={columns}, rows={rows})"));
@@ -163,12 +164,15 @@ impl Writer<'_> {
             };
             let (indices, format) = (joined([index].into_iter().chain(aliases)), dtype(buffer.pages.format));
             let sizes = format!("page_size={}, pages={}", buffer.pages.stride, buffer.depth);
-            self.line(2, format!("_buffer([{indices}], {format}, {sizes}{shard}),  # {}", comment(&buffer.name)));
+            self.line(
+                2,
+                format!("_buffer(_CORES, [{indices}], {format}, {sizes}{shard}),  # {}", comment(&buffer.name)),
+            );
         }
         self.line(1, "]");
         let names = comment(&joined(&program.semaphores));
         let remark = if names.is_empty() { names } else { format!("  # {names}") };
-        self.line(1, format!("semaphores = _semaphores({}){remark}", program.semaphores.len()));
+        self.line(1, format!("semaphores = _semaphores(_CORES, {}){remark}", program.semaphores.len()));
     }
 
     fn kernel(&mut self, kernel: &Kernel, Source { name, signature, .. }: &Source) {

@@ -2,7 +2,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import ttnn
+import ttnn  # type: ignore[import-not-found, unused-ignore]
 
 _KERNELS = Path(__file__).resolve().parent / "kernels"
 
@@ -14,11 +14,6 @@ class Spec(NamedTuple):
     dtype: ttnn.DataType
     layout: ttnn.Layout
     memory_config: ttnn.MemoryConfig
-
-
-# The tensors by name, and the cores that hold the buffers and semaphores.
-TENSORS: dict[str, Spec]
-_CORES: ttnn.CoreRangeSet
 
 
 def _cores(*corners: tuple[int, int, int, int]) -> ttnn.CoreRangeSet:
@@ -50,8 +45,8 @@ def _check_device(device: ttnn.MeshDevice | None, arch: str, columns: int, rows:
         raise ValueError(f"the program needs {banks} DRAM banks, and the device has {device.dram_grid_size().x}; {fix}")
 
 
-def _checked(name: str, tensor: ttnn.Tensor | None, device: ttnn.MeshDevice) -> ttnn.Tensor:
-    shape, dtype, layout, memory = TENSORS[name]
+def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.MeshDevice) -> ttnn.Tensor:
+    shape, dtype, layout, memory = spec
     if tensor is None:
         return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, layout, device, memory)
     if tensor.device() is None:
@@ -76,23 +71,30 @@ def _coordinates(device: ttnn.MeshDevice, columns: int, rows: int) -> list[int]:
 
 
 def _buffer(
-    indices: list[int], dtype: ttnn.DataType, page_size: int, pages: int, shard_of: ttnn.Tensor | None = None
+    cores: ttnn.CoreRangeSet,
+    indices: list[int],
+    dtype: ttnn.DataType,
+    page_size: int,
+    pages: int,
+    shard_of: ttnn.Tensor | None = None,
 ) -> ttnn.CBDescriptor:
     formats = [ttnn.CBFormatDescriptor(index, dtype, page_size) for index in indices]
     if shard_of is None:
-        return ttnn.CBDescriptor(total_size=pages * page_size, core_ranges=_CORES, format_descriptors=formats)
-    buffer = ttnn.cb_descriptor_from_sharded_tensor(indices[0], shard_of, 0, pages * page_size, _CORES)
+        return ttnn.CBDescriptor(total_size=pages * page_size, core_ranges=cores, format_descriptors=formats)
+    buffer = ttnn.cb_descriptor_from_sharded_tensor(indices[0], shard_of, 0, pages * page_size, cores)
     buffer.format_descriptors = formats
     return buffer
 
 
-def _semaphores(count: int) -> list[ttnn.SemaphoreDescriptor]:
-    return [ttnn.SemaphoreDescriptor(id=number, core_ranges=_CORES, initial_value=0) for number in range(count)]
+def _semaphores(cores: ttnn.CoreRangeSet, count: int) -> list[ttnn.SemaphoreDescriptor]:
+    return [ttnn.SemaphoreDescriptor(id=number, core_ranges=cores, initial_value=0) for number in range(count)]
 
 
 def _movement(processor: str, noc: str, dynamic_noc: bool) -> ttnn.DataMovementConfigDescriptor:
     mode = ttnn.NOC_MODE.DM_DYNAMIC_NOC if dynamic_noc else ttnn.NOC_MODE.DM_DEDICATED_NOC
-    return ttnn.DataMovementConfigDescriptor(getattr(ttnn.DataMovementProcessor, processor), getattr(ttnn.NOC, noc), mode)
+    return ttnn.DataMovementConfigDescriptor(
+        getattr(ttnn.DataMovementProcessor, processor), getattr(ttnn.NOC, noc), mode
+    )
 
 
 def _compute(

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import ttnn
+import ttnn  # type: ignore[import-not-found, unused-ignore]
 from numpy.typing import NDArray
 
 WORD_TYPES = {"bf16": "<u2", "u16": "<u2", "f32": "<u4", "i32": "<u4", "u32": "<u4"}

@@ -77,7 +77,8 @@ pub(super) fn spec(tensor: &Tensor) -> String {
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
         _ => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };
-    format!("Spec({:?}, {}, ttnn.{layout}_LAYOUT, {memory})", tensor.shape, dtype(tensor.pages.format))
+    let fields = format!("{:?}, {}, ttnn.{layout}_LAYOUT, {memory}", tensor.shape, dtype(tensor.pages.format));
+    if fields.len() > 90 { format!("Spec(\n        {fields}\n    )") } else { format!("Spec({fields})") }
 }
 
 #[cfg(test)]

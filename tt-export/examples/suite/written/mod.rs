@@ -6,6 +6,7 @@ mod cores;
 mod memory;
 #[allow(clippy::erasing_op, reason = "the value only needs a name")]
 mod names;
+mod regressions;
 
 use tt_export::Export;
 use tt_kernel::Launch;
@@ -25,6 +26,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("jumps", control::jumps),
     ("steered", control::steered),
     ("names", names::hostile),
+    ("precise-bfp4", regressions::precise_bfp4),
 ];
 
 fn record(device: &Device, launch: Launch<'_>) -> Result<Export> {

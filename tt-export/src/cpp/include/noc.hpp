@@ -12,6 +12,8 @@ struct Cores {
     uint32_t x0, x1, y0, y1;
 
     constexpr Cores(uint32_t x0, uint32_t x1, uint32_t y0, uint32_t y1) : x0(x0), x1(x1), y0(y0), y1(y1) {}
+    static constexpr Cores row(uint32_t y, uint32_t x0, uint32_t x1) { return {x0, x1, y, y + 1}; }
+    static constexpr Cores column(uint32_t x, uint32_t y0, uint32_t y1) { return {x, x + 1, y0, y1}; }
 
     bool has_this_core() const {
         const uint32_t x = get_absolute_logical_x(), y = get_absolute_logical_y();
