@@ -47,7 +47,8 @@ fn report(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
             continue;
         }
         broken.insert(id);
-        if !mistyped && seen.insert((id, origin.site)) {
+        // What is made of a refused value is refused too, as in `n.checked_sub(1).unwrap_or(0)`.
+        if !mistyped && seen.insert((id, origin.location.line)) {
             error.labels.truncate(1);
             let spans = unit.functions[id].spans[origin.site as usize];
             unit.errors.push(Error { diagnostic: error, spans, function: Some(id), witness: None });

@@ -8,6 +8,7 @@ mod error;
 mod finding;
 mod flow;
 mod link;
+mod nesting;
 mod ownership;
 mod parse;
 mod sample;
@@ -18,6 +19,7 @@ mod unit;
 
 pub use check::check;
 pub use error::{Error, Spans};
+pub use nesting::check_nesting;
 pub use ownership::{Discard, Source, Step, Untyped};
 pub use parse::{LinkSource, ParsedFunction};
 pub use sample::Witness;

@@ -4,7 +4,7 @@ use quote::ToTokens;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Program;
 
-use crate::{Error, Unit, check};
+use crate::{Error, Unit, check, check_nesting};
 
 /// A checked program.
 #[derive(Debug)]
@@ -20,7 +20,9 @@ pub fn compile(file: &str, text: &str) -> Result<Compiled, Box<Error>> {
     let malformed = |error: syn::Error| {
         Box::new(Error::new(Code::Declaration, error.span(), error.to_string(), "give one `#[program]` module"))
     };
-    let mut module: syn::ItemMod = syn::parse_str(text).map_err(malformed)?;
+    let tokens = text.parse().map_err(syn::Error::from).map_err(malformed)?;
+    check_nesting(&tokens)?;
+    let mut module: syn::ItemMod = syn::parse2(tokens).map_err(malformed)?;
     let attribute = crate::unit::take_attributes(&mut module.attrs, "program").into_iter().next();
     let mut unit = Unit::program(attribute.to_token_stream(), &mut module, Some((file, text)));
     let program = check(&mut unit);

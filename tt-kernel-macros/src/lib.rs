@@ -10,7 +10,7 @@ mod program;
 use proc_macro::TokenStream;
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
-use tt_kernel_check::{Error, Unit, check};
+use tt_kernel_check::{Error, Unit, check, check_nesting};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
 
@@ -26,6 +26,9 @@ use tt_kernel_ir::ir::Role;
 /// | `allow(TT0301)` | leaves this kind of error to the launch, which knows the real arguments; kernels take it too |
 #[proc_macro_attribute]
 pub fn program(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    if let Some(error) = too_deep(&attribute, &item) {
+        return error;
+    }
     let mut module = match syn::parse::<syn::ItemMod>(item.clone()) {
         Ok(module) if module.content.is_some() => module,
         _ => {
@@ -50,27 +53,27 @@ pub fn program(attribute: TokenStream, item: TokenStream) -> TokenStream {
 /// struct of the same name, whose fields are its arguments and whose method `on` gives a launch.
 #[proc_macro_attribute]
 pub fn reader(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(item, |item| Unit::kernel(Role::Reader, attribute.into(), item))
+    function_macro(attribute, item, |attribute, item| Unit::kernel(Role::Reader, attribute, item))
 }
 
 /// A kernel for the unpacker, math unit and packer of a core. It takes `when`, and stands alone, as a [`macro@reader`] does.
 #[proc_macro_attribute]
 pub fn compute(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(item, |item| Unit::kernel(Role::Compute, attribute.into(), item))
+    function_macro(attribute, item, |attribute, item| Unit::kernel(Role::Compute, attribute, item))
 }
 
 /// A kernel for the second data-movement processor of a core. By custom it writes, on NoC 1, but it may do all that a
 /// [`macro@reader`] does, and takes the same options.
 #[proc_macro_attribute]
 pub fn writer(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(item, |item| Unit::kernel(Role::Writer, attribute.into(), item))
+    function_macro(attribute, item, |attribute, item| Unit::kernel(Role::Writer, attribute, item))
 }
 
 /// A function that kernels can call, from any module or crate. It is inlined, may be generic, may take buffers and
 /// windows, and may return windows.
 #[proc_macro_attribute]
 pub fn device(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(item, |item| Unit::helper(&attribute.into(), item))
+    function_macro(attribute, item, |attribute, item| Unit::helper(&attribute, item))
 }
 
 /// A condition on the arguments of a program or a kernel, such as `#[requires(tiles % block == 0)]`.
@@ -82,6 +85,9 @@ pub fn requires(attribute: TokenStream, item: TokenStream) -> TokenStream {
         let name = attribute.path().segments.last().map(|last| last.ident.to_string());
         matches!(name.as_deref(), Some("program" | "reader" | "compute" | "writer" | "device"))
     };
+    if let Some(error) = too_deep(&attribute, &item) {
+        return error;
+    }
     // Written above the attribute that reads it, it moves below.
     match syn::parse::<syn::Item>(item.clone()).as_mut() {
         Ok(moved) => {
@@ -102,11 +108,23 @@ pub fn requires(attribute: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
-fn function_macro(item: TokenStream, parse: impl FnOnce(syn::ItemFn) -> Unit) -> TokenStream {
+fn too_deep(attribute: &TokenStream, item: &TokenStream) -> Option<TokenStream> {
+    let error = [attribute, item].into_iter().find_map(|tokens| check_nesting(&tokens.clone().into()).err())?;
+    Some(error.into_token_stream().into())
+}
+
+fn function_macro(
+    attribute: TokenStream,
+    item: TokenStream,
+    parse: fn(proc_macro2::TokenStream, syn::ItemFn) -> Unit,
+) -> TokenStream {
+    if let Some(error) = too_deep(&attribute, &item) {
+        return error;
+    }
     let Ok(function) = syn::parse(item.clone()) else {
         return misplaced("this attribute goes on a function", "put it on a free `fn` with a body", item);
     };
-    let mut unit = parse(function);
+    let mut unit = parse(attribute.into(), function);
     check(&mut unit);
     program::expand(&unit, &private_path()).into()
 }

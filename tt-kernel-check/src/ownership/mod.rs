@@ -144,9 +144,11 @@ impl Walk<'_> {
             Slot::Binding(binding) => (Some(binding), self.site_of(binding)),
             Slot::Temporary(site) => (None, site),
         };
-        for held in value.contents().filter(|_| self.state.is_some()) {
+        for (position, held) in value.contents().filter(|_| self.state.is_some()) {
             match held {
-                Held::Guard(guard) => self.mistakes.left_open(guard, binding, fate),
+                Held::Guard(guard) => {
+                    self.mistakes.left_open(guard, binding.and_then(|root| Place::at(root, position)), fate)
+                }
                 Held::Untyped(untyped) => _ = self.discards.entry(untyped.clone()).or_insert(site),
             }
         }

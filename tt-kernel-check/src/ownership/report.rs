@@ -20,7 +20,7 @@ pub(super) enum Fate {
 }
 
 enum Mistake {
-    LeftOpen { guard: Guard, holder: Option<BindingId>, fate: Fate },
+    LeftOpen { guard: Guard, holder: Option<Place>, fate: Fate },
     UsedAfterClose { place: Place, closer: &'static str, used: SiteId, method: Option<String> },
     AlreadyOpen { guard: Guard, holder: Option<BindingId>, used: SiteId, method: Option<String> },
 }
@@ -38,7 +38,7 @@ impl Mistakes {
         self.closers.entry(guard.opened).or_insert(site);
     }
 
-    pub(super) fn left_open(&mut self, guard: &Guard, holder: Option<BindingId>, fate: Fate) {
+    pub(super) fn left_open(&mut self, guard: &Guard, holder: Option<Place>, fate: Fate) {
         self.found.entry(guard.opened).or_insert_with(|| Mistake::LeftOpen { guard: guard.clone(), holder, fate });
     }
 
@@ -85,8 +85,19 @@ impl Mistakes {
         for (&site, mistake) in &self.found {
             let (at, diagnostic) = match mistake {
                 Mistake::LeftOpen { guard, .. } if explained(guard) => continue,
+                Mistake::LeftOpen { holder: None, fate: Fate::Skipped(jump, keyword), .. } => {
+                    let error = words.error(
+                        Code::LeftOpen,
+                        *jump,
+                        format!("this `{keyword}` drops a window that is still open"),
+                    );
+                    (
+                        *jump,
+                        error.help("close every window first; a loop over an array of windows has to reach the last"),
+                    )
+                }
                 Mistake::LeftOpen { guard, holder, fate } => {
-                    (site, words.left_open(guard, *holder, *fate, self.closers.get(&site).copied()))
+                    (site, words.left_open(guard, holder.as_ref(), *fate, self.closers.get(&site).copied()))
                 }
                 Mistake::UsedAfterClose { place, closer, used, method } => {
                     (*used, words.used_after_close(place, (site, closer), *used, method.as_deref()))
@@ -127,7 +138,7 @@ impl Wording<'_> {
         Diagnostic::new(code, message).label(&self.0.location(site), "")
     }
 
-    fn left_open(&self, guard: &Guard, holder: Option<BindingId>, fate: Fate, closed: Option<SiteId>) -> Diagnostic {
+    fn left_open(&self, guard: &Guard, holder: Option<&Place>, fate: Fate, closed: Option<SiteId>) -> Diagnostic {
         let (method, participle) = closing(guard.kind);
         let noun = match guard.kind {
             GuardKind::Reserved | GuardKind::Waited => "window",
@@ -136,19 +147,26 @@ impl Wording<'_> {
         };
         let subject = match holder {
             _ if noun == "dst" => "DST".into(),
-            Some(holder) => format!("the {noun} `{}`", self.name(holder)),
+            Some(holder) => format!("the {noun} `{}`", self.place(holder)),
             None => format!("this {noun}"),
         };
-        let (name, is_window) = (holder.map_or(noun, |holder| self.name(holder)), noun == "window");
+        let (name, is_window) = (holder.map_or(noun.into(), |holder| self.place(holder)), noun == "window");
         let call = format!("`{name}{}.{method}()`", if guard.kind == GuardKind::Math { ".commit()" } else { "" });
         let error = |problem: &str| self.error(Code::LeftOpen, guard.opened, format!("{subject} {problem}"));
         let (never, not_always) = (format!("is never {participle}"), format!("is not {participle} on every path"));
-        let nothing =
-            if is_window { format!("; after `{name}.truncate(0)` that hands over no page") } else { String::new() };
+        let nothing = if is_window {
+            format!("; to {method} no page there, call `{name}.truncate(0)` first")
+        } else {
+            String::new()
+        };
         match (fate, closed) {
-            (Fate::Overwritten(site), _) => error(&format!("replaces or is replaced by one that is not {participle}"))
-                .label(&self.0.location(site), "this assignment drops an open one")
-                .help(format!("{method} the old one before the assignment, or take it out with `mem::replace`")),
+            (Fate::Overwritten(site), _) => error(&if holder.is_some() {
+                format!("is overwritten before it is {participle}")
+            } else {
+                format!("overwrites one that is not {participle}")
+            })
+            .label(&self.0.location(site), "the assignment")
+            .help(format!("{method} the old one before the assignment, or take it out with `mem::replace`")),
             (Fate::Unnamed, None) if holder.is_none() => {
                 error(&never).help(format!("keep it with `let {name} = ..;`, and end it with {call}"))
             }

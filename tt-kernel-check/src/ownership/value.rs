@@ -79,6 +79,13 @@ impl Place {
         }
     }
 
+    /// The field at `position` in a variable. An element of an array is no place.
+    pub(super) fn at(root: BindingId, position: &[Step]) -> Option<Self> {
+        let fields =
+            position.iter().map(|step| if let Step::Field(field) = step { Some(field.to_string()) } else { None });
+        Some(Self { root, fields: fields.collect::<Option<_>>()? })
+    }
+
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         self.root == other.root && self.fields.iter().zip(&other.fields).all(|(a, b)| a == b)
     }
@@ -108,12 +115,12 @@ impl Value {
         self.0.is_empty()
     }
 
-    pub(super) fn contents(&self) -> impl Iterator<Item = &Held> {
-        self.0.iter().map(|(_, held)| held)
+    pub(super) fn contents(&self) -> impl Iterator<Item = &(Vec<Step>, Held)> {
+        self.0.iter()
     }
 
     pub(super) fn guards(&self) -> impl Iterator<Item = &Guard> {
-        self.contents().filter_map(|held| if let Held::Guard(guard) = held { Some(guard) } else { None })
+        self.contents().filter_map(|(_, held)| if let Held::Guard(guard) = held { Some(guard) } else { None })
     }
 
     /// Adds `part` at `path`. Returns what lies too deep to follow.

@@ -1,10 +1,13 @@
 //! Blocks, statements and control flow.
 
+use quote::quote;
 use syn::{Expr, Item, Stmt};
+use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, Arm, ExprKind, LabelId, Type};
 
 use super::Parser;
-use crate::Spans;
+use crate::unit::written;
+use crate::{Error, Spans};
 
 impl Parser {
     /// A block. Its site is its closing brace, where its variables go out of scope.
@@ -36,6 +39,21 @@ impl Parser {
                 }
                 let ty = if let syn::Pat::Type(typed) = &local.pat { self.ty(&typed.ty) } else { Type::Inferred };
                 Some(syntax::Stmt::Let { pattern: self.pattern(&mut local.pat), ty, value })
+            }
+            Stmt::Expr(Expr::MethodCall(call), Some(_))
+                if call.method == "commit" && matches!(*call.receiver, Expr::Path(_)) =>
+            {
+                let (receiver, name) = (call.receiver.clone(), written(&call.receiver));
+                let help = format!("go on with it: `let {name} = {name}.commit();`");
+                self.errors.push(Error::new(
+                    Code::DstOrder,
+                    Spans::of(call),
+                    "the guard that `commit` returns is ignored",
+                    help,
+                ));
+                // Mended, so that rustc does not go on to report each `pack`.
+                *stmt = syn::parse2(quote!(let #receiver = #call;)).ok()?;
+                self.stmt(stmt)
             }
             Stmt::Expr(expr, _) => Some(syntax::Stmt::Expr(self.expr(expr))),
             Stmt::Macro(call) => {

@@ -57,9 +57,13 @@ impl Model<'_> {
             Code::SharedEnd | Code::SharedProcessor => {
                 let arguments = kernels()
                     .map(|kernel| kernel.placed_by.iter().filter(|need| **need != Need::Here).collect::<Vec<_>>());
-                let core = self.space.witness(sample).core;
-                arguments.collect::<BTreeSet<_>>().len() > 1
-                    && passed.iter().any(|other| self.space.witness(other).core == core)
+                let (arguments, core) = (arguments.collect::<BTreeSet<_>>(), self.space.witness(sample).core);
+                // Every rectangle that is sampled holds the first core, so no sample can part two of them there.
+                let is_compound = |need: &&Need| {
+                    self.space.dimensions.iter().filter(|dimension| dimension.need == **need).count() > 1
+                };
+                let can_part = passed.iter().any(|other| self.space.witness(other).core == core);
+                arguments.len() > 1 && (can_part || arguments.iter().flatten().any(is_compound))
             }
             Code::L1Budget => false,
             // One side counts by the shape of a tensor that the other cannot see, and no requirement ties the two.

@@ -86,7 +86,7 @@ pub(super) fn requirement(
     }
     let literals = space.literals.iter().copied().take(MAX_OPERANDS).chain([1, 0]).map(Operand::Literal);
     let operands: Vec<_> = inputs.iter().copied().map(Operand::Input).chain(literals).collect();
-    for relation in [Relation::Equals, Relation::MultipleOf, Relation::AtMost] {
+    for relation in [Relation::Equals, Relation::AtMost, Relation::MultipleOf] {
         let pairs = operands.iter().flat_map(|a| operands.iter().map(move |b| (*a, *b)));
         conditions.extend(pairs.map(|(a, b)| Condition(a, relation, b)));
     }

@@ -231,10 +231,15 @@ impl Search<'_> {
             error.message += &format!(" on core {}", space.witness(sample).core);
         }
         let values = space.show(sample, &needs);
-        if !values.is_empty() {
-            error.message += &format!(" when `{values}`");
+        match error.code {
+            _ if values.is_empty() => return fault,
+            Code::WindowTooLarge | Code::L1Budget => error.message.insert_str(0, &format!("when `{values}`, ")),
+            _ => error.message += &format!(" when `{values}`"),
         }
-        if let (Some(help), false) = (&mut error.help, self.passed.is_empty() || is_placement && values.is_empty()) {
+        // Narrowing the arguments is no way to mend a missing barrier.
+        let is_barrier = matches!(error.code, Code::ReadInFlight | Code::SourceInFlight | Code::ExitInFlight);
+        needs.remove(&Need::Here);
+        if let (Some(help), false) = (&mut error.help, self.passed.is_empty() || is_barrier) {
             *help += &match hint::requirement(space, &needs, failed, &self.passed) {
                 Some(condition) => format!("; or, if every launch has it, add `#[requires({condition})]`"),
                 None => "; or, if no launch has these values, rule them out with `#[requires(..)]`".into(),

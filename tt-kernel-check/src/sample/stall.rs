@@ -45,7 +45,7 @@ impl Run<'_> {
     fn with_partner(&self, finding: Finding, kernel: usize, buffer: usize, side: Side) -> Fault {
         let (end, mut fault) =
             (self.rings[buffer].opposite(side), Fault { finding, kernels: vec![kernel], buffers: vec![buffer] });
-        let Some((partner, param)) = end.holder else { return fault };
+        let Some((partner, param)) = end.holder.filter(|(partner, _)| *partner != kernel) else { return fault };
         let (function, (verb, past)) =
             (self.function(partner), verbs(if side == Side::Front { Side::Back } else { Side::Front }));
         let message = match end.last {
@@ -77,7 +77,7 @@ impl Run<'_> {
                 format!("it needs {pages}; `{other}` has finished and left {shown}"),
                 if left > 0 {
                     format!(
-                        "wait for no more than is left, as in `block.min(total - done)`, or make `{other}` push more"
+                        "make `{other}` push as many pages as `{me}` waits for, or wait for a short last block with `block.min(total - done)`"
                     )
                 } else {
                     format!("make `{other}` push as many pages as `{me}` waits for")
@@ -134,9 +134,7 @@ impl Run<'_> {
         );
         let error = Diagnostic::new(Code::Unconsumed, message)
             .note(format!("it pushes {} in all", count(back.moved, "page")))
-            .help(format!(
-                "make `{other}` pop every page, a short last block too (`/` rounds down, and `div_ceil` up)"
-            ));
+            .help(format!("make `{other}` pop every page; if it counts blocks with `/`, a short last one is lost"));
         Some(self.with_partner(Finding::new(function, loc, error), kernel, buffer, Side::Back))
     }
 

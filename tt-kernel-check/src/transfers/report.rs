@@ -10,7 +10,8 @@ impl Clash {
     pub(crate) fn finding(&self, function: &Function) -> Finding {
         let Self { transfer: Transfer { name, until, activity, noc, pages, passed, id, .. }, access, loc } = *self;
         let handle = function.params.iter().find(|param| param.kind == ParamKind::Noc(noc));
-        let barrier = format!("`{}.{}()`", handle.map_or("noc", |param| &param.name), until.method());
+        let handle = handle.map_or("noc", |param| &param.name);
+        let (name, barrier) = (format!("{handle}.{name}"), format!("`{handle}.{}()`", until.method()));
         let buffer = pages.and_then(|pages| function.params.get(usize::try_from(pages.resource.known()?).ok()?));
         let page = buffer.map_or("a page".into(), |param| format!("a page of `{}`", param.name));
         let verb = match access {

@@ -7,7 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::{Expr, Meta, Token, parenthesized};
 use tt_kernel_ir::{Arch, Code};
 
-use super::Unit;
+use super::{Limits, Unit};
 use crate::Error;
 
 /// The boards that a program can name, each with the largest grid that it can be given.
@@ -48,8 +48,11 @@ impl Unit {
     }
 
     pub(super) fn take_requires(&mut self, attributes: &mut Vec<syn::Attribute>) -> Vec<Expr> {
-        let parse = |tokens| {
-            let conditions = Punctuated::<Expr, Token![,]>::parse_separated_nonempty.parse2(tokens);
+        let parse = |tokens: TokenStream| {
+            // An error at the end of the tokens has no place of its own.
+            let conditions = Punctuated::<Expr, Token![,]>::parse_separated_nonempty
+                .parse2(tokens.clone())
+                .map_err(|error| syn::Error::new_spanned(tokens, error));
             self.parsed(conditions, "write conditions on the arguments, as in `#[requires(tiles % block == 0)]`")
         };
         take_attributes(attributes, "requires").into_iter().filter_map(parse).flatten().collect()
@@ -73,6 +76,7 @@ impl Unit {
 
     pub(super) fn program_options(&mut self, attribute: TokenStream) -> ProgramOptions {
         let (mut options, limits, allowed) = (ProgramOptions::default(), &mut self.limits, &mut self.allowed);
+        let mut board_grid = None;
         let parser = syn::meta::parser(|option| {
             match option.path.require_ident()?.to_string().as_str() {
                 "buffers" => option
@@ -90,10 +94,20 @@ impl Unit {
                     };
                     limits.board = Some((name.into(), arch));
                     limits.grid.get_or_insert(grid);
+                    board_grid = Some(grid);
                 }
                 "grid" => limits.grid = Some(parse_grid(&option)?),
                 "allow" => parse_allow(&option, allowed)?,
                 _ => return Err(option.error("a program's options are `buffers`, `args`, `board`, `grid` and `allow`")),
+            }
+            let ((width, height), (most_width, most_height)) =
+                (limits.grid(), board_grid.unwrap_or(Limits::LARGEST_GRID));
+            if width > most_width || height > most_height {
+                let board = limits.board.as_ref().map_or("any chip".into(), |(name, _)| format!("the {name}"));
+                let message =
+                    format!("a {width}x{height} grid does not fit {board}; the most is {most_width}x{most_height}");
+                limits.grid = board_grid;
+                return Err(option.error(message));
             }
             Ok(())
         });

@@ -63,7 +63,8 @@ impl Unit {
 
     fn check_signature(&mut self, item: &mut syn::ItemFn) {
         let signature = &mut item.sig;
-        let help = "kernels and helpers are plain free functions";
+        super::mend::mend(signature, &mut self.errors);
+        let help = "remove it; kernels and helpers are plain free functions";
         if let Some(keyword) = signature.asyncness.take() {
             self.errors.push(Error::declaration(&keyword, "this function cannot be `async`", help));
         }

@@ -3,6 +3,7 @@
 mod attribute;
 mod formula;
 mod kernel;
+mod mend;
 mod names;
 mod scope;
 

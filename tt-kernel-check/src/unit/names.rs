@@ -75,8 +75,10 @@ impl Unit {
     fn compare(&mut self, first: &ParamDecl, owner: &str, later: &ParamDecl) {
         let pages = [first, later].map(|param| page_type(&param.kind).filter(|page| page.format.is_some()));
         let (code, help) = match (&first.kind, &later.kind) {
+            (ParamKind::Tensor(a, ..), ParamKind::Tensor(b, ..)) if a != b => {
+                (Code::Declaration, "make both `InOut`, or give them different names")
+            }
             _ if first.class != later.class => (Code::Declaration, "give both one type, or different names"),
-            (ParamKind::Tensor(a, ..), ParamKind::Tensor(b, ..)) if a != b => (Code::Declaration, "make both `InOut`"),
             (ParamKind::Value(a), ParamKind::Value(b)) if a != b => {
                 (Code::Declaration, "give both one type, or different names")
             }

@@ -34,6 +34,7 @@ macro_rules! modes {
 
         impl Sealed for $name {}
 
+        #[diagnostic::do_not_recommend]
         impl $kind for $name {
             $(const $constant: bool = $value;)?
         }

@@ -1,5 +1,6 @@
 //! The traits that carry level 1's rules, each with the message for breaking it.
 
+use super::format::Page;
 use super::noc::Noc;
 
 /// Memory in this core's L1 that a transfer can send.
@@ -66,6 +67,16 @@ pub trait SamePages<Other: ?Sized> {}
 
 #[diagnostic::do_not_recommend]
 impl<T: ?Sized> SamePages<T> for T {}
+
+/// No page. With only one `impl` to choose, rustc would infer one end from the other, and report a mismatch in its
+/// own words.
+pub enum NoPage {}
+
+#[diagnostic::do_not_recommend]
+impl<P: Page> SamePages<NoPage> for P {}
+
+#[diagnostic::do_not_recommend]
+impl<P> SamePages<NoPage> for [P] {}
 
 /// The address of one core.
 #[diagnostic::on_unimplemented(

@@ -2,19 +2,25 @@
 
 use crate::device::device_only;
 
-/// A value that may go out of scope: anything but a window or a DST guard.
+/// Holds for a `T` that may go out of scope: anything but a window or a DST guard.
 #[diagnostic::on_unimplemented(
-    message = "[TT0201] this `{Self}` is left open on some path",
+    message = "[TT0201] this `{T}` is left open on some path",
     label = "it goes out of scope without being closed",
-    note = "every path must `push` a reserved window, `pop` a waited one, and `commit` and `release` DST"
+    note = "every path must `push` a reserved window, `pop` a waited one, and `commit` and `release` DST",
+    note = "a type parameter could be a window; bound it by `Copy` if it is only for plain values"
 )]
-pub trait Discard {}
+pub trait Discard<T: ?Sized> {}
 
+// Were the trait on `T` itself, rustc would see that `&T` has it, and suggest borrowing.
 #[diagnostic::do_not_recommend]
-impl<T: Unpin + ?Sized> Discard for T {}
+impl<T: Unpin + ?Sized> Discard<T> for () {}
 
 /// Lets rustc decide whether a value of a type that the macro cannot see may be dropped.
-pub fn discard<T: Discard + ?Sized>(_: &T) {}
+pub fn discard<T: ?Sized>(_: &T)
+where
+    (): Discard<T>,
+{
+}
 
 /// Yields `value`, after `check` has been type-checked against it.
 pub fn inspect<T>(value: T, _check: fn(&T)) -> T {

@@ -1,0 +1,191 @@
+//! Which samples are tried, which are held against a program, and what the witness is.
+
+use tt_kernel_check::Witness;
+use tt_kernel_ir::ir::Fact;
+use tt_kernel_ir::{Code, Core};
+
+use crate::expect;
+
+/// A reader and a writer round one buffer, with the same further parameters.
+fn pair(params: &str, producer: &str, consumer: &str) -> String {
+    format!(
+        "#[reader] fn read(noc: Noc0, mut a: Producer<Bf16>, {params}) {{ {producer} }}
+         #[writer] fn write(noc: Noc1, mut a: Consumer<Bf16>, {params}) {{ {consumer} }}"
+    )
+}
+
+/// A pair that pushes and pops this many single pages.
+fn totals(params: &str, pushed: &str, popped: &str) -> String {
+    pair(
+        params,
+        &format!("for _ in 0..{pushed} {{ a.reserve(1).push(); }}"),
+        &format!("for _ in 0..{popped} {{ a.wait(1).pop(); }}"),
+    )
+}
+
+#[track_caller]
+fn witness(code: Code, options: &str, items: &str) -> (Witness, String) {
+    let error = expect(&[code], options, items).remove(0);
+    (error.witness.unwrap(), error.diagnostic.help.unwrap())
+}
+
+fn values(witness: &Witness) -> Vec<(&str, &[i128])> {
+    witness.values.iter().map(|(name, words)| (name.as_str(), &words[..])).collect()
+}
+
+#[test]
+fn the_witness_is_the_smallest_and_holds_only_what_matters() {
+    let ragged = totals("n: u32, unused: u32, block: u32", "n", "n.next_multiple_of(block)");
+    let (found, help) = witness(Code::Starved, "buffers(a = 2)", &ragged);
+    assert_eq!(values(&found), [("n", &[1][..]), ("block", &[2])]);
+    assert!(help.ends_with("`#[requires(n % block == 0)]`"), "{help}");
+
+    let (found, help) = witness(Code::Unconsumed, "buffers(a = 2)", &totals("n: u32", "n", "n.min(100)"));
+    assert_eq!(values(&found), [("n", &[101][..])]);
+    assert!(help.ends_with("`#[requires(n <= 100)]`"), "{help}");
+
+    let (found, _) = witness(Code::Starved, "buffers(a = 2)", &totals("work: Span", "work.len()", "work.end"));
+    assert_eq!(values(&found), [("work", &[1, 2][..])]);
+
+    let (found, help) = witness(Code::Starved, "buffers(a = 2)", &totals("", "1000", "1001"));
+    assert_eq!(found, Witness::default());
+    assert!(!help.contains("requires"), "{help}");
+}
+
+#[test]
+fn cores_and_shapes_are_sampled() {
+    let (found, _) = witness(Code::Starved, "buffers(a = 2)", &totals("", "1", "1 + u32::from(noc.here().y == 7)"));
+    assert_eq!(found.core, Core::new(0, 7));
+
+    let (found, _) = witness(Code::Unconsumed, "buffers(a = 2)", &totals("x: Input<Bf16>", "x.pages()", "x.rows()"));
+    assert!(found.facts.contains(&("x".into(), Fact::Columns, 2)), "{found:?}");
+    expect(&[], "buffers(a = 2)", &totals("x: Input<Bf16>", "x.pages()", "x.rows() * x.columns()"));
+}
+
+#[test]
+fn requirements_narrow_the_samples_and_hide_nothing_else() {
+    let items =
+        |popped| format!("#[requires(t == r * c, r % 4 == 0)] {}", totals("t: u32, r: u32, c: u32", "t", popped));
+    expect(&[], "buffers(a = 2)", &items("r * c"));
+    let (found, _) = witness(Code::NeverFreed, "buffers(a = 2)", &items("r * c.min(2)"));
+    assert_eq!(values(&found), [("t", &[12][..]), ("r", &[4]), ("c", &[3])]);
+}
+
+#[test]
+fn a_mistake_is_found_among_many_arguments() {
+    let params = "b: u32, m: u32, n: u32, k: u32, h: u32, w: u32, bias: bool, last: bool";
+    let pushed = "b * m * n * k * h * w + u32::from(bias && last && k > 2 && w % 2 == 0)";
+    expect(&[Code::Unconsumed], "buffers(a = 2)", &totals(params, pushed, "b * m * n * k * h * w"));
+}
+
+#[test]
+fn a_run_goes_on_past_what_it_cannot_see() {
+    for unseen in [
+        "for i in 0..N { noc.read_barrier(); }",
+        "while s[0].load(0) == 0 {}",
+        "receive_block(noc, &w, sender, ready, sent);",
+        "noc.store(&mut w[0], tile_index(N, N), 1.0);",
+        "ready.wait_eq(1);",
+    ] {
+        let producer = format!("for _ in 0..n {{ let mut w = a.reserve(1); {unseen} w.push(); }}");
+        let items = pair("n: u32, s: Scratch<U32>, ready: Semaphore", &producer, "for _ in 0..=n { a.wait(1).pop(); }");
+        expect(
+            &[Code::Starved],
+            "buffers(a = 2, s = 1)",
+            &items.replace("sender, ready, sent", "noc.locate(noc.here()), ready, ready"),
+        );
+    }
+}
+
+#[test]
+fn what_is_unknown_is_no_error() {
+    for pushed in ["N", "elsewhere(n)", "s[0].load(0)", "table[0]", "(n as f32 * scale) as u32"] {
+        expect(
+            &[],
+            "buffers(a = 2, s = 1)",
+            &totals("n: u32, s: Scratch<U32>, table: [u32; 2], scale: f32", pushed, "n + 1"),
+        );
+    }
+    expect(&[], "buffers(a = 2)", &pair("", "elsewhere(&mut a);", "a.wait(2).pop();"));
+    expect(
+        &[],
+        "buffers(a = 2)",
+        &pair("", "let mut w = a.reserve(2); elsewhere(&mut w); w.push();", "a.wait(1).pop();"),
+    );
+    expect(&[], "buffers(a = 2)", &format!("#[requires(n == N)] {}", totals("n: u32", "n", "4")));
+    expect(&[], "buffers(a = 2)", &pair("", "loop { a.reserve(1).push(); }", "loop { a.wait(1).pop(); }"));
+}
+
+#[test]
+fn absurd_samples_are_not_held_against_a_program() {
+    let own_turn = "for x in 0..WIDTH { if x == noc.here().x { a.reserve(1).push(); } }";
+    for items in [
+        totals("n: u32, m: u32", "n - m + m", "n.max(m)"),
+        pair(
+            "n: u32",
+            "for _ in 0..n { a.reserve(1).push(); }",
+            "assert!(n % 2 == 0); for _ in 0..n / 2 { a.wait(2).pop(); }",
+        ),
+        totals("x: Input<Bf16>, y: Output<Bf16>", "x.pages()", "y.pages()"),
+        totals("x: Input<Bf16>, n: u32", "x.pages()", "n"),
+        pair("width: u32", &own_turn.replace("WIDTH", "width"), "a.wait(1).pop();"),
+        pair("", &own_turn.replace("WIDTH", "4"), "a.wait(1).pop();"),
+    ] {
+        expect(&[], "buffers(a = 2)", &items);
+    }
+    expect(&[], "buffers(a = n * 512)", &totals("n: u32", "n", "n"));
+    expect(&[], "buffers(a = 4096 / n)", &totals("n: u32", "n", "n"));
+    expect(&[], "buffers(a = n / 32)", &totals("n: u32", "n", "n"));
+}
+
+#[test]
+fn only_a_gap_between_placed_kernels_is_a_missing_end() {
+    let items = |first: &str, second: &str| {
+        let params = "mut a: Producer<Bf16>, n: u32, left: Cores, right: Cores";
+        format!(
+            "#[reader(when = {first})] fn one({params}) {{ a.reserve(1).push(); }}
+             #[reader(when = {second})] fn two({params}) {{ a.reserve(1).push(); }}
+             #[compute] fn work(mut a: Consumer<Bf16>) {{ a.wait(1).pop(); }}"
+        )
+    };
+    expect(&[], "buffers(a = 1)", &items("core.x == 0", "core.x == 1"));
+    expect(&[], "buffers(a = 1)", &items("core.x == 0", "core.x > 0 && core.x < n"));
+    expect(&[], "buffers(a = 1)", &items("left.contains(core)", "right.contains(core)"));
+    expect(&[], "buffers(a = 1)", &items("core.x == 0", "right.contains(core)"));
+    expect(&[Code::MissingEnd], "buffers(a = 1)", &items("core.x < n", "core.x > n"));
+    expect(&[Code::SharedProcessor], "buffers(a = 1)", &items("core.x == 0", "core.x < n"));
+}
+
+#[test]
+fn a_window_may_wrap_for_data_movement() {
+    let producer =
+        "for _ in 0..n { let mut w = a.reserve(2); for i in 0..2 { noc.zero(&mut w[i]); } noc.read_barrier();
+        w.push_first(1); w.push(); }";
+    expect(&[], "buffers(a = 3)", &pair("n: u32", producer, "for _ in 0..2 * n { a.wait(1).pop(); }"));
+}
+
+#[test]
+fn swapped_buffers_are_followed() {
+    let items = |last| {
+        format!(
+            "#[compute] fn work(mut ping: Local<F32>, mut pong: Local<F32>, n: u32) {{
+                ping.reserve(1).push();
+                for _ in 0..n {{ pong.reserve(1).push(); ping.wait(1).pop(); mem::swap(&mut ping, &mut pong); }}
+                {last}.wait(1).pop();
+            }}"
+        )
+    };
+    expect(&[], "buffers(ping = 1, pong = 1)", &items("ping"));
+    expect(&[Code::Starved], "buffers(ping = 1, pong = 1)", &items("pong"));
+}
+
+#[test]
+fn allow_defers_one_kind_of_error() {
+    let starved = totals("n: u32", "n", "n + 1");
+    expect(&[], "buffers(a = 2), allow(TT0301)", &starved);
+    expect(&[], "buffers(a = 2)", &starved.replace("#[writer]", "#[writer(allow(TT0301))]"));
+    expect(&[Code::Starved], "buffers(a = 2), allow(TT0304)", &starved);
+    let too_large = pair("", "a.reserve(4).push();", "for _ in 0..4 { a.wait(1).pop(); }");
+    expect(&[], "buffers(a = 2)", &too_large.replace("#[reader]", "#[reader(allow(TT0208))]"));
+    expect(&[Code::WindowTooLarge], "buffers(a = 2)", &too_large.replace("#[writer]", "#[writer(allow(TT0208))]"));
+}
