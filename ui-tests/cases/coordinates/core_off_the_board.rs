@@ -1,0 +1,14 @@
+//! TT0207: a core that Blackhole has is named on a Wormhole board.
+
+#[tt_kernel::program(board = "n150")]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(noc: Noc0, ready: Semaphore) {
+        noc.increment(ready, noc.locate(Core::new(8, 0)), 1);
+        noc.atomic_barrier();
+    }
+}
+
+fn main() {}

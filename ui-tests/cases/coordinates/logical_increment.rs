@@ -1,0 +1,11 @@
+//! TT0109: a logical core is used as a NoC address.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, ready: Semaphore) {
+    noc.increment(ready, Core::new(1, 0), 1);
+    noc.atomic_barrier();
+}
+
+fn main() {}

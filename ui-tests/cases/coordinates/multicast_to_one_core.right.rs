@@ -1,0 +1,9 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, mut a: Consumer<Bf16>, peer: Core) {
+    let w = a.wait(1);
+    noc.multicast(&w, noc.cover(Cores::from(peer)));
+    noc.write_barrier();
+    w.pop();
+}

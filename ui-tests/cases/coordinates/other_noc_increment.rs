@@ -1,0 +1,12 @@
+//! TT0109: an address for NoC 0 is used on NoC 1.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc0: Noc0, noc1: Noc1, ready: Semaphore) {
+    let peer = noc0.locate(noc0.here());
+    noc1.increment(ready, peer, 1);
+    noc1.atomic_barrier();
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+//! TT0109: a rectangle for NoC 0 is used on NoC 1, whose corners are the other way round.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc0: Noc0, noc1: Noc1, ready: Semaphore) {
+    let row = noc0.cover(Cores::row(noc0.here().y, 0..4));
+    noc1.multicast_set(ready, row, 1);
+    noc1.write_barrier();
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, ready: Semaphore) {
+    let row = noc.cover(Cores::row(noc.here().y, 0..8));
+    ready.wait_eq(row.others());
+}

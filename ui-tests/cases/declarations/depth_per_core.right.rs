@@ -1,0 +1,12 @@
+#[tt_kernel::program(buffers(a = most), args(most: u32))]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[compute]
+    fn sum(work: Span, mut a: Local<Bf16>) {
+        for _ in work {
+            a.reserve(1).push();
+            a.wait(1).pop();
+        }
+    }
+}

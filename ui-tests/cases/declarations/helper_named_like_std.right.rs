@@ -1,0 +1,6 @@
+use tt_kernel::prelude::*;
+
+#[device]
+pub fn show(n: u32) {
+    dprint!("{n}");
+}

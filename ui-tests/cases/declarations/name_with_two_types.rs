@@ -1,0 +1,18 @@
+//! TT0102: one name has two types.
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(n: u32) {
+        dprint!("{n}");
+    }
+
+    #[writer]
+    fn write(n: u64) {
+        dprint!("{n}");
+    }
+}
+
+fn main() {}

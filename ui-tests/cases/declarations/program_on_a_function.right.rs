@@ -1,0 +1,2 @@
+#[tt_kernel::reader]
+pub fn read() {}

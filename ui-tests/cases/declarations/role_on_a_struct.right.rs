@@ -1,0 +1,4 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read() {}

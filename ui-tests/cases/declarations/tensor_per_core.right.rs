@@ -1,0 +1,6 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(x: Input<Bf16>) {
+    dprint!("{}", x.pages());
+}

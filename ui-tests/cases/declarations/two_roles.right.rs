@@ -1,0 +1,9 @@
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(n: u32) {
+        dprint!("{n}");
+    }
+}

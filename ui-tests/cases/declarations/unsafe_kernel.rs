@@ -1,0 +1,10 @@
+//! TT0102: a kernel is `unsafe`.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+unsafe fn read(n: u32) {
+    dprint!("{n}");
+}
+
+fn main() {}

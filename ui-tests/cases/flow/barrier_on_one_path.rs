@@ -1,0 +1,15 @@
+//! TT0202: the barrier is skipped for some arguments.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, x: Input<Bf16>, mut a: Producer<Bf16>, slow: bool) {
+    let mut w = a.reserve(1);
+    noc.read(x.page(0), &mut w[0]);
+    if slow {
+        noc.read_barrier();
+    }
+    w.push();
+}
+
+fn main() {}

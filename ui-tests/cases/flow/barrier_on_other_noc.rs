@@ -1,0 +1,13 @@
+//! TT0202: the barrier is on the other NoC.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, other: Noc1, x: Input<Bf16>, mut a: Producer<Bf16>) {
+    let mut w = a.reserve(1);
+    noc.read(x.page(0), &mut w[0]);
+    other.read_barrier();
+    w.push();
+}
+
+fn main() {}

@@ -1,0 +1,16 @@
+//! TT0206: a batch of eight meets 32-bit DST, which holds four.
+
+use tt_kernel::prelude::*;
+
+#[compute]
+fn work(mut regs: DstRegs<Acc32>, mut a: Consumer<F32>) {
+    let w = a.wait(8);
+    let dst = regs.acquire();
+    for i in 0..8 {
+        dst[i].copy(&w[i]);
+    }
+    dst.commit().release();
+    w.pop();
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, x: Input<Bf16>, mut a: Producer<Bf16>, tiles: u32) {
+    for tile in 1..tiles {
+        let mut w = a.reserve(1);
+        noc.read(x.page(tile - 1), &mut w[0]);
+        noc.read_barrier();
+        w.push();
+    }
+}

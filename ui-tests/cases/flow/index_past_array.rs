@@ -1,0 +1,12 @@
+//! TT0205: a constant loop runs past an array.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(sizes: [u32; 3], mut a: Producer<Bf16>) {
+    for i in 0..3 {
+        a.reserve(sizes[i + 1]).push();
+    }
+}
+
+fn main() {}

@@ -1,0 +1,15 @@
+//! TT0205: a constant loop runs past its window.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, x: Input<Bf16>, mut a: Producer<Bf16>) {
+    let mut w = a.reserve(4);
+    for i in 0..5 {
+        noc.read(x.page(i), &mut w[i]);
+    }
+    noc.read_barrier();
+    w.push();
+}
+
+fn main() {}

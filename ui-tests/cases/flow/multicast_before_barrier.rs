@@ -1,0 +1,14 @@
+//! TT0202: a page is sent on before it has arrived.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, x: Input<Bf16>, mut a: Producer<Bf16>, row: Cores) {
+    let mut w = a.reserve(1);
+    noc.read(x.page(0), &mut w[0]);
+    noc.multicast(&w, noc.cover(row));
+    noc.write_barrier();
+    w.push();
+}
+
+fn main() {}

@@ -1,0 +1,15 @@
+//! TT0202: the sender's own copy of a multicast is pushed after a mere flush.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, from: Scratch<Bf16>, mut a: Producer<Bf16>) {
+    let row = noc.cover(Cores::row(noc.here().y, 0..4));
+    let mut w = a.reserve(1);
+    noc.multicast_into(&from[0], &mut w[0], row);
+    noc.flush();
+    w.push();
+    noc.write_barrier();
+}
+
+fn main() {}

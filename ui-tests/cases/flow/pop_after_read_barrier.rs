@@ -1,0 +1,13 @@
+//! TT0203: a write is waited for as if it were a read.
+
+use tt_kernel::prelude::*;
+
+#[writer]
+fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>) {
+    let w = a.wait(1);
+    noc.write(&w[0], y.page(0));
+    noc.read_barrier();
+    w.pop();
+}
+
+fn main() {}

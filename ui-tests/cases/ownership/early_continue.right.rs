@@ -1,0 +1,15 @@
+use tt_kernel::prelude::*;
+
+#[writer]
+fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>, work: Span, valid: u32) {
+    for tile in work {
+        let w = a.wait(1);
+        if tile >= valid {
+            w.pop();
+            continue;
+        }
+        noc.write(&w[0], y.page(tile));
+        noc.write_barrier();
+        w.pop();
+    }
+}

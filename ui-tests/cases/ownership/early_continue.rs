@@ -1,0 +1,18 @@
+//! TT0201: a `continue` skips the pop.
+
+use tt_kernel::prelude::*;
+
+#[writer]
+fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>, work: Span, valid: u32) {
+    for tile in work {
+        let w = a.wait(1);
+        if tile >= valid {
+            continue;
+        }
+        noc.write(&w[0], y.page(tile));
+        noc.write_barrier();
+        w.pop();
+    }
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use tt_kernel::prelude::*;
+
+#[writer]
+fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>, idle: bool) {
+    let w = a.wait(1);
+    if idle {
+        w.pop();
+        return;
+    }
+    noc.write(&w[0], y.page(0));
+    noc.write_barrier();
+    w.pop();
+}

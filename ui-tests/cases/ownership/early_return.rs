@@ -1,0 +1,16 @@
+//! TT0201: a `return` skips the pop.
+
+use tt_kernel::prelude::*;
+
+#[writer]
+fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>, idle: bool) {
+    let w = a.wait(1);
+    if idle {
+        return;
+    }
+    noc.write(&w[0], y.page(0));
+    noc.write_barrier();
+    w.pop();
+}
+
+fn main() {}

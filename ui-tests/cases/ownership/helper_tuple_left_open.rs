@@ -1,0 +1,16 @@
+//! TT0201: a window in a helper's tuple is never popped.
+
+use tt_kernel::prelude::*;
+
+#[device]
+fn take(a: &mut Consumer<Bf16>) -> (u32, Waited<'_, Bf16>) {
+    (1, a.wait(1))
+}
+
+#[writer]
+fn write(mut a: Consumer<Bf16>) {
+    let (pages, w) = take(&mut a);
+    dprint!("{pages} of {}", w.len());
+}
+
+fn main() {}

@@ -1,0 +1,26 @@
+//! TT0303: each of three kernels waits for the one before it.
+
+#[tt_kernel::program(buffers(a = 1, b = 1, c = 1))]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(mut a: Producer<Bf16>, mut c: Consumer<Bf16>) {
+        c.wait(1).pop();
+        a.reserve(1).push();
+    }
+
+    #[compute]
+    fn sum(mut a: Consumer<Bf16>, mut b: Producer<Bf16>) {
+        a.wait(1).pop();
+        b.reserve(1).push();
+    }
+
+    #[writer]
+    fn write(mut b: Consumer<Bf16>, mut c: Producer<Bf16>) {
+        b.wait(1).pop();
+        c.reserve(1).push();
+    }
+}
+
+fn main() {}

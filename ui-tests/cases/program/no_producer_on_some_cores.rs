@@ -1,0 +1,18 @@
+//! TT0306: the consumer runs on cores that the producer does not.
+
+#[tt_kernel::program(buffers(a = 2))]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader(when = core.x == 0)]
+    fn read(mut a: Producer<Bf16>) {
+        a.reserve(1).push();
+    }
+
+    #[compute]
+    fn sum(mut a: Consumer<Bf16>) {
+        a.wait(1).pop();
+    }
+}
+
+fn main() {}

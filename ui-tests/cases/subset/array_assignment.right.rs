@@ -1,0 +1,8 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(n: u32) {
+    let (rows, columns);
+    (rows, columns) = (n, 2);
+    dprint!("{rows} {columns}");
+}

@@ -1,0 +1,9 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(n: u32) {
+    if n != 1 {
+        return;
+    }
+    dprint!("one");
+}

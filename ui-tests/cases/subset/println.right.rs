@@ -1,0 +1,6 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(n: u32) {
+    dprint!("{n}");
+}

@@ -1,0 +1,6 @@
+use tt_kernel::prelude::*;
+
+#[compute]
+fn work(mut regs: DstRegs) {
+    regs.acquire().commit().release();
+}

@@ -1,0 +1,13 @@
+//! TT0107: a compute kernel takes a NoC.
+
+use tt_kernel::prelude::*;
+
+#[compute]
+fn clear(noc: Noc0, mut a: Producer<Bf16>) {
+    let mut w = a.reserve(1);
+    noc.zero(&mut w);
+    noc.read_barrier();
+    w.push();
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+//! TT0110: an output is read.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, x: Output<Bf16>, mut a: Producer<Bf16>) {
+    let mut w = a.reserve(1);
+    noc.read(x.page(0), &mut w[0]);
+    noc.read_barrier();
+    w.push();
+}
+
+fn main() {}

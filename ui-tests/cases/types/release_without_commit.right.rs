@@ -1,0 +1,7 @@
+use tt_kernel::prelude::*;
+
+#[compute]
+fn work(mut regs: DstRegs) {
+    let dst = regs.acquire();
+    dst.commit().release();
+}

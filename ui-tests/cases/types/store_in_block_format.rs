@@ -1,0 +1,12 @@
+//! TT0106: elements are stored in a format with shared exponents.
+
+use tt_kernel::prelude::*;
+
+#[reader]
+fn read(noc: Noc0, mut mask: Producer<Bfp8>) {
+    let mut w = mask.reserve(1);
+    noc.fill(&mut w[0], 1.0);
+    w.push();
+}
+
+fn main() {}
