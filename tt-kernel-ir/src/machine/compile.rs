@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Bytecode, Effect, FACTS, Instruction, Reg};
 use crate::ir::{Axis, Expr, Fact, Function, Label, Op, Stmt, StmtKind};
-use crate::scalar::{UNKNOWN, Word};
+use crate::scalar::{Ty, UNKNOWN, Word};
 
 impl Bytecode {
     /// Compiles a function.
@@ -105,10 +105,11 @@ impl Compiler<'_> {
                 self.land_jumps(*label, true);
             }
             StmtKind::Loop { label, body } => {
+                let rounds = self.temporary(&Expr::Const(0, Ty::U64));
                 let target = self.here();
                 self.block(body);
                 self.land_jumps(*label, false);
-                self.push(Instruction::Repeat { target, loc });
+                self.push(Instruction::Repeat { rounds, target, loc });
                 self.land_jumps(*label, true);
             }
             StmtKind::Block { label, body, .. } => {

@@ -106,8 +106,9 @@ enum Instruction {
         target: u32,
         loc: Loc,
     },
-    /// Goes back to the top of a `loop`.
+    /// Goes back to the top of a `loop`, and counts that in `rounds`.
     Repeat {
+        rounds: Reg,
         target: u32,
         loc: Loc,
     },
@@ -266,7 +267,10 @@ impl<'a> Machine<'a> {
                         go_back!(target, loc);
                     }
                 }
-                Instruction::Repeat { target, loc } => go_back!(target, loc),
+                Instruction::Repeat { rounds, target, loc } => {
+                    r!(rounds) += 1;
+                    go_back!(target, loc);
+                }
                 Instruction::Below { index, len, effect } => {
                     if !(0..r!(len)).contains(&r!(index)) {
                         return Stop::Effect(&code.effects[effect as usize]);
@@ -279,6 +283,20 @@ impl<'a> Machine<'a> {
                 }
             }
         }
+    }
+
+    /// The outermost loop that the machine is in and that looks endless: a `while` or `loop` that has gone round
+    /// `patience` times, or a `for` with more than `steps` rounds to go.
+    pub fn runaway_loop(&self, patience: u64, steps: u64) -> Option<Loc> {
+        self.code.instructions[self.next as usize..].iter().rev().find_map(|instruction| match *instruction {
+            Instruction::Repeat { rounds, target, loc } if target <= self.next => {
+                (self.get(rounds) >= patience.into()).then_some(loc)
+            }
+            Instruction::Next { var, end, step, target, loc } if target <= self.next => {
+                ((self.get(end) - self.get(var)) / self.get(step).max(1) > steps.into()).then_some(loc)
+            }
+            _ => None,
+        })
     }
 
     /// Carries out an [`Op::Index`] or [`Op::Slice`]: whether it passes, or `None` if a value is unknown.

@@ -36,7 +36,9 @@ impl<'a> Launch<'a> {
 
     /// Sets how many rounds of loops all kernels together may run before the launch is taken never to end.
     ///
-    /// The default, 100 million, is three times what an 8192-cubed matmul needs with one tile to a block.
+    /// The default, 100 million, is three times what an 8192-cubed matmul needs with one tile to a block. In a
+    /// `while` or `loop` that has gone round 10,000 times, each operation but a load counts 50 more, so that an endless
+    /// one is reported in seconds.
     pub fn step_limit(mut self, steps: u64) -> Self {
         self.0.settings.step_limit = steps;
         self

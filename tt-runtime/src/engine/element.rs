@@ -14,8 +14,8 @@ use super::turn::{Flow, Turn};
 use crate::memory::Page;
 use crate::order::AccessKind;
 
-/// A report keeps no more lines, so that a kernel that prints for ever cannot exhaust memory.
-const MAX_KEPT_LINES: usize = 100_000;
+/// A launch prints no more often, so that a kernel that prints for ever exhausts neither memory nor the terminal.
+const MAX_LINES: usize = 20_000;
 
 fn element_type(format: DataFormat) -> Ty {
     match format {
@@ -124,15 +124,16 @@ impl Turn<'_, '_> {
     }
 
     pub fn print(&mut self, pieces: &[Piece<Reg>]) -> Flow {
-        if self.world.start.tensors.is_none() {
+        if self.world.start.tensors.is_none() || self.world.printed.len() >= MAX_LINES {
             return Ok(());
         }
         let (text, core) = (self.text(pieces)?, self.task.core);
         if self.world.start.echo {
             eprintln!("{} {}: {text}", self.world.core_of(self.task.thread), self.task.kernel.function().name);
         }
-        if self.world.printed.len() < MAX_KEPT_LINES {
-            self.world.printed.push((core, text));
+        self.world.printed.push((core, text));
+        if self.world.start.echo && self.world.printed.len() == MAX_LINES {
+            eprintln!("`dprint!` has printed {MAX_LINES} times, and prints no more in this launch");
         }
         Ok(())
     }

@@ -37,6 +37,10 @@ impl Faults {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
     /// Whether there is no point in going on.
     #[inline]
     pub fn is_fatal(&self) -> bool {

@@ -16,6 +16,7 @@ mod memory;
 mod pipeline;
 mod port;
 mod profile;
+mod progress;
 mod races;
 mod ring;
 mod semaphore;

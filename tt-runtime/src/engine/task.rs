@@ -38,6 +38,8 @@ pub(super) struct Task<'p> {
     pub state: State,
     /// The effect that the task stopped at, and tries again when it resumes.
     pub pending: Option<&'p Effect>,
+    /// The effects that it has tried since its progress was last looked at.
+    pub effects: u32,
     pub clock: Clock,
     pub timeline: Timeline,
     /// Its transfers on each NoC.
@@ -56,6 +58,7 @@ impl<'p> Task<'p> {
             machine: world.placed.machine((kernel.function(), &kernel.kernel().code), &kernel.bindings, instance),
             state: State::Ready,
             pending: None,
+            effects: 0,
             clock: Clock::new(thread),
             timeline: Timeline::new(world.placed, kernel),
             ports: Default::default(),

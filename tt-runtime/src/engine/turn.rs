@@ -98,28 +98,20 @@ impl<'t, 'p> Turn<'t, 'p> {
                         Stop::End => return self.check_drained(),
                         Stop::Trap(error, loc) => return self.halt_at(loc, Halt::Fault(error)),
                         Stop::Undecided(loc) => return self.halt_at(loc, Halt::Undecided),
-                        Stop::OutOfSteps(loc) => return self.halt_at(loc, self.step_limit().into()),
+                        Stop::OutOfSteps(loc) => return self.out_of_steps(loc),
                     }
                 }
             };
             self.loc = effect.loc;
-            self.effect(&effect.op).inspect_err(|_| self.task.pending = Some(effect))?;
+            self.watch_progress(&effect.op)
+                .and_then(|()| self.effect(&effect.op))
+                .inspect_err(|_| self.task.pending = Some(effect))?;
         }
     }
 
     pub fn halt_at(&mut self, loc: Loc, halt: Halt) -> Flow {
         self.loc = loc;
         Err(halt)
-    }
-
-    fn step_limit(&self) -> Diagnostic {
-        let (name, limit) = (&self.task.kernel.function().name, self.world.placed.settings.step_limit);
-        Diagnostic::new(
-            Code::StepLimit,
-            format!("`{name}` is still in this loop after the launch's limit of {limit} steps"),
-        )
-        .note("a step is one round of any loop on any core")
-        .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`")
     }
 
     #[inline(always)]
