@@ -218,7 +218,10 @@ impl<'p> Turn<'_, 'p> {
         let layout = raw.layout();
         let Some((bank, address)) = raw.locate(page) else {
             let (name, [rows, columns]) = (self.name_of(binding), layout.page_grid);
-            let message = format!("`{name}` has no page {page}: it has {}", fault::count(layout.page_count(), "page"));
+            let message = format!(
+                "`{name}` has no page {page}: it has {}, counted from 0",
+                fault::count(layout.page_count(), "page")
+            );
             let error = Diagnostic::new(Code::PageOutOfRange, message)
                 .note(format!("it is {}, which makes {rows} x {columns} pages", layout.request()));
             return Err(error

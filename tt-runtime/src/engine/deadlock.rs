@@ -170,10 +170,11 @@ impl Deadlock<'_, '_> {
                 Wait::Semaphore { semaphore, .. } => &world.placed.semaphores[semaphore],
             },
         );
+        let peer = cause.peer.map_or(kernel, |peer| &peer.kernel.function().name);
         let (message, help): (_, String) = match code {
             Code::Starved => (format!("`{kernel}` waits for ever on `{subject}`"), "push as many pages as are waited for; a short last block needs `min`".into()),
             Code::NeverFreed => (format!("`{kernel}` waits for ever for room in `{subject}`"), format!("pop every page that is pushed, or make `{subject}` deep enough for all that stay")),
-            Code::WaitCycle => (format!("`{kernel}` and its neighbours on the core wait for each other"), "use the buffers in the same order in both kernels, or make the full one deeper".into()),
+            Code::WaitCycle => (format!("`{kernel}` and `{peer}` wait for each other"), "use the buffers in the same order in both kernels, or make the full one deeper".into()),
             _ => (format!("`{kernel}` waits for ever on the semaphore `{subject}`"), "check that as many signals are sent to this core as it waits for, and that no sender waits for it first".into()),
         };
         let mut groups: Vec<(&Blocked<'_>, String, Vec<Thread>)> = Vec::new();

@@ -152,8 +152,11 @@ impl World<'_> {
             format!("`{}` on core {}", self.function_of(access.thread).name, self.core_of(access.thread))
         };
         let (page, verb) = (self.cell_name(area, cell), earlier.kind.verb());
-        let message =
-            format!("{} {} {page}, and {} {verb} it, in no fixed order", who(access), access.kind.verb(), who(earlier));
+        let (second, first) = (who(access), who(earlier));
+        let message = match access.kind.verb() {
+            same if same == verb => format!("{second} {verb} {page}, and so does {first}, in no fixed order"),
+            other => format!("{second} {other} {page}, and {first} {verb} it, in no fixed order"),
+        };
         let help = match (earlier.kind, access.kind) {
             (AccessKind::Arrive, _) | (_, AccessKind::Arrive) => {
                 "send only once the other chip has said that the page is free, and follow the data with an `increment`\n\
@@ -167,7 +170,8 @@ impl World<'_> {
                  after `flush` if data and increment go to one core, and otherwise after `write_barrier`"
             }
             _ => {
-                "let one kernel finish, barrier included, and then tell the other through a semaphore or a circular buffer"
+                "let one kernel finish, barrier included, and then tell the other through a semaphore or a circular buffer;\n\
+                 to wait for another kernel, use one of those and not a loop over `load`"
             }
         };
         let error = Diagnostic::new(Code::DataRace, message)

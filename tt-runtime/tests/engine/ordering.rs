@@ -1,17 +1,12 @@
 //! A wait orders only what every way of satisfying it has in common, under every schedule.
 
-use tt_runtime::{Board, Code, Cores, Device, Launch};
+use tt_runtime::{Code, Cores, Launch};
 
-/// The verdict, which must be the same under the timed schedule and under shuffled ones.
+use crate::judge::{judge, n150};
+
+#[track_caller]
 fn verdict(launch: Launch<'_>) -> Result<(), Code> {
-    let device = Device::open(Board::N150).unwrap();
-    let timed = device.run(&launch).map(drop);
-    for seed in 0..30 {
-        let shuffled = device.run(launch.clone().shuffle(seed)).map(drop);
-        let code = |result: &tt_runtime::Result<()>| result.as_ref().err().map(tt_runtime::Error::code);
-        assert_eq!(code(&shuffled), code(&timed), "seed {seed}: {shuffled:?}\nbut timed: {timed:?}");
-    }
-    timed.map_err(|error| error.code())
+    judge(&n150(), launch).map_err(|error| error.code())
 }
 
 /// Workers write a word each to the core at the origin, which waits for `wanted` signals and reads worker 1's.
