@@ -1,0 +1,189 @@
+//! Generates programs, correct and mutated, and holds the levels of checking to each other.
+//!
+//! `TT_PROGRAMS` says how many, and `TT_SEED` which is the first. A program depends on nothing but its seed.
+
+mod bench;
+mod generate;
+#[path = "../support/rustc.rs"]
+mod rustc;
+mod template;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::{env, thread};
+
+use fastrand::Rng;
+use tt_kernel_check::{Compiled, compile};
+use tt_kernel_ir::ir::Program;
+use tt_runtime::{Board, Code, Error, Verdict};
+
+use self::bench::{Arguments, Bench};
+use self::generate::{Meaning, generate};
+use self::template::MUTATIONS;
+
+const DEFAULT_PROGRAMS: u64 = 240;
+const SHUFFLES: usize = 3;
+/// The parser's record of source positions grows for as long as its thread lives.
+const PROGRAMS_PER_THREAD: usize = 1000;
+
+/// What the program showed, or how the levels disagree.
+type Outcome = Result<Vec<String>, String>;
+
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)*) => {
+        if !$holds {
+            return Err(format!($($message)*));
+        }
+    };
+}
+
+fn is_race(error: &Error) -> bool {
+    matches!(error.code(), Code::DataRace | Code::SemaphoreRace)
+}
+
+fn compiled(text: &str) -> (Arc<Program>, Vec<tt_kernel_check::Error>) {
+    let Compiled { program, errors } = compile("generated.rs", text).unwrap();
+    (Arc::new(program), errors)
+}
+
+struct Case<'b> {
+    bench: &'b Bench,
+    random: Rng,
+    meaning: Meaning,
+    arguments: Arguments,
+}
+
+impl Case<'_> {
+    /// Levels 4 and 5 agree with each other under every schedule. Returns the verdict and what a run gives.
+    fn launch(&mut self, program: &Arc<Program>) -> Result<(Verdict, Result<Vec<u8>, Error>), String> {
+        let (verdict, timed) =
+            (self.bench.verify(program, self.arguments), self.bench.run(program, self.arguments, None));
+        match (&verdict, &timed) {
+            (Verdict::Safe(_), Err(error)) => return Err(format!("level 4 calls it safe, but a run fails:\n{error}")),
+            (Verdict::Faulty(error), Ok(_)) => return Err(format!("it runs, but level 4 refuses it:\n{error}")),
+            _ => {}
+        }
+        for _ in 0..SHUFFLES {
+            let seed = self.random.u64(..);
+            match (&timed, self.bench.run(program, self.arguments, Some(seed))) {
+                (Ok(bytes), Ok(shuffled)) => ensure!(*bytes == shuffled, "shuffle({seed}) gives other bytes"),
+                (Err(error), Err(shuffled)) => {
+                    ensure!(
+                        is_race(error) == is_race(&shuffled),
+                        "a race depends on the schedule:\n{error}\n\n{shuffled}"
+                    )
+                }
+                (Ok(_), Err(error)) => return Err(format!("only shuffle({seed}) fails:\n{error}")),
+                (Err(error), Ok(_)) => {
+                    return Err(format!("shuffle({seed}) passes, but the timed run fails:\n{error}"));
+                }
+            }
+        }
+        Ok((verdict, timed))
+    }
+
+    fn correct(&mut self, text: &str) -> Outcome {
+        let (program, errors) = compiled(text);
+        ensure!(errors.is_empty(), "a correct program is refused:\n{}", errors[0].diagnostic);
+        let (verdict, result) = self.launch(&program)?;
+        let bytes = result.map_err(|error| format!("a correct program fails:\n{error}"))?;
+        ensure!(bytes == self.bench.expected(&self.meaning, self.arguments), "a correct program gives wrong values");
+        let is_undecided = matches!(verdict, Verdict::Undecided(_));
+        ensure!(is_undecided == self.meaning.inspects_data, "a correct program has the wrong verdict:\n{verdict}");
+        Ok(vec![format!("correct: {}", if is_undecided { "undecided" } else { "safe" })])
+    }
+
+    fn mutated(&mut self, text: &str, kind: &str) -> Outcome {
+        let (program, errors) = compiled(text);
+        let (level, code) = match errors.first() {
+            Some(error @ tt_kernel_check::Error { witness: Some(witness), diagnostic, .. }) => {
+                self.arguments = self.arguments.with(witness);
+                let Err(failure) = self.launch(&program)?.1 else {
+                    return Err(format!("it runs with the witness {witness:?} of:\n{}", error.diagnostic));
+                };
+                ensure!(failure.code() != Code::Requirement, "the witness breaks a requirement:\n{failure}");
+                let is_same = failure.diagnostics().iter().any(|found| found.code == diagnostic.code);
+                (if is_same { "level 3, and the same code with its witness" } else { "level 3" }, diagnostic.code)
+            }
+            Some(error) => {
+                // These arguments reach every line.
+                let n = if self.meaning.whole_blocks { 12 } else { 7 };
+                self.arguments = Arguments { n, block: 3, flag: true, width: 3 };
+                ensure!(self.launch(&program)?.1.is_err(), "it runs, but level 2 refuses it:\n{}", error.diagnostic);
+                ("level 2", error.diagnostic.code)
+            }
+            None => match self.launch(&program)? {
+                (_, Ok(_)) => return Ok(vec!["mutated: harmless with these arguments".into()]),
+                (_, Err(error)) if is_race(&error) => ("levels 4 and 5, as a race", error.code()),
+                (_, Err(error)) => ("levels 4 and 5", error.code()),
+            },
+        };
+        Ok(vec![format!("mutated: {level}"), format!("code {code}"), format!("mistake {kind}")])
+    }
+}
+
+fn judge(seed: u64, benches: &[Bench; 2]) -> Outcome {
+    let mut random = Rng::with_seed(seed);
+    let (template, meaning) = generate(&mut random);
+    let (bench, arguments) = (&benches[random.usize(..2)], Arguments::random(&mut random, &meaning));
+    let mut case = Case { bench, random, meaning, arguments };
+    let (outcome, text) = if seed.is_multiple_of(4) {
+        let text = template.correct();
+        (case.correct(&text), text)
+    } else {
+        let (text, kind) = template.mutated(&mut case.random);
+        (case.mutated(&text, kind), text)
+    };
+    outcome.map_err(|problem| format!("TT_SEED={seed}: {problem}\nwith {:?} in:\n{text}", case.arguments))
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
+}
+
+#[test]
+fn the_levels_agree() {
+    let (first, count) = (setting("TT_SEED", 0), setting("TT_PROGRAMS", DEFAULT_PROGRAMS));
+    let (seeds, benches) = ((first..first + count).collect::<Vec<_>>(), [Board::N150, Board::P150].map(Bench::new));
+    let (mut tally, mut disagreements) = (BTreeMap::<String, u64>::new(), 0);
+    for seeds in seeds.chunks(PROGRAMS_PER_THREAD) {
+        let judge_all = || {
+            for outcome in seeds.iter().map(|seed| judge(*seed, &benches)) {
+                match outcome {
+                    Ok(categories) => categories.into_iter().for_each(|name| *tally.entry(name).or_default() += 1),
+                    Err(problem) => {
+                        eprintln!("{problem}\n");
+                        disagreements += 1;
+                    }
+                }
+            }
+        };
+        thread::scope(|scope| scope.spawn(judge_all).join().unwrap());
+        println!("to seed {}: {disagreements} disagreements", seeds[seeds.len() - 1]);
+    }
+    tally.iter().for_each(|(name, count)| println!("{count:7}  {name}"));
+    assert_eq!(disagreements, 0);
+
+    // Agreement means little unless programs end in every way.
+    let outcomes = [
+        "correct: safe",
+        "correct: undecided",
+        "mutated: harmless with these arguments",
+        "mutated: level 2",
+        "mutated: level 3, and the same code with its witness",
+        "mutated: levels 4 and 5",
+        "mutated: levels 4 and 5, as a race",
+    ];
+    let codes = [Code::Starved, Code::CrossesEnd, Code::SemaphoreDeadlock, Code::DataRace, Code::SemaphoreRace];
+    let wanted = outcomes.map(String::from).into_iter().chain(codes.map(|code| format!("code {code}")));
+    for name in wanted.chain(MUTATIONS.map(|kind| format!("mistake {kind}"))).filter(|_| count >= DEFAULT_PROGRAMS) {
+        assert!(tally.get(&name).is_some_and(|found| *found >= count / DEFAULT_PROGRAMS), "too few of `{name}`");
+    }
+}
+
+/// The other test never asks rustc, so the generator could drift into something that is not Rust.
+#[test]
+fn generated_programs_are_rust() {
+    let module = |seed| format!("mod seed_{seed} {{ {} }}", generate(&mut Rng::with_seed(seed)).0.correct());
+    assert_eq!(rustc::errors(&(0..12).map(module).collect::<String>()), [""; 0]);
+}
