@@ -27,6 +27,8 @@ pub(crate) trait Operands<E> {
 enum Activity {
     Fills,
     Sends,
+    /// It sends a page to a router, which answers for it from then on.
+    Forwards,
     /// It involves no page here.
     Signals,
 }
@@ -100,9 +102,9 @@ impl InFlight {
         issue.clash
     }
 
-    /// What is wrong with ending the kernel at `loc`. A write may still be landing, once it has left.
+    /// What is wrong with ending the kernel at `loc`.
     pub(crate) fn exit(&self, loc: Loc) -> Option<Clash> {
-        let late = self.transfers.iter().rfind(|transfer| !transfer.excused && transfer.until != Barrier::Write)?;
+        let late = self.transfers.iter().rfind(|transfer| !transfer.excused)?;
         Some(Clash { transfer: *late, access: Access::Exit, loc })
     }
 
@@ -114,15 +116,24 @@ impl InFlight {
         }
     }
 
-    /// Drops every transfer that this barrier may wait for.
+    /// Drops every transfer that this barrier may wait for. A flushed write has yet to land, which only the end of the
+    /// kernel can meet, so one of them stands for all.
     pub(crate) fn barrier(&mut self, kind: Barrier, noc: u8, id: Option<Term>, loc: Loc) {
+        let mut has_flushed = false;
         self.transfers.retain_mut(|transfer| {
             transfer.passed = Some((kind, noc, loc));
             let on_noc = noc == transfer.noc || noc.max(transfer.noc) == ParamKind::GENERIC_NOC;
             let has_id = id.is_none_or(|id| transfer.id.is_some_and(|own| !own.differs(id)));
-            !(on_noc
-                && has_id
-                && (kind == transfer.until || kind == Barrier::Write && transfer.until == Barrier::Flush))
+            match (kind, transfer.until) {
+                _ if !(on_noc && has_id) => true,
+                (Barrier::Flush, _) if transfer.activity == Activity::Forwards => false,
+                (Barrier::Flush, Barrier::Flush | Barrier::Write) if transfer.activity != Activity::Fills => {
+                    (transfer.until, transfer.activity, transfer.pages) = (Barrier::Write, Activity::Signals, None);
+                    !std::mem::replace(&mut has_flushed, true)
+                }
+                (Barrier::Write, Barrier::Flush) => false,
+                (called, needed) => called != needed,
+            }
         });
     }
 
@@ -185,7 +196,7 @@ impl<E> Issue<'_, E> {
             Op::Fabric(op) => {
                 if let FabricAction::Send(Packet { from: Some(from), to, .. }) = &op.action {
                     let name = if to.len() > 1 { "scatter" } else { "write" };
-                    self.start((name, op.noc, &None), Activity::Sends, Some(from), Barrier::Flush);
+                    self.start((name, op.noc, &None), Activity::Forwards, Some(from), Barrier::Flush);
                 }
             }
             Op::Barrier { noc, id, kind } => {
@@ -265,7 +276,9 @@ impl<E> Issue<'_, E> {
                 (Term::Known(first), Term::Known(count)) => first < count,
                 (first, _) => transfer.bound.same(count) || first.same(Term::Known(0)) && pages.count.same(count),
             };
-            is_among && pages.side == side && pages.resource.same(buffer)
+            // A consumer only reads, so a page that is still being sent may be pushed.
+            let is_unsettled = side == Side::Front || transfer.activity == Activity::Fills;
+            is_unsettled && is_among && pages.side == side && pages.resource.same(buffer)
         });
         self.in_flight.advance(buffer, side, count);
     }

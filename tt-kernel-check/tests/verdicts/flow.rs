@@ -22,7 +22,8 @@ fn production_idioms_are_accepted() {
              }
              noc.read_barrier(); w.push();",
             "for i in 0..n { let w = b.wait(1); noc.write(&w[0], x.page(i)); noc.flush(); w.pop(); } noc.write_barrier();",
-            "let mut w = b.wait(2); noc.write(&w[1], x.page(0)); w.pop_first(1); noc.flush(); w.pop();",
+            "let mut w = b.wait(2); noc.write(&w[1], x.page(0)); w.pop_first(1); noc.flush(); w.pop(); noc.write_barrier();",
+            "let w = a.reserve(1); noc.write(&w[0], x.page(0)); w.push(); noc.write_barrier();",
             "let mut w = a.reserve(4); w.grow_to(1); noc.read(x.page(0), &mut w[3]); w.push_first(1); noc.read_barrier(); w.push();",
             "let mut w = a.reserve(2); noc.read(x.page(0), &mut w[1]); w.truncate(1); w.push(); noc.read_barrier();",
             "noc.read(x.page(0).part(0..16), &mut s[0][0..16]); noc.store(&mut s[0], 16, 1); s[1].load(0); noc.read_barrier();",
@@ -79,6 +80,7 @@ fn a_missing_barrier_is_found_whatever_is_unknown() {
         &[
             "for _ in 0..N { noc.increment(flag, noc.locate(noc.here()), 1); flag.wait_eq(1); }",
             "noc.write(&s[0], x.page(0)); if on { noc.write_barrier(); }",
+            "for i in 0..N { noc.write(&s[0], x.page(i)); noc.flush(); }",
             "noc.transaction(1).write(&s[0], x.page(0)); noc.transaction(2).write_barrier();",
         ],
     );
