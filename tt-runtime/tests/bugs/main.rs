@@ -1,0 +1,35 @@
+//! Mistakes that people have reported in Tensix kernels, K01 to K40 of `docs/bugs.md`, and patterns that are legal.
+//!
+//! Each program here is right, and is run. Its mistakes are edits to its text, each with the level that must stop it.
+
+mod arguments;
+mod barriers;
+mod compute;
+mod counts;
+mod legal;
+mod memory;
+mod multicast;
+mod protocol;
+
+#[path = "../support/judge.rs"]
+mod judge;
+mod mistake;
+#[path = "../support/rustc.rs"]
+mod rustc;
+
+use std::fs;
+
+#[test]
+fn every_row_of_the_table_has_a_test_and_three_quarters_end_by_cargo_check() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let files = fs::read_dir(format!("{root}/tests/bugs")).unwrap();
+    let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let page = fs::read_to_string(format!("{root}/../docs/bugs.md")).unwrap();
+    let is_early = |number: &u32| {
+        assert!(tests.contains(&format!("fn k{number:02}_")), "K{number:02} has no test");
+        let row = page.lines().find(|line| line.starts_with(&format!("| [K{number:02}]"))).unwrap();
+        !row.split('|').nth(3).unwrap().trim().starts_with(['4', '5'])
+    };
+    let early = (1..=40).filter(is_early).count();
+    assert!(early >= 30 && page.contains(&format!("{early} of the 40")), "{early} end early");
+}
