@@ -8,6 +8,11 @@ use tt_ops::{Board, Code, Context, SafeTensors, Tensor};
 use crate::errors::assert_refused;
 use crate::harness::{cases, read};
 
+#[path = "../errors/missing_file.rs"]
+mod missing_file;
+#[path = "../errors/missing_file.right.rs"]
+mod missing_file_twin;
+
 /// A version 1 file, as NumPy writes it.
 fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
@@ -83,4 +88,16 @@ fn bad_files_name_the_cause() {
     let header = br#"{"x":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]}}"#;
     fs::write(&path, [&(header.len() as u64).to_le_bytes()[..], header, &[0]].concat()).unwrap();
     assert_refused(SafeTensors::open(&path).unwrap().load(&context, "x", F32), Code::File, "F8_E4M3");
+}
+
+#[test]
+fn the_case_of_the_errors_page_fails_as_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("saved.safetensors");
+    assert!(missing_file_twin::names(&path).unwrap().is_empty());
+    let message = missing_file::names(&path).unwrap_err().to_string();
+    // The cause is in the words of the operating system.
+    if cfg!(unix) {
+        assert_eq!(message, include_str!("../errors/missing_file.stderr").trim_end());
+    }
 }

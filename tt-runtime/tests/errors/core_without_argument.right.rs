@@ -1,0 +1,17 @@
+use tt_runtime::{Core, Cores, Device, Result};
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn show(#[per_core] tiles: u32) {
+        dprint!("{tiles} tiles");
+    }
+}
+
+pub fn launch(device: &Device) -> Result<()> {
+    let tiles = [(Core::new(0, 0), 3), (Core::new(1, 0), 2)].into_iter().collect();
+    device.run(example::Args { tiles }.on(Cores::grid(2, 1)))?;
+    Ok(())
+}

@@ -1,0 +1,21 @@
+//! TT0402: there are more cores than pages.
+
+use tt_runtime::{Cores, Device, Result};
+
+#[tt_kernel::program(buffers(tile = 1))]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    fn write(noc: Noc1, z: Output<Bf16>, mut tile: Scratch<Bf16>) {
+        noc.fill(&mut tile, 1.0);
+        noc.write(&tile[0], z.page(noc.here().x));
+        noc.write_barrier();
+    }
+}
+
+pub fn launch(device: &Device) -> Result<()> {
+    let z = &mut device.alloc([96, 32])?;
+    device.run(example::Args { z }.on(Cores::grid(4, 1)))?;
+    Ok(())
+}

@@ -1,0 +1,23 @@
+use tt_runtime::{Cores, Device, Result};
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn meet(noc: Noc0, arrived: Semaphore) {
+        for batch in 0..2 {
+            if noc.here().x == 1 {
+                noc.increment(arrived, noc.locate(Core::new(0, 0)), 1);
+            } else {
+                arrived.wait_min(batch + 1);
+            }
+        }
+        noc.atomic_barrier();
+    }
+}
+
+pub fn launch(device: &Device) -> Result<()> {
+    device.run(example::Args {}.on(Cores::grid(2, 1)))?;
+    Ok(())
+}

@@ -1,0 +1,21 @@
+use tt_runtime::{Cores, Device, Result};
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn meet(noc: Noc0, arrived: Semaphore, cores: u32) {
+        if noc.here().x == 0 {
+            arrived.wait_eq(cores - 1);
+        } else {
+            noc.increment(arrived, noc.locate(Core::new(0, 0)), 1);
+            noc.atomic_barrier();
+        }
+    }
+}
+
+pub fn launch(device: &Device) -> Result<()> {
+    device.run(example::Args { cores: 4 }.on(Cores::grid(4, 1)))?;
+    Ok(())
+}

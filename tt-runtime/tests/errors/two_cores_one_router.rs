@@ -1,0 +1,21 @@
+//! TT0414: two cores connect to one router.
+
+use tt_runtime::{Cluster, Cores, Device, Result, Topology};
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    fn greet(noc: Noc1, fabric: Fabric, came: Semaphore) {
+        let mut link = fabric.connect(noc, Direction::East, 0);
+        link.slot().increment(fabric.hops(1), came, noc.locate(noc.here()), 1);
+        link.close();
+        came.wait_min(1);
+    }
+}
+
+pub fn launch(_device: &Device) -> Result<()> {
+    Cluster::open(Topology::ring(3))?.run(vec![example::Args {}.on(Cores::grid(2, 1)); 3])?;
+    Ok(())
+}
