@@ -6,7 +6,7 @@ use tt_kernel_ir::{Code, Diagnostic, fault};
 
 use super::task::{State, Task, Wait};
 use super::world::World;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::{Binding, PlacedKernel};
 use crate::order::{Access, AccessKind, Predicate, Stamp, Thread};
 
@@ -48,6 +48,16 @@ pub(super) fn check(world: &World<'_>, tasks: &[Task<'_>]) -> Result<()> {
         .iter()
         .min_by_key(|blocked| rank(blocked))
         .map_or(Ok(()), |cause| Err(deadlock.explain(cause).into()))
+}
+
+/// Puts a wait that lost a race before the other mistakes, as a schedule in which it wins would.
+pub(super) fn lead_with_missed_value(world: &World<'_>, tasks: &[Task<'_>], error: Error) -> Error {
+    match check(world, tasks) {
+        Err(race) if race.code() == Code::SemaphoreRace && error.code() != Code::SemaphoreRace => {
+            race.and(error.diagnostics().iter().cloned())
+        }
+        _ => error,
+    }
 }
 
 fn peer<'t>(tasks: &'t [Task<'t>], task: &Task<'_>, wait: Wait) -> Option<&'t Task<'t>> {

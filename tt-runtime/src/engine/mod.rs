@@ -92,7 +92,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
             }
         }
         let tasks: Vec<_> = tasks.into_iter().flatten().collect();
-        world.faults.check(&world)?;
+        world.faults.check(&world).map_err(|error| deadlock::lead_with_missed_value(&world, &tasks, error))?;
         if tasks.iter().all(|task| task.state != State::Undecided) {
             world.check_routers()?;
             deadlock::check(&world, &tasks)?;

@@ -181,7 +181,16 @@ fn the_levels_agree() {
     }
 }
 
-/// The other test never asks rustc, so the generator could drift into something that is not Rust.
+/// A wait that had missed its value went unreported behind the read of unwritten memory that it led to.
+#[test]
+fn a_lost_race_is_reported_before_its_consequences() {
+    let benches = [Board::N150, Board::P150].map(Bench::new);
+    for seed in [413, 738] {
+        judge(seed, &benches).unwrap_or_else(|problem| panic!("{problem}"));
+    }
+}
+
+/// The other tests never ask rustc, so the generator could drift into something that is not Rust.
 #[test]
 fn generated_programs_are_rust() {
     let module = |seed| format!("mod seed_{seed} {{ {} }}", generate(&mut Rng::with_seed(seed)).0.correct());
