@@ -3,6 +3,7 @@
 mod check;
 mod matrix;
 mod options;
+mod outputs;
 
 use std::error::Error;
 use std::fmt;
@@ -14,6 +15,7 @@ use tt_runtime::Board;
 pub use check::{BF16_ROUNDING, Expected, OPERAND_STEP, check, expect_mistake};
 pub use matrix::{Dot, Matrix};
 pub use options::{Options, size};
+pub use outputs::Outputs;
 
 /// The result of an example, or of one of its steps.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;

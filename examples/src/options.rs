@@ -7,7 +7,7 @@ use tt_export::Export;
 use tt_kernel::Launch;
 use tt_runtime::{Board, Device, Report};
 
-use crate::Result;
+use crate::{Outputs, Result};
 
 /// The options that every example takes.
 #[derive(Clone, Debug, clap::Args)]
@@ -28,6 +28,10 @@ pub struct Options {
     /// Write the program for TT-Metalium, with its data and a `run.py` that compares the results
     #[arg(long, value_name = "DIR")]
     pub export: Option<PathBuf>,
+
+    /// The files to write.
+    #[command(flatten)]
+    pub outputs: Outputs,
 }
 
 impl Options {
@@ -43,11 +47,13 @@ impl Options {
         if self.ir {
             println!("{launch}");
         }
+        let launch = launch.trace(self.outputs.any());
         let report = match &self.export {
             Some(folder) => export(device, &launch, folder)?,
             None => device.run(&launch)?,
         };
         println!("{}", report.to_string().trim_end());
+        self.outputs.write(&report)?;
         Ok(report)
     }
 }

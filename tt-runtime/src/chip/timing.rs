@@ -13,7 +13,7 @@ pub(crate) struct NocTiming {
     pub port: u64,
     /// The work of the two network interfaces on a packet, L1 access included (fitted).
     pub interface: u64,
-    /// RISC-V time to issue one packet of a read, less the two instructions of a loop around it (measured).
+    /// RISC-V time to issue one packet of a read, less the four instructions of a loop around it (measured).
     pub issue_read: u64,
     /// RISC-V time to issue one packet of a write, atomic or multicast, likewise (measured for writes).
     pub issue_write: u64,
@@ -56,9 +56,9 @@ pub(super) const WORMHOLE: NocTiming = NocTiming {
     hop: 9,
     port: 5,
     interface: 19,
-    issue_read: 23,
-    issue_write: 20,
-    barrier: 10,
+    issue_read: 21,
+    issue_write: 18,
+    barrier: 2,
     write_gap: 7,
     l1_read_rate: 28_700,
     dram_rate: 22_200,
@@ -73,9 +73,9 @@ pub(super) const BLACKHOLE: NocTiming = NocTiming {
     hop: 9,
     port: 5,
     interface: 23,
-    issue_read: 33,
-    issue_write: 21,
-    barrier: 10,
+    issue_read: 31,
+    issue_write: 19,
+    barrier: 2,
     write_gap: 3,
     l1_read_rate: 61_900,
     dram_rate: 47_100,
@@ -112,8 +112,6 @@ pub(crate) struct CoreTiming {
     /// What the math thread adds to each call, and a block matmul makes one for each step of its inner dimension
     /// (measured on Blackhole: `tensixbench`).
     pub math_call: u64,
-    /// What it adds to each tile product of a block beyond the first (fitted).
-    pub block_tile: u64,
     /// The elements that the vector unit works on at once (ISA, `VectorUnit.md`).
     pub vector_lanes: u64,
     /// Starting the vector unit on a tile and stepping through its faces (estimated).
@@ -145,7 +143,6 @@ pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
     elementwise_pass: 8,
     reduce_phase: 4,
     math_call: 19,
-    block_tile: 0,
     vector_lanes: 32,
     vector_call: 32,
     dst_read_rate: 128,

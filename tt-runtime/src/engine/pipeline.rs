@@ -104,13 +104,18 @@ impl Turn<'_, '_> {
             per(rows * left + columns * right, costs.unpack_rate).max(alone(rows, left)).max(alone(columns, right))
         };
         let tile = pipeline.tile_cycles(costs, op);
-        let math = setup + inner * (costs.math_call + tile + (rows * columns - 1) * (tile + costs.block_tile));
+        let math = setup + inner * (costs.math_call + rows * columns * tile);
 
         let start = now.max(*self.clock(Unit::Unpack));
         *self.clock(Unit::Processor) = start;
         self.occupy(Unit::Unpack, start, setup + inner * unpack(rows, columns));
         let unpacked = *self.clock(Unit::Unpack);
-        self.occupy(Unit::Math, (start + unpack(1, 1)).max((unpacked + tile).saturating_sub(math)), math);
+        // The tiles that a block reuses hold the operand registers, so each call waits for its first pair (fitted).
+        let fed = match rows * columns {
+            1 => start + unpack(1, 1),
+            _ => start.max(*self.clock(Unit::Math)) + inner * unpack(1, 1),
+        };
+        self.occupy(Unit::Math, fed.max((unpacked + tile).saturating_sub(math)), math);
         *self.clock(Unit::Unpack) = unpacked.max(*self.clock(Unit::Math) - tile - costs.math_call);
     }
 

@@ -91,6 +91,7 @@ impl Turn<'_, '_> {
         let noc = if noc == 0 { NocId::Noc0 } else { NocId::Noc1 };
         let mut times = self.world.networks[self.task.kernel.chip as usize]
             .submit(self.task.timeline.now(), Transfer { noc, initiator: self.task.core, kind, bytes });
+        self.task.timeline.note_transfer(kind);
         self.time_issue(times);
         let delay = self.world.events.jitter();
         (times.sent, times.landed, times.acked) = (times.sent + delay, times.landed + delay, times.acked + delay);

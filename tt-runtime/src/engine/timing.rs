@@ -7,7 +7,7 @@ use super::task::{State, Wait};
 use super::turn::Turn;
 use crate::chip::CoreTiming;
 use crate::launch::{Placed, PlacedKernel};
-use crate::noc::{Cycle, Times};
+use crate::noc::{Cycle, Times, TransferKind};
 use crate::profile::{Activity, Cause, Recorder, Span, Unit};
 
 pub(super) struct Timeline {
@@ -20,6 +20,9 @@ pub(super) struct Timeline {
     /// How long each unit has worked.
     pub busy: [Cycle; Unit::COUNT],
     pub pipeline: Pipeline,
+    last_transfer: Option<TransferKind>,
+    /// Whether its last two transfers had the same far end.
+    pub is_streaming: bool,
 }
 
 impl Timeline {
@@ -31,12 +34,19 @@ impl Timeline {
             clocks: [0; Unit::COUNT],
             busy: [0; Unit::COUNT],
             pipeline: Pipeline::new(kernel.dst_mode(), placed.settings.fidelity),
+            last_transfer: None,
+            is_streaming: false,
         }
     }
 
     #[inline]
     pub fn now(&self) -> Cycle {
         self.clocks[Unit::Processor as usize]
+    }
+
+    #[inline]
+    pub fn note_transfer(&mut self, kind: TransferKind) {
+        self.is_streaming = self.last_transfer.replace(kind) == Some(kind);
     }
 
     pub fn end(&self) -> Cycle {

@@ -197,6 +197,10 @@ impl<'t, 'p> Turn<'t, 'p> {
     #[inline]
     pub fn take_turn_on_noc(&self) -> Flow {
         const SLACK: u64 = 48;
+        // Packets of one route, booked back to back, would keep others out of the gaps between them.
+        if self.task.timeline.is_streaming {
+            return self.catch_up();
+        }
         let slack = if self.world.events.is_shuffled() { 0 } else { SLACK };
         if self.world.events.any_before(self.task.timeline.now().saturating_sub(slack)) {
             Err(Halt::Yield)

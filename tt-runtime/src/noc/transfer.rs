@@ -17,7 +17,7 @@ pub(crate) struct Transfer {
     pub bytes: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TransferKind {
     Read {
         from: Bank,

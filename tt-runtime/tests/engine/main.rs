@@ -1,4 +1,5 @@
 //! Levels 4 and 5. Each wrong program stands beside a right twin, and no schedule changes a verdict.
+//! Also the predicted time, and its report.
 
 mod addresses;
 mod deadlocks;
@@ -8,7 +9,9 @@ mod endless;
 mod memory;
 mod ordering;
 mod printing;
+mod profiles;
 mod races;
+mod timing;
 mod verdicts;
 
 #[path = "../support/judge.rs"]
