@@ -1,0 +1,8 @@
+use tt_kernel::prelude::*;
+
+#[writer]
+fn signal(noc: Noc1, fabric: Fabric, came: Semaphore) {
+    let mut link = fabric.connect(noc, Direction::East, 0);
+    link.slot().increment(fabric.hops(1), came, noc.locate(noc.here()), 1);
+    link.close();
+}

@@ -1,0 +1,16 @@
+//! TT0104: a packet sent on a closed connection.
+
+use tt_kernel::prelude::*;
+
+#[writer]
+fn signal(noc: Noc1, fabric: Fabric, came: Semaphore, last: bool) {
+    let (next, core) = (fabric.hops(1), noc.locate(Core::new(1, 0)));
+    let mut link = fabric.connect(noc, Direction::East, 0);
+    link.slot().increment(next, came, core, 1);
+    link.close();
+    if last {
+        link.slot().increment(next, came, core, 2);
+    }
+}
+
+fn main() {}
