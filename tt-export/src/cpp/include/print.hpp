@@ -9,22 +9,22 @@ namespace ttk {
 
 enum class Side { Front, Back };
 
-template <DataFormat format>
+template <DataFormat data_format>
 inline auto element(uint32_t page, uint32_t index) {
-    if constexpr (format == DataFormat::Bfp8_b || format == DataFormat::Bfp4_b) {
+    if constexpr (data_format == DataFormat::Bfp8_b || data_format == DataFormat::Bfp4_b) {
         constexpr uint32_t exponents = 64;
-        const uint32_t code = format == DataFormat::Bfp8_b
+        const uint32_t code = data_format == DataFormat::Bfp8_b
                                   ? load<uint8_t>(page, exponents + index)
                                   : (load<uint8_t>(page, exponents + index / 2) << (index % 2 ? 0 : 4)) & 0xF0;
         const float magnitude = from_bits(uint32_t{load<uint8_t>(page, index / 16)} << 23) * ((code & 0x7F) / 64.0f);
         return code & 0x80 ? -magnitude : magnitude;
-    } else if constexpr (format == DataFormat::Float16_b) {
+    } else if constexpr (data_format == DataFormat::Float16_b) {
         return from_bf16(load<uint16_t>(page, index));
-    } else if constexpr (format == DataFormat::Float32) {
+    } else if constexpr (data_format == DataFormat::Float32) {
         return from_bits(load<uint32_t>(page, index));
-    } else if constexpr (format == DataFormat::Int32) {
+    } else if constexpr (data_format == DataFormat::Int32) {
         return load<int32_t>(page, index);
-    } else if constexpr (format == DataFormat::UInt16) {
+    } else if constexpr (data_format == DataFormat::UInt16) {
         return load<uint16_t>(page, index);
     } else {
         return load<uint32_t>(page, index);
@@ -32,7 +32,7 @@ inline auto element(uint32_t page, uint32_t index) {
 }
 
 // Prints elements offset..offset + len of `count` pages. A whole tile prints as 32 rows.
-template <DataFormat format, Side side, bool tiles>
+template <DataFormat data_format, Side side, bool tiles>
 inline void print_pages(uint32_t cb, uint32_t first, uint32_t count, uint32_t offset, uint32_t len) {
 #ifdef DEBUG_PRINT_ENABLED
 #ifdef COMPILE_FOR_TRISC
@@ -49,7 +49,7 @@ inline void print_pages(uint32_t cb, uint32_t first, uint32_t count, uint32_t of
                 DPRINT("\n");
             }
             const uint32_t in_faces = 512 * (row / 16) + 256 * (column / 16) + 16 * (row % 16) + column % 16;
-            DPRINT("{} ", element<format>(page, tiles ? in_faces : index));
+            DPRINT("{} ", element<data_format>(page, tiles ? in_faces : index));
         }
     }
 #endif
