@@ -27,6 +27,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("steered", control::steered),
     ("names", names::hostile),
     ("precise-bfp4", regressions::precise_bfp4),
+    ("run-time-slot", regressions::run_time_slot),
 ];
 
 fn record(device: &Device, launch: Launch<'_>) -> Result<Export> {
