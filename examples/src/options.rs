@@ -65,6 +65,9 @@ fn export(device: &Device, launch: &Launch<'_>, folder: &Path) -> Result<Report>
     if let Some(reason) = export.undecided() {
         println!("note: only this run was checked, since {}", reason.message);
     }
+    for omission in export.not_in_mlir() {
+        println!("note: {}", omission.message);
+    }
     Ok(report)
 }
 

@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::{Expr, Inputs, MatmulBlock, Op};
 use tt_kernel_ir::{DataFormat, TileOp};
 
 use super::{Printer, Use};
-use crate::program::{Axis, Relayout, Setup, Sources};
+use crate::program::{Relayout, Setup, Sources};
 
 pub(super) fn format_name(format: DataFormat) -> String {
     let name = match format {
@@ -111,10 +111,9 @@ impl Printer<'_> {
         self.names.close();
     }
 
-    /// The tiles that go through DST at a time, which must divide the row, and the tiles of the row.
+    /// The tiles that go through DST at a time, and the tiles of the row.
     fn untilize_shape(&self, relayout: &Relayout) -> String {
-        let block = (1..=self.kernel.dst.capacity().min(8)).rfind(|block| relayout.tiles.is_multiple_of(*block));
-        format!("<{}, {}>", block.unwrap_or(1), relayout.tiles)
+        format!("<{}, {}>", self.kernel.untilize_block(relayout), relayout.tiles)
     }
 
     pub(super) fn setup(&mut self, setup: &Setup) {
@@ -143,14 +142,7 @@ impl Printer<'_> {
             }
             Setup::PackFormat(out) => self.call("pack_reconfig_data_format", &[self.number(out.handle)]),
             Setup::Mask(None) => self.line("reduce_uninit();"),
-            Setup::Mask(Some(axis)) => {
-                let name = match axis {
-                    Axis::Row => "ROW",
-                    Axis::Column => "COL",
-                    Axis::Scalar => "SCALAR",
-                };
-                self.line(format!("ttk::mask_packer<ReduceDim::REDUCE_{name}>();"));
-            }
+            Setup::Mask(Some(axis)) => self.line(format!("ttk::mask_packer<ReduceDim::{}>();", axis.metalium())),
             Setup::Accumulate(on) => self.call("pack_reconfig_l1_acc", &[u8::from(*on).to_string()]),
             Setup::Relu(on) => {
                 self.line(format!("pack_relu_config(ReluConfig::{}());", if *on { "zero" } else { "none" }))

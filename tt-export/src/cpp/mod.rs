@@ -15,7 +15,7 @@ use std::path::Path;
 
 use tt_kernel_ir::ir::{Axis, Label, Loc, Role, VarId};
 
-pub(crate) use self::prologue::Signature;
+pub(crate) use self::prologue::{Signature, words};
 use crate::GENERATED;
 use crate::names::{Namespace, comment};
 use crate::program::{Handle, Kernel, Program, Resource};

@@ -31,7 +31,7 @@ impl Signature {
 }
 
 /// The 32-bit words that carry `values`, the low one first.
-fn words(ty: Ty, values: &[Word]) -> Vec<u32> {
+pub(crate) fn words(ty: Ty, values: &[Word]) -> Vec<u32> {
     let split = |&value: &Word| match ty {
         Ty::F32 => vec![(to_float(value) as f32).to_bits()],
         _ if ty.bits() == 64 => vec![value as u32, (value >> 32) as u32],

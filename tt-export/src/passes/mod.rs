@@ -14,6 +14,7 @@ mod tidy;
 
 use tt_kernel_ir::ir::Role;
 
+pub(crate) use self::specialise::for_each_candidate;
 use crate::program::Program;
 
 pub(crate) fn run(program: &mut Program) {

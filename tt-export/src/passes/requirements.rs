@@ -83,6 +83,11 @@ impl Kernel {
         }
     }
 
+    /// The tiles of an untilize that go through DST at a time, which must divide the row.
+    pub(crate) fn untilize_block(&self, relayout: &Relayout) -> u32 {
+        (1..=self.dst.capacity().min(8)).rfind(|block| relayout.tiles.is_multiple_of(*block)).unwrap_or(1)
+    }
+
     /// What a tilize or untilize converts.
     pub(crate) fn relayout(&self, op: &Op<Expr>) -> Option<Relayout> {
         let (Op::Tilize { from, to } | Op::Untilize { from, to }) = op else { return None };

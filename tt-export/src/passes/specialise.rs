@@ -33,7 +33,7 @@ pub(super) fn specialise(kernel: &mut Kernel) {
 }
 
 /// A chain of branches, with `op` on one of `candidates` in the place of `resource` in each.
-pub(super) fn for_each_candidate(
+pub(crate) fn for_each_candidate(
     op: &Op<Expr>,
     (resource, candidates): (&Expr, &[Handle]),
     loc: Loc,

@@ -47,6 +47,15 @@ pub(crate) enum Axis {
 impl Axis {
     pub const ALL: [Self; 3] = [Self::Row, Self::Column, Self::Scalar];
 
+    /// Its name as a `ReduceDim`.
+    pub fn metalium(self) -> &'static str {
+        match self {
+            Self::Row => "REDUCE_ROW",
+            Self::Column => "REDUCE_COL",
+            Self::Scalar => "REDUCE_SCALAR",
+        }
+    }
+
     /// The axis of `op`, if it is a reduction.
     pub fn of(op: TileOp) -> Option<Self> {
         use TileOp::*;
