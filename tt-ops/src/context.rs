@@ -67,8 +67,12 @@ impl Context {
 
     pub(crate) fn run(&self, operation: &'static str, launch: Launch<'_>) -> Result<()> {
         let report = (self.0.runner)(self.device(), operation, launch)?;
-        lock(&self.0.profile).record(operation, &report);
+        self.record(operation, &report);
         Ok(())
+    }
+
+    pub(crate) fn record(&self, operation: &'static str, report: &Report) {
+        lock(&self.0.profile).record(operation, report);
     }
 
     /// As many cores as `items` pieces of work can keep busy.

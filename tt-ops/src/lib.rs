@@ -31,6 +31,7 @@ mod files;
 mod helpers;
 mod host;
 mod matmul;
+mod mesh;
 mod movement;
 mod norm;
 mod operators;
@@ -49,6 +50,7 @@ pub use conv::Conv2d;
 pub use files::SafeTensors;
 pub use host::Element;
 pub use matmul::{Matmul, Plan, RankedPlan, Sharing};
+pub use mesh::{Collective, Distribution, Mesh, MeshTensor};
 pub use profile::{OperationTime, Profile};
 pub use storage::{Layout, Storage};
 pub use tensor::Tensor;
@@ -56,4 +58,6 @@ pub use tensor::Tensor;
 pub use tt_kernel::Fidelity;
 #[doc(no_inline)]
 pub use tt_runtime::{Board, Code, Cores, DataFormat, Error, Orientation, Placement, Result, Sharding};
+#[doc(no_inline)]
+pub use tt_runtime::{ChipCoord, MeshAxis, Topology};
 pub use unary::{Activation, Unary};

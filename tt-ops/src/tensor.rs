@@ -99,14 +99,7 @@ impl Tensor {
     }
 
     pub(crate) fn axis(&self, operation: &str, axis: isize) -> Result<usize> {
-        let rank = self.rank();
-        match if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis.unsigned_abs()) } {
-            Some(axis) if axis < rank => Ok(axis),
-            _ => bad_shape(
-                format!("`{operation}` is given axis {axis} of a tensor of shape {:?}", self.shape),
-                format!("the tensor has {rank} axes: count them from 0, or from -1 for the last"),
-            ),
-        }
+        axis_of(operation, &self.shape, axis)
     }
 
     /// Fails unless the tensor has at least the dimensions that `names` lists.
@@ -162,6 +155,18 @@ impl Tensor {
         let padding_shares = is_block(format) && !matrix_size(shape)[1].is_multiple_of(16);
         let written = if padding_shares { DataFormat::Bf16 } else { format };
         self.context.device().alloc_as(written, shape, self.storage_for(shape).placement)
+    }
+}
+
+/// An axis of `shape`, counted from 0.
+pub(crate) fn axis_of(operation: &str, shape: &[usize], axis: isize) -> Result<usize> {
+    let rank = shape.len();
+    match if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis.unsigned_abs()) } {
+        Some(axis) if axis < rank => Ok(axis),
+        _ => bad_shape(
+            format!("`{operation}` is given axis {axis} of a tensor of shape {shape:?}"),
+            format!("the tensor has {rank} axes: count them from 0, or from -1 for the last"),
+        ),
     }
 }
 

@@ -1,0 +1,124 @@
+//! Every chip multicasts its pages, both ways along an axis, straight into their place on the others.
+
+use tt_runtime::Result;
+
+use super::lanes::Pass;
+use super::system::Mesh;
+use crate::storage::Tiles;
+
+/// What the chips of a group contribute.
+#[derive(Clone, Copy)]
+pub(super) enum Sources {
+    /// Each gives a slice of the result, which has this many pages of each slice in turn. What would lie past the
+    /// result's end is left out.
+    Slices(u32),
+    /// The one at this rank gives all of it.
+    Root(u32),
+}
+
+/// Fills each chip's tensor of `ys` from the `xs` of its group.
+pub(super) fn gather(
+    (mesh, operation): (&Mesh, &'static str),
+    pass: Pass,
+    sources: Sources,
+    xs: &[&Tiles],
+    ys: &mut [Tiles],
+) -> Result<()> {
+    let launches = mesh.chips().zip(xs.iter().zip(ys)).map(|(chip, (&x, y))| {
+        let rank = pass.axis.position(chip);
+        let (slice, slices, run, pages) = match sources {
+            Sources::Slices(run) => (rank, pass.chips, run, x.pages().min(y.pages().saturating_sub(rank * run))),
+            Sources::Root(root) => (0, 1, x.pages(), if rank == root { x.pages() } else { 0 }),
+        };
+        let (sides, reach, heard, pairs) =
+            (pass.sides(), pass.reach(rank), pass.heard(rank), pass.pairs(x.page_bytes()));
+        spread::Args { x, y, lane: pass.lanes(pages), slice, slices, run, sides, reach, heard, pairs }.on(pass.cores())
+    });
+    mesh.run(operation, launches)
+}
+
+#[tt_kernel::program(buffers(blocks = 2 * BLOCK))]
+mod spread {
+    use tt_kernel::prelude::*;
+
+    use crate::mesh::lanes::{BLOCK, page_of};
+
+    #[reader]
+    fn read(
+        noc: Noc0,
+        x: Input<Any>,
+        y: Output<Any>,
+        mut blocks: Producer<Any>,
+        done: Semaphore,
+        lane: Span,
+        slice: u32,
+        slices: u32,
+        run: u32,
+        reach: [u32; 2],
+        heard: [u32; 2],
+    ) {
+        let way = noc.here().y as usize;
+        let (sends, keeps) = (reach[way] > 0, way == 0);
+        if sends || keeps {
+            for first in (lane.start..lane.end).step_by(BLOCK as usize) {
+                let count = BLOCK.min(lane.end - first);
+                let mut block = blocks.reserve(count);
+                for page in 0..count {
+                    noc.read(x.page(first + page), &mut block[page]);
+                }
+                noc.read_barrier();
+                for page in 0..if keeps { count } else { 0 } {
+                    noc.write(&block[page], y.page(page_of(slice, first + page, slices, run)));
+                }
+                noc.flush();
+                block.truncate(if sends { count } else { 0 });
+                block.push();
+            }
+        }
+        noc.write_barrier();
+        done.wait_min(heard[way]);
+    }
+
+    #[writer]
+    fn send(
+        noc: Noc1,
+        fabric: Fabric,
+        y: Output<Any>,
+        mut blocks: Consumer<Any>,
+        ready: Semaphore,
+        done: Semaphore,
+        lane: Span,
+        slice: u32,
+        slices: u32,
+        run: u32,
+        sides: [Direction; 2],
+        reach: [u32; 2],
+        heard: [u32; 2],
+        pairs: bool,
+    ) {
+        let (here, way) = (noc.here(), noc.here().y as usize);
+        if reach[way] == 0 {
+            return;
+        }
+        let (mut link, others) = (fabric.connect(noc, sides[way], here.x), fabric.line(1..reach[way] + 1));
+        // The chips on this side write here from their other core, once they know that this chip has started.
+        let facing = noc.locate(Core::new(here.x, 1 - here.y));
+        link.slot().increment(fabric.line(1..heard[1 - way] + 1), ready, facing, 1);
+        ready.wait_min(reach[way]);
+        for first in (lane.start..lane.end).step_by(BLOCK as usize) {
+            let block = blocks.wait(BLOCK.min(lane.end - first));
+            let paired = if pairs { block.len() / 2 * 2 } else { 0 };
+            for page in (0..paired).step_by(2) {
+                let (a, b) = (page_of(slice, first + page, slices, run), page_of(slice, first + page + 1, slices, run));
+                link.slot().scatter(others, &block[page..page + 2], (y.page(a), y.page(b)));
+            }
+            for page in paired..block.len() {
+                link.slot().write(others, &block[page], y.page(page_of(slice, first + page, slices, run)));
+            }
+            noc.flush();
+            block.pop();
+        }
+        link.slot().increment(others, done, noc.locate(here), 1);
+        link.close();
+    }
+}

@@ -1,0 +1,208 @@
+//! Partial sums flow from both sides toward the chip that keeps each slice, and each chip on the way adds its own.
+//!
+//! They wait in a tensor in DRAM whose pages are each written once, so a sender needs no credits from its neighbour.
+
+use tt_runtime::{DataFormat, PerCore, Placement, Result};
+
+use super::lanes::Pass;
+use super::system::Mesh;
+use crate::storage::Tiles;
+
+/// Makes each chip's tensor of `ys` the sum of its slice of the `xs` of its group. Those have `run` pages of each
+/// slice in turn; where a slice reaches past their end, it repeats their last page.
+pub(super) fn reduce(
+    (mesh, operation): (&Mesh, &'static str),
+    pass: Pass,
+    run: u32,
+    xs: &[&Tiles],
+    ys: &mut [Tiles],
+) -> Result<()> {
+    let (format, pages, chips) = (ys[0].format(), ys[0].pages(), pass.chips);
+    // One place for each slice, and one more for the chip's own, which comes from both sides.
+    let shape = [chips as usize + 1, 32 * pages as usize, 32];
+    let stages = mesh.cluster().devices().iter().map(|device| device.alloc_as(format, shape, Placement::Dram));
+    let mut stages = stages.collect::<Result<Vec<Tiles>>>()?;
+    let launches = mesh.chips().zip(xs.iter().zip(ys).zip(&mut stages)).map(|(chip, ((&x, y), stage))| {
+        let rank = pass.axis.position(chip);
+        let (reach, heard, pairs) = (pass.reach(rank), pass.heard(rank), pass.pairs(x.page_bytes()));
+        let before = [pass.reach((rank + chips - 1) % chips)[0], pass.reach((rank + 1) % chips)[1]];
+        let upstream = [0, 1].map(|way| if heard[way] > 0 { before[way] } else { 0 });
+        let (lane, way, sides) = (pass.lanes(pages), PerCore::from_fn(|core| core.y), pass.sides());
+        let args = sum_along::Args { x, y, stage, lane, way, rank, chips, run, pages, sides, reach, upstream, pairs };
+        if format == DataFormat::F32 { args.on::<true>(pass.cores()) } else { args.on::<false>(pass.cores()) }
+    });
+    mesh.run(operation, launches)
+}
+
+/// A core takes the slices of the chips that it reaches, the farthest first. The forward core ends with the chip's
+/// own, at distance 0. `upstream` is the reach of the neighbour that sends each way to this chip.
+#[tt_kernel::program(buffers(own = 2 * BLOCK, carried = 2 * BLOCK, met = 2 * BLOCK, sums = 2 * BLOCK))]
+mod sum_along {
+    use tt_kernel::prelude::*;
+
+    use crate::mesh::lanes::{BLOCK, page_of};
+
+    #[device]
+    fn slice_at(distance: u32, way: u32, rank: u32, chips: u32) -> u32 {
+        (if way == 0 { rank + distance } else { rank + chips - distance }) % chips
+    }
+
+    /// The pages of a block that come from behind this core, and those that come to meet it.
+    #[device]
+    fn partial_pages(distance: u32, way: u32, upstream: [u32; 2]) -> (u32, u32) {
+        let (carries, meets) = (distance < upstream[way as usize], distance == 0 && upstream[1] > 0);
+        (if carries { BLOCK } else { 0 }, if meets { BLOCK } else { 0 })
+    }
+
+    #[reader]
+    fn read(
+        noc: Noc0,
+        x: Input<Any>,
+        stage: InOut<Any>,
+        mut own: Producer<Any>,
+        mut carried: Producer<Any>,
+        mut met: Producer<Any>,
+        came: Semaphore,
+        came_back: Semaphore,
+        lane: Span,
+        rank: u32,
+        chips: u32,
+        run: u32,
+        pages: u32,
+        reach: [u32; 2],
+        upstream: [u32; 2],
+    ) {
+        let (way, mut blocks) = (noc.here().y, (0, 0));
+        for distance in (way..reach[way as usize] + 1).rev() {
+            let (slice, partial) = (slice_at(distance, way, rank, chips), partial_pages(distance, way, upstream));
+            for first in (lane.start..lane.end).step_by(BLOCK as usize) {
+                let count = BLOCK.min(lane.end - first);
+                let (mut a, mut b, mut c) = (own.reserve(BLOCK), carried.reserve(partial.0), met.reserve(partial.1));
+                for page in 0..count {
+                    noc.read(x.page(page_of(slice, first + page, chips, run).min(x.pages() - 1)), &mut a[page]);
+                }
+                blocks = (blocks.0 + partial.0 / BLOCK, blocks.1 + partial.1 / BLOCK);
+                came.wait_min(blocks.0);
+                for page in 0..count.min(partial.0) {
+                    noc.read(stage.page(slice * pages + first + page), &mut b[page]);
+                }
+                came_back.wait_min(blocks.1);
+                for page in 0..count.min(partial.1) {
+                    noc.read(stage.page(chips * pages + first + page), &mut c[page]);
+                }
+                noc.read_barrier();
+                a.push();
+                b.push();
+                c.push();
+            }
+        }
+    }
+
+    #[device]
+    fn load<const WIDE: bool>(slot: &Slot<Math>, tile: &Front<Any>) {
+        if WIDE { slot.copy_direct(tile) } else { slot.copy(tile) }
+    }
+
+    #[compute]
+    fn add<const WIDE: bool>(
+        mut regs: DstRegs<Acc32>,
+        mut own: Consumer<Any>,
+        mut carried: Consumer<Any>,
+        mut met: Consumer<Any>,
+        mut sums: Producer<Any>,
+        #[per_core] way: u32,
+        lane: Span,
+        reach: [u32; 2],
+        upstream: [u32; 2],
+    ) {
+        for distance in (way..reach[way as usize] + 1).rev() {
+            let partial = partial_pages(distance, way, upstream);
+            for first in (lane.start..lane.end).step_by(BLOCK as usize) {
+                let (a, b, c) = (own.wait(BLOCK), carried.wait(partial.0), met.wait(partial.1));
+                let mut sum = sums.reserve(BLOCK);
+                for page in 0..BLOCK.min(lane.end - first) {
+                    let dst = regs.acquire();
+                    load::<WIDE>(&dst[0], &a[page]);
+                    if !b.is_empty() {
+                        load::<WIDE>(&dst[1], &b[page]);
+                        dst[0].add_slot(&dst[1]);
+                    }
+                    if !c.is_empty() {
+                        load::<WIDE>(&dst[1], &c[page]);
+                        dst[0].add_slot(&dst[1]);
+                    }
+                    let dst = dst.commit();
+                    dst[0].pack(&mut sum[page]);
+                    dst.release();
+                }
+                a.pop();
+                b.pop();
+                c.pop();
+                sum.push();
+            }
+        }
+    }
+
+    #[writer]
+    fn send(
+        noc: Noc1,
+        fabric: Fabric,
+        y: Output<Any>,
+        stage: InOut<Any>,
+        mut sums: Consumer<Any>,
+        ready: Semaphore,
+        came: Semaphore,
+        came_back: Semaphore,
+        lane: Span,
+        rank: u32,
+        chips: u32,
+        pages: u32,
+        sides: [Direction; 2],
+        reach: [u32; 2],
+        pairs: bool,
+    ) {
+        let (plane, way) = (noc.here().x, noc.here().y);
+        if reach[way as usize] > 0 {
+            let (mut link, next) = (fabric.connect(noc, sides[way as usize], plane), fabric.hops(1));
+            link.slot().increment(next, ready, noc.locate(Core::new(plane, 1 - way)), 1);
+            ready.wait_min(1);
+            for distance in (1..reach[way as usize] + 1).rev() {
+                // The last sum that goes back is for the neighbour's forward core.
+                let (place, signal, row) = if way == 1 && distance == 1 {
+                    (chips, came_back, 0)
+                } else {
+                    (slice_at(distance, way, rank, chips), came, way)
+                };
+                for first in (lane.start..lane.end).step_by(BLOCK as usize) {
+                    let (block, count, to) = (sums.wait(BLOCK), BLOCK.min(lane.end - first), place * pages + first);
+                    let paired = if pairs { count / 2 * 2 } else { 0 };
+                    for page in (0..paired).step_by(2) {
+                        link.slot().scatter(
+                            next,
+                            &block[page..page + 2],
+                            (stage.page(to + page), stage.page(to + page + 1)),
+                        );
+                    }
+                    for page in paired..count {
+                        link.slot().write(next, &block[page], stage.page(to + page));
+                    }
+                    link.slot().increment(next, signal, noc.locate(Core::new(plane, row)), 1);
+                    noc.flush();
+                    block.pop();
+                }
+            }
+            link.close();
+        }
+        if way == 0 {
+            for first in (lane.start..lane.end).step_by(BLOCK as usize) {
+                let block = sums.wait(BLOCK);
+                for page in 0..BLOCK.min(lane.end - first) {
+                    noc.write(&block[page], y.page(first + page));
+                }
+                noc.flush();
+                block.pop();
+            }
+            noc.write_barrier();
+        }
+    }
+}

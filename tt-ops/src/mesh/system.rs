@@ -1,0 +1,66 @@
+//! A mesh of chips, with a context on each.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tt_kernel::Launch;
+use tt_runtime::{ChipCoord, Cluster, Code, MeshId, Result, Topology};
+
+use crate::error::error;
+use crate::{Context, Profile};
+
+/// A mesh of chips on which operations and collectives run. Clones are the same mesh.
+#[derive(Clone)]
+pub struct Mesh {
+    cluster: Cluster,
+    contexts: Arc<[Context]>,
+}
+
+impl Mesh {
+    /// Opens the chips of a topology, which must be one mesh.
+    pub fn open(topology: Topology) -> Result<Self> {
+        if topology.meshes() > 1 {
+            let message = format!("tensors are spread over one mesh, and this topology has {}", topology.meshes());
+            return Err(error(Code::Board, message, "open a `Cluster`, and run kernels of your own across its meshes"));
+        }
+        let cluster = Cluster::open(topology)?;
+        Ok(Self { contexts: cluster.devices().iter().cloned().map(Context::new).collect(), cluster })
+    }
+
+    /// The chips and their fabric, for programs of your own.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// The context of each chip, row by row.
+    pub fn contexts(&self) -> &[Context] {
+        &self.contexts
+    }
+
+    /// The rows and columns of chips.
+    pub fn size(&self) -> [u32; 2] {
+        self.cluster.topology().size(MeshId::default()).unwrap_or_default()
+    }
+
+    /// The predicted time of all that ran since the last call, on the chip that took longest.
+    pub fn take_profile(&self) -> Profile {
+        self.contexts.iter().map(Context::take_profile).max_by_key(Profile::time).unwrap_or_default()
+    }
+
+    /// Its chips, row by row.
+    pub(super) fn chips(&self) -> impl Iterator<Item = ChipCoord> {
+        self.cluster.topology().chips().map(|chip| chip.coord)
+    }
+
+    pub(super) fn run<'a>(&self, operation: &'static str, launches: impl Iterator<Item = Launch<'a>>) -> Result<()> {
+        let report = self.cluster.run(launches)?;
+        self.contexts.iter().for_each(|context| context.record(operation, &report));
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mesh({})", self.cluster.topology())
+    }
+}
