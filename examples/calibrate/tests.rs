@@ -23,6 +23,14 @@ fn the_quick_rows_are_within_the_error_bounds() {
     assert!(percentile(&errors, 0.5) <= 10.0 && percentile(&errors, 0.9) <= 30.0, "{errors:?}");
 }
 
+#[test]
+fn the_fabric_rows_are_within_their_error_bound() {
+    let rows: Vec<_> =
+        rows::parse(SILICON).unwrap().into_iter().filter(|row| row.workload.starts_with("fabric")).collect();
+    let errors: Vec<_> = compare_all(&rows).into_iter().map(|outcome| outcome.unwrap().error()).collect();
+    assert!(rows.len() > 15 && percentile(&errors, 0.5) <= 15.0, "{errors:?}");
+}
+
 /// Whole numbers so small that every format holds them, and their sums, exactly.
 fn multiplies<F: Format<Value = f32>>(parameters: &str) {
     let tiling = Tiling::of(&Parameters::parse("wormhole", parameters).unwrap()).unwrap();

@@ -1,7 +1,7 @@
 //! Tensors on a mesh, and the collectives, against sums and copies made on the host.
 
 use ndarray::{ArrayD, Axis, Slice};
-use tt_ops::DataFormat::{Bf16, Bfp8, F32, U32};
+use tt_ops::DataFormat::{Bf16, Bfp8, F32};
 use tt_ops::{ChipCoord, Code, Collective, Distribution, Mesh, MeshAxis, MeshTensor, Storage, Tensor, Topology};
 
 /// Each kind of group, with the axis that confines it.
@@ -74,7 +74,7 @@ fn sum(group: &[&ArrayD<f32>]) -> ArrayD<f32> {
 
 #[test]
 fn all_gather_concatenates() {
-    let (bf16, rows) = (Storage::new(Bf16), Storage::new(U32).row_major());
+    let (bf16, rows) = (Storage::new(Bf16), Storage::new(Bf16).row_major());
     let cases = [
         (&[2, 40, 64][..], 2, bf16),
         (&[3, 1, 200], 0, F32.into()),

@@ -3,6 +3,7 @@
 mod all_to_all;
 mod compute;
 mod dram;
+mod fabric;
 pub mod matmul;
 mod multicast;
 mod stream;
@@ -25,6 +26,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("dram_write", dram::write),
     ("matmul_tiles_loop", compute::matmul_loop),
     ("sfpu_unary", compute::vector_operation),
+    ("fabric_unicast_ping", fabric::ping),
+    ("fabric_stream", fabric::stream),
 ];
 
 pub fn find(name: &str) -> Result<Workload> {
