@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel::{CoreSet, Launch};
-use tt_runtime::{Board, Device, Report, Result};
+use tt_runtime::{Arch, Board, Device, Report, Result};
 
 use crate::Profile;
 use crate::matmul::{Problem, RankedPlan};
@@ -78,6 +78,11 @@ impl Context {
     /// As many cores as `items` pieces of work can keep busy.
     pub(crate) fn cores_for(&self, items: u32) -> CoreSet {
         self.device().grid().iter().take(items as usize).collect()
+    }
+
+    /// Whether a 32-bit sum that cancels to minus one unit of its last place comes out 2^27 times too large.
+    pub(crate) fn long_sums_are_faulty(&self) -> bool {
+        self.device().chip().arch() == Arch::Wormhole
     }
 
     /// Bytes that a program's buffers can take on each core.

@@ -122,6 +122,7 @@ impl Conv2d {
             depth,
             columns,
             resident,
+            stepwise: context.long_sums_are_faulty(),
             biased: bias.is_some(),
             activation: Activation::encode(self.activation),
         };
@@ -166,7 +167,7 @@ mod conv2d {
     use tt_kernel::prelude::*;
 
     use super::Axis;
-    use crate::helpers::{push_slot, push_tiles, push_zeros};
+    use crate::helpers::{add_product, push_slot, push_tiles, push_zeros};
     use crate::unary::activate;
 
     /// The input pixel under `tap` of output pixel `at`, and whether it is inside the image.
@@ -237,6 +238,7 @@ mod conv2d {
         resident: bool,
         biased: bool,
         activation: u32,
+        stepwise: bool,
         mut pixels: Consumer<Row<F>>,
         mut weights: Consumer<W>,
         mut biases: Consumer<B>,
@@ -264,7 +266,8 @@ mod conv2d {
                     let first = if resident { (column * taps + tap) * depth } else { 0 };
                     weight.grow_to(first + depth);
                     for i in 0..depth {
-                        dst[0].matmul(&patch[tap * depth + i], &weight[first + i]);
+                        let apart = stepwise && tap + i > 0;
+                        add_product::<F, W, false>(&dst, &patch[tap * depth + i], &weight[first + i], apart);
                     }
                     if !resident {
                         weight.pop_first(depth);

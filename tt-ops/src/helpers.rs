@@ -130,6 +130,29 @@ pub(crate) fn load<F: Format, const WIDE: bool>(slot: &Slot, tile: &Front<F>) {
     }
 }
 
+/// Adds a tile product to the first slot. `apart` forms it in the last slot and adds on the vector unit, which keeps a
+/// running sum clear of Wormhole's fault; the first slot must then have been written.
+#[device]
+pub(crate) fn add_product<A: Format, B: Format, const TRANSPOSED: bool>(
+    dst: &Dst<'_>,
+    a: &Front<A>,
+    b: &Front<B>,
+    apart: bool,
+) {
+    let slot = if apart { 3 } else { 0 };
+    if apart {
+        dst[3].fill(0.0);
+    }
+    if TRANSPOSED {
+        dst[slot].matmul_transposed(a, b);
+    } else {
+        dst[slot].matmul(a, b);
+    }
+    if apart {
+        dst[0].add_slot(&dst[3]);
+    }
+}
+
 /// Ends a round of DST by pushing its first slot to a buffer.
 #[device]
 pub(crate) fn push_slot<F: Format>(dst: Dst<'_>, to: &mut Producer<F>) {

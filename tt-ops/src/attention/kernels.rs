@@ -20,7 +20,7 @@
 pub(super) mod attention {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{fill_row_from, push_padded_row, push_scaler, push_slot, spread, write_tiles};
+    use crate::helpers::{add_product, fill_row_from, push_padded_row, push_scaler, push_slot, spread, write_tiles};
     use crate::view::{Walk, position};
 
     /// How many keys query number `row` of a piece of work sees.
@@ -113,6 +113,7 @@ pub(super) mod attention {
         chunk: u32,
         masked: bool,
         scale: f32,
+        stepwise: bool,
         mut queries: Consumer<Q>,
         mut keys: Consumer<K>,
         mut values: Consumer<V>,
@@ -139,7 +140,8 @@ pub(super) mod attention {
                 for i in 0..count {
                     let dst = regs.acquire();
                     for feature in 0..depth {
-                        dst[0].matmul_transposed(&query[feature], &key[i * depth + feature]);
+                        let apart = stepwise && feature > 0;
+                        add_product::<Q, K, true>(&dst, &query[feature], &key[i * depth + feature], apart);
                     }
                     dst[0].mul_scalar(scale);
                     if masked {
@@ -218,7 +220,8 @@ pub(super) mod attention {
                         dst[0].mul_bcast_col(&sum[column], &shrink[0]);
                     }
                     for i in 0..count {
-                        dst[0].matmul(&weight[i], &value[i * outputs + column]);
+                        let apart = stepwise && first + i > 0;
+                        add_product::<F32, V, false>(&dst, &weight[i], &value[i * outputs + column], apart);
                     }
                     push_slot(dst, &mut sums.producer);
                 }

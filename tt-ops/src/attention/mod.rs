@@ -101,6 +101,7 @@ impl<'a> Attention<'a> {
                 chunk: keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32),
                 group: word(group)?,
                 capacity: key.matrix()?.0.div_ceil(32),
+                stepwise: context.long_sums_are_faulty(),
                 masked: self.mask.is_some(),
                 mask_tiles: mask.tiles.walk()?,
                 mask_spread: mask.spread,

@@ -8,11 +8,11 @@ use super::plan::{Plan, Problem, Sharing};
 /// Cycles from a read's issue to its barrier, beside the time on the wire.
 const READ_LATENCY: f64 = 450.0;
 /// Cycles of a multicast's handshake and path reservation.
-const HANDSHAKE: f64 = 500.0;
+const HANDSHAKE: f64 = 300.0;
 /// Cycles of one phase of a tile product.
 const PHASE: f64 = 16.0;
 /// Cycles to pack a 32-bit tile.
-const PACK: f64 = 64.0;
+const PACK: f64 = 96.0;
 /// Bytes a cycle that the unpacker reads.
 const UNPACK_RATE: f64 = 64.0;
 
@@ -58,7 +58,8 @@ impl Problem {
             }
         };
         let unpack = (m * (n / columns).ceil() * left + n * (m / rows).ceil() * right) * depth / UNPACK_RATE;
-        let math = (m * depth * n * phases * PHASE).max(unpack).max(m * n * PACK) + m * n * PHASE / inner_steps;
+        let pack = m * n * PACK * k / f64::from(self.run(plan));
+        let math = (m * depth * n * phases * PHASE).max(unpack).max(pack) + m * n * PHASE / inner_steps;
 
         // L1 is taken to serve four times what DRAM does.
         let rate = |tensor: usize| {
@@ -70,7 +71,7 @@ impl Problem {
         let writing = (result_tiles * result / rate(2) * inner_steps / steps).max(m * n * result / link);
 
         let first = load(k).max(READ_LATENCY + reading);
-        let steady = load(depth).max(READ_LATENCY + reading).max(math);
+        let steady = load(depth).max(reading).max(math);
         (first
             + (steps - inner_steps.recip() * steps) * steady
             + (steps / inner_steps - 1.0) * steady.max(writing)
@@ -83,7 +84,7 @@ impl Problem {
         let cores: u32 = self.lanes(plan).iter().product();
         let [m, k, n] = plan.block.map(f64::from);
         let [left, right] = shared(plan).map(f64::from);
-        let per_step = 24.0 + 2.0 * m * n + (left * m + right * n) * k / 2.0;
+        let per_step = 24.0 + 2.0 * m * n * k / f64::from(self.run(plan)) + (left * m + right * n) * k / 2.0;
         f64::from(cores) * (100.0 + self.steps(plan) * per_step) + 4.0 * self.tiles_read(plan).iter().sum::<f64>()
     }
 }

@@ -7,7 +7,7 @@
 #[tt_kernel::program(buffers(
     left = 2 * block[0] * block[1],
     right = 2 * block[1] * block[2],
-    partials = if block[1] < size[1] { block[0] * block[2] } else { 1 },
+    partials = if size[1] > if stepwise { 1 } else { block[1] } { block[0] * block[2] } else { 1 },
     biases = if biased { block[2] } else { 1 },
     zeros = 1,
     output = 2 * sub_block[0] * sub_block[1]
@@ -68,6 +68,7 @@ pub(super) mod matmul {
         #[per_core] lane: [u32; 2],
         #[per_core] a_group: (Cores, Core),
         #[per_core] b_group: (Cores, Core),
+        stepwise: bool,
         biased: bool,
         mut left: Producer<A>,
         mut right: Producer<B>,
@@ -89,10 +90,12 @@ pub(super) mod matmul {
                     let depth = (size[1] - first).min(block[1]);
                     let (mut a_tiles, mut b_tiles) =
                         (left.reserve(block[0] * block[1]), right.reserve(block[1] * block[2]));
+                    // The tiles of one product lie together: a column at a time if it is `stepwise`.
+                    let (down, across) = if stepwise { (1, rows.len()) } else { (depth, 1) };
                     if reads_a {
                         for i in 0..rows.len() * depth {
                             let page = a_first + (rows.start + i / depth) * size[1] + first + i % depth;
-                            noc.read(a.page(page), &mut a_tiles[i]);
+                            noc.read(a.page(page), &mut a_tiles[i / depth * down + i % depth * across]);
                         }
                     } else {
                         a_sent.set(0);
@@ -118,7 +121,8 @@ pub(super) mod matmul {
                         // To the matrix unit zero times anything is zero, so the padding of `b` can stay.
                         if first + depth == size[1] {
                             for row in 0..rows.len() {
-                                fill_padding(noc, &mut a_tiles[(row + 1) * depth - 1], (32, in_last_tile(inner)), 0.0);
+                                let tile = &mut a_tiles[row * down + (depth - 1) * across];
+                                fill_padding(noc, tile, (32, in_last_tile(inner)), 0.0);
                             }
                         }
                         share(noc, &a_tiles[..rows.len() * depth], a_group.0, a_ready, a_sent);
@@ -140,7 +144,8 @@ pub(super) mod matmul {
         noc.atomic_barrier();
     }
 
-    /// The packer sums all but the last step along the inner dimension in `partials`. The last starts from that sum.
+    /// DST sums a run along the inner dimension: a block, or one tile if it is `stepwise`. The packer sums all runs but
+    /// the last in `partials`, and the last starts from that sum.
     #[compute]
     fn multiply<A: Plain<Value = f32>, B: Format, D: Format, Y: Format, const TRANSPOSED: bool>(
         mut regs: DstRegs<Acc32>,
@@ -150,6 +155,7 @@ pub(super) mod matmul {
         sub_block: [u32; 2],
         lanes: [u32; 2],
         #[per_core] lane: [u32; 2],
+        stepwise: bool,
         biased: bool,
         activation: u32,
         mut left: Consumer<A>,
@@ -160,20 +166,23 @@ pub(super) mod matmul {
         mut output: Producer<Y>,
     ) {
         let zero = zeros.wait(u32::from(biased));
-        let kept = if block[1] < size[1] { block[0] * block[2] } else { 0 };
+        let run = if stepwise { 1 } else { block[1] };
+        let kept = if run < size[1] { block[0] * block[2] } else { 0 };
         for _ in batches {
             for round in 0..rounds(size, block, lanes) {
                 let (rows, columns) = extent(round, size, block, lanes, lane);
                 let (mut running, mut earlier) = (partials.producer.reserve(kept), partials.consumer.wait(0));
-                for first in Span::new(0, size[1]).step_by(block[1]) {
-                    let depth = (size[1] - first).min(block[1]);
+                let (mut a_tiles, mut b_tiles) = (left.wait(0), right.wait(0));
+                for first in Span::new(0, size[1]).step_by(run) {
+                    let (depth, offset) = ((size[1] - first).min(run), first % block[1]);
                     let last = first + depth == size[1];
                     if last {
                         running.push_first(kept);
                         earlier.grow_to(kept);
                     }
                     let bias_tiles = biases.wait(if biased && first == 0 { block[2] } else { 0 });
-                    let (a_tiles, b_tiles) = (left.wait(block[0] * block[1]), right.wait(block[1] * block[2]));
+                    a_tiles.grow_to(block[0] * block[1]);
+                    b_tiles.grow_to(block[1] * block[2]);
                     for row in Span::new(0, rows.len()).step_by(sub_block[0]) {
                         for column in Span::new(0, columns.len()).step_by(sub_block[1]) {
                             let height = (rows.len() - row).min(sub_block[0]);
@@ -189,12 +198,14 @@ pub(super) mod matmul {
                                     dst[i].copy(&earlier[corner + i / width * block[2] + i % width]);
                                 }
                             }
+                            let a_part = &a_tiles[offset * rows.len() + row * depth..];
+                            let b_part = &b_tiles[offset * columns.len() + column..];
                             let shape =
                                 MatmulBlock { rows: height, inner: depth, columns: width, b_stride: columns.len() };
                             if TRANSPOSED {
-                                dst.matmul_block_transposed(&a_tiles[row * depth..], &b_tiles[column..], shape);
+                                dst.matmul_block_transposed(a_part, b_part, shape);
                             } else {
-                                dst.matmul_block(&a_tiles[row * depth..], &b_tiles[column..], shape);
+                                dst.matmul_block(a_part, b_part, shape);
                             }
                             if last && activation > 0 {
                                 for i in 0..height * width {
@@ -202,25 +213,33 @@ pub(super) mod matmul {
                                 }
                             }
                             let dst = dst.commit();
-                            let mut tiles = output.reserve(if last { sub_block[0] * sub_block[1] } else { 0 });
-                            for i in 0..height * width {
-                                let partial = corner + i / width * block[2] + i % width;
-                                if last {
+                            if last {
+                                let mut tiles = output.reserve(sub_block[0] * sub_block[1]);
+                                for i in 0..height * width {
                                     dst[i].pack(&mut tiles[i]);
-                                } else if first == 0 {
-                                    dst[i].pack(&mut running[partial]);
-                                } else {
-                                    dst[i].pack_add(&mut running[partial]);
+                                }
+                                tiles.push();
+                            } else {
+                                for i in 0..height * width {
+                                    let partial = &mut running[corner + i / width * block[2] + i % width];
+                                    if first == 0 {
+                                        dst[i].pack(partial);
+                                    } else {
+                                        dst[i].pack_add(partial);
+                                    }
                                 }
                             }
                             dst.release();
-                            tiles.push();
                         }
                     }
                     bias_tiles.pop();
-                    a_tiles.pop();
-                    b_tiles.pop();
+                    if last || offset + depth == block[1] {
+                        a_tiles.pop_first(block[0] * block[1]);
+                        b_tiles.pop_first(block[1] * block[2]);
+                    }
                 }
+                a_tiles.pop();
+                b_tiles.pop();
                 running.push();
                 earlier.pop();
             }

@@ -61,6 +61,7 @@ pub struct Matmul<'a> {
     activation: Option<Activation>,
     fidelity: Fidelity,
     format: DataFormat,
+    sum_in_dst: bool,
     plan: Option<Plan>,
 }
 
@@ -69,7 +70,17 @@ impl<'a> Matmul<'a> {
     /// on the right.
     pub fn new(left: &'a Tensor, right: &'a Tensor) -> Self {
         let (fidelity, format) = (Fidelity::default(), left.format());
-        Self { left, right, transposed: false, bias: None, activation: None, fidelity, format, plan: None }
+        Self {
+            left,
+            right,
+            transposed: false,
+            bias: None,
+            activation: None,
+            fidelity,
+            format,
+            sum_in_dst: false,
+            plan: None,
+        }
     }
 
     /// Takes the right operand as `[.., columns, inner]`, at no cost.
@@ -95,6 +106,15 @@ impl<'a> Matmul<'a> {
     /// Sets the format of the result. The default is that of the left operand.
     pub fn format(self, format: DataFormat) -> Self {
         Self { format, ..self }
+    }
+
+    /// Lets sums run on in DST on Wormhole, as they always do on Blackhole. That is faster, but meets a fault of the
+    /// chip: about one element of a 512-cubed product comes out far off.
+    ///
+    /// The fault needs a finely rounded sum that cancels almost to zero. By default each tile product therefore starts
+    /// afresh, and the packer adds them up.
+    pub fn sum_in_dst(self) -> Self {
+        Self { sum_in_dst: true, ..self }
     }
 
     /// Fixes the plan.
@@ -196,6 +216,7 @@ impl<'a> Operands<'a> {
             bias: self.bias.as_ref().map(Tensor::format),
             activation: self.options.activation,
             transposed: self.transposed,
+            stepwise: context.long_sums_are_faulty() && !self.options.sum_in_dst,
             fidelity: self.options.fidelity,
             arch: chip.arch(),
             dram_banks: chip.dram_banks(),
@@ -244,6 +265,7 @@ impl<'a> Operands<'a> {
             lane: roles.iter().map(|role| (role.core, role.lane)).collect(),
             a_group: roles.iter().map(|role| (role.core, role.groups[0])).collect(),
             b_group: roles.iter().map(|role| (role.core, role.groups[1])).collect(),
+            stepwise: problem.stepwise,
             biased: self.bias.is_some(),
             activation: Activation::encode(self.options.activation),
         };

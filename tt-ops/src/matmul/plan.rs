@@ -62,6 +62,8 @@ pub(crate) struct Problem {
     pub(super) bias: Option<DataFormat>,
     pub(super) activation: Option<Activation>,
     pub(super) transposed: bool,
+    /// DST holds one tile product at a time.
+    pub(super) stepwise: bool,
     pub(super) fidelity: Fidelity,
     pub(super) arch: Arch,
     pub(super) dram_banks: u32,
@@ -79,12 +81,17 @@ pub(super) struct Role {
 }
 
 impl Problem {
+    /// The tiles along the inner dimension that DST sums.
+    pub(super) fn run(&self, plan: &Plan) -> u32 {
+        if self.stepwise { 1 } else { plan.block[1] }
+    }
+
     /// The bytes of a plan's buffers, as the kernels declare them.
     pub(super) fn l1_bytes(&self, plan: &Plan) -> u64 {
         let bytes = |format: DataFormat| u64::from(format.tile_bytes());
         let ([m, k, n], [left, right, result]) =
             (plan.block.map(u64::from), self.tensors.map(|(format, _)| bytes(format)));
-        let partials = if plan.block[1] < self.size[1] { m * n } else { 1 };
+        let partials = if self.run(plan) < self.size[1] { m * n } else { 1 };
         2 * (m * k * left + k * n * right + u64::from(plan.sub_block[0] * plan.sub_block[1]) * result)
             + partials * bytes(DataFormat::F32)
             + self.bias.map_or(right, |format| n * bytes(format))

@@ -11,9 +11,11 @@ use super::plan::{DST_TILES, Plan, Problem, Sharing};
 use crate::error::error;
 
 /// The simulation that one ranking may spend, in the units of [`Problem::simulation_cost`].
-const BUDGET: f64 = 1.5e6;
+const BUDGET: f64 = 2e6;
 /// The most plans that are simulated.
-const MAX_SIMULATED: usize = 32;
+const MAX_SIMULATED: usize = 48;
+/// After this many, the variants of the best plan come first.
+const EXPLORED: usize = 12;
 
 /// A plan and its predicted time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +38,7 @@ pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<
     }
     let (mut ranking, mut budget) = (Vec::<RankedPlan>::new(), BUDGET);
     while ranking.len() < MAX_SIMULATED {
-        let next = (0..open.len()).min_by(|&a, &b| open[a].hope().total_cmp(&open[b].hope()));
-        let Some(next) = next.filter(|&next| open[next].cost <= budget) else { break };
-        if ranking.iter().any(|known| (known.cycles as f64) < open[next].hope()) {
-            break;
-        }
+        let Some(next) = next_to_simulate(&open, &ranking).filter(|&next| open[next].cost <= budget) else { break };
         let tried = open.remove(next);
         let cycles = simulate(&tried.plan)?;
         budget -= tried.cost;
@@ -54,6 +52,22 @@ pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<
     }));
     ranking.sort_by_key(|ranked| (!ranked.simulated, ranked.cycles));
     Ok(ranking)
+}
+
+/// Contention makes time jump with the depth of a block in ways that no estimate follows, so the search does not end
+/// before it has tried the best plan's other depths and sub-blocks.
+fn next_to_simulate(open: &[Guess], simulated: &[RankedPlan]) -> Option<usize> {
+    let most_hopeful = |wanted: &dyn Fn(&Plan) -> bool| {
+        (0..open.len()).filter(|&at| wanted(&open[at].plan)).min_by(|&a, &b| open[a].hope().total_cmp(&open[b].hope()))
+    };
+    let next = most_hopeful(&|_| true)?;
+    let Some(best) = simulated.iter().min_by_key(|ranked| ranked.cycles) else { return Some(next) };
+    let promising = open[next].hope() <= best.cycles as f64;
+    if promising && simulated.len() < EXPLORED {
+        return Some(next);
+    }
+    let mapping = |plan: &Plan| (plan.sharing, plan.grid, plan.block[0], plan.block[2]);
+    most_hopeful(&|plan| mapping(plan) == mapping(&best.plan)).or(promising.then_some(next))
 }
 
 /// What is believed of a plan that has not been simulated.
@@ -91,7 +105,7 @@ impl Guess {
 
     /// The least that it may plausibly take: the further from any simulated plan, the lower.
     fn hope(&self) -> f64 {
-        self.cycles() * (1.0 - 0.2 / (1.0 + 4.0 * self.weight))
+        self.cycles() * (0.92 - 0.25 / (1.0 + 4.0 * self.weight))
     }
 }
 

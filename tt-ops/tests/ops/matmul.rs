@@ -65,6 +65,7 @@ fn products_match_under_any_plan() {
 
         let mut matmul = Matmul::new(&a, &b).format(case.float()).fidelity(fidelity);
         matmul = if flip { matmul.transposed() } else { matmul };
+        matmul = if case.rng.bool() { matmul.sum_in_dst() } else { matmul };
         matmul = if biased { matmul.bias(&bias) } else { matmul };
         matmul = activation.map_or(matmul, |activation| matmul.activation(activation));
         if case.rng.u32(..8) > 0 {
@@ -88,6 +89,20 @@ fn vectors_lose_their_dimension_and_linear_takes_pytorch_weights() {
     assert_eq!(parts(matrix.matmul(&vector).unwrap()), (vec![2], vec![5.0, 11.0]));
     assert_eq!(parts(vector.matmul(&vector).unwrap()), (vec![], vec![5.0]));
     assert_eq!(parts(vector.linear(&matrix, Some(&vector), None).unwrap()), (vec![2], vec![6.0, 13.0]));
+}
+
+#[test]
+fn wormholes_cancellation_fault_is_avoided() {
+    // The first tile leaves -(1 + 2^-23) in a 32-bit DST, and the second adds 1.
+    let context = Context::open(Board::N150).unwrap();
+    let mut row = [0.0; 64];
+    (row[0], row[16], row[32]) = (-1.0, -f32::EPSILON, 1.0);
+    let a = Tensor::from_slice(&context, &row, [64], Bf16).unwrap();
+    let b = Tensor::from_slice(&context, &[1.0; 64], [64], Bf16).unwrap();
+    let plan = Plan { sharing: Sharing::None, grid: [1, 1], block: [1, 2, 1], sub_block: [1, 1] };
+    let error = |matmul: Matmul<'_>| matmul.plan(plan).run().unwrap().to_vec::<f32>().unwrap()[0].abs();
+    assert!(error(Matmul::new(&a, &b)) <= f32::EPSILON);
+    assert_eq!(error(Matmul::new(&a, &b).sum_in_dst()), 16.0);
 }
 
 #[test]
