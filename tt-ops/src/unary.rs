@@ -137,7 +137,12 @@ impl Tensor {
         self.result(&self.shape, format, |y| {
             let args = chain::Args { x, y, work: split(x.pages()), steps, count: part.len() as u32 };
             let cores = self.context.cores_for(x.pages());
-            let launch = if x.format() == DataFormat::F32 { args.on::<true>(cores) } else { args.on::<false>(cores) };
+            let launch = match (x.format() == DataFormat::F32, part.contains(&Unary::Cos)) {
+                (false, false) => args.on::<false, false>(cores),
+                (false, true) => args.on::<false, true>(cores),
+                (true, false) => args.on::<true, false>(cores),
+                (true, true) => args.on::<true, true>(cores),
+            };
             self.context.run("unary", launch)
         })
     }
@@ -157,8 +162,9 @@ mod chain {
         }
     }
 
+    /// Only chains that need the cosine hold it, since its 32-bit routine does not build with older compilers.
     #[compute]
-    fn apply<X: Format, Y: Format, const WIDE: bool>(
+    fn apply<X: Format, Y: Format, const WIDE: bool, const COSINE: bool>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         steps: [(u32, f32); MAX_STEPS],
@@ -190,7 +196,8 @@ mod chain {
                     14 => dst[0].silu(),
                     15 => dst[0].erf(),
                     16 => dst[0].sin(),
-                    _ => dst[0].cos(),
+                    _ if COSINE => dst[0].cos(),
+                    _ => {}
                 }
             }
             push_slot(dst, &mut output);
