@@ -67,6 +67,9 @@ pub fn test_on_both_chips<Cli: Parser>(run: fn(Cli) -> Result, lines: &[&str]) {
 /// Compiles and runs the Rust in the manual.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
     #[doc = include_str!("../../docs/tutorial.md")]
     struct Tutorial;
 
