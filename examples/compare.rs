@@ -132,7 +132,9 @@ impl Cli {
     fn run_case(&self, case: Case, title: &str, device: &Device, launch: Launch<'_>) -> Result<Report> {
         println!("\n== {title}");
         let outputs = if case == self.record { self.options.outputs.clone() } else { Default::default() };
-        Options { outputs, ..self.options.clone() }.run(device, launch)
+        // The reads have no result that `run.py` could check.
+        let export = self.options.export.clone().filter(|_| case == Case::Multicast);
+        Options { outputs, export, ..self.options.clone() }.run(device, launch)
     }
 }
 

@@ -260,6 +260,15 @@ impl BinOp {
         !ty.is_float() && (self.divides() || matches!(self, Add | Sub | Mul | Shl | Shr | Pow | Distance))
     }
 
+    /// Whether some left operand of type `ty` traps with this right one.
+    pub(crate) fn can_trap_with(self, ty: Ty, b: Word) -> bool {
+        match self {
+            Self::Shl | Self::Shr => !(0..ty.bits().into()).contains(&b),
+            _ if self.divides() && self != Self::NextMultipleOf && b > 0 => false,
+            _ => self.can_trap(ty),
+        }
+    }
+
     fn divides(self) -> bool {
         use BinOp::*;
         matches!(self, Div | Rem | DivCeil | DivEuclid | RemEuclid | NextMultipleOf)

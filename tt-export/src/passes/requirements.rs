@@ -5,11 +5,12 @@ use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
 
 use super::direct::is_direct;
 use crate::program::tree::{Kind, Node, any, ops, rewrite, unpacked, walk};
-use crate::program::{Handle, Kernel, Operand, Relayout, Setup, Sources};
+use crate::program::{Handle, Kernel, Operand, Relayout, Resource, Setup, Sources};
 
-pub(super) fn insert(kernel: &mut Kernel) {
+/// `in_out` lists the buffers that lie over a shard of a tensor that is both read and written.
+pub(super) fn insert(kernel: &mut Kernel, in_out: &[Resource]) {
     let mut body = std::mem::take(&mut kernel.body);
-    await_tokens(kernel, &mut body);
+    await_tokens(kernel, &mut body, |handle| in_out.contains(&kernel.handles[handle].resource));
     bracket_relayouts(kernel, &mut body);
     let targets = ops(&body).into_iter().filter_map(|op| match op {
         Op::Pack { to, .. } => Some(operand(kernel, &to.resource)),
@@ -137,7 +138,7 @@ fn sole_relayout(kernel: &Kernel, node: &Node) -> Option<Relayout> {
 
 /// A wait blocks only the unpacker and a reserve only the packer; the tiles that pass through DST hold the others back.
 /// A buffer whose pages the kernel never touches is a signal, and needs that done for it.
-fn await_tokens(kernel: &Kernel, body: &mut Vec<Node>) {
+fn await_tokens(kernel: &Kernel, body: &mut Vec<Node>, is_shared: impl Fn(Handle) -> bool) {
     let mut touched: Vec<(Handle, Side)> = Vec::new();
     for op in ops(body) {
         let mut used: Vec<_> = unpacked(op).into_iter().map(|resource| (resource, Side::Front)).collect();
@@ -159,6 +160,10 @@ fn await_tokens(kernel: &Kernel, body: &mut Vec<Node>) {
             touched.push((buffer, Side::Front));
         }
     });
+    // Any buffer may be what orders a read of a shard that another kernel writes, on a thread that did not wait for it.
+    if touched.iter().any(|(handle, _)| is_shared(*handle)) {
+        touched.clear();
+    }
     rewrite(body, &mut |node| match node.as_op() {
         Some(Op::Open { buffer, side, .. }) if !touched.contains(&(kernel.representative(buffer), *side)) => {
             let wait = Node::setup(Setup::Await { unpacker: *side == Side::Front }, node.loc);

@@ -134,6 +134,13 @@ impl Writer<'_> {
         for name in given.iter().chain(&outputs) {
             self.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
         }
+        if !written.is_empty() && program.tensors.len() > 1 {
+            let tensors = joined(given.iter().chain(&outputs).map(|name| format!("{name}={name}")));
+            self.line(
+                1,
+                format!("_check_apart([{}], {tensors})", joined(written.iter().map(|name| format!("\"{name}\"")))),
+            );
+        }
         if sources.iter().any(|source| source.signature.coordinates) {
             self.line(1, format!("coordinates = _coordinates(device, columns={columns}, rows={rows})"));
         }

@@ -64,6 +64,14 @@ def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.Mes
     return tensor
 
 
+def _check_apart(written: list[str], /, **tensors: ttnn.Tensor) -> None:
+    places = {name: (tensor.memory_config().buffer_type, tensor.buffer_address()) for name, tensor in tensors.items()}
+    for name in written:
+        for other, place in places.items():
+            if other != name and place == places[name]:
+                raise ValueError(f"`{name}` is written and is the same tensor as `{other}`; give it one of its own")
+
+
 def _coordinates(device: ttnn.MeshDevice, columns: int, rows: int) -> list[int]:
     """The NoC coordinates of the logical columns and then of the rows, which depend on the card's harvesting."""
     xs = [device.worker_core_from_logical_core(ttnn.CoreCoord(x, 0)).x for x in range(columns)]

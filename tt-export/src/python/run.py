@@ -27,7 +27,8 @@ BLOCK, EXPONENTS = 16, 64
 
 def host_bytes(tensor: ttnn.Tensor) -> NDArray[np.uint8]:
     """A read-only view of a host tensor, in device layout."""
-    return np.from_dlpack(tensor.host_buffer().get_shard(ttnn.MeshCoordinate(0, 0)))
+    view: NDArray[Any] = np.from_dlpack(tensor.host_buffer().get_shard(ttnn.MeshCoordinate(0, 0)))
+    return view
 
 
 def upload(data: bytes, spec: Any, device: ttnn.MeshDevice) -> ttnn.Tensor:
@@ -42,7 +43,7 @@ def upload(data: bytes, spec: Any, device: ttnn.MeshDevice) -> ttnn.Tensor:
     return tensor
 
 
-def elements(data: bytes, tensor: dict[str, Any], shape: list[int]) -> NDArray[np.uint32]:
+def elements(data: bytes, tensor: dict[str, Any], shape: list[int]) -> NDArray[Any]:
     """The bits of each element that is not padding. Those of a block format have its exponent above its code."""
     words: NDArray[Any]
     if bits := BLOCK_BITS.get(tensor["format"]):

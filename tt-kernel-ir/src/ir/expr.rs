@@ -158,11 +158,15 @@ impl Expr {
 
     /// Whether evaluating it can trap.
     pub fn can_trap(&self) -> bool {
-        let itself = match self {
-            Self::Unary(op, ty, ..) => op.can_trap(*ty),
-            Self::Binary(op, ty, ..) => op.can_trap(*ty),
-            _ => false,
-        };
-        itself || self.operands().iter().any(Self::can_trap)
+        self.trap().is_some()
+    }
+
+    /// The source of an operator in it that can trap.
+    pub(crate) fn trap(&self) -> Option<Loc> {
+        match self {
+            Self::Unary(op, ty, _, loc) if op.can_trap(*ty) => Some(*loc),
+            Self::Binary(op, ty, _, loc) if op.can_trap(*ty) => Some(*loc),
+            _ => self.operands().iter().find_map(Self::trap),
+        }
     }
 }

@@ -143,8 +143,8 @@ impl Lowering {
         let names: Vec<_> =
             [receiver].into_iter().chain(arguments).map(|operand| self.borrowed_name(operand)).collect();
         let mut value = self.expr(receiver)?;
-        // `swap` changes its receiver, so it needs the array itself.
-        if !value.kind().is_some_and(Kind::is_handle) && name != "swap" && arguments.iter().any(may_write) {
+        // A method that changes its receiver needs the receiver itself.
+        if !matches!(value.kind(), Some(Kind::Window(..))) && name != "swap" && arguments.iter().any(may_write) {
             value = self.copy("value", &value);
         }
         let arguments = &self.operands(arguments)?;

@@ -188,7 +188,13 @@ impl Compiler<'_> {
                 self.assign(to, &parts[2]);
                 self.land(over);
                 let end = self.here();
-                self.code.instructions[choose as usize] = Instruction::Choose { condition, to, target: over + 1, end };
+                self.code.instructions[choose as usize] = Instruction::Choose {
+                    condition,
+                    to,
+                    target: over + 1,
+                    end,
+                    trap: parts[1..].iter().find_map(Expr::trap),
+                };
                 return;
             }
         };

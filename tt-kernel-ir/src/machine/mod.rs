@@ -90,6 +90,8 @@ enum Instruction {
         to: Reg,
         target: u32,
         end: u32,
+        /// Arithmetic in either value that can trap.
+        trap: Option<Loc>,
     },
     /// Goes to `target` unless `var < end`.
     Enter {
@@ -145,6 +147,8 @@ pub struct Machine<'a> {
     next: u32,
     /// Instructions run so far.
     pub executed: u64,
+    /// Arithmetic that may have trapped, had its operands been known.
+    pub unchecked: Option<Loc>,
 }
 
 impl Bytecode {
@@ -157,7 +161,7 @@ impl Bytecode {
 impl<'a> Machine<'a> {
     /// A machine at the start of `code`, with all arguments, facts and the core unknown.
     pub fn new(code: &'a Bytecode) -> Self {
-        Self { code, registers: code.registers.clone(), next: 0, executed: 0 }
+        Self { code, registers: code.registers.clone(), next: 0, executed: 0, unchecked: None }
     }
 
     /// Sets the core that the kernel runs on.
@@ -198,13 +202,21 @@ impl<'a> Machine<'a> {
     pub fn run(&mut self, steps: &mut u64) -> Stop<'a> {
         // Copies, so that they can stay in the host's registers.
         let (mut next, mut executed) = (self.next, self.executed);
-        let stop = Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, steps);
+        let stop =
+            Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, &mut self.unchecked, steps);
         (self.next, self.executed) = (next, executed);
         stop
     }
 
     #[inline(always)]
-    fn interpret(code: &'a Bytecode, r: &mut [Word], next: &mut u32, executed: &mut u64, steps: &mut u64) -> Stop<'a> {
+    fn interpret(
+        code: &'a Bytecode,
+        r: &mut [Word],
+        next: &mut u32,
+        executed: &mut u64,
+        unchecked: &mut Option<Loc>,
+        steps: &mut u64,
+    ) -> Stop<'a> {
         macro_rules! r {
             ($register:expr) => {
                 r[$register as usize]
@@ -226,10 +238,12 @@ impl<'a> Machine<'a> {
             match *instruction {
                 Instruction::Move { to, from } => r!(to) = r!(from),
                 Instruction::Unary { op, ty, to, a, loc } => match op.apply(ty, r!(a)) {
+                    Ok(UNKNOWN) if op.can_trap(ty) => (r!(to), *unchecked) = (UNKNOWN, Some(loc)),
                     Ok(word) => r!(to) = word,
                     Err(_) => return Stop::Trap(Box::new(fault::unary_trap(op, ty, r!(a))), loc),
                 },
                 Instruction::Binary { op, ty, to, a, b, loc } => match op.apply(ty, r!(a), r!(b)) {
+                    Ok(UNKNOWN) if op.can_trap_with(ty, r!(b)) => (r!(to), *unchecked) = (UNKNOWN, Some(loc)),
                     Ok(word) => r!(to) = word,
                     Err(trap) => return Stop::Trap(Box::new(fault::binary_trap(trap, op, ty, r!(a), r!(b))), loc),
                 },
@@ -247,8 +261,8 @@ impl<'a> Machine<'a> {
                     0 => *next = target,
                     _ => {}
                 },
-                Instruction::Choose { condition, to, target, end } => match r!(condition) {
-                    UNKNOWN => (r!(to), *next) = (UNKNOWN, end),
+                Instruction::Choose { condition, to, target, end, trap } => match r!(condition) {
+                    UNKNOWN => (r!(to), *next, *unchecked) = (UNKNOWN, end, trap.or(*unchecked)),
                     0 => *next = target,
                     _ => {}
                 },

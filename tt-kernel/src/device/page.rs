@@ -60,8 +60,8 @@ macro_rules! pages {
         impl<P: ?Sized> $name<P> {
             /// The same address on another core, to read from or write to.
             ///
-            /// In a circular buffer it is the slot that these pages occupy *here*: the two cores' cursors agree only
-            /// if they have pushed, or popped, the same number of pages.
+            /// In a circular buffer it counts from this core's cursor *at the time of the transfer*, so take it anew
+            /// for each window. The two cores' cursors agree only if they have pushed, or popped, as many pages.
             pub fn on<C: Unicast>(&self, core: C) -> Remote<Self, C::Noc> {
                 device_only(core)
             }

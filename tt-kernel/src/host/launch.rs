@@ -51,7 +51,7 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Runs twice, with zeros and with poison in the padding of the inputs, and fails if any result differs.
+    /// Runs twice more, with zeros and with poison in the padding of the inputs, and fails if any result differs.
     pub fn check_padding(mut self, check: bool) -> Self {
         self.0.settings.check_padding = check;
         self

@@ -45,7 +45,10 @@ impl<'p> Turn<'_, 'p> {
             let help = "give the lower bound first on both NoCs; `cover` orders the corners, and two multicasts go round the edge";
             return fail(Code::OffGrid, format!("the rectangle ({}, {}) starts after it ends", cores.x, cores.y), help);
         }
-        if cores.is_empty() || cores.x.end <= grid.x.end && cores.y.end <= grid.y.end {
+        if cores.is_empty() {
+            // Its other side may be of any length.
+            return Ok(Cores::default());
+        } else if cores.x.end <= grid.x.end && cores.y.end <= grid.y.end {
             return Ok(cores);
         }
         Err(self.off_grid(&format!("the rectangle {cores}")))

@@ -14,6 +14,17 @@ use crate::math::MathPool;
 use crate::memory::{Layout, Page, PageList, padding};
 use crate::order::Shadow;
 
+/// Cells come in chunks of this many, so that one page of a huge tensor costs little.
+const CHUNK: u32 = 1024;
+
+#[inline]
+fn grown<T: Default>(items: &mut Vec<T>, index: u32) -> &mut T {
+    if index as usize >= items.len() {
+        items.resize_with(index as usize + 1, T::default);
+    }
+    &mut items[index as usize]
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) enum Contents<'p> {
     #[default]
@@ -43,8 +54,8 @@ pub(super) struct Area<'p> {
     pub page_bytes: u32,
     /// The elements in a page.
     pub elements: u32,
-    /// Grown as far as they are touched. Those of a sharded tensor are its slots, shard by shard.
-    cells: Vec<Cell<'p>>,
+    /// In chunks, each grown as far as it is touched. Those of a sharded tensor are its slots, shard by shard.
+    cells: Vec<Vec<Cell<'p>>>,
     tensor: Option<TensorArea<'p>>,
 }
 
@@ -85,14 +96,16 @@ impl<'p> Area<'p> {
 
     #[inline]
     pub fn cell(&mut self, index: u32) -> &mut Cell<'p> {
-        if index as usize >= self.cells.len() {
-            self.cells.resize_with(index as usize + 1, Cell::default);
-        }
-        &mut self.cells[index as usize]
+        grown(grown(&mut self.cells, index / CHUNK), index % CHUNK)
+    }
+
+    #[inline]
+    fn touched(&self, index: u32) -> Option<&Cell<'p>> {
+        self.cells.get((index / CHUNK) as usize)?.get((index % CHUNK) as usize)
     }
 
     pub fn shadow(&self, index: u32) -> Option<&Shadow> {
-        self.cells.get(index as usize).map(|cell| &cell.shadow)
+        self.touched(index).map(|cell| &cell.shadow)
     }
 
     /// The tensor's page in a cell, unless it is a slot of padding.
@@ -127,7 +140,7 @@ impl<'p> Area<'p> {
 
     #[inline]
     pub fn get(&self, cell: u32) -> Contents<'p> {
-        match self.cells.get(cell as usize).map(|cell| &cell.contents) {
+        match self.touched(cell).map(|cell| &cell.contents) {
             None | Some(Contents::Unwritten) => self.initial(cell),
             Some(contents) => contents.clone(),
         }
@@ -248,7 +261,8 @@ impl<'p> Memory<'p> {
     pub fn into_tensors(self) -> Vec<Option<PageList>> {
         let written = |mut area: Area<'_>| {
             let mut pages = area.tensor.as_ref().filter(|_| !area.is_read_only())?.before?.clone();
-            for (cell, Cell { contents, .. }) in (0..).zip(std::mem::take(&mut area.cells)) {
+            let chunks = (0_u32..).zip(std::mem::take(&mut area.cells));
+            for (cell, Cell { contents, .. }) in chunks.flat_map(|(chunk, cells)| (chunk * CHUNK..).zip(cells)) {
                 if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
                     pages.set(index, page.into_owned());
                 }

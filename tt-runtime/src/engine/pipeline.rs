@@ -14,7 +14,9 @@ use crate::profile::{Cause, Unit};
 pub(super) struct Pipeline {
     dst: DstMode,
     fidelity: Fidelity,
+    /// The operations that the matrix unit and the vector unit are set up for.
     operation: Option<TileOp>,
+    vector: Option<TileOp>,
     unpacked: Option<[DataFormat; 2]>,
     packed: Option<(DataFormat, PackMode)>,
     /// When DST was released the last time, and the time before.
@@ -23,7 +25,7 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn new(dst: DstMode, fidelity: Fidelity) -> Self {
-        Self { dst, fidelity, operation: None, unpacked: None, packed: None, released: [0; 2] }
+        Self { dst, fidelity, operation: None, vector: None, unpacked: None, packed: None, released: [0; 2] }
     }
 
     /// The math thread's cycles for one tile of `op`, without the call.
@@ -39,6 +41,12 @@ impl Pipeline {
             Work::Vector(cycles) => Cycle::from(cycles) * per(TILE_ELEMENTS.into(), costs.vector_lanes),
         }
     }
+}
+
+/// Copies and element-wise operations stay set up beside one of the vector unit; products and reductions do not.
+#[inline]
+fn spares_vector_unit(op: TileOp) -> bool {
+    matches!(op.work(), Work::Pass | Work::Product)
 }
 
 /// `cost` if `setting` has to change to become `wanted`.
@@ -83,7 +91,8 @@ impl Turn<'_, '_> {
         }
         let (costs, now, pipeline) =
             (self.task.timeline.costs, self.task.timeline.now(), &mut self.task.timeline.pipeline);
-        let init = switch(&mut pipeline.operation, op, costs.init);
+        pipeline.operation.take_if(|matrix| !spares_vector_unit(*matrix));
+        let init = switch(&mut pipeline.vector, op, costs.init);
         let cycles = init + costs.vector_call + pipeline.tile_cycles(costs, op);
         self.occupy(Unit::Math, now, cycles);
     }
@@ -95,6 +104,7 @@ impl Turn<'_, '_> {
         let [rows, inner, columns] = shape.map(u64::from);
         let (costs, now, pipeline) =
             (self.task.timeline.costs, self.task.timeline.now(), &mut self.task.timeline.pipeline);
+        pipeline.vector.take_if(|_| !spares_vector_unit(op));
         let setup = switch(&mut pipeline.operation, op, costs.init)
             + switch(&mut pipeline.unpacked, [formats[0], formats[formats.len() - 1]], costs.reconfigure);
         let [left, right] = [0, 1].map(|index| formats.get(index).map_or(0, |format| u64::from(format.tile_bytes())));

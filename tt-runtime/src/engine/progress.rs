@@ -7,6 +7,7 @@ use tt_kernel_ir::ir::{Loc, Op};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Diagnostic};
 
+use super::memory::Run;
 use super::turn::{Flow, Halt, Turn};
 
 /// The rounds after which a `while` or `loop` looks endless.
@@ -35,12 +36,27 @@ impl Turn<'_, '_> {
                 let Some(left) = self.world.steps_left.checked_sub(u64::from(INTERVAL) * SURCHARGE) else {
                     return self.out_of_steps(loc);
                 };
+                self.world.surcharged += self.world.steps_left - left;
                 self.world.steps_left = left;
             }
             _ => {}
         }
         // A kernel that polls L1 never blocks, and would keep the one that it waits for from running.
         self.catch_up()
+    }
+
+    /// A write to a page of a tensor that the launch has not written yet is progress, which no endless loop keeps making.
+    #[inline]
+    pub fn refund_surcharge(&mut self, target: &Run) {
+        let memory = &self.world.memory;
+        let is_new = || {
+            memory.areas[target.area as usize]
+                .shadow(target.first)
+                .is_none_or(|shadow| shadow.unwritten(target.bytes.clone()).is_some())
+        };
+        if self.world.surcharged > 0 && memory.tensor_of(target.area).is_some() && is_new() {
+            self.world.steps_left += std::mem::take(&mut self.world.surcharged);
+        }
     }
 
     fn runaway_loop(&self) -> Option<Loc> {

@@ -96,6 +96,7 @@ impl Turn<'_, '_> {
         self.touch(&from.run, source)?;
         let (delivery, landed) = self.enqueue(lane, Traffic::Writes, Some(to.bank), AccessKind::Deliver, times);
         if certain {
+            self.refund_surcharge(&to.run);
             self.touch(&to.run, delivery)?;
             self.carry(&from.run, times.sent, [(&to.run, landed)]);
         }
@@ -116,6 +117,17 @@ impl Turn<'_, '_> {
         let receivers = cores.iter().filter(|core| into.is_some() || *core != here);
         let targets = receivers.map(|core| self.region_on(into.unwrap_or(from), core)).collect::<Flow<Vec<_>>>()?;
         let Some(first) = targets.first() else { return Ok(()) };
+        if self.world.memory.areas[first.run.area as usize].is_read_only() {
+            let message = format!(
+                "this overwrites the other cores' shards of the input `{}`",
+                self.world.area_name(first.run.area)
+            );
+            return fail(
+                Code::TensorAccess,
+                message,
+                "`multicast` writes to the source's own address; send to a buffer with `multicast_into`",
+            );
+        }
         if !self.check_ends(&source, first, false, true)? {
             return Ok(());
         }

@@ -87,6 +87,10 @@ impl<'t, 'p> Turn<'t, 'p> {
                 Some(effect) => effect,
                 None => {
                     let stop = self.task.machine.run(&mut self.world.steps_left);
+                    if let Some(loc) = self.task.machine.unchecked.take() {
+                        self.loc = loc;
+                        self.doubt("whether this arithmetic has a result");
+                    }
                     let delay = self.world.events.jitter();
                     if let Stop::Effect(effect) = stop {
                         self.loc = effect.loc;

@@ -40,6 +40,8 @@ pub(super) struct World<'p> {
     pub recorder: Recorder,
     pub printed: Vec<(Core, String)>,
     pub steps_left: u64,
+    /// The steps that were charged to loops for looking endless, since the launch last made progress.
+    pub surcharged: u64,
 }
 
 impl<'p> World<'p> {
@@ -62,6 +64,7 @@ impl<'p> World<'p> {
             recorder: Recorder::new(placed),
             printed: Vec::new(),
             steps_left: placed.settings.step_limit,
+            surcharged: 0,
         };
         for (position, core) in placed.cores.iter().enumerate() {
             let index = world.cluster_index(placed.chip_at(position as u32), *core);

@@ -238,7 +238,9 @@ impl Signals {
         for (index, era) in self.eras.iter().enumerate().skip(known) {
             let lanes = || era.lanes.iter().map(|lane| candidates(lane, &wait, clock, channels));
             let most = era.base + era.lanes.iter().map(Lane::total).sum::<u64>();
-            if most < value
+            if most > u32::MAX.into() {
+                break;
+            } else if most < value
                 || predicate.exact && era.base + lanes().map(|each| each.lane.sum(each.landed)).sum::<u64>() > value
             {
                 continue;

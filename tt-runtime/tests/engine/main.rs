@@ -4,6 +4,7 @@
 mod addresses;
 mod deadlocks;
 mod determinism;
+mod edges;
 mod endings;
 mod endless;
 mod memory;

@@ -14,7 +14,7 @@ pub(super) fn write(f: &mut Formatter<'_>, profile: &Profile) -> fmt::Result {
         r#"<p class="note">Cycles on an average core, <i class="key work"></i> working and <i class="key stall"></i> stalled. A full bar is the whole launch. A compute kernel's threads overlap, so its lines can add up to more.</p>"#
     )?;
     writeln!(f, r#"<div class="lines"><table>"#)?;
-    for lines in profile.source_lines().chunk_by(|a, b| a.kernel == b.kernel) {
+    for lines in profile.source_lines().chunk_by(|a, b| a.kernel == b.kernel && a.location.file == b.location.file) {
         let (kernel, file) = (&profile.kernels[lines[0].kernel], Text(&lines[0].location.file));
         let (name, cores) = (Text(&kernel.name), fault::count(kernel.cores as u32, "core"));
         writeln!(f, r#"<tr><th colspan="2"><b><code>{name}</code></b> on {cores}, {file}"#)?;
