@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use tt_kernel_ir::ir::{Expr, Far, Op};
-use tt_kernel_ir::{DataFormat, TileOp};
+use tt_kernel_ir::{DataFormat, PackMode, TileOp};
 
 use crate::program::tree::{ops, unpacked};
 use crate::program::{Kernel, Memory, Program, Resource};
@@ -33,7 +33,7 @@ fn step(format: DataFormat) -> f64 {
     })
 }
 
-/// The approximations that may have gone into some memory, and the coarsest rounding since.
+/// The approximations that may have gone into some memory, and the coarsest rounding since, other than into it.
 #[derive(Clone, Default, PartialEq)]
 struct Doubt {
     ops: BTreeSet<TileOp>,
@@ -78,11 +78,19 @@ impl Doubts<'_> {
         self.places_of(kernel, resource).into_iter().for_each(|place| into.join(&self.places[place]));
     }
 
-    fn write(&mut self, kernel: &Kernel, resource: &Expr, mut doubt: Doubt) {
-        if !doubt.ops.is_empty() {
-            doubt.error = doubt.error.max(step(kernel.pages(resource).format));
-            self.places_of(kernel, resource).into_iter().for_each(|place| self.places[place].join(&doubt));
+    /// Reads values to compute with, which may have been rounded the other way when they were stored.
+    fn consume(&self, kernel: &Kernel, resource: &Expr, is_direct: bool, into: &mut Doubt) {
+        let (mut doubt, format) = (Doubt::default(), kernel.pages(resource).format);
+        self.read(kernel, resource, &mut doubt);
+        let is_whole = is_direct && format == DataFormat::F32;
+        if !doubt.ops.is_empty() && !is_whole {
+            doubt.error = doubt.error.max(step(format));
         }
+        into.join(&doubt);
+    }
+
+    fn write(&mut self, kernel: &Kernel, resource: &Expr, doubt: &Doubt) {
+        self.places_of(kernel, resource).into_iter().for_each(|place| self.places[place].join(doubt));
     }
 
     fn spread(&mut self, kernel: &Kernel) {
@@ -95,20 +103,33 @@ impl Doubts<'_> {
             let mut copy = |from: &Expr, to: &Expr| {
                 let mut doubt = Doubt::default();
                 self.read(kernel, from, &mut doubt);
-                self.write(kernel, to, doubt);
+                self.write(kernel, to, &doubt);
             };
             match op {
                 Op::Read { from, to, .. } => copy(&far(from), &to.resource),
                 Op::Write { from, to, .. } => copy(&from.resource, &far(to)),
-                Op::Multicast { from, into: Some(to), .. } | Op::Tilize { from, to } | Op::Untilize { from, to } => {
-                    copy(&from.resource, &to.resource);
+                Op::Multicast { from, into: Some(to), .. } => copy(&from.resource, &to.resource),
+                Op::Tilize { from, to } | Op::Untilize { from, to } => {
+                    let mut doubt = Doubt::default();
+                    self.consume(kernel, &from.resource, false, &mut doubt);
+                    self.write(kernel, &to.resource, &doubt);
                 }
-                Op::Load { from, .. } => self.read(kernel, &from.resource, &mut loaded),
-                Op::Store { to, .. } => self.write(kernel, &to.resource, loaded.clone()),
+                Op::Load { from, .. } => self.consume(kernel, &from.resource, true, &mut loaded),
+                Op::Store { to, .. } => self.write(kernel, &to.resource, &loaded),
                 Op::Acquire if std::mem::take(&mut released) => dst = loaded.clone(),
                 Op::Release => released = true,
-                Op::Pack { to, .. } => self.write(kernel, &to.resource, dst.clone()),
-                _ => unpacked(op).into_iter().for_each(|resource| self.read(kernel, resource, &mut dst)),
+                Op::Pack { to, mode, .. } => {
+                    let mut packed = dst.clone();
+                    if *mode == PackMode::Add {
+                        self.write(kernel, &to.resource, &packed);
+                        self.consume(kernel, &to.resource, true, &mut packed);
+                    }
+                    self.write(kernel, &to.resource, &packed);
+                }
+                _ => {
+                    let is_direct = matches!(op, Op::Math { op: TileOp::CopyDirect, .. });
+                    unpacked(op).into_iter().for_each(|resource| self.consume(kernel, resource, is_direct, &mut dst));
+                }
             }
             if let Op::Math { op, .. } = op
                 && let Some(error) = approximation(*op, kernel.dst.wide)
@@ -121,7 +142,8 @@ impl Doubts<'_> {
 }
 
 /// For each tensor, the relative error to allow, or 0 if it must be exact: the worst error or rounding on its way, once
-/// for each kind of approximation and once more for the roundings that these tip over.
+/// for each kind of approximation and once more for the roundings that these tip over. The last rounding, to the
+/// tensor's own format, is left to `run.py`, which knows each element's step.
 pub(crate) fn tolerances(program: &Program) -> Vec<f64> {
     let mut doubts = Doubts { program, places: vec![Doubt::default(); program.tensors.len() + program.buffers.len()] };
     loop {

@@ -48,7 +48,14 @@ impl Printer<'_> {
                     };
                     // Eight-bit integers would print as characters.
                     let shown = if ty.bits() == 8 { Ty::I32 } else { *ty };
-                    values.push(format!("static_cast<{}>({})", type_name(shown), self.expr(value)));
+                    let mut value = self.expr(value).to_string();
+                    values.push(if matches!(style, Style::Hex { .. }) {
+                        // Rust shows the bits of a negative number, and DPRINT would show its sign.
+                        value = format!("static_cast<uint{}_t>({value})", ty.bits());
+                        if ty.bits() == 8 { format!("uint32_t{{{value}}}") } else { value }
+                    } else {
+                        format!("static_cast<{}>({value})", type_name(shown))
+                    });
                 }
                 Piece::Pages(region, _) => {
                     self.print_text(&std::mem::take(&mut format), &std::mem::take(&mut values));
