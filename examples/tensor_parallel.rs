@@ -5,7 +5,7 @@
 
 use tt_examples::{BF16_ROUNDING, Expected, Matrix, Result, check, size};
 use tt_ops::DataFormat::Bf16;
-use tt_ops::{Activation, Collective, Context, Distribution, Mesh, MeshTensor, Tensor, Topology};
+use tt_ops::{Activation, Collective, Context, Distribution, Matmul, Mesh, MeshTensor, Tensor, Topology};
 
 /// Runs an MLP with its hidden units sharded over all chips
 #[derive(clap::Parser)]
@@ -25,7 +25,7 @@ struct Cli {
 }
 
 fn mlp([x, up, down]: [&Tensor; 3]) -> tt_ops::Result<Tensor> {
-    x.linear(up, None, Some(Activation::Relu))?.linear(down, None, None)
+    Matmul::new(x, up).activation(Activation::Relu).run()?.matmul(down)
 }
 
 fn run(Cli { board, tokens, width, hidden }: Cli) -> Result {

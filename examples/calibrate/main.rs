@@ -17,6 +17,7 @@ use std::{fs, thread};
 use rows::Row;
 use score::Comparison;
 use tt_examples::{Outputs, Result};
+use workloads::Extras;
 
 /// The published measurements. `README.md` beside them says how to read them.
 const SILICON: &[u8] = include_bytes!("silicon.csv");
@@ -26,12 +27,15 @@ const SILICON: &[u8] = include_bytes!("silicon.csv");
 struct Cli {
     /// A CSV file with the columns arch, workload, parameters, metric, value and unit [default: the published measurements]
     file: Option<PathBuf>,
-    /// Only the rows whose arch, workload or parameters contain this text; --trace and --report show the first
+    /// Only the rows whose arch, workload or parameters contain this text; --export, --trace and --report show the first
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
     /// Also print the report of each row's launch
     #[arg(long)]
     explain: bool,
+    /// Write a row's program for TT-Metalium, to time it on a card. It has no data, and so no `run.py`
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
     #[command(flatten)]
     outputs: Outputs,
 }
@@ -44,8 +48,9 @@ fn compare_all(rows: &[Row]) -> Vec<std::result::Result<Comparison, String>> {
             scope.spawn(|| {
                 let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 while let Some(index) = claimed.next().filter(|index| *index < rows.len()) {
-                    outcomes[index]
-                        .get_or_init(|| Comparison::of(&rows[index], false).map_err(|error| error.to_string()));
+                    outcomes[index].get_or_init(|| {
+                        Comparison::of(&rows[index], Extras::default()).map_err(|error| error.to_string())
+                    });
                 }
             });
         }
@@ -53,7 +58,7 @@ fn compare_all(rows: &[Row]) -> Vec<std::result::Result<Comparison, String>> {
     outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
-fn run(Cli { file, only, explain, outputs }: Cli) -> Result {
+fn run(Cli { file, only, explain, export, outputs }: Cli) -> Result {
     let mut rows = match &file {
         Some(path) => {
             let rows = fs::read(path).map_err(Into::into).and_then(|bytes| rows::parse(&bytes));
@@ -64,10 +69,10 @@ fn run(Cli { file, only, explain, outputs }: Cli) -> Result {
     if let Some(text) = only {
         rows.retain(|row| row.to_string().contains(&text));
     }
-    if outputs.any()
-        && let Some(first) = rows.iter().find_map(|row| Comparison::of(row, true).ok())
+    if (outputs.any() || export.is_some())
+        && let Some(first) = rows.iter().find(|row| Comparison::of(row, Extras::default()).is_ok())
     {
-        outputs.write(&first.report)?;
+        outputs.write(&Comparison::of(first, Extras { trace: outputs.any(), export: export.as_deref() })?.report)?;
     }
     score::print(&rows, &compare_all(&rows), explain)
 }

@@ -7,7 +7,7 @@ use tt_runtime::Report;
 
 use crate::parameters::Parameters;
 use crate::rows::Row;
-use crate::workloads::{self, Query};
+use crate::workloads::{self, Extras, Query};
 
 /// A row that is modeled.
 pub struct Comparison {
@@ -19,12 +19,12 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn of(row: &Row, trace: bool) -> Result<Self> {
+    pub fn of(row: &Row, extras: Extras<'_>) -> Result<Self> {
         let workload = workloads::find(&row.workload)?;
         let measured = row.value.parse().ok().filter(|value: &f64| value.is_finite() && *value > 0.0);
         let measured = measured.ok_or_else(|| format!("the value `{}` is not a number such as 1234.5", row.value))?;
         let parameters = Parameters::parse(&row.arch, &row.parameters)?;
-        let prediction = workload(&parameters, Query { metric: &row.metric.to_lowercase(), trace })?;
+        let prediction = workload(&parameters, Query { metric: &row.metric.to_lowercase(), extras })?;
         let predicted = prediction.in_unit(&row.unit)?;
         Ok(Self { measured, predicted, report: prediction.report, ignored: parameters.unused() })
     }

@@ -63,7 +63,7 @@ fn the_matmul_that_is_timed_multiplies() {
 
 fn compare(line: &str) -> Result<Comparison, String> {
     let rows = rows::parse(format!("{HEADER}\n{line}").as_bytes()).unwrap();
-    Comparison::of(&rows[0], false).map_err(|error| error.to_string())
+    Comparison::of(&rows[0], Default::default()).map_err(|error| error.to_string())
 }
 
 #[test]

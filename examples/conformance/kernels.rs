@@ -1,8 +1,9 @@
 //! A case as a launch. The kernels stand alone, and their formats are `Any`: those of the case's tensors.
 
+use tt_examples::{Options, Result};
 use tt_kernel::prelude::*;
 use tt_kernel::{BufferDef, Launch};
-use tt_runtime::{Device, Placement, Result, Tensor};
+use tt_runtime::{Device, Placement, Tensor};
 
 use crate::case::{Case, INPUT_TILES, Input as InputFile, Packing, Work};
 use crate::dispatch::{Encoded, run_step};
@@ -135,22 +136,36 @@ fn untilize<A: Format, C: Plain, W: Accumulator>(mut regs: DstRegs<W>, mut a: Co
 }
 
 /// The bytes that the case's kernel computes.
-pub fn run(device: &Device, case: &Case) -> Result<Vec<u8>> {
-    if case.wide_dst { run_with::<Acc32>(device, case) } else { run_with::<Acc16>(device, case) }
+pub fn run(device: &Device, case: &Case, shown: Option<&Options>) -> Result<Vec<u8>> {
+    if case.wide_dst { run_with::<Acc32>(device, case, shown) } else { run_with::<Acc16>(device, case, shown) }
 }
 
-fn run_with<W: Accumulator>(device: &Device, case: &Case) -> Result<Vec<u8>> {
+fn run_with<W: Accumulator>(device: &Device, case: &Case, shown: Option<&Options>) -> Result<Vec<u8>> {
     let tiles = |name, count| BufferDef::<Any>::tiles(name, count);
     let (a, b, c) = (&tiles("a", INPUT_TILES), &tiles("b", INPUT_TILES), &tiles("c", case.tiles));
     let rows = &BufferDef::<Row<Any>>::rows("rows", 32, WIDTH);
     let compute = match case.work {
         Work::Tilize => {
             let x = &upload(device, &case.a)?;
-            return finish(device, case, load_one { x, a: rows }.on(CORE), tilize { a: rows, c }.on::<W>(CORE), c);
+            return finish(
+                device,
+                case,
+                shown,
+                load_one { x, a: rows }.on(CORE),
+                tilize { a: rows, c }.on::<W>(CORE),
+                c,
+            );
         }
         Work::Untilize => {
             let x = &upload(device, &case.a)?;
-            return finish(device, case, load_one { x, a }.on(CORE), untilize { a, c: rows }.on::<W>(CORE), rows);
+            return finish(
+                device,
+                case,
+                shown,
+                load_one { x, a }.on(CORE),
+                untilize { a, c: rows }.on::<W>(CORE),
+                rows,
+            );
         }
         Work::MatmulBlock { transposed } => multiply_blocks { transposed, a, b, c }.on::<W>(CORE),
         Work::Steps { steps: ref listed, packing, accumulate_in_l1 } => {
@@ -163,22 +178,27 @@ fn run_with<W: Accumulator>(device: &Device, case: &Case) -> Result<Vec<u8>> {
         }
     };
     let (x, y) = (&upload(device, &case.a)?, &upload(device, &case.b)?);
-    finish(device, case, load_two { x, y, a, b }.on(CORE), compute, c)
+    finish(device, case, shown, load_two { x, y, a, b }.on(CORE), compute, c)
 }
 
 fn upload<P: Page>(device: &Device, input: &InputFile) -> Result<Tensor<P>> {
-    device.upload_bytes(input.format, &input.bytes, [32, WIDTH as usize], Placement::Dram)
+    Ok(device.upload_bytes(input.format, &input.bytes, [32, WIDTH as usize], Placement::Dram)?)
 }
 
 fn finish<P: Page>(
     device: &Device,
     case: &Case,
+    shown: Option<&Options>,
     reader: Launch<'_>,
     compute: Launch<'_>,
     c: &BufferDef<P>,
 ) -> Result<Vec<u8>> {
     let z = &device.alloc_as::<P>(case.out, [32, 32 * case.tiles as usize], Placement::Dram)?;
     let launch = reader.with(compute).with(store { z, c }.on(CORE));
-    device.run(launch.fidelity(case.fidelity).bfp8_precise(case.bfp8_precise))?;
-    device.download_bytes(z)
+    let launch = launch.fidelity(case.fidelity).bfp8_precise(case.bfp8_precise);
+    match shown {
+        Some(options) => options.run(device, launch)?,
+        None => device.run(launch)?,
+    };
+    Ok(device.download_bytes(z)?)
 }

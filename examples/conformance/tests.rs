@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use clap::Parser;
 use half::bf16;
 use tt_examples::Reported;
 
@@ -27,14 +28,14 @@ fn run_folder(name: &str, listing: &str, output: Option<&[u8]>) -> Result<(), St
         write(folder.join(format!("{chip}.jsonl")), listing.as_bytes());
         output.inspect(|output| write(folder.join(chip).join("case.bin"), output));
     }
-    let outcome = run(Cli { folder: Some(folder.clone()) });
+    let outcome = run(Cli::parse_from(["conformance".as_ref(), folder.as_os_str()]));
     fs::remove_dir_all(folder).unwrap();
     outcome.map_err(|error| error.to_string())
 }
 
 #[test]
 fn every_case_of_the_repository_matches() {
-    run(Cli { folder: None }).unwrap();
+    tt_examples::run_with(run, "").unwrap();
 }
 
 #[test]

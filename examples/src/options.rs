@@ -42,6 +42,11 @@ impl Options {
         Ok(device)
     }
 
+    /// Whether any option asks for something about a launch, beyond running it.
+    pub fn shows_launch(&self) -> bool {
+        self.ir || self.export.is_some() || self.outputs.any()
+    }
+
     /// `device.run(launch)`, with its report printed and whatever else the options ask for.
     pub fn run(&self, device: &Device, launch: Launch<'_>) -> Result<Report> {
         if self.ir {

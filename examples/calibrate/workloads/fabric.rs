@@ -6,9 +6,9 @@ use std::collections::HashMap;
 
 use tt_examples::Result;
 use tt_runtime::{Arch, Board, ChipId, Cluster, Core, Cores, Direction, MeshAxis, PerCore, Placement, Report};
-use tt_runtime::{Row, Tensor, Topology, U32, Verdict};
+use tt_runtime::{Row, Tensor, Topology, U32};
 
-use super::{Prediction, Quantity, unknown_metric};
+use super::{Prediction, Quantity, Query, unknown_metric};
 use crate::parameters::Parameters;
 
 /// Enough packets to fill every buffer on the way.
@@ -47,15 +47,17 @@ fn open(parameters: &Parameters, chips: u32) -> Result<Cluster> {
 /// On each chip, `pages` places in L1 for a payload of `words`.
 fn inboxes(cluster: &Cluster, pages: u32, words: u32) -> Result<Vec<Tensor<Row<U32>>>> {
     let shape = [pages as usize, words as usize];
-    Ok(cluster.devices().iter().map(|device| device.alloc_in(shape, Placement::L1)).collect::<tt_runtime::Result<_>>()?)
+    Ok(cluster
+        .devices()
+        .iter()
+        .map(|device| device.alloc_in(shape, Placement::L1))
+        .collect::<tt_runtime::Result<_>>()?)
 }
 
 /// The cycles that `PACKETS` more packets take, and the longer run's report.
-fn added_cycles(mut run: impl FnMut(u32) -> Verdict) -> Result<(f64, Report)> {
-    match (run(PACKETS), run(2 * PACKETS)) {
-        (Verdict::Safe(short), Verdict::Safe(long)) => Ok((long.cycles() as f64 - short.cycles() as f64, long)),
-        (Verdict::Safe(_), verdict) | (verdict, _) => Err(verdict.to_string().into()),
-    }
+fn added_cycles(mut run: impl FnMut(u32) -> Result<Report>) -> Result<(f64, Report)> {
+    let (short, long) = (run(PACKETS)?, run(2 * PACKETS)?);
+    Ok((long.cycles() as f64 - short.cycles() as f64, long))
 }
 
 #[tt_kernel::program(buffers(payload(depth = 1, width = words)))]
@@ -91,15 +93,16 @@ mod ping {
     }
 }
 
-pub fn ping(parameters: &Parameters, metric: &str) -> Result<Prediction> {
-    if !metric.starts_with("per_hop_latency") {
-        return unknown_metric(metric);
+pub fn ping(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
+    if !query.metric.starts_with("per_hop_latency") {
+        return unknown_metric(query.metric);
     }
     parameters.ignore(&["samples"]);
     let (cluster, words) = (open(parameters, 4)?, parameters.count("bytes")?.div_ceil(4));
     let (mut inboxes, flushes) = (inboxes(&cluster, 1, words)?, op(parameters)? == Op::WriteThenIncrement);
     let (cycles, report) = added_cycles(|rounds| {
-        cluster.verify(inboxes.iter_mut().map(|inbox| ping::Args { inbox, rounds, flushes, words }.on(Core::new(0, 0))))
+        let arguments = inboxes.iter_mut().map(|inbox| ping::Args { inbox, rounds, flushes, words });
+        query.verify_on_chips(&cluster, arguments.map(|arguments| arguments.on(Core::new(0, 0))))
     })?;
     Ok(Prediction::new(Quantity::Cycles(cycles / f64::from(2 * PACKETS)), &cluster.devices()[0], report))
 }
@@ -188,7 +191,9 @@ impl Pattern<'_> {
         let axis = if matches!(side, Direction::East | Direction::West) { MeshAxis::X } else { MeshAxis::Y };
         let half = (all + u32::from(side == axis.forward())) / 2;
         let reach = match () {
-            () if has("singlesender") || has("unidir") => all * u32::from(axis.position(chip.coord) == 0 && side == axis.forward()),
+            () if has("singlesender") || has("unidir") => {
+                all * u32::from(axis.position(chip.coord) == 0 && side == axis.forward())
+            }
             () if has("neighbor") => all.min(1),
             () if self.cluster.topology().is_ring(chip.mesh, axis) && !has("fullring") && !self.is_wide() => half,
             () => all,
@@ -199,8 +204,9 @@ impl Pattern<'_> {
 }
 
 /// The bytes a cycle on the busiest link, which is what the benchmark reports.
-fn bandwidth(parameters: &Parameters, chips: u32) -> Result<Prediction> {
-    let (cluster, op, words) = (&open(parameters, chips)?, op(parameters)?, parameters.count("bytes")?.div_ceil(32) * 8);
+fn bandwidth(parameters: &Parameters, query: Query<'_>, chips: u32) -> Result<Prediction> {
+    let (cluster, op, words) =
+        (&open(parameters, chips)?, op(parameters)?, parameters.count("bytes")?.div_ceil(32) * 8);
     let pattern = Pattern { name: parameters.text("test")?, cluster };
     let (each, wide, planes) = (pattern.is_unicast(), pattern.is_wide(), cluster.routing().planes());
     // For each router, the packets that it sends in a round; for each worker, those that send to it.
@@ -209,7 +215,8 @@ fn bandwidth(parameters: &Parameters, chips: u32) -> Result<Prediction> {
         let (hops, mut at) = (pattern.hops(chip, side), chip);
         for (hop, next) in (1..hops.end).zip(pattern.line(chip, side)) {
             *carried.entry((at, side)).or_default() += if each { hops.end - hop.max(hops.start) } else { 1 };
-            let branches = [Direction::East, Direction::West].into_iter().filter(|_| wide && at.coord.row != next.coord.row);
+            let branches =
+                [Direction::East, Direction::West].into_iter().filter(|_| wide && at.coord.row != next.coord.row);
             let mut reached = vec![next];
             for branch in branches {
                 let line = pattern.line(next, branch);
@@ -218,7 +225,10 @@ fn bandwidth(parameters: &Parameters, chips: u32) -> Result<Prediction> {
                 }
                 reached.extend(line);
             }
-            reached.into_iter().filter(|_| hop >= hops.start).for_each(|to| *senders.entry((to, side)).or_default() += 1);
+            reached
+                .into_iter()
+                .filter(|_| hop >= hops.start)
+                .for_each(|to| *senders.entry((to, side)).or_default() += 1);
             at = next;
         }
     }
@@ -235,7 +245,7 @@ fn bandwidth(parameters: &Parameters, chips: u32) -> Result<Prediction> {
             stream::Args { inbox, hops, side, page, senders, each, wide, increments, scatters, packets, words }
                 .on(Cores::grid(planes, 4))
         });
-        cluster.verify(launches)
+        query.verify_on_chips(cluster, launches)
     })?;
     let busiest = carried.into_values().max().ok_or("the pattern sends nothing on so few chips")?;
     let bytes = f64::from(busiest) * f64::from(PACKETS * 4 * words);
@@ -243,14 +253,15 @@ fn bandwidth(parameters: &Parameters, chips: u32) -> Result<Prediction> {
 }
 
 /// With several sizes of line, as in `devices=2+4`, it is their mean.
-pub fn stream(parameters: &Parameters, metric: &str) -> Result<Prediction> {
-    if !metric.contains("bandwidth") {
-        return unknown_metric(metric);
+pub fn stream(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
+    if !query.metric.contains("bandwidth") {
+        return unknown_metric(query.metric);
     }
     let (devices, mut rates, mut last) = (parameters.text("devices")?, Vec::new(), None);
     for chips in devices.split('+') {
         let chips = chips.trim().parse().ok().filter(|chips| (2..=MAX_CHIPS).contains(chips));
-        let prediction = bandwidth(parameters, chips.ok_or_else(|| format!("`devices={devices}` is not like 2+4"))?)?;
+        let prediction =
+            bandwidth(parameters, query, chips.ok_or_else(|| format!("`devices={devices}` is not like 2+4"))?)?;
         rates.push(prediction.in_unit("b/cycle")?);
         last = Some(prediction);
     }

@@ -8,8 +8,11 @@ pub mod matmul;
 mod multicast;
 mod stream;
 
+use std::path::Path;
+
 use tt_examples::Result;
-use tt_runtime::{Core, Device, Launch, Report, Verdict};
+use tt_export::Export;
+use tt_runtime::{Cluster, Core, Device, Launch, Report, Verdict};
 
 use crate::parameters::Parameters;
 
@@ -39,16 +42,38 @@ pub fn find(name: &str) -> Result<Workload> {
 #[derive(Clone, Copy)]
 pub struct Query<'a> {
     pub metric: &'a str,
-    /// Whether its launches record a timeline.
+    pub extras: Extras<'a>,
+}
+
+/// What is wanted of a workload's launches, besides their time.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// Whether they record a timeline.
     pub trace: bool,
+    /// The folder that the last is exported to.
+    pub export: Option<&'a Path>,
 }
 
 impl Query<'_> {
     fn verify(self, device: &Device, launch: Launch<'_>) -> Result<Report> {
-        match device.verify(launch.trace(self.trace)) {
-            Verdict::Safe(report) => Ok(report),
-            verdict => Err(verdict.to_string().into()),
+        if let Some(folder) = self.extras.export {
+            Export::new(device, &launch)?.write(folder)?;
         }
+        report_of(device.verify(launch.trace(self.extras.trace)))
+    }
+
+    fn verify_on_chips<'a>(self, cluster: &Cluster, launches: impl Iterator<Item = Launch<'a>>) -> Result<Report> {
+        if self.extras.export.is_some() {
+            return Err("a program that spans chips cannot be exported; choose another row with `--only`".into());
+        }
+        report_of(cluster.verify(launches.map(|launch| launch.trace(self.extras.trace))))
+    }
+}
+
+fn report_of(verdict: Verdict) -> Result<Report> {
+    match verdict {
+        Verdict::Safe(report) => Ok(report),
+        verdict => Err(verdict.to_string().into()),
     }
 }
 
