@@ -36,8 +36,7 @@ fn entries_show_their_cases() {
     }
     assert!(read(&path).unwrap() == expected, "docs/errors.md is stale; set UPDATE_SNAPSHOTS to refresh it");
 
-    // The codes after these are the exporter's.
-    let codes = Code::ALL.iter().filter(|code| **code <= Code::File).map(Code::to_string);
+    let codes = Code::ALL.iter().map(Code::to_string);
     let missing: Vec<_> = codes.filter(|code| !documented.contains(code)).collect();
     assert!(missing.is_empty(), "docs/errors.md has no entry for {missing:?}");
 }

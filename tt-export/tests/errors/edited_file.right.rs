@@ -1,0 +1,11 @@
+use std::error::Error;
+use std::fs;
+use std::path::Path;
+
+use tt_export::Export;
+
+pub fn export_twice(export: &Export, out: &Path) -> Result<(), Box<dyn Error>> {
+    export.write(out)?;
+    fs::write(out.join("kernels/read_tuned.cpp"), "// tuned by hand")?;
+    Ok(export.write(out)?)
+}

@@ -1,0 +1,28 @@
+//! The exporter's cases of `docs/errors.md`. `ui-tests` describes the three files of a case.
+
+mod edited_file;
+#[path = "edited_file.right.rs"]
+mod edited_file_twin;
+mod half_precision;
+#[path = "half_precision.right.rs"]
+mod half_precision_twin;
+
+use tt_runtime::{Board, Device};
+
+#[test]
+fn f16_is_refused_as_shown() {
+    let device = Device::open(Board::N150).unwrap();
+    assert!(half_precision_twin::export(&device).unwrap().text("kernels/read.cpp").is_some());
+    let message = half_precision::export(&device).unwrap_err().to_string();
+    assert_eq!(message, include_str!("half_precision.stderr").trim_end());
+}
+
+#[test]
+fn an_edited_file_is_kept_as_shown() {
+    let export = half_precision_twin::export(&Device::open(Board::N150).unwrap()).unwrap();
+    let [right, wrong] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    edited_file_twin::export_twice(&export, right.path()).unwrap();
+    let message = edited_file::export_twice(&export, wrong.path()).unwrap_err().to_string();
+    let message = message.replace(wrong.path().to_str().unwrap(), "out").replace('\\', "/");
+    assert_eq!(message, include_str!("edited_file.stderr").trim_end());
+}
