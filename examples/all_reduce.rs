@@ -3,8 +3,8 @@
 //! `all_reduce` is two programs in the DSL, in `tt-ops/src/mesh`. In the first, partial sums flow from chip to chip
 //! until each holds one slice of the total. In the second, each multicasts its slice to the others.
 
-use tt_examples::{BF16_ROUNDING, Expected, Matrix, Result, check, size};
-use tt_ops::{Collective, DataFormat, Mesh, MeshTensor, Tensor, Topology};
+use tt_examples::{BF16_ROUNDING, Expected, Matrix, Outputs, Result, check, size};
+use tt_ops::{Collective, DataFormat, MeshTensor, Tensor, Topology};
 
 /// Sums a bf16 matrix over all chips, and leaves the sum on each
 #[derive(clap::Parser)]
@@ -24,10 +24,12 @@ struct Cli {
     /// Do not use the links that close a ring
     #[arg(long)]
     line: bool,
+    #[command(flatten)]
+    outputs: Outputs,
 }
 
-fn run(Cli { board, rows, columns, links, line }: Cli) -> Result {
-    let mesh = Mesh::open(board)?;
+fn run(Cli { board, rows, columns, links, line, outputs }: Cli) -> Result {
+    let (mesh, write_outputs) = outputs.mesh(board)?;
     let group = links.into_iter().fold(Collective::all(), Collective::links);
     let group = if line { group.line() } else { group };
 
@@ -47,6 +49,7 @@ fn run(Cli { board, rows, columns, links, line }: Cli) -> Result {
 
     let (time, bytes, chips) = (mesh.take_profile().time(), 2.0 * values.len() as f64, mesh.contexts().len());
     println!("all-reduce of {:.2} MB on the {chips} chips of {}: {time:.1?}", bytes / 1e6, mesh.cluster().topology());
+    write_outputs()?;
     let first = total.parts()[0].to_vec::<f32>()?;
     for (chip, part) in total.parts().iter().enumerate().skip(1) {
         if part.to_vec::<f32>()? != first {

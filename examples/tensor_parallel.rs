@@ -3,9 +3,9 @@
 //! Each chip holds some columns of the first weight and the same rows of the second. It can then compute its share of
 //! the hidden units, and their contribution to the output, by itself. One `all_reduce` adds the contributions.
 
-use tt_examples::{BF16_ROUNDING, Expected, Matrix, Result, check, size};
+use tt_examples::{BF16_ROUNDING, Expected, Matrix, Outputs, Result, check, size};
 use tt_ops::DataFormat::Bf16;
-use tt_ops::{Activation, Collective, Context, Distribution, Matmul, Mesh, MeshTensor, Tensor, Topology};
+use tt_ops::{Activation, Collective, Context, Distribution, Matmul, MeshTensor, Tensor, Topology};
 
 /// Runs an MLP with its hidden units sharded over all chips
 #[derive(clap::Parser)]
@@ -22,17 +22,19 @@ struct Cli {
     /// Hidden units, a multiple of the number of chips
     #[arg(long, default_value_t = 6144, value_parser = size)]
     hidden: u32,
+    #[command(flatten)]
+    outputs: Outputs,
 }
 
 fn mlp([x, up, down]: [&Tensor; 3]) -> tt_ops::Result<Tensor> {
     Matmul::new(x, up).activation(Activation::Relu).run()?.matmul(down)
 }
 
-fn run(Cli { board, tokens, width, hidden }: Cli) -> Result {
+fn run(Cli { board, tokens, width, hidden, outputs }: Cli) -> Result {
     let [x, up, down] =
         [Matrix::normal(tokens, width, 1)?, Matrix::normal(width, hidden, 2)?, Matrix::normal(hidden, width, 3)?];
 
-    let mesh = Mesh::open(board)?;
+    let (mesh, write_outputs) = outputs.mesh(board)?;
     let spread = |matrix: &Matrix, how| MeshTensor::from_slice(&mesh, &matrix.values, matrix.shape, Bf16, how);
     let inputs = [
         &spread(&x, Distribution::Replicate)?,
@@ -41,6 +43,7 @@ fn run(Cli { board, tokens, width, hidden }: Cli) -> Result {
     ];
     let contributions = MeshTensor::zip(inputs, mlp)?;
     let y = contributions.all_reduce(Collective::all())?;
+    write_outputs()?;
     let together = mesh.take_profile();
     println!("on the {} chips of {}:\n{together}\n", mesh.contexts().len(), mesh.cluster().topology());
 
@@ -56,8 +59,11 @@ fn run(Cli { board, tokens, width, hidden }: Cli) -> Result {
         magnitudes.iter_mut().zip(part.to_vec::<f32>()?).for_each(|(sum, value)| *sum += f64::from(value.abs()));
     }
     let roundings = f64::from(mesh.size().iter().sum::<u32>() + 2);
+    // Smaller products take other plans, and so round their terms in other places. Those errors add up like the terms.
+    let typical =
+        (reference.iter().map(|value| f64::from(*value).powi(2)).sum::<f64>() / reference.len() as f64).sqrt();
     let bound = |(value, magnitude): (&f32, f64)| {
-        Expected::exactly(f64::from(*value)).plus(roundings * BF16_ROUNDING * magnitude)
+        Expected::exactly(f64::from(*value)).plus(BF16_ROUNDING * (roundings * magnitude + typical))
     };
     println!("with one chip's result as the reference:");
     check(&y.to_vec(Distribution::Replicate)?, x.shape, reference.iter().zip(magnitudes).map(bound))

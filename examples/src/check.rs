@@ -67,7 +67,7 @@ pub fn check(computed: &[f32], [rows, columns]: [usize; 2], expected: impl IntoI
         println!("ok: all {rows}x{columns} elements equal the reference");
     } else {
         let errors = format!("largest error {largest_error:.1e}, at most {:.0}% of its bound", 100.0 * largest_share);
-        println!("ok: all {rows}x{columns} elements match the f64 reference ({errors})");
+        println!("ok: all {rows}x{columns} elements match the reference ({errors})");
     }
     Ok(())
 }

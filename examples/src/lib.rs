@@ -75,4 +75,7 @@ mod manual {
 
     #[doc = include_str!("../../docs/language.md")]
     struct Language;
+
+    #[doc = include_str!("../../docs/fabric.md")]
+    struct Fabric;
 }

@@ -1,8 +1,11 @@
 //! Tensors on a mesh, and the collectives, against sums and copies made on the host.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use ndarray::{ArrayD, Axis, Slice};
 use tt_ops::DataFormat::{Bf16, Bfp8, F32};
 use tt_ops::{ChipCoord, Code, Collective, Distribution, Mesh, MeshAxis, MeshTensor, Storage, Tensor, Topology};
+use tt_ops::{Cores, Placement, Sharding};
 
 /// Each kind of group, with the axis that confines it.
 fn groups() -> Vec<(Mesh, Collective, Option<MeshAxis>)> {
@@ -15,6 +18,7 @@ fn groups() -> Vec<(Mesh, Collective, Option<MeshAxis>)> {
         all(Topology::t3000()),
         all(Topology::ring(3).with_slots(1, 2)),
         all(Topology::p150x4()),
+        all(Topology::n300().with_links(9)),
         along(Topology::t3000(), MeshAxis::X, |group| group.links(1)),
         along(Topology::t3000(), MeshAxis::Y, Collective::ring),
         along(Topology::torus(4, 2), MeshAxis::Y, Collective::ring),
@@ -22,7 +26,13 @@ fn groups() -> Vec<(Mesh, Collective, Option<MeshAxis>)> {
         along(Topology::t3000_ring(), MeshAxis::X, |group| group.ring().links(2)),
     ];
     let open = |(topology, group, axis)| {
-        let mesh = Mesh::open(topology).unwrap();
+        // Every other launch is shuffled.
+        let count = AtomicU64::new(0);
+        let mesh = Mesh::with_runner(topology, move |cluster, _, launches| {
+            let seed = count.fetch_add(1, Ordering::Relaxed);
+            cluster.run(launches.into_iter().map(|launch| if seed % 2 == 1 { launch.shuffle(seed) } else { launch }))
+        });
+        let mesh = mesh.unwrap();
         mesh.cluster().devices().iter().for_each(|device| device.set_poison_padding(true));
         (mesh, group, axis)
     };
@@ -113,12 +123,24 @@ fn reduce_scatter_leaves_each_chip_its_part_of_the_sum() {
 #[test]
 fn all_reduce_and_broadcast_reach_every_chip() {
     for (mesh, group, along) in groups() {
-        for (shape, format) in [([1, 1], F32), ([70, 1700], Bf16), ([33, 100], Bfp8)] {
-            let (x, arrays) = random(&mesh, &shape, format.into());
-            check(&x.all_reduce(group).unwrap(), along, &arrays, |group, _| sum(group));
-            let [rows, columns] = mesh.size();
-            let last = x.broadcast(ChipCoord::new(rows - 1, columns - 1), group).unwrap();
-            check(&last, along, &arrays, |group, _| group[group.len() - 1].clone());
+        let (bf16, columns) = (Storage::new(Bf16), mesh.size()[1] as usize);
+        let cases = [
+            ([1, 1], F32.into()),
+            ([70, 1700], bf16),
+            ([33, 100], Bfp8.into()),
+            ([9, 40], bf16.row_major().placed(Placement::L1)),
+            ([64, 40], bf16.placed(Sharding::height(Cores::grid(2, 1)))),
+        ];
+        for (case, (shape, storage)) in cases.into_iter().enumerate() {
+            let (x, arrays) = random(&mesh, &shape, storage);
+            let total = x.all_reduce(group).unwrap();
+            assert_eq!(total.parts()[0].storage(), x.parts()[0].storage());
+            check(&total, along, &arrays, |group, _| sum(group));
+            // From the first chip to the last.
+            let root = case * (arrays.len() - 1) / (cases.len() - 1);
+            let rank = members(&mesh, along, root).iter().position(|member| *member == root).unwrap();
+            let copy = x.broadcast(ChipCoord::new((root / columns) as u32, (root % columns) as u32), group).unwrap();
+            check(&copy, along, &arrays, |group, _| group[rank].clone());
         }
     }
 }
@@ -178,6 +200,7 @@ fn what_the_mesh_cannot_do_is_refused() {
         (x.broadcast(ChipCoord::new(2, 0), all), Code::NoRoute, "no chip [2, 0]"),
         (spread(&mesh, [2, 5], Distribution::Replicate), Code::Shape, "12 values"),
         (spread(&mesh, [2, 6], Distribution::Shard2d(0, 1)), Code::Shape, "pad it to 8"),
+        (spread(&mesh, [12, 1], Distribution::Shard(0)), Code::Shape, "pad it to 16"),
         (MeshTensor::from_parts(&mesh, elsewhere.parts().to_vec()), Code::ForeignTensor, "each chip"),
         (MeshTensor::zip([&x, &elsewhere], |[a, b]| a + b), Code::ForeignTensor, "different meshes"),
     ] {

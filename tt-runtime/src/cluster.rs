@@ -62,7 +62,7 @@ impl Cluster {
     /// of [`Device::run`].
     ///
     /// The launches may differ in cores and arguments. They have the same buffers, semaphores and tensor parameters,
-    /// which is how a kernel names those of another chip. The options of the first hold for all.
+    /// which is how a kernel names those of another chip. They also have the same options.
     pub fn run<'a>(&self, launches: impl IntoIterator<Item = impl AsRef<Launch<'a>>>) -> Result<Report> {
         run::run(&self.place(launches)?)
     }

@@ -25,7 +25,7 @@ pub use error::{Error, Result};
 pub use fabric::{ChipId, MeshAxis, RoutingTables, Topology};
 pub use memory::{Bank, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
 pub use profile::Bottleneck;
-pub use report::Report;
+pub use report::{Printed, Report};
 pub use run::Verdict;
 pub use tensor::Tensor;
 pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, I32, Row, U16, U32};

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tt_kernel_ir::Core;
 
+use crate::fabric::ChipId;
 use crate::profile::{Bottleneck, Page, Profile};
 
 /// The result of a run or of a verification that found no mistake.
@@ -19,11 +20,25 @@ use crate::profile::{Bottleneck, Page, Profile};
 #[derive(Clone)]
 pub struct Report {
     profile: Arc<Profile>,
-    printed: Vec<(Core, String)>,
+    printed: Vec<Printed>,
+}
+
+/// What one `dprint!` printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Printed {
+    /// The chip, in a launch on a [`Cluster`](crate::Cluster).
+    pub chip: Option<ChipId>,
+    /// The core.
+    pub core: Core,
+    /// The kernel's name.
+    pub kernel: String,
+    /// The text, which has several lines if it shows a tile.
+    pub text: String,
 }
 
 impl Report {
-    pub(crate) fn new(profile: Profile, printed: Vec<(Core, String)>) -> Self {
+    pub(crate) fn new(profile: Profile, printed: Vec<Printed>) -> Self {
         Self { profile: Arc::new(profile), printed }
     }
 
@@ -32,7 +47,8 @@ impl Report {
         self.profile.cycles
     }
 
-    /// The predicted cycles until the last kernel of one core ends, or `None` if the core has no kernel.
+    /// The predicted cycles until the last kernel of one core ends, or `None` if the core has no kernel. On a
+    /// cluster it is that core of the chip that ends last.
     pub fn core_cycles(&self, core: Core) -> Option<u64> {
         self.profile.core_cycles(core)
     }
@@ -67,8 +83,8 @@ impl Report {
         out.flush()
     }
 
-    /// What `dprint!` printed, with the core that printed it. It also goes to standard error as the launch runs.
-    pub fn printed(&self) -> &[(Core, String)] {
+    /// What `dprint!` printed. It also goes to standard error as the launch runs.
+    pub fn printed(&self) -> &[Printed] {
         &self.printed
     }
 }

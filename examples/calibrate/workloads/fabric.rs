@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use tt_examples::Result;
-use tt_runtime::{Arch, Board, ChipId, Cluster, Core, Cores, Direction, MeshAxis, PerCore, Placement, Report};
+use tt_runtime::{Arch, Board, ChipId, Cluster, Core, Cores, Device, Direction, MeshAxis, PerCore, Placement, Report};
 use tt_runtime::{Row, Tensor, Topology, U32};
 
 use super::{Prediction, Quantity, Query, unknown_metric};
@@ -25,7 +25,13 @@ enum Op {
 
 fn op(parameters: &Parameters) -> Result<Op> {
     let scatters = ["scatter", "scatter_write", "write_scatter"].map(|name| (name, Op::Scatter));
-    parameters.choice("op", &[&[("write", Op::Write), ("write_inc", Op::WriteThenIncrement)], &scatters[..]].concat())
+    // A bare increment is a packet with one word for the NoC, like the smallest write.
+    let others = [("write", Op::Write), ("inc", Op::Write), ("write_inc", Op::WriteThenIncrement)];
+    parameters.choice("op", &[others, scatters].concat())
+}
+
+fn payload_bytes(parameters: &Parameters) -> Result<u32> {
+    if parameters.text("bytes")? == "0" { Ok(4) } else { parameters.count("bytes") }
 }
 
 /// The row's kind of fabric on `chips` chips.
@@ -36,22 +42,25 @@ fn open(parameters: &Parameters, chips: u32) -> Result<Cluster> {
         "linear" | "neighborexchange" => Topology::line(chips),
         "ring" => Topology::ring(chips),
         "mesh" => Topology::mesh(rows, chips.div_ceil(rows).max(2)),
+        // A rectangle does not wrap.
+        "torus" if parameters.text("test").is_ok_and(is_wide) => Topology::mesh(rows, chips.div_ceil(rows).max(2)),
         "torus" => Topology::torus(rows, chips.div_ceil(rows).max(2)),
         other => return Err(format!("`topology={other}` is not Linear, Ring, Mesh or Torus").into()),
     };
     let board = if parameters.arch == Arch::Wormhole { Board::N300 } else { Board::P150 };
-    let (links, bytes) = (parameters.or("links", 1, Parameters::count)?, parameters.count("bytes")?);
+    let (links, bytes) = (parameters.or("links", 1, Parameters::count)?, payload_bytes(parameters)?);
     Ok(Cluster::open(topology.with_board(board).with_links(links).with_max_payload(bytes.next_multiple_of(32)))?)
 }
 
 /// On each chip, `pages` places in L1 for a payload of `words`.
 fn inboxes(cluster: &Cluster, pages: u32, words: u32) -> Result<Vec<Tensor<Row<U32>>>> {
     let shape = [pages as usize, words as usize];
-    Ok(cluster
-        .devices()
-        .iter()
-        .map(|device| device.alloc_in(shape, Placement::L1))
-        .collect::<tt_runtime::Result<_>>()?)
+    let inbox = |device: &Device| {
+        let mut inbox = device.alloc_in(shape, Placement::L1)?;
+        inbox.set_persistent(true);
+        Ok(inbox)
+    };
+    cluster.devices().iter().map(inbox).collect()
 }
 
 /// The cycles that `PACKETS` more packets take, and the longer run's report.
@@ -98,7 +107,7 @@ pub fn ping(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
         return unknown_metric(query.metric);
     }
     parameters.ignore(&["samples"]);
-    let (cluster, words) = (open(parameters, 4)?, parameters.count("bytes")?.div_ceil(4));
+    let (cluster, words) = (open(parameters, 4)?, payload_bytes(parameters)?.div_ceil(4));
     let (mut inboxes, flushes) = (inboxes(&cluster, 1, words)?, op(parameters)? == Op::WriteThenIncrement);
     let (cycles, report) = added_cycles(|rounds| {
         let arguments = inboxes.iter_mut().map(|inbox| ping::Args { inbox, rounds, flushes, words });
@@ -170,15 +179,16 @@ struct Pattern<'a> {
     cluster: &'a Cluster,
 }
 
+fn is_unicast(test: &str) -> bool {
+    !test.contains("multicast") && !test.contains("mcast")
+}
+
+/// Whether a test multicasts to whole rows of chips.
+fn is_wide(test: &str) -> bool {
+    !is_unicast(test) && test.contains("mesh")
+}
+
 impl Pattern<'_> {
-    fn is_unicast(&self) -> bool {
-        !self.name.contains("multicast") && !self.name.contains("mcast")
-    }
-
-    fn is_wide(&self) -> bool {
-        !self.is_unicast() && self.name.contains("mesh")
-    }
-
     /// The chips in a line from `chip`, as far as the edge or once round.
     fn line(&self, chip: ChipId, side: Direction) -> Vec<ChipId> {
         let next = |at: &ChipId| self.cluster.routing().neighbour(*at, side).filter(|next| *next != chip);
@@ -195,20 +205,20 @@ impl Pattern<'_> {
                 all * u32::from(axis.position(chip.coord) == 0 && side == axis.forward())
             }
             () if has("neighbor") => all.min(1),
-            () if self.cluster.topology().is_ring(chip.mesh, axis) && !has("fullring") && !self.is_wide() => half,
+            () if self.cluster.topology().is_ring(chip.mesh, axis) && !has("fullring") && !is_wide(self.name) => half,
             () => all,
         };
         // A ring's unicast goes only to the far end of its reach.
-        (if self.is_unicast() && has("ring") { reach.max(1) } else { 1 })..reach + 1
+        (if is_unicast(self.name) && has("ring") { reach.max(1) } else { 1 })..reach + 1
     }
 }
 
 /// The bytes a cycle on the busiest link, which is what the benchmark reports.
 fn bandwidth(parameters: &Parameters, query: Query<'_>, chips: u32) -> Result<Prediction> {
     let (cluster, op, words) =
-        (&open(parameters, chips)?, op(parameters)?, parameters.count("bytes")?.div_ceil(32) * 8);
+        (&open(parameters, chips)?, op(parameters)?, payload_bytes(parameters)?.div_ceil(32) * 8);
     let pattern = Pattern { name: parameters.text("test")?, cluster };
-    let (each, wide, planes) = (pattern.is_unicast(), pattern.is_wide(), cluster.routing().planes());
+    let (each, wide, planes) = (is_unicast(pattern.name), is_wide(pattern.name), cluster.routing().planes());
     // For each router, the packets that it sends in a round; for each worker, those that send to it.
     let (mut carried, mut senders) = (HashMap::<_, u32>::new(), HashMap::<_, u32>::new());
     for (chip, side) in cluster.topology().chips().flat_map(|chip| Direction::ALL.map(|side| (chip, side))) {

@@ -11,7 +11,8 @@ impl Clash {
         let Self { transfer: Transfer { name, until, activity, noc, pages, passed, id, .. }, access, loc } = *self;
         let handle = function.params.iter().find(|param| param.kind == ParamKind::Noc(noc));
         let handle = handle.map_or("noc", |param| &param.name);
-        let (name, barrier) = (format!("{handle}.{name}"), format!("`{handle}.{}()`", until.method()));
+        let sender = if activity == Activity::Forwards { "slot()" } else { handle };
+        let (name, barrier) = (format!("{sender}.{name}"), format!("`{handle}.{}()`", until.method()));
         let buffer = pages.and_then(|pages| function.params.get(usize::try_from(pages.resource.known()?).ok()?));
         let page = buffer.map_or("a page".into(), |param| format!("a page of `{}`", param.name));
         let verb = match access {

@@ -7,7 +7,7 @@ use super::op::{Far, Mapper, Region};
 use crate::Direction;
 
 /// What a `Fabric` parameter tells its kernel, in the order of its words.
-pub const FABRIC_WORDS: [&str; 6] = ["mesh", "row", "column", "rows", "columns", "planes"];
+pub const FABRIC_WORDS: [&str; 7] = ["mesh", "row", "column", "rows", "columns", "planes", "cabled_sides"];
 
 /// The worker's channel of one router: the one on `plane` of `side`, a [`Direction`] as a number. A `side` of
 /// [`Self::TOWARD`] stands for the first hop to `chip`, which is a mesh, a row and a column.

@@ -16,10 +16,16 @@ fn route(kind: RouteKind, operands: impl IntoIterator<Item = Expr>) -> Value {
 impl Lowering {
     pub(super) fn fabric_method(&mut self, call: &MethodCall<'_>) -> Lower<Option<Value>> {
         let words: [Expr; FABRIC_WORDS.len()] = call.receiver.leaves();
-        let [mesh, row, column, ..] = words.clone();
+        let [mesh, row, column, .., cabled_sides] = words.clone();
         Ok(Some(match (call.name, call.arguments) {
             ("mesh", []) => Value::of(Kind::MeshId, [mesh]),
             ("chip", []) => Value::of(Kind::ChipCoord, [row, column]),
+            ("has_neighbour", [side]) => {
+                let side = self.u32(side)?;
+                let shifted = self.binary(BinOp::Shr, cabled_sides, side);
+                let bit = self.binary(BinOp::And, shifted, Expr::u32(1));
+                Value::Scalar(self.binary(BinOp::Eq, bit, Expr::u32(1)))
+            }
             ("locate", [mesh, chip]) => {
                 let ([mesh], [row, column]) = (mesh.leaves(), chip.leaves());
                 Value::of(Kind::ChipAddress, [mesh, row, column].map(|part| self.share(part)))

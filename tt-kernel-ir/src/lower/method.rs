@@ -59,6 +59,7 @@ const HANDLE_METHODS: &[&str] = &[
     "mesh",
     "chip",
     "planes",
+    "has_neighbour",
     "hops",
     "line",
     "sparse",

@@ -180,6 +180,11 @@ impl Fabric {
         device_only(())
     }
 
+    /// Whether this chip has links on that side.
+    pub fn has_neighbour(self, side: Direction) -> bool {
+        device_only(side)
+    }
+
     /// The address of a chip.
     pub fn locate(self, mesh: impl Coordinate<MeshId>, chip: impl Coordinate<ChipCoord>) -> ChipAddress {
         device_only((mesh, chip))

@@ -56,7 +56,7 @@ pub struct Wire {
 }
 
 /// The options of [`crate::Launch`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the methods of `Launch` that set them explain them")]
 pub struct Settings {
     pub fidelity: Fidelity,

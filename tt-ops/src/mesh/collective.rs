@@ -15,6 +15,8 @@ use crate::{Storage, Tensor};
 
 impl MeshTensor {
     /// Gives every chip the tensors of its group, one after another along `axis`.
+    ///
+    /// Collectives move tiles. A row-major tensor is tilized on the way, and loses what [`Tensor::to_layout`] loses.
     pub fn all_gather(&self, axis: isize, group: Collective) -> Result<Self> {
         let axis = self.first().axis("all_gather", axis)?;
         let passes = group.passes(self.mesh())?;

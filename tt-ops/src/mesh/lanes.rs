@@ -50,11 +50,18 @@ impl Collective {
     /// The launches that it takes, with the axis of the larger steps first. An axis of one chip needs none.
     pub(super) fn passes(self, mesh: &Mesh) -> Result<Vec<Pass>> {
         let (topology, routing) = (mesh.cluster().topology(), mesh.cluster().routing());
-        let links = self.links.unwrap_or(routing.planes());
+        // Each link takes a column of cores.
+        let columns = mesh.cluster().devices()[0].grid().width();
+        let links = self.links.unwrap_or(routing.planes().min(columns));
         let Some(last_plane) = links.checked_sub(1) else {
             return Err(error(Code::NoRoute, "a collective cannot run on 0 links", "use at least 1"));
         };
         routing.check_plane(last_plane)?;
+        if links > columns {
+            let message =
+                format!("a collective on {links} links needs as many columns of cores, and a chip has {columns}");
+            return Err(error(Code::NoRoute, message, format!("use at most {columns} links")));
+        }
         let axes = [MeshAxis::Y, MeshAxis::X].into_iter().zip(mesh.size());
         let used = axes.filter(|(axis, chips)| *chips > 1 && self.axis.is_none_or(|only| only == *axis));
         let passes = used.map(|(axis, chips)| {

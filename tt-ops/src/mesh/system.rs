@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use tt_kernel::Launch;
-use tt_runtime::{ChipCoord, Cluster, Code, MeshId, Result, Topology};
+use tt_runtime::{ChipCoord, Cluster, Code, MeshId, Report, Result, Topology};
 
 use crate::error::error;
 use crate::{Context, Profile};
@@ -14,17 +14,32 @@ use crate::{Context, Profile};
 pub struct Mesh {
     cluster: Cluster,
     contexts: Arc<[Context]>,
+    runner: Arc<Runner>,
 }
+
+type Runner = dyn Fn(&Cluster, &'static str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync;
 
 impl Mesh {
     /// Opens the chips of a topology, which must be one mesh.
     pub fn open(topology: Topology) -> Result<Self> {
+        Self::with_runner(topology, |cluster, _, launches| cluster.run(launches))
+    }
+
+    /// [`open`](Self::open), for a mesh that hands the launches of each collective, one for each chip and with the
+    /// collective's name, to `runner`, which must run them.
+    ///
+    /// This is the place to set their options or to keep their report, as with [`Context::with_runner`].
+    pub fn with_runner(
+        topology: Topology,
+        runner: impl Fn(&Cluster, &'static str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync + 'static,
+    ) -> Result<Self> {
         if topology.meshes() > 1 {
             let message = format!("tensors are spread over one mesh, and this topology has {}", topology.meshes());
             return Err(error(Code::Board, message, "open a `Cluster`, and run kernels of your own across its meshes"));
         }
         let cluster = Cluster::open(topology)?;
-        Ok(Self { contexts: cluster.devices().iter().cloned().map(Context::new).collect(), cluster })
+        let contexts = cluster.devices().iter().cloned().map(Context::new).collect();
+        Ok(Self { cluster, contexts, runner: Arc::new(runner) })
     }
 
     /// The chips and their fabric, for programs of your own.
@@ -53,7 +68,9 @@ impl Mesh {
     }
 
     pub(super) fn run<'a>(&self, operation: &'static str, launches: impl Iterator<Item = Launch<'a>>) -> Result<()> {
-        let report = self.cluster.run(launches)?;
+        // Collectives always end, and all chips share one limit.
+        let launches = launches.map(|launch| launch.step_limit(u64::MAX)).collect();
+        let report = (self.runner)(&self.cluster, operation, launches)?;
         self.contexts.iter().for_each(|context| context.record(operation, &report));
         Ok(())
     }

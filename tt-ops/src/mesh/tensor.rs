@@ -46,6 +46,11 @@ impl MeshTensor {
             return bad_shape(message, "give the shape of the whole tensor, not that of one chip's part");
         };
         let axes = distribution.axes(shape)?;
+        if let [Some(y), Some(x)] = axes
+            && y == x
+        {
+            share(shape, y, mesh.size().iter().product())?;
+        }
         let parts = mesh.chips().zip(mesh.contexts()).map(|(chip, context)| {
             let mut part = whole.view();
             for ((axis, position), chips) in axes.into_iter().zip([chip.row, chip.column]).zip(mesh.size()) {
@@ -81,6 +86,25 @@ impl MeshTensor {
     /// The tensor of each chip, row by row.
     pub fn parts(&self) -> &[Tensor] {
         &self.parts
+    }
+
+    /// The tensor of each chip, to change them in place. [`from_parts`](Self::from_parts) joins them again.
+    ///
+    /// ```
+    /// use tt_ops::{DataFormat::Bf16, Distribution, Mesh, MeshTensor, Topology};
+    ///
+    /// let mesh = Mesh::open(Topology::n300())?;
+    /// let cache = MeshTensor::from_slice(&mesh, &[0.0; 4], [2, 2, 1], Bf16, Distribution::Shard(0))?;
+    /// let rows = MeshTensor::from_slice(&mesh, &[1.0, 2.0], [2, 1, 1], Bf16, Distribution::Shard(0))?;
+    /// let mut parts = cache.into_parts();
+    /// for (part, row) in parts.iter_mut().zip(rows.parts()) {
+    ///     part.update_cache(1, row)?;
+    /// }
+    /// assert_eq!(MeshTensor::from_parts(&mesh, parts)?.to_vec::<f32>(Distribution::Shard(0))?, [0.0, 1.0, 0.0, 2.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn into_parts(self) -> Vec<Tensor> {
+        self.parts
     }
 
     /// Runs operations on each chip's tensor.

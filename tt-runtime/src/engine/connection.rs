@@ -73,7 +73,11 @@ impl<'p> Turn<'_, 'p> {
         tables.check_plane(plane)?;
         if tables.neighbour(here, side).is_none() {
             let message = format!("{here} has no link on its {side} side in {}", tables.topology());
-            return fail(Code::NoRoute, message, "connect only where there is a neighbour; test `fabric.chip()` first");
+            return fail(
+                Code::NoRoute,
+                message,
+                "connect only where there is a neighbour; test `fabric.has_neighbour(side)` first",
+            );
         }
         Ok((self.fabric().routers.id(here, side, plane), side))
     }
@@ -196,7 +200,12 @@ impl<'p> Turn<'_, 'p> {
                     return fail(Code::Shape, message, "give it one shape, format and placement on all chips");
                 }
                 let tensor = chip as usize * chips.unlike.len() + index;
-                (self.world.memory.tensor_area(tensor), placed.tensors[tensor].access == ir::Access::InOut)
+                if placed.tensors[tensor].access == ir::Access::Input {
+                    let message =
+                        format!("this writes {}, which that chip takes as an `Input`", placed.tensor_name(tensor));
+                    return fail(Code::TensorAccess, message, "make it an `Output` or `InOut` of a kernel there");
+                }
+                (self.world.memory.tensor_area(tensor), placed.tensors[tensor].raw.is_persistent)
             }
         };
         let run = Run { area, ..to.run.clone() };
@@ -220,7 +229,7 @@ impl<'p> Turn<'_, 'p> {
             format!("this writes {} before {id} is known to have started", self.world.cell_name(run.area, run.first));
         let error = Diagnostic::new(Code::EarlyWrite, message)
             .note("chips start at different times, and that one may still be using the memory for its last launch")
-            .help("wait for a semaphore that it increments first, or write to a persistent tensor, taken as `InOut`");
+            .help("wait for a semaphore that it increments first, or write to a tensor that has `set_persistent`");
         Err(error.into())
     }
 

@@ -13,6 +13,7 @@ use super::memory::{Contents, Run};
 use super::turn::{Flow, Turn};
 use crate::memory::Page;
 use crate::order::AccessKind;
+use crate::report::Printed;
 
 /// A launch prints no more often, so that a kernel that prints for ever exhausts neither memory nor the terminal.
 const MAX_LINES: usize = 20_000;
@@ -131,7 +132,8 @@ impl Turn<'_, '_> {
         if self.world.start.echo {
             eprintln!("{} {}: {text}", self.world.core_of(self.task.thread), self.task.kernel.function().name);
         }
-        self.world.printed.push((core, text));
+        let chip = self.world.placed.chips.as_ref().map(|chips| chips.each[self.task.kernel.chip as usize].0);
+        self.world.printed.push(Printed { chip, core, kernel: self.task.kernel.function().name.clone(), text });
         if self.world.start.echo && self.world.printed.len() == MAX_LINES {
             eprintln!("`dprint!` has printed {MAX_LINES} times, and prints no more in this launch");
         }

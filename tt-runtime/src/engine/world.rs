@@ -16,6 +16,7 @@ use crate::math::MathPool;
 use crate::noc::{Cycle, Network};
 use crate::order::{Channels, Foresight, ROLES, Thread};
 use crate::profile::Recorder;
+use crate::report::Printed;
 
 pub(super) struct World<'p> {
     pub placed: &'p Placed<'p>,
@@ -38,7 +39,7 @@ pub(super) struct World<'p> {
     pub math: MathPool<'p>,
     pub faults: Faults,
     pub recorder: Recorder,
-    pub printed: Vec<(Core, String)>,
+    pub printed: Vec<Printed>,
     pub steps_left: u64,
     /// The steps that were charged to loops for looking endless, since the launch last made progress.
     pub surcharged: u64,

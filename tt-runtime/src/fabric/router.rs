@@ -2,7 +2,7 @@
 //!
 //! A router runs on an Ethernet core and owns one link. It has a send channel for the worker and one for each other
 //! router of its plane on the chip, and a receive channel for its link. Each mesh that a packet crosses moves it to
-//! another virtual channel, so a cycle of meshes cannot deadlock.
+//! another virtual channel, so a cycle of meshes cannot deadlock. That is an assumption: a real router has a fixed number.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use tt_kernel_ir::{Core, Direction};
 use super::mesh::{ChipId, MeshAxis, Side};
 use super::routing::RoutingTables;
 use super::targets::Targets;
-use super::timing::{FabricSpec, HEADER_BYTES};
+use super::timing::{FabricSpec, header_bytes};
 use crate::chip::{Chip, Noc0Coord, NocId};
 use crate::memory::Bank;
 use crate::noc::{Cycle, Endpoint, Network, Times};
@@ -126,6 +126,7 @@ pub(crate) struct Routers<'t, T> {
     tables: &'t RoutingTables,
     spec: &'static FabricSpec,
     clock_mhz: u32,
+    header_bytes: u32,
     routers: Vec<Router<T>>,
     /// What has happened since the driver last took them.
     pub notices: Vec<Notice<T>>,
@@ -135,7 +136,14 @@ impl<'t, T> Routers<'t, T> {
     pub fn new(tables: &'t RoutingTables) -> Self {
         let chip = Chip::new(tables.topology().board);
         let spec = FabricSpec::of(chip.arch());
-        let mut this = Self { tables, spec, clock_mhz: chip.clock_mhz(), routers: Vec::new(), notices: Vec::new() };
+        let mut this = Self {
+            tables,
+            spec,
+            clock_mhz: chip.clock_mhz(),
+            header_bytes: header_bytes(tables.topology()),
+            routers: Vec::new(),
+            notices: Vec::new(),
+        };
         for side in tables.topology().chips().flat_map(|chip| Direction::ALL.map(|direction| (chip, direction))) {
             for plane in 0..tables.planes() {
                 let peer = tables.across(side).map(|(chip, direction)| this.id(chip, direction, plane));
@@ -189,7 +197,7 @@ impl<'t, T> Routers<'t, T> {
         targets: Targets,
         command: Command<T>,
     ) -> Times {
-        let header = HEADER_BYTES[usize::from(!self.tables.topology().one_dimensional)];
+        let header = self.header_bytes;
         let payload: u32 = command.writes.iter().map(|(_, bytes)| bytes).sum();
         let router = &mut self.routers[id as usize];
         let (from, to) = (Endpoint::Memory(Bank::L1(core)), Endpoint::Ethernet(router.tile));
@@ -268,7 +276,7 @@ impl<'t, T> Routers<'t, T> {
     /// The send channel that can go soonest, and when. Those that can go now take turns.
     fn next_send(&self, now: Cycle, id: RouterId) -> Option<(Cycle, usize)> {
         let router = &self.routers[id as usize];
-        let link_ready = router.link_free.saturating_sub(self.cost(self.spec.send)).max(now);
+        let link_ready = router.link_free.saturating_sub(self.lead(self.spec.send)).max(now);
         let ready =
             (0..router.senders.len()).map(|step| (router.turn + step) % router.senders.len()).filter_map(|index| {
                 let channel = &router.senders[index];
@@ -279,14 +287,15 @@ impl<'t, T> Routers<'t, T> {
     }
 
     fn send(&mut self, now: Cycle, id: RouterId, index: usize) {
-        let done = now + self.cost(self.spec.send);
+        let launched = now + self.lead(self.spec.send);
+        let done = launched + self.spec.bookkeeping;
         let router = &mut self.routers[id as usize];
         let channel = &mut router.senders[index];
         let (Some(packet), Some(peer)) = (channel.packets.pop_front(), router.peer) else { return };
         let (feeder, virtual_channel) = (channel.feeder, channel.virtual_channel);
         router.lanes[virtual_channel].credits.take();
-        router.link_free = done + self.spec.wire_cycles(packet.bytes, self.clock_mhz);
-        (router.worked, router.carried) = (router.worked + done - now, router.carried + router.link_free - done);
+        router.link_free = launched + self.spec.wire_cycles(packet.bytes, self.clock_mhz);
+        (router.worked, router.carried) = (router.worked + done - now, router.carried + router.link_free - launched);
         let arrived = router.link_free + self.spec.link_latency;
         let acked = arrived + self.spec.link_latency;
         channel.slots.give(acked);
@@ -326,7 +335,7 @@ impl<'t, T> Routers<'t, T> {
     }
 
     fn receive(&mut self, now: Cycle, id: RouterId, lane: usize, branches: Branches, networks: &mut [Network]) {
-        let mut time = now + self.cost(self.spec.receive);
+        let mut time = now + self.lead(self.spec.receive);
         let router = &mut self.routers[id as usize];
         let (Some(packet), Some(peer)) = (router.lanes[lane].received.pop_front(), router.peer) else { return };
         let (here, from) = (router.side.0, Endpoint::Ethernet(router.tile));
@@ -358,6 +367,7 @@ impl<'t, T> Routers<'t, T> {
             }
             self.notices.push(Notice::Landed(here, packet.command, landings));
         }
+        time += self.spec.bookkeeping;
         (router.busy_until, router.receives_next, router.worked) = (time, false, router.worked + time - now);
         let completed = emptied + self.spec.link_latency;
         self.routers[peer as usize].lanes[lane].credits.give(completed);
@@ -365,7 +375,8 @@ impl<'t, T> Routers<'t, T> {
         self.set_alarm(id, time);
     }
 
-    fn cost(&self, base: Cycle) -> Cycle {
-        base + if self.tables.topology().one_dimensional { 0 } else { self.spec.turns }
+    /// The part of a router's `work` on a packet that comes before the packet moves.
+    fn lead(&self, work: Cycle) -> Cycle {
+        work - self.spec.bookkeeping + if self.tables.topology().one_dimensional { 0 } else { self.spec.turns }
     }
 }

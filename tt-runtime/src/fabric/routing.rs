@@ -14,6 +14,7 @@ use crate::error::{Result, refuse};
 
 /// The limits of Metalium's `fabric_common.h`.
 const MAX_CHIPS_PER_MESH: u32 = 256;
+const MAX_LINKS: u32 = 16;
 const MAX_MESHES: usize = 1024;
 /// More slots than this would not fit an Ethernet core's L1, even with small packets.
 const MAX_SLOTS: u32 = 256;
@@ -283,6 +284,13 @@ fn check_sizes(topology: &Topology) -> Result<()> {
         None if topology.meshes.len() > MAX_MESHES => {
             (format!("{} meshes", topology.meshes.len()), format!("use at most {MAX_MESHES}"))
         }
+        None if topology.links > MAX_LINKS => {
+            (format!("{} links between neighbours", topology.links), format!("no chip has more than {MAX_LINKS}"))
+        }
+        None if topology.mixes_boards => (
+            "meshes of different boards".into(),
+            "give every topology the same `with_board` before joining them with `with_meshes`".into(),
+        ),
         None if topology.one_dimensional && topology.meshes.len() > 1 => {
             ("one-dimensional routing between meshes".into(), "leave out `one_dimensional`".into())
         }

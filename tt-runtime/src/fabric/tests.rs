@@ -44,6 +44,7 @@ fn drive(tables: &RoutingTables, traffic: Traffic, random: &mut Rng) -> (Log, Lo
             targets.iter().for_each(|to| expected.entry((*worker, *to)).or_default().push(queue.len() - number));
         }
     }
+    let mut last_write = HashMap::<_, u64>::new();
     let mut events: BinaryHeap<_> = queues.keys().map(|worker| Reverse((0, *worker, true))).collect();
     while let Some(Reverse((now, id, is_worker))) = events.pop() {
         if !is_worker {
@@ -63,7 +64,11 @@ fn drive(tables: &RoutingTables, traffic: Traffic, random: &mut Rng) -> (Log, Lo
             match notice {
                 Notice::Wake(time, id) => events.push(Reverse((time, id, false))),
                 Notice::SlotFreed(time, id) => events.push(Reverse((time, id, true))),
-                Notice::Landed(to, command, _) => {
+                Notice::Landed(to, command, times) => {
+                    let last = last_write.entry((command.cargo.0, to)).or_default();
+                    *last = times[0].max(*last);
+                    let flushes = command.increment.is_some_and(|(_, flushes)| flushes);
+                    assert!(!flushes || times[1] >= *last, "a flushed increment overtook a write");
                     arrived.entry((command.cargo.0, to)).or_default().push(command.cargo.1)
                 }
             }

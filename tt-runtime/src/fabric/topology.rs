@@ -25,6 +25,8 @@ use crate::chip::Board;
 pub struct Topology {
     pub(super) name: String,
     pub(super) board: Board,
+    /// Whether `with_meshes` was given meshes of another board.
+    pub(super) mixes_boards: bool,
     pub(super) meshes: Vec<Mesh>,
     pub(super) joins: Vec<[Side; 2]>,
     pub(super) links: u32,
@@ -45,6 +47,7 @@ impl Topology {
         Self {
             name: format!("mesh:{rows}x{columns}"),
             board: Board::N300,
+            mixes_boards: false,
             meshes: vec![Mesh { size: [rows, columns], wrapped: [false; 2] }],
             joins: Vec::new(),
             links: 2,
@@ -81,7 +84,7 @@ impl Topology {
 
     /// Makes every chip like that of `board`.
     pub fn with_board(self, board: Board) -> Self {
-        Self { board, ..self }
+        Self { board, mixes_boards: false, ..self }
     }
 
     /// Sets the number of links between neighbours. Each is a routing plane.
@@ -101,8 +104,8 @@ impl Topology {
         Self { one_dimensional: true, ..self }
     }
 
-    /// Adds the meshes of `other`, with the links among them, under the next [`MeshId`]s. Its other settings are not
-    /// used.
+    /// Adds the meshes of `other`, with the links among them, under the next [`MeshId`]s. It must have the same board,
+    /// and its other settings, such as the number of links, are not used.
     pub fn with_meshes(mut self, other: &Self) -> Self {
         let first = self.meshes.len() as u32;
         let moved =
@@ -110,6 +113,7 @@ impl Topology {
         self.joins.extend(other.joins.iter().map(|sides| sides.map(moved)));
         self.dead.extend(other.dead.iter().map(|(side, link)| (moved(*side), *link)));
         self.meshes.extend(&other.meshes);
+        self.mixes_boards |= other.mixes_boards || other.board != self.board;
         Self { one_dimensional: false, name: format!("{} meshes", self.meshes.len()), ..self }
     }
 

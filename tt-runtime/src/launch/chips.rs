@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tt_kernel::Launch;
 use tt_kernel_ir::ir::{FABRIC_WORDS, ParamKind};
-use tt_kernel_ir::{Code, Diagnostic, Location, fault};
+use tt_kernel_ir::{Code, Diagnostic, Direction, Location, fault};
 
 use super::{Binding, Placed};
 use crate::device::Device;
@@ -46,6 +46,14 @@ impl<'a> Placed<'a> {
         let (mut each, mut unlike) = (vec![(first, 0..all.cores.len() as u32)], vec![None; all.tensors.len()]);
         for part in parts {
             let (chip, mut part) = part?;
+            if part.settings != all.settings {
+                let message = format!("the launch of {chip} has other options than that of {first}");
+                return refuse(
+                    Code::Launch,
+                    message,
+                    "they run as one: call `fidelity`, `shuffle` and the like on all of them",
+                );
+            }
             all.check_alike(&part, unlike.len(), [first, chip])?;
             for (unlike, (ours, theirs)) in unlike.iter_mut().zip(all.tensors.iter().zip(&part.tensors)) {
                 *unlike = unlike.or((ours.raw.layout().request() != theirs.raw.layout().request()).then_some(chip));
@@ -111,7 +119,11 @@ impl<'a> Placed<'a> {
 
     fn describe_fabric(&mut self, tables: &RoutingTables, ChipId { mesh, coord }: ChipId) {
         let [rows, columns] = tables.topology().size(mesh).unwrap_or_default();
-        let words: [_; FABRIC_WORDS.len()] = [mesh.index, coord.row, coord.column, rows, columns, tables.planes()];
+        let cabled =
+            Direction::ALL.into_iter().filter(|side| tables.neighbour(ChipId { mesh, coord }, *side).is_some());
+        let sides = cabled.map(|side| 1 << side as u32).sum();
+        let words: [_; FABRIC_WORDS.len()] =
+            [mesh.index, coord.row, coord.column, rows, columns, tables.planes(), sides];
         for kernel in &mut self.kernels {
             let params = kernel.program.kernels[kernel.index].function.params.iter().enumerate();
             for (index, _) in params.filter(|(_, param)| param.kind == ParamKind::Fabric) {

@@ -15,13 +15,14 @@ pub struct RawTensor {
     layout: Layout,
     address: u64,
     pages: Mutex<PageList>,
+    pub(crate) is_persistent: bool,
 }
 
 impl RawTensor {
     /// A tensor with no page written.
     pub(crate) fn allocate(device: &Device, layout: Layout) -> Result<Self> {
         let address = device.space().allocate(&layout)?;
-        Ok(Self { device: device.clone(), layout, address, pages: Mutex::default() })
+        Ok(Self { device: device.clone(), layout, address, pages: Mutex::default(), is_persistent: false })
     }
 
     pub(crate) fn device(&self) -> &Device {

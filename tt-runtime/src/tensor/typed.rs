@@ -112,6 +112,12 @@ impl<P: Page> Tensor<P> {
         self.raw.reshape(shape.as_ref())
     }
 
+    /// Promises that other chips may write it before this one has started a launch: its memory is set aside for them,
+    /// and no earlier launch here is still using it. Any other tensor needs a handshake first.
+    pub fn set_persistent(&mut self, persistent: bool) {
+        self.raw.is_persistent = persistent;
+    }
+
     /// A copy in newly allocated memory, placed alike. The host shares the bytes until either is written.
     pub fn try_clone(&self) -> Result<Self> {
         let copy = RawTensor::allocate(self.device(), self.raw.layout().clone())?;

@@ -71,7 +71,7 @@ mod receiver_first {
 
 #[test]
 fn a_page_is_chosen_before_the_arguments_of_its_method() {
-    assert_eq!(n150().run(receiver_first::Args {}.on(ORIGIN)).unwrap().printed(), [(ORIGIN, "10".to_owned())]);
+    assert_eq!(n150().run(receiver_first::Args {}.on(ORIGIN)).unwrap().printed()[0].text, "10");
 }
 
 /// The receiver takes each signal back by adding minus one.

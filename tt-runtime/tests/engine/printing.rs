@@ -31,8 +31,8 @@ fn each_core_prints_its_own_scalars_and_tiles() {
     let x = &device.upload(&values, [64, 32]).unwrap();
     let report = device.run(chatter::Args { x, scale: 0.5 }.on(Cores::grid(2, 1))).unwrap();
     let lines = |x| {
-        let own = report.printed().iter().filter(move |(core, _)| *core == Core::new(x, 0));
-        own.map(|(_, text)| text.as_str()).collect::<Vec<_>>()
+        let own = report.printed().iter().filter(move |line| line.core == Core::new(x, 0));
+        own.map(|line| line.text.as_str()).collect::<Vec<_>>()
     };
     assert_eq!(lines(0)[0], "(0, 0) has 0xff, 0.50, true and [0.0, 1.0, 2.0]");
     assert_eq!(lines(1)[0], "(1, 0) has 0xfe, 0.50, false and [1024.0, 1025.0, 1026.0]");

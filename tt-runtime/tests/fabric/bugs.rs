@@ -133,12 +133,21 @@ mod close_at_once {
     }
 }
 
+#[test]
+fn k43_a_tensor_is_no_safer_than_a_buffer_unless_it_is_persistent() {
+    let cluster = open(Topology::ring(3));
+    let (xs, mut ys) = (tiles(&cluster, 1, |chip, _| chip + 1), tiles(&cluster, 1, |_, _| 0));
+    let launches = xs.iter().zip(&mut ys).map(|(x, y)| close_at_once::Args { x, y }.on(Cores::grid(1, 1)));
+    assert_fails(cluster.run(launches), Code::EarlyWrite, &["`y`", "set_persistent"]);
+}
+
 /// tt-metal#26625
 #[test]
 fn k44_closing_drains_what_is_in_flight() {
     let cluster = open(Topology::ring(3).with_board(tt_runtime::Board::P150));
     for seed in 0..8 {
         let (xs, mut ys) = (tiles(&cluster, 1, |chip, _| chip + 1), tiles(&cluster, 1, |_, _| 0));
+        ys.iter_mut().for_each(|y| y.set_persistent(true));
         let launches =
             xs.iter().zip(&mut ys).map(|(x, y)| close_at_once::Args { x, y }.on(Cores::grid(1, 1)).shuffle(seed));
         cluster.run(launches).unwrap();

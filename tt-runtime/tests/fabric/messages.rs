@@ -74,6 +74,7 @@ fn send(topology: Topology, (side, plane): (Direction, u32), to: To, reached: &[
     let (meshes, corners) = (corners.map(|chip| chip.mesh), corners.map(|chip| chip.coord));
     let run = |seed: Option<u64>| {
         let (xs, mut ys) = (tiles(&cluster, 4, |_, page| page + 1), tiles(&cluster, 4, |_, _| 0));
+        ys.iter_mut().for_each(|y| y.set_persistent(true));
         let launches = xs.iter().zip(&mut ys).enumerate().map(|(number, (x, y))| {
             let receives = reached.contains(&number);
             let launch = deliver::Args { x, y, side, plane, kind, hops, meshes, corners, receives }.on(Core::new(2, 3));

@@ -1,8 +1,9 @@
 //! Routers that are shared or jammed, and launches that do not fit their cluster.
 
-use tt_runtime::{Code, Cores, Launch, Topology};
+use tt_kernel::prelude::*;
+use tt_runtime::{BufferDef, Cluster, Code, Launch, Topology};
 
-use crate::{assert_fails, open};
+use crate::{assert_fails, open, tiles};
 
 /// Each core sends `packets` increments far round a ring. With `in_turn`, each waits for the one before to close.
 #[tt_kernel::program(buffers(unused = depth))]
@@ -69,5 +70,50 @@ fn every_chip_needs_a_launch_with_the_same_buffers() {
     );
     assert_fails(cluster.run([1, 9999, 1].map(with_depth)), Code::L1Budget, &["the launch of chip [0, 1]"]);
     assert_fails(cluster.devices()[0].run(with_depth(1)), Code::Launch, &["`send` uses the fabric", "`Cluster`"]);
+    let one_shuffled = [with_depth(1), with_depth(1).shuffle(1), with_depth(1)];
+    assert_fails(cluster.run(one_shuffled), Code::Launch, &["chip [0, 1] has other options"]);
     cluster.run([1, 1, 1].map(with_depth)).unwrap();
+}
+
+#[writer]
+fn overwrite(noc: Noc1, fabric: Fabric, y: InOut<Bf16>, mut page: Scratch<Bf16>) {
+    noc.fill(&mut page[0], 1.0);
+    let mut link = fabric.connect(noc, Direction::East, 0);
+    link.slot().write(fabric.hops(1), &page[0], y.page(0));
+    link.close();
+}
+
+#[writer]
+fn look(noc: Noc1, y: Input<Bf16>, mut page: Scratch<Bf16>) {
+    noc.read(y.page(0), &mut page[0]);
+    noc.read_barrier();
+}
+
+#[test]
+fn another_chips_input_cannot_be_written() {
+    let cluster = open(Topology::n300());
+    let (mut ys, page, core) = (tiles(&cluster, 1, |_, _| 0), &BufferDef::tiles("page", 1), Core::new(0, 0));
+    let [ours, theirs] = &mut ys[..] else { unreachable!() };
+    let launches = [overwrite { y: ours, page }.on(core), look { y: &*theirs, page }.on(core)];
+    assert_fails(cluster.run(launches), Code::TensorAccess, &["`y` of chip [0, 1]", "`Input`"]);
+}
+
+#[writer]
+fn name_sides(fabric: Fabric) {
+    dprint!("{} {}", fabric.has_neighbour(Direction::East), fabric.has_neighbour(Direction::North));
+}
+
+#[test]
+fn a_kernel_knows_which_sides_are_cabled_and_its_lines_name_their_chip() {
+    let report = open(Topology::mesh(2, 2)).run(vec![name_sides {}.on(Core::new(0, 0)); 4]).unwrap();
+    let lines = report.printed().iter().map(|line| format!("{}: {}", line.chip.unwrap().coord, line.text));
+    let expected = ["[0, 0]: true false", "[0, 1]: false false", "[1, 0]: true true", "[1, 1]: false true"];
+    assert_eq!(lines.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn impossible_systems_are_refused() {
+    let refusal = |topology| Cluster::open(topology).unwrap_err().to_string();
+    assert!(refusal(Topology::line(1).with_links(u32::MAX)).contains("4294967295 links"));
+    assert!(refusal(Topology::t3000().with_meshes(&Topology::p150x4())).contains("different boards"));
 }

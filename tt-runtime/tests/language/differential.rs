@@ -79,7 +79,7 @@ impl Samples for bool {
 
 /// The lines that a launch prints.
 pub fn printed(device: &Device, launch: Launch<'_>) -> Result<Vec<String>> {
-    Ok(device.run(launch)?.printed().iter().map(|(_, line)| line.clone()).collect())
+    Ok(device.run(launch)?.printed().iter().map(|line| line.text.clone()).collect())
 }
 
 /// An expression's text, and its value as Rust prints it.
