@@ -4,8 +4,10 @@
 //! oldest unfinished batch can always go on, and threads that wait for each other's pages cannot deadlock.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
 
 use super::step::{Step, Worker};
 use crate::memory::Page;
@@ -14,11 +16,15 @@ use crate::memory::Page;
 const BATCH_COST: usize = 1000;
 /// With more batches than this waiting for each thread, the engine's thread helps. That bounds the pages alive.
 const BACKLOG: usize = 3;
+/// How long an idle thread watches for the next batch before it sleeps. Waking it is on the engine's critical path.
+const LINGER: Duration = Duration::from_micros(300);
 
 #[derive(Default)]
 struct Queue<'p> {
     state: Mutex<State<'p>>,
     changed: Condvar,
+    /// Counts the batches added and the closing, for threads that watch without the lock.
+    changes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -33,16 +39,29 @@ impl<'p> Queue<'p> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Stays awake for a moment, unless the queue changes.
+    fn linger(&self, seen: usize) {
+        let start = Instant::now();
+        while self.changes.load(Ordering::Relaxed) == seen && start.elapsed() < LINGER {
+            thread::yield_now();
+        }
+    }
+
     fn serve(&self) {
         let mut worker = Worker::new();
-        let mut state = self.lock();
+        let (mut state, mut has_lingered) = (self.lock(), false);
         loop {
             if let Some(batch) = state.batches.pop_front() {
                 drop(state);
                 batch.into_iter().for_each(|step| worker.run(step));
-                state = self.lock();
+                (state, has_lingered) = (self.lock(), false);
             } else if state.closed {
                 return;
+            } else if !has_lingered {
+                let seen = self.changes.load(Ordering::Relaxed);
+                drop(state);
+                self.linger(seen);
+                (state, has_lingered) = (self.lock(), true);
             } else {
                 state.idle += 1;
                 state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
@@ -102,6 +121,7 @@ impl<'p> MathPool<'p> {
         self.cost = 0;
         let mut state = self.queue.lock();
         state.batches.push_back(batch);
+        self.queue.changes.fetch_add(1, Ordering::Relaxed);
         (state.batches.len(), state.idle > 0)
     }
 
@@ -131,6 +151,7 @@ impl Drop for MathPool<'_> {
         let mut state = self.queue.lock();
         state.closed = true;
         state.batches.clear();
+        self.queue.changes.fetch_add(1, Ordering::Relaxed);
         self.queue.changed.notify_all();
     }
 }

@@ -76,12 +76,13 @@ impl Plane {
         let started = self.channels[entry].opening(lane, now, load.busy).max(packet.ready);
         let (mut head, mut hops) = (started, 0);
         for run in &route.runs {
-            for link in run.clone() {
-                let opening = self.channels[link].opening(lane, now, load.busy);
+            let steps = &mut self.path[hops..hops + run.len()];
+            for ((link, channel), step) in run.clone().zip(&self.channels[run.clone()]).zip(steps) {
+                let opening = channel.opening(lane, now, load.busy);
                 head = head.max(opening);
-                self.path[hops] = Step { link, opening, head };
-                hops += 1;
+                *step = Step { link, opening, head };
             }
+            hops += run.len();
         }
         let exit_opening = self.channels[exit].opening(lane, now, load.busy);
         let arrived = head.max(exit_opening).max(packet.sink_ready);
