@@ -15,6 +15,14 @@ pub(crate) struct PageList {
 }
 
 impl PageList {
+    /// `count` pages that share the bytes of one.
+    pub fn repeat(page: &Page, count: u32) -> Self {
+        let whole = Arc::new(std::array::from_fn(|_| Some(page.clone())));
+        let mut list = Self { chunks: vec![Some(whole); count as usize / CHUNK] };
+        (count - count % CHUNK as u32..count).for_each(|index| list.set(index, page.clone()));
+        list
+    }
+
     /// The page, unless it was never written.
     pub fn get(&self, index: u32) -> Option<&Page> {
         self.chunks.get(index as usize / CHUNK)?.as_ref()?[index as usize % CHUNK].as_ref()

@@ -8,7 +8,7 @@ use super::typed::{Tensor, check_type};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::memory::padding::{self, Padding};
-use crate::memory::{Layout, Page, Placement, Request, codec};
+use crate::memory::{Layout, Page, PageList, Placement, Request, codec};
 
 type Value<P> = <<P as PageKind>::Format as Format>::Value;
 
@@ -36,6 +36,24 @@ impl Device {
     ) -> Result<Tensor<P>> {
         let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
         RawTensor::allocate(self, layout).map(Tensor::from_raw)
+    }
+
+    /// [`alloc_as`](Self::alloc_as), filled with zeros. They take the host's memory only as pages are overwritten.
+    pub fn zeros_as<P: PageKind>(
+        &self,
+        format: DataFormat,
+        shape: impl AsRef<[usize]>,
+        placement: impl Into<Placement>,
+    ) -> Result<Tensor<P>> {
+        let tensor = self.alloc_as::<P>(format, shape, placement)?;
+        self.fill(tensor.raw(), PageList::repeat(&Page::zeroed(tensor.page_bytes()), tensor.pages()));
+        Ok(tensor)
+    }
+
+    /// The placement that such a tensor would report, for `tt-ops`. Nothing is allocated.
+    #[doc(hidden)]
+    pub fn resolve<P: PageKind>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Placement> {
+        Ok(self.layout_for::<P>(format, shape, placement)?.placement)
     }
 
     /// A tensor in DRAM that holds `values`, which are in row-major order and are rounded to the format.
@@ -82,11 +100,7 @@ impl Device {
             return refuse(Code::Shape, message, "give one value for each element, row by row and without padding");
         }
         let tensor = RawTensor::allocate(self, layout)?;
-        let mut pages = codec::encode(tensor.layout(), bytemuck::cast_slice(values));
-        if self.poison_padding() {
-            pages = padding::refill(tensor.layout(), &pages, Padding::Poison);
-        }
-        tensor.replace_pages(pages);
+        self.fill(&tensor, codec::encode(tensor.layout(), bytemuck::cast_slice(values)));
         Ok(Tensor::from_raw(tensor))
     }
 
@@ -136,6 +150,13 @@ impl Device {
         tensor.raw().check_device(self, "the tensor to download")?;
         let pages = tensor.raw().complete_pages()?;
         Ok(pages.written().map(|(_, page)| page.bytes()).collect::<Vec<_>>().concat())
+    }
+
+    fn fill(&self, tensor: &RawTensor, mut pages: PageList) {
+        if self.poison_padding() {
+            pages = padding::refill(tensor.layout(), &pages, Padding::Poison);
+        }
+        tensor.replace_pages(pages);
     }
 
     fn layout_for<P: PageKind>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Layout> {

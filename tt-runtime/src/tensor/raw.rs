@@ -1,7 +1,7 @@
 //! A tensor without its type.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
@@ -11,22 +11,40 @@ use crate::memory::{Bank, Layout, PageList, Placement, Request};
 
 /// An allocation and its contents, which is all that a launch needs of a tensor.
 pub struct RawTensor {
-    device: Device,
     layout: Layout,
+    allocation: Arc<Allocation>,
+    pub(crate) is_persistent: bool,
+}
+
+/// Memory that tensors of several shapes may share.
+struct Allocation {
+    device: Device,
+    placement: Placement,
     address: u64,
     pages: Mutex<PageList>,
-    pub(crate) is_persistent: bool,
 }
 
 impl RawTensor {
     /// A tensor with no page written.
     pub(crate) fn allocate(device: &Device, layout: Layout) -> Result<Self> {
         let address = device.space().allocate(&layout)?;
-        Ok(Self { device: device.clone(), layout, address, pages: Mutex::default(), is_persistent: false })
+        let (device, placement) = (device.clone(), layout.placement);
+        let allocation = Arc::new(Allocation { device, placement, address, pages: Mutex::default() });
+        Ok(Self { layout, allocation, is_persistent: false })
+    }
+
+    /// Another tensor in the same memory.
+    pub(super) fn share(&self) -> Self {
+        Self { layout: self.layout.clone(), allocation: Arc::clone(&self.allocation), ..*self }
+    }
+
+    /// Whether another tensor is in the same memory.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.allocation) > 1
     }
 
     pub(crate) fn device(&self) -> &Device {
-        &self.device
+        &self.allocation.device
     }
 
     pub(crate) fn layout(&self) -> &Layout {
@@ -65,13 +83,13 @@ impl RawTensor {
 
     /// Where the tensor starts in each of its banks.
     pub(crate) fn address(&self) -> u64 {
-        self.address
+        self.allocation.address
     }
 
     /// The bank and byte address of a page.
     #[inline]
     pub(crate) fn locate(&self, page: u32) -> Option<(Bank, u64)> {
-        self.layout.locate(page).map(|(bank, offset)| (bank, self.address + offset))
+        self.layout.locate(page).map(|(bank, offset)| (bank, self.address() + offset))
     }
 
     /// A snapshot of the contents.
@@ -97,10 +115,10 @@ impl RawTensor {
 
     /// Fails unless the tensor is on `device`. `name` is what the error calls it.
     pub(crate) fn check_device(&self, device: &Device, name: &str) -> Result<()> {
-        if self.device == *device {
+        if self.device() == device {
             return Ok(());
         }
-        let message = format!("{name} belongs to another device ({})", self.device.board());
+        let message = format!("{name} belongs to another device ({})", self.device().board());
         Err(Diagnostic::new(Code::ForeignTensor, message)
             .note("each call of `Device::open` makes a separate device, with its own memory")
             .help("use the device that created the tensor, or download it there and upload it here")
@@ -115,7 +133,7 @@ impl RawTensor {
             let help = format!("choose dimensions whose product is {count}");
             return refuse(Code::Shape, format!("{cannot}: the number of elements differs"), help);
         }
-        match Layout::new(self.device.chip(), Request { shape, ..old }) {
+        match Layout::new(self.device().chip(), Request { shape, ..old }) {
             Ok(layout) if layout.stores_like(&self.layout) => {
                 self.layout = layout;
                 Ok(())
@@ -133,13 +151,13 @@ impl RawTensor {
     }
 
     fn lock(&self) -> MutexGuard<'_, PageList> {
-        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+        self.allocation.pages.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for RawTensor {
+impl Drop for Allocation {
     fn drop(&mut self) {
-        self.device.space().free(self.layout.placement, self.address);
+        self.device.space().free(self.placement, self.address);
     }
 }
 

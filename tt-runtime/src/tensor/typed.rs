@@ -118,6 +118,13 @@ impl<P: Page> Tensor<P> {
         self.raw.is_persistent = persistent;
     }
 
+    /// The same memory in another shape, for `tt-ops`. No launch may write either while both exist.
+    #[doc(hidden)]
+    pub fn share_as(&self, shape: &[usize]) -> Result<Self> {
+        let mut shared = Self::from_raw(self.raw.share());
+        shared.reshape(shape).map(|()| shared)
+    }
+
     /// A copy in newly allocated memory, placed alike. The host shares the bytes until either is written.
     pub fn try_clone(&self) -> Result<Self> {
         let copy = RawTensor::allocate(self.device(), self.raw.layout().clone())?;
