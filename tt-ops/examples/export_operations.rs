@@ -16,9 +16,10 @@ type Case = fn(&Context) -> Result<Tensor>;
 
 const CASES: &[(&str, Case)] = &[
     ("unary", |on| random(on, &[40, 50])?.map(&[Unary::Mul(0.5), Unary::Exp, Unary::Add(1.0)])),
+    ("divide", |on| random(on, &[40, 50])?.map(&[Unary::Div(3.0), Unary::Add(2.0), Unary::Rdiv(5.0)])),
     ("binary", |on| random(on, &[2, 40, 1])? * random(on, &[50])?),
     ("matmul", |on| {
-        let plan = Plan { sharing: Sharing::Both, grid: [2, 2], block: [2, 1, 2], sub_block: [2, 2] };
+        let plan = Plan::new(Sharing::Both, [2, 2]).with_block([2, 1, 2]).with_sub_block([2, 2]);
         Matmul::new(&random(on, &[2, 70, 90])?, &random(on, &[2, 90, 100])?).plan(plan).run()
     }),
     ("linear", |on| {
@@ -26,6 +27,7 @@ const CASES: &[(&str, Case)] = &[
     }),
     ("sum", |on| random(on, &[40, 50])?.sum([-1])),
     ("mean", |on| random(on, &[3, 40, 50])?.mean([0])),
+    ("mean_of_columns", |on| random(on, &[70, 50])?.mean([0])),
     ("max", |on| random(on, &[40, 50])?.max([0])),
     ("softmax", |on| random(on, &[40, 50])?.masked_softmax(-1, &random(on, &[50])?)),
     ("layer_norm", |on| random(on, &[40, 50])?.layer_norm(Some(&random(on, &[50])?), Some(&random(on, &[50])?), 1e-5)),

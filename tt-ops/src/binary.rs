@@ -37,6 +37,26 @@ pub enum Binary {
     Ge,
 }
 
+impl Binary {
+    /// The arm of the kernel's `match`.
+    fn encode(self) -> u32 {
+        match self {
+            Self::Add => 0,
+            Self::Sub => 1,
+            Self::Mul => 2,
+            Self::Div => 3,
+            Self::Max => 4,
+            Self::Min => 5,
+            Self::Eq => 6,
+            Self::Ne => 7,
+            Self::Lt => 8,
+            Self::Le => 9,
+            Self::Gt => 10,
+            Self::Ge => 11,
+        }
+    }
+}
+
 impl Tensor {
     /// Applies `function` to the elements of two tensors, which broadcast as in NumPy.
     ///
@@ -58,6 +78,18 @@ impl Tensor {
     }
 
     pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {
+        let arithmetic = matches!(function, Binary::Add | Binary::Sub | Binary::Mul);
+        let narrow = ![self.format(), other.format(), format].contains(&DataFormat::F32);
+        self.combine(function, other, format, arithmetic && narrow)
+    }
+
+    /// The `f32` difference from a maximum or a mean of this tensor. Those saw the elements as the matrix unit does,
+    /// truncated and with infinity as a number, so this must too.
+    pub(crate) fn minus_statistic(&self, statistic: &Self) -> Result<Self> {
+        self.combine(Binary::Sub, statistic, DataFormat::F32, true)
+    }
+
+    fn combine(&self, function: Binary, other: &Self, format: DataFormat, on_matrix_unit: bool) -> Result<Self> {
         let Some(shape) = broadcast(&self.shape, &other.shape) else {
             return bad_shape(
                 format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape),
@@ -78,11 +110,10 @@ impl Tensor {
                 b_tiles: right.tiles.walk()?,
                 a_spread: left.spread,
                 b_spread: right.spread,
-                function: function as u32,
+                function: function.encode(),
             };
-            let arithmetic = matches!(function, Binary::Add | Binary::Sub | Binary::Mul);
             let launch = match wide {
-                [false, false] if arithmetic && format != DataFormat::F32 => args.on::<true, false, false>(cores),
+                _ if on_matrix_unit => args.on::<true, false, false>(cores),
                 [false, false] => args.on::<false, false, false>(cores),
                 [false, true] => args.on::<false, false, true>(cores),
                 [true, false] => args.on::<false, true, false>(cores),

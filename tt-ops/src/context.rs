@@ -1,6 +1,5 @@
 //! A device, with what operations remember about it.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,7 +7,7 @@ use tt_kernel::{CoreSet, Launch};
 use tt_runtime::{Arch, Board, Device, Report, Result};
 
 use crate::Profile;
-use crate::matmul::{Problem, RankedPlan};
+use crate::matmul::Rankings;
 
 type Runner = dyn Fn(&Device, &'static str, Launch<'_>) -> Result<Report> + Send + Sync;
 
@@ -20,7 +19,7 @@ struct State {
     device: Device,
     runner: Box<Runner>,
     profile: Mutex<Profile>,
-    rankings: Mutex<HashMap<Problem, Arc<[RankedPlan]>>>,
+    rankings: Mutex<Rankings>,
 }
 
 impl Context {
@@ -66,7 +65,8 @@ impl Context {
     }
 
     pub(crate) fn run(&self, operation: &'static str, launch: Launch<'_>) -> Result<()> {
-        let report = (self.0.runner)(self.device(), operation, launch)?;
+        // Every loop of an operation ends, and moving a large tensor element by element passes the default limit.
+        let report = (self.0.runner)(self.device(), operation, launch.step_limit(u64::MAX))?;
         self.record(operation, &report);
         Ok(())
     }
@@ -90,7 +90,7 @@ impl Context {
         self.device().l1_for_buffers().len() as u64
     }
 
-    pub(crate) fn rankings(&self) -> MutexGuard<'_, HashMap<Problem, Arc<[RankedPlan]>>> {
+    pub(crate) fn rankings(&self) -> MutexGuard<'_, Rankings> {
         lock(&self.0.rankings)
     }
 }

@@ -76,6 +76,10 @@ impl Conv2d {
     }
 
     /// The `[batch, height, width, outputs]` result, row-major.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes do not agree, the window is larger than the padded image, or the windows of 32 pixels do not fit L1.
     pub fn run(&self, images: &Tensor) -> Result<Tensor> {
         check_arithmetic("conv2d", images.format())?;
         let (channels, outputs) = self.weight.matrix()?;
@@ -107,7 +111,7 @@ impl Conv2d {
         let (taps, depth, columns) = (down.2 * across.2, channels.div_ceil(32), outputs.div_ceil(32));
         let pixel_tile = u64::from(x.format().tile_bytes());
         let others = u64::from((taps + 2) * depth + 3 * columns) * pixel_tile
-            + u64::from(columns + 1) * u64::from(DataFormat::F32.tile_bytes());
+            + u64::from(if bias.is_some() { columns + 1 } else { 2 }) * u64::from(DataFormat::F32.tile_bytes());
         let resident = others + u64::from(w.pages()) * u64::from(w.page_bytes()) <= context.free_l1();
         let args = conv2d::Args {
             x,
@@ -157,7 +161,7 @@ type Axis = (u32, u32, u32, u32, u32, u32);
     pixels(depth = 64, width = 32 * depth),
     patches = taps * depth,
     weights = if resident { columns * taps * depth } else { 2 * depth },
-    biases = columns,
+    biases = if biased { columns } else { 1 },
     zeros = 1,
     results = columns,
     output(depth = 64, width = 32 * columns)

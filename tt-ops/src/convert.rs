@@ -22,7 +22,7 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn to(&self, storage: impl Into<Storage>) -> Result<Self> {
-        let (from, to) = (self.storage(), storage.into());
+        let (from, to) = (self.storage(), self.resolve(storage.into())?);
         if from == to {
             return Ok(self.clone());
         }
@@ -58,6 +58,16 @@ impl Tensor {
     /// [`to`](Self::to) another placement.
     pub fn to_placement(&self, placement: impl Into<Placement>) -> Result<Self> {
         self.to(self.storage().placed(placement))
+    }
+
+    /// The storage that this tensor would have as `to`. Shards taken over from the other layout are cut anew if they
+    /// do not suit.
+    fn resolve(&self, to: Storage) -> Result<Storage> {
+        let resolve = |storage: Storage| storage.resolve(self.context.device(), &self.shape);
+        match resolve(to) {
+            Err(_) if to.placement == self.placement() => resolve(to.placed(self.storage_in(to.layout).placement)),
+            resolved => resolved,
+        }
     }
 
     /// The nearest to this tensor's storage that `layout` allows.

@@ -153,6 +153,30 @@ pub(crate) fn add_product<A: Format, B: Format, const TRANSPOSED: bool>(
     }
 }
 
+/// Adds the sums of a tile's rows, or else of its columns, to the first slot. `apart` is as for [`add_product`].
+#[device]
+pub(crate) fn add_sums<F: Format>(dst: &Dst<'_>, tile: &Front<F>, scaler: &Front<F32>, of_rows: bool, apart: bool) {
+    let slot = if apart { 3 } else { 0 };
+    if apart {
+        dst[3].fill(0.0);
+    }
+    if of_rows {
+        dst[slot].reduce_sum_row(tile, scaler);
+    } else {
+        dst[slot].reduce_sum_col(tile, scaler);
+    }
+    if apart {
+        dst[0].add_slot(&dst[3]);
+    }
+}
+
+/// Divides the first slot by a number, which it puts in the second. A product with the reciprocal would round twice.
+#[device]
+pub(crate) fn divide(dst: &Dst<'_>, divisor: f32) {
+    dst[1].fill(divisor);
+    dst[0].div_slot(&dst[1]);
+}
+
 /// Ends a round of DST by pushing its first slot to a buffer.
 #[device]
 pub(crate) fn push_slot<F: Format>(dst: Dst<'_>, to: &mut Producer<F>) {

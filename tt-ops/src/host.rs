@@ -5,14 +5,15 @@ use std::borrow::Cow;
 
 use ndarray::{ArrayD, ArrayRef, Dimension};
 use tt_kernel::{Format, I32, Plain, Row, U16, U32};
-use tt_runtime::{Any, DataFormat, Device, Result};
+use tt_runtime::{Any, Code, DataFormat, Device, Result};
 
 use self::private::Values;
-use crate::error::{bad_format, bad_shape};
+use crate::error::{bad_format, bad_shape, error};
 use crate::storage::{Pages, Rows, Tiles, either_layout};
 use crate::{Context, Layout, Storage, Tensor};
 
-/// A type of the host's elements: `f32` for the float formats, and `i32`, `u32`, `u16` or `i64` for the integer ones.
+/// A type of the host's elements: `f32` or `f64` for the float formats, and `i32`, `u32`, `u16` or `i64` for the
+/// integer ones. An `f64` is rounded to `f32` first.
 pub trait Element: Copy + private::Convert {}
 
 pub(crate) mod private {
@@ -42,6 +43,18 @@ impl private::Convert for f32 {
             Values::Floats(values) => Ok(values.into_owned()),
             Values::Integers(_) => wrong_kind("integers", "floats"),
         }
+    }
+}
+
+impl Element for f64 {}
+
+impl private::Convert for f64 {
+    fn wrap(values: &[Self]) -> Values<'_> {
+        Values::Floats(values.iter().map(|&value| value as f32).collect())
+    }
+
+    fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
+        Ok(f32::unwrap(values)?.into_iter().map(f64::from).collect())
     }
 }
 
@@ -84,8 +97,24 @@ fn wrong_kind<T>(given: &str, wanted: &str) -> Result<T> {
     )
 }
 
+/// Fails where the host would abort for want of memory. A device's zeros and an array's repeats take none until now.
+fn check_host_holds(shape: &[usize]) -> Result<()> {
+    // A conversion holds each element twice, in up to 4 and 8 bytes.
+    Vec::<[u8; 12]>::new().try_reserve_exact(shape.iter().product()).map_err(|_| {
+        let message = format!("the host has too little memory for the elements of a tensor of shape {shape:?}");
+        error(Code::OutOfMemory, message, "move it in slices")
+    })
+}
+
 impl Tensor {
     /// A tensor that holds `values`, which are in row-major order. Floats are rounded to the format.
+    ///
+    /// # Errors
+    ///
+    /// If the number of values is not that of the shape, a dimension is 0, floats are given for integers or integers for
+    /// floats, an integer does not fit the format, or the tensor does not fit the device.
+    ///
+    /// # Examples
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat, Storage, Tensor};
@@ -110,24 +139,22 @@ impl Tensor {
         array: &ArrayRef<T, D>,
         storage: impl Into<Storage>,
     ) -> Result<Self> {
+        check_host_holds(array.shape())?;
         let values = array.as_slice().map_or_else(|| array.iter().copied().collect(), Cow::Borrowed);
         Self::from_slice(context, &values, array.shape(), storage)
     }
 
     /// A tensor of zeros.
     pub fn zeros(context: &Context, shape: impl AsRef<[usize]>, storage: impl Into<Storage>) -> Result<Self> {
-        let (shape, storage) = (shape.as_ref(), storage.into());
-        // The device refuses a shape that is too large before the host tries to hold it.
-        Pages::allocate(context.device(), shape, storage)?;
-        let count = shape.iter().product();
-        if storage.format.is_integer() {
-            Self::from_values(context, Values::Integers(vec![0; count]), shape, storage)
-        } else {
-            Self::from_slice(context, &vec![0.0; count], shape, storage)
-        }
+        Ok(Self::new(context, Pages::zeros(context.device(), shape.as_ref(), storage.into())?))
     }
 
     /// The elements in row-major order.
+    ///
+    /// # Errors
+    ///
+    /// If `T` is a float and the format an integer or the reverse, if an integer does not fit `T`, or if the host lacks
+    /// the memory.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         T::unwrap(self.values()?)
     }
@@ -151,6 +178,7 @@ impl Tensor {
     }
 
     fn values(&self) -> Result<Values<'static>> {
+        check_host_holds(&self.shape)?;
         let device = self.context.device();
         either_layout!(&*self.pages, pages => Ok(match self.format() {
             DataFormat::I32 => widen(&device.download_as::<I32, _>(pages)?),

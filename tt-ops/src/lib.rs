@@ -17,8 +17,9 @@
 //! ```
 //!
 //! Arithmetic takes `bf16`, `f32`, `bfp8` and `bfp4` in any layout and placement, accumulates in 32 bits, and gives
-//! tiles. Operations that only move elements take every format and keep the layout. A result with the shape of its
-//! first operand is placed like it; any other is interleaved in the same memory.
+//! tiles. Operations that only move elements take every format and keep the layout. [`Conv2d`] and
+//! [`embedding`](Tensor::embedding) are the exceptions: they give rows. A result with the shape of its first operand is
+//! placed like it; any other is interleaved in the same memory.
 
 mod attention;
 mod binary;
@@ -55,9 +56,13 @@ pub use profile::{OperationTime, Profile};
 pub use storage::{Layout, Storage};
 pub use tensor::Tensor;
 #[doc(no_inline)]
-pub use tt_kernel::Fidelity;
+pub use tt_kernel::{Fidelity, Launch};
+#[doc(no_inline)]
+pub use tt_runtime::{Any, Cluster, Core, Device, Diagnostic, Report, Row, ShardScheme};
 #[doc(no_inline)]
 pub use tt_runtime::{Board, Code, Cores, DataFormat, Error, Orientation, Placement, Result, Sharding};
 #[doc(no_inline)]
 pub use tt_runtime::{ChipCoord, MeshAxis, Topology};
 pub use unary::{Activation, Unary};
+#[doc(no_inline)]
+pub use {ndarray, tt_runtime};

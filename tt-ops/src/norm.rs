@@ -5,8 +5,11 @@ use tt_runtime::DataFormat::F32;
 use tt_runtime::Result;
 
 use crate::error::bad_shape;
-use crate::reduce::Reduction;
 use crate::{Binary, Tensor, Unary};
+
+/// A mean is truncated to 10 fraction bits when it is subtracted. This factor, worth under half of that step, makes
+/// it rounded instead, so that the mean of equal elements is exactly theirs.
+const ROUND_MEAN: f32 = 1.0 + 1.0 / 4096.0;
 
 impl Tensor {
     /// `(x - mean) / sqrt(variance + epsilon) * weight + bias` along the last axis.
@@ -39,12 +42,14 @@ impl Tensor {
         let (x, width) = (source.tiles()?, self.matrix()?.1);
         // A program has all its tensors, so `x` stands in for those that are absent.
         let (gamma, beta) = (weight.as_ref().unwrap_or(&source).tiles()?, bias.as_ref().unwrap_or(&source).tiles()?);
-        if !source.row_fits_l1(2 * x.page_bytes() + F32.tile_bytes() + gamma.page_bytes() + beta.page_bytes()) {
+        let affine_bytes: u32 = weight.iter().chain(&bias).map(|operand| operand.format().tile_bytes()).sum();
+        if !source.row_fits_l1(2 * x.page_bytes() + F32.tile_bytes() + affine_bytes) {
             return source.normalize_in_steps(center, weight.as_ref(), bias.as_ref(), epsilon);
         }
         source.result(&self.shape, self.format(), |y| {
             let (work, scaled, shifted) = (split(x.page_rows()), weight.is_some(), bias.is_some());
-            let args = row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon };
+            let stepwise = self.context.long_sums_are_faulty();
+            let args = row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon, stepwise };
             self.context.run(name, args.on(self.context.cores_for(x.page_rows())))
         })
     }
@@ -58,8 +63,9 @@ impl Tensor {
         epsilon: f32,
     ) -> Result<Self> {
         let mut x = self.to(F32)?;
-        if center {
-            x = (&x - self.reduce(Reduction::Mean, &[-1], F32)?)?;
+        // The second mean is the error of the first.
+        for _ in 0..if center { 2 } else { 0 } {
+            x = x.minus_statistic(&(x.mean([-1])? * ROUND_MEAN)?)?;
         }
         x = (&x * x.square()?.mean([-1])?.map(&[Unary::Add(epsilon), Unary::Rsqrt])?)?;
         for (function, operand) in [(Binary::Mul, weight), (Binary::Add, bias)] {
@@ -96,7 +102,26 @@ impl Tensor {
 mod row_norm {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{in_last_tile, push_scaler, push_slot, push_tiles, push_zeros, write_tiles};
+    use super::ROUND_MEAN;
+    use crate::helpers::{add_sums, in_last_tile, push_scaler, push_slot, push_tiles, push_zeros, write_tiles};
+
+    /// Pushes the means of a row of tiles. The second scaler is for the last tile, and gives its padding no weight.
+    #[device]
+    fn push_means<F: Format>(
+        dst: Dst<'_>,
+        row: &Front<[F]>,
+        scalers: &Front<[F32]>,
+        width: u32,
+        stepwise: bool,
+        to: &mut Producer<F32>,
+    ) {
+        let count = width.div_ceil(32);
+        for i in 0..count {
+            add_sums(&dst, &row[i], &scalers[u32::from(i + 1 == count)], true, stepwise && i > 0);
+        }
+        dst[0].mul_scalar(ROUND_MEAN / width as f32);
+        push_slot(dst, to);
+    }
 
     #[reader]
     fn read<X: Format, G: Format, B: Format>(
@@ -134,6 +159,7 @@ mod row_norm {
         scaled: bool,
         shifted: bool,
         epsilon: f32,
+        stepwise: bool,
         mut input: Consumer<X>,
         mut weights: Consumer<G>,
         mut biases: Consumer<B>,
@@ -144,18 +170,12 @@ mod row_norm {
         mut output: Producer<Y>,
     ) {
         let (count, share) = (width.div_ceil(32), (width as f32).recip());
-        // The second scaler is for the last tile of a row, and gives its padding no weight.
         let (ones, zero) = (scaler.wait(2), zeros.wait(1));
         let (mut weight, mut bias) = (weights.wait(0), biases.wait(0));
         for _ in work {
             let row = input.wait(count);
             if center {
-                let dst = regs.acquire();
-                for i in 0..count {
-                    dst[0].reduce_sum_row(&row[i], &ones[u32::from(i + 1 == count)]);
-                }
-                dst[0].mul_scalar(share);
-                push_slot(dst, &mut statistic.producer);
+                push_means(regs.acquire(), &row[..], &ones[..], width, stepwise, &mut statistic.producer);
             }
             let mean = statistic.wait(u32::from(center));
             for i in 0..count {
@@ -169,6 +189,21 @@ mod row_norm {
             }
             mean.pop();
             row.pop();
+
+            // What is left has the error of that mean as its own. Each tile goes once round the buffer to lose it.
+            if center {
+                let mut row = deviations.consumer.wait(count);
+                push_means(regs.acquire(), &row[..], &ones[..], width, stepwise, &mut statistic.producer);
+                let mean = statistic.wait(1);
+                for _ in 0..count {
+                    let dst = regs.acquire();
+                    dst[0].sub_bcast_col(&row[0], &mean[0]);
+                    row.pop_first(1);
+                    push_slot(dst, &mut deviations.producer);
+                }
+                mean.pop();
+                row.pop();
+            }
 
             let row = deviations.wait(count);
             for part in [0..count - 1, count - 1..count] {

@@ -50,7 +50,7 @@ macro_rules! operator {
 operator!(Add add, |number| [Unary::Add(number)], [Unary::Add(number)]);
 operator!(Sub sub, |number| [Unary::Add(-number)], [Unary::Negative, Unary::Add(number)]);
 operator!(Mul mul, |number| [Unary::Mul(number)], [Unary::Mul(number)]);
-operator!(Div div, |number| [Unary::Mul(number.recip())], [Unary::Recip, Unary::Mul(number)]);
+operator!(Div div, |number| [Unary::Div(number)], [Unary::Rdiv(number)]);
 
 impl Neg for &Tensor {
     type Output = Result<Tensor>;

@@ -16,7 +16,10 @@ pub(crate) enum Reduction {
 }
 
 impl Tensor {
-    /// The sums along `axes`, each of which stays as a dimension of 1.
+    /// The sums along `axes`, each of which stays as a dimension of 1, as with NumPy's `keepdims`.
+    ///
+    /// The result thus broadcasts to this tensor. Dropping one of the last two axes would move every element to another
+    /// tile, so that is left to [`reshape`](Self::reshape). With no axes, nothing is summed.
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat, Tensor};
@@ -37,6 +40,8 @@ impl Tensor {
     }
 
     /// The maxima along `axes`, each of which stays as a dimension of 1.
+    ///
+    /// Along the last two axes, an `f32` is truncated to 10 fraction bits.
     pub fn max(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
         self.reduce(Reduction::Max, axes.as_ref(), self.format())
     }
@@ -59,7 +64,7 @@ impl Tensor {
         let (len, tiles, within_tiles) = (word(self.shape[axis])?, in_tiles(&self.shape), axis + 2 >= self.rank());
         let (count, stride) = (word(tiles[axis])?, word(tiles[axis + 1..].iter().product())?);
         let maximum = reduction == Reduction::Max;
-        let scale = if reduction == Reduction::Mean { (len as f32).recip() } else { 1.0 };
+        let divisor = if reduction == Reduction::Mean { len } else { 1 };
         let mut shape = self.shape.clone();
         shape[axis] = 1;
 
@@ -68,10 +73,10 @@ impl Tensor {
         self.result(&shape, format, |y| {
             let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
             let launch = if within_tiles {
-                let along_rows = axis + 1 == self.rank();
-                within::Args { x, y, work, count, stride, len, along_rows, maximum, scale }.on(cores)
+                let (along_rows, stepwise) = (axis + 1 == self.rank(), self.context.long_sums_are_faulty());
+                within::Args { x, y, work, count, stride, len, along_rows, maximum, divisor, stepwise }.on(cores)
             } else {
-                let args = across::Args { x, y, work, count, stride, maximum, scale };
+                let args = across::Args { x, y, work, count, stride, maximum, divisor };
                 if x.format() == DataFormat::F32 { args.on::<true>(cores) } else { args.on::<false>(cores) }
             };
             self.context.run(reduction.name(), launch)
@@ -101,7 +106,7 @@ mod within {
     use tt_kernel::prelude::*;
 
     use super::first_tile;
-    use crate::helpers::{in_last_tile, push_scaler, push_slot, write_tiles};
+    use crate::helpers::{add_sums, divide, in_last_tile, push_scaler, push_slot, write_tiles};
 
     #[reader]
     fn read<X: Plain<Value = f32>>(
@@ -137,7 +142,8 @@ mod within {
         count: u32,
         along_rows: bool,
         maximum: bool,
-        scale: f32,
+        divisor: u32,
+        stepwise: bool,
         mut input: Consumer<X>,
         mut scaler: Consumer<F32>,
         mut output: Producer<Y>,
@@ -145,21 +151,19 @@ mod within {
         let ones = scaler.wait(1);
         for _ in work {
             let dst = regs.acquire();
-            for _ in 0..count {
+            for i in 0..count {
                 let tile = input.wait(1);
                 if maximum && along_rows {
                     dst[0].reduce_max_row(&tile[0], &ones[0]);
                 } else if maximum {
                     dst[0].reduce_max_col(&tile[0], &ones[0]);
-                } else if along_rows {
-                    dst[0].reduce_sum_row(&tile[0], &ones[0]);
                 } else {
-                    dst[0].reduce_sum_col(&tile[0], &ones[0]);
+                    add_sums(&dst, &tile[0], &ones[0], along_rows, stepwise && i > 0);
                 }
                 tile.pop();
             }
-            if scale < 1.0 {
-                dst[0].mul_scalar(scale);
+            if divisor > 1 {
+                divide(&dst, divisor as f32);
             }
             push_slot(dst, &mut output);
         }
@@ -179,7 +183,7 @@ mod across {
     use tt_kernel::prelude::*;
 
     use super::first_tile;
-    use crate::helpers::{load, push_slot, push_tiles, write_tiles};
+    use crate::helpers::{divide, load, push_slot, push_tiles, write_tiles};
 
     #[reader]
     fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, count: u32, stride: u32, mut input: Producer<X>) {
@@ -196,7 +200,7 @@ mod across {
         work: Span,
         count: u32,
         maximum: bool,
-        scale: f32,
+        divisor: u32,
         mut input: Consumer<X>,
         mut output: Producer<Y>,
     ) {
@@ -213,8 +217,8 @@ mod across {
                 }
                 tile.pop();
             }
-            if scale < 1.0 {
-                dst[0].mul_scalar(scale);
+            if divisor > 1 {
+                divide(&dst, divisor as f32);
             }
             push_slot(dst, &mut output);
         }

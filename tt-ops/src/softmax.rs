@@ -10,6 +10,8 @@ use crate::{Binary, Tensor};
 
 impl Tensor {
     /// The softmax along `axis`. The maximum is subtracted first, so large elements do not overflow.
+    ///
+    /// Where all elements are minus infinity, they share the weight equally.
     pub fn softmax(&self, axis: isize) -> Result<Self> {
         self.softmax_as(axis, self.format())
     }
@@ -37,7 +39,7 @@ impl Tensor {
         let source = self.operand("softmax")?.addressable_if(along_rows && width % 32 != 0)?;
         if !(along_rows && source.row_fits_l1(2 * source.format().tile_bytes() + F32.tile_bytes())) {
             let x = source.to_placement(Placement::Dram)?;
-            let powers = x.binary_as(Binary::Sub, &x.reduce(Reduction::Max, &[axis], F32)?, F32)?.exp()?;
+            let powers = x.minus_statistic(&x.reduce(Reduction::Max, &[axis], F32)?)?.exp()?;
             return powers.binary_as(Binary::Div, &powers.sum([axis])?, format)?.to_placement(source.placement());
         }
         let x = source.tiles()?;

@@ -1,5 +1,7 @@
 //! How and where a tensor's elements are kept.
 
+use std::sync::Arc;
+
 use tt_runtime::{Any, DataFormat, Device, Placement, Result, Row};
 
 pub(crate) type Tiles = tt_runtime::Tensor<Any>;
@@ -7,6 +9,7 @@ pub(crate) type Rows = tt_runtime::Tensor<Row<Any>>;
 
 /// The order of a tensor's elements in memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Layout {
     /// 32x32 tiles, which arithmetic works on. The last two dimensions are padded to multiples of 32.
     #[default]
@@ -52,6 +55,14 @@ impl Storage {
         Self { placement: placement.into(), ..self }
     }
 
+    /// What a tensor of `shape` would report, which has its shard shape filled in.
+    pub(crate) fn resolve(self, device: &Device, shape: &[usize]) -> Result<Self> {
+        Ok(self.placed(match self.layout {
+            Layout::Tile => device.resolve::<Any>(self.format, shape, self.placement)?,
+            Layout::RowMajor => device.resolve::<Row<Any>>(self.format, shape, self.placement)?,
+        }))
+    }
+
     /// The same memory without shards, which suits every shape and layout.
     pub(crate) fn interleaved(self) -> Self {
         self.placed(if self.placement == Placement::Dram { Placement::Dram } else { Placement::L1 })
@@ -93,6 +104,26 @@ impl Pages {
             Layout::Tile => device.alloc_as(format, shape, placement).map(Self::Tiles),
             Layout::RowMajor => device.alloc_as(format, shape, placement).map(Self::Rows),
         }
+    }
+
+    pub fn zeros(device: &Device, shape: &[usize], Storage { format, layout, placement }: Storage) -> Result<Self> {
+        match layout {
+            Layout::Tile => device.zeros_as(format, shape, placement).map(Self::Tiles),
+            Layout::RowMajor => device.zeros_as(format, shape, placement).map(Self::Rows),
+        }
+    }
+
+    /// The same memory in a shape that moves no element.
+    pub fn share_as(&self, shape: &[usize]) -> Result<Self> {
+        match self {
+            Self::Tiles(tiles) => tiles.share_as(shape).map(Self::Tiles),
+            Self::Rows(rows) => rows.share_as(shape).map(Self::Rows),
+        }
+    }
+
+    /// The pages to write, unless a clone or a reshape shares them.
+    pub fn get_mut(this: &mut Arc<Self>) -> Option<&mut Self> {
+        Arc::get_mut(this).filter(|pages| !either_layout!(&**pages, tensor => tensor.raw().is_shared()))
     }
 
     pub fn storage(&self) -> Storage {

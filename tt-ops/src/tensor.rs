@@ -14,10 +14,14 @@ use crate::{Context, Layout, Storage};
 ///
 /// Clones share their memory, which is freed when the last of them is dropped. An axis counts from 0, or from -1 for
 /// the last.
+///
+/// # Errors
+///
+/// An operation fails, with the cause and its fix, if shapes or formats do not suit it, if its result does not fit the
+/// device, or if its operands are on different devices. It then changes nothing.
 #[derive(Clone)]
 pub struct Tensor {
     pub(crate) context: Context,
-    /// It differs from the shape of `pages` after a reshape that moved nothing.
     pub(crate) shape: Vec<usize>,
     pub(crate) pages: Arc<Pages>,
 }
@@ -38,7 +42,7 @@ impl Tensor {
         Self::new(context, Pages::Rows(rows.into()))
     }
 
-    /// The tiles, as the argument of a program of your own. Fails if the tensor is row-major.
+    /// The tiles, as an input of a program of your own. Fails if the tensor is row-major.
     pub fn tiles(&self) -> Result<&tt_runtime::Tensor<Any>> {
         match &*self.pages {
             Pages::Tiles(tiles) => Ok(tiles),
@@ -46,7 +50,7 @@ impl Tensor {
         }
     }
 
-    /// The rows, as the argument of a program of your own. Fails if the tensor is tiled.
+    /// The rows, as an input of a program of your own. Fails if the tensor is tiled.
     pub fn rows(&self) -> Result<&tt_runtime::Tensor<Row<Any>>> {
         match &*self.pages {
             Pages::Rows(rows) => Ok(rows),

@@ -19,6 +19,10 @@ macro_rules! unary {
             Add(f32),
             /// `x` times a number.
             Mul(f32),
+            /// `x` divided by a number.
+            Div(f32),
+            /// A number divided by `x`.
+            Rdiv(f32),
             $($(#[$doc])* $name,)*
         }
 
@@ -28,6 +32,8 @@ macro_rules! unary {
                 match self {
                     Self::Add(value) => (0, value),
                     Self::Mul(value) => (1, value),
+                    Self::Div(value) => (18, value),
+                    Self::Rdiv(value) => (19, value),
                     $(Self::$name => ($code, 0.0),)*
                 }
             }
@@ -82,7 +88,7 @@ unary! {
 #[non_exhaustive]
 pub enum Activation {
     /// `max(x, 0)`.
-    Relu = 1,
+    Relu,
     /// The Gaussian error linear unit, in its `erf` form.
     Gelu,
     /// `x * sigmoid(x)`.
@@ -96,7 +102,14 @@ pub enum Activation {
 impl Activation {
     /// The argument of [`activate`].
     pub(crate) fn encode(activation: Option<Self>) -> u32 {
-        activation.map_or(0, |activation| activation as u32)
+        match activation {
+            None => 0,
+            Some(Self::Relu) => 1,
+            Some(Self::Gelu) => 2,
+            Some(Self::Silu) => 3,
+            Some(Self::Sigmoid) => 4,
+            Some(Self::Tanh) => 5,
+        }
     }
 }
 
@@ -153,7 +166,7 @@ mod chain {
     use tt_kernel::prelude::*;
 
     use super::MAX_STEPS;
-    use crate::helpers::{load, push_slot, push_tiles, write_tiles};
+    use crate::helpers::{divide, load, push_slot, push_tiles, write_tiles};
 
     #[reader]
     fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
@@ -196,6 +209,14 @@ mod chain {
                     14 => dst[0].silu(),
                     15 => dst[0].erf(),
                     16 => dst[0].sin(),
+                    18 => divide(&dst, value),
+                    19 => {
+                        dst[1].fill(value);
+                        dst[1].div_slot(&dst[0]);
+                        // Nothing copies a slot.
+                        dst[0].fill(1.0);
+                        dst[0].mul_slot(&dst[1]);
+                    }
                     _ if COSINE => dst[0].cos(),
                     _ => {}
                 }

@@ -23,6 +23,10 @@ pub(super) mod attention {
     use crate::helpers::{add_product, fill_row_from, push_padded_row, push_scaler, push_slot, spread, write_tiles};
     use crate::view::{Walk, position};
 
+    /// The least that a mask makes of a score. It lies above a hidden key's minus infinity, so that those have no weight
+    /// even where the mask covers all the others.
+    const MASKED: f32 = -1e38;
+
     /// How many keys query number `row` of a piece of work sees.
     #[device]
     fn visible(item: u32, row: u32, (queries, keys, causal): (u32, u32, bool)) -> u32 {
@@ -148,6 +152,8 @@ pub(super) mod attention {
                         let mask = masks.wait(1);
                         dst[1].copy(&mask[0]);
                         dst[0].add_slot(&dst[1]);
+                        dst[1].fill(MASKED);
+                        dst[0].max(&dst[1]);
                         mask.pop();
                     }
                     if visible(item, 0, lengths) < 32 * (first + i + 1) {

@@ -36,14 +36,14 @@ pub struct Attention<'a> {
     value: &'a Tensor,
     mask: Option<&'a Tensor>,
     scale: Option<f32>,
-    keys: Option<usize>,
+    key_count: Option<usize>,
     causal: bool,
 }
 
 impl<'a> Attention<'a> {
     /// Attention of every query to every key.
     pub fn new(query: &'a Tensor, key: &'a Tensor, value: &'a Tensor) -> Self {
-        Self { query, key, value, mask: None, scale: None, keys: None, causal: false }
+        Self { query, key, value, mask: None, scale: None, key_count: None, causal: false }
     }
 
     /// Hides later keys. The last query sees them all, so with fewer queries than keys, they are the latest tokens.
@@ -52,6 +52,8 @@ impl<'a> Attention<'a> {
     }
 
     /// Adds `mask`, which broadcasts to `[.., heads, queries, keys]`, to the scores. Minus infinity hides a key.
+    ///
+    /// A query whose keys are all hidden so gets the mean of the values that it would see without the mask.
     pub fn mask(self, mask: &'a Tensor) -> Self {
         Self { mask: Some(mask), ..self }
     }
@@ -61,13 +63,17 @@ impl<'a> Attention<'a> {
         Self { scale: Some(scale), ..self }
     }
 
-    /// Uses only the first `keys` rows of key and value: the part of a cache that is filled.
-    pub fn keys(self, keys: usize) -> Self {
-        Self { keys: Some(keys), ..self }
+    /// Uses only the first `count` rows of key and value: the part of a cache that is filled.
+    pub fn key_count(self, count: usize) -> Self {
+        Self { key_count: Some(count), ..self }
     }
 
     /// The result, `[.., heads, queries, outputs]` in the query's format.
-    pub fn run(self) -> Result<Tensor> {
+    ///
+    /// # Errors
+    ///
+    /// If the shapes do not agree, or the features of 32 queries, keys and values do not fit L1.
+    pub fn run(&self) -> Result<Tensor> {
         let (group, keys) = self.check()?;
         let (queries, features) = self.query.matrix()?;
         let with_width = |width| [&self.query.shape[..self.query.rank() - 1], &[width]].concat();
@@ -123,7 +129,7 @@ impl<'a> Attention<'a> {
             return wrong("give all three the same number of dimensions");
         }
         let heads = |shape| batch_shape(shape).last().copied().unwrap_or(1);
-        let (keys, outer) = (self.keys.unwrap_or(capacity), rank.saturating_sub(3));
+        let (keys, outer) = (self.key_count.unwrap_or(capacity), rank.saturating_sub(3));
         if features != key_features {
             wrong("query and key must have the same last dimension")
         } else if key[..rank - 1] != value[..rank - 1] {
@@ -131,7 +137,7 @@ impl<'a> Attention<'a> {
         } else if query[..outer] != key[..outer] || heads(query) % heads(key) != 0 {
             wrong("the key's heads must divide the query's, and the dimensions before them must be equal")
         } else if !(1..=capacity).contains(&keys) {
-            wrong(&format!("`keys` is {keys}; choose 1 to {capacity}"))
+            wrong(&format!("`key_count` is {keys}; choose 1 to {capacity}"))
         } else if self.causal && queries > keys {
             wrong(&format!("causal attention needs a key for each query, and there are {keys} for {queries}"))
         } else {

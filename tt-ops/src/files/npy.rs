@@ -12,16 +12,22 @@ use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, unreadable, unwritable};
 use crate::host::private::Values;
 use crate::{Context, Storage, Tensor};
 
+/// The longest header, in bytes. NumPy has the same limit.
+const MAX_HEADER: usize = 10_000;
+
 impl Tensor {
     /// Reads a `.npy` file of floats, integers or booleans, in C or Fortran order and either byte order.
+    ///
+    /// # Errors
+    ///
+    /// If the file is missing, damaged or holds other elements, and as [`from_slice`](Self::from_slice).
     pub fn load_npy(context: &Context, path: impl AsRef<Path>, storage: impl Into<Storage>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read(path)?;
         let mut data = bytes.as_slice();
         let damaged = |cause| unreadable(path, cause, FETCH_AGAIN);
-        if shape_overflows(&bytes) {
-            return Err(damaged("its shape has more than 2^64 elements".into()));
-        }
+        let help = "if it is not damaged, save it as a plain array of floats, integers or booleans";
+        check_header(header_text(&bytes).map_err(damaged)?).map_err(|cause| unreadable(path, cause, help))?;
         let header = NpyHeader::from_reader(&mut data).map_err(|cause| damaged(format!("its header: {cause}")))?;
         let unsupported = || unreadable(path, format!("its elements are {}", header.dtype().descr()), SAVE_SUPPORTED);
         let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
@@ -63,13 +69,34 @@ impl Tensor {
     }
 }
 
-/// Whether the product of the header's dimensions overflows, on which `npyz` would panic.
-fn shape_overflows(file: &[u8]) -> bool {
-    let Some(start) = file.windows(5).position(|key| key == b"shape") else { return false };
-    let tuple = file[start..].split(|byte| b")]".contains(byte)).next().unwrap_or_default();
-    let mut sides =
-        tuple.split(|byte| !byte.is_ascii_digit()).filter_map(|digits| str::from_utf8(digits).ok()?.parse().ok());
-    sides.try_fold(1u64, |product, side: u64| product.checked_mul(side.max(1))).is_none()
+/// The text of a file's header, if it has a known version. `npyz` would allocate whatever length the file claims.
+fn header_text(file: &[u8]) -> Result<&[u8], String> {
+    let (len, rest) = match *file.strip_prefix(b"\x93NUMPY").ok_or("it does not start as a `.npy` file does")? {
+        [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => return Err("it has no header of version 1, 2 or 3".into()),
+    };
+    rest.get(..len as usize).ok_or_else(|| format!("its header needs {len} bytes, and it has {}", rest.len()))
+}
+
+/// Lets through only what NumPy writes for an array of numbers: one dictionary of words, strings and one tuple of
+/// decimal numbers. The parser of `npyz` takes exponential time over nesting, and panics if a shape overflows.
+fn check_header(text: &[u8]) -> Result<(), String> {
+    let text = text.trim_ascii();
+    let brackets: Vec<u8> = text.iter().copied().filter(|byte| b"{}()[]".contains(byte)).collect();
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b" {}()'\":,_<>|=".contains(byte);
+    if text.len() > MAX_HEADER || brackets != b"{()}" || !text.iter().all(is_plain) {
+        return Err(format!("its header does not describe an array of numbers: {}", excerpt(text)));
+    }
+    let tuple = text.split(|byte| b"()".contains(byte)).nth(1).unwrap_or_default();
+    let mut sides = tuple.split(|byte| *byte == b',').map(<[u8]>::trim_ascii).filter(|side| !side.is_empty());
+    let count =
+        sides.try_fold(1u64, |count, side| count.checked_mul(str::from_utf8(side).ok()?.parse::<u64>().ok()?.max(1)));
+    count.map(drop).ok_or_else(|| format!("its shape, ({}), is not a decimal count of under 2^64", excerpt(tuple)))
+}
+
+fn excerpt(text: &[u8]) -> String {
+    String::from_utf8_lossy(&text[..text.len().min(80)]).replace(char::is_control, "?")
 }
 
 struct Data<'a> {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
 use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorView};
-use tt_runtime::{Code, DataFormat, Result};
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
+use tt_runtime::{Code, DataFormat, Error, Result};
 
 use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, unreadable, unwritable};
 use crate::error::error;
@@ -23,7 +23,9 @@ use crate::{Context, Storage, Tensor};
 /// # let folder = tempfile::tempdir().unwrap();
 /// # let path = folder.path().join("model.safetensors");
 /// SafeTensors::save(&path, [("bias", &Tensor::from_slice(&context, &[0.5, 2.0], [2], Bf16)?)])?;
-/// let bias = SafeTensors::open(&path)?.load(&context, "bias", Bf16)?;
+/// let file = SafeTensors::open(&path)?;
+/// assert_eq!(file.shape("bias")?, [2]);
+/// let bias = file.load(&context, "bias", file.format("bias")?)?;
 /// assert_eq!(bias.to_vec::<f32>()?, [0.5, 2.0]);
 /// # Ok::<(), tt_ops::Error>(())
 /// ```
@@ -39,9 +41,9 @@ impl SafeTensors {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read(path)?;
-        let (header_len, metadata) = safetensors::SafeTensors::read_metadata(&bytes)
+        let (data_start, metadata) = read_header(&bytes)
             .map_err(|cause| unreadable(path, format!("{cause} ({} bytes in all)", bytes.len()), FETCH_AGAIN))?;
-        Ok(Self { path: path.into(), bytes, data_start: size_of::<u64>() + header_len, metadata })
+        Ok(Self { path: path.into(), bytes, data_start, metadata })
     }
 
     /// The names of its tensors, in the file's order.
@@ -49,12 +51,33 @@ impl SafeTensors {
         self.metadata.offset_keys()
     }
 
+    /// The shape of one of its tensors. Fails if it has none of that name.
+    pub fn shape(&self, name: &str) -> Result<&[usize]> {
+        Ok(&self.info(name)?.shape)
+    }
+
+    /// The device's format that is nearest to the type of one of its tensors.
+    ///
+    /// It holds the elements exactly, except that 64-bit types get 32 bits. IEEE's 16-bit floats get `f32`, since the
+    /// chip's `f16` has no infinity and no arithmetic. Fails if there is no such tensor, or it cannot be loaded.
+    pub fn format(&self, name: &str) -> Result<DataFormat> {
+        match self.info(name)?.dtype {
+            Dtype::BF16 => Ok(DataFormat::Bf16),
+            Dtype::F16 | Dtype::F32 | Dtype::F64 => Ok(DataFormat::F32),
+            Dtype::BOOL | Dtype::U8 | Dtype::U16 => Ok(DataFormat::U16),
+            Dtype::U32 => Ok(DataFormat::U32),
+            Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Ok(DataFormat::I32),
+            other => Err(self.unsupported(name, other)),
+        }
+    }
+
     /// Puts one of its tensors on a device.
+    ///
+    /// # Errors
+    ///
+    /// If it has no tensor of that name or its type is not supported, and as [`Tensor::from_slice`].
     pub fn load(&self, context: &Context, name: &str, storage: impl Into<Storage>) -> Result<Tensor> {
-        let Some(info) = self.metadata.info(name) else {
-            let help = format!("`names` lists the {} that it has", self.names().len());
-            return Err(unreadable(&self.path, format!("it has no tensor `{name}`"), &help));
-        };
+        let info = self.info(name)?;
         let data = &self.bytes[self.data_start..][info.data_offsets.0..info.data_offsets.1];
         let values = match info.dtype {
             Dtype::BF16 => floats(data, |bytes| bf16::from_le_bytes(bytes).to_f32()),
@@ -68,7 +91,7 @@ impl SafeTensors {
             Dtype::I16 => integers(data, i16::from_le_bytes),
             Dtype::I32 => integers(data, i32::from_le_bytes),
             Dtype::I64 => integers(data, i64::from_le_bytes),
-            other => return Err(unreadable(&self.path, format!("`{name}` holds {other}"), SAVE_SUPPORTED)),
+            other => return Err(self.unsupported(name, other)),
         };
         Tensor::from_values(context, values, &info.shape, storage.into())
     }
@@ -91,6 +114,30 @@ impl SafeTensors {
             .and_then(|views| safetensors::serialize_to_file(views, None, path))
             .map_err(|cause| unwritable(path, cause))
     }
+
+    fn info(&self, name: &str) -> Result<&TensorInfo> {
+        self.metadata.info(name).ok_or_else(|| {
+            let help = format!("`names` lists the {} that it has", self.names().len());
+            unreadable(&self.path, format!("it has no tensor `{name}`"), &help)
+        })
+    }
+
+    fn unsupported(&self, name: &str, dtype: Dtype) -> Error {
+        unreadable(&self.path, format!("`{name}` holds {dtype}"), SAVE_SUPPORTED)
+    }
+}
+
+/// Where the data start, and what they hold. The crate's own `read_metadata` overflows on offsets near 2^64.
+fn read_header(file: &[u8]) -> Result<(usize, Metadata), String> {
+    let (len, rest) = file.split_first_chunk().ok_or("it has no header")?;
+    let len = u64::from_le_bytes(*len);
+    let parts = usize::try_from(len).ok().and_then(|len| rest.split_at_checked(len));
+    let (header, data) = parts.ok_or_else(|| format!("its header needs {len} bytes"))?;
+    let metadata: Metadata = serde_json::from_slice(header).map_err(|cause| format!("its header: {cause}"))?;
+    if metadata.data_len() != data.len() {
+        return Err(format!("its tensors need {} bytes of data, and it has {}", metadata.data_len(), data.len()));
+    }
+    Ok((file.len() - data.len(), metadata))
 }
 
 fn floats<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Values<'static> {

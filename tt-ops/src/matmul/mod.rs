@@ -1,5 +1,6 @@
 //! Matrix products, which plan their own mapping to cores.
 
+mod cache;
 mod estimate;
 mod kernels;
 mod plan;
@@ -8,13 +9,14 @@ mod planner;
 use std::sync::Arc;
 
 use tt_kernel::{Fidelity, Launch};
-use tt_runtime::{Code, DataFormat, Result, Verdict};
+use tt_runtime::{DataFormat, Result, Verdict};
 
+pub(crate) use self::cache::Rankings;
 use self::kernels::matmul;
-pub(crate) use self::plan::Problem;
+use self::plan::Problem;
 pub use self::plan::{Plan, Sharing};
 pub use self::planner::RankedPlan;
-use crate::error::{bad_shape, error, word};
+use crate::error::{bad_shape, word};
 use crate::storage::Tiles;
 use crate::tensor::check_arithmetic;
 use crate::view::{View, Walk, batch_shape, broadcast, matrix_size};
@@ -46,7 +48,7 @@ impl Tensor {
 /// let product = Matmul::new(&a, &b).fidelity(Fidelity::HiFi2);
 /// let best = product.ranking()?[0];
 ///
-/// let one_core = Plan { sharing: Sharing::None, grid: [1, 1], block: [1, 1, 1], sub_block: [1, 1] };
+/// let one_core = Plan::new(Sharing::None, [1, 1]);
 /// assert!(product.predict(one_core)? > best.cycles);
 /// assert_eq!(product.plan(one_core).run()?.to_vec::<f32>()?, [96.0; 64 * 64]);
 /// # Ok::<(), tt_ops::Error>(())
@@ -112,7 +114,7 @@ impl<'a> Matmul<'a> {
     /// chip: about one element of a 512-cubed product comes out far off.
     ///
     /// The fault needs a finely rounded sum that cancels almost to zero. By default each tile product therefore starts
-    /// afresh, and the packer adds them up.
+    /// afresh, and the packer adds them up. That leaves only sums that cancel so within 32 terms.
     pub fn sum_in_dst(self) -> Self {
         Self { sum_in_dst: true, ..self }
     }
@@ -123,6 +125,10 @@ impl<'a> Matmul<'a> {
     }
 
     /// The result.
+    ///
+    /// # Errors
+    ///
+    /// If the shapes do not agree, if a fixed plan does not suit the chip or the product, or if no plan fits L1.
     pub fn run(&self) -> Result<Tensor> {
         let operands = Operands::new(self)?;
         let result = operands.left.result(&operands.shape, self.format, |y| {
@@ -213,7 +219,9 @@ impl<'a> Operands<'a> {
             batches: self.batches,
             size: [y.page_rows() / self.batches, a.page_columns(), y.page_columns()],
             tensors: [a, b, y].map(|tiles| (tiles.format(), tiles.placement())),
-            bias: self.bias.as_ref().map(Tensor::format),
+            ragged: self.left.matrix()?.1 % 32,
+            matrices: self.matrices,
+            bias: self.bias.as_ref().map(|bias| (bias.format(), bias.placement())),
             activation: self.options.activation,
             transposed: self.transposed,
             stepwise: context.long_sums_are_faulty() && !self.options.sum_in_dst,
@@ -221,14 +229,14 @@ impl<'a> Operands<'a> {
             arch: chip.arch(),
             dram_banks: chip.dram_banks(),
             cores: chip.grid(),
-            free_l1: context.free_l1(),
+            l1_budget: cache::l1_budget(context.free_l1()),
         })
     }
 
     fn ranking(&self, y: &mut Tiles) -> Result<Arc<[RankedPlan]>> {
         let (context, problem) = (self.left.context(), self.problem(y)?);
         if let Some(ranking) = context.rankings().get(&problem) {
-            return Ok(Arc::clone(ranking));
+            return Ok(ranking);
         }
         let ranking: Arc<[_]> = planner::rank(&problem, |plan| self.predict(y, plan))?.into();
         context.rankings().insert(problem, Arc::clone(&ranking));
@@ -236,10 +244,10 @@ impl<'a> Operands<'a> {
     }
 
     fn predict(&self, y: &mut Tiles, plan: &Plan) -> Result<u64> {
-        match self.left.context.device().verify(self.launch(y, plan)?) {
+        match self.left.context.device().verify(self.launch(y, plan)?.step_limit(u64::MAX)) {
             Verdict::Safe(report) => Ok(report.cycles()),
             Verdict::Faulty(fault) => Err(fault),
-            _ => Err(error(Code::StepLimit, format!("`{plan}` is too long to simulate"), "use larger blocks")),
+            Verdict::Undecided(reason) => Err(reason.into()),
         }
     }
 

@@ -7,6 +7,7 @@ use tt_runtime::{Arch, Code, DataFormat, Placement, Result};
 
 use crate::Activation;
 use crate::error::error;
+use crate::view::Walk;
 
 /// The tiles that DST holds with 32-bit elements.
 pub(super) const DST_TILES: u32 = 4;
@@ -26,7 +27,15 @@ pub enum Sharing {
 }
 
 /// A mapping of a matmul to cores. Sizes are in tiles, and need not divide anything.
+///
+/// ```
+/// use tt_ops::{Plan, Sharing};
+///
+/// let plan = Plan::new(Sharing::Both, [8, 8]).with_block([4, 2, 4]).with_sub_block([2, 2]);
+/// assert_eq!(plan.to_string(), "2D, grid 8x8, block 4x2x4, sub-block 2x2");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Plan {
     /// What is multicast.
     pub sharing: Sharing,
@@ -36,6 +45,25 @@ pub struct Plan {
     pub block: [u32; 3],
     /// The rows and columns that DST holds at a time: at most 4 tiles.
     pub sub_block: [u32; 2],
+}
+
+impl Plan {
+    /// A plan with one tile to a block.
+    pub const fn new(sharing: Sharing, grid: [u32; 2]) -> Self {
+        Self { sharing, grid, block: [1; 3], sub_block: [1; 2] }
+    }
+
+    /// Sets the [`block`](Self::block).
+    #[must_use]
+    pub const fn with_block(self, block: [u32; 3]) -> Self {
+        Self { block, ..self }
+    }
+
+    /// Sets the [`sub_block`](Self::sub_block).
+    #[must_use]
+    pub const fn with_sub_block(self, sub_block: [u32; 2]) -> Self {
+        Self { sub_block, ..self }
+    }
 }
 
 impl fmt::Display for Plan {
@@ -53,13 +81,17 @@ impl fmt::Display for Plan {
 
 /// All that the best plan depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Problem {
+pub(super) struct Problem {
     pub(super) batches: u32,
     /// The rows, inner length and columns of one product, in tiles.
     pub(super) size: [u32; 3],
     /// The left operand, the right one and the result.
     pub(super) tensors: [(DataFormat, Placement); 3],
-    pub(super) bias: Option<DataFormat>,
+    /// The inner length modulo 32, which decides how much padding is cleared.
+    pub(super) ragged: u32,
+    /// Each operand's matrix for each of the batch.
+    pub(super) matrices: [Walk; 2],
+    pub(super) bias: Option<(DataFormat, Placement)>,
     pub(super) activation: Option<Activation>,
     pub(super) transposed: bool,
     /// DST holds one tile product at a time.
@@ -68,7 +100,7 @@ pub(crate) struct Problem {
     pub(super) arch: Arch,
     pub(super) dram_banks: u32,
     pub(super) cores: Cores,
-    pub(super) free_l1: u64,
+    pub(super) l1_budget: u64,
 }
 
 /// What one core does under a plan.
@@ -94,7 +126,7 @@ impl Problem {
         let partials = if self.run(plan) < self.size[1] { m * n } else { 1 };
         2 * (m * k * left + k * n * right + u64::from(plan.sub_block[0] * plan.sub_block[1]) * result)
             + partials * bytes(DataFormat::F32)
-            + self.bias.map_or(right, |format| n * bytes(format))
+            + self.bias.map_or(right, |(format, _)| n * bytes(format))
             + bytes(DataFormat::Bf16)
     }
 

@@ -33,7 +33,7 @@ pub struct RankedPlan {
 pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<u64>) -> Result<Vec<RankedPlan>> {
     let mut open: Vec<Guess> = candidates(problem).into_iter().map(|plan| Guess::new(problem, plan)).collect();
     if open.is_empty() {
-        let message = format!("no plan of this matmul fits the {} bytes of L1 that are free", problem.free_l1);
+        let message = format!("no plan of this matmul fits the {} bytes of L1 that are free", problem.l1_budget);
         return Err(error(Code::L1Budget, message, "move some tensors from L1 to DRAM"));
     }
     let (mut ranking, mut budget) = (Vec::<RankedPlan>::new(), BUDGET);
@@ -132,7 +132,7 @@ fn candidates(problem: &Problem) -> BTreeSet<Plan> {
             let fitting = blocks([m.div_ceil(grid[0]), n.div_ceil(grid[1])])
                 .map(|[rows, columns]| {
                     let plan = move |sub_block| Plan { sharing, grid, block: [rows, depth, columns], sub_block };
-                    sub_blocks(rows, columns).map(plan).filter(|plan| problem.l1_bytes(plan) <= problem.free_l1)
+                    sub_blocks(rows, columns).map(plan).filter(|plan| problem.l1_bytes(plan) <= problem.l1_budget)
                 })
                 .map(Vec::from_iter)
                 .filter(|plans| !plans.is_empty());

@@ -1,7 +1,5 @@
 //! Writing one tensor into part of another: concatenation and the KV cache.
 
-use std::sync::Arc;
-
 use tt_runtime::{DataFormat, Result};
 
 use super::gather::Window;
@@ -54,8 +52,8 @@ impl Tensor {
 
     /// Overwrites rows of this `[.., capacity, features]` cache, from `position` on, with `[.., rows, features]`.
     ///
-    /// Only the pages that hold those rows are touched, unless a clone shares the cache, which is then copied first. A
-    /// `bfp8` or `bfp4` cache is rewritten whole unless the rows fill whole tiles.
+    /// Only the pages that hold those rows are touched, unless a clone or a reshape shares the cache, which is then
+    /// copied first. A `bfp8` or `bfp4` cache is rewritten whole unless the rows fill whole tiles.
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat::Bf16, Tensor};
@@ -87,7 +85,7 @@ impl Tensor {
             return Ok(());
         }
         let storage = self.storage();
-        match (Arc::get_mut(&mut self.pages), tiles) {
+        match (Pages::get_mut(&mut self.pages), tiles) {
             (Some(Pages::Tiles(y)), Some(tiles)) => {
                 let to = View::of(&in_tiles(&self.shape)).slice(axis, tiles);
                 rows.copy_tiles(NAME, &View::of(&in_tiles(&rows.shape)), y, &to)

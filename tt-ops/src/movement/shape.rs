@@ -25,7 +25,7 @@ impl Tensor {
         let ([old_height, old_width], [height, width]) = (matrix_size(&self.shape), matrix_size(shape));
         let same_padding = old_height == height || old_height % 32 == 0 && height % 32 == 0;
         if old_width == width && (same_padding || self.layout() == Layout::RowMajor) {
-            return Ok(Self { shape: shape.to_vec(), ..self.clone() });
+            return Ok(Self::new(&self.context, self.pages.share_as(shape)?));
         }
         self.rearrange("reshape", shape, &View::of(shape), None)
     }

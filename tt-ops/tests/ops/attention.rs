@@ -23,7 +23,7 @@ fn attention_matches() {
             all.slice_axis(Axis(2), Slice::from(..keys)).select(Axis(1), &served)
         });
 
-        let (mut attention, mut scale) = (Attention::new(&q, &k, &v).keys(keys), (features as f64).sqrt().recip());
+        let (mut attention, mut scale) = (Attention::new(&q, &k, &v).key_count(keys), (features as f64).sqrt().recip());
         if case.rng.bool() {
             (attention, scale) = (attention.scale(0.125), 0.125);
         }

@@ -10,6 +10,8 @@ fn unary(step: Unary, x: f64) -> f64 {
     match step {
         Unary::Add(number) => x + f64::from(number),
         Unary::Mul(number) => x * f64::from(number),
+        Unary::Div(number) => x / f64::from(number),
+        Unary::Rdiv(number) => f64::from(number) / x,
         Unary::Abs => x.abs(),
         Unary::Negative => -x,
         Unary::Relu => x.max(0.0),
@@ -49,9 +51,11 @@ fn each_function_is_rounded_once() {
     use Unary::*;
     cases(4, |case| {
         let anywhere =
-            [Add(0.3), Mul(-1.7), Abs, Negative, Relu, Square, Exp, Tanh, Sigmoid, Gelu, Silu, Erf, Sin, Cos];
-        for (step, low) in
-            anywhere.map(|step| (step, -3.0)).into_iter().chain([Recip, Sqrt, Rsqrt, Log].map(|step| (step, 0.6)))
+            [Add(0.3), Mul(-1.7), Div(4.1), Abs, Negative, Relu, Square, Exp, Tanh, Sigmoid, Gelu, Silu, Erf, Sin, Cos];
+        for (step, low) in anywhere
+            .map(|step| (step, -3.0))
+            .into_iter()
+            .chain([Rdiv(4.1), Recip, Sqrt, Rsqrt, Log].map(|step| (step, 0.6)))
         {
             let (shape, format) = (case.shape(0..=3), case.float());
             let (x, values) = case.uniform(&shape, format, low, 3.0);

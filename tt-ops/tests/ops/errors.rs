@@ -42,13 +42,14 @@ fn wrong_shapes() {
         (row.embedding(&x), "[rows, features]"),
         (Attention::new(&x, &y, &y).run(), "same last dimension"),
         (Attention::new(&x, &x, &y).run(), "key and value"),
-        (Attention::new(&x, &x, &x).keys(4).run(), "1 to 3"),
-        (Attention::new(&x, &x, &x).keys(2).causal().run(), "2 for 3"),
+        (Attention::new(&x, &x, &x).key_count(4).run(), "1 to 3"),
+        (Attention::new(&x, &x, &x).key_count(2).causal().run(), "2 for 3"),
         (Attention::new(&x, &x, &x).mask(&x).run(), "broadcast to [3, 3]"),
         (conv(&[1, 3, 1, 1]).run(&image), "3 channels"),
         (conv(&[1, 4, 3, 1]).run(&image), "spans 3 rows"),
         (conv(&[1, 4, 1, 1]).stride([1, 0]).run(&image), "at least 1"),
         (conv(&[1, 4, 1, 1]).padding([usize::MAX, 0]).run(&image), "2^31"),
+        (Tensor::zeros(&context, [0, 3], Bf16), "has no elements"),
         (Tensor::from_slice(&context, &[1.0], [2], Bf16), "the data has 1"),
     ];
     refusals.into_iter().for_each(|(result, cause)| assert_refused(result, Code::Shape, cause));
@@ -80,13 +81,13 @@ fn what_does_not_fit() {
         "L1",
     );
     let x = zeros(&context, &[640, 640]);
-    let plan = Plan { sharing: Sharing::Both, grid: [2, 2], block: [1, 1, 1], sub_block: [1, 1] };
+    let plan = Plan::new(Sharing::Both, [2, 2]);
     let run = |plan| Matmul::new(&x, &x).plan(plan).run();
-    assert_refused(run(Plan { grid: [9, 2], ..plan }), Code::Launch, "8 rows and 8 columns");
-    assert_refused(run(Plan { grid: [u32::MAX; 2], sharing: Sharing::None, ..plan }), Code::Launch, "64 cores");
-    assert_refused(run(Plan { sharing: Sharing::Left, ..plan }), Code::Launch, "one row");
-    assert_refused(run(Plan { block: [1, 0, 1], ..plan }), Code::Launch, "at least 1");
-    assert_refused(run(Plan { block: [1, 21, 1], ..plan }), Code::Launch, "[20, 20, 20]");
-    assert_refused(run(Plan { sub_block: [2, 3], ..plan }), Code::Launch, "4 tiles");
-    assert_refused(run(Plan { block: [20; 3], ..plan }), Code::L1Budget, "bytes of L1");
+    assert_refused(run(Plan::new(Sharing::Both, [9, 2])), Code::Launch, "8 rows and 8 columns");
+    assert_refused(run(Plan::new(Sharing::None, [u32::MAX; 2])), Code::Launch, "64 cores");
+    assert_refused(run(Plan::new(Sharing::Left, [2, 2])), Code::Launch, "one row");
+    assert_refused(run(plan.with_block([1, 0, 1])), Code::Launch, "at least 1");
+    assert_refused(run(plan.with_block([1, 21, 1])), Code::Launch, "[20, 20, 20]");
+    assert_refused(run(plan.with_sub_block([2, 3])), Code::Launch, "4 tiles");
+    assert_refused(run(plan.with_block([20; 3])), Code::L1Budget, "bytes of L1");
 }

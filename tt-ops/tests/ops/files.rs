@@ -14,7 +14,7 @@ mod missing_file;
 mod missing_file_twin;
 
 /// A version 1 file, as NumPy writes it.
-fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let header = format!("{:<117}\n", format!("{{'descr': {element}, 'fortran_order': {order}, 'shape': {shape}, }}"));
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
@@ -33,7 +33,10 @@ fn files_round_trip_in_every_format() {
             SafeTensors::save(&path, [("x", &x)]).unwrap();
             let file = SafeTensors::open(&path).unwrap();
             assert_eq!(file.names(), ["x"]);
-            assert_eq!(read(&file.load(&case.context, "x", format).unwrap()), values);
+            assert_eq!(file.shape("x").unwrap(), shape);
+            for format in [format, file.format("x").unwrap()] {
+                assert_eq!(read(&file.load(&case.context, "x", format).unwrap()), values);
+            }
         }
     });
 }
@@ -68,7 +71,11 @@ fn bad_files_name_the_cause() {
     let load = |bytes: &[u8]| fs::write(&path, bytes).map(|()| Tensor::load_npy(&context, &path, F32)).unwrap();
     assert_refused(load(&npy("'<f4'", false, "(2, 3)", &[0; 23])), Code::File, "needs 24 bytes of data, and it has 23");
     assert_refused(load(&npy("'<c8'", false, "(1,)", &[0; 8])), Code::File, "its elements are '<c8'");
-    assert_refused(load(&npy("[('a', '<f4')]", false, "(1,)", &[0; 4])), Code::File, "its elements are");
+    assert_refused(
+        load(&npy("[('a', '<f4')]", false, "(1,)", &[0; 4])),
+        Code::File,
+        "does not describe an array of numbers",
+    );
     assert_refused(load(&npy("'<f4'", false, "(4294967296, 4294967296, 4)", &[])), Code::File, "cannot read");
     assert_refused(load(&npy("'<f4'", false, "(0, 3)", &[])), Code::Shape, "no elements");
     assert_refused(load(&npy("'<i4'", false, "(1,)", &[0; 4])), Code::FormatMismatch, "are integers");
@@ -88,6 +95,33 @@ fn bad_files_name_the_cause() {
     let header = br#"{"x":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]}}"#;
     fs::write(&path, [&(header.len() as u64).to_le_bytes()[..], header, &[0]].concat()).unwrap();
     assert_refused(SafeTensors::open(&path).unwrap().load(&context, "x", F32), Code::File, "F8_E4M3");
+}
+
+#[test]
+fn headers_cannot_exhaust_the_host() {
+    let (context, folder) = (Context::open(Board::N150).unwrap(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("bad");
+    let nested = |open: &str, close: &str, depth| format!("{}1{}", open.repeat(depth), close.repeat(depth));
+    let files = [
+        (npy(&nested("[", "]", 40), false, "(1,)", &[0; 4]), "does not describe"),
+        (npy(&nested("{", "}", 40), false, "(1,)", &[0; 4]), "does not describe"),
+        (npy("'<f4'", false, &nested("(", ")", 30_000), &[0; 4]), "does not describe"),
+        (npy("'<f4'", false, &nested("(", ")", 4000), &[0; 4]), "does not describe"),
+        (npy("'<f4'", false, "(0x100000000, 0x100000000, 4)", &[]), "not a decimal count"),
+        (npy("'<f4'", false, "(4_294_967_296, 4_294_967_296, 4)", &[]), "not a decimal count"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "needs 4294967295 bytes, and it has 0"),
+    ];
+    for (bytes, cause) in files {
+        fs::write(&path, bytes).unwrap();
+        assert_refused(Tensor::load_npy(&context, &path, F32), Code::File, cause);
+    }
+    // Each tensor is valid, and together they end just short of 2^64.
+    let size = u64::MAX / 8;
+    let entry =
+        |at| format!(r#""{at}":{{"dtype":"U8","shape":[{size}],"data_offsets":[{},{}]}}"#, at * size, (at + 1) * size);
+    let header = format!("{{{}}}", (0..8).map(entry).collect::<Vec<_>>().join(","));
+    fs::write(&path, [&(header.len() as u64).to_le_bytes(), header.as_bytes()].concat()).unwrap();
+    assert_refused(SafeTensors::open(&path), Code::File, "bytes of data, and it has 0");
 }
 
 #[test]

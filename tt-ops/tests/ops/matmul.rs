@@ -45,12 +45,12 @@ fn any_plan(case: &mut Case, tiles: [usize; 3]) -> Plan {
         _ => [case.rng.u32(1..4), case.rng.u32(1..4)],
     };
     let block = tiles.map(|side| case.rng.u32(1..=side as u32));
-    Plan { sharing, grid, block, sub_block: case.pick(&[[1, 1], [2, 2], [1, 4], [3, 1], [1, 2]]) }
+    Plan::new(sharing, grid).with_block(block).with_sub_block(case.pick(&[[1, 1], [2, 2], [1, 4], [3, 1], [1, 2]]))
 }
 
 #[test]
 fn products_match_under_any_plan() {
-    cases(48, |case| {
+    cases(60, |case| {
         let ([rows, inner, columns], full) = ([(); 3].map(|()| case.side(130)), case.pick(&[&[][..], &[3], &[2, 2]]));
         let (left_batch, right_batch, flip) = (case.shrunk(full), case.shrunk(full), case.rng.bool());
         let (a, left) = case.floats(&[left_batch, vec![rows, inner]].concat());
@@ -68,7 +68,7 @@ fn products_match_under_any_plan() {
         matmul = if case.rng.bool() { matmul.sum_in_dst() } else { matmul };
         matmul = if biased { matmul.bias(&bias) } else { matmul };
         matmul = activation.map_or(matmul, |activation| matmul.activation(activation));
-        if case.rng.u32(..8) > 0 {
+        if case.rng.u32(..3) > 0 {
             matmul = matmul.plan(any_plan(case, [rows, inner, columns].map(|side| side.div_ceil(32))));
         }
         println!("{matmul:?}");
@@ -99,7 +99,7 @@ fn wormholes_cancellation_fault_is_avoided() {
     (row[0], row[16], row[32]) = (-1.0, -f32::EPSILON, 1.0);
     let a = Tensor::from_slice(&context, &row, [64], Bf16).unwrap();
     let b = Tensor::from_slice(&context, &[1.0; 64], [64], Bf16).unwrap();
-    let plan = Plan { sharing: Sharing::None, grid: [1, 1], block: [1, 2, 1], sub_block: [1, 1] };
+    let plan = Plan::new(Sharing::None, [1, 1]).with_block([1, 2, 1]);
     let error = |matmul: Matmul<'_>| matmul.plan(plan).run().unwrap().to_vec::<f32>().unwrap()[0].abs();
     assert!(error(Matmul::new(&a, &b)) <= f32::EPSILON);
     assert_eq!(error(Matmul::new(&a, &b).sum_in_dst()), 16.0);

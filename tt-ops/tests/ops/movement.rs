@@ -21,10 +21,15 @@ fn permute_and_transpose_match() {
         let (x, mut values) = case.any(&shape, format);
         let mut order: Vec<usize> = (0..shape.len()).collect();
         case.rng.shuffle(&mut order);
+        let last = shape.len() - 1;
         let axes: Vec<isize> = order.iter().map(|&axis| axis as isize).collect();
-        assert_moved(&x.permute(&axes).unwrap(), &values.clone().permuted_axes(order.clone()));
-        values.swap_axes(order[0], shape.len() - 1);
-        assert_moved(&x.transpose(axes[0], -1).unwrap(), &values);
+        assert_moved(
+            &x.permute(&axes).unwrap(),
+            &values.clone().permuted_axes(order.clone()),
+            order.last() != Some(&last),
+        );
+        values.swap_axes(order[0], last);
+        assert_moved(&x.transpose(axes[0], -1).unwrap(), &values, order[0] != last);
     });
 }
 
@@ -39,7 +44,7 @@ fn reshape_keeps_the_order() {
         }
         let (merged, kept) = sides.split_at(case.rng.usize(..=sides.len()));
         let target = [&[merged.iter().product()], kept].concat();
-        assert_moved(&x.reshape(&target).unwrap(), &reshaped(&values, &target));
+        assert_moved(&x.reshape(&target).unwrap(), &reshaped(&values, &target), target.last() != shape.last());
     });
 }
 
@@ -52,7 +57,11 @@ fn slices_match() {
         let start = case.rng.usize(..shape[axis]) / unit * unit;
         let end = case.rng.usize(start + 1..=shape[axis]);
         let expected = values.slice_axis(Axis(axis), Slice::from(start..end)).to_owned();
-        assert_moved(&x.slice(axis as isize, start..end).unwrap(), &expected);
+        assert_moved(
+            &x.slice(axis as isize, start..end).unwrap(),
+            &expected,
+            axis + 1 == shape.len() && start % 16 != 0,
+        );
     });
 }
 
@@ -69,7 +78,8 @@ fn concat_matches() {
         let (tensors, values): (Vec<_>, Vec<_>) = (0..3).map(part).unzip();
         let expected =
             ndarray::concatenate(Axis(axis), &values.iter().map(|part| part.view()).collect::<Vec<_>>()).unwrap();
-        assert_moved(&Tensor::concat(&tensors.iter().collect::<Vec<_>>(), axis as isize).unwrap(), &expected);
+        let joined = Tensor::concat(&tensors.iter().collect::<Vec<_>>(), axis as isize).unwrap();
+        assert_moved(&joined, &expected, axis + 1 == shape.len() && unit == 1);
     });
 }
 
@@ -80,9 +90,17 @@ fn heads_split_and_join() {
             (case.rng.usize(1..3), case.rng.usize(1..4), case.side(50), any_format(case));
         let features = if case.rng.bool() { 32 * case.rng.usize(1..3) } else { case.side(40) };
         let (x, values) = case.any(&[batch, tokens, heads * features], format);
-        let split = x.split_heads(heads).unwrap();
-        assert_moved(&split, &reshaped(&values, &[batch, tokens, heads, features]).permuted_axes(vec![0, 2, 1, 3]));
-        assert_moved(&split.join_heads().unwrap(), &reshaped(&read(&split).permuted_axes(vec![0, 2, 1, 3]), x.shape()));
+        let (split, regrouped) = (x.split_heads(heads).unwrap(), features % 16 != 0);
+        assert_moved(
+            &split,
+            &reshaped(&values, &[batch, tokens, heads, features]).permuted_axes(vec![0, 2, 1, 3]),
+            regrouped,
+        );
+        assert_moved(
+            &split.join_heads().unwrap(),
+            &reshaped(&read(&split).permuted_axes(vec![0, 2, 1, 3]), x.shape()),
+            regrouped,
+        );
     });
 }
 
@@ -113,6 +131,6 @@ fn embedding_looks_up_rows() {
         let (shape, id_format) = (case.pick(&[&[][..], &[1], &[70], &[5, 45]]), case.pick(&[U32, I32, U16]));
         let (ids, chosen) = case.uniform(shape, id_format, 0.0, rows as f64);
         let expected = values.select(Axis(0), &chosen.iter().map(|&id| id as usize).collect::<Vec<_>>());
-        assert_moved(&table.embedding(&ids).unwrap(), &reshaped(&expected, &[shape, &[width]].concat()));
+        assert_moved(&table.embedding(&ids).unwrap(), &reshaped(&expected, &[shape, &[width]].concat()), false);
     });
 }

@@ -90,8 +90,10 @@ fn norms_match() {
     cases(40, |case| {
         let (shape, format) = (row_shape(case), case.float());
         let (last, width) = (shape.len() - 1, shape[shape.len() - 1]);
-        let (x, values) = case.uniform(&shape, format, -1.0, 3.0);
-        let (center, epsilon) = (case.rng.bool(), case.pick(&[0.01, 0.5]));
+        // Some rows are so small that the usual epsilon counts.
+        let size = case.pick(&[1.0, 1.0, 2e-3, 500.0]);
+        let (x, values) = case.uniform(&shape, format, -size, 3.0 * size);
+        let (center, epsilon) = (case.rng.bool(), case.pick(&[1e-12, 1e-5, 0.5]));
         let weight = case.rng.bool().then(|| case.floats(&[width]));
         let bias = (center && case.rng.bool()).then(|| case.floats(&[width]));
         let [gamma, beta] = [&weight, &bias].map(|pair| pair.as_ref().map(|(tensor, _)| tensor));
@@ -106,5 +108,16 @@ fn norms_match() {
         let slip = max(&values.abs(), last) * 3.0 * OPERAND / spread;
         let error = (normal.abs() * (&slip + 4.0 * OPERAND) + &slip) * gamma.abs() + beta.abs() * OPERAND;
         assert_close(&y.unwrap(), &(normal * gamma + beta), &error);
+    });
+}
+
+#[test]
+fn absent_weights_take_no_l1() {
+    cases(2, |case| {
+        let (x, _) = case.uniform(&[1, 4800], Bf16, -1.0, 1.0);
+        let x = x.to(Bf16).unwrap();
+        x.rms_norm(None, 1e-5).and(x.layer_norm(None, None, 1e-5)).unwrap();
+        let launched: Vec<_> = case.context.take_profile().operations().iter().map(|time| time.name).collect();
+        assert_eq!(launched, ["layer_norm", "rms_norm"]);
     });
 }

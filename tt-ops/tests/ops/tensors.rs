@@ -2,8 +2,9 @@
 
 use ndarray::array;
 use tt_ops::DataFormat::{self, *};
-use tt_ops::{Board, Context, Layout, Placement, Tensor};
+use tt_ops::{Board, Code, Context, Cores, Device, Layout, Placement, Sharding, Storage, Tensor};
 
+use crate::errors::assert_refused;
 use crate::harness::{Exact, assert_close, assert_moved, cases, read};
 
 #[test]
@@ -24,7 +25,7 @@ fn rows_longer_than_a_piece_convert() {
         let (shape, format) = ([2, case.rng.usize(2000..9000)], case.pick(&[Bf16, F32]));
         let (x, values) = case.any(&shape, format);
         let y = x.to(case.storage(format).row_major()).unwrap();
-        assert_moved(&y.to_layout(Layout::Tile).unwrap(), &values);
+        assert_moved(&y.to_layout(Layout::Tile).unwrap(), &values, false);
     });
 }
 
@@ -53,6 +54,8 @@ fn arrays_of_any_strides_round_trip() {
     let array = array![[1.0f32, 2.0, 3.0], [4.0, 5.0, 6.0]];
     let tensor = Tensor::from_ndarray(&context, &array.t(), Bf16).unwrap();
     assert_eq!(tensor.to_ndarray::<f32>().unwrap(), array.t().into_dyn());
+    let doubles = array.mapv(f64::from).into_dyn();
+    assert_eq!(Tensor::from_ndarray(&context, &doubles, F32).unwrap().to_ndarray::<f64>().unwrap(), doubles);
 }
 
 #[test]
@@ -82,4 +85,73 @@ fn a_cached_program_takes_new_arguments() {
     let profile = context.take_profile();
     assert!(profile.operations().iter().all(|operation| operation.launches == 3 && operation.cycles > 0), "{profile}");
     assert_eq!((profile.operations().len(), context.take_profile().operations().len()), (2, 0));
+}
+
+#[test]
+fn a_free_reshape_shares_memory_under_its_own_shape() {
+    cases(12, |case| {
+        let (x, values) = case.uniform(&[2, 32, 40], Bf16, -2.0, 2.0);
+        let mut y = x.reshape([64, 40]).unwrap();
+        let pages = |of: &Tensor| match of.layout() {
+            Layout::Tile => of.tiles().map(|tiles| (tiles.shape().to_vec(), tiles.address())).unwrap(),
+            _ => of.rows().map(|rows| (rows.shape().to_vec(), rows.address())).unwrap(),
+        };
+        assert_eq!(pages(&y), (vec![64, 40], pages(&x).1));
+        assert_eq!(read(&(&x + y.reshape([1, 2, 32, 40]).unwrap()).unwrap()).sum(), 2.0 * values.sum());
+        y.update_cache(3, &Tensor::zeros(&case.context, [2, 40], Bf16).unwrap()).unwrap();
+        assert_eq!(read(&x), values);
+    });
+}
+
+#[test]
+fn shards_are_compared_and_cut_as_the_device_would() {
+    let (context, cores) = (Context::open(Board::N150).unwrap(), Cores::grid(2, 2));
+    for sharding in [Sharding::height(cores), Sharding::width(cores), Sharding::block(cores)] {
+        let x = Tensor::from_slice(&context, &[3.0; 3 * 70 * 50], [3, 70, 50], Storage::new(Bf16).placed(sharding))
+            .unwrap();
+        let rows = x.to(x.storage().row_major()).unwrap();
+        let tiles = rows.to(Storage::new(F32).placed(rows.placement())).unwrap();
+        assert_eq!((rows.layout(), read(&tiles)), (Layout::RowMajor, read(&x)));
+        context.take_profile();
+        assert_eq!(x.to_placement(sharding).unwrap().tiles().unwrap().address(), x.tiles().unwrap().address());
+        assert!(context.take_profile().operations().is_empty());
+    }
+}
+
+#[test]
+fn zeros_may_be_larger_than_the_hosts_memory() {
+    let context = Context::open(Board::N150).unwrap();
+    for storage in [Storage::new(U16), Storage::new(U16).row_major()] {
+        let zeros = Tensor::zeros(&context, [60_000, 60_000], storage).unwrap();
+        assert_eq!(zeros.slice(0, 59_968..59_969).map(|row| row.to_vec::<u16>().unwrap()).ok(), fits(storage));
+    }
+    let one = ndarray::arr0(1.0f32);
+    assert_refused(
+        Tensor::from_ndarray(&context, &one.broadcast([1 << 30; 2]).unwrap(), Bf16),
+        Code::OutOfMemory,
+        "host",
+    );
+}
+
+/// Only whole tiles move in a tensor of over 2^31 elements.
+fn fits(storage: Storage) -> Option<Vec<u16>> {
+    (storage.layout == Layout::Tile).then(|| vec![0; 60_000])
+}
+
+#[test]
+fn operations_have_no_step_limit() {
+    let context = Context::with_runner(Device::open(Board::N150).unwrap(), |device, _, launch| {
+        assert!(format!("{launch:?}").contains(&format!("step_limit: {}", u64::MAX)));
+        device.run(launch)
+    });
+    Tensor::zeros(&context, [2, 3], F32).unwrap().transpose(0, 1).unwrap();
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_large_transpose_goes_element_by_element() {
+    let context = Context::open(Board::N150).unwrap();
+    let values = ndarray::Array2::from_shape_fn([4096, 8192], |(row, column)| (row * 4099 + column) as f32);
+    let y = Tensor::from_ndarray(&context, &values, F32).unwrap().transpose(0, 1).unwrap();
+    assert!(y.to_ndarray::<f32>().unwrap() == values.t().into_dyn());
 }
