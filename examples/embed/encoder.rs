@@ -13,7 +13,7 @@ use crate::Result;
 const MAX_TOKENS: usize = 256;
 
 #[derive(Deserialize)]
-struct Config {
+pub struct Config {
     model_type: String,
     hidden_act: String,
     num_hidden_layers: usize,

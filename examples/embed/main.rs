@@ -4,16 +4,20 @@
 
 mod encoder;
 mod hub;
+mod launches;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
-use tt_ops::{Board, Context, Matmul, Tensor};
+use tt_examples::Outputs;
+use tt_ops::{Board, Device, Matmul, Tensor};
 
 use crate::encoder::Encoder;
+use crate::launches::Watcher;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -35,11 +39,18 @@ struct Cli {
     /// The card to model
     #[arg(long, default_value = "n150")]
     board: Board,
+
+    /// Write each launch of the first text for TT-Metalium, to a numbered folder with its data and a `run.py`
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "The slowest launch")]
+    outputs: Outputs,
 }
 
 fn main() -> ExitCode {
     sigpipe::reset();
-    match run(Cli::parse()) {
+    match run(Cli::parse(), &mut io::stdout()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let text = error.to_string();
@@ -49,33 +60,47 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> Result<()> {
-    let context = Context::open(cli.board)?;
+fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
+    let watcher = Watcher::default();
+    let context = watcher.context(Device::open(cli.board)?);
     let encoder = Encoder::load(&context, &cli.model.map_or_else(hub::fetch_model, Ok)?)?;
     let tokens = cli.texts.iter().map(|text| encoder.tokenize(text)).collect::<Result<Vec<_>>>()?;
 
     context.take_profile();
+    watcher.launches().trace = cli.outputs.any();
+    watcher.launches().export.clone_from(&cli.export);
     let started = Instant::now();
     let style = ProgressStyle::with_template("encoding {wide_bar} {pos}/{len} layers")?;
     let progress = ProgressBar::new((tokens.len() * encoder.layers()) as u64).with_style(style);
-    let embeddings = tokens.iter().map(|ids| encoder.encode(ids, || progress.inc(1))).collect::<Result<Vec<_>>>()?;
+    let mut embeddings = Vec::new();
+    for ids in &tokens {
+        embeddings.push(encoder.encode(ids, || progress.inc(1))?);
+        watcher.launches().export = None;
+    }
     progress.finish_and_clear();
     let (elapsed, profile) = (started.elapsed(), context.take_profile());
 
+    let launches = std::mem::take(&mut *watcher.launches());
+    if let Some(folder) = &cli.export {
+        eprintln!("exported {} launches to {}", launches.exported, folder.display());
+    }
+    if let Some((operation, report)) = &launches.slowest {
+        eprintln!("the slowest launch is a {operation} of {} cycles", report.cycles());
+        cli.outputs.write(report).map_err(|error| error.to_string())?;
+    }
     if cli.json {
         let rows = embeddings.iter().map(Tensor::to_vec).collect::<tt_ops::Result<Vec<Vec<f32>>>>()?;
-        println!("{}", serde_json::to_string(&rows)?);
-        return Ok(());
+        return Ok(writeln!(out, "{}", serde_json::to_string(&rows)?)?);
     }
     // The embeddings have length 1, so their products are their cosines.
     let all = Tensor::concat(&embeddings.iter().collect::<Vec<_>>(), 0)?;
     let cosines = Matmul::new(&all, &all).transposed().run()?.to_vec::<f32>()?;
-    println!("cosine similarity");
+    writeln!(out, "cosine similarity")?;
     for ((row, text), ids) in cosines.chunks(tokens.len()).zip(&cli.texts).zip(&tokens) {
         let row: Vec<_> = row.iter().map(|cosine| format!("{cosine:5.2}")).collect();
-        println!("{}  {:?} ({} tokens)", row.join(" "), abridge(text), ids.len());
+        writeln!(out, "{}  {:?} ({} tokens)", row.join(" "), abridge(text), ids.len())?;
     }
-    println!("\npredicted on {}\n{profile}\n\nsimulated in {:.2} s", cli.board, elapsed.as_secs_f64());
+    writeln!(out, "\npredicted on {}\n{profile}\n\nsimulated in {:.2} s", cli.board, elapsed.as_secs_f64())?;
     Ok(())
 }
 
@@ -85,6 +110,8 @@ fn abridge(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use tt_ops::Context;
+
     use super::*;
 
     #[derive(serde::Deserialize)]
@@ -113,6 +140,23 @@ mod tests {
                 assert!(cosine >= 0.999 && (length - 1.0).abs() < 2e-3, "{text}");
             }
         }
+        Ok(())
+    }
+
+    #[test]
+    fn json_is_only_the_array_whatever_else_is_written() -> Result<()> {
+        let (folder, mut out) = (tempfile::tempdir()?, Vec::new());
+        let files =
+            ["trace", "report", "export"].map(|name| format!("--{name}={}", folder.path().join(name).display()));
+        let arguments = ["embed", "--json", "Hi", ""].into_iter().chain(files.iter().map(String::as_str));
+        run(Cli::try_parse_from(arguments)?, &mut out)?;
+        let rows: Vec<Vec<f32>> = serde_json::from_slice(&out)?;
+        assert_eq!(rows.iter().map(Vec::len).collect::<Vec<_>>(), [384; 2]);
+
+        let read = |name| std::fs::read_to_string(folder.path().join(name));
+        assert!(read("trace")?.contains("traceEvents") && read("report")?.contains("<html"));
+        assert!(folder.path().join("export/000-embedding/run.py").exists());
+        assert_eq!(std::fs::read_dir(folder.path().join("export"))?.count(), 101);
         Ok(())
     }
 
