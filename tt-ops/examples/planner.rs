@@ -18,7 +18,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const SHAPES: [&str; 6] =
     ["1024x1024x1024", "512x512x512", "2048x256x256", "128x384x1536", "64x2048x256", "32x1024x2048"];
 /// How many of the fastest plans are varied.
-const VARIED: usize = 12;
+const VARIED: usize = 32;
 /// No core multiplies two tiles at HiFi4 in fewer cycles.
 const PRODUCT_CYCLES: u64 = 64;
 
@@ -125,10 +125,9 @@ impl Search<'_> {
         self.share(plan.grid).into_iter().chain([self.tiles[1]]).map(u64::from).product::<u64>() * PRODUCT_CYCLES
     }
 
-    /// Each sharing on each grid in which every core has work, with a core's share as its block.
+    /// Each sharing on each grid, with a core's share as its block.
     fn mappings(&self) -> Vec<Plan> {
-        let counts = |tiles: u32| (1..=tiles).filter(move |&cores| tiles.div_ceil(tiles.div_ceil(cores)) == cores);
-        let grids = counts(self.tiles[0]).flat_map(|down| counts(self.tiles[2]).map(move |across| [down, across]));
+        let grids = (1..=self.tiles[0]).flat_map(|down| (1..=self.tiles[2]).map(move |across| [down, across]));
         let mut plans = Vec::new();
         for grid @ [down, across] in grids.filter(|[down, across]| down * across <= self.cores.len()) {
             let [rows, columns] = self.share(grid).map(|side| side.min(8));

@@ -66,3 +66,8 @@ pub use tt_runtime::{ChipCoord, MeshAxis, Topology};
 pub use unary::{Activation, Unary};
 #[doc(no_inline)]
 pub use {ndarray, tt_runtime};
+
+/// Compiles and runs the Rust on the manual's page.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/operations.md")]
+struct Manual;

@@ -111,7 +111,7 @@ impl<'a> Matmul<'a> {
     }
 
     /// Lets sums run on in DST on Wormhole, as they always do on Blackhole. That is faster, but meets a fault of the
-    /// chip: about one element of a 512-cubed product comes out far off.
+    /// chip: about one element in ten million comes out far off.
     ///
     /// The fault needs a finely rounded sum that cancels almost to zero. By default each tile product therefore starts
     /// afresh, and the packer adds them up. That leaves only sums that cancel so within 32 terms.

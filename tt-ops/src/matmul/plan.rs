@@ -118,8 +118,12 @@ impl Problem {
         if self.stepwise { 1 } else { plan.block[1] }
     }
 
+    pub(super) fn fits(&self, plan: &Plan) -> bool {
+        self.l1_bytes(plan) <= self.l1_budget
+    }
+
     /// The bytes of a plan's buffers, as the kernels declare them.
-    pub(super) fn l1_bytes(&self, plan: &Plan) -> u64 {
+    fn l1_bytes(&self, plan: &Plan) -> u64 {
         let bytes = |format: DataFormat| u64::from(format.tile_bytes());
         let ([m, k, n], [left, right, result]) =
             (plan.block.map(u64::from), self.tensors.map(|(format, _)| bytes(format)));

@@ -1,7 +1,9 @@
 //! Listing the plans of a matmul, and ranking them.
 //!
 //! A closed form estimates every plan. The most promising are then simulated, one at a time, and each result corrects
-//! the estimates of the plans that resemble it. The budget counts work, not time, so the choice is reproducible.
+//! the estimates of the plans that resemble it. Contention makes time jump with the sizes of blocks in ways that no
+//! estimate follows, so the rest of the budget goes to variants of the fastest. The budget counts work, not time, so the
+//! choice is reproducible.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +13,14 @@ use super::plan::{DST_TILES, Plan, Problem, Sharing};
 use crate::error::error;
 
 /// The simulation that one ranking may spend, in the units of [`Problem::simulation_cost`].
-const BUDGET: f64 = 2e6;
+const BUDGET: f64 = 6e6;
 /// The most plans that are simulated.
-const MAX_SIMULATED: usize = 48;
-/// After this many, the variants of the best plan come first.
-const EXPLORED: usize = 12;
+const MAX_SIMULATED: usize = 128;
+/// After this many plans, or this share of the budget, variants come before the rest of the list.
+const EXPLORED: usize = 24;
+const EXPLORING_SHARE: f64 = 0.3;
+/// Variants seldom gain more than this factor.
+const WORTH_VARYING: f64 = 1.15;
 
 /// A plan and its predicted time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +34,7 @@ pub struct RankedPlan {
     pub simulated: bool,
 }
 
-/// Every plan that fits, best first. There is at least one.
+/// The listed plans that fit and the variants that were tried, best first. There is at least one.
 pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<u64>) -> Result<Vec<RankedPlan>> {
     let mut open: Vec<Guess> = candidates(problem).into_iter().map(|plan| Guess::new(problem, plan)).collect();
     if open.is_empty() {
@@ -38,12 +43,16 @@ pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<
     }
     let (mut ranking, mut budget) = (Vec::<RankedPlan>::new(), BUDGET);
     while ranking.len() < MAX_SIMULATED {
-        let Some(next) = next_to_simulate(&open, &ranking).filter(|&next| open[next].cost <= budget) else { break };
-        let tried = open.remove(next);
+        let (listed, varied) = (most_hopeful(&open, &ranking), untried_variant(problem, &ranking));
+        let exploring = ranking.len() < EXPLORED && budget > BUDGET * (1.0 - EXPLORING_SHARE);
+        let next = if exploring { listed.or(varied) } else { varied.or(listed) };
+        let Some(tried) = next.map(|plan| Guess::new(problem, plan)).filter(|next| next.cost <= budget) else { break };
         let cycles = simulate(&tried.plan)?;
         budget -= tried.cost;
+        open.retain(|guess| guess.plan != tried.plan);
         open.iter_mut().for_each(|guess| guess.learn(&tried, cycles));
-        ranking.push(RankedPlan { plan: tried.plan, cycles, simulated: true });
+        let place = ranking.partition_point(|ranked| ranked.cycles <= cycles);
+        ranking.insert(place, RankedPlan { plan: tried.plan, cycles, simulated: true });
     }
     ranking.extend(open.iter().map(|guess| RankedPlan {
         plan: guess.plan,
@@ -54,20 +63,42 @@ pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<
     Ok(ranking)
 }
 
-/// Contention makes time jump with the depth of a block in ways that no estimate follows, so the search does not end
-/// before it has tried the best plan's other depths and sub-blocks.
-fn next_to_simulate(open: &[Guess], simulated: &[RankedPlan]) -> Option<usize> {
-    let most_hopeful = |wanted: &dyn Fn(&Plan) -> bool| {
-        (0..open.len()).filter(|&at| wanted(&open[at].plan)).min_by(|&a, &b| open[a].hope().total_cmp(&open[b].hope()))
-    };
-    let next = most_hopeful(&|_| true)?;
-    let Some(best) = simulated.iter().min_by_key(|ranked| ranked.cycles) else { return Some(next) };
-    let promising = open[next].hope() <= best.cycles as f64;
-    if promising && simulated.len() < EXPLORED {
-        return Some(next);
+/// The listed plan that may be fastest, if it may beat those that were simulated.
+fn most_hopeful(open: &[Guess], simulated: &[RankedPlan]) -> Option<Plan> {
+    let guess = open.iter().min_by(|a, b| a.hope().total_cmp(&b.hope()))?;
+    simulated.first().is_none_or(|best| guess.hope() <= best.cycles as f64).then_some(guess.plan)
+}
+
+/// A variant of the fastest plan of a sharing and grid, from the fastest of those that has an untried one.
+fn untried_variant(problem: &Problem, simulated: &[RankedPlan]) -> Option<Plan> {
+    let (mut mappings, best) = (BTreeSet::new(), simulated.first()?.cycles as f64);
+    let close = simulated.iter().take_while(|ranked| ranked.cycles as f64 <= best * WORTH_VARYING);
+    let leaders = close.filter(|ranked| mappings.insert((ranked.plan.sharing, ranked.plan.grid)));
+    let is_new = |plan: &Plan| simulated.iter().all(|ranked| ranked.plan != *plan);
+    leaders.flat_map(|leader| variants(problem, leader.plan)).find(|plan| is_new(plan) && problem.fits(plan))
+}
+
+/// The plans that differ in the sub-block, or by a moderate factor in one side of the block. The nearest come first.
+fn variants(problem: &Problem, plan: Plan) -> Vec<Plan> {
+    let ([_, down, across], [m, k, n]) = (problem.lanes(&plan), problem.size);
+    let mut resized = Vec::new();
+    for (axis, (length, reach)) in [(m.div_ceil(down), 2), (k, 4), (n.div_ceil(across), 2)].into_iter().enumerate() {
+        let own = plan.block[axis];
+        // Of the sizes that cut the length into as many pieces, the smallest is the most even.
+        let is_even = |size: &u32| length.div_ceil(length.div_ceil(*size)) == *size;
+        for size in (own.div_ceil(reach)..=length.min(own * reach)).filter(is_even) {
+            let mut block = plan.block;
+            block[axis] = size;
+            resized.push((1024 * own.max(size) / own.min(size), block));
+        }
     }
-    let mapping = |plan: &Plan| (plan.sharing, plan.grid, plan.block[0], plan.block[2]);
-    most_hopeful(&|plan| mapping(plan) == mapping(&best.plan)).or(promising.then_some(next))
+    resized.sort_unstable();
+    let sub_blocks = [[1, 1], [2, 2], [2, 1], [1, 2], [DST_TILES, 1], [1, DST_TILES]];
+    let sub_blocks = sub_blocks.map(|sub_block| (plan.block, sub_block));
+    let sizes = sub_blocks.into_iter().chain(resized.into_iter().map(|(_, block)| (block, plan.sub_block)));
+    sizes
+        .map(|(block, [rows, columns])| Plan { block, sub_block: [rows.min(block[0]), columns.min(block[2])], ..plan })
+        .collect()
 }
 
 /// What is believed of a plan that has not been simulated.
@@ -132,7 +163,7 @@ fn candidates(problem: &Problem) -> BTreeSet<Plan> {
             let fitting = blocks([m.div_ceil(grid[0]), n.div_ceil(grid[1])])
                 .map(|[rows, columns]| {
                     let plan = move |sub_block| Plan { sharing, grid, block: [rows, depth, columns], sub_block };
-                    sub_blocks(rows, columns).map(plan).filter(|plan| problem.l1_bytes(plan) <= problem.l1_budget)
+                    sub_blocks(rows, columns).map(plan).filter(|plan| problem.fits(plan))
                 })
                 .map(Vec::from_iter)
                 .filter(|plans| !plans.is_empty());
