@@ -78,4 +78,13 @@ mod manual {
 
     #[doc = include_str!("../../docs/fabric.md")]
     struct Fabric;
+
+    #[doc = include_str!("../../docs/checks.md")]
+    struct Checks;
+
+    #[doc = include_str!("../../docs/hardware.md")]
+    struct Hardware;
+
+    #[doc = include_str!("../../docs/export.md")]
+    struct Export;
 }
