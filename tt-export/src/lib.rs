@@ -99,7 +99,7 @@ impl Export {
             Verdict::Undecided(reason) => Some(reason),
             Verdict::Faulty(error) => return Err(error),
         };
-        let program = Program::new(placed)?;
+        let program = Program::new(placed, passes::run)?;
         let sources = cpp::print(&program);
         let module = python::Module::new(&program, &sources, undecided.as_ref())?;
         let kernels = sources.iter().map(|source| (format!("kernels/{}.cpp", source.name), source.text.clone()));

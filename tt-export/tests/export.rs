@@ -153,6 +153,17 @@ fn an_export_replaces_the_last_one_and_nothing_else() {
 }
 
 #[test]
+fn a_folder_of_the_first_release_is_still_recognised() {
+    let folder = empty_folder("first_release");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("sample_op.py"), "a").unwrap();
+    let ledger = "# The files that tt-export wrote here, and may replace.\naf63dc4c8601ec8c sample_op.py\n";
+    fs::write(folder.join(".tt-export"), ledger).unwrap();
+    fetch(DataFormat::Bf16, "1").unwrap().write(&folder).unwrap();
+    assert!(fs::read_to_string(folder.join("sample_op.py")).unwrap().contains("def sample("));
+}
+
+#[test]
 fn a_file_that_was_edited_or_is_foreign_stops_the_export() {
     let (folder, export) = (empty_folder("edited"), fetch(DataFormat::Bf16, "1").unwrap());
     fs::create_dir_all(&folder).unwrap();

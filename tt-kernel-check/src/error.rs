@@ -55,7 +55,7 @@ impl Error {
 
     /// The text that rustc prints above the source line.
     pub fn text(&self) -> String {
-        let Diagnostic { code, message, labels, notes, help } = &self.diagnostic;
+        let Diagnostic { code, message, labels, notes, help, .. } = &self.diagnostic;
         let others = labels
             .iter()
             .skip(1)

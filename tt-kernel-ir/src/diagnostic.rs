@@ -29,6 +29,7 @@ impl fmt::Display for Location {
 
 /// A source line that takes part in an error.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Label {
     /// Where.
     pub location: Location,
@@ -38,6 +39,7 @@ pub struct Label {
 
 /// An error: what went wrong, where, and what to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Diagnostic {
     /// The kind of mistake.
     pub code: Code,

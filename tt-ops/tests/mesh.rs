@@ -151,7 +151,7 @@ fn f32_sums_keep_all_their_bits() {
     let x = MeshTensor::from_slice(&mesh, &[1_048_577.0, 0.5, 0.25], [3], F32, Distribution::Shard(0)).unwrap();
     assert_eq!(
         x.all_reduce(Collective::all()).unwrap().to_vec::<f32>(Distribution::Shard(0)).unwrap(),
-        [1_048_577.75; 3]
+        [1_048_577.0 + 0.75; 3]
     );
 }
 

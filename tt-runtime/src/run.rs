@@ -25,6 +25,17 @@ pub enum Verdict {
     Undecided(Diagnostic),
 }
 
+impl Verdict {
+    /// The report of a safe launch. An undecided one is an error here, with the code [`Code::Undecided`].
+    pub fn into_result(self) -> Result<Report> {
+        match self {
+            Self::Safe(report) => Ok(report),
+            Self::Faulty(error) => Err(error),
+            Self::Undecided(reason) => Err(reason.into()),
+        }
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -2,9 +2,9 @@
 
 use tt_kernel_ir::Arch;
 
-use crate::ops::{Block, Function};
+use crate::functions::Function;
 use crate::settings::{Phase, Settings};
-use crate::slot::Slot;
+use crate::slot::{Slot, Tile};
 use crate::word::Words;
 
 /// The arithmetic that the operations are built from. On the matrix unit `a` comes from SrcA and `b` from SrcB.
@@ -29,4 +29,21 @@ pub trait Arithmetic: Copy {
 
     /// A transcendental function, rounded for DST.
     fn function(self, settings: Settings, function: Function, x: &mut Words);
+}
+
+/// Work that can be compiled for any path.
+pub trait Job {
+    fn run(self, math: impl Arithmetic, settings: Settings);
+}
+
+/// A product of `rows` x `inner` tiles and `inner` x `columns` tiles, each given row by row.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub a: &'a [Tile<'a>],
+    pub b: &'a [Tile<'a>],
+    pub rows: usize,
+    pub inner: usize,
+    pub columns: usize,
+    /// Each tile of `b` is transposed; their order is not.
+    pub transposed: bool,
 }

@@ -24,6 +24,7 @@
 
 mod arithmetic;
 mod definition;
+mod functions;
 mod host;
 mod layout;
 mod legality;

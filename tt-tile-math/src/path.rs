@@ -1,16 +1,12 @@
 //! The choice between the definition and the vector code for this CPU.
 
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{Arithmetic, Job};
 use crate::definition::Definition;
 use crate::settings::Settings;
-#[cfg(target_arch = "x86_64")]
-use crate::vector::{Avx2, Avx512};
 use crate::vector::{Portable, Vector};
 
-/// Work that can be compiled for any path.
-pub trait Job {
-    fn run(self, math: impl Arithmetic, settings: Settings);
-}
+#[cfg(target_arch = "x86_64")]
+use crate::vector::{Avx2, Avx512};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Path {

@@ -2,10 +2,10 @@
 
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp, tile_index};
 
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{Arithmetic, Block, Job};
 use crate::layout::{BLOCK, ELEMENTS};
-use crate::ops::{self, Block};
-use crate::path::{Job, Path};
+use crate::ops::{self};
+use crate::path::Path;
 use crate::settings::Settings;
 use crate::slot::{Inputs, Slot, Tile};
 

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use tt_examples::Result;
 use tt_export::Export;
-use tt_runtime::{Cluster, Core, Device, Launch, Report, Verdict};
+use tt_runtime::{Cluster, Core, Device, Launch, Report};
 
 use crate::parameters::Parameters;
 
@@ -59,21 +59,14 @@ impl Query<'_> {
         if let Some(folder) = self.extras.export {
             Export::new(device, &launch)?.write(folder)?;
         }
-        report_of(device.verify(launch.trace(self.extras.trace)))
+        Ok(device.verify(launch.trace(self.extras.trace)).into_result()?)
     }
 
     fn verify_on_chips<'a>(self, cluster: &Cluster, launches: impl Iterator<Item = Launch<'a>>) -> Result<Report> {
         if self.extras.export.is_some() {
             return Err("a program that spans chips cannot be exported; choose another row with `--only`".into());
         }
-        report_of(cluster.verify(launches.map(|launch| launch.trace(self.extras.trace))))
-    }
-}
-
-fn report_of(verdict: Verdict) -> Result<Report> {
-    match verdict {
-        Verdict::Safe(report) => Ok(report),
-        verdict => Err(verdict.to_string().into()),
+        Ok(cluster.verify(launches.map(|launch| launch.trace(self.extras.trace))).into_result()?)
     }
 }
 

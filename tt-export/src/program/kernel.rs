@@ -5,10 +5,7 @@ use tt_kernel_ir::scalar::{Ty, Word};
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, ir};
 
 use super::tree::{Kind, Node, walk};
-use super::{Pages, Resource};
-
-/// An index into [`Kernel::handles`]: what a constant of type [`Ty::Resource`] holds.
-pub(crate) type Handle = usize;
+use super::{Handle, Pages, Resource};
 
 /// A resource under the kernel's name for it.
 #[derive(Clone, Debug)]

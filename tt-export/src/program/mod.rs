@@ -12,10 +12,9 @@ use tt_kernel_ir::{Core, DataFormat, Fidelity, PageShape};
 use tt_runtime::__private::{Placed, RawTensor};
 use tt_runtime::{Board, Placement, Result};
 
-pub(crate) use self::kernel::{Argument, Handle, Kernel, Named};
+pub(crate) use self::kernel::{Argument, Kernel, Named};
 pub(crate) use self::limits::{place, refuse};
 pub(crate) use self::setup::{Axis, Operand, Relayout, Setup, Sources};
-use crate::passes;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
@@ -94,11 +93,11 @@ pub(crate) enum Resource {
 }
 
 impl Program {
-    /// Translates a launch and runs every pass over it.
-    pub fn new(placed: &Placed<'_>) -> Result<Self> {
+    /// Translates a launch, and has `rewrite` prepare it for printing.
+    pub fn new(placed: &Placed<'_>, rewrite: impl FnOnce(&mut Self)) -> Result<Self> {
         limits::check_launch(placed)?;
         let mut program = import::import(placed);
-        passes::run(&mut program);
+        rewrite(&mut program);
         limits::check_program(&program, placed)?;
         Ok(program)
     }
@@ -127,3 +126,6 @@ pub(crate) fn binary(op: BinOp, ty: Ty, a: Expr, b: Expr) -> Expr {
         _ => Expr::Binary(op, ty, Box::new([a, b]), 0),
     }
 }
+
+/// An index into [`Kernel::handles`]: what a constant of type [`Ty::Resource`] holds.
+pub(crate) type Handle = usize;

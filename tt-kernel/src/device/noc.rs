@@ -213,3 +213,6 @@ impl Semaphore {
         device_only(value)
     }
 }
+
+#[diagnostic::do_not_recommend]
+impl<const N: u8> OnNoc<N> for Noc<N> {}

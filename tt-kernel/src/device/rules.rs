@@ -1,7 +1,6 @@
 //! The traits that carry level 1's rules, each with the message for breaking it.
 
 use super::format::Page;
-use super::noc::Noc;
 
 /// Memory in this core's L1 that a transfer can send.
 #[diagnostic::on_unimplemented(
@@ -120,9 +119,6 @@ impl<T> Logical<T> for T {}
     note = "call `locate` or `cover` on the NoC that makes the transfer"
 )]
 pub trait OnNoc<const N: u8> {}
-
-#[diagnostic::do_not_recommend]
-impl<const N: u8> OnNoc<N> for Noc<N> {}
 
 /// A tensor that a kernel may read.
 #[diagnostic::on_unimplemented(

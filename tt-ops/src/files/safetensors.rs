@@ -156,11 +156,12 @@ fn encode(tensor: &Tensor) -> Result<(Dtype, Vec<u8>)> {
         DataFormat::I32 => (Dtype::I32, bytes(tensor.to_vec()?, i32::to_le_bytes)),
         DataFormat::U32 => (Dtype::U32, bytes(tensor.to_vec()?, u32::to_le_bytes)),
         DataFormat::U16 => (Dtype::U16, bytes(tensor.to_vec()?, u16::to_le_bytes)),
-        // The chip's f16 reaches 131008, which IEEE's does not.
-        DataFormat::F32 | DataFormat::F16 => (Dtype::F32, bytes(tensor.to_vec()?, f32::to_le_bytes)),
+
         DataFormat::Bf16 | DataFormat::Bfp8 | DataFormat::Bfp4 => {
             (Dtype::BF16, bytes(tensor.to_vec()?, |value| bf16::from_f32(value).to_le_bytes()))
         }
+        // Also the chip's f16, which reaches 131008, as IEEE's does not.
+        _ => (Dtype::F32, bytes(tensor.to_vec()?, f32::to_le_bytes)),
     })
 }
 

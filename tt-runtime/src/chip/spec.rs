@@ -70,6 +70,7 @@ impl Spec {
         match arch {
             Arch::Wormhole => &WORMHOLE,
             Arch::Blackhole => &BLACKHOLE,
+            _ => tt_kernel_ir::new_variant(),
         }
     }
 

@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::{Far, Rect, Region, Side};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 
-use super::memory::Run;
+use super::state::Run;
 use super::turn::{Flow, Halt, Turn, fail};
 use crate::launch::Binding;
 use crate::memory::{Bank, Layout};

@@ -3,67 +3,20 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Op, Region, Role, Side, Tile};
+use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Op, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::to_float;
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp, fault, tile_index};
-use tt_tile_math::{Inputs, Settings, SlotKind, Unit, Unsupported};
+use tt_tile_math::{Inputs, Settings, Unsupported};
 
-use super::memory::{Contents, Run};
+use super::state::{Contents, Run};
 use super::turn::{Flow, Halt, Turn, fail};
-use crate::launch::{Binding, Placed, PlacedKernel};
 use crate::math::{Operand, Operands, SavedDst, Step};
 use crate::memory::Page;
 use crate::order::AccessKind;
 
 /// Steps are handed over at least this often, so that one endless `acquire` cannot exhaust memory.
 const MAX_RECORDED_STEPS: usize = 4096;
-
-/// What a compute kernel has done with DST since it last handed steps to the pool.
-pub(super) struct Section<'p> {
-    unit: Option<Unit>,
-    steps: Vec<Step<'p>>,
-    /// DST as the steps that were handed over in the middle of this `acquire` leave it.
-    saved: Option<SavedDst>,
-    /// What each slot that has been used holds.
-    slots: SmallVec<[SlotKind; 16]>,
-    /// Whether `steps` fill any page.
-    has_packed: bool,
-    /// The `f32` buffers that have been unpacked, and whether straight to DST.
-    unpacked: SmallVec<[(Binding, bool); 4]>,
-}
-
-impl Section<'_> {
-    pub fn new(placed: &Placed<'_>, kernel: &PlacedKernel) -> Self {
-        let unit = (kernel.kernel().role == Role::Compute).then(|| {
-            Unit::new(Settings {
-                arch: placed.device.chip().arch(),
-                wide_dst: kernel.dst_mode().wide,
-                half: kernel
-                    .bindings
-                    .iter()
-                    .any(|binding| matches!(placed.pages_of(*binding), Some((DataFormat::F16, _)))),
-                fidelity: placed.settings.fidelity,
-                bfp8_precise: placed.settings.bfp8_precise,
-            })
-        });
-        Self {
-            unit,
-            steps: Vec::new(),
-            saved: None,
-            slots: SmallVec::new(),
-            has_packed: false,
-            unpacked: SmallVec::new(),
-        }
-    }
-
-    fn slot(&mut self, slot: u32) -> &mut SlotKind {
-        if slot as usize >= self.slots.len() {
-            self.slots.resize(slot as usize + 1, SlotKind::default());
-        }
-        &mut self.slots[slot as usize]
-    }
-}
 
 fn unsupported(Unsupported { reason, fix }: Unsupported) -> Halt {
     Diagnostic::new(Code::UnsupportedMath, reason).help(fix).into()

@@ -6,11 +6,7 @@ use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{ChipCoord, Code, Core, Diagnostic, Direction, MeshId, fault};
 
 use super::address::Place;
-use super::events::Event;
-use super::fabric::{Arrival, Cargo, Fabric};
-use super::memory::Run;
-use super::port::{Lane, Traffic};
-use super::transfer::Parcel;
+use super::state::{Arrival, Cargo, Event, Fabric, Lane, Parcel, Run, Traffic};
 use super::turn::{Flow, Halt, Turn, fail};
 use crate::chip::NocId;
 use crate::fabric::{ChipId, Command, Destination, RouterId};

@@ -4,8 +4,7 @@ use tt_kernel_ir::ir::{FabricAction, Loc, Op, Packet, ParamKind, Side};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
-use super::task::{State, Task, Wait};
-use super::world::World;
+use super::state::{State, Task, Wait, World};
 use crate::error::{Error, Result};
 use crate::launch::{Binding, PlacedKernel};
 use crate::order::{Access, AccessKind, Predicate, Stamp, Thread};

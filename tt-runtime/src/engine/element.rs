@@ -9,7 +9,7 @@ use tt_kernel_ir::syntax::Style;
 use tt_kernel_ir::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
 use tt_tile_math::{decode_element, decode_tile, encode_element};
 
-use super::memory::{Contents, Run};
+use super::state::{Contents, Run};
 use super::turn::{Flow, Turn};
 use crate::memory::Page;
 use crate::order::AccessKind;

@@ -3,7 +3,7 @@
 use tt_kernel_ir::ir::Access;
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
-use super::world::World;
+use super::state::World;
 use crate::error::Result;
 use crate::memory::codec::for_each_run;
 

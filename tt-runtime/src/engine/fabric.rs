@@ -1,62 +1,11 @@
 //! The fabric during a run: drives its routers, carries out what they deliver, and checks what is left at the end.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use tt_kernel_ir::{Code, Diagnostic, fault};
 
-use smallvec::SmallVec;
-use tt_kernel_ir::{Code, Core, Diagnostic, fault};
-
-use super::events::Event;
-use super::memory::Run;
-use super::task::Task;
-use super::world::World;
+use super::state::{Cargo, Event, Fabric, Task, World};
 use crate::error::Result;
-use crate::fabric::{Notice, RouterId, Routers, RoutingTables};
-use crate::order::{Access, Change, ROLES, Thread};
-
-/// What a packet does on one chip.
-pub(super) struct Arrival {
-    pub chip: u32,
-    /// Where each chunk goes.
-    pub runs: SmallVec<[Run; 2]>,
-    /// The index of a semaphore, and what is added to it.
-    pub signal: Option<(u32, u32)>,
-}
-
-pub(super) struct Cargo {
-    pub arrivals: SmallVec<[Arrival; 2]>,
-    /// Under a shuffled schedule, the parcel of each chunk.
-    pub parcels: Range<u32>,
-}
-
-/// The worker's end of a router.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Client {
-    /// The last `connect` or `close`, and whether it was a `connect`.
-    pub last: Option<(Access, bool)>,
-    /// The thread that is waiting for a slot.
-    pub waiter: Option<Thread>,
-}
-
-pub(super) struct Fabric<'p> {
-    tables: &'p RoutingTables,
-    pub routers: Routers<'p, Cargo>,
-    /// By router.
-    pub clients: Vec<Client>,
-    /// The last of the writes from a router to a chip, and of the increments to each of its cores. Each such stream
-    /// lands in order.
-    pub streams: BTreeMap<(RouterId, u32, Option<Core>), Access>,
-    /// The chips that each router's clients know to have started.
-    pub greeted: BTreeSet<(RouterId, u32)>,
-}
-
-impl<'p> Fabric<'p> {
-    pub fn new(tables: &'p RoutingTables) -> Self {
-        let routers = Routers::new(tables);
-        let clients = vec![Client::default(); routers.count()];
-        Self { tables, routers, clients, streams: BTreeMap::new(), greeted: BTreeSet::new() }
-    }
-}
+use crate::fabric::{Notice, RouterId};
+use crate::order::{Change, ROLES};
 
 impl World<'_> {
     pub fn wake_router(&mut self, router: RouterId) {

@@ -1,72 +1,37 @@
-//! The mistakes of a run, with the cores that made the same one grouped.
+//! Puts the mistakes of a run into words, with the cores that made the same one grouped.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tt_kernel_ir::ir::{Function, Loc};
+use tt_kernel_ir::ir::Loc;
 use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 
-use super::world::World;
+use super::state::World;
 use crate::error::{Error, Result};
-use crate::launch::PlacedKernel;
 use crate::order::{ROLES, Thread};
 
 /// More errors than this at once only hide the first.
 const MAX_REPORTED: usize = 4;
 
-struct Fault {
-    /// The kernel, by its address, and the line.
-    place: (*const Function, Loc),
-    /// As the first of `threads` met it.
-    error: Diagnostic,
-    threads: Vec<Thread>,
-}
-
-#[derive(Default)]
-pub(super) struct Faults {
-    found: Vec<Fault>,
-    pub undecided: Option<Diagnostic>,
-}
-
-impl Faults {
-    pub fn add(&mut self, thread: Thread, kernel: &PlacedKernel, loc: Loc, error: Diagnostic) {
-        let place = (std::ptr::from_ref(kernel.function()), loc);
-        match self.found.iter_mut().find(|fault| fault.place == place && fault.error.code == error.code) {
-            Some(fault) if fault.threads.contains(&thread) => {}
-            Some(fault) => fault.threads.push(thread),
-            None => self.found.push(Fault { place, error, threads: vec![thread] }),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.found.is_empty()
-    }
-
-    /// Whether there is no point in going on.
-    #[inline]
-    pub fn is_fatal(&self) -> bool {
-        self.found.last().is_some_and(|fault| fault.error.code == Code::StepLimit)
-    }
-
-    pub fn check(&self, world: &World<'_>) -> Result<()> {
+impl World<'_> {
+    /// Fails with the mistakes that the run has found, if any.
+    pub fn check_faults(&self) -> Result<()> {
         // A read that came too early finds nothing written, which is the race again.
-        let raced = self.found.iter().any(|fault| fault.error.code == Code::DataRace);
+        let raced = self.faults.found.iter().any(|fault| fault.error.code == Code::DataRace);
         let mut found: Vec<_> =
-            self.found.iter().filter(|fault| !raced || fault.error.code != Code::Unwritten).collect();
+            self.faults.found.iter().filter(|fault| !raced || fault.error.code != Code::Unwritten).collect();
         // Races come first: they can cause the rest.
         found.sort_by_key(|fault| (fault.error.code != Code::SemaphoreRace, fault.error.code != Code::DataRace));
         let mut errors = found.into_iter().map(|fault| {
             let mut error = fault.error.clone();
             let others = std::mem::take(&mut error.labels);
-            let mut error = world.label_threads(error, &fault.threads, fault.place.1, "");
+            let mut error = self.label_threads(error, &fault.threads, fault.place.1, "");
             error.labels.extend(others);
-            error.notes.extend(world.arguments_note(fault.threads[0]));
+            error.notes.extend(self.arguments_note(fault.threads[0]));
             error
         });
         errors.next().map_or(Ok(()), |first| Err(Error::from(first).and(errors.take(MAX_REPORTED - 1))))
     }
-}
 
-impl World<'_> {
     /// Adds a line of a kernel that some threads run, with their cores and what they do there.
     pub fn label_threads(&self, error: Diagnostic, threads: &[Thread], loc: Loc, action: &str) -> Diagnostic {
         let (function, cores) = (self.function_of(threads[0]), self.show_threads(threads.iter().copied()));

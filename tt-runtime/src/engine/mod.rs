@@ -8,11 +8,9 @@ mod compute;
 mod connection;
 mod deadlock;
 mod element;
-mod events;
 mod exit;
 mod fabric;
 mod faults;
-mod memory;
 mod pipeline;
 mod port;
 mod profile;
@@ -20,36 +18,22 @@ mod progress;
 mod races;
 mod ring;
 mod semaphore;
-mod task;
+mod state;
 mod timing;
 mod transfer;
 mod turn;
-mod world;
 
 use tt_kernel_ir::Diagnostic;
 
-use self::events::Event;
-use self::task::{State, Task};
+pub(crate) use self::state::Start;
+use self::state::{Event, State, Task, World};
 use self::turn::Turn;
-use self::world::World;
 use crate::error::Result;
 use crate::launch::Placed;
 use crate::math::MathPool;
 use crate::memory::PageList;
-use crate::memory::padding::Padding;
 use crate::order::Foresight;
 use crate::report::Report;
-
-/// What a run starts from.
-#[derive(Clone, Copy)]
-pub(crate) struct Start<'a> {
-    /// The contents of each tensor. Without them there is no tile math, and what tensors hold is unknown.
-    pub tensors: Option<&'a [PageList]>,
-    /// What the slots of a shard that lie outside its tensor hold.
-    pub padding: Padding,
-    /// Whether `dprint!` writes to standard error as it goes.
-    pub echo: bool,
-}
 
 /// How a run ended, if it found no mistake.
 pub(crate) struct Outcome {
@@ -92,7 +76,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
             }
         }
         let tasks: Vec<_> = tasks.into_iter().flatten().collect();
-        world.faults.check(&world).map_err(|error| deadlock::lead_with_missed_value(&world, &tasks, error))?;
+        world.check_faults().map_err(|error| deadlock::lead_with_missed_value(&world, &tasks, error))?;
         if tasks.iter().all(|task| task.state != State::Undecided) {
             world.check_routers()?;
             deadlock::check(&world, &tasks)?;

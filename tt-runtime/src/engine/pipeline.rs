@@ -3,31 +3,15 @@
 //! The processor runs one call ahead of the unpacker, and the unpacker one tile ahead of math. Math and the packer
 //! meet only at DST. Set-up is charged where the exported kernel does it: at a change of operation or of formats.
 
-use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TileOp, Work};
+use tt_kernel_ir::{DataFormat, PackMode, TILE_ELEMENTS, TileOp, Work};
 
+use super::state::Pipeline;
 use super::turn::Turn;
 use crate::chip::CoreTiming;
 use crate::noc::Cycle;
 use crate::profile::{Cause, Unit};
 
-/// What the units are set up for, and who has DST.
-pub(super) struct Pipeline {
-    dst: DstMode,
-    fidelity: Fidelity,
-    /// The operations that the matrix unit and the vector unit are set up for.
-    operation: Option<TileOp>,
-    vector: Option<TileOp>,
-    unpacked: Option<[DataFormat; 2]>,
-    packed: Option<(DataFormat, PackMode)>,
-    /// When DST was released the last time, and the time before.
-    released: [Cycle; 2],
-}
-
 impl Pipeline {
-    pub fn new(dst: DstMode, fidelity: Fidelity) -> Self {
-        Self { dst, fidelity, operation: None, vector: None, unpacked: None, packed: None, released: [0; 2] }
-    }
-
     /// The math thread's cycles for one tile of `op`, without the call.
     #[inline]
     fn tile_cycles(&self, costs: &CoreTiming, op: TileOp) -> Cycle {

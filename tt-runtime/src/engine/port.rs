@@ -1,80 +1,16 @@
-//! The transfers that one kernel has in flight on one NoC, and the barriers that wait for them.
+//! Starting transfers, and the barriers that wait for them.
 
 use smallvec::SmallVec;
-use tt_kernel_ir::ir::{Barrier, Loc};
+use tt_kernel_ir::ir::Barrier;
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Cores, Diagnostic};
 
+use super::state::{Lane, Port, Stream, Traffic};
 use super::turn::{Flow, Turn};
 use crate::chip::NocId;
 use crate::memory::Bank;
 use crate::noc::{Cycle, Times, Transfer, TransferKind};
-use crate::order::{Access, AccessKind, ChannelId, Mark};
-
-/// Transfers that complete in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Traffic {
-    /// Both ends of reads.
-    Reads,
-    /// The sources of writes and multicasts.
-    Sources,
-    /// Writes and sets to one core, or to DRAM.
-    Writes,
-    /// Multicasts, as one core receives them.
-    Multicasts,
-    /// Increments to one core.
-    Atomics,
-}
-
-impl Traffic {
-    /// The barrier that completes it. A write barrier also completes `Sources`.
-    fn barrier(self) -> Barrier {
-        match self {
-            Self::Reads => Barrier::Read,
-            Self::Sources => Barrier::Flush,
-            Self::Writes | Self::Multicasts => Barrier::Write,
-            Self::Atomics => Barrier::Atomic,
-        }
-    }
-}
-
-struct Stream {
-    traffic: Traffic,
-    id: Option<u32>,
-    channel: ChannelId,
-    /// When its barrier can pass.
-    done: Cycle,
-    /// When its last transfer lands.
-    landed: Cycle,
-    /// What a flush has seen leave, and when that lands.
-    flushed: Option<(Mark, Cycle)>,
-    /// Its first transfer that no barrier has waited for.
-    outstanding: Option<Loc>,
-}
-
-#[derive(Default)]
-pub(super) struct Port {
-    streams: Vec<Stream>,
-    /// The streams of each destination: first those of none or of DRAM, then those of each core of the grid.
-    by_destination: Vec<SmallVec<[u32; 4]>>,
-    /// The streams that have something outstanding.
-    busy: Vec<u32>,
-    /// The cores, and the source, of a linked multicast that is still holding its path.
-    link: Option<(Cores, Loc)>,
-}
-
-impl Port {
-    pub fn is_idle(&self) -> bool {
-        self.busy.is_empty()
-    }
-}
-
-/// Where a transfer goes in a [`Port`].
-#[derive(Clone, Copy)]
-pub(super) struct Lane {
-    pub noc: u8,
-    pub id: Option<u32>,
-}
+use crate::order::{Access, AccessKind, Mark};
 
 impl Turn<'_, '_> {
     pub fn lane(&self, noc: u8, id: Option<Reg>) -> Flow<Lane> {

@@ -1,7 +1,6 @@
 //! Gathers the profile of a run that has ended. On a cluster, it is that of the chip that ends last.
 
-use super::task::Task;
-use super::world::World;
+use super::state::{Task, World};
 use crate::chip::NocId;
 use crate::order::{ROLES, Thread};
 use crate::profile::{BufferProfile, FabricProfile, KernelProfile, Profile, RingProfile, TaskProfile};

@@ -7,7 +7,7 @@ use tt_kernel_ir::ir::{Loc, Op};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::memory::Run;
+use super::state::Run;
 use super::turn::{Flow, Halt, Turn};
 
 /// The rounds after which a `while` or `loop` looks endless.

@@ -5,9 +5,8 @@ use std::ops::Range;
 use tt_kernel_ir::ir::Side;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::memory::Run;
+use super::state::{Run, World};
 use super::turn::{Flow, Turn};
-use super::world::World;
 use crate::memory::Placement;
 use crate::order::{Access, AccessKind, Change, Race};
 

@@ -1,67 +1,12 @@
 //! Circular buffers: wait, reserve, push and pop.
 
-use std::collections::VecDeque;
-
 use tt_kernel_ir::fault;
-use tt_kernel_ir::ir::{Loc, Side};
+use tt_kernel_ir::ir::Side;
 use tt_kernel_ir::machine::Reg;
 
-use super::memory::Run;
-use super::task::Wait;
+use super::state::{Handover, Run, Wait};
 use super::turn::{Flow, Halt, Turn};
 use crate::launch::Binding;
-use crate::noc::Cycle;
-use crate::order::{Clock, Thread};
-
-/// One push or pop.
-struct Handover {
-    /// The end's count after it.
-    total: u64,
-    time: Cycle,
-    clock: Clock,
-}
-
-#[derive(Default)]
-pub(super) struct End {
-    /// The pages pushed, or popped, so far.
-    pub total: u64,
-    cursor: u32,
-    /// The pushes or pops that the other end has not needed yet.
-    handovers: VecDeque<Handover>,
-    /// How far the other end's total is known here.
-    seen: u64,
-    /// The thread that is blocked here, and the total that the other end must reach.
-    waiter: Option<(Thread, u64)>,
-    /// The last push or pop.
-    pub last: Option<(Thread, Loc)>,
-}
-
-pub(super) struct Ring {
-    pub depth: u32,
-    pub front: End,
-    pub back: End,
-}
-
-impl Ring {
-    pub fn new(depth: u32) -> Self {
-        Self { depth, front: End::default(), back: End::default() }
-    }
-
-    /// The pages that are pushed and not yet popped.
-    pub fn filled(&self) -> u32 {
-        (self.back.total - self.front.total) as u32
-    }
-
-    #[inline]
-    pub fn cursor(&self, side: Side) -> u32 {
-        if side == Side::Front { self.front.cursor } else { self.back.cursor }
-    }
-
-    /// The end on `side`, and the other.
-    fn ends(&mut self, side: Side) -> (&mut End, &mut End) {
-        if side == Side::Front { (&mut self.front, &mut self.back) } else { (&mut self.back, &mut self.front) }
-    }
-}
 
 impl Turn<'_, '_> {
     #[inline(always)]

@@ -4,31 +4,15 @@ use smallvec::SmallVec;
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Core, Cores};
 
-use super::events::Event;
-use super::port::{Lane, Traffic};
-use super::task::Wait;
+use super::state::{Event, Lane, Semaphore, Traffic, Wait, World};
 use super::turn::{Flow, Halt, Turn};
-use super::world::World;
 use crate::launch::Binding;
 use crate::memory::Bank;
 use crate::noc::{Times, TransferKind};
-use crate::order::{AccessKind, Change, Clock, Foresight, Predicate, Signal, Signals, Thread};
+use crate::order::{AccessKind, Change, Clock, Predicate, Signal};
 
 /// The bytes of a semaphore's word.
 const WORD: u32 = 4;
-
-/// One semaphore on one core.
-pub(super) struct Semaphore {
-    pub value: u32,
-    pub signals: Signals,
-    waiters: SmallVec<[(Thread, Predicate); 2]>,
-}
-
-impl Semaphore {
-    pub fn new(foresight: Foresight) -> Self {
-        Self { value: 0, signals: Signals::new(foresight), waiters: SmallVec::new() }
-    }
-}
 
 impl World<'_> {
     pub fn semaphore_index(&self, position: u32, semaphore: usize) -> u32 {

@@ -1,58 +1,11 @@
 //! The time of a task: what its processor spends on instructions and transfers, and what it waits for.
 
-use tt_kernel_ir::ir::{Barrier, Role, Side};
+use tt_kernel_ir::ir::{Barrier, Side};
 
-use super::pipeline::Pipeline;
-use super::task::{State, Wait};
+use super::state::{State, Wait};
 use super::turn::Turn;
-use crate::chip::CoreTiming;
-use crate::launch::{Placed, PlacedKernel};
-use crate::noc::{Cycle, Times, TransferKind};
-use crate::profile::{Activity, Cause, Recorder, Span, Unit};
-
-pub(super) struct Timeline {
-    pub costs: &'static CoreTiming,
-    is_compute: bool,
-    /// Where the recorder counts this kernel's lines.
-    first_line: u32,
-    /// When each unit is free. A reader or writer has only its processor.
-    pub clocks: [Cycle; Unit::COUNT],
-    /// How long each unit has worked.
-    pub busy: [Cycle; Unit::COUNT],
-    pub pipeline: Pipeline,
-    last_transfer: Option<TransferKind>,
-    /// Whether its last two transfers had the same far end.
-    pub is_streaming: bool,
-}
-
-impl Timeline {
-    pub fn new(placed: &Placed<'_>, kernel: &PlacedKernel) -> Self {
-        Self {
-            costs: &placed.device.chip().spec().core,
-            is_compute: kernel.kernel().role == Role::Compute,
-            first_line: Recorder::first_line(placed, kernel),
-            clocks: [0; Unit::COUNT],
-            busy: [0; Unit::COUNT],
-            pipeline: Pipeline::new(kernel.dst_mode(), placed.settings.fidelity),
-            last_transfer: None,
-            is_streaming: false,
-        }
-    }
-
-    #[inline]
-    pub fn now(&self) -> Cycle {
-        self.clocks[Unit::Processor as usize]
-    }
-
-    #[inline]
-    pub fn note_transfer(&mut self, kind: TransferKind) {
-        self.is_streaming = self.last_transfer.replace(kind) == Some(kind);
-    }
-
-    pub fn end(&self) -> Cycle {
-        self.clocks.into_iter().fold(0, Cycle::max)
-    }
-}
+use crate::noc::{Cycle, Times};
+use crate::profile::{Activity, Cause, Span, Unit};
 
 impl Turn<'_, '_> {
     #[inline]

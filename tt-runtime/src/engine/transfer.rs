@@ -8,28 +8,11 @@ use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
 use super::address::Place;
-use super::events::Event;
-use super::memory::{Contents, Run};
-use super::port::{Lane, Traffic};
+use super::state::{Contents, Event, Lane, Parcel, Run, Traffic, World};
 use super::turn::{Flow, Halt, Turn, fail};
-use super::world::World;
 use crate::memory::{Bank, Page};
 use crate::noc::{Cycle, TransferKind};
 use crate::order::AccessKind;
-
-/// The bytes of a transfer under a shuffled schedule.
-pub(super) struct Parcel<'p> {
-    from: Run,
-    targets: Vec<Run>,
-    contents: Vec<Contents<'p>>,
-    undelivered: usize,
-}
-
-impl Parcel<'_> {
-    pub fn new(from: Run, targets: Vec<Run>) -> Self {
-        Self { from, undelivered: targets.len(), targets, contents: Vec::new() }
-    }
-}
 
 impl World<'_> {
     pub fn send_parcel(&mut self, parcel: u32) {

@@ -5,9 +5,7 @@ use tt_kernel_ir::machine::{Reg, Stop};
 use tt_kernel_ir::scalar::UNKNOWN;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::events::Event;
-use super::task::{State, Task, Wait};
-use super::world::World;
+use super::state::{Event, State, Task, Wait, World};
 use crate::error::Error;
 use crate::launch::Binding;
 use crate::order::{Access, AccessKind, Change, Predicate, Stamp};

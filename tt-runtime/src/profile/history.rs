@@ -1,6 +1,6 @@
 //! What happened when, in bounded memory.
 
-use super::recorder::{Span, Unit};
+use super::span::{Span, Unit};
 use crate::noc::Cycle;
 
 /// The spans, pushes and pops that are kept: about 16 MB, and a trace that Perfetto still opens with ease.

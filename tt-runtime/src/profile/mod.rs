@@ -4,6 +4,7 @@ mod bottleneck;
 mod history;
 mod page;
 mod recorder;
+mod span;
 mod summary;
 mod trace;
 
@@ -15,7 +16,8 @@ use tt_kernel_ir::{Core, Direction, Location};
 pub use bottleneck::Bottleneck;
 use history::History;
 pub(crate) use page::Page;
-pub(crate) use recorder::{Activity, Cause, Recorder, Span, Unit};
+pub(crate) use recorder::Recorder;
+pub(crate) use span::{Activity, Cause, Span, Unit};
 
 use crate::chip::{Chip, Noc0Coord};
 use crate::fabric::ChipId;

@@ -6,8 +6,9 @@ mod matrix;
 use tt_kernel_ir::Arch;
 
 use self::mad::mad;
-use crate::arithmetic::Arithmetic;
-use crate::ops::{self, Block, Function};
+use crate::arithmetic::{Arithmetic, Block};
+use crate::functions::Function;
+use crate::ops::{self};
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
 use crate::word::Words;

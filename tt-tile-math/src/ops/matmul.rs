@@ -1,22 +1,10 @@
 //! Matrix products.
 
 use super::unpack;
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{Arithmetic, Block};
 use crate::settings::Settings;
-use crate::slot::{Slot, Tile};
+use crate::slot::Slot;
 use crate::word::Words;
-
-/// A product of `rows` x `inner` tiles and `inner` x `columns` tiles, each given row by row.
-#[derive(Clone, Copy)]
-pub struct Block<'a> {
-    pub a: &'a [Tile<'a>],
-    pub b: &'a [Tile<'a>],
-    pub rows: usize,
-    pub inner: usize,
-    pub columns: usize,
-    /// Each tile of `b` is transposed; their order is not.
-    pub transposed: bool,
-}
 
 impl Block<'_> {
     /// One product of two tiles, as a block.

@@ -3,7 +3,7 @@
 //! Everything here is inlined into its caller, so that its loops are compiled for the caller's instruction set.
 
 mod elementwise;
-mod functions;
+
 mod matmul;
 mod pack;
 mod reduce;
@@ -14,8 +14,8 @@ mod vector_unit;
 use tt_kernel_ir::TileOp;
 
 use self::elementwise::Operator::{Add, Multiply, Subtract};
-pub use self::functions::Function;
-pub use self::matmul::{Block, matmul_by_dots};
+
+pub use self::matmul::matmul_by_dots;
 pub use self::pack::pack;
 pub use self::unpack::unpack;
 use crate::arithmetic::Arithmetic;

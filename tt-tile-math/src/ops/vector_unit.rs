@@ -2,8 +2,8 @@
 
 use tt_kernel_ir::{Arch, TileOp};
 
-use super::Function;
 use crate::arithmetic::Arithmetic;
+use crate::functions::Function;
 use crate::layout::ELEMENTS;
 use crate::settings::Settings;
 use crate::slot::Slot;

@@ -14,16 +14,17 @@ use std::sync::OnceLock;
 
 use tt_kernel_ir::Arch;
 
-pub use self::simd::Portable;
 use self::simd::Simd;
-#[cfg(target_arch = "x86_64")]
-pub use self::x86::{Avx2, Avx512};
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{Arithmetic, Block};
 use crate::definition::Definition;
-use crate::ops::{Block, Function};
+use crate::functions::Function;
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
 use crate::word::{Words, exponent, flush, is_nan, is_zero};
+
+pub use self::simd::Portable;
+#[cfg(target_arch = "x86_64")]
+pub use self::x86::{Avx2, Avx512};
 
 #[derive(Clone, Copy)]
 pub struct Vector<S>(pub S);

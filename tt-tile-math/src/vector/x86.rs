@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 
 use super::Vector;
 use super::simd::Simd;
-use crate::path::Job;
+use crate::arithmetic::Job;
 use crate::settings::Settings;
 
 macro_rules! instruction_set {

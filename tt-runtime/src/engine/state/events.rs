@@ -10,7 +10,7 @@ use crate::order::{Change, Thread};
 const MAX_JITTER: Cycle = 3000;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Event {
+pub(crate) enum Event {
     Resume(Thread),
     /// A set or increment reaches a semaphore.
     Signal(u32, Change),
@@ -49,7 +49,7 @@ impl PartialEq for Entry {
 
 impl Eq for Entry {}
 
-pub(super) struct Events {
+pub(crate) struct Events {
     heap: BinaryHeap<Entry>,
     /// Tasks that a push or pop has unblocked.
     unblocked: Vec<Thread>,

@@ -8,7 +8,7 @@ use std::ops::Range;
 use tt_kernel_ir::DataFormat;
 use tt_kernel_ir::ir::Access;
 
-use super::Start;
+use super::start::Start;
 use crate::launch::Placed;
 use crate::math::MathPool;
 use crate::memory::{Layout, Page, PageList, padding};
@@ -26,7 +26,7 @@ fn grown<T: Default>(items: &mut Vec<T>, index: u32) -> &mut T {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) enum Contents<'p> {
+pub(crate) enum Contents<'p> {
     #[default]
     Unwritten,
     /// Data that this run lacks.
@@ -42,14 +42,14 @@ impl From<Page> for Contents<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Cell<'p> {
+pub(crate) struct Cell<'p> {
     /// Unless the run has written it, the page holds what its area began with.
     contents: Contents<'p>,
     pub shadow: Shadow,
 }
 
 /// One buffer on one core, or one tensor.
-pub(super) struct Area<'p> {
+pub(crate) struct Area<'p> {
     pub format: DataFormat,
     pub page_bytes: u32,
     /// The elements in a page.
@@ -69,7 +69,7 @@ struct TensorArea<'p> {
 
 /// Bytes `bytes` of `count` pages of an area, `step` apart.
 #[derive(Clone, Debug)]
-pub(super) struct Run {
+pub(crate) struct Run {
     pub area: u32,
     pub first: u32,
     pub step: u32,
@@ -189,7 +189,7 @@ impl<'p> Area<'p> {
     }
 }
 
-pub(super) struct Memory<'p> {
+pub(crate) struct Memory<'p> {
     /// The buffers of each core, and then the tensors.
     pub areas: Vec<Area<'p>>,
     first_tensor: usize,

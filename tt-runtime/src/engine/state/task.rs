@@ -4,15 +4,15 @@ use tt_kernel_ir::Core;
 use tt_kernel_ir::ir::{Role, Side};
 use tt_kernel_ir::machine::{Effect, Machine};
 
-use super::compute::Section;
 use super::port::Port;
-use super::timing::Timeline;
+use super::section::Section;
+use super::timeline::Timeline;
 use super::world::World;
 use crate::launch::PlacedKernel;
 use crate::order::{Clock, Predicate, ROLES, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum State {
+pub(crate) enum State {
     Ready,
     Blocked(Wait),
     /// It waits for a router to have room.
@@ -25,12 +25,12 @@ pub(super) enum State {
 
 /// What a task is blocked on, on its own core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Wait {
+pub(crate) enum Wait {
     Pages { buffer: usize, side: Side, count: u32 },
     Semaphore { semaphore: usize, predicate: Predicate },
 }
 
-pub(super) struct Task<'p> {
+pub(crate) struct Task<'p> {
     pub thread: Thread,
     pub core: Core,
     pub kernel: &'p PlacedKernel,

@@ -3,14 +3,14 @@
 use tt_kernel_ir::Core;
 use tt_kernel_ir::ir::Function;
 
-use super::Start;
 use super::events::Events;
 use super::fabric::Fabric;
 use super::faults::Faults;
 use super::memory::Memory;
+use super::parcel::Parcel;
 use super::ring::Ring;
 use super::semaphore::Semaphore;
-use super::transfer::Parcel;
+use super::start::Start;
 use crate::launch::{Instance, Placed, PlacedKernel};
 use crate::math::MathPool;
 use crate::noc::{Cycle, Network};
@@ -18,7 +18,7 @@ use crate::order::{Channels, Foresight, ROLES, Thread};
 use crate::profile::Recorder;
 use crate::report::Printed;
 
-pub(super) struct World<'p> {
+pub(crate) struct World<'p> {
     pub placed: &'p Placed<'p>,
     pub start: Start<'p>,
     /// What each thread runs, if its core has a kernel in that role.

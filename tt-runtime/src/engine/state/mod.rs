@@ -1,0 +1,27 @@
+//! What a run keeps track of. The other modules of the engine act on it.
+
+mod events;
+mod fabric;
+mod faults;
+mod memory;
+mod parcel;
+mod port;
+mod ring;
+mod section;
+mod semaphore;
+mod start;
+mod task;
+mod timeline;
+mod world;
+
+pub(crate) use events::Event;
+pub(crate) use fabric::{Arrival, Cargo, Fabric};
+pub(crate) use memory::{Contents, Run};
+pub(crate) use parcel::Parcel;
+pub(crate) use port::{Lane, Port, Stream, Traffic};
+pub(crate) use ring::Handover;
+pub(crate) use semaphore::Semaphore;
+pub(crate) use start::Start;
+pub(crate) use task::{State, Task, Wait};
+pub(crate) use timeline::Pipeline;
+pub(crate) use world::World;

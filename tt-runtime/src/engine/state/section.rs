@@ -1,0 +1,55 @@
+//! What a compute kernel has done with DST.
+
+use smallvec::SmallVec;
+use tt_kernel_ir::DataFormat;
+use tt_kernel_ir::ir::Role;
+use tt_tile_math::{Settings, SlotKind, Unit};
+
+use crate::launch::{Binding, Placed, PlacedKernel};
+use crate::math::{SavedDst, Step};
+
+/// What a compute kernel has done with DST since it last handed steps to the pool.
+pub(crate) struct Section<'p> {
+    pub unit: Option<Unit>,
+    pub steps: Vec<Step<'p>>,
+    /// DST as the steps that were handed over in the middle of this `acquire` leave it.
+    pub saved: Option<SavedDst>,
+    /// What each slot that has been used holds.
+    pub slots: SmallVec<[SlotKind; 16]>,
+    /// Whether `steps` fill any page.
+    pub has_packed: bool,
+    /// The `f32` buffers that have been unpacked, and whether straight to DST.
+    pub unpacked: SmallVec<[(Binding, bool); 4]>,
+}
+
+impl Section<'_> {
+    pub fn new(placed: &Placed<'_>, kernel: &PlacedKernel) -> Self {
+        let unit = (kernel.kernel().role == Role::Compute).then(|| {
+            Unit::new(Settings {
+                arch: placed.device.chip().arch(),
+                wide_dst: kernel.dst_mode().wide,
+                half: kernel
+                    .bindings
+                    .iter()
+                    .any(|binding| matches!(placed.pages_of(*binding), Some((DataFormat::F16, _)))),
+                fidelity: placed.settings.fidelity,
+                bfp8_precise: placed.settings.bfp8_precise,
+            })
+        });
+        Self {
+            unit,
+            steps: Vec::new(),
+            saved: None,
+            slots: SmallVec::new(),
+            has_packed: false,
+            unpacked: SmallVec::new(),
+        }
+    }
+
+    pub fn slot(&mut self, slot: u32) -> &mut SlotKind {
+        if slot as usize >= self.slots.len() {
+            self.slots.resize(slot as usize + 1, SlotKind::default());
+        }
+        &mut self.slots[slot as usize]
+    }
+}

@@ -1,0 +1,18 @@
+//! A semaphore's value, and who waits for it.
+
+use smallvec::SmallVec;
+
+use crate::order::{Foresight, Predicate, Signals, Thread};
+
+/// One semaphore on one core.
+pub(crate) struct Semaphore {
+    pub value: u32,
+    pub signals: Signals,
+    pub waiters: SmallVec<[(Thread, Predicate); 2]>,
+}
+
+impl Semaphore {
+    pub fn new(foresight: Foresight) -> Self {
+        Self { value: 0, signals: Signals::new(foresight), waiters: SmallVec::new() }
+    }
+}
