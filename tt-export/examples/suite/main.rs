@@ -18,13 +18,15 @@ use tt_runtime::{Board, Device};
 
 const USAGE: &str = "usage: suite FOLDER BOARD FIRST_SEED SEEDS";
 const SEEDS_PER_SCALAR_PROGRAM: u64 = 10;
+/// Always exported. In its program, a DST slot becomes a constant only late in the compiler's optimisation.
+const ONCE_DISAGREED: u64 = 1036;
 
 fn export_all(folder: &Path, board: Board, seeds: std::ops::Range<u64>) -> Result<(), Box<dyn Error>> {
     let device = Device::open(board)?;
     for (name, program) in written::PROGRAMS {
         program(&device).map_err(|error| format!("{name}: {error}"))?.write(folder.join(name))?;
     }
-    for seed in seeds {
+    for seed in seeds.chain([ONCE_DISAGREED]) {
         let scalars =
             seed.is_multiple_of(SEEDS_PER_SCALAR_PROGRAM).then(|| ("scalars", generated::scalars(&device, seed)));
         for (kind, program) in [("tiles", generated::tiles(&device, seed))].into_iter().chain(scalars) {
