@@ -81,8 +81,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let (x, cos, sin) = (device.download(&x)?, device.download(&cos)?, device.download(&sin)?);
     for (index, result) in device.download(&y)?.into_iter().enumerate() {
-        let (angle, sign) = (index / 64 * 32 + index % 32, if index % 64 < 32 { -1.0 } else { 1.0 });
-        let expected = x[index] * cos[angle] + sign * x[index ^ 32] * sin[angle];
+        let (angle, turn) = (index / 64 * 32 + index % 32, if index % 64 < 32 { -1.0 } else { 1.0 });
+        let expected = x[index] * cos[angle] + turn * x[index ^ 32] * sin[angle];
         assert!((result - expected).abs() < 1e-6, "element {index} is {result}, not {expected}");
     }
     Ok(())
