@@ -154,8 +154,8 @@ impl Search<'_> {
         let [rows, columns] = self.share(plan.grid);
         let mut plans = Vec::new();
         for (axis, most) in [rows, self.tiles[1], columns].into_iter().enumerate() {
-            // Every size that cuts the length evenly, or as evenly as can be.
-            for size in (1..=most).map(|pieces| most.div_ceil(pieces)) {
+            // Every size up to 16, and beyond that those that cut the length most evenly.
+            for size in (1..=most).map(|pieces| most.div_ceil(pieces)).chain(1..=most.min(16)) {
                 let mut variant = plan;
                 variant.block[axis] = size;
                 variant.sub_block = [plan.sub_block[0].min(variant.block[0]), plan.sub_block[1].min(variant.block[2])];

@@ -13,12 +13,14 @@ use super::plan::{DST_TILES, Plan, Problem, Sharing};
 use crate::error::error;
 
 /// The simulation that one ranking may spend, in the units of [`Problem::simulation_cost`].
-const BUDGET: f64 = 6e6;
+const BUDGET: f64 = 3e6;
 /// The most plans that are simulated.
-const MAX_SIMULATED: usize = 128;
+const MAX_SIMULATED: usize = 160;
 /// After this many plans, or this share of the budget, variants come before the rest of the list.
 const EXPLORED: usize = 24;
 const EXPLORING_SHARE: f64 = 0.3;
+/// Up to this depth of a block every one is tried, since a short last block often gains.
+const MAX_SWEPT_DEPTH: u32 = 16;
 /// Variants seldom gain more than this factor.
 const WORTH_VARYING: f64 = 1.15;
 
@@ -69,36 +71,42 @@ fn most_hopeful(open: &[Guess], simulated: &[RankedPlan]) -> Option<Plan> {
     simulated.first().is_none_or(|best| guess.hope() <= best.cycles as f64).then_some(guess.plan)
 }
 
-/// A variant of the fastest plan of a sharing and grid, from the fastest of those that has an untried one.
+/// A variant of the fastest plan among those that share operands and work alike, from the fastest that has one untried.
 fn untried_variant(problem: &Problem, simulated: &[RankedPlan]) -> Option<Plan> {
     let (mut mappings, best) = (BTreeSet::new(), simulated.first()?.cycles as f64);
+    let share = |plan: &Plan| [problem.size[0].div_ceil(plan.grid[0]), problem.size[2].div_ceil(plan.grid[1])];
     let close = simulated.iter().take_while(|ranked| ranked.cycles as f64 <= best * WORTH_VARYING);
-    let leaders = close.filter(|ranked| mappings.insert((ranked.plan.sharing, ranked.plan.grid)));
+    let leaders = close.filter(|ranked| mappings.insert((ranked.plan.sharing, share(&ranked.plan))));
     let is_new = |plan: &Plan| simulated.iter().all(|ranked| ranked.plan != *plan);
-    leaders.flat_map(|leader| variants(problem, leader.plan)).find(|plan| is_new(plan) && problem.fits(plan))
+    leaders
+        .flat_map(|leader| variants(problem, leader.plan))
+        .find(|plan| is_new(plan) && problem.check(plan).is_ok() && problem.fits(plan))
 }
 
-/// The plans that differ in the sub-block, or by a moderate factor in one side of the block. The nearest come first.
+/// The plans near `plan`, those that most often gain first.
 fn variants(problem: &Problem, plan: Plan) -> Vec<Plan> {
-    let ([_, down, across], [m, k, n]) = (problem.lanes(&plan), problem.size);
-    let mut resized = Vec::new();
-    for (axis, (length, reach)) in [(m.div_ceil(down), 2), (k, 4), (n.div_ceil(across), 2)].into_iter().enumerate() {
-        let own = plan.block[axis];
-        // Of the sizes that cut the length into as many pieces, the smallest is the most even.
-        let is_even = |size: &u32| length.div_ceil(length.div_ceil(*size)) == *size;
-        for size in (own.div_ceil(reach)..=length.min(own * reach)).filter(is_even) {
-            let mut block = plan.block;
-            block[axis] = size;
-            resized.push((1024 * own.max(size) / own.min(size), block));
-        }
-    }
-    resized.sort_unstable();
-    let sub_blocks = [[1, 1], [2, 2], [2, 1], [1, 2], [DST_TILES, 1], [1, DST_TILES]];
-    let sub_blocks = sub_blocks.map(|sub_block| (plan.block, sub_block));
-    let sizes = sub_blocks.into_iter().chain(resized.into_iter().map(|(_, block)| (block, plan.sub_block)));
-    sizes
-        .map(|(block, [rows, columns])| Plan { block, sub_block: [rows.min(block[0]), columns.min(block[2])], ..plan })
-        .collect()
+    let ([_, down, across], [m, k, n]) = (problem.lanes(&plan), plan.block);
+    let lengths = [problem.size[0].div_ceil(down), problem.size[1], problem.size[2].div_ceil(across)];
+    let sized = |block: [u32; 3], [rows, columns]: [u32; 2]| {
+        let block = [0, 1, 2].map(|axis| block[axis].min(lengths[axis]));
+        Plan { block, sub_block: [rows.min(block[0]), columns.min(block[2])], ..plan }
+    };
+    let ([height, width], half) = (plan.grid, |size: u32| size.div_ceil(2));
+    let reshaped = [[m, 2 * k, half(n)], [half(m), 2 * k, n], [m, half(k), 2 * n], [2 * m, half(k), n]];
+    let resized = [[m, 2 * k, n], [m, half(k), n], [m, k, half(n)], [half(m), k, n], [m, k, 2 * n], [2 * m, k, n]];
+    // A spare row or column of cores moves the senders.
+    let grids = [[height + 1, width], [height, width + 1], [height - 1, width], [height, width - 1]];
+    let mut depths: Vec<u32> = (1..=lengths[1].min(MAX_SWEPT_DEPTH)).collect();
+    depths.sort_by_key(|depth| depth.abs_diff(k));
+
+    let mut plans = vec![plan.with_sub_block([1, 1])];
+    plans.extend(reshaped.map(|block| sized(block, [2, 2])));
+    plans.extend(grids.map(|grid| Plan { grid, ..plan }));
+    plans.extend(resized.map(|block| sized(block, plan.sub_block)));
+    plans.extend(depths.into_iter().map(|depth| sized([m, depth, n], plan.sub_block)));
+    plans.extend([[2, 2], [2, 1], [1, 2], [DST_TILES, 1], [1, DST_TILES]].map(|shape| sized(plan.block, shape)));
+    plans.extend(reshaped.map(|block| sized(block, plan.sub_block)));
+    plans
 }
 
 /// What is believed of a plan that has not been simulated.
