@@ -38,6 +38,10 @@ pub struct Conv2d {
 
 impl Conv2d {
     /// A layer with PyTorch's `[outputs, channels, height, width]` weights, a stride of 1 and no padding.
+    ///
+    /// # Errors
+    ///
+    /// If the weight does not have four dimensions, or is not of a format that arithmetic takes.
     pub fn new(weight: &Tensor) -> Result<Self> {
         if weight.rank() != 4 {
             let message = format!("the weight of `conv2d` has shape {:?}", weight.shape);

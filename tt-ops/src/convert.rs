@@ -10,7 +10,8 @@ use crate::{Layout, Storage, Tensor};
 impl Tensor {
     /// The same values in any format, layout and placement. If nothing changes, it shares this tensor's memory.
     ///
-    /// Floats are rounded. They become `i32` and `u32` by truncation and `u16` by rounding, and saturate.
+    /// Floats are rounded. They become `i32` and `u32` by truncation and `u16` by rounding, and saturate. Shards
+    /// taken from this tensor's own placement are cut anew if another layout needs that.
     ///
     /// ```
     /// use tt_ops::{Board, Context, Cores, DataFormat, Sharding, Storage, Tensor};

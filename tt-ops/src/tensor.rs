@@ -19,6 +19,18 @@ use crate::{Context, Layout, Storage};
 ///
 /// An operation fails, with the cause and its fix, if shapes or formats do not suit it, if its result does not fit the
 /// device, or if its operands are on different devices. It then changes nothing.
+///
+/// # Examples
+///
+/// ```
+/// use tt_ops::{Board, Context, DataFormat::Bf16, Tensor};
+///
+/// let context = Context::open(Board::N150)?;
+/// let x = Tensor::from_slice(&context, &[1.0, 3.0, 2.0, 6.0], [2, 2], Bf16)?;
+/// let shares = (&x / x.sum([-1])?)?;
+/// assert_eq!(shares.transpose(0, 1)?.to_vec::<f32>()?, [0.25, 0.25, 0.75, 0.75]);
+/// # Ok::<(), tt_ops::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tensor {
     pub(crate) context: Context,

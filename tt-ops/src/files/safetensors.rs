@@ -37,7 +37,7 @@ pub struct SafeTensors {
 }
 
 impl SafeTensors {
-    /// Reads a file, and checks its header against its length.
+    /// Reads a file, and checks its header against its length. Fails if it is missing or damaged.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read(path)?;
@@ -97,6 +97,10 @@ impl SafeTensors {
     }
 
     /// Writes tensors to a file, each in a type that holds it exactly: `BF16` for `bfp8` and `bfp4`, `F32` for `f16`.
+    ///
+    /// # Errors
+    ///
+    /// If a name is given twice, or the file cannot be written.
     pub fn save<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>) -> Result<()> {
         let (path, mut names, mut encoded) = (path.as_ref(), HashSet::from(["__metadata__"]), Vec::new());
         for (name, tensor) in tensors {

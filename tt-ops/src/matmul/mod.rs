@@ -146,13 +146,16 @@ impl<'a> Matmul<'a> {
         result.reshape(shape)
     }
 
-    /// The plans that fit L1: those that were simulated, fastest first, and then the rest by their estimates.
+    /// The plans that were considered: those that were simulated, fastest first, and then the rest by their estimates.
+    ///
+    /// It is never empty, and fails as [`run`](Self::run) does.
     pub fn ranking(&self) -> Result<Vec<RankedPlan>> {
         let operands = Operands::new(self)?;
         Ok(operands.ranking(&mut operands.unwritten_result()?)?.to_vec())
     }
 
-    /// The cycles that a run under `plan` takes. It simulates the kernels without their arithmetic.
+    /// The cycles that a run under `plan` takes. It simulates the kernels without their arithmetic, and fails as
+    /// that run would.
     pub fn predict(&self, plan: Plan) -> Result<u64> {
         let operands = Operands::new(self)?;
         operands.predict(&mut operands.unwritten_result()?, &plan)

@@ -53,7 +53,8 @@ impl Tensor {
     /// Overwrites rows of this `[.., capacity, features]` cache, from `position` on, with `[.., rows, features]`.
     ///
     /// Only the pages that hold those rows are touched, unless a clone or a reshape shares the cache, which is then
-    /// copied first. A `bfp8` or `bfp4` cache is rewritten whole unless the rows fill whole tiles.
+    /// copied first. `rows` is converted to the cache's format. A `bfp8` or `bfp4` cache is rewritten whole unless the
+    /// rows fill whole tiles.
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat::Bf16, Tensor};
