@@ -27,14 +27,18 @@ fn main() -> Result<()> {
     let shapes = if named.is_empty() { SHAPES.map(String::from).to_vec() } else { named };
     println!("| Board | Shape | Choice | Cycles | Planning | Best found | Cycles | Plans tried | Excess |");
     println!("|---|---|---|---|---|---|---|---|---|");
-    let mut misses = 0;
+    let (mut slow, mut late) = (0, 0);
     for board in [Board::N150, Board::P150] {
         for shape in &shapes {
             let (excess, seconds) = compare(board, shape, VARIED)?;
-            misses += usize::from(excess > 5.0 || seconds >= 1.0);
+            slow += usize::from(excess > 5.0);
+            late += usize::from(seconds >= 1.0);
         }
     }
-    if misses > 0 { Err(format!("{misses} choices were too slow to run or to make").into()) } else { Ok(()) }
+    if slow + late > 0 {
+        return Err(format!("{slow} choices were over 5% off, and {late} took a second, as a busy host may").into());
+    }
+    Ok(())
 }
 
 /// Prints a row of the table. Gives the choice's excess in percent, and the seconds that it took to make.
