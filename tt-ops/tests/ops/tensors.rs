@@ -148,7 +148,7 @@ fn operations_have_no_step_limit() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes minutes; use --release"]
 fn a_large_transpose_goes_element_by_element() {
     let context = Context::open(Board::N150).unwrap();
     let values = ndarray::Array2::from_shape_fn([4096, 8192], |(row, column)| (row * 4099 + column) as f32);
