@@ -55,6 +55,16 @@ impl Condition {
         }
     }
 
+    /// Whether it leaves a number only one of its values, which rules the argument out rather than describes it.
+    fn pins(self, space: &Space, passed: &[Sample]) -> bool {
+        [self.0, self.2].into_iter().any(|operand| {
+            let Operand::Input(at) = operand else { return false };
+            let left: BTreeSet<_> =
+                passed.iter().filter(|sample| self.holds(sample)).map(|sample| sample[at]).collect();
+            left.len() < 2 && space.dimensions[at].measure != Measure::Flag
+        })
+    }
+
     fn show(self, space: &Space) -> String {
         let (a, b) = (self.0.show(space), self.2.show(space));
         match self {
@@ -76,7 +86,9 @@ pub(super) fn requirement(
     failed: &[Sample],
     passed: &[Sample],
 ) -> Option<String> {
-    let inputs = (0..space.dimensions.len()).filter(|at| needs.contains(&space.dimensions[*at].need));
+    // Where a core is says nothing about the sizes that a program is meant for.
+    let is_size = |at: &usize| space.dimensions[*at].measure != Measure::Coordinate;
+    let inputs = (0..space.dimensions.len()).filter(|at| needs.contains(&space.dimensions[*at].need)).filter(is_size);
     let (flags, inputs): (Vec<_>, Vec<_>) =
         inputs.take(MAX_OPERANDS).partition(|at| space.dimensions[*at].measure == Measure::Flag);
     let mut conditions = Vec::new();
@@ -102,6 +114,7 @@ pub(super) fn requirement(
         )));
     }
     conditions.retain(|condition| !failed.iter().any(|sample| condition.holds(sample)));
+    conditions.retain(|condition| !condition.pins(space, passed));
     let admitted = |condition: &Condition| passed.iter().filter(|sample| condition.holds(sample)).count();
     let best = conditions.into_iter().rev().max_by_key(admitted)?;
     (2 * admitted(&best) > passed.len()).then(|| best.show(space))

@@ -189,3 +189,11 @@ fn allow_defers_one_kind_of_error() {
     expect(&[], "buffers(a = 2)", &too_large.replace("#[reader]", "#[reader(allow(TT0208))]"));
     expect(&[Code::WindowTooLarge], "buffers(a = 2)", &too_large.replace("#[writer]", "#[writer(allow(TT0208))]"));
 }
+
+#[test]
+fn a_suggested_requirement_names_no_core_and_pins_no_value() {
+    for (params, pushed, popped) in [("core: Core", "core.x", "1"), ("n: u32", "n", "3"), ("n: u32", "n * n", "n")] {
+        let help = crate::errors("buffers(a = 2)", &totals(params, pushed, popped)).remove(0).diagnostic.help.unwrap();
+        assert!(help.ends_with("rule them out with `#[requires(..)]`"), "{help}");
+    }
+}
