@@ -83,7 +83,8 @@ impl Cores {
 
     /// The cores, row by row. For the host; a kernel loops over `x` and `y`.
     pub fn iter(self) -> impl Iterator<Item = Core> + Clone {
-        self.y.into_iter().flat_map(move |y| self.x.into_iter().map(move |x| Core { x, y }))
+        let rows = if self.is_empty() { Span::default() } else { self.y };
+        rows.into_iter().flat_map(move |y| self.x.into_iter().map(move |x| Core { x, y }))
     }
 }
 

@@ -9,11 +9,17 @@ use super::{Slot, Walk};
 use crate::LinkSource;
 
 const CLOSERS: [&str; 5] = ["push", "pop", "commit", "release", "close"];
+/// Twice the longest array. Branches that disagree about a type can multiply what a value may hold without end.
+const MAX_CONTENTS: usize = 2048;
 
 impl Walk<'_> {
     /// Evaluates `expr`, and moves out what it holds.
     pub(super) fn value(&mut self, expr: &Expr) -> Value {
         let value = if self.state.is_some() { self.evaluate(expr) } else { Value::default() };
+        if value.contents().nth(MAX_CONTENTS).is_some() {
+            self.too_varied.get_or_insert(expr.site);
+        }
+        self.state.take_if(|_| self.too_varied.is_some());
         if self.state.is_some() { value } else { Value::default() }
     }
 

@@ -12,6 +12,7 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{BindingId, Function, LabelId, Pattern, SiteId};
 
 use self::report::{Fate, Mistakes};
@@ -44,6 +45,7 @@ pub(crate) fn check(unit: &Unit, id: FunctionId) -> (Vec<Error>, Vec<Discard>) {
         loop_heads: BTreeMap::new(),
         mistakes: Mistakes::default(),
         discards: BTreeMap::new(),
+        too_varied: None,
     };
     for (position, (pattern, ty)) in function.params.iter().enumerate() {
         let site = if let Pattern::Bind(binding) = pattern { walk.site_of(*binding) } else { function.site };
@@ -54,6 +56,11 @@ pub(crate) fn check(unit: &Unit, id: FunctionId) -> (Vec<Error>, Vec<Discard>) {
     }
     walk.value(&function.body);
     walk.end_scope(0, Fate::OutOfScope);
+    if let Some(site) = walk.too_varied {
+        let message = "this can have too many different values to follow the windows in it";
+        let error = Error::new(Code::NotInSubset, parsed.spans[site as usize], message, "give every branch one type");
+        return (vec![Error { function: Some(id), ..error }], Vec::new());
+    }
     let discard = |(value, site): (_, SiteId)| Discard { value, spans: parsed.spans[site as usize] };
     (walk.mistakes.errors(parsed, id), walk.discards.into_iter().map(discard).collect())
 }
@@ -107,6 +114,8 @@ struct Walk<'a> {
     loop_heads: BTreeMap<LabelId, Option<State>>,
     mistakes: Mistakes,
     discards: BTreeMap<Untyped, SiteId>,
+    /// The value at which the walk gave up.
+    too_varied: Option<SiteId>,
 }
 
 impl Walk<'_> {

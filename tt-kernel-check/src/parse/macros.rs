@@ -82,7 +82,7 @@ impl Parser {
             self.refuse(Spans::of(format), "this as a format", "write a string literal");
             return Vec::new();
         };
-        let values: Vec<_> = (arguments.iter_mut())
+        let mut values: Vec<_> = (arguments.iter_mut())
             .map(|argument| match argument {
                 Expr::Assign(named) => (named.left.to_token_stream().to_string(), self.expr(&mut named.right)),
                 positional => (String::new(), self.expr(positional)),
@@ -95,7 +95,7 @@ impl Parser {
             let (name, spec) = placeholder.split_once(':').unwrap_or((&placeholder, ""));
             let position = if name.is_empty() { next.next() } else { name.parse().ok() };
             let value = match position.or_else(|| values.iter().position(|(known, _)| known == name)) {
-                Some(position) => values.get(position).map(|(_, value)| value.clone()),
+                Some(position) => values.get_mut(position).map(|(_, value)| self.evaluated_once(value)),
                 None => self.captured(name, &format),
             };
             let style = style(spec).unwrap_or_else(|| {
@@ -109,6 +109,21 @@ impl Parser {
             pieces.extend(value.map(|value| Piece::Value(value, style)));
         }
         pieces
+    }
+
+    /// An argument for one placeholder. If evaluating it can have effects, what is left for the next is its value.
+    fn evaluated_once(&mut self, argument: &mut syntax::Expr) -> syntax::Expr {
+        use ExprKind::{Assign, Block, Builtin, Call, Fail, Local, Print};
+        if !argument.contains(&|kind| {
+            matches!(kind, Assign { .. } | Block { .. } | Builtin(..) | Call { .. } | Fail(_) | Print(_))
+        }) {
+            return argument.clone();
+        }
+        let (site, span) = (argument.site, self.spans[argument.site as usize].0);
+        let binding = self.scoped(|this| this.declare("shown".into(), false, span));
+        let value = Some(std::mem::replace(argument, syntax::Expr { kind: Local(binding), site }));
+        let stmts = vec![Stmt::Let { pattern: Pattern::Bind(binding), ty: Type::Inferred, value }];
+        syntax::Expr { kind: Block { label: None, stmts, tail: Some(Box::new(argument.clone())) }, site }
     }
 
     fn captured(&mut self, name: &str, format: &syn::LitStr) -> Option<syntax::Expr> {

@@ -1,6 +1,7 @@
 //! From a Rust function to the syntax of the subset. What lies outside the subset is refused by name.
 
 mod call;
+mod commit;
 mod expr;
 mod extent;
 mod macros;
@@ -23,6 +24,8 @@ use crate::{Discard, Error, FunctionId, Spans};
 
 /// Expressions nest no deeper, which keeps every later pass within its stack.
 const MAX_NESTING: u32 = 96;
+/// Each mention of a constant or a type is expanded with a copy of the items in scope.
+const MAX_LOCAL_ITEMS: usize = 64;
 
 /// A function of the user's, or one made from a formula or a constant.
 pub struct ParsedFunction {
@@ -89,6 +92,16 @@ impl Sources {
         });
         (span.file(), lines)
     }
+}
+
+/// Adds `tail` to the end of a function. Printed and parsed again, `match n { .. } + 1` would end at its brace.
+pub(crate) fn with_tail(mut function: syn::ItemFn, tail: &syn::Expr) -> syn::ItemFn {
+    function.block.stmts.push(syn::Stmt::Expr(tail.clone(), None));
+    function
+}
+
+pub(crate) fn is_keyword(word: &Ident) -> bool {
+    syn::parse2::<Ident>(word.to_token_stream()).is_err()
 }
 
 /// An identifier without its `r#`.

@@ -5,18 +5,24 @@ use syn::{Expr, Item, Stmt};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, Arm, ExprKind, LabelId, Type};
 
-use super::Parser;
+use super::{MAX_LOCAL_ITEMS, Parser};
 use crate::unit::written;
 use crate::{Error, Spans};
 
 impl Parser {
     /// A block. Its site is its closing brace, where its variables go out of scope.
     pub(super) fn block(&mut self, block: &mut syn::Block, label: Option<LabelId>) -> syntax::Expr {
+        self.mend_missing_commit(&mut block.stmts);
         let items = block.stmts.iter().filter_map(|stmt| match stmt {
-            Stmt::Item(item @ (Item::Const(_) | Item::Type(_) | Item::Use(_))) => Some(item.clone()),
+            Stmt::Item(item @ (Item::Const(_) | Item::Type(_) | Item::Use(_))) => Some(item),
             _ => None,
         });
-        self.items.push(items.collect());
+        let room = MAX_LOCAL_ITEMS - self.items.iter().map(Vec::len).sum::<usize>();
+        if let Some(item) = items.clone().nth(room) {
+            let what = format!("more than {MAX_LOCAL_ITEMS} `const`, `type` and `use` items inside its body");
+            self.refuse(Spans::of(item).0, &what, "move them out of the function");
+        }
+        self.items.push(items.take(room).cloned().collect());
         let has_tail = matches!(
             block.stmts.last(),
             Some(Stmt::Expr(_, None) | Stmt::Macro(syn::StmtMacro { semi_token: None, .. }))
@@ -55,6 +61,8 @@ impl Parser {
                 *stmt = syn::parse2(quote!(let #receiver = #call;)).ok()?;
                 self.stmt(stmt)
             }
+            // A `;` on its own.
+            Stmt::Expr(Expr::Verbatim(tokens), Some(_)) if tokens.is_empty() => None,
             Stmt::Expr(expr, _) => Some(syntax::Stmt::Expr(self.expr(expr))),
             Stmt::Macro(call) => {
                 let kind = self.macro_call(&mut call.mac);

@@ -38,6 +38,8 @@ const SHRINK_STEPS: u64 = 400_000;
 const SAMPLE_STEPS: u64 = 15_000;
 /// What it costs to set up a kernel or a formula for one sample.
 const SETUP_STEPS: u64 = 60;
+/// A program that more numbers steer is left to the launch, since the budget would reach few of them.
+const MAX_DIMENSIONS: usize = 64;
 
 /// The facts about the parameters of `function` that are the same in every launch.
 pub(crate) fn constant_facts(function: &Function, buffers: &[BufferDecl]) -> HashMap<(usize, Fact), Word> {
@@ -59,7 +61,9 @@ pub(crate) fn check(unit: &Unit, program: &Program) -> Vec<Error> {
     let mut search =
         Search { model: &model, steps, sample_steps: None, passed: Vec::new(), failed: Vec::new(), fits: false };
     let fixed: Vec<_> = model.fixed_faults().into_iter().filter(|fault| !model.is_allowed(fault)).collect();
-    let found = if fixed.is_empty() {
+    let found = if model.space.dimensions.len() > MAX_DIMENSIONS {
+        fixed.into_iter().map(|fault| (fault, Witness::default())).collect()
+    } else if fixed.is_empty() {
         search.explore().into_iter().collect()
     } else {
         let first = order::samples(&model.space.dimensions).find_map(|sample| search.admit(sample));
@@ -121,7 +125,9 @@ impl Search<'_> {
         let (model, witness) = (self.model, self.model.space.witness(sample));
         let setup = model.setup(&witness);
         let parts = if setup.is_ok() { 3 * model.kernels.len() + model.buffers.len() } else { model.kernels.len() };
-        self.steps = self.steps.saturating_sub(SETUP_STEPS * (parts + model.requires.len()) as u64);
+        self.steps = self
+            .steps
+            .saturating_sub(SETUP_STEPS * (parts + model.requires.len() + model.unit.arguments.len() / 16) as u64);
         Ok((witness, setup?))
     }
 

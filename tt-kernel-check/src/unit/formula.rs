@@ -6,7 +6,7 @@ use syn::{Expr, parse_quote, parse_quote_spanned};
 use tt_kernel_ir::ir::{ParamKind, Shape};
 
 use super::{Class, FormulaDecl, ParamDecl, Unit};
-use crate::parse::plain;
+use crate::parse::{is_keyword, plain, with_tail};
 use crate::{Error, Spans};
 
 impl Unit {
@@ -45,8 +45,8 @@ impl Unit {
         let (result, generics, bounds) =
             (if is_condition { quote!(bool) } else { quote!(u32) }, &self.generics, &self.generics.where_clause);
         let inputs = params.iter().map(|ParamDecl { ident, ty, .. }| quote!(#ident: #ty));
-        let item = parse_quote_spanned!(span=> #[allow(unused_variables)] fn #name #generics (#(#inputs),*) -> #result #bounds { #expr });
-        let function = self.add_function(item, Spans::of(expr));
+        let item = parse_quote_spanned!(span=> #[allow(unused_variables)] fn #name #generics (#(#inputs),*) -> #result #bounds {});
+        let function = self.add_function(with_tail(item, expr), Spans::of(expr));
         FormulaDecl { text: written(expr), function, params }
     }
 }
@@ -56,7 +56,7 @@ fn core(ident: &Ident) -> ParamDecl {
     ParamDecl { name, ident, ty: parse_quote!(__tt::Core), class: Class::Value, kind, page: None, per_core: true }
 }
 
-/// The identifiers that could be variables: those that are no field, method or part of a path.
+/// The identifiers that could be variables: those that are no keyword, field, method or part of a path.
 fn variables(tokens: TokenStream) -> Vec<Ident> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let punct = |at: usize| match tokens.get(at) {
@@ -70,7 +70,7 @@ fn variables(tokens: TokenStream) -> Vec<Ident> {
             before == '.' && second_before != '.' || before == ':' && second_before == ':' || punct(at + 1) == ':';
         match token {
             TokenTree::Group(group) => found.extend(variables(group.stream())),
-            TokenTree::Ident(ident) if !is_member => found.push(ident.clone()),
+            TokenTree::Ident(ident) if !is_member && !is_keyword(ident) => found.push(ident.clone()),
             _ => {}
         }
     }

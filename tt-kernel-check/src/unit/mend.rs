@@ -31,7 +31,8 @@ impl VisitMut for Mender<'_> {
             let help = "name a parameter, as in `fn helper<F: Format>(page: &Front<F>)`";
             self.errors.push(Error::new(Code::NotInSubset, Spans::of(ty), "a kernel cannot use `impl Trait`", help));
             let name = format_ident!("Impl{}", self.generics.len());
-            self.generics.push(parse_quote!(#name: #bounds));
+            let traits = bounds.iter().filter(|bound| matches!(bound, syn::TypeParamBound::Trait(_)));
+            self.generics.push(parse_quote!(#name: #(#traits)+*));
             *ty = parse_quote!(#name);
         }
     }

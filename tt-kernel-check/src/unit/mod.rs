@@ -7,6 +7,8 @@ mod mend;
 mod names;
 mod scope;
 
+use std::collections::HashMap;
+
 use proc_macro2::{Ident, TokenStream};
 use syn::{Item, parse_quote};
 use tt_kernel_ir::ir::{ParamKind, Role};
@@ -16,7 +18,7 @@ use self::attribute::ProgramOptions;
 pub(crate) use self::attribute::take_attributes;
 pub(crate) use self::formula::written;
 use self::scope::Scope;
-use crate::parse::{Sources, parse_function, plain};
+use crate::parse::{Sources, parse_function, plain, with_tail};
 use crate::{Error, LinkSource, ParsedFunction, Spans};
 
 /// An index into [`Unit::functions`].
@@ -253,7 +255,7 @@ impl Unit {
 
     /// Points links at the helpers and constants that the macro can see.
     fn resolve_links(&mut self) {
-        let mut constants: Vec<(syn::ItemConst, Option<FunctionId>)> = Vec::new();
+        let mut constants: HashMap<syn::ItemConst, Option<FunctionId>> = HashMap::new();
         // Constants add functions, whose links are resolved in their turn.
         let mut id = 0;
         while id < self.functions.len() {
@@ -273,9 +275,7 @@ impl Unit {
                         let Some(item) = name.and_then(|name| self.scope.constant(&plain(name), scope)) else {
                             continue;
                         };
-                        let known = constants.iter().find(|(known, _)| *known == item).map(|(_, function)| *function);
-                        *local = known.unwrap_or_else(|| self.add_constant(&item, scope));
-                        constants.push((item, *local));
+                        *local = *constants.entry(item).or_insert_with_key(|item| self.add_constant(item, scope));
                     }
                     _ => {}
                 }
@@ -288,7 +288,7 @@ impl Unit {
     fn add_constant(&mut self, item: &syn::ItemConst, scope: &[Vec<Item>]) -> Option<FunctionId> {
         let (syn::ItemConst { ident, ty, expr, .. }, scope) = (item, scope.iter().flatten());
         let (function, errors) = parse_function(
-            parse_quote!(fn #ident() -> #ty { #(#scope)* #expr }),
+            with_tail(parse_quote!(fn #ident() -> #ty { #(#scope)* }), expr),
             ident.span().into(),
             &mut self.sources,
         );

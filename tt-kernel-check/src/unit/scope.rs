@@ -11,6 +11,8 @@ use crate::parse::{last_segment, plain, type_arguments};
 
 /// Aliases are followed this far, which also ends a cycle of them.
 const MAX_ALIAS_DEPTH: u32 = 8;
+/// More than lowering allows a value.
+const MAX_PARTS: u32 = 1024;
 
 /// The constants and type aliases of a module.
 #[derive(Default)]
@@ -81,12 +83,14 @@ impl Scope {
         }
     }
 
-    fn shape(&self, ty: &Type, depth: u32) -> Option<Shape> {
+    /// `parts` counts down, since each alias can multiply them.
+    fn shape(&self, ty: &Type, depth: u32, parts: &mut u32) -> Option<Shape> {
         let (ty, name, _) = self.resolve(ty);
         let depth = depth.checked_sub(1)?;
+        *parts = parts.checked_sub(1)?;
         match (ty, name.as_str()) {
             (Type::Tuple(tuple), _) => {
-                tuple.elems.iter().map(|item| self.shape(item, depth)).collect::<Option<_>>().map(Shape::Tuple)
+                tuple.elems.iter().map(|item| self.shape(item, depth, parts)).collect::<Option<_>>().map(Shape::Tuple)
             }
             (
                 Type::Array(syn::TypeArray {
@@ -95,7 +99,7 @@ impl Scope {
                     ..
                 }),
                 _,
-            ) => Some(Shape::Array(Box::new(self.shape(elem, depth)?), len.base10_parse().ok()?)),
+            ) => Some(Shape::Array(Box::new(self.shape(elem, depth, parts)?), len.base10_parse().ok()?)),
             (_, "Core") => Some(Shape::Core),
             (_, "ChipCoord") => Some(Shape::ChipCoord),
             (_, "MeshId") => Some(Shape::MeshId),
@@ -156,7 +160,11 @@ impl Scope {
             "Local" => buffer(End::Local),
             "Scratch" => buffer(End::Scratch),
             "Semaphore" => (Class::Semaphore, ParamKind::Semaphore, None),
-            _ => (Class::Value, self.shape(ty, MAX_ALIAS_DEPTH).map_or(ParamKind::Unknown, ParamKind::Value), None),
+            _ => (
+                Class::Value,
+                self.shape(ty, MAX_ALIAS_DEPTH, &mut { MAX_PARTS }).map_or(ParamKind::Unknown, ParamKind::Value),
+                None,
+            ),
         }
     }
 }

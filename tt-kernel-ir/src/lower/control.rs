@@ -117,7 +117,7 @@ impl Lowering {
         if rest.is_empty() {
             return self.expr(body);
         }
-        self.branch(test, |this| this.expr(body), |this| this.arms(value, rest))
+        self.branch(test, |this| this.expr(body), |this| this.deeper(|this| this.arms(value, rest)))
     }
 
     pub(super) fn for_loop(

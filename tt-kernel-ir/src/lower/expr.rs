@@ -1,5 +1,6 @@
 //! Expressions other than control flow and calls.
 
+use super::limits::join;
 use super::value::{Alias, Kind, Value};
 use super::{Lower, Lowering, Stop};
 use crate::ir::{Bounded, Expr, Op, StmtKind};
@@ -11,7 +12,7 @@ impl Lowering {
     pub(super) fn expr(&mut self, expr: &syntax::Expr) -> Lower<Value> {
         let outer = self.loc;
         self.at(expr.site);
-        let value = self.expr_here(expr);
+        let value = self.deeper(|this| this.expr_here(expr));
         self.loc = outer;
         if matches!(value, Err(Stop::Opaque)) { Ok(Value::Unknown) } else { value }
     }
@@ -190,7 +191,7 @@ impl Lowering {
             _ => return Ok(Expr::Cast(Ty::Unknown, Ty::Bool, Box::new(Expr::UNKNOWN))),
         };
         let tests = pairs.iter().map(|(a, b)| self.operator(BinOp::Eq, a, b)).collect::<Lower<Vec<_>>>()?;
-        Ok(tests.into_iter().reduce(Expr::and).unwrap_or(Expr::bool(true)))
+        Ok(join(tests, Expr::and).unwrap_or(Expr::bool(true)))
     }
 
     fn logic(&mut self, a: &syntax::Expr, b: &syntax::Expr, is_and: bool) -> Lower<Value> {

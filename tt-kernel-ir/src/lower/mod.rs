@@ -11,6 +11,7 @@ mod derived;
 mod expr;
 mod fabric;
 mod infer;
+mod limits;
 mod method;
 mod movement;
 mod pages;
@@ -25,6 +26,7 @@ mod value;
 use std::rc::Rc;
 
 use self::infer::Types;
+use self::limits::Budget;
 pub use self::source::{BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
 use self::storage::Merge;
 use self::value::Value;
@@ -64,6 +66,7 @@ pub fn lower(FunctionSource { linked, params }: FunctionSource, refusals: &mut V
         loc: 0,
         labels: 0,
         inlined: 0,
+        budget: Budget::default(),
         refusals: Vec::new(),
     };
     lowering.at(syntax.site);
@@ -123,6 +126,7 @@ struct Lowering {
     loc: Loc,
     labels: Label,
     inlined: u32,
+    budget: Budget,
     refusals: Vec<Refusal>,
 }
 

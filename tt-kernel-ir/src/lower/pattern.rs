@@ -1,5 +1,6 @@
 //! `let`, and the patterns that bind and test values.
 
+use super::limits::join;
 use super::value::{Kind, Value};
 use super::{Lower, Lowering};
 use crate::ir::Expr;
@@ -108,10 +109,10 @@ impl Lowering {
             }
             Pattern::Or(choices) => {
                 let tests = choices.iter().map(|choice| self.test(choice, value)).collect::<Lower<Vec<_>>>()?;
-                return Ok(tests.into_iter().reduce(Expr::or).unwrap_or(Expr::bool(false)));
+                return Ok(join(tests, Expr::or).unwrap_or(Expr::bool(false)));
             }
             _ => self.split(pattern, value).iter().map(|(pattern, part)| self.test(pattern, part)).collect(),
         };
-        Ok(tests?.into_iter().reduce(Expr::and).unwrap_or(Expr::bool(true)))
+        Ok(join(tests?, Expr::and).unwrap_or(Expr::bool(true)))
     }
 }

@@ -29,6 +29,8 @@ struct Home<'a> {
     detached: bool,
     /// The length of the variables, inside an array.
     len: Option<u32>,
+    /// The same, with an empty array counted as one element.
+    extent: u32,
 }
 
 impl Lowering {
@@ -60,13 +62,13 @@ impl Lowering {
 
     /// Copies a value into new variables. References go on pointing at their referents.
     pub(super) fn copy(&mut self, name: &str, value: &Value) -> Value {
-        self.store(Home { name, kept: false, detached: false, len: None }, value)
+        self.store(Home { name, kept: false, detached: false, len: None, extent: 1 }, value)
     }
 
     /// Copies a value into the variables of a binding.
     pub(super) fn declare(&mut self, name: &str, value: &Value, reassigned: bool) -> Value {
         let kept = matches!(value, Value::Scalar(_));
-        self.store(Home { name, kept, detached: reassigned, len: None }, value)
+        self.store(Home { name, kept, detached: reassigned, len: None, extent: 1 }, value)
     }
 
     fn store(&mut self, home: Home<'_>, value: &Value) -> Value {
@@ -77,7 +79,7 @@ impl Lowering {
 
     /// New variables in the shape of `value`.
     pub(super) fn allocate_like(&mut self, name: &str, value: &Value) -> Value {
-        self.allocate(Home { name, kept: true, detached: true, len: None }, value)
+        self.allocate(Home { name, kept: true, detached: true, len: None, extent: 1 }, value)
     }
 
     fn allocate(&mut self, home: Home<'_>, value: &Value) -> Value {
@@ -96,12 +98,17 @@ impl Lowering {
             }
             Value::Array(len, first) => {
                 let total = home.len.unwrap_or(1).saturating_mul(*len);
-                if total > MAX_ARRAY_ELEMENTS {
+                // An array with no element still has a type, which later passes walk.
+                let extent = home.extent.saturating_mul((*len).max(1));
+                if extent > MAX_ARRAY_ELEMENTS {
                     let message = format!("an array in a kernel has at most {MAX_ARRAY_ELEMENTS} elements");
                     self.refuse(message, "keep a table of this size in a `Scratch` buffer, which lives in L1");
                     return Value::Unknown;
                 }
-                Value::Array(*len, Box::new(self.allocate(Home { len: Some(total), detached: true, ..home }, first)))
+                Value::Array(
+                    *len,
+                    Box::new(self.allocate(Home { len: Some(total), extent, detached: true, ..home }, first)),
+                )
             }
             Value::Reference(alias, inner) if *alias == Alias::Copied || home.detached && can_copy(*alias, inner) => {
                 Value::Reference(Alias::Copied, Box::new(self.allocate(home, inner)))
@@ -237,11 +244,14 @@ impl Lowering {
         merge.arrivals += 1;
         let path = holds_alias(&value).then(|| *merge.path.get_or_insert_with(|| self.new_var("path", Ty::U32, true)));
         let place = match (merge.value.take(), path) {
-            (None, _) => self.allocate(Home { name: "result", kept: true, detached: false, len: None }, &value),
+            (None, _) => {
+                self.allocate(Home { name: "result", kept: true, detached: false, len: None, extent: 1 }, &value)
+            }
             (Some(place), None) => place,
             (Some(place), Some(path)) => {
                 let taken = Expr::Binary(BinOp::Eq, Ty::U32, Box::new([Expr::Var(path), number.clone()]), self.loc);
-                self.redirect(place, &value, &taken)
+                let place = self.redirect(place, &value, &taken);
+                self.bounded(place).unwrap_or(Value::Unknown)
             }
         };
         path.into_iter().for_each(|path| self.set(path, number.clone()));

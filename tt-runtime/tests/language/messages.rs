@@ -32,6 +32,18 @@ fn dprint_formats_numbers_as_rust_does() {
 }
 
 #[test]
+fn an_argument_that_is_shown_twice_is_evaluated_once() {
+    #[reader]
+    fn show(mut n: u32) {
+        dprint!("{0} {0:#x}", {
+            n += 1;
+            n
+        });
+    }
+    assert_eq!(lines(show { n: 9 }.on(CORE)), ["10 0xa"]);
+}
+
+#[test]
 fn dprint_shows_cores_spans_and_pages() {
     #[tt_kernel::program(buffers(row(depth = 1, width = 4), tile = 1))]
     mod show {
