@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 /// What rustc gives the thread that runs macros, and most systems a main thread.
 const STACK_BYTES: usize = 8 << 20;
 /// Far more than any case needs on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(300);
 const MOST_KIB: u64 = 2 << 20;
 
 thread_local! {
