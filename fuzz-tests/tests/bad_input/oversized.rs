@@ -192,6 +192,15 @@ const VERDICTS: &[(&str, usize, &str)] = &[
     ("const K: u32 = if true { 2 } else { 1 } * 2; a.reserve(K).push();", 0, "reserves 4 pages"),
 ];
 
+#[test]
+fn a_size_that_is_no_u32_is_left_to_rustc() {
+    for size in ["-1", "18446744073709551615"] {
+        let kernel = "#[reader] fn read(r: Scratch<Row<U32>>) {}";
+        let text = format!("#[program(buffers(r(depth = {size}, width = {size})))] mod odd {{ {kernel} }}");
+        assert!(expand(&text).unwrap().is_empty(), "{size}");
+    }
+}
+
 const TOO_DEEP: &str = "too long or too deeply nested";
 
 #[test]

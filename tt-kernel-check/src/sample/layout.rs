@@ -122,15 +122,15 @@ impl Model<'_> {
     /// What is unknown about a buffer counts as its least.
     pub(super) fn over_budget(&self, sizes: &[[Option<Word>; 2]]) -> Option<Fault> {
         let arch = self.unit.limits.arch();
+        // A size that is no `u32` is for rustc to report.
+        let known = |size: Option<Word>| u64::from(size.and_then(|size| u32::try_from(size).ok()).unwrap_or(1));
         let parts = self.buffers.iter().zip(sizes).filter_map(|(buffer, [depth, width])| {
             let decl = buffer.decl?;
             let bytes = match (&decl.width, buffer.page.format) {
                 (None, format) => format.unwrap_or(DataFormat::Bfp4).tile_bytes().into(),
-                (Some(_), format) => {
-                    width.unwrap_or(1) as u64 * u64::from(format.and_then(DataFormat::element_bytes).unwrap_or(2))
-                }
+                (Some(_), format) => known(*width) * u64::from(format.and_then(DataFormat::element_bytes).unwrap_or(2)),
             };
-            let (depth, stride) = (depth.unwrap_or(1) as u64, bytes.next_multiple_of(LEAST_ALIGNMENT));
+            let (depth, stride) = (known(*depth), bytes.next_multiple_of(LEAST_ALIGNMENT));
             Some((decl, depth, stride, depth.saturating_mul(stride)))
         });
         let needed = parts.clone().map(|(.., bytes)| bytes).fold(0, u64::saturating_add);
