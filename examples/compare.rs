@@ -28,7 +28,7 @@ mod matmul {
             receive_block(noc, &block, noc.locate(sender), ready, sent);
         } else {
             for i in 0..8 {
-                noc.read(matrix.page(first + i / width * matrix.columns() + i % width), &mut block[i]);
+                noc.read(matrix.page(first + i / width * matrix.page_columns() + i % width), &mut block[i]);
             }
             noc.read_barrier();
             if multicast {
@@ -56,7 +56,7 @@ mod matmul {
         let here = noc.here();
         let (row, column) = (Cores::row(here.y, 0..grid.width()), Cores::column(here.x, 0..grid.height()));
         for step in 0..steps {
-            let (left, right) = (2 * here.y * x.columns() + 4 * step, 4 * step * y.columns() + 2 * here.x);
+            let (left, right) = (2 * here.y * x.page_columns() + 4 * step, 4 * step * y.page_columns() + 2 * here.x);
             fetch(noc, (x, left, 4), &mut a, (row, multicast), (a_ready, a_sent));
             fetch(noc, (y, right, 2), &mut b, (column, multicast), (b_ready, b_sent));
         }
@@ -85,7 +85,7 @@ mod matmul {
     fn write(noc: Noc1, z: Output<Bf16>, mut c: Consumer<Bf16>) {
         let (block, here) = (c.wait(4), noc.here());
         for slot in 0..4 {
-            noc.write(&block[slot], z.page((2 * here.y + slot / 2) * z.columns() + 2 * here.x + slot % 2));
+            noc.write(&block[slot], z.page((2 * here.y + slot / 2) * z.page_columns() + 2 * here.x + slot % 2));
         }
         noc.write_barrier();
         block.pop();

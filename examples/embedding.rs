@@ -6,7 +6,7 @@ use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_kernel::split;
 
 // A buffer of rows has a width, which may come from a tensor.
-#[tt_kernel::program(buffers(chunk(depth = 1, width = CHUNK), rows(depth = 2, width = table.width())))]
+#[tt_kernel::program(buffers(chunk(depth = 1, width = CHUNK), rows(depth = 2, width = table.page_width())))]
 mod embedding {
     use tt_kernel::prelude::*;
 
@@ -27,7 +27,7 @@ mod embedding {
             if token == work.start || token.is_multiple_of(CHUNK) {
                 // All the ids are one page, which may be larger than L1.
                 let first = token - token % CHUNK;
-                let count = CHUNK.min(ids.width() - first);
+                let count = CHUNK.min(ids.page_width() - first);
                 noc.read(ids.page(0).part(first..first + count), &mut chunk[0][..count]);
                 noc.read_barrier();
             }

@@ -37,8 +37,8 @@ mod matmul {
     ) {
         for i in 0..block.len() {
             let (row, column) = (top + i / width, left + i % width);
-            if row < matrix.rows() && column < matrix.columns() {
-                noc.read(matrix.page(row * matrix.columns() + column), &mut block[i]);
+            if row < matrix.page_rows() && column < matrix.page_columns() {
+                noc.read(matrix.page(row * matrix.page_columns() + column), &mut block[i]);
             } else {
                 noc.zero(&mut block[i]);
             }
@@ -52,8 +52,8 @@ mod matmul {
         let block = c.wait(height * width);
         for i in 0..block.len() {
             let (row, column) = (top + i / width, left + i % width);
-            if row < z.rows() && column < z.columns() {
-                noc.write(&block[i], z.page(row * z.columns() + column));
+            if row < z.page_rows() && column < z.page_columns() {
+                noc.write(&block[i], z.page(row * z.page_columns() + column));
             }
         }
         noc.write_barrier();
@@ -78,7 +78,7 @@ mod matmul {
     ) {
         let row_of_cores = noc.cover(Cores::row(noc.here().y, 0..grid.width()));
         for pass in 0..passes {
-            let (top, _) = corner(noc.here(), grid, pass, y.columns(), (height, width));
+            let (top, _) = corner(noc.here(), grid, pass, y.page_columns(), (height, width));
             for step in 0..steps {
                 let mut block = a.reserve(height * inner);
                 load(noc, x, (top, step * inner), &mut block, inner);
@@ -131,7 +131,7 @@ mod matmul {
     ) {
         let column_of_cores = noc.cover(Cores::column(noc.here().x, 0..grid.height()));
         for pass in 0..passes {
-            let (top, left) = corner(noc.here(), grid, pass, z.columns(), (height, width));
+            let (top, left) = corner(noc.here(), grid, pass, z.page_columns(), (height, width));
             for step in 0..steps {
                 let mut block = b.reserve(inner * width);
                 load(noc, y, (step * inner, left), &mut block, width);
@@ -170,7 +170,7 @@ mod matmul {
                 receive_block(noc, &block, sender, b_ready, b_sent);
                 block.push();
             }
-            store(noc, z, corner(noc.here(), grid, pass, z.columns(), (height, width)), &mut c, (height, width));
+            store(noc, z, corner(noc.here(), grid, pass, z.page_columns(), (height, width)), &mut c, (height, width));
         }
         noc.atomic_barrier();
     }

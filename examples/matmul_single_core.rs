@@ -23,11 +23,11 @@ mod matmul {
     ) {
         for tile in 0..tiles {
             // A tensor's `rows` and `columns` count tiles, and its pages are numbered row by row.
-            let (row, column) = (tile / y.columns(), tile % y.columns());
+            let (row, column) = (tile / y.page_columns(), tile % y.page_columns());
             for step in 0..k.div_ceil(32) {
                 let (mut ta, mut tb) = (a.reserve(1), b.reserve(1));
-                noc.read(x.page(row * x.columns() + step), &mut ta[0]);
-                noc.read(y.page(step * y.columns() + column), &mut tb[0]);
+                noc.read(x.page(row * x.page_columns() + step), &mut ta[0]);
+                noc.read(y.page(step * y.page_columns() + column), &mut tb[0]);
                 noc.read_barrier();
                 // Past `k` the last tiles hold padding, which may be anything. Zeros on one side cancel it.
                 fill_padding(noc, &mut tb[0], (k - 32 * step, 32), 0.0);

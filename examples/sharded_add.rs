@@ -13,8 +13,8 @@ mod sharded_add {
     #[compute]
     fn sum(mut regs: DstRegs, x: Shard<Input<Bf16>>, y: Shard<Input<Bf16>>, mut z: Shard<Output<Bf16>>) {
         // A shard at the tensor's edge has fewer rows or columns than the others, and a spare core has none.
-        for row in 0..z.rows() {
-            for column in 0..z.columns() {
+        for row in 0..z.page_rows() {
+            for column in 0..z.page_columns() {
                 let tile = row * z.stride() + column;
                 let dst = regs.acquire();
                 dst[0].add(&x[tile], &y[tile]);

@@ -21,7 +21,7 @@ mod softmax {
             for _pass in 0..3 {
                 for column in 0..width.div_ceil(32) {
                     let mut tile = input.reserve(1);
-                    noc.read(x.page(row * x.columns() + column), &mut tile[0]);
+                    noc.read(x.page(row * x.page_columns() + column), &mut tile[0]);
                     noc.read_barrier();
                     // Padding may hold anything. Minus infinity wins no maximum, and adds nothing to a sum of `exp`.
                     fill_padding(noc, &mut tile[0], (32, width - 32 * column), f32::NEG_INFINITY);

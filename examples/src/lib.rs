@@ -87,4 +87,7 @@ mod manual {
 
     #[doc = include_str!("../../docs/export.md")]
     struct Export;
+
+    #[doc = include_str!("../../docs/operations.md")]
+    struct Operations;
 }

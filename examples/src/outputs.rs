@@ -1,7 +1,5 @@
 //! The files that an example can write about its launch.
 
-use std::fs::File;
-use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -48,25 +46,14 @@ impl Outputs {
 
     /// Writes the files that were asked for.
     pub fn write(&self, report: &Report) -> Result {
-        save(&self.trace, |file| report.write_trace(file))?;
-        save(&self.report, |file| report.write_html(file))
-    }
-}
-
-fn save(path: &Option<PathBuf>, write: impl FnOnce(File) -> io::Result<()>) -> Result {
-    let Some(path) = path else { return Ok(()) };
-    File::create(path).and_then(write).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-    eprintln!("wrote {}", path.display());
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_that_cannot_be_written_is_named() {
-        let error = save(&Some("no/such/folder/trace.json".into()), |_| Ok(())).unwrap_err().to_string();
-        assert!(error.starts_with("cannot write no/such/folder/trace.json: "), "{error}");
+        if let Some(path) = &self.trace {
+            report.save_trace(path)?;
+            eprintln!("wrote {}", path.display());
+        }
+        if let Some(path) = &self.report {
+            report.save_html(path)?;
+            eprintln!("wrote {}", path.display());
+        }
+        Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use tt_kernel_ir::ir::{Function, Program};
+use tt_kernel_ir::ir::Function;
 use tt_kernel_ir::lower::{Refusal, lower};
+use tt_kernel_ir::program::Program;
 
 use crate::finding::Finding;
 use crate::link::Linker;

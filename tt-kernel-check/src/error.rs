@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use crate::{FunctionId, Witness};
+use crate::Witness;
 
 /// The first and the last token of something. Stable Rust cannot join two spans, but an error can stretch over both.
 #[derive(Clone, Copy, Debug)]
@@ -72,3 +72,6 @@ impl ToTokens for Error {
         tokens.extend(quote_spanned!(last=> { #text }));
     }
 }
+
+/// An index into [`Unit::functions`](crate::Unit::functions).
+pub type FunctionId = usize;

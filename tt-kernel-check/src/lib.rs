@@ -4,6 +4,7 @@
 //! and run generated programs without a compiler in between.
 
 mod check;
+mod discard;
 mod error;
 mod finding;
 mod flow;
@@ -16,12 +17,13 @@ mod source;
 mod term;
 mod transfers;
 mod unit;
+mod witness;
 
 pub use check::check;
-pub use error::{Error, Spans};
+pub use discard::{Discard, Source, Step, Untyped};
+pub use error::{Error, FunctionId, Spans};
 pub use nesting::check_nesting;
-pub use ownership::{Discard, Source, Step, Untyped};
 pub use parse::{LinkSource, ParsedFunction};
-pub use sample::Witness;
 pub use source::{Compiled, compile};
-pub use unit::{BufferDecl, Class, FormulaDecl, FunctionId, KernelDecl, Limits, ParamDecl, Unit};
+pub use unit::{BufferDecl, Class, FormulaDecl, KernelDecl, Limits, ParamDecl, Unit};
+pub use witness::Witness;

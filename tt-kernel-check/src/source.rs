@@ -2,7 +2,7 @@
 
 use quote::ToTokens;
 use tt_kernel_ir::Code;
-use tt_kernel_ir::ir::Program;
+use tt_kernel_ir::program::Program;
 
 use crate::{Error, Unit, check, check_nesting};
 

@@ -1,4 +1,4 @@
-//! Error codes. A kind of mistake has one code, whichever level finds it; the hundreds give the earliest that can.
+//! Error codes. A kind of mistake has one code, whichever level finds it. The hundreds group the kinds.
 
 use std::fmt;
 

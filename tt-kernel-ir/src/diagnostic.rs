@@ -86,7 +86,10 @@ impl fmt::Display for Diagnostic {
         write!(f, "error[{}]: {}", self.code, self.message)?;
         let gutter = self.labels.iter().map(|label| label.location.line.to_string().len()).max().unwrap_or(1);
         let blank = " ".repeat(gutter);
-        for (index, Label { location, message }) in self.labels.iter().enumerate() {
+        for (index, label @ Label { location, message }) in self.labels.iter().enumerate() {
+            if self.labels[..index].contains(label) {
+                continue;
+            }
             let (arrow, mark) = if index == 0 { ("-->", "^") } else { (":::", "-") };
             write!(f, "\n{blank}{arrow} {location}\n{blank} |")?;
             let shown = |text: &str| text.replace('\t', "    ");

@@ -6,6 +6,7 @@ pub mod fault;
 pub mod ir;
 pub mod lower;
 pub mod machine;
+pub mod program;
 pub mod scalar;
 pub mod syntax;
 
@@ -15,6 +16,7 @@ mod format;
 mod grid;
 mod hardware;
 mod mesh;
+mod shape;
 mod tile_op;
 
 pub use code::Code;

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use crate::ir::Shape;
 use crate::scalar::{BinOp, Ty, UnOp, Word};
+use crate::shape::Shape;
 use crate::{DataFormat, Location};
 
 /// An index into [`Function::sites`].

@@ -1,13 +1,12 @@
 //! Expands the struct of arguments that the host fills in, and its method `on`.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::GenericParam;
-use tt_kernel_check::{Class, ParamDecl, Unit};
+use tt_kernel_check::{Class, ParamDecl, Spans, Unit};
 use tt_kernel_ir::ir::ParamKind;
 
 use crate::function::generic_arguments;
-use crate::program::layout;
 
 pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) -> TokenStream {
     let Field { types, declarations, bindings } = fields(unit, private);
@@ -96,7 +95,9 @@ fn fields(unit: &Unit, private: &TokenStream) -> Field {
                 (quote!(#ty), quote!(uniform(#name, &#layout, &self.#field)), "A value that is the same on every core.")
             }
         };
-        all.declarations.extend(quote!(#[doc = #doc] pub #field: #ty,));
+        let docs = &param.docs;
+        let docs = if docs.is_empty() { quote!(#[doc = #doc]) } else { quote!(#(#docs)*) };
+        all.declarations.extend(quote!(#docs pub #field: #ty,));
         all.bindings.extend(quote!(.#binding));
         all.types.extend(ty);
     }
@@ -116,4 +117,10 @@ fn mentions(tokens: TokenStream, name: &Ident) -> bool {
         TokenTree::Ident(ident) => ident == *name,
         _ => false,
     })
+}
+
+/// An expression for how a plain value travels. It has the same tokens at every use, so that rustc merges its errors.
+pub(crate) fn layout(param: &ParamDecl) -> TokenStream {
+    let ty = &param.ty;
+    quote_spanned!(Spans::of(ty).0=> __tt::layout::<#ty>())
 }

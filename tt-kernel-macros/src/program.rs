@@ -1,8 +1,8 @@
 //! Expands a unit: its functions, and the description of its program that a launch lowers.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
-use tt_kernel_check::{Class, FormulaDecl, FunctionId, ParamDecl, Spans, Unit};
+use quote::{format_ident, quote};
+use tt_kernel_check::{Class, FormulaDecl, FunctionId, ParamDecl, Unit};
 use tt_kernel_ir::ir::Role;
 
 use crate::{arguments, function};
@@ -20,17 +20,11 @@ pub(crate) fn expand(unit: &Unit, private: &TokenStream) -> TokenStream {
     quote!(#(#errors)* #(#sources)* #(#helpers)* #launch)
 }
 
-/// An expression for how a plain value travels. It has the same tokens at every use, so that rustc merges its errors.
-pub(crate) fn layout(param: &ParamDecl) -> TokenStream {
-    let ty = &param.ty;
-    quote_spanned!(Spans::of(ty).0=> __tt::layout::<#ty>())
-}
-
 fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream {
     let function = |id: FunctionId, params: &[ParamDecl], role: Option<Role>| {
         let kinds = params.iter().map(|param @ ParamDecl { ty, .. }| match (param.class, role) {
             (Class::Value, _) => {
-                let layout = layout(param);
+                let layout = arguments::layout(param);
                 quote!(#layout.kind())
             }
             (_, Some(Role::Compute)) => quote!(__tt::compute_param::<#ty>()),

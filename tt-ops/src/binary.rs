@@ -119,7 +119,7 @@ impl Tensor {
                 [true, false] => args.on::<false, true, false>(cores),
                 [true, true] => args.on::<false, true, true>(cores),
             };
-            self.context.run("binary", launch)
+            self.context.run_operation("binary", launch)
         })
     }
 }

@@ -7,7 +7,7 @@ use tt_kernel::{CoreSet, Launch};
 use tt_runtime::{Arch, Board, Device, Report, Result};
 
 use crate::Profile;
-use crate::matmul::Rankings;
+use crate::plan::Rankings;
 
 type Runner = dyn Fn(&Device, &'static str, Launch<'_>) -> Result<Report> + Send + Sync;
 
@@ -64,11 +64,16 @@ impl Context {
         std::mem::take(&mut lock(&self.0.profile))
     }
 
-    pub(crate) fn run(&self, operation: &'static str, launch: Launch<'_>) -> Result<()> {
+    /// Runs a launch of your own as the operations are run, so that it counts in the profile under `name`.
+    pub fn run(&self, name: &'static str, launch: Launch<'_>) -> Result<Report> {
+        let report = (self.0.runner)(self.device(), name, launch)?;
+        self.record(name, &report);
+        Ok(report)
+    }
+
+    pub(crate) fn run_operation(&self, operation: &'static str, launch: Launch<'_>) -> Result<()> {
         // Every loop of an operation ends, and moving a large tensor element by element passes the default limit.
-        let report = (self.0.runner)(self.device(), operation, launch.step_limit(u64::MAX))?;
-        self.record(operation, &report);
-        Ok(())
+        self.run(operation, launch.step_limit(u64::MAX)).map(drop)
     }
 
     pub(crate) fn record(&self, operation: &'static str, report: &Report) {

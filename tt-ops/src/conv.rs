@@ -134,7 +134,7 @@ impl Conv2d {
             biased: bias.is_some(),
             activation: Activation::encode(self.activation),
         };
-        context.run("conv2d", args.on(cores))?;
+        context.run_operation("conv2d", args.on(cores))?;
         Ok(Tensor::from_rows(context, y))
     }
 
@@ -175,8 +175,8 @@ mod conv2d {
     use tt_kernel::prelude::*;
 
     use super::Axis;
+    use crate::activation::activate;
     use crate::helpers::{add_product, push_slot, push_tiles, push_zeros};
-    use crate::unary::activate;
 
     /// The input pixel under `tap` of output pixel `at`, and whether it is inside the image.
     #[device]
@@ -217,7 +217,7 @@ mod conv2d {
                     let (column, column_inside) = under(across, pixel % across.1, tap % across.2);
                     if row_inside && column_inside {
                         let page = (line / down.1 * down.0 + row) * across.0 + column;
-                        noc.read(x.page(page), &mut rows[pixel - first][..x.width()]);
+                        noc.read(x.page(page), &mut rows[pixel - first][..x.page_width()]);
                     }
                 }
                 noc.read_barrier();
@@ -307,7 +307,7 @@ mod conv2d {
         for first in work.step_by(32) {
             let rows = output.wait(32);
             for pixel in first..work.end.min(first + 32) {
-                noc.write(&rows[pixel - first][..y.width()], y.page(pixel));
+                noc.write(&rows[pixel - first][..y.page_width()], y.page(pixel));
             }
             noc.flush();
             rows.pop();

@@ -104,7 +104,7 @@ impl Tensor {
                 _ => args.on::<Acc32, false>(cores),
             }
         };
-        self.context.run("to_format", launch)?;
+        self.context.run_operation("to_format", launch)?;
         Ok(Self::new(&self.context, Pages::Tiles(y)))
     }
 }
@@ -121,7 +121,7 @@ mod typecast {
             let mut tile = input.reserve(1);
             noc.read(x.page(page), &mut tile[0]);
             noc.read_barrier();
-            if (page + 1) % x.columns() == 0 {
+            if (page + 1) % x.page_columns() == 0 {
                 fill_padding(noc, &mut tile[0], (32, in_last_tile(width)), 0.0);
             }
             tile.push();

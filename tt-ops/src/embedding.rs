@@ -35,12 +35,12 @@ impl Tensor {
         let mut y = self.context.device().alloc_as(table.format(), shape, ids.storage().interleaved().placement)?;
         let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
         let args = lookup::Args { table: table.rows()?, ids: ids.rows()?, y: &mut y, work };
-        self.context.run("embedding", args.on(cores))?;
+        self.context.run_operation("embedding", args.on(cores))?;
         Ok(Self::from_rows(&self.context, y))
     }
 }
 
-#[tt_kernel::program(buffers(batch(depth = 1, width = 32), rows(depth = 2, width = table.width())))]
+#[tt_kernel::program(buffers(batch(depth = 1, width = 32), rows(depth = 2, width = table.page_width())))]
 mod lookup {
     use tt_kernel::prelude::*;
 
@@ -55,10 +55,10 @@ mod lookup {
     ) {
         for item in work {
             // Ids come 32 at a time, which keeps the read aligned on every chip.
-            let (line, column) = (item / ids.width(), item % ids.width());
+            let (line, column) = (item / ids.page_width(), item % ids.page_width());
             if item == work.start || column % 32 == 0 {
                 let first = column / 32 * 32;
-                let count = (ids.width() - first).min(32);
+                let count = (ids.page_width() - first).min(32);
                 noc.read(ids.page(line).part(first..first + count), &mut batch[0][..count]);
                 noc.read_barrier();
             }

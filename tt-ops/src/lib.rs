@@ -21,6 +21,7 @@
 //! [`embedding`](Tensor::embedding) are the exceptions: they give rows. A result with the shape of its first operand is
 //! placed like it; any other is interleaved in the same memory.
 
+mod activation;
 mod attention;
 mod binary;
 mod context;
@@ -36,6 +37,7 @@ mod mesh;
 mod movement;
 mod norm;
 mod operators;
+mod plan;
 mod profile;
 mod reduce;
 mod softmax;
@@ -44,14 +46,16 @@ mod tensor;
 mod unary;
 mod view;
 
+pub use activation::Activation;
 pub use attention::Attention;
 pub use binary::Binary;
 pub use context::Context;
 pub use conv::Conv2d;
 pub use files::SafeTensors;
 pub use host::Element;
-pub use matmul::{Matmul, Plan, RankedPlan, Sharing};
+pub use matmul::Matmul;
 pub use mesh::{Collective, Distribution, Mesh, MeshTensor};
+pub use plan::{Plan, RankedPlan, Sharing};
 pub use profile::{OperationTime, Profile};
 pub use storage::{Layout, Storage};
 pub use tensor::Tensor;
@@ -63,11 +67,6 @@ pub use tt_runtime::{Any, Cluster, Core, Device, Diagnostic, Report, Row, ShardS
 pub use tt_runtime::{Board, Code, Cores, DataFormat, Error, Orientation, Placement, Result, Sharding};
 #[doc(no_inline)]
 pub use tt_runtime::{ChipCoord, MeshAxis, Topology};
-pub use unary::{Activation, Unary};
+pub use unary::Unary;
 #[doc(no_inline)]
 pub use {ndarray, tt_runtime};
-
-/// Compiles and runs the Rust on the manual's page.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/operations.md")]
-struct Manual;

@@ -50,7 +50,7 @@ impl Tensor {
             let (work, scaled, shifted) = (split(x.page_rows()), weight.is_some(), bias.is_some());
             let stepwise = self.context.long_sums_are_faulty();
             let args = row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon, stepwise };
-            self.context.run(name, args.on(self.context.cores_for(x.page_rows())))
+            self.context.run_operation(name, args.on(self.context.cores_for(x.page_rows())))
         })
     }
 

@@ -79,7 +79,7 @@ impl Tensor {
                 let args = across::Args { x, y, work, count, stride, maximum, divisor };
                 if x.format() == DataFormat::F32 { args.on::<true>(cores) } else { args.on::<false>(cores) }
             };
-            self.context.run(reduction.name(), launch)
+            self.context.run_operation(reduction.name(), launch)
         })
     }
 }

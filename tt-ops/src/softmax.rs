@@ -45,7 +45,7 @@ impl Tensor {
         let x = source.tiles()?;
         source.result(&self.shape, format, |y| {
             let args = row_softmax::Args { x, y, work: split(x.page_rows()), width };
-            self.context.run("softmax", args.on(self.context.cores_for(x.page_rows())))
+            self.context.run_operation("softmax", args.on(self.context.cores_for(x.page_rows())))
         })
     }
 

@@ -1,6 +1,5 @@
 //! Functions of each element, alone or in a chain.
 
-use tt_kernel::prelude::*;
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
@@ -83,48 +82,6 @@ unary! {
     Cos cos = 17,
 }
 
-/// A function that a matmul or a convolution applies before it packs its result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Activation {
-    /// `max(x, 0)`.
-    Relu,
-    /// The Gaussian error linear unit, in its `erf` form.
-    Gelu,
-    /// `x * sigmoid(x)`.
-    Silu,
-    /// `1 / (1 + e^-x)`.
-    Sigmoid,
-    /// The hyperbolic tangent.
-    Tanh,
-}
-
-impl Activation {
-    /// The argument of [`activate`].
-    pub(crate) fn encode(activation: Option<Self>) -> u32 {
-        match activation {
-            None => 0,
-            Some(Self::Relu) => 1,
-            Some(Self::Gelu) => 2,
-            Some(Self::Silu) => 3,
-            Some(Self::Sigmoid) => 4,
-            Some(Self::Tanh) => 5,
-        }
-    }
-}
-
-#[device]
-pub(crate) fn activate(slot: &Slot, activation: u32) {
-    match activation {
-        1 => slot.relu(),
-        2 => slot.gelu(),
-        3 => slot.silu(),
-        4 => slot.sigmoid(),
-        5 => slot.tanh(),
-        _ => {}
-    }
-}
-
 impl Tensor {
     /// Applies `steps` to each element, in order. Up to eight run in one launch, and only the result is rounded.
     ///
@@ -156,7 +113,7 @@ impl Tensor {
                 (true, false) => args.on::<true, false>(cores),
                 (true, true) => args.on::<true, true>(cores),
             };
-            self.context.run("unary", launch)
+            self.context.run_operation("unary", launch)
         })
     }
 }

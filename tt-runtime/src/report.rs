@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tt_kernel_ir::Core;
+use tt_kernel_ir::{Code, Core, Diagnostic};
 
+use crate::error::Result;
 use crate::fabric::ChipId;
 use crate::profile::{Bottleneck, Page, Profile};
 
@@ -83,10 +85,27 @@ impl Report {
         out.flush()
     }
 
+    /// [`write_trace`](Self::write_trace) to a file.
+    pub fn save_trace(&self, path: impl AsRef<Path>) -> Result<()> {
+        save(path.as_ref(), |bytes| self.write_trace(bytes))
+    }
+
+    /// [`write_html`](Self::write_html) to a file.
+    pub fn save_html(&self, path: impl AsRef<Path>) -> Result<()> {
+        save(path.as_ref(), |bytes| self.write_html(bytes))
+    }
+
     /// What `dprint!` printed. It also goes to standard error as the launch runs.
     pub fn printed(&self) -> &[Printed] {
         &self.printed
     }
+}
+
+/// The file is touched only once its contents are whole.
+fn save(path: &Path, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+    let mut bytes = Vec::new();
+    let saved = write(&mut bytes).and_then(|()| std::fs::write(path, bytes));
+    saved.map_err(|cause| Diagnostic::new(Code::File, format!("cannot write `{}`: {cause}", path.display())).into())
 }
 
 impl fmt::Display for Report {

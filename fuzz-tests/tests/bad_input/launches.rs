@@ -6,7 +6,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tt_export::Export;
 use tt_kernel::__private::{Placer, layout};
-use tt_kernel_ir::ir::{Expr, Function, Op, PageType, ParamKind, Program, Shape, StmtKind, View, walk};
+use tt_kernel_ir::ir::{Expr, Function, Op, PageType, ParamKind, Shape, StmtKind, View, walk};
+use tt_kernel_ir::program::Program;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN};
 use tt_runtime::{Any, Board, Cores, DataFormat, Device, Placement, Row, Sharding, Tensor, Verdict};
 

@@ -169,6 +169,9 @@ impl<'a> Printer<'a> {
     /// The file and line of `loc`.
     fn place(&self, loc: Loc) -> String {
         let location = self.kernel.location(loc);
+        if tt_kernel_ir::ir::is_in_prelude(location) {
+            return format!("tt_kernel::helpers:{}", location.line);
+        }
         let path = Path::new(&*location.file);
         // `main.rs` and `mod.rs` say little without their folder.
         let parts = if path.ends_with("main.rs") || path.ends_with("mod.rs") { 2 } else { 1 };

@@ -76,7 +76,7 @@ impl Printer<'_> {
         if signature.coordinates {
             let (first, columns) = (signature.tensors.len(), self.program.extent().0 as usize);
             let grid = &self.fixtures.grid;
-            self.line(format!("constexpr ttk::Grid {grid}(/*columns=*/{first}, /*rows=*/{});", first + columns));
+            self.line(format!("constexpr ttk::Grid {grid}(/*columns_at=*/{first}, /*rows_at=*/{});", first + columns));
         }
         signature
     }

@@ -3,8 +3,9 @@
 use tt_kernel_ir::syntax::{Arm, Expr, ExprKind, LabelId, Pattern, Stmt};
 
 use super::report::Fate;
-use super::value::{Place, Step, Value};
+use super::value::{Place, Value};
 use super::{Exit, Slot, Walk, join};
+use crate::Step;
 
 impl Walk<'_> {
     /// The value of an expression that directs control.

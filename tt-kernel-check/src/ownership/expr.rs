@@ -4,9 +4,9 @@ use tt_kernel_ir::syntax::{Builtin, Expr, ExprKind, LinkId, SiteId};
 
 use super::report::Fate;
 use super::types::Declared;
-use super::value::{Guard, GuardKind, Held, Place, Source, Step, Value};
+use super::value::{Guard, GuardKind, Held, Place, Value};
 use super::{Slot, Walk};
-use crate::LinkSource;
+use crate::{LinkSource, Source, Step};
 
 const CLOSERS: [&str; 5] = ["push", "pop", "commit", "release", "close"];
 /// Twice the longest array. Branches that disagree about a type can multiply what a value may hold without end.

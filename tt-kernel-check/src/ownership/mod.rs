@@ -18,17 +18,8 @@ use tt_kernel_ir::syntax::{BindingId, Function, LabelId, Pattern, SiteId};
 use self::report::{Fate, Mistakes};
 use self::types::Declared;
 use self::value::{Held, Place, Value};
-pub use self::value::{Source, Step, Untyped};
-use crate::{Error, FunctionId, Spans, Unit};
-
-/// A value that some path drops. Generated code has rustc confirm that it holds no guard.
-#[derive(Clone, Debug)]
-pub struct Discard {
-    /// The value.
-    pub value: Untyped,
-    /// Where to show the error.
-    pub spans: Spans,
-}
+use crate::{Discard, Source, Step, Untyped};
+use crate::{Error, FunctionId, Unit};
 
 /// Checks one function.
 pub(crate) fn check(unit: &Unit, id: FunctionId) -> (Vec<Error>, Vec<Discard>) {

@@ -3,8 +3,9 @@
 use syn::{Generics, TypeParamBound, WherePredicate};
 use tt_kernel_ir::syntax::{SiteId, Type};
 
-use super::value::{Guard, GuardKind, Held, Source, Step, Value};
+use super::value::{Guard, GuardKind, Held, Value};
 use crate::parse::{last_segment, plain};
+use crate::{Source, Step};
 
 /// The DSL's types that may be dropped. Any other name may be an alias of a guard.
 const DROPPABLE: &str = "Noc Noc0 Noc1 NocCoord NocRect Transaction Semaphore Core Cores Span MatmulBlock DstRegs \

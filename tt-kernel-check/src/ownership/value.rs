@@ -2,39 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::syntax::{BindingId, Expr, ExprKind, LinkId, SiteId};
+use tt_kernel_ir::syntax::{BindingId, Expr, ExprKind, SiteId};
+
+use crate::{Source, Step, Untyped};
 
 /// Values nest no deeper. Only code that does not type-check, such as `t = (t,)` in a loop, would go on for ever.
 const MAX_DEPTH: usize = 8;
-
-/// From a value to a part of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
-    /// A field of a tuple.
-    Field(usize),
-    /// The elements of an array, or the items of an iterator.
-    Item,
-}
-
-/// Where a value of unknown type comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
-    /// The call with this link.
-    Call(LinkId),
-    /// The parameter at this position.
-    Param(usize),
-}
-
-/// A value whose type only rustc knows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Untyped {
-    /// The whole that it is part of.
-    pub source: Source,
-    /// The way from the whole to it.
-    pub path: Vec<Step>,
-    /// The fields that have been moved out, if it is a tuple.
-    pub without: BTreeSet<usize>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum GuardKind {

@@ -1,6 +1,7 @@
 //! Where an expression starts and ends, without printing its tokens.
 
-use proc_macro2::Span;
+use proc_macro2::{Delimiter, Spacing, Span, TokenTree};
+use quote::ToTokens;
 use syn::Expr;
 
 use crate::Spans;
@@ -42,4 +43,26 @@ fn edge(mut expr: &Expr, first: bool) -> Span {
             (_, false) => return Spans::of(expr).1,
         };
     }
+}
+
+/// Tokens as the user spaced them, on one line.
+pub(crate) fn written(tokens: &dyn ToTokens) -> String {
+    let (mut text, mut previous) = (String::new(), None::<TokenTree>);
+    for token in tokens.to_token_stream() {
+        let joined = matches!(&previous, Some(TokenTree::Punct(punct)) if punct.spacing() == Spacing::Joint);
+        if !joined && previous.is_some_and(|previous| previous.span().end() != token.span().start()) {
+            text.push(' ');
+        }
+        text += &match &token {
+            TokenTree::Group(group) => match (group.delimiter(), written(&group.stream())) {
+                (Delimiter::Parenthesis, inside) => format!("({inside})"),
+                (Delimiter::Bracket, inside) => format!("[{inside}]"),
+                (Delimiter::Brace, inside) => format!("{{ {inside} }}"),
+                (Delimiter::None, inside) => inside,
+            },
+            other => other.to_string(),
+        };
+        previous = Some(token);
+    }
+    text
 }

@@ -7,9 +7,9 @@ use syn::{Expr, Token, parse_quote};
 use tt_kernel_ir::scalar::{BinOp, UnOp};
 use tt_kernel_ir::syntax::{self, ExprKind, Pattern, Piece, Stmt, Style, Type};
 
+use super::written;
 use super::{Parser, plain};
 use crate::Spans;
-use crate::unit::written;
 
 impl Parser {
     pub(super) fn macro_call(&mut self, call: &mut syn::Macro) -> ExprKind {

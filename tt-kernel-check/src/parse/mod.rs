@@ -19,6 +19,7 @@ use syn::ext::IdentExt;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
+pub(crate) use self::extent::written;
 pub(crate) use self::types::{last_segment, type_arguments};
 use crate::{Discard, Error, FunctionId, Spans};
 

@@ -5,8 +5,8 @@ use syn::{Expr, Item, Stmt};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, Arm, ExprKind, LabelId, Type};
 
+use super::written;
 use super::{MAX_LOCAL_ITEMS, Parser};
-use crate::unit::written;
 use crate::{Error, Spans};
 
 impl Parser {

@@ -8,8 +8,8 @@ use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Arch, Code, Core, DataFormat, Diagnostic};
 
 use super::model::{Buffer, Fault, Model};
-use super::witness::constant;
 use crate::finding::Finding;
+use crate::witness::constant;
 
 /// Every chip starts a page of a buffer at a multiple of this, at least.
 const LEAST_ALIGNMENT: u64 = 32;

@@ -13,20 +13,21 @@ mod outline;
 mod run;
 mod space;
 mod stall;
-mod witness;
 
 use std::collections::{HashMap, HashSet};
 
 use tt_kernel_ir::Code;
-use tt_kernel_ir::ir::{BufferDecl, Fact, Function, ParamKind, Program};
+use tt_kernel_ir::ir::{Fact, Function, ParamKind};
+use tt_kernel_ir::program::{BufferDecl, Program};
 use tt_kernel_ir::scalar::Word;
 
 use self::model::{Fault, Invalid, Model, Setup};
 use self::needs::Need;
 use self::run::Outcome;
 use self::space::{Measure, Sample};
-pub use self::witness::Witness;
 use crate::{Error, Unit};
+
+use crate::witness::{self, Witness};
 
 /// The budget of a program, in instructions of the machine. Macros run unoptimised, at every keystroke.
 const PROGRAM_STEPS: u64 = 1_200_000;
@@ -115,10 +116,13 @@ impl Search<'_> {
             let is_outgrown = self.fits && fault.finding.diagnostic.code == Code::L1Budget;
             !is_outgrown && !model.is_disagreement(fault, &samples[0], &self.passed)
         };
-        let (fault, mut samples) = self.failed.swap_remove(self.failed.iter().position(stands)?);
+        // A suggested requirement has to rule out every mistake, or it would only hide this one behind the next.
+        let mut failed: Vec<_> =
+            self.failed.iter().filter(|found| stands(found)).flat_map(|(_, samples)| samples.clone()).collect();
+        let (fault, samples) = self.failed.swap_remove(self.failed.iter().position(stands)?);
         let (fault, sample) = self.shrink(fault, samples[0].clone());
-        samples.push(sample.clone());
-        Some((self.explain(fault, &sample, &samples), model.space.witness(&sample)))
+        failed.push(sample.clone());
+        Some((self.explain(fault, &sample, &failed), model.space.witness(&sample)))
     }
 
     fn prepare(&mut self, sample: &[Word]) -> Result<(Witness, Setup), Invalid> {

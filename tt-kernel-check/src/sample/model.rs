@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{BufferDecl, End, Formula, Function, PageType, ParamKind, Program, Side};
+use tt_kernel_ir::ir::{End, Function, PageType, ParamKind, Side};
+use tt_kernel_ir::program::{BufferDecl, Formula, Program};
 use tt_kernel_ir::scalar::Word;
 
 use super::Witness;
 use super::needs::{Need, Reach};
 use super::outline::Outline;
 use super::space::Space;
-use super::witness::Trapped;
 use crate::Unit;
 use crate::finding::Finding;
+use crate::witness::Trapped;
 
 pub(super) struct Model<'a> {
     pub(super) unit: &'a Unit,

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{Expr, Fact, Formula, Function, ParamKind, StmtKind, walk};
+use tt_kernel_ir::ir::{Expr, Fact, Function, ParamKind, StmtKind, walk};
+use tt_kernel_ir::program::Formula;
 use tt_kernel_ir::scalar::{Ty, Word};
 
 /// Something that a launch decides.
@@ -82,6 +83,7 @@ fn fact_need(function: &Function, fact: Fact, resource: &Expr) -> Option<Need> {
     match fact {
         Fact::Banks => None,
         Fact::Width => (page.row == Some(true)).then_some(Need::Width(name)),
+        Fact::FullWidth if page.row == Some(true) => Some(Need::Width(name)),
         Fact::Pages => Some(Need::Pages(name)),
         _ => Some(Need::Shape(name)),
     }

@@ -92,7 +92,9 @@ impl Cutter<'_> {
             Expr::Fact(fact, resource) => {
                 let param = resource.constant().and_then(|param| self.function.params.get(param as usize));
                 match (param.map(|param| &param.kind), fact) {
-                    (Some(ParamKind::Tensor(.., page)), Fact::Width) => page.row.is_none(),
+                    (Some(ParamKind::Tensor(.., page)), Fact::Width | Fact::Height | Fact::FullWidth) => {
+                        page.row.is_none()
+                    }
                     (Some(ParamKind::Buffer(..)), _) => !self.knows_buffers,
                     _ => *fact == Fact::Banks,
                 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::Core;
 use tt_kernel_ir::ir::{Fact, ParamKind, Shape};
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
+use tt_kernel_ir::{Core, TILE_SIDE};
 
 use super::Witness;
 use super::needs::Need;
@@ -53,8 +53,8 @@ pub(super) struct Space {
     pub(super) literals: Vec<Word>,
     grid: [Word; 2],
     values: Vec<(String, Shape, Vec<Rule>)>,
-    /// Tensors, with their rows and columns.
-    shapes: Vec<(String, Rule, Rule)>,
+    /// Tensors, with their rows and columns of pages, and whether a page is a row.
+    shapes: Vec<(String, Rule, Rule, Option<bool>)>,
     widths: Vec<(String, Rule)>,
     core: Option<[Rule; 2]>,
 }
@@ -82,7 +82,10 @@ impl Space {
             }
             let ParamKind::Tensor(.., page) = argument.kind else { continue };
             let (shape, pages) = (needed(Need::Shape), needed(Need::Pages));
-            let mut count = |need: &Need, fact: Fact| space.count(need, format!("{name}.{}()", fact.method()), Ty::U32);
+            let mut count = |need: &Need, fact: Fact| {
+                let method = if fact == Fact::Width { "page_width" } else { fact.method() };
+                space.count(need, format!("{name}.{method}()"), Ty::U32)
+            };
             let width = needed(Need::Width).map(|need| (name.clone(), count(&need, Fact::Width)));
             let sides = match (shape, pages) {
                 // A page of a row-major tensor is a whole row.
@@ -90,7 +93,7 @@ impl Space {
                 (Some(need), _) => Some((count(&need, Fact::Rows), count(&need, Fact::Columns))),
                 (None, need) => need.map(|need| (count(&need, Fact::Pages), Rule::Fixed(1))),
             };
-            space.shapes.extend(sides.map(|(rows, columns)| (name.clone(), rows, columns)));
+            space.shapes.extend(sides.map(|(rows, columns)| (name.clone(), rows, columns, page.row)));
             space.widths.extend(width);
         }
         if needs.contains(&Need::Here) {
@@ -106,7 +109,7 @@ impl Space {
 
     /// Small numbers, and those around one and two times each literal, which leave a ragged tail or none.
     fn numbers(&self, least: Word, greatest: Word) -> Vec<Word> {
-        let near = self.literals.iter().flat_map(|&n| [n - 1, n, n + 1, 2 * n, 2 * n + 1, 3 * n]);
+        let near = self.literals.iter().flat_map(|&n| [n - 1, n, n + 1, n + n / 2, 2 * n, 2 * n + 1, 3 * n]);
         let all: BTreeSet<_> = (0..=6).chain(near).filter(|n| (least..=greatest).contains(n)).collect();
         all.into_iter().collect()
     }
@@ -154,14 +157,24 @@ impl Space {
         for (name, _, rules) in &self.values {
             witness.values.push((name.clone(), rules.iter().map(|rule| rule.apply(sample)).collect()));
         }
-        for (name, rows, columns) in &self.shapes {
-            let (rows, columns) = (rows.apply(sample), columns.apply(sample));
+        for (name, rows, columns, is_row) in &self.shapes {
+            let (rows, columns, side) = (rows.apply(sample), columns.apply(sample), Word::from(TILE_SIDE));
             let sizes =
                 [(Fact::Pages, rows * columns), (Fact::Rows, rows), (Fact::Columns, columns), (Fact::Stride, columns)];
-            let facts = sizes.into_iter().chain([(Fact::FirstRow, 0), (Fact::FirstColumn, 0)]);
+            let elements = match is_row {
+                Some(true) => vec![(Fact::Height, rows)],
+                Some(false) => vec![(Fact::Height, rows * side), (Fact::FullWidth, columns * side)],
+                None => Vec::new(),
+            };
+            let facts = sizes
+                .into_iter()
+                .chain([(Fact::FirstRow, 0), (Fact::FirstColumn, 0), (Fact::Batches, 1)])
+                .chain(elements);
             witness.facts.extend(facts.map(|(fact, value)| (name.clone(), fact, value)));
         }
-        witness.facts.extend(self.widths.iter().map(|(name, width)| (name.clone(), Fact::Width, width.apply(sample))));
+        for (name, width) in &self.widths {
+            witness.facts.extend([Fact::Width, Fact::FullWidth].map(|fact| (name.clone(), fact, width.apply(sample))));
+        }
         if let Some([x, y]) = self.core {
             witness.core = Core::new(x.apply(sample) as u32, y.apply(sample) as u32);
         }

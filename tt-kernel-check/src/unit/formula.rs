@@ -1,12 +1,12 @@
 //! Expressions in attributes, made into functions of the arguments that they name.
 
-use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 use tt_kernel_ir::ir::{ParamKind, Shape};
 
 use super::{Class, FormulaDecl, ParamDecl, Unit};
-use crate::parse::{is_keyword, plain, with_tail};
+use crate::parse::{is_keyword, plain, with_tail, written};
 use crate::{Error, Spans};
 
 impl Unit {
@@ -53,7 +53,16 @@ impl Unit {
 
 fn core(ident: &Ident) -> ParamDecl {
     let (name, ident, kind) = ("core".into(), ident.clone(), ParamKind::Value(Shape::Core));
-    ParamDecl { name, ident, ty: parse_quote!(__tt::Core), class: Class::Value, kind, page: None, per_core: true }
+    ParamDecl {
+        name,
+        ident,
+        ty: parse_quote!(__tt::Core),
+        class: Class::Value,
+        kind,
+        page: None,
+        per_core: true,
+        docs: Vec::new(),
+    }
 }
 
 /// The identifiers that could be variables: those that are no keyword, field, method or part of a path.
@@ -75,26 +84,4 @@ fn variables(tokens: TokenStream) -> Vec<Ident> {
         }
     }
     found
-}
-
-/// Tokens as the user spaced them, on one line.
-pub(crate) fn written(tokens: &dyn ToTokens) -> String {
-    let (mut text, mut previous) = (String::new(), None::<TokenTree>);
-    for token in tokens.to_token_stream() {
-        let joined = matches!(&previous, Some(TokenTree::Punct(punct)) if punct.spacing() == Spacing::Joint);
-        if !joined && previous.is_some_and(|previous| previous.span().end() != token.span().start()) {
-            text.push(' ');
-        }
-        text += &match &token {
-            TokenTree::Group(group) => match (group.delimiter(), written(&group.stream())) {
-                (Delimiter::Parenthesis, inside) => format!("({inside})"),
-                (Delimiter::Bracket, inside) => format!("[{inside}]"),
-                (Delimiter::Brace, inside) => format!("{{ {inside} }}"),
-                (Delimiter::None, inside) => inside,
-            },
-            other => other.to_string(),
-        };
-        previous = Some(token);
-    }
-    text
 }

@@ -80,8 +80,16 @@ impl Unit {
         }
     }
 
+    /// Whether a function has a parameter that no code of the host could make.
+    pub(super) fn takes_handles(&self, function: &syn::ItemFn) -> bool {
+        let is_handle =
+            |input: &FnArg| matches!(input, FnArg::Typed(param) if self.scope.classify(&param.ty).0 != Class::Value);
+        function.sig.inputs.iter().any(is_handle)
+    }
+
     pub(super) fn param(&mut self, param: &mut syn::PatType) -> ParamDecl {
         let marked = !take_attributes(&mut param.attrs, "per_core").is_empty();
+        let docs = param.attrs.extract_if(.., |attribute| attribute.path().is_ident("doc")).collect();
         let (class, kind, page) = self.scope.classify(&param.ty);
         let ident = match &*param.pat {
             Pat::Ident(name) => name.ident.clone(),
@@ -99,6 +107,6 @@ impl Unit {
         }
         let per_core = class == Class::Value && (marked || kind == ParamKind::Value(Shape::Span));
         let name = plain(&ident).trim_start_matches('_').to_owned();
-        ParamDecl { name, ident, ty: (*param.ty).clone(), class, kind, page, per_core }
+        ParamDecl { name, ident, ty: (*param.ty).clone(), class, kind, page, per_core, docs }
     }
 }

@@ -16,13 +16,9 @@ use tt_kernel_ir::{Arch, Code};
 
 use self::attribute::ProgramOptions;
 pub(crate) use self::attribute::take_attributes;
-pub(crate) use self::formula::written;
 use self::scope::Scope;
-use crate::parse::{Sources, parse_function, plain, with_tail};
-use crate::{Error, LinkSource, ParsedFunction, Spans};
-
-/// An index into [`Unit::functions`].
-pub type FunctionId = usize;
+use crate::parse::{Sources, parse_function, plain, with_tail, written};
+use crate::{Error, FunctionId, LinkSource, ParsedFunction, Spans};
 
 /// What one macro invocation declares.
 pub struct Unit {
@@ -134,6 +130,8 @@ pub struct ParamDecl {
     pub page: Option<syn::Type>,
     /// Whether the host gives a value for each core.
     pub per_core: bool,
+    /// Its doc comment, for the field of the arguments.
+    pub docs: Vec<syn::Attribute>,
 }
 
 /// What the name of a parameter's type says it is.
@@ -219,6 +217,13 @@ impl Unit {
             match marks.into_iter().next() {
                 Some((Some(role), attribute)) => conditions.push(unit.add_kernel(role, attribute, function)),
                 Some((None, attribute)) => unit.add_helper(&attribute, function),
+                None if unit.takes_handles(&function) => {
+                    let message =
+                        format!("`{}` takes what only device code has, but has no attribute", function.sig.ident);
+                    let help = "mark it `#[reader]`, `#[compute]` or `#[writer]`, or `#[device]` if kernels call it";
+                    unit.errors.push(Error::declaration(&function.sig.ident, message, help));
+                    unit.add_helper(&TokenStream::new(), function);
+                }
                 None => kept.push(Item::Fn(function)),
             }
         }

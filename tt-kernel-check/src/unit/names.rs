@@ -61,6 +61,9 @@ impl Unit {
                 Some((first, first_owner)) => {
                     self.compare(first, first_owner, &param);
                     first.per_core |= param.per_core;
+                    if first.docs.is_empty() {
+                        first.docs = param.docs;
+                    }
                 }
                 None => firsts.push((param, owner)),
             }
@@ -147,7 +150,15 @@ impl Unit {
         for ParamDecl { name, ident, .. } in users.iter().filter(|_| !options.malformed) {
             if self.buffers.iter().all(|buffer| buffer.name != *name) && !reported.contains(&name) {
                 reported.push(name);
-                let help = format!("add it to the program's attribute with its depth in pages: `buffers({name} = 2)`");
+                let declare =
+                    format!("add it to the program's attribute with its depth in pages: `buffers({name} = 2)`");
+                // A buffer that fewer than two kernels take is missing an end, which this may be meant for.
+                let takers = |buffer: &&BufferDecl| users.iter().filter(|user| user.name == buffer.name).count();
+                let is_like = |buffer: &&BufferDecl| takers(buffer) < 2 && strsim::jaro(&buffer.name, name) > 0.8;
+                let help = match self.buffers.iter().find(is_like) {
+                    Some(like) => format!("did you mean `{}`? If not, {declare}", like.name),
+                    None => declare,
+                };
                 self.errors.push(Error::declaration(ident, format!("the buffer `{name}` is not declared"), help));
             }
         }

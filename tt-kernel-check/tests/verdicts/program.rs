@@ -57,9 +57,10 @@ fn cores_and_shapes_are_sampled() {
     let (found, _) = witness(Code::Starved, "buffers(a = 2)", &totals("", "1", "1 + u32::from(noc.here().y == 7)"));
     assert_eq!(found.core, Core::new(0, 7));
 
-    let (found, _) = witness(Code::Unconsumed, "buffers(a = 2)", &totals("x: Input<Bf16>", "x.pages()", "x.rows()"));
+    let (found, _) =
+        witness(Code::Unconsumed, "buffers(a = 2)", &totals("x: Input<Bf16>", "x.pages()", "x.page_rows()"));
     assert!(found.facts.contains(&("x".into(), Fact::Columns, 2)), "{found:?}");
-    expect(&[], "buffers(a = 2)", &totals("x: Input<Bf16>", "x.pages()", "x.rows() * x.columns()"));
+    expect(&[], "buffers(a = 2)", &totals("x: Input<Bf16>", "x.pages()", "x.page_rows() * x.page_columns()"));
 }
 
 #[test]
@@ -196,4 +197,35 @@ fn a_suggested_requirement_names_no_core_and_pins_no_value() {
         let help = crate::errors("buffers(a = 2)", &totals(params, pushed, popped)).remove(0).diagnostic.help.unwrap();
         assert!(help.ends_with("rule them out with `#[requires(..)]`"), "{help}");
     }
+}
+
+#[test]
+fn a_suggested_requirement_rules_out_every_mistake() {
+    let (_, help) = witness(Code::Starved, "buffers(a = 2)", &totals("width: u32", "width / 32", "width.div_ceil(32)"));
+    assert!(help.ends_with("`#[requires(width % 32 == 0)]`"), "{help}");
+    let narrowed = format!(
+        "#[requires(width >= 32, width % 2 == 0)] {}",
+        totals("width: u32", "width / 32", "width.div_ceil(32)")
+    );
+    expect(&[Code::Starved], "buffers(a = 2)", &narrowed);
+}
+
+#[test]
+fn equal_shapes_tie_two_tensors_together_and_leave_the_checks_on() {
+    let program = |popped| {
+        let kernels = totals("x: Input<Bf16>, y: Input<Bf16>", "x.pages()", popped);
+        format!("#[requires(x.shape() == y.shape())] {kernels}")
+    };
+    expect(&[], "buffers(a = 2)", &program("y.pages()"));
+    expect(&[Code::Starved], "buffers(a = 2)", &program("y.pages() + 1"));
+}
+
+#[test]
+fn a_forgotten_attribute_and_a_misspelt_buffer_are_named() {
+    let kernels = totals("n: u32", "n", "n");
+    let unmarked = expect(&[Code::Declaration], "buffers(a = 2)", &kernels.replace("#[writer]", ""));
+    assert!(unmarked[0].text().contains("`write` takes what only device code has"), "{}", unmarked[0].text());
+    let misspelt = "#[reader] fn read(sines: Producer<Bf16>) {} #[writer] fn write(sine: Consumer<Bf16>) {}";
+    let undeclared = expect(&[Code::Declaration], "buffers(sines = 2)", misspelt);
+    assert!(undeclared[0].text().contains("did you mean `sines`?"), "{}", undeclared[0].text());
 }

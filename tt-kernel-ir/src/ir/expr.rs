@@ -54,22 +54,31 @@ pub enum Fact {
     FirstColumn,
     /// The DRAM banks that a tensor is dealt over.
     Banks,
+    /// The product of a tensor's dimensions before the last two.
+    Batches,
+    /// A tensor's last dimension but one, in elements.
+    Height,
+    /// A tensor's last dimension, in elements.
+    FullWidth,
 }
 
 impl Fact {
-    /// Every fact, with the DSL's method for it.
-    pub const ALL: [(Self, &str); 8] = [
+    /// Every fact, with its name, which is mostly that of the DSL's method for it.
+    pub const ALL: [(Self, &str); 11] = [
         (Self::Pages, "pages"),
         (Self::Width, "width"),
-        (Self::Rows, "rows"),
-        (Self::Columns, "columns"),
+        (Self::Rows, "page_rows"),
+        (Self::Columns, "page_columns"),
         (Self::Stride, "stride"),
         (Self::FirstRow, "first_row"),
         (Self::FirstColumn, "first_column"),
         (Self::Banks, "banks"),
+        (Self::Batches, "batches"),
+        (Self::Height, "height"),
+        (Self::FullWidth, "full_width"),
     ];
 
-    /// The DSL's method for this fact.
+    /// Its name.
     pub fn method(self) -> &'static str {
         Self::ALL[self as usize].1
     }

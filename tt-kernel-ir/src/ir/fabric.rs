@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use super::op::{Far, Mapper, Region};
+use super::operand::{Far, Mapper, Region};
 use crate::Direction;
 
 /// What a `Fabric` parameter tells its kernel, in the order of its words.

@@ -6,16 +6,17 @@
 mod expr;
 mod fabric;
 mod op;
+mod operand;
 mod param;
 mod print;
-mod program;
 pub(crate) mod simplify;
 
+pub use crate::shape::Shape;
 pub use expr::{Axis, Expr, Fact};
 pub use fabric::{Channel, FABRIC_WORDS, FabricAction, FabricOp, Increment, Packet, Route, RouteKind};
-pub use op::{Barrier, Bounded, Far, FormatRef, Inputs, MatmulBlock, Op, Piece, Rect, Region, Side, Tile};
-pub use param::{Access, End, PageType, Param, ParamKind, Shape, View};
-pub use program::{BufferDecl, Formula, Kernel, Program, Role};
+pub use op::{Barrier, Bounded, FormatRef, Inputs, MatmulBlock, Op, Piece};
+pub use operand::{Far, Rect, Region, Side, Tile};
+pub use param::{Access, End, PageType, Param, ParamKind, Role, View};
 
 use crate::scalar::Ty;
 use crate::{Diagnostic, Location};
@@ -150,20 +151,29 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut dyn FnMut(&'a Stmt)) {
     }
 }
 
+/// Whether a line is one of `tt_kernel::helpers`, wherever Cargo keeps that crate.
+pub fn is_in_prelude(location: &Location) -> bool {
+    let mut parts = location.file.rsplit(['/', '\\']);
+    parts.by_ref().take(2).eq(["helpers.rs", "src"])
+        && parts.next().and_then(|folder| folder.strip_prefix("tt-kernel")).is_some_and(|rest| {
+            rest.is_empty() || rest.strip_prefix('-').is_some_and(|version| version.starts_with(char::is_numeric))
+        })
+}
+
 impl Function {
     /// The source of `loc`.
     pub fn location(&self, loc: Loc) -> &Location {
         &self.origins[loc as usize].location
     }
 
-    /// Adds `loc` to an error, and after it the calls that led there.
+    /// Adds `loc` to an error, and after it the calls that led there. The user's own line comes before the prelude's.
     pub fn label(&self, error: Diagnostic, loc: Loc, message: impl Into<String>) -> Diagnostic {
-        let mut error = error.label(self.location(loc), message);
-        let mut origin = &self.origins[loc as usize];
-        while let Some(call) = origin.call {
-            origin = &self.origins[call as usize];
-            error = error.label(&origin.location, "in this call");
-        }
-        error
+        let calls = std::iter::successors(Some(loc), |loc| self.origins[*loc as usize].call);
+        let frames: Vec<_> = calls.map(|loc| self.location(loc)).collect();
+        let own = frames.iter().position(|frame| !is_in_prelude(frame)).unwrap_or(0);
+        let error = error.label(frames[own], message);
+        let error =
+            frames[..own].iter().take(1).fold(error, |error, inner| error.label(inner, "at this line of the helper"));
+        frames[own + 1..].iter().fold(error, |error, call| error.label(call, "in this call"))
     }
 }

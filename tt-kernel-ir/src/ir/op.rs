@@ -1,61 +1,11 @@
 //! The effects of a kernel. `E` is an operand: an expression in the IR, a register once compiled.
 #![allow(missing_docs, reason = "each type and variant explains its fields")]
 
+use super::operand::{Far, Mapper, Rect, Region, Side, Tile};
 use super::{FabricOp, VarId};
 use crate::scalar::Ty;
 use crate::syntax::Style;
 use crate::{DataFormat, PackMode, TileOp};
-
-/// Which cursor of a circular buffer pages are counted from. Scratch and shards count from their start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Side {
-    /// The read cursor.
-    Front,
-    /// The write cursor.
-    Back,
-}
-
-/// Memory in L1: elements `offset..offset + len` of each of the `count` pages from `first`.
-///
-/// Only a single page is ever cut into elements; otherwise `offset` is 0 and `len` is the page's width.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Region<E> {
-    pub resource: E,
-    pub side: Side,
-    pub first: E,
-    pub count: E,
-    pub offset: E,
-    pub len: E,
-}
-
-/// One whole page of a buffer or shard, as an operand of math or pack.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tile<E> {
-    pub resource: E,
-    pub index: E,
-}
-
-/// The end of a transfer that the NoC has to reach.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Far<E> {
-    /// This core's own L1.
-    Local(Region<E>),
-    /// The address that `region` has here, on logical core `(x, y)`.
-    Core { region: Region<E>, x: E, y: E },
-    /// Elements `offset..offset + len` of a page of a tensor.
-    Page { tensor: E, page: E, offset: E, len: E },
-    /// `count` consecutive pages of those that one DRAM bank holds of a tensor.
-    Bank { tensor: E, bank: E, first: E, count: E },
-}
-
-/// The logical cores `x0..x1` by `y0..y1`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rect<E> {
-    pub x0: E,
-    pub x1: E,
-    pub y0: E,
-    pub y1: E,
-}
 
 /// What a kernel waits for on its NoC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -281,46 +231,6 @@ pub enum Op<E> {
     Opaque {
         protocol: bool,
     },
-}
-
-pub(super) type Mapper<'a, E, T> = &'a mut dyn FnMut(&E) -> T;
-
-impl<E> Region<E> {
-    /// The same region with other operands.
-    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Region<T> {
-        let Self { resource, side, first, count, offset, len } = self;
-        Region { resource: f(resource), side: *side, first: f(first), count: f(count), offset: f(offset), len: f(len) }
-    }
-}
-
-impl<E> Tile<E> {
-    /// The same tile with other operands.
-    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Tile<T> {
-        Tile { resource: f(&self.resource), index: f(&self.index) }
-    }
-}
-
-impl<E> Rect<E> {
-    /// The same rectangle with other operands.
-    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Rect<T> {
-        Rect { x0: f(&self.x0), x1: f(&self.x1), y0: f(&self.y0), y1: f(&self.y1) }
-    }
-}
-
-impl<E> Far<E> {
-    /// The same place with other operands.
-    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Far<T> {
-        match self {
-            Self::Local(region) => Far::Local(region.map(f)),
-            Self::Core { region, x, y } => Far::Core { region: region.map(f), x: f(x), y: f(y) },
-            Self::Page { tensor, page, offset, len } => {
-                Far::Page { tensor: f(tensor), page: f(page), offset: f(offset), len: f(len) }
-            }
-            Self::Bank { tensor, bank, first, count } => {
-                Far::Bank { tensor: f(tensor), bank: f(bank), first: f(first), count: f(count) }
-            }
-        }
-    }
 }
 
 impl<E> Inputs<E> {

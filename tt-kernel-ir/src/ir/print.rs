@@ -241,21 +241,3 @@ impl Display for Function {
         writeln!(f, "}}")
     }
 }
-
-impl Display for Program {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "program {}", self.name)?;
-        for BufferDecl { name, depth, width } in &self.buffers {
-            let width = width.as_ref().map(|width| format!(", width {}", width.text)).unwrap_or_default();
-            writeln!(f, "buffer {name}: depth {}{width}", depth.text)?;
-        }
-        self.requires.iter().try_for_each(|formula| writeln!(f, "requires {}", formula.text))?;
-        for kernel in &self.kernels {
-            writeln!(f)?;
-            kernel.when.iter().try_for_each(|formula| writeln!(f, "when {}", formula.text))?;
-            kernel.requires.iter().try_for_each(|formula| writeln!(f, "requires {}", formula.text))?;
-            write!(f, "{} {}", kernel.role, kernel.function)?;
-        }
-        Ok(())
-    }
-}

@@ -1,8 +1,7 @@
 //! The methods of the DST registers and their slots.
 
-use super::method::MethodCall;
 use super::param::innermost_name;
-use super::value::{Kind, Value};
+use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering, Stop};
 use crate::ir::{Bounded, Expr, FormatRef, Inputs, MatmulBlock, Op};
 use crate::scalar::{BinOp, Ty};

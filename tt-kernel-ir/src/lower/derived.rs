@@ -1,7 +1,6 @@
 //! Methods and comparisons that are made of other operations, so that the IR needs no operation for them.
 
-use super::method::MethodCall;
-use super::value::Value;
+use super::value::{MethodCall, Value};
 use super::{Lower, Lowering};
 use crate::ir::{Bounded, Expr, Op, Piece, StmtKind, VarId};
 use crate::scalar::{BinOp, Ty, UnOp, from_float};

@@ -1,7 +1,6 @@
 //! The methods of the fabric, its connections and their slots.
 
-use super::method::MethodCall;
-use super::value::{Kind, Value};
+use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering};
 use crate::ir::{
     Barrier, Channel, Expr, FABRIC_WORDS, FabricAction, FabricOp, Increment, Op, Packet, Route, RouteKind,

@@ -2,7 +2,7 @@
 
 use super::derived::DERIVED_METHODS;
 use super::expr::{is_place, may_write};
-use super::value::{Kind, Value};
+use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering, Stop};
 use crate::TileOp;
 use crate::ir::Expr;
@@ -30,6 +30,10 @@ const HANDLE_METHODS: &[&str] = &[
     "run",
     "pages",
     "width",
+    "page_width",
+    "page_rows",
+    "page_columns",
+    "shape",
     "rows",
     "columns",
     "stride",
@@ -116,17 +120,6 @@ const BLANKET_METHODS: &[&str] = &[
     "index",
     "index_mut",
 ];
-
-/// A method call whose operands are lowered.
-pub(super) struct MethodCall<'a> {
-    /// The receiver, behind no reference.
-    pub(super) receiver: &'a Value,
-    pub(super) name: &'a str,
-    pub(super) types: &'a [Type],
-    pub(super) arguments: &'a [Value],
-    /// The user's names for the receiver and then the arguments.
-    pub(super) names: &'a [String],
-}
 
 fn is_scalar_method(name: &str) -> bool {
     UnOp::from_text(name).is_some() || BinOp::from_text(name).is_some() || DERIVED_METHODS.contains(&name)

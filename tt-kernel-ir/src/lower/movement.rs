@@ -1,8 +1,7 @@
 //! The methods of the NoC, and of the things that it addresses.
 
-use super::method::MethodCall;
 use super::pages::{fact, fact_named};
-use super::value::{Kind, Value};
+use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering};
 use crate::ir::{Axis, Barrier, Bounded, Expr, Fact, Far, Op, Rect, View};
 use crate::scalar::{BinOp, Ty};
@@ -95,6 +94,10 @@ impl Lowering {
                 Value::of(Kind::TensorPage, [resource, self.u32(page)?, Expr::u32(0), width])
             }
             (Kind::Tensor(View::Banks), "bank", [bank]) => Value::of(Kind::Bank, [resource, self.u32(bank)?]),
+            (Kind::Tensor(_), "page_width", []) => Value::Scalar(fact(Fact::Width, &resource)),
+            (Kind::Tensor(_), "shape", []) => {
+                Value::of(Kind::Tuple, [Fact::Batches, Fact::Height, Fact::FullWidth].map(|side| fact(side, &resource)))
+            }
             (Kind::Tensor(_), name, []) => {
                 return Ok(fact_named(name).map(|wanted| Value::Scalar(fact(wanted, &resource))));
             }

@@ -1,7 +1,6 @@
 //! Buffers, their windows, and the pages in them.
 
-use super::method::MethodCall;
-use super::value::{Kind, Value};
+use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering};
 use crate::ir::{Bounded, Expr, Fact, Op, Region, Side, Tile};
 use crate::scalar::{BinOp, Ty};

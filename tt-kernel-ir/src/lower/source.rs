@@ -1,7 +1,8 @@
 //! A program before lowering: what the macro puts together to check it, and generated code to run it.
 
 use super::{Refusal, lower};
-use crate::ir::{BufferDecl, Formula, Kernel, ParamKind, Program, Role};
+use crate::ir::{ParamKind, Role};
+use crate::program::{BufferDecl, Formula, Kernel, Program};
 use crate::syntax::Linked;
 
 /// A function, and what each of its parameters is.

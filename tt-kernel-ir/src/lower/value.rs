@@ -2,6 +2,7 @@
 
 use crate::ir::{Expr, FABRIC_WORDS, Side, View};
 use crate::scalar::Ty;
+use crate::syntax::Type;
 
 #[derive(Clone, Debug)]
 pub(super) enum Value {
@@ -231,4 +232,15 @@ impl Value {
             Self::Unknown => Self::Unknown,
         }
     }
+}
+
+/// A method call whose operands are lowered.
+pub(super) struct MethodCall<'a> {
+    /// The receiver, behind no reference.
+    pub(super) receiver: &'a Value,
+    pub(super) name: &'a str,
+    pub(super) types: &'a [Type],
+    pub(super) arguments: &'a [Value],
+    /// The user's names for the receiver and then the arguments.
+    pub(super) names: &'a [String],
 }

@@ -87,11 +87,19 @@ macro_rules! tensor {
                 /// The number of pages.
                 pages,
                 /// The rows of pages, with all leading dimensions folded in.
-                rows,
+                page_rows,
                 /// The pages in a row.
-                columns,
-                /// The elements in one page.
-                width,
+                page_columns,
+                /// The elements in one page: 1024 for a tile.
+                page_width,
+            }
+
+            /// The size in elements, without padding, as `(batches, height, width)`. The leading dimensions are folded
+            /// into the first, and missing ones count as 1.
+            ///
+            /// No check compares the shapes of tensors unless it is told to: `#[requires(x.shape() == y.shape())]`.
+            pub fn shape(&self) -> (u32, u32, u32) {
+                device_only(())
             }
         }
 
@@ -141,8 +149,8 @@ impl<T: TensorParam> Banks<T> {
         banks,
         /// The number of pages in all banks.
         pages,
-        /// The elements in one page.
-        width,
+        /// The elements in one page: 1024 for a tile.
+        page_width,
     }
 }
 
@@ -163,9 +171,9 @@ impl<T: TensorParam> Shard<T> {
         /// The number of pages, with those of padding.
         pages,
         /// The rows of pages that belong to the tensor.
-        rows,
+        page_rows,
         /// The columns of pages that belong to the tensor.
-        columns,
+        page_columns,
         /// The pages from one row to the next.
         stride,
         /// The tensor's row of pages at which this shard starts.

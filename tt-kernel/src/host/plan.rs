@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use tt_kernel_ir::Diagnostic;
-use tt_kernel_ir::ir::Program;
+use tt_kernel_ir::program::Program;
 use tt_kernel_ir::scalar::Word;
 
 use crate::{Core, Fidelity};

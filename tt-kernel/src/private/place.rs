@@ -3,9 +3,10 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::thread;
 
-use tt_kernel_ir::ir::Program;
 use tt_kernel_ir::lower::ProgramSource;
+use tt_kernel_ir::program::Program;
 use tt_kernel_ir::{Code, Diagnostic};
 
 use super::data::Layout;
@@ -18,18 +19,27 @@ pub fn plan<'l, 'a>(launch: &'l Launch<'a>) -> &'l Plan<'a> {
 }
 
 /// Lowers each program once. The type of its `source` function tells generic programs apart.
-fn cached<S: Fn() -> ProgramSource + 'static>(source: S) -> Result<Arc<Program>, Diagnostic> {
+fn cached<S: Fn() -> ProgramSource + Sync + 'static>(source: S) -> Result<Arc<Program>, Diagnostic> {
     static PROGRAMS: LazyLock<Mutex<HashMap<TypeId, Arc<Program>>>> = LazyLock::new(Mutex::default);
     let programs = || PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(program) = programs().get(&TypeId::of::<S>()) {
         return Ok(Arc::clone(program));
     }
-    let mut refusals = Vec::new();
-    let program = Arc::new(source().lower(&mut refusals));
-    match refusals.into_iter().next() {
-        Some(refusal) => Err(refusal.error),
-        None => Ok(Arc::clone(programs().entry(TypeId::of::<S>()).or_insert(program))),
-    }
+    let program = Arc::new(with_deep_stack(|| {
+        let mut refusals = Vec::new();
+        let program = source().lower(&mut refusals);
+        refusals.into_iter().next().map_or(Ok(program), |refusal| Err(refusal.error))
+    })?);
+    Ok(Arc::clone(programs().entry(TypeId::of::<S>()).or_insert(program)))
+}
+
+/// The deepest kernel that the macros accept needs more stack than a test's thread has.
+fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    const STACK_BYTES: usize = 16 << 20;
+    thread::scope(|scope| match thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &work) {
+        Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    })
 }
 
 /// Collects a program's arguments. The first error is kept for whoever runs the launch.
@@ -37,7 +47,7 @@ pub struct Placer<'a>(Result<Group<'a>, Diagnostic>);
 
 impl<'a> Placer<'a> {
     /// Starts placing the program that `source` describes.
-    pub fn new(source: impl Fn() -> ProgramSource + 'static, cores: CoreSet) -> Self {
+    pub fn new(source: impl Fn() -> ProgramSource + Sync + 'static, cores: CoreSet) -> Self {
         cached(source).map_or_else(|error| Self(Err(error)), |program| Self::lowered(program, cores))
     }
 

@@ -113,7 +113,7 @@ impl<'a> Attention<'a> {
                 mask_spread: mask.spread,
                 scale: self.scale.unwrap_or((features as f32).sqrt().recip()),
             };
-            context.run("attention", args.on(context.cores_for(q.page_rows())))
+            context.run_operation("attention", args.on(context.cores_for(q.page_rows())))
         })
     }
 

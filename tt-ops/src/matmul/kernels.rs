@@ -16,8 +16,8 @@
 pub(super) mod matmul {
     use tt_kernel::prelude::*;
 
+    use crate::activation::activate;
     use crate::helpers::{in_last_tile, push_zeros};
-    use crate::unary::activate;
     use crate::view::{Walk, position};
 
     /// How many blocks of each matrix a core takes.

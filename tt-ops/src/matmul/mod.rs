@@ -1,22 +1,15 @@
 //! Matrix products, which plan their own mapping to cores.
 
-mod cache;
-mod estimate;
 mod kernels;
-mod plan;
-mod planner;
 
 use std::sync::Arc;
 
 use tt_kernel::{Fidelity, Launch};
 use tt_runtime::{DataFormat, Result, Verdict};
 
-pub(crate) use self::cache::Rankings;
 use self::kernels::matmul;
-use self::plan::Problem;
-pub use self::plan::{Plan, Sharing};
-pub use self::planner::RankedPlan;
 use crate::error::{bad_shape, word};
+use crate::plan::{self, Plan, Problem, RankedPlan};
 use crate::storage::Tiles;
 use crate::tensor::check_arithmetic;
 use crate::view::{View, Walk, batch_shape, broadcast, matrix_size};
@@ -133,7 +126,7 @@ impl<'a> Matmul<'a> {
         let operands = Operands::new(self)?;
         let result = operands.left.result(&operands.shape, self.format, |y| {
             let plan = self.plan.map_or_else(|| operands.ranking(y).map(|ranking| ranking[0].plan), Ok)?;
-            self.left.context.run("matmul", operands.launch(y, &plan)?)
+            self.left.context.run_operation("matmul", operands.launch(y, &plan)?)
         })?;
         // The dimension that a vector was given goes again.
         let mut shape = operands.shape.clone();
@@ -232,7 +225,7 @@ impl<'a> Operands<'a> {
             arch: chip.arch(),
             dram_banks: chip.dram_banks(),
             cores: chip.grid(),
-            l1_budget: cache::l1_budget(context.free_l1()),
+            l1_budget: plan::l1_budget(context.free_l1()),
         })
     }
 
@@ -241,7 +234,7 @@ impl<'a> Operands<'a> {
         if let Some(ranking) = context.rankings().get(&problem) {
             return Ok(ranking);
         }
-        let ranking: Arc<[_]> = planner::rank(&problem, |plan| self.predict(y, plan))?.into();
+        let ranking: Arc<[_]> = plan::rank(&problem, |plan| self.predict(y, plan))?.into();
         context.rankings().insert(problem, Arc::clone(&ranking));
         Ok(ranking)
     }

@@ -64,7 +64,7 @@ impl Tensor {
             };
             args.on(self.context.cores_for(count))
         }));
-        self.context.run(name, launch)
+        self.context.run_operation(name, launch)
     }
 }
 
@@ -100,9 +100,9 @@ mod assemble {
     /// The page that holds a piece, and the piece's first element and length in it.
     #[device]
     fn extent<P: Page>(y: InOut<P>, piece: u32) -> (u32, u32, u32) {
-        let per_page = y.width().div_ceil(PIECE);
+        let per_page = y.page_width().div_ceil(PIECE);
         let start = piece % per_page * PIECE;
-        (piece / per_page, start, (y.width() - start).min(PIECE))
+        (piece / per_page, start, (y.page_width() - start).min(PIECE))
     }
 
     /// The page and index of an element, and how many of those that follow it lie right behind it.
@@ -110,12 +110,12 @@ mod assemble {
     fn find<P: Page>(x: Input<P>, (height, width): (u32, u32), element: u32) -> (u32, u32, u32) {
         let (row, column) = (element / width, element % width);
         if P::IS_ROW {
-            let index = column % x.width();
-            (row * x.columns() + column / x.width(), index, (x.width() - index).min(width - column))
+            let index = column % x.page_width();
+            (row * x.page_columns() + column / x.page_width(), index, (x.page_width() - index).min(width - column))
         } else {
             let tile_row = row / height * height.div_ceil(32) + row % height / 32;
             let index = tile_index(row % height % 32, column % 32);
-            (tile_row * x.columns() + column / 32, index, (16 - column % 16).min(width - column))
+            (tile_row * x.page_columns() + column / 32, index, (16 - column % 16).min(width - column))
         }
     }
 
@@ -166,9 +166,9 @@ mod assemble {
         let mut runs = [(0u32, 0u32, 0u32); STAGED as usize];
         for item in work {
             let (page, start, len) = extent(y, position(&pieces, item));
-            let (down, across) = (page / y.columns(), page % y.columns());
+            let (down, across) = (page / y.page_columns(), page % y.page_columns());
             let (first_row, rows, column, columns) = if Y::IS_ROW {
-                let column = across * y.width() + start;
+                let column = across * y.page_width() + start;
                 (down, 1, column, width.saturating_sub(column).min(len))
             } else {
                 let (matrix, row) = (down / height.div_ceil(32), down % height.div_ceil(32) * 32);

@@ -12,7 +12,7 @@ impl Tensor {
     pub(super) fn copy_tiles(&self, name: &'static str, from: &View, y: &mut Tiles, to: &View) -> Result<()> {
         let count = to.count()?;
         let args = copy::Args { x: self.tiles()?, y, work: split(count), from: from.walk()?, to: to.walk()? };
-        self.context.run(name, args.on(self.context.cores_for(count)))
+        self.context.run_operation(name, args.on(self.context.cores_for(count)))
     }
 
     /// A tensor of `shape` whose tiles are this one's tiles `from`, each transposed.
@@ -20,7 +20,7 @@ impl Tensor {
         let x = self.tiles()?;
         self.result(shape, self.format(), |y| {
             let args = transpose::Args { x, y, work: split(x.pages()), from: from.walk()? };
-            self.context.run(name, args.on(self.context.cores_for(x.pages())))
+            self.context.run_operation(name, args.on(self.context.cores_for(x.pages())))
         })
     }
 }

@@ -11,14 +11,14 @@ impl Tensor {
     pub(super) fn tilize(&self, y: &mut Tiles) -> Result<()> {
         let (block, blocks) = self.blocks(y);
         let args = to_tiles::Args { x: self.rows()?, y, work: split(blocks), matrix: self.matrix()?, block };
-        self.context.run("to_layout", args.on(self.context.cores_for(blocks)))
+        self.context.run_operation("to_layout", args.on(self.context.cores_for(blocks)))
     }
 
     pub(super) fn untilize(&self, y: &mut Rows) -> Result<()> {
         let x = self.tiles()?;
         let (block, blocks) = self.blocks(x);
         let args = to_rows::Args { x, y, work: split(blocks), matrix: self.matrix()?, block };
-        self.context.run("to_layout", args.on(self.context.cores_for(blocks)))
+        self.context.run_operation("to_layout", args.on(self.context.cores_for(blocks)))
     }
 
     /// The tiles in a block and the number of blocks. A block divides a row of tiles, and leaves work for every core.

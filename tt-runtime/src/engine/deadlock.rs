@@ -214,9 +214,22 @@ impl Deadlock<'_, '_> {
         error
             .notes
             .extend((hidden > 0).then(|| format!("{} blocked as well", fault::count(hidden as u64, "more kernel"))));
-        error = self.add_other_side(error, cause);
+        error = self.add_absent_cores(self.add_other_side(error, cause), cause);
         error.notes.extend(world.arguments_note(cause.task.thread));
         error
+    }
+
+    /// A sender that counts the cores of a rectangle waits in vain for those that the launch lacks.
+    fn add_absent_cores(&self, error: Diagnostic, cause: &Blocked<'_>) -> Diagnostic {
+        let task = cause.task;
+        let (Wait::Semaphore { .. }, Some((cores, loc))) = (cause.wait, task.covered) else { return error };
+        match cores.iter().filter(|core| self.world.position(task.kernel.chip, *core).is_none()).count() {
+            0 => error,
+            absent => {
+                let message = format!("the launch lacks {absent} of these cores, {cores}, and they never signal");
+                task.kernel.function().label(error, loc, message)
+            }
+        }
     }
 
     /// Adds what the kernels that should end the wait have done.

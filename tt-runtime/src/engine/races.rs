@@ -44,7 +44,12 @@ impl Turn<'_, '_> {
         match recorded {
             Ok(()) => Ok(()),
             Err((cell, earlier)) if earlier.thread == access.thread && earlier.kind != AccessKind::Arrive => {
-                Err(self.world.in_flight(run.area, cell, access.kind.verb(), &earlier).into())
+                let mut error = self.world.in_flight(run.area, cell, access.kind.verb(), &earlier);
+                // Two writes that can land in either order are a race, whoever makes them.
+                if [earlier.kind, access.kind] == [AccessKind::Deliver; 2] {
+                    error.code = Code::DataRace;
+                }
+                Err(error.into())
             }
             // The kernel goes on, so that which of the two came second does not decide what else is found.
             Err((cell, earlier)) => {
@@ -218,7 +223,8 @@ impl World<'_> {
             ),
             Race::Misses { wait, predicate, other, change } => (
                 format!("the value {} can be gone before a wait has seen it", predicate.value),
-                "wait with `wait_min` on a value that only grows, or make the sender wait for an answer",
+                "check that the wait counts every core that signals; if so, wait with `wait_min` on a value that only\n\
+                 grows, or make the sender wait for an answer",
                 [(wait, "waits for it".into()), (other, action(change))],
             ),
         };

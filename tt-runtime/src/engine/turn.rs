@@ -129,7 +129,7 @@ impl<'t, 'p> Turn<'t, 'p> {
             Op::Zero { noc, to } => self.zero(*noc, to),
             Op::Barrier { noc, id, kind } => self.barrier(*noc, *id, *kind),
             Op::Locate { x, y } => self.core(*x, *y).map(drop),
-            Op::Cover(cores) => self.cores(cores).map(drop),
+            Op::Cover(cores) => self.cores(cores).map(|cores| self.task.covered = Some((cores, self.loc))),
             Op::SemaphoreWait { semaphore, value, exact } => {
                 self.wait_semaphore(*semaphore, Predicate { value: self.number(*value)?, exact: *exact })
             }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tt_kernel::__private::{Argument, Group, plan};
 use tt_kernel::Launch;
-use tt_kernel_ir::ir::{Access, Function, Kernel, PageType, Param, ParamKind, View};
+use tt_kernel_ir::ir::{Access, Function, PageType, Param, ParamKind, View};
+use tt_kernel_ir::program::Kernel;
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic, PageShape, fault};
 

@@ -1,7 +1,8 @@
 //! The sizes and addresses of circular buffers.
 
 use tt_kernel::__private::Argument;
-use tt_kernel_ir::ir::{End, Formula, Function, PageType, Param};
+use tt_kernel_ir::ir::{End, Function, PageType, Param};
+use tt_kernel_ir::program::Formula;
 use tt_kernel_ir::{Code, Diagnostic, PageShape, fault};
 
 use super::bind::{Binder, at_param};

@@ -1,7 +1,8 @@
 //! Evaluates `when`, `#[requires]` and the sizes of buffers.
 
-use tt_kernel_ir::ir::{Formula, Op, ParamKind};
+use tt_kernel_ir::ir::{Op, ParamKind};
 use tt_kernel_ir::machine::Stop;
+use tt_kernel_ir::program::Formula;
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Diagnostic};
 

@@ -9,14 +9,16 @@ mod formula;
 use std::sync::Arc;
 
 use tt_kernel::__private::Settings;
-use tt_kernel_ir::ir::{Access, Fact, Function, Kernel, ParamKind, Program, View};
+use tt_kernel_ir::ir::{Access, Fact, Function, ParamKind, View};
 use tt_kernel_ir::machine::{Bytecode, Machine};
+use tt_kernel_ir::program::{Kernel, Program};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
 
-pub(crate) use self::chips::Chips;
 use crate::device::Device;
 use crate::tensor::RawTensor;
+
+pub(crate) use self::chips::Chips;
 
 /// A launch that fits its device. The engine runs it and the exporter writes it out.
 #[derive(Debug)]
@@ -156,12 +158,17 @@ impl Placed<'_> {
             (_, Binding::Tensor(tensor)) => self.tensors[tensor].raw.layout(),
             _ => return 0,
         };
+        let side = |from_end| layout.shape.iter().nth_back(from_end).copied().unwrap_or(1);
+        let word = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
         let Some(map) = layout.shard_map().filter(|_| matches!(kind, ParamKind::Tensor(_, View::Shard, _))) else {
             return match fact {
                 Fact::Pages => layout.page_count(),
                 Fact::Rows => layout.page_grid[0],
                 Fact::Columns | Fact::Stride => layout.page_grid[1],
                 Fact::Banks => self.device.chip().dram_banks(),
+                Fact::Batches => word(layout.shape.iter().rev().skip(2).product()),
+                Fact::Height => word(side(1)),
+                Fact::FullWidth => word(side(0)),
                 _ => 0,
             };
         };
@@ -172,7 +179,7 @@ impl Placed<'_> {
             Fact::Stride => map.slot_grid()[1],
             Fact::FirstRow => shard.rows.start,
             Fact::FirstColumn => shard.columns.start,
-            Fact::Width | Fact::Banks => 0,
+            Fact::Width | Fact::Banks | Fact::Batches | Fact::Height | Fact::FullWidth => 0,
         })
     }
 

@@ -146,6 +146,12 @@ impl<P: Page> Tensor<P> {
         check_type::<Q>(self.format(), P::IS_ROW)?;
         Ok(Tensor::from_raw(self.raw))
     }
+
+    /// Lends it to a program that reads a tensor of another type, as [`into_type`](Self::into_type) would allow.
+    pub fn as_type<Q: Page>(&self) -> Result<&dyn tt_kernel::TensorArg<Q>> {
+        check_type::<Q>(self.format(), P::IS_ROW)?;
+        Ok(&self.raw)
+    }
 }
 
 /// Fails unless `Tensor<P>` can stand for a tensor of this format and kind of page.
@@ -182,6 +188,12 @@ erase_format!(Row<Any>: Row<Bf16>, Row<F32>, Row<F16>, Row<I32>, Row<U32>, Row<U
 impl<P: Page> fmt::Debug for Tensor<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.raw.fmt(f)
+    }
+}
+
+impl<P: Page> tt_kernel::TensorArg<P> for RawTensor {
+    fn erased(&self) -> &(dyn std::any::Any + Send + Sync) {
+        self
     }
 }
 

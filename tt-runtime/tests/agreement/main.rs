@@ -14,7 +14,7 @@ use std::{env, thread};
 
 use fastrand::Rng;
 use tt_kernel_check::{Compiled, compile};
-use tt_kernel_ir::ir::Program;
+use tt_kernel_ir::program::Program;
 use tt_runtime::{Board, Code, Error, Verdict};
 
 use self::bench::{Arguments, Bench};
@@ -186,6 +186,15 @@ fn the_levels_agree() {
 fn a_lost_race_is_reported_before_its_consequences() {
     let benches = [Board::N150, Board::P150].map(Bench::new);
     for seed in [413, 738] {
+        judge(seed, &benches).unwrap_or_else(|problem| panic!("{problem}"));
+    }
+}
+
+/// A sender stopped at its own overlapping multicasts, before or after the race that they had with a receiver.
+#[test]
+fn overlapping_writes_of_one_kernel_are_a_race_under_every_schedule() {
+    let benches = [Board::N150, Board::P150].map(Bench::new);
+    for seed in [9945, 12_907] {
         judge(seed, &benches).unwrap_or_else(|problem| panic!("{problem}"));
     }
 }

@@ -15,7 +15,7 @@ mod reorder {
         for page in work {
             noc.read(x.page(page), &mut tile[0]);
             noc.read_barrier();
-            noc.write(&tile[0], z.page(page % x.columns() * x.rows() + page / x.columns()));
+            noc.write(&tile[0], z.page(page % x.page_columns() * x.page_rows() + page / x.page_columns()));
             noc.write_barrier();
         }
         noc.increment(done, noc.locate(noc.here()), 1);

@@ -47,7 +47,7 @@ fn k23_a_read_that_only_wormhole_can_align() {
 }
 
 /// Reads the two pages that each bank holds in one transfer.
-#[tt_kernel::program(buffers(rows(depth = 2, width = x.width())))]
+#[tt_kernel::program(buffers(rows(depth = 2, width = x.page_width())))]
 mod by_bank {
     use tt_kernel::prelude::*;
 
@@ -111,7 +111,7 @@ mod number_rows {
     #[writer]
     fn number(noc: Noc1, mut z: Shard<Output<Row<Bf16>>>, multiple: u32) {
         let (first, width) = (z.first_row(), z.width().next_multiple_of(multiple));
-        for row in 0..z.rows() {
+        for row in 0..z.page_rows() {
             noc.fill(&mut z[row][..width], (first + row) as f32);
         }
     }

@@ -11,10 +11,10 @@ mod row_products {
     fn share(noc: Noc0, x: Input<Bf16>, width: u32, mut shared: Producer<Bf16>, ready: Semaphore, sent: Semaphore) {
         let here = noc.here();
         let (row, sender) = (noc.cover(Cores::row(here.y, 0..width)), noc.locate(Core::new(0, here.y)));
-        for column in 0..x.columns() {
+        for column in 0..x.page_columns() {
             let mut tile = shared.reserve(1);
             if here.x == 0 {
-                noc.read(x.page(here.y * x.columns() + column), &mut tile[0]);
+                noc.read(x.page(here.y * x.page_columns() + column), &mut tile[0]);
                 noc.read_barrier();
                 send_block(noc, &tile, row, ready, sent);
             } else {
@@ -59,7 +59,7 @@ mod row_products {
         noc.read_barrier();
         weights.push();
         let tile = total.wait(1);
-        noc.write(&tile[0], y.page(noc.here().y * y.columns() + noc.here().x));
+        noc.write(&tile[0], y.page(noc.here().y * y.page_columns() + noc.here().x));
         noc.write_barrier();
         tile.pop();
     }

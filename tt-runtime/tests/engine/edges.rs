@@ -134,3 +134,39 @@ fn a_while_loop_that_keeps_writing_new_pages_is_not_taken_for_endless() {
     let verdict = device.verify(long_while::Args { z }.on(ORIGIN).step_limit(200_000));
     assert!(matches!(verdict, Verdict::Safe(_)), "{verdict}");
 }
+
+#[tt_kernel::program(buffers(a = 1))]
+mod share {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn pass(noc: Noc0, mut a: Local<Bf16>, cores: Cores, ready: Semaphore, sent: Semaphore) {
+        let mut block = a.reserve(1);
+        if noc.here().x == 0 {
+            noc.fill(&mut block[0], 1.0);
+            send_block(noc, &block, noc.cover(cores), ready, sent);
+        } else {
+            receive_block(noc, &block, noc.locate(Core::new(0, 0)), ready, sent);
+        }
+        noc.write_barrier();
+        noc.atomic_barrier();
+        block.push();
+        a.wait(1).pop();
+    }
+}
+
+#[test]
+fn a_deadlock_in_the_prelude_leads_with_the_users_line_and_names_absent_cores() {
+    let run = |width| n150().run(share::Args { cores: Cores::grid(width, 1) }.on(Cores::grid(2, 1)));
+    run(2).unwrap();
+    let error = run(4).unwrap_err();
+    assert!(error.diagnostics()[0].labels[0].location.text.contains("send_block("), "{error}");
+    assert!(error.to_string().contains("the launch lacks 2 of these cores, (0..4, 0)"), "{error}");
+}
+
+#[test]
+fn a_report_that_cannot_be_saved_names_the_file() {
+    let report = n150().run(share::Args { cores: ORIGIN.into() }.on(ORIGIN)).unwrap();
+    let error = report.save_html("no/such/folder/page.html").unwrap_err();
+    assert!(error.code() == Code::File && error.to_string().contains("cannot write `no/such/folder/page.html`: "));
+}

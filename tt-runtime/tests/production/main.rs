@@ -6,5 +6,6 @@ mod compute;
 mod memory;
 mod multicast;
 mod placement;
+mod shapes;
 mod transfers;
 mod windows;

@@ -11,8 +11,8 @@ fn a_shard_knows_its_place_in_the_tensor() {
     /// Adds to each tile its number in the whole tensor.
     #[compute]
     fn number(mut regs: DstRegs, columns: u32, mut t: Shard<InOut<Bf16>>) {
-        for row in 0..t.rows() {
-            for column in 0..t.columns() {
+        for row in 0..t.page_rows() {
+            for column in 0..t.page_columns() {
                 let slot = row * t.stride() + column;
                 let dst = regs.acquire();
                 dst[0].copy(&t.front()[slot]);
@@ -88,7 +88,7 @@ fn a_bank_is_moved_in_one_transfer() {
     }
 }
 
-#[tt_kernel::program(buffers(table(depth = 1, width = next.width()), counts(depth = 1, width = 4), a = 2, c = 1))]
+#[tt_kernel::program(buffers(table(depth = 1, width = next.page_width()), counts(depth = 1, width = 4), a = 2, c = 1))]
 mod linked_list {
     use tt_kernel::prelude::*;
 

@@ -22,7 +22,10 @@ fn load<F: Format, const N: u8>(
 ) {
     for row in 0..block.len() / width {
         for column in 0..width {
-            noc.read(matrix.page((top + row) * matrix.columns() + left + column), &mut block[row * width + column]);
+            noc.read(
+                matrix.page((top + row) * matrix.page_columns() + left + column),
+                &mut block[row * width + column],
+            );
         }
     }
     noc.read_barrier();
@@ -43,7 +46,7 @@ fn store<F: Format, const N: u8>(
             let tiles = c.wait(rows * columns);
             if !in_place {
                 for i in 0..rows * columns {
-                    noc.write(&tiles[i], z.page((row + i / columns) * z.columns() + column + i % columns));
+                    noc.write(&tiles[i], z.page((row + i / columns) * z.page_columns() + column + i % columns));
                 }
                 noc.write_barrier();
             }

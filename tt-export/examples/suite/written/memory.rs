@@ -69,7 +69,7 @@ mod by_row {
         noc.read_barrier();
         for row in 1..3 {
             let source = if (row + noc.here().x) % 2 == 0 { far } else { near };
-            noc.read(source.page(source.pages() - row).part(32..), &mut lines[row][..source.width() - 32]);
+            noc.read(source.page(source.pages() - row).part(32..), &mut lines[row][..source.page_width() - 32]);
         }
         noc.read(far.page(0).part(..noc.here().x), &mut lines[0][..noc.here().x]);
         noc.read_barrier();
@@ -81,7 +81,7 @@ mod by_row {
 
     #[writer(when = core.x == 0)]
     fn reverse(noc: Noc1, narrow: InOut<Row<U16>>, mut odd: Scratch<Row<U16>>) {
-        for row in 1..narrow.rows() {
+        for row in 1..narrow.page_rows() {
             noc.read(narrow.page(row), &mut odd[0]);
             noc.read_barrier();
             noc.write(&odd[0], narrow.page(row - 1));
@@ -108,9 +108,9 @@ mod reshard {
 
     #[reader]
     fn fetch<F: Format>(noc: Noc0, blocks: Input<F>, mut tall: Shard<Output<F>>) {
-        for row in 0..tall.rows() {
-            for column in 0..tall.columns() {
-                let page = (tall.first_row() + row) * blocks.columns() + tall.first_column() + column;
+        for row in 0..tall.page_rows() {
+            for column in 0..tall.page_columns() {
+                let page = (tall.first_row() + row) * blocks.page_columns() + tall.first_column() + column;
                 let slot = row * tall.stride() + column;
                 noc.read(blocks.page(page), &mut tall[slot]);
             }

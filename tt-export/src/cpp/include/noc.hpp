@@ -32,7 +32,7 @@ inline uint64_t local(uint32_t address, uint8_t noc = noc_index) {
 class Grid {
 public:
     // Where the two tables start among the common run-time arguments.
-    constexpr Grid(uint32_t columns, uint32_t rows) : columns_(columns), rows_(rows) {}
+    constexpr Grid(uint32_t columns_at, uint32_t rows_at) : columns_(columns_at), rows_(rows_at) {}
 
     uint64_t address(uint32_t x, uint32_t y, uint32_t address, uint8_t noc = noc_index) const {
         return get_noc_addr(column(x), row(y), address, noc);

@@ -1,8 +1,8 @@
 //! One kernel on one core.
 
-use tt_kernel_ir::Core;
-use tt_kernel_ir::ir::{Role, Side};
+use tt_kernel_ir::ir::{Loc, Role, Side};
 use tt_kernel_ir::machine::{Effect, Machine};
+use tt_kernel_ir::{Core, Cores};
 
 use super::port::Port;
 use super::section::Section;
@@ -40,6 +40,8 @@ pub(crate) struct Task<'p> {
     pub pending: Option<&'p Effect>,
     /// The effects that it has tried since its progress was last looked at.
     pub effects: u32,
+    /// The last rectangle that it covered, and where. A deadlock report checks it against the launch.
+    pub covered: Option<(Cores, Loc)>,
     pub clock: Clock,
     pub timeline: Timeline,
     /// Its transfers on each NoC.
@@ -59,6 +61,7 @@ impl<'p> Task<'p> {
             state: State::Ready,
             pending: None,
             effects: 0,
+            covered: None,
             clock: Clock::new(thread),
             timeline: Timeline::new(world.placed, kernel),
             ports: Default::default(),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::plan::Problem;
+use super::mapping::Problem;
 use super::planner::RankedPlan;
 
 /// The most rankings that are kept. Each takes up to about 100 kB.
@@ -16,11 +16,11 @@ pub(crate) struct Rankings {
 }
 
 impl Rankings {
-    pub(super) fn get(&self, problem: &Problem) -> Option<Arc<[RankedPlan]>> {
+    pub(crate) fn get(&self, problem: &Problem) -> Option<Arc<[RankedPlan]>> {
         self.by_problem.get(problem).cloned()
     }
 
-    pub(super) fn insert(&mut self, problem: Problem, ranking: Arc<[RankedPlan]>) {
+    pub(crate) fn insert(&mut self, problem: Problem, ranking: Arc<[RankedPlan]>) {
         if self.by_problem.insert(problem.clone(), ranking).is_none() {
             self.oldest_first.push_back(problem);
         }
@@ -32,7 +32,7 @@ impl Rankings {
 
 /// The L1 that plans may use: what is `free`, rounded down by under a fifth, so that a ranking outlasts the coming and
 /// going of small tensors. Where the smallest plan may only just fit, it is all.
-pub(super) fn l1_budget(free: u64) -> u64 {
+pub(crate) fn l1_budget(free: u64) -> u64 {
     if free < 1 << 16 { free } else { free - free % (1 << (free.ilog2() - 2)) }
 }
 

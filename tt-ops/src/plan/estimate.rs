@@ -3,7 +3,7 @@
 use tt_kernel::Fidelity;
 use tt_runtime::{Arch, Placement};
 
-use super::plan::{Plan, Problem, Sharing};
+use super::mapping::{Plan, Problem, Sharing};
 
 /// Cycles from a read's issue to its barrier, beside the time on the wire.
 const READ_LATENCY: f64 = 450.0;
@@ -34,7 +34,7 @@ impl Problem {
             .map(|(side, times)| [self.batches, side, k, times].map(f64::from).iter().product())
     }
 
-    pub(super) fn estimate(&self, plan: &Plan) -> u64 {
+    pub(crate) fn estimate(&self, plan: &Plan) -> u64 {
         // Bytes a cycle on a link and from a DRAM bank.
         let (link, bank) = if self.arch == Arch::Wormhole { (30.0, 21.0) } else { (58.0, 44.0) };
         let phases = match self.fidelity {
@@ -80,7 +80,7 @@ impl Problem {
     }
 
     /// Roughly how many operations the simulation of a plan takes the host.
-    pub(super) fn simulation_cost(&self, plan: &Plan) -> f64 {
+    pub(crate) fn simulation_cost(&self, plan: &Plan) -> f64 {
         let cores: u32 = self.lanes(plan).iter().product();
         let [m, k, n] = plan.block.map(f64::from);
         let [left, right] = shared(plan).map(f64::from);

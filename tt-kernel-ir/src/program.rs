@@ -1,31 +1,10 @@
 //! Kernels and the declarations that join them.
 
-use std::fmt;
+use std::fmt::{self, Display, Formatter};
 
-use super::Function;
 use crate::Location;
+use crate::ir::{Function, Role};
 use crate::machine::Bytecode;
-
-/// The processor of a core that a kernel runs on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Role {
-    /// The first data-movement processor, NCRISC.
-    Reader,
-    /// The unpack, math and pack threads.
-    Compute,
-    /// The second data-movement processor, BRISC.
-    Writer,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Reader => "reader",
-            Self::Compute => "compute",
-            Self::Writer => "writer",
-        })
-    }
-}
 
 /// An expression in an attribute. Its parameters are the arguments that it names, and `core` in a `when`.
 #[derive(Debug)]
@@ -94,4 +73,22 @@ pub struct Program {
     pub buffers: Vec<BufferDecl>,
     /// What must hold on every core.
     pub requires: Vec<Formula>,
+}
+
+impl Display for Program {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "program {}", self.name)?;
+        for BufferDecl { name, depth, width } in &self.buffers {
+            let width = width.as_ref().map(|width| format!(", width {}", width.text)).unwrap_or_default();
+            writeln!(f, "buffer {name}: depth {}{width}", depth.text)?;
+        }
+        self.requires.iter().try_for_each(|formula| writeln!(f, "requires {}", formula.text))?;
+        for kernel in &self.kernels {
+            writeln!(f)?;
+            kernel.when.iter().try_for_each(|formula| writeln!(f, "when {}", formula.text))?;
+            kernel.requires.iter().try_for_each(|formula| writeln!(f, "requires {}", formula.text))?;
+            write!(f, "{} {}", kernel.role, kernel.function)?;
+        }
+        Ok(())
+    }
 }

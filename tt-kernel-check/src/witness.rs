@@ -1,7 +1,8 @@
 //! One launch, as far as the buffer protocol can tell it from others.
 
-use tt_kernel_ir::ir::{Fact, Formula, Function, Op, PageType, ParamKind};
+use tt_kernel_ir::ir::{Fact, Function, Op, PageType, ParamKind};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
+use tt_kernel_ir::program::Formula;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Core, TILE_ELEMENTS};
 
@@ -20,11 +21,11 @@ pub struct Witness {
 }
 
 /// A formula whose arithmetic fails.
-pub(super) struct Trapped;
+pub(crate) struct Trapped;
 
 impl Witness {
     /// A machine at the start of `function`. It does not know the sizes of buffers yet.
-    pub(super) fn machine<'a>(&self, function: &Function, code: &'a Bytecode) -> Machine<'a> {
+    pub(crate) fn machine<'a>(&self, function: &Function, code: &'a Bytecode) -> Machine<'a> {
         let mut machine = Machine::new(code);
         machine.set_core(self.core);
         for (index, param) in function.params.iter().enumerate() {
@@ -49,13 +50,13 @@ impl Witness {
     }
 
     /// The value of a formula, or `None` if it needs something unknown.
-    pub(super) fn evaluate(&self, formula: &Formula) -> Result<Option<Word>, Trapped> {
+    pub(crate) fn evaluate(&self, formula: &Formula) -> Result<Option<Word>, Trapped> {
         evaluate(self.machine(&formula.function, &formula.code), formula)
     }
 }
 
 /// The value of a formula, if it is the same in every launch.
-pub(super) fn constant(formula: &Formula) -> Option<Word> {
+pub(crate) fn constant(formula: &Formula) -> Option<Word> {
     evaluate(Machine::new(&formula.code), formula).ok().flatten()
 }
 
@@ -79,6 +80,6 @@ fn evaluate(mut machine: Machine<'_>, formula: &Formula) -> Result<Option<Word>,
 }
 
 /// The elements in a page, if its type settles that.
-pub(super) fn fixed_width(page: PageType) -> Option<Word> {
+pub(crate) fn fixed_width(page: PageType) -> Option<Word> {
     (page.row == Some(false)).then_some(TILE_ELEMENTS.into())
 }

@@ -10,7 +10,7 @@ use crate::error::error;
 use crate::view::Walk;
 
 /// The tiles that DST holds with 32-bit elements.
-pub(super) const DST_TILES: u32 = 4;
+pub(crate) const DST_TILES: u32 = 4;
 
 /// Which operands are read once and multicast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -81,30 +81,30 @@ impl fmt::Display for Plan {
 
 /// All that the best plan depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Problem {
-    pub(super) batches: u32,
+pub(crate) struct Problem {
+    pub(crate) batches: u32,
     /// The rows, inner length and columns of one product, in tiles.
-    pub(super) size: [u32; 3],
+    pub(crate) size: [u32; 3],
     /// The left operand, the right one and the result.
-    pub(super) tensors: [(DataFormat, Placement); 3],
+    pub(crate) tensors: [(DataFormat, Placement); 3],
     /// The inner length modulo 32, which decides how much padding is cleared.
-    pub(super) ragged: u32,
+    pub(crate) ragged: u32,
     /// Each operand's matrix for each of the batch.
-    pub(super) matrices: [Walk; 2],
-    pub(super) bias: Option<(DataFormat, Placement)>,
-    pub(super) activation: Option<Activation>,
-    pub(super) transposed: bool,
+    pub(crate) matrices: [Walk; 2],
+    pub(crate) bias: Option<(DataFormat, Placement)>,
+    pub(crate) activation: Option<Activation>,
+    pub(crate) transposed: bool,
     /// DST holds one tile product at a time.
-    pub(super) stepwise: bool,
-    pub(super) fidelity: Fidelity,
-    pub(super) arch: Arch,
-    pub(super) dram_banks: u32,
-    pub(super) cores: Cores,
-    pub(super) l1_budget: u64,
+    pub(crate) stepwise: bool,
+    pub(crate) fidelity: Fidelity,
+    pub(crate) arch: Arch,
+    pub(crate) dram_banks: u32,
+    pub(crate) cores: Cores,
+    pub(crate) l1_budget: u64,
 }
 
 /// What one core does under a plan.
-pub(super) struct Role {
+pub(crate) struct Role {
     pub core: Core,
     pub batches: Span,
     pub lane: [u32; 2],
@@ -114,11 +114,11 @@ pub(super) struct Role {
 
 impl Problem {
     /// The tiles along the inner dimension that DST sums.
-    pub(super) fn run(&self, plan: &Plan) -> u32 {
+    pub(crate) fn run(&self, plan: &Plan) -> u32 {
         if self.stepwise { 1 } else { plan.block[1] }
     }
 
-    pub(super) fn fits(&self, plan: &Plan) -> bool {
+    pub(crate) fn fits(&self, plan: &Plan) -> bool {
         self.l1_bytes(plan) <= self.l1_budget
     }
 
@@ -135,7 +135,7 @@ impl Problem {
     }
 
     /// Fails unless the chip can run `plan`. The launch checks that it fits L1.
-    pub(super) fn check(&self, plan: &Plan) -> Result<()> {
+    pub(crate) fn check(&self, plan: &Plan) -> Result<()> {
         let Plan { sharing, grid: [down, across], block, sub_block: [rows, columns] } = *plan;
         let (width, height) = (self.cores.width(), self.cores.height());
         let help = if [down, across, rows, columns].contains(&0) || block.contains(&0) {
@@ -167,7 +167,7 @@ impl Problem {
     }
 
     /// How many cores share the batch, the rows and the columns.
-    pub(super) fn lanes(&self, plan: &Plan) -> [u32; 3] {
+    pub(crate) fn lanes(&self, plan: &Plan) -> [u32; 3] {
         let [down, across] = plan.grid;
         match plan.sharing {
             Sharing::None => [self.batches.min(self.cores.len() / (down * across)), down, across],
@@ -177,7 +177,7 @@ impl Problem {
         }
     }
 
-    pub(super) fn roles(&self, plan: &Plan) -> Vec<Role> {
+    pub(crate) fn roles(&self, plan: &Plan) -> Vec<Role> {
         let ([teams, down, across], all) = (self.lanes(plan), self.rectangle(plan));
         let cores = if plan.sharing == Sharing::None { self.cores } else { all };
         let role = |(index, core): (u32, Core)| {

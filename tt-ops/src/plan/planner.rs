@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use tt_runtime::{Code, Result};
 
-use super::plan::{DST_TILES, Plan, Problem, Sharing};
+use super::mapping::{DST_TILES, Plan, Problem, Sharing};
 use crate::error::error;
 
 /// The simulation that one ranking may spend, in the units of [`Problem::simulation_cost`].
@@ -37,7 +37,7 @@ pub struct RankedPlan {
 }
 
 /// The listed plans that fit and the variants that were tried, best first. There is at least one.
-pub(super) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<u64>) -> Result<Vec<RankedPlan>> {
+pub(crate) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<u64>) -> Result<Vec<RankedPlan>> {
     let mut open: Vec<Guess> = candidates(problem).into_iter().map(|plan| Guess::new(problem, plan)).collect();
     if open.is_empty() {
         let message = format!("no plan of this matmul fits the {} bytes of L1 that are free", problem.l1_budget);

@@ -1,0 +1,43 @@
+//! Values of unknown type that a path drops, which rustc is asked about.
+
+use crate::Spans;
+use std::collections::BTreeSet;
+use tt_kernel_ir::syntax::LinkId;
+
+/// From a value to a part of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    /// A field of a tuple.
+    Field(usize),
+    /// The elements of an array, or the items of an iterator.
+    Item,
+}
+
+/// Where a value of unknown type comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// The call with this link.
+    Call(LinkId),
+    /// The parameter at this position.
+    Param(usize),
+}
+
+/// A value whose type only rustc knows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Untyped {
+    /// The whole that it is part of.
+    pub source: Source,
+    /// The way from the whole to it.
+    pub path: Vec<Step>,
+    /// The fields that have been moved out, if it is a tuple.
+    pub without: BTreeSet<usize>,
+}
+
+/// A value that some path drops. Generated code has rustc confirm that it holds no guard.
+#[derive(Clone, Debug)]
+pub struct Discard {
+    /// The value.
+    pub value: Untyped,
+    /// Where to show the error.
+    pub spans: Spans,
+}
