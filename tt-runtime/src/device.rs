@@ -9,7 +9,7 @@ use tt_kernel_ir::Cores;
 
 use crate::chip::{Board, Chip};
 use crate::error::Result;
-use crate::memory::AddressSpace;
+use crate::memory::{AddressSpace, Litter};
 
 /// A handle to a modeled chip. Clones are the same device, and compare equal.
 ///
@@ -30,6 +30,8 @@ struct State {
     chip: Chip,
     space: Mutex<AddressSpace>,
     poison_padding: AtomicBool,
+    /// What the last launch overwrote. Freeing it takes a tenth of a light launch, so the next one's idle threads do it.
+    litter: Mutex<Vec<Litter>>,
 }
 
 impl Device {
@@ -37,7 +39,7 @@ impl Device {
     pub fn open(board: Board) -> Result<Self> {
         let chip = Chip::new(board);
         let space = Mutex::new(AddressSpace::new(&chip));
-        Ok(Self(Arc::new(State { chip, space, poison_padding: AtomicBool::new(false) })))
+        Ok(Self(Arc::new(State { chip, space, poison_padding: AtomicBool::new(false), litter: Mutex::default() })))
     }
 
     /// The board that was opened.
@@ -75,6 +77,10 @@ impl Device {
     /// Whether uploads fill their padding with poison.
     pub fn poison_padding(&self) -> bool {
         self.0.poison_padding.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn swap_litter(&self, litter: Vec<Litter>) -> Vec<Litter> {
+        std::mem::replace(&mut self.0.litter.lock().unwrap_or_else(PoisonError::into_inner), litter)
     }
 
     pub(crate) fn space(&self) -> MutexGuard<'_, AddressSpace> {

@@ -69,9 +69,9 @@ pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
     if placed.settings.check_padding {
         check_padding(placed, &inputs)?;
     }
-    for (tensor, pages) in placed.tensors.iter().zip(outputs) {
-        pages.into_iter().for_each(|pages| tensor.raw.replace_pages(pages));
-    }
+    let replaced =
+        placed.tensors.iter().zip(outputs).filter_map(|(tensor, pages)| Some(tensor.raw.replace_pages(pages?)));
+    placed.device.swap_litter(replaced.flat_map(PageList::into_litter).collect());
     Ok(report)
 }
 

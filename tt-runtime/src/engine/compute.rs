@@ -74,6 +74,7 @@ impl<'p> Turn<'_, 'p> {
         }
     }
 
+    #[inline(always)]
     fn tiles(&self, tile: &Tile<Reg>, side: Side, offset: u32, count: u32) -> Flow<Run> {
         Ok(self
             .pages(self.binding(tile.resource)?, side, self.number(tile.index)? + offset, count, self.task.core)?
@@ -85,7 +86,7 @@ impl<'p> Turn<'_, 'p> {
     }
 
     /// A page as an operand. Without data, there is none.
-    #[inline]
+    #[inline(always)]
     fn operand(&self, area: u32, cell: u32) -> Option<Operand<'p>> {
         self.world.start.tensors?;
         let area = &self.world.memory.areas[area as usize];
@@ -100,7 +101,7 @@ impl<'p> Turn<'_, 'p> {
     }
 
     /// Checks and records the unpacker's read of some pages. `used` lists the runs of elements that matter, if not all.
-    #[inline]
+    #[inline(always)]
     fn unpack(&mut self, resource: Reg, run: &Run, direct: bool, used: Option<&[(u32, u32)]>) -> Flow {
         let (binding, format, access) = (self.binding(resource)?, self.format_of(run), self.access(AccessKind::Unpack));
         if format == DataFormat::F32 && !self.task.section.unpacked.contains(&(binding, direct)) {

@@ -55,7 +55,8 @@ pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
 
 fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) -> Result<(Outcome, Vec<Foresight>)> {
     std::thread::scope(|scope| {
-        let mut world = World::new(placed, start, MathPool::new(scope, placed.settings.threads), foresight);
+        let math = MathPool::new(scope, placed.settings.threads, placed.device.swap_litter(Vec::new()));
+        let mut world = World::new(placed, start, math, foresight);
         let mut tasks: Vec<Option<Task<'_>>> =
             (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();
         for task in tasks.iter().flatten() {

@@ -35,7 +35,7 @@ impl Turn<'_, '_> {
     }
 
     /// Checks that no linked multicast holds a NoC, unless for `cores`.
-    #[inline]
+    #[inline(always)]
     pub fn check_link(&self, noc: u8, cores: Option<Cores>) -> Flow {
         let link = self.task.ports[usize::from(noc)].link;
         let Some((_, loc)) = link.filter(|(held, _)| Some(*held) != cores) else { return Ok(()) };
@@ -50,7 +50,7 @@ impl Turn<'_, '_> {
 
     /// Adds a transfer to its stream. Returns its access, and when it lands: not before `times` says, nor before the
     /// stream's last.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(
         &mut self,
         lane: Lane,

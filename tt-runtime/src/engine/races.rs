@@ -12,7 +12,7 @@ use crate::order::{Access, AccessKind, Change, Race};
 
 impl Turn<'_, '_> {
     /// Records an access to some pages. A read must find them written.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, run: &Run, access: Access) -> Flow {
         self.record(run, access)?;
         if !access.kind.writes() {
@@ -38,30 +38,33 @@ impl Turn<'_, '_> {
         let (size, clock) = (area.page_bytes, &self.task.clock);
         let is_over =
             |earlier: &Access| channels.is_before(earlier, clock) || in_order && earlier.channel() == access.channel();
-        let recorded = run.cells().try_for_each(|cell| {
-            area.cell(cell).shadow.record(run.bytes.clone(), size, &access, is_over).map_err(|earlier| (cell, earlier))
-        });
-        match recorded {
-            Ok(()) => Ok(()),
-            Err((cell, earlier)) if earlier.thread == access.thread && earlier.kind != AccessKind::Arrive => {
-                let mut error = self.world.in_flight(run.area, cell, access.kind.verb(), &earlier);
-                // Two writes that can land in either order are a race, whoever makes them.
-                if [earlier.kind, access.kind] == [AccessKind::Deliver; 2] {
-                    error.code = Code::DataRace;
-                }
-                Err(error.into())
-            }
-            // The kernel goes on, so that which of the two came second does not decide what else is found.
-            Err((cell, earlier)) => {
-                self.report(self.world.data_race(run.area, cell, &access, &earlier));
-                Ok(())
+        for cell in run.cells() {
+            if let Err(earlier) = area.cell(cell).shadow.record(run.bytes.clone(), size, &access, is_over) {
+                return self.clash(run.area, cell, access, earlier);
             }
         }
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn clash(&mut self, area: u32, cell: u32, access: Access, earlier: Access) -> Flow {
+        if earlier.thread != access.thread || earlier.kind == AccessKind::Arrive {
+            // The kernel goes on, so that which of the two came second does not decide what else is found.
+            self.report(self.world.data_race(area, cell, &access, &earlier));
+            return Ok(());
+        }
+        let mut error = self.world.in_flight(area, cell, access.kind.verb(), &earlier);
+        // Two writes that can land in either order are a race, whoever makes them.
+        if [earlier.kind, access.kind] == [AccessKind::Deliver; 2] {
+            error.code = Code::DataRace;
+        }
+        Err(error.into())
     }
 
     /// Reports a read of bytes that nothing wrote. The kernel goes on: a write that races with the read may yet come,
     /// and then the race is the better explanation.
-    #[inline]
+    #[inline(always)]
     pub fn check_written(&mut self, run: &Run) {
         let area = &self.world.memory.areas[run.area as usize];
         if let Some((cell, bytes)) = run.cells().find_map(|cell| Some((cell, area.unwritten(cell, run.bytes.clone())?)))
@@ -72,7 +75,7 @@ impl Turn<'_, '_> {
     }
 
     /// Checks that the kernel's own transfers are done with pages that it is about to push or pop.
-    #[inline]
+    #[inline(always)]
     pub fn check_settled(&self, run: &Run, side: Side) -> Flow {
         if self.task.ports.iter().all(|port| port.is_idle()) {
             return Ok(());

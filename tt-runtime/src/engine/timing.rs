@@ -22,7 +22,7 @@ impl Turn<'_, '_> {
     }
 
     /// Holds `unit` on the current line until `end`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stall(&mut self, unit: Unit, cause: Cause, end: Cycle) {
         let start = *self.clock(unit);
         if end > start {
@@ -73,7 +73,7 @@ impl Turn<'_, '_> {
     }
 
     /// A wait or reserve whose pages are there at `ready`.
-    #[inline]
+    #[inline(always)]
     pub fn time_open(&mut self, buffer: usize, side: Side, ready: Cycle) {
         let cause = Cause::buffer(buffer, side);
         if !self.task.timeline.is_compute {
@@ -92,7 +92,7 @@ impl Turn<'_, '_> {
     }
 
     /// A push or pop. Returns when the other end can see it.
-    #[inline]
+    #[inline(always)]
     pub fn time_advance(&mut self, buffer: usize, side: Side, count: u32) -> Cycle {
         let time = if self.task.timeline.is_compute && side == Side::Back {
             *self.clock(Unit::Pack) += self.task.timeline.costs.handshake;

@@ -85,8 +85,8 @@ impl<'t, 'p> Turn<'t, 'p> {
                 Some(effect) => effect,
                 None => {
                     let stop = self.task.machine.run(&mut self.world.steps_left);
-                    if let Some(loc) = self.task.machine.unchecked.take() {
-                        self.loc = loc;
+                    if let Some(loc) = self.task.machine.unchecked {
+                        (self.loc, self.task.machine.unchecked) = (loc, None);
                         self.doubt("whether this arithmetic has a result");
                     }
                     let delay = self.world.events.jitter();
@@ -105,9 +105,10 @@ impl<'t, 'p> Turn<'t, 'p> {
                 }
             };
             self.loc = effect.loc;
-            self.watch_progress(&effect.op)
-                .and_then(|()| self.effect(&effect.op))
-                .inspect_err(|_| self.task.pending = Some(effect))?;
+            if let Err(halt) = self.attempt(&effect.op) {
+                self.task.pending = Some(effect);
+                return Err(halt);
+            }
         }
     }
 
@@ -117,7 +118,8 @@ impl<'t, 'p> Turn<'t, 'p> {
     }
 
     #[inline(always)]
-    fn effect(&mut self, op: &'p Op<Reg>) -> Flow {
+    fn attempt(&mut self, op: &'p Op<Reg>) -> Flow {
+        self.watch_progress(op)?;
         match op {
             Op::Open { buffer, side, count } => self.open(*buffer, *side, self.number(*count)?),
             Op::Advance { buffer, side, count } => self.advance_ring(*buffer, *side, self.number(*count)?),
@@ -174,16 +176,15 @@ impl<'t, 'p> Turn<'t, 'p> {
     }
 
     /// An operand that is a `u32`.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, register: Reg) -> Flow<u32> {
-        match self.task.machine.get(register) {
-            UNKNOWN => Err(Halt::Undecided),
-            word => Ok(word as u32),
-        }
+        // No value has the upper half of `UNKNOWN`, and comparing only that is faster.
+        let word = self.task.machine.get(register);
+        if (word >> 64) as i64 == (UNKNOWN >> 64) as i64 { Err(Halt::Undecided) } else { Ok(word as u32) }
     }
 
     /// An operand that is a buffer, tensor or semaphore.
-    #[inline]
+    #[inline(always)]
     pub fn binding(&self, register: Reg) -> Flow<Binding> {
         Ok(self.task.kernel.bindings[self.number(register)? as usize])
     }

@@ -21,7 +21,8 @@ pub(super) fn check(placed: &Placed<'_>) -> Result<()> {
     let mut holders: HashMap<_, (usize, Loc)> = HashMap::new();
     for &(claim, kernel, loc) in &claims {
         let function = placed.kernels[kernel].function();
-        for instance in &placed.kernels[kernel].instances {
+        let is_contested = claims.iter().filter(|(other, ..)| *other == claim).count() > 1;
+        for instance in placed.kernels[kernel].instances.iter().filter(|_| is_contested) {
             if let Some((first, first_loc)) = holders.insert((claim, instance.core), (kernel, loc)) {
                 let first = placed.kernels[first].function();
                 let error = fault::shared(named(placed, claim), [&first.name, &function.name], Some(instance.core));

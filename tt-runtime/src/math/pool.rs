@@ -10,7 +10,7 @@ use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
 use super::step::{Step, Worker};
-use crate::memory::Page;
+use crate::memory::{Litter, Page};
 
 /// A batch is handed over once it holds about 100 microseconds of work.
 const BATCH_COST: usize = 1000;
@@ -30,6 +30,10 @@ struct Queue<'p> {
 #[derive(Default)]
 struct State<'p> {
     batches: VecDeque<Vec<Step<'p>>>,
+    /// Batches that have been run, whose room is used again.
+    emptied: Vec<Vec<Step<'p>>>,
+    /// Freed when there is no batch, or with the pool.
+    litter: Vec<Litter>,
     idle: usize,
     closed: bool,
 }
@@ -51,10 +55,16 @@ impl<'p> Queue<'p> {
         let mut worker = Worker::new();
         let (mut state, mut has_lingered) = (self.lock(), false);
         loop {
-            if let Some(batch) = state.batches.pop_front() {
+            if let Some(mut batch) = state.batches.pop_front() {
                 drop(state);
-                batch.into_iter().for_each(|step| worker.run(step));
+                batch.iter().for_each(Step::warm);
+                batch.drain(..).for_each(|step| worker.run(step));
                 (state, has_lingered) = (self.lock(), false);
+                state.emptied.push(batch);
+            } else if let Some(litter) = state.litter.pop() {
+                drop(state);
+                drop(litter);
+                state = self.lock();
             } else if state.closed {
                 return;
             } else if !has_lingered {
@@ -85,9 +95,10 @@ pub(crate) struct MathPool<'p> {
 
 impl<'p> MathPool<'p> {
     /// A pool of `threads` threads in all, by default as many as the host has. They start as they are needed.
-    pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>) -> Self {
+    pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>, litter: Vec<Litter>) -> Self {
         static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
         let (queue, helpers) = (Arc::<Queue<'p>>::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
+        queue.lock().litter = litter;
         let shared = Arc::clone(&queue);
         let spawn = Box::new(move || {
             let queue = Arc::clone(&shared);
@@ -116,11 +127,10 @@ impl<'p> MathPool<'p> {
 
     /// Returns how many batches wait, and whether a thread does.
     fn enqueue(&mut self) -> (usize, bool) {
-        let capacity = self.batch.len();
-        let batch = std::mem::replace(&mut self.batch, Vec::with_capacity(capacity));
         self.cost = 0;
         let mut state = self.queue.lock();
-        state.batches.push_back(batch);
+        let next = state.emptied.pop().unwrap_or_else(|| Vec::with_capacity(self.batch.len()));
+        state.batches.push_back(std::mem::replace(&mut self.batch, next));
         self.queue.changes.fetch_add(1, Ordering::Relaxed);
         (state.batches.len(), state.idle > 0)
     }

@@ -58,6 +58,18 @@ pub(crate) enum Step<'p> {
 }
 
 impl Step<'_> {
+    /// Starts fetching its tiles into the host's cache. Done for a whole batch, the misses overlap.
+    pub(super) fn warm(&self) {
+        let operands = match self {
+            Self::Apply(_, _, Operands::Tile(a)) => [Some(a), None],
+            Self::Apply(_, _, Operands::Tiles(a, b)) => [Some(a), Some(b)],
+            _ => return,
+        };
+        for Operand(_, page) in operands.into_iter().flatten().filter(|operand| operand.1.is_ready()) {
+            std::hint::black_box(page.bytes()[0]);
+        }
+    }
+
     /// Roughly the host's time for it, in tenths of a microsecond.
     pub(super) fn cost(&self) -> usize {
         const PRODUCT: usize = 50;

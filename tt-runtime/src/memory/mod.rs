@@ -14,7 +14,7 @@ mod space;
 pub use layout::Bank;
 pub(crate) use layout::{Layout, Request};
 pub(crate) use page::Page;
-pub(crate) use page_list::PageList;
+pub(crate) use page_list::{Litter, PageList};
 pub use placement::{Orientation, Placement, ShardScheme, Sharding};
 pub use shard::{Shard, ShardMap};
 pub(crate) use space::AddressSpace;

@@ -8,6 +8,11 @@ const CHUNK: usize = 256;
 
 type Chunk = [Option<Page>; CHUNK];
 
+/// Pages that only wait to be freed.
+pub(crate) struct Litter {
+    _pages: Arc<Chunk>,
+}
+
 /// The pages of a tensor by number. Pages that were never written take no room, and a clone shares the others.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PageList {
@@ -35,6 +40,11 @@ impl PageList {
         }
         let chunk = self.chunks[chunk].get_or_insert_with(|| Arc::new([const { None }; CHUNK]));
         Arc::make_mut(chunk)[index as usize % CHUNK] = Some(page);
+    }
+
+    /// Gives up its pages, to be freed a few at a time.
+    pub fn into_litter(self) -> impl Iterator<Item = Litter> {
+        self.chunks.into_iter().flatten().map(|pages| Litter { _pages: pages })
     }
 
     /// The pages that were written, in order.

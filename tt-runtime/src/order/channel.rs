@@ -121,7 +121,7 @@ impl Channels {
     }
 
     /// Whether `access` is over for whoever has `clock`.
-    #[inline]
+    #[inline(always)]
     pub fn is_before(&self, access: &Access, clock: &Clock) -> bool {
         match access.stamp {
             Stamp::Epoch(epoch) => epoch <= clock.get(access.thread),

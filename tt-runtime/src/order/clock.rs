@@ -67,7 +67,7 @@ impl Clock {
         remote
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, other: &Self) {
         if let Some(theirs) = &other.remote {
             self.join_remote(theirs);

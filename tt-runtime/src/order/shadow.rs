@@ -55,7 +55,7 @@ impl Shadow {
         access: &Access,
         is_over: impl Fn(&Access) -> bool,
     ) -> Result<(), Access> {
-        if self.parts.is_empty() && bytes == (0..size) {
+        if self.parts.is_empty() && bytes.end - bytes.start == size {
             return self.whole.record(access, &is_over);
         }
         self.record_part(bytes, size, access, &is_over)

@@ -97,8 +97,9 @@ impl RawTensor {
         self.lock().clone()
     }
 
-    pub(crate) fn replace_pages(&self, pages: PageList) {
-        *self.lock() = pages;
+    /// Returns what it held before.
+    pub(crate) fn replace_pages(&self, pages: PageList) -> PageList {
+        std::mem::replace(&mut self.lock(), pages)
     }
 
     /// A snapshot of the contents, provided that every page was written.

@@ -17,14 +17,6 @@ use crate::order::Shadow;
 /// Cells come in chunks of this many, so that one page of a huge tensor costs little.
 const CHUNK: u32 = 1024;
 
-#[inline]
-fn grown<T: Default>(items: &mut Vec<T>, index: u32) -> &mut T {
-    if index as usize >= items.len() {
-        items.resize_with(index as usize + 1, T::default);
-    }
-    &mut items[index as usize]
-}
-
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Contents<'p> {
     #[default]
@@ -94,12 +86,22 @@ impl<'p> Area<'p> {
         self.tensor.as_ref().is_some_and(|tensor| tensor.access == Access::Input)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&mut self, index: u32) -> &mut Cell<'p> {
-        grown(grown(&mut self.cells, index / CHUNK), index % CHUNK)
+        let (chunk, cell) = ((index / CHUNK) as usize, (index % CHUNK) as usize);
+        if self.cells.get(chunk).is_none_or(|cells| cell >= cells.len()) {
+            self.grow(chunk, cell);
+        }
+        &mut self.cells[chunk][cell]
     }
 
-    #[inline]
+    #[inline(never)]
+    fn grow(&mut self, chunk: usize, cell: usize) {
+        self.cells.resize_with(self.cells.len().max(chunk + 1), Vec::new);
+        self.cells[chunk].resize_with(cell + 1, Cell::default);
+    }
+
+    #[inline(always)]
     fn touched(&self, index: u32) -> Option<&Cell<'p>> {
         self.cells.get((index / CHUNK) as usize)?.get((index % CHUNK) as usize)
     }
@@ -117,7 +119,7 @@ impl<'p> Area<'p> {
     }
 
     /// What a cell held when the run began.
-    #[inline]
+    #[inline(always)]
     fn initial(&self, cell: u32) -> Contents<'p> {
         let Some(tensor) = self.tensor.as_ref().filter(|tensor| tensor.access != Access::Output) else {
             return Contents::Unwritten;
@@ -131,14 +133,14 @@ impl<'p> Area<'p> {
     }
 
     /// The first run of `bytes` of a cell that nothing has written.
-    #[inline]
+    #[inline(always)]
     pub fn unwritten(&self, cell: u32, bytes: Range<u32>) -> Option<Range<u32>> {
         self.shadow(cell)
             .map_or(Some(bytes.clone()), |shadow| shadow.unwritten(bytes))
             .filter(|_| matches!(self.initial(cell), Contents::Unwritten))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, cell: u32) -> Contents<'p> {
         match self.touched(cell).map(|cell| &cell.contents) {
             None | Some(Contents::Unwritten) => self.initial(cell),
@@ -146,7 +148,7 @@ impl<'p> Area<'p> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, cell: u32, contents: Contents<'p>) {
         self.cell(cell).contents = contents;
     }
@@ -166,7 +168,7 @@ impl<'p> Area<'p> {
     }
 
     /// Writes bytes `from` of `source` to bytes `to` of a cell.
-    #[inline]
+    #[inline(always)]
     pub fn put(
         &mut self,
         cell: u32,
@@ -249,7 +251,7 @@ impl<'p> Memory<'p> {
         self.areas[to.area as usize].put(to.first + index * to.step, &to.bytes, (contents, &from.bytes), whole, math);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, from: &Run, to: &Run, math: &mut MathPool<'_>) {
         for (index, cell) in (0..).zip(from.cells()) {
             let contents = self.areas[from.area as usize].get(cell);
@@ -260,7 +262,9 @@ impl<'p> Memory<'p> {
     /// The new contents of each tensor that kernels can write.
     pub fn into_tensors(self) -> Vec<Option<PageList>> {
         let written = |mut area: Area<'_>| {
-            let mut pages = area.tensor.as_ref().filter(|_| !area.is_read_only())?.before?.clone();
+            let tensor = area.tensor.as_ref().filter(|_| !area.is_read_only())?;
+            let (before, is_all_new) = (tensor.before?, tensor.access == Access::Output);
+            let mut pages = if is_all_new { PageList::default() } else { before.clone() };
             let chunks = (0_u32..).zip(std::mem::take(&mut area.cells));
             for (cell, Cell { contents, .. }) in chunks.flat_map(|(chunk, cells)| (chunk * CHUNK..).zip(cells)) {
                 if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
