@@ -85,5 +85,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let expected = x[index] * cos[angle] + turn * x[index ^ 32] * sin[angle];
         assert!((result - expected).abs() < 1e-6, "element {index} is {result}, not {expected}");
     }
+
+    let largest = operations::Tensor::from_tiles(&operations::Context::new(device), y).max([0, 1])?.to_vec::<f32>()?;
+    assert!((1.0..1.5).contains(&largest[0]), "a turned pair of sines reaches {largest:?}");
     Ok(())
 }

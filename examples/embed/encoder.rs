@@ -107,7 +107,7 @@ impl Encoder {
             after_layer();
         }
         let mean = x.to_format(F32)?.mean([0])?;
-        Ok((&mean * mean.square()?.sum([1])?.map(&[Unary::Add(1e-24), Unary::Rsqrt])?)?)
+        Ok((&mean * mean.square()?.sum([1])?.unary_chain(&[Unary::Add(1e-24), Unary::Rsqrt])?)?)
     }
 
     fn apply(&self, layer: &Layer, x: &Tensor) -> tt_ops::Result<Tensor> {

@@ -15,7 +15,7 @@ pub struct Launches {
     pub export: Option<PathBuf>,
     pub exported: usize,
     /// Of those with a timeline, the operation and its report.
-    pub slowest: Option<(&'static str, Report)>,
+    pub slowest: Option<(String, Report)>,
 }
 
 #[derive(Clone, Default)]
@@ -40,7 +40,7 @@ impl Watcher {
                 device.run(launch)?
             };
             if launches.trace && launches.slowest.as_ref().is_none_or(|(_, other)| other.cycles() < report.cycles()) {
-                launches.slowest = Some((operation, report.clone()));
+                launches.slowest = Some((operation.into(), report.clone()));
             }
             Ok(report)
         })

@@ -141,7 +141,7 @@ def main() -> int:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda kernel: check(root, kernel), kernels))
     print(f"{sum(results)} of {len(results)} kernels type-check")
-    return 0 if all(results) else 1
+    return 0 if results and all(results) else 1
 
 
 if __name__ == "__main__":

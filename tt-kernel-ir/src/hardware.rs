@@ -14,7 +14,9 @@ pub enum Arch {
 
 impl Arch {
     /// The semaphores that a core has.
-    pub const SEMAPHORES_PER_CORE: u32 = 16;
+    pub const fn semaphores_per_core(self) -> u32 {
+        16
+    }
 
     /// The size of a core's L1.
     pub const fn l1_bytes(self) -> u32 {
@@ -25,6 +27,7 @@ impl Arch {
     }
 
     /// The first address of L1 that is left to buffers and tensors.
+    #[doc(hidden)]
     pub const fn l1_base(self) -> u32 {
         // Metalium's default room for kernel binaries and arguments follows the firmware's `MEM_MAP_END`.
         let kernel_config = 69 * 1024;

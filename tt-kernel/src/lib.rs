@@ -46,10 +46,60 @@ mod host;
 pub use device::format::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, U16, U32};
 pub use host::{BufferDef, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg, split};
 pub use tt_kernel_ir::{ChipCoord, Core, Cores, DataFormat, Direction, Fidelity, MeshId, Span};
-pub use tt_kernel_macros::{compute, device, program, reader, requires, writer};
+pub use tt_kernel_macros::{compute, reader, requires, writer};
+
+/// ```
+/// use tt_kernel::prelude::*;
+///
+/// /// Fetches one page into a buffer, and is inlined wherever a kernel calls it.
+/// #[device]
+/// fn fetch<P: Page>(noc: Noc0, x: Input<P>, index: u32, to: &mut Producer<P>) {
+///     let mut page = to.reserve(1);
+///     noc.read(x.page(index), &mut page[0]);
+///     noc.read_barrier();
+///     page.push();
+/// }
+///
+/// #[reader]
+/// fn read(noc: Noc0, x: Input<Bf16>, work: Span, mut tiles: Producer<Bf16>) {
+///     for index in work {
+///         fetch(noc, x, index, &mut tiles);
+///     }
+/// }
+/// ```
+///
+pub use tt_kernel_macros::device;
+
+/// ```
+/// #[tt_kernel::program(buffers(tokens = 2 * block))]
+/// #[requires(count % block == 0)]
+/// mod pass {
+///     use tt_kernel::prelude::*;
+///
+///     #[reader]
+///     fn give(count: u32, mut tokens: Producer<Bf16>) {
+///         for _ in 0..count {
+///             tokens.reserve(1).push();
+///         }
+///     }
+///
+///     #[writer]
+///     fn take(count: u32, block: u32, mut tokens: Consumer<Bf16>) {
+///         for _ in 0..count / block {
+///             tokens.wait(block).pop();
+///         }
+///     }
+/// }
+///
+/// let launch = pass::Args { count: 12, block: 4 }.on(tt_kernel::Cores::grid(8, 8));
+/// assert!(launch.to_string().contains("tokens"));
+/// ```
+///
+pub use tt_kernel_macros::program;
 
 /// Everything that a kernel uses.
 pub mod prelude {
+    #[doc(no_inline)]
     pub use std::mem;
 
     pub use crate::device::buffer::{Consumer, Local, Producer, Reserved, Scratch, Waited};

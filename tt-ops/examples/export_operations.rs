@@ -15,8 +15,8 @@ use tt_runtime::Device;
 type Case = fn(&Context) -> Result<Tensor>;
 
 const CASES: &[(&str, Case)] = &[
-    ("unary", |on| random(on, &[40, 50])?.map(&[Unary::Mul(0.5), Unary::Exp, Unary::Add(1.0)])),
-    ("divide", |on| random(on, &[40, 50])?.map(&[Unary::Div(3.0), Unary::Add(2.0), Unary::Rdiv(5.0)])),
+    ("unary", |on| random(on, &[40, 50])?.unary_chain(&[Unary::Mul(0.5), Unary::Exp, Unary::Add(1.0)])),
+    ("divide", |on| random(on, &[40, 50])?.unary_chain(&[Unary::Div(3.0), Unary::Add(2.0), Unary::Rdiv(5.0)])),
     ("binary", |on| random(on, &[2, 40, 1])? * random(on, &[50])?),
     ("matmul", |on| {
         let plan = Plan::new(Sharing::Both, [2, 2]).with_block([2, 1, 2]).with_sub_block([2, 2]);

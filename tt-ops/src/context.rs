@@ -9,7 +9,7 @@ use tt_runtime::{Arch, Board, Device, Report, Result};
 use crate::Profile;
 use crate::plan::Rankings;
 
-type Runner = dyn Fn(&Device, &'static str, Launch<'_>) -> Result<Report> + Send + Sync;
+type Runner = dyn Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync;
 
 /// A device on which operations run, with its matmul plans and its [`Profile`]. Clones are the same context.
 #[derive(Clone)]
@@ -48,7 +48,7 @@ impl Context {
     /// ```
     pub fn with_runner(
         device: Device,
-        runner: impl Fn(&Device, &'static str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
+        runner: impl Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
     ) -> Self {
         let runner = Box::new(runner);
         Self(Arc::new(State { device, runner, profile: Mutex::default(), rankings: Mutex::default() }))
@@ -65,18 +65,18 @@ impl Context {
     }
 
     /// Runs a launch of your own as the operations are run, so that it counts in the profile under `name`.
-    pub fn run(&self, name: &'static str, launch: Launch<'_>) -> Result<Report> {
-        let report = (self.0.runner)(self.device(), name, launch)?;
+    pub fn run<'a>(&self, name: &str, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
+        let report = (self.0.runner)(self.device(), name, launch.as_ref().clone())?;
         self.record(name, &report);
         Ok(report)
     }
 
-    pub(crate) fn run_operation(&self, operation: &'static str, launch: Launch<'_>) -> Result<()> {
+    pub(crate) fn run_operation(&self, operation: &str, launch: Launch<'_>) -> Result<()> {
         // Every loop of an operation ends, and moving a large tensor element by element passes the default limit.
         self.run(operation, launch.step_limit(u64::MAX)).map(drop)
     }
 
-    pub(crate) fn record(&self, operation: &'static str, report: &Report) {
+    pub(crate) fn record(&self, operation: &str, report: &Report) {
         lock(&self.0.profile).record(operation, report);
     }
 

@@ -67,7 +67,7 @@ impl Tensor {
         for _ in 0..if center { 2 } else { 0 } {
             x = x.minus_statistic(&(x.mean([-1])? * ROUND_MEAN)?)?;
         }
-        x = (&x * x.square()?.mean([-1])?.map(&[Unary::Add(epsilon), Unary::Rsqrt])?)?;
+        x = (&x * x.square()?.mean([-1])?.unary_chain(&[Unary::Add(epsilon), Unary::Rsqrt])?)?;
         for (function, operand) in [(Binary::Mul, weight), (Binary::Add, bias)] {
             if let Some(operand) = operand {
                 x = x.binary(function, operand)?;

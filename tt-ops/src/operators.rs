@@ -32,7 +32,7 @@ macro_rules! operator {
             type Output = Result<Tensor>;
 
             fn $method(self, $number: f32) -> Result<Tensor> {
-                self.map(&$on_right)
+                self.unary_chain(&$on_right)
             }
         }
 
@@ -41,7 +41,7 @@ macro_rules! operator {
 
             fn $method(self, tensor: $tensor) -> Result<Tensor> {
                 let $number = self;
-                tensor.map(&$on_left)
+                tensor.unary_chain(&$on_left)
             }
         }
     };

@@ -11,11 +11,11 @@ use tt_runtime::Report;
 pub struct Profile(Vec<OperationTime>);
 
 /// All the launches of one operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OperationTime {
     /// Its name, such as `matmul`.
-    pub name: &'static str,
+    pub name: String,
     /// How often it was launched.
     pub launches: u64,
     /// Their cycles together.
@@ -35,9 +35,9 @@ impl Profile {
         self.0.iter().map(|operation| operation.time).sum()
     }
 
-    pub(crate) fn record(&mut self, name: &'static str, report: &Report) {
+    pub(crate) fn record(&mut self, name: &str, report: &Report) {
         let index = self.0.iter().position(|operation| operation.name == name).unwrap_or_else(|| {
-            self.0.push(OperationTime { name, launches: 0, cycles: 0, time: Duration::ZERO });
+            self.0.push(OperationTime { name: name.into(), launches: 0, cycles: 0, time: Duration::ZERO });
             self.0.len() - 1
         });
         let operation = &mut self.0[index];
@@ -53,8 +53,8 @@ impl fmt::Display for Profile {
         let microseconds = |time: Duration| time.as_secs_f64() * 1e6;
         let total = microseconds(self.time());
         writeln!(f, "{:<14} {:>8} {:>12} {:>6}", "operation", "launches", "time (us)", "share")?;
-        for &OperationTime { name, launches, time, .. } in &self.0 {
-            let time = microseconds(time);
+        for OperationTime { name, launches, time, .. } in &self.0 {
+            let time = microseconds(*time);
             writeln!(f, "{name:<14} {launches:>8} {time:>12.1} {:>5.1}%", 100.0 * time / total)?;
         }
         let launches: u64 = self.0.iter().map(|operation| operation.launches).sum();

@@ -10,7 +10,7 @@ const MAX_STEPS: usize = 8;
 
 macro_rules! unary {
     ($($(#[$doc:meta])* $name:ident $method:ident = $code:literal,)*) => {
-        /// A step of [`Tensor::map`].
+        /// A step of [`Tensor::unary_chain`].
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Unary {
@@ -41,7 +41,7 @@ macro_rules! unary {
         impl Tensor {$(
             $(#[$doc])*
             pub fn $method(&self) -> Result<Self> {
-                self.map(&[Unary::$name])
+                self.unary_chain(&[Unary::$name])
             }
         )*}
     };
@@ -90,10 +90,10 @@ impl Tensor {
     ///
     /// let context = Context::open(Board::N150)?;
     /// let x = Tensor::from_slice(&context, &[3.0, -4.0], [2], DataFormat::Bf16)?;
-    /// assert_eq!(x.map(&[Unary::Square, Unary::Add(-9.0), Unary::Mul(0.5)])?.to_vec::<f32>()?, [0.0, 3.5]);
+    /// assert_eq!(x.unary_chain(&[Unary::Square, Unary::Add(-9.0), Unary::Mul(0.5)])?.to_vec::<f32>()?, [0.0, 3.5]);
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
-    pub fn map(&self, steps: &[Unary]) -> Result<Self> {
+    pub fn unary_chain(&self, steps: &[Unary]) -> Result<Self> {
         let (mut x, launches) = (self.operand("map")?, steps.len().div_ceil(MAX_STEPS));
         for (index, part) in steps.chunks(MAX_STEPS).enumerate() {
             x = x.map_as(part, if index + 1 == launches { self.format() } else { DataFormat::F32 })?;

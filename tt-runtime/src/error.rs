@@ -34,7 +34,7 @@ impl Error {
 
     /// Adds further mistakes after those already here.
     #[must_use]
-    pub fn and(self, others: impl IntoIterator<Item = Diagnostic>) -> Self {
+    pub(crate) fn and(self, others: impl IntoIterator<Item = Diagnostic>) -> Self {
         Self(self.0.into_iter().chain(others).collect())
     }
 }

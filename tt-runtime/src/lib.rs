@@ -1,6 +1,7 @@
-//! Runs tt-kernel programs on a modeled Wormhole or Blackhole chip.
+//! Runs tt-kernel programs on modeled Wormhole and Blackhole chips.
 //!
-//! Open a [`Device`] for a [`Board`], and put [`Tensor`]s in its memory.
+//! Open a [`Device`] for a [`Board`], put [`Tensor`]s in its memory, and [`run`](Device::run) or
+//! [`verify`](Device::verify) a launch; [`Report`] has an example. A [`Cluster`] is several chips.
 
 mod chip;
 mod cluster;
@@ -28,8 +29,8 @@ pub use profile::Bottleneck;
 pub use report::{Printed, Report};
 pub use run::Verdict;
 pub use tensor::Tensor;
-pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, I32, Row, U16, U32};
-pub use tt_kernel::{BufferDef, CoreSet, Fidelity, Launch, PerCore, SemaphoreDef, split};
+pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, U16, U32};
+pub use tt_kernel::{BufferDef, CoreSet, Fidelity, Launch, PerCore, SemaphoreDef, TensorArg, split};
 pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};
 pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 

@@ -19,6 +19,25 @@ use crate::profile::{Bottleneck, Page, Profile};
 ///
 /// For a launch on a [`Cluster`](crate::Cluster), the time is that of all chips, and the details are those of the chip
 /// that ends last.
+///
+/// ```
+/// use tt_kernel::prelude::*;
+/// use tt_runtime::{Board, BufferDef, Device};
+///
+/// #[reader]
+/// fn fetch(noc: Noc0, x: Input<Bf16>, mut tile: Scratch<Bf16>) {
+///     noc.read(x.page(0), &mut tile[0]);
+///     noc.read_barrier();
+/// }
+///
+/// let device = Device::open(Board::N150)?;
+/// let (x, tile) = (&device.upload(&[1.0], [1])?, &BufferDef::tiles("tile", 1));
+/// let launch = fetch { x, tile }.on(device.grid());
+/// let (predicted, report) = (device.verify(&launch).into_result()?, device.run(&launch)?);
+/// assert_eq!(predicted.cycles(), report.cycles());
+/// println!("{report}");
+/// # Ok::<(), tt_runtime::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Report {
     profile: Arc<Profile>,

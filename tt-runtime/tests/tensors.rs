@@ -127,12 +127,12 @@ fn every_page_has_its_own_bytes_and_the_shard_map_agrees() {
         assert_eq!(places.len() as u32, tensor.pages());
         let Some(map) = tensor.shard_map() else { return };
         assert!(places.iter().all(|(_, address)| address + u64::from(tensor.page_bytes()) <= top));
-        assert_eq!(map.shards().map(Shard::page_count).sum::<u32>(), tensor.pages());
+        assert_eq!(map.shards().map(Shard::pages).sum::<u32>(), tensor.pages());
         assert_eq!(device.grid().iter().filter_map(|core| map.shard_on(core)).count(), map.shards().count());
         for shard in map.shards() {
             assert_eq!(map.shard_on(shard.core), Some(shard));
-            assert!(shard.pages().eq((0..map.slots() + 9).filter_map(|slot| shard.page_in(slot))));
-            for page in shard.pages() {
+            assert!(shard.page_indices().eq((0..map.slots() + 9).filter_map(|slot| shard.page_in(slot))));
+            for page in shard.page_indices() {
                 let (core, slot) = map.locate(page).unwrap();
                 assert_eq!((core, shard.page_in(slot)), (shard.core, Some(page)));
             }

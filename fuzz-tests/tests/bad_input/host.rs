@@ -88,7 +88,7 @@ fn inspect<P: Page>(draw: &mut Draw<'_>, device: &Device, format: DataFormat) ->
     assert!(tensor.locate(tensor.pages() - 1).is_some() && tensor.locate(tensor.pages()).is_none());
     assert!(tensor.locate(u32::MAX).is_none());
     if let Some(map) = tensor.shard_map() {
-        assert_eq!(map.shards().map(|shard| shard.page_count()).sum::<u32>(), tensor.pages());
+        assert_eq!(map.shards().map(|shard| shard.pages()).sum::<u32>(), tensor.pages());
         assert!(map.shard_on(draw.core()).is_none_or(|shard| shard.page_in(u32::MAX).is_none()));
     }
     let foreign = Device::open(device.board()).unwrap().download_bytes(&tensor);

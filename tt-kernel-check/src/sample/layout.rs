@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tt_kernel_ir::fault::{self, Claim};
 use tt_kernel_ir::ir::{End, ParamKind, Side, View};
 use tt_kernel_ir::scalar::Word;
-use tt_kernel_ir::{Arch, Code, Core, DataFormat, Diagnostic};
+use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic};
 
 use super::model::{Buffer, Fault, Model};
 use crate::finding::Finding;
@@ -91,7 +91,9 @@ impl Model<'_> {
                     ParamKind::Buffer(..) | ParamKind::Tensor(_, View::Shard, _) => {
                         ("buffers and shards", &mut buffers, arch.buffers_per_core())
                     }
-                    ParamKind::Semaphore => ("semaphores", &mut semaphores, Arch::SEMAPHORES_PER_CORE),
+                    ParamKind::Semaphore => {
+                        ("semaphores", &mut semaphores, self.unit.limits.arch().semaphores_per_core())
+                    }
                     _ => continue,
                 };
                 names.insert(&param.name);

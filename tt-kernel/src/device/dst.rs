@@ -13,6 +13,23 @@ use crate::sealed::Sealed;
 /// The DST registers of a compute kernel.
 ///
 /// One [`acquire`](Self::acquire) yields 8 tiles, or 4 with [`Acc32`], and twice as many with [`FullSync`].
+///
+/// ```
+/// use tt_kernel::prelude::*;
+///
+/// #[compute]
+/// fn exp(mut regs: DstRegs, mut input: Consumer<Bf16>, mut output: Producer<Bf16>) {
+///     let (from, mut to) = (input.wait(1), output.reserve(1));
+///     let dst = regs.acquire();
+///     dst[0].copy(&from[0]);
+///     dst[0].exp();
+///     let dst = dst.commit();
+///     dst[0].pack(&mut to[0]);
+///     dst.release();
+///     from.pop();
+///     to.push();
+/// }
+/// ```
 pub struct DstRegs<A = Acc16, S = HalfSync>(PhantomData<fn(A, S)>);
 
 /// The width of DST's elements.

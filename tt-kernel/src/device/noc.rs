@@ -10,6 +10,26 @@ use crate::{Core, Cores};
 ///
 /// Transfers are asynchronous: each kind has its own barrier, and a kernel must not end with one in flight. Two
 /// kernels of a core cannot share a NoC.
+///
+/// ```
+/// use tt_kernel::prelude::*;
+///
+/// /// Core (0, 0) gives a tile to its neighbour, and then says so.
+/// #[reader]
+/// fn hand_over(noc: Noc0, x: Input<Bf16>, mut tile: Scratch<Bf16>, came: Semaphore) {
+///     if noc.here() == Core::new(0, 0) {
+///         let neighbour = noc.locate(Core::new(1, 0));
+///         noc.read(x.page(0), &mut tile[0]);
+///         noc.read_barrier();
+///         noc.write(&tile[0], tile[0].on(neighbour));
+///         noc.write_barrier();
+///         noc.increment(came, neighbour, 1);
+///         noc.atomic_barrier();
+///     } else {
+///         came.wait_min(1);
+///     }
+/// }
+/// ```
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Noc<const N: u8>;

@@ -98,6 +98,7 @@ macro_rules! tensor {
             /// into the first, and missing ones count as 1.
             ///
             /// No check compares the shapes of tensors unless it is told to: `#[requires(x.shape() == y.shape())]`.
+            /// The checks at compile time try one batch of whole tiles, and need a format or a `Row` for `P`.
             pub fn shape(&self) -> (u32, u32, u32) {
                 device_only(())
             }

@@ -8,6 +8,18 @@ use crate::Fidelity;
 /// A program with its cores and arguments, ready to run, verify or export. `Args { .. }.on(cores)` makes one.
 ///
 /// It prints as the device program, with the source line of each statement.
+///
+/// ```
+/// use tt_kernel::{Fidelity, prelude::*, split};
+///
+/// #[reader]
+/// fn count(work: Span) {
+///     dprint!("{} items", work.len());
+/// }
+///
+/// let launch = count { work: split(100) }.on(Cores::grid(4, 2)).fidelity(Fidelity::HiFi2).trace(true);
+/// assert!(launch.to_string().contains("items"));
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a launch does nothing until a device runs it"]
 pub struct Launch<'a>(pub(crate) Plan<'a>);

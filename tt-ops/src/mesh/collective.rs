@@ -110,7 +110,7 @@ impl MeshTensor {
     }
 
     /// Scatters the sum as runs of pages, sums those along the other axes, and gathers them again.
-    fn sum_pages(&self, operation: &'static str, passes: &[Pass]) -> Result<Self> {
+    fn sum_pages(&self, operation: &str, passes: &[Pass]) -> Result<Self> {
         let Some((&pass, others)) = passes.split_first() else { return Ok(self.clone()) };
         let (on, run) = ((self.mesh(), operation), self.first().tiles()?.pages().div_ceil(pass.chips));
         let runs = self.fill(&[32 * run as usize, 32], |xs, ys| reduce(on, pass, run, xs, ys))?;

@@ -18,7 +18,7 @@ pub(super) enum Sources {
 
 /// Fills each chip's tensor of `ys` from the `xs` of its group.
 pub(super) fn gather(
-    (mesh, operation): (&Mesh, &'static str),
+    (mesh, operation): (&Mesh, &str),
     pass: Pass,
     sources: Sources,
     xs: &[&Tiles],

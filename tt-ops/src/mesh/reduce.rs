@@ -11,7 +11,7 @@ use crate::storage::Tiles;
 /// Makes each chip's tensor of `ys` the sum of its slice of the `xs` of its group. Those have `run` pages of each
 /// slice in turn; where a slice reaches past their end, it repeats their last page.
 pub(super) fn reduce(
-    (mesh, operation): (&Mesh, &'static str),
+    (mesh, operation): (&Mesh, &str),
     pass: Pass,
     run: u32,
     xs: &[&Tiles],

@@ -17,7 +17,7 @@ pub struct Mesh {
     runner: Arc<Runner>,
 }
 
-type Runner = dyn Fn(&Cluster, &'static str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync;
+type Runner = dyn Fn(&Cluster, &str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync;
 
 impl Mesh {
     /// Opens the chips of a topology, which must be one mesh.
@@ -31,7 +31,7 @@ impl Mesh {
     /// This is the place to set their options or to keep their report, as with [`Context::with_runner`].
     pub fn with_runner(
         topology: Topology,
-        runner: impl Fn(&Cluster, &'static str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync + 'static,
+        runner: impl Fn(&Cluster, &str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync + 'static,
     ) -> Result<Self> {
         if topology.meshes() > 1 {
             let message = format!("tensors are spread over one mesh, and this topology has {}", topology.meshes());
@@ -67,7 +67,7 @@ impl Mesh {
         self.cluster.topology().chips().map(|chip| chip.coord)
     }
 
-    pub(super) fn run<'a>(&self, operation: &'static str, launches: impl Iterator<Item = Launch<'a>>) -> Result<()> {
+    pub(super) fn run<'a>(&self, operation: &str, launches: impl Iterator<Item = Launch<'a>>) -> Result<()> {
         // Collectives always end, and all chips share one limit.
         let launches = launches.map(|launch| launch.step_limit(u64::MAX)).collect();
         let report = (self.runner)(&self.cluster, operation, launches)?;

@@ -27,7 +27,7 @@ impl Tensor {
     /// Fills a `window` of `to`, whose shape is `shape`, with this tensor's `elements` in order.
     pub(super) fn gather(
         &self,
-        name: &'static str,
+        name: &str,
         elements: &View,
         to: &mut Pages,
         shape: &[usize],

@@ -39,7 +39,7 @@ impl Tensor {
 
     /// A tensor of `shape`, made of the `elements` of this one in order. `tiles` says the same of whole tiles, if the
     /// operation keeps them whole.
-    fn rearrange(&self, name: &'static str, shape: &[usize], elements: &View, tiles: Option<View>) -> Result<Self> {
+    fn rearrange(&self, name: &str, shape: &[usize], elements: &View, tiles: Option<View>) -> Result<Self> {
         let tiles = tiles.filter(|_| self.layout() == Layout::Tile);
         let source = self.addressable_if(tiles.is_none())?;
         let mut pages = Pages::allocate(self.context.device(), shape, source.storage_for(shape))?;

@@ -59,7 +59,7 @@ impl Tensor {
         self.reorder("permute", &order)
     }
 
-    fn reorder(&self, name: &'static str, order: &[usize]) -> Result<Self> {
+    fn reorder(&self, name: &str, order: &[usize]) -> Result<Self> {
         if order.is_sorted() {
             return Ok(self.clone());
         }

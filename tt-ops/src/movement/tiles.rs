@@ -9,14 +9,14 @@ use crate::view::View;
 
 impl Tensor {
     /// Copies this tensor's tiles `from` to the tiles `to` of `y`.
-    pub(super) fn copy_tiles(&self, name: &'static str, from: &View, y: &mut Tiles, to: &View) -> Result<()> {
+    pub(super) fn copy_tiles(&self, name: &str, from: &View, y: &mut Tiles, to: &View) -> Result<()> {
         let count = to.count()?;
         let args = copy::Args { x: self.tiles()?, y, work: split(count), from: from.walk()?, to: to.walk()? };
         self.context.run_operation(name, args.on(self.context.cores_for(count)))
     }
 
     /// A tensor of `shape` whose tiles are this one's tiles `from`, each transposed.
-    pub(super) fn transpose_tiles(&self, name: &'static str, from: &View, shape: &[usize]) -> Result<Self> {
+    pub(super) fn transpose_tiles(&self, name: &str, from: &View, shape: &[usize]) -> Result<Self> {
         let x = self.tiles()?;
         self.result(shape, self.format(), |y| {
             let args = transpose::Args { x, y, work: split(x.pages()), from: from.walk()? };

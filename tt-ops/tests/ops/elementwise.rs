@@ -60,7 +60,7 @@ fn each_function_is_rounded_once() {
             let (shape, format) = (case.shape(0..=3), case.float());
             let (x, values) = case.uniform(&shape, format, low, 3.0);
             let expected = values.mapv(|value| unary(step, value));
-            assert_close(&x.map(&[step]).unwrap(), &expected, &(expected.abs() * SINGLE));
+            assert_close(&x.unary_chain(&[step]).unwrap(), &expected, &(expected.abs() * SINGLE));
         }
     });
 }

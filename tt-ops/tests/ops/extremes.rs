@@ -117,7 +117,7 @@ fn with_wild_padding(case: &mut Case, shape: &[usize]) -> [Tensor; 2] {
     let steps = case.pick(&[&[Unary::Exp][..], &[Unary::Log], &[Unary::Relu, Unary::Recip], &[Unary::Sqrt]]);
     let values = case.values(shape, 0.5, 1.5).mapv(|value| value as f32);
     let wild = Tensor::from_ndarray(&case.context, &values, format).unwrap();
-    let wild = wild.map(&[steps, &[Unary::Mul(sign)]].concat()).unwrap();
+    let wild = wild.unary_chain(&[steps, &[Unary::Mul(sign)]].concat()).unwrap();
     let tame = Tensor::from_ndarray(&case.context, &wild.to_ndarray::<f32>().unwrap(), format).unwrap();
     [wild, tame]
 }

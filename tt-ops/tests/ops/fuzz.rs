@@ -123,7 +123,7 @@ fn operate(rng: &mut Rng, [x, y, z]: [&Tensor; 3]) -> Result<Tensor> {
     match rng.u32(..24) {
         0 => x.to(storage(rng)),
         1 => x.to_layout(pick(rng, &[Layout::Tile, Layout::RowMajor]))?.to_format(pick(rng, DataFormat::ALL)),
-        2 => x.map(&[Unary::Div(number(rng)), Unary::Log][..rng.usize(..3)]),
+        2 => x.unary_chain(&[Unary::Div(number(rng)), Unary::Log][..rng.usize(..3)]),
         3 => x.binary(pick(rng, &[Binary::Add, Binary::Div]), y),
         4 => x.linear(y, rng.bool().then_some(z), None),
         5 | 6 => {

@@ -16,7 +16,7 @@ impl NocId {
     pub const ALL: [Self; 2] = [Self::Noc0, Self::Noc1];
 
     /// 0 or 1.
-    pub const fn index(self) -> usize {
+    pub(crate) const fn index(self) -> usize {
         self as usize
     }
 }

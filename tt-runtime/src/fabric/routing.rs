@@ -157,6 +157,7 @@ impl RoutingTables {
     }
 
     /// Fails unless kernels can use routing plane number `plane`.
+    #[doc(hidden)]
     pub fn check_plane(&self, plane: u32) -> Result<()> {
         if plane < self.planes {
             return Ok(());

@@ -98,7 +98,9 @@ impl<'p> MathPool<'p> {
     pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>, litter: Vec<Litter>) -> Self {
         static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
         let (queue, helpers) = (Arc::<Queue<'p>>::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
-        queue.lock().litter = litter;
+        if helpers > 0 {
+            queue.lock().litter = litter;
+        }
         let shared = Arc::clone(&queue);
         let spawn = Box::new(move || {
             let queue = Arc::clone(&shared);

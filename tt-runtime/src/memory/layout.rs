@@ -14,6 +14,7 @@ const SIDE: usize = TILE_SIDE as usize;
 
 /// A memory that holds pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Bank {
     /// A DRAM bank, by number.
     Dram(u32),

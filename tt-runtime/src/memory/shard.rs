@@ -15,7 +15,7 @@ use super::placement::{Orientation, ShardScheme, Sharding};
 /// let device = Device::open(Board::N150)?;
 /// let tensor = device.alloc_in::<Bf16>([160, 64], Sharding::height(Cores::grid(2, 1)))?;
 /// let map = tensor.shard_map().unwrap();
-/// let pages: Vec<u32> = map.shards().map(|shard| shard.page_count()).collect();
+/// let pages: Vec<u32> = map.shards().map(|shard| shard.pages()).collect();
 /// assert_eq!(pages, [6, 4]);
 /// assert_eq!(map.locate(7), Some((Core::new(1, 0), 1)));
 /// # Ok::<(), tt_runtime::Error>(())
@@ -46,13 +46,13 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// How many of the tensor's pages it holds.
-    pub fn page_count(self) -> u32 {
+    /// How many of the tensor's pages it holds. A kernel's `Shard::pages` also counts the slots of padding.
+    pub fn pages(self) -> u32 {
         self.rows.len() * self.columns.len()
     }
 
     /// The tensor's pages that it holds, in the order of their slots.
-    pub fn pages(self) -> impl Iterator<Item = u32> + Clone {
+    pub fn page_indices(self) -> impl Iterator<Item = u32> + Clone {
         let row = move |row| self.columns.into_iter().map(move |column| row * self.tensor_columns + column);
         self.rows.into_iter().flat_map(row)
     }

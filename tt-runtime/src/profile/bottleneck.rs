@@ -41,17 +41,45 @@ pub enum Bottleneck {
         side: Direction,
     },
     /// The matrix and vector units.
-    Math(Core),
+    #[non_exhaustive]
+    Math {
+        /// The busiest core.
+        core: Core,
+    },
     /// The unpacker.
-    Unpack(Core),
+    #[non_exhaustive]
+    Unpack {
+        /// The busiest core.
+        core: Core,
+    },
     /// The packer.
-    Pack(Core),
+    #[non_exhaustive]
+    Pack {
+        /// The busiest core.
+        core: Core,
+    },
     /// A kernel's own instructions, such as those that issue many small transfers.
-    Instructions(Core),
-    /// The buffer of this name is mostly empty: its producer is the slowest kernel, and waits rather than works.
-    Starved(String),
-    /// The buffer of this name is mostly full: its consumer is the slowest kernel, and waits rather than works.
-    Full(String),
+    #[non_exhaustive]
+    Instructions {
+        /// The busiest core.
+        core: Core,
+    },
+    /// A buffer is mostly empty: its producer is the slowest kernel, and waits rather than works.
+    #[non_exhaustive]
+    Starved {
+        /// Its name.
+        buffer: String,
+        /// The core that ends last.
+        core: Core,
+    },
+    /// A buffer is mostly full: its consumer is the slowest kernel, and waits rather than works.
+    #[non_exhaustive]
+    Full {
+        /// Its name.
+        buffer: String,
+        /// The core that ends last.
+        core: Core,
+    },
     /// Round trips: kernels wait at barriers and semaphores, and no buffer holds them up.
     Latency,
 }
@@ -76,10 +104,10 @@ impl Profile {
         let units = [Unit::Processor, Unit::Unpack, Unit::Pack, Unit::Math].into_iter().filter_map(|unit| {
             let task = self.tasks.iter().rev().max_by_key(|task| task.busy[unit as usize])?;
             let (bottleneck, subject) = match unit {
-                Unit::Processor => (Bottleneck::Instructions(task.core), "instructions. The processor"),
-                Unit::Unpack => (Bottleneck::Unpack(task.core), "unpacking. The unpacker"),
-                Unit::Math => (Bottleneck::Math(task.core), "math. The math thread"),
-                Unit::Pack => (Bottleneck::Pack(task.core), "packing. The packer"),
+                Unit::Processor => (Bottleneck::Instructions { core: task.core }, "instructions. The processor"),
+                Unit::Unpack => (Bottleneck::Unpack { core: task.core }, "unpacking. The unpacker"),
+                Unit::Math => (Bottleneck::Math { core: task.core }, "math. The math thread"),
+                Unit::Pack => (Bottleneck::Pack { core: task.core }, "packing. The packer"),
             };
             let subject = format!("{subject} of `{}` on core {}", self.kernels[task.kernel].name, task.core);
             Some((task.busy[unit as usize], bottleneck, subject))
@@ -113,9 +141,9 @@ impl Profile {
         let ring = rings.iter().max_by_key(|ring| wait(ring)).filter(|ring| self.share(wait(ring)) >= NOTICEABLE)?;
         let name = &self.buffers[ring.buffer].name;
         let (bottleneck, state, waiter, verb) = if ring.producer == slowest.thread {
-            (Bottleneck::Starved(name.clone()), "starved", ring.consumer, "fill")
+            (Bottleneck::Starved { buffer: name.clone(), core }, "starved", ring.consumer, "fill")
         } else {
-            (Bottleneck::Full(name.clone()), "full", ring.producer, "drain")
+            (Bottleneck::Full { buffer: name.clone(), core }, "full", ring.producer, "drain")
         };
         let [waiter, slowest] = [self.task(waiter), slowest].map(|task| &self.kernels[task.kernel].name);
         let wait = format!("`{waiter}` waits {} of the time", percent(self.share(wait(ring))));

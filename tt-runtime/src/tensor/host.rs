@@ -1,6 +1,6 @@
 //! Moving tensors between the host and a device.
 
-use tt_kernel::{Format, Page as PageKind};
+use tt_kernel::{Format, Page};
 use tt_kernel_ir::{Code, DataFormat};
 
 use super::raw::RawTensor;
@@ -8,27 +8,23 @@ use super::typed::{Tensor, check_type};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::memory::padding::{self, Padding};
-use crate::memory::{Layout, Page, PageList, Placement, Request, codec};
+use crate::memory::{self, Layout, PageList, Placement, Request, codec};
 
-type Value<P> = <<P as PageKind>::Format as Format>::Value;
+type Value<P> = <<P as Page>::Format as Format>::Value;
 
 impl Device {
     /// A tensor in DRAM with no page written.
-    pub fn alloc<P: PageKind>(&self, shape: impl AsRef<[usize]>) -> Result<Tensor<P>> {
+    pub fn alloc<P: Page>(&self, shape: impl AsRef<[usize]>) -> Result<Tensor<P>> {
         self.alloc_in(shape, Placement::Dram)
     }
 
     /// A tensor in any placement, with no page written.
-    pub fn alloc_in<P: PageKind>(
-        &self,
-        shape: impl AsRef<[usize]>,
-        placement: impl Into<Placement>,
-    ) -> Result<Tensor<P>> {
+    pub fn alloc_in<P: Page>(&self, shape: impl AsRef<[usize]>, placement: impl Into<Placement>) -> Result<Tensor<P>> {
         self.alloc_as(format_of::<P>("alloc_as")?, shape, placement)
     }
 
     /// [`alloc_in`](Self::alloc_in) with the format as a value, for `Any` and `Row<Any>`.
-    pub fn alloc_as<P: PageKind>(
+    pub fn alloc_as<P: Page>(
         &self,
         format: DataFormat,
         shape: impl AsRef<[usize]>,
@@ -39,25 +35,25 @@ impl Device {
     }
 
     /// [`alloc_as`](Self::alloc_as), filled with zeros. They take the host's memory only as pages are overwritten.
-    pub fn zeros_as<P: PageKind>(
+    pub fn zeros_as<P: Page>(
         &self,
         format: DataFormat,
         shape: impl AsRef<[usize]>,
         placement: impl Into<Placement>,
     ) -> Result<Tensor<P>> {
         let tensor = self.alloc_as::<P>(format, shape, placement)?;
-        self.fill(tensor.raw(), PageList::repeat(&Page::zeroed(tensor.page_bytes()), tensor.pages()));
+        self.fill(tensor.raw(), PageList::repeat(&memory::Page::zeroed(tensor.page_bytes()), tensor.pages()));
         Ok(tensor)
     }
 
     /// The placement that such a tensor would report, for `tt-ops`. Nothing is allocated.
     #[doc(hidden)]
-    pub fn resolve<P: PageKind>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Placement> {
+    pub fn resolve<P: Page>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Placement> {
         Ok(self.layout_for::<P>(format, shape, placement)?.placement)
     }
 
     /// A tensor in DRAM that holds `values`, which are in row-major order and are rounded to the format.
-    pub fn upload<P: PageKind>(&self, values: &[Value<P>], shape: impl AsRef<[usize]>) -> Result<Tensor<P>> {
+    pub fn upload<P: Page>(&self, values: &[Value<P>], shape: impl AsRef<[usize]>) -> Result<Tensor<P>> {
         self.upload_to(values, shape, Placement::Dram)
     }
 
@@ -72,7 +68,7 @@ impl Device {
     /// assert_eq!(device.download(&tensor)?, ids);
     /// # Ok::<(), tt_runtime::Error>(())
     /// ```
-    pub fn upload_to<P: PageKind>(
+    pub fn upload_to<P: Page>(
         &self,
         values: &[Value<P>],
         shape: impl AsRef<[usize]>,
@@ -84,7 +80,7 @@ impl Device {
     /// [`upload_to`](Self::upload_to) with the format as a value, for `Any` and `Row<Any>`.
     ///
     /// The values of `Any` are `f32`, so integers are uploaded under their own type and then converted with `into`.
-    pub fn upload_as<P: PageKind>(
+    pub fn upload_as<P: Page>(
         &self,
         format: DataFormat,
         values: &[Value<P>],
@@ -105,7 +101,7 @@ impl Device {
     }
 
     /// A tensor whose pages are exactly `bytes`: in device layout, padding included, one after another without gaps.
-    pub fn upload_bytes<P: PageKind>(
+    pub fn upload_bytes<P: Page>(
         &self,
         format: DataFormat,
         bytes: &[u8],
@@ -123,18 +119,18 @@ impl Device {
             );
         }
         let tensor = RawTensor::allocate(self, layout)?;
-        tensor.replace_pages(bytes.chunks(size as usize).map(|page| Page::from_bytes(page.into())).collect());
+        tensor.replace_pages(bytes.chunks(size as usize).map(|page| memory::Page::from_bytes(page.into())).collect());
         Ok(Tensor::from_raw(tensor))
     }
 
     /// The elements of a tensor in row-major order, without padding. Fails if a page was never written.
-    pub fn download<P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<Value<P>>> {
+    pub fn download<P: Page>(&self, tensor: &Tensor<P>) -> Result<Vec<Value<P>>> {
         self.download_as::<P::Format, P>(tensor)
     }
 
     /// [`download`](Self::download) as values of `F`, which must be the tensor's format. This is how integers leave an
     /// `Any` tensor.
-    pub fn download_as<F: Format, P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<F::Value>> {
+    pub fn download_as<F: Format, P: Page>(&self, tensor: &Tensor<P>) -> Result<Vec<F::Value>> {
         let raw = tensor.raw();
         raw.check_device(self, "the tensor to download")?;
         check_type::<F>(tensor.format(), false)?;
@@ -146,7 +142,7 @@ impl Device {
     }
 
     /// The pages of a tensor, as [`upload_bytes`](Self::upload_bytes) takes them. Fails if one was never written.
-    pub fn download_bytes<P: PageKind>(&self, tensor: &Tensor<P>) -> Result<Vec<u8>> {
+    pub fn download_bytes<P: Page>(&self, tensor: &Tensor<P>) -> Result<Vec<u8>> {
         tensor.raw().check_device(self, "the tensor to download")?;
         let pages = tensor.raw().complete_pages()?;
         Ok(pages.written().map(|(_, page)| page.bytes()).collect::<Vec<_>>().concat())
@@ -159,13 +155,13 @@ impl Device {
         tensor.replace_pages(pages);
     }
 
-    fn layout_for<P: PageKind>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Layout> {
+    fn layout_for<P: Page>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Layout> {
         check_type::<P>(format, P::IS_ROW)?;
         Layout::new(self.chip(), Request { shape, format, row_major: P::IS_ROW, placement })
     }
 }
 
-fn format_of<P: PageKind>(alternative: &str) -> Result<DataFormat> {
+fn format_of<P: Page>(alternative: &str) -> Result<DataFormat> {
     match P::Format::DATA_FORMAT {
         Some(format) => Ok(format),
         None => refuse(
@@ -177,7 +173,7 @@ fn format_of<P: PageKind>(alternative: &str) -> Result<DataFormat> {
 }
 
 /// Refuses to pass integers through the `f32` values of `Any`, which would round them.
-fn check_values<P: PageKind>(format: DataFormat, fix: &str) -> Result<()> {
+fn check_values<P: Page>(format: DataFormat, fix: &str) -> Result<()> {
     if P::Format::DATA_FORMAT.is_none() && format.is_integer() {
         let message = format!("the values of an `Any` tensor are `f32`, which is not exact for {format} integers");
         return refuse(Code::FormatMismatch, message, format!("`{format:?}` has integer values: {fix}"));

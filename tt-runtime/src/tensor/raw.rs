@@ -159,6 +159,8 @@ impl RawTensor {
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.device.space().free(self.placement, self.address);
+        // Its earlier pages may be waiting there.
+        self.device.swap_litter(Vec::new());
     }
 }
 

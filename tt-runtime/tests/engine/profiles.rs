@@ -98,14 +98,14 @@ fn reading_on_noc_1_saturates_a_link_in_a_column_of_banks() {
 #[test]
 fn vector_operations_saturate_math() {
     let report = report_of(Setup { exps: 2, ..ONE_CORE }, false);
-    assert_eq!(report.bottleneck(), Bottleneck::Math(Core::new(0, 0)), "{report}");
+    assert!(matches!(report.bottleneck(), Bottleneck::Math { core: Core { x: 0, y: 0 }, .. }), "{report}");
     assert_eq!(report.core_cycles(Core::new(1, 0)), None);
 }
 
 #[test]
 fn a_barrier_for_each_read_starves_the_input() {
     let report = report_of(Setup { batch: 1, ..ONE_CORE }, false);
-    assert_eq!(report.bottleneck(), Bottleneck::Starved("inputs".into()), "{report}");
+    assert!(matches!(report.bottleneck(), Bottleneck::Starved { buffer, .. } if buffer == "inputs"), "{report}");
     let stall = format!("{} `read` waits for `read_barrier`", line_of("noc.read_barrier()"));
     assert!(report.to_string().contains(&stall) && report.to_string().lines().count() <= 6, "{report}");
 }
@@ -113,7 +113,7 @@ fn a_barrier_for_each_read_starves_the_input() {
 #[test]
 fn a_slow_writer_leaves_the_output_full() {
     let report = report_of(Setup { writes: 3, batch: 2, ..ONE_CORE }, false);
-    assert_eq!(report.bottleneck(), Bottleneck::Full("outputs".into()), "{report}");
+    assert!(matches!(report.bottleneck(), Bottleneck::Full { buffer, .. } if buffer == "outputs"), "{report}");
     let stall = format!("{} `write` waits for `write_barrier`", line_of("noc.write_barrier()"));
     assert!(report.to_string().contains(&stall), "{report}");
 }
