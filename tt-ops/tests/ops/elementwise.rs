@@ -75,7 +75,7 @@ fn a_chain_of_any_length_is_rounded_once() {
         let gentle = [Add(0.25), Mul(-0.9), Abs, Negative, Tanh, Sigmoid, Sin, Cos];
         let steps: Vec<_> = (0..case.rng.usize(0..20)).map(|_| case.pick(&gentle)).collect();
         let expected = values.mapv(|value| steps.iter().fold(value, |value, &step| unary(step, value)));
-        assert_close(&x.map(&steps).unwrap(), &expected, &expected.mapv(|_| 4.0 * SINGLE * steps.len() as f64));
+        assert_close(&x.unary_chain(&steps).unwrap(), &expected, &expected.mapv(|_| 4.0 * SINGLE * steps.len() as f64));
     });
 }
 

@@ -117,7 +117,7 @@ fn absent_weights_take_no_l1() {
         let (x, _) = case.uniform(&[1, 4800], Bf16, -1.0, 1.0);
         let x = x.to(Bf16).unwrap();
         x.rms_norm(None, 1e-5).and(x.layer_norm(None, None, 1e-5)).unwrap();
-        let launched: Vec<_> = case.context.take_profile().operations().iter().map(|time| time.name).collect();
+        let launched: Vec<_> = case.context.take_profile().operations().iter().map(|time| time.name.clone()).collect();
         assert_eq!(launched, ["layer_norm", "rms_norm"]);
     });
 }
