@@ -1,5 +1,7 @@
 //! Whether an output matches its case.
 
+use std::hash::Hasher;
+
 use tt_kernel::DataFormat;
 use tt_kernel_ir::{TILE_ELEMENTS, TileOp};
 
@@ -104,6 +106,6 @@ fn decode(format: DataFormat, bytes: &[u8]) -> Vec<f32> {
 /// The 64-bit FNV-1a hash.
 fn digest(bytes: &[u8]) -> u64 {
     let mut hasher = fnv::FnvHasher::default();
-    std::hash::Hasher::write(&mut hasher, bytes);
-    std::hash::Hasher::finish(&hasher)
+    hasher.write(bytes);
+    hasher.finish()
 }

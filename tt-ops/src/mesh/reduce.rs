@@ -40,6 +40,7 @@ pub(super) fn reduce(
 mod sum_along {
     use tt_kernel::prelude::*;
 
+    use crate::helpers::load;
     use crate::mesh::lanes::{BLOCK, page_of};
 
     #[device]
@@ -98,11 +99,6 @@ mod sum_along {
         }
     }
 
-    #[device]
-    fn load<const WIDE: bool>(slot: &Slot<Math>, tile: &Front<Any>) {
-        if WIDE { slot.copy_direct(tile) } else { slot.copy(tile) }
-    }
-
     #[compute]
     fn add<const WIDE: bool>(
         mut regs: DstRegs<Acc32>,
@@ -122,13 +118,13 @@ mod sum_along {
                 let mut sum = sums.reserve(BLOCK);
                 for page in 0..BLOCK.min(lane.end - first) {
                     let dst = regs.acquire();
-                    load::<WIDE>(&dst[0], &a[page]);
+                    load::<Any, WIDE>(&dst[0], &a[page]);
                     if !b.is_empty() {
-                        load::<WIDE>(&dst[1], &b[page]);
+                        load::<Any, WIDE>(&dst[1], &b[page]);
                         dst[0].add_slot(&dst[1]);
                     }
                     if !c.is_empty() {
-                        load::<WIDE>(&dst[1], &c[page]);
+                        load::<Any, WIDE>(&dst[1], &c[page]);
                         dst[0].add_slot(&dst[1]);
                     }
                     let dst = dst.commit();
