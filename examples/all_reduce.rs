@@ -73,3 +73,16 @@ fn sums_on_every_kind_of_system() {
     }
     assert!(tt_examples::run_with(run, "--board n300 --links 3").unwrap_err().to_string().contains("at most 2 links"));
 }
+
+#[test]
+fn writes_the_page_of_its_longest_launch() {
+    let page = std::env::temp_dir().join(format!("tt-all-reduce-{}.html", std::process::id()));
+    let cli = |board| {
+        let words = ["all_reduce", "--rows", "64", "--columns", "64", "--board", board, "--report"].map(AsRef::as_ref);
+        <Cli as clap::Parser>::parse_from(words.into_iter().chain([page.as_os_str()]))
+    };
+    assert!(run(cli("line:1")).unwrap_err().to_string().contains("no launch to show"));
+    run(cli("n300")).unwrap();
+    assert!(std::fs::read_to_string(&page).unwrap().contains("Bottleneck"));
+    std::fs::remove_file(page).unwrap();
+}
