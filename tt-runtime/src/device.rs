@@ -30,8 +30,8 @@ struct State {
     chip: Chip,
     space: Mutex<AddressSpace>,
     poison_padding: AtomicBool,
-    /// What the last launch overwrote. Freeing it takes a tenth of a light launch, so the next one's idle threads do it.
-    litter: Mutex<Vec<Litter>>,
+    /// What the last launch overwrote.
+    litter: Mutex<Litter>,
 }
 
 impl Device {
@@ -79,7 +79,7 @@ impl Device {
         self.0.poison_padding.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn swap_litter(&self, litter: Vec<Litter>) -> Vec<Litter> {
+    pub(crate) fn swap_litter(&self, litter: Litter) -> Litter {
         std::mem::replace(&mut self.0.litter.lock().unwrap_or_else(PoisonError::into_inner), litter)
     }
 

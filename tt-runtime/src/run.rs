@@ -9,8 +9,8 @@ use crate::device::Device;
 use crate::engine::{self, Start};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
-use crate::memory::PageList;
 use crate::memory::padding::{Padding, first_difference, refill};
+use crate::memory::{Litter, PageList};
 use crate::report::Report;
 
 /// What [`Device::verify`] found.
@@ -71,7 +71,7 @@ pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
     }
     let replaced =
         placed.tensors.iter().zip(outputs).filter_map(|(tensor, pages)| Some(tensor.raw.replace_pages(pages?)));
-    placed.device.swap_litter(replaced.flat_map(PageList::into_litter).collect());
+    placed.device.swap_litter(Litter::new(replaced.collect()));
     Ok(report)
 }
 

@@ -263,6 +263,7 @@ impl Settings {
         Ok(SlotKind { contents: Contents::of(to), ..slot })
     }
 
+    #[inline(always)]
     fn check_format(&self, format: DataFormat) -> Result<(), Unsupported> {
         let is_half = format == DataFormat::F16;
         refuse_if!(

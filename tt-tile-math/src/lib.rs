@@ -41,3 +41,5 @@ pub use legality::{SlotKind, Unsupported};
 pub use settings::Settings;
 pub use slot::{Inputs, Slot, Tile};
 pub use unit::Unit;
+#[doc(hidden)]
+pub use vector::prefetch;

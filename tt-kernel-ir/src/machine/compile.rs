@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Bytecode, Effect, FACTS, Instruction, Reg};
+use super::{Bytecode, Effect, FACTS, IMMEDIATE, Instruction, Reg};
 use crate::ir::{Axis, Expr, Fact, Function, Label, Op, Stmt, StmtKind};
 use crate::scalar::{Ty, UNKNOWN, Word};
 
@@ -19,7 +19,20 @@ impl Bytecode {
         }
         compiler.block(&function.body);
         compiler.push(Instruction::End);
+        count_streaks(&mut compiler.code.instructions);
         compiler.code
+    }
+}
+
+fn count_streaks(instructions: &mut [Instruction]) {
+    let mut following = 0;
+    for instruction in instructions.iter_mut().rev() {
+        if let Instruction::Effect { streak, .. } = instruction {
+            following += 1;
+            *streak = following;
+        } else {
+            following = 0;
+        }
     }
 }
 
@@ -122,11 +135,18 @@ impl Compiler<'_> {
             }
             StmtKind::Return => _ = self.push(Instruction::End),
             StmtKind::Op(op) => {
-                let op = op.map(&mut |expr| self.operand(expr));
+                // `Below` reads the operands of its effect from registers.
+                let in_registers = matches!(**op, Op::Index { .. });
+                let op = op.map(&mut |expr| match *expr {
+                    Expr::Const(word, _) if !in_registers && (0..IMMEDIATE.into()).contains(&word) => {
+                        word as Reg | IMMEDIATE
+                    }
+                    _ => self.operand(expr),
+                });
                 let effect = self.code.effects.len() as u32;
                 self.push(match op {
                     Op::Index { index, len, .. } => Instruction::Below { index, len, effect },
-                    _ => Instruction::Effect(effect),
+                    _ => Instruction::Effect { effect, streak: 1 },
                 });
                 self.code.effects.push(Effect { op, loc });
             }

@@ -9,8 +9,11 @@ use crate::ir::{Fact, Function, Loc, Op, VarId};
 use crate::scalar::{BinOp, Ty, UNKNOWN, UnOp, Word};
 use crate::{Core, Diagnostic, fault};
 
-/// An index into the machine's registers.
+/// An index into the machine's registers or, as an operand of an effect, perhaps a small constant.
 pub type Reg = u32;
+
+/// The bit of an operand that says that its other bits are its value.
+const IMMEDIATE: Reg = 1 << 31;
 
 /// A function in the compact form that the machine runs.
 #[derive(Debug)]
@@ -37,6 +40,7 @@ pub struct Effect {
 const FACTS: Reg = 2;
 
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)] // A plain tag is the quickest to dispatch on.
 enum Instruction {
     Move {
         to: Reg,
@@ -120,7 +124,11 @@ enum Instruction {
         len: Reg,
         effect: u32,
     },
-    Effect(u32),
+    /// The first of `streak` effects in a row.
+    Effect {
+        effect: u32,
+        streak: u32,
+    },
     End,
 }
 
@@ -194,7 +202,29 @@ impl<'a> Machine<'a> {
     /// The value of an operand.
     #[inline]
     pub fn get(&self, register: Reg) -> Word {
-        self.registers[register as usize]
+        if register & IMMEDIATE == 0 { self.registers[register as usize] } else { (register ^ IMMEDIATE).into() }
+    }
+
+    /// The value of an operand that is a `u32`, unless it is unknown.
+    #[inline(always)]
+    pub fn number(&self, register: Reg) -> Option<u32> {
+        if register & IMMEDIATE != 0 {
+            return Some(register ^ IMMEDIATE);
+        }
+        // No value has the upper half of `UNKNOWN`, and comparing only that is faster.
+        let word = self.registers[register as usize];
+        ((word >> 64) as i64 != (UNKNOWN >> 64) as i64).then_some(word as u32)
+    }
+
+    /// Moves past the effects that come next with nothing to compute between them, and returns them. Each is an
+    /// instruction that `executed` leaves out.
+    #[inline]
+    pub fn take_effects(&mut self) -> &'a [Effect] {
+        let Some(&Instruction::Effect { effect, streak }) = self.code.instructions.get(self.next as usize) else {
+            return &[];
+        };
+        self.next += streak;
+        &self.code.effects[effect as usize..][..streak as usize]
     }
 
     /// Runs to the next effect. Each round of a loop takes one of `steps`.
@@ -290,7 +320,7 @@ impl<'a> Machine<'a> {
                         return Stop::Effect(&code.effects[effect as usize]);
                     }
                 }
-                Instruction::Effect(effect) => return Stop::Effect(&code.effects[effect as usize]),
+                Instruction::Effect { effect, .. } => return Stop::Effect(&code.effects[effect as usize]),
                 Instruction::End => {
                     *next -= 1;
                     return Stop::End;

@@ -15,7 +15,7 @@ pub use coord::{Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
 use spec::Line;
 pub(crate) use spec::Spec;
 pub(crate) use timing::{Blocking, CoreTiming};
-pub(crate) use torus::{Link, Route, Torus};
+pub(crate) use torus::{Link, MAX_HOPS, Route, Torus};
 
 /// The chip of a [`Board`]: its sizes, and conversions among its coordinate systems.
 ///

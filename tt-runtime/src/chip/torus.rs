@@ -1,7 +1,5 @@
 //! Routes on one NoC: a torus of one-way rings, one for each row and each column.
 
-use std::ops::Range;
-
 use super::coord::{Noc0Coord, NocId};
 
 /// A link from one router to the next, numbered densely within its NoC.
@@ -15,29 +13,67 @@ pub(crate) struct Torus {
     height: u32,
 }
 
-/// The links from one tile to another. The links of a ring are numbered in order, so a route is a few ranges.
+/// At least the links of the longest route along one ring.
+const MAX_LEG: usize = 16;
+/// At least the links of the longest route.
+pub(crate) const MAX_HOPS: usize = 2 * MAX_LEG;
+
+/// The links from one tile to another.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
     pub from: Noc0Coord,
     pub to: Noc0Coord,
-    /// The first ring up to its wrap and after it, then the second ring likewise.
-    pub runs: [Range<Link>; 4],
+    hops: usize,
+    links: [u16; MAX_HOPS],
 }
 
 impl Route {
     pub fn hops(&self) -> u64 {
-        self.runs.iter().map(|run| (run.end - run.start) as u64).sum()
+        self.hops as u64
     }
 
     /// In the order of travel.
-    #[cfg(test)]
-    pub fn links(&self) -> impl Iterator<Item = Link> + use<> {
-        self.runs.clone().into_iter().flatten()
+    #[inline(always)]
+    pub fn links(&self) -> impl Iterator<Item = Link> {
+        self.links[..self.hops].iter().map(|link| Link::from(*link))
+    }
+}
+
+/// The links of one ring, from position `from` to `to`. The links of a ring are numbered in order.
+#[derive(Clone, Copy)]
+struct Leg {
+    ring: Link,
+    length: u32,
+    from: u32,
+    to: u32,
+}
+
+impl Leg {
+    #[inline(always)]
+    fn hops(self) -> usize {
+        (if self.from <= self.to { self.to - self.from } else { self.length + self.to - self.from }) as usize
+    }
+
+    /// Its links and then some more, so that the host makes all of them at once and without a branch.
+    #[inline(always)]
+    fn padded_links(self) -> [u16; MAX_LEG] {
+        let mut links = [0; MAX_LEG];
+        for (hop, link) in (0..).zip(&mut links) {
+            let position = self.from as i16 + hop;
+            *link = self.ring as u16
+                + (if position < self.length as i16 { position } else { position - self.length as i16 }) as u16;
+        }
+        links
+    }
+
+    fn links(self) -> impl Iterator<Item = Link> {
+        self.padded_links().into_iter().take(self.hops()).map(Link::from)
     }
 }
 
 impl Torus {
     pub(super) fn new(noc: NocId, width: u32, height: u32) -> Self {
+        assert!(width.max(height) as usize <= MAX_LEG + 1, "`MAX_LEG` must grow with the chips");
         Self { noc, width, height }
     }
 
@@ -69,14 +105,17 @@ impl Torus {
     }
 
     /// NoC 0 goes east and then south; NoC 1 goes north and then west.
-    #[inline]
+    #[inline(always)]
     pub fn route(self, from: Noc0Coord, to: Noc0Coord) -> Route {
         let (start, end) = (self.downstream(from), self.downstream(to));
-        let ([a, b], [c, d]) = match self.noc {
+        let (first, second) = match self.noc {
             NocId::Noc0 => (self.along_row(start.y, start.x, end.x), self.along_column(end.x, start.y, end.y)),
             NocId::Noc1 => (self.along_column(start.x, start.y, end.y), self.along_row(end.y, start.x, end.x)),
         };
-        Route { from, to, runs: [a, b, c, d] }
+        let mut route = Route { from, to, hops: first.hops() + second.hops(), links: [0; MAX_HOPS] };
+        route.links[..MAX_LEG].copy_from_slice(&first.padded_links());
+        route.links[first.hops()..][..MAX_LEG].copy_from_slice(&second.padded_links());
+        route
     }
 
     /// The hops of the longest journey from `from` to one of `tiles` and back, which circles each ring that it enters.
@@ -103,7 +142,7 @@ impl Torus {
             NocId::Noc0 => (top_left, bottom_right),
             NocId::Noc1 => (self.downstream(bottom_right), self.downstream(top_left)),
         };
-        let mut walk = |runs: [Range<Link>; 2]| runs.into_iter().flatten().map(&mut visit).count() as u64;
+        let mut walk = |leg: Leg| leg.links().map(&mut visit).count() as u64;
         let trunk = if (first.x..=last.x).contains(&from.x) { from.x } else { first.x };
         // From inside the rectangle, the tiles behind the sender are reached by going round the ring.
         let end = |start: u32, first: u32, last: u32| if first < start && start <= last { start - 1 } else { last };
@@ -121,16 +160,11 @@ impl Torus {
         }
     }
 
-    fn along_row(self, y: u32, from: u32, to: u32) -> [Range<Link>; 2] {
-        arc((y * self.width) as Link, self.width, from, to)
+    fn along_row(self, y: u32, from: u32, to: u32) -> Leg {
+        Leg { ring: (y * self.width) as Link, length: self.width, from, to }
     }
 
-    fn along_column(self, x: u32, from: u32, to: u32) -> [Range<Link>; 2] {
-        arc(self.tile_count() + (x * self.height) as Link, self.height, from, to)
+    fn along_column(self, x: u32, from: u32, to: u32) -> Leg {
+        Leg { ring: self.tile_count() + (x * self.height) as Link, length: self.height, from, to }
     }
-}
-
-fn arc(ring: Link, length: u32, from: u32, to: u32) -> [Range<Link>; 2] {
-    let (before_wrap, after_wrap) = if from <= to { (to, 0) } else { (length, to) };
-    [ring + from as Link..ring + before_wrap as Link, ring..ring + after_wrap as Link]
 }

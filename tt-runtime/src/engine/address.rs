@@ -6,7 +6,7 @@ use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 
 use super::state::Run;
 use super::turn::{Flow, Halt, Turn, fail};
-use crate::launch::Binding;
+use crate::launch::{Binding, PlacedBuffer};
 use crate::memory::{Bank, Layout};
 
 /// One end of a transfer.
@@ -21,6 +21,16 @@ pub(super) struct Place {
 }
 
 impl Place {
+    #[inline(always)]
+    fn in_buffer(buffer: &PlacedBuffer, area: u32, slot: u32, count: u32, core: Core) -> Self {
+        Self {
+            run: Run { area, first: slot, step: 1, count, bytes: 0..buffer.page_bytes },
+            bank: Bank::L1(core),
+            address: u64::from(buffer.address + slot * buffer.stride),
+            stride: buffer.stride,
+        }
+    }
+
     /// The bytes that a transfer of it moves, gaps between pages included.
     pub fn size(&self) -> u32 {
         self.run.count.saturating_sub(1) * self.stride + self.run.bytes.len() as u32
@@ -92,36 +102,60 @@ impl<'p> Turn<'_, 'p> {
         }
     }
 
-    #[inline(always)]
-    pub fn ring_index(&self, position: u32, buffer: usize) -> u32 {
-        position * self.world.placed.buffers.len() as u32 + buffer as u32
-    }
-
     /// A region of this core's L1.
     #[inline(always)]
     pub fn local(&self, region: &Region<Reg>) -> Flow<Place> {
-        self.region_on(region, self.task.core)
+        self.region_at(region, None)
     }
 
     /// The address that a region has on this core, on `core`.
-    #[inline(always)]
     pub fn region_on(&self, region: &Region<Reg>, core: Core) -> Flow<Place> {
+        self.region_at(region, Some(core).filter(|core| *core != self.task.core))
+    }
+
+    #[inline(always)]
+    fn region_at(&self, region: &Region<Reg>, other: Option<Core>) -> Flow<Place> {
         let (first, count) = (self.number(region.first)?, self.number(region.count)?);
-        let mut place = self.pages(self.binding(region.resource)?, region.side, first, count, core)?;
+        let mut place = self.pages(self.binding(region.resource)?, region.side, first, count, other)?;
         self.narrow(&mut place, region.resource, region.offset, region.len)?;
         Ok(place)
     }
 
-    /// Whole pages of a window, scratch or shard.
+    /// A short cut for the most common operand, one page of a buffer of this core. It leaves every mistake, and a
+    /// window that wraps, to the general way.
     #[inline(always)]
-    pub fn pages(&self, binding: Binding, side: Side, first: u32, count: u32, core: Core) -> Flow<Place> {
-        let placed = self.world.placed;
-        let (area, first, address, stride, size) = match binding {
+    pub fn own_page(&self, resource: Reg, side: Side, index: Reg) -> Option<Place> {
+        let Ok(Binding::Buffer(number)) = self.binding(resource) else { return None };
+        let (buffer, area) = (&self.world.placed.buffers[number], self.task.first_ring + number as u32);
+        let slot = self.world.rings[area as usize].cursor(side) + self.task.machine.number(index)?;
+        (slot < buffer.depth).then(|| Place::in_buffer(buffer, area, slot, 1, self.task.core))
+    }
+
+    /// The like for the most common transfer, between all of a tensor's page and all of such a page.
+    #[inline(always)]
+    pub fn whole_pages(&self, far: &Far<Reg>, near: &Region<Reg>) -> Option<(Place, Place)> {
+        let Far::Page { tensor, page, len, .. } = *far else { return None };
+        let Ok(Binding::Tensor(tensor)) = self.binding(tensor) else { return None };
+        let machine = &self.task.machine;
+        let (there, here) =
+            (self.page_of(tensor, machine.number(page)?)?, self.own_page(near.resource, near.side, near.first)?);
+        let areas = &self.world.memory.areas;
+        let is_whole = machine.number(near.count)? == 1
+            && machine.number(len)? == areas[there.run.area as usize].elements
+            && machine.number(near.len)? == areas[here.run.area as usize].elements;
+        is_whole.then_some((there, here))
+    }
+
+    /// Whole pages of a window, scratch or shard, on this core or an `other`.
+    #[inline(always)]
+    pub fn pages(&self, binding: Binding, side: Side, first: u32, count: u32, other: Option<Core>) -> Flow<Place> {
+        let (placed, core) = (self.world.placed, other.unwrap_or(self.task.core));
+        match binding {
             Binding::Buffer(index) => {
-                let (buffer, own) = (&placed.buffers[index], self.ring_index(self.task.position(), index));
+                let (buffer, own) = (&placed.buffers[index], self.task.first_ring + index as u32);
                 let slot = self.world.rings[own as usize].cursor(side) + first;
                 // The unpacker and the packer add an index to the cursor without wrapping it.
-                let wraps = !self.task.is_compute() && slot >= buffer.depth;
+                let wraps = slot >= buffer.depth && !self.task.is_compute();
                 let slot = if wraps { slot - buffer.depth } else { slot };
                 if count > 0 && slot + count > buffer.depth {
                     let action = if self.task.is_compute() { "operand" } else { "transfer" };
@@ -134,12 +168,11 @@ impl<'p> Turn<'_, 'p> {
                     )
                     .into());
                 }
-                let area = if core == self.task.core {
-                    own
-                } else {
-                    self.ring_index(self.position_of(core, &buffer.name)?, index)
+                let area = match other {
+                    None => own,
+                    Some(core) => self.world.ring_index(self.position_of(core, &buffer.name)?, index),
                 };
-                (area, slot, u64::from(buffer.address + slot * buffer.stride), buffer.stride, buffer.page_bytes)
+                Ok(Place::in_buffer(buffer, area, slot, count, core))
             }
             Binding::Tensor(index) => {
                 let (raw, name) = (placed.tensors[index].raw, self.name_of(binding));
@@ -149,17 +182,16 @@ impl<'p> Turn<'_, 'p> {
                     let help = "address only the cores of the tensor's `shard_map`";
                     return fail(Code::MissingOnCore, format!("core {core} holds no shard of `{name}`"), help);
                 };
-                (
-                    self.world.memory.tensor_area(index),
-                    start + first,
-                    raw.address() + u64::from(first * page_stride),
-                    page_stride,
-                    page_bytes,
-                )
+                let area = self.world.memory.tensor_area(index);
+                Ok(Place {
+                    run: Run { area, first: start + first, step: 1, count, bytes: 0..page_bytes },
+                    bank: Bank::L1(core),
+                    address: raw.address() + u64::from(first * page_stride),
+                    stride: page_stride,
+                })
             }
-            Binding::None | Binding::Semaphore(_) => return Err(Halt::Undecided),
-        };
-        Ok(Place { run: Run { area, first, step: 1, count, bytes: 0..size }, bank: Bank::L1(core), address, stride })
+            Binding::None | Binding::Semaphore(_) => Err(Halt::Undecided),
+        }
     }
 
     /// Cuts a place down to `len` elements from `offset`.
@@ -190,36 +222,37 @@ impl<'p> Turn<'_, 'p> {
         )
     }
 
-    #[inline(always)]
     pub fn far(&self, far: &Far<Reg>) -> Flow<Place> {
         match far {
             Far::Local(region) => self.local(region),
             Far::Core { region, x, y } => self.region_on(region, self.core(*x, *y)?),
-            Far::Page { tensor, page, offset, len } => {
-                let mut place = self.tensor_page(self.binding(*tensor)?, self.number(*page)?)?;
-                self.narrow(&mut place, *tensor, *offset, *len)?;
-                Ok(place)
-            }
+            Far::Page { tensor, page, offset, len } => self.page_part(*tensor, self.number(*page)?, *offset, *len),
             Far::Bank { tensor, bank, first, count } => {
                 self.bank_pages(self.binding(*tensor)?, self.number(*bank)?, self.number(*first)?, self.number(*count)?)
             }
         }
     }
 
-    /// For a page whose number depends on data that the run lacks: the same part of the tensor's first page.
-    pub fn any_page(&self, far: &Far<Reg>) -> Flow<Place> {
-        let Far::Page { tensor, offset, len, .. } = far else { return Err(Halt::Undecided) };
-        let mut place = self.tensor_page(self.binding(*tensor)?, 0)?;
-        self.narrow(&mut place, *tensor, *offset, *len)?;
+    /// `len` elements from `offset` of a tensor's page.
+    pub fn page_part(&self, tensor: Reg, page: u32, offset: Reg, len: Reg) -> Flow<Place> {
+        let mut place = self.tensor_page(self.binding(tensor)?, page)?;
+        self.narrow(&mut place, tensor, offset, len)?;
         Ok(place)
     }
 
     #[inline(always)]
+    fn page_of(&self, tensor: usize, page: u32) -> Option<Place> {
+        let raw = self.world.placed.tensors[tensor].raw;
+        let (layout, (bank, address)) = (raw.layout(), raw.locate(page)?);
+        let (area, first) = (self.world.memory.tensor_area(tensor), layout.cell_of(page));
+        let run = Run { area, first, step: 1, count: 1, bytes: 0..layout.page_bytes };
+        Some(Place { run, bank, address, stride: layout.page_stride })
+    }
+
     fn tensor_page(&self, binding: Binding, page: u32) -> Flow<Place> {
         let Binding::Tensor(index) = binding else { return Err(Halt::Undecided) };
-        let raw = self.world.placed.tensors[index].raw;
-        let layout = raw.layout();
-        let Some((bank, address)) = raw.locate(page) else {
+        self.page_of(index, page).ok_or_else(|| {
+            let layout = self.world.placed.tensors[index].raw.layout();
             let (name, [rows, columns]) = (self.name_of(binding), layout.page_grid);
             let message = format!(
                 "`{name}` has no page {page}: it has {}, counted from 0",
@@ -227,14 +260,8 @@ impl<'p> Turn<'_, 'p> {
             );
             let error = Diagnostic::new(Code::PageOutOfRange, message)
                 .note(format!("it is {}, which makes {rows} x {columns} pages", layout.request()));
-            return Err(error
-                .help("check the index; where the work does not divide evenly, the last block is shorter")
-                .into());
-        };
-        let first = layout.cell_of(page);
-        let run =
-            Run { area: self.world.memory.tensor_area(index), first, step: 1, count: 1, bytes: 0..layout.page_bytes };
-        Ok(Place { run, bank, address, stride: layout.page_stride })
+            error.help("check the index; where the work does not divide evenly, the last block is shorter").into()
+        })
     }
 
     fn bank_pages(&self, binding: Binding, bank: u32, first: u32, count: u32) -> Flow<Place> {

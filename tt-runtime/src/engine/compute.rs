@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
-use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Op, Region, Side, Tile};
+use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::to_float;
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp, fault, tile_index};
-use tt_tile_math::{Inputs, Settings, Unsupported};
+use tt_tile_math::{Inputs, Settings, SlotKind, Unsupported};
 
 use super::state::{Contents, Run};
 use super::turn::{Flow, Halt, Turn, fail};
-use crate::math::{Operand, Operands, SavedDst, Step};
+use crate::launch::Binding;
+use crate::math::{Operand, Operands, SavedDst, Step, Target};
 use crate::memory::Page;
 use crate::order::AccessKind;
 
@@ -28,7 +28,7 @@ impl<'p> Turn<'_, 'p> {
     }
 
     /// Records a step, if the run has data.
-    #[inline]
+    #[inline(always)]
     fn record_step(&mut self, step: Option<Step<'p>>) {
         let section = &mut self.task.section;
         let (Some(step), Some(unit), Some(_)) = (step, section.unit, self.world.start.tensors) else { return };
@@ -61,24 +61,26 @@ impl<'p> Turn<'_, 'p> {
         }
     }
 
-    pub fn change_phase(&mut self, op: &Op<Reg>) {
-        match op {
-            Op::Acquire => self.time_acquire(),
-            Op::Commit => self.time_commit(),
-            _ => {
-                self.time_release();
-                self.task.section.slots.clear();
-                self.task.section.saved = None;
-                self.hand_over_math();
-            }
-        }
+    pub fn release(&mut self) {
+        self.time_release();
+        self.task.section.slots.clear();
+        self.task.section.saved = None;
+        self.hand_over_math();
     }
 
     #[inline(always)]
+    fn tile(&self, tile: &Tile<Reg>, side: Side) -> Flow<Run> {
+        let Run { area, first, bytes, .. } = match self.own_page(tile.resource, side, tile.index) {
+            Some(place) => place.run,
+            None => self.tiles(tile, side, 0, 1)?,
+        };
+        // Spelled out, so that loops over the run are compiled away.
+        Ok(Run { area, first, step: 1, count: 1, bytes: 0..bytes.end })
+    }
+
+    #[inline(never)]
     fn tiles(&self, tile: &Tile<Reg>, side: Side, offset: u32, count: u32) -> Flow<Run> {
-        Ok(self
-            .pages(self.binding(tile.resource)?, side, self.number(tile.index)? + offset, count, self.task.core)?
-            .run)
+        Ok(self.pages(self.binding(tile.resource)?, side, self.number(tile.index)? + offset, count, None)?.run)
     }
 
     fn format_of(&self, run: &Run) -> DataFormat {
@@ -96,44 +98,59 @@ impl<'p> Turn<'_, 'p> {
         ))
     }
 
-    fn operands<T: FromIterator<Operand<'p>>>(&self, run: &Run) -> Option<T> {
+    fn operands(&self, run: &Run) -> Option<Vec<Operand<'p>>> {
         run.cells().map(|cell| self.operand(run.area, cell)).collect()
     }
 
     /// Checks and records the unpacker's read of some pages. `used` lists the runs of elements that matter, if not all.
     #[inline(always)]
     fn unpack(&mut self, resource: Reg, run: &Run, direct: bool, used: Option<&[(u32, u32)]>) -> Flow {
-        let (binding, format, access) = (self.binding(resource)?, self.format_of(run), self.access(AccessKind::Unpack));
-        if format == DataFormat::F32 && !self.task.section.unpacked.contains(&(binding, direct)) {
-            if self.task.section.unpacked.contains(&(binding, !direct)) {
-                let message =
-                    format!("`{}` is read both by `copy_direct` and by another operation", self.name_of(binding));
-                return fail(
-                    Code::UnsupportedMath,
-                    message,
-                    "unpack-to-DST is a setting of the whole buffer; use one buffer for each",
-                );
-            }
-            self.task.section.unpacked.push((binding, direct));
+        let (format, access) = (self.format_of(run), self.access(AccessKind::Unpack));
+        if format == DataFormat::F32 {
+            self.check_one_path(self.binding(resource)?, direct)?;
         }
         if self.world.memory.tensor_of(run.area).is_some() {
-            self.check_not_own_pack(run)?;
+            self.check_not_own_pack(run.clone())?;
         }
         self.record(run, access)?;
+        if !self.world.memory.is_written_whole(run) {
+            self.check_used_written(run.clone(), used);
+        }
+        Ok(())
+    }
+
+    /// An `f32` buffer is unpacked either straight to DST or not.
+    #[inline(never)]
+    fn check_one_path(&mut self, binding: Binding, direct: bool) -> Flow {
+        if self.task.section.unpacked.contains(&(binding, !direct)) {
+            let message = format!("`{}` is read both by `copy_direct` and by another operation", self.name_of(binding));
+            return fail(
+                Code::UnsupportedMath,
+                message,
+                "unpack-to-DST is a setting of the whole buffer; use one buffer for each",
+            );
+        } else if !self.task.section.unpacked.contains(&(binding, direct)) {
+            self.task.section.unpacked.push((binding, direct));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn check_used_written(&mut self, run: Run, used: Option<&[(u32, u32)]>) {
         let area = &self.world.memory.areas[run.area as usize];
-        match used.zip(format.element_bytes()).filter(|_| area.unwritten(run.first, run.bytes.clone()).is_some()) {
+        match used.zip(area.format.element_bytes()).filter(|_| area.unwritten(run.first, run.bytes.clone()).is_some()) {
             Some((used, size)) => {
                 used.iter().for_each(|(first, len)| {
                     self.check_written(&Run { bytes: first * size..(first + len) * size, ..run.clone() })
                 });
             }
-            None => self.check_written(run),
+            None => self.check_written(&run),
         }
-        Ok(())
     }
 
     /// The unpacker runs ahead of the packer, and a shard has no push and wait to hold it back.
-    fn check_not_own_pack(&self, run: &Run) -> Flow {
+    #[inline(never)]
+    fn check_not_own_pack(&self, run: Run) -> Flow {
         let area = &self.world.memory.areas[run.area as usize];
         let is_own_pack =
             |access: &&crate::order::Access| access.thread == self.task.thread && access.kind == AccessKind::Pack;
@@ -147,42 +164,82 @@ impl<'p> Turn<'_, 'p> {
         Err(self.world.label_access(error, pack, "packs to it here").into())
     }
 
-    pub fn math(&mut self, op: TileOp, slot: u32, inputs: &ir::Inputs<Reg>) -> Flow {
-        let (mut formats, mut others) = (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 2]>::new());
-        let mut tile = |this: &mut Self, tile: &Tile<Reg>, used| {
-            let run = this.tiles(tile, Side::Front, 0, 1)?;
-            this.unpack(tile.resource, &run, op == TileOp::CopyDirect, used)?;
-            formats.push(this.format_of(&run));
-            Flow::Ok(this.operand(run.area, run.first))
-        };
-        let mut other = |this: &mut Self, slot: &Reg| {
-            let slot = this.number(*slot)?;
-            others.push(*this.task.section.slot(slot));
-            Flow::Ok(slot as usize)
-        };
-        let mut typecast = None;
-        let operands = match inputs {
-            ir::Inputs::Tile(a) => tile(self, a, None)?.map(Operands::Tile),
-            ir::Inputs::Tiles(a, b) => {
-                tile(self, a, None)?.zip(tile(self, b, broadcast_elements(op))?).map(|(a, b)| Operands::Tiles(a, b))
-            }
-            ir::Inputs::None => Some(Operands::Other(Inputs::None)),
-            ir::Inputs::Scalar(value) => {
-                Some(Operands::Other(Inputs::Scalar(to_float(self.task.machine.get(*value)) as f32)))
-            }
-            ir::Inputs::Slot(a) => Some(Operands::Other(Inputs::Slot(other(self, a)?))),
-            ir::Inputs::Slots(a, b) => Some(Operands::Other(Inputs::Slots(other(self, a)?, other(self, b)?))),
-            ir::Inputs::Formats(from, to) => {
-                let [from, to] = *typecast.insert([self.chosen_format(from)?, self.chosen_format(to)?]);
-                Some(Operands::Other(Inputs::Formats(from, to)))
-            }
-        };
-        let checked: SmallVec<[_; 2]> = formats.iter().copied().chain(typecast.into_iter().flatten()).collect();
+    /// Unpacks one tile. Returns its format and, if the run has data, the tile.
+    #[inline(always)]
+    fn unpack_tile(
+        &mut self,
+        tile: &Tile<Reg>,
+        direct: bool,
+        used: Option<&[(u32, u32)]>,
+    ) -> Flow<(DataFormat, Option<Operand<'p>>)> {
+        let run = self.tile(tile, Side::Front)?;
+        self.unpack(tile.resource, &run, direct, used)?;
+        Ok((self.format_of(&run), self.operand(run.area, run.first)))
+    }
+
+    /// Another slot that an operation reads, and what it holds.
+    fn other_slot(&mut self, slot: Reg) -> Flow<(usize, SlotKind)> {
+        let slot = self.number(slot)?;
+        Ok((slot as usize, *self.task.section.slot(slot)))
+    }
+
+    #[inline(always)]
+    fn check_op(&mut self, op: TileOp, slot: u32, formats: &[DataFormat], others: &[SlotKind]) -> Flow {
         let (settings, kind) = (self.settings()?, self.task.section.slot(slot));
-        *kind = settings.check_op(op, &checked, *kind, &others).map_err(unsupported)?;
-        self.time_math(op, &formats);
+        *kind = settings.check_op(op, formats, *kind, others).map_err(unsupported)?;
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub fn math(&mut self, op: TileOp, slot: u32, inputs: &ir::Inputs<Reg>) -> Flow {
+        let operands = match inputs {
+            ir::Inputs::Tile(a) => {
+                let (format, a) = self.unpack_tile(a, op == TileOp::CopyDirect, None)?;
+                self.check_op(op, slot, &[format], &[])?;
+                self.time_block(op, &[format], [1, 1, 1]);
+                a.map(Operands::Tile)
+            }
+            ir::Inputs::Tiles(a, b) => {
+                let (left, a) = self.unpack_tile(a, false, None)?;
+                let (right, b) = self.unpack_tile(b, false, broadcast_elements(op))?;
+                self.check_op(op, slot, &[left, right], &[])?;
+                self.time_block(op, &[left, right], [1, 1, 1]);
+                a.zip(b).map(|(a, b)| Operands::Tiles(a, b))
+            }
+            ir::Inputs::None => self.use_vector_unit(op, slot, Inputs::None, &[], &[])?,
+            ir::Inputs::Scalar(value) => {
+                let value = to_float(self.task.machine.get(*value)) as f32;
+                self.use_vector_unit(op, slot, Inputs::Scalar(value), &[], &[])?
+            }
+            ir::Inputs::Slot(a) => {
+                let (a, kind) = self.other_slot(*a)?;
+                self.use_vector_unit(op, slot, Inputs::Slot(a), &[], &[kind])?
+            }
+            ir::Inputs::Slots(a, b) => {
+                let ((a, first), (b, second)) = (self.other_slot(*a)?, self.other_slot(*b)?);
+                self.use_vector_unit(op, slot, Inputs::Slots(a, b), &[], &[first, second])?
+            }
+            ir::Inputs::Formats(from, to) => {
+                let (from, to) = (self.chosen_format(from)?, self.chosen_format(to)?);
+                self.use_vector_unit(op, slot, Inputs::Formats(from, to), &[from, to], &[])?
+            }
+        };
         self.record_step(operands.map(|operands| Step::Apply(op, slot as usize, operands)));
         Ok(())
+    }
+
+    /// Checks and times an operation that unpacks nothing.
+    fn use_vector_unit(
+        &mut self,
+        op: TileOp,
+        slot: u32,
+        inputs: Inputs<'static>,
+        formats: &[DataFormat],
+        others: &[SlotKind],
+    ) -> Flow<Option<Operands<'p>>> {
+        self.check_op(op, slot, formats, others)?;
+        self.time_vector(op);
+        Ok(Some(Operands::Other(inputs)))
     }
 
     fn chosen_format(&self, format: &FormatRef) -> Flow<DataFormat> {
@@ -199,6 +256,7 @@ impl<'p> Turn<'_, 'p> {
         }
     }
 
+    #[inline(never)]
     pub fn matmul_block(&mut self, block: &MatmulBlock<Reg>) -> Flow {
         let [rows, inner, columns, stride] = [
             self.number(block.rows)?,
@@ -218,11 +276,10 @@ impl<'p> Turn<'_, 'p> {
             right.extend(row.cells().filter_map(|cell| self.operand(row.area, cell)));
             right_format = self.format_of(&row);
         }
-        let (settings, formats) = (self.settings()?, [self.format_of(&left), right_format]);
+        let formats = [self.format_of(&left), right_format];
         let op = if block.transposed { TileOp::MatmulTransposed } else { TileOp::Matmul };
         for slot in 0..rows * columns {
-            let kind = self.task.section.slot(slot);
-            *kind = settings.check_op(op, &formats, *kind, &[]).map_err(unsupported)?;
+            self.check_op(op, slot, &formats, &[])?;
         }
         self.time_block(op, &formats, [rows, inner, columns]);
         let (rows, columns, transposed) = (rows as usize, columns as usize, block.transposed);
@@ -230,19 +287,30 @@ impl<'p> Turn<'_, 'p> {
         Ok(())
     }
 
-    /// Records the packer's write of some pages, and returns them for the pool to fill.
-    #[inline]
-    fn pack_to<T: FromIterator<Operand<'p>>>(&mut self, run: &Run) -> Flow<Option<T>> {
+    /// Records the packer's write of some pages.
+    #[inline(always)]
+    fn record_pack(&mut self, run: &Run) -> Flow {
         self.record(run, self.access(AccessKind::Pack))?;
-        let has_data = self.world.start.tensors.is_some();
         self.task.section.has_packed = true;
-        let area = &mut self.world.memory.areas[run.area as usize];
-        run.cells().for_each(|cell| area.set(cell, if has_data { Page::pending().into() } else { Contents::Unknown }));
-        Ok(self.operands(run))
+        Ok(())
     }
 
+    /// Gives a cell a new page, and returns that for the pool to fill. Without data, there is none.
+    #[inline(always)]
+    fn target(&mut self, area: u32, cell: u32) -> Option<Target> {
+        let area = &mut self.world.memory.areas[area as usize];
+        if self.world.start.tensors.is_none() {
+            area.set(cell, Contents::Unknown);
+            return None;
+        }
+        let blank = self.world.litter.blank();
+        area.set(cell, blank.page().into());
+        Some(Target(area.format, blank))
+    }
+
+    #[inline(never)]
     pub fn pack(&mut self, slot: u32, to: &Tile<Reg>, mode: PackMode) -> Flow {
-        let run = self.tiles(to, Side::Back, 0, 1)?;
+        let run = self.tile(to, Side::Back)?;
         let (format, kind) = (self.format_of(&run), *self.task.section.slot(slot));
         self.settings()?.check_pack(format, mode, kind).map_err(unsupported)?;
         let mut onto = None;
@@ -250,13 +318,15 @@ impl<'p> Turn<'_, 'p> {
             self.check_written(&run);
             onto = self.operand(run.area, run.first).map(|old| old.1);
         }
-        let page = self.pack_to::<SmallVec<[_; 1]>>(&run)?.and_then(|mut pages| pages.pop());
+        self.record_pack(&run)?;
+        let page = self.target(run.area, run.first);
         self.time_pack(format, mode);
         self.record_step(page.map(|to| Step::Pack { slot: slot as usize, mode, onto, to }));
         Ok(())
     }
 
     /// `tilize` and `untilize`.
+    #[inline(never)]
     pub fn change_layout(&mut self, from: &Region<Reg>, to: &Region<Reg>, tilize: bool) -> Flow {
         let (source, target, settings) = (self.local(from)?.run, self.local(to)?.run, self.settings()?);
         let (name, rows, tiles, width) =
@@ -271,12 +341,14 @@ impl<'p> Turn<'_, 'p> {
         let check = if tilize { Settings::check_tilize } else { Settings::check_untilize };
         check(&settings, formats[0], formats[1]).map_err(unsupported)?;
         self.unpack(from.resource, &source, false, None)?;
-        let (inputs, outputs) = (self.operands(&source), self.pack_to(&target)?);
+        let inputs = self.operands(&source);
+        self.record_pack(&target)?;
+        let outputs = target.cells().filter_map(|cell| self.target(target.area, cell)).collect();
         self.time_layout_change(formats, count);
-        let step = |(from, to)| {
-            if tilize { Step::Tilize { rows: from, tiles: to } } else { Step::Untilize { tiles: from, rows: to } }
-        };
-        self.record_step(inputs.zip(outputs).map(step));
+        self.record_step(inputs.map(|inputs| match tilize {
+            true => Step::Tilize { rows: inputs, tiles: outputs },
+            false => Step::Untilize { tiles: inputs, rows: outputs },
+        }));
         self.hand_over_math();
         Ok(())
     }

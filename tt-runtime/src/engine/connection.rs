@@ -6,7 +6,7 @@ use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{ChipCoord, Code, Core, Diagnostic, Direction, MeshId, fault};
 
 use super::address::Place;
-use super::state::{Arrival, Cargo, Event, Fabric, Lane, Parcel, Run, Traffic};
+use super::state::{Arrival, Cargo, Event, Fabric, Lane, Parcel, Run, State, Traffic};
 use super::turn::{Flow, Halt, Turn, fail};
 use crate::chip::NocId;
 use crate::fabric::{ChipId, Command, Destination, RouterId};
@@ -31,7 +31,7 @@ impl<'p> Turn<'_, 'p> {
                 }
                 None => {
                     self.fabric().clients[router as usize].waiter = Some(self.task.thread);
-                    return Err(Halt::NoSlot);
+                    return self.block(State::NoSlot);
                 }
             },
             FabricAction::Send(packet) => self.send_packet(*noc, outlet, packet)?,
@@ -185,7 +185,7 @@ impl<'p> Turn<'_, 'p> {
         let (area, is_set_aside) = match (self.world.memory.tensor_of(to.run.area), to.bank) {
             (None, Bank::L1(core)) => {
                 let buffer = to.run.area as usize % placed.buffers.len();
-                (self.ring_index(self.position_on(chip, core, &placed.buffers[buffer].name)?, buffer), false)
+                (self.world.ring_index(self.position_on(chip, core, &placed.buffers[buffer].name)?, buffer), false)
             }
             (tensor, _) => {
                 let index = tensor.unwrap_or_default() % chips.unlike.len();

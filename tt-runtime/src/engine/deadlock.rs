@@ -137,7 +137,7 @@ impl Deadlock<'_, '_> {
         let (world, placed) = (self.world, self.world.placed);
         match blocked.wait {
             Wait::Pages { buffer, side, count } => {
-                let ring = &world.rings[blocked.task.position() as usize * placed.buffers.len() + buffer];
+                let ring = &world.rings[blocked.task.first_ring as usize + buffer];
                 let (name, pages) = (&placed.buffers[buffer].name, fault::count(count, "page"));
                 let (need, end) = match side {
                     Side::Front => (format!("waits for {pages} of `{name}`, which has {}", ring.filled()), "producer"),
@@ -237,7 +237,7 @@ impl Deadlock<'_, '_> {
         let (world, position) = (self.world, cause.task.position());
         match cause.wait {
             Wait::Pages { buffer, side, .. } => {
-                let ring = &world.rings[position as usize * world.placed.buffers.len() + buffer];
+                let ring = &world.rings[world.ring_index(position, buffer) as usize];
                 let (end, verb) = if side == Side::Front { (&ring.back, "pushed") } else { (&ring.front, "popped") };
                 if let Some((thread, loc)) =
                     end.last.filter(|_| cause.peer.is_some_and(|peer| peer.state == State::Finished))
@@ -246,7 +246,7 @@ impl Deadlock<'_, '_> {
                         error,
                         &[thread],
                         loc,
-                        &format!("{verb} {} in all, the last here", fault::count(end.total, "page")),
+                        &format!("{verb} {} in all, the last here", fault::count(end.done.total, "page")),
                     );
                 }
             }

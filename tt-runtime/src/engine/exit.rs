@@ -23,7 +23,7 @@ fn check_consumed(world: &World<'_>, buffer: usize) -> Result<()> {
     let alike = left
         .filter(|(_, (other, at))| *at == loc && std::ptr::eq(world.function_of(*other), world.function_of(thread)));
     let threads: Vec<_> = [thread].into_iter().chain(alike.map(|(_, (thread, _))| thread)).collect();
-    let (name, pushed, popped) = (&world.placed.buffers[buffer].name, ring.back.total, ring.front.total);
+    let (name, pushed, popped) = (&world.placed.buffers[buffer].name, ring.back.done.total, ring.front.done.total);
     let message = format!(
         "the launch ends with {} left in `{name}`: {pushed} pushed, {popped} popped",
         fault::count(ring.filled(), "page")

@@ -8,6 +8,7 @@ mod compute;
 mod connection;
 mod deadlock;
 mod element;
+mod ends;
 mod exit;
 mod fabric;
 mod faults;
@@ -55,7 +56,7 @@ pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
 
 fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) -> Result<(Outcome, Vec<Foresight>)> {
     std::thread::scope(|scope| {
-        let math = MathPool::new(scope, placed.settings.threads, placed.device.swap_litter(Vec::new()));
+        let math = MathPool::new(scope, placed.settings.threads);
         let mut world = World::new(placed, start, math, foresight);
         let mut tasks: Vec<Option<Task<'_>>> =
             (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();

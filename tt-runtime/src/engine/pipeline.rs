@@ -67,12 +67,9 @@ impl Turn<'_, '_> {
         *released = [time, released[0]];
     }
 
-    /// One operation, on tiles of these formats.
+    /// One operation that unpacks nothing.
     #[inline]
-    pub fn time_math(&mut self, op: TileOp, formats: &[DataFormat]) {
-        if !formats.is_empty() {
-            return self.time_block(op, formats, [1, 1, 1]);
-        }
+    pub fn time_vector(&mut self, op: TileOp) {
         let (costs, now, pipeline) =
             (self.task.timeline.costs, self.task.timeline.now(), &mut self.task.timeline.pipeline);
         pipeline.operation.take_if(|matrix| !spares_vector_unit(*matrix));
@@ -83,7 +80,7 @@ impl Turn<'_, '_> {
 
     /// `inner` calls of the matrix unit. Each unpacks `rows` tiles of the first format and `columns` of the second, if
     /// there is one, and reuses them for `rows * columns` results.
-    #[inline]
+    #[inline(always)]
     pub fn time_block(&mut self, op: TileOp, formats: &[DataFormat], shape: [u32; 3]) {
         let [rows, inner, columns] = shape.map(u64::from);
         let (costs, now, pipeline) =
@@ -127,7 +124,7 @@ impl Turn<'_, '_> {
         self.task.timeline.pipeline.operation = None;
         for _ in 0..tiles {
             self.time_acquire();
-            self.time_math(TileOp::Copy, &[from]);
+            self.time_block(TileOp::Copy, &[from], [1, 1, 1]);
             self.time_commit();
             self.time_pack(to, PackMode::Plain);
             self.time_release();

@@ -5,20 +5,21 @@ use tt_kernel_ir::ir::Barrier;
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Cores, Diagnostic};
 
-use super::state::{Lane, Port, Stream, Traffic};
-use super::turn::{Flow, Turn};
+use super::state::{Lane, Port, Traffic};
+use super::turn::{Flow, Turn, Unknown};
 use crate::chip::NocId;
 use crate::memory::Bank;
 use crate::noc::{Cycle, Times, Transfer, TransferKind};
 use crate::order::{Access, AccessKind, Mark};
 
 impl Turn<'_, '_> {
-    pub fn lane(&self, noc: u8, id: Option<Reg>) -> Flow<Lane> {
+    #[inline(always)]
+    pub fn lane(&self, noc: u8, id: Option<Reg>) -> Result<Lane, Unknown> {
         Ok(Lane { noc, id: id.map(|id| self.number(id)).transpose()? })
     }
 
     /// Puts a transfer on the network. The task must have caught up.
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, noc: u8, kind: TransferKind, bytes: u32) -> Flow<Times> {
         let (cores, linked) =
             if let TransferKind::Multicast { to, linked, .. } = kind { (Some(to), linked) } else { (None, false) };
@@ -44,6 +45,7 @@ impl Turn<'_, '_> {
         Err(self.task.kernel.function().label(error, loc, "the link is made here").into())
     }
 
+    #[inline(always)]
     fn destination(&self, bank: Option<Bank>) -> usize {
         if let Some(Bank::L1(core)) = bank { self.world.grid_index(core) + 1 } else { 0 }
     }
@@ -61,24 +63,7 @@ impl Turn<'_, '_> {
     ) -> (Access, Cycle) {
         let destination = self.destination(to);
         let (port, channels) = (&mut self.task.ports[usize::from(lane.noc)], &mut self.world.channels);
-        if destination >= port.by_destination.len() {
-            port.by_destination.resize_with(destination + 1, SmallVec::new);
-        }
-        let is_it = |index: &&u32| matches!(&port.streams[**index as usize], stream if stream.traffic == traffic && stream.id == lane.id);
-        let index = port.by_destination[destination].iter().find(is_it).copied().unwrap_or_else(|| {
-            let channel = channels.add();
-            port.streams.push(Stream {
-                traffic,
-                id: lane.id,
-                channel,
-                done: 0,
-                landed: 0,
-                flushed: None,
-                outstanding: None,
-            });
-            port.by_destination[destination].push(port.streams.len() as u32 - 1);
-            port.streams.len() as u32 - 1
-        });
+        let index = port.stream(destination, traffic, lane.id, channels);
         let stream = &mut port.streams[index as usize];
         if stream.outstanding.is_none() {
             stream.outstanding = Some(self.loc);
@@ -113,12 +98,15 @@ impl Turn<'_, '_> {
         (marks, landed)
     }
 
+    #[inline(never)]
     pub fn barrier(&mut self, noc: u8, id: Option<Reg>, kind: Barrier) -> Flow {
         let lane = self.lane(noc, id)?;
         let (Port { streams, busy, .. }, channels) = (&mut self.task.ports[usize::from(noc)], &mut self.world.channels);
-        let mut done = 0;
-        busy.retain(|index| {
-            let stream = &mut streams[*index as usize];
+        let (mut done, mut left) = (0, 0);
+        // `retain` would be shorter, but is not inlined.
+        for position in 0..busy.len() {
+            let index = busy[position];
+            let stream = &mut streams[index as usize];
             let completes = match (kind, stream.traffic.barrier()) {
                 _ if lane.id.is_some() && lane.id != stream.id => false,
                 (Barrier::Flush, Barrier::Write) => {
@@ -132,9 +120,12 @@ impl Turn<'_, '_> {
                 let mark = channels.mark(stream.channel);
                 channels.observe(mark, self.task.thread, &self.task.clock);
                 (stream.outstanding, done) = (None, stream.done.max(done));
+            } else {
+                busy[left] = index;
+                left += 1;
             }
-            !completes
-        });
+        }
+        busy.truncate(left);
         self.time_barrier(kind, done);
         Ok(())
     }

@@ -64,7 +64,7 @@ impl Turn<'_, '_> {
     }
 
     /// Fails in the loop at `loc`, or in one around it that is more to blame.
-    pub fn out_of_steps(&mut self, loc: Loc) -> Flow {
+    pub fn out_of_steps<T>(&mut self, loc: Loc) -> Flow<T> {
         let (name, limit) = (&self.task.kernel.function().name, self.world.placed.settings.step_limit);
         let message = format!("`{name}` is still in this loop after the launch's limit of {limit} steps");
         let error = Diagnostic::new(Code::StepLimit, message)

@@ -7,8 +7,7 @@ use tt_kernel_ir::{Code, Diagnostic};
 
 use super::state::{Run, World};
 use super::turn::{Flow, Turn};
-use crate::memory::Placement;
-use crate::order::{Access, AccessKind, Change, Race};
+use crate::order::{Access, AccessKind, Change, Order, Race};
 
 impl Turn<'_, '_> {
     /// Records an access to some pages. A read must find them written.
@@ -22,24 +21,19 @@ impl Turn<'_, '_> {
     }
 
     /// Records an access, and reports an earlier one that it races with.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, run: &Run, access: Access) -> Flow {
-        let World { memory, channels, placed, .. } = &mut *self.world;
-        // DRAM takes the writes of one channel in order; L1 makes no such promise, except to a router.
-        let in_order = access.kind == AccessKind::Arrive
-            || access.kind == AccessKind::Deliver
-                && memory
-                    .tensor_of(run.area)
-                    .is_some_and(|tensor| placed.tensors[tensor].raw.layout().placement == Placement::Dram);
+        let World { memory, channels, .. } = &mut *self.world;
         let area = &mut memory.areas[run.area as usize];
-        if area.is_read_only() {
+        if area.is_read_only {
             return Ok(());
         }
-        let (size, clock) = (area.page_bytes, &self.task.clock);
-        let is_over =
-            |earlier: &Access| channels.is_before(earlier, clock) || in_order && earlier.channel() == access.channel();
+        // DRAM takes the writes of one channel in order; L1 makes no such promise, except to a router.
+        let in_order = access.kind == AccessKind::Arrive || access.kind == AccessKind::Deliver && area.is_in_dram;
+        let order = Order { channels, clock: &self.task.clock, queue: access.channel().filter(|_| in_order) };
+        let size = area.page_bytes;
         for cell in run.cells() {
-            if let Err(earlier) = area.cell(cell).shadow.record(run.bytes.clone(), size, &access, is_over) {
+            if let Err(earlier) = area.cell(cell).shadow.record(run.bytes.clone(), size, access, order) {
                 return self.clash(run.area, cell, access, earlier);
             }
         }
@@ -66,6 +60,13 @@ impl Turn<'_, '_> {
     /// and then the race is the better explanation.
     #[inline(always)]
     pub fn check_written(&mut self, run: &Run) {
+        if !self.world.memory.is_written_whole(run) {
+            self.check_parts_written(run.clone());
+        }
+    }
+
+    #[inline(never)]
+    fn check_parts_written(&mut self, run: Run) {
         let area = &self.world.memory.areas[run.area as usize];
         if let Some((cell, bytes)) = run.cells().find_map(|cell| Some((cell, area.unwritten(cell, run.bytes.clone())?)))
         {
@@ -75,21 +76,18 @@ impl Turn<'_, '_> {
     }
 
     /// Checks that the kernel's own transfers are done with pages that it is about to push or pop.
-    #[inline(always)]
-    pub fn check_settled(&self, run: &Run, side: Side) -> Flow {
-        if self.task.ports.iter().all(|port| port.is_idle()) {
-            return Ok(());
-        }
-        let area = &self.world.memory.areas[run.area as usize];
+    #[inline(never)]
+    pub fn check_settled(&self, ring: u32, mut slots: Range<u32>, side: Side) -> Flow {
+        let area = &self.world.memory.areas[ring as usize];
         // A consumer only reads, so a page that is still being sent may be pushed.
         let is_unsettled = |access: &&Access| {
             access.thread == self.task.thread
                 && (side == Side::Front || access.kind.writes())
                 && !self.world.channels.is_before(access, &self.task.clock)
         };
-        let found = run.cells().find_map(|cell| Some((cell, area.shadow(cell)?.accesses().find(is_unsettled)?)));
+        let found = slots.find_map(|cell| Some((cell, area.shadow(cell)?.accesses().find(is_unsettled)?)));
         let verb = if side == Side::Front { "pops" } else { "pushes" };
-        found.map_or(Ok(()), |(cell, transfer)| Err(self.world.in_flight(run.area, cell, verb, transfer).into()))
+        found.map_or(Ok(()), |(cell, transfer)| Err(self.world.in_flight(ring, cell, verb, transfer).into()))
     }
 }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Core, Cores};
 
-use super::state::{Event, Lane, Semaphore, Traffic, Wait, World};
+use super::state::{Event, Lane, Semaphore, State, Traffic, Wait, World};
 use super::turn::{Flow, Halt, Turn};
 use crate::launch::Binding;
 use crate::memory::Bank;
@@ -52,7 +52,7 @@ impl Turn<'_, '_> {
         let state = &mut self.world.semaphores[index as usize];
         if !predicate.holds(state.value) {
             state.waiters.push((self.task.thread, predicate));
-            return Err(Halt::Blocked(Wait::Semaphore { semaphore, predicate }));
+            return self.block(State::Blocked(Wait::Semaphore { semaphore, predicate }));
         }
         let verdict = state.signals.wait(access, predicate, alone, &mut self.task.clock, &mut self.world.channels);
         self.time_handshake();

@@ -14,7 +14,7 @@ impl Turn<'_, '_> {
     }
 
     /// Keeps `unit` at work on the current line for `cycles`, from `start` or as soon after as it is free.
-    #[inline]
+    #[inline(always)]
     pub(super) fn occupy(&mut self, unit: Unit, start: Cycle, cycles: Cycle) {
         let start = start.max(*self.clock(unit));
         self.task.timeline.busy[unit as usize] += cycles;
@@ -30,7 +30,7 @@ impl Turn<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, unit: Unit, activity: Activity, start: Cycle, end: Cycle) {
         *self.clock(unit) = end;
         let line = self.task.timeline.first_line + self.loc;
@@ -106,7 +106,7 @@ impl Turn<'_, '_> {
     }
 
     /// The call that started a transfer.
-    #[inline]
+    #[inline(always)]
     pub fn time_issue(&mut self, times: Times) {
         let now = self.task.timeline.now();
         self.stall(Unit::Processor, Cause::Network, now + times.held);

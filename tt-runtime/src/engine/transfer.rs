@@ -3,18 +3,30 @@
 //! A transfer's bytes move when it is issued. No program can tell, since touching either end before the transfer is
 //! over is an error. A shuffled schedule moves them at their own times instead, which puts that claim to the test.
 
+use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{Far, Rect, Region};
 use tt_kernel_ir::machine::Reg;
-use tt_kernel_ir::{Code, Diagnostic, fault};
 
 use super::address::Place;
 use super::state::{Contents, Event, Lane, Parcel, Run, Traffic, World};
-use super::turn::{Flow, Halt, Turn, fail};
+use super::turn::{Flow, Turn, fail};
 use crate::memory::{Bank, Page};
 use crate::noc::{Cycle, TransferKind};
 use crate::order::AccessKind;
 
 impl World<'_> {
+    #[cold]
+    #[inline(never)]
+    fn post_parcel(&mut self, from: Run, sent: Cycle, targets: impl IntoIterator<Item = (Run, Cycle)>) {
+        let (parcel, mut runs) = (self.parcels.len() as u32, Vec::new());
+        self.events.push(sent, Event::Send(parcel));
+        for (target, (to, landed)) in (0..).zip(targets) {
+            self.events.push(landed, Event::Deliver(parcel, target));
+            runs.push(to);
+        }
+        self.parcels.push(Parcel::new(from, runs));
+    }
+
     pub fn send_parcel(&mut self, parcel: u32) {
         let parcel = &mut self.parcels[parcel as usize];
         parcel.contents = self.memory.gather(&parcel.from).collect();
@@ -40,52 +52,82 @@ impl World<'_> {
 
 impl Turn<'_, '_> {
     /// The far end of a transfer, and whether it is the real one rather than a stand-in for an unknown page.
-    #[inline(always)]
     fn far_or_any(&mut self, far: &Far<Reg>) -> Flow<(Place, bool)> {
-        match self.far(far) {
-            Err(Halt::Undecided) => {
-                let place = self.any_page(far)?;
-                self.doubt("which page this is");
-                Ok((place, false))
-            }
-            place => Ok((place?, true)),
+        let Far::Page { tensor, page, offset, len } = *far else { return Ok((self.far(far)?, true)) };
+        let page = self.task.machine.number(page);
+        let place = self.page_part(tensor, page.unwrap_or(0), offset, len)?;
+        if page.is_none() {
+            self.doubt("which page this is");
+        }
+        Ok((place, page.is_some()))
+    }
+
+    #[inline(never)]
+    pub fn read(&mut self, noc: u8, id: Option<Reg>, from: &Far<Reg>, to: &Region<Reg>) -> Flow {
+        self.take_turn_on_noc()?;
+        let lane = self.lane(noc, id)?;
+        match self.whole_pages(from, to) {
+            Some((from, to)) => self.start_read(lane, from, to, true),
+            None => self.read_any(lane, from, to),
         }
     }
 
-    pub fn read(&mut self, noc: u8, id: Option<Reg>, from: &Far<Reg>, to: &Region<Reg>) -> Flow {
-        self.take_turn_on_noc()?;
-        let (lane, (from, certain), to) = (self.lane(noc, id)?, self.far_or_any(from)?, self.local(to)?);
+    #[inline(never)]
+    fn read_any(&mut self, lane: Lane, from: &Far<Reg>, to: &Region<Reg>) -> Flow {
+        let ((from, certain), to) = (self.far_or_any(from)?, self.local(to)?);
+        self.start_read(lane, from, to, certain)
+    }
+
+    /// Inlined, so that the copy for whole pages loses its loops.
+    #[inline(always)]
+    fn start_read(&mut self, lane: Lane, from: Place, to: Place, certain: bool) -> Flow {
         if !self.check_ends(&from, &to, true, certain)? {
             return Ok(());
         }
-        let times = self.submit(noc, TransferKind::Read { from: from.bank }, from.size())?;
+        let times = self.submit(lane.noc, TransferKind::Read { from: from.bank }, from.size())?;
         let (access, landed) = self.enqueue(lane, Traffic::Reads, None, AccessKind::Fetch, times);
         if certain {
             self.touch(&from.run, access)?;
         }
         self.touch(&to.run, crate::order::Access { kind: AccessKind::Fill, ..access })?;
-        self.carry(&from.run, times.sent, [(&to.run, landed)]);
+        self.carry(from.run, times.sent, [(to.run, landed)]);
         Ok(())
     }
 
+    #[inline(never)]
     pub fn write(&mut self, noc: u8, id: Option<Reg>, from: &Region<Reg>, to: &Far<Reg>) -> Flow {
         self.take_turn_on_noc()?;
-        let (lane, from, (to, certain)) = (self.lane(noc, id)?, self.local(from)?, self.far_or_any(to)?);
+        let lane = self.lane(noc, id)?;
+        match self.whole_pages(to, from) {
+            Some((to, from)) => self.start_write(lane, from, to, true),
+            None => self.write_any(lane, from, to),
+        }
+    }
+
+    #[inline(never)]
+    fn write_any(&mut self, lane: Lane, from: &Region<Reg>, to: &Far<Reg>) -> Flow {
+        let (from, (to, certain)) = (self.local(from)?, self.far_or_any(to)?);
+        self.start_write(lane, from, to, certain)
+    }
+
+    #[inline(always)]
+    fn start_write(&mut self, lane: Lane, from: Place, to: Place, certain: bool) -> Flow {
         if !self.check_ends(&from, &to, false, certain)? {
             return Ok(());
         }
-        let times = self.submit(noc, TransferKind::Write { to: to.bank }, from.size())?;
+        let times = self.submit(lane.noc, TransferKind::Write { to: to.bank }, from.size())?;
         let (source, _) = self.enqueue(lane, Traffic::Sources, None, AccessKind::Send, times);
         self.touch(&from.run, source)?;
         let (delivery, landed) = self.enqueue(lane, Traffic::Writes, Some(to.bank), AccessKind::Deliver, times);
         if certain {
             self.refund_surcharge(&to.run);
             self.touch(&to.run, delivery)?;
-            self.carry(&from.run, times.sent, [(&to.run, landed)]);
+            self.carry(from.run, times.sent, [(to.run, landed)]);
         }
         Ok(())
     }
 
+    #[inline(never)]
     pub fn multicast(
         &mut self,
         noc: u8,
@@ -100,7 +142,7 @@ impl Turn<'_, '_> {
         let receivers = cores.iter().filter(|core| into.is_some() || *core != here);
         let targets = receivers.map(|core| self.region_on(into.unwrap_or(from), core)).collect::<Flow<Vec<_>>>()?;
         let Some(first) = targets.first() else { return Ok(()) };
-        if self.world.memory.areas[first.run.area as usize].is_read_only() {
+        if self.world.memory.areas[first.run.area as usize].is_read_only {
             let message = format!(
                 "this overwrites the other cores' shards of the input `{}`",
                 self.world.area_name(first.run.area)
@@ -126,12 +168,13 @@ impl Turn<'_, '_> {
             let (access, landed) =
                 self.enqueue(lane, Traffic::Multicasts, Some(target.bank), AccessKind::Deliver, times);
             self.touch(&target.run, access)?;
-            arrivals.push((&target.run, landed));
+            arrivals.push((target.run.clone(), landed));
         }
-        self.carry(&source.run, times.sent, arrivals);
+        self.carry(source.run, times.sent, arrivals);
         Ok(())
     }
 
+    #[inline(never)]
     pub fn zero(&mut self, noc: u8, to: &Region<Reg>) -> Flow {
         self.take_turn_on_noc()?;
         let to = self.local(to)?;
@@ -150,71 +193,12 @@ impl Turn<'_, '_> {
     }
 
     #[inline(always)]
-    fn carry<'r>(&mut self, from: &Run, sent: Cycle, targets: impl IntoIterator<Item = (&'r Run, Cycle)>) {
-        let World { memory, math, events, parcels, .. } = &mut *self.world;
-        if !events.is_shuffled() {
-            return targets.into_iter().for_each(|(to, _)| memory.copy(from, to, math));
+    fn carry(&mut self, from: Run, sent: Cycle, targets: impl IntoIterator<Item = (Run, Cycle)>) {
+        if self.world.events.is_shuffled() {
+            return self.world.post_parcel(from, sent, targets);
         }
-        let (parcel, mut runs) = (parcels.len() as u32, Vec::new());
-        events.push(sent, Event::Send(parcel));
-        for (target, (to, landed)) in (0..).zip(targets) {
-            events.push(landed, Event::Deliver(parcel, target));
-            runs.push(to.clone());
+        for (to, _) in targets {
+            self.world.memory.copy(&from, &to, &mut self.world.math);
         }
-        parcels.push(Parcel::new(from.clone(), runs));
-    }
-
-    /// Checks that a transfer's two ends fit each other, and returns whether it moves anything.
-    #[inline(always)]
-    pub fn check_ends(&self, from: &Place, to: &Place, is_read: bool, is_certain: bool) -> Flow<bool> {
-        let (world, spec) = (&*self.world, self.world.placed.device.chip().spec());
-        let [source, target] = [from, to].map(|place| &world.memory.areas[place.run.area as usize]);
-        let names = || [from, to].map(|place| world.area_name(place.run.area));
-        if source.format != target.format {
-            let [from, to] = names();
-            let message =
-                format!("this moves {} from `{from}` into `{to}`, which holds {}", source.format, target.format);
-            return fail(
-                Code::FormatMismatch,
-                message,
-                "give both one format; compute converts formats as it unpacks and packs",
-            );
-        }
-        if from.run.count != to.run.count || from.run.bytes.len() != to.run.bytes.len() {
-            let size = |run: &Run| match source.format.element_bytes() {
-                Some(size) if from.run.count == to.run.count => fault::count(run.bytes.len() as u32 / size, "element"),
-                _ => fault::count(run.count, "page"),
-            };
-            let [source, target] = names();
-            let message = format!("this moves {} of `{source}` into {} of `{target}`", size(&from.run), size(&to.run));
-            return fail(
-                Code::SizeMismatch,
-                message,
-                "cut the larger end to size, with `[a..b]` in L1 or `.part(a..b)` on a tensor's page",
-            );
-        }
-        if from.run.count > 1 && from.stride != to.stride {
-            let [source, target] = names();
-            let message = format!(
-                "pages are {} bytes apart in `{source}` and {} in `{target}`, so one transfer cannot move several",
-                from.stride, to.stride
-            );
-            return fail(Code::Misaligned, message, "move one page at a time");
-        }
-        let (alignment, memory) = match (from.bank, to.bank) {
-            (Bank::Dram(_), _) => (spec.dram_read_alignment, "a read from DRAM"),
-            (_, Bank::Dram(_)) => (spec.dram_write_alignment, "a write to DRAM"),
-            _ => (spec.l1_alignment, if is_read { "a read from L1" } else { "a write to L1" }),
-        };
-        let [source, target] = [from, to].map(|place| place.address % u64::from(alignment));
-        if source != target && is_certain && !from.run.is_empty() {
-            let ([from, to], arch) = (names(), world.placed.device.chip().arch());
-            let message = format!("on {arch}, {memory} needs its two addresses to agree modulo {alignment} bytes");
-            let error = Diagnostic::new(Code::Misaligned, message)
-                .note(format!("here the source, in `{from}`, is {source} past a multiple, and the destination, in `{to}`, is {target} past one"));
-            let help = "move it to the same offset of a `Scratch` row, and from there with a local read (modulo 16) or `load` and `store`";
-            return Err(error.help(help).into());
-        }
-        Ok(!from.run.is_empty())
     }
 }

@@ -1,11 +1,10 @@
 //! Runs one task until it has to stop, and hands each of its effects to the part of the engine that models it.
 
-use tt_kernel_ir::ir::{Loc, Op};
-use tt_kernel_ir::machine::{Reg, Stop};
-use tt_kernel_ir::scalar::UNKNOWN;
+use tt_kernel_ir::ir::{Loc, Op, Side};
+use tt_kernel_ir::machine::{Effect, Reg, Stop};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::state::{Event, State, Task, Wait, World};
+use super::state::{Event, State, Task, World};
 use crate::error::Error;
 use crate::launch::Binding;
 use crate::order::{Access, AccessKind, Change, Predicate, Stamp};
@@ -14,10 +13,8 @@ use crate::order::{Access, AccessKind, Change, Predicate, Stamp};
 pub(super) enum Halt {
     /// Earlier events come first. The effect has done nothing, and is tried again.
     Yield,
-    /// Likewise, once what it waits for has happened.
-    Blocked(Wait),
-    /// Likewise, once a router has a free slot. It will, unless the fabric itself is stuck.
-    NoSlot,
+    /// Likewise, once what the task's state names has happened.
+    Blocked,
     /// A mistake. The line of the effect is added to it.
     Fault(Box<Diagnostic>),
     /// An operand depends on data that this run lacks.
@@ -25,6 +22,15 @@ pub(super) enum Halt {
 }
 
 pub(super) type Flow<T = ()> = Result<T, Halt>;
+
+/// [`Halt::Undecided`] as a type of its own, which costs a result nothing.
+pub(super) struct Unknown;
+
+impl From<Unknown> for Halt {
+    fn from(_: Unknown) -> Self {
+        Self::Undecided
+    }
+}
 
 impl From<Diagnostic> for Halt {
     #[cold]
@@ -65,8 +71,7 @@ impl<'t, 'p> Turn<'t, 'p> {
                 self.world.events.push(self.task.timeline.now(), Event::Resume(self.task.thread));
                 State::Ready
             }
-            Err(Halt::NoSlot) => State::NoSlot,
-            Err(Halt::Blocked(wait)) => State::Blocked(wait),
+            Err(Halt::Blocked) => self.task.state,
             Err(Halt::Fault(error)) => {
                 self.report(*error);
                 State::Failed
@@ -79,40 +84,66 @@ impl<'t, 'p> Turn<'t, 'p> {
         self.publish_packs();
     }
 
+    #[inline(never)]
     fn advance(&mut self) -> Flow {
+        let (mut effect, mut queued) = match self.task.pending.take() {
+            Some(effect) => (effect, self.task.queued.iter()),
+            None => match self.compute_to_effect()? {
+                Some(effect) => (effect, self.task.machine.take_effects().iter()),
+                None => return self.check_drained(),
+            },
+        };
+        self.loc = effect.loc;
         loop {
-            let effect = match self.task.pending.take() {
-                Some(effect) => effect,
-                None => {
-                    let stop = self.task.machine.run(&mut self.world.steps_left);
-                    if let Some(loc) = self.task.machine.unchecked {
-                        (self.loc, self.task.machine.unchecked) = (loc, None);
-                        self.doubt("whether this arithmetic has a result");
-                    }
-                    let delay = self.world.events.jitter();
-                    if let Stop::Effect(effect) = stop {
-                        self.loc = effect.loc;
-                    }
-                    let instructions = std::mem::take(&mut self.task.machine.executed);
-                    self.time_instructions(instructions + delay);
-                    match stop {
-                        Stop::Effect(effect) => effect,
-                        Stop::End => return self.check_drained(),
-                        Stop::Trap(error, loc) => return self.halt_at(loc, Halt::Fault(error)),
-                        Stop::Undecided(loc) => return self.halt_at(loc, Halt::Undecided),
-                        Stop::OutOfSteps(loc) => return self.out_of_steps(loc),
-                    }
-                }
-            };
-            self.loc = effect.loc;
             if let Err(halt) = self.attempt(&effect.op) {
-                self.task.pending = Some(effect);
+                (self.task.pending, self.task.queued) = (Some(effect), queued.as_slice());
                 return Err(halt);
+            }
+            if let Some(next) = queued.next() {
+                effect = next;
+                self.arrive(next.loc, 1);
+            } else if let Some(next) = self.compute_to_effect()? {
+                (effect, queued) = (next, self.task.machine.take_effects().iter());
+            } else {
+                return self.check_drained();
             }
         }
     }
 
-    pub fn halt_at(&mut self, loc: Loc, halt: Halt) -> Flow {
+    /// Runs the scalar code before the next effect, if the kernel has one left.
+    #[inline(always)]
+    fn compute_to_effect(&mut self) -> Flow<Option<&'p Effect>> {
+        let stop = self.task.machine.run(&mut self.world.steps_left);
+        if let Some(loc) = self.task.machine.unchecked {
+            (self.loc, self.task.machine.unchecked) = (loc, None);
+            self.doubt("whether this arithmetic has a result");
+        }
+        let instructions = std::mem::take(&mut self.task.machine.executed);
+        self.arrive(if let Stop::Effect(effect) = stop { effect.loc } else { self.loc }, instructions);
+        match stop {
+            Stop::Effect(effect) => Ok(Some(effect)),
+            Stop::End => Ok(None),
+            Stop::Trap(error, loc) => self.halt_at(loc, Halt::Fault(error)),
+            Stop::Undecided(loc) => self.halt_at(loc, Halt::Undecided),
+            Stop::OutOfSteps(loc) => self.out_of_steps(loc),
+        }
+    }
+
+    /// Moves on to `loc`, which took this many instructions.
+    #[inline(always)]
+    fn arrive(&mut self, loc: Loc, instructions: u64) {
+        self.loc = loc;
+        let delay = self.world.events.jitter();
+        self.time_instructions(instructions + delay);
+    }
+
+    /// Stops until the task is woken from `state`.
+    pub fn block<T>(&mut self, state: State) -> Flow<T> {
+        self.task.state = state;
+        Err(Halt::Blocked)
+    }
+
+    pub fn halt_at<T>(&mut self, loc: Loc, halt: Halt) -> Flow<T> {
         self.loc = loc;
         Err(halt)
     }
@@ -121,15 +152,32 @@ impl<'t, 'p> Turn<'t, 'p> {
     fn attempt(&mut self, op: &'p Op<Reg>) -> Flow {
         self.watch_progress(op)?;
         match op {
-            Op::Open { buffer, side, count } => self.open(*buffer, *side, self.number(*count)?),
-            Op::Advance { buffer, side, count } => self.advance_ring(*buffer, *side, self.number(*count)?),
+            // Each side gets its own copy of the code, without the other's branches.
+            Op::Open { buffer, side: Side::Front, count } => self.open(*buffer, Side::Front, *count),
+            Op::Open { buffer, side: Side::Back, count } => self.open(*buffer, Side::Back, *count),
+            Op::Advance { buffer, side: Side::Front, count } => self.advance_ring(*buffer, Side::Front, *count),
+            Op::Advance { buffer, side: Side::Back, count } => self.advance_ring(*buffer, Side::Back, *count),
             Op::Read { noc, id, from, to } => self.read(*noc, *id, from, to),
             Op::Write { noc, id, from, to } => self.write(*noc, *id, from, to),
+            Op::Barrier { noc, id, kind } => self.barrier(*noc, *id, *kind),
+            Op::Acquire => {
+                self.time_acquire();
+                Ok(())
+            }
+            Op::Commit => {
+                self.time_commit();
+                Ok(())
+            }
+            Op::Release => {
+                self.release();
+                Ok(())
+            }
+            Op::Math { op, slot, inputs } => self.math(*op, self.number(*slot)?, inputs),
+            Op::Pack { slot, to, mode } => self.pack(self.number(*slot)?, to, *mode),
             Op::Multicast { noc, from, into, cores, linked } => {
                 self.multicast(*noc, from, into.as_ref(), cores, *linked)
             }
             Op::Zero { noc, to } => self.zero(*noc, to),
-            Op::Barrier { noc, id, kind } => self.barrier(*noc, *id, *kind),
             Op::Locate { x, y } => self.core(*x, *y).map(drop),
             Op::Cover(cores) => self.cores(cores).map(|cores| self.task.covered = Some((cores, self.loc))),
             Op::SemaphoreWait { semaphore, value, exact } => {
@@ -146,13 +194,7 @@ impl<'t, 'p> Turn<'t, 'p> {
             Op::Fabric(op) => self.use_fabric(op),
             Op::Load { to, from, raw } => self.load(*to, from, *raw),
             Op::Store { to, value, raw } => self.store(to, self.task.machine.get(*value), *raw),
-            Op::Acquire | Op::Commit | Op::Release => {
-                self.change_phase(op);
-                Ok(())
-            }
-            Op::Math { op, slot, inputs } => self.math(*op, self.number(*slot)?, inputs),
             Op::Matmul(block) => self.matmul_block(block),
-            Op::Pack { slot, to, mode } => self.pack(self.number(*slot)?, to, *mode),
             Op::Tilize { from, to } => self.change_layout(from, to, true),
             Op::Untilize { from, to } => self.change_layout(from, to, false),
             Op::Index { .. } | Op::Slice { .. } => match self.task.machine.check_bounds(op) {
@@ -177,16 +219,14 @@ impl<'t, 'p> Turn<'t, 'p> {
 
     /// An operand that is a `u32`.
     #[inline(always)]
-    pub fn number(&self, register: Reg) -> Flow<u32> {
-        // No value has the upper half of `UNKNOWN`, and comparing only that is faster.
-        let word = self.task.machine.get(register);
-        if (word >> 64) as i64 == (UNKNOWN >> 64) as i64 { Err(Halt::Undecided) } else { Ok(word as u32) }
+    pub fn number(&self, register: Reg) -> Result<u32, Unknown> {
+        self.task.machine.number(register).ok_or(Unknown)
     }
 
     /// An operand that is a buffer, tensor or semaphore.
     #[inline(always)]
-    pub fn binding(&self, register: Reg) -> Flow<Binding> {
-        Ok(self.task.kernel.bindings[self.number(register)? as usize])
+    pub fn binding(&self, register: Reg) -> Result<Binding, Unknown> {
+        Ok(self.task.bindings[self.number(register)? as usize])
     }
 
     /// Lets everything happen that comes before this task's present.
@@ -226,6 +266,7 @@ impl<'t, 'p> Turn<'t, 'p> {
     }
 
     /// Records that `what`, at the current effect, could not be checked.
+    #[cold]
     pub fn doubt(&mut self, what: &str) {
         let (function, core) = (self.task.kernel.function(), self.world.core_of(self.task.thread));
         self.world.faults.undecided.get_or_insert_with(|| {

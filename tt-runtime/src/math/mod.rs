@@ -7,4 +7,4 @@ mod pool;
 mod step;
 
 pub(crate) use pool::MathPool;
-pub(crate) use step::{Operand, Operands, SavedDst, Step};
+pub(crate) use step::{Operand, Operands, SavedDst, Step, Target};

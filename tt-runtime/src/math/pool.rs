@@ -10,7 +10,7 @@ use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
 use super::step::{Step, Worker};
-use crate::memory::{Litter, Page};
+use crate::memory::Page;
 
 /// A batch is handed over once it holds about 100 microseconds of work.
 const BATCH_COST: usize = 1000;
@@ -32,8 +32,6 @@ struct State<'p> {
     batches: VecDeque<Vec<Step<'p>>>,
     /// Batches that have been run, whose room is used again.
     emptied: Vec<Vec<Step<'p>>>,
-    /// Freed when there is no batch, or with the pool.
-    litter: Vec<Litter>,
     idle: usize,
     closed: bool,
 }
@@ -57,14 +55,9 @@ impl<'p> Queue<'p> {
         loop {
             if let Some(mut batch) = state.batches.pop_front() {
                 drop(state);
-                batch.iter().for_each(Step::warm);
-                batch.drain(..).for_each(|step| worker.run(step));
+                worker.run_all(&mut batch);
                 (state, has_lingered) = (self.lock(), false);
                 state.emptied.push(batch);
-            } else if let Some(litter) = state.litter.pop() {
-                drop(state);
-                drop(litter);
-                state = self.lock();
             } else if state.closed {
                 return;
             } else if !has_lingered {
@@ -95,12 +88,9 @@ pub(crate) struct MathPool<'p> {
 
 impl<'p> MathPool<'p> {
     /// A pool of `threads` threads in all, by default as many as the host has. They start as they are needed.
-    pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>, litter: Vec<Litter>) -> Self {
+    pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>) -> Self {
         static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
         let (queue, helpers) = (Arc::<Queue<'p>>::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
-        if helpers > 0 {
-            queue.lock().litter = litter;
-        }
         let shared = Arc::clone(&queue);
         let spawn = Box::new(move || {
             let queue = Arc::clone(&shared);
@@ -139,7 +129,7 @@ impl<'p> MathPool<'p> {
 
     fn help(&mut self) -> bool {
         let batch = self.queue.lock().batches.pop_front();
-        batch.map(|batch| batch.into_iter().for_each(|step| self.worker.run(step))).is_some()
+        batch.map(|mut batch| self.worker.run_all(&mut batch)).is_some()
     }
 
     /// The bytes of a page whose steps have been submitted.

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
-use tt_tile_math::{Inputs, Slot, Tile, Unit};
+use tt_tile_math::{Inputs, Slot, Tile, Unit, prefetch};
 
-use crate::memory::Page;
+use crate::memory::{Blank, Page};
 
 /// DST between two parts of one `acquire`, which different threads may run.
 pub(crate) type SavedDst = Arc<OnceLock<Vec<Slot>>>;
@@ -20,6 +20,9 @@ impl Operand<'_> {
         Tile { format: self.0, bytes: self.1.bytes() }
     }
 }
+
+/// A page to pack to, with its format.
+pub(crate) struct Target(pub DataFormat, pub Blank);
 
 pub(crate) enum Operands<'p> {
     Tile(Operand<'p>),
@@ -45,40 +48,43 @@ pub(crate) enum Step<'p> {
         slot: usize,
         mode: PackMode,
         onto: Option<Cow<'p, Page>>,
-        to: Operand<'p>,
+        to: Target,
     },
     Tilize {
         rows: Vec<Operand<'p>>,
-        tiles: Vec<Operand<'p>>,
+        tiles: Vec<Target>,
     },
     Untilize {
         tiles: Vec<Operand<'p>>,
-        rows: Vec<Operand<'p>>,
+        rows: Vec<Target>,
     },
 }
 
 impl Step<'_> {
-    /// Starts fetching its tiles into the host's cache. Done for a whole batch, the misses overlap.
-    pub(super) fn warm(&self) {
-        let operands = match self {
-            Self::Apply(_, _, Operands::Tile(a)) => [Some(a), None],
-            Self::Apply(_, _, Operands::Tiles(a, b)) => [Some(a), Some(b)],
-            _ => return,
-        };
-        for Operand(_, page) in operands.into_iter().flatten().filter(|operand| operand.1.is_ready()) {
-            std::hint::black_box(page.bytes()[0]);
+    /// Shows `visit` each page of a light step, which takes less time than fetching them does.
+    fn visit_pages(&self, mut visit: impl FnMut(&[u8])) {
+        match self {
+            Self::Apply(_, _, Operands::Tile(a)) => visit(a.1.bytes_so_far()),
+            Self::Apply(_, _, Operands::Tiles(a, b)) => {
+                visit(a.1.bytes_so_far());
+                visit(b.1.bytes_so_far());
+            }
+            Self::Pack { to, .. } => visit(to.1.room()),
+            _ => {}
         }
     }
 
     /// Roughly the host's time for it, in tenths of a microsecond.
     pub(super) fn cost(&self) -> usize {
         const PRODUCT: usize = 50;
+        const LAYOUT_CHANGE: usize = 10;
         match self {
             Self::Begin(..) | Self::Save(..) => 1,
             Self::Apply(TileOp::Matmul | TileOp::MatmulTransposed, ..) => PRODUCT,
             Self::Apply(..) | Self::Pack { .. } => 5,
             Self::Matmul { a, columns, .. } => a.len() * columns * PRODUCT,
-            Self::Tilize { tiles, .. } | Self::Untilize { tiles, .. } => tiles.len() * 10,
+            Self::Tilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
+            Self::Untilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
         }
     }
 }
@@ -89,6 +95,8 @@ pub(super) struct Worker {
     dst: Vec<Slot>,
 }
 
+/// The steps between the one that runs and the one whose pages are fetched.
+const LOOKAHEAD: usize = 2;
 /// The most slots that any mode of DST has.
 const MAX_SLOTS: usize = 16;
 
@@ -101,8 +109,21 @@ impl Worker {
         Self { unit: None, dst: Vec::new() }
     }
 
+    /// Carries out a batch, and leaves it empty.
+    pub fn run_all(&mut self, batch: &mut Vec<Step<'_>>) {
+        // First where the pages are, all together so that the misses overlap, and then each page just ahead of its use.
+        batch.iter().for_each(|step| step.visit_pages(|page| prefetch(&page[..page.len().min(1)])));
+        let mut steps = batch.drain(..);
+        while let Some(step) = steps.next() {
+            if let Some(later) = steps.as_slice().get(LOOKAHEAD) {
+                later.visit_pages(prefetch);
+            }
+            self.run(step);
+        }
+    }
+
     /// Carries out a step. It blocks while another thread is still computing a page that the step reads.
-    pub fn run(&mut self, step: Step<'_>) {
+    fn run(&mut self, step: Step<'_>) {
         let dst = &mut self.dst;
         match (step, self.unit) {
             (Step::Begin(unit, saved), _) => {
@@ -126,29 +147,29 @@ impl Worker {
             (Step::Matmul { a, b, rows, columns, transposed }, Some(unit)) => {
                 unit.matmul_block(dst, &tiles(&a), &tiles(&b), rows, a.len() / rows, columns, transposed);
             }
-            (Step::Pack { slot, mode, onto, to: Operand(format, page) }, Some(unit)) => {
-                let mut bytes = onto.map_or_else(|| blank(format.tile_bytes()), |old| old.bytes().into());
+            (Step::Pack { slot, mode, onto, to: Target(format, mut page) }, Some(unit)) => {
+                let mut bytes = page.take_room(format.tile_bytes());
+                if let Some(old) = onto {
+                    bytes.copy_from_slice(old.bytes());
+                }
                 unit.pack(&dst[slot], format, mode, &mut bytes);
                 page.fill(bytes);
             }
             (Step::Tilize { rows, tiles }, Some(unit)) => {
                 let bytes: Vec<_> = rows.iter().map(|row| row.1.bytes()).collect();
-                for (column, Operand(format, page)) in tiles.into_iter().enumerate() {
-                    let mut tile = blank(format.tile_bytes());
+                for (column, Target(format, mut page)) in tiles.into_iter().enumerate() {
+                    let mut tile = page.take_room(format.tile_bytes());
                     unit.tilize(&bytes, rows[0].0, column, format, &mut tile);
                     page.fill(tile);
                 }
             }
-            (Step::Untilize { tiles: from, rows }, Some(unit)) => {
+            (Step::Untilize { tiles: from, mut rows }, Some(unit)) => {
                 let format = rows[0].0;
-                let mut bytes = vec![blank(from.len() as u32 * format.tile_bytes() / TILE_SIDE); rows.len()];
+                let row_bytes = from.len() as u32 * format.tile_bytes() / TILE_SIDE;
+                let mut bytes: Vec<_> = rows.iter_mut().map(|row| row.1.take_room(row_bytes)).collect();
                 unit.untilize(&tiles(&from), format, &mut bytes.iter_mut().map(|row| &mut row[..]).collect::<Vec<_>>());
-                rows.iter().zip(bytes).for_each(|(row, bytes)| row.1.fill(bytes));
+                rows.into_iter().zip(bytes).for_each(|(row, bytes)| row.1.fill(bytes));
             }
         }
     }
-}
-
-fn blank(bytes: u32) -> Box<[u8]> {
-    vec![0; bytes as usize].into()
 }

@@ -130,7 +130,7 @@ impl Layout {
     }
 
     /// The bank of a page, and its offset in bytes from the tensor's address.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, page: u32) -> Option<(Bank, u64)> {
         if page >= self.page_count() {
             return None;

@@ -3,6 +3,7 @@
 mod allocator;
 pub(crate) mod codec;
 mod layout;
+mod litter;
 pub(crate) mod padding;
 mod page;
 mod page_list;
@@ -13,8 +14,9 @@ mod space;
 
 pub use layout::Bank;
 pub(crate) use layout::{Layout, Request};
-pub(crate) use page::Page;
-pub(crate) use page_list::{Litter, PageList};
+pub(crate) use litter::Litter;
+pub(crate) use page::{Blank, Page};
+pub(crate) use page_list::PageList;
 pub use placement::{Orientation, Placement, ShardScheme, Sharding};
 pub use shard::{Shard, ShardMap};
 pub(crate) use space::AddressSpace;

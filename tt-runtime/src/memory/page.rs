@@ -8,6 +8,38 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone, Debug)]
 pub(crate) struct Page(Arc<OnceLock<Box<[u8]>>>);
 
+/// A page whose bytes come later.
+pub(crate) struct Blank {
+    page: Page,
+    /// The bytes of an old page. New ones are allocated by the thread that fills them.
+    room: Option<Box<[u8]>>,
+}
+
+impl Blank {
+    pub(super) fn new() -> Self {
+        Self { page: Page(Arc::default()), room: None }
+    }
+
+    /// The page, which is pending until this is filled.
+    pub fn page(&self) -> Page {
+        self.page.clone()
+    }
+
+    /// Room for the page's `bytes` bytes. It may hold anything.
+    pub fn take_room(&mut self, bytes: u32) -> Box<[u8]> {
+        self.room.take().filter(|room| room.len() == bytes as usize).unwrap_or_else(|| vec![0; bytes as usize].into())
+    }
+
+    /// The old bytes that [`Self::take_room`] may return.
+    pub fn room(&self) -> &[u8] {
+        self.room.as_deref().unwrap_or_default()
+    }
+
+    pub fn fill(self, bytes: Box<[u8]>) {
+        self.page.0.get_or_init(|| bytes);
+    }
+}
+
 impl Page {
     pub fn from_bytes(bytes: Box<[u8]>) -> Self {
         Self(Arc::new(bytes.into()))
@@ -17,17 +49,20 @@ impl Page {
         Self::from_bytes(vec![0; bytes as usize].into())
     }
 
-    /// A page whose bytes come later, through [`Self::fill`].
-    pub fn pending() -> Self {
-        Self(Arc::default())
-    }
-
-    pub fn fill(&self, bytes: Box<[u8]>) {
-        self.0.get_or_init(|| bytes);
+    /// The page and its room for new bytes, unless it is shared.
+    #[inline]
+    pub(super) fn recycle(mut self) -> Option<Blank> {
+        let room = Arc::get_mut(&mut self.0)?.take();
+        Some(Blank { page: self, room })
     }
 
     pub fn is_ready(&self) -> bool {
         self.0.get().is_some()
+    }
+
+    /// Its bytes, or none while it is pending.
+    pub fn bytes_so_far(&self) -> &[u8] {
+        self.0.get().map_or(&[], |bytes| bytes)
     }
 
     /// Blocks while the page is pending.

@@ -8,11 +8,6 @@ const CHUNK: usize = 256;
 
 type Chunk = [Option<Page>; CHUNK];
 
-/// Pages that only wait to be freed.
-pub(crate) struct Litter {
-    _pages: Arc<Chunk>,
-}
-
 /// The pages of a tensor by number. Pages that were never written take no room, and a clone shares the others.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PageList {
@@ -42,9 +37,11 @@ impl PageList {
         Arc::make_mut(chunk)[index as usize % CHUNK] = Some(page);
     }
 
-    /// Gives up its pages, to be freed a few at a time.
-    pub fn into_litter(self) -> impl Iterator<Item = Litter> {
-        self.chunks.into_iter().flatten().map(|pages| Litter { _pages: pages })
+    /// Drops its last chunk, whose pages go to `pages` unless another list has it too. Returns whether it had one.
+    pub(super) fn give_up_some(&mut self, pages: &mut Vec<Page>) -> bool {
+        let Some(chunk) = self.chunks.pop() else { return false };
+        pages.extend(chunk.and_then(Arc::into_inner).into_iter().flatten().flatten());
+        true
     }
 
     /// The pages that were written, in order.

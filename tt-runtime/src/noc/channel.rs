@@ -1,6 +1,20 @@
 //! Something that carries one flit at a time: a link, a tile's port or a DRAM bank.
 
+use std::hint::select_unpredictable;
+
 use super::transfer::Cycle;
+
+/// `max`, which the compiler would turn into a branch that the host cannot predict.
+#[inline(always)]
+pub(super) fn later(a: Cycle, b: Cycle) -> Cycle {
+    select_unpredictable(a > b, a, b)
+}
+
+/// `min`, likewise.
+#[inline(always)]
+pub(super) fn earlier(a: Cycle, b: Cycle) -> Cycle {
+    select_unpredictable(a < b, a, b)
+}
 
 /// A class of virtual channels. Packets of one lane queue; packets of different lanes interleave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,16 +48,28 @@ impl Channel {
     /// Interleaving with other lanes at most doubles its time, which counts here as a later start.
     #[inline]
     pub fn opening(&self, lane: Lane, now: Cycle, cycles: Cycle) -> Cycle {
-        let clear = self.clear[lane as usize].max(now);
-        self.drained.max(clear).min(clear + cycles)
+        let clear = later(self.clear[lane as usize], now);
+        earlier(later(self.drained, clear), clear + cycles)
     }
 
     /// Books a packet, which keeps its lane until `clear`.
     #[inline]
     pub fn book(&mut self, lane: Lane, now: Cycle, load: Usage, clear: Cycle) {
-        self.clear[lane as usize] = clear;
-        self.drained = self.drained.max(now) + load.busy;
+        self.carry(now, load);
+        self.hold(lane, clear);
+    }
+
+    /// The part of booking that does not depend on how long the packet is blocked.
+    #[inline]
+    pub fn carry(&mut self, now: Cycle, load: Usage) {
+        self.drained = later(self.drained, now) + load.busy;
         self.usage.busy += load.busy;
         self.usage.bytes += load.bytes;
+    }
+
+    /// The other part.
+    #[inline]
+    pub fn hold(&mut self, lane: Lane, clear: Cycle) {
+        self.clear[lane as usize] = clear;
     }
 }

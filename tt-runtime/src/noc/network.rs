@@ -53,9 +53,10 @@ impl Network {
     ///
     /// On one NoC, a core's writes and atomics to one destination land in order, as do its reads from one source and
     /// all of its multicasts.
+    #[inline(always)]
     pub fn submit(&mut self, now: Cycle, transfer: Transfer) -> Times {
         match transfer.kind {
-            TransferKind::Read { from } => self.read(now, transfer, from),
+            TransferKind::Read { from } => self.read(now, transfer.noc, from, transfer.initiator, transfer.bytes),
             TransferKind::Write { to } => self.write(now, transfer, to),
             TransferKind::Atomic { to } => self.write(now, transfer, Bank::L1(to)),
             TransferKind::Multicast { to, include_self, linked } => {
@@ -76,9 +77,10 @@ impl Network {
     }
 
     /// Requests are single flits, so only the responses contend.
-    fn read(&mut self, now: Cycle, Transfer { noc, initiator, bytes, .. }: Transfer, from: Bank) -> Times {
+    #[inline(never)]
+    fn read(&mut self, now: Cycle, noc: NocId, from: Bank, to: Core, bytes: u32) -> Times {
         let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
-        let route = torus.route(self.tile(from, noc), self.core(initiator));
+        let route = torus.route(self.tile(from, noc), self.core(to));
         let back = self.latency(route.hops());
         let out = self.latency(torus.round_trip(route.from, &[route.to]) - route.hops()) + self.access_latency(from);
         let mut times = Times::at(now);
@@ -102,12 +104,13 @@ impl Network {
         Times { acked: times.landed, ..times }
     }
 
+    #[inline(always)]
     fn write(&mut self, now: Cycle, Transfer { noc, initiator, bytes, .. }: Transfer, to: Bank) -> Times {
         self.relay(now, noc, Endpoint::Memory(Bank::L1(initiator)), Endpoint::Memory(to), bytes)
     }
 
     /// Starts a write between any two tiles, as [`submit`](Self::submit) does for a core.
-    #[inline]
+    #[inline(never)]
     pub fn relay(&mut self, now: Cycle, noc: NocId, from: Endpoint, to: Endpoint, bytes: u32) -> Times {
         let tile = |end| match end {
             Endpoint::Memory(bank) => self.tile(bank, noc),
@@ -143,6 +146,7 @@ impl Network {
         Times { acked: times.landed + self.latency(torus.round_trip(route.from, &[route.to]) - route.hops()), ..times }
     }
 
+    #[inline(never)]
     fn multicast(&mut self, now: Cycle, transfer: Transfer, to: Cores, include_self: bool, linked: bool) -> Times {
         let Transfer { noc, initiator, bytes, .. } = transfer;
         let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
@@ -173,8 +177,9 @@ impl Network {
     }
 
     /// When a DRAM bank can start on `bytes`, and how long it takes.
+    #[inline(always)]
     fn book_bank(&mut self, bank: u32, lane: Lane, now: Cycle, bytes: u64) -> (Cycle, Cycle) {
-        let accessed = bytes.next_multiple_of(self.spec.dram_read_alignment.into());
+        let accessed = u64::from((bytes as u32).next_multiple_of(self.spec.dram_read_alignment));
         let busy = (accessed * 1000 + self.spec.noc.dram_rate / 2) / self.spec.noc.dram_rate;
         let bank = &mut self.banks[bank as usize];
         let start = bank.opening(lane, now, busy);

@@ -2,12 +2,9 @@
 //!
 //! Times here leave out the latency of the hops, so a packet that meets nothing is on all of its links at once.
 
-use super::channel::{Channel, Lane, Usage};
+use super::channel::{Channel, Lane, Usage, earlier, later};
 use super::transfer::Cycle;
-use crate::chip::{Blocking, Link, Noc0Coord, Route, Torus};
-
-/// At least the links of the longest route.
-const MAX_HOPS: usize = 32;
+use crate::chip::{Blocking, Link, MAX_HOPS, Noc0Coord, Route, Torus};
 
 /// A unicast packet about to leave.
 pub(super) struct Packet {
@@ -34,23 +31,16 @@ pub(super) struct Passage {
     pub delivered: Cycle,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Step {
-    link: Link,
-    /// When the link could take the packet.
-    opening: Cycle,
-    /// When the packet's head enters it.
-    head: Cycle,
-}
-
 /// The links and ports of one NoC.
 pub(super) struct Plane {
     pub torus: Torus,
     /// The links, then each tile's port into the network, then each tile's port out of it.
     channels: Vec<Channel>,
     buffer_flits: u32,
-    /// The links of the packet being booked.
-    path: [Step; MAX_HOPS],
+    /// For the packet being booked, when each link could take it.
+    openings: [Cycle; MAX_HOPS],
+    /// When its head enters each link, and then when it would enter more if the destination were made of them.
+    heads: Vec<Cycle>,
     /// The channels of the multicast being booked.
     tree: Vec<usize>,
 }
@@ -58,7 +48,7 @@ pub(super) struct Plane {
 impl Plane {
     pub fn new(torus: Torus, buffer_flits: u32) -> Self {
         let channels = vec![Channel::default(); torus.link_count() + 2 * torus.tile_count()];
-        Self { torus, channels, buffer_flits, path: Default::default(), tree: Vec::new() }
+        Self { torus, channels, buffer_flits, openings: [0; MAX_HOPS], heads: Vec::new(), tree: Vec::new() }
     }
 
     pub fn link_usage(&self) -> impl Iterator<Item = (Link, Usage)> {
@@ -69,42 +59,40 @@ impl Plane {
     ///
     /// A packet that is held up does not close the links ahead of it to later ones, which in reality would get there
     /// first. So each link is booked from its own opening, for the time that the packet costs it.
-    #[inline]
+    #[inline(always)]
     pub fn unicast(&mut self, now: Cycle, route: &Route, packet: &Packet, blocking: Blocking) -> Passage {
         let &Packet { lane, load, source_cycles, sink_cycles, .. } = packet;
         let (entry, exit) = (self.entry(route.from), self.exit(route.to));
-        let started = self.channels[entry].opening(lane, now, load.busy).max(packet.ready);
-        let (mut head, mut hops) = (started, 0);
-        for run in &route.runs {
-            let steps = &mut self.path[hops..hops + run.len()];
-            for ((link, channel), step) in run.clone().zip(&self.channels[run.clone()]).zip(steps) {
-                let opening = channel.opening(lane, now, load.busy);
-                head = head.max(opening);
-                *step = Step { link, opening, head };
-            }
-            hops += run.len();
-        }
-        let exit_opening = self.channels[exit].opening(lane, now, load.busy);
-        let arrived = head.max(exit_opening).max(packet.sink_ready);
-
         // The tail clears a link once the head is `reach` links on, with the packet in the buffers between.
-        let reach = (load.busy as u32).div_ceil(self.buffer_flits) as usize;
+        let (hops, reach) = (route.hops() as usize, (load.busy as u32).div_ceil(self.buffer_flits) as usize);
+        if self.heads.len() < hops + reach {
+            self.heads.resize(hops + reach, 0);
+        }
+        let (channels, openings, heads) = (&mut self.channels[..], &mut self.openings, &mut self.heads[..hops + reach]);
+
+        let started = channels[entry].opening(lane, now, load.busy).max(packet.ready);
+        let mut head = started;
+        for ((link, opening), entered) in route.links().zip(&mut *openings).zip(&mut *heads) {
+            *opening = channels[link].opening(lane, now, load.busy);
+            channels[link].carry(now, load);
+            head = later(head, *opening);
+            *entered = head;
+        }
+        let exit_opening = channels[exit].opening(lane, now, load.busy);
+        let arrived = head.max(exit_opening).max(packet.sink_ready);
         let drag_per_link = u64::from((sink_cycles - load.busy) as u32 / reach as u32);
-        let path = &self.path[..hops];
-        let stall = |head: Cycle, ahead: usize| match path.get(ahead) {
-            Some(step) => step.head - head,
-            None => arrived - head + (ahead - hops) as u64 * drag_per_link,
-        };
+        (0..).zip(&mut heads[hops..]).for_each(|(beyond, head)| *head = arrived + beyond * drag_per_link);
+
         let longest_wasted_gap = share(load.busy, blocking.gap);
         let crossing = load.busy + share(source_cycles - load.busy, blocking.slow_source);
-        for (index, &Step { link, opening, head }) in path.iter().enumerate() {
-            let lost = (head - opening).min(longest_wasted_gap) + share(stall(head, index + reach), blocking.stall);
-            self.channels[link].book(lane, now, load, opening + crossing + lost);
+        for (((link, opening), head), ahead) in route.links().zip(&*openings).zip(&*heads).zip(&heads[reach..]) {
+            let lost = earlier(head - opening, longest_wasted_gap) + share(ahead - head, blocking.stall);
+            channels[link].hold(lane, opening + crossing + lost);
         }
-        let sent = started + source_cycles + stall(started, reach - 1);
-        self.channels[entry].book(lane, now, load, sent);
+        let sent = heads[reach - 1] + source_cycles;
+        channels[entry].book(lane, now, load, sent);
         let gap = (arrived - exit_opening).min(longest_wasted_gap);
-        self.channels[exit].book(lane, now, load, exit_opening + gap + sink_cycles);
+        channels[exit].book(lane, now, load, exit_opening + gap + sink_cycles);
         Passage { started, sent, delivered: (arrived + sink_cycles).max(sent) }
     }
 

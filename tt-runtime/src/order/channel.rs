@@ -1,6 +1,5 @@
 //! When an access is over. A kernel's own access is over at once; a transfer's is over when it has been observed.
 
-use smallvec::SmallVec;
 use tt_kernel_ir::ir::Loc;
 
 use super::clock::{Clock, Thread};
@@ -79,8 +78,44 @@ struct Channel {
     closed: u32,
     /// Whether batch number `closed` has a transfer in it.
     open: bool,
-    /// For each thread that has seen batches complete, the epoch in which it saw each.
-    observers: SmallVec<[(Thread, Vec<u32>); 1]>,
+    /// The first thread to see a batch complete, which is most often the only one.
+    first: Observer,
+    others: Vec<Observer>,
+}
+
+#[derive(Default)]
+struct Observer {
+    thread: Thread,
+    /// The epoch in which it saw each batch complete.
+    epochs: Vec<u32>,
+}
+
+impl Observer {
+    /// Whether whoever has `clock` knows that this thread has seen `batch` complete.
+    #[inline(always)]
+    fn has_told(&self, batch: u32, clock: &Clock) -> bool {
+        self.epochs.get(batch as usize).is_some_and(|epoch| *epoch <= clock.get(self.thread))
+    }
+}
+
+impl Channel {
+    #[inline(never)]
+    fn observer(&mut self, thread: Thread) -> &mut Observer {
+        if self.first.epochs.is_empty() {
+            self.first.thread = thread;
+            return &mut self.first;
+        }
+        let position = self.others.iter().position(|other| other.thread == thread).unwrap_or_else(|| {
+            self.others.push(Observer { thread, epochs: Vec::new() });
+            self.others.len() - 1
+        });
+        &mut self.others[position]
+    }
+
+    #[inline(never)]
+    fn others_have_told(&self, batch: u32, clock: &Clock) -> bool {
+        self.others.iter().any(|other| other.has_told(batch, clock))
+    }
 }
 
 #[derive(Default)]
@@ -109,15 +144,13 @@ impl Channels {
     }
 
     /// Records that `thread`, whose clock is `clock`, now knows the transfers of `mark` to be complete.
-    #[inline]
+    #[inline(always)]
     pub fn observe(&mut self, mark: Mark, thread: Thread, clock: &Clock) {
-        let observers = &mut self.0[mark.channel as usize].observers;
-        let position = observers.iter().position(|(observer, _)| *observer == thread).unwrap_or_else(|| {
-            observers.push((thread, Vec::new()));
-            observers.len() - 1
-        });
-        let epochs = &mut observers[position].1;
-        epochs.resize(epochs.len().max(mark.batches as usize), clock.get(thread));
+        let channel = &mut self.0[mark.channel as usize];
+        let observer = if channel.first.thread == thread { &mut channel.first } else { channel.observer(thread) };
+        while observer.epochs.len() < mark.batches as usize {
+            observer.epochs.push(clock.get(thread));
+        }
     }
 
     /// Whether `access` is over for whoever has `clock`.
@@ -126,12 +159,10 @@ impl Channels {
         match access.stamp {
             Stamp::Epoch(epoch) => epoch <= clock.get(access.thread),
             // A transfer that is only foreseen may have no channel yet.
-            Stamp::InFlight(channel, batch) => self.0.get(channel as usize).is_some_and(|channel| {
-                let has_seen = |(observer, epochs): &(Thread, Vec<u32>)| {
-                    epochs.get(batch as usize).is_some_and(|epoch| *epoch <= clock.get(*observer))
-                };
-                channel.observers.iter().any(has_seen)
-            }),
+            Stamp::InFlight(channel, batch) => match self.0.get(channel as usize) {
+                Some(channel) => channel.first.has_told(batch, clock) || channel.others_have_told(batch, clock),
+                None => false,
+            },
         }
     }
 }

@@ -10,52 +10,57 @@ pub(crate) type Thread = u32;
 
 /// For each thread, the latest epoch that is known to have happened.
 ///
-/// The entries of the clock's own core stand apart, so a push or pop copies three words and a pointer.
+/// The entries of the clock's own core stand apart, so a push or pop copies a few words.
 #[derive(Clone, Debug)]
 pub(crate) struct Clock {
-    core: u32,
-    local: [u32; ROLES as usize],
+    /// The first thread of its own core.
+    first: Thread,
+    /// Padded, so that the host handles them as one vector.
+    local: [u32; 4],
     /// By thread. Missing entries are 0.
     remote: Option<Rc<Vec<u32>>>,
 }
 
 impl Clock {
     pub fn new(thread: Thread) -> Self {
-        let mut clock = Self { core: thread / ROLES, local: [0; ROLES as usize], remote: None };
+        let mut clock = Self { first: thread - thread % ROLES, local: [0; 4], remote: None };
         clock.tick(thread);
         clock
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, thread: Thread) -> u32 {
-        match self.local.get(thread.wrapping_sub(self.core * ROLES) as usize) {
+        match self.local[..ROLES as usize].get(thread.wrapping_sub(self.first) as usize) {
             Some(epoch) => *epoch,
             None => self.remote.as_ref().and_then(|remote| remote.get(thread as usize).copied()).unwrap_or(0),
         }
     }
 
     /// A copy to publish. What `thread`, the clock's owner, does from now on is not part of it.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, thread: Thread) -> Self {
         let published = self.clone();
         self.tick(thread);
         published
     }
 
+    #[inline(always)]
     fn tick(&mut self, thread: Thread) {
-        let epoch = &mut self.local[(thread % ROLES) as usize];
-        *epoch = epoch.saturating_add(1);
+        let own = thread - self.first;
+        for (role, epoch) in (0..).zip(&mut self.local) {
+            *epoch += u32::from((role == own) & (*epoch != u32::MAX));
+        }
     }
 
     /// One more than the last thread that the clock can know of.
     pub fn threads(&self) -> Thread {
-        self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max((self.core + 1) * ROLES)
+        self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max(self.first + ROLES)
     }
 
     pub fn raise(&mut self, thread: Thread, epoch: u32) {
         if epoch <= self.get(thread) {
-        } else if thread / ROLES == self.core {
-            self.local[(thread % ROLES) as usize] = epoch;
+        } else if let Some(own) = self.local[..ROLES as usize].get_mut(thread.wrapping_sub(self.first) as usize) {
+            *own = epoch;
         } else {
             self.remote_mut(thread as usize + 1)[thread as usize] = epoch;
         }
@@ -72,15 +77,22 @@ impl Clock {
         if let Some(theirs) = &other.remote {
             self.join_remote(theirs);
         }
-        if self.core == other.core {
+        if self.first == other.first {
             self.local = std::array::from_fn(|role| self.local[role].max(other.local[role]));
-            return;
+        } else {
+            self.join_cores(other);
         }
-        for thread in [self.core, other.core].into_iter().flat_map(|core| core * ROLES..(core + 1) * ROLES) {
+    }
+
+    /// Joins the entries of the two clocks' own cores, which differ.
+    #[inline(never)]
+    fn join_cores(&mut self, other: &Self) {
+        for thread in [self.first, other.first].into_iter().flat_map(|first| first..first + ROLES) {
             self.raise(thread, other.get(thread));
         }
     }
 
+    #[inline(never)]
     fn join_remote(&mut self, theirs: &Rc<Vec<u32>>) {
         let covers =
             |a: &[u32], b: &[u32]| a.len() >= b.len() && a.iter().zip(b).fold(true, |all, (a, b)| all & (a >= b));

@@ -11,5 +11,5 @@ mod signals;
 
 pub(crate) use channel::{Access, AccessKind, ChannelId, Channels, Mark, Stamp};
 pub(crate) use clock::{Clock, ROLES, Thread};
-pub(crate) use shadow::Shadow;
+pub(crate) use shadow::{Order, Shadow};
 pub(crate) use signals::{Change, Foresight, Predicate, Race, Signal, Signals};

@@ -4,7 +4,25 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::channel::Access;
+use super::channel::{Access, ChannelId, Channels};
+use super::clock::Clock;
+
+/// What is known to come before a new access.
+#[derive(Clone, Copy)]
+pub(crate) struct Order<'a> {
+    pub channels: &'a Channels,
+    /// That of the thread that makes the access.
+    pub clock: &'a Clock,
+    /// The access's own channel, if the memory takes that channel's transfers in order.
+    pub queue: Option<ChannelId>,
+}
+
+impl Order<'_> {
+    #[inline(always)]
+    fn is_over(self, earlier: &Access) -> bool {
+        self.channels.is_before(earlier, self.clock) || self.queue.is_some() && earlier.channel() == self.queue
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct History {
@@ -24,56 +42,53 @@ pub(crate) struct Shadow {
 impl History {
     /// Adds an access, or returns an earlier one that conflicts with it and is not over.
     #[inline(always)]
-    fn record(&mut self, access: &Access, is_over: &impl Fn(&Access) -> bool) -> Result<(), Access> {
-        if let Some(write) = self.write.filter(|write| !is_over(write)) {
-            return Err(write);
+    fn record(&mut self, access: Access, order: Order<'_>) -> Result<(), Access> {
+        if let Some(write) = &self.write
+            && !order.is_over(write)
+        {
+            return Err(*write);
         }
         if access.kind.writes() {
-            if let Some(read) = self.reads.iter().find(|read| !is_over(read)) {
-                return Err(*read);
+            for read in &self.reads {
+                if !order.is_over(read) {
+                    return Err(*read);
+                }
             }
-            self.write = Some(*access);
+            self.write = Some(access);
             self.reads.clear();
+        } else if self.reads.is_empty() {
+            self.reads.push(access);
         } else {
-            if !self.reads.is_empty() {
-                self.reads
-                    .retain(|read| !(is_over(read) || read.channel().is_some() && read.channel() == access.channel()));
-            }
-            self.reads.push(*access);
+            self.add_read(access, order);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn add_read(&mut self, access: Access, order: Order<'_>) {
+        self.reads
+            .retain(|read| !(order.is_over(read) || read.channel().is_some() && read.channel() == access.channel()));
+        self.reads.push(access);
     }
 }
 
 impl Shadow {
     /// Adds an access to `bytes` of a page of `size` bytes, or returns an earlier one that races with it.
-    #[inline]
-    pub fn record(
-        &mut self,
-        bytes: Range<u32>,
-        size: u32,
-        access: &Access,
-        is_over: impl Fn(&Access) -> bool,
-    ) -> Result<(), Access> {
+    #[inline(always)]
+    pub fn record(&mut self, bytes: Range<u32>, size: u32, access: Access, order: Order<'_>) -> Result<(), Access> {
         if self.parts.is_empty() && bytes.end - bytes.start == size {
-            return self.whole.record(access, &is_over);
+            return self.whole.record(access, order);
         }
-        self.record_part(bytes, size, access, &is_over)
+        self.record_part(bytes, size, access, order)
     }
 
     #[inline(never)]
-    fn record_part(
-        &mut self,
-        bytes: Range<u32>,
-        size: u32,
-        access: &Access,
-        is_over: &impl Fn(&Access) -> bool,
-    ) -> Result<(), Access> {
+    fn record_part(&mut self, bytes: Range<u32>, size: u32, access: Access, order: Order<'_>) -> Result<(), Access> {
         if self.parts.is_empty() {
             self.parts.push((size, std::mem::take(&mut self.whole)));
         }
         let (first, end) = (self.split_at(bytes.start), self.split_at(bytes.end));
-        self.parts[first..end].iter_mut().try_for_each(|(_, history)| history.record(access, is_over))?;
+        self.parts[first..end].iter_mut().try_for_each(|(_, history)| history.record(access, order))?;
         // Joining equal neighbours keeps a run of stores, or a page that is written whole again, to one part.
         for index in (first.max(1)..=end.min(self.parts.len() - 1)).rev() {
             if self.parts[index - 1].1 == self.parts[index].1 {
@@ -96,6 +111,12 @@ impl Shadow {
         }
         self.parts.insert(index, (byte, self.parts[index].1.clone()));
         index + 1
+    }
+
+    /// Whether its last write was to all of it.
+    #[inline(always)]
+    pub fn is_written_whole(&self) -> bool {
+        self.whole.write.is_some()
     }
 
     /// The first run of `bytes` that nothing has written.

@@ -7,7 +7,7 @@ use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::memory::{Bank, Layout, PageList, Placement, Request};
+use crate::memory::{Bank, Layout, Litter, PageList, Placement, Request};
 
 /// An allocation and its contents, which is all that a launch needs of a tensor.
 pub struct RawTensor {
@@ -87,7 +87,7 @@ impl RawTensor {
     }
 
     /// The bank and byte address of a page.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate(&self, page: u32) -> Option<(Bank, u64)> {
         self.layout.locate(page).map(|(bank, offset)| (bank, self.address() + offset))
     }
@@ -160,7 +160,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         self.device.space().free(self.placement, self.address);
         // Its earlier pages may be waiting there.
-        self.device.swap_litter(Vec::new());
+        self.device.swap_litter(Litter::default());
     }
 }
 

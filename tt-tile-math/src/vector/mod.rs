@@ -26,6 +26,16 @@ pub use self::simd::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use self::x86::{Avx2, Avx512};
 
+/// Starts fetching a page into the host's cache, for an operation that comes soon. It changes no result.
+#[inline]
+pub fn prefetch(page: &[u8]) {
+    const CACHE_LINE: usize = 64;
+    for _byte in page.iter().step_by(CACHE_LINE) {
+        #[cfg(target_arch = "x86_64")]
+        x86::prefetch(_byte);
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Vector<S>(pub S);
 

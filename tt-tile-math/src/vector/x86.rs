@@ -9,6 +9,13 @@ use super::simd::Simd;
 use crate::arithmetic::Job;
 use crate::settings::Settings;
 
+/// Starts fetching the cache line of `byte`.
+#[inline(always)]
+pub fn prefetch(byte: &u8) {
+    // SAFETY: every x86-64 CPU has the instruction, which is only a hint.
+    unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+}
+
 macro_rules! instruction_set {
     (
         $name:ident, $lanes:ty, features [$($feature:tt),*], $splat:ident, $load:ident, $store:ident;

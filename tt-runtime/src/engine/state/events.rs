@@ -99,8 +99,13 @@ impl Events {
     }
 
     /// A random delay under a shuffled schedule, and otherwise none.
-    #[inline]
+    #[inline(always)]
     pub fn jitter(&mut self) -> Cycle {
-        self.shuffle.as_mut().map_or(0, |random| if random.bool() { 0 } else { random.u64(..MAX_JITTER) })
+        self.shuffle.as_mut().map_or(0, random_delay)
     }
+}
+
+#[cold]
+fn random_delay(random: &mut fastrand::Rng) -> Cycle {
+    if random.bool() { 0 } else { random.u64(..MAX_JITTER) }
 }

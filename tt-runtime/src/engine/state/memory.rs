@@ -8,14 +8,12 @@ use std::ops::Range;
 use tt_kernel_ir::DataFormat;
 use tt_kernel_ir::ir::Access;
 
+use super::cells::Cells;
 use super::start::Start;
 use crate::launch::Placed;
 use crate::math::MathPool;
-use crate::memory::{Layout, Page, PageList, padding};
+use crate::memory::{Layout, Page, PageList, Placement, padding};
 use crate::order::Shadow;
-
-/// Cells come in chunks of this many, so that one page of a huge tensor costs little.
-const CHUNK: u32 = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Contents<'p> {
@@ -33,6 +31,14 @@ impl From<Page> for Contents<'_> {
     }
 }
 
+/// What a cell held when the run began.
+enum Initial<'a, 'p> {
+    Unwritten,
+    Unknown,
+    Page(&'p Page),
+    Padding(&'a Page),
+}
+
 #[derive(Default)]
 pub(crate) struct Cell<'p> {
     /// Unless the run has written it, the page holds what its area began with.
@@ -46,9 +52,12 @@ pub(crate) struct Area<'p> {
     pub page_bytes: u32,
     /// The elements in a page.
     pub elements: u32,
-    /// In chunks, each grown as far as it is touched. Those of a sharded tensor are its slots, shard by shard.
-    cells: Vec<Vec<Cell<'p>>>,
-    tensor: Option<TensorArea<'p>>,
+    /// Whether no kernel can write it, so that it needs no shadow.
+    pub is_read_only: bool,
+    pub is_in_dram: bool,
+    /// Those of a sharded tensor are its slots, shard by shard.
+    cells: Cells<Cell<'p>>,
+    tensor: Option<Box<TensorArea<'p>>>,
 }
 
 struct TensorArea<'p> {
@@ -81,36 +90,18 @@ impl Run {
 }
 
 impl<'p> Area<'p> {
-    /// Whether no kernel can write it, so that it needs no shadow.
-    pub fn is_read_only(&self) -> bool {
-        self.tensor.as_ref().is_some_and(|tensor| tensor.access == Access::Input)
-    }
-
     #[inline(always)]
     pub fn cell(&mut self, index: u32) -> &mut Cell<'p> {
-        let (chunk, cell) = ((index / CHUNK) as usize, (index % CHUNK) as usize);
-        if self.cells.get(chunk).is_none_or(|cells| cell >= cells.len()) {
-            self.grow(chunk, cell);
-        }
-        &mut self.cells[chunk][cell]
-    }
-
-    #[inline(never)]
-    fn grow(&mut self, chunk: usize, cell: usize) {
-        self.cells.resize_with(self.cells.len().max(chunk + 1), Vec::new);
-        self.cells[chunk].resize_with(cell + 1, Cell::default);
+        self.cells.touch(index)
     }
 
     #[inline(always)]
-    fn touched(&self, index: u32) -> Option<&Cell<'p>> {
-        self.cells.get((index / CHUNK) as usize)?.get((index % CHUNK) as usize)
-    }
-
     pub fn shadow(&self, index: u32) -> Option<&Shadow> {
-        self.touched(index).map(|cell| &cell.shadow)
+        self.cells.get(index).map(|cell| &cell.shadow)
     }
 
     /// The tensor's page in a cell, unless it is a slot of padding.
+    #[inline(always)]
     pub fn tensor_page(&self, cell: u32) -> Option<u32> {
         self.tensor
             .as_ref()
@@ -118,32 +109,47 @@ impl<'p> Area<'p> {
             .map_or(Some(cell), |(slots, _)| slots[cell as usize])
     }
 
-    /// What a cell held when the run began.
     #[inline(always)]
-    fn initial(&self, cell: u32) -> Contents<'p> {
+    fn initial(&self, cell: u32) -> Initial<'_, 'p> {
         let Some(tensor) = self.tensor.as_ref().filter(|tensor| tensor.access != Access::Output) else {
-            return Contents::Unwritten;
+            return Initial::Unwritten;
         };
-        let Some(before) = tensor.before else { return Contents::Unknown };
-        let page = match self.tensor_page(cell) {
-            Some(page) => before.get(page).map(Cow::Borrowed),
-            None => tensor.slots.as_ref().map(|(_, padding)| Cow::Owned(padding.clone())),
+        let Some(before) = tensor.before else { return Initial::Unknown };
+        let page = match &tensor.slots {
+            None => cell,
+            Some((slots, padding)) => match slots[cell as usize] {
+                Some(page) => page,
+                None => return Initial::Padding(padding),
+            },
         };
-        page.map_or(Contents::Unwritten, Contents::Known)
+        before.get(page).map_or(Initial::Unwritten, Initial::Page)
+    }
+
+    /// Whether a cell was written in one piece, by the run or before it. That is how most are.
+    #[inline(always)]
+    pub fn is_written_whole(&self, cell: u32) -> bool {
+        !self.is_read_only && self.shadow(cell).is_some_and(Shadow::is_written_whole)
+            || !matches!(self.initial(cell), Initial::Unwritten)
     }
 
     /// The first run of `bytes` of a cell that nothing has written.
-    #[inline(always)]
+    #[inline]
     pub fn unwritten(&self, cell: u32, bytes: Range<u32>) -> Option<Range<u32>> {
-        self.shadow(cell)
-            .map_or(Some(bytes.clone()), |shadow| shadow.unwritten(bytes))
-            .filter(|_| matches!(self.initial(cell), Contents::Unwritten))
+        if self.is_written_whole(cell) {
+            return None;
+        }
+        self.shadow(cell).map_or(Some(bytes.clone()), |shadow| shadow.unwritten(bytes))
     }
 
     #[inline(always)]
     pub fn get(&self, cell: u32) -> Contents<'p> {
-        match self.touched(cell).map(|cell| &cell.contents) {
-            None | Some(Contents::Unwritten) => self.initial(cell),
+        match self.cells.get(cell).map(|cell| &cell.contents) {
+            None | Some(Contents::Unwritten) => match self.initial(cell) {
+                Initial::Unwritten => Contents::Unwritten,
+                Initial::Unknown => Contents::Unknown,
+                Initial::Page(page) => Contents::Known(Cow::Borrowed(page)),
+                Initial::Padding(page) => page.clone().into(),
+            },
             Some(contents) => contents.clone(),
         }
     }
@@ -179,14 +185,25 @@ impl<'p> Area<'p> {
     ) {
         match source {
             Contents::Known(page) if !whole || to.len() != self.page_bytes as usize => {
-                let source = &math.force(&page)[from.start as usize..from.end as usize];
-                self.bytes_mut(cell, math)
-                    .into_iter()
-                    .for_each(|bytes| bytes[to.start as usize..to.end as usize].copy_from_slice(source));
+                self.put_part(cell, to.clone(), (page, from.clone()), math);
             }
             // The read has been reported, and the run fails.
             Contents::Unwritten => {}
             contents => self.set(cell, contents),
+        }
+    }
+
+    #[inline(never)]
+    fn put_part(
+        &mut self,
+        cell: u32,
+        to: Range<u32>,
+        (page, from): (Cow<'p, Page>, Range<u32>),
+        math: &mut MathPool<'_>,
+    ) {
+        let source = &math.force(&page)[from.start as usize..from.end as usize];
+        if let Some(bytes) = self.bytes_mut(cell, math) {
+            bytes[to.start as usize..to.end as usize].copy_from_slice(source);
         }
     }
 }
@@ -205,7 +222,9 @@ impl<'p> Memory<'p> {
                 format: buffer.format,
                 page_bytes: buffer.page_bytes,
                 elements: buffer.shape.elements(),
-                cells: Vec::new(),
+                is_read_only: false,
+                is_in_dram: false,
+                cells: Cells::dense(),
                 tensor: None,
             })
             .collect();
@@ -222,8 +241,10 @@ impl<'p> Memory<'p> {
                 format,
                 page_bytes,
                 elements: layout.page_shape.elements(),
-                cells: Vec::new(),
-                tensor: Some(tensor),
+                is_read_only: tensor.access == Access::Input,
+                is_in_dram: layout.placement == Placement::Dram,
+                cells: Cells::sparse(),
+                tensor: Some(Box::new(tensor)),
             });
         }
         Self { areas, first_tensor }
@@ -238,6 +259,18 @@ impl<'p> Memory<'p> {
         (area as usize).checked_sub(self.first_tensor)
     }
 
+    /// Whether each page of a run was [written in one piece](Area::is_written_whole).
+    #[inline(always)]
+    pub fn is_written_whole(&self, run: &Run) -> bool {
+        let area = &self.areas[run.area as usize];
+        for cell in run.cells() {
+            if !area.is_written_whole(cell) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// The pages of a run, as they are now.
     pub fn gather(&self, run: &Run) -> impl Iterator<Item = Contents<'p>> + use<'_, 'p> {
         let area = &self.areas[run.area as usize];
@@ -245,7 +278,7 @@ impl<'p> Memory<'p> {
     }
 
     /// Writes page number `index` of what was gathered from `from` to its place in `to`.
-    #[inline]
+    #[inline(always)]
     pub fn scatter(&mut self, from: &Run, to: &Run, index: u32, contents: Contents<'p>, math: &mut MathPool<'_>) {
         let whole = from.bytes.len() == self.areas[from.area as usize].page_bytes as usize;
         self.areas[to.area as usize].put(to.first + index * to.step, &to.bytes, (contents, &from.bytes), whole, math);
@@ -262,11 +295,10 @@ impl<'p> Memory<'p> {
     /// The new contents of each tensor that kernels can write.
     pub fn into_tensors(self) -> Vec<Option<PageList>> {
         let written = |mut area: Area<'_>| {
-            let tensor = area.tensor.as_ref().filter(|_| !area.is_read_only())?;
+            let tensor = area.tensor.as_ref().filter(|_| !area.is_read_only)?;
             let (before, is_all_new) = (tensor.before?, tensor.access == Access::Output);
             let mut pages = if is_all_new { PageList::default() } else { before.clone() };
-            let chunks = (0_u32..).zip(std::mem::take(&mut area.cells));
-            for (cell, Cell { contents, .. }) in chunks.flat_map(|(chunk, cells)| (chunk * CHUNK..).zip(cells)) {
+            for (cell, Cell { contents, .. }) in std::mem::replace(&mut area.cells, Cells::dense()).into_touched() {
                 if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
                     pages.set(index, page.into_owned());
                 }

@@ -1,5 +1,6 @@
 //! What a run keeps track of. The other modules of the engine act on it.
 
+mod cells;
 mod events;
 mod fabric;
 mod faults;
@@ -18,7 +19,7 @@ pub(crate) use events::Event;
 pub(crate) use fabric::{Arrival, Cargo, Fabric};
 pub(crate) use memory::{Contents, Run};
 pub(crate) use parcel::Parcel;
-pub(crate) use port::{Lane, Port, Stream, Traffic};
+pub(crate) use port::{Lane, Port, Traffic};
 pub(crate) use ring::Handover;
 pub(crate) use semaphore::Semaphore;
 pub(crate) use start::Start;

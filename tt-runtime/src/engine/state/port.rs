@@ -5,7 +5,7 @@ use tt_kernel_ir::Cores;
 use tt_kernel_ir::ir::{Barrier, Loc};
 
 use crate::noc::Cycle;
-use crate::order::{ChannelId, Mark};
+use crate::order::{ChannelId, Channels, Mark};
 
 /// Transfers that complete in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub(crate) enum Traffic {
 }
 
 impl Traffic {
+    const COUNT: usize = Self::Atomics as usize + 1;
+
     /// The barrier that completes it. A write barrier also completes `Sources`.
     pub fn barrier(self) -> Barrier {
         match self {
@@ -53,6 +55,8 @@ pub(crate) struct Port {
     pub streams: Vec<Stream>,
     /// The streams of each destination: first those of none or of DRAM, then those of each core of the grid.
     pub by_destination: Vec<SmallVec<[u32; 4]>>,
+    /// A short cut to the streams of the first destination that have no transaction id, by their traffic.
+    usual: [Option<u32>; Traffic::COUNT],
     /// The streams that have something outstanding.
     pub busy: Vec<u32>,
     /// The cores, and the source, of a linked multicast that is still holding its path.
@@ -62,6 +66,35 @@ pub(crate) struct Port {
 impl Port {
     pub fn is_idle(&self) -> bool {
         self.busy.is_empty()
+    }
+
+    /// The number of a stream, which is made if it is new.
+    #[inline(always)]
+    pub fn stream(&mut self, destination: usize, traffic: Traffic, id: Option<u32>, channels: &mut Channels) -> u32 {
+        match (destination, id, self.usual[traffic as usize]) {
+            (0, None, Some(index)) => index,
+            _ => self.find_stream(destination, traffic, id, channels),
+        }
+    }
+
+    #[inline(never)]
+    fn find_stream(&mut self, destination: usize, traffic: Traffic, id: Option<u32>, channels: &mut Channels) -> u32 {
+        if destination >= self.by_destination.len() {
+            self.by_destination.resize_with(destination + 1, SmallVec::new);
+        }
+        let is_it = |stream: &Stream| stream.traffic == traffic && stream.id == id;
+        if let Some(index) =
+            self.by_destination[destination].iter().find(|index| is_it(&self.streams[**index as usize]))
+        {
+            return *index;
+        }
+        let (index, channel) = (self.streams.len() as u32, channels.add());
+        self.streams.push(Stream { traffic, id, channel, done: 0, landed: 0, flushed: None, outstanding: None });
+        self.by_destination[destination].push(index);
+        if destination == 0 && id.is_none() {
+            self.usual[traffic as usize] = Some(index);
+        }
+        index
     }
 }
 

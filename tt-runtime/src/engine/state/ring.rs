@@ -1,29 +1,32 @@
 //! A circular buffer's two ends.
 
-use std::collections::VecDeque;
-
 use tt_kernel_ir::ir::{Loc, Side};
 
 use crate::noc::Cycle;
 use crate::order::{Clock, Thread};
 
 /// One push or pop.
+#[derive(Clone)]
 pub(crate) struct Handover {
-    /// The end's count after it.
-    pub total: u64,
+    pub pages: u32,
     pub time: Cycle,
     pub clock: Clock,
 }
 
-#[derive(Default)]
-pub(crate) struct End {
+/// How far one end has come.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
     /// The pages pushed, or popped, so far.
     pub total: u64,
+    /// The slot after them.
     pub cursor: u32,
-    /// The pushes or pops that the other end has not needed yet.
-    pub handovers: VecDeque<Handover>,
-    /// How far the other end's total is known here.
-    pub seen: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct End {
+    pub done: Progress,
+    /// What this end knows of the other.
+    seen: Progress,
     /// The thread that is blocked here, and the total that the other end must reach.
     pub waiter: Option<(Thread, u64)>,
     /// The last push or pop.
@@ -34,25 +37,60 @@ pub(crate) struct Ring {
     pub depth: u32,
     pub front: End,
     pub back: End,
+    /// Each at its first slot. An end has seen the other hand a slot over before it hands it back, so the two can share.
+    handovers: Vec<Handover>,
+}
+
+impl Progress {
+    #[inline(always)]
+    fn add(&mut self, pages: u32, depth: u32) {
+        self.total += u64::from(pages);
+        self.cursor = if self.cursor + pages == depth { 0 } else { self.cursor + pages };
+    }
 }
 
 impl Ring {
     pub fn new(depth: u32) -> Self {
-        Self { depth, front: End::default(), back: End::default() }
+        Self { depth, front: End::default(), back: End::default(), handovers: Vec::new() }
     }
 
     /// The pages that are pushed and not yet popped.
     pub fn filled(&self) -> u32 {
-        (self.back.total - self.front.total) as u32
+        (self.back.done.total - self.front.done.total) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cursor(&self, side: Side) -> u32 {
-        if side == Side::Front { self.front.cursor } else { self.back.cursor }
+        if side == Side::Front { self.front.done.cursor } else { self.back.done.cursor }
     }
 
     /// The end on `side`, and the other.
+    #[inline(always)]
     pub fn ends(&mut self, side: Side) -> (&mut End, &mut End) {
         if side == Side::Front { (&mut self.front, &mut self.back) } else { (&mut self.back, &mut self.front) }
+    }
+
+    /// Moves an end on, by at least one page and not past the last slot.
+    #[inline(always)]
+    pub fn hand_over(&mut self, side: Side, handover: Handover) {
+        let (depth, slot) = (self.depth, self.cursor(side) as usize);
+        self.ends(side).0.done.add(handover.pages, depth);
+        match self.handovers.get_mut(slot) {
+            Some(old) => *old = handover,
+            None => self.handovers.resize(slot + 1, handover),
+        }
+    }
+
+    /// Lets an end see the other reach `total`, which it has. Returns the handover that did it, unless that was known.
+    #[inline(always)]
+    pub fn see(&mut self, side: Side, total: u64) -> Option<&Handover> {
+        let seen = if side == Side::Front { &mut self.front.seen } else { &mut self.back.seen };
+        let mut last = None;
+        while seen.total < total {
+            let handover = &self.handovers[seen.cursor as usize];
+            seen.add(handover.pages, self.depth);
+            last = Some(handover);
+        }
+        last
     }
 }

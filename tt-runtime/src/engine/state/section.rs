@@ -46,9 +46,10 @@ impl Section<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn slot(&mut self, slot: u32) -> &mut SlotKind {
-        if slot as usize >= self.slots.len() {
-            self.slots.resize(slot as usize + 1, SlotKind::default());
+        while slot as usize >= self.slots.len() {
+            self.slots.push(SlotKind::default());
         }
         &mut self.slots[slot as usize]
     }

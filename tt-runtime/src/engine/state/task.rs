@@ -1,6 +1,6 @@
 //! One kernel on one core.
 
-use tt_kernel_ir::ir::{Loc, Role, Side};
+use tt_kernel_ir::ir::{Loc, Side};
 use tt_kernel_ir::machine::{Effect, Machine};
 use tt_kernel_ir::{Core, Cores};
 
@@ -8,14 +8,14 @@ use super::port::Port;
 use super::section::Section;
 use super::timeline::Timeline;
 use super::world::World;
-use crate::launch::PlacedKernel;
+use crate::launch::{Binding, PlacedKernel};
 use crate::order::{Clock, Predicate, ROLES, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
     Ready,
     Blocked(Wait),
-    /// It waits for a router to have room.
+    /// It waits for a router to have room. That comes, unless the fabric itself is stuck.
     NoSlot,
     Finished,
     Failed,
@@ -34,10 +34,16 @@ pub(crate) struct Task<'p> {
     pub thread: Thread,
     pub core: Core,
     pub kernel: &'p PlacedKernel,
+    /// The kernel's, kept at hand.
+    pub bindings: &'p [Binding],
+    /// The ring of its core's first buffer.
+    pub first_ring: u32,
     pub machine: Machine<'p>,
     pub state: State,
     /// The effect that the task stopped at, and tries again when it resumes.
     pub pending: Option<&'p Effect>,
+    /// The effects that follow that one at once.
+    pub queued: &'p [Effect],
     /// The effects that it has tried since its progress was last looked at.
     pub effects: u32,
     /// The last rectangle that it covered, and where. A deadlock report checks it against the launch.
@@ -57,9 +63,12 @@ impl<'p> Task<'p> {
             thread,
             core: instance.core,
             kernel,
+            bindings: &kernel.bindings,
+            first_ring: world.ring_index(thread / ROLES, 0),
             machine: world.placed.machine((kernel.function(), &kernel.kernel().code), &kernel.bindings, instance),
             state: State::Ready,
             pending: None,
+            queued: &[],
             effects: 0,
             covered: None,
             clock: Clock::new(thread),
@@ -70,7 +79,7 @@ impl<'p> Task<'p> {
     }
 
     pub fn is_compute(&self) -> bool {
-        self.thread % ROLES == Role::Compute as u32
+        self.timeline.is_compute
     }
 
     /// The position of its core in the launch.

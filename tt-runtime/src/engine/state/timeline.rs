@@ -42,9 +42,15 @@ impl Timeline {
         self.clocks[Unit::Processor as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_transfer(&mut self, kind: TransferKind) {
-        self.is_streaming = self.last_transfer.replace(kind) == Some(kind);
+        self.is_streaming = match (self.last_transfer, kind) {
+            // The common cases, spelled out so that they are inlined.
+            (Some(TransferKind::Read { from: last }), TransferKind::Read { from }) => last == from,
+            (Some(TransferKind::Write { to: last }), TransferKind::Write { to }) => last == to,
+            (last, _) => last == Some(kind),
+        };
+        self.last_transfer = Some(kind);
     }
 
     pub fn end(&self) -> Cycle {

@@ -11,8 +11,10 @@ use super::parcel::Parcel;
 use super::ring::Ring;
 use super::semaphore::Semaphore;
 use super::start::Start;
+use crate::chip::Spec;
 use crate::launch::{Instance, Placed, PlacedKernel};
 use crate::math::MathPool;
+use crate::memory::Litter;
 use crate::noc::{Cycle, Network};
 use crate::order::{Channels, Foresight, ROLES, Thread};
 use crate::profile::Recorder;
@@ -20,6 +22,7 @@ use crate::report::Printed;
 
 pub(crate) struct World<'p> {
     pub placed: &'p Placed<'p>,
+    pub spec: &'static Spec,
     pub start: Start<'p>,
     /// What each thread runs, if its core has a kernel in that role.
     pub threads: Vec<Option<(&'p PlacedKernel, &'p Instance)>>,
@@ -37,6 +40,7 @@ pub(crate) struct World<'p> {
     pub channels: Channels,
     pub parcels: Vec<Parcel<'p>>,
     pub math: MathPool<'p>,
+    pub litter: Litter,
     pub faults: Faults,
     pub recorder: Recorder,
     pub printed: Vec<Printed>,
@@ -49,6 +53,7 @@ impl<'p> World<'p> {
     pub fn new(placed: &'p Placed<'p>, start: Start<'p>, math: MathPool<'p>, foresight: Vec<Foresight>) -> Self {
         let mut world = Self {
             placed,
+            spec: placed.device.chip().spec(),
             start,
             threads: vec![None; placed.cores.len() * ROLES as usize],
             positions: vec![None; placed.chip_count() * placed.device.grid().len() as usize],
@@ -61,6 +66,7 @@ impl<'p> World<'p> {
             channels: Channels::default(),
             parcels: Vec::new(),
             math,
+            litter: start.tensors.map_or_else(Litter::default, |_| placed.device.swap_litter(Litter::default())),
             faults: Faults::default(),
             recorder: Recorder::new(placed),
             printed: Vec::new(),
@@ -98,6 +104,11 @@ impl<'p> World<'p> {
     /// The position in the launch of a core of the grid of chip number `chip`.
     pub fn position(&self, chip: u32, core: Core) -> Option<u32> {
         self.positions[self.cluster_index(chip, core)]
+    }
+
+    /// The number of the ring, and of the area of memory, of one buffer on the core at `position`.
+    pub fn ring_index(&self, position: u32, buffer: usize) -> u32 {
+        position * self.placed.buffers.len() as u32 + buffer as u32
     }
 
     /// When the kernels of chip number `chip` start.
