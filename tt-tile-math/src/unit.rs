@@ -75,7 +75,7 @@ impl Unit {
         }
     }
 
-    /// Packs a slot into the page `out`, which for [`PackMode::Add`] holds the old values.
+    /// Packs a slot into the page `out`, which for [`PackMode::Add`] holds the old values. It writes every byte.
     pub fn pack(&self, slot: &Slot, format: DataFormat, mode: PackMode, out: &mut [u8]) {
         self.path.run(self.settings, Pack { slot, format, mode, out });
     }

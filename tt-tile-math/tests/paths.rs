@@ -225,6 +225,11 @@ fn every_pack() {
                     assert_paths_agree(settings, (format, mode), |unit| {
                         let mut page = old.1.clone();
                         unit.pack(&dst[0], format, mode, &mut page);
+                        if mode != PackMode::Add {
+                            let mut other: Vec<_> = old.1.iter().map(|byte| !byte).collect();
+                            unit.pack(&dst[0], format, mode, &mut other);
+                            assert!(page == other, "{mode:?} leaves bytes of a {format} page as they were");
+                        }
                         page
                     });
                 }

@@ -303,8 +303,8 @@ impl<'p> Turn<'_, 'p> {
             area.set(cell, Contents::Unknown);
             return None;
         }
-        let blank = self.world.litter.blank();
-        area.set(cell, blank.page().into());
+        let (page, blank) = self.world.litter.pending_page();
+        area.set(cell, page.into());
         Some(Target(area.format, blank))
     }
 

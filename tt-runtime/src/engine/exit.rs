@@ -45,6 +45,10 @@ fn check_written(world: &World<'_>, index: usize) -> Result<()> {
         return Ok(());
     }
     let (layout, area) = (tensor.raw.layout(), &world.memory.areas[world.memory.tensor_area(index) as usize]);
+    // Counting is quicker than looking each page up, but a shard's slots of padding would count too.
+    if layout.shard_map().is_none() && area.count_written_whole() == layout.page_count() as usize {
+        return Ok(());
+    }
     let lacks_elements = |page: &u32| {
         let cell = layout.cell_of(*page);
         match (area.unwritten(cell, 0..layout.page_bytes), layout.format.element_bytes()) {

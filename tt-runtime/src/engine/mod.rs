@@ -77,7 +77,8 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
                 Event::Deliver(parcel, target) => world.deliver_parcel(parcel, target),
             }
         }
-        let tasks: Vec<_> = tasks.into_iter().flatten().collect();
+        #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
+        let tasks: Vec<_> = tasks.into_iter().filter_map(|task| task).collect();
         world.check_faults().map_err(|error| deadlock::lead_with_missed_value(&world, &tasks, error))?;
         if tasks.iter().all(|task| task.state != State::Undecided) {
             world.check_routers()?;

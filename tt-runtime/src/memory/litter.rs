@@ -9,35 +9,33 @@ use super::page_list::PageList;
 pub(crate) struct Litter {
     lists: Vec<PageList>,
     /// The next to be used.
-    pages: Vec<Page>,
+    ready: Vec<(Page, Blank)>,
 }
 
 impl Litter {
     pub fn new(lists: Vec<PageList>) -> Self {
-        Self { lists, pages: Vec::new() }
+        Self { lists, ready: Vec::new() }
     }
 
-    /// A page to fill. Each call uses or frees an old one, so old and new pages do not add up.
+    /// A pending page, and the blank that fills it. It is new only when the old ones are gone.
     #[inline]
-    pub fn blank(&mut self) -> Blank {
-        if self.pages.is_empty() && !self.lists.is_empty() {
-            self.refill();
+    pub fn pending_page(&mut self) -> (Page, Blank) {
+        while self.ready.is_empty() && !self.lists.is_empty() {
+            self.recycle_chunk();
         }
-        self.pages.pop().and_then(Page::recycle).unwrap_or_else(Blank::new)
+        self.ready.pop().unwrap_or_else(Page::pending)
     }
 
     #[inline(never)]
-    fn refill(&mut self) {
-        while self.pages.is_empty()
-            && let Some(list) = self.lists.last_mut()
-        {
-            if !list.give_up_some(&mut self.pages) {
-                self.lists.pop();
-            }
-        }
+    fn recycle_chunk(&mut self) {
+        let Some(pages) = self.lists.last_mut().and_then(PageList::pop_chunk) else {
+            self.lists.pop();
+            return;
+        };
         // Fetched into the host's cache together, their misses overlap.
-        for page in &self.pages {
+        for page in &pages {
             std::hint::black_box(page.is_ready());
         }
+        self.ready.extend(pages.into_iter().filter_map(Page::recycle));
     }
 }

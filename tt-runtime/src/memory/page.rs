@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone, Debug)]
 pub(crate) struct Page(Arc<OnceLock<Box<[u8]>>>);
 
-/// A page whose bytes come later.
+/// The right to fill a pending page.
 pub(crate) struct Blank {
     page: Page,
     /// The bytes of an old page. New ones are allocated by the thread that fills them.
@@ -16,15 +16,6 @@ pub(crate) struct Blank {
 }
 
 impl Blank {
-    pub(super) fn new() -> Self {
-        Self { page: Page(Arc::default()), room: None }
-    }
-
-    /// The page, which is pending until this is filled.
-    pub fn page(&self) -> Page {
-        self.page.clone()
-    }
-
     /// Room for the page's `bytes` bytes. It may hold anything.
     pub fn take_room(&mut self, bytes: u32) -> Box<[u8]> {
         self.room.take().filter(|room| room.len() == bytes as usize).unwrap_or_else(|| vec![0; bytes as usize].into())
@@ -49,11 +40,17 @@ impl Page {
         Self::from_bytes(vec![0; bytes as usize].into())
     }
 
-    /// The page and its room for new bytes, unless it is shared.
+    /// A page that is pending until its blank is filled.
+    pub(super) fn pending() -> (Self, Blank) {
+        let page = Self(Arc::default());
+        (page.clone(), Blank { page, room: None })
+    }
+
+    /// The same, made of this page and the room of its bytes, unless it is shared.
     #[inline]
-    pub(super) fn recycle(mut self) -> Option<Blank> {
+    pub(super) fn recycle(mut self) -> Option<(Self, Blank)> {
         let room = Arc::get_mut(&mut self.0)?.take();
-        Some(Blank { page: self, room })
+        Some((self.clone(), Blank { page: self, room }))
     }
 
     pub fn is_ready(&self) -> bool {

@@ -37,11 +37,9 @@ impl PageList {
         Arc::make_mut(chunk)[index as usize % CHUNK] = Some(page);
     }
 
-    /// Drops its last chunk, whose pages go to `pages` unless another list has it too. Returns whether it had one.
-    pub(super) fn give_up_some(&mut self, pages: &mut Vec<Page>) -> bool {
-        let Some(chunk) = self.chunks.pop() else { return false };
-        pages.extend(chunk.and_then(Arc::into_inner).into_iter().flatten().flatten());
-        true
+    /// Drops its last chunk, and returns the pages of that unless another list has it too.
+    pub(super) fn pop_chunk(&mut self) -> Option<Vec<Page>> {
+        Some(self.chunks.pop()?.and_then(Arc::into_inner).into_iter().flatten().flatten().collect())
     }
 
     /// The pages that were written, in order.

@@ -12,6 +12,7 @@ mod ordering;
 mod printing;
 mod profiles;
 mod races;
+mod relaunches;
 mod timing;
 mod verdicts;
 

@@ -25,6 +25,26 @@ mod chatter {
     }
 }
 
+#[tt_kernel::program]
+mod constants {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn show(_noc: Noc0, flag: Semaphore) {
+        flag.set(0x7FFF_FFFF);
+        flag.wait_eq(0x7FFF_FFFF);
+        flag.set(0x8000_0001);
+        flag.wait_min(0x8000_0000);
+        dprint!("{} {} {} {} {}", 0x7FFF_FFFF_u32, 0x8000_0000_u32, 1_u64 << 32, -1, 0.0);
+    }
+}
+
+#[test]
+fn constants_of_every_size_reach_an_effect_whole() {
+    let report = n150().run(constants::Args {}.on(Core::new(0, 0))).unwrap();
+    assert_eq!(report.printed()[0].text, "2147483647 2147483648 4294967296 -1 0.0");
+}
+
 #[test]
 fn each_core_prints_its_own_scalars_and_tiles() {
     let (device, values) = (n150(), (0..2048).map(|index| index as f32).collect::<Vec<_>>());

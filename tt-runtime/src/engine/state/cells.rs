@@ -2,12 +2,22 @@
 
 /// A sparse area's index comes in chunks of this many cells, so that one page of a huge tensor costs little.
 const CHUNK: usize = 256;
+/// Its items are made this many at a time, so that the host's cache misses overlap.
+const BATCH: usize = 32;
 const UNTOUCHED: u32 = u32::MAX;
 
 pub(super) struct Cells<T> {
     items: Vec<T>,
-    /// Where each cell is among `items`. Without an index, each is at its own number.
-    index: Option<Vec<Option<Box<[u32; CHUNK]>>>>,
+    /// Without one, each cell is at its own number.
+    index: Option<Box<Index>>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// Where each cell is among the items.
+    places: Vec<Option<Box<[u32; CHUNK]>>>,
+    /// The cell of each item that is in use.
+    cells: Vec<u32>,
 }
 
 impl<T: Default> Cells<T> {
@@ -16,15 +26,15 @@ impl<T: Default> Cells<T> {
         Self { items: Vec::new(), index: None }
     }
 
-    /// Cells that are used in any order. Each is made when it is first touched, and so is in the host's cache then.
+    /// Cells that are used in any order. Each is made shortly before it is first touched, and so is in the host's cache then.
     pub fn sparse() -> Self {
-        Self { items: Vec::new(), index: Some(Vec::new()) }
+        Self { items: Vec::new(), index: Some(Box::default()) }
     }
 
     #[inline(always)]
     fn place(&self, cell: u32) -> usize {
         let Some(index) = &self.index else { return cell as usize };
-        match index.get(cell as usize / CHUNK) {
+        match index.places.get(cell as usize / CHUNK) {
             Some(Some(chunk)) => chunk[cell as usize % CHUNK] as usize,
             _ => UNTOUCHED as usize,
         }
@@ -43,28 +53,30 @@ impl<T: Default> Cells<T> {
 
     #[inline(never)]
     fn add(&mut self, cell: usize) -> &mut T {
-        let mut place = cell;
-        if let Some(index) = &mut self.index {
-            if cell / CHUNK >= index.len() {
-                index.resize(cell / CHUNK + 1, None);
+        let (place, len) = match self.index.as_deref_mut() {
+            None => (cell, cell + 1),
+            Some(Index { places, cells }) => {
+                if cell / CHUNK >= places.len() {
+                    places.resize(cell / CHUNK + 1, None);
+                }
+                let chunk = places[cell / CHUNK].get_or_insert_with(|| Box::new([UNTOUCHED; CHUNK]));
+                chunk[cell % CHUNK] = cells.len() as u32;
+                cells.push(cell as u32);
+                (cells.len() - 1, cells.len().next_multiple_of(BATCH))
             }
-            place = self.items.len();
-            index[cell / CHUNK].get_or_insert_with(|| Box::new([UNTOUCHED; CHUNK]))[cell % CHUNK] = place as u32;
-        }
-        self.items.resize_with(place + 1, T::default);
+        };
+        self.items.resize_with(len, T::default);
         &mut self.items[place]
     }
 
-    /// The cells that exist, with their numbers, in no fixed order.
-    pub fn into_touched(self) -> impl Iterator<Item = (u32, T)> {
-        let mut numbers: Vec<_> = (0..self.items.len() as u32).collect();
-        for (number, chunk) in self.index.into_iter().flatten().enumerate() {
-            for (offset, &place) in chunk.iter().flat_map(|chunk| chunk.iter().enumerate()) {
-                if place != UNTOUCHED {
-                    numbers[place as usize] = (number * CHUNK + offset) as u32;
-                }
-            }
-        }
-        numbers.into_iter().zip(self.items)
+    /// Every cell that has been touched, and perhaps some that have not, in no fixed order.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.items.iter()
+    }
+
+    /// The same, each with its number.
+    pub fn into_numbered(self) -> impl Iterator<Item = (u32, T)> {
+        let cells = self.index.map_or_else(|| (0..self.items.len() as u32).collect(), |index| index.cells);
+        cells.into_iter().zip(self.items)
     }
 }

@@ -132,6 +132,11 @@ impl<'p> Area<'p> {
             || !matches!(self.initial(cell), Initial::Unwritten)
     }
 
+    /// How many cells the run has last written in one piece.
+    pub fn count_written_whole(&self) -> usize {
+        self.cells.iter().filter(|cell| cell.shadow.is_written_whole()).count()
+    }
+
     /// The first run of `bytes` of a cell that nothing has written.
     #[inline]
     pub fn unwritten(&self, cell: u32, bytes: Range<u32>) -> Option<Range<u32>> {
@@ -298,7 +303,7 @@ impl<'p> Memory<'p> {
             let tensor = area.tensor.as_ref().filter(|_| !area.is_read_only)?;
             let (before, is_all_new) = (tensor.before?, tensor.access == Access::Output);
             let mut pages = if is_all_new { PageList::default() } else { before.clone() };
-            for (cell, Cell { contents, .. }) in std::mem::replace(&mut area.cells, Cells::dense()).into_touched() {
+            for (cell, Cell { contents, .. }) in std::mem::replace(&mut area.cells, Cells::dense()).into_numbered() {
                 if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
                     pages.set(index, page.into_owned());
                 }

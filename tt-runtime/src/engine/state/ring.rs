@@ -86,8 +86,9 @@ impl Ring {
     pub fn see(&mut self, side: Side, total: u64) -> Option<&Handover> {
         let seen = if side == Side::Front { &mut self.front.seen } else { &mut self.back.seen };
         let mut last = None;
-        while seen.total < total {
-            let handover = &self.handovers[seen.cursor as usize];
+        while seen.total < total
+            && let Some(handover) = self.handovers.get(seen.cursor as usize)
+        {
             seen.add(handover.pages, self.depth);
             last = Some(handover);
         }
