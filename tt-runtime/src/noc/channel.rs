@@ -1,19 +1,12 @@
 //! Something that carries one flit at a time: a link, a tile's port or a DRAM bank.
 
-use std::hint::select_unpredictable;
-
 use super::transfer::Cycle;
 
-/// `max`, which the compiler would turn into a branch that the host cannot predict.
+/// `time.max(now)`, which in a loop the compiler would turn into a branch that the host cannot predict.
 #[inline(always)]
-pub(super) fn later(a: Cycle, b: Cycle) -> Cycle {
-    select_unpredictable(a > b, a, b)
-}
-
-/// `min`, likewise.
-#[inline(always)]
-pub(super) fn earlier(a: Cycle, b: Cycle) -> Cycle {
-    select_unpredictable(a < b, a, b)
+fn not_before(time: Cycle, now: Cycle) -> Cycle {
+    let lead = time.wrapping_sub(now).cast_signed();
+    time.wrapping_sub((lead & lead >> 63).cast_unsigned())
 }
 
 /// A class of virtual channels. Packets of one lane queue; packets of different lanes interleave.
@@ -48,8 +41,8 @@ impl Channel {
     /// Interleaving with other lanes at most doubles its time, which counts here as a later start.
     #[inline]
     pub fn opening(&self, lane: Lane, now: Cycle, cycles: Cycle) -> Cycle {
-        let clear = later(self.clear[lane as usize], now);
-        earlier(later(self.drained, clear), clear + cycles)
+        let clear = not_before(self.clear[lane as usize], now);
+        self.drained.max(clear).min(clear + cycles)
     }
 
     /// Books a packet, which keeps its lane until `clear`.
@@ -62,7 +55,7 @@ impl Channel {
     /// The part of booking that does not depend on how long the packet is blocked.
     #[inline]
     pub fn carry(&mut self, now: Cycle, load: Usage) {
-        self.drained = later(self.drained, now) + load.busy;
+        self.drained = not_before(self.drained, now) + load.busy;
         self.usage.busy += load.busy;
         self.usage.bytes += load.bytes;
     }

@@ -2,7 +2,7 @@
 //!
 //! Times here leave out the latency of the hops, so a packet that meets nothing is on all of its links at once.
 
-use super::channel::{Channel, Lane, Usage, earlier, later};
+use super::channel::{Channel, Lane, Usage};
 use super::transfer::Cycle;
 use crate::chip::{Blocking, Link, MAX_HOPS, Noc0Coord, Route, Torus};
 
@@ -75,7 +75,7 @@ impl Plane {
         for ((link, opening), entered) in route.links().zip(&mut *openings).zip(&mut *heads) {
             *opening = channels[link].opening(lane, now, load.busy);
             channels[link].carry(now, load);
-            head = later(head, *opening);
+            head = head.max(*opening);
             *entered = head;
         }
         let exit_opening = channels[exit].opening(lane, now, load.busy);
@@ -86,7 +86,7 @@ impl Plane {
         let longest_wasted_gap = share(load.busy, blocking.gap);
         let crossing = load.busy + share(source_cycles - load.busy, blocking.slow_source);
         for (((link, opening), head), ahead) in route.links().zip(&*openings).zip(&*heads).zip(&heads[reach..]) {
-            let lost = earlier(head - opening, longest_wasted_gap) + share(ahead - head, blocking.stall);
+            let lost = (head - opening).min(longest_wasted_gap) + share(ahead - head, blocking.stall);
             channels[link].hold(lane, opening + crossing + lost);
         }
         let sent = heads[reach - 1] + source_cycles;

@@ -46,9 +46,10 @@ impl Clock {
 
     #[inline(always)]
     fn tick(&mut self, thread: Thread) {
-        let own = thread - self.first;
-        for (role, epoch) in (0..).zip(&mut self.local) {
-            *epoch += u32::from((role == own) & (*epoch != u32::MAX));
+        // All entries at once, since the host stalls on reading as one what it wrote in pieces.
+        const STEPS: [[u32; 4]; ROLES as usize] = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]];
+        for (epoch, step) in self.local.iter_mut().zip(&STEPS[(thread - self.first) as usize]) {
+            *epoch += step & u32::from(*epoch != u32::MAX);
         }
     }
 
