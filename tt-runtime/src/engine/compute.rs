@@ -1,19 +1,13 @@
 //! A compute kernel's effects. Each is checked and timed here; its arithmetic is recorded for the math pool.
 
-use std::borrow::Cow;
-
 use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::to_float;
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp, fault, tile_index};
 use tt_tile_math::{Inputs, Settings, SlotKind, Unsupported};
 
-use super::state::{Contents, Run};
 use super::turn::{Flow, Halt, Turn, fail};
-use crate::launch::Binding;
-use crate::math::{Operand, Operands, SavedDst, Step, Target};
-use crate::memory::Page;
-use crate::order::AccessKind;
+use crate::math::{Operands, SavedDst, Step};
 
 /// Steps are handed over at least this often, so that one endless `acquire` cannot exhaust memory.
 const MAX_RECORDED_STEPS: usize = 4096;
@@ -66,115 +60,6 @@ impl<'p> Turn<'_, 'p> {
         self.task.section.slots.clear();
         self.task.section.saved = None;
         self.hand_over_math();
-    }
-
-    #[inline(always)]
-    fn tile(&self, tile: &Tile<Reg>, side: Side) -> Flow<Run> {
-        let Run { area, first, bytes, .. } = match self.own_page(tile.resource, side, tile.index) {
-            Some(place) => place.run,
-            None => self.tiles(tile, side, 0, 1)?,
-        };
-        // Spelled out, so that loops over the run are compiled away.
-        Ok(Run { area, first, step: 1, count: 1, bytes: 0..bytes.end })
-    }
-
-    #[inline(never)]
-    fn tiles(&self, tile: &Tile<Reg>, side: Side, offset: u32, count: u32) -> Flow<Run> {
-        Ok(self.pages(self.binding(tile.resource)?, side, self.number(tile.index)? + offset, count, None)?.run)
-    }
-
-    fn format_of(&self, run: &Run) -> DataFormat {
-        self.world.memory.areas[run.area as usize].format
-    }
-
-    /// A page as an operand. Without data, there is none.
-    #[inline(always)]
-    fn operand(&self, area: u32, cell: u32) -> Option<Operand<'p>> {
-        self.world.start.tensors?;
-        let area = &self.world.memory.areas[area as usize];
-        Some(Operand(
-            area.format,
-            if let Contents::Known(page) = area.get(cell) { page } else { Cow::Owned(Page::zeroed(area.page_bytes)) },
-        ))
-    }
-
-    fn operands(&self, run: &Run) -> Option<Vec<Operand<'p>>> {
-        run.cells().map(|cell| self.operand(run.area, cell)).collect()
-    }
-
-    /// Checks and records the unpacker's read of some pages. `used` lists the runs of elements that matter, if not all.
-    #[inline(always)]
-    fn unpack(&mut self, resource: Reg, run: &Run, direct: bool, used: Option<&[(u32, u32)]>) -> Flow {
-        let (format, access) = (self.format_of(run), self.access(AccessKind::Unpack));
-        if format == DataFormat::F32 {
-            self.check_one_path(self.binding(resource)?, direct)?;
-        }
-        if self.world.memory.tensor_of(run.area).is_some() {
-            self.check_not_own_pack(run.clone())?;
-        }
-        self.record(run, access)?;
-        if !self.world.memory.is_written_whole(run) {
-            self.check_used_written(run.clone(), used);
-        }
-        Ok(())
-    }
-
-    /// An `f32` buffer is unpacked either straight to DST or not.
-    #[inline(never)]
-    fn check_one_path(&mut self, binding: Binding, direct: bool) -> Flow {
-        if self.task.section.unpacked.contains(&(binding, !direct)) {
-            let message = format!("`{}` is read both by `copy_direct` and by another operation", self.name_of(binding));
-            return fail(
-                Code::UnsupportedMath,
-                message,
-                "unpack-to-DST is a setting of the whole buffer; use one buffer for each",
-            );
-        } else if !self.task.section.unpacked.contains(&(binding, direct)) {
-            self.task.section.unpacked.push((binding, direct));
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn check_used_written(&mut self, run: Run, used: Option<&[(u32, u32)]>) {
-        let area = &self.world.memory.areas[run.area as usize];
-        match used.zip(area.format.element_bytes()).filter(|_| area.unwritten(run.first, run.bytes.clone()).is_some()) {
-            Some((used, size)) => {
-                used.iter().for_each(|(first, len)| {
-                    self.check_written(&Run { bytes: first * size..(first + len) * size, ..run.clone() })
-                });
-            }
-            None => self.check_written(&run),
-        }
-    }
-
-    /// The unpacker runs ahead of the packer, and a shard has no push and wait to hold it back.
-    #[inline(never)]
-    fn check_not_own_pack(&self, run: Run) -> Flow {
-        let area = &self.world.memory.areas[run.area as usize];
-        let is_own_pack =
-            |access: &&crate::order::Access| access.thread == self.task.thread && access.kind == AccessKind::Pack;
-        let found = run.cells().find_map(|cell| Some((cell, area.shadow(cell)?.accesses().find(is_own_pack)?)));
-        let Some((cell, pack)) = found else { return Ok(()) };
-        let message = format!(
-            "this unpacks {}, which the same kernel's packer may not have written yet",
-            self.world.cell_name(run.area, cell)
-        );
-        let error = Diagnostic::new(Code::DataRace, message).help("pass intermediate results through a `Local` buffer");
-        Err(self.world.label_access(error, pack, "packs to it here").into())
-    }
-
-    /// Unpacks one tile. Returns its format and, if the run has data, the tile.
-    #[inline(always)]
-    fn unpack_tile(
-        &mut self,
-        tile: &Tile<Reg>,
-        direct: bool,
-        used: Option<&[(u32, u32)]>,
-    ) -> Flow<(DataFormat, Option<Operand<'p>>)> {
-        let run = self.tile(tile, Side::Front)?;
-        self.unpack(tile.resource, &run, direct, used)?;
-        Ok((self.format_of(&run), self.operand(run.area, run.first)))
     }
 
     /// Another slot that an operation reads, and what it holds.
@@ -285,27 +170,6 @@ impl<'p> Turn<'_, 'p> {
         let (rows, columns, transposed) = (rows as usize, columns as usize, block.transposed);
         self.record_step(self.operands(&left).map(|a| Step::Matmul { a, b: right, rows, columns, transposed }));
         Ok(())
-    }
-
-    /// Records the packer's write of some pages.
-    #[inline(always)]
-    fn record_pack(&mut self, run: &Run) -> Flow {
-        self.record(run, self.access(AccessKind::Pack))?;
-        self.task.section.has_packed = true;
-        Ok(())
-    }
-
-    /// Gives a cell a new page, and returns that for the pool to fill. Without data, there is none.
-    #[inline(always)]
-    fn target(&mut self, area: u32, cell: u32) -> Option<Target> {
-        let area = &mut self.world.memory.areas[area as usize];
-        if self.world.start.tensors.is_none() {
-            area.set(cell, Contents::Unknown);
-            return None;
-        }
-        let (page, blank) = self.world.litter.pending_page();
-        area.set(cell, page.into());
-        Some(Target(area.format, blank))
     }
 
     #[inline(never)]

@@ -12,6 +12,7 @@ mod ends;
 mod exit;
 mod fabric;
 mod faults;
+mod operands;
 mod pipeline;
 mod port;
 mod profile;
