@@ -81,6 +81,7 @@ impl Unit {
     }
 
     /// Makes a tile of the 32 elements from `32 * tile_column` on of each of 32 `rows`. They pass through DST.
+    /// It writes every byte.
     pub fn tilize(
         &self,
         rows: &[&[u8]],
@@ -100,7 +101,7 @@ impl Unit {
         self.pass_through_dst(Tile { format: in_format, bytes: &page }, out_format, out);
     }
 
-    /// Lays `tiles` side by side in 32 `rows`. They pass through DST.
+    /// Lays `tiles` side by side in 32 `rows`. They pass through DST. It writes every byte that they cover.
     pub fn untilize(&self, tiles: &[Tile<'_>], out_format: DataFormat, rows: &mut [&mut [u8]]) {
         let Some(size) = out_format.element_bytes().map(|size| size as usize) else { return };
         let mut page = [0; 4 * ELEMENTS];

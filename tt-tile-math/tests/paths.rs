@@ -252,3 +252,21 @@ fn a_cleared_slot_is_a_fresh_one() {
         assert!(contents(settings, &dst[..1]) == contents(settings, &dst[1..]), "{op:?}");
     }
 }
+
+#[test]
+fn a_change_of_layout_writes_every_byte() {
+    let rng = &mut Rng::with_seed(7);
+    for settings in every_setting() {
+        let (unit, rows_format) = (Unit::new(settings), native_format(settings));
+        let format = float_format(rng, settings);
+        let (rows, tile) = (Page::random(rng, rows_format).1, Page::random(rng, format));
+        let row_bytes = rows.len() / 32;
+        let [over_zeros, over_ones] = [0, 0xFF].map(|old| {
+            let (mut tiled, mut untiled) = (vec![old; tile.1.len()], vec![old; 2 * rows.len()]);
+            unit.tilize(&rows.chunks(row_bytes).collect::<Vec<_>>(), rows_format, 0, format, &mut tiled);
+            unit.untilize(&[tile.tile(); 2], rows_format, &mut untiled.chunks_mut(2 * row_bytes).collect::<Vec<_>>());
+            (tiled, untiled)
+        });
+        assert!(over_zeros == over_ones, "{format} with {settings:?}");
+    }
+}

@@ -126,7 +126,7 @@ impl<'p> Turn<'_, 'p> {
     #[inline(always)]
     pub fn own_page(&self, resource: Reg, side: Side, index: Reg) -> Option<Place> {
         let Ok(Binding::Buffer(number)) = self.binding(resource) else { return None };
-        let (buffer, area) = (&self.world.placed.buffers[number], self.task.first_ring + number as u32);
+        let (buffer, area) = (&self.world.placed.buffers[number], self.task.ring(number));
         let slot = self.world.rings[area as usize].cursor(side) + self.task.machine.number(index)?;
         (slot < buffer.depth).then(|| Place::in_buffer(buffer, area, slot, 1, self.task.core))
     }
@@ -152,7 +152,7 @@ impl<'p> Turn<'_, 'p> {
         let (placed, core) = (self.world.placed, other.unwrap_or(self.task.core));
         match binding {
             Binding::Buffer(index) => {
-                let (buffer, own) = (&placed.buffers[index], self.task.first_ring + index as u32);
+                let (buffer, own) = (&placed.buffers[index], self.task.ring(index));
                 let slot = self.world.rings[own as usize].cursor(side) + first;
                 // The unpacker and the packer add an index to the cursor without wrapping it.
                 let wraps = slot >= buffer.depth && !self.task.is_compute();

@@ -137,7 +137,7 @@ impl Deadlock<'_, '_> {
         let (world, placed) = (self.world, self.world.placed);
         match blocked.wait {
             Wait::Pages { buffer, side, count } => {
-                let ring = &world.rings[blocked.task.first_ring as usize + buffer];
+                let ring = &world.rings[blocked.task.ring(buffer) as usize];
                 let (name, pages) = (&placed.buffers[buffer].name, fault::count(count, "page"));
                 let (need, end) = match side {
                     Side::Front => (format!("waits for {pages} of `{name}`, which has {}", ring.filled()), "producer"),

@@ -12,7 +12,7 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn ring(&self, buffer: Reg) -> Result<(usize, u32), Unknown> {
         match self.binding(buffer)? {
-            Binding::Buffer(buffer) => Ok((buffer, self.task.first_ring + buffer as u32)),
+            Binding::Buffer(buffer) => Ok((buffer, self.task.ring(buffer))),
             _ => Err(Unknown),
         }
     }
@@ -27,9 +27,8 @@ impl Turn<'_, '_> {
             let name = &self.world.placed.buffers[buffer].name;
             return Err(fault::window_too_large(name, side, count.into(), depth.into()).into());
         }
+        let needed = ring.needed(side, count);
         let (this, other) = ring.ends(side);
-        let free = if side == Side::Back { depth.into() } else { 0 };
-        let needed = (this.done.total + u64::from(count)).saturating_sub(free);
         if needed > other.done.total {
             this.waiter = Some((self.task.thread, needed));
             return self.block(State::Blocked(Wait::Pages { buffer, side, count }));
@@ -55,6 +54,9 @@ impl Turn<'_, '_> {
             let (name, action) =
                 (&self.world.placed.buffers[buffer].name, if side == Side::Front { "pop" } else { "push" });
             return Err(fault::crosses_end(name, action, first.into(), count.into(), depth.into()).into());
+        } else if !self.world.rings[index as usize].has_seen(side, count) {
+            // Only a window whose length is unknown lets such a count through.
+            return Err(Unknown.into());
         }
         if self.world.events.is_shuffled() {
             self.catch_up()?;

@@ -113,7 +113,7 @@ impl Shadow {
         index + 1
     }
 
-    /// Whether its last write was to all of it.
+    /// Whether it is written, and has one history for all of it.
     #[inline(always)]
     pub fn is_written_whole(&self) -> bool {
         self.whole.write.is_some()

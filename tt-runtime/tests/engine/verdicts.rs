@@ -46,6 +46,42 @@ mod look_up {
     }
 }
 
+/// The writer cuts its window to a length that it loads, and then pops more pages than it has waited for.
+#[tt_kernel::program(buffers(pages = 3, length = 1))]
+mod pops_too_many {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn fill(noc: Noc0, mut pages: Producer<Bf16>) {
+        let mut window = pages.reserve(3);
+        window.push_first(1);
+        noc.store(&mut window[1], 0, 1.0);
+        window.push();
+    }
+
+    #[writer]
+    fn drain(noc: Noc1, x: Input<Bf16>, mut pages: Consumer<Bf16>, mut length: Scratch<Bf16>) {
+        noc.read(x.page(0), &mut length[0]);
+        noc.read_barrier();
+        let mut window = pages.wait(1);
+        window.truncate(length[0].load_bits(0));
+        window.pop_first(1);
+        window.pop_first(1);
+        window.grow_to(1);
+        let _value = window[0].load(0);
+        window.pop();
+    }
+}
+
+#[test]
+fn a_pop_from_a_window_of_unknown_length_is_not_taken_for_a_race() {
+    let device = n150();
+    let launch = pops_too_many::Args { x: &device.upload(&[1.0], [1, 1]).unwrap() };
+    let launch = launch.on(Core::new(0, 0));
+    assert!(matches!(device.verify(&launch), Verdict::Undecided(_)), "{}", device.verify(&launch));
+    assert_eq!(device.run(launch).unwrap_err().code(), Code::OutOfBounds);
+}
+
 #[test]
 fn an_address_from_data_is_undecided_and_left_to_the_run() {
     let (device, values, core) = (n150(), numbers(3 * 1024), Core::new(0, 0));

@@ -1,8 +1,10 @@
-//! The cells of an area, which take room only once they are touched.
+//! Something for each page of a buffer or tensor, which takes room only once it is touched.
 
-/// A sparse area's index comes in chunks of this many cells, so that one page of a huge tensor costs little.
+/// Up to this many cells need no index.
+const FEW: u32 = 64;
+/// The index comes in chunks of this many cells, so that one page of a huge tensor costs little.
 const CHUNK: usize = 256;
-/// Its items are made this many at a time, so that the host's cache misses overlap.
+/// With an index, items are made this many at a time, so that the host's cache misses overlap.
 const BATCH: usize = 32;
 const UNTOUCHED: u32 = u32::MAX;
 
@@ -21,14 +23,9 @@ struct Index {
 }
 
 impl<T: Default> Cells<T> {
-    /// Cells that are used from the first on, as those of a buffer are.
-    pub fn dense() -> Self {
-        Self { items: Vec::new(), index: None }
-    }
-
-    /// Cells that are used in any order. Each is made shortly before it is first touched, and so is in the host's cache then.
-    pub fn sparse() -> Self {
-        Self { items: Vec::new(), index: Some(Box::default()) }
+    /// Room for about `count` cells.
+    pub fn new(count: u32) -> Self {
+        Self { items: Vec::new(), index: (count > FEW).then(Box::default) }
     }
 
     #[inline(always)]
@@ -78,5 +75,23 @@ impl<T: Default> Cells<T> {
     pub fn into_numbered(self) -> impl Iterator<Item = (u32, T)> {
         let cells = self.index.map_or_else(|| (0..self.items.len() as u32).collect(), |index| index.cells);
         cells.into_iter().zip(self.items)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_keep_their_numbers_and_take_room_only_near_those_touched() {
+        for count in [FEW, FEW + 1, 100_000] {
+            let (mut cells, touched) = (Cells::<u32>::new(count), [count - 1, 0, count / 2]);
+            touched.iter().for_each(|cell| *cells.touch(*cell) += cell + 1);
+            assert_eq!(touched.map(|cell| cells.get(cell).copied()), touched.map(|cell| Some(cell + 1)));
+            assert!(cells.iter().count() <= FEW as usize);
+            let mut kept: Vec<_> = cells.into_numbered().filter(|(_, value)| *value > 0).collect();
+            kept.sort_unstable();
+            assert_eq!(kept, [0, count / 2, count - 1].map(|cell| (cell, cell + 1)));
+        }
     }
 }

@@ -125,14 +125,14 @@ impl<'p> Area<'p> {
         before.get(page).map_or(Initial::Unwritten, Initial::Page)
     }
 
-    /// Whether a cell was written in one piece, by the run or before it. That is how most are.
+    /// A quick test that a cell is written, by the run or before it. One that was accessed in parts can fail it.
     #[inline(always)]
     pub fn is_written_whole(&self, cell: u32) -> bool {
         !self.is_read_only && self.shadow(cell).is_some_and(Shadow::is_written_whole)
             || !matches!(self.initial(cell), Initial::Unwritten)
     }
 
-    /// How many cells the run has last written in one piece.
+    /// How many cells the run has written and then not accessed in parts.
     pub fn count_written_whole(&self) -> usize {
         self.cells.iter().filter(|cell| cell.shadow.is_written_whole()).count()
     }
@@ -229,7 +229,7 @@ impl<'p> Memory<'p> {
                 elements: buffer.shape.elements(),
                 is_read_only: false,
                 is_in_dram: false,
-                cells: Cells::dense(),
+                cells: Cells::new(buffer.depth),
                 tensor: None,
             })
             .collect();
@@ -240,6 +240,8 @@ impl<'p> Memory<'p> {
                 let pages = map.shards().flat_map(|shard| (0..map.slots()).map(move |slot| shard.page_in(slot)));
                 (pages.collect(), padding::page(layout, start.padding))
             });
+            let slots_or_pages =
+                slots.as_ref().map_or(layout.page_count(), |(slots, _): &(Vec<_>, _)| slots.len() as u32);
             let tensor =
                 TensorArea { access: tensor.access, before: start.tensors.map(|tensors| &tensors[index]), slots };
             areas.push(Area {
@@ -248,7 +250,7 @@ impl<'p> Memory<'p> {
                 elements: layout.page_shape.elements(),
                 is_read_only: tensor.access == Access::Input,
                 is_in_dram: layout.placement == Placement::Dram,
-                cells: Cells::sparse(),
+                cells: Cells::new(slots_or_pages),
                 tensor: Some(Box::new(tensor)),
             });
         }
@@ -264,7 +266,7 @@ impl<'p> Memory<'p> {
         (area as usize).checked_sub(self.first_tensor)
     }
 
-    /// Whether each page of a run was [written in one piece](Area::is_written_whole).
+    /// [`Area::is_written_whole`] for each page of a run.
     #[inline(always)]
     pub fn is_written_whole(&self, run: &Run) -> bool {
         let area = &self.areas[run.area as usize];
@@ -303,7 +305,7 @@ impl<'p> Memory<'p> {
             let tensor = area.tensor.as_ref().filter(|_| !area.is_read_only)?;
             let (before, is_all_new) = (tensor.before?, tensor.access == Access::Output);
             let mut pages = if is_all_new { PageList::default() } else { before.clone() };
-            for (cell, Cell { contents, .. }) in std::mem::replace(&mut area.cells, Cells::dense()).into_numbered() {
+            for (cell, Cell { contents, .. }) in std::mem::replace(&mut area.cells, Cells::new(0)).into_numbered() {
                 if let (Some(index), Contents::Known(page)) = (area.tensor_page(cell), contents) {
                     pages.set(index, page.into_owned());
                 }

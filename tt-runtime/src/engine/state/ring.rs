@@ -2,11 +2,11 @@
 
 use tt_kernel_ir::ir::{Loc, Side};
 
+use super::cells::Cells;
 use crate::noc::Cycle;
 use crate::order::{Clock, Thread};
 
 /// One push or pop.
-#[derive(Clone)]
 pub(crate) struct Handover {
     pub pages: u32,
     pub time: Cycle,
@@ -37,8 +37,8 @@ pub(crate) struct Ring {
     pub depth: u32,
     pub front: End,
     pub back: End,
-    /// Each at its first slot. An end has seen the other hand a slot over before it hands it back, so the two can share.
-    handovers: Vec<Handover>,
+    /// Each at its first slot. An end sees a slot come before it hands that back, so pushes and pops can share.
+    handovers: Cells<Option<Handover>>,
 }
 
 impl Progress {
@@ -51,7 +51,7 @@ impl Progress {
 
 impl Ring {
     pub fn new(depth: u32) -> Self {
-        Self { depth, front: End::default(), back: End::default(), handovers: Vec::new() }
+        Self { depth, front: End::default(), back: End::default(), handovers: Cells::new(depth) }
     }
 
     /// The pages that are pushed and not yet popped.
@@ -70,15 +70,27 @@ impl Ring {
         if side == Side::Front { (&mut self.front, &mut self.back) } else { (&mut self.back, &mut self.front) }
     }
 
-    /// Moves an end on, by at least one page and not past the last slot.
+    /// The total that the other end must reach for this one to have `pages` pages.
+    #[inline(always)]
+    pub fn needed(&self, side: Side, pages: u32) -> u64 {
+        match side {
+            Side::Front => self.front.done.total + u64::from(pages),
+            Side::Back => (self.back.done.total + u64::from(pages)).saturating_sub(self.depth.into()),
+        }
+    }
+
+    /// Whether an end has seen that it has `pages` pages.
+    #[inline(always)]
+    pub fn has_seen(&self, side: Side, pages: u32) -> bool {
+        self.needed(side, pages) <= if side == Side::Front { self.front.seen.total } else { self.back.seen.total }
+    }
+
+    /// Moves an end on by pages that it has seen: at least one, and not past the last slot.
     #[inline(always)]
     pub fn hand_over(&mut self, side: Side, handover: Handover) {
-        let (depth, slot) = (self.depth, self.cursor(side) as usize);
+        let (depth, slot) = (self.depth, self.cursor(side));
         self.ends(side).0.done.add(handover.pages, depth);
-        match self.handovers.get_mut(slot) {
-            Some(old) => *old = handover,
-            None => self.handovers.resize(slot + 1, handover),
-        }
+        *self.handovers.touch(slot) = Some(handover);
     }
 
     /// Lets an end see the other reach `total`, which it has. Returns the handover that did it, unless that was known.
@@ -87,7 +99,7 @@ impl Ring {
         let seen = if side == Side::Front { &mut self.front.seen } else { &mut self.back.seen };
         let mut last = None;
         while seen.total < total
-            && let Some(handover) = self.handovers.get(seen.cursor as usize)
+            && let Some(Some(handover)) = self.handovers.get(seen.cursor)
         {
             seen.add(handover.pages, self.depth);
             last = Some(handover);

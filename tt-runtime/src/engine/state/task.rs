@@ -37,7 +37,7 @@ pub(crate) struct Task<'p> {
     /// The kernel's, kept at hand.
     pub bindings: &'p [Binding],
     /// The ring of its core's first buffer.
-    pub first_ring: u32,
+    first_ring: u32,
     pub machine: Machine<'p>,
     pub state: State,
     /// The effect that the task stopped at, and tries again when it resumes.
@@ -80,6 +80,12 @@ impl<'p> Task<'p> {
 
     pub fn is_compute(&self) -> bool {
         self.timeline.is_compute
+    }
+
+    /// [`World::ring_index`] on its own core.
+    #[inline(always)]
+    pub fn ring(&self, buffer: usize) -> u32 {
+        self.first_ring + buffer as u32
     }
 
     /// The position of its core in the launch.
