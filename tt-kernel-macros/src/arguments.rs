@@ -31,6 +31,7 @@ pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) ->
         let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
         (unit.name.clone(), quote!(#(#docs)* #[allow(non_camel_case_types)] #vis))
     };
+    // These lints would fall on the user's crate, for code that the user cannot change.
     quote! {
         #[allow(dead_code, clippy::struct_excessive_bools, clippy::struct_field_names)]
         #head struct #name<#lifetime #(#of_struct),*> { #declarations }

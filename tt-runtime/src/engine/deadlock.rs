@@ -237,7 +237,7 @@ impl Deadlock<'_, '_> {
         let (world, position) = (self.world, cause.task.position());
         match cause.wait {
             Wait::Pages { buffer, side, .. } => {
-                let ring = &world.rings[world.ring_index(position, buffer) as usize];
+                let ring = &world.rings[cause.task.ring(buffer) as usize];
                 let (end, verb) = if side == Side::Front { (&ring.back, "pushed") } else { (&ring.front, "popped") };
                 if let Some((thread, loc)) =
                     end.last.filter(|_| cause.peer.is_some_and(|peer| peer.state == State::Finished))

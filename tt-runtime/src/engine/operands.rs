@@ -83,8 +83,7 @@ impl<'p> Turn<'_, 'p> {
 
     #[inline(never)]
     fn check_used_written(&mut self, run: Run, used: Option<&[(u32, u32)]>) {
-        let area = &self.world.memory.areas[run.area as usize];
-        match used.zip(area.format.element_bytes()).filter(|_| area.unwritten(run.first, run.bytes.clone()).is_some()) {
+        match used.zip(self.format_of(&run).element_bytes()) {
             Some((used, size)) => {
                 used.iter().for_each(|(first, len)| {
                     self.check_written(&Run { bytes: first * size..(first + len) * size, ..run.clone() })

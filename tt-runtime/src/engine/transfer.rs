@@ -110,6 +110,7 @@ impl Turn<'_, '_> {
         self.start_write(lane, from, to, certain)
     }
 
+    /// Inlined, as `start_read` is.
     #[inline(always)]
     fn start_write(&mut self, lane: Lane, from: Place, to: Place, certain: bool) -> Flow {
         if !self.check_ends(&from, &to, false, certain)? {

@@ -1,5 +1,7 @@
 //! Runs one task until it has to stop, and hands each of its effects to the part of the engine that models it.
 
+use std::slice;
+
 use tt_kernel_ir::ir::{Loc, Op, Side};
 use tt_kernel_ir::machine::{Effect, Reg, Stop};
 use tt_kernel_ir::{Code, Diagnostic};
@@ -89,7 +91,7 @@ impl<'t, 'p> Turn<'t, 'p> {
         let (mut effect, mut queued) = match self.task.pending.take() {
             Some(effect) => (effect, self.task.queued.iter()),
             None => match self.compute_to_effect()? {
-                Some(effect) => (effect, self.task.machine.take_effects().iter()),
+                Some(streak) => streak,
                 None => return self.check_drained(),
             },
         };
@@ -102,17 +104,18 @@ impl<'t, 'p> Turn<'t, 'p> {
             if let Some(next) = queued.next() {
                 effect = next;
                 self.arrive(next.loc, 1);
-            } else if let Some(next) = self.compute_to_effect()? {
-                (effect, queued) = (next, self.task.machine.take_effects().iter());
+            } else if let Some(streak) = self.compute_to_effect()? {
+                (effect, queued) = streak;
             } else {
                 return self.check_drained();
             }
         }
     }
 
-    /// Runs the scalar code before the next effect, if the kernel has one left.
+    /// Runs the scalar code before the next effect, if the kernel has one left. Returns that effect, and those
+    /// that follow it at once.
     #[inline(always)]
-    fn compute_to_effect(&mut self) -> Flow<Option<&'p Effect>> {
+    fn compute_to_effect(&mut self) -> Flow<Option<(&'p Effect, slice::Iter<'p, Effect>)>> {
         let stop = self.task.machine.run(&mut self.world.steps_left);
         if let Some(loc) = self.task.machine.unchecked {
             (self.loc, self.task.machine.unchecked) = (loc, None);
@@ -121,7 +124,7 @@ impl<'t, 'p> Turn<'t, 'p> {
         let instructions = std::mem::take(&mut self.task.machine.executed);
         self.arrive(if let Stop::Effect(effect) = stop { effect.loc } else { self.loc }, instructions);
         match stop {
-            Stop::Effect(effect) => Ok(Some(effect)),
+            Stop::Effect(effect) => Ok(Some((effect, self.task.machine.take_effects().iter()))),
             Stop::End => Ok(None),
             Stop::Trap(error, loc) => self.halt_at(loc, Halt::Fault(error)),
             Stop::Undecided(loc) => self.halt_at(loc, Halt::Undecided),

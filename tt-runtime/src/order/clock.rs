@@ -28,10 +28,17 @@ impl Clock {
         clock
     }
 
+    /// The place of a thread in `local`, if it is on the clock's own core.
+    #[inline(always)]
+    fn role_of(&self, thread: Thread) -> Option<usize> {
+        let role = thread.wrapping_sub(self.first);
+        (role < ROLES).then_some(role as usize)
+    }
+
     #[inline(always)]
     pub fn get(&self, thread: Thread) -> u32 {
-        match self.local[..ROLES as usize].get(thread.wrapping_sub(self.first) as usize) {
-            Some(epoch) => *epoch,
+        match self.role_of(thread) {
+            Some(role) => self.local[role],
             None => self.remote.as_ref().and_then(|remote| remote.get(thread as usize).copied()).unwrap_or(0),
         }
     }
@@ -60,8 +67,8 @@ impl Clock {
 
     pub fn raise(&mut self, thread: Thread, epoch: u32) {
         if epoch <= self.get(thread) {
-        } else if let Some(own) = self.local[..ROLES as usize].get_mut(thread.wrapping_sub(self.first) as usize) {
-            *own = epoch;
+        } else if let Some(role) = self.role_of(thread) {
+            self.local[role] = epoch;
         } else {
             self.remote_mut(thread as usize + 1)[thread as usize] = epoch;
         }

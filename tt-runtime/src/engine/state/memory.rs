@@ -115,14 +115,10 @@ impl<'p> Area<'p> {
             return Initial::Unwritten;
         };
         let Some(before) = tensor.before else { return Initial::Unknown };
-        let page = match &tensor.slots {
-            None => cell,
-            Some((slots, padding)) => match slots[cell as usize] {
-                Some(page) => page,
-                None => return Initial::Padding(padding),
-            },
-        };
-        before.get(page).map_or(Initial::Unwritten, Initial::Page)
+        match self.tensor_page(cell) {
+            Some(page) => before.get(page).map_or(Initial::Unwritten, Initial::Page),
+            None => tensor.slots.as_ref().map_or(Initial::Unwritten, |(_, padding)| Initial::Padding(padding)),
+        }
     }
 
     /// A quick test that a cell is written, by the run or before it. One that was accessed in parts can fail it.
@@ -238,10 +234,9 @@ impl<'p> Memory<'p> {
             let layout @ &Layout { format, page_bytes, .. } = tensor.raw.layout();
             let slots = layout.shard_map().map(|map| {
                 let pages = map.shards().flat_map(|shard| (0..map.slots()).map(move |slot| shard.page_in(slot)));
-                (pages.collect(), padding::page(layout, start.padding))
+                (pages.collect::<Vec<_>>(), padding::page(layout, start.padding))
             });
-            let slots_or_pages =
-                slots.as_ref().map_or(layout.page_count(), |(slots, _): &(Vec<_>, _)| slots.len() as u32);
+            let slots_or_pages = slots.as_ref().map_or(layout.page_count(), |(slots, _)| slots.len() as u32);
             let tensor =
                 TensorArea { access: tensor.access, before: start.tensors.map(|tensors| &tensors[index]), slots };
             areas.push(Area {

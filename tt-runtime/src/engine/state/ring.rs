@@ -60,8 +60,13 @@ impl Ring {
     }
 
     #[inline(always)]
+    fn end(&self, side: Side) -> &End {
+        if side == Side::Front { &self.front } else { &self.back }
+    }
+
+    #[inline(always)]
     pub fn cursor(&self, side: Side) -> u32 {
-        if side == Side::Front { self.front.done.cursor } else { self.back.done.cursor }
+        self.end(side).done.cursor
     }
 
     /// The end on `side`, and the other.
@@ -82,7 +87,7 @@ impl Ring {
     /// Whether an end has seen that it has `pages` pages.
     #[inline(always)]
     pub fn has_seen(&self, side: Side, pages: u32) -> bool {
-        self.needed(side, pages) <= if side == Side::Front { self.front.seen.total } else { self.back.seen.total }
+        self.needed(side, pages) <= self.end(side).seen.total
     }
 
     /// Moves an end on by pages that it has seen: at least one, and not past the last slot.
