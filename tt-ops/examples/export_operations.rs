@@ -1,11 +1,10 @@
 //! Exports one case of each operation for TT-Metalium, with its inputs, the model's outputs and a script that compares.
-//!
-//! `export_operations FOLDER [BOARD]` writes each launch to a folder of its own in `FOLDER`.
 
 use std::error::Error;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use clap::Parser;
 use tt_export::Export;
 use tt_ops::DataFormat::{Bf16, Bfp8, U32};
 use tt_ops::{Activation, Attention, Board, Context, Conv2d, Cores, Layout, Matmul, Plan, Result, Sharding, Sharing};
@@ -84,10 +83,25 @@ fn export_all(folder: PathBuf, board: Board) -> Result<()> {
     Ok(())
 }
 
+/// Exports one case of each operation for TT-Metalium
+#[derive(Parser)]
+struct Cli {
+    /// Each launch gets a folder of its own in this one
+    folder: PathBuf,
+    /// The card to export for
+    #[arg(default_value = "n150")]
+    board: Board,
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut arguments = std::env::args().skip(1);
-    let folder = arguments.next().ok_or("usage: export_operations FOLDER [BOARD]")?;
-    Ok(export_all(folder.into(), arguments.next().map_or(Ok(Board::N150), |name| name.parse())?)?)
+    let Cli { folder, board } = Cli::parse();
+    Ok(export_all(folder, board)?)
+}
+
+#[test]
+fn an_option_is_not_taken_for_the_folder() {
+    assert!(Cli::try_parse_from(["export_operations", "--help"]).is_err());
+    assert_eq!(Cli::parse_from(["export_operations", "out", "p150"]).board, Board::P150);
 }
 
 #[test]

@@ -3,13 +3,13 @@
 //! The search knows nothing of the planner's list or estimates. It simulates every sharing on every grid, and then takes
 //! the fastest plans in turn and simulates all that differ from one in a single size.
 //!
-//! It fails if a choice is more than 5% slower than the best, or took a second to make. Name shapes, as in
-//! `planner 512x512x512`, to try others than the six here.
+//! It fails if a choice is more than 5% slower than the best, or took a second to make.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::time::Instant;
 
+use clap::Parser;
 use tt_ops::DataFormat::Bf16;
 use tt_ops::{Board, Code, Context, Cores, Matmul, Plan, Sharing, Tensor};
 
@@ -22,9 +22,16 @@ const VARIED: usize = 32;
 /// No core multiplies two tiles at HiFi4 in fewer cycles.
 const PRODUCT_CYCLES: u64 = 64;
 
+/// Compares the matmul planner's choices with the best plans that a long search finds
+#[derive(Parser)]
+struct Cli {
+    /// The rows, inner length and columns of each product
+    #[arg(default_values = SHAPES)]
+    shapes: Vec<String>,
+}
+
 fn main() -> Result<()> {
-    let named: Vec<String> = std::env::args().skip(1).collect();
-    let shapes = if named.is_empty() { SHAPES.map(String::from).to_vec() } else { named };
+    let Cli { shapes } = Cli::parse();
     println!("| Board | Shape | Choice | Cycles | Planning | Best found | Cycles | Plans tried | Excess |");
     println!("|---|---|---|---|---|---|---|---|---|");
     let (mut slow, mut late) = (0, 0);

@@ -1,7 +1,5 @@
 //! Exports the programs that hold the exporter and the model to TT-Metalium. `tools/metalium/compare` runs them.
 //!
-//! usage: suite FOLDER BOARD FIRST_SEED SEEDS
-//!
 //! The written programs cover data movement and control flow. Each seed adds a generated program of tile math, and
 //! every tenth also one of scalar arithmetic.
 
@@ -11,12 +9,12 @@ mod snapshots;
 mod written;
 
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::Parser;
 use tt_runtime::{Board, Device};
 
-const USAGE: &str = "usage: suite FOLDER BOARD FIRST_SEED SEEDS";
 const SEEDS_PER_SCALAR_PROGRAM: u64 = 10;
 /// Always exported. In its program, a DST slot becomes a constant only late in the compiler's optimisation.
 const ONCE_DISAGREED: u64 = 1036;
@@ -39,15 +37,22 @@ fn export_all(folder: &Path, board: Board, seeds: std::ops::Range<u64>) -> Resul
     Ok(())
 }
 
-fn run() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [folder, board, first, count] = &arguments[..] else { return Err(USAGE.into()) };
-    let [first, count] = [first, count].map(|number| number.parse::<u64>().map_err(|_| USAGE));
-    export_all(Path::new(folder), board.parse()?, first?..first?.saturating_add(count?))
+/// Exports the programs that `tools/metalium/compare` runs
+#[derive(Parser)]
+struct Cli {
+    /// Each program gets a folder of its own in this one
+    folder: PathBuf,
+    /// The card to export for
+    board: Board,
+    /// The seed of the first generated program
+    first_seed: u64,
+    /// How many seeds to use
+    seeds: u64,
 }
 
 fn main() -> ExitCode {
-    run().map_or_else(
+    let Cli { folder, board, first_seed, seeds } = Cli::parse();
+    export_all(&folder, board, first_seed..first_seed.saturating_add(seeds)).map_or_else(
         |error| {
             eprintln!("{error}");
             ExitCode::FAILURE
