@@ -3,6 +3,7 @@
 use tt_kernel_ir::Arch;
 
 use crate::functions::Function;
+use crate::marks::Marks;
 use crate::settings::{Phase, Settings};
 use crate::slot::{Slot, Tile};
 use crate::word::Words;
@@ -12,11 +13,18 @@ pub trait Arithmetic: Copy {
     /// `a + b` on the matrix unit, in place of `a`.
     fn add(self, settings: Settings, a: &mut Words, b: &Words);
 
-    /// Adds `a * b` to `sums`, element by element, on the matrix unit.
-    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words);
+    /// Adds `a * b` to `sums`, element by element, on the matrix unit, and notes where Wormhole's fault strikes.
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks);
 
     /// Adds one phase of a 16-term dot product to each of `sums`. `pair(k, lane)` gives the `a` and `b` of a term.
-    fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]);
+    /// It returns a bit for each lane that Wormhole's fault struck.
+    fn dot(
+        self,
+        settings: Settings,
+        phase: Phase,
+        pair: impl Fn(usize, usize) -> (u32, u32),
+        sums: &mut [u32; 16],
+    ) -> u16;
 
     /// Adds a block product to the first slots of `dst`.
     fn matmul(self, settings: Settings, block: Block<'_>, dst: &mut [Slot]);

@@ -28,6 +28,7 @@ mod functions;
 mod host;
 mod layout;
 mod legality;
+mod marks;
 mod ops;
 mod path;
 mod settings;
@@ -38,6 +39,7 @@ mod word;
 
 pub use host::{decode_element, decode_tile, encode_element, encode_tile};
 pub use legality::{SlotKind, Unsupported};
+pub use marks::non_finite;
 pub use settings::Settings;
 pub use slot::{Inputs, Slot, Tile};
 pub use unit::Unit;

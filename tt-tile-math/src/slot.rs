@@ -2,7 +2,8 @@
 
 use tt_kernel_ir::{DataFormat, TileOp};
 
-use crate::word::Words;
+use crate::marks::{Marks, find};
+use crate::word::{INFINITY, Words};
 
 /// A tile in a buffer.
 #[derive(Clone, Copy, Debug)]
@@ -60,11 +61,13 @@ pub struct Slot {
     blank: bool,
     /// The reduction whose results are all that the packer lets through.
     pub(crate) mask: Option<Axis>,
+    /// Where Wormhole's fault has struck since the last call of `take_faults`.
+    pub(crate) faults: Marks,
 }
 
 impl Default for Slot {
     fn default() -> Self {
-        Self { words: Words::ZERO, blank: true, mask: None }
+        Self { words: Words::ZERO, blank: true, mask: None, faults: None }
     }
 }
 
@@ -74,6 +77,23 @@ impl Slot {
     pub fn clear(&mut self) {
         self.blank = true;
         self.mask = None;
+        self.faults = None;
+    }
+
+    /// The elements that Wormhole's fault has struck since the last call or [`clear`](Self::clear): a word for each
+    /// row, with bit `c` for column `c`.
+    ///
+    /// When the matrix unit adds into a 32-bit DST and the sum is minus one unit of its grid, the chip writes a value
+    /// 2^27 times too large. Products and sums of rows, columns and tiles can meet that.
+    #[inline]
+    pub fn take_faults(&mut self) -> Option<[u32; 32]> {
+        self.faults?;
+        self.faults.take()
+    }
+
+    /// The elements that are infinite or NaN, in the same form. The slot must hold floats.
+    pub fn non_finite(&self) -> Option<[u32; 32]> {
+        if self.blank { None } else { find(&self.words.0, |word| !word & INFINITY == 0) }
     }
 
     /// Whether nothing has been written since `acquire`.
@@ -93,6 +113,13 @@ impl Slot {
             self.words.fill(0);
         }
         &mut self.words
+    }
+
+    /// The elements and the record of faults, for a caller that adds to them.
+    #[inline(always)]
+    pub(crate) fn accumulator(&mut self) -> (&mut Words, &mut Marks) {
+        self.update();
+        (&mut self.words, &mut self.faults)
     }
 
     /// The elements, for a caller that writes every one.

@@ -81,12 +81,16 @@ fn loaded(settings: Settings, pages: &[Page]) -> Vec<Slot> {
     dst
 }
 
-/// Every bit of the slots: a 32-bit DST packs to `f32` unchanged.
+/// Every bit of the slots, and where the fault struck them. A 32-bit DST packs to `f32` unchanged.
 fn contents(settings: Settings, dst: &[Slot]) -> Vec<u8> {
     let unit = Unit::scalar(Settings { wide_dst: true, ..settings });
     let mut bytes = vec![0; 4096 * dst.len()];
     for (slot, page) in dst.iter().zip(bytes.chunks_mut(4096)) {
         unit.pack(slot, DataFormat::F32, PackMode::Plain, page);
+    }
+    for slot in dst {
+        let faults = slot.clone().take_faults().unwrap_or_default();
+        bytes.extend(faults.iter().flat_map(|row| row.to_le_bytes()));
     }
     bytes
 }

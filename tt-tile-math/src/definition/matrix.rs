@@ -37,8 +37,8 @@ pub fn group<const N: usize>(settings: Settings, phase: Phase, pairs: [(u32, u32
     Term { value: value << 13, exponent: largest }
 }
 
-/// Adds `terms` to the DST value `old`.
-pub fn accumulate(settings: Settings, terms: &[Term], old: u32) -> u32 {
+/// Adds `terms` to the DST value `old`. It also says whether Wormhole's fault struck.
+pub fn accumulate(settings: Settings, terms: &[Term], old: u32) -> (u32, bool) {
     let largest = terms.iter().fold(exponent(old), |largest, term| term.exponent.max(largest));
     // A 16-bit DST rounds every addend a second time.
     let coarse = if settings.wide_dst { 0 } else { 13 };
@@ -46,7 +46,7 @@ pub fn accumulate(settings: Settings, terms: &[Term], old: u32) -> u32 {
     let terms = terms.iter().map(|term| up(up(term.value, largest - term.exponent), coarse));
     let sum = (away(old, coarse) + terms.sum::<i64>()) << coarse;
     if sum == 0 {
-        return 0;
+        return (0, false);
     }
 
     let precision = settings.precision() as i32;
@@ -57,14 +57,16 @@ pub fn accumulate(settings: Settings, terms: &[Term], old: u32) -> u32 {
         exponent += 1;
     }
     // A fault in Wormhole's normaliser.
-    if settings.arch == Arch::Wormhole && sum == -1 {
+    let struck = settings.arch == Arch::Wormhole && sum == -1;
+    if struck {
         exponent += 27;
     }
 
     let sign = if sum < 0 { SIGN } else { 0 };
-    match settings.overflow() {
+    let word = match settings.overflow() {
         _ if exponent <= 0 => 0,
         (limit, saturated) if exponent >= limit => sign | saturated,
         _ => sign | (exponent as u32) << 23 | (rounded as u32) << (24 - precision) & FRACTION,
-    }
+    };
+    (word, struck)
 }

@@ -8,6 +8,7 @@ use tt_kernel_ir::Arch;
 use self::mad::mad;
 use crate::arithmetic::{Arithmetic, Block};
 use crate::functions::Function;
+use crate::marks::{Marks, mark};
 use crate::ops::{self};
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
@@ -18,22 +19,37 @@ pub struct Definition;
 
 impl Arithmetic for Definition {
     fn add(self, settings: Settings, a: &mut Words, b: &Words) {
-        a.merge(b, |a, b| matrix::accumulate(settings, &[matrix::sum(a, b)], 0));
+        a.merge(b, |a, b| matrix::accumulate(settings, &[matrix::sum(a, b)], 0).0);
     }
 
-    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
-        for ((sum, &a), &b) in sums.iter_mut().zip(a.iter()).zip(b.iter()) {
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks) {
+        for (index, sum) in sums.iter_mut().enumerate() {
             for &phase in settings.phases() {
-                *sum = matrix::accumulate(settings, &[matrix::group(settings, phase, [(a, b)])], *sum);
+                let product = matrix::group(settings, phase, [(a[index], b[index])]);
+                let (new, struck) = matrix::accumulate(settings, &[product], *sum);
+                *sum = new;
+                if struck {
+                    mark(faults, index);
+                }
             }
         }
     }
 
-    fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) {
+    fn dot(
+        self,
+        settings: Settings,
+        phase: Phase,
+        pair: impl Fn(usize, usize) -> (u32, u32),
+        sums: &mut [u32; 16],
+    ) -> u16 {
+        let mut faults = 0;
         for (lane, sum) in sums.iter_mut().enumerate() {
             let group = |first| matrix::group::<8>(settings, phase, std::array::from_fn(|k| pair(first + k, lane)));
-            *sum = matrix::accumulate(settings, &[group(0), group(8)], *sum);
+            let (new, struck) = matrix::accumulate(settings, &[group(0), group(8)], *sum);
+            *sum = new;
+            faults |= u16::from(struck) << lane;
         }
+        faults
     }
 
     fn matmul(self, settings: Settings, block: Block<'_>, dst: &mut [Slot]) {

@@ -6,6 +6,7 @@ use tt_kernel_ir::{Arch, DataFormat, TileOp};
 
 use super::unpack;
 use crate::arithmetic::Arithmetic;
+use crate::marks::{mark, mark_lanes};
 use crate::settings::Settings;
 use crate::slot::{Axis, Slot, Tile};
 use crate::word::{BF16, TF32, Words, flush_to_positive, greater, plus_zero};
@@ -38,14 +39,16 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
         (true, _) => BF16,
     };
     slot.mask = Some(axis);
-    let out = slot.update().faces_mut();
+    let (out, faults) = slot.accumulator();
+    let out = out.faces_mut();
 
     match axis {
         Axis::Column => {
             for (side, out) in out[..2].iter_mut().enumerate() {
                 let mut running = out[0].map(resume);
                 for face in [side, side + 2] {
-                    fold(math, settings, is_max, &data[face], &scaler[face][0], &mut running);
+                    let struck = fold(math, settings, is_max, &data[face], &scaler[face][0], &mut running);
+                    mark_lanes(faults, struck, 256 * side, 1);
                 }
                 out[0] = running;
             }
@@ -63,7 +66,9 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
                     for &phase in settings.phases() {
                         for half in 0..2 {
                             let (lines, weights) = (&data[side + 2 * half], &scaler[half][0]);
-                            math.dot(settings, phase, |k, lane| (weights[k], lines[k][lane]), &mut running);
+                            let struck =
+                                math.dot(settings, phase, |k, lane| (weights[k], lines[k][lane]), &mut running);
+                            mark_lanes(faults, struck, 512 * side, 16);
                         }
                     }
                 }
@@ -74,17 +79,22 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
         }
         Axis::Scalar => {
             let mut columns = [start; 16];
+            let mut struck = 0;
             for (lines, weights) in data.iter().zip(scaler) {
-                fold(math, settings, is_max, lines, &weights[0], &mut columns);
+                struck |= fold(math, settings, is_max, lines, &weights[0], &mut columns);
             }
             let mut running = [resume(out[0][0][0]); 16];
-            fold(math, settings, is_max, &columns.map(|column| [column & trim; 16]), &scaler[3][0], &mut running);
+            struck |=
+                fold(math, settings, is_max, &columns.map(|column| [column & trim; 16]), &scaler[3][0], &mut running);
             out[0][0][0] = running[0];
+            if struck != 0 {
+                mark(faults, 0);
+            }
         }
     }
 }
 
-/// Merges each column of `face` into its running value.
+/// Merges each column of `face` into its running value. It returns a bit for each that Wormhole's fault struck.
 #[inline(always)]
 fn fold(
     math: impl Arithmetic,
@@ -93,13 +103,16 @@ fn fold(
     face: &[Line; 16],
     weights: &Line,
     running: &mut Line,
-) {
+) -> u16 {
     if is_max {
-        return fold_max(face, running);
+        fold_max(face, running);
+        return 0;
     }
+    let mut struck = 0;
     for &phase in settings.phases() {
-        math.dot(settings, phase, |k, lane| (face[k][lane], weights[k]), running);
+        struck |= math.dot(settings, phase, |k, lane| (face[k][lane], weights[k]), running);
     }
+    struck
 }
 
 #[inline(always)]

@@ -4,7 +4,8 @@
 //! just that if it starts at an *anchor*: a number so large that its last bit is one step of that grid. Floats tie to
 //! even and the hardware ties away from zero, so an addend is made larger by a *sliver* that can only break a tie.
 //!
-//! This needs exponents well inside the range of a float: *moderate* ones. Other tiles go through `lanes`.
+//! This needs exponents well inside the range of a float: *moderate* ones. Other tiles go through `lanes`, and so
+//! does a tile that Wormhole's fault strikes.
 
 use tt_kernel_ir::Arch;
 
@@ -75,6 +76,24 @@ pub fn slices<S: Simd, const SRC_A: bool>(simd: S, words: S::Lanes) -> [S::Lanes
     [upper, simd.mul(simd.sub(simd.and(words, simd.splat(used_bits)), upper), simd.splat_float(rescale))]
 }
 
+/// Watches the sums of a 32-bit DST for -1, which Wormhole's normaliser gets wrong. Unsigned, that is the greatest word.
+pub struct Watch<S: Simd>(S::Lanes);
+
+impl<S: Simd> Watch<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self(simd.splat(0))
+    }
+
+    /// Whether the fault struck, so that the steps gave other values than the chip does.
+    #[inline(always)]
+    pub fn saw_fault(&self, simd: S, arch: Arch) -> bool {
+        let mut greatest = [0; 16];
+        simd.store(self.0, &mut greatest);
+        arch == Arch::Wormhole && greatest.contains(&u32::MAX)
+    }
+}
+
 /// One accumulate step.
 pub struct Step<S: Simd, const N: usize> {
     pub simd: S,
@@ -89,8 +108,8 @@ pub struct Step<S: Simd, const N: usize> {
 impl<S: Simd, const N: usize> Step<S, N> {
     /// The new value of DST.
     #[inline(always)]
-    pub fn run<const WIDE: bool>(self, arch: Arch) -> S::Lanes {
-        if WIDE { self.into_f32(arch) } else { self.into_bf16() }
+    pub fn run<const WIDE: bool>(self, watch: &mut Watch<S>) -> S::Lanes {
+        if WIDE { self.into_f32(watch) } else { self.into_bf16() }
     }
 
     /// Two to the power of the largest exponent, which sets the grid.
@@ -129,7 +148,7 @@ impl<S: Simd, const N: usize> Step<S, N> {
     }
 
     #[inline(always)]
-    fn into_f32(self, arch: Arch) -> S::Lanes {
+    fn into_f32(self, watch: &mut Watch<S>) -> S::Lanes {
         let simd = self.simd;
         // A full half would round an odd integer above 2^23 up.
         let almost_half = simd.or(simd.and(self.old, simd.splat(SIGN)), simd.splat_float(0.5f32.next_down()));
@@ -138,8 +157,7 @@ impl<S: Simd, const N: usize> Step<S, N> {
             let steps = simd.fma(term, self.inverse(23, self.offset().wrapping_neg()), simd.splat_float(0.5));
             sum = simd.int_add(sum, simd.floor_to_int(steps));
         }
-        // Wormhole's normaliser takes a sum of -1 for one 2^27 times as large.
-        let sum = simd.replace(sum, simd.splat(!0), simd.splat(if arch == Arch::Wormhole { !0 << 27 } else { !0 }));
+        watch.0 = simd.unsigned_max(watch.0, sum);
         // The conversion ties to even. Adding its error back, plus a sliver of the sum, ties away from zero.
         let nearest = simd.to_float(sum);
         let error = simd.to_float(simd.int_sub(sum, simd.truncate_to_int(nearest)));

@@ -1,9 +1,10 @@
 //! Sums and products of whole tiles on the matrix unit: in floats if they are moderate, otherwise in integers.
 
-use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, is_moderate, slices};
+use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, Watch, is_moderate, slices};
 use super::lanes;
 use super::simd::Simd;
 use crate::layout::ELEMENTS;
+use crate::marks::{Marks, mark};
 use crate::settings::Settings;
 use crate::word::{BF16, INFINITY, SIGN, Words, is_zero};
 
@@ -31,16 +32,30 @@ pub fn add(settings: Settings, a: &mut Words, b: &Words) {
 }
 
 #[inline(always)]
-pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
-    match (!settings.half && has_moderate_products(a, b) && is_moderate(sums), settings.wide_dst) {
-        (true, true) => multiply_moderate::<S, true>(simd, settings, a, b, sums),
-        (true, false) => multiply_moderate::<S, false>(simd, settings, a, b, sums),
-        (false, _) => {
-            for &phase in settings.phases() {
-                for index in 0..ELEMENTS {
-                    sums[index] = lanes::multiply(settings, phase, a[index], b[index], sums[index]);
-                }
-            }
+pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks) {
+    if !settings.half && has_moderate_products(a, b) && is_moderate(sums) {
+        if !settings.wide_dst {
+            multiply_moderate::<S, false>(simd, settings, a, b, sums);
+            return;
+        }
+        let old = sums.clone();
+        if !multiply_moderate::<S, true>(simd, settings, a, b, sums).saw_fault(simd, settings.arch) {
+            return;
+        }
+        *sums = old;
+    }
+
+    let mut struck = [false; ELEMENTS];
+    for &phase in settings.phases() {
+        for index in 0..ELEMENTS {
+            let (new, is_struck) = lanes::multiply(settings, phase, a[index], b[index], sums[index]);
+            sums[index] = new;
+            struck[index] |= is_struck;
+        }
+    }
+    if struck.iter().fold(false, |any, &is_struck| any | is_struck) {
+        for index in (0..ELEMENTS).filter(|&index| struck[index]) {
+            mark(faults, index);
         }
     }
 }
@@ -58,10 +73,17 @@ fn has_moderate_products(a: &Words, b: &Words) -> bool {
 }
 
 #[inline(always)]
-fn multiply_moderate<S: Simd, const WIDE: bool>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
+fn multiply_moderate<S: Simd, const WIDE: bool>(
+    simd: S,
+    settings: Settings,
+    a: &Words,
+    b: &Words,
+    sums: &mut Words,
+) -> Watch<S> {
     // Each phase waits for the one before, so several vectors take turns.
     const BATCH: usize = 8;
     let zero = simd.splat(0);
+    let mut watch = Watch::new(simd);
     for batch in 0..ELEMENTS / (BATCH * S::WIDTH) {
         let at = |n: usize| (batch * BATCH + n) * S::WIDTH;
         let mut factors = [([zero; 2], [zero; 2], zero); BATCH];
@@ -75,8 +97,9 @@ fn multiply_moderate<S: Simd, const WIDE: bool>(simd: S, settings: Settings, a: 
             for (n, (a, b, anchor)) in factors.iter().enumerate() {
                 let terms = [simd.mul(a[usize::from(phase.low_a)], b[usize::from(phase.low_b)])];
                 let step = Step { simd, phase, anchor: *anchor, terms, old: simd.load(&sums[at(n)..]) };
-                simd.store(step.run::<WIDE>(settings.arch), &mut sums[at(n)..]);
+                simd.store(step.run::<WIDE>(&mut watch), &mut sums[at(n)..]);
             }
         }
     }
+    watch
 }

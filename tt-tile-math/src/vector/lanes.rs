@@ -21,14 +21,14 @@ pub fn add(settings: Settings, a: u32, b: u32) -> u32 {
 }
 
 #[inline(always)]
-pub fn multiply(settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> u32 {
+pub fn multiply(settings: Settings, phase: Phase, a: u32, b: u32, old: u32) -> (u32, bool) {
     let exponent = product_exponent(settings, phase, a, b).max(0);
     let value = with_sign(a ^ b, product(phase, a, b));
     accumulate(settings, [Term { value: if exponent == 0 { 0 } else { value }, exponent }], old)
 }
 
 #[inline(always)]
-pub fn dot(settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) {
+pub fn dot(settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) -> u16 {
     let (mut values, mut largest) = ([[0; 16]; 2], [[0; 16]; 2]);
     for k in 0..16 {
         for (lane, largest) in largest[k / 8].iter_mut().enumerate() {
@@ -43,13 +43,17 @@ pub fn dot(settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32
             *value += with_sign(a ^ b, shift_up(product(phase, a, b), shift));
         }
     }
+    let mut faults = 0;
     for (lane, sum) in sums.iter_mut().enumerate() {
         let term = |group: usize| {
             let exponent = largest[group][lane];
             Term { value: if exponent == 0 { 0 } else { values[group][lane] }, exponent }
         };
-        *sum = accumulate(settings, [term(0), term(1)], *sum);
+        let (new, struck) = accumulate(settings, [term(0), term(1)], *sum);
+        *sum = new;
+        faults |= u32::from(struck) << lane;
     }
+    faults as u16
 }
 
 #[inline(always)]
@@ -62,8 +66,9 @@ fn product_exponent(settings: Settings, phase: Phase, a: u32, b: u32) -> i32 {
     if is_zero(a) | is_zero(b) { 0 } else { exponent(a) + exponent(b) - (settings.bias() + phase.offset()) }
 }
 
+/// The new value of DST, and whether Wormhole's fault struck.
 #[inline(always)]
-fn accumulate<const N: usize>(settings: Settings, terms: [Term; N], old: u32) -> u32 {
+fn accumulate<const N: usize>(settings: Settings, terms: [Term; N], old: u32) -> (u32, bool) {
     let mut largest = exponent(old);
     for term in terms {
         largest = largest.max(term.exponent);
@@ -73,16 +78,16 @@ fn accumulate<const N: usize>(settings: Settings, terms: [Term; N], old: u32) ->
     for term in terms {
         sum += (shift_up(term.value << 13, largest - term.exponent) + half) & kept;
     }
+    let struck = (settings.arch == Arch::Wormhole) & (sum == -1);
     if settings.wide_dst {
         // Rounding to 24 bits here leaves the conversion to a float, which ties to even, nothing to round.
         let mut dropped = sum.abs() >> 24;
         for shift in [1, 2, 4] {
             dropped |= dropped >> shift;
         }
-        let faulty = (settings.arch == Arch::Wormhole) & (sum == -1);
-        sum = if faulty { -1 << 27 } else { with_sign(sum as u32, (sum.abs() + ((dropped + 1) >> 1)) & !dropped) };
+        sum = if struck { -1 << 27 } else { with_sign(sum as u32, (sum.abs() + ((dropped + 1) >> 1)) & !dropped) };
     }
-    encode(settings, sum, largest)
+    (encode(settings, sum, largest), struck)
 }
 
 /// The DST word for `sum * 2^(scale - bias - 23)`, where `sum` has at most 24 significant bits.

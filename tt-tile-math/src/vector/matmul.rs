@@ -7,7 +7,7 @@ use std::cell::Cell;
 use tt_kernel_ir::tile_index;
 
 use super::Vector;
-use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, is_moderate, power_of_two, slices};
+use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, Watch, is_moderate, power_of_two, slices};
 use super::simd::Simd;
 use crate::arithmetic::Block;
 use crate::layout::ELEMENTS;
@@ -116,13 +116,14 @@ pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slo
                 let moderate = !settings.half
                     && (slot.is_blank() || is_moderate(slot.read()))
                     && has_moderate_groups(simd, left, right);
-                match (moderate, settings.wide_dst) {
+                let done = match (moderate, settings.wide_dst) {
                     (true, true) => multiply::<S, true>(simd, settings, left, right, slot.update()),
                     (true, false) => multiply::<S, false>(simd, settings, left, right, slot.update()),
-                    (false, _) => {
-                        let pair = block.pair(row, k, column);
-                        matmul_by_dots(Vector(simd), settings, pair, std::slice::from_mut(slot));
-                    }
+                    (false, _) => false,
+                };
+                if !done {
+                    let pair = block.pair(row, k, column);
+                    matmul_by_dots(Vector(simd), settings, pair, std::slice::from_mut(slot));
                 }
             }
         }
@@ -202,9 +203,18 @@ fn has_moderate_groups<S: Simd>(simd: S, left: &Operand, right: &Operand) -> boo
     range.lies_within(LEAST_GROUP, GREATEST)
 }
 
+/// Adds the product to `dst`. If Wormhole's fault strikes, `dst` stays as it was and this returns false.
 #[inline(always)]
-fn multiply<S: Simd, const WIDE: bool>(simd: S, settings: Settings, left: &Operand, right: &Operand, dst: &mut Words) {
+fn multiply<S: Simd, const WIDE: bool>(
+    simd: S,
+    settings: Settings,
+    left: &Operand,
+    right: &Operand,
+    dst: &mut Words,
+) -> bool {
     let zero = simd.splat(0);
+    let old = WIDE.then(|| dst.clone());
+    let mut watch = Watch::new(simd);
     for patch in Patch::all::<S>() {
         let mut anchors = [[[zero; PATCH]; 2]; 2];
         let mut sums = [zero; PATCH];
@@ -229,7 +239,7 @@ fn multiply<S: Simd, const WIDE: bool>(simd: S, settings: Settings, left: &Opera
                 let second = group(simd, &lefts[8..], &rights[8 * 16..], &anchors[1]);
                 for n in 0..PATCH {
                     let (anchor, terms) = (simd.int_max(anchors[0][n], anchors[1][n]), [first[n], second[n]]);
-                    sums[n] = Step { simd, phase, anchor, terms, old: sums[n] }.run::<WIDE>(settings.arch);
+                    sums[n] = Step { simd, phase, anchor, terms, old: sums[n] }.run::<WIDE>(&mut watch);
                 }
             }
         }
@@ -238,6 +248,13 @@ fn multiply<S: Simd, const WIDE: bool>(simd: S, settings: Settings, left: &Opera
             simd.store(sums[n], &mut dst[patch.output(n)..]);
         }
     }
+    if let Some(old) = &old
+        && watch.saw_fault(simd, settings.arch)
+    {
+        dst.clone_from(old);
+        return false;
+    }
+    true
 }
 
 /// The sum of eight rounded products, for each output of a patch.

@@ -18,6 +18,7 @@ use self::simd::Simd;
 use crate::arithmetic::{Arithmetic, Block};
 use crate::definition::Definition;
 use crate::functions::Function;
+use crate::marks::Marks;
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
 use crate::word::{Words, exponent, flush, is_nan, is_zero};
@@ -46,13 +47,19 @@ impl<S: Simd> Arithmetic for Vector<S> {
     }
 
     #[inline(always)]
-    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words) {
-        elementwise::multiply(self.0, settings, a, b, sums);
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks) {
+        elementwise::multiply(self.0, settings, a, b, sums, faults);
     }
 
     #[inline(always)]
-    fn dot(self, settings: Settings, phase: Phase, pair: impl Fn(usize, usize) -> (u32, u32), sums: &mut [u32; 16]) {
-        lanes::dot(settings, phase, pair, sums);
+    fn dot(
+        self,
+        settings: Settings,
+        phase: Phase,
+        pair: impl Fn(usize, usize) -> (u32, u32),
+        sums: &mut [u32; 16],
+    ) -> u16 {
+        lanes::dot(settings, phase, pair, sums)
     }
 
     #[inline(always)]

@@ -40,6 +40,7 @@ pub trait Simd: Copy {
     fn int_add(self, a: Self::Lanes, b: Self::Lanes) -> Self::Lanes;
     fn int_sub(self, a: Self::Lanes, b: Self::Lanes) -> Self::Lanes;
     fn int_max(self, a: Self::Lanes, b: Self::Lanes) -> Self::Lanes;
+    fn unsigned_max(self, a: Self::Lanes, b: Self::Lanes) -> Self::Lanes;
     /// `a`, with `new` in the lanes that equal `old`.
     fn replace(self, a: Self::Lanes, old: Self::Lanes, new: Self::Lanes) -> Self::Lanes;
 
@@ -108,6 +109,7 @@ impl Simd for Portable {
         int_add(a, b) => a.wrapping_add(b);
         int_sub(a, b) => a.wrapping_sub(b);
         int_max(a, b) => (a as i32).max(b as i32) as u32;
+        unsigned_max(a, b) => a.max(b);
         replace(a, old, new) => if a == old { new } else { a };
         raise_low_half(a) => a << 16;
         lower_high_half(a) => a >> 16;
