@@ -17,6 +17,7 @@ mod order;
 mod profile;
 mod report;
 mod run;
+mod save;
 mod tensor;
 
 pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
@@ -38,5 +39,6 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
+    pub use crate::save::save_file;
     pub use crate::tensor::RawTensor;
 }

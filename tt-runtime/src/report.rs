@@ -11,6 +11,7 @@ use tt_kernel_ir::{Code, Core, Diagnostic};
 use crate::error::Result;
 use crate::fabric::ChipId;
 use crate::profile::{Bottleneck, Page, Profile};
+use crate::save::save_file;
 
 /// The result of a run or of a verification that found no mistake.
 ///
@@ -104,14 +105,14 @@ impl Report {
         out.flush()
     }
 
-    /// [`write_trace`](Self::write_trace) to a file.
+    /// [`write_trace`](Self::write_trace) to a file. A failure leaves the old file.
     pub fn save_trace(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), |bytes| self.write_trace(bytes))
+        save(path.as_ref(), |out| self.write_trace(out))
     }
 
-    /// [`write_html`](Self::write_html) to a file.
+    /// [`write_html`](Self::write_html) to a file. A failure leaves the old file.
     pub fn save_html(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), |bytes| self.write_html(bytes))
+        save(path.as_ref(), |out| self.write_html(out))
     }
 
     /// What `dprint!` printed. It also goes to standard error as the launch runs.
@@ -120,11 +121,9 @@ impl Report {
     }
 }
 
-/// The file is touched only once its contents are whole.
-fn save(path: &Path, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
-    let mut bytes = Vec::new();
-    let saved = write(&mut bytes).and_then(|()| std::fs::write(path, bytes));
-    saved.map_err(|cause| Diagnostic::new(Code::File, format!("cannot write `{}`: {cause}", path.display())).into())
+fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    save_file(path, write)
+        .map_err(|cause| Diagnostic::new(Code::File, format!("cannot write `{}`: {cause}", path.display())).into())
 }
 
 impl fmt::Display for Report {
