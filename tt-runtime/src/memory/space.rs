@@ -1,6 +1,8 @@
 //! The DRAM and L1 of one device, as address space.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::thread::{self, ThreadId};
 
 use tt_kernel_ir::{Code, Diagnostic};
 
@@ -15,6 +17,8 @@ use crate::error::Result;
 pub(crate) struct AddressSpace {
     dram: Allocator,
     l1: Allocator,
+    /// The block that a thread's next allocation gets, from [`Self::reserve_together`].
+    reserved: HashMap<ThreadId, u64>,
 }
 
 impl AddressSpace {
@@ -25,13 +29,31 @@ impl AddressSpace {
         Self {
             dram: Allocator::new(spec.dram_base..spec.dram_bank_bytes, alignment, Fill::BottomUp),
             l1: Allocator::new(spec.l1_base.into()..spec.l1_bytes.into(), alignment, Fill::TopDown),
+            reserved: HashMap::new(),
         }
     }
 
     /// The address that the tensor has in every bank.
     pub fn allocate(&mut self, layout: &Layout) -> Result<u64> {
+        if let Some(address) = self.reserved.remove(&thread::current().id()) {
+            return Ok(address);
+        }
         let allocator = self.allocator(layout.placement);
         allocator.allocate(layout.bytes_per_bank()).ok_or_else(|| out_of_memory(layout, allocator).into())
+    }
+
+    /// Takes one address on several chips of one kind. This thread must next allocate `layout` on each of them.
+    pub fn reserve_together(spaces: &mut [&mut Self], layout: &Layout) -> Result<()> {
+        let bytes = layout.bytes_per_bank();
+        let mut allocators: Vec<_> = spaces.iter_mut().map(|space| space.allocator(layout.placement)).collect();
+        let Some(address) = Allocator::allocate_together(&mut allocators, bytes) else {
+            let full = allocators.iter().find(|allocator| allocator.largest_gap() < bytes);
+            return Err(full.map_or_else(|| no_common_address(layout), |full| out_of_memory(layout, full)).into());
+        };
+        for space in spaces {
+            space.reserved.insert(thread::current().id(), address);
+        }
+        Ok(())
     }
 
     pub fn free(&mut self, placement: Placement, address: u64) {
@@ -77,4 +99,11 @@ fn out_of_memory(layout: &Layout, allocator: &Allocator) -> Diagnostic {
             .note(format!("the free bytes lie in pieces between other tensors, and the largest has {gap}"))
             .help("allocate long-lived tensors first, or drop some and allocate them again")
     }
+}
+
+fn no_common_address(layout: &Layout) -> Diagnostic {
+    let message = format!("{} fits each chip, but at no address that is free on all of them", layout.request());
+    Diagnostic::new(Code::OutOfMemory, message)
+        .note(format!("it is {}", layout.placement))
+        .help("allocate it before the tensors that only some chips have, or drop some of those")
 }

@@ -1,5 +1,6 @@
 //! Tensors on a device, and the calls that create and read them.
 
+mod cluster;
 mod host;
 mod raw;
 mod typed;
