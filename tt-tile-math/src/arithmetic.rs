@@ -3,7 +3,7 @@
 use tt_kernel_ir::Arch;
 
 use crate::functions::Function;
-use crate::marks::Marks;
+use crate::marks::Mishaps;
 use crate::settings::{Phase, Settings};
 use crate::slot::{Slot, Tile};
 use crate::word::Words;
@@ -13,8 +13,8 @@ pub trait Arithmetic: Copy {
     /// `a + b` on the matrix unit, in place of `a`.
     fn add(self, settings: Settings, a: &mut Words, b: &Words);
 
-    /// Adds `a * b` to `sums`, element by element, on the matrix unit, and notes where Wormhole's fault strikes.
-    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks);
+    /// Adds `a * b` to `sums`, element by element, on the matrix unit, and notes what goes wrong.
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, mishaps: &mut Mishaps);
 
     /// Adds one phase of a 16-term dot product to each of `sums`. `pair(k, lane)` gives the `a` and `b` of a term.
     /// It returns a bit for each lane that Wormhole's fault struck.

@@ -5,9 +5,35 @@ use tt_kernel_ir::DataFormat;
 use crate::host::decode_tile;
 use crate::layout::{ELEMENTS, EXPONENT_BYTES};
 use crate::slot::Tile;
+use crate::word::is_non_finite;
 
 /// Some elements of a tile: a word for each row, with bit `c` for column `c`. `None` is the empty set.
 pub type Marks = Option<[u32; 32]>;
+
+/// The elements of a slot at which the matrix unit has gone wrong.
+#[derive(Clone, Debug, Default)]
+pub struct Mishaps {
+    /// Wormhole's fault struck.
+    pub faults: Marks,
+    /// A step added to an infinity.
+    pub overflows: Marks,
+}
+
+impl Mishaps {
+    /// Notes which of 16 sums, at `first + lane * stride`, are infinite. Then it runs `step` on them, which returns a
+    /// bit for each that the fault struck.
+    #[inline(always)]
+    pub fn watch(
+        &mut self,
+        sums: &mut [u32; 16],
+        (first, stride): (usize, usize),
+        step: impl FnOnce(&mut [u32; 16]) -> u16,
+    ) {
+        let infinite = (0..16).fold(0, |lanes, lane| lanes | u32::from(is_non_finite(sums[lane])) << lane);
+        mark_lanes(&mut self.overflows, infinite as u16, first, stride);
+        mark_lanes(&mut self.faults, step(sums), first, stride);
+    }
+}
 
 /// Adds the element that a tile stores at `index`.
 #[cold]
@@ -19,7 +45,7 @@ pub fn mark(marks: &mut Marks, index: usize) {
 
 /// Adds the element at `first + lane * stride` for each bit that is set in `lanes`.
 #[inline(always)]
-pub fn mark_lanes(marks: &mut Marks, lanes: u16, first: usize, stride: usize) {
+fn mark_lanes(marks: &mut Marks, lanes: u16, first: usize, stride: usize) {
     if lanes != 0 {
         for lane in (0..16).filter(|lane| lanes >> lane & 1 != 0) {
             mark(marks, first + lane * stride);

@@ -2,8 +2,8 @@
 
 use tt_kernel_ir::{DataFormat, TileOp};
 
-use crate::marks::{Marks, find};
-use crate::word::{INFINITY, Words};
+use crate::marks::{Mishaps, find};
+use crate::word::{Words, is_non_finite};
 
 /// A tile in a buffer.
 #[derive(Clone, Copy, Debug)]
@@ -61,13 +61,12 @@ pub struct Slot {
     blank: bool,
     /// The reduction whose results are all that the packer lets through.
     pub(crate) mask: Option<Axis>,
-    /// Where Wormhole's fault has struck since the last call of `take_faults`.
-    pub(crate) faults: Marks,
+    mishaps: Mishaps,
 }
 
 impl Default for Slot {
     fn default() -> Self {
-        Self { words: Words::ZERO, blank: true, mask: None, faults: None }
+        Self { words: Words::ZERO, blank: true, mask: None, mishaps: Mishaps::default() }
     }
 }
 
@@ -77,7 +76,8 @@ impl Slot {
     pub fn clear(&mut self) {
         self.blank = true;
         self.mask = None;
-        self.faults = None;
+        self.take_faults();
+        self.take_overflows();
     }
 
     /// The elements that Wormhole's fault has struck since the last call or [`clear`](Self::clear): a word for each
@@ -87,13 +87,23 @@ impl Slot {
     /// 2^27 times too large. Products and sums of rows, columns and tiles can meet that.
     #[inline]
     pub fn take_faults(&mut self) -> Option<[u32; 32]> {
-        self.faults?;
-        self.faults.take()
+        self.mishaps.faults?;
+        self.mishaps.faults.take()
+    }
+
+    /// The elements at which the matrix unit has added to an infinity since the last call, in the same form.
+    ///
+    /// It takes that for the number 2^128, so the sum may come out finite. One operation adds several times: even the
+    /// product of 2^100 with itself, into a fresh slot, overflows in its first phase and ends as 0.
+    #[inline]
+    pub fn take_overflows(&mut self) -> Option<[u32; 32]> {
+        self.mishaps.overflows?;
+        self.mishaps.overflows.take()
     }
 
     /// The elements that are infinite or NaN, in the same form. The slot must hold floats.
     pub fn non_finite(&self) -> Option<[u32; 32]> {
-        if self.blank { None } else { find(&self.words.0, |word| !word & INFINITY == 0) }
+        if self.blank { None } else { find(&self.words.0, is_non_finite) }
     }
 
     /// Whether nothing has been written since `acquire`.
@@ -115,11 +125,11 @@ impl Slot {
         &mut self.words
     }
 
-    /// The elements and the record of faults, for a caller that adds to them.
+    /// The elements and the record of mishaps, for a caller that adds to them.
     #[inline(always)]
-    pub(crate) fn accumulator(&mut self) -> (&mut Words, &mut Marks) {
+    pub(crate) fn accumulator(&mut self) -> (&mut Words, &mut Mishaps) {
         self.update();
-        (&mut self.words, &mut self.faults)
+        (&mut self.words, &mut self.mishaps)
     }
 
     /// The elements, for a caller that writes every one.

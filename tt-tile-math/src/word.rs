@@ -109,6 +109,11 @@ pub fn is_infinite(word: u32) -> bool {
     word & !SIGN == INFINITY
 }
 
+#[inline(always)]
+pub fn is_non_finite(word: u32) -> bool {
+    word & INFINITY == INFINITY
+}
+
 /// Whether arithmetic takes the word for zero, as it does a denormal.
 #[inline(always)]
 pub fn is_zero(word: u32) -> bool {

@@ -56,6 +56,20 @@ fn the_fault_is_reported_where_it_strikes() {
 }
 
 #[test]
+fn an_overflow_that_a_later_phase_loses_is_reported() {
+    let huge = lone((0, 0), 2f32.powi(100));
+    for op in [TileOp::Mul, TileOp::Matmul, TileOp::ReduceSumRow, TileOp::ReduceSumCol, TileOp::ReduceSumScalar] {
+        for unit in Unit::on_every_path(Settings { wide_dst: true, ..Settings::new(Arch::Blackhole) }) {
+            let mut dst = [Slot::default()];
+            unit.apply(op, &mut dst, 0, Inputs::Tiles(f32_tile(&huge), f32_tile(&huge)));
+            assert_eq!(dst[0].non_finite(), None, "{op:?} on {}", unit.path());
+            assert_eq!(dst[0].take_overflows(), only((0, 0)), "{op:?} on {}", unit.path());
+            assert_eq!(dst[0].take_overflows(), None);
+        }
+    }
+}
+
+#[test]
 fn infinities_and_nan_are_found() {
     let unit = Unit::new(Settings::new(Arch::Wormhole));
     for format in [DataFormat::Bf16, DataFormat::F32, DataFormat::Bfp8, DataFormat::Bfp4] {

@@ -81,7 +81,7 @@ fn loaded(settings: Settings, pages: &[Page]) -> Vec<Slot> {
     dst
 }
 
-/// Every bit of the slots, and where the fault struck them. A 32-bit DST packs to `f32` unchanged.
+/// Every bit of the slots, and where they went wrong. A 32-bit DST packs to `f32` unchanged.
 fn contents(settings: Settings, dst: &[Slot]) -> Vec<u8> {
     let unit = Unit::scalar(Settings { wide_dst: true, ..settings });
     let mut bytes = vec![0; 4096 * dst.len()];
@@ -89,8 +89,8 @@ fn contents(settings: Settings, dst: &[Slot]) -> Vec<u8> {
         unit.pack(slot, DataFormat::F32, PackMode::Plain, page);
     }
     for slot in dst {
-        let faults = slot.clone().take_faults().unwrap_or_default();
-        bytes.extend(faults.iter().flat_map(|row| row.to_le_bytes()));
+        let marks = [slot.clone().take_faults(), slot.clone().take_overflows()].map(Option::unwrap_or_default);
+        bytes.extend(marks.as_flattened().iter().flat_map(|row| row.to_le_bytes()));
     }
     bytes
 }

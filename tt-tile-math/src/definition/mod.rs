@@ -8,11 +8,11 @@ use tt_kernel_ir::Arch;
 use self::mad::mad;
 use crate::arithmetic::{Arithmetic, Block};
 use crate::functions::Function;
-use crate::marks::{Marks, mark};
+use crate::marks::{Mishaps, mark};
 use crate::ops::{self};
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
-use crate::word::Words;
+use crate::word::{Words, is_non_finite};
 
 #[derive(Clone, Copy)]
 pub struct Definition;
@@ -22,14 +22,17 @@ impl Arithmetic for Definition {
         a.merge(b, |a, b| matrix::accumulate(settings, &[matrix::sum(a, b)], 0).0);
     }
 
-    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks) {
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, mishaps: &mut Mishaps) {
         for (index, sum) in sums.iter_mut().enumerate() {
             for &phase in settings.phases() {
+                if is_non_finite(*sum) {
+                    mark(&mut mishaps.overflows, index);
+                }
                 let product = matrix::group(settings, phase, [(a[index], b[index])]);
                 let (new, struck) = matrix::accumulate(settings, &[product], *sum);
                 *sum = new;
                 if struck {
-                    mark(faults, index);
+                    mark(&mut mishaps.faults, index);
                 }
             }
         }

@@ -34,8 +34,8 @@ pub fn combine(
     if operator == Operator::Multiply {
         let mut src_a = Words::ZERO;
         unpack(settings, a, &mut src_a);
-        let (sums, faults) = slot.accumulator();
-        math.multiply(settings, &src_a, &src_b, sums, faults);
+        let (sums, mishaps) = slot.accumulator();
+        math.multiply(settings, &src_a, &src_b, sums, mishaps);
     } else {
         let words = slot.overwrite();
         unpack(settings, a, words);
@@ -53,7 +53,7 @@ pub fn reuse(
     tile: Tile,
     slot_first: bool,
 ) {
-    let (words, faults) = slot.accumulator();
+    let (words, mishaps) = slot.accumulator();
     if settings.wide_dst {
         let kept = if tile.format == DataFormat::F32 { TF32 } else { BF16 };
         words.map(|word| word & kept);
@@ -65,7 +65,7 @@ pub fn reuse(
     }
     if operator == Operator::Multiply {
         let src_a = std::mem::replace(words, Words::ZERO);
-        math.multiply(settings, &src_a, &src_b, words, faults);
+        math.multiply(settings, &src_a, &src_b, words, mishaps);
     } else {
         add(math, settings, operator, words, &mut src_b);
     }

@@ -2,7 +2,6 @@
 
 use super::unpack;
 use crate::arithmetic::{Arithmetic, Block};
-use crate::marks::mark_lanes;
 use crate::settings::Settings;
 use crate::slot::Slot;
 use crate::word::Words;
@@ -37,14 +36,18 @@ pub fn matmul_by_dots(math: impl Arithmetic, settings: Settings, block: Block, d
         for k in 0..block.inner {
             block.unpack_left(settings, index / block.columns, k, &mut left);
             block.unpack_right(settings, k, index % block.columns, &mut right);
-            let (words, faults) = slot.accumulator();
+            let (words, mishaps) = slot.accumulator();
             for (face, rows) in words.faces_mut().iter_mut().enumerate() {
                 for &phase in settings.phases() {
                     for half in 0..2 {
                         let (left, right) = (&left.faces()[face & 2 | half], &right.faces()[2 * half + face % 2]);
                         for (row, (sums, left)) in rows.iter_mut().zip(left).enumerate() {
-                            let struck = math.dot(settings, phase, |k, lane| (right[k][lane], left[k]), sums);
-                            mark_lanes(faults, struck, 256 * face + 16 * row, 1);
+                            mishaps.watch(
+                                sums,
+                                (256 * face + 16 * row, 1),
+                                #[inline(always)]
+                                |sums| math.dot(settings, phase, |k, lane| (right[k][lane], left[k]), sums),
+                            );
                         }
                     }
                 }

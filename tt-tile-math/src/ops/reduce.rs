@@ -6,7 +6,7 @@ use tt_kernel_ir::{Arch, DataFormat, TileOp};
 
 use super::unpack;
 use crate::arithmetic::Arithmetic;
-use crate::marks::{mark, mark_lanes};
+use crate::marks::Mishaps;
 use crate::settings::Settings;
 use crate::slot::{Axis, Slot, Tile};
 use crate::word::{BF16, TF32, Words, flush_to_positive, greater, plus_zero};
@@ -39,7 +39,7 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
         (true, _) => BF16,
     };
     slot.mask = Some(axis);
-    let (out, faults) = slot.accumulator();
+    let (out, mishaps) = slot.accumulator();
     let out = out.faces_mut();
 
     match axis {
@@ -47,8 +47,7 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
             for (side, out) in out[..2].iter_mut().enumerate() {
                 let mut running = out[0].map(resume);
                 for face in [side, side + 2] {
-                    let struck = fold(math, settings, is_max, &data[face], &scaler[face][0], &mut running);
-                    mark_lanes(faults, struck, 256 * side, 1);
+                    fold(math, settings, is_max, &data[face], &scaler[face][0], &mut running, (mishaps, 256 * side, 1));
                 }
                 out[0] = running;
             }
@@ -66,9 +65,12 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
                     for &phase in settings.phases() {
                         for half in 0..2 {
                             let (lines, weights) = (&data[side + 2 * half], &scaler[half][0]);
-                            let struck =
-                                math.dot(settings, phase, |k, lane| (weights[k], lines[k][lane]), &mut running);
-                            mark_lanes(faults, struck, 512 * side, 16);
+                            mishaps.watch(
+                                &mut running,
+                                (512 * side, 16),
+                                #[inline(always)]
+                                |sums| math.dot(settings, phase, |k, lane| (weights[k], lines[k][lane]), sums),
+                            );
                         }
                     }
                 }
@@ -78,23 +80,20 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
             }
         }
         Axis::Scalar => {
+            // Whatever goes wrong in any column spoils the one result.
             let mut columns = [start; 16];
-            let mut struck = 0;
             for (lines, weights) in data.iter().zip(scaler) {
-                struck |= fold(math, settings, is_max, lines, &weights[0], &mut columns);
+                fold(math, settings, is_max, lines, &weights[0], &mut columns, (mishaps, 0, 0));
             }
             let mut running = [resume(out[0][0][0]); 16];
-            struck |=
-                fold(math, settings, is_max, &columns.map(|column| [column & trim; 16]), &scaler[3][0], &mut running);
+            let trimmed = columns.map(|column| [column & trim; 16]);
+            fold(math, settings, is_max, &trimmed, &scaler[3][0], &mut running, (mishaps, 0, 0));
             out[0][0][0] = running[0];
-            if struck != 0 {
-                mark(faults, 0);
-            }
         }
     }
 }
 
-/// Merges each column of `face` into its running value. It returns a bit for each that Wormhole's fault struck.
+/// Merges each column of `face` into its running value, which stands for element `first + column * stride`.
 #[inline(always)]
 fn fold(
     math: impl Arithmetic,
@@ -103,16 +102,19 @@ fn fold(
     face: &[Line; 16],
     weights: &Line,
     running: &mut Line,
-) -> u16 {
+    (mishaps, first, stride): (&mut Mishaps, usize, usize),
+) {
     if is_max {
-        fold_max(face, running);
-        return 0;
+        return fold_max(face, running);
     }
-    let mut struck = 0;
     for &phase in settings.phases() {
-        struck |= math.dot(settings, phase, |k, lane| (face[k][lane], weights[k]), running);
+        mishaps.watch(
+            running,
+            (first, stride),
+            #[inline(always)]
+            |sums| math.dot(settings, phase, |k, lane| (face[k][lane], weights[k]), sums),
+        );
     }
-    struck
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, Watc
 use super::lanes;
 use super::simd::Simd;
 use crate::layout::ELEMENTS;
-use crate::marks::{Marks, mark};
+use crate::marks::Mishaps;
 use crate::settings::Settings;
 use crate::word::{BF16, INFINITY, SIGN, Words, is_zero};
 
@@ -32,7 +32,7 @@ pub fn add(settings: Settings, a: &mut Words, b: &Words) {
 }
 
 #[inline(always)]
-pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks) {
+pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums: &mut Words, mishaps: &mut Mishaps) {
     if !settings.half && has_moderate_products(a, b) && is_moderate(sums) {
         if !settings.wide_dst {
             multiply_moderate::<S, false>(simd, settings, a, b, sums);
@@ -45,17 +45,23 @@ pub fn multiply<S: Simd>(simd: S, settings: Settings, a: &Words, b: &Words, sums
         *sums = old;
     }
 
-    let mut struck = [false; ELEMENTS];
     for &phase in settings.phases() {
-        for index in 0..ELEMENTS {
-            let (new, is_struck) = lanes::multiply(settings, phase, a[index], b[index], sums[index]);
-            sums[index] = new;
-            struck[index] |= is_struck;
-        }
-    }
-    if struck.iter().fold(false, |any, &is_struck| any | is_struck) {
-        for index in (0..ELEMENTS).filter(|&index| struck[index]) {
-            mark(faults, index);
+        for (line, sums) in sums.as_chunks_mut().0.iter_mut().enumerate() {
+            let first = 16 * line;
+            mishaps.watch(
+                sums,
+                (first, 1),
+                #[inline(always)]
+                |sums| {
+                    let mut faults = 0;
+                    for (lane, sum) in sums.iter_mut().enumerate() {
+                        let (new, struck) = lanes::multiply(settings, phase, a[first + lane], b[first + lane], *sum);
+                        *sum = new;
+                        faults |= u32::from(struck) << lane;
+                    }
+                    faults as u16
+                },
+            );
         }
     }
 }

@@ -18,7 +18,7 @@ use self::simd::Simd;
 use crate::arithmetic::{Arithmetic, Block};
 use crate::definition::Definition;
 use crate::functions::Function;
-use crate::marks::Marks;
+use crate::marks::Mishaps;
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
 use crate::word::{Words, exponent, flush, is_nan, is_zero};
@@ -47,8 +47,8 @@ impl<S: Simd> Arithmetic for Vector<S> {
     }
 
     #[inline(always)]
-    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, faults: &mut Marks) {
-        elementwise::multiply(self.0, settings, a, b, sums, faults);
+    fn multiply(self, settings: Settings, a: &Words, b: &Words, sums: &mut Words, mishaps: &mut Mishaps) {
+        elementwise::multiply(self.0, settings, a, b, sums, mishaps);
     }
 
     #[inline(always)]
