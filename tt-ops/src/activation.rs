@@ -18,12 +18,15 @@ pub enum Activation {
     Tanh,
 }
 
+/// [`Activation::Relu`] as the argument of [`activate`].
+pub(crate) const RELU: u32 = 1;
+
 impl Activation {
     /// The argument of [`activate`].
     pub(crate) fn encode(activation: Option<Self>) -> u32 {
         match activation {
             None => 0,
-            Some(Self::Relu) => 1,
+            Some(Self::Relu) => RELU,
             Some(Self::Gelu) => 2,
             Some(Self::Silu) => 3,
             Some(Self::Sigmoid) => 4,

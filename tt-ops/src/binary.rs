@@ -3,9 +3,9 @@
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
-use crate::Tensor;
 use crate::error::bad_shape;
 use crate::view::{View, broadcast, in_tiles, matrix_size};
+use crate::{Precision, Tensor};
 
 /// A function for [`Tensor::binary`]. A comparison gives 1 where it holds and 0 elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,9 +19,9 @@ pub enum Binary {
     Mul,
     /// `a / b`.
     Div,
-    /// The greater.
+    /// The greater, or NaN if either is.
     Max,
-    /// The lesser.
+    /// The lesser, or NaN if either is.
     Min,
     /// `a == b`.
     Eq,
@@ -57,6 +57,19 @@ impl Binary {
     }
 }
 
+/// The arm of the kernel's `match` for [`Tensor::masked_scores`].
+const ADD_AND_RAISE_NAN: u32 = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Method {
+    /// The fastest, but it only adds, subtracts and multiplies, keeps 10 fraction bits, and knows no infinity.
+    MatrixUnit,
+    /// IEEE arithmetic, in which the NaN of a narrow operand is infinity.
+    VectorUnit,
+    /// IEEE arithmetic throughout.
+    KeepingNan,
+}
+
 impl Tensor {
     /// Applies `function` to the elements of two tensors, which broadcast as in NumPy.
     ///
@@ -78,18 +91,23 @@ impl Tensor {
     }
 
     pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {
-        let arithmetic = matches!(function, Binary::Add | Binary::Sub | Binary::Mul);
-        let narrow = ![self.format(), other.format(), format].contains(&DataFormat::F32);
-        self.combine(function, other, format, arithmetic && narrow)
+        // These leave infinity infinite or NaN, and a narrow result has no NaN to tell from it.
+        let stays_infinite = matches!(function, Binary::Add | Binary::Sub | Binary::Mul) && format != DataFormat::F32;
+        let narrow = ![self.format(), other.format()].contains(&DataFormat::F32);
+        let method = match self.context.precision() {
+            Precision::Fast if stays_infinite && narrow => Method::MatrixUnit,
+            Precision::Full if !stays_infinite => Method::KeepingNan,
+            _ => Method::VectorUnit,
+        };
+        self.combine(function.encode(), other, format, method)
     }
 
-    /// The `f32` difference from a maximum or a mean of this tensor. Those saw the elements as the matrix unit does,
-    /// truncated and with infinity as a number, so this must too.
-    pub(crate) fn minus_statistic(&self, statistic: &Self) -> Result<Self> {
-        self.combine(Binary::Sub, statistic, DataFormat::F32, true)
+    /// The `f32` sum with a mask. Where that is NaN this gives plus infinity, which spoils a softmax just as well.
+    pub(crate) fn masked_scores(&self, mask: &Self) -> Result<Self> {
+        self.combine(ADD_AND_RAISE_NAN, mask, DataFormat::F32, Method::KeepingNan)
     }
 
-    fn combine(&self, function: Binary, other: &Self, format: DataFormat, on_matrix_unit: bool) -> Result<Self> {
+    fn combine(&self, function: u32, other: &Self, format: DataFormat, method: Method) -> Result<Self> {
         let Some(shape) = broadcast(&self.shape, &other.shape) else {
             return bad_shape(
                 format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape),
@@ -110,10 +128,11 @@ impl Tensor {
                 b_tiles: right.tiles.walk()?,
                 a_spread: left.spread,
                 b_spread: right.spread,
-                function: function.encode(),
+                function,
+                probed: method == Method::KeepingNan && wide != [true; 2],
             };
             let launch = match wide {
-                _ if on_matrix_unit => args.on::<true, false, false>(cores),
+                _ if method == Method::MatrixUnit => args.on::<true, false, false>(cores),
                 [false, false] => args.on::<false, false, false>(cores),
                 [false, true] => args.on::<false, false, true>(cores),
                 [true, false] => args.on::<false, true, false>(cores),
@@ -144,11 +163,12 @@ impl Repeated {
     }
 }
 
-#[tt_kernel::program(buffers(left = 2, right = 2, output = 2))]
+#[tt_kernel::program(buffers(left = 2, right = 2, probes = 1, output = 2))]
 mod elementwise {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{load, push_slot, spread, write_tiles};
+    use crate::helpers::{push_slot, spread, write_tiles};
+    use crate::nan::{load_with_nan, push_probe, raise_nan, replace_where_nan};
     use crate::view::{Walk, position};
 
     #[reader]
@@ -176,16 +196,35 @@ mod elementwise {
         }
     }
 
-    /// The matrix unit is the faster, but it only adds, subtracts and multiplies, and keeps 10 fraction bits.
+    /// The greater or the lesser of the first two slots. The other of the two shows a NaN that it would miss.
+    #[device]
+    fn choose(dst: &Dst<'_>, greater: bool) {
+        if greater {
+            dst[2].fill(f32::NEG_INFINITY);
+            dst[2].max(&dst[0]);
+            dst[2].max(&dst[1]);
+            dst[0].min(&dst[1]);
+        } else {
+            dst[2].fill(f32::INFINITY);
+            dst[2].min(&dst[0]);
+            dst[2].min(&dst[1]);
+            dst[0].max(&dst[1]);
+        }
+        replace_where_nan(&dst[0], &dst[2], &dst[3], f32::NAN);
+    }
+
     #[compute]
     fn apply<A: Plain, B: Plain, Y: Format, const ON_MATRIX_UNIT: bool, const A_WIDE: bool, const B_WIDE: bool>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         function: u32,
+        probed: bool,
         mut left: Consumer<A>,
         mut right: Consumer<B>,
+        mut probes: Consumer<Bf16>,
         mut output: Producer<Y>,
     ) {
+        let probe = probes.wait(u32::from(probed));
         for _ in work {
             let (first, second) = (left.wait(1), right.wait(1));
             let dst = regs.acquire();
@@ -196,31 +235,45 @@ mod elementwise {
                     _ => dst[0].mul(&first[0], &second[0]),
                 }
             } else {
-                load::<A, A_WIDE>(&dst[0], &first[0]);
-                load::<B, B_WIDE>(&dst[1], &second[0]);
+                load_with_nan::<A, A_WIDE>(&dst[0], &dst[2], &first[0], &probe[..]);
+                load_with_nan::<B, B_WIDE>(&dst[1], &dst[2], &second[0], &probe[..]);
                 match function {
                     0 => dst[0].add_slot(&dst[1]),
                     1 => dst[0].sub_slot(&dst[1]),
                     2 => dst[0].mul_slot(&dst[1]),
                     3 => dst[0].div_slot(&dst[1]),
-                    4 => dst[0].max(&dst[1]),
-                    5 => dst[0].min(&dst[1]),
+                    4 | 5 => choose(&dst, function == 4),
                     6 => dst[0].eq(&dst[1]),
                     7 => dst[0].ne(&dst[1]),
                     8 => dst[0].lt(&dst[1]),
                     9 => dst[0].le(&dst[1]),
                     10 => dst[0].gt(&dst[1]),
-                    _ => dst[0].ge(&dst[1]),
+                    11 => dst[0].ge(&dst[1]),
+                    _ => {
+                        dst[0].add_slot(&dst[1]);
+                        raise_nan(&dst);
+                    }
                 }
             }
             push_slot(dst, &mut output);
             first.pop();
             second.pop();
         }
+        probe.pop();
     }
 
     #[writer]
-    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+    fn write<Y: Format>(
+        noc: Noc1,
+        y: Output<Y>,
+        work: Span,
+        probed: bool,
+        mut probes: Producer<Bf16>,
+        mut output: Consumer<Y>,
+    ) {
+        if probed {
+            push_probe(noc, &mut probes, 32);
+        }
         write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }

@@ -11,6 +11,22 @@ use crate::plan::Rankings;
 
 type Runner = dyn Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync;
 
+/// How carefully a [`Context`] computes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// As NumPy and PyTorch do: infinities and NaN come through, a maximum is one of the elements, and `f32` is summed
+    /// and normalised in `f32`.
+    #[default]
+    Full,
+    /// On the matrix unit wherever that is faster, for data that are known to be finite.
+    ///
+    /// `+`, `-` and `*` of narrow tensors, reductions of the last two axes, softmax and the norms then take infinity
+    /// and NaN for numbers near 2^128, and an `f32` keeps 10 fraction bits in them. Other operations may take NaN for
+    /// infinity. A sum can fail with Wormhole's [`DstFault`](crate::Code).
+    Fast,
+}
+
 /// A device on which operations run, with its matmul plans and its [`Profile`]. Clones are the same context.
 #[derive(Clone)]
 pub struct Context(Arc<State>);
@@ -18,6 +34,7 @@ pub struct Context(Arc<State>);
 struct State {
     device: Device,
     runner: Box<Runner>,
+    precision: Mutex<Precision>,
     profile: Mutex<Profile>,
     rankings: Mutex<Rankings>,
 }
@@ -51,12 +68,39 @@ impl Context {
         runner: impl Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
     ) -> Self {
         let runner = Box::new(runner);
-        Self(Arc::new(State { device, runner, profile: Mutex::default(), rankings: Mutex::default() }))
+        Self(Arc::new(State {
+            device,
+            runner,
+            precision: Mutex::default(),
+            profile: Mutex::default(),
+            rankings: Mutex::default(),
+        }))
     }
 
     /// The device.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// Sets how carefully later operations compute, in all clones of this context.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Precision, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let x = Tensor::from_slice(&context, &[4099.0], [1], DataFormat::F32)?;
+    /// assert_eq!(x.sum([0])?.to_vec::<f32>()?, [4099.0]);
+    /// context.set_precision(Precision::Fast);
+    /// assert_eq!(x.sum([0])?.to_vec::<f32>()?, [4096.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn set_precision(&self, precision: Precision) {
+        *lock(&self.0.precision) = precision;
+    }
+
+    /// How carefully operations compute.
+    pub fn precision(&self) -> Precision {
+        *lock(&self.0.precision)
     }
 
     /// The predicted time of all that ran since the last call.

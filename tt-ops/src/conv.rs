@@ -175,8 +175,9 @@ mod conv2d {
     use tt_kernel::prelude::*;
 
     use super::Axis;
-    use crate::activation::activate;
+    use crate::activation::{RELU, activate};
     use crate::helpers::{add_product, push_slot, push_tiles, push_zeros};
+    use crate::nan::relu_with_nan;
 
     /// The input pixel under `tap` of output pixel `at`, and whether it is inside the image.
     #[device]
@@ -281,7 +282,12 @@ mod conv2d {
                         weight.pop_first(depth);
                     }
                 }
-                activate(&dst[0], activation);
+                // Tile products that overflowed in both directions have added up to NaN.
+                if stepwise && activation == RELU {
+                    relu_with_nan(&dst[0], &dst[1]);
+                } else {
+                    activate(&dst[0], activation);
+                }
                 push_slot(dst, &mut results.producer);
             }
             patch.pop();

@@ -63,12 +63,23 @@ pub(crate) fn push_zeros<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>) {
 /// Pushes a scaler that gives the first `columns` columns of a row sum the weight 1, and the others 0.
 #[device]
 pub(crate) fn push_scaler<const N: u8>(noc: Noc<N>, to: &mut Producer<F32>, columns: u32) {
+    push_weights(noc, to, columns, 1.0);
+}
+
+/// Pushes a tile with `weight` in the first `columns` columns of rows 0 and 16, and zeros elsewhere.
+#[device]
+pub(crate) fn push_weights<F: Plain<Value = f32>, const N: u8>(
+    noc: Noc<N>,
+    to: &mut Producer<F>,
+    columns: u32,
+    weight: f32,
+) {
     let mut tile = to.reserve(1);
     noc.zero(&mut tile[0]);
     noc.read_barrier();
     for face in 0..4 {
         let weights = columns.saturating_sub(face % 2 * 16).min(16);
-        noc.fill(&mut tile[0][face * 256..face * 256 + weights], 1.0);
+        noc.fill(&mut tile[0][face * 256..face * 256 + weights], weight);
     }
     tile.push();
 }

@@ -2,10 +2,11 @@
 
 use tt_kernel::split;
 use tt_runtime::DataFormat::F32;
-use tt_runtime::Result;
+use tt_runtime::{Placement, Result};
 
 use crate::error::bad_shape;
-use crate::{Binary, Tensor, Unary};
+use crate::reduce::Reduction;
+use crate::{Binary, Precision, Tensor, Unary};
 
 /// A mean is truncated to 10 fraction bits when it is subtracted. This factor, worth under half of that step, makes
 /// it rounded instead, so that the mean of equal elements is exactly theirs.
@@ -43,18 +44,22 @@ impl Tensor {
         // A program has all its tensors, so `x` stands in for those that are absent.
         let (gamma, beta) = (weight.as_ref().unwrap_or(&source).tiles()?, bias.as_ref().unwrap_or(&source).tiles()?);
         let affine_bytes: u32 = weight.iter().chain(&bias).map(|operand| operand.format().tile_bytes()).sum();
-        if !source.row_fits_l1(2 * x.page_bytes() + F32.tile_bytes() + affine_bytes) {
+        let guarded = self.context.precision() == Precision::Full;
+        // One launch works on the matrix unit, which keeps 10 fraction bits.
+        let needs_f32 = guarded && self.format() == F32;
+        if needs_f32 || !source.row_fits_l1(2 * x.page_bytes() + F32.tile_bytes() + affine_bytes) {
             return source.normalize_in_steps(center, weight.as_ref(), bias.as_ref(), epsilon);
         }
         source.result(&self.shape, self.format(), |y| {
             let (work, scaled, shifted) = (split(x.page_rows()), weight.is_some(), bias.is_some());
             let stepwise = self.context.long_sums_are_faulty();
-            let args = row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon, stepwise };
+            let args =
+                row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon, stepwise, guarded };
             self.context.run_operation(name, args.on(self.context.cores_for(x.page_rows())))
         })
     }
 
-    /// The same from simpler operations in DRAM, which take rows of any length.
+    /// The same from simpler operations in `f32` and in DRAM, which take rows of any length.
     fn normalize_in_steps(
         &self,
         center: bool,
@@ -62,18 +67,19 @@ impl Tensor {
         bias: Option<&Self>,
         epsilon: f32,
     ) -> Result<Self> {
-        let mut x = self.to(F32)?;
+        let mean = |x: &Self| x.reduce(Reduction::Mean, &[-1], F32, Precision::Full);
+        let mut x = self.to_placement(Placement::Dram)?.widened()?;
         // The second mean is the error of the first.
         for _ in 0..if center { 2 } else { 0 } {
-            x = x.minus_statistic(&(x.mean([-1])? * ROUND_MEAN)?)?;
+            x = (&x - mean(&x)?)?;
         }
-        x = (&x * x.square()?.mean([-1])?.unary_chain(&[Unary::Add(epsilon), Unary::Rsqrt])?)?;
-        for (function, operand) in [(Binary::Mul, weight), (Binary::Add, bias)] {
-            if let Some(operand) = operand {
-                x = x.binary(function, operand)?;
-            }
+        let scale = mean(&x.square()?)?.unary_chain(&[Unary::Add(epsilon), Unary::Rsqrt])?;
+        let steps = [(Binary::Mul, Some(&scale)), (Binary::Mul, weight), (Binary::Add, bias)];
+        let mut steps = steps.into_iter().filter_map(|(function, operand)| Some((function, operand?))).peekable();
+        while let Some((function, operand)) = steps.next() {
+            x = x.binary_as(function, operand, if steps.peek().is_some() { F32 } else { self.format() })?;
         }
-        x.to(self.storage())
+        x.to_placement(self.placement())
     }
 
     /// The tensor as one row of `width` floats, which the error calls the `role` of `operation`.
@@ -94,8 +100,9 @@ impl Tensor {
     biases = if shifted { width.div_ceil(32) } else { 1 },
     deviations = width.div_ceil(32),
     statistic = 2,
+    magnitudes = 1,
     scaler = 2,
-    zeros = 1,
+    constants = 3,
     output = 2
 ))]
 #[requires(width > 0)]
@@ -104,6 +111,7 @@ mod row_norm {
 
     use super::ROUND_MEAN;
     use crate::helpers::{add_sums, in_last_tile, push_scaler, push_slot, push_tiles, push_zeros, write_tiles};
+    use crate::nan::{push_magnitudes, push_probe};
 
     /// Pushes the means of a row of tiles. The second scaler is for the last tile, and gives its padding no weight.
     #[device]
@@ -150,6 +158,9 @@ mod row_norm {
         }
     }
 
+    /// The matrix unit takes infinity for a number, and can lose a square that overflows. So if the kernel is
+    /// `guarded`, each row's greatest magnitude corrects its scale, and the vector unit applies that. In a layer norm
+    /// any element whose square is not finite makes the scale NaN. In an RMS norm only NaN does; the others make it 0.
     #[compute]
     fn normalize<X: Format, G: Format, B: Format, Y: Format>(
         mut regs: DstRegs<Acc32>,
@@ -160,20 +171,28 @@ mod row_norm {
         shifted: bool,
         epsilon: f32,
         stepwise: bool,
+        guarded: bool,
         mut input: Consumer<X>,
         mut weights: Consumer<G>,
         mut biases: Consumer<B>,
         mut deviations: Local<F32>,
         mut statistic: Local<F32>,
+        mut magnitudes: Local<F32>,
         mut scaler: Consumer<F32>,
-        mut zeros: Consumer<Bf16>,
+        mut constants: Consumer<Bf16>,
         mut output: Producer<Y>,
     ) {
         let (count, share) = (width.div_ceil(32), (width as f32).recip());
-        let (ones, zero) = (scaler.wait(2), zeros.wait(1));
+        let ones = scaler.wait(2);
+        let zero_and_probes = constants.wait(if guarded { 3 } else { 1 });
+        let zero = &zero_and_probes[0];
         let (mut weight, mut bias) = (weights.wait(0), biases.wait(0));
         for _ in work {
             let row = input.wait(count);
+            if guarded {
+                let probes = &zero_and_probes[1..];
+                push_magnitudes(&mut regs, &row[..], probes, &ones[0], &mut deviations, &mut magnitudes.producer);
+            }
             if center {
                 push_means(regs.acquire(), &row[..], &ones[..], width, stepwise, &mut statistic.producer);
             }
@@ -214,29 +233,50 @@ mod row_norm {
                 push_slot(dst, &mut statistic.producer);
             }
             let mut squares = statistic.wait(2);
+            let magnitude = magnitudes.wait(u32::from(guarded));
             let dst = regs.acquire();
             for part in 0..2 {
                 dst[0].reduce_sum_row(&squares[0], &ones[part]);
                 squares.pop_first(1);
             }
             squares.pop();
+            if guarded && !center {
+                dst[1].copy(&magnitude[0]);
+                dst[1].square();
+                dst[0].max(&dst[1]);
+            }
             dst[0].mul_scalar(share);
             dst[0].add_scalar(epsilon);
             dst[0].rsqrt();
+            if guarded {
+                dst[1].copy(&magnitude[0]);
+                if center {
+                    dst[1].square();
+                }
+                dst[1].mul_scalar(0.0);
+                dst[0].add_slot(&dst[1]);
+            }
             push_slot(dst, &mut statistic.producer);
+            magnitude.pop();
 
             let scale = statistic.wait(1);
             weight.grow_to(if scaled { count } else { 0 });
             bias.grow_to(if shifted { count } else { 0 });
             for i in 0..count {
                 let dst = regs.acquire();
-                dst[0].mul_bcast_col(&row[i], &scale[0]);
+                if guarded {
+                    dst[0].copy(&row[i]);
+                    dst[1].add_bcast_col(zero, &scale[0]);
+                    dst[0].mul_slot(&dst[1]);
+                } else {
+                    dst[0].mul_bcast_col(&row[i], &scale[0]);
+                }
                 if scaled {
-                    dst[1].add_bcast_row(&zero[0], &weight[i]);
+                    dst[1].add_bcast_row(zero, &weight[i]);
                     dst[0].mul_slot(&dst[1]);
                 }
                 if shifted {
-                    dst[2].add_bcast_row(&zero[0], &bias[i]);
+                    dst[2].add_bcast_row(zero, &bias[i]);
                     dst[0].add_slot(&dst[2]);
                 }
                 push_slot(dst, &mut output);
@@ -247,7 +287,7 @@ mod row_norm {
         weight.pop();
         bias.pop();
         ones.pop();
-        zero.pop();
+        zero_and_probes.pop();
     }
 
     #[writer]
@@ -256,13 +296,18 @@ mod row_norm {
         y: Output<Y>,
         work: Span,
         width: u32,
+        guarded: bool,
         mut scaler: Producer<F32>,
-        mut zeros: Producer<Bf16>,
+        mut constants: Producer<Bf16>,
         mut output: Consumer<Y>,
     ) {
         push_scaler(noc, &mut scaler, 32);
         push_scaler(noc, &mut scaler, in_last_tile(width));
-        push_zeros(noc, &mut zeros);
+        push_zeros(noc, &mut constants);
+        if guarded {
+            push_probe(noc, &mut constants, 32);
+            push_probe(noc, &mut constants, in_last_tile(width));
+        }
         write_tiles(noc, &mut output, y, work.start * width.div_ceil(32), work.len() * width.div_ceil(32));
     }
 }

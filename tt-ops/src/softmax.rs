@@ -6,14 +6,16 @@ use tt_runtime::{Placement, Result};
 
 use crate::reduce::Reduction;
 use crate::view::check_broadcasts;
-use crate::{Binary, Tensor};
+use crate::{Binary, Precision, Tensor};
 
 impl Tensor {
     /// The softmax along `axis`. The maximum is subtracted first, so large elements do not overflow.
     ///
-    /// Where all elements are minus infinity, they share the weight equally.
+    /// As in PyTorch, a line that holds NaN or plus infinity, or nothing but minus infinity, gives NaN throughout.
     pub fn softmax(&self, axis: isize) -> Result<Self> {
-        self.softmax_as(axis, self.format())
+        self.axis("softmax", axis)?;
+        let on_matrix_unit = self.format() != F32 || self.context.precision() == Precision::Fast;
+        self.softmax_as(axis, self.format(), on_matrix_unit)
     }
 
     /// The softmax along `axis` of this tensor plus `mask`, which broadcasts to it.
@@ -30,23 +32,37 @@ impl Tensor {
     pub fn masked_softmax(&self, axis: isize, mask: &Self) -> Result<Self> {
         self.axis("softmax", axis)?;
         check_broadcasts("the mask", &mask.shape, &self.shape)?;
-        self.binary_as(Binary::Add, mask, F32)?.softmax_as(axis, self.format())
+        let wide = [self.format(), mask.format()].contains(&F32);
+        let on_matrix_unit = !wide || self.context.precision() == Precision::Fast;
+        self.masked_scores(mask)?.softmax_as(axis, self.format(), on_matrix_unit)
     }
 
-    fn softmax_as(&self, axis: isize, format: DataFormat) -> Result<Self> {
-        let along_rows = self.axis("softmax", axis)? + 1 == self.rank();
+    /// Rows that fit L1 take one launch if they may be shifted `on_matrix_unit`, which keeps 10 fraction bits.
+    fn softmax_as(&self, axis: isize, format: DataFormat, on_matrix_unit: bool) -> Result<Self> {
+        let fused = on_matrix_unit && self.axis("softmax", axis)? + 1 == self.rank();
         let width = self.matrix()?.1;
-        let source = self.operand("softmax")?.addressable_if(along_rows && width % 32 != 0)?;
-        if !(along_rows && source.row_fits_l1(2 * source.format().tile_bytes() + F32.tile_bytes())) {
-            let x = source.to_placement(Placement::Dram)?;
-            let powers = x.minus_statistic(&x.reduce(Reduction::Max, &[axis], F32)?)?.exp()?;
-            return powers.binary_as(Binary::Div, &powers.sum([axis])?, format)?.to_placement(source.placement());
+        let source = self.operand("softmax")?.addressable_if(fused && width % 32 != 0)?;
+        if !(fused && source.row_fits_l1(2 * source.format().tile_bytes() + F32.tile_bytes())) {
+            return source
+                .to_placement(Placement::Dram)?
+                .softmax_in_steps(axis, format)?
+                .to_placement(source.placement());
         }
         let x = source.tiles()?;
+        let guarded = self.context.precision() == Precision::Full;
+        // An `f32` that is guarded comes from `masked_scores`, and holds no NaN.
+        let probed = guarded && x.format() != F32;
         source.result(&self.shape, format, |y| {
-            let args = row_softmax::Args { x, y, work: split(x.page_rows()), width };
+            let args = row_softmax::Args { x, y, work: split(x.page_rows()), width, guarded, probed };
             self.context.run_operation("softmax", args.on(self.context.cores_for(x.page_rows())))
         })
+    }
+
+    /// The same from simpler operations in `f32`, which take any axis and any length.
+    fn softmax_in_steps(&self, axis: isize, format: DataFormat) -> Result<Self> {
+        let maximum = self.reduce(Reduction::Max, &[axis], F32, Precision::Full)?;
+        let powers = self.binary_as(Binary::Sub, &maximum, F32)?.exp()?;
+        powers.binary_as(Binary::Div, &powers.reduce(Reduction::Sum, &[axis], F32, Precision::Full)?, format)
     }
 
     /// Whether a core can hold `bytes` for each tile of a row, beside a few single tiles and a result in L1.
@@ -56,7 +72,7 @@ impl Tensor {
             let interleaved = tiles.pages().div_ceil(self.context.device().grid().len());
             tiles.shard_map().map_or(interleaved, |map| map.slots())
         });
-        self.width().div_ceil(32) as u64 * u64::from(bytes) + (12 + u64::from(result)) * tile <= self.context.free_l1()
+        self.width().div_ceil(32) as u64 * u64::from(bytes) + (14 + u64::from(result)) * tile <= self.context.free_l1()
     }
 }
 
@@ -64,14 +80,18 @@ impl Tensor {
     input = 2 * width.div_ceil(32),
     powers = width.div_ceil(32),
     statistic = 1,
+    magnitudes = 1,
+    spoilers = 1,
     scaler = 2,
+    constants = 2,
     output = 2
 ))]
 #[requires(width > 0)]
 mod row_softmax {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{in_last_tile, push_padded_row, push_scaler, push_slot, write_tiles};
+    use crate::helpers::{in_last_tile, push_padded_row, push_scaler, push_slot, push_zeros, write_tiles};
+    use crate::nan::{push_magnitudes, push_probe};
 
     #[reader]
     fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, width: u32, mut input: Producer<X>) {
@@ -80,20 +100,39 @@ mod row_softmax {
         }
     }
 
+    /// The matrix unit takes infinity for a number. So if the kernel is `guarded`, each result starts from its row's
+    /// *spoiler*: 0 if the row has a softmax, and otherwise NaN, which no weight that is added makes finite.
     #[compute]
     fn normalize<X: Plain<Value = f32>, Y: Format>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         width: u32,
+        guarded: bool,
+        probed: bool,
         mut input: Consumer<X>,
         mut powers: Local<F32>,
         mut statistic: Local<F32>,
+        mut magnitudes: Local<F32>,
+        mut spoilers: Local<F32>,
         mut scaler: Consumer<F32>,
+        mut constants: Consumer<Bf16>,
         mut output: Producer<Y>,
     ) {
-        let (count, weights) = (width.div_ceil(32), scaler.wait(2));
+        let count = width.div_ceil(32);
+        let weights = scaler.wait(2);
+        let zero_and_probe = constants.wait(if guarded { 2 } else { 0 });
         for _ in work {
             let row = input.wait(count);
+            if probed {
+                push_magnitudes(
+                    &mut regs,
+                    &row[..],
+                    &zero_and_probe[1..],
+                    &weights[0],
+                    &mut powers,
+                    &mut magnitudes.producer,
+                );
+            }
             let dst = regs.acquire();
             for i in 0..count {
                 dst[0].reduce_max_row(&row[i], &weights[0]);
@@ -101,6 +140,19 @@ mod row_softmax {
             push_slot(dst, &mut statistic.producer);
 
             let maximum = statistic.wait(1);
+            if guarded {
+                let magnitude = magnitudes.wait(u32::from(probed));
+                let dst = regs.acquire();
+                dst[0].copy(&maximum[0]);
+                if probed {
+                    dst[1].copy(&magnitude[0]);
+                    dst[1].mul_scalar(0.0);
+                    dst[0].add_slot(&dst[1]);
+                }
+                dst[0].mul_scalar(0.0);
+                push_slot(dst, &mut spoilers.producer);
+                magnitude.pop();
+            }
             for i in 0..count {
                 let dst = regs.acquire();
                 dst[0].sub_bcast_col(&row[i], &maximum[0]);
@@ -119,15 +171,21 @@ mod row_softmax {
             push_slot(dst, &mut statistic.producer);
 
             let scale = statistic.wait(1);
+            let spoiler = spoilers.wait(u32::from(guarded));
             for i in 0..count {
                 let dst = regs.acquire();
+                if guarded {
+                    dst[0].add_bcast_col(&zero_and_probe[0], &spoiler[0]);
+                }
                 dst[0].mul_bcast_col(&row[i], &scale[0]);
                 push_slot(dst, &mut output);
             }
             scale.pop();
+            spoiler.pop();
             row.pop();
         }
         weights.pop();
+        zero_and_probe.pop();
     }
 
     #[writer]
@@ -136,11 +194,17 @@ mod row_softmax {
         y: Output<Y>,
         work: Span,
         width: u32,
+        guarded: bool,
         mut scaler: Producer<F32>,
+        mut constants: Producer<Bf16>,
         mut output: Consumer<Y>,
     ) {
         push_scaler(noc, &mut scaler, 32);
         push_scaler(noc, &mut scaler, in_last_tile(width));
+        if guarded {
+            push_zeros(noc, &mut constants);
+            push_probe(noc, &mut constants, 32);
+        }
         write_tiles(noc, &mut output, y, work.start * width.div_ceil(32), work.len() * width.div_ceil(32));
     }
 }

@@ -3,10 +3,12 @@
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
-use crate::Tensor;
+use crate::{Precision, Tensor};
 
 /// The most steps that one launch takes.
 const MAX_STEPS: usize = 8;
+/// The arm of the kernel's `match` for [`Tensor::with_nan_raised`].
+const RAISE_NAN: u32 = 20;
 
 macro_rules! unary {
     ($($(#[$doc:meta])* $name:ident $method:ident = $code:literal,)*) => {
@@ -82,6 +84,14 @@ unary! {
     Cos cos = 17,
 }
 
+impl Unary {
+    /// Whether it makes infinity or NaN of both infinities.
+    fn stays_infinite(self) -> bool {
+        use Unary::*;
+        matches!(self, Add(_) | Mul(_) | Div(_) | Abs | Negative | Square | Sqrt | Log)
+    }
+}
+
 impl Tensor {
     /// Applies `steps` to each element, in order. Up to eight run in one launch, and only the result is rounded.
     ///
@@ -94,20 +104,38 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn unary_chain(&self, steps: &[Unary]) -> Result<Self> {
-        let (mut x, launches) = (self.operand("map")?, steps.len().div_ceil(MAX_STEPS));
+        let mut x = self.operand("map")?;
+        let launches = steps.len().div_ceil(MAX_STEPS);
+        // A narrow result has no NaN, so NaN may as well be infinity if every step leaves that infinite or NaN.
+        let keep_nan = self.context.precision() == Precision::Full && !steps.iter().all(|step| step.stays_infinite());
         for (index, part) in steps.chunks(MAX_STEPS).enumerate() {
-            x = x.map_as(part, if index + 1 == launches { self.format() } else { DataFormat::F32 })?;
+            let format = if index + 1 == launches { self.format() } else { DataFormat::F32 };
+            let part: Vec<_> = part.iter().map(|step| step.encode()).collect();
+            x = x.map_as(&part, format, keep_nan)?;
         }
         Ok(x)
     }
 
-    fn map_as(&self, part: &[Unary], format: DataFormat) -> Result<Self> {
-        let steps = std::array::from_fn(|index| part.get(index).map_or((0, 0.0), |step| step.encode()));
+    /// The same values, NaN included, as `f32` tiles. The tensor must be tiled.
+    pub(crate) fn widened(&self) -> Result<Self> {
+        if self.format() == DataFormat::F32 { Ok(self.clone()) } else { self.map_as(&[], DataFormat::F32, true) }
+    }
+
+    /// The same values, with plus infinity for each NaN. The tensor must be tiled.
+    pub(crate) fn with_nan_raised(&self) -> Result<Self> {
+        let format = if self.format() == DataFormat::F32 { DataFormat::F32 } else { DataFormat::Bf16 };
+        self.map_as(&[(RAISE_NAN, 0.0)], format, true)
+    }
+
+    fn map_as(&self, part: &[(u32, f32)], format: DataFormat, keep_nan: bool) -> Result<Self> {
+        let steps = std::array::from_fn(|index| part.get(index).copied().unwrap_or_default());
         let x = self.tiles()?;
+        let wide = x.format() == DataFormat::F32;
         self.result(&self.shape, format, |y| {
-            let args = chain::Args { x, y, work: split(x.pages()), steps, count: part.len() as u32 };
+            let probed = keep_nan && !wide;
+            let args = chain::Args { x, y, work: split(x.pages()), steps, count: part.len() as u32, keep_nan, probed };
             let cores = self.context.cores_for(x.pages());
-            let launch = match (x.format() == DataFormat::F32, part.contains(&Unary::Cos)) {
+            let launch = match (wide, part.contains(&Unary::Cos.encode())) {
                 (false, false) => args.on::<false, false>(cores),
                 (false, true) => args.on::<false, true>(cores),
                 (true, false) => args.on::<true, false>(cores),
@@ -118,12 +146,13 @@ impl Tensor {
     }
 }
 
-#[tt_kernel::program(buffers(input = 2, output = 2))]
+#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2))]
 mod chain {
     use tt_kernel::prelude::*;
 
     use super::MAX_STEPS;
-    use crate::helpers::{divide, load, push_slot, push_tiles, write_tiles};
+    use crate::helpers::{divide, push_slot, push_tiles, write_tiles};
+    use crate::nan::{load_with_nan, push_probe, raise_nan, relu_with_nan};
 
     #[reader]
     fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
@@ -139,13 +168,17 @@ mod chain {
         work: Span,
         steps: [(u32, f32); MAX_STEPS],
         count: u32,
+        keep_nan: bool,
+        probed: bool,
         mut input: Consumer<X>,
+        mut probes: Consumer<Bf16>,
         mut output: Producer<Y>,
     ) {
+        let probe = probes.wait(u32::from(probed));
         for _ in work {
             let tile = input.wait(1);
             let dst = regs.acquire();
-            load::<X, WIDE>(&dst[0], &tile[0]);
+            load_with_nan::<X, WIDE>(&dst[0], &dst[1], &tile[0], &probe[..]);
             for step in 0..count {
                 let (function, value) = steps[step as usize];
                 match function {
@@ -153,6 +186,7 @@ mod chain {
                     1 => dst[0].mul_scalar(value),
                     2 => dst[0].abs(),
                     3 => dst[0].negative(),
+                    4 if keep_nan => relu_with_nan(&dst[0], &dst[1]),
                     4 => dst[0].relu(),
                     5 => dst[0].square(),
                     6 => dst[0].exp(),
@@ -174,6 +208,7 @@ mod chain {
                         dst[0].fill(1.0);
                         dst[0].mul_slot(&dst[1]);
                     }
+                    20 => raise_nan(&dst),
                     _ if COSINE => dst[0].cos(),
                     _ => {}
                 }
@@ -181,10 +216,21 @@ mod chain {
             push_slot(dst, &mut output);
             tile.pop();
         }
+        probe.pop();
     }
 
     #[writer]
-    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+    fn write<Y: Format>(
+        noc: Noc1,
+        y: Output<Y>,
+        work: Span,
+        probed: bool,
+        mut probes: Producer<Bf16>,
+        mut output: Consumer<Y>,
+    ) {
+        if probed {
+            push_probe(noc, &mut probes, 32);
+        }
         write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }

@@ -7,7 +7,9 @@
     masks = 2,
     limits = 2,
     scaler = 1,
+    zeros = 1,
     scores = chunk,
+    exact_scores = exact_chunk.max(1),
     weights = chunk,
     maxima = 1,
     former = 2,
@@ -20,12 +22,17 @@
 pub(super) mod attention {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{add_product, fill_row_from, push_padded_row, push_scaler, push_slot, spread, write_tiles};
+    use crate::helpers::{
+        add_product, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
+    };
     use crate::view::{Walk, position};
 
-    /// The least that a mask makes of a score. It lies above a hidden key's minus infinity, so that those have no weight
-    /// even where the mask covers all the others.
-    const MASKED: f32 = -1e38;
+    /// The least maximum. It is finite, so that subtracting it leaves a hidden key at minus infinity, and an operand
+    /// register holds it exactly.
+    const LEAST_MAXIMUM: f32 = f32::from_bits(0xFF7F_E000);
+    /// The most by which the low bits of an `f32` score may move it. The maximum lacks those bits, and where scores are
+    /// huge they would make every power 0 or infinite.
+    const LOW_BITS_LIMIT: f32 = 32.0;
 
     /// How many keys query number `row` of a piece of work sees.
     #[device]
@@ -33,15 +40,62 @@ pub(super) mod attention {
         if causal { (item % queries.div_ceil(32) * 32 + row + 1 + keys - queries).min(keys) } else { keys }
     }
 
-    /// Pushes `count` tiles of `x` in a block of `block`, so that a short block cannot make a later one wrap.
+    /// Pushes `count` rows of `width` tiles of `x` in a block of `chunk` rows, so that a short block cannot make a later
+    /// one wrap. The first `keys` rows of elements are in use. The others may hold anything, and become zeros.
     #[device]
-    fn push_block<F: Format>(noc: Noc0, x: Input<F>, first: u32, count: u32, block: u32, to: &mut Producer<F>) {
-        let mut tiles = to.reserve(block);
-        for i in 0..count {
-            noc.read(x.page(first + i), &mut tiles[i]);
+    fn push_block<F: Plain>(
+        noc: Noc0,
+        x: Input<F>,
+        first: u32,
+        (count, width): (u32, u32),
+        chunk: u32,
+        keys: u32,
+        to: &mut Producer<F>,
+    ) {
+        let mut tiles = to.reserve(chunk * width);
+        for i in 0..count * width {
+            noc.read(x.page(first * width + i), &mut tiles[i]);
         }
         noc.read_barrier();
+        if keys < 32 * count {
+            for i in (count - 1) * width..count * width {
+                for face in 0..4 {
+                    let kept = (keys % 32).saturating_sub(face / 2 * 16);
+                    if kept < 16 {
+                        noc.zero(&mut tiles[i][face * 256 + kept * 16..face * 256 + 256]);
+                    }
+                }
+            }
+            noc.read_barrier();
+        }
         tiles.push();
+    }
+
+    /// Leaves each score minus its row's maximum in the first slot. The vector unit subtracts, since a score may be
+    /// minus infinity. With `WIDE` it takes all the bits from `exact`, which holds the same scores.
+    #[device]
+    fn shift<const WIDE: bool>(
+        dst: &Dst<'_>,
+        (scores, exact): (&Front<[F32]>, &Front<[F32]>),
+        i: u32,
+        maximum: &Front<F32>,
+        zero: &Front<Bf16>,
+    ) {
+        if WIDE {
+            dst[0].copy_direct(&exact[i]);
+        } else {
+            dst[0].copy(&scores[i]);
+        }
+        dst[1].add_bcast_col(zero, maximum);
+        dst[0].sub_slot(&dst[1]);
+        if WIDE {
+            dst[2].copy(&scores[i]);
+            dst[2].sub_slot(&dst[1]);
+            dst[2].add_scalar(LOW_BITS_LIMIT);
+            dst[0].min(&dst[2]);
+            dst[2].add_scalar(-2.0 * LOW_BITS_LIMIT);
+            dst[0].max(&dst[2]);
+        }
     }
 
     /// Pushes the unused rest of a short block, for the same reason.
@@ -51,7 +105,7 @@ pub(super) mod attention {
     }
 
     #[reader]
-    fn read<Q: Plain<Value = f32>, K: Format, V: Format, M: Plain>(
+    fn read<Q: Plain<Value = f32>, K: Plain, V: Plain, M: Plain<Value = f32>>(
         noc: Noc0,
         q: Input<Q>,
         k: Input<K>,
@@ -80,16 +134,18 @@ pub(super) mod attention {
             let end = visible(item, 31, lengths).div_ceil(32);
             for first in Span::new(0, end).step_by(chunk) {
                 let count = (end - first).min(chunk);
-                push_block(noc, k, (head + first) * depth, count * depth, chunk * depth, &mut keys);
+                let keys_left = lengths.1 - 32 * first;
+                push_block(noc, k, head + first, (count, depth), chunk, keys_left, &mut keys);
                 for tile in first..first + count {
                     if masked {
                         let mut mask = masks.reserve(1);
                         noc.read(m.page(position(&mask_tiles, item * lengths.1.div_ceil(32) + tile)), &mut mask[0]);
                         noc.read_barrier();
                         spread(noc, &mut mask[0], mask_spread);
+                        fill_padding(noc, &mut mask[0], (32, (lengths.1 - 32 * tile).min(32)), 0.0);
                         mask.push();
                     }
-                    // Hidden keys are capped, not added to, because the padding behind them may hold anything.
+                    // Hidden keys are capped, not added to, because a mask may have made their scores infinite.
                     if visible(item, 0, lengths) < 32 * (tile + 1) {
                         let mut limit = limits.reserve(1);
                         noc.fill(&mut limit[0], f32::INFINITY);
@@ -100,21 +156,32 @@ pub(super) mod attention {
                         limit.push();
                     }
                 }
-                push_block(noc, v, (head + first) * outputs, count * outputs, chunk * outputs, &mut values);
+                push_block(noc, v, head + first, (count, outputs), chunk, keys_left, &mut values);
             }
         }
     }
 
     /// For each query it keeps the greatest score so far, and the `totals` of the weights and the weighted `sums` of
     /// the values relative to that. When the maximum rises, both shrink by a `factor`.
+    ///
+    /// A buffer that `copy_direct` reads can be read in no other way, so `WIDE` scores are kept twice.
     #[compute]
-    fn attend<Q: Plain<Value = f32>, K: Format, V: Format, M: Plain, Y: Format>(
+    fn attend<
+        Q: Plain<Value = f32>,
+        K: Plain,
+        V: Plain,
+        M: Plain<Value = f32>,
+        Y: Format,
+        const WIDE: bool,
+        const MASK_WIDE: bool,
+    >(
         mut regs: DstRegs<Acc32>,
         work: Span,
         lengths: (u32, u32, bool),
         features: u32,
         outputs: u32,
         chunk: u32,
+        exact_chunk: u32,
         masked: bool,
         scale: f32,
         stepwise: bool,
@@ -124,7 +191,9 @@ pub(super) mod attention {
         mut masks: Consumer<M>,
         mut limits: Consumer<Bf16>,
         mut scaler: Consumer<F32>,
+        mut zeros: Consumer<Bf16>,
         mut scores: Local<F32>,
+        mut exact_scores: Local<F32>,
         mut weights: Local<F32>,
         mut maxima: Local<F32>,
         mut former: Local<F32>,
@@ -133,7 +202,9 @@ pub(super) mod attention {
         mut sums: Local<F32>,
         mut output: Producer<Y>,
     ) {
-        let (depth, ones) = (features.div_ceil(32), scaler.wait(1));
+        let depth = features.div_ceil(32);
+        let ones = scaler.wait(1);
+        let zero = zeros.wait(1);
         for item in work {
             let query = queries.wait(depth);
             let end = visible(item, 31, lengths).div_ceil(32);
@@ -141,6 +212,8 @@ pub(super) mod attention {
                 let (count, earlier) = ((end - first).min(chunk), u32::from(first > 0));
 
                 let key = keys.wait(chunk * depth);
+                let mut score = scores.reserve(chunk);
+                let mut exact = exact_scores.reserve(exact_chunk);
                 for i in 0..count {
                     let dst = regs.acquire();
                     for feature in 0..depth {
@@ -150,10 +223,8 @@ pub(super) mod attention {
                     dst[0].mul_scalar(scale);
                     if masked {
                         let mask = masks.wait(1);
-                        dst[1].copy(&mask[0]);
+                        load::<M, MASK_WIDE>(&dst[1], &mask[0]);
                         dst[0].add_slot(&dst[1]);
-                        dst[1].fill(MASKED);
-                        dst[0].max(&dst[1]);
                         mask.pop();
                     }
                     if visible(item, 0, lengths) < 32 * (first + i + 1) {
@@ -162,10 +233,16 @@ pub(super) mod attention {
                         dst[0].min(&dst[2]);
                         limit.pop();
                     }
-                    push_slot(dst, &mut scores.producer);
+                    let dst = dst.commit();
+                    dst[0].pack(&mut score[i]);
+                    if WIDE {
+                        dst[0].pack(&mut exact[i]);
+                    }
+                    dst.release();
                 }
                 key.pop();
-                skip(&mut scores.producer, chunk - count);
+                score.push();
+                exact.push();
 
                 let (score, old) = (scores.wait(chunk), former.consumer.wait(earlier));
                 let dst = regs.acquire();
@@ -174,8 +251,10 @@ pub(super) mod attention {
                 }
                 if first > 0 {
                     dst[1].copy(&old[0]);
-                    dst[0].max(&dst[1]);
+                } else {
+                    dst[1].fill(LEAST_MAXIMUM);
                 }
+                dst[0].max(&dst[1]);
                 let dst = dst.commit();
                 let (mut now, mut next) = (maxima.reserve(1), former.producer.reserve(u32::from(first + count < end)));
                 dst[0].pack(&mut now[0]);
@@ -187,20 +266,24 @@ pub(super) mod attention {
                 next.push();
 
                 let maximum = maxima.wait(1);
+                let exact = exact_scores.wait(exact_chunk);
                 if first > 0 {
                     let dst = regs.acquire();
-                    dst[0].sub(&old[0], &maximum[0]);
+                    dst[0].copy(&old[0]);
+                    dst[1].copy(&maximum[0]);
+                    dst[0].sub_slot(&dst[1]);
                     dst[0].exp();
                     push_slot(dst, &mut factor.producer);
                 }
                 for i in 0..count {
                     let dst = regs.acquire();
-                    dst[0].sub_bcast_col(&score[i], &maximum[0]);
+                    shift::<WIDE>(&dst, (&score[..], &exact[..]), i, &maximum[0], &zero[0]);
                     dst[0].exp();
                     push_slot(dst, &mut weights.producer);
                 }
                 skip(&mut weights.producer, chunk - count);
                 score.pop();
+                exact.pop();
                 old.pop();
                 maximum.pop();
 
@@ -212,9 +295,6 @@ pub(super) mod attention {
                 }
                 for i in 0..count {
                     dst[0].reduce_sum_row(&weight[i], &ones[0]);
-                }
-                if first + count == end {
-                    dst[0].recip();
                 }
                 push_slot(dst, &mut totals.producer);
                 total.pop();
@@ -238,16 +318,21 @@ pub(super) mod attention {
             }
             query.pop();
 
-            let (sum, reciprocal) = (sums.wait(outputs), totals.wait(1));
+            // A query that sees no key has a total of 0, and gets NaN.
+            let sum = sums.wait(outputs);
+            let total = totals.wait(1);
             for column in 0..outputs {
                 let dst = regs.acquire();
-                dst[0].mul_bcast_col(&sum[column], &reciprocal[0]);
+                dst[0].copy(&sum[column]);
+                dst[1].add_bcast_col(&zero[0], &total[0]);
+                dst[0].div_slot(&dst[1]);
                 push_slot(dst, &mut output);
             }
             sum.pop();
-            reciprocal.pop();
+            total.pop();
         }
         ones.pop();
+        zero.pop();
     }
 
     #[writer]
@@ -257,9 +342,11 @@ pub(super) mod attention {
         work: Span,
         outputs: u32,
         mut scaler: Producer<F32>,
+        mut zeros: Producer<Bf16>,
         mut output: Consumer<Y>,
     ) {
         push_scaler(noc, &mut scaler, 32);
+        push_zeros(noc, &mut zeros);
         write_tiles(noc, &mut output, y, work.start * outputs, work.len() * outputs);
     }
 }

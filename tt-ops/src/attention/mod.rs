@@ -6,10 +6,11 @@ use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
 use self::kernels::attention;
-use crate::Tensor;
 use crate::binary::Repeated;
 use crate::error::{bad_shape, word};
+use crate::storage::Tiles;
 use crate::view::{batch_shape, check_broadcasts, matrix_size};
+use crate::{Precision, Tensor};
 
 /// The most tiles of keys in one step of the online softmax.
 const MAX_CHUNK: u32 = 8;
@@ -53,7 +54,7 @@ impl<'a> Attention<'a> {
 
     /// Adds `mask`, which broadcasts to `[.., heads, queries, keys]`, to the scores. Minus infinity hides a key.
     ///
-    /// A query whose keys are all hidden so gets the mean of the values that it would see without the mask.
+    /// A query whose keys are all hidden gets NaN, as from a softmax.
     pub fn mask(self, mask: &'a Tensor) -> Self {
         Self { mask: Some(mask), ..self }
     }
@@ -72,28 +73,41 @@ impl<'a> Attention<'a> {
     ///
     /// # Errors
     ///
-    /// If the shapes do not agree, or the features of 32 queries, keys and values do not fit L1.
+    /// If the shapes do not agree, or the features of 32 queries, keys and values do not fit L1. The matrix
+    /// unit cannot carry infinities or NaN, so those are errors too, but for minus infinity in the mask.
     pub fn run(&self) -> Result<Tensor> {
         let (group, keys) = self.check()?;
         let (queries, features) = self.query.matrix()?;
         let with_width = |width| [&self.query.shape[..self.query.rank() - 1], &[width]].concat();
         let query = self.query.operand("attention")?.addressable_if(features % 32 != 0)?;
-        let (key, value) = (self.key.operand("attention")?, self.value.operand("attention")?);
+        // The reader clears what lies beyond the last key.
+        let ragged = !keys.is_multiple_of(32);
+        let key = self.key.operand("attention")?.addressable_if(ragged)?;
+        let value = self.value.operand("attention")?.addressable_if(ragged)?;
+        let full = query.context.precision() == Precision::Full;
         let scores = with_width(keys);
         self.mask.map_or(Ok(()), |mask| check_broadcasts("the mask", &mask.shape, &scores))?;
         // A program has all its tensors, so without a mask the query stands in, unread.
         let mask = match self.mask {
-            Some(mask) => Repeated::new(mask, "attention", &scores)?,
+            // The kernel would take a NaN whose sign is set for minus infinity.
+            Some(mask) if full => Repeated::new(&mask.operand("attention")?.with_nan_raised()?, "attention", &scores)?,
+            Some(mask) => Repeated::new(&mask.operand("attention")?.addressable_if(ragged)?, "attention", &scores)?,
             None => Repeated::new(&query, "attention", &query.shape)?,
         };
         let (q, k, v, m) = (query.tiles()?, key.tiles()?, value.tiles()?, mask.tensor.tiles()?);
         let (context, keys) = (query.context(), word(keys)?);
 
+        let is_wide = |tiles: &Tiles| full && tiles.format() == DataFormat::F32;
+        let wide_mask = self.mask.is_some() && is_wide(m);
+        let wide_scores = wide_mask || is_wide(q) || is_wide(k);
+
         query.result(&with_width(value.width()), self.query.format(), |y| {
-            let row_bytes = |tiles: &crate::storage::Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
+            let row_bytes = |tiles: &Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
             let wide = u64::from(DataFormat::F32.tile_bytes());
-            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 15) * wide;
-            let fitting = context.free_l1().saturating_sub(fixed) / (2 * (row_bytes(k) + row_bytes(v)) + 2 * wide);
+            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 17) * wide;
+            let per_row = 2 * (row_bytes(k) + row_bytes(v)) + (2 + u64::from(wide_scores)) * wide;
+            let fitting = context.free_l1().saturating_sub(fixed) / per_row;
+            let chunk = keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32);
             let args = attention::Args {
                 q,
                 k,
@@ -104,7 +118,8 @@ impl<'a> Attention<'a> {
                 lengths: (queries, keys, self.causal),
                 features,
                 outputs: v.page_columns(),
-                chunk: keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32),
+                chunk,
+                exact_chunk: if wide_scores { chunk } else { 0 },
                 group: word(group)?,
                 capacity: key.matrix()?.0.div_ceil(32),
                 stepwise: context.long_sums_are_faulty(),
@@ -113,7 +128,15 @@ impl<'a> Attention<'a> {
                 mask_spread: mask.spread,
                 scale: self.scale.unwrap_or((features as f32).sqrt().recip()),
             };
-            context.run_operation("attention", args.on(context.cores_for(q.page_rows())))
+            let cores = context.cores_for(q.page_rows());
+            let launch = if wide_mask {
+                args.on::<true, true>(cores)
+            } else if wide_scores {
+                args.on::<true, false>(cores)
+            } else {
+                args.on::<false, false>(cores)
+            };
+            context.run_operation("attention", launch)
         })
     }
 

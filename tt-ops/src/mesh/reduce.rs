@@ -20,8 +20,7 @@ pub(super) fn reduce(
     let (format, pages, chips) = (ys[0].format(), ys[0].pages(), pass.chips);
     // One place for each slice, and one more for the chip's own, which comes from both sides.
     let shape = [chips as usize + 1, 32 * pages as usize, 32];
-    let stages = mesh.cluster().devices().iter().map(|device| device.alloc_as(format, shape, Placement::Dram));
-    let mut stages = stages.collect::<Result<Vec<Tiles>>>()?;
+    let mut stages: Vec<Tiles> = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
     let launches = mesh.chips().zip(xs.iter().zip(ys).zip(&mut stages)).map(|(chip, ((&x, y), stage))| {
         let rank = pass.axis.position(chip);
         let (reach, heard, pairs) = (pass.reach(rank), pass.heard(rank), pass.pairs(x.page_bytes()));

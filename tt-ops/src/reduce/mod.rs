@@ -1,12 +1,17 @@
 //! Sums, means and maxima along axes.
 
+mod matrix;
+mod vector;
+
 use tt_kernel::prelude::*;
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
-use crate::Tensor;
 use crate::error::{bad_shape, word};
+use crate::helpers::in_last_tile;
+use crate::storage::is_block;
 use crate::view::in_tiles;
+use crate::{Precision, Tensor};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reduction {
@@ -31,22 +36,32 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn sum(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
-        self.reduce(Reduction::Sum, axes.as_ref(), self.format())
+        self.reduce(Reduction::Sum, axes.as_ref(), self.format(), self.context.precision())
     }
 
     /// The means along `axes`, each of which stays as a dimension of 1.
     pub fn mean(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
-        self.reduce(Reduction::Mean, axes.as_ref(), self.format())
+        self.reduce(Reduction::Mean, axes.as_ref(), self.format(), self.context.precision())
     }
 
-    /// The maxima along `axes`, each of which stays as a dimension of 1.
+    /// The maxima along `axes`, each of which stays as a dimension of 1. Each is one of the elements, or NaN if any is.
     ///
-    /// Along the last two axes, an `f32` is truncated to 10 fraction bits.
+    /// Along any axis but the last, `bfp8` and `bfp4` give `bf16`: maxima that came to share an exponent would be
+    /// rounded.
     pub fn max(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
-        self.reduce(Reduction::Max, axes.as_ref(), self.format())
+        let axes = axes.as_ref();
+        let regroups = axes.iter().any(|&axis| self.axis("max", axis).is_ok_and(|axis| axis + 1 < self.rank()));
+        let format = if regroups && is_block(self.format()) { DataFormat::Bf16 } else { self.format() };
+        self.reduce(Reduction::Max, axes, format, self.context.precision())
     }
 
-    pub(crate) fn reduce(&self, reduction: Reduction, axes: &[isize], format: DataFormat) -> Result<Self> {
+    pub(crate) fn reduce(
+        &self,
+        reduction: Reduction,
+        axes: &[isize],
+        format: DataFormat,
+        precision: Precision,
+    ) -> Result<Self> {
         let name = reduction.name();
         let mut sorted = axes.iter().map(|&axis| self.axis(name, axis)).collect::<Result<Vec<_>>>()?;
         sorted.sort_unstable();
@@ -54,15 +69,31 @@ impl Tensor {
             return bad_shape(format!("`{name}` is given axes {axes:?}, which name one twice"), "name each axis once");
         }
         let mut x = self.operand(name)?;
+        // An `f32` on the way that the user never sees need not tell NaN from infinity.
+        let keep_nan = precision == Precision::Full && (reduction == Reduction::Max || format == DataFormat::F32);
         for (index, &axis) in sorted.iter().enumerate() {
-            x = x.reduce_axis(reduction, axis, if index + 1 == axes.len() { format } else { DataFormat::F32 })?;
+            let format = if index + 1 == axes.len() { format } else { DataFormat::F32 };
+            x = x.reduce_axis(reduction, axis, format, precision, keep_nan)?;
         }
         Ok(x)
     }
 
-    fn reduce_axis(&self, reduction: Reduction, axis: usize, format: DataFormat) -> Result<Self> {
-        let (len, tiles, within_tiles) = (word(self.shape[axis])?, in_tiles(&self.shape), axis + 2 >= self.rank());
-        let (count, stride) = (word(tiles[axis])?, word(tiles[axis + 1..].iter().product())?);
+    fn reduce_axis(
+        &self,
+        reduction: Reduction,
+        axis: usize,
+        format: DataFormat,
+        precision: Precision,
+        keep_nan: bool,
+    ) -> Result<Self> {
+        let tiles = in_tiles(&self.shape);
+        let len = word(self.shape[axis])?;
+        let count = word(tiles[axis])?;
+        let stride = word(tiles[axis + 1..].iter().product())?;
+        let within_tiles = axis + 2 >= self.rank();
+        let along_rows = axis + 1 == self.rank();
+        let (height, width) = self.matrix()?;
+        let lines = if along_rows { height } else { width };
         let maximum = reduction == Reduction::Max;
         let divisor = if reduction == Reduction::Mean { len } else { 1 };
         let mut shape = self.shape.clone();
@@ -70,17 +101,40 @@ impl Tensor {
 
         let source = self.addressable_if(within_tiles && len % 32 != 0)?;
         let x = source.tiles()?;
-        self.result(&shape, format, |y| {
-            let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
-            let launch = if within_tiles {
-                let (along_rows, stepwise) = (axis + 1 == self.rank(), self.context.long_sums_are_faulty());
-                within::Args { x, y, work, count, stride, len, along_rows, maximum, divisor, stepwise }.on(cores)
+        let wide = x.format() == DataFormat::F32;
+        let probed = keep_nan && !wide;
+        // The writer stores results one by one, which a block format does not allow.
+        let stored = within_tiles && precision == Precision::Full;
+        let written = if stored && is_block(format) { DataFormat::Bf16 } else { format };
+        let result = self.result(&shape, written, |y| {
+            let work = split(y.pages());
+            let cores = self.context.cores_for(y.pages());
+            let launch = if stored {
+                let args = vector::within::Args {
+                    x,
+                    y,
+                    work,
+                    count,
+                    stride,
+                    len,
+                    lines,
+                    along_rows,
+                    maximum,
+                    divisor,
+                    probed,
+                };
+                if wide { args.on::<true>(cores) } else { args.on::<false>(cores) }
+            } else if within_tiles {
+                let stepwise = self.context.long_sums_are_faulty();
+                matrix::within::Args { x, y, work, count, stride, len, along_rows, maximum, divisor, stepwise }
+                    .on(cores)
             } else {
-                let args = across::Args { x, y, work, count, stride, maximum, divisor };
-                if x.format() == DataFormat::F32 { args.on::<true>(cores) } else { args.on::<false>(cores) }
+                let args = vector::leading::Args { x, y, work, count, stride, maximum, divisor, probed };
+                if wide { args.on::<true>(cores) } else { args.on::<false>(cores) }
             };
             self.context.run_operation(reduction.name(), launch)
-        })
+        })?;
+        result.to_format(format)
     }
 }
 
@@ -100,132 +154,25 @@ fn first_tile(result: u32, count: u32, stride: u32) -> u32 {
     result / stride * count * stride + result % stride
 }
 
-/// Reduces one of the last two axes, on the matrix unit.
-#[tt_kernel::program(buffers(input = 2, scaler = 1, output = 2))]
-mod within {
-    use tt_kernel::prelude::*;
-
-    use super::first_tile;
-    use crate::helpers::{add_sums, divide, in_last_tile, push_scaler, push_slot, write_tiles};
-
-    #[reader]
-    fn read<X: Plain<Value = f32>>(
-        noc: Noc0,
-        x: Input<X>,
-        work: Span,
-        count: u32,
-        stride: u32,
-        len: u32,
-        along_rows: bool,
-        maximum: bool,
-        mut input: Producer<X>,
-    ) {
-        let neutral = if maximum { f32::NEG_INFINITY } else { 0.0 };
-        for result in work {
-            for i in 0..count {
-                let mut tile = input.reserve(1);
-                noc.read(x.page(first_tile(result, count, stride) + i * stride), &mut tile[0]);
-                noc.read_barrier();
-                if i + 1 == count {
-                    let filled = if along_rows { (32, in_last_tile(len)) } else { (in_last_tile(len), 32) };
-                    fill_padding(noc, &mut tile[0], filled, neutral);
-                }
-                tile.push();
-            }
+/// Pushes the tiles that reduce to tile `result`. The padding beyond `len` elements is made to change nothing.
+#[device]
+fn push_terms<X: Plain<Value = f32>>(
+    noc: Noc0,
+    x: Input<X>,
+    result: u32,
+    (count, stride): (u32, u32),
+    (len, along_rows): (u32, bool),
+    maximum: bool,
+    to: &mut Producer<X>,
+) {
+    for i in 0..count {
+        let mut tile = to.reserve(1);
+        noc.read(x.page(first_tile(result, count, stride) + i * stride), &mut tile[0]);
+        noc.read_barrier();
+        if i + 1 == count {
+            let filled = if along_rows { (32, in_last_tile(len)) } else { (in_last_tile(len), 32) };
+            fill_padding(noc, &mut tile[0], filled, if maximum { f32::NEG_INFINITY } else { 0.0 });
         }
-    }
-
-    #[compute]
-    fn reduce<X: Plain<Value = f32>, Y: Format>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        count: u32,
-        along_rows: bool,
-        maximum: bool,
-        divisor: u32,
-        stepwise: bool,
-        mut input: Consumer<X>,
-        mut scaler: Consumer<F32>,
-        mut output: Producer<Y>,
-    ) {
-        let ones = scaler.wait(1);
-        for _ in work {
-            let dst = regs.acquire();
-            for i in 0..count {
-                let tile = input.wait(1);
-                if maximum && along_rows {
-                    dst[0].reduce_max_row(&tile[0], &ones[0]);
-                } else if maximum {
-                    dst[0].reduce_max_col(&tile[0], &ones[0]);
-                } else {
-                    add_sums(&dst, &tile[0], &ones[0], along_rows, stepwise && i > 0);
-                }
-                tile.pop();
-            }
-            if divisor > 1 {
-                divide(&dst, divisor as f32);
-            }
-            push_slot(dst, &mut output);
-        }
-        ones.pop();
-    }
-
-    #[writer]
-    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut scaler: Producer<F32>, mut output: Consumer<Y>) {
-        push_scaler(noc, &mut scaler, 32);
-        write_tiles(noc, &mut output, y, work.start, work.len());
-    }
-}
-
-/// Reduces a leading axis, tile by tile on the vector unit.
-#[tt_kernel::program(buffers(input = 2, output = 2))]
-mod across {
-    use tt_kernel::prelude::*;
-
-    use super::first_tile;
-    use crate::helpers::{divide, load, push_slot, push_tiles, write_tiles};
-
-    #[reader]
-    fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, count: u32, stride: u32, mut input: Producer<X>) {
-        for result in work {
-            for i in 0..count {
-                push_tiles(noc, x, first_tile(result, count, stride) + i * stride, 1, &mut input);
-            }
-        }
-    }
-
-    #[compute]
-    fn reduce<X: Format, Y: Format, const WIDE: bool>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        count: u32,
-        maximum: bool,
-        divisor: u32,
-        mut input: Consumer<X>,
-        mut output: Producer<Y>,
-    ) {
-        for _ in work {
-            let dst = regs.acquire();
-            dst[0].fill(if maximum { f32::NEG_INFINITY } else { 0.0 });
-            for _ in 0..count {
-                let tile = input.wait(1);
-                load::<X, WIDE>(&dst[1], &tile[0]);
-                if maximum {
-                    dst[0].max(&dst[1]);
-                } else {
-                    dst[0].add_slot(&dst[1]);
-                }
-                tile.pop();
-            }
-            if divisor > 1 {
-                divide(&dst, divisor as f32);
-            }
-            push_slot(dst, &mut output);
-        }
-    }
-
-    #[writer]
-    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
-        write_tiles(noc, &mut output, y, work.start, work.len());
+        tile.push();
     }
 }

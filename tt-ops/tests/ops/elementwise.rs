@@ -1,12 +1,12 @@
 //! Unary chains, binary functions and operators.
 
 use ndarray::Zip;
-use tt_ops::DataFormat::{Bf16, F32};
+use tt_ops::DataFormat::Bf16;
 use tt_ops::{Activation, Binary, Board, Context, Result, Tensor, Unary};
 
-use crate::harness::{Exact, OPERAND, SINGLE, assert_close, cases};
+use crate::harness::{Exact, SINGLE, assert_close, cases};
 
-fn unary(step: Unary, x: f64) -> f64 {
+pub fn unary(step: Unary, x: f64) -> f64 {
     match step {
         Unary::Add(number) => x + f64::from(number),
         Unary::Mul(number) => x * f64::from(number),
@@ -14,7 +14,7 @@ fn unary(step: Unary, x: f64) -> f64 {
         Unary::Rdiv(number) => f64::from(number) / x,
         Unary::Abs => x.abs(),
         Unary::Negative => -x,
-        Unary::Relu => x.max(0.0),
+        Unary::Relu => binary(Binary::Max, x, 0.0),
         Unary::Square => x * x,
         Unary::Exp => x.exp(),
         Unary::Recip => x.recip(),
@@ -28,6 +28,25 @@ fn unary(step: Unary, x: f64) -> f64 {
         Unary::Erf => libm::erf(x),
         Unary::Sin => x.sin(),
         Unary::Cos => x.cos(),
+        other => panic!("no reference for {other:?}"),
+    }
+}
+
+pub fn binary(function: Binary, a: f64, b: f64) -> f64 {
+    match function {
+        Binary::Add => a + b,
+        Binary::Sub => a - b,
+        Binary::Mul => a * b,
+        Binary::Div => a / b,
+        Binary::Max | Binary::Min if a.is_nan() || b.is_nan() => f64::NAN,
+        Binary::Max => a.max(b),
+        Binary::Min => a.min(b),
+        Binary::Eq => (a == b).into(),
+        Binary::Ne => (a != b).into(),
+        Binary::Lt => (a < b).into(),
+        Binary::Le => (a <= b).into(),
+        Binary::Gt => (a > b).into(),
+        Binary::Ge => (a >= b).into(),
         other => panic!("no reference for {other:?}"),
     }
 }
@@ -90,24 +109,8 @@ fn binary_functions_broadcast() {
             let (b, right) = case.uniform(&right_shape, format, if function == Div { 0.6 } else { -2.0 }, 2.0);
             let shape = (&left + &right).raw_dim();
             let pairs = || Zip::from(left.broadcast(shape.clone()).unwrap()).and_broadcast(&right);
-            let expected = pairs().map_collect(|&a, &b| match function {
-                Add => a + b,
-                Sub => a - b,
-                Mul => a * b,
-                Div => a / b,
-                Max => a.max(b),
-                Min => a.min(b),
-                Eq => (a == b).into(),
-                Ne => (a != b).into(),
-                Lt => (a < b).into(),
-                Le => (a <= b).into(),
-                Gt => (a > b).into(),
-                _ => (a >= b).into(),
-            });
-            let y = a.binary(function, &b).unwrap();
-            // The matrix unit adds on the 11-bit grid of the larger operand.
-            let grid = if matches!(function, Add | Sub) && y.format() != F32 { OPERAND / 2.0 } else { 0.0 };
-            assert_close(&y, &expected, &pairs().map_collect(|a, b| a.abs().max(b.abs()) * grid));
+            let expected = pairs().map_collect(|&a, &b| binary(function, a, b));
+            assert_close(&a.binary(function, &b).unwrap(), &expected, &(expected.abs() * SINGLE));
         }
     });
 }

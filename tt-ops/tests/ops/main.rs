@@ -10,5 +10,7 @@ mod fuzz;
 mod harness;
 mod matmul;
 mod movement;
+mod precision;
 mod rows;
+mod special;
 mod tensors;

@@ -3,7 +3,7 @@
 use ndarray::Axis;
 use tt_ops::DataFormat::{Bf16, F32};
 
-use crate::harness::{Case, Exact, OPERAND, assert_close, cases};
+use crate::harness::{Case, Exact, OPERAND, SINGLE, assert_close, cases, read};
 
 pub fn sum(values: &Exact, axis: usize) -> Exact {
     values.sum_axis(Axis(axis)).insert_axis(Axis(axis))
@@ -46,11 +46,12 @@ fn reductions_ignore_padding() {
         };
         let (total, greatest) = (along(values.clone(), sum), along(values.clone(), max));
         let count = (values.len() / total.len()) as f64;
-        // Each of the last two axes takes its terms through an operand register and a group sum.
-        let error = along(values.abs(), sum) * 4.0 * OPERAND;
+        // A block format is rounded to `bf16` on the way.
+        let on_the_way = if format.element_bytes().is_none() { 1.0 / 256.0 } else { 0.0 };
+        let error = along(values.abs(), sum) * 16.0 * SINGLE + total.abs() * on_the_way;
         assert_close(&x.sum(&named).unwrap(), &total, &error);
         assert_close(&x.mean(&named).unwrap(), &(total / count), &(error / count));
-        assert_close(&x.max(&named).unwrap(), &greatest, &(greatest.abs() * if format == F32 { OPERAND } else { 0.0 }));
+        assert_eq!(read(&x.max(&named).unwrap()), greatest);
     });
 }
 
@@ -117,7 +118,9 @@ fn absent_weights_take_no_l1() {
         let (x, _) = case.uniform(&[1, 4800], Bf16, -1.0, 1.0);
         let x = x.to(Bf16).unwrap();
         x.rms_norm(None, 1e-5).and(x.layer_norm(None, None, 1e-5)).unwrap();
-        let launched: Vec<_> = case.context.take_profile().operations().iter().map(|time| time.name.clone()).collect();
+        let mut launched: Vec<_> =
+            case.context.take_profile().operations().iter().map(|time| time.name.clone()).collect();
+        launched.sort();
         assert_eq!(launched, ["layer_norm", "rms_norm"]);
     });
 }
