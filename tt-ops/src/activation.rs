@@ -2,6 +2,8 @@
 
 use tt_kernel::prelude::*;
 
+use crate::Unary;
+
 /// A function that a matmul or a convolution applies before it packs its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -22,6 +24,16 @@ pub enum Activation {
 pub(crate) const RELU: u32 = 1;
 
 impl Activation {
+    pub(crate) fn as_unary(self) -> Unary {
+        match self {
+            Self::Relu => Unary::Relu,
+            Self::Gelu => Unary::Gelu,
+            Self::Silu => Unary::Silu,
+            Self::Sigmoid => Unary::Sigmoid,
+            Self::Tanh => Unary::Tanh,
+        }
+    }
+
     /// The argument of [`activate`].
     pub(crate) fn encode(activation: Option<Self>) -> u32 {
         match activation {

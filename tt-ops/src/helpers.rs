@@ -112,10 +112,17 @@ pub(crate) fn spread<F: Plain>(noc: Noc0, tile: &mut Back<F>, (down, across): (b
         let value = tile.load(0);
         noc.fill(tile, value);
     } else if across {
+        // Stores are slow, so the right faces are copied from the left ones.
         for row in 0..32 {
-            let value = tile.load(tile_index(row, 0));
-            fill_row_from(noc, tile, row, 1, value);
+            let first = tile_index(row, 0);
+            let value = tile.load(first);
+            noc.fill(&mut tile[first..first + 16], value);
         }
+        let here = noc.locate(noc.here());
+        for face in [0u32, 512] {
+            noc.read(tile[face..face + 256].on(here), &mut tile[face + 256..face + 512]);
+        }
+        noc.read_barrier();
     } else if down {
         // The rows of the two upper faces double four times, and then those faces are copied to the lower ones.
         let here = noc.locate(noc.here());

@@ -11,6 +11,7 @@
     scores = chunk,
     exact_scores = exact_chunk.max(1),
     weights = chunk,
+    signed = if stepwise { 2 * chunk } else { 1 },
     maxima = 1,
     former = 2,
     factor = 1,
@@ -104,6 +105,18 @@ pub(super) mod attention {
         to.reserve(count).push();
     }
 
+    /// Packs `max(x, 0)` and `max(-x, 0)`. Weights span many powers of two, so that their sum of signed values often
+    /// meets Wormhole's fault. A sum of either part never does, since it is never negative.
+    #[device]
+    fn split_signs<F: Format>(dst: Dst<'_>, x: &Front<F>, zero: &Front<Bf16>, parts: &mut Back<[F32]>) {
+        dst[0].add(zero, x);
+        dst[1].sub(zero, x);
+        let dst = dst.commit();
+        dst[0].pack_relu(&mut parts[0]);
+        dst[1].pack_relu(&mut parts[1]);
+        dst.release();
+    }
+
     #[reader]
     fn read<Q: Plain<Value = f32>, K: Plain, V: Plain, M: Plain<Value = f32>>(
         noc: Noc0,
@@ -195,6 +208,7 @@ pub(super) mod attention {
         mut scores: Local<F32>,
         mut exact_scores: Local<F32>,
         mut weights: Local<F32>,
+        mut signed: Local<F32>,
         mut maxima: Local<F32>,
         mut former: Local<F32>,
         mut factor: Local<F32>,
@@ -301,15 +315,34 @@ pub(super) mod attention {
 
                 let (value, sum) = (values.wait(chunk * outputs), sums.consumer.wait(earlier * outputs));
                 for column in 0..outputs {
-                    let dst = regs.acquire();
-                    if first > 0 {
-                        dst[0].mul_bcast_col(&sum[column], &shrink[0]);
+                    if stepwise {
+                        let mut parts = signed.reserve(2 * chunk);
+                        for i in 0..count {
+                            split_signs(regs.acquire(), &value[i * outputs + column], &zero[0], &mut parts[2 * i..]);
+                        }
+                        parts.push();
                     }
-                    for i in 0..count {
-                        let apart = stepwise && first + i > 0;
-                        add_product::<F32, V, false>(&dst, &weight[i], &value[i * outputs + column], apart);
+                    let parts = signed.wait(if stepwise { 2 * chunk } else { 0 });
+                    let dst = regs.acquire();
+                    if stepwise {
+                        for i in 0..2 * count {
+                            dst[i % 2].matmul(&weight[i / 2], &parts[i]);
+                        }
+                        dst[0].sub_slot(&dst[1]);
+                        if first > 0 {
+                            dst[2].mul_bcast_col(&sum[column], &shrink[0]);
+                            dst[0].add_slot(&dst[2]);
+                        }
+                    } else {
+                        if first > 0 {
+                            dst[0].mul_bcast_col(&sum[column], &shrink[0]);
+                        }
+                        for i in 0..count {
+                            dst[0].matmul(&weight[i], &value[i * outputs + column]);
+                        }
                     }
                     push_slot(dst, &mut sums.producer);
+                    parts.pop();
                 }
                 weight.pop();
                 sum.pop();

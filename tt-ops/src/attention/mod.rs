@@ -98,14 +98,16 @@ impl<'a> Attention<'a> {
         let (context, keys) = (query.context(), word(keys)?);
 
         let is_wide = |tiles: &Tiles| full && tiles.format() == DataFormat::F32;
+        let stepwise = context.long_sums_are_faulty();
         let wide_mask = self.mask.is_some() && is_wide(m);
         let wide_scores = wide_mask || is_wide(q) || is_wide(k);
 
         query.result(&with_width(value.width()), self.query.format(), |y| {
             let row_bytes = |tiles: &Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
             let wide = u64::from(DataFormat::F32.tile_bytes());
-            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 17) * wide;
-            let per_row = 2 * (row_bytes(k) + row_bytes(v)) + (2 + u64::from(wide_scores)) * wide;
+            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 18) * wide;
+            let per_row =
+                2 * (row_bytes(k) + row_bytes(v)) + (2 + u64::from(wide_scores) + 2 * u64::from(stepwise)) * wide;
             let fitting = context.free_l1().saturating_sub(fixed) / per_row;
             let chunk = keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32);
             let args = attention::Args {
@@ -122,7 +124,7 @@ impl<'a> Attention<'a> {
                 exact_chunk: if wide_scores { chunk } else { 0 },
                 group: word(group)?,
                 capacity: key.matrix()?.0.div_ceil(32),
-                stepwise: context.long_sums_are_faulty(),
+                stepwise,
                 masked: self.mask.is_some(),
                 mask_tiles: mask.tiles.walk()?,
                 mask_spread: mask.spread,

@@ -13,7 +13,7 @@ use crate::plan::{self, Plan, Problem, RankedPlan};
 use crate::storage::Tiles;
 use crate::tensor::check_arithmetic;
 use crate::view::{View, Walk, batch_shape, broadcast, matrix_size};
-use crate::{Activation, Tensor};
+use crate::{Activation, Tensor, Unary};
 
 impl Tensor {
     /// The matrix product, as NumPy's `matmul`: leading dimensions broadcast. [`Matmul`] has the options.
@@ -57,6 +57,7 @@ pub struct Matmul<'a> {
     fidelity: Fidelity,
     format: DataFormat,
     sum_in_dst: bool,
+    split_signs: bool,
     plan: Option<Plan>,
 }
 
@@ -74,6 +75,7 @@ impl<'a> Matmul<'a> {
             fidelity,
             format,
             sum_in_dst: false,
+            split_signs: false,
             plan: None,
         }
     }
@@ -103,13 +105,22 @@ impl<'a> Matmul<'a> {
         Self { format, ..self }
     }
 
-    /// Lets sums run on in DST on Wormhole, as they always do on Blackhole. That is faster, but meets a fault of the
-    /// chip: about one element in ten million comes out far off.
+    /// Lets sums run on in DST on Wormhole, as they always do on Blackhole. That is faster, but the chip's fault then
+    /// strikes about one element in ten million, and the run fails.
     ///
     /// The fault needs a finely rounded sum that cancels almost to zero. By default each tile product therefore starts
     /// afresh, and the packer adds them up. That leaves only sums that cancel so within 32 terms.
     pub fn sum_in_dst(self) -> Self {
         Self { sum_in_dst: true, ..self }
+    }
+
+    /// Multiplies the positive and the negative parts of the operands apart, which takes four products. None of their
+    /// sums can cancel, so Wormhole's fault never strikes.
+    ///
+    /// It is for operands whose neighbouring elements differ by many powers of two, such as the result of a softmax.
+    /// [`ranking`](Self::ranking) and [`predict`](Self::predict) still speak of one plain product.
+    pub fn split_signs(self) -> Self {
+        Self { split_signs: true, ..self }
     }
 
     /// Fixes the plan.
@@ -122,8 +133,12 @@ impl<'a> Matmul<'a> {
     /// # Errors
     ///
     /// If the shapes do not agree, if a fixed plan does not suit the chip or the product, or if no plan fits L1.
+    /// Also if the matrix unit meets an infinity or NaN, which it cannot carry, or if Wormhole's fault strikes.
     pub fn run(&self) -> Result<Tensor> {
         let operands = Operands::new(self)?;
+        if self.split_signs {
+            return self.run_by_signs(operands.bias.as_ref());
+        }
         let result = operands.left.result(&operands.shape, self.format, |y| {
             let plan = self.plan.map_or_else(|| operands.ranking(y).map(|ranking| ranking[0].plan), Ok)?;
             self.left.context.run_operation("matmul", operands.launch(y, &plan)?)
@@ -137,6 +152,33 @@ impl<'a> Matmul<'a> {
             shape.pop();
         }
         result.reshape(shape)
+    }
+
+    fn run_by_signs(&self, bias: Option<&Tensor>) -> Result<Tensor> {
+        let parts = |x: &Tensor| -> Result<_> { Ok([x.relu()?, x.unary_chain(&[Unary::Negative, Unary::Relu])?]) };
+        let [left_up, left_down] = parts(self.left)?;
+        let [right_up, right_down] = parts(self.right)?;
+        let plain = Self {
+            bias: None,
+            activation: None,
+            format: DataFormat::F32,
+            sum_in_dst: true,
+            split_signs: false,
+            ..*self
+        };
+        let product = |left, right| Matmul { left, right, ..plain }.run();
+
+        let up = (product(&left_up, &right_up)? + product(&left_down, &right_down)?)?;
+        let down = (product(&left_up, &right_down)? + product(&left_down, &right_up)?)?;
+        let mut result = (up - down)?;
+        if let Some(bias) = bias {
+            // A vector on the right leaves no column to add it to.
+            result = (result + if self.right.rank() == 1 { bias.reshape([0; 0])? } else { bias.clone() })?;
+        }
+        if let Some(activation) = self.activation {
+            result = result.unary_chain(&[activation.as_unary()])?;
+        }
+        result.to_format(self.format)
     }
 
     /// The plans that were considered: those that were simulated, fastest first, and then the rest by their estimates.

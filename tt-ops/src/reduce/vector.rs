@@ -133,12 +133,17 @@ pub(super) mod within {
         let (to_next, to_second_face) = if along_rows { (1, 256) } else { (16, 512) };
         let mut greatest = i32::MIN;
         let mut sum = 0.0f32;
-        for term in 0..terms {
-            let index = first + term % 16 * to_next + term / 16 * to_second_face;
+        for face in 0..terms.div_ceil(16) {
+            let start = first + face * to_second_face;
+            let indices = Span::new(start, start + (terms - 16 * face).min(16) * to_next);
             if maximum {
-                greatest = greatest.max(sortable(tile.load_bits(index) as i32));
+                for index in indices.step_by(to_next) {
+                    greatest = greatest.max(sortable(tile.load_bits(index) as i32));
+                }
             } else {
-                sum += tile.load(index);
+                for index in indices.step_by(to_next) {
+                    sum += tile.load(index);
+                }
             }
         }
         if maximum { f32::from_bits(sortable(greatest) as u32) } else { sum }

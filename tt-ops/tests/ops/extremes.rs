@@ -77,6 +77,20 @@ fn sums_avoid_wormholes_cancellation_fault() {
 }
 
 #[test]
+fn peaked_attention_avoids_wormholes_cancellation_fault() {
+    // The first two keys cancel, and the ninth leaves minus one unit of the sum's last place.
+    let context = Context::open(Board::N150).unwrap();
+    let (mut mask, mut values) = ([f32::NEG_INFINITY; 16], [0.0; 16]);
+    (mask[0], mask[1], mask[8]) = (0.0, 0.0, -16.0);
+    (values[0], values[1], values[8]) = (1.0, -1.0, -1.0);
+    let (mask, v) = (tensor(&context, &mask, &[16], Bf16), tensor(&context, &values, &[16, 1], Bf16));
+    let q = Tensor::zeros(&context, [1, 1], Bf16).unwrap();
+    let attended = elements(Attention::new(&q, &v, &v).mask(&mask).run());
+    let product = elements(Matmul::new(&mask.softmax(0).unwrap(), &v).split_signs().run());
+    assert!(attended[0].abs() < 1e-6 && product[0].abs() < 1e-6, "{attended:?} and {product:?}");
+}
+
+#[test]
 fn division_is_rounded_once() {
     let context = Context::open(Board::N150).unwrap();
     let values: Vec<f32> = (1..=200u8).map(f32::from).collect();

@@ -66,6 +66,7 @@ fn products_match_under_any_plan() {
         let mut matmul = Matmul::new(&a, &b).format(case.float()).fidelity(fidelity);
         matmul = if flip { matmul.transposed() } else { matmul };
         matmul = if case.rng.bool() { matmul.sum_in_dst() } else { matmul };
+        matmul = if case.rng.u32(..6) == 0 { matmul.split_signs() } else { matmul };
         matmul = if biased { matmul.bias(&bias) } else { matmul };
         matmul = activation.map_or(matmul, |activation| matmul.activation(activation));
         if case.rng.u32(..3) > 0 {
