@@ -29,6 +29,10 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     pub export: Option<PathBuf>,
 
+    /// Export even a launch that is not known to be safe, since its data steers it
+    #[arg(long, requires = "export")]
+    pub allow_undecided: bool,
+
     /// The files to write.
     #[command(flatten)]
     pub outputs: Outputs,
@@ -54,7 +58,7 @@ impl Options {
         }
         let launch = launch.trace(self.outputs.any());
         let report = match &self.export {
-            Some(folder) => export(device, &launch, folder)?,
+            Some(folder) => export(device, &launch, folder, self.allow_undecided)?,
             None => device.run(&launch)?,
         };
         println!("{}", report.to_string().trim_end());
@@ -63,8 +67,8 @@ impl Options {
     }
 }
 
-fn export(device: &Device, launch: &Launch<'_>, folder: &Path) -> Result<Report> {
-    let (export, report) = Export::with_run(device, launch)?;
+fn export(device: &Device, launch: &Launch<'_>, folder: &Path, allow_undecided: bool) -> Result<Report> {
+    let (export, report) = Export::options().allow_undecided(allow_undecided).export_with_run(device, launch)?;
     export.write(folder)?;
     println!("exported for TT-Metalium; `{}` runs it there", folder.join("run.py").display());
     if let Some(reason) = export.undecided() {

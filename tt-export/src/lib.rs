@@ -37,6 +37,7 @@ mod cpp;
 mod folder;
 mod mlir;
 mod names;
+mod options;
 mod passes;
 mod program;
 mod python;
@@ -46,10 +47,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use tt_kernel::Launch;
-use tt_kernel_ir::ir::Access;
 use tt_runtime::__private::Placed;
-use tt_runtime::{Device, Diagnostic, Report, Result, Verdict};
+use tt_runtime::{Device, Diagnostic, Report, Result};
 
+pub use self::options::ExportOptions;
 use self::program::Program;
 
 /// The first line of every source file.
@@ -70,35 +71,23 @@ pub struct Export {
 impl Export {
     /// Verifies a launch and translates it. The tensors need no contents.
     ///
-    /// It fails if the launch is faulty, or needs something that TT-Metalium lacks.
+    /// It fails unless the launch is known to be safe, and if it needs something that TT-Metalium lacks.
     pub fn new<'a>(device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Self> {
-        let placed = program::place(device, launch.as_ref())?;
-        Self::translate(&placed, launch.as_ref()).map(|(export, _)| export)
+        Self::options().export(device, launch)
     }
 
     /// [`new`](Self::new), which then runs the launch as [`Device::run`] does, and adds its inputs, its outputs and a
     /// script `run.py` that holds TT-Metalium to those outputs.
     pub fn with_run<'a>(device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Self, Report)> {
-        let placed = program::place(device, launch.as_ref())?;
-        let (mut export, script) = Self::translate(&placed, launch.as_ref())?;
-        let record = |export: &mut Self, skipped: Access, path: fn(&str) -> String| {
-            for (tensor, name) in placed.tensors.iter().zip(&script.tensors).filter(|pair| pair.0.access != skipped) {
-                export.files.insert(path(name), tensor.raw.bytes());
-            }
-        };
-        record(&mut export, Access::Output, python::input_path);
-        let report = device.run(launch.as_ref())?;
-        record(&mut export, Access::Input, python::expected_path);
-        export.files.extend(script.files.into_iter().map(|(path, text)| (path.into(), text.into_bytes())));
-        Ok((export, report))
+        Self::options().export_with_run(device, launch)
     }
 
-    fn translate(placed: &Placed<'_>, launch: &Launch<'_>) -> Result<(Self, python::Script)> {
-        let undecided = match placed.device.verify(launch) {
-            Verdict::Safe(_) => None,
-            Verdict::Undecided(reason) => Some(reason),
-            Verdict::Faulty(error) => return Err(error),
-        };
+    /// The default options, to change: `Export::options().allow_undecided(true).export(device, launch)`.
+    pub fn options() -> ExportOptions {
+        ExportOptions::default()
+    }
+
+    fn translate(placed: &Placed<'_>, undecided: Option<Diagnostic>) -> Result<(Self, python::Script)> {
         let program = Program::new(placed, passes::run)?;
         let sources = cpp::print(&program);
         let module = python::Module::new(&program, &sources, undecided.as_ref())?;
@@ -111,7 +100,8 @@ impl Export {
         Ok((Self { files, undecided, not_in_mlir: mlir.omissions }, python::Script::new(&program, &sources, module)))
     }
 
-    /// Why verification could not show the launch to be safe, if it could not. The Python module says so too.
+    /// Why verification could not show the launch to be safe, if [`ExportOptions::allow_undecided`] let it through. The
+    /// Python module says so too.
     pub fn undecided(&self) -> Option<&Diagnostic> {
         self.undecided.as_ref()
     }
@@ -134,6 +124,7 @@ impl Export {
     /// Writes the files into `folder`, which is created if need be, and removes those of an earlier export there.
     ///
     /// It fails, and changes nothing, rather than replace a file that it did not write or that was edited since.
+    /// Any other failure, such as a full disk, also leaves the folder as it was.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
         folder::write(folder.as_ref(), &self.files)
     }

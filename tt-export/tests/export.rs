@@ -1,28 +1,24 @@
 //! What export refuses, where it puts set-up calls, and how it treats a folder.
 
+mod common;
+
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use tt_export::Export;
-use tt_kernel::__private::Placer;
-use tt_runtime::{Any, Board, Code, Core, Cores, DataFormat, Device, Placement, Result, Row, Sharding};
-
-const CORE: Core = Core::new(0, 0);
+use common::{CORE, assert_refused, placer};
+use tt_export::{Export, ExportOptions};
+use tt_runtime::{Any, Board, Code, Cores, DataFormat, Device, Placement, Result, Row, Sharding};
 
 fn device() -> Device {
     Device::open(Board::N150).unwrap()
 }
 
-fn placer<'a>(buffers: &str, kernels: &str) -> Placer<'a> {
-    let text = format!("#[program({buffers})] mod sample {{ use tt_kernel::prelude::*; {kernels} }}");
-    let compiled = tt_kernel_check::compile("sample.rs", &text).unwrap();
-    assert!(compiled.errors.is_empty(), "{:?}", compiled.errors);
-    Placer::lowered(Arc::new(compiled.program), CORE.into())
-}
-
 /// Exports a reader that fetches `page` of a tensor of two tiles.
 fn fetch(format: DataFormat, page: &str) -> Result<Export> {
+    fetch_with(Export::options(), format, page)
+}
+
+fn fetch_with(options: ExportOptions, format: DataFormat, page: &str) -> Result<Export> {
     let kernel = format!(
         "#[reader] fn read(noc: Noc0, x: Input<{format:?}>, mut tile: Scratch<{format:?}>) {{
             noc.read(x.page(0), &mut tile[0]);
@@ -34,7 +30,7 @@ fn fetch(format: DataFormat, page: &str) -> Result<Export> {
     );
     let device = device();
     let x = device.alloc_as::<Any>(format, [32, 64], Placement::Dram)?;
-    Export::new(&device, placer("buffers(tile = 1)", &kernel).tensor("x", &x).finish())
+    options.export(&device, placer("buffers(tile = 1)", &kernel).tensor("x", &x).finish())
 }
 
 #[test]
@@ -43,30 +39,52 @@ fn a_faulty_launch_is_refused() {
 }
 
 #[test]
-fn only_an_undecided_launch_has_a_note() {
+fn an_undecided_launch_goes_out_only_if_asked_and_with_a_note() {
+    assert_refused(fetch(DataFormat::U32, "tile[0].load(0)"), "which page this is depends on data");
     let has_note = |export: &Export| export.text("sample_op.py").unwrap().contains("could not decide");
-    let (safe, steered) = (fetch(DataFormat::U32, "1").unwrap(), fetch(DataFormat::U32, "tile[0].load(0)").unwrap());
+    let [safe, steered] = ["1", "tile[0].load(0)"]
+        .map(|page| fetch_with(Export::options().allow_undecided(true), DataFormat::U32, page).unwrap());
     assert!(safe.undecided().is_none() && !has_note(&safe));
     assert!(steered.undecided().is_some() && has_note(&steered));
-}
-
-fn assert_refused(result: Result<Export>, cause: &str) {
-    let error = result.unwrap_err();
-    assert!(error.code() == Code::NotExportable && error.to_string().contains(cause), "{error}");
 }
 
 #[test]
 fn what_metalium_lacks_is_refused_by_name() {
     assert_refused(fetch(DataFormat::F16, "1"), "`x` holds f16");
-    assert_refused(
-        fetch(DataFormat::Bf16, "{ let mut table = [0; 1024]; table[5] = 1; table[x.pages() as usize] }"),
-        "4096 bytes",
-    );
 
     let device = device();
     let x = device.alloc_in::<Row<tt_runtime::Bf16>>([4, 40], Sharding::width(Cores::grid(2, 1))).unwrap();
     let launch = placer("", "#[reader] fn read(x: Input<Row<Bf16>>) {}").tensor("x", &x).finish();
     assert_refused(Export::new(&device, launch), "ttnn cannot hold `x`");
+}
+
+/// The function of a program that reads `a` and `b` and writes `y`, for which it is given these of three tensors.
+fn function_for([a, b, y]: [usize; 3]) -> (String, Export) {
+    let kernels =
+        "#[reader] fn read(noc: Noc0, a: Input<Bf16>, b: Input<Bf16>, y: Output<Bf16>, mut tile: Scratch<Bf16>) {
+        noc.read(a.page(0), &mut tile[0]); noc.read(b.page(0), &mut tile[1]); noc.read_barrier();
+        noc.write(&tile[1], y.page(0)); noc.write_barrier();
+    }";
+    let device = device();
+    let tensors = [(); 3].map(|()| device.upload::<tt_runtime::Bf16>(&[1.0; 1024], [32, 32]).unwrap());
+    let launch = placer("buffers(tile = 2)", kernels).tensor("a", &tensors[a]).tensor("b", &tensors[b]);
+    let (export, _) = Export::with_run(&device, launch.tensor("y", &tensors[y]).finish()).unwrap();
+    (export.text("sample_op.py").unwrap().split_once("def sample").unwrap().1.to_owned(), export)
+}
+
+#[test]
+fn one_tensor_for_two_inputs_stays_two_parameters() {
+    let (function, export) = function_for([0, 0, 2]);
+    assert_eq!(function, function_for([0, 1, 2]).0);
+    assert!(function.starts_with("(a, b, y=None):") && function.contains(r#"_check_apart(["y"], a=a, b=b, y=y)"#));
+    assert_eq!(export.paths().filter(|path| path.ends_with(".input.bin")).collect::<Vec<_>>(), ["data/a.input.bin"]);
+}
+
+#[test]
+fn a_launch_in_place_must_be_called_in_place() {
+    let (function, _) = function_for([0, 1, 1]);
+    assert!(function.starts_with("(a, b, y=None):") && function.contains(r#"_check_same("b", b, "y", y)"#));
+    assert!(function.contains(r#"_check_apart(["b"], a=a, b=b)"#), "{function}");
 }
 
 /// A compute kernel that does `math` and then `packs` in a loop, and the description of its run.
@@ -177,4 +195,33 @@ fn a_file_that_was_edited_or_is_foreign_stops_the_export() {
     assert!(export.write(&folder).unwrap_err().to_string().contains("read.cpp"));
     assert_eq!(fs::read_to_string(folder.join("kernels/read.cpp")).unwrap(), "tuned");
     assert_eq!(export.write(folder.join("sample_op.py")).unwrap_err().code(), Code::ExportFolder);
+}
+
+/// Runs itself again in a process whose files may have only a few blocks.
+#[test]
+#[cfg(unix)]
+fn an_export_that_fails_leaves_the_old_one_and_can_be_repeated() {
+    let second = fetch(DataFormat::U32, "0").unwrap();
+    if let Some(folder) = std::env::var_os("EXPORT_UNDER_LIMIT") {
+        return assert_eq!(second.write(folder).unwrap_err().code(), Code::ExportFolder);
+    }
+    let (folder, first) = (empty_folder("limited"), fetch(DataFormat::Bf16, "1").unwrap());
+    let holds = |export: &Export| {
+        export.paths().all(|path| fs::read_to_string(folder.join(path)).ok().as_deref() == export.text(path))
+    };
+    let under_limit = |signal: &str| {
+        let mut child = std::process::Command::new("sh");
+        child.args(["-c", &format!("trap {signal} XFSZ; ulimit -c 0; ulimit -f 2; exec \"$0\" an_export_that_fails")]);
+        child.arg(std::env::current_exe().unwrap()).env("EXPORT_UNDER_LIMIT", &folder).output().unwrap().status
+    };
+    let (ignored, fatal) = ("''", "-");
+    assert!(under_limit(ignored).success() && !folder.exists());
+
+    first.write(&folder).unwrap();
+    let entries = || fs::read_dir(&folder).unwrap().count();
+    let before = entries();
+    assert!(under_limit(ignored).success() && holds(&first) && entries() == before);
+    assert!(!under_limit(fatal).success() && holds(&first));
+    second.write(&folder).unwrap();
+    assert!(holds(&second) && entries() == before);
 }

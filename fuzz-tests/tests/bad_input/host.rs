@@ -141,7 +141,7 @@ fn launch_and_export(draw: &mut Draw<'_>, device: &Device, launch: Launch<'_>) -
     let launch = draw.options(launch);
     assert!(!device.verify(&launch).to_string().is_empty());
     check_report(&check(device.run(&launch))?);
-    let (export, _) = check(Export::with_run(device, &launch))?;
+    let (export, _) = check(Export::options().allow_undecided(true).export_with_run(device, &launch))?;
     let is_plain =
         |path: &str| path.len() < 200 && path.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
     assert!(export.paths().all(is_plain));

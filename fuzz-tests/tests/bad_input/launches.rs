@@ -98,7 +98,7 @@ pub fn try_out(case: &Case, program: Program) -> bool {
         let (verdict, run) = (device.verify(&launch), check(device.run(&launch)));
         assert!(run.is_none() || !matches!(verdict, Verdict::Faulty(_)), "it runs, but {verdict}");
         run.iter().for_each(check_report);
-        _ = check(Export::new(&device, &launch));
+        _ = check(Export::options().allow_undecided(true).export(&device, &launch));
     }
     true
 }

@@ -12,7 +12,7 @@ fn source(export: &Export) -> String {
     let is_own = |path: &&str| path.ends_with(".cpp") || path.ends_with("_op.py") || *path == "run.json";
     let section = |path| {
         let text = export.text(path).unwrap();
-        let own = match text.split_once("from collections.abc").zip(text.split_once("# What each tensor must be.")) {
+        let own = match text.split_once("import re\n").zip(text.split_once("# What each tensor must be.")) {
             Some(((heading, _), (_, tables))) => format!("{heading}...{tables}"),
             None => text.into(),
         };

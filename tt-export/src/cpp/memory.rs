@@ -1,11 +1,11 @@
 //! Circular buffers, addresses in L1, loads and stores.
 
+use tt_kernel_ir::DataFormat;
 use tt_kernel_ir::ir::{Expr, Op, Region, Role, Side};
 use tt_kernel_ir::scalar::{BinOp, Ty};
-use tt_kernel_ir::{DataFormat, PageShape};
 
 use super::Printer;
-use crate::program::{Pages, binary};
+use crate::program::binary;
 
 /// The C++ type of one element in memory.
 fn stored_type(format: DataFormat) -> &'static str {
@@ -68,25 +68,13 @@ impl Printer<'_> {
         if offset == Expr::u32(0) { page } else { format!("{page} + {}", self.expr(&offset)) }
     }
 
-    /// Whether `region` is made of whole tiles.
-    pub(super) fn is_tiles(&self, region: &Region<Expr>) -> bool {
-        let shape = self.kernel.pages(&region.resource).shape;
-        shape == PageShape::Tile && region.len == Expr::u32(shape.elements())
-    }
-
-    /// The bytes of `region`, with the gaps that align its rows.
+    /// The bytes that a transfer of `region` moves.
     pub(super) fn bytes(&self, region: &Region<Expr>) -> String {
-        let Pages { format, stride, .. } = self.kernel.pages(&region.resource);
-        if self.is_tiles(region) {
-            self.times(
-                &region.count,
-                &format!("get_tile_size({})", self.number(self.kernel.representative(&region.resource))),
-            )
-        } else if region.count == Expr::u32(1) {
-            self.expr(&in_bytes(&region.len, format))
-        } else {
-            self.times(&region.count, &stride.to_string())
+        if self.kernel.is_tiles(region) {
+            let buffer = self.number(self.kernel.representative(&region.resource));
+            return self.times(&region.count, &format!("get_tile_size({buffer})"));
         }
+        self.expr(&in_bytes(&self.kernel.span(region), self.kernel.pages(&region.resource).format))
     }
 
     pub(super) fn load(&self, from: &Region<Expr>, raw: bool) -> String {
@@ -107,7 +95,7 @@ impl Printer<'_> {
     }
 
     fn store(&mut self, to: &Region<Expr>, value: &Expr, raw: bool) {
-        let Pages { format, stride, .. } = self.kernel.pages(&to.resource);
+        let format = self.kernel.pages(&to.resource).format;
         let bits = match format {
             _ if raw => self.expr(value),
             DataFormat::Bf16 => format!("ttk::to_bf16({})", self.expr(value)),
@@ -115,13 +103,11 @@ impl Printer<'_> {
             _ => self.expr(&Expr::Cast(value.ty(&self.kernel.vars), value_type(format), Box::new(value.clone()))),
         };
         let (ty, page, first) = (stored_type(format), self.page_address(to), self.expr(&to.offset));
-        if to.count != Expr::u32(1) {
-            let count = self.times(&to.count, &(stride / format.element_bytes().unwrap_or(1)).to_string());
-            self.call(&format!("ttk::fill<{ty}>"), &[page, first, count, bits]);
-        } else if to.len == Expr::u32(1) {
+        let elements = self.kernel.span(to);
+        if elements == Expr::u32(1) {
             self.call(&format!("ttk::store<{ty}>"), &[page, first, bits]);
         } else {
-            self.call(&format!("ttk::fill<{ty}>"), &[page, first, self.expr(&to.len), bits]);
+            self.call(&format!("ttk::fill<{ty}>"), &[page, first, self.expr(&elements), bits]);
         }
     }
 }

@@ -121,8 +121,9 @@ impl Printer<'_> {
     /// The arguments of Metalium's page calls, if they apply. For a row they would also move the gap behind it.
     fn whole_tile(&self, far: &Far<Expr>, near: &Region<Expr>) -> Option<[String; 3]> {
         let Far::Page { tensor, page, .. } = far else { return None };
-        let applies =
-            self.kernel.pages(tensor).shape == PageShape::Tile && self.is_tiles(near) && self.kernel.nocs.len() == 1;
+        let applies = self.kernel.pages(tensor).shape == PageShape::Tile
+            && self.kernel.is_tiles(near)
+            && self.kernel.nocs.len() == 1;
         applies.then(|| [self.expr(page), self.accessor(tensor), self.address(near)])
     }
 

@@ -56,8 +56,7 @@ impl Printer<'_> {
         let (kernel, mut signature) = (self.kernel, Signature::default());
         self.resource_numbers();
         let used = kernel.arguments.iter().filter(|argument| self.is_used(Use::Var(argument.var)));
-        let (uniform, per_core): (Vec<_>, Vec<_>) =
-            used.partition(|argument| argument.values.iter().all(|values| *values == argument.values[0]));
+        let (uniform, per_core): (Vec<_>, Vec<_>) = used.partition(|argument| argument.is_uniform());
         let mut constants = 0;
         for argument in uniform {
             let (name, mut words) = self.argument(argument, true, &mut constants);
@@ -102,6 +101,8 @@ impl Printer<'_> {
             format!("{}({})", if uniform { "get_compile_time_arg_val" } else { "get_arg_val<uint32_t>" }, *position - 1)
         };
         let qualifier = match self.writes[argument.var as usize] {
+            // Otherwise the table is also copied to the stack.
+            1 if uniform && var.len.is_some() => "static constexpr ",
             1 if uniform => "constexpr ",
             1 => "const ",
             _ => "",

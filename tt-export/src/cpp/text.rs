@@ -78,7 +78,7 @@ impl Printer<'_> {
         let format = format_name(self.kernel.pages(&region.resource).format);
         let side = if region.side == Side::Front { "Front" } else { "Back" };
         let operands = [&region.resource, &region.first, &region.count, &region.offset, &region.len];
-        let function = format!("ttk::print_pages<{format}, ttk::Side::{side}, {}>", self.is_tiles(region));
+        let function = format!("ttk::print_pages<{format}, ttk::Side::{side}, {}>", self.kernel.is_tiles(region));
         self.call(&function, &operands.map(|operand| self.expr(operand)));
     }
 }

@@ -1,13 +1,13 @@
 //! Circular buffers, addresses in L1, loads and stores.
 
+use tt_kernel_ir::DataFormat;
 use tt_kernel_ir::ir::{Expr, Op, Region, Role, Side};
 use tt_kernel_ir::scalar::BinOp::{Add, And, Gt, Lt, Mul, Shl, Shr, Sub};
 use tt_kernel_ir::scalar::{Ty, UnOp};
-use tt_kernel_ir::{DataFormat, PageShape};
 
 use super::Printer;
 use super::builder::{Type, Value, WORD};
-use crate::program::{Buffer, Pages};
+use crate::program::Buffer;
 
 impl Printer<'_> {
     pub(super) fn memory(&mut self, op: &Op<Expr>) {
@@ -68,15 +68,10 @@ impl Printer<'_> {
         self.binary(Add, &page, &offset)
     }
 
-    pub(super) fn is_tiles(&self, region: &Region<Expr>) -> bool {
-        let shape = self.kernel.pages(&region.resource).shape;
-        shape == PageShape::Tile && region.len == Expr::u32(shape.elements())
-    }
-
-    /// The bytes of `region`, with the gaps that align its rows.
+    /// The bytes that a transfer of `region` moves.
     pub(super) fn bytes(&mut self, region: &Region<Expr>) -> Value {
-        if !self.is_tiles(region) && region.count == Expr::u32(1) {
-            return self.in_bytes(&region.len, &region.resource);
+        if !self.kernel.is_tiles(region) {
+            return self.in_bytes(&self.kernel.span(region), &region.resource);
         }
         let count = self.expr(&region.count);
         self.with(Mul, &count, self.kernel.pages(&region.resource).stride)
@@ -137,16 +132,11 @@ impl Printer<'_> {
     }
 
     fn store(&mut self, to: &Region<Expr>, value: &Expr, raw: bool) {
-        let Pages { format, stride, .. } = self.kernel.pages(&to.resource);
+        let format = self.kernel.pages(&to.resource).format;
         let (value, size) = (self.expr(value), format.element_bytes().unwrap_or(1));
         let bits = if raw { value } else { self.encode(&value, format) };
         let (bits, page, first) = (self.cast(&bits, Ty::U32), self.page_address(to), self.expr(&to.offset));
-        let count = if to.count == Expr::u32(1) {
-            self.expr(&to.len)
-        } else {
-            let pages = self.expr(&to.count);
-            self.with(Mul, &pages, stride / size)
-        };
+        let count = self.expr(&self.kernel.span(to));
         let pointer = (size != 2).then(|| self.pointer(&page));
         self.repeat("element", &count, |this, element| {
             let index = this.binary(Add, &first, element);

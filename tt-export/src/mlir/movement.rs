@@ -127,7 +127,7 @@ impl Printer<'_> {
         let local = self.address(near);
         if let Far::Page { tensor, page, .. } = far
             && self.kernel.pages(tensor).shape == PageShape::Tile
-            && self.is_tiles(near)
+            && self.kernel.is_tiles(near)
         {
             let (page, accessor) = (self.expr(page), self.accessor(tensor));
             return self.op(&format!("noc_async_{direction}_tile"), &[&page, &accessor, &local]);

@@ -11,6 +11,7 @@ mod scopes;
 mod specialise;
 mod state;
 mod tidy;
+mod transactions;
 
 use tt_kernel_ir::ir::{Access, Role};
 
@@ -25,6 +26,7 @@ pub(crate) fn run(program: &mut Program) {
         tidy::tidy(kernel);
         jumps::structure(kernel);
         specialise::specialise(kernel);
+        transactions::keep_clear_of_zero(kernel);
         if kernel.role == Role::Compute {
             direct::choose_direct_buffers(kernel, buffers);
             masks::attach_masks(kernel);

@@ -1,26 +1,13 @@
 //! Gives each reader and writer its NoC, and remote sets the words that they are sent from.
 
 use tt_kernel_ir::PageShape;
-use tt_kernel_ir::ir::{Expr, Op, Role};
+use tt_kernel_ir::ir::{Op, Role};
 
-use crate::program::tree::ops;
+use crate::program::tree::{noc_of, ops};
 use crate::program::{Buffer, Kernel, Memory, Pages, Program};
 
 /// A word for each NoC of each of the two processors, 16 bytes apart as semaphores are.
 const STAGING: Pages = Pages { shape: PageShape::Row(32), stride: 64, ..Pages::PLACEHOLDER };
-
-fn noc_of(op: &Op<Expr>) -> Option<u8> {
-    match op {
-        Op::Read { noc, .. }
-        | Op::Write { noc, .. }
-        | Op::Multicast { noc, .. }
-        | Op::Zero { noc, .. }
-        | Op::Barrier { noc, .. }
-        | Op::SemaphoreSend { noc, .. }
-        | Op::SemaphoreMulticast { noc, .. } => Some(*noc),
-        _ => None,
-    }
-}
 
 pub(super) fn assign(program: &mut Program) {
     let movers: Vec<usize> =

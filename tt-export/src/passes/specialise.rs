@@ -75,6 +75,7 @@ fn sizes(op: &Op<Expr>) -> Vec<&Expr> {
         Op::Read { to: region, .. } | Op::Write { from: region, .. } | Op::Multicast { from: region, .. } => {
             vec![&region.count, &region.len]
         }
+        Op::Zero { to, .. } | Op::Store { to, .. } => vec![&to.count],
         Op::Matmul(block) => vec![&block.rows, &block.columns],
         _ => Vec::new(),
     }

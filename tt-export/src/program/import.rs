@@ -8,7 +8,9 @@ use tt_kernel_ir::{PageShape, TILE_ELEMENTS};
 use tt_runtime::__private::{Binding, Placed, PlacedKernel};
 
 use super::tree::{Kind, Node, edit_inside_out, walk, walk_mut};
-use super::{Argument, Buffer, Handle, Kernel, Memory, Named, Pages, Program, Resource, Tensor, binary, handle_expr};
+use super::{
+    Argument, Buffer, Handle, Kernel, Memory, Named, Pages, Program, Resource, Tensor, binary, handle_expr, parameters,
+};
 
 pub(super) fn import(placed: &Placed<'_>) -> Program {
     let buffers = placed.buffers.iter().map(|buffer| Buffer {
@@ -17,19 +19,14 @@ pub(super) fn import(placed: &Placed<'_>) -> Program {
         depth: buffer.depth,
         memory: Memory::Own,
     });
-    let tensors = placed.tensors.iter().map(|tensor| Tensor {
-        name: tensor.name.clone(),
-        shape: tensor.raw.shape().to_vec(),
-        pages: Pages::of(tensor.raw),
-        placement: tensor.raw.placement(),
-        access: tensor.access,
-    });
+    let (tensors, parameters) = parameters::collect(placed);
     let mut program = Program {
         name: placed.name.clone(),
         board: placed.device.board(),
         cores: placed.cores.clone(),
         buffers: buffers.collect(),
-        tensors: tensors.collect(),
+        tensors,
+        parameters,
         semaphores: placed.semaphores.clone(),
         kernels: Vec::new(),
         fidelity: placed.settings.fidelity,
@@ -114,14 +111,17 @@ impl Importer<'_> {
             (Binding::None, _) => return None,
             (Binding::Semaphore(id), _) => (Resource::Semaphore(id), None),
             (Binding::Buffer(index), _) => (Resource::Buffer(index), Some(program.buffers[index].pages)),
-            (Binding::Tensor(index), ParamKind::Tensor(_, View::Shard, _)) => {
-                (Resource::Buffer(self.shard_buffer(program, index)), Some(program.tensors[index].pages))
-            }
-            (Binding::Tensor(index), _) => {
+            (Binding::Tensor(source), _) => {
+                let parameter = parameters::find(&program.tensors, &program.parameters, name, source)?;
+                let index = program.parameters[parameter].tensor;
                 if matches!(kind, ParamKind::Tensor(_, View::Banks, _)) {
                     program.banks = Some(self.placed.device.chip().dram_banks());
                 }
-                (Resource::Tensor(index), Some(program.tensors[index].pages))
+                let resource = match kind {
+                    ParamKind::Tensor(_, View::Shard, _) => Resource::Buffer(self.shard_buffer(program, index)),
+                    _ => Resource::Tensor(index),
+                };
+                (resource, Some(program.tensors[index].pages))
             }
         };
         Some(Named { name: name.clone(), resource, pages })
@@ -130,8 +130,8 @@ impl Importer<'_> {
     fn shard_buffer(&self, program: &mut Program, tensor: usize) -> usize {
         let memory = Memory::Shard(tensor);
         program.buffers.iter().position(|buffer| buffer.memory == memory).unwrap_or_else(|| {
-            let Tensor { name, pages, .. } = program.tensors[tensor].clone();
-            let depth = self.placed.tensors[tensor].raw.shard_slots().unwrap_or(1);
+            let Tensor { name, source, pages, .. } = program.tensors[tensor].clone();
+            let depth = self.placed.tensors[source].raw.shard_slots().unwrap_or(1);
             program.buffers.push(Buffer { name, pages, depth, memory });
             program.buffers.len() - 1
         })

@@ -1,11 +1,11 @@
 //! One kernel, with what is known about its values on each of its cores.
 
-use tt_kernel_ir::ir::{Axis, Expr, Label, Loc, Var, VarId};
-use tt_kernel_ir::scalar::{Ty, Word};
-use tt_kernel_ir::{Core, DataFormat, DstMode, Location, ir};
+use tt_kernel_ir::ir::{Axis, Expr, Label, Loc, Region, Var, VarId};
+use tt_kernel_ir::scalar::{BinOp, Ty, Word};
+use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape, ir};
 
 use super::tree::{Kind, Node, walk};
-use super::{Handle, Pages, Resource};
+use super::{Handle, Pages, Resource, binary};
 
 /// A resource under the kernel's name for it.
 #[derive(Clone, Debug)]
@@ -22,6 +22,13 @@ pub(crate) struct Argument {
     pub var: VarId,
     /// Its elements on each of the kernel's cores.
     pub values: Vec<Vec<Word>>,
+}
+
+impl Argument {
+    /// Whether it is the same on all cores, which makes it a compile-time argument.
+    pub fn is_uniform(&self) -> bool {
+        self.values.iter().all(|values| *values == self.values[0])
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +103,29 @@ impl Kernel {
         self.handles.get(self.representative(resource)).and_then(|named| named.pages).unwrap_or(Pages::PLACEHOLDER)
     }
 
+    /// Whether `region` is made of whole tiles. A tile of a block format cannot be cut.
+    pub fn is_tiles(&self, region: &Region<Expr>) -> bool {
+        let Pages { format, shape, .. } = self.pages(&region.resource);
+        shape == PageShape::Tile && (region.len == Expr::u32(shape.elements()) || format.element_bytes().is_none())
+    }
+
+    /// The elements from the first of `region` to its last: with the gaps that align its rows, but not the one after
+    /// them. The other end of a transfer of one row may have its next row there. `region` must have a page.
+    pub fn span(&self, region: &Region<Expr>) -> Expr {
+        let Pages { format, stride, .. } = self.pages(&region.resource);
+        let per_page = stride / format.element_bytes().unwrap_or(1);
+        let arithmetic = |op, a, b| binary(op, Ty::U32, a, b);
+        let (count, len) = (region.count.clone(), region.len.clone());
+        if count == Expr::u32(1) {
+            len
+        } else if self.always(&len, |len| len == per_page.into()) {
+            arithmetic(BinOp::Mul, count, Expr::u32(per_page))
+        } else {
+            let before_last = arithmetic(BinOp::Sub, count, Expr::u32(1));
+            arithmetic(BinOp::Add, arithmetic(BinOp::Mul, before_last, Expr::u32(per_page)), len)
+        }
+    }
+
     /// How often each variable is set in the text, counting an argument's first value.
     pub fn writes(&self) -> Vec<u32> {
         let mut writes = vec![0; self.vars.len()];
@@ -114,7 +144,8 @@ impl Kernel {
         self.values(expr).is_some_and(|values| values.into_iter().all(test))
     }
 
-    fn value_on(&self, core: usize, expr: &Expr) -> Option<Word> {
+    /// The value of `expr` on the kernel's core number `core`, if the launch decides it.
+    pub fn value_on(&self, core: usize, expr: &Expr) -> Option<Word> {
         let value = |expr| self.value_on(core, expr);
         match expr {
             Expr::Const(word, _) => Some(*word),

@@ -1,11 +1,11 @@
 //! What the model allows and TT-Metalium does not.
 
-use tt_kernel_ir::ir::{FormatRef, Inputs, Op, Role};
+use tt_kernel_ir::ir::{FormatRef, Inputs, Op};
 use tt_kernel_ir::{Arch, Code, DataFormat, Diagnostic, Location, PageShape};
 use tt_runtime::__private::{Placed, PlacedTensor};
 use tt_runtime::{Device, Launch, Placement, Result};
 
-use super::tree::{Kind, walk};
+use super::tree::walk;
 use super::{Kernel, Memory, Pages, Program};
 
 /// Fails with what cannot be exported, where it stands and what to do.
@@ -50,7 +50,7 @@ fn check_shards(tensor: &PlacedTensor<'_>) -> Result<()> {
 
 pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()> {
     let arch = program.board.arch();
-    program.kernels.iter().try_for_each(|kernel| check_kernel(kernel, arch))?;
+    program.kernels.iter().try_for_each(check_typecasts)?;
     let Some(kernel) = program.kernels.first() else {
         let message = format!("`{}` has no kernel on any of its cores", program.name);
         return Err(Diagnostic::new(Code::NotExportable, message).help("launch it where its `when` holds").into());
@@ -75,30 +75,15 @@ pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()
     Ok(())
 }
 
-fn check_kernel(kernel: &Kernel, arch: Arch) -> Result<()> {
-    let (mut array_bytes, mut half_cast) = (0, None);
-    let bytes_of =
-        |var| kernel.var(var).len.map_or(0, |len| u64::from(len) * u64::from(kernel.var(var).ty.bits().div_ceil(8)));
-    walk(&kernel.body, &mut |node| match (&node.kind, node.as_op()) {
-        (Kind::Declare(var), _) => array_bytes = array_bytes.max(bytes_of(*var)),
-        (_, Some(Op::Math { inputs: Inputs::Formats(from, to), .. }))
-            if [from, to].contains(&&FormatRef::Fixed(DataFormat::F16)) =>
+fn check_typecasts(kernel: &Kernel) -> Result<()> {
+    let mut half_cast = None;
+    walk(&kernel.body, &mut |node| {
+        if let Some(Op::Math { inputs: Inputs::Formats(from, to), .. }) = node.as_op()
+            && [from, to].contains(&&FormatRef::Fixed(DataFormat::F16))
         {
             half_cast = Some(node.loc);
         }
-        _ => {}
     });
-    if let Some(loc) = half_cast {
-        return refuse("this `typecast` names f16, which ttnn lacks".into(), kernel.location(loc), "use `Bf16`");
-    }
-    let array_bytes = kernel.arguments.iter().map(|argument| bytes_of(argument.var)).fold(array_bytes, u64::max);
-    let private_ram = if kernel.role == Role::Compute { 2048 } else { 4096 } << u32::from(arch == Arch::Blackhole);
-    if array_bytes >= private_ram {
-        let (name, role) = (&kernel.name, kernel.role);
-        let message = format!(
-            "`{name}` has an array of {array_bytes} bytes, and a {role} has {private_ram} for all its variables"
-        );
-        return refuse(message, kernel.location(kernel.loc), "keep the table in a tensor, and read it into `Scratch`");
-    }
-    Ok(())
+    let Some(loc) = half_cast else { return Ok(()) };
+    refuse("this `typecast` names f16, which ttnn lacks".into(), kernel.location(loc), "use `Bf16`")
 }

@@ -3,7 +3,9 @@
 mod import;
 mod kernel;
 mod limits;
+mod parameters;
 mod setup;
+mod size;
 pub(crate) mod tree;
 
 use tt_kernel_ir::ir::{Access, Expr};
@@ -14,6 +16,7 @@ use tt_runtime::{Board, Placement, Result};
 
 pub(crate) use self::kernel::{Argument, Kernel, Named};
 pub(crate) use self::limits::{place, refuse};
+pub(crate) use self::parameters::Parameter;
 pub(crate) use self::setup::{Axis, Operand, Relayout, Setup, Sources};
 
 #[derive(Clone, Debug)]
@@ -24,6 +27,7 @@ pub(crate) struct Program {
     /// The circular buffers, by their index.
     pub buffers: Vec<Buffer>,
     pub tensors: Vec<Tensor>,
+    pub parameters: Vec<Parameter>,
     /// The names of the semaphores, by their id.
     pub semaphores: Vec<String>,
     pub kernels: Vec<Kernel>,
@@ -77,7 +81,10 @@ pub(crate) enum Memory {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tensor {
+    /// The name of its first parameter.
     pub name: String,
+    /// Its index among the tensors of the launch.
+    pub source: usize,
     pub shape: Vec<usize>,
     pub pages: Pages,
     pub placement: Placement,
@@ -99,6 +106,7 @@ impl Program {
         let mut program = import::import(placed);
         rewrite(&mut program);
         limits::check_program(&program, placed)?;
+        size::check(&program)?;
         Ok(program)
     }
 

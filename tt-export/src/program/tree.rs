@@ -103,7 +103,11 @@ impl Node {
 
     /// Calls `visit` with each variable that this statement reads, leaving out its blocks.
     pub fn for_each_read(&self, visit: &mut dyn FnMut(VarId)) {
-        let mut read = |expr: &Expr| for_each_var(expr, visit);
+        self.for_each_expr(&mut |expr| for_each_var(expr, visit));
+    }
+
+    /// Calls `read` with each expression of this statement, leaving out its blocks.
+    pub fn for_each_expr(&self, mut read: &mut dyn FnMut(&Expr)) {
         match &self.kind {
             Kind::Assign { index, value, .. } => index.iter().chain([value]).for_each(read),
             Kind::If { condition, .. } => read(condition),
@@ -173,6 +177,20 @@ pub(crate) fn ops(block: &[Node]) -> Vec<&Op<Expr>> {
     let mut found = Vec::new();
     walk(block, &mut |node| found.extend(node.as_op()));
     found
+}
+
+/// The NoC that `op` uses.
+pub(crate) fn noc_of(op: &Op<Expr>) -> Option<u8> {
+    match op {
+        Op::Read { noc, .. }
+        | Op::Write { noc, .. }
+        | Op::Multicast { noc, .. }
+        | Op::Zero { noc, .. }
+        | Op::Barrier { noc, .. }
+        | Op::SemaphoreSend { noc, .. }
+        | Op::SemaphoreMulticast { noc, .. } => Some(*noc),
+        _ => None,
+    }
 }
 
 /// The buffers that the unpacker reads for `op`.

@@ -19,13 +19,16 @@ pub(crate) struct Module {
     /// The name of its file, without `.py`. The suffix keeps it from hiding one of Python's own modules.
     pub name: String,
     pub function: String,
-    /// The function's parameter for each tensor.
+    /// The name of each of the program's parameters.
+    pub parameters: Vec<String>,
+    /// For each tensor, the name of its first parameter.
     pub tensors: Vec<String>,
     pub text: String,
 }
 
 struct Writer<'a> {
     program: &'a Program,
+    parameters: Vec<String>,
     tensors: Vec<String>,
     text: String,
 }
@@ -33,13 +36,18 @@ struct Writer<'a> {
 impl Module {
     pub fn new(program: &Program, sources: &[Source], undecided: Option<&Diagnostic>) -> Result<Self> {
         let mut names = Namespace::new(is_reserved);
-        let tensors = program.tensors.iter().map(|tensor| names.claim(&tensor.name)).collect();
+        let parameters: Vec<_> = program.parameters.iter().map(|parameter| names.claim(&parameter.name)).collect();
+        let mut tensors = vec![String::new(); program.tensors.len()];
+        for (parameter, name) in program.parameters.iter().zip(&parameters).rev() {
+            tensors[parameter.tensor].clone_from(name);
+        }
         let function = Namespace::new(is_reserved).claim(&program.name);
-        let mut writer = Writer { program, tensors, text: String::new() };
+        let mut writer = Writer { program, parameters, tensors, text: String::new() };
         writer.heading(undecided);
         writer.tables(sources)?;
         writer.function(&function, sources);
-        Ok(Self { name: format!("{}_op", plain(&program.name)), function, tensors: writer.tensors, text: writer.text })
+        let Writer { parameters, tensors, text, .. } = writer;
+        Ok(Self { name: format!("{}_op", plain(&program.name)), function, parameters, tensors, text })
     }
 }
 
@@ -77,10 +85,12 @@ impl Writer<'_> {
         let program = self.program;
         self.line(0, "# What each tensor must be.");
         self.line(0, "TENSORS = {");
-        for (tensor, name) in program.tensors.iter().zip(self.tensors.clone()) {
-            self.line(1, format!("\"{name}\": {},", spec(tensor)));
+        for (parameter, name) in program.parameters.iter().zip(self.parameters.clone()) {
+            self.line(1, format!("\"{name}\": {},", spec(&program.tensors[parameter.tensor])));
         }
         self.line(0, "}");
+        let files = sources.iter().map(|source| format!("\"{}.cpp\"", source.name));
+        self.line(0, format!("_SOURCES = _read_kernels({})", joined(files)));
         self.line(0, format!("_CORES = {}", cores(&program.cores)));
         for (kernel, Source { name, signature, .. }) in program.kernels.iter().zip(sources) {
             let (columns, rows) = if signature.coordinates { program.extent() } else { (0, 0) };
@@ -112,10 +122,36 @@ impl Writer<'_> {
         named.filter(|(tensor, _)| ways.contains(&tensor.access)).map(|(_, name)| name.clone()).collect()
     }
 
+    /// The names of the parameters through which the kernels may access a tensor in one of these ways.
+    fn parameters_with(&self, ways: &[Access]) -> Vec<String> {
+        let named = self.program.parameters.iter().zip(&self.parameters);
+        named.filter(|(parameter, _)| ways.contains(&parameter.access)).map(|(_, name)| name.clone()).collect()
+    }
+
+    /// Holds the tensors to what was verified: what each is, and which of them are one.
+    fn check_tensors(&mut self, all: &[String], written: &[String]) {
+        for name in all {
+            self.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
+        }
+        for (parameter, name) in self.program.parameters.iter().zip(self.parameters.clone()) {
+            let first = &self.tensors[parameter.tensor];
+            if *first != name {
+                self.line(1, format!("_check_same(\"{first}\", {first}, \"{name}\", {name})"));
+            }
+        }
+        if !written.is_empty() && all.len() > 1 {
+            let names = joined(written.iter().map(|name| format!("\"{name}\"")));
+            let tensors = joined(all.iter().map(|name| format!("{name}={name}")));
+            self.line(1, format!("_check_apart([{names}], {tensors})"));
+        }
+    }
+
     fn function(&mut self, name: &str, sources: &[Source]) {
         let program = self.program;
-        let (given, outputs) = (self.accessed(&[Access::Input, Access::InOut]), self.accessed(&[Access::Output]));
+        let given = self.parameters_with(&[Access::Input, Access::InOut]);
+        let outputs = self.parameters_with(&[Access::Output]);
         let written = self.accessed(&[Access::InOut, Access::Output]);
+        let all = [self.accessed(&[Access::Input, Access::InOut]), self.accessed(&[Access::Output])].concat();
         let optional = outputs.iter().map(String::as_str).chain(given.is_empty().then_some("device"));
         let parameters = given.iter().cloned().chain(optional.map(|name| format!("{name}=None")));
         self.line(0, format!("\n\ndef {name}({}):", joined(parameters)));
@@ -131,16 +167,7 @@ impl Writer<'_> {
         let (columns, rows) = program.extent();
         let banks = program.banks.map(|banks| format!(", banks={banks}")).unwrap_or_default();
         self.line(1, format!("_check_device(device, \"{arch}\", columns={columns}, rows={rows}{banks})"));
-        for name in given.iter().chain(&outputs) {
-            self.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
-        }
-        if !written.is_empty() && program.tensors.len() > 1 {
-            let tensors = joined(given.iter().chain(&outputs).map(|name| format!("{name}={name}")));
-            self.line(
-                1,
-                format!("_check_apart([{}], {tensors})", joined(written.iter().map(|name| format!("\"{name}\"")))),
-            );
-        }
+        self.check_tensors(&all, &written);
         if sources.iter().any(|source| source.signature.coordinates) {
             self.line(1, format!("coordinates = _coordinates(device, columns={columns}, rows={rows})"));
         }
@@ -149,7 +176,7 @@ impl Writer<'_> {
         program.kernels.iter().zip(sources).for_each(|(kernel, source)| self.kernel(kernel, source));
         self.line(1, "]");
         self.line(1, "program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=buffers)");
-        let all = joined(given.iter().chain(&outputs));
+        let all = joined(all);
         let all =
             if program.tensors.len() < 2 { format!("_at_least_two([{all}], device)") } else { format!("[{all}]") };
         self.line(1, format!("ttnn.generic_op({all}, program)"));
@@ -185,7 +212,7 @@ impl Writer<'_> {
     fn kernel(&mut self, kernel: &Kernel, Source { name, signature, .. }: &Source) {
         let program = self.program;
         self.line(2, "_kernel(");
-        self.line(3, format!("\"{name}.cpp\","));
+        self.line(3, format!("_SOURCES[\"{name}.cpp\"],"));
         self.line(
             3,
             if kernel.cores.len() == program.cores.len() { "_CORES".into() } else { cores(&kernel.cores) } + ",",

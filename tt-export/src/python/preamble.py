@@ -1,10 +1,11 @@
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import ttnn  # type: ignore[import-not-found, unused-ignore]
 
-_KERNELS = Path(__file__).resolve().parent / "kernels"
+_FOLDER = Path(__file__).resolve().parent
 
 
 class Spec(NamedTuple):
@@ -14,6 +15,27 @@ class Spec(NamedTuple):
     dtype: ttnn.DataType
     layout: ttnn.Layout
     memory_config: ttnn.MemoryConfig
+
+
+def _with_headers(path: Path, seen: set[Path]) -> str:
+    """The text of a file, with each header that it includes from beside it in the place of the first `#include`."""
+    seen.add(path)
+    lines = [f'#line 1 "{path.name}"']
+    for number, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
+        included = re.match(r'#include "(.+?)"', line)
+        if included and (header := (path.parent / included[1]).resolve()).is_file():
+            lines += ["" if header in seen else _with_headers(header, seen), f'#line {number + 1} "{path.name}"']
+        else:
+            lines.append("" if line == "#pragma once" else line)
+    return "\n".join(lines)
+
+
+def _read_kernels(*files: str) -> dict[str, str]:
+    """ttnn gets the kernels as text. It knows a file only by its path, and would go on running an earlier export's."""
+    ledger = _FOLDER / ".tt-export"
+    if ledger.is_file() and ledger.read_text(encoding="utf-8").endswith("# unfinished\n"):
+        raise RuntimeError(f"the export to {_FOLDER} was interrupted, so its files may not match; export it again")
+    return {file: _with_headers(_FOLDER / "kernels" / file, set()) for file in files}
 
 
 def _cores(*corners: tuple[int, int, int, int]) -> ttnn.CoreRangeSet:
@@ -45,27 +67,59 @@ def _check_device(device: ttnn.MeshDevice | None, arch: str, columns: int, rows:
         raise ValueError(f"the program needs {banks} DRAM banks, and the device has {device.dram_grid_size().x}; {fix}")
 
 
+def _with_rank(shape: Sequence[int], rank: int) -> list[int]:
+    return [1] * (rank - len(shape)) + list(shape)
+
+
 def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.MeshDevice) -> ttnn.Tensor:
     shape, dtype, layout, memory = spec
     if tensor is None:
         return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, layout, device, memory)
     if tensor.device() is None:
         raise ValueError(f"`{name}` is on the host; move it with `ttnn.to_device`")
-    rank, found = max(len(shape), len(tensor.shape)), tensor.memory_config()
-    for what, wanted, given in (
-        ("shape", [1] * (rank - len(shape)) + shape, [1] * (rank - len(tensor.shape)) + list(tensor.shape)),
+    if tensor.device().id() != device.id():
+        raise ValueError(f"`{name}` is on another device than the first tensor; move it there")
+    rank, found = max(len(shape), len(tensor.shape), len(tensor.padded_shape), 2), tensor.memory_config()
+    tiled, padded = layout == ttnn.TILE_LAYOUT, _with_rank(shape, rank)
+    if tiled:
+        padded[-2:] = [-(-side // 32) * 32 for side in padded[-2:]]
+    checks = [
+        ("shape", _with_rank(shape, rank), _with_rank(tensor.shape, rank)),
         ("dtype", dtype, tensor.dtype),
         ("layout", layout, tensor.layout),
+    ]
+    if tiled:
+        tile = tensor.tile
+        checks += [
+            ("tiles of", [32, 32], list(tile.tile_shape)),
+            ("faces of", [16, 16], list(tile.face_shape)),
+            ("transposed tiles:", False, tile.transpose_of_faces or tile.transpose_within_face),
+        ]
+    checks += [
         ("memory", (memory.buffer_type, memory.memory_layout), (found.buffer_type, found.memory_layout)),
         ("shards", memory.shard_spec, found.shard_spec),
-    ):
+        ("padded shape", padded, _with_rank(tensor.padded_shape, rank)),
+    ]
+    for what, wanted, given in checks:
         if wanted != given:
-            raise ValueError(f"`{name}` has {what} {given}, not {wanted}; convert it, or export the program for it")
+            raise ValueError(f"`{name}` has {what} {given}, not {wanted}; convert it to what the program is for")
     return tensor
 
 
+def _place(tensor: ttnn.Tensor) -> tuple[ttnn.BufferType, int]:
+    return tensor.memory_config().buffer_type, tensor.buffer_address()
+
+
+def _check_same(first_name: str, first: ttnn.Tensor, name: str, tensor: ttnn.Tensor | None) -> None:
+    if tensor is None or tensor.device() is None or _place(tensor) != _place(first):
+        raise ValueError(
+            f"the program was verified with one tensor for `{first_name}` and `{name}`, and writes it; "
+            "give the same for both, or export it with two"
+        )
+
+
 def _check_apart(written: list[str], /, **tensors: ttnn.Tensor) -> None:
-    places = {name: (tensor.memory_config().buffer_type, tensor.buffer_address()) for name, tensor in tensors.items()}
+    places = {name: _place(tensor) for name, tensor in tensors.items()}
     for name in written:
         for other, place in places.items():
             if other != name and place == places[name]:
@@ -122,7 +176,7 @@ def _compute(
 
 
 def _kernel(
-    file: str,
+    source: str,
     cores: ttnn.CoreRangeSet,
     config: ttnn.DataMovementConfigDescriptor | ttnn.ComputeConfigDescriptor,
     constants: Sequence[int] = (),
@@ -135,7 +189,9 @@ def _kernel(
     for (x, y), words in (per_core or {}).items():
         runtime_args[x][y] = words
     return ttnn.KernelDescriptor(
-        kernel_source=str((_KERNELS / file).resolve()),
+        # ttnn's cache compares the text but not the number of arguments, and drops any beyond those that it first saw.
+        kernel_source=f"{source}// {len(tensors) + len(coordinates)} common arguments\n",
+        source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
         core_ranges=cores,
         compile_time_args=[*constants, *accessors],
         runtime_args=runtime_args,

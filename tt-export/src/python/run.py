@@ -4,7 +4,7 @@ usage: run.py [FOLDER...]
 
 Each folder holds an export; the default is the one that this file is in. Outputs must agree bit for bit, apart from
 their padding. Where `run.json` gives a tensor a tolerance, an element may be off by one step of its format, and by that
-fraction of its own size plus the root mean square of the tensor.
+fraction of its own size plus the root mean square of the tensor. An infinity agrees only with itself, and NaN with NaN.
 """
 
 import ctypes
@@ -97,7 +97,7 @@ def compare(found: bytes, expected: bytes, tensor: dict[str, Any], shape: list[i
         size = abs(b) + (np.sqrt(np.mean(b[finite] ** 2)) if finite.any() else 0)
         slack = np.maximum(step(got, data_format), step(want, data_format))  # The last rounding can tip over.
         error = np.where(finite, np.maximum(abs(a - b) - slack, 0) / np.maximum(size, 1e-38), 0)
-        wrong &= ~np.where(finite, error <= tolerance, ~np.isfinite(a))
+        wrong &= ~np.where(finite, error <= tolerance, (a == b) | np.isnan(a) & np.isnan(b))
         if not wrong.any():
             return True, f"{name}: {want.size} values are within a step plus {error.max():.2g} of {tolerance:.2g}"
     first = tuple(int(index) for index in np.argwhere(wrong)[0])
@@ -122,6 +122,7 @@ def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
             # Start from the opposite of every bit, so that an output that nothing writes cannot pass.
             data = (~np.fromfile(folder / tensor["expected"], np.uint8)).tobytes()
         tensors[tensor["name"]] = upload(data, module.TENSORS[tensor["name"]], device)
+        tensors.update({name: tensors[tensor["name"]] for name in tensor.get("other_names", [])})
     function = getattr(module, recorded["function"])
     function(**tensors, **({"device": device} if "device" in inspect.signature(function).parameters else {}))
     ttnn.synchronize_device(device)

@@ -1,5 +1,7 @@
 //! `run.py`, and the description of one recorded run that it reads.
 
+use std::collections::BTreeMap;
+
 use tt_kernel_ir::PageShape;
 use tt_kernel_ir::ir::Access;
 
@@ -11,7 +13,7 @@ use crate::program::Program;
 use crate::tolerance::tolerances;
 
 pub(crate) struct Script {
-    /// The name that each tensor's files go by.
+    /// For each tensor of the launch, the name that its files go by.
     pub tensors: Vec<String>,
     pub files: [(&'static str, String); 2],
 }
@@ -27,18 +29,27 @@ pub(crate) fn expected_path(tensor: &str) -> String {
 impl Script {
     /// Every string in the JSON is an identifier that the exporter has made plain, so none needs escaping.
     pub fn new(program: &Program, sources: &[Source], module: Module) -> Self {
-        let tensors =
-            program.tensors.iter().zip(&module.tensors).zip(tolerances(program)).map(|((tensor, name), tolerance)| {
-                let (format, tiled) = (tensor.pages.format, tensor.pages.shape == PageShape::Tile);
-                let mut fields = vec![format!(r#""name": "{name}", "format": "{format}", "tiled": {tiled}"#)];
-                if tensor.access != Access::Output {
-                    fields.push(format!(r#""input": "{}""#, input_path(name)));
-                }
-                if tensor.access != Access::Input {
-                    fields.push(format!(r#""expected": "{}", "tolerance": {tolerance:?}"#, expected_path(name)));
-                }
-                fields.join(", ")
-            });
+        let mut files = BTreeMap::new();
+        let mut tensors = Vec::new();
+        for (index, (tensor, tolerance)) in program.tensors.iter().zip(tolerances(program)).enumerate() {
+            let name = &module.tensors[index];
+            let file = files.entry(tensor.source).or_insert_with(|| name.clone());
+            let (format, tiled) = (tensor.pages.format, tensor.pages.shape == PageShape::Tile);
+            let mut fields = vec![format!(r#""name": "{name}", "format": "{format}", "tiled": {tiled}"#)];
+            let parameters = program.parameters.iter().zip(&module.parameters);
+            let others = parameters.filter(|(parameter, other)| parameter.tensor == index && *other != name);
+            let others = joined(others.map(|(_, other)| format!("\"{other}\"")));
+            if !others.is_empty() {
+                fields.push(format!(r#""other_names": [{others}]"#));
+            }
+            if tensor.access != Access::Output {
+                fields.push(format!(r#""input": "{}""#, input_path(file)));
+            }
+            if tensor.access != Access::Input {
+                fields.push(format!(r#""expected": "{}", "tolerance": {tolerance:?}"#, expected_path(file)));
+            }
+            tensors.push(fields.join(", "));
+        }
         let kernels = program.kernels.iter().zip(sources).map(|(kernel, source)| {
             let (name, role, dst) = (&source.name, kernel.role, kernel.dst);
             let constants = joined(source.signature.constants.iter().flat_map(|(_, words)| words));
@@ -51,11 +62,11 @@ impl Script {
             format!(r#""module": "{}.py""#, module.name),
             format!(r#""function": "{}""#, module.function),
             format!(r#""chip": "{}""#, program.board.arch().to_string().to_lowercase()),
-            format!("\"tensors\": [{}\n  ]", list(tensors.collect())),
+            format!("\"tensors\": [{}\n  ]", list(tensors)),
             format!("\"kernels\": [{}\n  ]", list(kernels.collect())),
         ];
         let description = format!("{{\n  {}\n}}\n", fields.join(",\n  "));
         let script = format!("# {GENERATED}\n{}", include_str!("run.py"));
-        Self { tensors: module.tensors, files: [("run.json", description), ("run.py", script)] }
+        Self { tensors: files.into_values().collect(), files: [("run.json", description), ("run.py", script)] }
     }
 }

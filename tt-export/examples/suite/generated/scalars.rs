@@ -186,6 +186,6 @@ mod scalars {{
     let values = device.upload_to::<Row<U32>>(&words, [ROUNDS, 2 * VARIABLES], on_core())?;
     let results = device.upload_to::<Row<U32>>(&[0; ROUNDS * 2 * EXPRESSIONS], [ROUNDS, 2 * EXPRESSIONS], on_core())?;
     let launch = compile(&text)?.tensor("values", &values).tensor("results", &results).finish();
-    let (export, _) = Export::with_run(device, launch)?;
+    let (export, _) = Export::options().allow_undecided(true).export_with_run(device, launch)?;
     Ok((text, export))
 }

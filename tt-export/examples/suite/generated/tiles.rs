@@ -260,6 +260,9 @@ pub fn tiles(device: &Device, seed: u64) -> Generated {
     let placer = row_major.iter().fold(placer, |placer, (name, tensor)| placer.tensor(name, tensor));
     let fidelity = pick(&mut generator.random, &[Fidelity::LoFi, Fidelity::HiFi2, Fidelity::HiFi3, Fidelity::HiFi4]);
     let launch = placer.finish().fidelity(fidelity).bfp8_precise(generator.chance(30));
-    let (export, _) = Export::with_run(device, launch).map_err(|error| format!("{error}\n{text}"))?;
+    let (export, _) = Export::options()
+        .allow_undecided(true)
+        .export_with_run(device, launch)
+        .map_err(|error| format!("{error}\n{text}"))?;
     Ok((text, export))
 }

@@ -28,10 +28,15 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("names", names::hostile),
     ("precise-bfp4", regressions::precise_bfp4),
     ("run-time-slot", regressions::run_time_slot),
+    ("row-gaps", regressions::row_gaps),
+    ("one-tensor-twice", regressions::one_tensor_twice),
+    ("in-place", regressions::in_place),
+    ("id-zero", regressions::id_zero),
 ];
 
+/// Some of the programs are steered by their data on purpose.
 fn record(device: &Device, launch: Launch<'_>) -> Result<Export> {
-    Export::with_run(device, launch).map(|(export, _)| export)
+    Export::options().allow_undecided(true).export_with_run(device, launch).map(|(export, _)| export)
 }
 
 /// Values that `bf16` holds exactly, with no short period.

@@ -1,10 +1,10 @@
 //! Programs on which the model or the tools once disagreed with the simulator. Each asserts the simulator's values.
 
 use tt_export::Export;
-use tt_kernel::Core;
-use tt_runtime::{Bf16, Bfp4, Device, Result, Sharding};
+use tt_kernel::{BufferDef, Core, Cores};
+use tt_runtime::{Bf16, Bfp4, Device, Result, Row, Sharding, U32};
 
-use super::record;
+use super::{record, words};
 
 #[tt_kernel::program]
 mod narrow {
@@ -54,4 +54,86 @@ pub fn run_time_slot(device: &Device) -> Result<Export> {
     let export = record(device, roaming::Args { x: &x, y: &mut y }.on(core))?;
     assert_eq!(device.download(&y)?, [6.0; 1024]);
     Ok(export)
+}
+
+#[tt_kernel::program(buffers(rows(depth = 2, width = 8)))]
+mod patch {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(noc: Noc0, x: Input<Row<Bf16>>, mut y: Shard<InOut<Row<Bf16>>>, n: u32, mut rows: Scratch<Row<Bf16>>) {
+        let here = noc.here();
+        noc.zero(&mut rows[0..n - 1]);
+        noc.fill(&mut y[0..n - 1], 9.0);
+        noc.read_barrier();
+        noc.read(x.page(0), &mut rows[0]);
+        noc.read_barrier();
+        noc.write(&rows[0..n], y[0..n].on(noc.locate(here)));
+        noc.read(&rows[0..n], &mut y[2..2 + n]);
+        noc.multicast_into(&rows[0..n], &mut y[4..4 + n], noc.cover(Cores::row(0, 0..1)));
+        noc.read_barrier();
+        noc.write_barrier();
+    }
+}
+
+/// Rows lie further apart in a buffer than in this shard, so the gap after one would land on the next.
+pub fn row_gaps(device: &Device) -> Result<Export> {
+    let core = Core::new(0, 0);
+    let x = device.upload::<Row<Bf16>>(&[5.0; 8], [1, 8])?;
+    let mut y = device.upload_to::<Row<Bf16>>(&[1.0; 48], [6, 8], Sharding::height(core.into()))?;
+    let export = record(device, patch::Args { x: &x, y: &mut y, n: 1 }.on(core))?;
+    assert_eq!(device.download(&y)?, [[5.0; 8], [1.0; 8]].concat().repeat(3));
+    Ok(export)
+}
+
+mod halves {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    pub fn join(noc: Noc0, a: Input<U32>, b: Input<U32>, y: Output<U32>, mut tiles: Scratch<U32>) {
+        noc.read(a.page(1), &mut tiles[0]);
+        noc.read(b.page(0), &mut tiles[1]);
+        noc.read_barrier();
+        noc.write(&tiles[0], y.page(0));
+        noc.write(&tiles[1], y.page(1));
+        noc.write_barrier();
+    }
+}
+
+/// One tensor for two inputs, which stay two parameters.
+pub fn one_tensor_twice(device: &Device) -> Result<Export> {
+    let (x, y) = (&device.upload::<U32>(&words(2048), [64, 32])?, &device.alloc::<U32>([64, 32])?);
+    record(device, halves::join { a: x, b: x, y, tiles: &BufferDef::tiles("tiles", 2) }.on(Core::new(0, 0)))
+}
+
+/// One tensor for an input and the output, which the function then insists on.
+pub fn in_place(device: &Device) -> Result<Export> {
+    let (x, b) = (&device.upload::<U32>(&words(2048), [64, 32])?, &device.upload::<U32>(&[7; 2048], [64, 32])?);
+    record(device, halves::join { a: x, b, y: x, tiles: &BufferDef::tiles("tiles", 2) }.on(Core::new(0, 0)))
+}
+
+#[tt_kernel::program(buffers(tiles = 17))]
+mod tagged {
+    use tt_kernel::prelude::*;
+
+    #[reader(when = core.x == 0)]
+    fn read(noc: Noc0, x: Input<U32>, y: Output<U32>, mut tiles: Scratch<U32>) {
+        noc.fill(&mut tiles[16], 1);
+        noc.multicast(&tiles[16], noc.cover(Cores::row(0, 0..3)));
+        noc.write_barrier();
+        for id in 0..16 {
+            noc.transaction(id).read(x.page(id), &mut tiles[id]);
+        }
+        for id in 0..16 {
+            noc.transaction(id).read_barrier();
+            noc.transaction(0).write(&tiles[id], y.page(id));
+        }
+        noc.transaction(0).write_barrier();
+    }
+}
+
+/// Transaction id 0 after a multicast, which has no id and so counts under the chip's 0.
+pub fn id_zero(device: &Device) -> Result<Export> {
+    let (x, mut y) = (device.upload::<U32>(&words(16 * 1024), [512, 32])?, device.alloc([512, 32])?);
+    record(device, tagged::Args { x: &x, y: &mut y }.on(Cores::row(0, 0..3)))
 }

@@ -111,7 +111,8 @@ inline void zero(uint32_t address, uint32_t bytes, uint8_t noc = noc_index) {
     }
 }
 
-// A transaction id counts its packets in eight bits, so leave room for those of the next transfer.
+// A transaction id counts its packets in eight bits, so leave room for those of the next transfer: at most 183, for all
+// of L1. Transfers without an id go out under 0, whose count is therefore of no use.
 inline void wait_for_room(uint32_t id, uint8_t noc) {
     while (NOC_STATUS_READ_REG(noc, NIU_MST_REQS_OUTSTANDING_ID(id)) > 64) {
     }

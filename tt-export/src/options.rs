@@ -1,0 +1,69 @@
+//! The choices that a caller can make about an export.
+
+use tt_kernel::Launch;
+use tt_kernel_ir::ir::Access;
+use tt_runtime::__private::Placed;
+use tt_runtime::{Code, Device, Diagnostic, Report, Result, Verdict};
+
+use crate::{Export, program, python};
+
+/// Makes an [`Export`] in another way than the default. [`Export::options`] starts one.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use = "options do nothing until `export` or `export_with_run` is called"]
+pub struct ExportOptions {
+    allow_undecided: bool,
+}
+
+impl ExportOptions {
+    /// Whether to export a launch that [`Device::verify`] cannot decide, since data steers it. On a card, such a
+    /// launch may hang or overwrite any memory: nothing there checks an index, a page number or an `assert!`.
+    pub fn allow_undecided(mut self, allow: bool) -> Self {
+        self.allow_undecided = allow;
+        self
+    }
+
+    /// [`Export::new`] with these options.
+    pub fn export<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Export> {
+        let placed = program::place(device, launch.as_ref())?;
+        let undecided = self.verify(&placed, launch.as_ref())?;
+        Export::translate(&placed, undecided).map(|(export, _)| export)
+    }
+
+    /// [`Export::with_run`] with these options.
+    pub fn export_with_run<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Export, Report)> {
+        let placed = program::place(device, launch.as_ref())?;
+        let undecided = self.verify(&placed, launch.as_ref())?;
+        let (mut export, script) = Export::translate(&placed, undecided)?;
+        let record = |export: &mut Export, skipped: Access, path: fn(&str) -> String| {
+            for (tensor, name) in placed.tensors.iter().zip(&script.tensors).filter(|pair| pair.0.access != skipped) {
+                export.files.insert(path(name), tensor.raw.bytes());
+            }
+        };
+        record(&mut export, Access::Output, python::input_path);
+        let report = device.run(launch.as_ref())?;
+        record(&mut export, Access::Input, python::expected_path);
+        export.files.extend(script.files.into_iter().map(|(path, text)| (path.into(), text.into_bytes())));
+        Ok((export, report))
+    }
+
+    /// Fails unless the launch may go out. Returns why it is undecided, if it is.
+    fn verify(self, placed: &Placed<'_>, launch: &Launch<'_>) -> Result<Option<Diagnostic>> {
+        match placed.device.verify(launch) {
+            Verdict::Safe(_) => Ok(None),
+            Verdict::Undecided(reason) if self.allow_undecided => Ok(Some(reason)),
+            Verdict::Undecided(reason) => Err(not_known_to_be_safe(&placed.name, reason).into()),
+            Verdict::Faulty(error) => Err(error),
+        }
+    }
+}
+
+fn not_known_to_be_safe(program: &str, reason: Diagnostic) -> Diagnostic {
+    let message = format!("`{program}` is not known to be safe, so it is not exported: {}", reason.message);
+    let mut error = Diagnostic::new(Code::NotExportable, message);
+    error.labels = reason.labels;
+    error.notes = reason.notes;
+    error.note("on a card nothing checks it, and other data may make it hang or overwrite memory").help(
+        "state the range of the loaded value in the kernel, or take the risk with \
+         `Export::options().allow_undecided(true)`",
+    )
+}

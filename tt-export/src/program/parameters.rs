@@ -1,0 +1,55 @@
+//! The tensors that the exported function takes.
+//!
+//! A launch may give one tensor for several parameters. If it is only read, the verdict holds for any tensors in their
+//! place, so each parameter becomes a tensor of its own. If it is written, the verdict holds only while they are one.
+
+use tt_kernel_ir::ir::{Access, ParamKind};
+use tt_runtime::__private::{Binding, Placed};
+
+use super::{Pages, Tensor};
+
+/// A tensor parameter of the launch's kernels. Those with one name that were given one tensor count once.
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter {
+    pub name: String,
+    /// Its index in [`super::Program::tensors`].
+    pub tensor: usize,
+    /// What the kernels may do through it.
+    pub access: Access,
+}
+
+pub(super) fn collect(placed: &Placed<'_>) -> (Vec<Tensor>, Vec<Parameter>) {
+    let mut tensors: Vec<Tensor> = Vec::new();
+    let mut parameters: Vec<Parameter> = Vec::new();
+    for (param, binding) in
+        placed.kernels.iter().flat_map(|kernel| kernel.function().params.iter().zip(&kernel.bindings))
+    {
+        let (Binding::Tensor(source), &ParamKind::Tensor(access, ..)) = (*binding, &param.kind) else { continue };
+        if let Some(known) = find(&tensors, &parameters, &param.name, source) {
+            if parameters[known].access != access {
+                parameters[known].access = Access::InOut;
+            }
+            continue;
+        }
+        let written = tensors.iter().position(|tensor| tensor.source == source && tensor.access != Access::Input);
+        let tensor = written.unwrap_or_else(|| {
+            let given = &placed.tensors[source];
+            tensors.push(Tensor {
+                name: param.name.clone(),
+                source,
+                shape: given.raw.shape().to_vec(),
+                pages: Pages::of(given.raw),
+                placement: given.raw.placement(),
+                access: given.access,
+            });
+            tensors.len() - 1
+        });
+        parameters.push(Parameter { name: param.name.clone(), tensor, access });
+    }
+    (tensors, parameters)
+}
+
+/// The parameter `name` that was given the launch's tensor number `source`.
+pub(super) fn find(tensors: &[Tensor], parameters: &[Parameter], name: &str, source: usize) -> Option<usize> {
+    parameters.iter().position(|parameter| parameter.name == name && tensors[parameter.tensor].source == source)
+}

@@ -1,0 +1,121 @@
+//! The bytes of code that each call of Metalium adds. For a compute kernel they are the sum of its three binaries.
+//!
+//! They were measured in functions that make one call several times, on both chips and with both widths of DST.
+//! GCC stops inlining into a long function once it has doubled, so there most calls cost less.
+
+use tt_kernel_ir::ir::{Expr, Far, Op, Region, Side};
+use tt_kernel_ir::{Arch, TileOp, Work};
+
+use crate::program::Setup;
+
+/// What one call takes.
+#[derive(Clone, Copy)]
+pub(super) struct Cost {
+    /// At each place that makes it.
+    pub each: u64,
+    /// The same in a long kernel, on average.
+    pub each_in_long: u64,
+    /// In functions that all those places share.
+    pub once: u64,
+}
+
+const fn cost(each: u64, once: u64) -> Cost {
+    Cost { each, each_in_long: each, once }
+}
+
+impl Cost {
+    const fn in_long(self, each_in_long: u64) -> Self {
+        Self { each_in_long, ..self }
+    }
+}
+
+pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
+    use TileOp::*;
+    let is_wormhole = arch == Arch::Wormhole;
+    let in_long = match op {
+        Mask | Select | Matmul | MatmulTransposed => 85,
+        _ if matches!(op.work(), Work::Vector(_)) => 38,
+        _ => 52,
+    };
+    let cost = match op {
+        Eq | Ne | Lt | Le | Gt | Ge => cost(540, 0),
+        Gelu if wide && is_wormhole => cost(300, 250),
+        Gelu => cost(1060, if is_wormhole { 250 } else { 2000 }),
+        Sigmoid => cost(if wide { 810 } else { 530 }, 600),
+        Silu => cost(560, if wide { 1800 } else { 700 }),
+        Sqrt | Rsqrt | Tanh | Recip if !is_wormhole => cost(400, 500),
+        Sqrt | Rsqrt | Tanh => cost(280, 250),
+        Exp | Recip | Log | Sin | Cos | Erf | DivSlot => cost(200, 350),
+        Typecast => cost(if wide { 580 } else { 200 }, 0),
+        Relu if is_wormhole => cost(250, 0),
+        ReduceMaxRow => cost(310, 120),
+        AddTile | SubTile | SubFromTile | MulTile | ReduceSumScalar | ReduceMaxScalar => cost(210, 0),
+        MulSlot => cost(185, 0),
+        _ if matches!(op.work(), Work::Vector(_)) => cost(140, 0),
+        _ => cost(165, 0),
+    };
+    cost.in_long(in_long)
+}
+
+pub(super) fn setup(setup: &Setup, arch: Arch) -> Cost {
+    match setup {
+        Setup::Startup { .. } => cost(1200, 0),
+        Setup::Formats(_) => cost(170, 80),
+        Setup::Matrix { op: TileOp::Add | TileOp::Sub | TileOp::Mul, .. } => cost(210, 180).in_long(32),
+        Setup::Matrix { op, .. } if op.metalium().uninit.is_some() => cost(280, 180).in_long(150),
+        Setup::Matrix { op, .. } if op.work() != Work::Matmul => cost(210, 180).in_long(70),
+        Setup::Matrix { .. } | Setup::MatmulBlock { .. } if arch == Arch::Wormhole => cost(340, 200).in_long(85),
+        Setup::Matrix { .. } | Setup::MatmulBlock { .. } => cost(170, 700),
+        Setup::Vector { op, .. } if matches!(op.work(), Work::Vector(..=10)) => cost(30, 0).in_long(15),
+        Setup::Vector { .. } => cost(70, 0).in_long(25),
+        Setup::PackFormat(_) => cost(40, 1060),
+        Setup::BeginRelayout(_) => cost(500, 600),
+        Setup::EndRelayout(_) => cost(280, 500),
+        Setup::Accumulate(_) | Setup::Relu(_) | Setup::Follow { .. } => cost(35, 0),
+        Setup::Mask(_) => cost(70, 0),
+        _ => cost(180, 0),
+    }
+}
+
+/// A call of a compute kernel, other than a [`TileOp`].
+pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
+    match op {
+        Op::Print(_) | Op::Fail(_) | Op::Acquire => cost(4, 0),
+        Op::Open { .. } => cost(30, 0),
+        Op::Commit | Op::Release => cost(45, 0),
+        Op::Advance { side: Side::Front, .. } => cost(85, 0).in_long(35),
+        Op::Advance { .. } => cost(85, 0),
+        Op::Matmul(_) if arch == Arch::Wormhole => cost(400, 0).in_long(220),
+        Op::Matmul(_) => cost(750, 700),
+        Op::Tilize { .. } => cost(650, 120),
+        Op::Untilize { .. } => cost(1200, 60),
+        _ => cost(125, 120),
+    }
+}
+
+/// A call of a reader or writer.
+pub(super) fn movement(op: &Op<Expr>) -> Cost {
+    // A page after the first may lie past the end of its buffer.
+    let address = |region: &Region<Expr>| if region.first == Expr::u32(0) { 8 } else { 30 };
+    let far = |far: &Far<Expr>| match far {
+        Far::Page { .. } | Far::Bank { .. } => 170,
+        Far::Local(region) | Far::Core { region, .. } => address(region),
+    };
+    let tag = |id: &Option<Expr>| if id.is_some() { 55 } else { 0 };
+    match op {
+        Op::Print(_) | Op::Fail(_) => cost(4, 0),
+        Op::Read { id, from, to, .. } => cost(80 + far(from) + address(to) + tag(id), 0),
+        Op::Write { id, from, to, .. } => cost(120 + far(to) + address(from) + tag(id), 0),
+        Op::Multicast { from, into, .. } => cost(80 + address(from), if into.is_some() { 840 } else { 350 }),
+        Op::Zero { to, .. } => cost(110 + address(to), 0),
+        Op::Open { side: Side::Front, .. } => cost(37, 0),
+        Op::Open { .. } | Op::Advance { .. } => cost(53, 0),
+        Op::Barrier { .. } | Op::SemaphoreWait { .. } | Op::SemaphoreSet { .. } => cost(20, 0),
+        Op::SemaphoreSend { increment: true, .. } => cost(120, 0),
+        Op::SemaphoreMulticast { .. } => cost(135, 350),
+        Op::Load { from, .. } => cost(10 + address(from), 0),
+        Op::Store { to, .. } if to.count == Expr::u32(1) && to.len == Expr::u32(1) => cost(12 + address(to), 0),
+        Op::Store { to, .. } => cost(36 + address(to), 0),
+        _ => cost(180, 0),
+    }
+}
