@@ -5,7 +5,7 @@ use std::mem::{Discriminant, discriminant};
 
 use tt_kernel_ir::ir::{Expr, Op, Role};
 use tt_kernel_ir::scalar::{BinOp, Ty};
-use tt_kernel_ir::{DataFormat, TileOp};
+use tt_kernel_ir::{Arch, DataFormat, TileOp};
 
 use super::costs::{self, Cost};
 use super::{compile_time_value, used_arguments, variables};
@@ -47,7 +47,11 @@ pub(super) fn bytes(program: &Program, kernel: &Kernel) -> u64 {
         let mut counter = Counter { program, kernel, binaries, is_long, shared: HashMap::new() };
         counter.block(&kernel.body) + counter.shared.values().sum::<u64>()
     };
-    let body = count(false).min(count(true).max(SHORT_KERNEL_BYTES));
+    let mut body = count(false).min(count(true).max(SHORT_KERNEL_BYTES));
+    if kernel.role == Role::Compute && program.board.arch() == Arch::Blackhole {
+        // More of the math thread's calls are inlined there.
+        body += body / 16;
+    }
     let per_core = used_arguments(kernel).filter(|argument| !argument.is_uniform());
     // A load and a store for each word.
     let fetches: u64 = per_core.map(|argument| 2 * variables::bytes(kernel, argument.var)).sum();
