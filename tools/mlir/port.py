@@ -42,12 +42,13 @@ _own_checked, _own_kernel, _given = _checked, _kernel, {}
 
 
 def _checked(name, *others):
-    return _given.setdefault(list(TENSORS).index(name), _own_checked(name, *others))
+    return _given.setdefault([other for other in TENSORS if other not in _REPEATED].index(name), _own_checked(name, *others))
 
 
-def _kernel(file, cores, config, **own):
+def _kernel(source, cores, config, **own):
+    file = next(file for file, text in _SOURCES.items() if text is source)
     if file not in _SPECS:
-        return _own_kernel(file, cores, config, **own)
+        return _own_kernel(source, cores, config, **own)
     spec = _SPECS[file]
     accessed = [_given[index] for kind, index in spec["rt_args"] if kind == "buffer_address"]
     constants = [spec["constants"][index] if kind == "named_argument" else index for kind, index in spec["ct_args"]]
@@ -56,7 +57,7 @@ def _kernel(file, cores, config, **own):
         + [tensor.buffer_address() for tensor in accessed]
         for at, core in enumerate(spec["cores"])
     }
-    return _own_kernel(file, cores, config, constants=constants, tensors=accessed, per_core=per_core)
+    return _own_kernel(source, cores, config, constants=constants, tensors=accessed, per_core=per_core)
 
 
 """
@@ -82,7 +83,10 @@ def port(module: Path, translated: Path) -> None:
         (module.parent / "kernels" / f"{name}.cpp").write_text(source)
     specs = {f"{name}.cpp": specification(attributes) for name, attributes in functions}
     launcher = module.with_name(f"{module.stem}_op.py")
-    launcher.write_text(f"{launcher.read_text().partition(LAUNCHER)[0]}{LAUNCHER}_SPECS = {specs!r}\n")
+    own = launcher.read_text().partition(LAUNCHER)[0]
+    # A written tensor that has several parameters is one tensor of the module.
+    repeated = re.findall(r'(?m)^    _check_same\("\w+", \w+, "(\w+)"', own)
+    launcher.write_text(f"{own}{LAUNCHER}_SPECS = {specs!r}\n_REPEATED = {repeated!r}\n")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ mod costs;
 mod library;
 mod variables;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use tt_kernel_ir::ir::{Expr, Role};
@@ -88,6 +89,8 @@ pub(super) fn check(program: &Program) -> Result<()> {
 
 fn too_long(message: String, kernels: &[(&Kernel, u64)]) -> Diagnostic {
     let mut error = Diagnostic::new(Code::NotExportable, message);
+    let mut kernels = kernels.to_vec();
+    kernels.sort_by_key(|(_, bytes)| Reverse(*bytes));
     for (kernel, bytes) in kernels {
         error = error.label(kernel.location(kernel.loc), format!("about {bytes} bytes"));
     }
