@@ -47,7 +47,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use tt_kernel::Launch;
-use tt_runtime::__private::Placed;
+use tt_runtime::__private::{ComputeSync, Placed};
 use tt_runtime::{Device, Diagnostic, Report, Result};
 
 pub use self::options::ExportOptions;
@@ -87,8 +87,12 @@ impl Export {
         ExportOptions::default()
     }
 
-    fn translate(placed: &Placed<'_>, undecided: Option<Diagnostic>) -> Result<(Self, python::Script)> {
-        let program = Program::new(placed, passes::run)?;
+    fn translate(
+        placed: &Placed<'_>,
+        undecided: Option<Diagnostic>,
+        sync: ComputeSync,
+    ) -> Result<(Self, python::Script)> {
+        let program = Program::new(placed, |program| passes::run(program, sync))?;
         let sources = cpp::print(&program);
         let module = python::Module::new(&program, &sources, undecided.as_ref())?;
         let kernels = sources.iter().map(|source| (format!("kernels/{}.cpp", source.name), source.text.clone()));

@@ -2,7 +2,7 @@
 
 use tt_kernel::Launch;
 use tt_kernel_ir::ir::Access;
-use tt_runtime::__private::Placed;
+use tt_runtime::__private::{ComputeSync, Placed, verify_for_export};
 use tt_runtime::{Code, Device, Diagnostic, Report, Result, Verdict};
 
 use crate::{Export, program, python};
@@ -25,32 +25,34 @@ impl ExportOptions {
     /// [`Export::new`] with these options.
     pub fn export<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Export> {
         let placed = program::place(device, launch.as_ref())?;
-        let undecided = self.verify(&placed, launch.as_ref())?;
-        Export::translate(&placed, undecided).map(|(export, _)| export)
+        let (undecided, sync) = self.verify(&placed)?;
+        Export::translate(&placed, undecided, sync).map(|(export, _)| export)
     }
 
     /// [`Export::with_run`] with these options.
     pub fn export_with_run<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Export, Report)> {
         let placed = program::place(device, launch.as_ref())?;
-        let undecided = self.verify(&placed, launch.as_ref())?;
-        let (mut export, script) = Export::translate(&placed, undecided)?;
+        let (undecided, sync) = self.verify(&placed)?;
+        let (mut export, script) = Export::translate(&placed, undecided, sync)?;
         let record = |export: &mut Export, skipped: Access, path: fn(&str) -> String| {
             for (tensor, name) in placed.tensors.iter().zip(&script.tensors).filter(|pair| pair.0.access != skipped) {
-                export.files.insert(path(name), tensor.raw.bytes());
+                export.files.insert(path(name), tensor.raw.bytes()?);
             }
+            Result::<()>::Ok(())
         };
-        record(&mut export, Access::Output, python::input_path);
+        record(&mut export, Access::Output, python::input_path)?;
         let report = device.run(launch.as_ref())?;
-        record(&mut export, Access::Input, python::expected_path);
+        record(&mut export, Access::Input, python::expected_path)?;
         export.files.extend(script.files.into_iter().map(|(path, text)| (path.into(), text.into_bytes())));
         Ok((export, report))
     }
 
-    /// Fails unless the launch may go out. Returns why it is undecided, if it is.
-    fn verify(self, placed: &Placed<'_>, launch: &Launch<'_>) -> Result<Option<Diagnostic>> {
-        match placed.device.verify(launch) {
-            Verdict::Safe(_) => Ok(None),
-            Verdict::Undecided(reason) if self.allow_undecided => Ok(Some(reason)),
+    /// Fails unless the launch may go out. Returns why it is undecided, if it is, and the order that it relies on.
+    fn verify(self, placed: &Placed<'_>) -> Result<(Option<Diagnostic>, ComputeSync)> {
+        let (verdict, sync) = verify_for_export(placed);
+        match verdict {
+            Verdict::Safe(_) => Ok((None, sync)),
+            Verdict::Undecided(reason) if self.allow_undecided => Ok((Some(reason), sync)),
             Verdict::Undecided(reason) => Err(not_known_to_be_safe(&placed.name, reason).into()),
             Verdict::Faulty(error) => Err(error),
         }
@@ -63,7 +65,7 @@ fn not_known_to_be_safe(program: &str, reason: Diagnostic) -> Diagnostic {
     error.labels = reason.labels;
     error.notes = reason.notes;
     error.note("on a card nothing checks it, and other data may make it hang or overwrite memory").help(
-        "state the range of the loaded value in the kernel, or take the risk with \
+        "state the range of the loaded value with `load_in`, or take the risk with \
          `Export::options().allow_undecided(true)`",
     )
 }

@@ -116,15 +116,25 @@ codes! {
     EarlyWrite = 415,
     /// Routers that wait for each other round a ring.
     FabricDeadlock = 416,
+    /// A transfer to or from a circular buffer of a core whose cursor is elsewhere.
+    RemoteCursor = 417,
+    /// A write to another chip, on which the tensor has another address.
+    RemoteAddress = 418,
 
     /// Two accesses to memory, one a write, that nothing orders.
     DataRace = 501,
     /// Two operations on a semaphore whose order decides the outcome.
     SemaphoreRace = 502,
-    /// A read of memory that nothing wrote.
+    /// A result that depends on memory that nothing wrote, or that is left over from a page that was popped.
     Unwritten = 503,
     /// A result that depends on the padding of an input.
     PaddingDependence = 504,
+    /// A sum that the fault in Wormhole's 32-bit DST made 2^27 times too large.
+    DstFault = 505,
+    /// An infinity or NaN that reaches the matrix unit, which would take it for a number.
+    NonFinite = 506,
+    /// A maximum whose scaler is not 1.
+    MaximumScaler = 507,
 
     /// A shape, layout or amount of data that does not fit the request.
     Shape = 601,

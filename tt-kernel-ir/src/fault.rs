@@ -1,7 +1,8 @@
 //! The wording of the mistakes that more than one level can find.
 
 use crate::ir::{Bounded, ParamKind, Role, Side};
-use crate::scalar::{BinOp, Trap, Ty, UNKNOWN, UnOp, Word};
+use crate::scalar::{BinOp, Trap, Ty, UnOp, Word};
+use crate::unknown::is_unknown;
 use crate::{Code, Core, Diagnostic};
 
 /// `1 page`, `2 pages`.
@@ -19,7 +20,7 @@ pub fn unary_trap(op: UnOp, ty: Ty, a: Word) -> Diagnostic {
 
 /// An operation on two values that has no result.
 pub fn binary_trap(trap: Trap, op: BinOp, ty: Ty, a: Word, b: Word) -> Diagnostic {
-    let (a, b, text) = (if a == UNKNOWN { "_".into() } else { ty.show(a) }, ty.show(b), op.text());
+    let (a, b, text) = (if is_unknown(a) { "_".into() } else { ty.show(a) }, ty.show(b), op.text());
     let shown = if op.is_method() { format!("{a}.{text}({b})") } else { format!("{a} {text} {b}") };
     let (problem, help) = match (trap, op) {
         (Trap::DivideByZero, _) => {
@@ -43,7 +44,9 @@ pub fn check_index(what: &Bounded, index: Word, len: Word) -> Result<(), Diagnos
 
 /// Checks that `start <= end <= len`.
 pub fn check_slice(what: &Bounded, start: Word, end: Word, len: Word) -> Result<(), Diagnostic> {
-    if start > end && start <= len {
+    if matches!(what, Bounded::Stated(_)) && !(start..=len).contains(&end) {
+        Err(out_of_bounds(what, &format!("{end}, outside its stated range {start}..={len}"), len))
+    } else if start > end && start <= len {
         let message = format!("the range {start}..{end} starts after it ends");
         Err(Diagnostic::new(Code::OutOfBounds, message).help("give the lower bound first"))
     } else if start > end || end > len {
@@ -66,6 +69,11 @@ fn out_of_bounds(what: &Bounded, index: &str, len: Word) -> Diagnostic {
             .help("indices count from 0 within the window; wait for or reserve more pages to reach further"),
         Bounded::Elements(name) => past("element", name).help("indices count elements from 0, not bytes"),
         Bounded::Array(name) => past("element", name).help("indices count from 0; make the array longer to hold more"),
+        Bounded::Stated(name) => {
+            Diagnostic::new(Code::OutOfBounds, format!("the value loaded from `{name}` is {index}"))
+                .note("on a card the kernel would take the nearest value of the range instead")
+                .help("mend the data, or state a range that holds them")
+        }
         Bounded::Dst => {
             let message = format!("DST has {} here, so there is no room for slot{plural} {index}", count(len, "slot"));
             Diagnostic::new(Code::DstOverflow, message)

@@ -9,6 +9,7 @@ pub mod machine;
 pub mod program;
 pub mod scalar;
 pub mod syntax;
+pub mod unknown;
 
 mod code;
 mod diagnostic;

@@ -5,6 +5,8 @@ use std::fmt;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use crate::unknown::{self, is_unknown};
+
 /// Any scalar. An integer is itself, a boolean is 0 or 1, and a float of either width is the bits of an `f64`.
 pub type Word = i128;
 
@@ -98,7 +100,7 @@ impl Ty {
     /// A value of this type as Rust writes it.
     pub fn show(self, word: Word) -> String {
         match self {
-            _ if word == UNKNOWN => "?".into(),
+            _ if is_unknown(word) => "?".into(),
             Self::Bool => (word != 0).to_string(),
             Self::F32 => format!("{:?}", to_float(word) as f32),
             Self::F64 => format!("{:?}", to_float(word)),
@@ -108,8 +110,10 @@ impl Ty {
 
     /// `word as self`, where `word` is of type `from`.
     pub fn cast(self, from: Self, word: Word) -> Word {
-        if word == UNKNOWN || self == Self::Unknown || from == Self::Unknown {
+        if self == Self::Unknown || from == Self::Unknown {
             return UNKNOWN;
+        } else if is_unknown(word) {
+            return unknown::cast(word, from, self);
         }
         match (from.is_float(), self) {
             (true, Self::F32 | Self::F64) => self.round(to_float(word)),
@@ -218,8 +222,10 @@ impl UnOp {
 
     /// The result for an operand of type `ty`.
     pub fn apply(self, ty: Ty, a: Word) -> Result<Word, Trap> {
-        if a == UNKNOWN || ty == Ty::Unknown {
+        if ty == Ty::Unknown {
             return Ok(UNKNOWN);
+        } else if is_unknown(a) {
+            return Ok(unknown::unary(self, ty, a));
         }
         let bits = (a & ((1 << ty.bits()) - 1)) as u64;
         let float = to_float(a);
@@ -260,15 +266,6 @@ impl BinOp {
         !ty.is_float() && (self.divides() || matches!(self, Add | Sub | Mul | Shl | Shr | Pow | Distance))
     }
 
-    /// Whether some left operand of type `ty` traps with this right one.
-    pub(crate) fn can_trap_with(self, ty: Ty, b: Word) -> bool {
-        match self {
-            Self::Shl | Self::Shr => !(0..ty.bits().into()).contains(&b),
-            _ if self.divides() && self != Self::NextMultipleOf && b > 0 => false,
-            _ => self.can_trap(ty),
-        }
-    }
-
     fn divides(self) -> bool {
         use BinOp::*;
         matches!(self, Div | Rem | DivCeil | DivEuclid | RemEuclid | NextMultipleOf)
@@ -301,8 +298,10 @@ impl BinOp {
         if b == 0 && self.divides() && !ty.is_float() && ty != Ty::Unknown {
             return Err(Trap::DivideByZero);
         }
-        if a == UNKNOWN || b == UNKNOWN || ty == Ty::Unknown {
+        if ty == Ty::Unknown {
             return Ok(UNKNOWN);
+        } else if is_unknown(a) || is_unknown(b) {
+            return Ok(unknown::binary(self, ty, a, b));
         }
         let order = if ty.is_float() { to_float(a).partial_cmp(&to_float(b)) } else { Some(a.cmp(&b)) };
         let (least, greatest) = ty.limits();

@@ -26,8 +26,8 @@ pub fn fill_scaler<F: Plain, const N: u8>(noc: Noc<N>, tile: &mut Back<F>, value
 
 /// Fills `tile` with `inside` in its first `rows` rows and `columns` columns, and with `outside` elsewhere.
 ///
-/// A ragged tensor's last tiles are masked with such a tile: 1 and 0 for [`mask`](crate::prelude::Slot::mask), or 0
-/// and minus infinity to add before a maximum.
+/// A ragged tensor's last tiles are masked with such a tile: 1 and 0 for [`mask`](crate::prelude::Slot::mask) or
+/// `select`. Adding a mask of minus infinity does not remove padding, which may be infinite itself.
 #[device]
 pub fn fill_mask<F: Plain, const N: u8>(
     noc: Noc<N>,

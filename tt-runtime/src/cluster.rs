@@ -64,7 +64,9 @@ impl Cluster {
     /// The launches may differ in cores and arguments. They have the same buffers, semaphores and tensor parameters,
     /// which is how a kernel names those of another chip. They also have the same options.
     pub fn run<'a>(&self, launches: impl IntoIterator<Item = impl AsRef<Launch<'a>>>) -> Result<Report> {
-        run::run(&self.place(launches)?)
+        let placed = self.place(launches)?;
+        let _turns: Vec<_> = self.devices.iter().map(Device::take_turn).collect();
+        run::run(&placed)
     }
 
     /// Checks one launch on each chip without tile math, as [`Device::verify`] does.

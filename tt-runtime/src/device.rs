@@ -32,6 +32,8 @@ struct State {
     poison_padding: AtomicBool,
     /// What the last launch overwrote.
     litter: Mutex<Litter>,
+    /// Held while a launch runs.
+    queue: Mutex<()>,
 }
 
 impl Device {
@@ -39,7 +41,8 @@ impl Device {
     pub fn open(board: Board) -> Result<Self> {
         let chip = Chip::new(board);
         let space = Mutex::new(AddressSpace::new(&chip));
-        Ok(Self(Arc::new(State { chip, space, poison_padding: AtomicBool::new(false), litter: Mutex::default() })))
+        let poison_padding = AtomicBool::new(false);
+        Ok(Self(Arc::new(State { chip, space, poison_padding, litter: Mutex::default(), queue: Mutex::default() })))
     }
 
     /// The board that was opened.
@@ -69,7 +72,8 @@ impl Device {
 
     /// Makes later uploads fill their padding with large values of both signs rather than zeros.
     ///
-    /// On a card, padding holds whatever the last operation left there. Poison shows up a kernel that counts on zeros.
+    /// On a card, padding holds whatever the last operation left there. No launch that passes can tell the
+    /// difference, so this is for the data of an export, which then tests the same on Metalium.
     pub fn set_poison_padding(&self, poison: bool) {
         self.0.poison_padding.store(poison, Ordering::Relaxed);
     }
@@ -81,6 +85,11 @@ impl Device {
 
     pub(crate) fn swap_litter(&self, litter: Litter) -> Litter {
         std::mem::replace(&mut self.0.litter.lock().unwrap_or_else(PoisonError::into_inner), litter)
+    }
+
+    /// Waits until no other launch is running here, and keeps others out until the guard is dropped.
+    pub(crate) fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.0.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn space(&self) -> MutexGuard<'_, AddressSpace> {

@@ -9,6 +9,7 @@ mod device;
 mod engine;
 mod error;
 mod fabric;
+mod garbage;
 mod launch;
 mod math;
 mod memory;
@@ -39,6 +40,8 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
+    pub use crate::order::ComputeSync;
+    pub use crate::run::verify_for_export;
     pub use crate::save::save_file;
     pub use crate::tensor::RawTensor;
 }

@@ -1,23 +1,28 @@
 //! Running and verifying launches.
 
+use std::cell::Cell;
 use std::fmt;
 
 use tt_kernel::Launch;
 use tt_kernel_ir::{Code, Diagnostic};
 
 use crate::device::Device;
-use crate::engine::{self, Start};
+use crate::engine::{self, Outcome, Start};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
 use crate::memory::padding::{Padding, first_difference, refill};
 use crate::memory::{Litter, PageList};
+use crate::order::ComputeSync;
 use crate::report::Report;
 
 /// What [`Device::verify`] found.
 #[derive(Clone, Debug)]
 #[must_use]
 pub enum Verdict {
-    /// The launch has no mistake that a run could find, whatever its tensors hold. The report has its predicted time.
+    /// Whatever its tensors hold, the launch ends, has no race, and gives outputs that depend on no garbage. The
+    /// report has its predicted time.
+    ///
+    /// It says nothing of values: a run can still fail on its arithmetic, or on a load outside its stated range.
     Safe(Report),
     /// It has a mistake.
     Faulty(Error),
@@ -49,9 +54,11 @@ impl fmt::Display for Verdict {
 impl Device {
     /// Runs a launch with the hardware's arithmetic, checking every access as it goes.
     ///
-    /// A launch that fails changes no tensor, and the device stays usable.
+    /// A launch that fails changes no tensor, and the device stays usable. Launches from several threads take turns.
     pub fn run<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
-        run(&Placed::new(self, launch.as_ref())?)
+        let placed = Placed::new(self, launch.as_ref())?;
+        let _turn = self.take_turn();
+        run(&placed)
     }
 
     /// Checks a launch on its real cores and arguments, without tile math.
@@ -63,9 +70,11 @@ impl Device {
 }
 
 pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
-    let inputs: Vec<_> = placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect();
+    let inputs = contents(placed);
     let padding = if placed.device.poison_padding() { Padding::Poison } else { Padding::Zero };
-    let (report, outputs) = run_with_data(placed, Start { tensors: Some(&inputs), padding, echo: true })?;
+    let echoed = Cell::new(0);
+    let Outcome { report, tensors: outputs, .. } =
+        engine::run(placed, Start { echoed: Some(&echoed), ..Start::new(&inputs, padding) })?;
     if placed.settings.check_padding {
         check_padding(placed, &inputs)?;
     }
@@ -76,16 +85,22 @@ pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
 }
 
 pub(crate) fn verify(placed: Result<Placed<'_>>) -> Verdict {
-    let start = Start { tensors: None, padding: Padding::Zero, echo: false };
-    match placed.and_then(|placed| engine::run(&placed, start)) {
-        Ok(outcome) => outcome.undecided.map_or(Verdict::Safe(outcome.report), Verdict::Undecided),
-        Err(error) => Verdict::Faulty(error),
+    placed.map_or_else(Verdict::Faulty, |placed| verify_for_export(&placed).0)
+}
+
+/// The verdict on a launch, and how its compute threads must wait for each other for that to hold on a card.
+pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
+    match engine::verify(placed, &contents(placed)) {
+        Ok(Outcome { report, undecided, sync, is_blind, .. }) => match undecided {
+            None => (Verdict::Safe(report), sync),
+            Some(doubt) => (Verdict::Undecided(doubt.reason), if is_blind { ComputeSync::Both } else { sync }),
+        },
+        Err(error) => (Verdict::Faulty(error), ComputeSync::Both),
     }
 }
 
-fn run_with_data(placed: &Placed<'_>, start: Start<'_>) -> Result<(Report, Vec<Option<PageList>>)> {
-    let outcome = engine::run(placed, start)?;
-    outcome.undecided.map_or(Ok((outcome.report, outcome.tensors)), |reason| Err(reason.into()))
+fn contents(placed: &Placed<'_>) -> Vec<PageList> {
+    placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect()
 }
 
 /// Finds an input whose padding reaches a result.
@@ -99,7 +114,7 @@ fn check_padding(placed: &Placed<'_>, inputs: &[PageList]) -> Result<()> {
             )
         };
         let inputs: Vec<_> = (0_u32..).zip(inputs).map(fill).collect();
-        run_with_data(placed, Start { tensors: Some(&inputs), padding: slots, echo: false }).map(|(_, outputs)| outputs)
+        engine::run(placed, Start::new(&inputs, slots)).map(|outcome| outcome.tensors)
     };
     let clean = run(&|_| false, Padding::Zero)?;
     let difference = |outputs: Vec<Option<PageList>>| {

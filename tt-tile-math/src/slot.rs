@@ -106,6 +106,11 @@ impl Slot {
         if self.blank { None } else { find(&self.words.0, is_non_finite) }
     }
 
+    /// The bits of its elements as `f32`, in the order of a page.
+    pub fn bits(&self) -> &[u32; 1024] {
+        &self.read().0
+    }
+
     /// Whether nothing has been written since `acquire`.
     #[inline(always)]
     pub(crate) fn is_blank(&self) -> bool {

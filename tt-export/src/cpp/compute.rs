@@ -160,9 +160,10 @@ impl Printer<'_> {
                 }
             }
             Setup::Follow { alias, buffer } => self.call("ttk::follow", &[self.number(*alias), self.number(*buffer)]),
-            Setup::Await { unpacker } => {
-                self.line(format!("ttk::await_{}();", if *unpacker { "unpacker" } else { "packer" }))
+            Setup::Await { unpacker, drains } => {
+                self.line(format!("ttk::await_{}<{drains}>();", if *unpacker { "unpacker" } else { "packer" }))
             }
+            Setup::SettleStores => self.line("ttk::settle_stores();"),
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::program::{Axis, Operand, Relayout, Setup, Sources};
 const INTERFACE: &str = "get_local_cb_interface({})";
 /// Each compute thread's macro, and its name as the owner of a mailbox.
 const THREADS: [(&str, &str); 3] = [("UNPACK", "Unpack"), ("MATH", "Math"), ("PACK", "Pack")];
+/// A function that makes the processor wait for a value that it has loaded, with its quotes escaped for MLIR.
+const CONSUME: &str = r#"[](uint32_t value) { asm volatile(\"addi x0, %0, 0\" : : \"r\"(value) : \"memory\"); }"#;
 
 /// What a name in braces stands for in a call of the operation table.
 enum Field<'a> {
@@ -65,12 +67,13 @@ impl Printer<'_> {
         }
     }
 
-    /// Holds the other two threads until `sender` has come this far.
-    fn await_thread(&mut self, sender: (&str, &str)) {
-        for (thread, id) in THREADS.into_iter().filter(|thread| *thread != sender) {
-            self.verbatim(&format!("{}((mailbox_write(ThreadId::{id}ThreadId, 0)));", sender.0), &[]);
-            self.verbatim(&format!("{thread}((mailbox_read(ThreadId::{}ThreadId)));", sender.1), &[]);
+    /// Holds the second thread until the first has come this far and, if it `drains`, has done the work that it queued.
+    fn await_thread(&mut self, [(awaited, awaited_id), (waiter, waiter_id)]: [(&str, &str); 2], drains: bool) {
+        if drains {
+            self.verbatim(&format!("{awaited}((tensix_sync()));"), &[]);
         }
+        self.verbatim(&format!("{awaited}((mailbox_write(ThreadId::{waiter_id}ThreadId, 0)));"), &[]);
+        self.verbatim(&format!("{waiter}(({CONSUME}(mailbox_read(ThreadId::{awaited_id}ThreadId))));"), &[]);
     }
 
     fn math(&mut self, op: TileOp, slot: &Expr, inputs: &Inputs<Expr>) {
@@ -240,7 +243,14 @@ impl Printer<'_> {
                 let statement = format!("UNPACK(({INTERFACE}.fifo_rd_ptr = {INTERFACE}.fifo_rd_ptr));");
                 self.verbatim(&statement, &[&alias, &buffer]);
             }
-            Setup::Await { unpacker } => self.await_thread(THREADS[if *unpacker { 0 } else { 2 }]),
+            Setup::Await { unpacker, drains } => {
+                self.await_thread(if *unpacker { [THREADS[0], THREADS[2]] } else { [THREADS[2], THREADS[0]] }, *drains)
+            }
+            Setup::SettleStores => {
+                self.verbatim("for (volatile uint32_t filler = 0; filler < 4;) filler = filler + 1;", &[]);
+                self.verbatim("invalidate_l1_cache();", &[]);
+                self.verbatim(&format!("{CONSUME}(*(volatile uint32_t*)MEM_ZEROS_BASE);"), &[]);
+            }
         }
     }
 }

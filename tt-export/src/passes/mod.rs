@@ -5,6 +5,7 @@ mod flow;
 mod jumps;
 mod masks;
 mod nocs;
+mod order;
 mod placement;
 mod requirements;
 mod scopes;
@@ -13,15 +14,14 @@ mod state;
 mod tidy;
 mod transactions;
 
-use tt_kernel_ir::ir::{Access, Role};
+use tt_kernel_ir::ir::Role;
+use tt_runtime::__private::ComputeSync;
 
 pub(crate) use self::specialise::for_each_candidate;
-use crate::program::{Memory, Program, Resource};
+use crate::program::Program;
 
-pub(crate) fn run(program: &mut Program) {
-    let Program { kernels, buffers, tensors, .. } = program;
-    let is_in_out = |buffer: &usize| matches!(buffers[*buffer].memory, Memory::Shard(tensor) if tensors[tensor].access == Access::InOut);
-    let in_out: Vec<_> = (0..buffers.len()).filter(is_in_out).map(Resource::Buffer).collect();
+pub(crate) fn run(program: &mut Program, sync: ComputeSync) {
+    let Program { kernels, buffers, .. } = program;
     for kernel in kernels {
         tidy::tidy(kernel);
         jumps::structure(kernel);
@@ -30,8 +30,11 @@ pub(crate) fn run(program: &mut Program) {
         if kernel.role == Role::Compute {
             direct::choose_direct_buffers(kernel, buffers);
             masks::attach_masks(kernel);
-            requirements::insert(kernel, &in_out);
+            order::await_threads(kernel, sync);
+            requirements::insert(kernel);
             placement::place(kernel);
+        } else {
+            order::settle_stores(kernel);
         }
         scopes::declare(kernel);
     }

@@ -1,16 +1,14 @@
 //! Puts before each compute operation every set-up call that it relies on, needed or not.
 
-use tt_kernel_ir::ir::{Expr, FormatRef, Inputs, Op, Side};
+use tt_kernel_ir::ir::{Expr, FormatRef, Inputs, Op};
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
 
 use super::direct::is_direct;
-use crate::program::tree::{Kind, Node, any, ops, rewrite, unpacked, walk};
-use crate::program::{Handle, Kernel, Operand, Relayout, Resource, Setup, Sources};
+use crate::program::tree::{Kind, Node, any, ops, rewrite, unpacked};
+use crate::program::{Kernel, Operand, Relayout, Setup, Sources};
 
-/// `in_out` lists the buffers that lie over a shard of a tensor that is both read and written.
-pub(super) fn insert(kernel: &mut Kernel, in_out: &[Resource]) {
+pub(super) fn insert(kernel: &mut Kernel) {
     let mut body = std::mem::take(&mut kernel.body);
-    await_tokens(kernel, &mut body, |handle| in_out.contains(&kernel.handles[handle].resource));
     bracket_relayouts(kernel, &mut body);
     let targets = ops(&body).into_iter().filter_map(|op| match op {
         Op::Pack { to, .. } => Some(operand(kernel, &to.resource)),
@@ -134,41 +132,4 @@ fn sole_relayout(kernel: &Kernel, node: &Node) -> Option<Relayout> {
         _ => matches!(inner.kind, Kind::Return),
     };
     (!effects.iter().any(is_other) && !any(body, &escapes)).then_some(relayout)
-}
-
-/// A wait blocks only the unpacker and a reserve only the packer; the tiles that pass through DST hold the others back.
-/// A buffer whose pages the kernel never touches is a signal, and needs that done for it.
-fn await_tokens(kernel: &Kernel, body: &mut Vec<Node>, is_shared: impl Fn(Handle) -> bool) {
-    let mut touched: Vec<(Handle, Side)> = Vec::new();
-    for op in ops(body) {
-        let mut used: Vec<_> = unpacked(op).into_iter().map(|resource| (resource, Side::Front)).collect();
-        match op {
-            Op::Pack { to, .. } => used.push((&to.resource, Side::Back)),
-            Op::Tilize { to, .. } | Op::Untilize { to, .. } => used.push((&to.resource, Side::Back)),
-            Op::Load { from, .. } => used.push((&from.resource, from.side)),
-            _ => {}
-        }
-        touched
-            .extend(used.into_iter().flat_map(|(resource, side)| {
-                kernel.candidates(resource).into_iter().map(move |handle| (handle, side))
-            }));
-    }
-    walk(body, &mut |node| {
-        if let Kind::Setup(setup) = &node.kind
-            && let Setup::Follow { buffer, .. } = **setup
-        {
-            touched.push((buffer, Side::Front));
-        }
-    });
-    // Any buffer may be what orders a read of a shard that another kernel writes, on a thread that did not wait for it.
-    if touched.iter().any(|(handle, _)| is_shared(*handle)) {
-        touched.clear();
-    }
-    rewrite(body, &mut |node| match node.as_op() {
-        Some(Op::Open { buffer, side, .. }) if !touched.contains(&(kernel.representative(buffer), *side)) => {
-            let wait = Node::setup(Setup::Await { unpacker: *side == Side::Front }, node.loc);
-            vec![node, wait]
-        }
-        _ => vec![node],
-    });
 }

@@ -213,7 +213,7 @@ fn nodes(block: &[Stmt]) -> Vec<Node> {
             StmtKind::Continue(label) => Kind::Continue(*label),
             StmtKind::Return => Kind::Return,
             StmtKind::Op(op) => match **op {
-                Op::Index { .. } | Op::Slice { .. } | Op::Locate { .. } | Op::Cover(_) => return None,
+                Op::Index { .. } | Op::Slice { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Keep(_) => return None,
                 _ => Kind::Op(op.clone()),
             },
         };

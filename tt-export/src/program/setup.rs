@@ -117,10 +117,14 @@ pub(crate) enum Setup {
         alias: Handle,
         buffer: Handle,
     },
-    /// Holds the other two threads until the unpacker, or else the packer, has come this far.
+    /// Holds the packer until the unpacker has come this far, or else the other way round. If it `drains`, that includes
+    /// the work that the awaited thread has queued.
     Await {
         unpacker: bool,
+        drains: bool,
     },
+    /// In a reader or writer, waits until its stores have reached L1.
+    SettleStores,
 }
 
 impl Setup {

@@ -39,6 +39,8 @@ impl Flow<'_> {
                 return self.symbol();
             }
             Expr::Fact(fact, ref resource) => {
+                // The two differ only on a core with no shard.
+                let fact = if fact == Fact::Slots { Fact::Pages } else { fact };
                 let resource = self.term(resource, state);
                 return self.fact(fact, resource).map_or_else(|| Term::fact(fact, resource), Term::Known);
             }

@@ -84,7 +84,7 @@ fn fact_need(function: &Function, fact: Fact, resource: &Expr) -> Option<Need> {
         Fact::Banks => None,
         Fact::Width => (page.row == Some(true)).then_some(Need::Width(name)),
         Fact::FullWidth if page.row == Some(true) => Some(Need::Width(name)),
-        Fact::Pages => Some(Need::Pages(name)),
+        Fact::Pages | Fact::Slots => Some(Need::Pages(name)),
         _ => Some(Need::Shape(name)),
     }
 }

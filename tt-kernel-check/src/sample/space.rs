@@ -168,7 +168,7 @@ impl Space {
             };
             let facts = sizes
                 .into_iter()
-                .chain([(Fact::FirstRow, 0), (Fact::FirstColumn, 0), (Fact::Batches, 1)])
+                .chain([(Fact::FirstRow, 0), (Fact::FirstColumn, 0), (Fact::Batches, 1), (Fact::Slots, rows * columns)])
                 .chain(elements);
             witness.facts.extend(facts.map(|(fact, value)| (name.clone(), fact, value)));
         }

@@ -60,11 +60,13 @@ pub enum Fact {
     Height,
     /// A tensor's last dimension, in elements.
     FullWidth,
+    /// The pages of a shard on any core that has one.
+    Slots,
 }
 
 impl Fact {
     /// Every fact, with its name, which is mostly that of the DSL's method for it.
-    pub const ALL: [(Self, &str); 11] = [
+    pub const ALL: [(Self, &str); 12] = [
         (Self::Pages, "pages"),
         (Self::Width, "width"),
         (Self::Rows, "page_rows"),
@@ -76,6 +78,7 @@ impl Fact {
         (Self::Batches, "batches"),
         (Self::Height, "height"),
         (Self::FullWidth, "full_width"),
+        (Self::Slots, "slots"),
     ];
 
     /// Its name.

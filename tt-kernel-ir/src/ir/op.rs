@@ -75,6 +75,8 @@ pub enum Bounded {
     /// The elements of a page.
     Elements(String),
     Array(String),
+    /// The value that was just loaded from this page, as the `end` of a slice that lies within its stated range.
+    Stated(String),
     Dst,
     TransactionId,
 }
@@ -184,6 +186,9 @@ pub enum Op<E> {
         value: E,
         raw: bool,
     },
+
+    /// Makes what popped pages left in these slots count as data. It does nothing on a card.
+    Keep(Region<E>),
 
     Acquire,
     Commit,
@@ -313,6 +318,7 @@ impl<E> Op<E> {
             Load { to, from, raw } => Load { to: *to, from: from.map(f), raw: *raw },
             Store { to, value, raw } => Store { to: to.map(f), value: f(value), raw: *raw },
             Fabric(op) => Fabric(Box::new(op.map(f))),
+            Keep(pages) => Keep(pages.map(f)),
             Acquire => Acquire,
             Commit => Commit,
             Release => Release,

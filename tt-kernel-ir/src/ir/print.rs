@@ -142,6 +142,7 @@ impl<'a> Printer<'a> {
             Op::Fabric(op) => op.to_string(),
             Op::Load { to, from, raw } => format!("{} = load{} {from}", self.names[*to as usize], bits(raw)),
             Op::Store { to, value, raw } => format!("store{} {value} -> {to}", bits(raw)),
+            Op::Keep(pages) => format!("keep {pages}"),
             Op::Acquire => "acquire".into(),
             Op::Commit => "commit".into(),
             Op::Release => "release".into(),

@@ -1,6 +1,6 @@
 //! Removes what lowering leaves behind: copies of handles, constant arithmetic and checks that cannot fail.
 
-use super::{Expr, Function, Op, Piece, Stmt, StmtKind, Var, VarId, walk};
+use super::{Bounded, Expr, Function, Op, Piece, Stmt, StmtKind, Var, VarId, walk};
 use crate::scalar::{BinOp, Ty, UNKNOWN};
 
 /// Simplifies `function`, giving each type that was still being inferred its final value.
@@ -144,6 +144,7 @@ fn cannot_fail(op: &Op<Expr>) -> bool {
     };
     match op {
         Op::Index { index, len, .. } => index.constant().zip(len.constant()).is_some_and(|(index, len)| index < len),
+        Op::Slice { what: Bounded::Stated(_), .. } => false,
         Op::Slice { start, end, len, .. } => at_most(start, end) && at_most(end, len),
         _ => false,
     }

@@ -24,6 +24,8 @@ const HANDLE_METHODS: &[&str] = &[
     "on",
     "load",
     "load_bits",
+    "load_in",
+    "keep",
     "page",
     "part",
     "bank",

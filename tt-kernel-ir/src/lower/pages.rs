@@ -2,7 +2,7 @@
 
 use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering};
-use crate::ir::{Bounded, Expr, Fact, Op, Region, Side, Tile};
+use crate::ir::{Bounded, Expr, Fact, Op, ParamKind, Region, Side, Tile, View};
 use crate::scalar::{BinOp, Ty};
 
 pub(super) fn fact(fact: Fact, resource: &Expr) -> Expr {
@@ -65,6 +65,11 @@ impl Lowering {
                 self.op(Op::Load { to, from, raw });
                 Value::Scalar(Expr::Var(to))
             }
+            (Kind::Page(..), "load_in", [index, range]) => Value::Scalar(self.load_in(call, index, range)?),
+            (Kind::Window(..) | Kind::Whole(..) | Kind::Pages(..) | Kind::Page(..), "keep", []) => {
+                let pages = self.region(call.receiver)?;
+                self.op(Op::Keep(pages))
+            }
             (Kind::Window(..) | Kind::Whole(..) | Kind::Pages(..), "len" | "is_empty", []) => {
                 let count = self.region(call.receiver)?.count;
                 Value::Scalar(if call.name == "len" { count } else { self.binary(BinOp::Eq, count, Expr::u32(0)) })
@@ -81,6 +86,35 @@ impl Lowering {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// The model checks the range. A card cannot report anything, so there the value is clamped to it.
+    fn load_in(&mut self, call: &MethodCall<'_>, index: &Value, range: &Value) -> Lower<Expr> {
+        let from = self.one_element(call.receiver, index, &call.names[0])?;
+        let (least, end, inclusive) = self.range_ends(range)?;
+        let greatest = match end {
+            Some(end) if !inclusive => self.binary(BinOp::Sub, end, Expr::u32(1)),
+            end => end.unwrap_or(Expr::u32(u32::MAX)),
+        };
+        let (least, greatest) = (self.share(least), self.share(greatest));
+        let to = self.new_var("loaded", Ty::U32, true);
+        self.op(Op::Load { to, from, raw: true });
+        let what = Bounded::Stated(call.names[0].clone());
+        self.op(Op::Slice { what, start: least.clone(), end: Expr::Var(to), len: greatest.clone() });
+        let raised = if least == Expr::u32(0) { Expr::Var(to) } else { self.binary(BinOp::Max, Expr::Var(to), least) };
+        Ok(self.binary(BinOp::Min, raised, greatest))
+    }
+
+    /// A number of pages, where those of this core's shard become those of any shard. A core that has none can then
+    /// name the pages of one that has.
+    pub(super) fn of_any_shard(&self, mut pages: Expr) -> Expr {
+        if let Expr::Fact(fact @ Fact::Pages, resource) = &mut pages {
+            let param = resource.constant().and_then(|param| self.function.params.get(param as usize));
+            if param.is_some_and(|param| matches!(param.kind, ParamKind::Tensor(_, View::Shard, _))) {
+                *fact = Fact::Slots;
+            }
+        }
+        pages
     }
 
     fn spill_if_computed(&mut self, count: Expr) -> Expr {
@@ -147,13 +181,13 @@ impl Lowering {
             return Ok(Value::of(Kind::Pages(side, element), [resource, first, count]));
         }
         let index = self.u32(index)?;
-        let index = self.checked_index(Bounded::Pages(name), index, count);
+        let index = self.checked_index(Bounded::Pages(name), index, self.of_any_shard(count));
         let index = self.binary(BinOp::WrappingAdd, first, index);
         Ok(Value::of(Kind::Page(side, element), [resource, index, offset, len]))
     }
 
-    /// Narrows the `len` items from `first` to `range`, and returns the new first and length.
-    pub(super) fn slice(&mut self, what: Bounded, first: Expr, len: Expr, range: &Value) -> Lower<(Expr, Expr)> {
+    /// The start of a range, its end if it has one, and whether that is included.
+    fn range_ends(&mut self, range: &Value) -> Lower<(Expr, Option<Expr>, bool)> {
         let (has_start, has_end, inclusive) = match range.kind() {
             Some(Kind::Range { start, end, inclusive }) => (start, end, inclusive),
             Some(Kind::Span) => (true, true, false),
@@ -161,12 +195,19 @@ impl Lowering {
         };
         let bounds = range.referent().parts();
         let start = if has_start { self.u32(&bounds[0])? } else { Expr::u32(0) };
-        let mut end = if has_end { self.u32(&bounds[bounds.len() - 1])? } else { len.clone() };
+        let end = if has_end { Some(self.u32(&bounds[bounds.len() - 1])?) } else { None };
+        Ok((start, end, inclusive))
+    }
+
+    /// Narrows the `len` items from `first` to `range`, and returns the new first and length.
+    pub(super) fn slice(&mut self, what: Bounded, first: Expr, len: Expr, range: &Value) -> Lower<(Expr, Expr)> {
+        let (start, end, inclusive) = self.range_ends(range)?;
+        let mut end = end.unwrap_or_else(|| len.clone());
         if inclusive {
             end = self.binary(BinOp::Add, end, Expr::u32(1));
         }
         let (start, end) = (self.share(start), self.share(end));
-        self.op(Op::Slice { what, start: start.clone(), end: end.clone(), len });
+        self.op(Op::Slice { what, start: start.clone(), end: end.clone(), len: self.of_any_shard(len) });
         // `w[i..i + n]` has `n` pages, which reads better than the difference.
         let len = match &end {
             Expr::Binary(BinOp::Add, _, parts, _) if parts[0] == start => parts[1].clone(),

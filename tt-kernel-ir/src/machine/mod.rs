@@ -1,12 +1,15 @@
 //! Runs the scalar part of a kernel and hands each effect to its caller.
 //!
 //! The compile-time check of a program and the engine both drive this machine, so they cannot disagree about what a
-//! kernel computes. A value may be [`UNKNOWN`]; the machine stops only if it has to branch on one.
+//! kernel computes. A value may be [unknown](crate::unknown); the machine stops only if it has to branch on one.
 
 mod compile;
 
+use std::cell::Cell;
+
 use crate::ir::{Fact, Function, Loc, Op, VarId};
 use crate::scalar::{BinOp, Ty, UNKNOWN, UnOp, Word};
+use crate::unknown::{self, Origin, Unknown, is_unknown};
 use crate::{Core, Diagnostic, fault};
 
 /// An index into the machine's registers or, as an operand of an effect, perhaps a small constant.
@@ -155,8 +158,10 @@ pub struct Machine<'a> {
     next: u32,
     /// Instructions run so far.
     pub executed: u64,
-    /// Arithmetic that may have trapped, had its operands been known.
-    pub unchecked: Option<Loc>,
+    /// Arithmetic that may have trapped, had its operands been known, and its result.
+    pub unchecked: Option<(Loc, Word)>,
+    /// The last unknown value that a branch, a bounds check or [`Self::number`] needed.
+    needed: Cell<Word>,
 }
 
 impl Bytecode {
@@ -169,7 +174,14 @@ impl Bytecode {
 impl<'a> Machine<'a> {
     /// A machine at the start of `code`, with all arguments, facts and the core unknown.
     pub fn new(code: &'a Bytecode) -> Self {
-        Self { code, registers: code.registers.clone(), next: 0, executed: 0, unchecked: None }
+        Self {
+            code,
+            registers: code.registers.clone(),
+            next: 0,
+            executed: 0,
+            unchecked: None,
+            needed: Cell::new(UNKNOWN),
+        }
     }
 
     /// Sets the core that the kernel runs on.
@@ -194,6 +206,16 @@ impl<'a> Machine<'a> {
         self.registers[self.code.vars[var as usize] as usize] = word;
     }
 
+    /// Says more about the unknown value in a register.
+    pub fn refine(&mut self, register: Reg, word: Word) {
+        self.registers[register as usize] = word;
+    }
+
+    /// The origin of the last unknown value that a branch, a bounds check or [`Self::number`] needed.
+    pub fn take_needed(&self) -> Option<Origin> {
+        Unknown::of(self.needed.replace(UNKNOWN)).map(|unknown| unknown.origin)
+    }
+
     /// The value of a variable: the result of a formula.
     pub fn var(&self, var: VarId) -> Word {
         self.get(self.code.vars[var as usize])
@@ -211,9 +233,12 @@ impl<'a> Machine<'a> {
         if register & IMMEDIATE != 0 {
             return Some(register ^ IMMEDIATE);
         }
-        // No value has the upper half of `UNKNOWN`, and comparing only that is faster.
         let word = self.registers[register as usize];
-        ((word >> 64) as i64 != (UNKNOWN >> 64) as i64).then_some(word as u32)
+        if is_unknown(word) {
+            self.needed.set(word);
+            return None;
+        }
+        Some(word as u32)
     }
 
     /// Moves past the effects that come next with nothing to compute between them, and returns them. Each is an
@@ -232,8 +257,8 @@ impl<'a> Machine<'a> {
     pub fn run(&mut self, steps: &mut u64) -> Stop<'a> {
         // Copies, so that they can stay in the host's registers.
         let (mut next, mut executed) = (self.next, self.executed);
-        let stop =
-            Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, &mut self.unchecked, steps);
+        let doubts = (&mut self.unchecked, &self.needed);
+        let stop = Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, doubts, steps);
         (self.next, self.executed) = (next, executed);
         stop
     }
@@ -244,7 +269,7 @@ impl<'a> Machine<'a> {
         r: &mut [Word],
         next: &mut u32,
         executed: &mut u64,
-        unchecked: &mut Option<Loc>,
+        (unchecked, needed): (&mut Option<(Loc, Word)>, &Cell<Word>),
         steps: &mut u64,
     ) -> Stop<'a> {
         macro_rules! r {
@@ -261,6 +286,12 @@ impl<'a> Machine<'a> {
                 *steps -= 1;
             }};
         }
+        macro_rules! undecided {
+            ($words:expr, $loc:expr) => {{
+                needed.set(unknown::depending_on($words));
+                return Stop::Undecided($loc);
+            }};
+        }
         loop {
             let instruction = &code.instructions[*next as usize];
             *next += 1;
@@ -268,44 +299,62 @@ impl<'a> Machine<'a> {
             match *instruction {
                 Instruction::Move { to, from } => r!(to) = r!(from),
                 Instruction::Unary { op, ty, to, a, loc } => match op.apply(ty, r!(a)) {
-                    Ok(UNKNOWN) if op.can_trap(ty) => (r!(to), *unchecked) = (UNKNOWN, Some(loc)),
+                    Ok(word) if is_unknown(word) => r!(to) = note_trap(word, loc, unchecked),
                     Ok(word) => r!(to) = word,
                     Err(_) => return Stop::Trap(Box::new(fault::unary_trap(op, ty, r!(a))), loc),
                 },
                 Instruction::Binary { op, ty, to, a, b, loc } => match op.apply(ty, r!(a), r!(b)) {
-                    Ok(UNKNOWN) if op.can_trap_with(ty, r!(b)) => (r!(to), *unchecked) = (UNKNOWN, Some(loc)),
+                    Ok(word) if is_unknown(word) => r!(to) = note_trap(word, loc, unchecked),
                     Ok(word) => r!(to) = word,
                     Err(trap) => return Stop::Trap(Box::new(fault::binary_trap(trap, op, ty, r!(a), r!(b))), loc),
                 },
                 Instruction::Cast { from, ty, to, a } => r!(to) = ty.cast(from, r!(a)),
                 Instruction::Get { to, array, len, index } => {
-                    r!(to) = within(r!(index), len).map_or(UNKNOWN, |index| r!(array + index));
+                    r!(to) = match within(r!(index), len) {
+                        Some(index) => r!(array + index),
+                        None => unknown::one_of(&r[array as usize..][..len as usize], r!(index)),
+                    };
                 }
                 Instruction::Put { array, len, index, from } => match within(r!(index), len) {
                     Some(index) => r!(array + index) = r!(from),
-                    None => r[array as usize..][..len as usize].fill(UNKNOWN),
+                    None => {
+                        let (value, index) = (r!(from), r!(index));
+                        for element in &mut r[array as usize..][..len as usize] {
+                            *element = unknown::one_of(&[*element, value], index);
+                        }
+                    }
                 },
                 Instruction::Jump { target } => *next = target,
                 Instruction::Branch { condition, target, loc } => match r!(condition) {
-                    UNKNOWN => return Stop::Undecided(loc),
                     0 => *next = target,
+                    word if is_unknown(word) => undecided!([word], loc),
                     _ => {}
                 },
                 Instruction::Choose { condition, to, target, end, trap } => match r!(condition) {
-                    UNKNOWN => (r!(to), *next, *unchecked) = (UNKNOWN, end, trap.or(*unchecked)),
                     0 => *next = target,
+                    UNKNOWN => (r!(to), *next) = (UNKNOWN, end),
+                    word if is_unknown(word) => {
+                        let inputs =
+                            code.instructions[*next as usize..end as usize].iter().flat_map(Instruction::inputs);
+                        let either = unknown::depending_on(inputs.map(|input| r!(input)).chain([word]));
+                        if let Some((loc, unknown)) = trap.zip(Unknown::of(either)) {
+                            note_trap(Unknown { may_trap: true, ..unknown }.word(), loc, unchecked);
+                        }
+                        r!(to) = either;
+                        *next = end;
+                    }
                     _ => {}
                 },
                 Instruction::Enter { var, end, target, loc } => {
-                    if r!(var) == UNKNOWN || r!(end) == UNKNOWN {
-                        return Stop::Undecided(loc);
+                    if is_unknown(r!(var)) || is_unknown(r!(end)) {
+                        undecided!([r!(var), r!(end)], loc);
                     } else if r!(var) >= r!(end) {
                         *next = target;
                     }
                 }
                 Instruction::Next { var, end, step, target, loc } => {
-                    if r!(step) == UNKNOWN {
-                        return Stop::Undecided(loc);
+                    if is_unknown(r!(step)) {
+                        undecided!([r!(step)], loc);
                     } else if r!(var) + r!(step) < r!(end) {
                         r!(var) += r!(step);
                         go_back!(target, loc);
@@ -343,15 +392,68 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// Carries out an [`Op::Index`] or [`Op::Slice`]: whether it passes, or `None` if a value is unknown.
+    /// Runs a copy of the machine on, without carrying out its effects. Returns the loop to blame if the kernel is
+    /// certain not to end within `steps`, which it is not once loaded data steer it.
+    pub fn endless_loop(&self, mut steps: u64, patience: u64) -> Option<Loc> {
+        let mut ahead = self.clone();
+        let limit = steps;
+        loop {
+            match ahead.run(&mut steps) {
+                Stop::Effect(Effect { op: Op::Load { to, .. }, .. }) => ahead.set_var(*to, UNKNOWN),
+                Stop::Effect(Effect { op: Op::Fail(_), .. }) => return None,
+                Stop::Effect(effect) if matches!(ahead.check_bounds(&effect.op), Some(Err(_))) => return None,
+                Stop::Effect(_) => {}
+                Stop::OutOfSteps(loc) => return Some(ahead.runaway_loop(patience, limit).unwrap_or(loc)),
+                Stop::End | Stop::Trap(..) | Stop::Undecided(_) => return None,
+            }
+        }
+    }
+
+    /// Carries out an [`Op::Index`] or [`Op::Slice`]: whether it passes, or `None` if that is unknown.
     pub fn check_bounds(&self, op: &Op<Reg>) -> Option<Result<(), Diagnostic>> {
-        let known = |register: &Reg| Some(self.get(*register)).filter(|word| *word != UNKNOWN);
+        let words = match op {
+            Op::Index { index, len, .. } => [0, self.get(*index), self.get(*len)],
+            Op::Slice { start, end, len, .. } => [start, end, len].map(|register| self.get(*register)),
+            _ => return Some(Ok(())),
+        };
+        if words.into_iter().any(is_unknown) {
+            let [start, end, len] = words.map(|word| unknown::bounds(word, Ty::U32));
+            let last = if matches!(op, Op::Index { .. }) { len.0 - 1 } else { len.0 };
+            if !words.contains(&UNKNOWN) && start.1 <= end.0 && end.1 <= last {
+                return Some(Ok(()));
+            }
+            self.needed.set(unknown::depending_on(words));
+            return None;
+        }
         Some(match op {
-            Op::Index { what, index, len } => fault::check_index(what, known(index)?, known(len)?),
-            Op::Slice { what, start, end, len } => fault::check_slice(what, known(start)?, known(end)?, known(len)?),
+            Op::Index { what, .. } => fault::check_index(what, words[1], words[2]),
+            Op::Slice { what, .. } => fault::check_slice(what, words[0], words[1], words[2]),
             _ => Ok(()),
         })
     }
+}
+
+impl Instruction {
+    /// The registers that it reads, if it is part of an expression.
+    fn inputs(&self) -> impl Iterator<Item = Reg> + use<> {
+        let (single, range) = match *self {
+            Self::Move { from: a, .. } | Self::Unary { a, .. } | Self::Cast { a, .. } => (Some(a), 0..0),
+            Self::Choose { condition, .. } => (Some(condition), 0..0),
+            Self::Binary { a, b, .. } => (Some(a), b..b + 1),
+            Self::Get { array, len, index, .. } => (Some(index), array..array + len),
+            _ => (None, 0..0),
+        };
+        single.into_iter().chain(range)
+    }
+}
+
+/// Records an unknown result that may not exist. Garbage is exempt: the chip does not trap, and nothing may depend on it.
+#[cold]
+fn note_trap(word: Word, loc: Loc, unchecked: &mut Option<(Loc, Word)>) -> Word {
+    if Unknown::of(word).is_some_and(|unknown| unknown.may_trap && !matches!(unknown.origin, Origin::Garbage(_))) {
+        *unchecked = Some((loc, word));
+    }
+    word
 }
 
 fn within(index: Word, len: u32) -> Option<u32> {

@@ -47,7 +47,7 @@ pub struct Waited<'a, P>(PhantomData<&'a mut Consumer<P>>, PhantomPinned);
 pub struct Scratch<P>(PhantomData<fn(P)>);
 
 impl<P: Page> Producer<P> {
-    /// Blocks until `pages` pages are free: `cb_reserve_back`. They hold what they last held.
+    /// Blocks until `pages` pages are free: `cb_reserve_back`. They hold garbage, unless [kept](Back::keep).
     pub fn reserve(&mut self, pages: u32) -> Reserved<'_, P> {
         device_only(pages)
     }

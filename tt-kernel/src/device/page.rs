@@ -61,7 +61,7 @@ macro_rules! pages {
             /// The same address on another core, to read from or write to.
             ///
             /// In a circular buffer it counts from this core's cursor *at the time of the transfer*, so take it anew
-            /// for each window. The two cores' cursors agree only if they have pushed, or popped, as many pages.
+            /// for each window. The other core's cursor must be at the same slot.
             pub fn on<C: Unicast>(&self, core: C) -> Remote<Self, C::Noc> {
                 device_only(core)
             }
@@ -96,6 +96,17 @@ macro_rules! pages {
                 P::Format: Plain,
             {
                 device_only(index)
+            }
+
+            /// Loads the bits of an integer that lies in `range`, such as a token's id or a count.
+            ///
+            /// The range lets `verify` decide a launch that the value steers. A run fails if the value lies outside
+            /// it, and the exported kernel takes the nearest value inside.
+            pub fn load_in(&self, index: u32, range: impl Bounds) -> u32
+            where
+                P::Format: Plain,
+            {
+                device_only((index, range))
             }
 
             /// Loads the bits of element `index`, whatever its format.
@@ -151,6 +162,13 @@ macro_rules! pages {
 
 pages!(Front);
 pages!(Back);
+
+impl<P: ?Sized> Back<P> {
+    /// Says that what these reserved pages held when they were last popped is wanted again. It costs nothing.
+    ///
+    /// Without it those bytes are garbage, and no output may depend on them.
+    pub fn keep(&mut self) {}
+}
 
 impl<P: Page> IndexMut<u32> for Back<[P]> {
     fn index_mut(&mut self, index: u32) -> &mut Back<P> {

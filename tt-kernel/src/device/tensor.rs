@@ -55,7 +55,8 @@ handle! {
 /// This core's shard of a sharded tensor, as in `Shard<Input<Bf16>>`. It has no protocol, and compute may take it.
 ///
 /// It is indexed like [`Front`] for an input and like [`Back`] otherwise. Page `(r, c)` is number `r * stride() + c`.
-/// Shards are all of one size, so those at the tensor's edge end in pages of padding. A core with no shard has 0 pages.
+/// Shards are all of one size, so those at the tensor's edge end in pages of padding. A core with no shard has 0 pages,
+/// but can name those of another core.
 pub struct Shard<T>(PhantomData<fn(T)>);
 
 /// [`Input`], [`Output`] or [`InOut`].

@@ -48,9 +48,7 @@ impl<'a> Launch<'a> {
 
     /// Sets how many rounds of loops all kernels together may run before the launch is taken never to end.
     ///
-    /// The default, 100 million, is three times what an 8192-cubed matmul needs with one tile to a block. In a
-    /// `while` or `loop` that has gone round 10,000 times, each operation but a load counts 50 more, so that an endless
-    /// one is reported in seconds.
+    /// The default, 100 million, is three times what an 8192-cubed matmul needs with one tile to a block.
     pub fn step_limit(mut self, steps: u64) -> Self {
         self.0.settings.step_limit = steps;
         self
@@ -64,8 +62,24 @@ impl<'a> Launch<'a> {
     }
 
     /// Runs twice more, with zeros and with poison in the padding of the inputs, and fails if any result differs.
+    ///
+    /// Every run already follows padding element by element. This tests the same thing by experiment.
     pub fn check_padding(mut self, check: bool) -> Self {
         self.0.settings.check_padding = check;
+        self
+    }
+
+    /// Makes a run fail if the matrix unit computes with an infinity or a NaN, which it would take for a large number.
+    ///
+    /// That covers sums, products and reductions, but not copies, maxima or padding.
+    pub fn refuse_non_finite(mut self, refuse: bool) -> Self {
+        self.0.settings.refuse_non_finite = refuse;
+        self
+    }
+
+    /// Lets a run go on when the fault in Wormhole's 32-bit DST strikes, and give the wrong sum that a card gives.
+    pub fn allow_dst_fault(mut self, allow: bool) -> Self {
+        self.0.settings.allow_dst_fault = allow;
         self
     }
 

@@ -64,6 +64,8 @@ pub struct Settings {
     pub step_limit: u64,
     pub shuffle: Option<u64>,
     pub check_padding: bool,
+    pub refuse_non_finite: bool,
+    pub allow_dst_fault: bool,
     pub threads: Option<usize>,
     pub trace: bool,
 }
@@ -76,6 +78,8 @@ impl Default for Settings {
             step_limit: 100_000_000,
             shuffle: None,
             check_padding: false,
+            refuse_non_finite: false,
+            allow_dst_fault: false,
             threads: None,
             trace: false,
         }

@@ -121,6 +121,21 @@ impl<'p> Turn<'_, 'p> {
         Ok(place)
     }
 
+    /// One page of a region of this core's L1, wherever the region wraps.
+    pub fn page_of_region(&self, region: &Region<Reg>, index: u32) -> Flow<Run> {
+        let (binding, mut first) = (self.binding(region.resource)?, self.number(region.first)? + index);
+        let mut place = match binding {
+            Binding::Buffer(number) => {
+                let (buffer, area) = (&self.world.placed.buffers[number], self.task.ring(number));
+                first += self.world.rings[area as usize].cursor(region.side);
+                Place::in_buffer(buffer, area, first % buffer.depth, 1, self.task.core)
+            }
+            _ => self.pages(binding, region.side, first, 1, None)?,
+        };
+        self.narrow(&mut place, region.resource, region.offset, region.len)?;
+        Ok(place.run)
+    }
+
     /// A short cut for the most common operand, one page of a buffer of this core. It leaves every mistake, and a
     /// window that wraps, to the general way.
     #[inline(always)]

@@ -3,10 +3,12 @@
 use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::to_float;
-use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp, fault, tile_index};
+use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_ELEMENTS, TILE_SIDE, TileOp, fault};
 use tt_tile_math::{Inputs, Settings, SlotKind, Unsupported};
 
+use super::factors::Input;
 use super::turn::{Flow, Halt, Turn, fail};
+use crate::garbage::{Mask, Rule};
 use crate::math::{Operands, SavedDst, Step};
 
 /// Steps are handed over at least this often, so that one endless `acquire` cannot exhaust memory.
@@ -23,9 +25,9 @@ impl<'p> Turn<'_, 'p> {
 
     /// Records a step, if the run has data.
     #[inline(always)]
-    fn record_step(&mut self, step: Option<Step<'p>>) {
+    pub fn record_step(&mut self, step: Option<Step<'p>>) {
         let section = &mut self.task.section;
-        let (Some(step), Some(unit), Some(_)) = (step, section.unit, self.world.start.tensors) else { return };
+        let (Some(step), Some(unit), true) = (step, section.unit, self.world.start.has_data) else { return };
         if section.steps.is_empty() {
             section.steps.push(Step::Begin(unit, section.saved.take()));
         }
@@ -62,15 +64,16 @@ impl<'p> Turn<'_, 'p> {
         self.hand_over_math();
     }
 
-    /// Another slot that an operation reads, and what it holds.
-    fn other_slot(&mut self, slot: Reg) -> Flow<(usize, SlotKind)> {
-        let slot = self.number(slot)?;
-        Ok((slot as usize, *self.task.section.slot(slot)))
+    /// The bits of a slot, once its math has been done.
+    pub fn compute_slot(&mut self, slot: u32) -> Option<[u32; TILE_ELEMENTS as usize]> {
+        self.hand_over_math();
+        let saved = self.task.section.saved.as_ref()?;
+        self.world.math.force_dst(saved).get(slot as usize).map(|slot| *slot.bits())
     }
 
     #[inline(always)]
     fn check_op(&mut self, op: TileOp, slot: u32, formats: &[DataFormat], others: &[SlotKind]) -> Flow {
-        let (settings, kind) = (self.settings()?, self.task.section.slot(slot));
+        let (settings, kind) = (self.settings()?, &mut self.task.section.slot(slot).kind);
         *kind = settings.check_op(op, formats, *kind, others).map_err(unsupported)?;
         Ok(())
     }
@@ -79,51 +82,77 @@ impl<'p> Turn<'_, 'p> {
     pub fn math(&mut self, op: TileOp, slot: u32, inputs: &ir::Inputs<Reg>) -> Flow {
         let operands = match inputs {
             ir::Inputs::Tile(a) => {
-                let (format, a) = self.unpack_tile(a, op == TileOp::CopyDirect, None)?;
-                self.check_op(op, slot, &[format], &[])?;
-                self.time_block(op, &[format], [1, 1, 1]);
-                a.map(Operands::Tile)
+                let a = self.unpack_tile(a, op == TileOp::CopyDirect)?;
+                self.use_matrix_unit(op, slot, [self.format_of(&a)], [Input::first_of(&a)])?;
+                self.operand(a.area, a.first).map(Operands::Tile)
             }
             ir::Inputs::Tiles(a, b) => {
-                let (left, a) = self.unpack_tile(a, false, None)?;
-                let (right, b) = self.unpack_tile(b, false, broadcast_elements(op))?;
-                self.check_op(op, slot, &[left, right], &[])?;
-                self.time_block(op, &[left, right], [1, 1, 1]);
-                a.zip(b).map(|(a, b)| Operands::Tiles(a, b))
+                let (a, b) = (self.unpack_tile(a, false)?, self.unpack_tile(b, false)?);
+                let formats = [self.format_of(&a), self.format_of(&b)];
+                self.use_matrix_unit(op, slot, formats, [Input::first_of(&a), Input::first_of(&b)])?;
+                if matches!(Rule::of(op), Rule::ReduceMax(_)) {
+                    self.check_scaler(op, &b)?;
+                }
+                self.operand(a.area, a.first).zip(self.operand(b.area, b.first)).map(|(a, b)| Operands::Tiles(a, b))
             }
-            ir::Inputs::None => self.use_vector_unit(op, slot, Inputs::None, &[], &[])?,
+            ir::Inputs::None => self.use_vector_unit(op, slot, Inputs::None, &[], [])?,
             ir::Inputs::Scalar(value) => {
-                let value = to_float(self.task.machine.get(*value)) as f32;
-                self.use_vector_unit(op, slot, Inputs::Scalar(value), &[], &[])?
+                let word = self.task.machine.get(*value);
+                let operands = self.use_vector_unit(op, slot, Inputs::Scalar(to_float(word) as f32), &[], [])?;
+                self.follow_scalar(op, slot, word);
+                operands
             }
             ir::Inputs::Slot(a) => {
-                let (a, kind) = self.other_slot(*a)?;
-                self.use_vector_unit(op, slot, Inputs::Slot(a), &[], &[kind])?
+                let a = self.number(*a)?;
+                self.use_vector_unit(op, slot, Inputs::Slot(a as usize), &[], [a])?
             }
             ir::Inputs::Slots(a, b) => {
-                let ((a, first), (b, second)) = (self.other_slot(*a)?, self.other_slot(*b)?);
-                self.use_vector_unit(op, slot, Inputs::Slots(a, b), &[], &[first, second])?
+                let (a, b) = (self.number(*a)?, self.number(*b)?);
+                self.use_vector_unit(op, slot, Inputs::Slots(a as usize, b as usize), &[], [a, b])?
             }
             ir::Inputs::Formats(from, to) => {
                 let (from, to) = (self.chosen_format(from)?, self.chosen_format(to)?);
-                self.use_vector_unit(op, slot, Inputs::Formats(from, to), &[from, to], &[])?
+                self.use_vector_unit(op, slot, Inputs::Formats(from, to), &[from, to], [])?
             }
         };
         self.record_step(operands.map(|operands| Step::Apply(op, slot as usize, operands)));
+        if Rule::of(op).multiplies() {
+            self.check_sum(slot);
+        }
         Ok(())
     }
 
-    /// Checks and times an operation that unpacks nothing.
-    fn use_vector_unit(
+    /// Checks and times an operation on `N` tiles.
+    #[inline(always)]
+    fn use_matrix_unit<const N: usize>(
+        &mut self,
+        op: TileOp,
+        slot: u32,
+        formats: [DataFormat; N],
+        tiles: [Input; N],
+    ) -> Flow {
+        self.check_op(op, slot, &formats, &[])?;
+        self.time_block(op, &formats, [1, 1, 1]);
+        if self.world.placed.settings.refuse_non_finite {
+            self.check_finite(op, slot, &tiles);
+        }
+        self.follow_garbage(op, slot, &tiles);
+        Ok(())
+    }
+
+    /// Checks and times an operation that unpacks nothing, and reads `N` other slots.
+    fn use_vector_unit<const N: usize>(
         &mut self,
         op: TileOp,
         slot: u32,
         inputs: Inputs<'static>,
         formats: &[DataFormat],
-        others: &[SlotKind],
+        others: [u32; N],
     ) -> Flow<Option<Operands<'p>>> {
-        self.check_op(op, slot, formats, others)?;
+        let kinds = others.map(|other| self.task.section.slot(other).kind);
+        self.check_op(op, slot, formats, &kinds)?;
         self.time_vector(op);
+        self.follow_garbage(op, slot, &others.map(Input::Slot));
         Ok(Some(Operands::Other(inputs)))
     }
 
@@ -153,36 +182,43 @@ impl<'p> Turn<'_, 'p> {
             return Ok(());
         }
         let left = self.tiles(&block.a, Side::Front, 0, rows * inner)?;
-        self.unpack(block.a.resource, &left, false, None)?;
-        let (mut right, mut right_format) = (Vec::new(), DataFormat::Bf16);
+        self.unpack(block.a.resource, &left, false)?;
+        let mut right = Vec::with_capacity(inner as usize);
         for k in 0..inner {
-            let row = self.tiles(&block.b, Side::Front, k * stride, columns)?;
-            self.unpack(block.b.resource, &row, false, None)?;
-            right.extend(row.cells().filter_map(|cell| self.operand(row.area, cell)));
-            right_format = self.format_of(&row);
+            right.push(self.tiles(&block.b, Side::Front, k * stride, columns)?);
+            self.unpack(block.b.resource, &right[k as usize], false)?;
         }
-        let formats = [self.format_of(&left), right_format];
+        let formats = [self.format_of(&left), self.format_of(&right[0])];
         let op = if block.transposed { TileOp::MatmulTransposed } else { TileOp::Matmul };
         for slot in 0..rows * columns {
             self.check_op(op, slot, &formats, &[])?;
         }
         self.time_block(op, &formats, [rows, inner, columns]);
-        let (rows, columns, transposed) = (rows as usize, columns as usize, block.transposed);
-        self.record_step(self.operands(&left).map(|a| Step::Matmul { a, b: right, rows, columns, transposed }));
+        let (slots, transposed) = (0..rows * columns, block.transposed);
+        if self.world.placed.settings.refuse_non_finite && self.world.start.has_data {
+            for run in right.iter().chain([&left]) {
+                run.cells().for_each(|cell| self.check_finite_input(Input::Page { area: run.area, cell }, Mask::ALL));
+            }
+        }
+        self.follow_garbage_in_block(&left, &right, transposed);
+        let b = right.iter().flat_map(|row| row.cells().filter_map(|cell| self.operand(row.area, cell))).collect();
+        let (rows, columns) = (rows as usize, columns as usize);
+        self.record_step(self.operands(&left).map(|a| Step::Matmul { a, b, rows, columns, transposed }));
+        slots.for_each(|slot| self.check_sum(slot));
         Ok(())
     }
 
     #[inline(never)]
     pub fn pack(&mut self, slot: u32, to: &Tile<Reg>, mode: PackMode) -> Flow {
         let run = self.tile(to, Side::Back)?;
-        let (format, kind) = (self.format_of(&run), *self.task.section.slot(slot));
+        let (format, kind) = (self.format_of(&run), self.task.section.slot(slot).kind);
         self.settings()?.check_pack(format, mode, kind).map_err(unsupported)?;
         let mut onto = None;
         if mode == PackMode::Add {
-            self.check_written(&run);
             onto = self.operand(run.area, run.first).map(|old| old.1);
         }
         self.record_pack(&run)?;
+        self.pack_garbage(slot, &run, mode);
         let page = self.target(run.area, run.first);
         self.time_pack(format, mode);
         self.record_step(page.map(|to| Step::Pack { slot: slot as usize, mode, onto, to }));
@@ -204,9 +240,14 @@ impl<'p> Turn<'_, 'p> {
         let formats = [&source, &target].map(|run| self.format_of(run));
         let check = if tilize { Settings::check_tilize } else { Settings::check_untilize };
         check(&settings, formats[0], formats[1]).map_err(unsupported)?;
-        self.unpack(from.resource, &source, false, None)?;
+        self.unpack(from.resource, &source, false)?;
         let inputs = self.operands(&source);
         self.record_pack(&target)?;
+        if tilize {
+            self.tilize_garbage(&source, &target)
+        } else {
+            self.untilize_garbage(&source, &target)
+        }
         let outputs = target.cells().filter_map(|cell| self.target(target.area, cell)).collect();
         self.time_layout_change(formats, count);
         self.record_step(inputs.map(|inputs| match tilize {
@@ -215,24 +256,5 @@ impl<'p> Turn<'_, 'p> {
         }));
         self.hand_over_math();
         Ok(())
-    }
-}
-
-/// The runs of elements, each a first and a length, that a broadcast takes from its second operand.
-fn broadcast_elements(op: TileOp) -> Option<&'static [(u32, u32)]> {
-    const COLUMN: [(u32, u32); TILE_SIDE as usize] = {
-        let (mut runs, mut row) = ([(0, 1); TILE_SIDE as usize], 0);
-        while row < TILE_SIDE {
-            runs[row as usize].0 = tile_index(row, 0);
-            row += 1;
-        }
-        runs
-    };
-    const ROW: [(u32, u32); 2] = [(0, 16), (tile_index(0, 16), 16)];
-    match op {
-        TileOp::AddBcastRow | TileOp::SubBcastRow | TileOp::MulBcastRow => Some(&ROW),
-        TileOp::AddBcastCol | TileOp::SubBcastCol | TileOp::MulBcastCol => Some(&COLUMN),
-        TileOp::AddBcastScalar | TileOp::SubBcastScalar | TileOp::MulBcastScalar => Some(&[(0, 1)]),
-        _ => None,
     }
 }

@@ -12,7 +12,7 @@ use crate::chip::NocId;
 use crate::fabric::{ChipId, Command, Destination, RouterId};
 use crate::launch::{Binding, Chips};
 use crate::memory::Bank;
-use crate::order::{Access, AccessKind, Change, Clock, ROLES, Signal};
+use crate::order::{Access, AccessKind, CORE_THREADS, Change, Clock, Signal};
 use crate::profile::{Cause, Unit};
 
 /// A router, and the side of the chip that it is on.
@@ -21,6 +21,7 @@ type Outlet = (RouterId, Direction);
 impl<'p> Turn<'_, 'p> {
     pub fn use_fabric(&mut self, FabricOp { noc, channel, action }: &FabricOp<Reg>) -> Flow {
         self.catch_up()?;
+        self.check_not_holding_path("uses the fabric")?;
         let outlet @ (router, _) = self.outlet(channel)?;
         match action {
             FabricAction::Connect => self.connect(outlet, self.number(channel.plane)?)?,
@@ -117,7 +118,7 @@ impl<'p> Turn<'_, 'p> {
         let clock = self.task.clock.release(self.task.thread);
         let mut arrivals: SmallVec<[Arrival; 2]> = SmallVec::new();
         for chip in targets.iter().map(|chip| tables.number(*chip)) {
-            let runs = chunks.iter().map(|(_, to)| self.deliver(router, chip, to)).collect::<Flow<_>>()?;
+            let runs = chunks.iter().map(|(from, to)| self.deliver(router, chip, from, to)).collect::<Flow<_>>()?;
             let signal = increment.map(|increment| self.signal(router, chip, increment, clock.clone())).transpose()?;
             arrivals.push(Arrival { chip, runs, signal });
         }
@@ -127,7 +128,7 @@ impl<'p> Turn<'_, 'p> {
             increment: increment.map(|(_, core, _, flush)| (core, flush)),
             cargo: Cargo { arrivals, parcels: parcels.clone() },
         };
-        self.check_link(noc, None)?;
+        self.time_store_fence();
         let (now, world) = (self.task.timeline.now(), &mut *self.world);
         let sender =
             (&mut world.networks[self.task.kernel.chip as usize], NocId::ALL[usize::from(noc)], self.task.core);
@@ -136,8 +137,8 @@ impl<'p> Turn<'_, 'p> {
         world.follow_routers();
         parcels.for_each(|parcel| world.events.push(times.sent, Event::Send(parcel)));
         self.time_issue(times);
-        let (access, _) = self.enqueue(Lane { noc, id: None }, Traffic::Sources, None, AccessKind::Send, times);
-        source.map_or(Ok(()), |source| self.touch(&source.run, access))
+        let (access, _) = self.enqueue(Lane::plain(noc), Traffic::Sources, None, AccessKind::Send, times);
+        source.map_or(Ok(()), |source| self.record(&source.run, access))
     }
 
     /// Both ends of each write of a packet, the far one as it would be on this chip.
@@ -160,7 +161,7 @@ impl<'p> Turn<'_, 'p> {
                 }
                 _ => self.far(far)?,
             };
-            chunks.extend(self.check_ends(&from, &to, false, true)?.then_some((from, to)));
+            chunks.extend(self.check_ends(&from, &to, false)?.then_some((from, to)));
         }
         match chunks.iter().map(|(from, _)| from.size()).sum::<u32>() {
             bytes if bytes > limit => fail(
@@ -180,15 +181,15 @@ impl<'p> Turn<'_, 'p> {
     }
 
     /// Records a write to the place on chip number `chip` that `to` is on this one.
-    fn deliver(&mut self, router: RouterId, chip: u32, to: &Place) -> Flow<Run> {
+    fn deliver(&mut self, router: RouterId, chip: u32, from: &Place, to: &Place) -> Flow<Run> {
         let (placed, chips) = (self.world.placed, self.chips());
         let (area, is_set_aside) = match (self.world.memory.tensor_of(to.run.area), to.bank) {
             (None, Bank::L1(core)) => {
                 let buffer = to.run.area as usize % placed.buffers.len();
                 (self.world.ring_index(self.position_on(chip, core, &placed.buffers[buffer].name)?, buffer), false)
             }
-            (tensor, _) => {
-                let index = tensor.unwrap_or_default() % chips.unlike.len();
+            (here, _) => {
+                let index = here.unwrap_or_default() % chips.unlike.len();
                 if let Some(odd) = chips.unlike[index] {
                     let name = &placed.tensors[index].name;
                     let message =
@@ -201,6 +202,7 @@ impl<'p> Turn<'_, 'p> {
                         format!("this writes {}, which that chip takes as an `Input`", placed.tensor_name(tensor));
                     return fail(Code::TensorAccess, message, "make it an `Output` or `InOut` of a kernel there");
                 }
+                self.check_address(here.unwrap_or_default(), tensor)?;
                 (self.world.memory.tensor_area(tensor), placed.tensors[tensor].raw.is_persistent)
             }
         };
@@ -209,15 +211,32 @@ impl<'p> Turn<'_, 'p> {
             self.check_started(router, chip, &run)?;
         }
         let access = self.join_stream(router, chip, None);
-        self.touch(&run, access)?;
+        self.check_remote_write(&run);
+        self.record(&run, access)?;
+        self.carry_marks(&from.run, &run, true);
         Ok(run)
+    }
+
+    /// A packet carries the address that a tensor has on the sender's chip.
+    fn check_address(&self, ours: usize, theirs: usize) -> Flow {
+        let placed = self.world.placed;
+        let [here, there] = [ours, theirs].map(|tensor| placed.tensors[tensor].raw.address());
+        if here == there {
+            return Ok(());
+        }
+        let name = placed.tensor_name(theirs);
+        fail(
+            Code::RemoteAddress,
+            format!("this writes {name} at {here:#x}, its address on this chip, but there it is at {there:#x}"),
+            "allocate it with `Cluster::alloc_as`, or allocate and drop the same tensors in the same order on all chips",
+        )
     }
 
     fn check_started(&mut self, router: RouterId, chip: u32, run: &Run) -> Flow {
         let (id, cores) = &self.chips().each[chip as usize];
         if self.fabric().greeted.contains(&(router, chip)) {
             return Ok(());
-        } else if (cores.start * ROLES..cores.end * ROLES).any(|thread| self.task.clock.get(thread) > 0) {
+        } else if (cores.start * CORE_THREADS..cores.end * CORE_THREADS).any(|thread| self.task.clock.get(thread) > 0) {
             self.fabric().greeted.insert((router, chip));
             return Ok(());
         }
@@ -229,14 +248,15 @@ impl<'p> Turn<'_, 'p> {
         Err(error.into())
     }
 
-    /// Adds a write, or an increment on `core`, to those that go from a router to a chip.
-    fn join_stream(&mut self, router: RouterId, chip: u32, core: Option<Core>) -> Access {
-        let (world, kind) = (&mut *self.world, if core.is_some() { AccessKind::Signal } else { AccessKind::Arrive });
+    /// Adds a write, or an increment of the semaphore with this index, to those that go from a router to a chip.
+    fn join_stream(&mut self, router: RouterId, chip: u32, semaphore: Option<u32>) -> Access {
+        let kind = if semaphore.is_some() { AccessKind::Signal } else { AccessKind::Arrive };
+        let world = &mut *self.world;
         let streams = &mut world.fabric.as_mut().expect("a packet has a fabric").streams;
         let channel =
-            streams.get(&(router, chip, core)).and_then(Access::channel).unwrap_or_else(|| world.channels.add());
+            streams.get(&(router, chip, semaphore)).and_then(Access::channel).unwrap_or_else(|| world.channels.add());
         let access = Access { thread: self.task.thread, stamp: world.channels.stamp(channel), loc: self.loc, kind };
-        streams.insert((router, chip, core), access);
+        streams.insert((router, chip, semaphore), access);
         access
     }
 
@@ -249,8 +269,8 @@ impl<'p> Turn<'_, 'p> {
         clock: Clock,
     ) -> Flow<(u32, u32)> {
         let position = self.position_on(chip, core, &self.world.placed.semaphores[semaphore])?;
-        let (index, access) =
-            (self.world.semaphore_index(position, semaphore), self.join_stream(router, chip, Some(core)));
+        let index = self.world.semaphore_index(position, semaphore);
+        let access = self.join_stream(router, chip, Some(index));
         let writes = self.fabric().streams.get(&(router, chip, None)).copied().filter(|_| flush);
         let channels = writes.iter().chain([&access]).filter_map(Access::channel);
         let behind = channels.map(|channel| self.world.channels.mark(channel)).collect();

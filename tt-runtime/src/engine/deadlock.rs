@@ -100,10 +100,8 @@ impl Deadlock<'_, '_> {
             loc: *loc,
             kind: AccessKind::Signal,
         };
-        let Err(race) = world.semaphores[index as usize].signals.judge(access, predicate, &task.clock, &world.channels)
-        else {
-            return Ok(());
-        };
+        let signals = &world.semaphores[index as usize].signals;
+        let Some(race) = signals.lost_race(access, predicate, &task.clock, &world.channels) else { return Ok(()) };
         let mut error = world.semaphore_race(index, race, &access);
         let others = std::mem::take(&mut error.labels);
         error = world.label_threads(error, &[task.thread], *loc, "waits here for ever");
@@ -252,7 +250,7 @@ impl Deadlock<'_, '_> {
             }
             Wait::Semaphore { semaphore, .. } => {
                 let signals = &world.semaphores[world.semaphore_index(position, semaphore) as usize].signals;
-                let sources: Vec<_> = signals.latest().map(|signal| signal.access.thread).collect();
+                let sources: Vec<_> = signals.latest().map(|(access, _)| access.thread).collect();
                 let name = &world.placed.semaphores[semaphore];
                 error.notes.push(match &sources[..] {
                     [] => format!("nothing has reached `{name}` on core {}", world.core_of(cause.task.thread)),

@@ -19,7 +19,7 @@ enum Mismatch {
 impl Turn<'_, '_> {
     /// Checks that a transfer's two ends fit each other, and returns whether it moves anything.
     #[inline(always)]
-    pub fn check_ends(&self, from: &Place, to: &Place, is_read: bool, is_certain: bool) -> Flow<bool> {
+    pub fn check_ends(&self, from: &Place, to: &Place, is_read: bool) -> Flow<bool> {
         let (areas, spec) = (&self.world.memory.areas, self.world.spec);
         let (alignment, memory) = match (from.bank, to.bank) {
             (Bank::Dram(_), _) => (spec.dram_read_alignment, "a read from DRAM"),
@@ -33,7 +33,7 @@ impl Turn<'_, '_> {
             Mismatch::Size
         } else if from.run.count > 1 && from.stride != to.stride {
             Mismatch::Stride
-        } else if (from.address ^ to.address) & u64::from(alignment - 1) != 0 && is_certain && !from.run.is_empty() {
+        } else if (from.address ^ to.address) & u64::from(alignment - 1) != 0 && !from.run.is_empty() {
             Mismatch::Alignment(alignment, memory)
         } else {
             return Ok(!from.run.is_empty());

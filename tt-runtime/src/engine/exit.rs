@@ -5,7 +5,6 @@ use tt_kernel_ir::{Code, Diagnostic, fault};
 
 use super::state::World;
 use crate::error::Result;
-use crate::memory::codec::for_each_run;
 
 pub(super) fn check(world: &World<'_>) -> Result<()> {
     (0..world.placed.buffers.len()).try_for_each(|buffer| check_consumed(world, buffer))?;
@@ -45,24 +44,7 @@ fn check_written(world: &World<'_>, index: usize) -> Result<()> {
         return Ok(());
     }
     let (layout, area) = (tensor.raw.layout(), &world.memory.areas[world.memory.tensor_area(index) as usize]);
-    // Counting is quicker than looking each page up, but a shard's slots of padding would count too.
-    if layout.shard_map().is_none() && area.count_written_whole() == layout.page_count() as usize {
-        return Ok(());
-    }
-    let lacks_elements = |page: &u32| {
-        let cell = layout.cell_of(*page);
-        match (area.unwritten(cell, 0..layout.page_bytes), layout.format.element_bytes()) {
-            // Padding need not be written.
-            (Some(gap), Some(size)) if gap.len() < layout.page_bytes as usize => {
-                let mut lacks = false;
-                for_each_run(layout, *page, |stored, _| {
-                    lacks |= area.unwritten(cell, stored.start as u32 * size..stored.end as u32 * size).is_some()
-                });
-                lacks
-            }
-            (gap, _) => gap.is_some(),
-        }
-    };
+    let lacks_elements = |page: &u32| area.has_gaps(layout.cell_of(*page));
     let mut missing = (0..layout.page_count()).filter(lacks_elements);
     let Some(first) = missing.next() else { return Ok(()) };
     let (name, count, columns) = (world.placed.tensor_name(index), missing.count() + 1, layout.page_grid[1]);

@@ -5,7 +5,7 @@ use tt_kernel_ir::{Code, Diagnostic, fault};
 use super::state::{Cargo, Event, Fabric, Task, World};
 use crate::error::Result;
 use crate::fabric::{Notice, RouterId};
-use crate::order::{Change, ROLES};
+use crate::order::{CORE_THREADS, Change};
 
 impl World<'_> {
     pub fn wake_router(&mut self, router: RouterId) {
@@ -60,16 +60,16 @@ impl World<'_> {
     /// Fails if a chip can end its launch before a packet for it has landed.
     pub fn check_received(&self, tasks: &[Task<'_>]) -> Result<()> {
         let Some((fabric, chips)) = self.fabric.as_ref().zip(self.placed.chips.as_ref()) else { return Ok(()) };
-        for ((_, chip, core), last) in &fabric.streams {
+        for ((_, chip, semaphore), last) in &fabric.streams {
             let (id, cores) = &chips.each[*chip as usize];
-            let there = tasks[tasks.partition_point(|task| task.thread < cores.start * ROLES)..].iter();
+            let there = tasks[tasks.partition_point(|task| task.thread < cores.start * CORE_THREADS)..].iter();
             if there
                 .take_while(|task| task.position() < cores.end)
                 .any(|task| self.channels.is_before(last, &task.clock))
             {
                 continue;
             }
-            let (what, help) = match core {
+            let (what, help) = match semaphore {
                 Some(_) => ("increment", "make a kernel there wait for every increment that is sent to it"),
                 None => (
                     "write",

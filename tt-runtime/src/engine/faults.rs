@@ -7,12 +7,17 @@ use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 
 use super::state::World;
 use crate::error::{Error, Result};
-use crate::order::{ROLES, Thread};
+use crate::order::{Access, CORE_THREADS, Thread, kernel_of};
 
 /// More errors than this at once only hide the first.
 const MAX_REPORTED: usize = 4;
 
 impl World<'_> {
+    /// Records a mistake at an access, which may be another task's.
+    pub fn report_at(&mut self, access: &Access, error: Diagnostic) {
+        self.faults.add(kernel_of(access.thread), self.threads.kernel_of(access.thread), access.loc, error);
+    }
+
     /// Fails with the mistakes that the run has found, if any.
     pub fn check_faults(&self) -> Result<()> {
         // A read that came too early finds nothing written, which is the race again.
@@ -46,7 +51,7 @@ impl World<'_> {
     pub fn show_threads(&self, threads: impl Iterator<Item = Thread>) -> String {
         const MAX_CHIPS: usize = 4;
         let mut by_chip = BTreeMap::<_, Vec<_>>::new();
-        for position in threads.map(|thread| thread / ROLES) {
+        for position in threads.map(|thread| thread / CORE_THREADS) {
             by_chip.entry(self.placed.chip_at(position)).or_default().push(self.placed.cores[position as usize]);
         }
         let Some(chips) = &self.placed.chips else { return show_cores(by_chip.into_values().flatten()) };

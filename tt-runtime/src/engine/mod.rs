@@ -4,14 +4,19 @@
 //! makes a mistake stops, and the rest go on, so that cores that fail alike are reported together.
 
 mod address;
+mod arithmetic;
+mod attempts;
 mod compute;
 mod connection;
+mod cursor;
 mod deadlock;
 mod element;
 mod ends;
 mod exit;
 mod fabric;
+mod factors;
 mod faults;
+mod garbage;
 mod operands;
 mod pipeline;
 mod port;
@@ -21,20 +26,23 @@ mod races;
 mod ring;
 mod semaphore;
 mod state;
+mod stated;
 mod timing;
 mod transfer;
 mod turn;
 
-use tt_kernel_ir::Diagnostic;
+use tt_kernel_ir::Code;
 
+pub(crate) use self::attempts::run;
 pub(crate) use self::state::Start;
-use self::state::{Event, State, Task, World};
+use self::state::{Doubt, Event, State, Task, World};
+pub(crate) use self::stated::verify;
 use self::turn::Turn;
 use crate::error::Result;
 use crate::launch::Placed;
 use crate::math::MathPool;
 use crate::memory::PageList;
-use crate::order::Foresight;
+use crate::order::{ComputeSync, Foresight};
 use crate::report::Report;
 
 /// How a run ended, if it found no mistake.
@@ -43,16 +51,13 @@ pub(crate) struct Outcome {
     /// The new contents of each tensor that the launch may write.
     pub tensors: Vec<Option<PageList>>,
     /// The first thing that could not be checked for lack of data.
-    pub undecided: Option<Diagnostic>,
-}
-
-/// Runs a launch. It changes nothing outside itself.
-pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
-    let (outcome, foresight) = simulate(placed, start, Vec::new())?;
-    if foresight.iter().any(|semaphore| !semaphore.is_empty()) {
-        simulate(placed, Start { echo: false, ..start }, foresight)?;
-    }
-    Ok(outcome)
+    pub undecided: Option<Doubt>,
+    /// Whether that hid any access to memory from the search for races.
+    pub is_blind: bool,
+    /// How compute's threads had to wait for each other.
+    pub sync: ComputeSync,
+    /// The rounds of loops that it took.
+    pub steps: u64,
 }
 
 fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) -> Result<(Outcome, Vec<Foresight>)> {
@@ -80,16 +85,45 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
         }
         #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
         let tasks: Vec<_> = tasks.into_iter().filter_map(|task| task).collect();
-        world.check_faults().map_err(|error| deadlock::lead_with_missed_value(&world, &tasks, error))?;
-        if tasks.iter().all(|task| task.state != State::Undecided) {
-            world.check_routers()?;
-            deadlock::check(&world, &tasks)?;
-            exit::check(&world)?;
-            world.check_received(&tasks)?;
+        match (check_end(&mut world, &tasks), world.faults.approximation.take()) {
+            // The access may not really reach the bytes that it was taken to.
+            (Err(error), Some(doubt)) if is_about_bytes(error.code()) => {
+                world.faults.undecided = Some(doubt);
+                world.faults.is_blind = true;
+            }
+            (result, _) => result?,
         }
-        world.math.finish();
-        let report = Report::new(profile::collect(&mut world, &tasks), world.printed);
-        let outcome = Outcome { report, tensors: world.memory.into_tensors(), undecided: world.faults.undecided };
+        world.math.start_all();
+        let outcome = Outcome {
+            report: Report::new(profile::collect(&mut world, &tasks), world.printed),
+            tensors: world.memory.into_tensors(),
+            undecided: world.faults.undecided,
+            is_blind: world.faults.is_blind,
+            sync: start.sync,
+            steps: placed.settings.step_limit - world.steps_left,
+        };
+        if let Some(finding) = world.math.finish() {
+            return Err(arithmetic::explain(placed, &world.threads, finding).into());
+        }
         Ok((outcome, world.semaphores.into_iter().map(|semaphore| semaphore.signals.into_foresight()).collect()))
     })
+}
+
+fn check_end(world: &mut World<'_>, tasks: &[Task<'_>]) -> Result<()> {
+    world.check_faults().map_err(|error| deadlock::lead_with_missed_value(world, tasks, error))?;
+    if tasks.iter().any(|task| task.state == State::Undecided) {
+        return Ok(());
+    }
+    world.check_routers()?;
+    deadlock::check(world, tasks)?;
+    world.check_remote_writes()?;
+    exit::check(world)?;
+    world.check_received(tasks)?;
+    // A write to an unknown page may have replaced the garbage.
+    if world.faults.is_blind { Ok(()) } else { world.check_garbage() }
+}
+
+fn is_about_bytes(code: Code) -> bool {
+    use Code::*;
+    matches!(code, DataRace | ReadInFlight | SourceInFlight | Unwritten | PaddingDependence)
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tt_kernel_ir::ir::{Side, Tile};
 use tt_kernel_ir::machine::Reg;
-use tt_kernel_ir::{Code, DataFormat, Diagnostic};
+use tt_kernel_ir::{Code, DataFormat};
 
 use super::state::{Contents, Run};
 use super::turn::{Flow, Turn, fail};
@@ -36,7 +36,9 @@ impl<'p> Turn<'_, 'p> {
     /// A page as an operand. Without data, there is none.
     #[inline(always)]
     pub fn operand(&self, area: u32, cell: u32) -> Option<Operand<'p>> {
-        self.world.start.tensors?;
+        if !self.world.start.has_data {
+            return None;
+        }
         let area = &self.world.memory.areas[area as usize];
         Some(Operand(
             area.format,
@@ -48,21 +50,14 @@ impl<'p> Turn<'_, 'p> {
         run.cells().map(|cell| self.operand(run.area, cell)).collect()
     }
 
-    /// Checks and records the unpacker's read of some pages. `used` lists the runs of elements that matter, if not all.
+    /// Checks and records the unpacker's read of some pages.
     #[inline(always)]
-    pub fn unpack(&mut self, resource: Reg, run: &Run, direct: bool, used: Option<&[(u32, u32)]>) -> Flow {
-        let (format, access) = (self.format_of(run), self.access(AccessKind::Unpack));
-        if format == DataFormat::F32 {
+    pub fn unpack(&mut self, resource: Reg, run: &Run, direct: bool) -> Flow {
+        if self.format_of(run) == DataFormat::F32 {
             self.check_one_path(self.binding(resource)?, direct)?;
         }
-        if self.world.memory.tensor_of(run.area).is_some() {
-            self.check_not_own_pack(run.clone())?;
-        }
-        self.record(run, access)?;
-        if !self.world.memory.is_written_whole(run) {
-            self.check_used_written(run.clone(), used);
-        }
-        Ok(())
+        self.task.note_unpack();
+        self.record(run, self.access(AccessKind::Unpack))
     }
 
     /// An `f32` buffer is unpacked either straight to DST or not.
@@ -81,51 +76,19 @@ impl<'p> Turn<'_, 'p> {
         Ok(())
     }
 
-    #[inline(never)]
-    fn check_used_written(&mut self, run: Run, used: Option<&[(u32, u32)]>) {
-        match used.zip(self.format_of(&run).element_bytes()) {
-            Some((used, size)) => {
-                used.iter().for_each(|(first, len)| {
-                    self.check_written(&Run { bytes: first * size..(first + len) * size, ..run.clone() })
-                });
-            }
-            None => self.check_written(&run),
-        }
-    }
-
-    /// The unpacker runs ahead of the packer, and a shard has no push and wait to hold it back.
-    #[inline(never)]
-    fn check_not_own_pack(&self, run: Run) -> Flow {
-        let area = &self.world.memory.areas[run.area as usize];
-        let is_own_pack =
-            |access: &&crate::order::Access| access.thread == self.task.thread && access.kind == AccessKind::Pack;
-        let found = run.cells().find_map(|cell| Some((cell, area.shadow(cell)?.accesses().find(is_own_pack)?)));
-        let Some((cell, pack)) = found else { return Ok(()) };
-        let message = format!(
-            "this unpacks {}, which the same kernel's packer may not have written yet",
-            self.world.cell_name(run.area, cell)
-        );
-        let error = Diagnostic::new(Code::DataRace, message).help("pass intermediate results through a `Local` buffer");
-        Err(self.world.label_access(error, pack, "packs to it here").into())
-    }
-
-    /// Unpacks one tile. Returns its format and, if the run has data, the tile.
+    /// Unpacks one tile.
     #[inline(always)]
-    pub fn unpack_tile(
-        &mut self,
-        tile: &Tile<Reg>,
-        direct: bool,
-        used: Option<&[(u32, u32)]>,
-    ) -> Flow<(DataFormat, Option<Operand<'p>>)> {
+    pub fn unpack_tile(&mut self, tile: &Tile<Reg>, direct: bool) -> Flow<Run> {
         let run = self.tile(tile, Side::Front)?;
-        self.unpack(tile.resource, &run, direct, used)?;
-        Ok((self.format_of(&run), self.operand(run.area, run.first)))
+        self.unpack(tile.resource, &run, direct)?;
+        Ok(run)
     }
 
     /// Records the packer's write of some pages.
     #[inline(always)]
     pub fn record_pack(&mut self, run: &Run) -> Flow {
-        self.record(run, self.access(AccessKind::Pack))?;
+        self.task.note_pack();
+        self.record(run, self.access_at(Side::Back, AccessKind::Pack))?;
         self.task.section.has_packed = true;
         Ok(())
     }
@@ -134,8 +97,8 @@ impl<'p> Turn<'_, 'p> {
     #[inline(always)]
     pub fn target(&mut self, area: u32, cell: u32) -> Option<Target> {
         let area = &mut self.world.memory.areas[area as usize];
-        if self.world.start.tensors.is_none() {
-            area.set(cell, Contents::Unknown);
+        if !self.world.start.has_data {
+            area.set(cell, Contents::Unknown(None));
             return None;
         }
         let (page, blank) = self.world.litter.pending_page();

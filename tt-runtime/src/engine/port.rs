@@ -15,7 +15,7 @@ use crate::order::{Access, AccessKind, Mark};
 impl Turn<'_, '_> {
     #[inline(always)]
     pub fn lane(&self, noc: u8, id: Option<Reg>) -> Result<Lane, Unknown> {
-        Ok(Lane { noc, id: id.map(|id| self.number(id)).transpose()? })
+        Ok(Lane { id: id.map(|id| self.number(id)).transpose()?, ..Lane::plain(noc) })
     }
 
     /// Puts a transfer on the network. The task must have caught up.
@@ -24,7 +24,11 @@ impl Turn<'_, '_> {
         let (cores, linked) =
             if let TransferKind::Multicast { to, linked, .. } = kind { (Some(to), linked) } else { (None, false) };
         self.check_link(noc, cores)?;
+        if cores.is_some() && self.task.ports[usize::from(noc ^ 1)].link.is_some() {
+            self.check_not_holding_path("waits for a multicast's path on the other NoC")?;
+        }
         self.task.ports[usize::from(noc)].link = cores.filter(|_| linked).map(|cores| (cores, self.loc));
+        self.time_store_fence();
         let noc = if noc == 0 { NocId::Noc0 } else { NocId::Noc1 };
         let mut times = self.world.networks[self.task.kernel.chip as usize]
             .submit(self.task.timeline.now(), Transfer { noc, initiator: self.task.core, kind, bytes });
@@ -42,6 +46,15 @@ impl Turn<'_, '_> {
         let Some((_, loc)) = link.filter(|(held, _)| Some(*held) != cores) else { return Ok(()) };
         let error =
             open_link(format!("this uses NoC {noc} while a linked multicast holds it, which deadlocks the chip"));
+        Err(self.task.kernel.function().label(error, loc, "the link is made here").into())
+    }
+
+    /// Checks that no linked multicast holds a path while the kernel does something that may block it.
+    #[inline(always)]
+    pub fn check_not_holding_path(&self, action: &str) -> Flow {
+        let Some((_, loc)) = self.task.ports[0].link.or(self.task.ports[1].link) else { return Ok(()) };
+        let error = open_link(format!("this {action} while a linked multicast holds its path"))
+            .note("no other core can multicast along that path meanwhile, and the wait may depend on one that must");
         Err(self.task.kernel.function().label(error, loc, "the link is made here").into())
     }
 
@@ -63,7 +76,7 @@ impl Turn<'_, '_> {
     ) -> (Access, Cycle) {
         let destination = self.destination(to);
         let (port, channels) = (&mut self.task.ports[usize::from(lane.noc)], &mut self.world.channels);
-        let index = port.stream(destination, traffic, lane.id, channels);
+        let index = port.stream(destination, traffic, lane, channels);
         let stream = &mut port.streams[index as usize];
         if stream.outstanding.is_none() {
             stream.outstanding = Some(self.loc);
@@ -79,20 +92,15 @@ impl Turn<'_, '_> {
         (Access { thread: self.task.thread, stamp: channels.stamp(stream.channel), loc: self.loc, kind }, stream.landed)
     }
 
-    /// What has reached `core` when a signal of kind `traffic` has: the kernel's earlier transfers of that kind, and
-    /// any that were flushed. Returns them, and when the last of them lands.
-    pub fn ahead_of_signal(&mut self, noc: u8, traffic: Traffic, core: Bank) -> (SmallVec<[Mark; 2]>, Cycle) {
-        let (port, mut marks, mut landed) = (&self.task.ports[usize::from(noc)], SmallVec::new(), 0);
+    /// What has reached `core` when a signal has: the kernel's earlier transfers of the same kind on the same route.
+    /// Returns them, and when the last of them lands. A flush adds none, since it says nothing of the far end.
+    pub fn ahead_of_signal(&mut self, lane: Lane, traffic: Traffic, core: Bank) -> (SmallVec<[Mark; 2]>, Cycle) {
+        let (port, mut marks, mut landed) = (&self.task.ports[usize::from(lane.noc)], SmallVec::new(), 0);
         for index in port.by_destination.get(self.destination(Some(core))).into_iter().flatten() {
             let stream = &port.streams[*index as usize];
-            let ahead = if stream.traffic == traffic {
-                Some((self.world.channels.mark(stream.channel), stream.landed))
-            } else {
-                stream.flushed
-            };
-            if let Some((mark, time)) = ahead {
-                marks.push(mark);
-                landed = time.max(landed);
+            if stream.traffic == traffic && stream.cores == lane.cores {
+                marks.push(self.world.channels.mark(stream.channel));
+                landed = stream.landed.max(landed);
             }
         }
         (marks, landed)
@@ -109,10 +117,6 @@ impl Turn<'_, '_> {
             let stream = &mut streams[index as usize];
             let completes = match (kind, stream.traffic.barrier()) {
                 _ if lane.id.is_some() && lane.id != stream.id => false,
-                (Barrier::Flush, Barrier::Write) => {
-                    stream.flushed = Some((channels.mark(stream.channel), stream.landed));
-                    false
-                }
                 (Barrier::Write, Barrier::Flush) => true,
                 (called, needed) => called == needed,
             };

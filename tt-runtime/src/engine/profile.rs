@@ -2,14 +2,14 @@
 
 use super::state::{Task, World};
 use crate::chip::NocId;
-use crate::order::{ROLES, Thread};
+use crate::order::{CORE_THREADS, Thread};
 use crate::profile::{BufferProfile, FabricProfile, KernelProfile, Profile, RingProfile, TaskProfile};
 
 pub(super) fn collect(world: &mut World<'_>, tasks: &[Task<'_>]) -> Profile {
     let placed = world.placed;
     let chip = tasks.iter().max_by_key(|task| task.timeline.end()).map_or(0, |task| task.kernel.chip);
     let cores = placed.chips.as_ref().map_or(0..placed.cores.len() as u32, |chips| chips.each[chip as usize].1.clone());
-    let is_shown = |thread: Thread| cores.contains(&(thread / ROLES));
+    let is_shown = |thread: Thread| cores.contains(&(thread / CORE_THREADS));
     let mut history = world.recorder.take_history();
     history.iter_mut().for_each(|history| history.spans.retain(|span| is_shown(span.thread)));
     let task_profile = |task: &Task<'_>| TaskProfile {

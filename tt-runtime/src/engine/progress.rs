@@ -1,62 +1,48 @@
 //! The step limit, which ends a kernel that never stops.
 //!
-//! The limit lies above the largest real work, which takes minutes and gigabytes to model. So that an endless loop does
-//! not take as long, its effects are charged extra once it looks endless.
+//! The limit lies above the largest real work, which takes minutes and gigabytes to model. So once a loop looks endless,
+//! the kernel's scalar code runs ahead by itself, which is quick, to see whether it would end in time.
 
-use tt_kernel_ir::ir::{Loc, Op};
-use tt_kernel_ir::machine::Reg;
+use tt_kernel_ir::ir::Loc;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::state::Run;
 use super::turn::{Flow, Halt, Turn};
+use crate::memory::host;
 
 /// The rounds after which a `while` or `loop` looks endless.
 const PATIENCE: u64 = 10_000;
-/// The steps that an effect costs in such a loop.
-const SURCHARGE: u64 = 50;
-/// The effects from one look at a task to the next. A prime, so that the looks meet every effect of a loop.
-const INTERVAL: u32 = 1021;
+/// The effects of a task from one look at it to the next.
+const INTERVAL: u32 = 1024;
+/// The looks from one test of the host's memory to the next.
+const LOOKS_PER_TEST: u32 = 16;
 
 impl Turn<'_, '_> {
     /// Comes before each effect.
     #[inline]
-    pub fn watch_progress(&mut self, op: &Op<Reg>) -> Flow {
+    pub fn watch_progress(&mut self) -> Flow {
         self.task.effects += 1;
-        if self.task.effects < INTERVAL { Ok(()) } else { self.look_at_progress(op) }
+        if self.task.effects < INTERVAL { Ok(()) } else { self.look_at_progress() }
     }
 
     #[cold]
-    fn look_at_progress(&mut self, op: &Op<Reg>) -> Flow {
+    fn look_at_progress(&mut self) -> Flow {
         self.task.effects = 0;
-        match self.runaway_loop() {
+        self.world.looks += 1;
+        if self.world.looks.is_multiple_of(LOOKS_PER_TEST) {
+            host::check_headroom()?;
+        }
+        if self.runaway_loop().is_some() {
             // After a mistake, what the loop waits for may never come, and the mistake is the better report.
-            Some(_) if !self.world.faults.is_empty() => return Err(Halt::Undecided),
-            // A long scan of L1 is ordinary, and cheap.
-            Some(loc) if !matches!(op, Op::Load { .. }) => {
-                let Some(left) = self.world.steps_left.checked_sub(u64::from(INTERVAL) * SURCHARGE) else {
-                    return self.out_of_steps(loc);
-                };
-                self.world.surcharged += self.world.steps_left - left;
-                self.world.steps_left = left;
+            if !self.world.faults.is_empty() {
+                return Err(Halt::Undecided);
+            } else if !std::mem::replace(&mut self.task.has_looked_ahead, true)
+                && let Some(loc) = self.task.machine.endless_loop(self.world.steps_left, PATIENCE)
+            {
+                return self.halt_at(loc, self.step_limit().into());
             }
-            _ => {}
         }
         // A kernel that polls L1 never blocks, and would keep the one that it waits for from running.
         self.catch_up()
-    }
-
-    /// A write to a page of a tensor that the launch has not written yet is progress, which no endless loop keeps making.
-    #[inline]
-    pub fn refund_surcharge(&mut self, target: &Run) {
-        let memory = &self.world.memory;
-        let is_new = || {
-            memory.areas[target.area as usize]
-                .shadow(target.first)
-                .is_none_or(|shadow| shadow.unwritten(target.bytes.clone()).is_some())
-        };
-        if self.world.surcharged > 0 && memory.tensor_of(target.area).is_some() && is_new() {
-            self.world.steps_left += std::mem::take(&mut self.world.surcharged);
-        }
     }
 
     fn runaway_loop(&self) -> Option<Loc> {
@@ -65,14 +51,16 @@ impl Turn<'_, '_> {
 
     /// Fails in the loop at `loc`, or in one around it that is more to blame.
     pub fn out_of_steps<T>(&mut self, loc: Loc) -> Flow<T> {
+        self.halt_at(self.runaway_loop().unwrap_or(loc), self.step_limit().into())
+    }
+
+    fn step_limit(&self) -> Diagnostic {
         let (name, limit) = (&self.task.kernel.function().name, self.world.placed.settings.step_limit);
-        let message = format!("`{name}` is still in this loop after the launch's limit of {limit} steps");
-        let error = Diagnostic::new(Code::StepLimit, message)
-            .note(format!(
-                "a step is one round of any loop on any core; after {PATIENCE} rounds of one `while` or `loop`,\n\
-                 each operation in it counts {SURCHARGE} more"
-            ))
-            .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`");
-        self.halt_at(self.runaway_loop().unwrap_or(loc), error.into())
+        Diagnostic::new(
+            Code::StepLimit,
+            format!("`{name}` is still in this loop after the launch's limit of {limit} steps"),
+        )
+        .note("a step is one round of any loop on any core")
+        .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`")
     }
 }

@@ -7,34 +7,26 @@ use tt_kernel_ir::{Code, Diagnostic};
 
 use super::state::{Run, World};
 use super::turn::{Flow, Turn};
-use crate::order::{Access, AccessKind, Change, Order, Race};
+use crate::order::{Access, AccessKind, Change, Conflict, Order, Race, kernel_of};
 
 impl Turn<'_, '_> {
-    /// Records an access to some pages. A read must find them written.
-    #[inline(always)]
-    pub fn touch(&mut self, run: &Run, access: Access) -> Flow {
-        self.record(run, access)?;
-        if !access.kind.writes() {
-            self.check_written(run);
-        }
-        Ok(())
-    }
-
     /// Records an access, and reports an earlier one that it races with.
     #[inline(always)]
     pub fn record(&mut self, run: &Run, access: Access) -> Flow {
         let World { memory, channels, .. } = &mut *self.world;
+        let is_lasting = memory.tensor_of(run.area).is_some();
         let area = &mut memory.areas[run.area as usize];
         if area.is_read_only {
             return Ok(());
         }
-        // DRAM takes the writes of one channel in order; L1 makes no such promise, except to a router.
-        let in_order = access.kind == AccessKind::Arrive || access.kind == AccessKind::Deliver && area.is_in_dram;
-        let order = Order { channels, clock: &self.task.clock, queue: access.channel().filter(|_| in_order) };
+        // Writes that take one route reach each byte in order.
+        let in_order = matches!(access.kind, AccessKind::Arrive | AccessKind::Deliver);
+        let queue = access.channel().filter(|_| in_order);
+        let order = Order { channels, clock: self.task.clock_of(access.thread), queue, is_lasting };
         let size = area.page_bytes;
         for cell in run.cells() {
-            if let Err(earlier) = area.cell(cell).shadow.record(run.bytes.clone(), size, access, order) {
-                return self.clash(run.area, cell, access, earlier);
+            if let Err(conflict) = area.cell(cell).shadow.record(run.bytes.clone(), size, access, order) {
+                return self.clash(run.area, cell, conflict);
             }
         }
         Ok(())
@@ -42,37 +34,16 @@ impl Turn<'_, '_> {
 
     #[cold]
     #[inline(never)]
-    fn clash(&mut self, area: u32, cell: u32, access: Access, earlier: Access) -> Flow {
-        if earlier.thread != access.thread || earlier.kind == AccessKind::Arrive {
-            // The kernel goes on, so that which of the two came second does not decide what else is found.
-            self.report(self.world.data_race(area, cell, &access, &earlier));
-            return Ok(());
-        }
-        let mut error = self.world.in_flight(area, cell, access.kind.verb(), &earlier);
+    fn clash(&mut self, area: u32, cell: u32, Conflict { earlier, later }: Conflict) -> Flow {
         // Two writes that can land in either order are a race, whoever makes them.
-        if [earlier.kind, access.kind] == [AccessKind::Deliver; 2] {
-            error.code = Code::DataRace;
+        let are_both_remote = [earlier.kind, later.kind] == [AccessKind::Deliver; 2];
+        if earlier.thread == later.thread && earlier.kind != AccessKind::Arrive && !are_both_remote {
+            return Err(self.world.in_flight(area, cell, later.kind.verb(), &earlier).into());
         }
-        Err(error.into())
-    }
-
-    /// Reports a read of bytes that nothing wrote. The kernel goes on: a write that races with the read may yet come,
-    /// and then the race is the better explanation.
-    #[inline(always)]
-    pub fn check_written(&mut self, run: &Run) {
-        if !self.world.memory.is_written_whole(run) {
-            self.check_parts_written(run.clone());
-        }
-    }
-
-    #[inline(never)]
-    fn check_parts_written(&mut self, run: Run) {
-        let area = &self.world.memory.areas[run.area as usize];
-        if let Some((cell, bytes)) = run.cells().find_map(|cell| Some((cell, area.unwritten(cell, run.bytes.clone())?)))
-        {
-            let error = self.world.unwritten(run.area, cell, bytes);
-            self.report(error);
-        }
+        // The kernel goes on, so that which of the two came second does not decide what else is found.
+        let error = self.world.data_race(area, cell, &later, &earlier);
+        self.world.report_at(&later, error);
+        Ok(())
     }
 
     /// Checks that the kernel's own transfers are done with pages that it is about to push or pop.
@@ -80,14 +51,14 @@ impl Turn<'_, '_> {
     pub fn check_settled(&self, ring: u32, mut slots: Range<u32>, side: Side) -> Flow {
         let area = &self.world.memory.areas[ring as usize];
         // A consumer only reads, so a page that is still being sent may be pushed.
-        let is_unsettled = |access: &&Access| {
+        let is_unsettled = |access: &Access| {
             access.thread == self.task.thread
                 && (side == Side::Front || access.kind.writes())
                 && !self.world.channels.is_before(access, &self.task.clock)
         };
-        let found = slots.find_map(|cell| Some((cell, area.shadow(cell)?.accesses().find(is_unsettled)?)));
+        let found = slots.find_map(|cell| Some((cell, area.shadow(cell)?.find(&is_unsettled)?)));
         let verb = if side == Side::Front { "pops" } else { "pushes" };
-        found.map_or(Ok(()), |(cell, transfer)| Err(self.world.in_flight(ring, cell, verb, transfer).into()))
+        found.map_or(Ok(()), |(cell, transfer)| Err(self.world.in_flight(ring, cell, verb, &transfer).into()))
     }
 }
 
@@ -163,6 +134,12 @@ impl World<'_> {
             other => format!("{second} {other} {page}, and {first} {verb} it, in no fixed order"),
         };
         let help = match (earlier.kind, access.kind) {
+            (AccessKind::Deliver, AccessKind::Deliver) if earlier.thread == access.thread => {
+                "the two take different routes; call `noc.write_barrier()` between them"
+            }
+            (AccessKind::Pack, _) if kernel_of(earlier.thread) == access.thread => {
+                "the unpacker runs ahead of the packer; pass intermediate results through a `Local` buffer"
+            }
             (AccessKind::Arrive, _) | (_, AccessKind::Arrive) => {
                 "send only once the other chip has said that the page is free, and follow the data with an `increment`\n\
                  on the same connection: one that is `unflushed`, or on another plane or side, can overtake it"
@@ -172,7 +149,7 @@ impl World<'_> {
             }
             (AccessKind::Deliver, _) | (_, AccessKind::Deliver) => {
                 "the writer must wait until the other is done with the page, and signal only once its data cannot be overtaken:\n\
-                 after `flush` if data and increment go to one core, and otherwise after `write_barrier`"
+                 an `increment` needs a `write_barrier` first, not a `flush`, and a `multicast_set` the rectangle of its data"
             }
             _ => {
                 "let one kernel finish, barrier included, and then tell the other through a semaphore or a circular buffer;\n\
@@ -184,24 +161,6 @@ impl World<'_> {
         self.label_access(error, earlier, &format!("{verb} it here")).help(help)
     }
 
-    #[cold]
-    fn unwritten(&self, area: u32, cell: u32, bytes: Range<u32>) -> Diagnostic {
-        let (page, memory) = (self.cell_name(area, cell), &self.memory.areas[area as usize]);
-        let part = match memory.format.element_bytes().filter(|_| bytes.len() != memory.page_bytes as usize) {
-            Some(size) => format!("elements {}..{} of ", bytes.start / size, bytes.end / size),
-            None => String::new(),
-        };
-        let help = match self.memory.tensor_of(area) {
-            Some(_) => {
-                "`alloc` does not clear memory, and an `Output` starts empty; upload the tensor, or write the page first"
-            }
-            None => {
-                "L1 holds whatever the last program left; fill all of the page first, with `noc.zero` for the part that has no data"
-            }
-        };
-        Diagnostic::new(Code::Unwritten, format!("this reads {part}{page}, which nothing has written")).help(help)
-    }
-
     /// A race on a semaphore, found at the operation `found`.
     pub fn semaphore_race(&self, index: u32, race: Race, found: &Access) -> Diagnostic {
         let count = self.placed.semaphores.len();
@@ -209,6 +168,7 @@ impl World<'_> {
             (&self.placed.semaphores[index as usize % count], self.placed.core_name(index / count as u32));
         let action = |change| match change {
             Change::Set(value) => format!("sets it to {value}"),
+            Change::Add(amount) if (amount as i32) < 0 => format!("subtracts {}", amount.wrapping_neg()),
             Change::Add(amount) => format!("adds {amount}"),
         };
         let (problem, help, sides) = match race {

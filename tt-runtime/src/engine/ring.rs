@@ -28,6 +28,10 @@ impl Turn<'_, '_> {
             return Err(fault::window_too_large(name, side, count.into(), depth.into()).into());
         }
         let needed = ring.needed(side, count);
+        if self.task.ports.iter().any(|port| port.link.is_some()) {
+            self.check_wait_in_link(index, side, count)?;
+        }
+        let ring = &mut self.world.rings[index as usize];
         let (this, other) = ring.ends(side);
         if needed > other.done.total {
             this.waiter = Some((self.task.thread, needed));
@@ -36,11 +40,22 @@ impl Turn<'_, '_> {
         // Only the handovers that this window needs order it: later ones may or may not have happened.
         let mut ready = 0;
         if let Some(handover) = ring.see(side, needed) {
-            self.task.clock.join(&handover.clock);
+            self.task.learn(side, &handover.clock);
             ready = handover.time;
         }
         self.time_open(buffer, side, ready);
         Ok(())
+    }
+
+    #[cold]
+    fn check_wait_in_link(&mut self, ring: u32, side: Side, count: u32) -> Flow {
+        let ring = &mut self.world.rings[ring as usize];
+        let is_own = ring.ends(side).1.last.is_some_and(|(thread, _)| thread == self.task.thread);
+        if is_own || ring.has_seen(side, count) {
+            Ok(())
+        } else {
+            self.check_not_holding_path("waits for another kernel")
+        }
     }
 
     /// `push` and `pop`.
@@ -65,8 +80,15 @@ impl Turn<'_, '_> {
             self.check_settled(index, first..first + count, side)?;
         }
         let (thread, time) = (self.task.thread, self.time_advance(buffer, side, count));
+        if side == Side::Front {
+            self.world.memory.areas[index as usize].pop(first..first + count);
+        }
         let ring = &mut self.world.rings[index as usize];
-        ring.hand_over(side, Handover { pages: count, time, clock: self.task.clock.release(thread) });
+        let (publisher, clock) = self.task.publish(side);
+        if self.world.has_remote_pages {
+            ring.remember(side, publisher, clock.get(publisher));
+        }
+        ring.hand_over(side, Handover { pages: count, time, clock });
         let (this, other) = ring.ends(side);
         this.last = Some((thread, self.loc));
         if let Some((waiter, _)) = other.waiter.take_if(|(_, needed)| *needed <= this.done.total) {

@@ -43,7 +43,13 @@ impl Turn<'_, '_> {
 
     pub fn wait_semaphore(&mut self, semaphore: Reg, predicate: Predicate) -> Flow {
         self.catch_up()?;
+        self.check_not_holding_path("waits for a semaphore")?;
         let (semaphore, index) = self.semaphore_on(semaphore, self.task.core)?;
+        if let Some((race, found)) = self.world.semaphores[index as usize].signals.watch() {
+            let error = self.world.semaphore_race(index, race, &found);
+            self.world.report_at(&found, error);
+            return self.block(State::Failed);
+        }
         let holders = self
             .world
             .kernels_at(self.task.position())
@@ -79,7 +85,7 @@ impl Turn<'_, '_> {
         };
         let times = self.submit(noc, kind, WORD)?;
         let clock = self.task.clock.release(self.task.thread);
-        self.launch_signal((noc, traffic), (core, index), change, clock, times)
+        self.launch_signal((Lane::plain(noc), traffic), (core, index), change, clock, times)
     }
 
     pub fn multicast_signal(&mut self, noc: u8, semaphore: Reg, cores: Cores, value: u32) -> Flow {
@@ -93,26 +99,27 @@ impl Turn<'_, '_> {
         let times =
             self.submit(noc, TransferKind::Multicast { to: cores, include_self: false, linked: false }, WORD)?;
         let clock = self.task.clock.release(self.task.thread);
+        let lane = Lane { cores: Some(cores), ..Lane::plain(noc) };
         targets.into_iter().try_for_each(|target| {
-            self.launch_signal((noc, Traffic::Multicasts), target, Change::Set(value), clock.clone(), times)
+            self.launch_signal((lane, Traffic::Multicasts), target, Change::Set(value), clock.clone(), times)
         })
     }
 
     fn launch_signal(
         &mut self,
-        (noc, traffic): (u8, Traffic),
+        (lane, traffic): (Lane, Traffic),
         (core, index): (Core, u32),
         change: Change,
         clock: Clock,
         mut times: Times,
     ) -> Flow {
-        let (lane, bank) = (Lane { noc, id: None }, Bank::L1(core));
-        times.landed = times.landed.max(self.ahead_of_signal(noc, traffic, bank).1);
+        let bank = Bank::L1(core);
+        times.landed = times.landed.max(self.ahead_of_signal(lane, traffic, bank).1);
         if traffic != Traffic::Atomics {
             self.enqueue(lane, Traffic::Sources, None, AccessKind::Send, times);
         }
         let (access, landed) = self.enqueue(lane, traffic, Some(bank), AccessKind::Signal, times);
-        let (behind, _) = self.ahead_of_signal(noc, traffic, bank);
+        let (behind, _) = self.ahead_of_signal(lane, traffic, bank);
         self.record_signal(index, Signal { change, access, clock, behind })?;
         self.world.events.push(landed, Event::Signal(index, change));
         Ok(())

@@ -5,6 +5,7 @@ use tt_kernel_ir::ir::{Barrier, Side};
 use super::state::{State, Wait};
 use super::turn::Turn;
 use crate::noc::{Cycle, Times};
+use crate::order::ComputeSync;
 use crate::profile::{Activity, Cause, Span, Unit};
 
 impl Turn<'_, '_> {
@@ -80,13 +81,20 @@ impl Turn<'_, '_> {
             self.stall(Unit::Processor, cause, ready);
         } else if side == Side::Back {
             self.stall(Unit::Pack, cause, ready);
-            return *self.clock(Unit::Pack) += self.task.timeline.costs.handshake;
+            *self.clock(Unit::Pack) += self.task.timeline.costs.handshake;
+            if self.world.start.sync == ComputeSync::Both {
+                self.time_await(Unit::Processor, Unit::Pack);
+            }
+            return;
         } else {
             // The wait costs nothing while the unpacker still has work.
             let now = self.task.timeline.now();
             *self.clock(Unit::Unpack) = now.max(*self.clock(Unit::Unpack));
             self.stall(Unit::Unpack, cause, ready);
             *self.clock(Unit::Processor) = now.max(ready);
+            if self.world.start.sync != ComputeSync::Free {
+                self.time_await(Unit::Pack, Unit::Processor);
+            }
         }
         self.time_handshake();
     }
@@ -94,6 +102,16 @@ impl Turn<'_, '_> {
     /// A push or pop. Returns when the other end can see it.
     #[inline(always)]
     pub fn time_advance(&mut self, buffer: usize, side: Side, count: u32) -> Cycle {
+        self.time_store_fence();
+        match (self.world.start.sync, side) {
+            (ComputeSync::Free, _) | (ComputeSync::Forward, Side::Front) => {}
+            _ if !self.task.timeline.is_compute => {}
+            (_, Side::Front) => self.time_await(Unit::Processor, Unit::Pack),
+            (_, Side::Back) => {
+                self.time_await(Unit::Processor, Unit::Unpack);
+                self.time_await(Unit::Pack, Unit::Processor);
+            }
+        }
         let time = if self.task.timeline.is_compute && side == Side::Back {
             *self.clock(Unit::Pack) += self.task.timeline.costs.handshake;
             self.task.timeline.now().max(*self.clock(Unit::Pack))
@@ -103,6 +121,23 @@ impl Turn<'_, '_> {
         };
         self.world.recorder.add_pages(self.task.position(), buffer, side, count, time);
         time
+    }
+
+    /// One of compute's threads waits until another has come as far.
+    #[cold]
+    fn time_await(&mut self, waiter: Unit, other: Unit) {
+        let reached = *self.clock(other) + self.task.timeline.costs.handshake;
+        self.stall(waiter, Cause::Thread, reached);
+        *self.clock(waiter) += self.task.timeline.costs.handshake;
+    }
+
+    /// A store can be overtaken by a push or a command to the NoC, so before those the kernel reads its last one back.
+    #[inline(always)]
+    pub fn time_store_fence(&mut self) {
+        if self.task.has_stored {
+            self.task.has_stored = false;
+            self.time_load();
+        }
     }
 
     /// The call that started a transfer.
@@ -126,6 +161,7 @@ impl Turn<'_, '_> {
     }
 
     pub fn time_stores(&mut self, words: u64) {
+        self.task.has_stored = true;
         self.occupy(Unit::Processor, 0, words * self.task.timeline.costs.store);
     }
 }

@@ -6,11 +6,14 @@
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{Far, Rect, Region};
 use tt_kernel_ir::machine::Reg;
+use tt_kernel_ir::scalar::Ty;
+use tt_kernel_ir::unknown;
 
 use super::address::Place;
-use super::state::{Contents, Event, Lane, Parcel, Run, Traffic, World};
-use super::turn::{Flow, Turn, fail};
-use crate::memory::{Bank, Page};
+use super::state::{Element, Event, Lane, Parcel, Run, Traffic, World};
+use super::turn::{Flow, Halt, Turn, fail};
+use crate::launch::Binding;
+use crate::memory::Bank;
 use crate::noc::{Cycle, TransferKind};
 use crate::order::AccessKind;
 
@@ -50,16 +53,38 @@ impl World<'_> {
     }
 }
 
+/// What a read takes its source to hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// What it holds now.
+    Present,
+    /// What it held before a pop that nothing orders with the read.
+    Unpopped,
+    /// Unknown data: it only stands in for the real page.
+    StandIn,
+}
+
 impl Turn<'_, '_> {
     /// The far end of a transfer, and whether it is the real one rather than a stand-in for an unknown page.
     fn far_or_any(&mut self, far: &Far<Reg>) -> Flow<(Place, bool)> {
         let Far::Page { tensor, page, offset, len } = *far else { return Ok((self.far(far)?, true)) };
-        let page = self.task.machine.number(page);
-        let place = self.page_part(tensor, page.unwrap_or(0), offset, len)?;
-        if page.is_none() {
+        if let Some(page) = self.task.machine.number(page) {
+            return Ok((self.page_part(tensor, page, offset, len)?, true));
+        }
+        let Binding::Tensor(index) = self.binding(tensor)? else { return Err(Halt::Undecided) };
+        let pages = self.world.placed.tensors[index].raw.layout().page_count();
+        let area = &self.world.memory.areas[self.world.memory.tensor_area(index) as usize];
+        let (least, greatest) = unknown::bounds(self.task.machine.get(page), Ty::U32);
+        // Any page of such an input does as well as any other.
+        let is_harmless = area.is_clean && greatest < pages.into() && self.is_data(page);
+        if !is_harmless {
+            self.world.faults.is_blind |= !area.is_read_only;
             self.doubt("which page this is");
         }
-        Ok((place, page.is_some()))
+        // Stand-ins are spread over the banks, for the sake of the predicted time.
+        let [least, greatest] = [least, greatest].map(|bound| bound.min((pages - 1).into()) as u64);
+        let stand_in = least + (self.task.timeline.now() + u64::from(self.task.thread)) % (greatest - least + 1);
+        Ok((self.page_part(tensor, stand_in as u32, offset, len)?, false))
     }
 
     #[inline(never)]
@@ -67,30 +92,44 @@ impl Turn<'_, '_> {
         self.take_turn_on_noc()?;
         let lane = self.lane(noc, id)?;
         match self.whole_pages(from, to) {
-            Some((from, to)) => self.start_read(lane, from, to, true),
+            Some((from, to)) => self.start_read(lane, from, to, Reading::Present),
             None => self.read_any(lane, from, to),
         }
     }
 
     #[inline(never)]
     fn read_any(&mut self, lane: Lane, from: &Far<Reg>, to: &Region<Reg>) -> Flow {
-        let ((from, certain), to) = (self.far_or_any(from)?, self.local(to)?);
-        self.start_read(lane, from, to, certain)
+        let ((source, certain), to) = (self.far_or_any(from)?, self.local(to)?);
+        let reading = match from {
+            _ if !certain => Reading::StandIn,
+            Far::Core { region, .. }
+                if !source.run.is_empty() && !self.check_remote_read(region.side, &source.run)? =>
+            {
+                Reading::Unpopped
+            }
+            _ => Reading::Present,
+        };
+        self.start_read(lane, source, to, reading)
     }
 
     /// Inlined, so that the copy for whole pages loses its loops.
     #[inline(always)]
-    fn start_read(&mut self, lane: Lane, from: Place, to: Place, certain: bool) -> Flow {
-        if !self.check_ends(&from, &to, true, certain)? {
+    fn start_read(&mut self, lane: Lane, from: Place, to: Place, reading: Reading) -> Flow {
+        if !self.check_ends(&from, &to, true)? {
             return Ok(());
         }
         let times = self.submit(lane.noc, TransferKind::Read { from: from.bank }, from.size())?;
         let (access, landed) = self.enqueue(lane, Traffic::Reads, None, AccessKind::Fetch, times);
-        if certain {
-            self.touch(&from.run, access)?;
+        if reading != Reading::StandIn {
+            self.record(&from.run, access)?;
         }
-        self.touch(&to.run, crate::order::Access { kind: AccessKind::Fill, ..access })?;
-        self.carry(from.run, times.sent, [(to.run, landed)]);
+        self.record(&to.run, crate::order::Access { kind: AccessKind::Fill, ..access })?;
+        if reading == Reading::StandIn {
+            self.overwrite(&to.run, Element::UNKNOWN);
+        } else {
+            self.carry_marks(&from.run, &to.run, reading == Reading::Present);
+            self.carry(from.run, times.sent, [(to.run, landed)]);
+        }
         Ok(())
     }
 
@@ -107,22 +146,25 @@ impl Turn<'_, '_> {
     #[inline(never)]
     fn write_any(&mut self, lane: Lane, from: &Region<Reg>, to: &Far<Reg>) -> Flow {
         let (from, (to, certain)) = (self.local(from)?, self.far_or_any(to)?);
+        if !to.run.is_empty() {
+            self.check_remote_write(&to.run);
+        }
         self.start_write(lane, from, to, certain)
     }
 
     /// Inlined, as `start_read` is.
     #[inline(always)]
     fn start_write(&mut self, lane: Lane, from: Place, to: Place, certain: bool) -> Flow {
-        if !self.check_ends(&from, &to, false, certain)? {
+        if !self.check_ends(&from, &to, false)? {
             return Ok(());
         }
         let times = self.submit(lane.noc, TransferKind::Write { to: to.bank }, from.size())?;
         let (source, _) = self.enqueue(lane, Traffic::Sources, None, AccessKind::Send, times);
-        self.touch(&from.run, source)?;
+        self.record(&from.run, source)?;
         let (delivery, landed) = self.enqueue(lane, Traffic::Writes, Some(to.bank), AccessKind::Deliver, times);
         if certain {
-            self.refund_surcharge(&to.run);
-            self.touch(&to.run, delivery)?;
+            self.record(&to.run, delivery)?;
+            self.carry_marks(&from.run, &to.run, true);
             self.carry(from.run, times.sent, [(to.run, landed)]);
         }
         Ok(())
@@ -138,8 +180,8 @@ impl Turn<'_, '_> {
         linked: bool,
     ) -> Flow {
         self.take_turn_on_noc()?;
-        let (lane, source, cores, here) =
-            (Lane { noc, id: None }, self.local(from)?, self.cores(cores)?, self.task.core);
+        let (source, cores, here) = (self.local(from)?, self.cores(cores)?, self.task.core);
+        let lane = Lane { cores: Some(cores), ..Lane::plain(noc) };
         let receivers = cores.iter().filter(|core| into.is_some() || *core != here);
         let targets = receivers.map(|core| self.region_on(into.unwrap_or(from), core)).collect::<Flow<Vec<_>>>()?;
         let Some(first) = targets.first() else { return Ok(()) };
@@ -154,7 +196,7 @@ impl Turn<'_, '_> {
                 "`multicast` writes to the source's own address; send to a buffer with `multicast_into`",
             );
         }
-        if !self.check_ends(&source, first, false, true)? {
+        if !self.check_ends(&source, first, false)? {
             return Ok(());
         }
         let kind = match targets[..] {
@@ -163,12 +205,14 @@ impl Turn<'_, '_> {
         };
         let times = self.submit(noc, kind, source.size())?;
         let (access, _) = self.enqueue(lane, Traffic::Sources, None, AccessKind::Send, times);
-        self.touch(&source.run, access)?;
+        self.record(&source.run, access)?;
         let mut arrivals = Vec::with_capacity(targets.len());
         for target in &targets {
             let (access, landed) =
                 self.enqueue(lane, Traffic::Multicasts, Some(target.bank), AccessKind::Deliver, times);
-            self.touch(&target.run, access)?;
+            self.check_remote_write(&target.run);
+            self.record(&target.run, access)?;
+            self.carry_marks(&source.run, &target.run, true);
             arrivals.push((target.run.clone(), landed));
         }
         self.carry(source.run, times.sent, arrivals);
@@ -183,13 +227,9 @@ impl Turn<'_, '_> {
             return Ok(());
         }
         let times = self.submit(noc, TransferKind::Read { from: to.bank }, to.size())?;
-        let (access, _) = self.enqueue(Lane { noc, id: None }, Traffic::Reads, None, AccessKind::Fill, times);
-        self.touch(&to.run, access)?;
-        let area = &mut self.world.memory.areas[to.run.area as usize];
-        let zeros = Contents::from(Page::zeroed(area.page_bytes));
-        to.run
-            .cells()
-            .for_each(|cell| area.put(cell, &to.run.bytes, (zeros.clone(), &to.run.bytes), true, &mut self.world.math));
+        let (access, _) = self.enqueue(Lane::plain(noc), Traffic::Reads, None, AccessKind::Fill, times);
+        self.record(&to.run, access)?;
+        self.overwrite(&to.run, Element::known(0));
         Ok(())
     }
 

@@ -2,11 +2,12 @@
 
 use std::slice;
 
-use tt_kernel_ir::ir::{Loc, Op, Side};
+use tt_kernel_ir::ir::{Bounded, Loc, Op, Side};
 use tt_kernel_ir::machine::{Effect, Reg, Stop};
+use tt_kernel_ir::unknown::{self, Origin};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::state::{Event, State, Task, World};
+use super::state::{Doubt, Event, State, Task, World};
 use crate::error::Error;
 use crate::launch::Binding;
 use crate::order::{Access, AccessKind, Change, Predicate, Stamp};
@@ -80,6 +81,7 @@ impl<'t, 'p> Turn<'t, 'p> {
             }
             Err(Halt::Undecided) => {
                 self.doubt("what the kernel does next");
+                self.world.faults.is_blind = true;
                 State::Undecided
             }
         };
@@ -117,9 +119,12 @@ impl<'t, 'p> Turn<'t, 'p> {
     #[inline(always)]
     fn compute_to_effect(&mut self) -> Flow<Option<(&'p Effect, slice::Iter<'p, Effect>)>> {
         let stop = self.task.machine.run(&mut self.world.steps_left);
-        if let Some(loc) = self.task.machine.unchecked {
+        if let Some((loc, word)) = self.task.machine.unchecked {
             (self.loc, self.task.machine.unchecked) = (loc, None);
-            self.doubt("whether this arithmetic has a result");
+            self.doubt_about(
+                "whether this arithmetic has a result",
+                unknown::Unknown::of(word).map(|result| result.origin),
+            );
         }
         let instructions = std::mem::take(&mut self.task.machine.executed);
         self.arrive(if let Stop::Effect(effect) = stop { effect.loc } else { self.loc }, instructions);
@@ -153,7 +158,7 @@ impl<'t, 'p> Turn<'t, 'p> {
 
     #[inline(always)]
     fn attempt(&mut self, op: &'p Op<Reg>) -> Flow {
-        self.watch_progress(op)?;
+        self.watch_progress()?;
         match op {
             // Each side gets its own copy of the code, without the other's branches.
             Op::Open { buffer, side: Side::Front, count } => self.open(*buffer, Side::Front, *count),
@@ -197,9 +202,13 @@ impl<'t, 'p> Turn<'t, 'p> {
             Op::Fabric(op) => self.use_fabric(op),
             Op::Load { to, from, raw } => self.load(*to, from, *raw),
             Op::Store { to, value, raw } => self.store(to, self.task.machine.get(*value), *raw),
+            Op::Keep(pages) => self.keep(pages),
             Op::Matmul(block) => self.matmul_block(block),
             Op::Tilize { from, to } => self.change_layout(from, to, true),
             Op::Untilize { from, to } => self.change_layout(from, to, false),
+            Op::Slice { what: what @ Bounded::Stated(_), start, end, len } => {
+                self.state_range(what, [*start, *end, *len])
+            }
             Op::Index { .. } | Op::Slice { .. } => match self.task.machine.check_bounds(op) {
                 Some(verdict) => Ok(verdict?),
                 None => {
@@ -258,8 +267,14 @@ impl<'t, 'p> Turn<'t, 'p> {
     /// An access that the task makes itself, now.
     #[inline]
     pub fn access(&self, kind: AccessKind) -> Access {
-        let thread = self.task.thread;
-        Access { thread, stamp: Stamp::Epoch(self.task.clock.get(thread)), loc: self.loc, kind }
+        self.access_at(Side::Front, kind)
+    }
+
+    /// The same, by the thread that works at one side of a buffer.
+    #[inline(always)]
+    pub fn access_at(&self, side: Side, kind: AccessKind) -> Access {
+        let (thread, clock) = self.task.thread_at(side);
+        Access { thread, stamp: Stamp::Epoch(clock.get(thread)), loc: self.loc, kind }
     }
 
     /// Records a mistake at the current effect.
@@ -268,15 +283,30 @@ impl<'t, 'p> Turn<'t, 'p> {
         self.world.faults.add(self.task.thread, self.task.kernel, self.loc, error);
     }
 
-    /// Records that `what`, at the current effect, could not be checked.
+    /// Records that `what`, at the current effect, could not be checked, for lack of the value that was last needed.
     #[cold]
     pub fn doubt(&mut self, what: &str) {
+        self.doubt_about(what, self.task.machine.take_needed());
+    }
+
+    #[cold]
+    fn doubt_about(&mut self, what: &str, origin: Option<Origin>) {
+        let garbage = origin.and_then(|origin| self.world.garbage_of(origin));
+        if let Some(garbage) = garbage.filter(|garbage| self.world.is_certain(garbage)) {
+            self.report(self.world.explain_garbage(what, &garbage));
+        } else if self.world.faults.undecided.is_none() {
+            self.world.faults.undecided = Some(self.explain_doubt(what, origin));
+        }
+    }
+
+    pub fn explain_doubt(&self, what: &str, origin: Option<Origin>) -> Doubt {
         let (function, core) = (self.task.kernel.function(), self.world.core_of(self.task.thread));
-        self.world.faults.undecided.get_or_insert_with(|| {
-            let error =
-                Diagnostic::new(Code::Undecided, format!("{what} depends on data, which `verify` does not have"));
-            let error = function.label(error, self.loc, format!("`{}` on core {core}", function.name));
-            error.help("run the launch with real data, which checks everything that those data make it do")
-        });
+        let reason = Diagnostic::new(Code::Undecided, format!("{what} depends on data, which `verify` does not have"));
+        let reason = function.label(reason, self.loc, format!("`{}` on core {core}", function.name)).help(
+            "state the range of the loaded value with `load_in`; or run the launch, which checks what its data make it do",
+        );
+        let load =
+            if let Some(Origin::Stated(number)) = origin { Some(self.world.stated[number as usize]) } else { None };
+        Doubt { reason, load }
     }
 }

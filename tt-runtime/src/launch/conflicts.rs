@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use tt_kernel_ir::fault::{self, Claim};
-use tt_kernel_ir::ir::{Loc, ParamKind, Side, View};
+use tt_kernel_ir::ir::{Access, Loc, ParamKind, Side, View};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::{Binding, Placed};
+use super::{Binding, Placed, PlacedTensor};
 use crate::error::Result;
 
 pub(super) fn check(placed: &Placed<'_>) -> Result<()> {
@@ -39,7 +39,22 @@ pub(super) fn check(placed: &Placed<'_>) -> Result<()> {
             return Err(error.label(function.location(loc), "its only end").into());
         }
     }
+    check_aliases(placed)?;
     check_counts(placed)
+}
+
+/// Two handles to one allocation would each have their own pages in a run, and hide what one does from the other.
+fn check_aliases(placed: &Placed<'_>) -> Result<()> {
+    for written in placed.tensors.iter().filter(|tensor| tensor.access != Access::Input) {
+        let is_alias = |other: &&PlacedTensor<'_>| !std::ptr::eq(*other, written) && other.raw.shares_with(written.raw);
+        if let Some(other) = placed.tensors.iter().find(is_alias) {
+            let message =
+                format!("`{}` is written, and `{}` is another view of the same memory", written.name, other.name);
+            let error = Diagnostic::new(Code::Launch, message).label(&written.location, "").label(&other.location, "");
+            return Err(error.help("give both parameters the same tensor, or write to a new one").into());
+        }
+    }
+    Ok(())
 }
 
 fn named<'p>(placed: &'p Placed<'_>, claim: Claim<Option<usize>>) -> Claim<&'p str> {

@@ -172,8 +172,11 @@ impl Placed<'_> {
                 _ => 0,
             };
         };
+        if fact == Fact::Slots {
+            return map.slots();
+        }
         map.shard_on(core).map_or(0, |shard| match fact {
-            Fact::Pages => map.slots(),
+            Fact::Pages | Fact::Slots => map.slots(),
             Fact::Rows => shard.rows.len(),
             Fact::Columns => shard.columns.len(),
             Fact::Stride => map.slot_grid()[1],

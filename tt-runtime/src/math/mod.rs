@@ -3,8 +3,10 @@
 //! The engine never needs a tile's values unless a kernel loads one, so it only records what each compute kernel does,
 //! as [`Step`]s over immutable pages. Any thread can then run them, and the bytes cannot depend on which does.
 
+mod check;
 mod pool;
 mod step;
 
+pub(crate) use check::{Check, Finding, Subject};
 pub(crate) use pool::MathPool;
 pub(crate) use step::{Operand, Operands, SavedDst, Step, Target};

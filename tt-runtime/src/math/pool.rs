@@ -9,7 +9,10 @@ use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use super::step::{Step, Worker};
+use tt_tile_math::Slot;
+
+use super::check::Finding;
+use super::step::{SavedDst, Step, Worker};
 use crate::memory::Page;
 
 /// A batch is handed over once it holds about 100 microseconds of work.
@@ -33,6 +36,10 @@ struct State<'p> {
     /// Batches that have been run, whose room is used again.
     emptied: Vec<Vec<Step<'p>>>,
     idle: usize,
+    /// The threads that are running a batch.
+    busy: usize,
+    /// The first check that failed on any of them.
+    finding: Option<Finding>,
     closed: bool,
 }
 
@@ -54,10 +61,13 @@ impl<'p> Queue<'p> {
         let (mut state, mut has_lingered) = (self.lock(), false);
         loop {
             if let Some(mut batch) = state.batches.pop_front() {
+                state.busy += 1;
                 drop(state);
                 worker.run_all(&mut batch);
                 (state, has_lingered) = (self.lock(), false);
                 state.emptied.push(batch);
+                state.busy -= 1;
+                state.finding = Finding::first([state.finding, worker.finding]);
             } else if state.closed {
                 return;
             } else if !has_lingered {
@@ -141,10 +151,30 @@ impl<'p> MathPool<'p> {
         page.bytes()
     }
 
-    /// Runs or starts every step. They are all done when the scope of the threads ends.
-    pub fn finish(&mut self) {
+    /// DST as steps that have been submitted leave it.
+    pub fn force_dst<'a>(&mut self, saved: &'a SavedDst) -> &'a [Slot] {
+        self.enqueue();
+        while saved.get().is_none() && self.help() {}
+        saved.wait()
+    }
+
+    /// Runs or starts every step.
+    pub fn start_all(&mut self) {
         self.enqueue();
         while self.help() {}
+    }
+
+    /// Waits for the steps that have been started. Returns the first check that failed.
+    pub fn finish(&mut self) -> Option<Finding> {
+        loop {
+            let state = self.queue.lock();
+            if state.busy == 0 {
+                return Finding::first([state.finding, self.worker.finding]);
+            }
+            drop(state);
+            // At most one short batch is left on each thread.
+            thread::yield_now();
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
 use tt_tile_math::{Inputs, Slot, Tile, Unit, prefetch};
 
+use super::check::{Check, Finding, Subject};
 use crate::memory::{Blank, Page};
 
 /// DST between two parts of one `acquire`, which different threads may run.
@@ -16,7 +17,7 @@ pub(crate) type SavedDst = Arc<OnceLock<Vec<Slot>>>;
 pub(crate) struct Operand<'p>(pub DataFormat, pub Cow<'p, Page>);
 
 impl Operand<'_> {
-    fn tile(&self) -> Tile<'_> {
+    pub(super) fn tile(&self) -> Tile<'_> {
         Tile { format: self.0, bytes: self.1.bytes() }
     }
 }
@@ -35,6 +36,7 @@ pub(crate) enum Step<'p> {
     Begin(Unit, Option<SavedDst>),
     /// Saves this many slots.
     Save(usize, SavedDst),
+    Check(Subject<'p>, Check),
     Apply(TileOp, usize, Operands<'p>),
     Matmul {
         a: Vec<Operand<'p>>,
@@ -79,7 +81,7 @@ impl Step<'_> {
         const PRODUCT: usize = 50;
         const LAYOUT_CHANGE: usize = 10;
         match self {
-            Self::Begin(..) | Self::Save(..) => 1,
+            Self::Begin(..) | Self::Save(..) | Self::Check(..) => 1,
             Self::Apply(TileOp::Matmul | TileOp::MatmulTransposed, ..) => PRODUCT,
             Self::Apply(..) | Self::Pack { .. } => 5,
             Self::Matmul { a, columns, .. } => a.len() * columns * PRODUCT,
@@ -93,6 +95,8 @@ impl Step<'_> {
 pub(super) struct Worker {
     unit: Option<Unit>,
     dst: Vec<Slot>,
+    /// The first of its checks that failed.
+    pub finding: Option<Finding>,
 }
 
 /// The steps between the one that runs and the one whose pages are fetched.
@@ -106,7 +110,7 @@ fn tiles<'a>(operands: &'a [Operand<'_>]) -> Vec<Tile<'a>> {
 
 impl Worker {
     pub fn new() -> Self {
-        Self { unit: None, dst: Vec::new() }
+        Self { unit: None, dst: Vec::new(), finding: None }
     }
 
     /// Carries out a batch, and leaves it empty.
@@ -135,6 +139,7 @@ impl Worker {
                     .for_each(|(slot, saved)| slot.clone_from(saved));
             }
             (Step::Save(slots, saved), _) => _ = saved.get_or_init(|| dst[..slots].to_vec()),
+            (Step::Check(subject, check), _) => self.finding = Finding::first([self.finding, check.run(&subject, dst)]),
             (_, None) => unreachable!("a kernel's steps start with `Begin`"),
             (Step::Apply(op, slot, operands), Some(unit)) => {
                 let inputs = match &operands {

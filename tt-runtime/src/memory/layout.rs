@@ -172,6 +172,21 @@ impl Layout {
         cut(self) == cut(other)
     }
 
+    /// The rows and columns of a page that are not padding.
+    pub fn filled_size(&self, page: u32) -> [usize; 2] {
+        let extent = self.extent(page);
+        [extent.rows, extent.columns]
+    }
+
+    /// The index in the tensor's shape of element number `element` in row-major order.
+    pub fn index_of(&self, mut element: usize) -> Vec<usize> {
+        let mut index = self.shape.clone();
+        for side in index.iter_mut().rev() {
+            (element, *side) = (element / *side, element % *side);
+        }
+        index
+    }
+
     /// Elements in a logical row.
     pub(super) fn width(&self) -> usize {
         matrix_size(&self.shape)[1]

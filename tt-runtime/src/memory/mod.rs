@@ -1,7 +1,9 @@
 //! Device memory: allocation, the layout of tensors, and their bytes.
 
 mod allocator;
+mod bits;
 pub(crate) mod codec;
+pub(crate) mod host;
 mod layout;
 mod litter;
 pub(crate) mod padding;
@@ -12,6 +14,7 @@ mod shard;
 mod shard_shape;
 mod space;
 
+pub(crate) use bits::Bits;
 pub use layout::Bank;
 pub(crate) use layout::{Layout, Request};
 pub(crate) use litter::Litter;

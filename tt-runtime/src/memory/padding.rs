@@ -3,6 +3,7 @@
 use tt_kernel_ir::{DataFormat, TILE_ELEMENTS};
 use tt_tile_math::{decode_tile, encode_element};
 
+use super::bits::Bits;
 use super::codec::{FACE_WIDTH, for_each_run, scale};
 use super::layout::Layout;
 use super::page::Page;
@@ -38,6 +39,25 @@ pub(crate) fn refill(layout: &Layout, pages: &PageList, padding: Padding) -> Pag
     refilled
 }
 
+/// The padding of a page, or of a shard's slot that has none.
+pub(crate) fn elements(layout: &Layout, page: Option<u32>) -> Bits {
+    let mut bits = Bits::all(layout.page_shape.elements());
+    if let Some(page) = page {
+        for_each_run(layout, page, |stored, _| bits.remove(stored.start as u32..stored.end as u32));
+    }
+    bits
+}
+
+/// The index in the tensor's shape of the first of some elements of a page that is not padding, and its place in the page.
+pub(crate) fn first_element(layout: &Layout, page: u32, among: &Bits) -> Option<(Vec<usize>, u32)> {
+    let mut first = None;
+    for_each_run(layout, page, |stored, host| {
+        let find = || among.runs(stored.start as u32..stored.end as u32).next();
+        first = first.or_else(|| find().map(|run| (host.start + run.start as usize - stored.start, run.start)));
+    });
+    first.map(|(element, place)| (layout.index_of(element), place))
+}
+
 /// A page of nothing but padding.
 pub(crate) fn page(layout: &Layout, padding: Padding) -> Page {
     fill(layout, Page::zeroed(layout.page_bytes), &vec![true; layout.page_shape.elements() as usize], padding)
@@ -58,12 +78,7 @@ pub(crate) fn first_difference(layout: &Layout, left: &PageList, right: &PageLis
         (None, None) => None,
         _ => Some(layout.extent(page).first),
     };
-    let mut rest = (0..layout.page_count()).filter_map(in_page).min()?;
-    let mut index = layout.shape.clone();
-    for side in index.iter_mut().rev() {
-        (rest, *side) = (rest / *side, rest % *side);
-    }
-    Some(index)
+    Some(layout.index_of((0..layout.page_count()).filter_map(in_page).min()?))
 }
 
 fn first_difference_in_page(layout: &Layout, page: u32, left: &[u8], right: &[u8]) -> Option<usize> {

@@ -1,7 +1,9 @@
 //! The pages of one tensor.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::bits::Bits;
 use super::page::Page;
 
 const CHUNK: usize = 256;
@@ -12,14 +14,19 @@ type Chunk = [Option<Page>; CHUNK];
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PageList {
     chunks: Vec<Option<Arc<Chunk>>>,
+    /// The pages that are there.
+    count: u32,
+    /// For each page that was written in part, the elements that were not.
+    gaps: Arc<BTreeMap<u32, Arc<Bits>>>,
 }
 
 impl PageList {
     /// `count` pages that share the bytes of one.
     pub fn repeat(page: &Page, count: u32) -> Self {
         let whole = Arc::new(std::array::from_fn(|_| Some(page.clone())));
-        let mut list = Self { chunks: vec![Some(whole); count as usize / CHUNK] };
-        (count - count % CHUNK as u32..count).for_each(|index| list.set(index, page.clone()));
+        let mut list = Self { chunks: vec![Some(whole); count as usize / CHUNK], ..Self::default() };
+        list.count = count - count % CHUNK as u32;
+        (list.count..count).for_each(|index| list.set(index, page.clone()));
         list
     }
 
@@ -34,7 +41,35 @@ impl PageList {
             self.chunks.resize(chunk + 1, None);
         }
         let chunk = self.chunks[chunk].get_or_insert_with(|| Arc::new([const { None }; CHUNK]));
-        Arc::make_mut(chunk)[index as usize % CHUNK] = Some(page);
+        let old = Arc::make_mut(chunk)[index as usize % CHUNK].replace(page);
+        self.count += u32::from(old.is_none());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Whether it has every element of `count` pages.
+    pub fn is_whole(&self, count: u32) -> bool {
+        self.count == count && self.gaps.is_empty()
+    }
+
+    /// The elements of a page that nothing wrote, if it was written in part.
+    pub fn gaps(&self, index: u32) -> Option<&Bits> {
+        self.gaps.get(&index).map(Arc::as_ref)
+    }
+
+    /// The first page that was written in part, with the elements that were not.
+    pub fn first_gaps(&self) -> Option<(u32, &Bits)> {
+        self.gaps.first_key_value().map(|(index, gaps)| (*index, gaps.as_ref()))
+    }
+
+    pub fn set_gaps(&mut self, index: u32, gaps: Option<Bits>) {
+        if let Some(gaps) = gaps {
+            Arc::make_mut(&mut self.gaps).insert(index, Arc::new(gaps));
+        } else if self.gaps.contains_key(&index) {
+            Arc::make_mut(&mut self.gaps).remove(&index);
+        }
     }
 
     /// Drops its last chunk, and returns the pages of that unless another list has it too.

@@ -2,11 +2,24 @@
 
 use std::rc::Rc;
 
-/// The kernels of one core.
-pub(crate) const ROLES: u32 = 3;
+use tt_kernel_ir::ir::Role;
 
-/// A kernel on a core: the core's position in the launch times [`ROLES`], plus the role.
+/// The threads of one core: one for each role, and then the compute kernel's packer.
+pub(crate) const CORE_THREADS: u32 = 4;
+const PACKER: u32 = CORE_THREADS - 1;
+
+/// A kernel on a core: the core's position in the launch times [`CORE_THREADS`], plus the role.
 pub(crate) type Thread = u32;
+
+/// The packer on a thread's core.
+pub(crate) fn packer_of(thread: Thread) -> Thread {
+    thread / CORE_THREADS * CORE_THREADS + PACKER
+}
+
+/// The thread that stands for the kernel that a thread is part of.
+pub(crate) fn kernel_of(thread: Thread) -> Thread {
+    if thread == packer_of(thread) { thread - PACKER + Role::Compute as u32 } else { thread }
+}
 
 /// For each thread, the latest epoch that is known to have happened.
 ///
@@ -15,15 +28,14 @@ pub(crate) type Thread = u32;
 pub(crate) struct Clock {
     /// The first thread of its own core.
     first: Thread,
-    /// Padded, so that the host handles them as one vector.
-    local: [u32; 4],
+    local: [u32; CORE_THREADS as usize],
     /// By thread. Missing entries are 0.
     remote: Option<Rc<Vec<u32>>>,
 }
 
 impl Clock {
     pub fn new(thread: Thread) -> Self {
-        let mut clock = Self { first: thread - thread % ROLES, local: [0; 4], remote: None };
+        let mut clock = Self { first: thread - thread % CORE_THREADS, local: [0; 4], remote: None };
         clock.tick(thread);
         clock
     }
@@ -32,7 +44,7 @@ impl Clock {
     #[inline(always)]
     fn role_of(&self, thread: Thread) -> Option<usize> {
         let role = thread.wrapping_sub(self.first);
-        (role < ROLES).then_some(role as usize)
+        (role < CORE_THREADS).then_some(role as usize)
     }
 
     #[inline(always)]
@@ -54,7 +66,7 @@ impl Clock {
     #[inline(always)]
     fn tick(&mut self, thread: Thread) {
         // All entries at once, since the host stalls on reading as one what it wrote in pieces.
-        const STEPS: [[u32; 4]; ROLES as usize] = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]];
+        const STEPS: [[u32; 4]; CORE_THREADS as usize] = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]];
         for (epoch, step) in self.local.iter_mut().zip(&STEPS[(thread - self.first) as usize]) {
             *epoch += step & u32::from(*epoch != u32::MAX);
         }
@@ -62,7 +74,7 @@ impl Clock {
 
     /// One more than the last thread that the clock can know of.
     pub fn threads(&self) -> Thread {
-        self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max(self.first + ROLES)
+        self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max(self.first + CORE_THREADS)
     }
 
     pub fn raise(&mut self, thread: Thread, epoch: u32) {
@@ -95,7 +107,7 @@ impl Clock {
     /// Joins the entries of the two clocks' own cores, which differ.
     #[inline(never)]
     fn join_cores(&mut self, other: &Self) {
-        for thread in [self.first, other.first].into_iter().flat_map(|first| first..first + ROLES) {
+        for thread in [self.first, other.first].into_iter().flat_map(|first| first..first + CORE_THREADS) {
             self.raise(thread, other.get(thread));
         }
     }

@@ -4,8 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::channel::{Access, ChannelId, Channels};
+use super::channel::{Access, AccessKind, ChannelId, Channels};
 use super::clock::Clock;
+
+/// A larger page is split into blocks of this many bytes before it is split further, so that no list of parts is long.
+const BLOCK: u32 = 4096;
 
 /// What is known to come before a new access.
 #[derive(Clone, Copy)]
@@ -15,6 +18,8 @@ pub(crate) struct Order<'a> {
     pub clock: &'a Clock,
     /// The access's own channel, if the memory takes that channel's transfers in order.
     pub queue: Option<ChannelId>,
+    /// Whether the memory outlasts the launch. If not, the order of two writes matters only to a read.
+    pub is_lasting: bool,
 }
 
 impl Order<'_> {
@@ -24,123 +29,170 @@ impl Order<'_> {
     }
 }
 
+/// Two accesses that nothing orders.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Conflict {
+    pub earlier: Access,
+    pub later: Access,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 struct History {
     write: Option<Access>,
-    /// Only those that no later read is known to follow.
-    reads: SmallVec<[Access; 1]>,
+    /// The reads since then that no later read is known to follow. Or else the earlier writes that it may not follow.
+    others: SmallVec<[Access; 1]>,
+    was_read: bool,
 }
 
 /// The history of a page: one for all of it, until an access to part of it splits it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shadow {
     whole: History,
-    /// If not empty, the histories of consecutive parts, each with the byte at which it ends.
-    parts: Vec<(u32, History)>,
+    split: Option<Box<Split>>,
+}
+
+#[derive(Clone, Debug)]
+enum Split {
+    /// The histories of consecutive parts, each with the byte at which it ends.
+    Parts(Vec<(u32, History)>),
+    Blocks(Vec<Shadow>),
 }
 
 impl History {
-    /// Adds an access, or returns an earlier one that conflicts with it and is not over.
+    /// Adds an access, unless it conflicts with an earlier one.
     #[inline(always)]
-    fn record(&mut self, access: Access, order: Order<'_>) -> Result<(), Access> {
-        if let Some(write) = &self.write
-            && !order.is_over(write)
+    fn record(&mut self, access: Access, order: Order<'_>) -> Result<(), Conflict> {
+        if let Some(write) = self.write
+            && !order.is_over(&write)
         {
-            return Err(*write);
+            return self.contest(write, access, order);
         }
         if access.kind.writes() {
-            for read in &self.reads {
-                if !order.is_over(read) {
-                    return Err(*read);
+            for other in &self.others {
+                if !order.is_over(other) {
+                    return self.contest(*other, access, order);
                 }
             }
             self.write = Some(access);
-            self.reads.clear();
-        } else if self.reads.is_empty() {
-            self.reads.push(access);
+            self.others.clear();
+        } else if self.others.is_empty() {
+            self.others.push(access);
+            self.was_read = true;
         } else {
-            self.add_read(access, order);
+            return self.add_read(access, order);
         }
         Ok(())
     }
 
+    /// Lets a write stand beside an unordered one while no read can tell them apart, as on a core that a multicast
+    /// only passes through.
+    #[cold]
+    fn contest(&mut self, earlier: Access, later: Access, order: Order<'_>) -> Result<(), Conflict> {
+        let is_remote = |access: &Access| matches!(access.kind, AccessKind::Deliver | AccessKind::Arrive);
+        let lacks_barrier = earlier.thread == later.thread && !(is_remote(&earlier) && is_remote(&later));
+        if order.is_lasting || self.was_read || !later.kind.writes() || lacks_barrier {
+            return Err(Conflict { earlier, later });
+        }
+        self.others.extend(self.write.replace(later));
+        self.others.retain(|other| !order.is_over(other));
+        Ok(())
+    }
+
     #[inline(never)]
-    fn add_read(&mut self, access: Access, order: Order<'_>) {
-        self.reads
+    fn add_read(&mut self, access: Access, order: Order<'_>) -> Result<(), Conflict> {
+        if let Some(later) = self.write.filter(|_| self.others[0].kind.writes()) {
+            return Err(Conflict { earlier: self.others[0], later });
+        }
+        self.others
             .retain(|read| !(order.is_over(read) || read.channel().is_some() && read.channel() == access.channel()));
-        self.reads.push(access);
+        self.others.push(access);
+        Ok(())
     }
 }
 
 impl Shadow {
-    /// Adds an access to `bytes` of a page of `size` bytes, or returns an earlier one that races with it.
+    /// Adds an access to `bytes` of a page of `size` bytes, unless it conflicts with an earlier one.
     #[inline(always)]
-    pub fn record(&mut self, bytes: Range<u32>, size: u32, access: Access, order: Order<'_>) -> Result<(), Access> {
-        if self.parts.is_empty() && bytes.end - bytes.start == size {
+    pub fn record(&mut self, bytes: Range<u32>, size: u32, access: Access, order: Order<'_>) -> Result<(), Conflict> {
+        if self.split.is_none() && bytes.end - bytes.start == size {
             return self.whole.record(access, order);
         }
         self.record_part(bytes, size, access, order)
     }
 
     #[inline(never)]
-    fn record_part(&mut self, bytes: Range<u32>, size: u32, access: Access, order: Order<'_>) -> Result<(), Access> {
-        if self.parts.is_empty() {
-            self.parts.push((size, std::mem::take(&mut self.whole)));
-        }
-        let (first, end) = (self.split_at(bytes.start), self.split_at(bytes.end));
-        self.parts[first..end].iter_mut().try_for_each(|(_, history)| history.record(access, order))?;
-        // Joining equal neighbours keeps a run of stores, or a page that is written whole again, to one part.
-        for index in (first.max(1)..=end.min(self.parts.len() - 1)).rev() {
-            if self.parts[index - 1].1 == self.parts[index].1 {
-                self.parts.remove(index - 1);
+    fn record_part(&mut self, bytes: Range<u32>, size: u32, access: Access, order: Order<'_>) -> Result<(), Conflict> {
+        let split = self.split.get_or_insert_with(|| {
+            let whole = std::mem::take(&mut self.whole);
+            Box::new(match size.div_ceil(BLOCK) {
+                1 => Split::Parts(vec![(size, whole)]),
+                blocks => Split::Blocks(vec![Self { whole, split: None }; blocks as usize]),
+            })
+        });
+        match &mut **split {
+            Split::Parts(parts) => {
+                record_in_parts(parts, bytes, access, order)?;
+                if let [(_, history)] = &mut parts[..] {
+                    self.whole = std::mem::take(history);
+                    self.split = None;
+                }
             }
-        }
-        if let [(_, history)] = &mut self.parts[..] {
-            self.whole = std::mem::take(history);
-            self.parts.clear();
+            Split::Blocks(blocks) => {
+                for block in bytes.start / BLOCK..bytes.end.div_ceil(BLOCK) {
+                    let start = block * BLOCK;
+                    let within = bytes.start.saturating_sub(start)..(bytes.end - start).min(BLOCK);
+                    blocks[block as usize].record(within, (size - start).min(BLOCK), access, order)?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// Makes a part start at `byte`, and returns its index.
-    fn split_at(&mut self, byte: u32) -> usize {
-        let index = self.parts.partition_point(|(end, _)| *end <= byte);
-        let start = index.checked_sub(1).map_or(0, |before| self.parts[before].0);
-        if start == byte {
-            return index;
+    /// The last write to a byte.
+    pub fn write_at(&self, byte: u32) -> Option<Access> {
+        match self.split.as_deref() {
+            None => self.whole.write,
+            Some(Split::Parts(parts)) => parts.iter().find(|(end, _)| byte < *end)?.1.write,
+            Some(Split::Blocks(blocks)) => blocks[(byte / BLOCK) as usize].write_at(byte % BLOCK),
         }
-        self.parts.insert(index, (byte, self.parts[index].1.clone()));
-        index + 1
     }
 
-    /// Whether it is written, and has one history for all of it.
-    #[inline(always)]
-    pub fn is_written_whole(&self) -> bool {
-        self.whole.write.is_some()
-    }
-
-    /// The first run of `bytes` that nothing has written.
-    #[inline]
-    pub fn unwritten(&self, bytes: Range<u32>) -> Option<Range<u32>> {
-        if self.parts.is_empty() {
-            return self.whole.write.is_none().then_some(bytes);
+    /// The first access that the page remembers for which `test` holds.
+    pub fn find(&self, test: &impl Fn(&Access) -> bool) -> Option<Access> {
+        let find = |history: &History| history.write.iter().chain(&history.others).copied().find(test);
+        match self.split.as_deref() {
+            None => find(&self.whole),
+            Some(Split::Parts(parts)) => parts.iter().find_map(|(_, history)| find(history)),
+            Some(Split::Blocks(blocks)) => blocks.iter().find_map(|block| block.find(test)),
         }
-        let first = self.parts.partition_point(|(end, _)| *end <= bytes.start);
-        let mut start = bytes.start;
-        for (end, history) in &self.parts[first..] {
-            if start >= bytes.end {
-                break;
-            } else if history.write.is_none() {
-                return Some(start..bytes.end.min(*end));
-            }
-            start = *end;
-        }
-        None
     }
+}
 
-    /// Every access that the page remembers.
-    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        let histories = [&self.whole].into_iter().chain(self.parts.iter().map(|(_, history)| history));
-        histories.flat_map(|history| history.write.iter().chain(&history.reads))
+fn record_in_parts(
+    parts: &mut Vec<(u32, History)>,
+    bytes: Range<u32>,
+    access: Access,
+    order: Order<'_>,
+) -> Result<(), Conflict> {
+    let first = split_at(parts, bytes.start);
+    let end = split_at(parts, bytes.end);
+    parts[first..end].iter_mut().try_for_each(|(_, history)| history.record(access, order))?;
+    // Joining equal neighbours keeps a run of stores, or a page that is written whole again, to one part.
+    for index in (first.max(1)..=end.min(parts.len() - 1)).rev() {
+        if parts[index - 1].1 == parts[index].1 {
+            parts.remove(index - 1);
+        }
     }
+    Ok(())
+}
+
+/// Makes a part start at `byte`, and returns its index.
+fn split_at(parts: &mut Vec<(u32, History)>, byte: u32) -> usize {
+    let index = parts.partition_point(|(end, _)| *end <= byte);
+    let start = index.checked_sub(1).map_or(0, |before| parts[before].0);
+    if start == byte {
+        return index;
+    }
+    parts.insert(index, (byte, parts[index].1.clone()));
+    index + 1
 }

@@ -1,15 +1,22 @@
 //! What a wait on a semaphore proves, and which operations on one race.
 //!
+//! The life of a semaphore is a list of *eras*. Each starts when the semaphore is set, and holds the increments up to
+//! the next set. Sets of the value that it already has start no era, since their order makes no difference.
+//!
 //! A wait is ordered only after what every possible way of satisfying it has in common, never after whatever happened
-//! to land first. Increments that are sent after a `wait_min` has passed, but are not ordered after it, are also such
-//! ways. A run that meets any gathers them as [`Foresight`], and is repeated with it.
+//! to land first. Signals that are sent after a wait has passed, but are not ordered after it, are also such ways. A
+//! run that meets any gathers them as [`Foresight`], and is repeated with it.
 
 use std::collections::{HashMap, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::channel::{Access, ChannelId, Channels, Mark};
+use super::channel::{Access, Channels, Mark};
 use super::clock::Clock;
+use super::lane::{self, Lane, Prefixes};
+
+/// The values that a semaphore's word has.
+const WRAP: i64 = 1 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
@@ -27,6 +34,20 @@ pub(crate) struct Signal {
     pub behind: SmallVec<[Mark; 2]>,
 }
 
+impl Signal {
+    fn follows(&self, earlier: &Access, channels: &Channels) -> bool {
+        channels.is_before(earlier, &self.clock) || self.behind.iter().any(|mark| mark.covers(earlier))
+    }
+
+    /// Orders a waiter after it.
+    fn receive(&self, wait: &Access, clock: &mut Clock, channels: &mut Channels) {
+        clock.join(&self.clock);
+        for mark in &self.behind {
+            channels.observe(*mark, wait.thread, clock);
+        }
+    }
+}
+
 /// What a wait waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Predicate {
@@ -38,49 +59,59 @@ impl Predicate {
     pub fn holds(self, value: u32) -> bool {
         if self.exact { value == self.value } else { value >= self.value }
     }
+
+    /// The first and the last total from `least` to `greatest` that satisfies it once it has wrapped round.
+    fn within(self, least: i64, greatest: i64) -> Option<[i64; 2]> {
+        let lowest = i64::from(self.value);
+        let highest = if self.exact { lowest } else { WRAP - 1 };
+        let first = if self.holds(least as u32) { least } else { least + (lowest - least).rem_euclid(WRAP) };
+        let last =
+            if self.holds(greatest as u32) { greatest } else { greatest - (greatest - highest).rem_euclid(WRAP) };
+        (first <= last).then_some([first, last])
+    }
 }
 
 /// Two operations whose order decides the outcome.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Race {
-    /// A set, and another set or an increment.
+    /// A set, and a set of another value or an increment.
     Erases { set: Access, other: Access, change: Change },
     /// A wait, and a change that can take the value away before the wait has seen it.
     Misses { wait: Access, predicate: Predicate, other: Access, change: Change },
 }
 
-/// The increments from one sender, which land in order, each with the running total.
+/// One sender's sets in an era.
 #[derive(Clone, Debug)]
-struct Lane {
-    channel: Option<ChannelId>,
-    signals: Vec<(u64, Signal)>,
+struct Sets {
+    first: Signal,
+    last: Access,
 }
 
-impl Lane {
-    /// The sum of its first `count` increments.
-    fn sum(&self, count: usize) -> u64 {
-        count.checked_sub(1).map_or(0, |last| self.signals[last].0)
-    }
-
-    fn total(&self) -> u64 {
-        self.sum(self.signals.len())
-    }
-}
-
-/// The life of a semaphore from one set to the next.
 #[derive(Debug, Default)]
 struct Era {
-    /// The set that began it. The first era has none, and starts from 0.
-    set: Option<Signal>,
-    base: u64,
+    /// The value that it starts from.
+    base: u32,
+    /// Whichever of these lands first begins it. The first era needs none.
+    sets: SmallVec<[Sets; 1]>,
+    /// The last operations of the era before, which all those sets must follow.
+    follows: SmallVec<[(Access, Change); 1]>,
     lanes: Vec<Lane>,
-    /// A wait passed without knowing of an increment that could have helped to satisfy it.
-    contested: bool,
+    /// A wait passed without knowing of a signal that bears on it.
+    is_contested: bool,
 }
 
-/// For one semaphore, all the increments of each contested era of an earlier run.
+impl Era {
+    /// The last increment from each sender, or else each one's last set.
+    fn latest(&self) -> impl Iterator<Item = (Access, Change)> {
+        let increments = self.lanes.iter().filter_map(|lane| lane.signals.last());
+        let sets = self.sets.iter().filter(|_| self.lanes.is_empty());
+        increments.map(|last| (last.access, last.change)).chain(sets.map(|sets| (sets.last, sets.first.change)))
+    }
+}
+
+/// For one semaphore, each contested era of an earlier run, by number.
 #[derive(Debug, Default)]
-pub(crate) struct Foresight(HashMap<u64, Vec<Lane>>);
+pub(crate) struct Foresight(HashMap<usize, Era>);
 
 impl Foresight {
     pub fn is_empty(&self) -> bool {
@@ -94,19 +125,30 @@ pub(crate) struct Signals {
     /// Never empty.
     eras: VecDeque<Era>,
     /// The number of the first of `eras`.
-    forgotten: u64,
+    forgotten: usize,
+    /// The number of the last era that starts lower than the one before, and of the last that starts otherwise at all.
+    last_fall: usize,
+    last_change: usize,
     /// Each thread's latest wait of each kind.
     waits: SmallVec<[(Access, Predicate); 1]>,
+    /// Whether any kernel has begun to wait for it. Until one does, the order of its changes does not matter.
+    is_watched: bool,
+    /// The first race before that, and the operation that it was found at.
+    unwatched_race: Option<(Race, Access)>,
     foresight: Foresight,
     contested: Foresight,
 }
 
-/// The increments of a lane that may or may not have landed.
-struct Candidates<'a> {
-    lane: &'a Lane,
-    /// How many are known to have landed, and how many can have.
-    landed: usize,
-    possible: usize,
+/// The first era in which a wait can pass.
+struct Passage<'a> {
+    index: usize,
+    /// The era, with the signals that are still to come if they are foreseen.
+    era: &'a Era,
+    lanes: SmallVec<[Prefixes<'a>; 8]>,
+    /// The least and the greatest sum of increments that lets it pass.
+    sums: [i64; 2],
+    /// A change that can land first and leave a value that does not.
+    spoiler: Option<(Access, Change)>,
 }
 
 impl Signals {
@@ -114,7 +156,11 @@ impl Signals {
         Self {
             eras: [Era::default()].into(),
             forgotten: 0,
+            last_fall: 0,
+            last_change: 0,
             waits: SmallVec::new(),
+            is_watched: false,
+            unwatched_race: None,
             foresight,
             contested: Foresight::default(),
         }
@@ -128,57 +174,68 @@ impl Signals {
 
     fn forget(&mut self, count: usize) {
         for era in self.eras.drain(..count) {
-            self.contested.0.extend(era.contested.then_some((self.forgotten, era.lanes)));
+            self.contested.0.extend(era.is_contested.then_some((self.forgotten, era)));
             self.forgotten += 1;
         }
     }
 
-    /// The last increment from each sender since the last set, or else that set.
-    pub fn latest(&self) -> impl Iterator<Item = &Signal> {
-        let era = &self.eras[self.eras.len() - 1];
-        let increments = era.lanes.iter().filter_map(|lane| lane.signals.last()).map(|(_, signal)| signal);
-        increments.chain(era.set.iter().filter(|_| era.lanes.is_empty()))
+    /// The last increment from each sender since the last set, or else each one's last set.
+    pub fn latest(&self) -> impl Iterator<Item = (Access, Change)> {
+        self.eras[self.eras.len() - 1].latest()
+    }
+
+    /// Notes that a kernel waits for it. Returns a race that matters from now on, and the operation that it was found at.
+    pub fn watch(&mut self) -> Option<(Race, Access)> {
+        self.is_watched = true;
+        self.unwatched_race.take()
     }
 
     /// Adds a set or increment as it is issued.
     pub fn send(&mut self, signal: Signal, channels: &Channels) -> Result<(), Race> {
         let Signal { change, access, .. } = signal;
-        let is_over = |earlier: &Access| {
-            channels.is_before(earlier, &signal.clock) || signal.behind.iter().any(|mark| mark.covers(earlier))
-        };
         let last = self.eras.len() - 1;
-        let unordered = match change {
-            Change::Set(_) => self
-                .latest()
-                .find(|earlier| !is_over(&earlier.access))
-                .map(|other| (access, other.access, other.change)),
-            Change::Add(_) => {
-                self.eras[last].set.as_ref().filter(|set| !is_over(&set.access)).map(|set| (set.access, access, change))
-            }
-        };
-        if let Some((set, other, change)) = unordered {
-            return Err(Race::Erases { set, other, change });
+        let repeats = change == Change::Set(self.eras[last].base) && self.eras[last].lanes.is_empty();
+        match erasure(&self.eras[last], &signal, repeats, channels) {
+            Some(race) if self.is_watched => return Err(race),
+            Some(race) => self.unwatched_race = self.unwatched_race.or(Some((race, access))),
+            None => {}
         }
         let mut overtakes = false;
-        for &(wait, predicate) in self.waits.iter().filter(|(wait, _)| !is_over(wait)) {
+        for &(wait, predicate) in self.waits.iter().filter(|(wait, _)| !signal.follows(wait, channels)) {
             match change {
-                Change::Set(value) if predicate.holds(value) => {}
+                Change::Set(value) if predicate.holds(value) => overtakes = true,
                 Change::Add(amount) if amount == 0 || !predicate.exact => overtakes = true,
                 _ => return Err(Race::Misses { wait, predicate, other: access, change }),
             }
         }
+        let era = &mut self.eras[last];
         match change {
-            Change::Set(value) => self.eras.push_back(Era { set: Some(signal), base: value.into(), ..Era::default() }),
+            Change::Set(_) if repeats => {
+                let sender = (access.thread, access.channel());
+                match era.sets.iter_mut().find(|sets| (sets.last.thread, sets.last.channel()) == sender) {
+                    Some(sets) => sets.last = access,
+                    None => {
+                        era.sets.push(Sets { first: signal, last: access });
+                        era.is_contested |= overtakes && era.sets.len() > 1;
+                    }
+                }
+            }
+            Change::Set(base) => {
+                let number = self.forgotten + last + 1;
+                self.last_fall = if base < era.base { number } else { self.last_fall };
+                self.last_change = if base != era.base { number } else { self.last_change };
+                let follows = era.latest().collect();
+                let sets = [Sets { first: signal, last: access }].into();
+                self.eras.push_back(Era { base, sets, follows, ..Era::default() });
+            }
             Change::Add(amount) => {
-                let era = &mut self.eras[last];
                 let position =
                     era.lanes.iter().position(|lane| lane.channel == access.channel()).unwrap_or_else(|| {
-                        era.lanes.push(Lane { channel: access.channel(), signals: Vec::new() });
+                        era.lanes.push(Lane::new(access.channel()));
                         era.lanes.len() - 1
                     });
-                let total = era.lanes[position].total() + u64::from(amount);
-                era.lanes[position].signals.push((total, signal));
-                era.contested |= overtakes && era.lanes.len() > 1;
+                era.lanes[position].push(amount, signal);
+                era.is_contested |= overtakes && (era.lanes.len() > 1 || era.lanes[position].falls);
             }
         }
         Ok(())
@@ -193,100 +250,129 @@ impl Signals {
         clock: &mut Clock,
         channels: &mut Channels,
     ) -> Result<(), Race> {
-        let (known, chosen) = self.judge(wait, predicate, clock, channels)?;
-        // A total that wrapped round satisfies no era; all that was sent has then landed.
-        let (index, need) = chosen.unwrap_or((self.eras.len() - 1, u64::MAX));
-        let era = &self.eras[index];
-        let foreseen = self.foresight.0.get(&(self.forgotten + index as u64)).filter(|_| !predicate.exact);
-        let lanes: SmallVec<[_; 8]> =
-            foreseen.unwrap_or(&era.lanes).iter().map(|lane| candidates(lane, &wait, clock, channels)).collect();
-        let possible: u64 = lanes.iter().map(|each| each.lane.sum(each.possible)).sum();
-        let spare = possible.saturating_sub(need);
-        if spare > 0 && lanes.len() > 1 {
-            join_common(&lanes, need, clock);
+        let known = self.last_known(clock, channels);
+        let mut unsettled = None;
+        if let Some(passage) = self.passage(known, &wait, predicate, clock, channels) {
+            let sent = &self.eras[passage.index];
+            match passage.spoiler {
+                // An increment that is yet to be sent may bring the value back.
+                Some((_, Change::Add(_))) if !predicate.exact && std::ptr::eq(passage.era, sent) => {
+                    unsettled = Some(passage.index);
+                }
+                Some((other, change)) => return Err(Race::Misses { wait, predicate, other, change }),
+                None => {}
+            }
+            if self.forgotten + passage.index > 0 {
+                receive_set(passage.era, sent, &wait, clock, channels);
+            }
+            for (sign, need) in [(1, passage.sums[0]), (-1, -passage.sums[1])] {
+                let certain: SmallVec<[_; 8]> = lane::prove(&passage.lanes, sign, need, clock).collect();
+                for (channel, index) in certain {
+                    let lane = sent.lanes.iter().find(|lane| lane.channel == channel);
+                    if let Some(signal) = lane.and_then(|lane| lane.signals.get(index)) {
+                        signal.receive(&wait, clock, channels);
+                    }
+                }
+            }
         }
-        // A sender's increments are certain as far as the others together fall short.
-        let certain = lanes.iter().filter_map(|each| {
-            let least = each.lane.sum(each.possible).checked_sub(spare).filter(|least| *least > 0)?;
-            let sent = era.lanes.iter().find(|lane| lane.channel == each.lane.channel)?;
-            sent.signals.get(sent.signals.partition_point(|(total, _)| *total < least)).map(|(_, signal)| signal)
-        });
-        for signal in era.set.iter().chain(certain) {
-            clock.join(&signal.clock);
-            signal.behind.iter().for_each(|mark| channels.observe(*mark, wait.thread, clock));
+        if let Some(index) = unsettled {
+            self.eras[index].is_contested = true;
         }
-        drop(lanes);
         self.waits.retain(|(earlier, kind)| earlier.thread != wait.thread || kind.exact != predicate.exact);
         self.waits.push((wait, predicate));
         self.forget(if alone { known } else { 0 });
         Ok(())
     }
 
-    /// Finds the last era that the waiter knows to have begun, and from there the first that can satisfy it, with the
-    /// sum of increments that it needs. Fails if the waiter can miss that value.
-    pub fn judge(
+    /// For a wait that is stuck: the race that it lost, if its value came and went.
+    pub fn lost_race(&self, wait: Access, predicate: Predicate, clock: &Clock, channels: &Channels) -> Option<Race> {
+        let passage = self.passage(self.last_known(clock, channels), &wait, predicate, clock, channels)?;
+        passage.spoiler.map(|(other, change)| Race::Misses { wait, predicate, other, change })
+    }
+
+    /// The last era that whoever has `clock` knows to have begun.
+    fn last_known(&self, clock: &Clock, channels: &Channels) -> usize {
+        // Each era's sets follow the era before, so the search can stop at the first that is not known.
+        let has_begun = |era: &Era| era.sets.iter().any(|sets| channels.is_before(&sets.first.access, clock));
+        let (mut known, mut unknown) = (0, self.eras.len());
+        if has_begun(&self.eras[unknown - 1]) {
+            return unknown - 1;
+        }
+        while known + 1 < unknown {
+            let middle = known.midpoint(unknown);
+            if has_begun(&self.eras[middle]) { known = middle } else { unknown = middle }
+        }
+        known
+    }
+
+    fn passage(
         &self,
-        wait: Access,
+        known: usize,
+        wait: &Access,
         predicate: Predicate,
         clock: &Clock,
         channels: &Channels,
-    ) -> Result<(usize, Option<(usize, u64)>), Race> {
-        let has_begun = |era: &Era| era.set.as_ref().is_none_or(|set| channels.is_before(&set.access, clock));
-        let known = self.eras.iter().rposition(has_begun).unwrap_or(0);
-        let value = u64::from(predicate.value);
-        let misses = |signal: &Signal| Race::Misses { wait, predicate, other: signal.access, change: signal.change };
-        for (index, era) in self.eras.iter().enumerate().skip(known) {
-            let lanes = || era.lanes.iter().map(|lane| candidates(lane, &wait, clock, channels));
-            let most = era.base + era.lanes.iter().map(Lane::total).sum::<u64>();
-            if most > u32::MAX.into() {
-                break;
-            } else if most < value
-                || predicate.exact && era.base + lanes().map(|each| each.lane.sum(each.landed)).sum::<u64>() > value
-            {
-                continue;
-            }
-            let overshoots =
-                lanes().filter(|_| predicate.exact && most > value).find(|each| each.landed < each.possible);
-            let mut later_sets = self
-                .eras
-                .iter()
-                .skip(index + 1)
-                .filter(|later| !predicate.holds(later.base as u32))
-                .flat_map(|later| &later.set);
-            return match overshoots.map(|each| &each.lane.signals[each.possible - 1].1).or_else(|| later_sets.next()) {
-                Some(signal) => Err(misses(signal)),
-                None => Ok((known, Some((index, value.saturating_sub(era.base))))),
-            };
+    ) -> Option<Passage<'_>> {
+        (known..self.eras.len()).find_map(|index| {
+            let era = self.foresight.0.get(&(self.forgotten + index)).unwrap_or(&self.eras[index]);
+            let lanes: SmallVec<[_; 8]> =
+                era.lanes.iter().map(|lane| Prefixes::new(lane, wait, clock, channels)).collect();
+            let base = i64::from(era.base);
+            let [greatest, least] =
+                [1, -1].map(|sign| base + sign * lanes.iter().map(|each| each.most(sign)).sum::<i64>());
+            let sums = predicate.within(least, greatest)?.map(|total| total - base);
+            let last = base + lanes.iter().map(Prefixes::last).sum::<i64>();
+            let spoiler = if predicate.holds(last as u32) { None } else { overshoot(&lanes, last - base < sums[0]) };
+            let spoiler = self.spoiling_set(index, predicate).or(spoiler);
+            Some(Passage { index, era, lanes, sums, spoiler })
+        })
+    }
+
+    /// A set after era `index` of a value that does not satisfy a wait.
+    fn spoiling_set(&self, index: usize, predicate: Predicate) -> Option<(Access, Change)> {
+        // After this era, each satisfies the wait if the one before does.
+        let steady = if predicate.exact { self.last_change } else { self.last_fall }.saturating_sub(self.forgotten);
+        let mut later = self.eras.iter().take(steady.max(index + 1) + 1).skip(index + 1);
+        let set = &later.find(|era| !predicate.holds(era.base))?.sets.first()?.first;
+        Some((set.access, set.change))
+    }
+}
+
+/// An operation of the present era that a new signal is not ordered after, and must be.
+fn erasure(era: &Era, signal: &Signal, repeats: bool, channels: &Channels) -> Option<Race> {
+    let is_unordered = |earlier: &Access| !signal.follows(earlier, channels);
+    let (other, change) = match signal.change {
+        Change::Add(_) => {
+            let set = era.sets.iter().map(|sets| sets.last).find(is_unordered)?;
+            return Some(Race::Erases { set, other: signal.access, change: signal.change });
         }
-        Ok((known, None))
-    }
+        Change::Set(_) if !repeats => era.latest().find(|(earlier, _)| is_unordered(earlier))?,
+        Change::Set(_) if !era.sets.iter().all(|sets| is_unordered(&sets.first.access)) => return None,
+        Change::Set(_) => *era.follows.iter().find(|(earlier, _)| is_unordered(earlier))?,
+    };
+    Some(Race::Erases { set: signal.access, other, change })
 }
 
-fn candidates<'a>(lane: &'a Lane, wait: &Access, clock: &Clock, channels: &Channels) -> Candidates<'a> {
-    let landed = lane.signals.partition_point(|(_, signal)| channels.is_before(&signal.access, clock));
-    let possible = lane.signals.partition_point(|(_, signal)| !channels.is_before(wait, &signal.clock));
-    Candidates { lane, landed, possible }
+/// An increment to blame for a sum that ends too low, or else too high.
+fn overshoot(lanes: &[Prefixes<'_>], is_too_low: bool) -> Option<(Access, Change)> {
+    let open = lanes.iter().filter(|each| each.landed < each.possible);
+    let each = open.min_by_key(|each| each.lane.falls != is_too_low)?;
+    let signal = &each.lane.signals[each.possible - 1];
+    Some((signal.access, signal.change))
 }
 
-/// Joins what all sets of increments that sum to `need` have in common: for each thread, the epoch that even the
-/// least informed such set knows.
-fn join_common(lanes: &[Candidates<'_>], need: u64, clock: &mut Clock) {
-    let need = need.saturating_sub(lanes.iter().map(|each| each.lane.sum(each.landed)).sum());
-    let mut open = Vec::new();
-    for Candidates { lane, landed, possible } in lanes {
-        let useful = (*landed..*possible).take_while(|index| lane.sum(*index) - lane.sum(*landed) < need);
-        open.extend(useful.map(|index| (lane.sum(index + 1) - lane.sum(index), &lane.signals[index].1.clock)));
+/// Orders a wait after the start of an era. If several senders may have started it, that is only what all of them knew.
+fn receive_set(foreseen: &Era, sent: &Era, wait: &Access, clock: &mut Clock, channels: &mut Channels) {
+    let firsts = foreseen.sets.iter().map(|sets| &sets.first);
+    let possible: SmallVec<[_; 2]> = firsts.filter(|set| !channels.is_before(wait, &set.clock)).collect();
+    // A set that follows another cannot be the first to land.
+    let leads = |set: &&&Signal| {
+        possible.iter().all(|other| other.access == set.access || other.follows(&set.access, channels))
+    };
+    if possible.first().filter(leads).is_some() {
+        return sent.sets[0].first.receive(wait, clock, channels);
     }
-    let mut epochs = Vec::with_capacity(open.len());
-    for thread in 0..open.iter().map(|(_, clock)| clock.threads()).max().unwrap_or(0) {
-        epochs.clear();
-        epochs.extend(open.iter().map(|(amount, clock)| (clock.get(thread), *amount)));
-        epochs.sort_unstable();
-        let mut sum = 0;
-        let reached = epochs.iter().find(|(_, amount)| {
-            sum += amount;
-            sum >= need
-        });
-        clock.raise(thread, reached.map_or(0, |(epoch, _)| *epoch));
+    for thread in 0..possible.iter().map(|set| set.clock.threads()).min().unwrap_or(0) {
+        clock.raise(thread, possible.iter().map(|set| set.clock.get(thread)).min().unwrap_or(0));
     }
 }

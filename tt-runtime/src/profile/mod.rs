@@ -147,6 +147,7 @@ impl Profile {
             Cause::Network => "the NoC to take a packet".into(),
             Cause::Slot => "a free slot in the router".into(),
             Cause::Dst => "the packer to release DST".into(),
+            Cause::Thread => "another of the kernel's threads".into(),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::history::History;
 use super::span::{Activity, Cause, Span};
 use crate::launch::{Placed, PlacedKernel};
 use crate::noc::Cycle;
-use crate::order::ROLES;
+use crate::order::CORE_THREADS;
 
 #[derive(Clone, Copy, Default)]
 struct Counter {
@@ -33,7 +33,7 @@ impl Recorder {
             lines: vec![Counter::default(); placed.kernels.iter().map(line_count).sum()],
             buffers: placed.buffers.len(),
             waits: vec![[0; 2]; rings],
-            history: placed.settings.trace.then(|| History::new(placed.cores.len() * ROLES as usize, rings)),
+            history: placed.settings.trace.then(|| History::new(placed.cores.len() * CORE_THREADS as usize, rings)),
         }
     }
 
@@ -55,7 +55,7 @@ impl Recorder {
             Activity::Stall(cause) => {
                 (counter.stalled, counter.cause) = (counter.stalled + cycles, Some(cause));
                 if let Cause::Starved(buffer) | Cause::Full(buffer) = cause {
-                    let ring = (span.thread / ROLES) as usize * self.buffers + usize::from(buffer);
+                    let ring = (span.thread / CORE_THREADS) as usize * self.buffers + usize::from(buffer);
                     self.waits[ring][usize::from(cause == Cause::Full(buffer))] += cycles;
                 }
             }

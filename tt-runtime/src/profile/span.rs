@@ -32,6 +32,8 @@ pub(crate) enum Cause {
     /// A router of the fabric has no room.
     Slot,
     Dst,
+    /// Another thread of the same compute kernel.
+    Thread,
 }
 
 impl Cause {

@@ -11,7 +11,7 @@ use tt_kernel_ir::ir::Role;
 use super::history::History;
 use super::{Activity, Profile, Unit};
 use crate::noc::Cycle;
-use crate::order::{ROLES, Thread};
+use crate::order::{CORE_THREADS, Thread};
 
 impl Profile {
     pub fn write_trace(&self, out: impl Write) -> io::Result<()> {
@@ -101,5 +101,5 @@ impl Profile {
 /// that process's main thread.
 fn track(thread: Thread, unit: Unit) -> (u32, u32) {
     const FIRST_THREAD_ID: u32 = 100_000;
-    (thread / ROLES + 1, FIRST_THREAD_ID + thread * Unit::COUNT as u32 + unit as u32)
+    (thread / CORE_THREADS + 1, FIRST_THREAD_ID + thread * Unit::COUNT as u32 + unit as u32)
 }

@@ -8,7 +8,7 @@ use super::typed::{Tensor, check_type};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::memory::padding::{self, Padding};
-use crate::memory::{self, Layout, PageList, Placement, Request, codec};
+use crate::memory::{self, Layout, PageList, Placement, Request, codec, host};
 
 type Value<P> = <<P as Page>::Format as Format>::Value;
 
@@ -95,7 +95,7 @@ impl Device {
                 format!("a tensor of shape {:?} has {needed} elements, but the data has {given}", layout.shape);
             return refuse(Code::Shape, message, "give one value for each element, row by row and without padding");
         }
-        let tensor = RawTensor::allocate(self, layout)?;
+        let tensor = self.allocate_for_upload(layout)?;
         self.fill(&tensor, codec::encode(tensor.layout(), bytemuck::cast_slice(values)));
         Ok(Tensor::from_raw(tensor))
     }
@@ -118,12 +118,12 @@ impl Device {
                 format!("give whole pages, padding included: {count} of {size} bytes each"),
             );
         }
-        let tensor = RawTensor::allocate(self, layout)?;
+        let tensor = self.allocate_for_upload(layout)?;
         tensor.replace_pages(bytes.chunks(size as usize).map(|page| memory::Page::from_bytes(page.into())).collect());
         Ok(Tensor::from_raw(tensor))
     }
 
-    /// The elements of a tensor in row-major order, without padding. Fails if a page was never written.
+    /// The elements of a tensor in row-major order, without padding. Fails if one was never written.
     pub fn download<P: Page>(&self, tensor: &Tensor<P>) -> Result<Vec<Value<P>>> {
         self.download_as::<P::Format, P>(tensor)
     }
@@ -136,16 +136,24 @@ impl Device {
         check_type::<F>(tensor.format(), false)?;
         check_values::<F>(tensor.format(), "call `download_as` or `into_type` with that format in place of `Any`")?;
         let pages = raw.complete_pages()?;
-        let mut values = vec![bytemuck::Zeroable::zeroed(); raw.layout().element_count()];
+        let len = raw.layout().element_count();
+        let mut values = host::zeros(len, || format!("to download {}", raw.layout().request()))?;
         codec::decode(raw.layout(), &pages, bytemuck::cast_slice_mut(&mut values));
         Ok(values)
     }
 
-    /// The pages of a tensor, as [`upload_bytes`](Self::upload_bytes) takes them. Fails if one was never written.
+    /// The pages of a tensor, as [`upload_bytes`](Self::upload_bytes) takes them. Fails if an element was never written.
     pub fn download_bytes<P: Page>(&self, tensor: &Tensor<P>) -> Result<Vec<u8>> {
         tensor.raw().check_device(self, "the tensor to download")?;
-        let pages = tensor.raw().complete_pages()?;
-        Ok(pages.written().map(|(_, page)| page.bytes()).collect::<Vec<_>>().concat())
+        tensor.raw().complete_pages()?;
+        tensor.raw().bytes()
+    }
+
+    fn allocate_for_upload(&self, layout: Layout) -> Result<RawTensor> {
+        let tensor = RawTensor::allocate(self, layout)?;
+        let layout = tensor.layout();
+        host::check_room(layout.page_count(), layout.page_bytes, || format!("to upload {}", layout.request()))?;
+        Ok(tensor)
     }
 
     fn fill(&self, tensor: &RawTensor, mut pages: PageList) {

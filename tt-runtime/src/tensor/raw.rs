@@ -7,7 +7,7 @@ use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::memory::{Bank, Layout, Litter, PageList, Placement, Request};
+use crate::memory::{Bank, Layout, Litter, PageList, Placement, Request, host, padding};
 
 /// An allocation and its contents, which is all that a launch needs of a tensor.
 pub struct RawTensor {
@@ -43,6 +43,11 @@ impl RawTensor {
         Arc::strong_count(&self.allocation) > 1
     }
 
+    /// Whether two tensors are in the same memory.
+    pub(crate) fn shares_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+    }
+
     pub(crate) fn device(&self) -> &Device {
         &self.allocation.device
     }
@@ -72,13 +77,14 @@ impl RawTensor {
     }
 
     /// The pages one after another, with zeros for any that were never written.
-    pub fn bytes(&self) -> Vec<u8> {
+    pub fn bytes(&self) -> Result<Vec<u8>> {
         let size = self.layout.page_bytes as usize;
-        let mut bytes = vec![0; self.layout.page_count() as usize * size];
+        let len = self.layout.page_count() as usize * size;
+        let mut bytes = host::zeros(len, || format!("for the bytes of {}", self.layout.request()))?;
         for (index, page) in self.pages().written() {
             bytes[index as usize * size..][..size].copy_from_slice(page.bytes());
         }
-        bytes
+        Ok(bytes)
     }
 
     /// Where the tensor starts in each of its banks.
@@ -102,15 +108,22 @@ impl RawTensor {
         std::mem::replace(&mut self.lock(), pages)
     }
 
-    /// A snapshot of the contents, provided that every page was written.
+    /// A snapshot of the contents, provided that every element was written.
     pub(super) fn complete_pages(&self) -> Result<PageList> {
         let (pages, count) = (self.pages(), self.layout.page_count());
+        let help = "`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`";
+        if let Some((page, gaps)) = pages.first_gaps() {
+            let element = padding::first_element(&self.layout, page, gaps).map(|(index, _)| index).unwrap_or_default();
+            let message = format!("cannot download {}: it has elements that nothing wrote", self.layout.request());
+            let note = format!("page {page} was written only in part, and lacks element {element:?}");
+            return Err(Diagnostic::new(Code::Unwritten, message).note(note).help(help).into());
+        }
         let Some(first) = (0..count).find(|&index| pages.get(index).is_none()) else { return Ok(pages) };
         let missing = count as usize - pages.written().count();
         let message = format!("cannot download {}: it has pages that nothing wrote", self.layout.request());
         Err(Diagnostic::new(Code::Unwritten, message)
             .note(format!("unwritten: {missing} of {count} pages, starting with page {first}"))
-            .help("`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`")
+            .help(help)
             .into())
     }
 

@@ -10,15 +10,17 @@
 
 namespace ttk {
 
+constexpr ckernel::ThreadId threads[] = {
+    ckernel::ThreadId::UnpackThreadId, ckernel::ThreadId::MathThreadId, ckernel::ThreadId::PackThreadId};
+constexpr ckernel::ThreadId this_thread = threads[COMPILE_FOR_TRISC];
+
 // Gives all three threads the `value` of one. The others wait for it.
 template <ckernel::ThreadId sender>
 ALWI uint32_t share(uint32_t value) {
-    using ckernel::ThreadId;
-    constexpr ThreadId threads[] = {ThreadId::UnpackThreadId, ThreadId::MathThreadId, ThreadId::PackThreadId};
-    if (threads[COMPILE_FOR_TRISC] != sender) {
-        return ckernel::mailbox_read(sender);
+    if (this_thread != sender) {
+        return consume(ckernel::mailbox_read(sender));
     }
-    for (const ThreadId thread : threads) {
+    for (const ckernel::ThreadId thread : threads) {
         if (thread != sender) {
             ckernel::mailbox_write(thread, value);
         }
@@ -26,8 +28,28 @@ ALWI uint32_t share(uint32_t value) {
     return value;
 }
 
-ALWI void await_unpacker() { share<ckernel::ThreadId::UnpackThreadId>(0); }
-ALWI void await_packer() { share<ckernel::ThreadId::PackThreadId>(0); }
+// Holds thread `waiter` until thread `awaited` has come this far and, if it `drains`, has done the work that it queued.
+template <ckernel::ThreadId awaited, ckernel::ThreadId waiter, bool drains>
+ALWI void await() {
+    if constexpr (this_thread == awaited) {
+        if constexpr (drains) {
+            ckernel::tensix_sync();
+        }
+        ckernel::mailbox_write(waiter, 0);
+    } else if constexpr (this_thread == waiter) {
+        consume(ckernel::mailbox_read(awaited));
+    }
+}
+
+template <bool drains>
+ALWI void await_unpacker() {
+    await<ckernel::ThreadId::UnpackThreadId, ckernel::ThreadId::PackThreadId, drains>();
+}
+
+template <bool drains>
+ALWI void await_packer() {
+    await<ckernel::ThreadId::PackThreadId, ckernel::ThreadId::UnpackThreadId, drains>();
+}
 
 template <typename T>
 ALWI T load_front([[maybe_unused]] uint32_t cb, [[maybe_unused]] uint32_t page, [[maybe_unused]] uint32_t index) {

@@ -100,6 +100,15 @@ inline uint32_t stage(uint32_t cb, uint32_t value, uint8_t noc = noc_index) {
     return address;
 }
 
+// Waits until this processor's stores have reached L1. Four more push them out of its queue, and a load follows them.
+inline void settle_stores() {
+    [[maybe_unused]] volatile uint32_t spare;
+    for (uint32_t filler = 0; filler < 4; ++filler) {
+        spare = filler;
+    }
+    consume(load<uint32_t>(MEM_ZEROS_BASE, 0));
+}
+
 // Starts filling with zeros, by reading those that the firmware keeps.
 inline void zero(uint32_t address, uint32_t bytes, uint8_t noc = noc_index) {
     while (bytes > 0) {

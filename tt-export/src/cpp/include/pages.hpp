@@ -30,6 +30,12 @@ inline uint32_t back_page(uint32_t cb, uint32_t index) {
     return page_after(cb, get_local_cb_interface(cb).fifo_wr_ptr, index);
 }
 
+// A processor goes on past a load until an instruction uses the value. This is such an instruction.
+inline uint32_t consume(uint32_t value) {
+    asm volatile("addi x0, %0, 0" : : "r"(value) : "memory");
+    return value;
+}
+
 template <typename T>
 inline T load(uint32_t page, uint32_t index) {
     invalidate_l1_cache();

@@ -72,8 +72,7 @@ pub(super) fn setup(setup: &Setup, arch: Arch) -> Cost {
         Setup::BeginRelayout(_) => cost(500, 600),
         Setup::EndRelayout(_) => cost(280, 500),
         Setup::Accumulate(_) | Setup::Relu(_) | Setup::Follow { .. } => cost(35, 0),
-        Setup::Mask(_) => cost(70, 0),
-        _ => cost(180, 0),
+        Setup::Mask(_) | Setup::Await { .. } | Setup::SettleStores => cost(70, 0),
     }
 }
 

@@ -43,6 +43,12 @@ impl<T: Default> Cells<T> {
     }
 
     #[inline(always)]
+    pub fn get_mut(&mut self, cell: u32) -> Option<&mut T> {
+        let place = self.place(cell);
+        self.items.get_mut(place)
+    }
+
+    #[inline(always)]
     pub fn touch(&mut self, cell: u32) -> &mut T {
         let place = self.place(cell);
         if place < self.items.len() { &mut self.items[place] } else { self.add(cell as usize) }
@@ -66,12 +72,14 @@ impl<T: Default> Cells<T> {
         &mut self.items[place]
     }
 
-    /// Every cell that has been touched, and perhaps some that have not, in no fixed order.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.items.iter()
+    /// Every cell that has been touched, and perhaps some that have not, each with its number and in no fixed order.
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, &T)> {
+        let number =
+            |place: usize| self.index.as_ref().map_or(Some(place as u32), |index| index.cells.get(place).copied());
+        self.items.iter().enumerate().map_while(move |(place, item)| Some((number(place)?, item)))
     }
 
-    /// The same, each with its number.
+    /// The same, by value.
     pub fn into_numbered(self) -> impl Iterator<Item = (u32, T)> {
         let cells = self.index.map_or_else(|| (0..self.items.len() as u32).collect(), |index| index.cells);
         cells.into_iter().zip(self.items)
@@ -88,7 +96,7 @@ mod tests {
             let (mut cells, touched) = (Cells::<u32>::new(count), [count - 1, 0, count / 2]);
             touched.iter().for_each(|cell| *cells.touch(*cell) += cell + 1);
             assert_eq!(touched.map(|cell| cells.get(cell).copied()), touched.map(|cell| Some(cell + 1)));
-            assert!(cells.iter().count() <= FEW as usize);
+            assert!(cells.items.len() <= FEW as usize);
             let mut kept: Vec<_> = cells.into_numbered().filter(|(_, value)| *value > 0).collect();
             kept.sort_unstable();
             assert_eq!(kept, [0, count / 2, count - 1].map(|cell| (cell, cell + 1)));

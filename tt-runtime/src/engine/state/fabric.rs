@@ -6,7 +6,6 @@ use crate::order::{Access, Thread};
 use smallvec::SmallVec;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use tt_kernel_ir::Core;
 
 /// What a packet does on one chip.
 pub(crate) struct Arrival {
@@ -37,9 +36,9 @@ pub(crate) struct Fabric<'p> {
     pub routers: Routers<'p, Cargo>,
     /// By router.
     pub clients: Vec<Client>,
-    /// The last of the writes from a router to a chip, and of the increments to each of its cores. Each such stream
-    /// lands in order.
-    pub streams: BTreeMap<(RouterId, u32, Option<Core>), Access>,
+    /// The last of the writes from a router to a chip, and of the increments of each semaphore there. Each such stream
+    /// lands in order. A router's increments are posted, so the NoC does not order those of two semaphores.
+    pub streams: BTreeMap<(RouterId, u32, Option<u32>), Access>,
     /// The chips that each router's clients know to have started.
     pub greeted: BTreeSet<(RouterId, u32)>,
 }

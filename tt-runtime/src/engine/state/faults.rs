@@ -1,5 +1,6 @@
 //! The mistakes that a run has found so far.
 
+use super::start::StatedLoad;
 use crate::launch::PlacedKernel;
 use crate::order::Thread;
 use tt_kernel_ir::ir::{Function, Loc};
@@ -13,10 +14,27 @@ pub(crate) struct Fault {
     pub threads: Vec<Thread>,
 }
 
+/// Something that could not be checked for lack of data.
+pub(crate) struct Doubt {
+    pub reason: Diagnostic,
+    /// A load whose value would help.
+    pub load: Option<StatedLoad>,
+}
+
+impl From<Diagnostic> for Doubt {
+    fn from(reason: Diagnostic) -> Self {
+        Self { reason, load: None }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Faults {
     pub found: Vec<Fault>,
-    pub undecided: Option<Diagnostic>,
+    pub undecided: Option<Doubt>,
+    /// Whether lack of data has hidden any access to memory.
+    pub is_blind: bool,
+    /// The first access to an unknown element, which was taken to reach all that it may.
+    pub approximation: Option<Doubt>,
 }
 
 impl Faults {
@@ -36,6 +54,6 @@ impl Faults {
     /// Whether there is no point in going on.
     #[inline]
     pub fn is_fatal(&self) -> bool {
-        self.found.last().is_some_and(|fault| fault.error.code == Code::StepLimit)
+        self.found.last().is_some_and(|fault| matches!(fault.error.code, Code::StepLimit | Code::OutOfMemory))
     }
 }

@@ -1,6 +1,9 @@
 //! What a run keeps track of. The other modules of the engine act on it.
 
+mod area;
 mod cells;
+mod clocks;
+mod contents;
 mod events;
 mod fabric;
 mod faults;
@@ -15,14 +18,17 @@ mod task;
 mod timeline;
 mod world;
 
+pub(crate) use contents::{Contents, Element};
 pub(crate) use events::Event;
 pub(crate) use fabric::{Arrival, Cargo, Fabric};
-pub(crate) use memory::{Contents, Run};
+pub(crate) use faults::Doubt;
+pub(crate) use memory::Run;
 pub(crate) use parcel::Parcel;
 pub(crate) use port::{Lane, Port, Traffic};
-pub(crate) use ring::Handover;
+pub(crate) use ring::{Handover, Stray};
+pub(crate) use section::Values;
 pub(crate) use semaphore::Semaphore;
-pub(crate) use start::Start;
+pub(crate) use start::{Start, StatedLoad};
 pub(crate) use task::{State, Task, Wait};
 pub(crate) use timeline::Pipeline;
-pub(crate) use world::World;
+pub(crate) use world::{Threads, World};

@@ -1,6 +1,7 @@
 //! The bytes of a transfer that is under way.
 
-use super::memory::{Contents, Run};
+use super::contents::Contents;
+use super::memory::Run;
 
 /// The bytes of a transfer under a shuffled schedule.
 pub(crate) struct Parcel<'p> {

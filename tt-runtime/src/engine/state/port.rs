@@ -5,7 +5,7 @@ use tt_kernel_ir::Cores;
 use tt_kernel_ir::ir::{Barrier, Loc};
 
 use crate::noc::Cycle;
-use crate::order::{ChannelId, Channels, Mark};
+use crate::order::{ChannelId, Channels};
 
 /// Transfers that complete in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub(crate) enum Traffic {
     Sources,
     /// Writes and sets to one core, or to DRAM.
     Writes,
-    /// Multicasts, as one core receives them.
+    /// Multicasts over one rectangle, as one core receives them. Another rectangle has other routes.
     Multicasts,
     /// Increments to one core.
     Atomics,
@@ -39,13 +39,12 @@ impl Traffic {
 pub(crate) struct Stream {
     pub traffic: Traffic,
     pub id: Option<u32>,
+    pub cores: Option<Cores>,
     pub channel: ChannelId,
     /// When its barrier can pass.
     pub done: Cycle,
     /// When its last transfer lands.
     pub landed: Cycle,
-    /// What a flush has seen leave, and when that lands.
-    pub flushed: Option<(Mark, Cycle)>,
     /// Its first transfer that no barrier has waited for.
     pub outstanding: Option<Loc>,
 }
@@ -70,26 +69,27 @@ impl Port {
 
     /// The number of a stream, which is made if it is new.
     #[inline(always)]
-    pub fn stream(&mut self, destination: usize, traffic: Traffic, id: Option<u32>, channels: &mut Channels) -> u32 {
-        match (destination, id, self.usual[traffic as usize]) {
+    pub fn stream(&mut self, destination: usize, traffic: Traffic, lane: Lane, channels: &mut Channels) -> u32 {
+        match (destination, lane.id, self.usual[traffic as usize]) {
             (0, None, Some(index)) => index,
-            _ => self.find_stream(destination, traffic, id, channels),
+            _ => self.find_stream(destination, traffic, lane, channels),
         }
     }
 
     #[inline(never)]
-    fn find_stream(&mut self, destination: usize, traffic: Traffic, id: Option<u32>, channels: &mut Channels) -> u32 {
+    fn find_stream(&mut self, destination: usize, traffic: Traffic, lane: Lane, channels: &mut Channels) -> u32 {
         if destination >= self.by_destination.len() {
             self.by_destination.resize_with(destination + 1, SmallVec::new);
         }
-        let is_it = |stream: &Stream| stream.traffic == traffic && stream.id == id;
+        let (id, cores) = (lane.id, lane.cores.filter(|_| traffic == Traffic::Multicasts));
+        let is_it = |stream: &Stream| stream.traffic == traffic && stream.id == id && stream.cores == cores;
         if let Some(index) =
             self.by_destination[destination].iter().find(|index| is_it(&self.streams[**index as usize]))
         {
             return *index;
         }
         let (index, channel) = (self.streams.len() as u32, channels.add());
-        self.streams.push(Stream { traffic, id, channel, done: 0, landed: 0, flushed: None, outstanding: None });
+        self.streams.push(Stream { traffic, id, cores, channel, done: 0, landed: 0, outstanding: None });
         self.by_destination[destination].push(index);
         if destination == 0 && id.is_none() {
             self.usual[traffic as usize] = Some(index);
@@ -103,4 +103,12 @@ impl Port {
 pub(crate) struct Lane {
     pub noc: u8,
     pub id: Option<u32>,
+    /// The rectangle of a multicast.
+    pub cores: Option<Cores>,
+}
+
+impl Lane {
+    pub fn plain(noc: u8) -> Self {
+        Self { noc, id: None, cores: None }
+    }
 }

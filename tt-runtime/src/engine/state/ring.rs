@@ -1,8 +1,11 @@
 //! A circular buffer's two ends.
 
+use std::collections::VecDeque;
+
 use tt_kernel_ir::ir::{Loc, Side};
 
 use super::cells::Cells;
+use crate::garbage::Site;
 use crate::noc::Cycle;
 use crate::order::{Clock, Thread};
 
@@ -31,12 +34,45 @@ pub(crate) struct End {
     pub waiter: Option<(Thread, u64)>,
     /// The last push or pop.
     pub last: Option<(Thread, Loc)>,
+    /// If other cores may use the buffer: the latest handovers, each with its thread, its epoch and the total before it.
+    recent: VecDeque<(Thread, u32, u64)>,
+    /// How far the transfers of each thread of another core have reached.
+    reached: Vec<(Thread, u64)>,
+}
+
+impl End {
+    /// The total as far as whoever has `clock` knows.
+    pub fn known_total(&self, clock: &Clock) -> u64 {
+        let known = self.recent.partition_point(|(thread, epoch, _)| *epoch <= clock.get(*thread));
+        self.recent.get(known).map_or(self.done.total, |(.., total)| *total)
+    }
+
+    /// Notes that a transfer of a remote thread reaches up to page number `total`. Returns how far the earlier ones did.
+    pub fn reach(&mut self, thread: Thread, total: u64) -> u64 {
+        let index = self.reached.iter().position(|(other, _)| *other == thread).unwrap_or_else(|| {
+            self.reached.push((thread, 0));
+            self.reached.len() - 1
+        });
+        let before = self.reached[index].1;
+        self.reached[index].1 = before.max(total);
+        before
+    }
+}
+
+/// A transfer that took another core's cursor to be where it is not.
+#[derive(Clone, Copy)]
+pub(crate) struct Stray {
+    pub site: Site,
+    /// The totals of the two cores.
+    pub ours: u64,
+    pub theirs: u64,
 }
 
 pub(crate) struct Ring {
     pub depth: u32,
     pub front: End,
     pub back: End,
+    pub stray_write: Option<Box<Stray>>,
     /// Each at its first slot. An end sees a slot come before it hands that back, so pushes and pops can share.
     handovers: Cells<Option<Handover>>,
 }
@@ -51,7 +87,7 @@ impl Progress {
 
 impl Ring {
     pub fn new(depth: u32) -> Self {
-        Self { depth, front: End::default(), back: End::default(), handovers: Cells::new(depth) }
+        Self { depth, front: End::default(), back: End::default(), stray_write: None, handovers: Cells::new(depth) }
     }
 
     /// The pages that are pushed and not yet popped.
@@ -60,7 +96,7 @@ impl Ring {
     }
 
     #[inline(always)]
-    fn end(&self, side: Side) -> &End {
+    pub fn end(&self, side: Side) -> &End {
         if side == Side::Front { &self.front } else { &self.back }
     }
 
@@ -88,6 +124,18 @@ impl Ring {
     #[inline(always)]
     pub fn has_seen(&self, side: Side, pages: u32) -> bool {
         self.needed(side, pages) <= self.end(side).seen.total
+    }
+
+    /// Remembers a handover that is about to be made, for [`End::known_total`].
+    #[inline(never)]
+    pub fn remember(&mut self, side: Side, thread: Thread, epoch: u32) {
+        // A core that knows less than this has already lost its pages to later ones.
+        let limit = 2 * self.depth as usize;
+        let end = self.ends(side).0;
+        if end.recent.len() > limit {
+            end.recent.pop_front();
+        }
+        end.recent.push_back((thread, epoch, end.done.total));
     }
 
     /// Moves an end on by pages that it has seen: at least one, and not past the last slot.

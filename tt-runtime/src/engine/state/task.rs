@@ -1,15 +1,17 @@
 //! One kernel on one core.
 
-use tt_kernel_ir::ir::{Loc, Side};
+use tt_kernel_ir::ir::{Loc, Role, Side};
 use tt_kernel_ir::machine::{Effect, Machine};
 use tt_kernel_ir::{Core, Cores};
 
+use super::clocks::Packer;
+use super::contents::DatumId;
 use super::port::Port;
 use super::section::Section;
 use super::timeline::Timeline;
 use super::world::World;
 use crate::launch::{Binding, PlacedKernel};
-use crate::order::{Clock, Predicate, ROLES, Thread};
+use crate::order::{CORE_THREADS, Clock, Predicate, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
@@ -46,9 +48,17 @@ pub(crate) struct Task<'p> {
     pub queued: &'p [Effect],
     /// The effects that it has tried since its progress was last looked at.
     pub effects: u32,
+    /// Whether it has been run ahead to see if it ends.
+    pub has_looked_ahead: bool,
+    /// Which of the launch's data its last load gave, if that is known and the value is not.
+    pub loaded: Option<DatumId>,
+    /// Whether it has stored to L1 since it last made sure that its stores had arrived.
+    pub has_stored: bool,
     /// The last rectangle that it covered, and where. A deadlock report checks it against the launch.
     pub covered: Option<(Cores, Loc)>,
     pub clock: Clock,
+    /// Only a compute kernel has one.
+    pub(super) packer: Option<Packer>,
     pub timeline: Timeline,
     /// Its transfers on each NoC.
     pub ports: [Port; 2],
@@ -64,14 +74,18 @@ impl<'p> Task<'p> {
             core: instance.core,
             kernel,
             bindings: &kernel.bindings,
-            first_ring: world.ring_index(thread / ROLES, 0),
+            first_ring: world.ring_index(thread / CORE_THREADS, 0),
             machine: world.placed.machine((kernel.function(), &kernel.kernel().code), &kernel.bindings, instance),
             state: State::Ready,
             pending: None,
             queued: &[],
             effects: 0,
+            has_looked_ahead: false,
+            loaded: None,
+            has_stored: false,
             covered: None,
             clock: Clock::new(thread),
+            packer: (kernel.kernel().role == Role::Compute).then(|| Packer::new(thread, world.start.sync)),
             timeline: Timeline::new(world.placed, kernel),
             ports: Default::default(),
             section: Section::new(world.placed, kernel),
@@ -90,6 +104,6 @@ impl<'p> Task<'p> {
 
     /// The position of its core in the launch.
     pub fn position(&self) -> u32 {
-        self.thread / ROLES
+        self.thread / CORE_THREADS
     }
 }

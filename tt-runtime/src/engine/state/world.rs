@@ -1,7 +1,10 @@
 //! The state that the tasks of a run share.
 
+use std::collections::HashMap;
+use std::ops::Deref;
+
 use tt_kernel_ir::Core;
-use tt_kernel_ir::ir::Function;
+use tt_kernel_ir::ir::{Far, Function, Op};
 
 use super::events::Events;
 use super::fabric::Fabric;
@@ -10,22 +13,43 @@ use super::memory::Memory;
 use super::parcel::Parcel;
 use super::ring::Ring;
 use super::semaphore::Semaphore;
-use super::start::Start;
+use super::start::{Start, StatedLoad};
 use crate::chip::Spec;
+use crate::garbage::Origin;
 use crate::launch::{Instance, Placed, PlacedKernel};
 use crate::math::MathPool;
 use crate::memory::Litter;
 use crate::noc::{Cycle, Network};
-use crate::order::{Channels, Foresight, ROLES, Thread};
+use crate::order::{CORE_THREADS, Channels, Foresight, Thread, kernel_of};
 use crate::profile::Recorder;
 use crate::report::Printed;
+
+/// What each thread runs, if its core has a kernel in that role.
+pub(crate) struct Threads<'p>(Vec<Option<(&'p PlacedKernel, &'p Instance)>>);
+
+impl<'p> Threads<'p> {
+    pub fn kernel_of(&self, thread: Thread) -> &'p PlacedKernel {
+        self.0[kernel_of(thread) as usize].expect("only a thread with a kernel does anything").0
+    }
+
+    pub fn function_of(&self, thread: Thread) -> &'p Function {
+        self.kernel_of(thread).function()
+    }
+}
+
+impl<'p> Deref for Threads<'p> {
+    type Target = [Option<(&'p PlacedKernel, &'p Instance)>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 pub(crate) struct World<'p> {
     pub placed: &'p Placed<'p>,
     pub spec: &'static Spec,
     pub start: Start<'p>,
-    /// What each thread runs, if its core has a kernel in that role.
-    pub threads: Vec<Option<(&'p PlacedKernel, &'p Instance)>>,
+    pub threads: Threads<'p>,
     /// For each core of the grid, chip by chip and row by row, its position in the launch.
     positions: Vec<Option<u32>>,
     pub events: Events,
@@ -45,8 +69,17 @@ pub(crate) struct World<'p> {
     pub recorder: Recorder,
     pub printed: Vec<Printed>,
     pub steps_left: u64,
-    /// The steps that were charged to loops for looking endless, since the launch last made progress.
-    pub surcharged: u64,
+    /// How often the progress of any task has been looked at.
+    pub looks: u32,
+    /// How many checks of arithmetic have been recorded.
+    pub checks: u64,
+    /// Whether any kernel can reach another core's buffers, so that what it knows of their cursors matters.
+    pub has_remote_pages: bool,
+    /// The garbage that kernels have loaded, by the number that its values carry, and the way back.
+    pub loaded_garbage: Vec<Origin>,
+    pub garbage_numbers: HashMap<Origin, u32>,
+    /// The loads with a stated range whose values are unknown, by the number that those carry.
+    pub stated: Vec<StatedLoad>,
 }
 
 impl<'p> World<'p> {
@@ -55,7 +88,7 @@ impl<'p> World<'p> {
             placed,
             spec: placed.device.chip().spec(),
             start,
-            threads: vec![None; placed.cores.len() * ROLES as usize],
+            threads: Threads(vec![None; placed.cores.len() * CORE_THREADS as usize]),
             positions: vec![None; placed.chip_count() * placed.device.grid().len() as usize],
             events: Events::new(placed.settings.shuffle),
             networks: (0..placed.chip_count()).map(|_| Network::new(placed.device.chip())).collect(),
@@ -66,12 +99,17 @@ impl<'p> World<'p> {
             channels: Channels::default(),
             parcels: Vec::new(),
             math,
-            litter: start.tensors.map_or_else(Litter::default, |_| placed.device.swap_litter(Litter::default())),
+            litter: if start.has_data { placed.device.swap_litter(Litter::default()) } else { Litter::default() },
             faults: Faults::default(),
             recorder: Recorder::new(placed),
             printed: Vec::new(),
             steps_left: placed.settings.step_limit,
-            surcharged: 0,
+            looks: 0,
+            checks: 0,
+            has_remote_pages: placed.kernels.iter().any(reaches_other_cores),
+            loaded_garbage: Vec::new(),
+            garbage_numbers: HashMap::new(),
+            stated: Vec::new(),
         };
         for (position, core) in placed.cores.iter().enumerate() {
             let index = world.cluster_index(placed.chip_at(position as u32), *core);
@@ -81,8 +119,8 @@ impl<'p> World<'p> {
             for instance in &kernel.instances {
                 let thread = world
                     .position(kernel.chip, instance.core)
-                    .map(|position| position * ROLES + kernel.kernel().role as u32);
-                thread.into_iter().for_each(|thread| world.threads[thread as usize] = Some((kernel, instance)));
+                    .map(|position| position * CORE_THREADS + kernel.kernel().role as u32);
+                thread.into_iter().for_each(|thread| world.threads.0[thread as usize] = Some((kernel, instance)));
             }
         }
         world.rings = placed.cores.iter().flat_map(|_| &placed.buffers).map(|buffer| Ring::new(buffer.depth)).collect();
@@ -118,15 +156,23 @@ impl<'p> World<'p> {
 
     /// A thread's core, for a message.
     pub fn core_of(&self, thread: Thread) -> String {
-        self.placed.core_name(thread / ROLES)
+        self.placed.core_name(thread / CORE_THREADS)
     }
 
     pub fn function_of(&self, thread: Thread) -> &'p Function {
-        self.threads[thread as usize].expect("only a thread with a kernel does anything").0.function()
+        self.threads.function_of(thread)
     }
 
     /// The threads of the core at `position` that have a kernel.
     pub fn kernels_at(&self, position: u32) -> impl Iterator<Item = (Thread, &'p PlacedKernel)> + use<'_, 'p> {
-        (position * ROLES..(position + 1) * ROLES).filter_map(|thread| Some((thread, self.threads[thread as usize]?.0)))
+        (position * CORE_THREADS..(position + 1) * CORE_THREADS)
+            .filter_map(|thread| Some((thread, self.threads[thread as usize]?.0)))
     }
+}
+
+fn reaches_other_cores(kernel: &PlacedKernel) -> bool {
+    kernel.kernel().code.effects().iter().any(|effect| match &effect.op {
+        Op::Read { from: far, .. } | Op::Write { to: far, .. } => matches!(far, Far::Core { .. }),
+        op => matches!(op, Op::Multicast { .. } | Op::Fabric(_)),
+    })
 }

@@ -1,0 +1,66 @@
+//! Where some garbage came from.
+
+use tt_kernel_ir::ir::Loc;
+
+use crate::order::Thread;
+
+/// A line of a kernel on one core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub thread: Thread,
+    pub loc: Loc,
+}
+
+/// What the garbage was at first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    /// The padding of the tensor in this area.
+    Padding { area: u32 },
+    /// Memory that nothing wrote.
+    Unwritten { area: u32, cell: u32 },
+    /// What a popped page left in its slot.
+    Stale { area: u32, cell: u32 },
+    /// What Blackhole's vector unit finds beside the results of a column reduction.
+    Dst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Origin {
+    pub source: Source,
+    /// Whether it passed only factors that are known not to be zero.
+    pub is_certain: bool,
+    /// Where it was first read. Padding is not given one until math reads it.
+    pub read: Option<Site>,
+    /// Where it first spread to other elements.
+    pub spread: Option<Site>,
+}
+
+impl Origin {
+    pub fn new(source: Source) -> Self {
+        Self { source, is_certain: true, read: None, spread: None }
+    }
+
+    pub fn read_at(self, site: Site) -> Self {
+        Self { read: self.read.or(Some(site)), ..self }
+    }
+
+    /// Whether one error message would do for both. This bounds the layers of a page, however much is added into it.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let is_same_source = match (self.source, other.source) {
+            (Source::Unwritten { area, .. }, Source::Unwritten { area: other, .. })
+            | (Source::Stale { area, .. }, Source::Stale { area: other, .. }) => area == other,
+            (source, other) => source == other,
+        };
+        is_same_source && self.is_certain == other.is_certain && self.read.is_some() == other.read.is_some()
+    }
+
+    /// Whether it is memory that nothing wrote, and is still where it was.
+    pub fn is_gap(&self) -> bool {
+        matches!(self.source, Source::Unwritten { .. }) && self.read.is_none()
+    }
+
+    /// Whether it is what a popped page left, and is still in its slot.
+    pub fn is_leftover(&self) -> bool {
+        matches!(self.source, Source::Stale { .. }) && self.read.is_none()
+    }
+}

@@ -1,0 +1,271 @@
+//! How each operation on a slot of DST spreads garbage.
+
+use tt_kernel_ir::{Arch, TileOp};
+
+use super::mask::{Axis, Mask};
+use super::origin::{Origin, Site, Source};
+use super::tile::{Known, TileMarks};
+
+/// Which elements of its operands each result of an operation depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rule {
+    Copy,
+    Transpose,
+    /// A sum or difference of two tiles, the second perhaps broadcast.
+    Sum(Option<Axis>),
+    /// Their product, added to the slot.
+    Product(Option<Axis>),
+    /// The sum or difference of the slot and a tile.
+    SlotSum,
+    /// Their product.
+    SlotProduct,
+    Matmul {
+        transposed: bool,
+    },
+    ReduceSum(Axis),
+    ReduceMax(Axis),
+    Fill,
+    /// Each element from itself.
+    Function,
+    /// Each element from itself and that of another slot.
+    Combine,
+    /// `mul_slot`. With a 16-bit DST it tests for a zero factor; with a 32-bit one, zero times infinity is NaN.
+    VectorProduct,
+    Mask,
+    Select,
+}
+
+impl Rule {
+    #[inline(always)]
+    pub fn of(op: TileOp) -> Self {
+        use TileOp::*;
+        match op {
+            Copy | CopyDirect => Self::Copy,
+            Transpose => Self::Transpose,
+            Add | Sub => Self::Sum(None),
+            AddBcastRow | SubBcastRow => Self::Sum(Some(Axis::Row)),
+            AddBcastCol | SubBcastCol => Self::Sum(Some(Axis::Column)),
+            AddBcastScalar | SubBcastScalar => Self::Sum(Some(Axis::Scalar)),
+            Mul => Self::Product(None),
+            MulBcastRow => Self::Product(Some(Axis::Row)),
+            MulBcastCol => Self::Product(Some(Axis::Column)),
+            MulBcastScalar => Self::Product(Some(Axis::Scalar)),
+            AddTile | SubTile | SubFromTile => Self::SlotSum,
+            MulTile => Self::SlotProduct,
+            Matmul => Self::Matmul { transposed: false },
+            MatmulTransposed => Self::Matmul { transposed: true },
+            ReduceSumRow => Self::ReduceSum(Axis::Row),
+            ReduceSumCol => Self::ReduceSum(Axis::Column),
+            ReduceSumScalar => Self::ReduceSum(Axis::Scalar),
+            ReduceMaxRow => Self::ReduceMax(Axis::Row),
+            ReduceMaxCol => Self::ReduceMax(Axis::Column),
+            ReduceMaxScalar => Self::ReduceMax(Axis::Scalar),
+            Fill => Self::Fill,
+            Abs | Negative | Relu | Square | Exp | Recip | Sqrt | Rsqrt | Log | Tanh | Sigmoid | Gelu | Silu | Sin
+            | Cos | Erf | AddScalar | MulScalar | Typecast => Self::Function,
+            AddSlot | SubSlot | DivSlot | Max | Min | Eq | Ne | Lt | Le | Gt | Ge => Self::Combine,
+            MulSlot => Self::VectorProduct,
+            Mask => Self::Mask,
+            Select => Self::Select,
+        }
+    }
+
+    /// Whether it multiplies on the matrix unit, where zero times anything is zero.
+    pub fn multiplies(self) -> bool {
+        matches!(self, Self::Product(_) | Self::SlotProduct | Self::Matmul { .. } | Self::ReduceSum(_))
+    }
+
+    /// Whether the matrix unit adds or multiplies, and so takes infinity for a number.
+    pub fn computes_on_matrix_unit(self) -> bool {
+        self.multiplies() || matches!(self, Self::Sum(_) | Self::SlotSum)
+    }
+
+    /// The elements that it reads of its second tile.
+    pub fn second_operand(self) -> Mask {
+        match self {
+            Self::Sum(axis) | Self::Product(axis) => Mask::broadcast(axis),
+            Self::ReduceSum(axis) | Self::ReduceMax(axis) => Mask::packed(Axis::Column, axis != Axis::Row),
+            _ => Mask::ALL,
+        }
+    }
+
+    /// Whether the slot is its first operand, and may lose garbage.
+    pub fn replaces_marks(self) -> bool {
+        matches!(self, Self::SlotProduct | Self::VectorProduct | Self::Mask | Self::Select)
+    }
+
+    /// Whether the values of operand number `index` decide if the garbage of another gets through.
+    pub fn is_gate(self, index: usize) -> bool {
+        match self {
+            Self::Mask => index == 1,
+            Self::Select => index == 0,
+            _ => self.multiplies() || self == Self::VectorProduct,
+        }
+    }
+
+    fn is_on_vector_unit(self) -> bool {
+        matches!(self, Self::Function | Self::Combine | Self::VectorProduct | Self::Mask | Self::Select)
+    }
+}
+
+/// An operand, with what is known of its values if another operand's garbage makes that matter.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Factor {
+    pub marks: TileMarks,
+    pub known: Known,
+}
+
+impl Factor {
+    fn moved(&self, to: impl Fn(Mask) -> Mask) -> Self {
+        Self { marks: self.marks.moved(&to), known: Known { zero: to(self.known.zero), other: to(self.known.other) } }
+    }
+
+    pub fn transposed(&self) -> Self {
+        self.moved(Mask::transposed)
+    }
+
+    /// The same as a condition that is turned round.
+    fn negated(&self) -> Self {
+        Self { marks: self.marks.clone(), known: Known { zero: self.known.other, other: self.known.zero } }
+    }
+
+    /// The elements that are certain to let garbage through, and those that may.
+    fn passes(&self) -> [Mask; 2] {
+        let garbage = self.marks.all();
+        [self.known.other & !garbage | self.marks.certain(), !self.known.zero | garbage]
+    }
+}
+
+/// Adds to `result` the garbage of `marks` that `factor` lets through. `combine` takes some garbage and some elements
+/// of the factor, and gives the results in which the two meet.
+fn pass(result: &mut TileMarks, marks: &TileMarks, factor: &Factor, combine: impl Fn(Mask, Mask) -> Mask, site: Site) {
+    if marks.is_empty() {
+        return;
+    }
+    let [certain, possible] = factor.passes();
+    for &(origin, mask) in marks.layers() {
+        result.add_spread(&(origin, mask), combine(mask, certain), site);
+        result.add_spread(&(Origin { is_certain: false, ..origin }, mask), combine(mask, possible), site);
+    }
+}
+
+/// Adds the garbage of a product, element by element.
+fn multiply(result: &mut TileMarks, a: &Factor, b: &Factor, site: Site) {
+    pass(result, &a.marks, b, |garbage, factor| garbage & factor, site);
+    pass(result, &b.marks, a, |garbage, factor| garbage & factor, site);
+}
+
+/// Adds garbage that each goes to some other elements.
+fn spread(result: &mut TileMarks, marks: &TileMarks, to: impl Fn(Mask) -> Mask, site: Site) {
+    for layer in marks.layers() {
+        result.add_spread(layer, to(layer.1), site);
+    }
+}
+
+/// The garbage in a slot of DST. The default is what `acquire` yields.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SlotMarks {
+    pub marks: TileMarks,
+    is_written: bool,
+    /// The reduction whose mask the packer applies.
+    reduced: Option<Axis>,
+    /// A column reduction into a fresh slot leaves part of it as it was before `acquire`.
+    has_stale_row: bool,
+}
+
+impl SlotMarks {
+    /// Notes what an operation does to the slot, garbage apart. It comes before [`Self::apply`].
+    #[inline(always)]
+    pub fn begin(&mut self, rule: Rule, arch: Arch, site: Site) {
+        match rule {
+            Rule::Copy | Rule::Transpose | Rule::Sum(_) | Rule::Fill => *self = Self::default(),
+            Rule::ReduceSum(axis) | Rule::ReduceMax(axis) => {
+                self.reduced = Some(axis);
+                self.has_stale_row |= arch == Arch::Blackhole && axis == Axis::Column && !self.is_written;
+            }
+            _ if rule.is_on_vector_unit() => self.read_by_vector_unit(site),
+            _ => {}
+        }
+        self.is_written = true;
+    }
+
+    #[inline(always)]
+    pub fn read_by_vector_unit(&mut self, site: Site) {
+        const ODD_COLUMNS: u32 = 0xAAAA_AAAA;
+        if std::mem::take(&mut self.has_stale_row) {
+            let mut row = Mask::NONE;
+            row.0[16] = ODD_COLUMNS;
+            self.marks.add(Origin::new(Source::Dst).read_at(site), row);
+        }
+    }
+
+    /// Spreads the garbage of an operation's operands, which start with the slot itself if [`Rule::replaces_marks`].
+    pub fn apply(&mut self, rule: Rule, operands: &[Factor], site: Site) {
+        if rule.replaces_marks() {
+            self.marks = TileMarks::default();
+        }
+        let result = &mut self.marks;
+        let both = |garbage: Mask, factor: Mask| garbage & factor;
+        match (rule, operands) {
+            (Rule::Transpose, [a]) => *result = a.marks.moved(Mask::transposed),
+            (Rule::Sum(axis), [a, b]) => {
+                result.merge(&a.marks);
+                spread(result, &b.marks, |mask| mask.repeated(axis), site);
+            }
+            (Rule::Product(axis), [a, b]) => {
+                pass(result, &a.marks, &b.moved(|mask| mask.repeated(axis)), both, site);
+                pass(result, &b.marks, a, |garbage, factor| garbage.repeated(axis) & factor, site);
+            }
+            (Rule::SlotProduct | Rule::VectorProduct, [a, b]) => multiply(result, a, b, site),
+            (Rule::Matmul { transposed: true }, [a, b]) => self.add_product(a, &b.transposed(), site),
+            (Rule::Matmul { .. }, [a, b]) => self.add_product(a, b, site),
+            (Rule::ReduceSum(axis), [data, scaler]) => {
+                let mut terms = TileMarks::default();
+                multiply(&mut terms, data, &scaler.moved(|mask| mask.weighed(axis)), site);
+                if axis == Axis::Scalar {
+                    let columns = Factor { marks: std::mem::take(&mut terms), known: Known::default() };
+                    multiply(&mut terms, &columns, &scaler.moved(Mask::weighed_again), site);
+                }
+                spread(result, &terms, |mask| mask.reduced(axis), site);
+            }
+            (Rule::ReduceMax(axis), [data, scaler]) => {
+                spread(result, &data.marks, |mask| mask.reduced(axis), site);
+                spread(result, &scaler.marks, |mask| mask.weighed(axis).reduced(axis), site);
+            }
+            (Rule::Mask, [values, condition]) => {
+                result.merge(&condition.marks);
+                pass(result, &values.marks, condition, both, site);
+            }
+            (Rule::Select, [condition, then, otherwise]) => {
+                result.merge(&condition.marks);
+                pass(result, &then.marks, condition, both, site);
+                pass(result, &otherwise.marks, &condition.negated(), both, site);
+            }
+            _ => operands.iter().for_each(|operand| result.merge(&operand.marks)),
+        }
+    }
+
+    /// Adds the garbage of a matrix product.
+    pub fn add_product(&mut self, a: &Factor, b: &Factor, site: Site) {
+        pass(&mut self.marks, &a.marks, b, |garbage, factor| garbage.times(&factor), site);
+        pass(&mut self.marks, &b.marks, a, |garbage, factor| factor.times(&garbage), site);
+    }
+
+    /// The elements that hold results.
+    pub fn results(&self) -> Mask {
+        self.reduced.map_or(Mask::ALL, |axis| Mask::ALL.reduced(axis))
+    }
+
+    /// The garbage that a pack takes out. `shares_exponents` says that it rounds each element by its neighbours.
+    pub fn pack(&self, arch: Arch, shares_exponents: bool, site: Site) -> TileMarks {
+        let kept = self.reduced.map_or(Mask::ALL, |axis| Mask::packed(axis, arch == Arch::Blackhole));
+        let mut packed = TileMarks::default();
+        spread(
+            &mut packed,
+            &self.marks,
+            |mask| if shares_exponents { (mask & kept).in_blocks() } else { mask & kept },
+            site,
+        );
+        packed
+    }
+}
