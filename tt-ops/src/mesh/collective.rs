@@ -72,8 +72,7 @@ impl MeshTensor {
     /// Tiles of this shape on each chip, which `launch` writes from those of this tensor.
     fn fill(&self, shape: &[usize], launch: impl FnOnce(&[&Tiles], &mut [Tiles]) -> Result<()>) -> Result<Self> {
         let (mesh, format) = (self.mesh(), self.first().format());
-        let ys = mesh.cluster().devices().iter().map(|device| device.alloc_as(format, shape, Placement::Dram));
-        let mut ys = ys.collect::<Result<Vec<_>>>()?;
+        let mut ys = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
         launch(&self.parts().iter().map(Tensor::tiles).collect::<Result<Vec<_>>>()?, &mut ys)?;
         Self::from_parts(
             mesh,
