@@ -41,13 +41,17 @@ pub fn check(unit: &mut Unit) -> Program {
 fn report(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
     let mut broken: HashSet<_> = unit.errors.iter().filter_map(|error| error.function).collect();
     let mut seen = HashSet::new();
-    for Refusal { mut error, origin, mistyped } in refusals {
+    for Refusal { mut error, origin, mistyped, method } in refusals {
         let id = origin.function as FunctionId;
         // A constant may use any Rust; the macro then just does not know its value.
         if unit.functions[id].is_constant {
             continue;
         }
         broken.insert(id);
+        if let Some((name, site)) = method {
+            let function = &mut unit.functions[id];
+            function.lacking_methods.push((name, function.spans[site as usize].0));
+        }
         // What is made of a refused value is refused too, as in `n.checked_sub(1).unwrap_or(0)`.
         if !mistyped && seen.insert((id, origin.location.line)) {
             error.labels.truncate(1);

@@ -23,7 +23,7 @@ pub use check::check;
 pub use discard::{Discard, Source, Step, Untyped};
 pub use error::{Error, FunctionId, Spans};
 pub use nesting::check_nesting;
-pub use parse::{LinkSource, ParsedFunction};
+pub use parse::{Assumption, Assumptions, LinkSource, ParsedFunction};
 pub use source::{Compiled, compile};
 pub use unit::{BufferDecl, Class, FormulaDecl, KernelDecl, Limits, ParamDecl, Unit};
 pub use witness::Witness;

@@ -192,6 +192,8 @@ pub enum ExprKind {
 pub enum Builtin {
     Swap,
     Replace,
+    Min,
+    Max,
     CoreNew,
     ChipCoordNew,
     MeshIdNew,
@@ -203,6 +205,12 @@ pub enum Builtin {
     CoresFrom,
     SpanFrom,
     FromBits,
+}
+
+impl Builtin {
+    /// The free functions of the standard library, which a kernel can import and call by their bare names.
+    pub const IMPORTED: [(&str, Self); 4] =
+        [("swap", Self::Swap), ("replace", Self::Replace), ("min", Self::Min), ("max", Self::Max)];
 }
 
 /// Part of a format string.
@@ -235,6 +243,8 @@ pub enum Link {
     Format(DataFormat),
     /// Lazy, so that recursion is an error of lowering rather than an overflow here.
     Helper(Rc<dyn Fn() -> Linked>),
+    /// A call that only rustc could tell from that of a helper.
+    Builtin(Builtin),
     Unknown,
 }
 

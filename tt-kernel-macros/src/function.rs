@@ -5,7 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{FnArg, GenericParam};
 use tt_kernel_check::{FunctionId, LinkSource, Spans, Unit};
 
-use crate::discard;
+use crate::{discard, proof};
 
 /// The generated function that returns the syntax and links of function `id`.
 fn source_name(unit: &Unit, id: FunctionId) -> Ident {
@@ -53,6 +53,13 @@ pub(crate) fn source(unit: &Unit, id: FunctionId, private: &TokenStream) -> Toke
     let (syntax, links) = (Literal::byte_string(&function.syntax.to_bytes()), function.links.iter().map(link));
     let mut body = TokenStream::new();
     block.brace_token.surround(&mut body, |body| body.extend(block.stmts.iter().map(|stmt| quote!(#stmt))));
+    let body = proof::refuse_methods(&function.lacking_methods, body);
+    let proofs = proof::of_assumptions(function);
+    let refuse = (!function.lacking_methods.is_empty()).then(|| {
+        quote!(
+            use __tt::Refuse as _;
+        )
+    });
     let (body, params) = (discard::of_calls(function, body), discard::of_params(function, &types));
     quote! {
         #(#attributes)*
@@ -62,6 +69,8 @@ pub(crate) fn source(unit: &Unit, id: FunctionId, private: &TokenStream) -> Toke
         fn #name #generics (_: ::core::marker::PhantomData<(#implied)>) -> #private::Linked #bounds {
             use #private as __tt;
             #(#errors)*
+            #refuse
+            #proofs
             #params
             #(let #sites = __tt::CallSite::default();)*
             let _: &dyn ::core::ops::Fn(#(#types),*) #output = &|#(#patterns),*| #body;
@@ -76,6 +85,11 @@ fn link(link: &LinkSource) -> TokenStream {
         LinkSource::Constant { path, scope, .. } => (quote_spanned!(Spans::of(path).0=> __tt::constant(#path)), scope),
         LinkSource::Type { ty, scope } => (quote!(__tt::type_link::<#ty>()), scope),
     };
+    in_scope(scope, value)
+}
+
+/// `value`, inside blocks that hold the items of `scope`.
+pub(crate) fn in_scope(scope: &[Vec<syn::Item>], value: TokenStream) -> TokenStream {
     scope.iter().rev().fold(value, |inner, items| quote!({ #(#[allow(unused)] #items)* #inner }))
 }
 

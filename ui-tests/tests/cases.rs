@@ -22,12 +22,18 @@ fn each_case_has_a_near_twin() {
     }
 }
 
+/// rustc's own errors about an ambiguous name, which cannot be worded. The name of the other candidate has the code.
+const AMBIGUITIES: [&str; 2] = ["cases/names/own_assert", "cases/names/trait_on_tensor"];
+
 #[test]
 fn each_mistake_is_one_error_at_the_users_line_with_a_fix() {
     let flaw = |Case { name, code, stderr, .. }: &Case| {
         let headlines: Vec<_> =
             stderr.lines().filter(|line| line.starts_with("error") || line.starts_with("warning")).collect();
         let first_place = stderr.lines().find_map(|line| line.trim_start().strip_prefix("--> "));
+        if AMBIGUITIES.contains(&name.as_str()) {
+            return (!stderr.contains(code)).then(|| format!("the error of {name} lacks its code"));
+        }
         let checks = [
             (headlines.len() == 1, "is not alone"),
             (headlines.iter().any(|line| line.contains(&format!("[{code}]"))), "lacks its code"),

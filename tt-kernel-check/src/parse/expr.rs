@@ -1,13 +1,16 @@
 //! Expressions.
 
 use quote::ToTokens;
-use syn::{Expr, parse_quote};
+use syn::{Expr, parse_quote, parse_quote_spanned};
 use tt_kernel_ir::scalar::{BinOp, Ty, UnOp};
 use tt_kernel_ir::syntax::{self, ExprKind};
 
 use super::extent::extent;
-use super::{LinkSource, MAX_NESTING, Parser, plain};
+use super::{Assumption, LinkSource, MAX_NESTING, Parser, plain};
 use crate::Spans;
+
+/// The structs that lowering builds by their names.
+const STRUCTS: [&str; 6] = ["Core", "Cores", "Span", "MatmulBlock", "ChipCoord", "MeshId"];
 
 impl Parser {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> syntax::Expr {
@@ -72,7 +75,13 @@ impl Parser {
             Expr::Struct(e) => {
                 let name = e.path.segments.last().map(|segment| plain(&segment.ident)).unwrap_or_default();
                 let fields = e.fields.iter_mut().map(|field| (member(&field.member), self.expr(&mut field.expr)));
-                ExprKind::Struct { name, fields: fields.collect() }
+                let fields = fields.collect();
+                if STRUCTS.contains(&name.as_str()) {
+                    let ty = quote::format_ident!("{name}");
+                    *expr =
+                        parse_quote_spanned!(spans.0=> __tt::Pair(__tt::any::<__tt::dsl::#ty>(), #expr).same_type());
+                }
+                ExprKind::Struct { name, fields }
             }
             Expr::Field(field) => ExprKind::Field(self.boxed(&mut field.base), member(&field.member)),
             Expr::Index(index) => ExprKind::Index(self.boxed(&mut index.expr), self.boxed(&mut index.index)),
@@ -80,7 +89,7 @@ impl Parser {
                 let (start, end, inclusive) = self.range(range);
                 ExprKind::Range { start, end, inclusive }
             }
-            Expr::MethodCall(call) => self.method_call(call),
+            Expr::MethodCall(_) => self.method_call(expr),
             Expr::Call(_) => self.call(expr),
             Expr::Macro(call) => self.macro_call(&mut call.mac),
             Expr::Closure(_) => self.refuse(spans, "closures", "write a `#[device]` function"),
@@ -137,14 +146,16 @@ impl Parser {
     /// A variable or a constant. A lower-case name that is no variable is probably a typo, and has no link, so that
     /// rustc reports it once and with its suggestions.
     pub(super) fn path(&mut self, path: &syn::ExprPath) -> Option<ExprKind> {
-        if let (None, Some(name)) = (&path.qself, path.path.get_ident().map(plain)) {
-            if let Some(binding) = self.lookup(&name) {
+        if let (None, Some(ident)) = (&path.qself, path.path.get_ident()) {
+            let name = plain(ident);
+            if let Some(binding) = self.lookup(ident) {
                 return Some(ExprKind::Local(binding));
             } else if !is_constant_name(&name) && !self.const_params.contains(&name) {
                 return None;
             }
         }
-        if let Some(limit) = device_limit(path) {
+        if let Some((ty, limit)) = device_limit(path) {
+            self.assume(Assumption::Limit { path: path.clone(), ty });
             return Some(limit);
         }
         Some(ExprKind::Constant(self.link(LinkSource::Constant {
@@ -173,15 +184,16 @@ pub(super) fn path_names(path: &syn::ExprPath) -> Vec<String> {
 }
 
 /// `usize::MAX` and its like. rustc would give those of the host, whose `usize` is wider than a core's.
-fn device_limit(path: &syn::ExprPath) -> Option<ExprKind> {
-    let [owner, name] = &path_names(path)[..] else { return None };
+fn device_limit(path: &syn::ExprPath) -> Option<(Ty, ExprKind)> {
+    let [.., owner, name] = &path_names(path)[..] else { return None };
     let ty = Ty::from_name(owner).filter(|ty| matches!(ty, Ty::Usize | Ty::Isize))?;
-    match name.as_str() {
-        "MIN" => Some(ExprKind::Int(ty.limits().0, Some(ty))),
-        "MAX" => Some(ExprKind::Int(ty.limits().1, Some(ty))),
-        "BITS" => Some(ExprKind::Int(ty.bits().into(), Some(Ty::U32))),
-        _ => None,
-    }
+    let limit = match name.as_str() {
+        "MIN" => ExprKind::Int(ty.limits().0, Some(ty)),
+        "MAX" => ExprKind::Int(ty.limits().1, Some(ty)),
+        "BITS" => ExprKind::Int(ty.bits().into(), Some(Ty::U32)),
+        _ => return None,
+    };
+    Some((ty, limit))
 }
 
 pub(super) fn is_constant_name(name: &str) -> bool {

@@ -8,14 +8,14 @@ use tt_kernel_ir::scalar::{BinOp, UnOp};
 use tt_kernel_ir::syntax::{self, ExprKind, Pattern, Piece, Stmt, Style, Type};
 
 use super::written;
-use super::{Parser, plain};
+use super::{Assumption, Parser, plain};
 use crate::Spans;
 
 impl Parser {
     pub(super) fn macro_call(&mut self, call: &mut syn::Macro) -> ExprKind {
         let spans = Spans::of(call);
         let name = call.path.segments.last().map(|segment| plain(&segment.ident)).unwrap_or_default();
-        let name = name.strip_prefix("debug_").unwrap_or(&name);
+        let name = name.strip_prefix("debug_").filter(|rest| rest.starts_with("assert")).unwrap_or(&name);
         if !matches!(name, "dprint" | "assert" | "assert_eq" | "assert_ne" | "panic" | "unreachable") {
             let help = match name {
                 "println" | "print" | "eprintln" | "dbg" => "print from a kernel with `dprint!`",
@@ -27,6 +27,7 @@ impl Parser {
             };
             return self.refuse(Spans(spans.0, call.bang_token.span), &format!("`{name}!`"), help);
         }
+        self.assume(Assumption::Macro { path: call.path.clone() });
         // rustc reports arguments that do not parse.
         let Ok(mut list) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else {
             return ExprKind::Refused;

@@ -1,15 +1,18 @@
 //! From a Rust function to the syntax of the subset. What lies outside the subset is refused by name.
 
+mod assumption;
+mod bounds;
 mod call;
 mod commit;
 mod expr;
 mod extent;
+mod imports;
 mod macros;
 mod pattern;
 mod stmt;
 mod types;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -19,6 +22,7 @@ use syn::ext::IdentExt;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
+pub use self::assumption::{Assumption, Assumptions};
 pub(crate) use self::extent::written;
 pub(crate) use self::types::{last_segment, type_arguments};
 use crate::{Discard, Error, FunctionId, Spans};
@@ -42,6 +46,12 @@ pub struct ParsedFunction {
     pub is_constant: bool,
     /// The values that it drops, and whose types only rustc knows.
     pub discards: Vec<Discard>,
+    /// What its names were taken for.
+    pub assumptions: Vec<Assumptions>,
+    /// Its generic types that a trait of the user's own bounds.
+    pub own_bounds: Vec<syn::Type>,
+    /// The calls of methods that are not built in for their receivers.
+    pub lacking_methods: Vec<(String, Span)>,
 }
 
 /// Something that a function names and only rustc can resolve for certain.
@@ -124,6 +134,16 @@ struct Parser {
     links: Vec<LinkSource>,
     /// The function's const parameters, which may be lower-case.
     const_params: Vec<String>,
+    /// The `use` items of the program's module.
+    imports: Vec<syn::ItemUse>,
+    assumptions: Vec<Assumptions>,
+    has_own_bounds: bool,
+    /// The name of each variable of the user's, with its hygiene.
+    idents: HashMap<BindingId, Ident>,
+    /// The variables that are certainly no references.
+    owned: HashSet<BindingId>,
+    /// Whether the pattern being parsed may fail to match.
+    in_arm: bool,
     depth: u32,
     errors: Vec<Error>,
 }
@@ -132,10 +152,13 @@ struct Parser {
 pub(crate) fn parse_function(
     mut item: syn::ItemFn,
     spans: Spans,
+    imports: &[syn::ItemUse],
     sources: &mut Sources,
 ) -> (ParsedFunction, Vec<Error>) {
     let const_params = item.sig.generics.const_params().map(|param| plain(&param.ident)).collect();
-    let mut parser = Parser { const_params, ..Parser::default() };
+    let own_bounds = bounds::with_own_bounds(&item.sig.generics);
+    let mut parser =
+        Parser { const_params, imports: imports.to_vec(), has_own_bounds: !own_bounds.is_empty(), ..Parser::default() };
     let site = parser.site(spans);
     parser.refuse_cfg(item.sig.inputs.to_token_stream());
     parser.refuse_cfg(item.block.to_token_stream());
@@ -143,7 +166,10 @@ pub(crate) fn parse_function(
         syn::FnArg::Typed(param) => (parser.pattern(&mut param.pat), parser.ty(&param.ty)),
         syn::FnArg::Receiver(_) => (syntax::Pattern::Wild, syntax::Type::Inferred),
     };
-    let params = item.sig.inputs.iter_mut().map(&mut param).collect();
+    let params: Vec<_> = item.sig.inputs.iter_mut().map(&mut param).collect();
+    for (pattern, ty) in &params {
+        parser.note_owned(pattern, ty, None);
+    }
     let result = match &item.sig.output {
         syn::ReturnType::Type(_, ty) => parser.ty(ty),
         syn::ReturnType::Default => syntax::Type::Inferred,
@@ -155,10 +181,21 @@ pub(crate) fn parse_function(
     let sites: Vec<_> = parser.spans.iter().map(|spans| site_of(*spans, line_of)).collect();
     let numbers: BTreeSet<_> = sites.iter().map(|site| site.line).collect();
     let lines = numbers.into_iter().filter_map(|line| Some((line, line_of(line)?.clone()))).collect();
-    let Parser { spans, bindings, links, errors, .. } = parser;
+    let Parser { spans, bindings, links, errors, assumptions, .. } = parser;
     let syntax =
         syntax::Function { name: plain(&item.sig.ident), site, params, result, body, bindings, sites, file, lines };
-    (ParsedFunction { item, syntax: Rc::new(syntax), spans, links, is_constant: false, discards: Vec::new() }, errors)
+    let function = ParsedFunction {
+        item,
+        syntax: Rc::new(syntax),
+        spans,
+        links,
+        is_constant: false,
+        discards: Vec::new(),
+        assumptions,
+        own_bounds,
+        lacking_methods: Vec::new(),
+    };
+    (function, errors)
 }
 
 fn site_of<'a>(Spans(first, last): Spans, line_of: impl Fn(u32) -> Option<&'a String>) -> syntax::Site {
@@ -196,8 +233,23 @@ impl Parser {
         binding
     }
 
-    fn lookup(&self, name: &str) -> Option<BindingId> {
-        self.visible.iter().copied().rfind(|binding| self.bindings[*binding as usize].name == name)
+    /// The latest variable of this name.
+    fn lookup(&mut self, mention: &Ident) -> Option<BindingId> {
+        let name = plain(mention);
+        let is_named = |binding: &BindingId| self.bindings[*binding as usize].name == name;
+        // The two latest are enough: a mention of one before them finds neither, and rustc reports that.
+        let mut named = self.visible.iter().copied().rev().filter(is_named);
+        let latest = named.next()?;
+        if let (Some(earlier), Some(later)) =
+            (named.next().and_then(|id| self.idents.get(&id)), self.idents.get(&latest))
+        {
+            self.assume(Assumption::Variable {
+                mention: mention.clone(),
+                earlier: earlier.clone(),
+                later: later.clone(),
+            });
+        }
+        Some(latest)
     }
 
     /// Parses something whose bindings end with it.

@@ -4,7 +4,7 @@ use syn::{Pat, parse_quote};
 use tt_kernel_ir::syntax::{ExprKind, Pattern};
 
 use super::expr::{is_constant_name, member};
-use super::{Parser, plain};
+use super::{Assumption, Parser, plain};
 use crate::Spans;
 
 impl Parser {
@@ -27,7 +27,12 @@ impl Parser {
                 if name.by_ref.is_some() || name.subpat.is_some() {
                     self.refuse(spans, "`ref` or `@` in a pattern", "bind the value by name, and test it in a guard");
                 }
-                Pattern::Bind(self.declare(plain(&name.ident), name.mutability.is_some(), name.ident.span()))
+                if self.in_arm {
+                    self.assume(Assumption::Binding { name: name.ident.clone() });
+                }
+                let binding = self.declare(plain(&name.ident), name.mutability.is_some(), name.ident.span());
+                self.idents.insert(binding, name.ident.clone());
+                Pattern::Bind(binding)
             }
             Pat::Tuple(tuple) => Pattern::Tuple(tuple.elems.iter_mut().map(|item| self.pattern(item)).collect()),
             Pat::Slice(array) => Pattern::Array(array.elems.iter_mut().map(|item| self.pattern(item)).collect()),

@@ -44,7 +44,9 @@ impl Parser {
                     self.refuse(keyword.span, "`let .. else`", "test the value with `if` or `match`");
                 }
                 let ty = if let syn::Pat::Type(typed) = &local.pat { self.ty(&typed.ty) } else { Type::Inferred };
-                Some(syntax::Stmt::Let { pattern: self.pattern(&mut local.pat), ty, value })
+                let pattern = self.pattern(&mut local.pat);
+                self.note_owned(&pattern, &ty, value.as_ref());
+                Some(syntax::Stmt::Let { pattern, ty, value })
             }
             Stmt::Expr(Expr::MethodCall(call), Some(_))
                 if call.method == "commit" && matches!(*call.receiver, Expr::Path(_)) =>
@@ -126,6 +128,9 @@ impl Parser {
                 let items = self.boxed(&mut e.expr);
                 self.labelled(e.label.as_ref(), true, |this, label| {
                     let pattern = this.pattern(&mut e.pat);
+                    if matches!(items.kind, ExprKind::Range { .. }) {
+                        this.note_owned(&pattern, &Type::Inferred, Some(&items));
+                    }
                     ExprKind::For { label, pattern, items, body: Box::new(this.block(&mut e.body, None)) }
                 })
             }
@@ -155,9 +160,13 @@ impl Parser {
 
     fn arm(&mut self, arm: &mut syn::Arm) -> Arm {
         let (pattern, guard) = match &mut arm.pat {
-            syn::Pat::Guard(guarded) => (self.pattern(&mut guarded.pat), Some(self.expr(&mut guarded.guard))),
-            pattern => (self.pattern(pattern), None),
+            syn::Pat::Guard(guarded) => (&mut *guarded.pat, Some(&mut guarded.guard)),
+            pattern => (pattern, None),
         };
+        self.in_arm = true;
+        let pattern = self.pattern(pattern);
+        self.in_arm = false;
+        let guard = guard.map(|guard| self.expr(guard));
         Arm { pattern, guard, body: self.expr(&mut arm.body) }
     }
 }

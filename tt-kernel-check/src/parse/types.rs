@@ -3,7 +3,7 @@
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::syntax::Type;
 
-use super::{LinkSource, Parser, plain};
+use super::{Assumption, LinkSource, Parser, plain};
 use crate::Spans;
 
 /// The last segment of a type that is a path.
@@ -26,10 +26,6 @@ pub(crate) fn type_arguments(segment: &syn::PathSegment) -> Vec<&syn::Type> {
         .filter_map(|argument| if let syn::GenericArgument::Type(ty) = argument { Some(ty) } else { None })
         .collect()
 }
-
-/// The DSL's types that can be written without arguments. They are certainly not aliases of a scalar.
-const HANDLES: &[&str] =
-    &["Noc0", "Noc1", "Semaphore", "DstRegs", "Dst", "Slot", "Core", "Cores", "Span", "MatmulBlock"];
 
 impl Parser {
     pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {
@@ -54,9 +50,13 @@ impl Parser {
                     self.refuse(Spans::of(ty), "128-bit integers", "use `u64`");
                     Type::Inferred
                 }
-                Type::Named { name, arguments, .. } if arguments.is_empty() && !HANDLES.contains(&name.as_str()) => {
+                Type::Named { name, arguments, .. } if arguments.is_empty() => {
                     let link = self.link(LinkSource::Type { ty: ty.clone(), scope: self.scope() });
                     Type::Named { name, arguments, link: Some(link) }
+                }
+                Type::Scalar(scalar) => {
+                    self.assume(Assumption::Scalar { written: ty.clone(), ty: scalar });
+                    Type::Scalar(scalar)
                 }
                 named => named,
             },

@@ -14,8 +14,8 @@ pub(super) struct Conditions {
     pub(super) requires: Vec<Expr>,
 }
 
-/// Calls by these names mean the standard library's functions.
-const BUILT_IN: [&str; 6] = ["swap", "replace", "drop", "forget", "min", "max"];
+/// Calls by these names are refused, as those of the standard library's functions.
+const BUILT_IN: [&str; 2] = ["drop", "forget"];
 
 impl Unit {
     pub(super) fn add_helper(&mut self, attribute: &TokenStream, mut item: syn::ItemFn) {

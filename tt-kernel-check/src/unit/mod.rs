@@ -49,6 +49,8 @@ pub struct Unit {
     /// What is wrong.
     pub errors: Vec<Error>,
     pub(crate) scope: Scope,
+    /// The `use` items of the program's module.
+    imports: Vec<syn::ItemUse>,
     sources: Sources,
 }
 
@@ -171,6 +173,7 @@ impl Unit {
             allowed: Vec::new(),
             errors: Vec::new(),
             scope: Scope::default(),
+            imports: Vec::new(),
             sources: Sources::new(text),
         }
     }
@@ -199,6 +202,10 @@ impl Unit {
         options.requires.extend(unit.take_requires(&mut module.attrs));
         let items = module.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
         unit.scope = Scope::of(&items);
+        unit.imports = items
+            .iter()
+            .filter_map(|item| if let Item::Use(item) = item { Some(item.clone()) } else { None })
+            .collect();
         let (mut kept, mut conditions) = (Vec::new(), Vec::new());
         for item in items {
             let Item::Fn(mut function) = item else {
@@ -251,7 +258,7 @@ impl Unit {
 
     /// `spans` is what an error about the function as a whole underlines.
     fn add_function(&mut self, item: syn::ItemFn, spans: Spans) -> FunctionId {
-        let (function, errors) = parse_function(item, spans, &mut self.sources);
+        let (function, errors) = parse_function(item, spans, &self.imports, &mut self.sources);
         let id = self.functions.len();
         self.functions.push(function);
         self.errors.extend(errors.into_iter().map(|error| Error { function: Some(id), ..error }));
@@ -295,6 +302,7 @@ impl Unit {
         let (function, errors) = parse_function(
             with_tail(parse_quote!(fn #ident() -> #ty { #(#scope)* }), expr),
             ident.span().into(),
+            &self.imports,
             &mut self.sources,
         );
         errors.is_empty().then(|| {

@@ -15,6 +15,9 @@ const MAX_INLINED_CALLS: u32 = 2000;
 
 impl Lowering {
     pub(super) fn call(&mut self, helper: LinkId, arguments: &[syntax::Expr]) -> Lower<Value> {
+        if let Link::Builtin(builtin) = self.link(helper) {
+            return self.builtin(builtin, arguments);
+        }
         let arguments = self.operands(arguments)?;
         match self.link(helper) {
             Link::Helper(link) if self.inlined <= MAX_INLINED_CALLS => self.inline(link(), arguments),
@@ -80,6 +83,9 @@ impl Lowering {
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[syntax::Expr]) -> Lower<Value> {
+        if let (Builtin::Min | Builtin::Max, [first, rest @ ..]) = (builtin, arguments) {
+            return self.method(first, if builtin == Builtin::Min { "min" } else { "max" }, first.site, &[], rest);
+        }
         let arguments = self.operands(arguments)?;
         let cores = |x, y| Value::Struct(Kind::Cores, vec![x, y]);
         Ok(match (builtin, &arguments[..]) {

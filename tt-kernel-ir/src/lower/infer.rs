@@ -35,6 +35,11 @@ impl Types {
         }
     }
 
+    /// The type, if it is decided.
+    pub(super) fn known(&self, ty: Ty) -> Option<Ty> {
+        Some(self.root(ty)).filter(|ty| !matches!(ty, Ty::Inferring(_) | Ty::Unknown))
+    }
+
     /// Records that two types are one. Two that are known to differ are rustc's to report.
     pub(super) fn unify(&mut self, a: Ty, b: Ty) {
         match (self.root(a), self.root(b)) {

@@ -92,6 +92,28 @@ const HANDLE_METHODS: &[&str] = &[
     "is_empty",
 ];
 
+/// Methods that the wrong handles have too, with a bound that lets rustc explain the mistake.
+const GUARDED_METHODS: &[&str] = &[
+    "wait",
+    "reserve",
+    "pop",
+    "push",
+    "pop_first",
+    "push_first",
+    "slot",
+    "write",
+    "scatter",
+    "increment",
+    "write_then_increment",
+    "commit",
+    "release",
+    "pack",
+    "pack_add",
+    "pack_relu",
+    "matmul_block",
+    "matmul_block_transposed",
+];
+
 const PLAIN_METHODS: &[&str] = &[
     "swap",
     "len",
@@ -127,6 +149,26 @@ fn is_scalar_method(name: &str) -> bool {
     UnOp::from_text(name).is_some() || BinOp::from_text(name).is_some() || DERIVED_METHODS.contains(&name)
 }
 
+/// Whether `name` is a method of other numbers only, so that for `ty` it must be that of a user's trait.
+fn is_for_other_numbers(name: &str, ty: Ty) -> bool {
+    match name {
+        "min" | "max" | "clamp" => false,
+        _ if ty == Ty::Bool => true,
+        "sqrt" | "floor" | "ceil" | "trunc" | "recip" | "to_bits" | "is_nan" | "is_finite" | "is_infinite" => {
+            !ty.is_float()
+        }
+        "abs" | "signum" => !ty.is_float() && !ty.is_signed(),
+        "unsigned_abs" | "is_positive" | "is_negative" => ty.is_float() || !ty.is_signed(),
+        "div_ceil" | "next_multiple_of" | "is_multiple_of" | "is_power_of_two" | "next_power_of_two" => {
+            ty.is_float() || ty.is_signed()
+        }
+        "from_bits" => true,
+        // Floats have these two, though kernels do not.
+        "div_euclid" | "rem_euclid" => false,
+        _ => ty.is_float() && is_scalar_method(name),
+    }
+}
+
 impl Lowering {
     pub(super) fn method(
         &mut self,
@@ -153,7 +195,7 @@ impl Lowering {
             Value::Unknown if of_handle => Some(Err(Stop::Opaque)),
             Value::Struct(kind, _) if kind.is_handle() && !BLANKET_METHODS.contains(&name) => {
                 let lowered = if of_handle { self.handle_method(*kind, &call) } else { None };
-                Some(lowered.unwrap_or_else(|| Err(self.expected(&format!("a value with `{name}`"), call.receiver))))
+                Some(lowered.unwrap_or_else(|| Err(self.lacks_method(&call, name_site))))
             }
             Value::Scalar(scalar) if of_plain => return self.scalar_method(scalar.clone(), &call, name_site),
             Value::Struct(..) | Value::Array(..) if of_plain => self.sequence_method(&value, &call, receiver),
@@ -173,6 +215,16 @@ impl Lowering {
             Some(result) => result,
             None => Err(self.refuse_method(name, name_site)),
         }
+    }
+
+    /// Gives up on a method that is not built in for this receiver.
+    fn lacks_method(&mut self, call: &MethodCall<'_>, site: SiteId) -> Stop {
+        let stop = self.expected(&format!("a value with `{}`", call.name), call.receiver);
+        let is_guarded = GUARDED_METHODS.contains(&call.name) || call.receiver.kind() == Some(Kind::PackSlot);
+        if let Some(refusal) = self.refusals.last_mut().filter(|_| !is_guarded) {
+            refusal.method = Some((call.name.into(), site));
+        }
+        stop
     }
 
     fn lose_sight(&mut self, values: &[Value]) -> Value {
@@ -218,6 +270,9 @@ impl Lowering {
 
     fn scalar_method(&mut self, receiver: Expr, call: &MethodCall<'_>, site: SiteId) -> Lower<Value> {
         let ty = self.ty(&receiver);
+        if self.types.known(ty).is_some_and(|ty| is_for_other_numbers(call.name, ty)) {
+            return Err(self.lacks_method(call, site));
+        }
         let is_float = self.types.resolve(ty).is_float();
         let binary = BinOp::from_text(call.name).filter(|op| !is_float || matches!(op, BinOp::Min | BinOp::Max));
         let unary = UnOp::from_text(call.name).filter(|op| *op != UnOp::ToBits || self.types.resolve(ty) != Ty::F64);

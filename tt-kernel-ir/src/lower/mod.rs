@@ -43,6 +43,8 @@ pub struct Refusal {
     pub origin: Origin,
     /// The code does not type-check, so at compile time rustc reports it.
     pub mistyped: bool,
+    /// The name and site of a method that its receiver lacks. rustc reports it too, unless a trait supplies it.
+    pub method: Option<(String, SiteId)>,
 }
 
 /// Lowers a kernel, a formula, or a helper on its own, and adds what was wrong with it to `refusals`.
@@ -194,6 +196,6 @@ impl Lowering {
 
     fn record(&mut self, error: Diagnostic, mistyped: bool) {
         let origin = self.function.origins[self.loc as usize].clone();
-        self.refusals.push(Refusal { error: self.function.label(error, self.loc, ""), origin, mistyped });
+        self.refusals.push(Refusal { error: self.function.label(error, self.loc, ""), origin, mistyped, method: None });
     }
 }

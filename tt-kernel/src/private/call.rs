@@ -19,6 +19,18 @@ pub trait Twin {
     fn linked() -> Linked;
 }
 
+/// The type that stands for what a call resolves to: a helper's twin, or a function of the standard library.
+pub trait Callee {
+    /// The link to it.
+    fn link() -> Link;
+}
+
+impl<T: Twin> Callee for T {
+    fn link() -> Link {
+        Link::Helper(Rc::new(T::linked as fn() -> Linked))
+    }
+}
+
 /// What a `#[device]` function returns to rustc: the result that it has in a kernel, and its twin.
 #[must_use = "a `#[device]` function does nothing outside a kernel"]
 pub struct Call<R, T>(PhantomData<fn() -> (R, T)>);
@@ -39,11 +51,11 @@ pub trait HelperCall {
     /// The result in a kernel.
     type Output;
     /// The function's twin.
-    type Twin: Twin;
+    type Twin: Callee;
 }
 
 #[diagnostic::do_not_recommend]
-impl<R, T: Twin> HelperCall for Call<R, T> {
+impl<R, T: Callee> HelperCall for Call<R, T> {
     type Output = R;
     type Twin = T;
 }
@@ -66,9 +78,9 @@ impl<T> CallSite<T> {
     /// The link to that helper.
     pub fn link(&self) -> Link
     where
-        T: Twin,
+        T: Callee,
     {
-        Link::Helper(Rc::new(T::linked as fn() -> Linked))
+        T::link()
     }
 }
 

@@ -1,9 +1,9 @@
-//! TT0102: a helper is called `min`.
+//! TT0102: a helper is called `drop`.
 
 use tt_kernel::prelude::*;
 
 #[device]
-pub fn min(n: u32) {
+pub fn drop(n: u32) {
     dprint!("{n}");
 }
 

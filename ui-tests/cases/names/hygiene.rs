@@ -1,0 +1,16 @@
+//! TT0101: only hygiene keeps two variables apart.
+
+use tt_kernel::prelude::*;
+
+macro_rules! kernel {
+    ($n:ident) => {
+        #[reader]
+        pub fn show($n: u32) {
+            let n = 1;
+            dprint!("{}", $n + n);
+        }
+    };
+}
+kernel!(n);
+
+fn main() {}

@@ -1,0 +1,11 @@
+use tt_kernel::prelude::*;
+
+#[device]
+pub fn min(n: u32, limit: u32) -> u32 {
+    if limit == 0 { n } else { n.min(limit) }
+}
+
+#[reader]
+pub fn show(n: u32, limit: u32) {
+    dprint!("{}", min(n, limit));
+}

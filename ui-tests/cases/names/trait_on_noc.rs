@@ -1,0 +1,20 @@
+//! TT0101: a trait adds a method to a NoC.
+
+use tt_kernel::prelude::*;
+
+pub trait Settle {
+    fn settle(self);
+}
+
+impl Settle for Noc0 {
+    fn settle(self) {
+        self.read_barrier();
+    }
+}
+
+#[reader]
+pub fn wait(noc: Noc0) {
+    noc.settle();
+}
+
+fn main() {}
