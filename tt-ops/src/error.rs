@@ -17,6 +17,11 @@ pub(crate) fn bad_format<T>(message: impl Into<String>, help: impl Into<String>)
     Err(error(Code::FormatMismatch, message, help))
 }
 
+/// Fails where the host would abort for want of memory. `what` is what the memory is for.
+pub(crate) fn out_of_host_memory(what: &str) -> Error {
+    error(Code::OutOfMemory, format!("the host has too little memory for {what}"), "work on the data in parts")
+}
+
 /// A count or an index as a kernel takes it.
 pub(crate) fn word(count: usize) -> Result<u32> {
     // Half the range, so that a kernel can add two of them.

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 
 use ndarray::{ArrayD, ArrayRef, Dimension};
 use tt_kernel::{Format, I32, Plain, Row, U16, U32};
-use tt_runtime::{Any, Code, DataFormat, Device, Result};
+use tt_runtime::{Any, DataFormat, Device, Result};
 
 use self::private::Values;
-use crate::error::{bad_format, bad_shape, error};
+use crate::error::{bad_format, bad_shape, out_of_host_memory};
 use crate::storage::{Pages, Rows, Tiles, either_layout};
 use crate::{Context, Layout, Storage, Tensor};
 
@@ -26,7 +26,7 @@ pub(crate) mod private {
     }
 
     pub trait Convert: Sized {
-        fn wrap(values: &[Self]) -> Values<'_>;
+        fn wrap(values: &[Self]) -> tt_runtime::Result<Values<'_>>;
         fn unwrap(values: Values<'_>) -> tt_runtime::Result<Vec<Self>>;
     }
 }
@@ -34,8 +34,8 @@ pub(crate) mod private {
 impl Element for f32 {}
 
 impl private::Convert for f32 {
-    fn wrap(values: &[Self]) -> Values<'_> {
-        Values::Floats(values.into())
+    fn wrap(values: &[Self]) -> Result<Values<'_>> {
+        Ok(Values::Floats(values.into()))
     }
 
     fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
@@ -49,12 +49,12 @@ impl private::Convert for f32 {
 impl Element for f64 {}
 
 impl private::Convert for f64 {
-    fn wrap(values: &[Self]) -> Values<'_> {
-        Values::Floats(values.iter().map(|&value| value as f32).collect())
+    fn wrap(values: &[Self]) -> Result<Values<'_>> {
+        Ok(Values::Floats(collect(values.iter().map(|&value| value as f32))?.into()))
     }
 
     fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
-        Ok(f32::unwrap(values)?.into_iter().map(f64::from).collect())
+        collect(f32::unwrap(values)?.into_iter().map(f64::from))
     }
 }
 
@@ -63,7 +63,7 @@ macro_rules! integers {
         impl Element for $integer {}
 
         impl private::Convert for $integer {
-            fn wrap(values: &[Self]) -> Values<'_> {
+            fn wrap(values: &[Self]) -> Result<Values<'_>> {
                 widen(values)
             }
 
@@ -75,19 +75,21 @@ macro_rules! integers {
 }
 integers!(i32, u32, u16, i64);
 
-fn widen<T: Copy + Into<i64>>(values: &[T]) -> Values<'static> {
-    Values::Integers(values.iter().map(|&value| value.into()).collect())
+fn widen<T: Copy + Into<i64>>(values: &[T]) -> Result<Values<'static>> {
+    collect(values.iter().map(|&value| value.into())).map(Values::Integers)
 }
 
 fn narrow<T: TryFrom<i64>>(values: Values<'_>) -> Result<Vec<T>> {
     let Values::Integers(values) = values else { return wrong_kind("floats", "integers") };
-    let narrow = |(index, value): (usize, i64)| {
-        T::try_from(value).or_else(|_| {
+    let mut narrowed = reserve(values.len())?;
+    for (index, value) in values.into_iter().enumerate() {
+        let Ok(value) = T::try_from(value) else {
             let message = format!("element {index} is {value}, which does not fit {}", type_name::<T>());
-            bad_format(message, "choose an integer type that holds every element")
-        })
-    };
-    values.into_iter().enumerate().map(narrow).collect()
+            return bad_format(message, "choose an integer type that holds every element");
+        };
+        narrowed.push(value);
+    }
+    Ok(narrowed)
 }
 
 fn wrong_kind<T>(given: &str, wanted: &str) -> Result<T> {
@@ -97,13 +99,20 @@ fn wrong_kind<T>(given: &str, wanted: &str) -> Result<T> {
     )
 }
 
-/// Fails where the host would abort for want of memory. A device's zeros and an array's repeats take none until now.
-fn check_host_holds(shape: &[usize]) -> Result<()> {
-    // A conversion holds each element twice, in up to 4 and 8 bytes.
-    Vec::<[u8; 12]>::new().try_reserve_exact(shape.iter().product()).map_err(|_| {
-        let message = format!("the host has too little memory for the elements of a tensor of shape {shape:?}");
-        error(Code::OutOfMemory, message, "move it in slices")
-    })
+/// An empty vector with room for `len` elements. It fails where `Vec::with_capacity` would abort.
+pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values
+        .try_reserve_exact(len)
+        .map_err(|_| out_of_host_memory(&format!("{len} elements of {}", type_name::<T>())))?;
+    Ok(values)
+}
+
+/// `Iterator::collect`, which fails as [`reserve`] does.
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut values = reserve(items.len())?;
+    values.extend(items);
+    Ok(values)
 }
 
 impl Tensor {
@@ -112,7 +121,7 @@ impl Tensor {
     /// # Errors
     ///
     /// If the number of values is not that of the shape, a dimension is 0, floats are given for integers or integers for
-    /// floats, an integer does not fit the format, or the tensor does not fit the device.
+    /// floats, an integer does not fit the format, or the tensor does not fit the device or the host.
     ///
     /// # Examples
     ///
@@ -130,7 +139,7 @@ impl Tensor {
         shape: impl AsRef<[usize]>,
         storage: impl Into<Storage>,
     ) -> Result<Self> {
-        Self::from_values(context, T::wrap(values), shape.as_ref(), storage.into())
+        Self::from_values(context, T::wrap(values)?, shape.as_ref(), storage.into())
     }
 
     /// A tensor with the shape and elements of an array, whatever its strides.
@@ -139,8 +148,10 @@ impl Tensor {
         array: &ArrayRef<T, D>,
         storage: impl Into<Storage>,
     ) -> Result<Self> {
-        check_host_holds(array.shape())?;
-        let values = array.as_slice().map_or_else(|| array.iter().copied().collect(), Cow::Borrowed);
+        let values = match array.as_slice() {
+            Some(values) => Cow::Borrowed(values),
+            None => Cow::Owned(collect(array.iter().copied())?),
+        };
         Self::from_slice(context, &values, array.shape(), storage)
     }
 
@@ -178,14 +189,13 @@ impl Tensor {
     }
 
     fn values(&self) -> Result<Values<'static>> {
-        check_host_holds(&self.shape)?;
         let device = self.context.device();
-        either_layout!(&*self.pages, pages => Ok(match self.format() {
+        either_layout!(&*self.pages, pages => match self.format() {
             DataFormat::I32 => widen(&device.download_as::<I32, _>(pages)?),
             DataFormat::U32 => widen(&device.download_as::<U32, _>(pages)?),
             DataFormat::U16 => widen(&device.download_as::<U16, _>(pages)?),
-            _ => Values::Floats(device.download(pages)?.into()),
-        }))
+            _ => Ok(Values::Floats(device.download(pages)?.into())),
+        })
     }
 }
 

@@ -4,15 +4,25 @@ mod npy;
 mod safetensors;
 
 use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::Path;
 
+use tt_runtime::__private::save_file;
 use tt_runtime::{Code, Error, Result};
 
 pub use self::safetensors::SafeTensors;
-use crate::error::error;
+use crate::error::{error, out_of_host_memory};
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| unreadable(path, cause, "check the path and its permissions"))
+    std::fs::read(path).map_err(|cause| match cause.kind() {
+        io::ErrorKind::OutOfMemory => out_of_host_memory(&format!("`{}`", path.display())),
+        _ => unreadable(path, cause, "check the path and its permissions"),
+    })
+}
+
+/// Replaces a file, or leaves it as it is. An [`Error`] that `write` wraps in its own comes back as it was.
+fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    save_file(path, write).map_err(|cause| cause.downcast().unwrap_or_else(|cause| unwritable(path, cause)))
 }
 
 fn unreadable(path: &Path, cause: impl Display, help: &str) -> Error {

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` files.
 
-use std::io;
+use std::fmt::Display;
 use std::path::Path;
 
 use half::f16;
@@ -8,8 +8,9 @@ use ndarray::{ArrayViewD, IxDyn, ShapeBuilder};
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use tt_runtime::{DataFormat, Result};
 
-use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, unreadable, unwritable};
+use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, save, unreadable};
 use crate::host::private::Values;
+use crate::host::{collect, reserve};
 use crate::{Context, Storage, Tensor};
 
 /// The longest header, in bytes. NumPy has the same limit.
@@ -37,7 +38,7 @@ impl Tensor {
         if needed > data.len() as u64 {
             return Err(damaged(format!("shape {shape:?} needs {needed} bytes of data, and it has {}", data.len())));
         }
-        let file = Data { header: &header, shape: &shape, bytes: data };
+        let file = Data { path, header: &header, shape: &shape, bytes: data };
         let floats = |values: Vec<f32>| Values::Floats(values.into());
         let values = match (element.type_char(), element.size_field()) {
             (TypeChar::Float, 2) => file.elements(f16::to_f32).map(floats),
@@ -53,19 +54,20 @@ impl Tensor {
             (TypeChar::Uint, 4) => file.integers::<u32>(),
             _ => return Err(unsupported()),
         };
-        Self::from_values(context, values.map_err(|cause| damaged(cause.to_string()))?, &shape, storage.into())
+        Self::from_values(context, values?, &shape, storage.into())
     }
 
     /// Writes a `.npy` file in C order. Every float format is written as `float32`, which holds them exactly.
+    ///
+    /// A failure leaves the old file.
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let bytes = match self.format() {
-            DataFormat::I32 => encode(self.shape(), self.to_vec::<i32>()?),
-            DataFormat::U32 => encode(self.shape(), self.to_vec::<u32>()?),
-            DataFormat::U16 => encode(self.shape(), self.to_vec::<u16>()?),
-            _ => encode(self.shape(), self.to_vec::<f32>()?),
-        };
-        bytes.and_then(|bytes| std::fs::write(path, bytes)).map_err(|cause| unwritable(path, cause))
+        match self.format() {
+            DataFormat::I32 => write(path, self.shape(), self.to_vec::<i32>()?),
+            DataFormat::U32 => write(path, self.shape(), self.to_vec::<u32>()?),
+            DataFormat::U16 => write(path, self.shape(), self.to_vec::<u16>()?),
+            _ => write(path, self.shape(), self.to_vec::<f32>()?),
+        }
     }
 }
 
@@ -100,6 +102,7 @@ fn excerpt(text: &[u8]) -> String {
 }
 
 struct Data<'a> {
+    path: &'a Path,
     header: &'a NpyHeader,
     shape: &'a [usize],
     bytes: &'a [u8],
@@ -107,21 +110,30 @@ struct Data<'a> {
 
 impl Data<'_> {
     /// The elements in C order.
-    fn elements<T: Deserialize + Copy, U>(&self, widen: impl Fn(T) -> U) -> io::Result<Vec<U>> {
-        let stored: Vec<T> = NpyFile::with_header(self.header.clone(), self.bytes).into_vec()?;
-        let shape = IxDyn(self.shape).set_f(self.header.order() == Order::Fortran);
-        Ok(ArrayViewD::from_shape(shape, &stored).map_err(io::Error::other)?.iter().copied().map(widen).collect())
+    fn elements<T: Deserialize, U: Copy>(&self, widen: impl Fn(T) -> U) -> Result<Vec<U>> {
+        let damaged = |cause: &dyn Display| unreadable(self.path, cause, FETCH_AGAIN);
+        let reader = NpyFile::with_header(self.header.clone(), self.bytes).data().map_err(|cause| damaged(&cause))?;
+        let mut stored = reserve(self.shape.iter().product())?;
+        for element in reader {
+            stored.push(widen(element.map_err(|cause| damaged(&cause))?));
+        }
+        if self.header.order() != Order::Fortran {
+            return Ok(stored);
+        }
+        let array = ArrayViewD::from_shape(IxDyn(self.shape).f(), &stored).map_err(|cause| damaged(&cause))?;
+        collect(array.iter().copied())
     }
 
-    fn integers<T: Deserialize + Copy + Into<i64>>(&self) -> io::Result<Values<'static>> {
+    fn integers<T: Deserialize + Into<i64>>(&self) -> Result<Values<'static>> {
         self.elements(T::into).map(Values::Integers)
     }
 }
 
-fn encode<T: AutoSerialize>(shape: &[usize], values: Vec<T>) -> io::Result<Vec<u8>> {
-    let (mut bytes, shape) = (Vec::new(), shape.iter().map(|&side| side as u64).collect::<Vec<_>>());
-    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(&mut bytes).begin_nd()?;
-    writer.extend(values)?;
-    writer.finish()?;
-    Ok(bytes)
+fn write<T: AutoSerialize>(path: &Path, shape: &[usize], values: Vec<T>) -> Result<()> {
+    let shape: Vec<_> = shape.iter().map(|&side| side as u64).collect();
+    save(path, |out| {
+        let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
+        writer.extend(values)?;
+        writer.finish()
+    })
 }

@@ -1,18 +1,21 @@
 //! Safetensors files.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use half::{bf16, f16};
-use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo, TensorView};
+use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::{Dtype, SafeTensorError};
 use tt_runtime::{Code, DataFormat, Error, Result};
 
-use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, unreadable, unwritable};
+use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, save, unreadable, unwritable};
 use crate::error::error;
+use crate::host::collect;
 use crate::host::private::Values;
-use crate::{Context, Storage, Tensor};
+use crate::{Context, Element, Storage, Tensor};
 
 /// A safetensors file in the host's memory, from which tensors are loaded by name.
 ///
@@ -93,30 +96,31 @@ impl SafeTensors {
             Dtype::I64 => integers(data, i64::from_le_bytes),
             other => return Err(self.unsupported(name, other)),
         };
-        Tensor::from_values(context, values, &info.shape, storage.into())
+        Tensor::from_values(context, values?, &info.shape, storage.into())
     }
 
     /// Writes tensors to a file, each in a type that holds it exactly: `BF16` for `bfp8` and `bfp4`, `F32` for `f16`.
     ///
     /// # Errors
     ///
-    /// If a name is given twice, or the file cannot be written.
+    /// If a name is given twice, or the file cannot be written. The old file is then left as it was.
     pub fn save<'a>(path: impl AsRef<Path>, tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>) -> Result<()> {
-        let (path, mut names, mut encoded) = (path.as_ref(), HashSet::from(["__metadata__"]), Vec::new());
-        for (name, tensor) in tensors {
-            if !names.insert(name) {
-                let message = format!("cannot write `{}`: the name `{name}` is taken", path.display());
-                return Err(error(Code::File, message, "give each tensor a name of its own"));
-            }
-            encoded.push((name, tensor.shape(), encode(tensor)?));
+        let path = path.as_ref();
+        let mut tensors: Vec<_> = tensors.into_iter().collect();
+        let mut names = HashSet::from(["__metadata__"]);
+        if let Some((name, _)) = tensors.iter().find(|(name, _)| !names.insert(name)) {
+            let message = format!("cannot write `{}`: the name `{name}` is taken", path.display());
+            return Err(error(Code::File, message, "give each tensor a name of its own"));
         }
-        let views = encoded
-            .iter()
-            .map(|(name, shape, (dtype, bytes))| Ok((name, TensorView::new(*dtype, shape.to_vec(), bytes)?)));
-        views
-            .collect::<Result<Vec<_>, _>>()
-            .and_then(|views| safetensors::serialize_to_file(views, None, path))
-            .map_err(|cause| unwritable(path, cause))
+        // With the widest types first, each tensor starts aligned.
+        tensors.sort_by_key(|(name, tensor)| (Reverse(stored_type(tensor)), *name));
+        let header = header_of(&tensors).map_err(|cause| unwritable(path, cause))?;
+        // The crate's own writers hold all tensors at once, or write only to a path.
+        save(path, |out| {
+            out.write_all(&(header.len() as u64).to_le_bytes())?;
+            out.write_all(&header)?;
+            tensors.iter().try_for_each(|(_, tensor)| write_elements(out, tensor))
+        })
     }
 
     fn info(&self, name: &str) -> Result<&TensorInfo> {
@@ -144,29 +148,60 @@ fn read_header(file: &[u8]) -> Result<(usize, Metadata), String> {
     Ok((file.len() - data.len(), metadata))
 }
 
-fn floats<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Values<'static> {
-    Values::Floats(data.as_chunks().0.iter().copied().map(decode).collect())
+fn floats<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Result<Values<'static>> {
+    Ok(Values::Floats(collect(data.as_chunks().0.iter().copied().map(decode))?.into()))
 }
 
-fn integers<T: Into<i64>, const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> T) -> Values<'static> {
-    Values::Integers(data.as_chunks().0.iter().map(|&bytes| decode(bytes).into()).collect())
+fn integers<T: Into<i64>, const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> T) -> Result<Values<'static>> {
+    collect(data.as_chunks().0.iter().map(|&bytes| decode(bytes).into())).map(Values::Integers)
 }
 
-fn encode(tensor: &Tensor) -> Result<(Dtype, Vec<u8>)> {
-    fn bytes<T, const N: usize>(values: Vec<T>, encode: impl Fn(T) -> [u8; N]) -> Vec<u8> {
-        values.into_iter().flat_map(encode).collect()
-    }
-    Ok(match tensor.format() {
-        DataFormat::I32 => (Dtype::I32, bytes(tensor.to_vec()?, i32::to_le_bytes)),
-        DataFormat::U32 => (Dtype::U32, bytes(tensor.to_vec()?, u32::to_le_bytes)),
-        DataFormat::U16 => (Dtype::U16, bytes(tensor.to_vec()?, u16::to_le_bytes)),
-
-        DataFormat::Bf16 | DataFormat::Bfp8 | DataFormat::Bfp4 => {
-            (Dtype::BF16, bytes(tensor.to_vec()?, |value| bf16::from_f32(value).to_le_bytes()))
-        }
+fn stored_type(tensor: &Tensor) -> Dtype {
+    match tensor.format() {
+        DataFormat::I32 => Dtype::I32,
+        DataFormat::U32 => Dtype::U32,
+        DataFormat::U16 => Dtype::U16,
+        DataFormat::Bf16 | DataFormat::Bfp8 | DataFormat::Bfp4 => Dtype::BF16,
         // Also the chip's f16, which reaches 131008, as IEEE's does not.
-        _ => (Dtype::F32, bytes(tensor.to_vec()?, f32::to_le_bytes)),
-    })
+        _ => Dtype::F32,
+    }
+}
+
+/// The header for these tensors in this order, padded to 8 bytes.
+fn header_of(tensors: &[(&str, &Tensor)]) -> Result<Vec<u8>, SafeTensorError> {
+    let mut infos = Vec::new();
+    let mut start = 0;
+    for (name, tensor) in tensors {
+        let dtype = stored_type(tensor);
+        let end = start + tensor.shape().iter().product::<usize>() * (dtype.bitsize() / 8);
+        infos
+            .push((name.to_string(), TensorInfo { dtype, shape: tensor.shape().to_vec(), data_offsets: (start, end) }));
+        start = end;
+    }
+    let mut header = serde_json::to_vec(&Metadata::new(None, infos)?)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    Ok(header)
+}
+
+fn write_elements(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+    match stored_type(tensor) {
+        Dtype::I32 => write_as(out, tensor, i32::to_le_bytes),
+        Dtype::U32 => write_as(out, tensor, u32::to_le_bytes),
+        Dtype::U16 => write_as(out, tensor, u16::to_le_bytes),
+        Dtype::BF16 => write_as(out, tensor, |value: f32| ((value.to_bits() >> 16) as u16).to_le_bytes()),
+        _ => write_as(out, tensor, f32::to_le_bytes),
+    }
+}
+
+fn write_as<T: Element, const N: usize>(
+    out: &mut dyn Write,
+    tensor: &Tensor,
+    encode: impl Fn(T) -> [u8; N],
+) -> io::Result<()> {
+    for chunk in tensor.to_vec().map_err(io::Error::other)?.chunks(4096) {
+        out.write_all(&chunk.iter().copied().flat_map(&encode).collect::<Vec<_>>())?;
+    }
+    Ok(())
 }
 
 impl fmt::Debug for SafeTensors {

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use ndarray::{ArrayD, ArrayViewD, Axis, Slice};
-use tt_runtime::{Code, Result};
+use ndarray::{ArrayBase, ArrayD, ArrayViewD, Axis, IxDyn, RawData, Slice};
+use tt_runtime::{ChipCoord, Code, Result};
 
 use super::distribution::{Distribution, share};
 use super::system::Mesh;
 use crate::error::{bad_shape, error};
+use crate::host::reserve;
 use crate::{Element, Storage, Tensor};
 
 /// One [`Tensor`] on each chip of a [`Mesh`], all of one shape and storage.
@@ -51,15 +52,9 @@ impl MeshTensor {
         {
             share(shape, y, mesh.size().iter().product())?;
         }
-        let parts = mesh.chips().zip(mesh.contexts()).map(|(chip, context)| {
-            let mut part = whole.view();
-            for ((axis, position), chips) in axes.into_iter().zip([chip.row, chip.column]).zip(mesh.size()) {
-                let Some(axis) = axis else { continue };
-                let (length, position) = (share(part.shape(), axis, chips)?, position as usize);
-                part.slice_axis_inplace(Axis(axis), Slice::from(position * length..(position + 1) * length));
-            }
-            Tensor::from_ndarray(context, &part, storage)
-        });
+        let parts = mesh.chips().zip(mesh.contexts());
+        let parts = parts
+            .map(|(chip, context)| Tensor::from_ndarray(context, &part_of(whole.view(), mesh, chip, axes)?, storage));
         Self::from_parts(mesh, parts.collect::<Result<_>>()?)
     }
 
@@ -128,23 +123,52 @@ impl MeshTensor {
 
     /// Gathers the parts back on the host, as if `distribution` had cut them. Of repeated parts it takes the first.
     pub fn to_ndarray<T: Element>(&self, distribution: Distribution) -> Result<ArrayD<T>> {
-        let [y, x] = distribution.axes(self.parts[0].shape())?;
-        let rows = self.parts.chunks(self.mesh.size()[1] as usize);
-        join(y, rows.map(|row| join(x, row.iter().map(Tensor::to_ndarray))))
+        let axes = distribution.axes(self.parts[0].shape())?;
+        let mut shape = self.parts[0].shape().to_vec();
+        for (axis, chips) in axes.into_iter().zip(self.mesh.size()) {
+            if let Some(axis) = axis {
+                shape[axis] *= chips as usize;
+            }
+        }
+        let first = self.parts[0].to_ndarray()?;
+        if first.shape() == shape {
+            return Ok(first);
+        }
+        let len = shape.iter().product();
+        let mut values = reserve(len)?;
+        values.resize(len, *first.first().expect("no tensor is empty"));
+        let mut whole = ArrayD::from_shape_vec(shape, values).expect("the length is that of the shape");
+        let mut first = Some(first);
+        for (chip, part) in self.mesh.chips().zip(&self.parts) {
+            let is_repeat = (axes[0].is_none() && chip.row > 0) || (axes[1].is_none() && chip.column > 0);
+            if !is_repeat {
+                let part = first.take().map_or_else(|| part.to_ndarray(), Ok)?;
+                part_of(whole.view_mut(), &self.mesh, chip, axes)?.assign(&part);
+            }
+        }
+        Ok(whole)
     }
 
     /// The elements of [`to_ndarray`](Self::to_ndarray), in row-major order.
     pub fn to_vec<T: Element>(&self, distribution: Distribution) -> Result<Vec<T>> {
-        Ok(self.to_ndarray(distribution)?.into_iter().collect())
+        Ok(self.to_ndarray(distribution)?.into_raw_vec_and_offset().0)
     }
 }
 
-/// Arrays of one shape, one after another along `axis`, or with no axis the first of them.
-fn join<T: Element>(axis: Option<usize>, mut parts: impl Iterator<Item = Result<ArrayD<T>>>) -> Result<ArrayD<T>> {
-    let Some(axis) = axis else { return parts.next().expect("a mesh has a chip") };
-    let parts = parts.collect::<Result<Vec<_>>>()?;
-    let views: Vec<_> = parts.iter().map(|part| part.view()).collect();
-    Ok(ndarray::concatenate(Axis(axis), &views).expect("the parts have one shape"))
+/// A chip's part of an array whose `axes` are cut among the rows and the columns of a mesh.
+fn part_of<S: RawData>(
+    mut array: ArrayBase<S, IxDyn>,
+    mesh: &Mesh,
+    chip: ChipCoord,
+    axes: [Option<usize>; 2],
+) -> Result<ArrayBase<S, IxDyn>> {
+    for ((axis, position), chips) in axes.into_iter().zip([chip.row, chip.column]).zip(mesh.size()) {
+        let Some(axis) = axis else { continue };
+        let length = share(array.shape(), axis, chips)?;
+        let start = position as usize * length;
+        array.slice_axis_inplace(Axis(axis), Slice::from(start..start + length));
+    }
+    Ok(array)
 }
 
 impl fmt::Debug for MeshTensor {

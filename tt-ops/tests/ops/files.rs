@@ -124,6 +124,56 @@ fn headers_cannot_exhaust_the_host() {
     assert_refused(SafeTensors::open(&path), Code::File, "bytes of data, and it has 0");
 }
 
+/// Whether this is the process that runs `test` under a `ulimit`. If not, it starts that one and waits for it.
+#[cfg(target_os = "linux")]
+fn is_limited(test: &str, limit: &str) -> bool {
+    if std::env::var_os("TT_OPS_LIMITED").is_some() {
+        return true;
+    }
+    let mut child = std::process::Command::new("sh");
+    child.args(["-c", &format!("trap '' XFSZ; ulimit {limit}; exec \"$@\""), "sh"]);
+    child.arg(std::env::current_exe().unwrap()).args(["--exact", test]).env("TT_OPS_LIMITED", "1");
+    let output = child.output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    false
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_save_leaves_the_old_file() {
+    if !is_limited("files::a_failed_save_leaves_the_old_file", "-f 8") {
+        return;
+    }
+    let (context, folder) = (Context::open(Board::N150).unwrap(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("x");
+    let [small, large] = [[2, 2], [256, 256]].map(|shape| Tensor::zeros(&context, shape, F32).unwrap());
+    let saves: [&dyn Fn(&Tensor) -> _; 2] = [&|x| x.save_npy(&path), &|x| SafeTensors::save(&path, [("x", x)])];
+    for save in saves {
+        save(&small).unwrap();
+        let old = fs::read(&path).unwrap();
+        assert_refused(save(&large), Code::File, "cannot write");
+        assert_eq!((fs::read(&path).unwrap(), fs::read_dir(folder.path()).unwrap().count()), (old, 1));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_host_is_an_error() {
+    if !is_limited("files::a_full_host_is_an_error", "-v 700000") {
+        return;
+    }
+    let (context, file) = (Context::open(Board::N150).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    // The file fits, and its elements as 64-bit integers do not.
+    fs::write(&file, npy("'|u1'", false, "(100000000,)", &[])).unwrap();
+    file.as_file().set_len(100_000_128).unwrap();
+    assert_refused(Tensor::load_npy(&context, &file, U16), Code::OutOfMemory, "host");
+    file.as_file().set_len(1 << 30).unwrap();
+    assert_refused(SafeTensors::open(&file), Code::OutOfMemory, "host");
+    assert_refused(Tensor::from_slice(&context, &vec![0u16; 100_000_000], [10_000; 2], U16), Code::OutOfMemory, "host");
+    let zeros = Tensor::zeros(&context, [9_000; 2], U16).unwrap();
+    assert_refused(zeros.to_vec::<i64>().map(drop), Code::OutOfMemory, "host");
+}
+
 #[test]
 fn the_case_of_the_errors_page_fails_as_shown() {
     let folder = tempfile::tempdir().unwrap();
