@@ -4,14 +4,15 @@ use tt_kernel::prelude::{Acc16, Acc32};
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Placement, Result};
 
-use crate::storage::{Pages, is_block};
+use crate::storage::{Pages, Tiles, is_block};
 use crate::{Layout, Storage, Tensor};
 
 impl Tensor {
     /// The same values in any format, layout and placement. If nothing changes, it shares this tensor's memory.
     ///
-    /// Floats are rounded. They become `i32` and `u32` by truncation and `u16` by rounding, and saturate. Shards
-    /// taken from this tensor's own placement are cut anew if another layout needs that.
+    /// `bf16` and `f16` widen to `f32` exactly. Floats narrow by rounding, and NaN then becomes infinity; `f16` has
+    /// neither, so there both are an error. Floats become integers toward zero and saturate, where NaN counts as the
+    /// infinity of its sign. Shards taken from this tensor's own placement are cut anew if another layout needs that.
     ///
     /// ```
     /// use tt_ops::{Board, Context, Cores, DataFormat, Sharding, Storage, Tensor};
@@ -34,10 +35,14 @@ impl Tensor {
         let tiled = |storage: Storage| Storage { layout: Layout::Tile, ..storage.interleaved() };
         let through_f32 =
             [from.format, to.format].contains(&DataFormat::F16) && ![from.format, to.format].contains(&DataFormat::F32);
+        // Padding would share an exponent with data, and can be cleared only in a plain format.
+        let through_bf16 = is_block(from.format) && is_block(to.format) && !self.width().is_multiple_of(16);
         if from.layout == Layout::RowMajor {
             self.copy_to(tiled(from))?.to(to)
         } else if through_f32 {
             self.cast(Storage { format: DataFormat::F32, ..tiled(from) })?.to(to)
+        } else if through_bf16 {
+            self.cast(Storage { format: DataFormat::Bf16, ..tiled(from) })?.to(to)
         } else if to.layout == Layout::RowMajor {
             self.cast(tiled(to))?.copy_to(to)
         } else {
@@ -87,24 +92,30 @@ impl Tensor {
 
     /// From tiles to tiles of another format. If either is `f16`, the other is `f32`.
     fn cast(&self, to: Storage) -> Result<Self> {
-        use DataFormat::{F16, F32, U16};
+        use DataFormat::{Bf16, F16, F32, U16, U32};
         let (x, from) = (self.tiles()?, self.format());
-        let mut y = self.context.device().alloc_as(to.format, &self.shape, to.placement)?;
+        let mut y: Tiles = self.context.device().alloc_as(to.format, &self.shape, to.placement)?;
         let (work, cores) = (split(x.pages()), self.context.cores_for(x.pages()));
-        let launch = if from == F16 || to.format == F16 {
-            rebias::Args { x, y: &mut y, work }.on(cores)
+        let run = |launch| self.context.run_operation("to_format", launch);
+        if from == F16 || to.format == F16 {
+            run(rebias::Args { x, y: &mut y, work }.on(cores))?;
+        } else if (from, to.format) == (Bf16, F32) {
+            let x = x.share_bits_as(U16)?.into_type()?;
+            let mut y = y.share_bits_as(U32)?.into_type()?;
+            self.context.run_operation("to_format", widen::Args { x: &x, y: &mut y, work }.on(cores))?;
         } else {
             // Padding must not raise an exponent that it will share with data.
             let width = self.matrix()?.1;
             let width = if is_block(to.format) && !is_block(from) { width } else { width.next_multiple_of(32) };
-            let args = typecast::Args { x, y: &mut y, work, width };
-            match (from, to.format.element_bytes()) {
+            let clamps = (from, to.format) == (F32, Bf16);
+            let truncates = !from.is_integer() && to.format == U16;
+            let args = typecast::Args { x, y: &mut y, work, width, clamps, truncates };
+            run(match (from, to.format.element_bytes()) {
                 (F32, _) => args.on::<Acc32, true>(cores),
                 (U16, None | Some(2)) => args.on::<Acc16, false>(cores),
                 _ => args.on::<Acc32, false>(cores),
-            }
-        };
-        self.context.run_operation("to_format", launch)?;
+            })?;
+        }
         Ok(Self::new(&self.context, Pages::Tiles(y)))
     }
 }
@@ -132,6 +143,8 @@ mod typecast {
     fn cast<X: Plain<Value = f32>, Y: Format, A: Accumulator, const WIDE: bool>(
         mut regs: DstRegs<A>,
         work: Span,
+        clamps: bool,
+        truncates: bool,
         mut input: Consumer<X>,
         mut output: Producer<Y>,
     ) {
@@ -139,7 +152,20 @@ mod typecast {
             let tile = input.wait(1);
             let dst = regs.acquire();
             load::<X, WIDE>(&dst[0], &tile[0]);
-            dst[0].typecast::<X, Y>();
+            if clamps {
+                // Rounding to `bf16` would carry the greatest NaNs round to zero, so all become infinite first.
+                dst[1].fill(f32::INFINITY);
+                dst[0].min(&dst[1]);
+                dst[1].fill(f32::NEG_INFINITY);
+                dst[0].max(&dst[1]);
+            }
+            if truncates {
+                // The direct way to `u16` rounds to nearest.
+                dst[0].typecast::<X, U32>();
+                dst[0].typecast::<U32, Y>();
+            } else {
+                dst[0].typecast::<X, Y>();
+            }
             push_slot(dst, &mut output);
             tile.pop();
         }
@@ -147,6 +173,41 @@ mod typecast {
 
     #[writer]
     fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+        write_tiles(noc, &mut output, y, work.start, work.len());
+    }
+}
+
+/// From the bits of a `bf16` to those of an `f32`. As floats they would lose NaN, -0 and denormals on the way to DST.
+#[tt_kernel::program(buffers(input = 2, output = 2))]
+mod widen {
+    use tt_kernel::prelude::*;
+
+    use crate::helpers::{push_slot, push_tiles, write_tiles};
+
+    #[reader]
+    fn read(noc: Noc0, x: Input<U16>, work: Span, mut input: Producer<U16>) {
+        for page in work {
+            push_tiles(noc, x, page, 1, &mut input);
+        }
+    }
+
+    #[compute]
+    fn shift(mut regs: DstRegs<Acc32>, work: Span, mut input: Consumer<U16>, mut output: Producer<U32>) {
+        for _ in work {
+            let tile = input.wait(1);
+            let dst = regs.acquire();
+            dst[0].copy(&tile[0]);
+            // A shift by 16 places. An `f32` holds 16 bits exactly.
+            dst[0].typecast::<U16, F32>();
+            dst[0].mul_scalar(65536.0);
+            dst[0].typecast::<F32, U32>();
+            push_slot(dst, &mut output);
+            tile.pop();
+        }
+    }
+
+    #[writer]
+    fn write(noc: Noc1, y: Output<U32>, work: Span, mut output: Consumer<U32>) {
         write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }
@@ -166,12 +227,21 @@ mod rebias {
         mut input: Scratch<X>,
         mut output: Producer<Y>,
     ) {
+        let (_, height, width) = x.shape();
         for page in work {
+            let rows = (height - page / x.page_columns() % height.div_ceil(32) * 32).min(32);
+            let columns = (width - page % x.page_columns() * 32).min(32);
+            let mut tile = output.reserve(1);
+            noc.zero(&mut tile[0]);
             noc.read(x.page(page), &mut input[0]);
             noc.read_barrier();
-            let mut tile = output.reserve(1);
-            for element in 0..1024 {
-                noc.store(&mut tile[0], element, input[0].load(element));
+            for row in 0..rows {
+                for column in 0..columns {
+                    let index = tile_index(row, column);
+                    let value = input[0].load(index);
+                    assert!(value.is_finite(), "f16 cannot hold {value}; use bf16, which has infinity");
+                    noc.store(&mut tile[0], index, value);
+                }
             }
             tile.push();
         }

@@ -208,3 +208,33 @@ fn what_the_mesh_cannot_do_is_refused() {
         assert!(error.code() == code && error.to_string().contains(phrase), "{error}");
     }
 }
+
+#[test]
+fn copies_keep_every_bit() {
+    let mesh = Mesh::open(Topology::n300()).unwrap();
+    let bits = |tensor: &Tensor| tensor.to_ndarray::<f32>().unwrap().mapv(f32::to_bits);
+    let special = [f32::NAN, -0.0, f32::from_bits(1 << 16), 1024.0, 0.125, -3.0];
+    for (values, storage) in
+        [(special, Storage::new(Bf16).row_major()), ([1.0, 2.0, 3.0, 512.0, 0.5, 4.0], Bfp8.into())]
+    {
+        let x = MeshTensor::from_slice(&mesh, &values, [2, 3], storage, Distribution::Shard(0)).unwrap();
+        let parts: Vec<_> = x.parts().iter().map(bits).collect();
+        let joined = ndarray::concatenate(Axis(1), &[parts[0].view(), parts[1].view()]).unwrap();
+        assert_eq!(bits(&x.all_gather(1, Collective::all()).unwrap().parts()[1]), joined);
+        assert_eq!(bits(&x.broadcast(ChipCoord::new(0, 0), Collective::all()).unwrap().parts()[1]), parts[0]);
+    }
+}
+
+#[test]
+fn what_collectives_write_has_one_address_on_all_chips() {
+    let mesh = Mesh::open(Topology::ring(3)).unwrap();
+    let _only_on_one_chip = Tensor::zeros(&mesh.contexts()[1], [640, 64], Bf16).unwrap();
+    let (x, arrays) = random(&mesh, &[96, 32], Bf16.into());
+    let all = Collective::all();
+    let total = x.all_reduce(all).unwrap();
+    check(&total, None, &arrays, |group, _| sum(group));
+    for result in [total, x.all_gather(0, all).unwrap(), x.broadcast(ChipCoord::new(0, 1), all).unwrap()] {
+        let addresses: Vec<_> = result.parts().iter().map(|part| part.tiles().unwrap().address()).collect();
+        assert_eq!(addresses, [addresses[0]; 3]);
+    }
+}

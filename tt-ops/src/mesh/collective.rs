@@ -16,12 +16,13 @@ use crate::{Storage, Tensor};
 impl MeshTensor {
     /// Gives every chip the tensors of its group, one after another along `axis`.
     ///
-    /// Collectives move tiles. A row-major tensor is tilized on the way, and loses what [`Tensor::to_layout`] loses.
+    /// It keeps every bit, and gives the format that [`Tensor::concat`] would.
     pub fn all_gather(&self, axis: isize, group: Collective) -> Result<Self> {
         let axis = self.first().axis("all_gather", axis)?;
         let passes = group.passes(self.mesh())?;
         let gathered = passes.iter().rev().try_fold(self.tiled(false)?, |all, pass| all.gather_axis(axis, *pass))?;
-        gathered.stored_like(self)
+        let storage = self.first().storage_for(gathered.first().shape());
+        gathered.map(|part| part.to(Storage { format: part.format(), ..storage }))
     }
 
     /// Sums the tensors of a group, and leaves each chip its own part of `axis`.

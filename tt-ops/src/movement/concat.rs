@@ -12,6 +12,8 @@ use crate::{Layout, Storage, Tensor};
 impl Tensor {
     /// Joins tensors of one format along `axis`. The result has the layout of the first.
     ///
+    /// `bf16` can also be joined with `bfp8` and `bfp4`, which other movement may have widened to it.
+    ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat::I32, Tensor};
     ///
@@ -23,6 +25,11 @@ impl Tensor {
     /// ```
     pub fn concat(parts: &[&Self], axis: isize) -> Result<Self> {
         let [first, ..] = parts else { return bad_shape("`concat` is given no tensor", "give it at least one") };
+        let is_mixed = parts.iter().any(|part| part.format() != first.format());
+        if is_mixed && parts.iter().all(|part| part.format() == DataFormat::Bf16 || is_block(part.format())) {
+            let wide = parts.iter().map(|part| part.addressable_if(true)).collect::<Result<Vec<_>>>()?;
+            return Self::concat(&wide.iter().collect::<Vec<_>>(), axis);
+        }
         let axis = first.axis("concat", axis)?;
         let (mut shape, mut ranges) = (first.shape.clone(), Vec::new());
         shape[axis] = 0;
@@ -36,6 +43,8 @@ impl Tensor {
             ranges.iter().map(|range| tile_range(shape.len(), axis, range.clone()).filter(|_| tiled)).collect();
 
         let format = if tiles.is_none() && is_block(first.format()) { DataFormat::Bf16 } else { first.format() };
+        // Elements that came to share an exponent would be rounded, so they stay `bf16`.
+        let regroups = axis + 1 == shape.len() && ranges.iter().any(|range| range.start % 16 != 0);
         let storage = Storage { format, ..first.storage_for(&shape) };
         let mut pages = Pages::allocate(first.context.device(), &shape, storage)?;
         for (index, (part, range)) in parts.iter().zip(ranges).enumerate() {
@@ -47,7 +56,7 @@ impl Tensor {
                 part.addressable_if(true)?.gather("concat", &View::of(&part.shape), &mut pages, &shape, window)?;
             }
         }
-        Self::new(&first.context, pages).to_format(first.format())
+        Self::new(&first.context, pages).to_format(if regroups { format } else { first.format() })
     }
 
     /// Overwrites rows of this `[.., capacity, features]` cache, from `position` on, with `[.., rows, features]`.

@@ -18,7 +18,8 @@ impl Tensor {
         let (matrices, features) = (batch.iter().product(), width / heads);
         let view = |tokens, features| View::of(&[matrices, tokens, heads, features]).permute(&[0, 2, 1, 3]);
         let tiles = (features % 32 == 0).then(|| view(tokens.div_ceil(32), features / 32));
-        self.rearrange("split_heads", &[batch, &[heads, tokens, features]].concat(), &view(tokens, features), tiles)
+        let shape = [batch, &[heads, tokens, features]].concat();
+        self.rearrange("split_heads", &shape, &view(tokens, features), tiles, heads > 1 && features % 16 != 0)
     }
 
     /// From `[.., heads, tokens, features]` to `[.., tokens, heads * features]`.
@@ -28,6 +29,7 @@ impl Tensor {
         let (matrices, heads) = (batch.iter().product(), self.shape[batch.len()]);
         let view = |tokens, features| View::of(&[matrices, heads, tokens, features]).permute(&[0, 2, 1, 3]);
         let tiles = (features % 32 == 0).then(|| view(tokens.div_ceil(32), features / 32));
-        self.rearrange("join_heads", &[batch, &[tokens, heads * features]].concat(), &view(tokens, features), tiles)
+        let shape = [batch, &[tokens, heads * features]].concat();
+        self.rearrange("join_heads", &shape, &view(tokens, features), tiles, heads > 1 && features % 16 != 0)
     }
 }

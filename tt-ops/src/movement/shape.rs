@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
-use tt_runtime::{DataFormat, Result};
+use tt_runtime::Result;
 
 use crate::error::bad_shape;
 use crate::storage::is_block;
@@ -27,7 +27,8 @@ impl Tensor {
         if old_width == width && (same_padding || self.layout() == Layout::RowMajor) {
             return Ok(Self::new(&self.context, self.pages.share_as(shape)?));
         }
-        self.rearrange("reshape", shape, &View::of(shape), None)
+        let regroups = old_width != width && (old_width % 16 != 0 || width % 16 != 0);
+        self.rearrange("reshape", shape, &View::of(shape), None, regroups)
     }
 
     /// Swaps two axes.
@@ -65,12 +66,12 @@ impl Tensor {
         }
         let (last, shape) = (self.rank() - 1, order.iter().map(|&axis| self.shape[axis]).collect::<Vec<_>>());
         let (tiles, new_last) = (View::of(&in_tiles(&self.shape)).permute(order), order[last]);
-        // The matrix unit transposes these formats without loss.
-        let transposes =
-            self.layout() == Layout::Tile && (self.format() == DataFormat::Bf16 || is_block(self.format()));
-        if new_last == last || !transposes {
+        if new_last != last && is_block(self.format()) {
+            return self.addressable_if(true)?.reorder(name, order);
+        }
+        if new_last == last || self.layout() != Layout::Tile || !self.has_16_bits() {
             let tiles = order.ends_with(&[last - 1, last]).then_some(tiles);
-            return self.rearrange(name, &shape, &View::of(&self.shape).permute(order), tiles);
+            return self.rearrange(name, &shape, &View::of(&self.shape).permute(order), tiles, false);
         }
         if order.ends_with(&[last, last - 1]) {
             return self.transpose_tiles(name, &tiles, &shape);
@@ -78,7 +79,7 @@ impl Tensor {
         // Rows move far faster than single elements: bring the two axes together, transpose, and part them again.
         let mut steps: Vec<usize> = order.iter().copied().filter(|&axis| axis != last && axis != new_last).collect();
         steps.extend([new_last, last]);
-        let transposed = self.addressable_if(true)?.reorder(name, &steps)?.transpose(-2, -1)?;
+        let transposed = self.reorder(name, &steps)?.transpose(-2, -1)?;
         steps.swap(last - 1, last);
         let rest: Vec<usize> = order.iter().filter_map(|axis| steps.iter().position(|step| step == axis)).collect();
         transposed.reorder(name, &rest)?.to(self.storage_for(&shape))
@@ -121,7 +122,8 @@ impl Tensor {
         let clean = !is_block(self.format()) || axis + 1 < self.rank() || end % 16 == 0 || end == self.width();
         let tiles = tile_range(self.rank(), axis, start..end).filter(|_| clean);
         let tiles = tiles.map(|range| View::of(&in_tiles(&self.shape)).slice(axis, range));
-        self.rearrange("slice", &shape, &View::of(&self.shape).slice(axis, start..end), tiles)
+        let regroups = axis + 1 == self.rank() && start % 16 != 0;
+        self.rearrange("slice", &shape, &View::of(&self.shape).slice(axis, start..end), tiles, regroups)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Moving whole tiles.
 
 use tt_kernel::split;
-use tt_runtime::Result;
+use tt_runtime::{DataFormat, Result};
 
 use crate::Tensor;
 use crate::storage::Tiles;
@@ -15,13 +15,14 @@ impl Tensor {
         self.context.run_operation(name, args.on(self.context.cores_for(count)))
     }
 
-    /// A tensor of `shape` whose tiles are this one's tiles `from`, each transposed.
+    /// A tensor of `shape` whose tiles are this one's tiles `from`, each transposed. Its elements have 16 bits.
     pub(super) fn transpose_tiles(&self, name: &str, from: &View, shape: &[usize]) -> Result<Self> {
-        let x = self.tiles()?;
-        self.result(shape, self.format(), |y| {
-            let args = transpose::Args { x, y, work: split(x.pages()), from: from.walk()? };
-            self.context.run_operation(name, args.on(self.context.cores_for(x.pages())))
-        })
+        let y: Tiles = self.context.device().alloc_as(self.format(), shape, self.storage_for(shape).placement)?;
+        let x_bits = self.tiles()?.share_bits_as(DataFormat::U16)?;
+        let mut y_bits = y.share_bits_as(DataFormat::U16)?;
+        let args = transpose::Args { x: &x_bits, y: &mut y_bits, work: split(y.pages()), from: from.walk()? };
+        self.context.run_operation(name, args.on(self.context.cores_for(y.pages())))?;
+        Ok(Self::from_tiles(&self.context, y))
     }
 }
 
@@ -59,14 +60,14 @@ mod transpose {
     use crate::view::{Walk, position};
 
     #[reader]
-    fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, from: Walk, mut input: Producer<X>) {
+    fn read<F: Format>(noc: Noc0, x: Input<F>, work: Span, from: Walk, mut input: Producer<F>) {
         for item in work {
             push_tiles(noc, x, position(&from, item), 1, &mut input);
         }
     }
 
     #[compute]
-    fn flip<X: Format, Y: Format>(mut regs: DstRegs, work: Span, mut input: Consumer<X>, mut output: Producer<Y>) {
+    fn flip<F: Format>(mut regs: DstRegs, work: Span, mut input: Consumer<F>, mut output: Producer<F>) {
         for _ in work {
             let tile = input.wait(1);
             let dst = regs.acquire();
@@ -77,7 +78,7 @@ mod transpose {
     }
 
     #[writer]
-    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
+    fn write<F: Format>(noc: Noc1, y: Output<F>, work: Span, mut output: Consumer<F>) {
         write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }

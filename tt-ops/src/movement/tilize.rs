@@ -1,8 +1,8 @@
-//! Between whole rows and tiles, through the unpacker and packer. They would round an `f32`, so this is for `bf16`.
+//! Between whole rows and tiles, through the unpacker and packer. Elements of 16 bits pass them as `u16`.
 
 use tt_kernel::prelude::*;
 use tt_kernel::split;
-use tt_runtime::Result;
+use tt_runtime::{DataFormat, Result};
 
 use crate::Tensor;
 use crate::storage::{Rows, Tiles};
@@ -10,12 +10,15 @@ use crate::storage::{Rows, Tiles};
 impl Tensor {
     pub(super) fn tilize(&self, y: &mut Tiles) -> Result<()> {
         let (block, blocks) = self.blocks(y);
-        let args = to_tiles::Args { x: self.rows()?, y, work: split(blocks), matrix: self.matrix()?, block };
+        let x = &self.rows()?.share_bits_as(DataFormat::U16)?;
+        let y = &mut y.share_bits_as(DataFormat::U16)?;
+        let args = to_tiles::Args { x, y, work: split(blocks), matrix: self.matrix()?, block };
         self.context.run_operation("to_layout", args.on(self.context.cores_for(blocks)))
     }
 
     pub(super) fn untilize(&self, y: &mut Rows) -> Result<()> {
-        let x = self.tiles()?;
+        let x = &self.tiles()?.share_bits_as(DataFormat::U16)?;
+        let y = &mut y.share_bits_as(DataFormat::U16)?;
         let (block, blocks) = self.blocks(x);
         let args = to_rows::Args { x, y, work: split(blocks), matrix: self.matrix()?, block };
         self.context.run_operation("to_layout", args.on(self.context.cores_for(blocks)))

@@ -3,6 +3,7 @@
 use ndarray::array;
 use tt_ops::DataFormat::{self, *};
 use tt_ops::{Board, Code, Context, Cores, Device, Layout, Placement, Sharding, Storage, Tensor};
+use tt_runtime::{Any, Row};
 
 use crate::errors::assert_refused;
 use crate::harness::{Exact, assert_close, assert_moved, cases, read};
@@ -37,13 +38,64 @@ fn every_format_converts_to_every_other() {
             let shape = [case.side(40), case.side(40)];
             let (x, values) = case.uniform(&shape, from, if signed { -900.0 } else { 0.0 }, 900.0);
             let expected = match to {
-                U16 => values.round(),
-                I32 | U32 => values.mapv(f64::trunc),
+                I32 | U32 | U16 => values.mapv(f64::trunc),
                 _ => values,
             };
             let y = x.to(case.storage(to)).unwrap();
             assert_eq!(y.format(), to);
             assert_close(&y, &expected, &Exact::zeros(vec![]));
+        }
+    });
+}
+
+fn bits(tensor: &Tensor) -> Vec<u32> {
+    tensor.to_vec::<f32>().unwrap().into_iter().map(f32::to_bits).collect()
+}
+
+#[test]
+fn every_16_bit_float_widens_exactly() {
+    cases(2, |case| {
+        let bytes: Vec<u8> = (0..=u16::MAX).flat_map(u16::to_le_bytes).collect();
+        for format in [Bf16, F16] {
+            let rows = case.context.device().upload_bytes::<Row<Any>>(format, &bytes, [256, 256], Placement::Dram);
+            let rows = Tensor::from_rows(&case.context, rows.unwrap());
+            for x in [rows.to_layout(Layout::Tile).unwrap(), rows.clone()] {
+                assert!(bits(&x.to_format(F32).unwrap()) == bits(&rows), "{x:?}");
+            }
+        }
+    });
+}
+
+#[test]
+fn narrowing_leaves_nothing_finite_that_was_not() {
+    cases(4, |case| {
+        let positive = [0x7F80_0000, 0x7F80_0001, 0x7FC0_0000, 0x7FFF_8000, 0x7FFF_FFFF];
+        let values = [positive, positive.map(|bits| bits | 1 << 31)].concat();
+        let values: Vec<_> = values.into_iter().map(f32::from_bits).collect();
+        let storage = case.storage(F32);
+        let x = Tensor::from_slice(&case.context, &values, [10, 1], storage).unwrap();
+        for format in [Bf16, Bfp8, Bfp4] {
+            let narrowed = x.to_format(format).unwrap().to_vec::<f32>().unwrap();
+            assert_eq!(narrowed, [[f32::INFINITY; 5], [f32::NEG_INFINITY; 5]].concat(), "{format}");
+        }
+        assert_refused(x.to_format(F16), Code::Assertion, "f16 cannot hold");
+    });
+}
+
+#[test]
+fn floats_become_integers_toward_zero_and_saturate() {
+    cases(4, |case| {
+        let magnitudes = [0.0, 0.5, 0.75, 1.5, 2.5, 100.5, 65535.75, 65536.0, 3e9, 1e20, f32::INFINITY, f32::NAN];
+        let values = [magnitudes, magnitudes.map(|value| -value)].concat();
+        for format in [Bf16, F32, F16, Bfp8, Bfp4] {
+            let storage = case.storage(format);
+            let x = Tensor::from_slice(&case.context, &values, [values.len(), 1], storage).unwrap();
+            let stored = read(&x).mapv(|value| if value.is_nan() { f64::INFINITY.copysign(value) } else { value });
+            let limits = [(I32, i32::MIN.into(), i32::MAX.into()), (U32, 0.0, u32::MAX.into()), (U16, 0.0, 65535.0)];
+            for (integer, least, greatest) in limits {
+                let expected = stored.mapv(|value| value.trunc().clamp(least, greatest));
+                assert_eq!(read(&x.to_format(integer).unwrap()), expected, "{format} to {integer}");
+            }
         }
     });
 }

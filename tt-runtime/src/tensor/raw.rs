@@ -1,5 +1,7 @@
 //! A tensor without its type.
 
+mod bits;
+
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
