@@ -15,7 +15,7 @@ pub enum Assumption {
     /// `path` is the built-in macro that its last segment spells.
     Macro { path: syn::Path },
     /// `written` is the primitive type `ty`.
-    Scalar { written: syn::Type, ty: Ty },
+    Scalar { written: Box<syn::Type>, ty: Ty },
     /// `path` is the constant of `ty` that its last segment spells, such as `usize::MAX`.
     Limit { path: syn::ExprPath, ty: Ty },
     /// `name`, in a `match` arm, is a new variable and no constant.

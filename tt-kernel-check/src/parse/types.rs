@@ -55,7 +55,7 @@ impl Parser {
                     Type::Named { name, arguments, link: Some(link) }
                 }
                 Type::Scalar(scalar) => {
-                    self.assume(Assumption::Scalar { written: ty.clone(), ty: scalar });
+                    self.assume(Assumption::Scalar { written: Box::new(ty.clone()), ty: scalar });
                     Type::Scalar(scalar)
                 }
                 named => named,

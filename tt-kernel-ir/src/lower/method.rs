@@ -92,28 +92,6 @@ const HANDLE_METHODS: &[&str] = &[
     "is_empty",
 ];
 
-/// Methods that the wrong handles have too, with a bound that lets rustc explain the mistake.
-const GUARDED_METHODS: &[&str] = &[
-    "wait",
-    "reserve",
-    "pop",
-    "push",
-    "pop_first",
-    "push_first",
-    "slot",
-    "write",
-    "scatter",
-    "increment",
-    "write_then_increment",
-    "commit",
-    "release",
-    "pack",
-    "pack_add",
-    "pack_relu",
-    "matmul_block",
-    "matmul_block_transposed",
-];
-
 const PLAIN_METHODS: &[&str] = &[
     "swap",
     "len",
@@ -147,6 +125,22 @@ const BLANKET_METHODS: &[&str] = &[
 
 fn is_scalar_method(name: &str) -> bool {
     UnOp::from_text(name).is_some() || BinOp::from_text(name).is_some() || DERIVED_METHODS.contains(&name)
+}
+
+/// Whether a handle has a method only so that a bound on it can explain the mistake, as a `Producer` has `wait`.
+fn is_guarded(kind: Kind, name: &str) -> bool {
+    match kind {
+        Kind::Endpoint(..) => matches!(name, "wait" | "reserve"),
+        Kind::Window(..) => matches!(name, "pop" | "push" | "pop_first" | "push_first"),
+        Kind::Fabric | Kind::Connection(_) => {
+            matches!(name, "slot" | "write" | "scatter" | "increment" | "write_then_increment")
+        }
+        Kind::Math | Kind::Packing => matches!(name, "commit" | "release" | "matmul_block" | "matmul_block_transposed"),
+        Kind::Slot | Kind::PackSlot => {
+            matches!(name, "pack" | "pack_add" | "pack_relu") || TileOp::from_method(name).is_some()
+        }
+        _ => false,
+    }
 }
 
 /// Whether `name` is a method of other numbers only, so that for `ty` it must be that of a user's trait.
@@ -220,7 +214,7 @@ impl Lowering {
     /// Gives up on a method that is not built in for this receiver.
     fn lacks_method(&mut self, call: &MethodCall<'_>, site: SiteId) -> Stop {
         let stop = self.expected(&format!("a value with `{}`", call.name), call.receiver);
-        let is_guarded = GUARDED_METHODS.contains(&call.name) || call.receiver.kind() == Some(Kind::PackSlot);
+        let is_guarded = call.receiver.kind().is_some_and(|kind| is_guarded(kind, call.name));
         if let Some(refusal) = self.refusals.last_mut().filter(|_| !is_guarded) {
             refusal.method = Some((call.name.into(), site));
         }

@@ -1,8 +1,8 @@
 use tt_kernel::prelude::*;
 
-type Count = u8;
+type Count = u64;
 
 #[reader]
 pub fn show(n: u64) {
-    dprint!("{}", (n % 256) as Count);
+    dprint!("{}", n as Count);
 }
