@@ -29,6 +29,9 @@ mod bench {
                 noc.read(x.page(if MATMUL { tile / side * side + k } else { tile }), &mut ta[0]);
                 noc.read(y.page(if MATMUL { k * side + tile % side } else { tile }), &mut tb[0]);
                 noc.read_barrier();
+                if MATMUL && k == y.shape().1 / 32 {
+                    fill_padding(noc, &mut tb[0], (y.shape().1 % 32, 32), 0.0);
+                }
                 ta.push();
                 tb.push();
             }
@@ -106,9 +109,6 @@ fn launch<'a>(workload: Workload, x: &'a Tensor<Bf16>, y: &'a Tensor<Bf16>, z: &
 }
 
 fn run(Cli { workload, size, launches, options }: Cli) -> Result {
-    if options.poison && matches!(workload, Workload::Matmul) && !size.is_multiple_of(32) {
-        return Err("this matmul counts on zeros in its padding; leave out `--poison`, or use a multiple of 32".into());
-    }
     let device = options.device()?;
     let (left, right) = (Matrix::normal(size, size, 1)?, Matrix::normal(size, size, 2)?);
     let (x, y) = (device.upload(&left.values, left.shape)?, device.upload(&right.values, right.shape)?);
@@ -141,6 +141,5 @@ fn main() -> std::process::ExitCode {
 
 #[test]
 fn both_workloads_check_their_results() {
-    tt_examples::test_on_both_chips(run, &["add 300 --launches 1", "matmul 96 --launches 1"]);
-    tt_examples::run_with(run, "matmul 45 --launches 2").unwrap();
+    tt_examples::test_on_both_chips(run, &["add 300 --launches 1", "matmul 96 --launches 1", "matmul 45 --launches 2"]);
 }

@@ -31,8 +31,8 @@ mod embedding {
                 noc.read(ids.page(0).part(first..first + count), &mut chunk[0][..count]);
                 noc.read_barrier();
             }
-            // An id past the table's end stops the launch with an error. On a card it would read another tensor.
-            let id = chunk[0].load(token % CHUNK);
+            // With the range stated, `verify` knows that every id names a row. One past the end stops a run.
+            let id = chunk[0].load_in(token % CHUNK, 0..table.pages());
             let mut row = rows.reserve(1);
             noc.read(table.page(id), &mut row[0]);
             noc.read_barrier();

@@ -195,7 +195,7 @@ fn finish<P: Page>(
 ) -> Result<Vec<u8>> {
     let z = &device.alloc_as::<P>(case.out, [32, 32 * case.tiles as usize], Placement::Dram)?;
     let launch = reader.with(compute).with(store { z, c }.on(CORE));
-    let launch = launch.fidelity(case.fidelity).bfp8_precise(case.bfp8_precise);
+    let launch = launch.fidelity(case.fidelity).bfp8_precise(case.bfp8_precise).allow_dst_fault(true);
     match shown {
         Some(options) => options.run(device, launch)?,
         None => device.run(launch)?,

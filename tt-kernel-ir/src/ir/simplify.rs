@@ -1,7 +1,7 @@
 //! Removes what lowering leaves behind: copies of handles, constant arithmetic and checks that cannot fail.
 
-use super::{Bounded, Expr, Function, Op, Piece, Stmt, StmtKind, Var, VarId, walk};
-use crate::scalar::{BinOp, Ty, UNKNOWN};
+use super::{Bounded, Expr, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtKind, Var, VarId, View, walk};
+use crate::scalar::{BinOp, Ty, UNKNOWN, Word};
 
 /// Simplifies `function`, giving each type that was still being inferred its final value.
 pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
@@ -11,7 +11,8 @@ pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
     let mut writes = vec![0_u32; function.vars.len()];
     function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var as usize] += 1);
     walk(&function.body, &mut |stmt| stmt.assigned().into_iter().for_each(|var| writes[var as usize] += 1));
-    let mut folder = Folder { vars: &function.vars, copies: vec![None; writes.len()], writes, resolve };
+    let mut folder =
+        Folder { params: &function.params, vars: &function.vars, copies: vec![None; writes.len()], writes, resolve };
     function.body = folder.block(std::mem::take(&mut function.body));
 
     let mut reads = vec![0_u32; function.vars.len()];
@@ -21,6 +22,7 @@ pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
 }
 
 struct Folder<'a> {
+    params: &'a [Param],
     vars: &'a [Var],
     writes: Vec<u32>,
     copies: Vec<Option<Expr>>,
@@ -70,12 +72,31 @@ impl Folder<'_> {
                     if cannot_fail(op) {
                         continue;
                     }
+                    self.reach_other_shards(op);
                 }
                 StmtKind::Break(_) | StmtKind::Continue(_) | StmtKind::Return => {}
             }
             out.push(Stmt { kind, loc });
         }
         out
+    }
+
+    /// A core with no shard has no pages of it, but may name those of a core that has one.
+    fn reach_other_shards(&self, op: &mut Op<Expr>) {
+        let pages = match op {
+            Op::Index { what: Bounded::Pages(_), len, .. } | Op::Slice { what: Bounded::Pages(_), len, .. } => len,
+            Op::Read { from: Far::Core { region, .. }, .. } | Op::Write { to: Far::Core { region, .. }, .. } => {
+                &mut region.count
+            }
+            _ => return,
+        };
+        if let Expr::Fact(fact @ Fact::Pages, resource) = pages {
+            let may_be = |index: usize| resource.constant().is_none_or(|chosen| chosen == index as Word);
+            let is_shard = |param: &Param| matches!(param.kind, ParamKind::Tensor(_, View::Shard, _));
+            if self.params.iter().enumerate().any(|(index, param)| is_shard(param) && may_be(index)) {
+                *fact = Fact::Slots;
+            }
+        }
     }
 
     /// Whether `expr` is trivial, and has the same value wherever a copy of it is in scope.

@@ -3,7 +3,7 @@
 use super::pages::{fact, fact_named};
 use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering};
-use crate::ir::{Axis, Barrier, Bounded, Expr, Fact, Far, Op, Rect, Region, View};
+use crate::ir::{Axis, Barrier, Bounded, Expr, Fact, Far, Op, Rect, View};
 use crate::scalar::{BinOp, Ty};
 
 const TRANSACTION_IDS: u32 = 16;
@@ -136,8 +136,7 @@ impl Lowering {
             (Some(Kind::BankPages), _) => Far::Bank { tensor, bank: a, first: b, count: c },
             (Some(Kind::Remote), [pages, core]) => {
                 let [x, y] = core.leaves();
-                let region = self.region(pages)?;
-                Far::Core { region: Region { count: self.of_any_shard(region.count.clone()), ..region }, x, y }
+                Far::Core { region: self.region(pages)?, x, y }
             }
             _ => Far::Local(self.region(value)?),
         })

@@ -2,7 +2,7 @@
 
 use super::value::{Kind, MethodCall, Value};
 use super::{Lower, Lowering};
-use crate::ir::{Bounded, Expr, Fact, Op, ParamKind, Region, Side, Tile, View};
+use crate::ir::{Bounded, Expr, Fact, Op, Region, Side, Tile};
 use crate::scalar::{BinOp, Ty};
 
 pub(super) fn fact(fact: Fact, resource: &Expr) -> Expr {
@@ -105,18 +105,6 @@ impl Lowering {
         Ok(self.binary(BinOp::Min, raised, greatest))
     }
 
-    /// A number of pages, where those of this core's shard become those of any shard. A core that has none can then
-    /// name the pages of one that has.
-    pub(super) fn of_any_shard(&self, mut pages: Expr) -> Expr {
-        if let Expr::Fact(fact @ Fact::Pages, resource) = &mut pages {
-            let param = resource.constant().and_then(|param| self.function.params.get(param as usize));
-            if param.is_some_and(|param| matches!(param.kind, ParamKind::Tensor(_, View::Shard, _))) {
-                *fact = Fact::Slots;
-            }
-        }
-        pages
-    }
-
     fn spill_if_computed(&mut self, count: Expr) -> Expr {
         if count.operands().is_empty() { count } else { self.spill("pages", count) }
     }
@@ -181,7 +169,7 @@ impl Lowering {
             return Ok(Value::of(Kind::Pages(side, element), [resource, first, count]));
         }
         let index = self.u32(index)?;
-        let index = self.checked_index(Bounded::Pages(name), index, self.of_any_shard(count));
+        let index = self.checked_index(Bounded::Pages(name), index, count);
         let index = self.binary(BinOp::WrappingAdd, first, index);
         Ok(Value::of(Kind::Page(side, element), [resource, index, offset, len]))
     }
@@ -207,7 +195,7 @@ impl Lowering {
             end = self.binary(BinOp::Add, end, Expr::u32(1));
         }
         let (start, end) = (self.share(start), self.share(end));
-        self.op(Op::Slice { what, start: start.clone(), end: end.clone(), len: self.of_any_shard(len) });
+        self.op(Op::Slice { what, start: start.clone(), end: end.clone(), len });
         // `w[i..i + n]` has `n` pages, which reads better than the difference.
         let len = match &end {
             Expr::Binary(BinOp::Add, _, parts, _) if parts[0] == start => parts[1].clone(),

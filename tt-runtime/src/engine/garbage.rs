@@ -106,10 +106,15 @@ impl World<'_> {
             return Ok(());
         };
         let subject = format!("element {:?} of {}", found.element, self.placed.tensor_name(found.tensor));
-        let mut error = self.explain_garbage(&subject, &found.origin);
         let area = &self.memory.areas[self.memory.tensor_area(found.tensor) as usize];
         let byte = area.format.element_bytes().map_or(0, |size| found.place * size);
-        if let Some(write) = area.shadow(found.cell).and_then(|shadow| shadow.write_at(byte)) {
+        let write = area.shadow(found.cell).and_then(|shadow| shadow.write_at(byte));
+        let read = found
+            .origin
+            .read
+            .filter(|read| write.is_none_or(|write| (write.thread, write.loc) != (read.thread, read.loc)));
+        let mut error = self.explain_garbage(&subject, &Origin { read, ..found.origin });
+        if let Some(write) = write {
             error = self.label_access(error, &write, "writes the element here");
         }
         if self.is_certain(&found.origin) {

@@ -154,7 +154,7 @@ impl Placed<'_> {
     pub fn fact(&self, fact: Fact, kind: &ParamKind, binding: Binding, core: Core) -> u32 {
         let layout = match (fact, binding) {
             (Fact::Width, _) => return self.pages_of(binding).map_or(0, |(_, shape)| shape.elements()),
-            (Fact::Pages, Binding::Buffer(buffer)) => return self.buffers[buffer].depth,
+            (Fact::Pages | Fact::Slots, Binding::Buffer(buffer)) => return self.buffers[buffer].depth,
             (_, Binding::Tensor(tensor)) => self.tensors[tensor].raw.layout(),
             _ => return 0,
         };

@@ -262,7 +262,7 @@ impl Generator<'_> {
     /// Hands `tile` to the next core, and writes out what the previous one hands over.
     fn rotate(&mut self, tile: &str) -> String {
         self.buffers.push("inbox = 1".into());
-        let count = "«Flush|noc.flush();|»\nnoc.increment(full, next, 1);\n";
+        let count = "«Flush|noc.write_barrier();||noc.flush();»\nnoc.increment(full, next, 1);\n";
         let signal = match self.random.u8(..3) {
             0 => format!("{count}full.wait_min(«Count|done + i + 1|done + i|done + i + 2»);\n"),
             1 => format!("{count}full.wait_eq(1);\n«Reset|full.set(0);||free.set(0);»\n"),

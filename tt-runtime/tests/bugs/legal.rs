@@ -59,6 +59,7 @@ mod quadruple {
             sum.push();
             partial.wait(1).pop();
             let mut popped = partial.reserve(1);
+            popped.keep();
             add(&mut regs, &doubled[0], &mut popped[0], true);
             popped.push();
             doubled.pop();

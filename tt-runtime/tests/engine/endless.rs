@@ -81,10 +81,11 @@ fn the_limit_ends_a_loop_whatever_it_does_and_can_be_raised() {
 }
 
 #[test]
-fn a_long_loop_pays_for_its_operations_and_not_for_counting() {
+fn a_long_loop_may_take_all_of_the_limit_whatever_it_does() {
     each_activity(Cores::grid(1, 1), 48_000, |device, name, launch| {
-        assert_eq!(matches!(device.verify(launch.clone().step_limit(200_000)), Verdict::Safe(_)), name == "counts");
-        assert!(matches!(device.verify(launch), Verdict::Safe(_)), "{name}");
+        assert!(matches!(device.verify(launch.clone().step_limit(24_001)), Verdict::Safe(_)), "{name}");
+        let error = device.verify(launch.step_limit(23_990)).into_result().unwrap_err();
+        assert_eq!(error.code(), Code::StepLimit, "{name}");
     });
 }
 

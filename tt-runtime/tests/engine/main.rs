@@ -2,17 +2,24 @@
 //! Also the predicted time, and its report.
 
 mod addresses;
+mod counting;
 mod deadlocks;
 mod determinism;
 mod edges;
 mod endings;
 mod endless;
+mod garbage;
+mod hosts;
 mod memory;
 mod ordering;
+mod padding;
 mod printing;
 mod profiles;
 mod races;
 mod relaunches;
+mod routes;
+mod stated;
+mod threads;
 mod timing;
 mod verdicts;
 

@@ -19,7 +19,7 @@ mod row_sums {
         if clears {
             fill_scaler(noc, &mut window[2], 1.0);
         } else {
-            noc.fill(&mut window[2][..16], 1.0);
+            noc.fill(&mut window[2][..8], 1.0);
         }
         window.push();
     }
@@ -64,7 +64,7 @@ fn sum(device: &Device, columns: u32, clears: bool, run: impl Fn(Launch<'_>)) ->
 }
 
 #[test]
-fn a_tile_that_is_only_partly_filled_cannot_be_an_operand() {
+fn a_result_cannot_depend_on_the_part_of_an_operand_that_is_not_filled() {
     let device = &n150();
     assert_eq!(sum(device, 10, true, |launch| judge(device, launch).unwrap()), Ok(10.0));
     let unfilled = |launch: Launch<'_>| assert_report("unwritten", &refused(device, launch, Code::Unwritten));
@@ -72,19 +72,12 @@ fn a_tile_that_is_only_partly_filled_cannot_be_an_operand() {
 }
 
 #[test]
-fn poison_spoils_only_a_result_that_counts_on_zeros_in_the_padding() {
+fn a_sum_over_padding_is_refused_whatever_the_padding_holds() {
     let device = &n150();
-    let sums = || [10, 32].map(|columns| sum(device, columns, true, |launch| _ = device.run(launch).unwrap()).unwrap());
-    assert_eq!(sums(), [10.0, 10.0]);
-    device.set_poison_padding(true);
-    let [masked, unmasked] = sums();
-    assert!(masked == 10.0 && unmasked != 10.0, "{masked} and {unmasked}");
-}
-
-#[test]
-fn check_padding_names_the_input_and_keeps_the_result_back() {
-    let device = &n150();
-    assert_eq!(sum(device, 10, true, |launch| _ = device.run(launch.check_padding(true)).unwrap()), Ok(10.0));
-    let unmasked = |launch: Launch<'_>| assert_report("padding", &device.run(launch.check_padding(true)).unwrap_err());
-    assert!(sum(device, 32, true, unmasked).is_err());
+    for poison in [false, true] {
+        device.set_poison_padding(poison);
+        assert_eq!(sum(device, 10, true, |launch| judge(device, launch.check_padding(true)).unwrap()), Ok(10.0));
+        let unmasked = |launch: Launch<'_>| assert_report("padding", &refused(device, launch, Code::PaddingDependence));
+        assert!(sum(device, 32, true, unmasked).is_err());
+    }
 }

@@ -15,15 +15,17 @@ mod gather {
     use tt_kernel::prelude::*;
 
     #[reader(when = core.x > 0)]
-    fn work(noc: Noc0, mut inbox: Scratch<Row<U32>>, done: Semaphore, flush: bool, slowness: u32) {
+    fn work(noc: Noc0, mut inbox: Scratch<Row<U32>>, done: Semaphore, waits: bool, slowness: u32) {
         let (me, root) = (noc.here().x, noc.locate(Core::new(0, 0)));
         for _ in 0..(me - 1) * slowness {
             noc.fill(&mut inbox[me], 0);
         }
         noc.fill(&mut inbox[me], me);
         noc.write(&inbox[me], inbox[me].on(root));
-        if flush {
-            noc.flush();
+        if waits {
+            noc.write_barrier()
+        } else {
+            noc.flush()
         }
         noc.increment(done, root, 1);
         noc.write_barrier();
@@ -42,9 +44,9 @@ mod gather {
 }
 
 #[test]
-fn a_wait_for_all_senders_orders_what_they_flushed() {
+fn a_wait_for_all_senders_orders_the_writes_that_they_saw_acknowledged() {
     for (slowness, exact) in [(0, false), (0, true), (5000, false)] {
-        let gather = |flush| gather::Args { flush, slowness, wanted: 3, exact }.on(Cores::grid(4, 1));
+        let gather = |waits| gather::Args { waits, slowness, wanted: 3, exact }.on(Cores::grid(4, 1));
         assert_eq!(verdict(gather(true)), Ok(()));
         assert_eq!(verdict(gather(false)), Err(Code::DataRace));
     }
@@ -53,7 +55,7 @@ fn a_wait_for_all_senders_orders_what_they_flushed() {
 #[test]
 fn a_wait_for_some_senders_orders_none_however_late_the_others_are() {
     for slowness in [0, 5000] {
-        let gather = |exact| gather::Args { flush: true, slowness, wanted: 1, exact }.on(Cores::grid(4, 1));
+        let gather = |exact| gather::Args { waits: true, slowness, wanted: 1, exact }.on(Cores::grid(4, 1));
         assert_eq!(verdict(gather(false)), Err(Code::DataRace));
         assert_eq!(verdict(gather(true)), Err(Code::SemaphoreRace));
     }
@@ -98,7 +100,7 @@ mod stream {
             noc.fill(&mut words[item], item);
             noc.write(&words[item], words[item].on(peer));
             if counts {
-                noc.flush();
+                noc.write_barrier();
                 noc.increment(sent, peer, 1);
             } else {
                 noc.set(sent, peer, item + 1);

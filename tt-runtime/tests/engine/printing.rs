@@ -62,3 +62,33 @@ fn each_core_prints_its_own_scalars_and_tiles() {
         .collect();
     assert_eq!(rows, values[1024..].chunks(32).collect::<Vec<_>>());
 }
+
+#[tt_kernel::program(buffers(rows(depth = 3, width = 2)))]
+mod wrapping {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn give(noc: Noc0, mut rows: Producer<Row<U32>>) {
+        for number in 0..4 {
+            let mut row = rows.reserve(1);
+            noc.fill(&mut row[0], number);
+            row.push();
+        }
+    }
+
+    #[writer]
+    fn take(mut rows: Consumer<Row<U32>>) {
+        for _ in 0..2 {
+            let mut pair = rows.wait(2);
+            dprint!("{}", &pair[..]);
+            pair.pop_first(1);
+            pair.pop();
+        }
+    }
+}
+
+#[test]
+fn a_window_that_wraps_is_printed_in_order() {
+    let report = n150().run(wrapping::Args {}.on(Core::new(0, 0))).unwrap();
+    assert_eq!(report.printed()[1].text, "\n[2, 2]\n[3, 3]");
+}

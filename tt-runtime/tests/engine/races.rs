@@ -87,13 +87,15 @@ mod mailbox {
     use tt_kernel::prelude::*;
 
     #[writer(when = core.x == 0)]
-    fn send(noc: Noc1, mut word: Scratch<Row<U32>>, full: Semaphore, free: Semaphore, flushes: bool, waits: bool) {
+    fn send(noc: Noc1, mut word: Scratch<Row<U32>>, full: Semaphore, free: Semaphore, lands: bool, waits: bool) {
         let peer = noc.locate(Core::new(1, 0));
         for round in 0..3 {
             noc.fill(&mut word, round);
             noc.write(&word[0], word[0].on(peer));
-            if flushes {
-                noc.flush();
+            if lands {
+                noc.write_barrier()
+            } else {
+                noc.flush()
             }
             noc.increment(full, peer, 1);
             noc.write_barrier();
@@ -119,12 +121,12 @@ mod mailbox {
     }
 }
 
-fn mail(flushes: bool, waits: bool, resets_late: bool) -> Launch<'static> {
-    mailbox::Args { flushes, waits, resets_late }.on(Cores::grid(2, 1))
+fn mail(lands: bool, waits: bool, resets_late: bool) -> Launch<'static> {
+    mailbox::Args { lands, waits, resets_late }.on(Cores::grid(2, 1))
 }
 
 #[test]
-fn an_increment_can_overtake_data_that_were_not_flushed() {
+fn an_increment_can_overtake_data_that_were_only_flushed() {
     judge(&n150(), mail(true, true, false)).unwrap();
     assert_report("flag_overtakes", &refused(&n150(), mail(false, true, false), Code::DataRace));
 }

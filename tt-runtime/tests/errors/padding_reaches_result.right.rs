@@ -17,6 +17,6 @@ mod example {
 pub fn launch(device: &Device) -> Result<()> {
     let x = &device.upload(&[1.0; 320], [32, 10])?;
     let z = &mut device.alloc([32, 32])?;
-    device.run(example::Args { x, z }.on(Cores::grid(1, 1)).check_padding(true))?;
+    device.run(example::Args { x, z }.on(Cores::grid(1, 1)))?;
     Ok(())
 }

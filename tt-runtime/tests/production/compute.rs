@@ -228,10 +228,11 @@ fn typecast_converts_between_floats_and_integers() {
 
 #[test]
 fn formats_may_be_chosen_at_launch() {
-    let (device, elements) = (n150(), [1.0, -2.0, 3.0, 7.0]);
+    // Whole blocks, since padding would share the exponent of a block format.
+    let (device, elements) = (n150(), [1.0, -2.0, 3.0, 7.0].repeat(4));
     let floats = [DataFormat::Bf16, DataFormat::F32, DataFormat::Bfp8, DataFormat::Bfp4];
     for from in floats {
-        let x = device.upload_as::<Any>(from, &elements, [1, 4], Placement::Dram).unwrap();
+        let x = device.upload_as::<Any>(from, &elements, [1, 16], Placement::Dram).unwrap();
         for to in floats {
             assert_eq!(converted::<Any, Any, false>(&x, to), elements, "{from} to {to}");
         }

@@ -125,9 +125,8 @@ mod gather {
         noc.read(x.page(worker), &mut staging[0]);
         noc.read_barrier();
         noc.write(&staging[0], gathered[worker].on(root));
-        noc.flush();
-        noc.increment(arrived, root, 1);
         noc.write_barrier();
+        noc.increment(arrived, root, 1);
         noc.atomic_barrier();
     }
 
@@ -144,7 +143,7 @@ mod gather {
 }
 
 #[test]
-fn a_flush_keeps_an_increment_behind_its_data_under_any_schedule() {
+fn a_barrier_keeps_an_increment_behind_its_data_under_any_schedule() {
     let device = n150();
     let x = tiles(&device, &counting(5));
     for seed in 0..4 {
