@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel::{CoreSet, Launch};
-use tt_runtime::{Arch, Board, Device, Report, Result};
+use tt_runtime::{Arch, Board, Code, Device, Error, Report, Result};
 
 use crate::Profile;
 use crate::plan::Rankings;
@@ -23,7 +23,7 @@ pub enum Precision {
     ///
     /// `+`, `-` and `*` of narrow tensors, reductions of the last two axes, softmax and the norms then take infinity
     /// and NaN for numbers near 2^128, and an `f32` keeps 10 fraction bits in them. Other operations may take NaN for
-    /// infinity. A sum can fail with Wormhole's [`DstFault`](crate::Code).
+    /// infinity. A sum can fail with Wormhole's [`DstFault`](Code::DstFault).
     Fast,
 }
 
@@ -117,7 +117,7 @@ impl Context {
 
     pub(crate) fn run_operation(&self, operation: &str, launch: Launch<'_>) -> Result<()> {
         // Every loop of an operation ends, and moving a large tensor element by element passes the default limit.
-        self.run(operation, launch.step_limit(u64::MAX)).map(drop)
+        self.run(operation, launch.step_limit(u64::MAX)).map(drop).map_err(|error| in_terms_of(operation, error))
     }
 
     pub(crate) fn record(&self, operation: &str, report: &Report) {
@@ -142,6 +142,28 @@ impl Context {
     pub(crate) fn rankings(&self) -> MutexGuard<'_, Rankings> {
         lock(&self.0.rankings)
     }
+}
+
+/// Gives a mistake of arithmetic a fix that the caller of `operation` can apply. The engine's is for a kernel's author.
+fn in_terms_of(operation: &str, error: Error) -> Error {
+    let help = match (error.code(), operation) {
+        (Code::NonFinite, "attention") => {
+            "only the mask may hold an infinity, and only minus infinity; `max` finds NaN and infinity in a tensor's `abs`"
+        }
+        (Code::NonFinite, _) => {
+            "look for it in the operands and the bias, or for a sum that overflows; `*` and `sum` carry such values"
+        }
+        (Code::DstFault, "matmul") => "use `Matmul::split_signs`, which never meets the fault",
+        (Code::DstFault, "sum" | "mean") => "use `Precision::Full`, in which sums never meet the fault",
+        (Code::DstFault, "layer_norm") => {
+            "normalise an `f32` tensor with `Precision::Full`, which never meets the fault"
+        }
+        (Code::DstFault, _) => "build the operation on `Matmul::split_signs`, which never meets the fault",
+        _ => return error,
+    };
+    let mut diagnostic = error.diagnostics()[0].clone().help(help);
+    diagnostic.message = format!("in `{operation}`, {}", diagnostic.message);
+    diagnostic.into()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

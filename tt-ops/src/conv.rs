@@ -134,7 +134,7 @@ impl Conv2d {
             biased: bias.is_some(),
             activation: Activation::encode(self.activation),
         };
-        context.run_operation("conv2d", args.on(cores))?;
+        context.run_operation("conv2d", args.on(cores).refuse_non_finite(true))?;
         Ok(Tensor::from_rows(context, y))
     }
 

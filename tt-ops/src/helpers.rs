@@ -105,6 +105,17 @@ pub(crate) fn fill_row_from<F: Plain, const N: u8>(
     }
 }
 
+/// Starts zeroing the rows of a tile from `row` on, which is faster than storing zeros. It needs a read barrier.
+#[device]
+pub(crate) fn zero_rows_from<F: Plain>(noc: Noc0, tile: &mut Back<F>, row: u32) {
+    for face in 0..4 {
+        let kept = row.saturating_sub(face / 2 * 16);
+        if kept < 16 {
+            noc.zero(&mut tile[face * 256 + kept * 16..face * 256 + 256]);
+        }
+    }
+}
+
 /// Repeats a tile's first row down it, its first column across it, or both.
 #[device]
 pub(crate) fn spread<F: Plain>(noc: Noc0, tile: &mut Back<F>, (down, across): (bool, bool)) {

@@ -25,6 +25,7 @@ pub(super) mod attention {
 
     use crate::helpers::{
         add_product, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
+        zero_rows_from,
     };
     use crate::view::{Walk, position};
 
@@ -60,12 +61,7 @@ pub(super) mod attention {
         noc.read_barrier();
         if keys < 32 * count {
             for i in (count - 1) * width..count * width {
-                for face in 0..4 {
-                    let kept = (keys % 32).saturating_sub(face / 2 * 16);
-                    if kept < 16 {
-                        noc.zero(&mut tiles[i][face * 256 + kept * 16..face * 256 + 256]);
-                    }
-                }
+                zero_rows_from(noc, &mut tiles[i], keys % 32);
             }
             noc.read_barrier();
         }

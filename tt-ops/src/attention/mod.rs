@@ -138,7 +138,7 @@ impl<'a> Attention<'a> {
             } else {
                 args.on::<false, false>(cores)
             };
-            context.run_operation("attention", launch)
+            context.run_operation("attention", launch.refuse_non_finite(true))
         })
     }
 

@@ -317,6 +317,6 @@ impl<'a> Operands<'a> {
         };
         let cores: Vec<_> = roles.iter().map(|role| role.core).collect();
         let launch = if self.transposed { args.on::<true>(cores) } else { args.on::<false>(cores) };
-        Ok(launch.fidelity(self.options.fidelity))
+        Ok(launch.fidelity(self.options.fidelity).refuse_non_finite(true))
     }
 }

@@ -6,7 +6,9 @@ use tt_runtime::{DataFormat, PerCore, Placement, Result};
 
 use super::lanes::Pass;
 use super::system::Mesh;
+use crate::error::word;
 use crate::storage::Tiles;
+use crate::view::matrix_size;
 
 /// Makes each chip's tensor of `ys` the sum of its slice of the `xs` of its group. Those have `run` pages of each
 /// slice in turn; where a slice reaches past their end, it repeats their last page.
@@ -18,6 +20,8 @@ pub(super) fn reduce(
     ys: &mut [Tiles],
 ) -> Result<()> {
     let (format, pages, chips) = (ys[0].format(), ys[0].pages(), pass.chips);
+    let [height, width] = matrix_size(xs[0].shape());
+    let matrix = (word(height)?, word(width)?);
     // One place for each slice, and one more for the chip's own, which comes from both sides.
     let shape = [chips as usize + 1, 32 * pages as usize, 32];
     let mut stages: Vec<Tiles> = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
@@ -27,7 +31,8 @@ pub(super) fn reduce(
         let before = [pass.reach((rank + chips - 1) % chips)[0], pass.reach((rank + 1) % chips)[1]];
         let upstream = [0, 1].map(|way| if heard[way] > 0 { before[way] } else { 0 });
         let (lane, way, sides) = (pass.lanes(pages), PerCore::from_fn(|core| core.y), pass.sides());
-        let args = sum_along::Args { x, y, stage, lane, way, rank, chips, run, pages, sides, reach, upstream, pairs };
+        let args =
+            sum_along::Args { x, y, stage, lane, way, rank, chips, run, matrix, pages, sides, reach, upstream, pairs };
         if format == DataFormat::F32 { args.on::<true>(pass.cores()) } else { args.on::<false>(pass.cores()) }
     });
     mesh.run(operation, launches)
@@ -39,7 +44,7 @@ pub(super) fn reduce(
 mod sum_along {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::load;
+    use crate::helpers::{fill_row_from, load, zero_rows_from};
     use crate::mesh::lanes::{BLOCK, page_of};
 
     #[device]
@@ -52,6 +57,21 @@ mod sum_along {
     fn partial_pages(distance: u32, way: u32, upstream: [u32; 2]) -> (u32, u32) {
         let (carries, meets) = (distance < upstream[way as usize], distance == 0 && upstream[1] > 0);
         (if carries { BLOCK } else { 0 }, if meets { BLOCK } else { 0 })
+    }
+
+    /// Starts zeroing the padding in `tile`, page `page` of matrices of this size. The tensors of partial sums have no
+    /// padding, so it would be data there.
+    #[device]
+    fn clear_padding(noc: Noc0, tile: &mut Back<Any>, page: u32, (height, width): (u32, u32)) {
+        let across = width.div_ceil(32);
+        let rows = (height - page / across % height.div_ceil(32) * 32).min(32);
+        let columns = (width - page % across * 32).min(32);
+        if columns < 32 {
+            for row in 0..rows {
+                fill_row_from(noc, tile, row, columns, 0.0);
+            }
+        }
+        zero_rows_from(noc, tile, rows);
     }
 
     #[reader]
@@ -68,6 +88,7 @@ mod sum_along {
         rank: u32,
         chips: u32,
         run: u32,
+        matrix: (u32, u32),
         pages: u32,
         reach: [u32; 2],
         upstream: [u32; 2],
@@ -80,6 +101,13 @@ mod sum_along {
                 let (mut a, mut b, mut c) = (own.reserve(BLOCK), carried.reserve(partial.0), met.reserve(partial.1));
                 for page in 0..count {
                     noc.read(x.page(page_of(slice, first + page, chips, run).min(x.pages() - 1)), &mut a[page]);
+                }
+                if !matrix.0.is_multiple_of(32) || !matrix.1.is_multiple_of(32) {
+                    noc.read_barrier();
+                    for page in 0..count {
+                        let source = page_of(slice, first + page, chips, run).min(x.pages() - 1);
+                        clear_padding(noc, &mut a[page], source, matrix);
+                    }
                 }
                 blocks = (blocks.0 + partial.0 / BLOCK, blocks.1 + partial.1 / BLOCK);
                 came.wait_min(blocks.0);

@@ -2,7 +2,7 @@
 
 use ndarray::{Axis, Ix2};
 use tt_ops::DataFormat::Bf16;
-use tt_ops::{Board, Context, Fidelity, Matmul, Plan, Sharing, Tensor};
+use tt_ops::{Board, Code, Context, Fidelity, Matmul, Plan, Sharing, Tensor};
 
 use crate::elementwise::{ACTIVATIONS, activate};
 use crate::harness::{Case, Exact, OPERAND, assert_close, cases};
@@ -101,35 +101,38 @@ fn wormholes_cancellation_fault_is_avoided() {
     let a = Tensor::from_slice(&context, &row, [64], Bf16).unwrap();
     let b = Tensor::from_slice(&context, &[1.0; 64], [64], Bf16).unwrap();
     let plan = Plan::new(Sharing::None, [1, 1]).with_block([1, 2, 1]);
-    let error = |matmul: Matmul<'_>| matmul.plan(plan).run().unwrap().to_vec::<f32>().unwrap()[0].abs();
-    assert!(error(Matmul::new(&a, &b)) <= f32::EPSILON);
-    assert_eq!(error(Matmul::new(&a, &b).sum_in_dst()), 16.0);
-    // Within a tile it remains, as the manual says.
+    let run = |matmul: Matmul<'_>| matmul.plan(plan).run().map(|y| y.to_vec::<f32>().unwrap()[0]);
+    assert!(run(Matmul::new(&a, &b)).unwrap().abs() <= f32::EPSILON);
+    assert_eq!(run(Matmul::new(&a, &b).sum_in_dst()).unwrap_err().code(), Code::DstFault);
+
+    // Within a tile it remains, and the error names the way round it.
     let near: Vec<f32> = (0..64).map(|at| if at < 24 { row[2 * at] } else { 0.0 }).collect();
-    assert_eq!(error(Matmul::new(&Tensor::from_slice(&context, &near, [64], Bf16).unwrap(), &b)), 16.0);
+    let near = Tensor::from_slice(&context, &near, [64], Bf16).unwrap();
+    let error = run(Matmul::new(&near, &b)).unwrap_err();
+    assert!(error.code() == Code::DstFault && error.to_string().contains("split_signs"), "{error}");
+    assert!(run(Matmul::new(&near, &b).split_signs()).unwrap().abs() <= f32::EPSILON);
 }
 
-/// How many elements of a product of normal values the fault spoils, by default and with `sum_in_dst`.
-fn faults(seed: u64, side: usize) -> [usize; 2] {
+/// Whether the fault strikes a product of normal values, by default and with `sum_in_dst`.
+fn is_struck(seed: u64, side: usize) -> [bool; 2] {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut normal = || (-2.0 * (1.0 - rng.f32()).ln()).sqrt() * (std::f32::consts::TAU * rng.f32()).cos();
     let values = [(); 2].map(|()| (0..side * side).map(|_| normal()).collect::<Vec<_>>());
-    let [faulty, sound] = [Board::N150, Board::P150].map(|board| {
-        let context = Context::open(board).unwrap();
-        let [a, b] = values.each_ref().map(|values| Tensor::from_slice(&context, values, [side, side], Bf16).unwrap());
-        let plan = Plan::new(Sharing::Both, [4, 4]).with_block([2, side as u32 / 32, 2]).with_sub_block([2, 2]);
-        let matmul = Matmul::new(&a, &b).format(tt_ops::DataFormat::F32).plan(plan);
-        [matmul, matmul.sum_in_dst()].map(|matmul| matmul.run().unwrap().to_vec::<f32>().unwrap())
-    });
-    [0, 1].map(|way| faulty[way].iter().zip(&sound[way]).filter(|(a, b)| (*a - *b).abs() > 0.2).count())
+    let context = Context::open(Board::N150).unwrap();
+    let [a, b] = values.each_ref().map(|values| Tensor::from_slice(&context, values, [side, side], Bf16).unwrap());
+    let plan = Plan::new(Sharing::Both, [4, 4]).with_block([2, side as u32 / 32, 2]).with_sub_block([2, 2]);
+    let matmul = Matmul::new(&a, &b).plan(plan);
+    [matmul, matmul.sum_in_dst()]
+        .map(|matmul| matmul.run().inspect_err(|error| assert_eq!(error.code(), Code::DstFault)).is_err())
 }
 
 #[test]
 #[ignore = "a measurement for the manual"]
 fn how_often_the_fault_strikes() {
-    let counts = (0..100).map(|seed| faults(seed, 512)).fold([0; 2], |[a, b], [c, d]| [a + c, b + d]);
-    println!("wrong elements in 100 512-cubed products: {} by default, {} with `sum_in_dst`", counts[0], counts[1]);
-    assert!(counts[0] < counts[1]);
+    let struck: Vec<_> = (0..100).map(|seed| is_struck(seed, 512)).collect();
+    let [by_default, in_dst] = [0, 1].map(|way| struck.iter().filter(|struck| struck[way]).count());
+    println!("of 100 512-cubed products, {by_default} fail by default, and {in_dst} with `sum_in_dst`");
+    assert_eq!(by_default, 0);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use ndarray::{Axis, Zip};
 use tt_ops::DataFormat::{self, Bf16, Bfp4, Bfp8, F32};
-use tt_ops::{Attention, Binary, Tensor, Unary};
+use tt_ops::{
+    Activation, Attention, Binary, Code, Collective, Conv2d, Matmul, Mesh, MeshTensor, Storage, Tensor, Topology, Unary,
+};
 
 use crate::elementwise::{binary, unary};
 use crate::harness::{Case, Exact, cases, read};
@@ -224,4 +226,76 @@ fn a_query_that_sees_no_key_gets_nan() {
             assert_alike(keys, Attention::new(&q, &k, &k).scale(1.0).mask(&mask).run(), &expected, 0.02);
         }
     });
+}
+
+#[test]
+fn products_refuse_what_the_matrix_unit_cannot_carry() {
+    cases(2, |case| {
+        for (bits, format) in SPECIAL.into_iter().zip([Bf16, F32].into_iter().cycle()) {
+            let mut spoiled = |shape: &[usize]| {
+                let mut values = ndarray::ArrayD::from_elem(shape, 0.25);
+                let index = case.rng.usize(..values.len());
+                values.as_slice_mut().unwrap()[index] = f32::from_bits(bits);
+                exactly(case, &values, format).0
+            };
+            let (bad, bad_row, bad_image) = (spoiled(&[40, 40]), spoiled(&[40]), spoiled(&[1, 2, 2, 40]));
+            let good = Tensor::from_slice(&case.context, &[0.01; 1600], [40, 40], format).unwrap();
+            let layer = |weight: &Tensor| Conv2d::new(&weight.reshape([40, 40, 1, 1]).unwrap()).unwrap();
+            let image = good.reshape([1, 5, 8, 40]).unwrap();
+            let results = [
+                bad.matmul(&good),
+                good.matmul(&bad),
+                good.linear(&good, Some(&bad_row), Some(Activation::Relu)),
+                Matmul::new(&bad, &good).split_signs().run(),
+                layer(&good).run(&bad_image),
+                layer(&bad).run(&image),
+                layer(&good).bias(&bad_row).run(&image),
+                Attention::new(&bad, &good, &good).run(),
+                Attention::new(&good, &bad, &good).run(),
+                Attention::new(&good, &good, &bad).run(),
+            ];
+            for (index, result) in results.into_iter().enumerate() {
+                assert_eq!(result.err().map(|error| error.code()), Some(Code::NonFinite), "{index} with {bits:x}");
+            }
+            let masked = Attention::new(&good, &good, &good).mask(&bad).run();
+            assert_eq!(masked.is_ok(), f32::from_bits(bits) == f32::NEG_INFINITY, "a mask with {bits:x}");
+        }
+        let huge = Tensor::from_slice(&case.context, &[2f32.powi(100)], [1], Bf16).unwrap();
+        assert_eq!(huge.matmul(&huge).unwrap_err().code(), Code::NonFinite);
+    });
+}
+
+#[test]
+fn nan_survives_every_layout() {
+    cases(2, |case| {
+        for format in [Bf16, F32] {
+            let rows = Storage::new(format).row_major();
+            let x = Tensor::from_slice(&case.context, &[f32::NAN, -f32::NAN], [2, 1], rows).unwrap();
+            let expected = Exact::from_elem(vec![2, 1], f64::NAN);
+            assert_alike("recip", x.recip(), &expected, 0.0);
+            assert_alike("ne", x.binary(Binary::Ne, &x), &Exact::ones(vec![2, 1]), 0.0);
+            assert_alike("rms_norm", x.rms_norm(None, 1e-5), &expected, 0.0);
+        }
+    });
+}
+
+#[test]
+fn collectives_follow_ieee() {
+    let mesh = Mesh::open(Topology::ring(4)).unwrap();
+    for format in [Bf16, F32] {
+        let mut total = Exact::zeros(vec![8, 40]);
+        let parts = mesh.contexts().iter().zip(0..).map(|(context, seed)| {
+            let mut case = Case { rng: fastrand::Rng::with_seed(seed), context: context.clone() };
+            let (part, values) = sprinkled(&mut case, &[8, 40], format, 5);
+            total += &values;
+            part
+        });
+        let x = MeshTensor::from_parts(&mesh, parts.collect()).unwrap();
+        let all = x.all_reduce(Collective::all()).unwrap().into_parts();
+        let scattered = x.reduce_scatter(0, Collective::all()).unwrap().into_parts();
+        for ((all, scattered), rows) in all.into_iter().zip(scattered).zip(total.axis_chunks_iter(Axis(0), 2)) {
+            assert_alike("all_reduce", Ok(all), &total, 2.0 * tolerance(format));
+            assert_alike("reduce_scatter", Ok(scattered), &rows.to_owned(), 2.0 * tolerance(format));
+        }
+    }
 }
