@@ -127,6 +127,7 @@ impl Conv2d {
             down,
             across,
             taps,
+            channels,
             depth,
             columns,
             resident,
@@ -176,7 +177,7 @@ mod conv2d {
 
     use super::Axis;
     use crate::activation::{RELU, activate};
-    use crate::helpers::{add_product, push_slot, push_tiles, push_zeros};
+    use crate::helpers::{add_product, push_slot, push_tiles, push_zeros, zero_rows_from};
     use crate::nan::relu_with_nan;
 
     /// The input pixel under `tap` of output pixel `at`, and whether it is inside the image.
@@ -187,7 +188,7 @@ mod conv2d {
     }
 
     #[reader]
-    fn read<F: Plain, W: Format, B: Format>(
+    fn read<F: Plain, W: Plain, B: Format>(
         noc: Noc0,
         x: Input<Row<F>>,
         w: Input<W>,
@@ -196,6 +197,7 @@ mod conv2d {
         down: Axis,
         across: Axis,
         taps: u32,
+        channels: u32,
         depth: u32,
         columns: u32,
         resident: bool,
@@ -231,6 +233,11 @@ mod conv2d {
                         noc.read(w.page((step % taps * depth + i) * columns + step / taps), &mut tiles[i]);
                     }
                     noc.read_barrier();
+                    // The padding meets zeros in the patches, but `verify` cannot know that.
+                    if !channels.is_multiple_of(32) {
+                        zero_rows_from(noc, &mut tiles[depth - 1], channels % 32);
+                        noc.read_barrier();
+                    }
                     tiles.push();
                 }
             }
@@ -238,7 +245,7 @@ mod conv2d {
     }
 
     #[compute]
-    fn multiply<F: Plain, W: Format, B: Format>(
+    fn multiply<F: Plain, W: Plain, B: Format>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         taps: u32,

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use ndarray::{ArrayD, Dimension};
 use tt_ops::DataFormat::{self, *};
 use tt_ops::{Board, Context, Cores, Orientation, Placement, Sharding, Storage, Tensor};
-use tt_runtime::Device;
+use tt_runtime::{Device, Verdict};
 
 /// Reference values.
 pub type Exact = ArrayD<f64>;
@@ -23,13 +23,21 @@ pub struct Case {
 
 /// Runs `check` on `count` cases, or as many as `TT_OPS_CASES` says.
 ///
-/// They alternate between the chips. Padding is poisoned, and half of them run under a shuffled schedule.
+/// They alternate between the chips. Padding is poisoned, half of them run under a shuffled schedule, and a quarter
+/// are verified too.
 pub fn cases(count: u64, check: impl Fn(&mut Case)) {
     for seed in 0..std::env::var("TT_OPS_CASES").map_or(count, |count| count.parse().unwrap()) {
         println!("seed {seed}");
         let device = Device::open([Board::N150, Board::P150][seed as usize % 2]).unwrap();
         device.set_poison_padding(true);
-        let context = Context::with_runner(device, move |device, _, launch| {
+        let context = Context::with_runner(device, move |device, name, launch| {
+            // An undecided launch could not be exported. The rows of a table depend on its indices.
+            if seed % 4 == 0
+                && name != "embedding"
+                && let Verdict::Undecided(why) = device.verify(launch.clone())
+            {
+                panic!("`{name}` is undecided: {why}");
+            }
             device.run(if seed % 4 < 2 { launch.threads(1) } else { launch.threads(1).shuffle(seed) })
         });
         check(&mut Case { rng: Rng::with_seed(seed), context });
