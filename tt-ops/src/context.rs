@@ -58,7 +58,7 @@ impl Context {
     /// use tt_ops::{Board, Context, DataFormat, Tensor};
     ///
     /// let device = tt_runtime::Device::open(Board::P150)?;
-    /// let context = Context::with_runner(device, |device, _, launch| device.run(launch.check_padding(true)));
+    /// let context = Context::with_runner(device, |device, _, launch| device.run(launch.shuffle(7)));
     /// let x = Tensor::from_slice(&context, &[1.0, 2.0, 3.0], [3], DataFormat::Bf16)?;
     /// assert_eq!(x.sum([0])?.to_vec::<f32>()?, [6.0]);
     /// # Ok::<(), tt_ops::Error>(())
