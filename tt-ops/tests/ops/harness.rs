@@ -162,14 +162,3 @@ pub fn assert_close(tensor: &Tensor, expected: &Exact, error: &Exact) {
         assert!((got - want).abs() <= bound, "{tensor:?} at {:?}: {got} is not {want} ± {bound}", index.slice());
     }
 }
-
-/// Asserts that `tensor` holds `expected` bit for bit, unless it is of a block format and is `regrouped`: other elements
-/// came to share an exponent, and were rounded anew.
-#[track_caller]
-pub fn assert_moved(tensor: &Tensor, expected: &Exact, regrouped: bool) {
-    if tensor.format().element_bytes().is_some() || !regrouped {
-        assert_eq!(&read(tensor), expected, "{tensor:?}");
-    } else {
-        assert_close(tensor, expected, &Exact::zeros(vec![]));
-    }
-}

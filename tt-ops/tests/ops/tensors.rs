@@ -6,7 +6,7 @@ use tt_ops::{Board, Code, Context, Cores, Device, Layout, Placement, Sharding, S
 use tt_runtime::{Any, Row};
 
 use crate::errors::assert_refused;
-use crate::harness::{Exact, assert_close, assert_moved, cases, read};
+use crate::harness::{Exact, assert_close, cases, read};
 
 #[test]
 fn layouts_and_placements_convert_without_loss() {
@@ -26,7 +26,7 @@ fn rows_longer_than_a_piece_convert() {
         let (shape, format) = ([2, case.rng.usize(2000..9000)], case.pick(&[Bf16, F32]));
         let (x, values) = case.any(&shape, format);
         let y = x.to(case.storage(format).row_major()).unwrap();
-        assert_moved(&y.to_layout(Layout::Tile).unwrap(), &values, false);
+        assert_eq!(read(&y.to_layout(Layout::Tile).unwrap()), values);
     });
 }
 
