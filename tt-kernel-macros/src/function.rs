@@ -1,11 +1,15 @@
 //! Expands one function into the code that has rustc check its body and resolve its links.
 
+// The fuzz tests include this file by its path, and find the module only with this one.
+#[path = "proof/mod.rs"]
+mod proof;
+
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{FnArg, GenericParam};
 use tt_kernel_check::{FunctionId, LinkSource, Spans, Unit};
 
-use crate::{discard, proof};
+use crate::discard;
 
 /// The generated function that returns the syntax and links of function `id`.
 fn source_name(unit: &Unit, id: FunctionId) -> Ident {
@@ -89,7 +93,7 @@ fn link(link: &LinkSource) -> TokenStream {
 }
 
 /// `value`, inside blocks that hold the items of `scope`.
-pub(crate) fn in_scope(scope: &[Vec<syn::Item>], value: TokenStream) -> TokenStream {
+fn in_scope(scope: &[Vec<syn::Item>], value: TokenStream) -> TokenStream {
     scope.iter().rev().fold(value, |inner, items| quote!({ #(#[allow(unused)] #items)* #inner }))
 }
 

@@ -6,7 +6,6 @@ mod arguments;
 mod discard;
 mod function;
 mod program;
-mod proof;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;

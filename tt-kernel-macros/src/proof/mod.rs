@@ -6,7 +6,7 @@ use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use tt_kernel_check::{Assumption, Assumptions, ParsedFunction, Spans};
 
-use crate::function::in_scope;
+use super::in_scope;
 
 /// A statement that proves all that the parser assumed about a function.
 pub(crate) fn of_assumptions(function: &ParsedFunction) -> TokenStream {
