@@ -1,7 +1,7 @@
 //! Exports the programs that hold the exporter and the model to TT-Metalium. `tools/metalium/compare` runs them.
 //!
 //! The written programs cover data movement and control flow. Each seed adds a generated program of tile math, and
-//! every tenth also one of scalar arithmetic.
+//! every tenth also one of scalar arithmetic. `--races` adds programs that race compute's threads against the data movers.
 
 mod generated;
 #[cfg(test)]
@@ -37,6 +37,21 @@ fn export_all(folder: &Path, board: Board, seeds: std::ops::Range<u64>) -> Resul
     Ok(())
 }
 
+/// Exports the first `count` programs that are safe, and prints what became of all that were tried.
+fn export_races(folder: &Path, board: Board, first_seed: u64, count: u64) -> Result<(), Box<dyn Error>> {
+    let device = Device::open(board)?;
+    let mut seeds = first_seed..u64::MAX;
+    let mut tally = generated::Tally::default();
+    for _ in 0..count {
+        let (seed, race) = tally.next_safe(&device, &mut seeds)?;
+        let folder = folder.join(format!("race-{seed:04}"));
+        race.export(&device).map_err(|error| format!("race-{seed}: {error}\n{}", race.text))?.write(&folder)?;
+        std::fs::write(folder.join(generated::FILE), race.text)?;
+    }
+    print!("{tally}");
+    Ok(())
+}
+
 /// Exports the programs that `tools/metalium/compare` runs
 #[derive(Parser)]
 struct Cli {
@@ -48,11 +63,15 @@ struct Cli {
     first_seed: u64,
     /// How many seeds to use
     seeds: u64,
+    /// How many safe programs to add that race compute's threads against the data movers
+    #[arg(long, default_value_t = 0)]
+    races: u64,
 }
 
 fn main() -> ExitCode {
-    let Cli { folder, board, first_seed, seeds } = Cli::parse();
-    export_all(&folder, board, first_seed..first_seed.saturating_add(seeds)).map_or_else(
+    let Cli { folder, board, first_seed, seeds, races } = Cli::parse();
+    let exported = export_all(&folder, board, first_seed..first_seed.saturating_add(seeds));
+    exported.and_then(|()| export_races(&folder, board, first_seed, races)).map_or_else(
         |error| {
             eprintln!("{error}");
             ExitCode::FAILURE

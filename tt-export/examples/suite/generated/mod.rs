@@ -1,5 +1,6 @@
 //! Seeded programs, written as DSL text and compiled without rustc.
 
+mod races;
 mod scalars;
 mod section;
 mod tiles;
@@ -12,6 +13,7 @@ use tt_kernel::__private::Placer;
 use tt_kernel::Core;
 use tt_runtime::Sharding;
 
+pub use self::races::Tally;
 pub use self::scalars::scalars;
 pub use self::tiles::tiles;
 

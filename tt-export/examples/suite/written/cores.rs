@@ -2,7 +2,7 @@
 
 use tt_export::Export;
 use tt_kernel::prelude::*;
-use tt_runtime::{Device, Result};
+use tt_runtime::{Device, Result, Sharding};
 
 use super::{floats, record, words};
 
@@ -188,4 +188,28 @@ pub fn ring(device: &Device) -> Result<Export> {
     let x = device.upload::<Row<U32>>(&words(3 * 64), [3, 64])?;
     let mut y = device.alloc::<Row<U32>>([12, 64])?;
     record(device, pass_round::Args { x: &x, y: &mut y }.on(Cores::grid(3, 2)))
+}
+
+#[tt_kernel::program(buffers(tiles = 2))]
+mod visit {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn fetch(noc: Noc0, x: Shard<Input<Bf16>>, y: Output<Bf16>, mut tiles: Scratch<Bf16>) {
+        noc.read(x[0..2].on(noc.locate(Core::new(0, 0))), &mut tiles[..]);
+        noc.read_barrier();
+        for page in 0..2 {
+            noc.write(&tiles[page], y.page(page));
+        }
+        noc.write_barrier();
+    }
+}
+
+/// A core that holds no shard reads another core's.
+pub fn remote_shard(device: &Device) -> Result<Export> {
+    let x = device.upload_to(&floats(2048), [32, 64], Sharding::height(Cores::grid(1, 1)))?;
+    let mut y = device.alloc([32, 64])?;
+    let (export, _) = Export::with_run(device, visit::Args { x: &x, y: &mut y }.on(Core::new(1, 0)))?;
+    assert_eq!(device.download(&y)?, floats(2048));
+    Ok(export)
 }

@@ -120,8 +120,8 @@ mod reshard {
 
     #[writer]
     fn scatter<F: Format>(noc: Noc1, blocks: Input<F>, wide: Output<F>, work: Span, mut tile: Scratch<F>) {
-        for page in work {
-            noc.read(blocks.page(blocks.pages() - 1 - page), &mut tile[0]);
+        for page in work.rev() {
+            noc.read(blocks.page(page), &mut tile[0]);
             noc.read_barrier();
             noc.write(&tile[0], wide.page(page));
             noc.write_barrier();

@@ -3,9 +3,11 @@
 #[allow(clippy::mut_range_bound, reason = "the bound must be evaluated once")]
 mod control;
 mod cores;
+mod loads;
 mod memory;
 #[allow(clippy::erasing_op, reason = "the value only needs a name")]
 mod names;
+mod order;
 mod regressions;
 
 use tt_export::Export;
@@ -32,6 +34,11 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("one-tensor-twice", regressions::one_tensor_twice),
     ("in-place", regressions::in_place),
     ("id-zero", regressions::id_zero),
+    ("scan", order::scan),
+    ("bypass", order::bypass),
+    ("kept", order::kept),
+    ("stated-ranges", loads::stated_ranges),
+    ("remote-shard", cores::remote_shard),
 ];
 
 /// Some of the programs are steered by their data on purpose.
