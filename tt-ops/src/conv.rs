@@ -84,6 +84,7 @@ impl Conv2d {
     /// # Errors
     ///
     /// If the shapes do not agree, the window is larger than the padded image, or the windows of 32 pixels do not fit L1.
+    /// Also if the matrix unit meets an infinity or NaN, which it cannot carry, or if Wormhole's fault strikes.
     pub fn run(&self, images: &Tensor) -> Result<Tensor> {
         check_arithmetic("conv2d", images.format())?;
         let (channels, outputs) = self.weight.matrix()?;
