@@ -44,4 +44,5 @@ fn the_export_waits_as_the_verdict_needs() {
         assert!(tally.safe.get(&sync) >= Some(&4), "{tally}");
     }
     assert!(tally.refused.get(&Code::DataRace) >= Some(&4), "{tally}");
+    assert_eq!(tally.refused.len(), 1, "a program may race, and has no other mistake:\n{tally}");
 }
