@@ -17,9 +17,9 @@ mod handover {
         noc.read_barrier();
         let receiver = noc.locate(Core::new(1, 0));
         noc.write(&mailbox[0], mailbox[0].on(receiver));
-        // The mistake is to leave this out.
+        // The mistake is to leave this out, or to flush instead.
         if fixed {
-            noc.flush();
+            noc.write_barrier();
         }
         noc.increment(delivered, receiver, 1);
         noc.write_barrier();

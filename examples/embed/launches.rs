@@ -32,7 +32,7 @@ impl Watcher {
             let mut launches = watcher.launches();
             let launch = launch.trace(launches.trace);
             let report = if let Some(folder) = &launches.export {
-                let (export, report) = Export::options().allow_undecided(true).export_with_run(device, launch)?;
+                let (export, report) = Export::with_run(device, launch)?;
                 export.write(folder.join(format!("{:03}-{operation}", launches.exported)))?;
                 launches.exported += 1;
                 report

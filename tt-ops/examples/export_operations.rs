@@ -75,7 +75,7 @@ fn export_all(folder: PathBuf, board: Board) -> Result<()> {
         let (device, folder, launches) = (Device::open(board)?, folder.clone(), AtomicUsize::new(0));
         device.set_poison_padding(true);
         case(&Context::with_runner(device, move |device, _, launch| {
-            let (export, report) = Export::options().allow_undecided(true).export_with_run(device, launch)?;
+            let (export, report) = Export::with_run(device, launch)?;
             export.write(folder.join(format!("{name}-{}", launches.fetch_add(1, Ordering::Relaxed))))?;
             Ok(report)
         }))?;

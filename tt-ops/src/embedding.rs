@@ -1,10 +1,10 @@
 //! Looking up rows of a table.
 
 use tt_kernel::split;
-use tt_runtime::{DataFormat, Result};
+use tt_runtime::{Code, DataFormat, Result};
 
 use crate::Tensor;
-use crate::error::{bad_format, bad_shape};
+use crate::error::{bad_format, bad_shape, error};
 
 impl Tensor {
     /// The rows of this `[rows, features]` table that the integers `ids` name: shape `[ids.., features]`, row-major.
@@ -35,9 +35,22 @@ impl Tensor {
         let mut y = self.context.device().alloc_as(table.format(), shape, ids.storage().interleaved().placement)?;
         let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
         let args = lookup::Args { table: table.rows()?, ids: ids.rows()?, y: &mut y, work };
-        self.context.run_operation("embedding", args.on(cores))?;
+        if let Err(error) = self.context.run_operation("embedding", args.on(cores)) {
+            refuse_unknown_id(&ids, self.shape[0])?;
+            return Err(error);
+        }
         Ok(Self::from_rows(&self.context, y))
     }
+}
+
+/// Names the first id that is not a row of the table. The kernel's own error knows only the value.
+fn refuse_unknown_id(ids: &Tensor, rows: usize) -> Result<()> {
+    let ids = ids.to_vec::<i64>()?;
+    let Some(item) = ids.iter().position(|id| !(0..rows as i64).contains(id)) else {
+        return Ok(());
+    };
+    let message = format!("id number {item} is {}, and the table has {rows} rows", ids[item]);
+    Err(error(Code::Assertion, message, "give ids that count the table's rows from 0"))
 }
 
 #[tt_kernel::program(buffers(batch(depth = 1, width = 32), rows(depth = 2, width = table.page_width())))]
@@ -62,8 +75,7 @@ mod lookup {
                 noc.read(ids.page(line).part(first..first + count), &mut batch[0][..count]);
                 noc.read_barrier();
             }
-            let (id, known) = (batch[0].load_bits(column % 32), table.pages());
-            assert!(id < known, "id number {item} is {}, and the table has {known} rows", id as i32);
+            let id = batch[0].load_in(column % 32, 0..table.pages());
             let mut row = rows.reserve(1);
             noc.read(table.page(id), &mut row[0]);
             noc.read_barrier();

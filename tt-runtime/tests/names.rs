@@ -127,3 +127,31 @@ mod beside_traits {
 fn a_trait_that_rustc_passes_over_is_no_error() {
     assert_eq!(printed(beside_traits::show { n: 3 }.on(Core::new(0, 0))), "(9, 2)");
 }
+
+#[allow(unused, reason = "the trait is only in scope")]
+mod rival_of_a_tensor {
+    use tt_kernel::prelude::*;
+
+    pub trait Count {
+        fn pages(self) -> u32;
+    }
+
+    impl Count for Input<Bf16> {
+        fn pages(self) -> u32 {
+            1
+        }
+    }
+
+    #[reader]
+    pub fn show(x: Input<Bf16>) {
+        dprint!("{}", x.pages());
+    }
+}
+
+#[test]
+fn a_tensors_own_method_comes_before_a_traits() {
+    let device = Device::open(Board::N150).unwrap();
+    let x = device.upload(&[0.0; 64 * 32], [64, 32]).unwrap();
+    let report = device.run(rival_of_a_tensor::show { x: &x }.on(Core::new(0, 0))).unwrap();
+    assert_eq!(report.printed()[0].text, "2");
+}

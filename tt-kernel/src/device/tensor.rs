@@ -68,9 +68,9 @@ pub trait TensorParam {
 }
 
 macro_rules! sizes {
-    ($($(#[$doc:meta])* $method:ident,)*) => {$(
+    ($receiver:ty: $($(#[$doc:meta])* $method:ident,)*) => {$(
         $(#[$doc])*
-        pub fn $method(&self) -> u32 {
+        pub fn $method(self: $receiver) -> u32 {
             device_only(())
         }
     )*};
@@ -80,11 +80,11 @@ macro_rules! tensor {
     ($($name:ident: $($access:ident),*;)*) => {$(
         impl<P: Page> $name<P> {
             /// Page number `index`, to read from or write to.
-            pub fn page(&self, index: u32) -> TensorPage<P, Self> {
+            pub fn page(self, index: u32) -> TensorPage<P, Self> {
                 device_only(index)
             }
 
-            sizes! {
+            sizes! { Self:
                 /// The number of pages.
                 pages,
                 /// The rows of pages, with all leading dimensions folded in.
@@ -100,7 +100,7 @@ macro_rules! tensor {
             ///
             /// No check compares the shapes of tensors unless it is told to: `#[requires(x.shape() == y.shape())]`.
             /// The checks at compile time try one batch of whole tiles, and need a format or a `Row` for `P`.
-            pub fn shape(&self) -> (u32, u32, u32) {
+            pub fn shape(self) -> (u32, u32, u32) {
                 device_only(())
             }
         }
@@ -142,11 +142,11 @@ impl<P: ?Sized, T: WriteAccess, const N: u8> Target<N> for TensorPage<P, T> {
 
 impl<T: TensorParam> Banks<T> {
     /// Bank number `index`.
-    pub fn bank(&self, index: u32) -> Bank<T> {
+    pub fn bank(self, index: u32) -> Bank<T> {
         device_only(index)
     }
 
-    sizes! {
+    sizes! { Self:
         /// The number of banks.
         banks,
         /// The number of pages in all banks.
@@ -158,18 +158,18 @@ impl<T: TensorParam> Banks<T> {
 
 impl<T: TensorParam> Bank<T> {
     /// `count` of the bank's pages from its page `first`, to move in one transfer.
-    pub fn run(&self, first: u32, count: u32) -> TensorPage<[T::Page], T> {
+    pub fn run(self, first: u32, count: u32) -> TensorPage<[T::Page], T> {
         device_only((first, count))
     }
 
-    sizes! {
+    sizes! { Self:
         /// The number of pages in this bank.
         pages,
     }
 }
 
 impl<T: TensorParam> Shard<T> {
-    sizes! {
+    sizes! { &Self:
         /// The number of pages, with those of padding.
         pages,
         /// The rows of pages that belong to the tensor.
