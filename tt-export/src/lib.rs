@@ -91,8 +91,12 @@ impl Export {
         placed: &Placed<'_>,
         undecided: Option<Diagnostic>,
         sync: ComputeSync,
+        allow_large_code: bool,
     ) -> Result<(Self, python::Script)> {
         let program = Program::new(placed, |program| passes::run(program, sync))?;
+        if !allow_large_code {
+            program.check_code_size()?;
+        }
         let sources = cpp::print(&program);
         let module = python::Module::new(&program, &sources, undecided.as_ref())?;
         let kernels = sources.iter().map(|source| (format!("kernels/{}.cpp", source.name), source.text.clone()));

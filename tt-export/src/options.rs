@@ -12,6 +12,7 @@ use crate::{Export, program, python};
 #[must_use = "options do nothing until `export` or `export_with_run` is called"]
 pub struct ExportOptions {
     allow_undecided: bool,
+    allow_large_code: bool,
 }
 
 impl ExportOptions {
@@ -22,18 +23,24 @@ impl ExportOptions {
         self
     }
 
+    /// Whether to export kernels whose code is estimated to be too large. Metalium refuses those that really are.
+    pub fn allow_large_code(mut self, allow: bool) -> Self {
+        self.allow_large_code = allow;
+        self
+    }
+
     /// [`Export::new`] with these options.
     pub fn export<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Export> {
         let placed = program::place(device, launch.as_ref())?;
         let (undecided, sync) = self.verify(&placed)?;
-        Export::translate(&placed, undecided, sync).map(|(export, _)| export)
+        Export::translate(&placed, undecided, sync, self.allow_large_code).map(|(export, _)| export)
     }
 
     /// [`Export::with_run`] with these options.
     pub fn export_with_run<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Export, Report)> {
         let placed = program::place(device, launch.as_ref())?;
         let (undecided, sync) = self.verify(&placed)?;
-        let (mut export, script) = Export::translate(&placed, undecided, sync)?;
+        let (mut export, script) = Export::translate(&placed, undecided, sync, self.allow_large_code)?;
         let record = |export: &mut Export, skipped: Access, path: fn(&str) -> String| {
             for (tensor, name) in placed.tensors.iter().zip(&script.tensors).filter(|pair| pair.0.access != skipped) {
                 export.files.insert(path(name), tensor.raw.bytes()?);

@@ -122,3 +122,14 @@ fn a_square_root_fits_only_the_math_thread_of_wormhole() {
     let steering = "for i in 0..100 { if (i as f32).sqrt() < 3.0 { step(0.5); } }";
     assert_refused(compute(Board::N150, steering), "private memory");
 }
+
+#[test]
+fn the_estimate_of_code_can_be_overruled() {
+    let reads = "noc.read(x.page(0), &mut tile[0]); noc.read_barrier();".repeat(100);
+    let kernel = format!("#[reader] fn read(noc: Noc0, x: Input<Bf16>, mut tile: Scratch<Bf16>) {{ {reads} }}");
+    let device = Device::open(Board::N150).unwrap();
+    let x = device.alloc::<Bf16>([32, 32]).unwrap();
+    let launch = placer("buffers(tile = 1)", &kernel).tensor("x", &x).finish();
+    assert_refused(Export::new(&device, &launch), "allow_large_code");
+    assert!(Export::options().allow_large_code(true).export(&device, &launch).is_ok());
+}

@@ -4,6 +4,7 @@ use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
 use crate::error::bad_shape;
+use crate::storage::is_block;
 use crate::view::{View, broadcast, in_tiles, matrix_size};
 use crate::{Precision, Tensor};
 
@@ -73,7 +74,8 @@ enum Method {
 impl Tensor {
     /// Applies `function` to the elements of two tensors, which broadcast as in NumPy.
     ///
-    /// The result has the finer of their formats. The operators `+`, `-`, `*` and `/` call this, and give a `Result`.
+    /// The result has the finer of their formats, except that a maximum or minimum of `bfp8` or `bfp4` is `bf16`. The
+    /// operators `+`, `-`, `*` and `/` call this, and give a `Result`.
     ///
     /// ```
     /// use tt_ops::{Binary, Board, Context, DataFormat::Bf16, Tensor};
@@ -87,7 +89,9 @@ impl Tensor {
     /// ```
     pub fn binary(&self, function: Binary, other: &Self) -> Result<Self> {
         let finer = std::cmp::max_by_key(self.format(), other.format(), |format| format.tile_bytes());
-        self.binary_as(function, other, finer)
+        // Winners from both sides would be rounded to one exponent.
+        let regroups = matches!(function, Binary::Max | Binary::Min) && is_block(finer);
+        self.binary_as(function, other, if regroups { DataFormat::Bf16 } else { finer })
     }
 
     pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {

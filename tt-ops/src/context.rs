@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel::{CoreSet, Launch};
-use tt_runtime::{Arch, Board, Code, Device, Error, Report, Result};
+use tt_runtime::{Arch, Board, Device, Report, Result};
 
 use crate::Profile;
+use crate::error::in_terms_of;
 use crate::plan::Rankings;
 
 type Runner = dyn Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync;
@@ -142,28 +143,6 @@ impl Context {
     pub(crate) fn rankings(&self) -> MutexGuard<'_, Rankings> {
         lock(&self.0.rankings)
     }
-}
-
-/// Gives a mistake of arithmetic a fix that the caller of `operation` can apply. The engine's is for a kernel's author.
-fn in_terms_of(operation: &str, error: Error) -> Error {
-    let help = match (error.code(), operation) {
-        (Code::NonFinite, "attention") => {
-            "only the mask may hold an infinity, and only minus infinity; `max` finds NaN and infinity in a tensor's `abs`"
-        }
-        (Code::NonFinite, _) => {
-            "look for it in the operands and the bias, or for a sum that overflows; `*` and `sum` carry such values"
-        }
-        (Code::DstFault, "matmul") => "use `Matmul::split_signs`, which never meets the fault",
-        (Code::DstFault, "sum" | "mean") => "use `Precision::Full`, in which sums never meet the fault",
-        (Code::DstFault, "layer_norm") => {
-            "normalise an `f32` tensor with `Precision::Full`, which never meets the fault"
-        }
-        (Code::DstFault, _) => "build the operation on `Matmul::split_signs`, which never meets the fault",
-        _ => return error,
-    };
-    let mut diagnostic = error.diagnostics()[0].clone().help(help);
-    diagnostic.message = format!("in `{operation}`, {}", diagnostic.message);
-    diagnostic.into()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -182,6 +182,9 @@ impl Tensor {
             (DataFormat::I32, values) => upload::<I32>(device, &narrow(values)?, shape, to),
             (DataFormat::U32, values) => upload::<U32>(device, &narrow(values)?, shape, to),
             (DataFormat::U16, values) => upload::<U16>(device, &narrow(values)?, shape, to),
+            (DataFormat::F16, Values::Floats(values)) if !values.iter().all(|value| value.is_finite()) => {
+                bad_format("the values include infinity or NaN, which f16 cannot hold here", "use bf16 or f32")
+            }
             (_, Values::Floats(values)) => upload::<Any>(device, &values, shape, to),
             (_, Values::Integers(_)) => wrong_kind("integers", "floats"),
         };

@@ -93,7 +93,7 @@ pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
     match engine::verify(placed, &contents(placed)) {
         Ok(Outcome { report, undecided, sync, is_blind, .. }) => match undecided {
             None => (Verdict::Safe(report), sync),
-            Some(doubt) => (Verdict::Undecided(doubt.reason), if is_blind { ComputeSync::Both } else { sync }),
+            Some(unchecked) => (Verdict::Undecided(unchecked.reason), if is_blind { ComputeSync::Both } else { sync }),
         },
         Err(error) => (Verdict::Faulty(error), ComputeSync::Both),
     }

@@ -33,7 +33,8 @@ impl Knowledge for HasStored {
     }
 
     fn step(&mut self, _: &Kernel, node: &Node) {
-        self.0 = matches!(node.as_op(), Some(Op::Store { .. })) || self.0 && !can_overtake(node);
+        self.0 =
+            matches!(node.as_op(), Some(Op::Store { .. } | Op::SemaphoreSet { .. })) || self.0 && !can_overtake(node);
     }
 }
 

@@ -106,8 +106,13 @@ impl Program {
         let mut program = import::import(placed);
         rewrite(&mut program);
         limits::check_program(&program, placed)?;
-        size::check(&program)?;
+        size::check_variables(&program)?;
         Ok(program)
+    }
+
+    /// Fails if, by an estimate, the kernels make more code than Metalium can load.
+    pub fn check_code_size(&self) -> Result<()> {
+        size::check_code(self)
     }
 
     /// The columns and rows of cores, from `(0, 0)`, that hold a kernel, a buffer or a shard.

@@ -1,6 +1,9 @@
 //! Removes what lowering leaves behind: copies of handles, constant arithmetic and checks that cannot fail.
 
-use super::{Bounded, Expr, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtKind, Var, VarId, View, walk};
+use super::{
+    Bounded, Expr, FabricAction, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtKind, Var, VarId, View,
+    walk,
+};
 use crate::scalar::{BinOp, Ty, UNKNOWN, Word};
 
 /// Simplifies `function`, giving each type that was still being inferred its final value.
@@ -83,13 +86,27 @@ impl Folder<'_> {
 
     /// A core with no shard has no pages of it, but may name those of a core that has one.
     fn reach_other_shards(&self, op: &mut Op<Expr>) {
-        let pages = match op {
-            Op::Index { what: Bounded::Pages(_), len, .. } | Op::Slice { what: Bounded::Pages(_), len, .. } => len,
-            Op::Read { from: Far::Core { region, .. }, .. } | Op::Write { to: Far::Core { region, .. }, .. } => {
-                &mut region.count
+        match op {
+            Op::Index { what: Bounded::Pages(_), len, .. } | Op::Slice { what: Bounded::Pages(_), len, .. } => {
+                self.count_slots(len);
             }
-            _ => return,
-        };
+            Op::Read { from: Far::Core { region, .. }, .. }
+            | Op::Write { to: Far::Core { region, .. }, .. }
+            | Op::Multicast { into: Some(region), .. } => self.count_slots(&mut region.count),
+            Op::Fabric(op) => {
+                let FabricAction::Send(packet) = &mut op.action else { return };
+                for to in &mut packet.to {
+                    if let Far::Core { region, .. } = to {
+                        self.count_slots(&mut region.count);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Turns the pages of this core's shard into those of any core's.
+    fn count_slots(&self, pages: &mut Expr) {
         if let Expr::Fact(fact @ Fact::Pages, resource) = pages {
             let may_be = |index: usize| resource.constant().is_none_or(|chosen| chosen == index as Word);
             let is_shard = |param: &Param| matches!(param.kind, ParamKind::Tensor(_, View::Shard, _));

@@ -9,17 +9,18 @@
     scaler = 1,
     zeros = 1,
     scores = chunk,
-    exact_scores = exact_chunk.max(1),
     weights = chunk,
     signed = if stepwise { 2 * chunk } else { 1 },
-    maxima = 1,
+    maxima = parts,
+    rest = 1,
     former = 2,
     factor = 1,
     totals = 2,
     sums = 2 * outputs,
     output = 2
 ))]
-#[requires(chunk > 0, features > 0, outputs > 0, lengths.0 > 0, lengths.1 > 0, !lengths.2 || lengths.0 <= lengths.1)]
+#[requires(chunk > 0, parts > 0, features > 0, outputs > 0)]
+#[requires(lengths.0 > 0, lengths.1 > 0, !lengths.2 || lengths.0 <= lengths.1)]
 pub(super) mod attention {
     use tt_kernel::prelude::*;
 
@@ -32,9 +33,6 @@ pub(super) mod attention {
     /// The least maximum. It is finite, so that subtracting it leaves a hidden key at minus infinity, and an operand
     /// register holds it exactly.
     const LEAST_MAXIMUM: f32 = f32::from_bits(0xFF7F_E000);
-    /// The most by which the low bits of an `f32` score may move it. The maximum lacks those bits, and where scores are
-    /// huge they would make every power 0 or infinite.
-    const LOW_BITS_LIMIT: f32 = 32.0;
 
     /// How many keys query number `row` of a piece of work sees.
     #[device]
@@ -68,30 +66,52 @@ pub(super) mod attention {
         tiles.push();
     }
 
-    /// Leaves each score minus its row's maximum in the first slot. The vector unit subtracts, since a score may be
-    /// minus infinity. With `WIDE` it takes all the bits from `exact`, which holds the same scores.
+    /// Leaves each row's maximum, which is the sum of `parts`, in all its columns of the second slot.
     #[device]
-    fn shift<const WIDE: bool>(
-        dst: &Dst<'_>,
-        (scores, exact): (&Front<[F32]>, &Front<[F32]>),
-        i: u32,
-        maximum: &Front<F32>,
-        zero: &Front<Bf16>,
-    ) {
-        if WIDE {
-            dst[0].copy_direct(&exact[i]);
-        } else {
-            dst[0].copy(&scores[i]);
+    fn spread_maximum(dst: &Dst<'_>, parts: &Front<[F32]>, zero: &Front<Bf16>) {
+        dst[1].add_bcast_col(zero, &parts[0]);
+        for i in 1..parts.len() {
+            dst[2].add_bcast_col(zero, &parts[i]);
+            dst[1].add_slot(&dst[2]);
         }
-        dst[1].add_bcast_col(zero, maximum);
-        dst[0].sub_slot(&dst[1]);
-        if WIDE {
-            dst[2].copy(&scores[i]);
-            dst[2].sub_slot(&dst[1]);
-            dst[2].add_scalar(LOW_BITS_LIMIT);
-            dst[0].min(&dst[2]);
-            dst[2].add_scalar(-2.0 * LOW_BITS_LIMIT);
-            dst[0].max(&dst[2]);
+    }
+
+    /// Pushes each row's greatest score, or its `former` maximum if that is greater, in `parts` that add up to it.
+    /// A reduction keeps 11 of an `f32`'s 24 bits, so each round takes the maximum of what the earlier ones left.
+    #[device]
+    fn push_exact_maximum(
+        regs: &mut DstRegs<Acc32>,
+        (scores, former): (&Front<[F32]>, &Front<[F32]>),
+        (ones, zero): (&Front<F32>, &Front<Bf16>),
+        parts: u32,
+        rest: &mut Local<F32>,
+        maxima: &mut Local<F32>,
+    ) {
+        for part in 0..parts {
+            let mut known = maxima.consumer.wait(part);
+            let dst = regs.acquire();
+            dst[0].fill(f32::MIN);
+            for i in 0..scores.len() {
+                dst[1].copy_direct(&scores[i]);
+                dst[0].max(&dst[1]);
+            }
+            for i in 0..former.len() {
+                dst[1].copy_direct(&former[i]);
+                dst[0].max(&dst[1]);
+            }
+            if part > 0 {
+                spread_maximum(&dst, &known[..], zero);
+                dst[0].sub_slot(&dst[1]);
+            }
+            push_slot(dst, &mut rest.producer);
+            known.truncate(0);
+            known.pop();
+
+            let left = rest.wait(1);
+            let dst = regs.acquire();
+            dst[0].reduce_max_row(&left[0], ones);
+            push_slot(dst, &mut maxima.producer);
+            left.pop();
         }
     }
 
@@ -173,7 +193,7 @@ pub(super) mod attention {
     /// For each query it keeps the greatest score so far, and the `totals` of the weights and the weighted `sums` of
     /// the values relative to that. When the maximum rises, both shrink by a `factor`.
     ///
-    /// A buffer that `copy_direct` reads can be read in no other way, so `WIDE` scores are kept twice.
+    /// `WIDE` scores are shifted by a maximum that has all the bits of an `f32`, in several `parts`.
     #[compute]
     fn attend<
         Q: Plain<Value = f32>,
@@ -190,7 +210,7 @@ pub(super) mod attention {
         features: u32,
         outputs: u32,
         chunk: u32,
-        exact_chunk: u32,
+        parts: u32,
         masked: bool,
         scale: f32,
         stepwise: bool,
@@ -202,10 +222,10 @@ pub(super) mod attention {
         mut scaler: Consumer<F32>,
         mut zeros: Consumer<Bf16>,
         mut scores: Local<F32>,
-        mut exact_scores: Local<F32>,
         mut weights: Local<F32>,
         mut signed: Local<F32>,
         mut maxima: Local<F32>,
+        mut rest: Local<F32>,
         mut former: Local<F32>,
         mut factor: Local<F32>,
         mut totals: Local<F32>,
@@ -223,7 +243,6 @@ pub(super) mod attention {
 
                 let key = keys.wait(chunk * depth);
                 let mut score = scores.reserve(chunk);
-                let mut exact = exact_scores.reserve(exact_chunk);
                 for i in 0..count {
                     let dst = regs.acquire();
                     for feature in 0..depth {
@@ -245,55 +264,71 @@ pub(super) mod attention {
                     }
                     let dst = dst.commit();
                     dst[0].pack(&mut score[i]);
-                    if WIDE {
-                        dst[0].pack(&mut exact[i]);
-                    }
                     dst.release();
                 }
                 key.pop();
                 score.push();
-                exact.push();
 
                 let (score, old) = (scores.wait(chunk), former.consumer.wait(earlier));
-                let dst = regs.acquire();
-                for i in 0..count {
-                    dst[0].reduce_max_row(&score[i], &ones[0]);
-                }
-                if first > 0 {
-                    dst[1].copy(&old[0]);
+                let goes_on = first + count < end;
+                if WIDE {
+                    let (seen, constants) = ((&score[..count], &old[..]), (&ones[0], &zero[0]));
+                    push_exact_maximum(&mut regs, seen, constants, parts, &mut rest, &mut maxima);
                 } else {
-                    dst[1].fill(LEAST_MAXIMUM);
+                    let dst = regs.acquire();
+                    for i in 0..count {
+                        dst[0].reduce_max_row(&score[i], &ones[0]);
+                    }
+                    if first > 0 {
+                        dst[1].copy(&old[0]);
+                    } else {
+                        dst[1].fill(LEAST_MAXIMUM);
+                    }
+                    dst[0].max(&dst[1]);
+                    let dst = dst.commit();
+                    let (mut now, mut next) = (maxima.reserve(1), former.producer.reserve(u32::from(goes_on)));
+                    dst[0].pack(&mut now[0]);
+                    if goes_on {
+                        dst[0].pack(&mut next[0]);
+                    }
+                    dst.release();
+                    now.push();
+                    next.push();
                 }
-                dst[0].max(&dst[1]);
-                let dst = dst.commit();
-                let (mut now, mut next) = (maxima.reserve(1), former.producer.reserve(u32::from(first + count < end)));
-                dst[0].pack(&mut now[0]);
-                if first + count < end {
-                    dst[0].pack(&mut next[0]);
-                }
-                dst.release();
-                now.push();
-                next.push();
 
-                let maximum = maxima.wait(1);
-                let exact = exact_scores.wait(exact_chunk);
+                let maximum = maxima.wait(parts);
+                if WIDE && goes_on {
+                    let dst = regs.acquire();
+                    spread_maximum(&dst, &maximum[..], &zero[0]);
+                    let dst = dst.commit();
+                    let mut next = former.producer.reserve(1);
+                    dst[1].pack(&mut next[0]);
+                    dst.release();
+                    next.push();
+                }
                 if first > 0 {
                     let dst = regs.acquire();
-                    dst[0].copy(&old[0]);
-                    dst[1].copy(&maximum[0]);
+                    load::<F32, WIDE>(&dst[0], &old[0]);
+                    if WIDE {
+                        spread_maximum(&dst, &maximum[..], &zero[0]);
+                    } else {
+                        dst[1].copy(&maximum[0]);
+                    }
                     dst[0].sub_slot(&dst[1]);
                     dst[0].exp();
                     push_slot(dst, &mut factor.producer);
                 }
                 for i in 0..count {
+                    // The vector unit subtracts, since a score may be minus infinity.
                     let dst = regs.acquire();
-                    shift::<WIDE>(&dst, (&score[..], &exact[..]), i, &maximum[0], &zero[0]);
+                    load::<F32, WIDE>(&dst[0], &score[i]);
+                    spread_maximum(&dst, &maximum[..], &zero[0]);
+                    dst[0].sub_slot(&dst[1]);
                     dst[0].exp();
                     push_slot(dst, &mut weights.producer);
                 }
                 skip(&mut weights.producer, chunk - count);
                 score.pop();
-                exact.pop();
                 old.pop();
                 maximum.pop();
 
@@ -312,17 +347,17 @@ pub(super) mod attention {
                 let (value, sum) = (values.wait(chunk * outputs), sums.consumer.wait(earlier * outputs));
                 for column in 0..outputs {
                     if stepwise {
-                        let mut parts = signed.reserve(2 * chunk);
+                        let mut halves = signed.reserve(2 * chunk);
                         for i in 0..count {
-                            split_signs(regs.acquire(), &value[i * outputs + column], &zero[0], &mut parts[2 * i..]);
+                            split_signs(regs.acquire(), &value[i * outputs + column], &zero[0], &mut halves[2 * i..]);
                         }
-                        parts.push();
+                        halves.push();
                     }
-                    let parts = signed.wait(if stepwise { 2 * chunk } else { 0 });
+                    let halves = signed.wait(if stepwise { 2 * chunk } else { 0 });
                     let dst = regs.acquire();
                     if stepwise {
                         for i in 0..2 * count {
-                            dst[i % 2].matmul(&weight[i / 2], &parts[i]);
+                            dst[i % 2].matmul(&weight[i / 2], &halves[i]);
                         }
                         dst[0].sub_slot(&dst[1]);
                         if first > 0 {
@@ -338,7 +373,7 @@ pub(super) mod attention {
                         }
                     }
                     push_slot(dst, &mut sums.producer);
-                    parts.pop();
+                    halves.pop();
                 }
                 weight.pop();
                 sum.pop();

@@ -105,9 +105,8 @@ impl<'a> Attention<'a> {
         query.result(&with_width(value.width()), self.query.format(), |y| {
             let row_bytes = |tiles: &Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
             let wide = u64::from(DataFormat::F32.tile_bytes());
-            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 18) * wide;
-            let per_row =
-                2 * (row_bytes(k) + row_bytes(v)) + (2 + u64::from(wide_scores) + 2 * u64::from(stepwise)) * wide;
+            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 20) * wide;
+            let per_row = 2 * (row_bytes(k) + row_bytes(v)) + (2 + 2 * u64::from(stepwise)) * wide;
             let fitting = context.free_l1().saturating_sub(fixed) / per_row;
             let chunk = keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32);
             let args = attention::Args {
@@ -121,7 +120,7 @@ impl<'a> Attention<'a> {
                 features,
                 outputs: v.page_columns(),
                 chunk,
-                exact_chunk: if wide_scores { chunk } else { 0 },
+                parts: if wide_scores { 3 } else { 1 },
                 group: word(group)?,
                 capacity: key.matrix()?.0.div_ceil(32),
                 stepwise,

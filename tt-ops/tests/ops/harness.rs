@@ -31,9 +31,9 @@ pub fn cases(count: u64, check: impl Fn(&mut Case)) {
         let device = Device::open([Board::N150, Board::P150][seed as usize % 2]).unwrap();
         device.set_poison_padding(true);
         let context = Context::with_runner(device, move |device, name, launch| {
-            // An undecided launch could not be exported. Data steer a look-up, and a conversion to `f16`.
+            // An undecided launch could not be exported. Data steer only a conversion to `f16`.
             if seed % 4 == 0
-                && !["embedding", "to_format"].contains(&name)
+                && name != "to_format"
                 && let Verdict::Undecided(why) = device.verify(launch.clone())
             {
                 panic!("`{name}` is undecided: {why}");

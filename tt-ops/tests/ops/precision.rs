@@ -1,6 +1,6 @@
 //! What is stored as `f32` is computed in `f32`, unless the user asks for speed.
 
-use tt_ops::DataFormat::{Bf16, F32};
+use tt_ops::DataFormat::{Bf16, Bfp4, F32};
 use tt_ops::{Attention, Binary, Board, Context, Precision, Tensor};
 
 use crate::harness::{Case, Exact, OPERAND, SINGLE, assert_close, cases, read};
@@ -13,6 +13,15 @@ fn an_element_equals_the_maximum() {
         let x = Tensor::from_slice(&case.context, &[0.1, 0.7, 0.3], [1, 3], F32).unwrap();
         let found = x.binary(Binary::Eq, &x.max([-1]).unwrap()).unwrap();
         assert_eq!(found.to_vec::<f32>().unwrap(), [0.0, 1.0, 0.0]);
+    });
+}
+
+#[test]
+fn the_greater_of_two_blocks_is_not_rounded() {
+    cases(2, |case| {
+        let of = |values: [f32; 2]| Tensor::from_slice(&case.context, &values, [2], Bfp4).unwrap();
+        let greater = of([4.0, -1.0]).binary(Binary::Max, &of([0.25; 2])).unwrap();
+        assert_eq!(greater.to_vec::<f32>().unwrap(), [4.0, 0.25]);
     });
 }
 
@@ -49,10 +58,11 @@ fn a_large_offset_costs_softmax_and_the_norms_nothing() {
 #[test]
 fn attention_shifts_f32_scores_in_f32() {
     cases(2, |case| {
-        for (keys, offset) in [(40, 1023.0), (300, -1000.0), (40, 1e9), (40, -1e9)] {
+        let masks = [(40, 1023.0, 2.0), (300, -1000.0, 2.0), (300, 1e6, 100.0), (40, -1e6, 9.0), (300, -1e9, 300.0)];
+        for (keys, offset, spread) in masks {
             let (q, _) = case.uniform(&[2, 4], F32, 0.0, 0.0);
             let (v, value) = case.uniform(&[keys, 4], F32, 0.0, 1.0);
-            let (mask, added) = case.uniform(&[2, keys], F32, offset, offset + 2.0);
+            let (mask, added) = case.uniform(&[2, keys], F32, offset, offset + spread);
             let expected = product(&softmax(&added, 1), &value);
             assert_close(
                 &Attention::new(&q, &v, &v).mask(&mask).run().unwrap(),

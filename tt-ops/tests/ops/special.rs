@@ -299,3 +299,13 @@ fn collectives_follow_ieee() {
         }
     }
 }
+
+#[test]
+fn f16_refuses_what_it_cannot_hold() {
+    cases(1, |case| {
+        for value in [f32::NAN, f32::NEG_INFINITY] {
+            let error = Tensor::from_slice(&case.context, &[1.0, value], [2], DataFormat::F16).unwrap_err();
+            assert!(error.to_string().contains("f16 cannot hold"), "{error}");
+        }
+    });
+}

@@ -89,6 +89,7 @@ fn floats_become_integers_toward_zero_and_saturate() {
         let values = [magnitudes, magnitudes.map(|value| -value)].concat();
         for format in [Bf16, F32, F16, Bfp8, Bfp4] {
             let storage = case.storage(format);
+            let values: Vec<_> = values.iter().copied().filter(|value| format != F16 || value.is_finite()).collect();
             let x = Tensor::from_slice(&case.context, &values, [values.len(), 1], storage).unwrap();
             let stored = read(&x).mapv(|value| if value.is_nan() { f64::INFINITY.copysign(value) } else { value });
             let limits = [(I32, i32::MIN.into(), i32::MAX.into()), (U32, 0.0, u32::MAX.into()), (U16, 0.0, 65535.0)];

@@ -6,14 +6,17 @@
 //! - Garbage that reached an output, or may have. The factors on its way are then computed.
 //! - A wait that passed before all the signals that bear on it were sent. It is then judged with all of them.
 
-use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
+use tt_kernel_ir::{Code, Diagnostic};
 
 use super::state::Start;
 use super::{Outcome, simulate};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
 use crate::order::ComputeSync;
+
+/// How often a launch is simulated again for the sake of later signals.
+const MAX_REPEATS: u32 = 64;
 
 /// Runs a launch. It changes nothing outside itself.
 pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
@@ -37,7 +40,7 @@ fn lacks_order(error: &Error) -> bool {
 }
 
 fn with_factors(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
-    let first = with_foresight(placed, start);
+    let first = with_later_signals(placed, start);
     let has_met_garbage = match &first {
         Ok(outcome) => outcome.undecided.is_some(),
         Err(error) => matches!(error.code(), Code::PaddingDependence | Code::Unwritten),
@@ -45,18 +48,25 @@ fn with_factors(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
     if !start.has_data || !has_met_garbage {
         return first;
     }
-    let outcome = with_foresight(placed, Start { computes_factors: true, ..start })?;
+    let outcome = with_later_signals(placed, Start { computes_factors: true, ..start })?;
     match outcome.undecided {
-        Some(doubt) => Err(doubt.reason.into()),
+        Some(unchecked) => Err(unchecked.reason.into()),
         None => Ok(outcome),
     }
 }
 
-fn with_foresight(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
-    let (outcome, foresight) = simulate(placed, start, Vec::new())?;
-    if foresight.iter().all(|semaphore| semaphore.is_empty()) {
-        return Ok(outcome);
+/// A wait that proves less makes its kernel's own signals prove less, so this repeats until nothing changes.
+fn with_later_signals(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
+    let mut given = Vec::new();
+    for _ in 0..MAX_REPEATS {
+        let (outcome, found) = simulate(placed, start, given)?;
+        if !found.iter().any(|signals| signals.are_new) {
+            return Ok(outcome);
+        }
+        given = found;
     }
-    drop(outcome);
-    Ok(simulate(placed, start, foresight)?.0)
+    let reason = Diagnostic::new(Code::Undecided, "what the waits of this launch prove could not be settled")
+        .note(format!("a chain of over {MAX_REPEATS} waits can each be passed by more than one sender"))
+        .help("give each sender a semaphore of its own");
+    Ok(Outcome { undecided: Some(reason.into()), is_blind: true, ..simulate(placed, start, given)?.0 })
 }

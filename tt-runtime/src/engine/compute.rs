@@ -213,11 +213,8 @@ impl<'p> Turn<'_, 'p> {
         let run = self.tile(to, Side::Back)?;
         let (format, kind) = (self.format_of(&run), self.task.section.slot(slot).kind);
         self.settings()?.check_pack(format, mode, kind).map_err(unsupported)?;
-        let mut onto = None;
-        if mode == PackMode::Add {
-            onto = self.operand(run.area, run.first).map(|old| old.1);
-        }
-        self.record_pack(&run)?;
+        let onto = if mode == PackMode::Add { self.operand(run.area, run.first).map(|old| old.1) } else { None };
+        self.record_pack(&run, mode == PackMode::Add)?;
         self.pack_garbage(slot, &run, mode);
         let page = self.target(run.area, run.first);
         self.time_pack(format, mode);
@@ -242,7 +239,7 @@ impl<'p> Turn<'_, 'p> {
         check(&settings, formats[0], formats[1]).map_err(unsupported)?;
         self.unpack(from.resource, &source, false)?;
         let inputs = self.operands(&source);
-        self.record_pack(&target)?;
+        self.record_pack(&target, false)?;
         if tilize {
             self.tilize_garbage(&source, &target)
         } else {

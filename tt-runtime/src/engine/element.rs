@@ -73,7 +73,7 @@ impl Turn<'_, '_> {
             run.bytes = start..end;
             if self.world.faults.approximation.is_none() {
                 let origin = Unknown::of(offset).map(|offset| offset.origin);
-                self.world.faults.approximation = Some(self.explain_doubt("which element this is", origin));
+                self.world.faults.approximation = Some(self.explain_unchecked("which element this is", origin));
             }
         }
         Ok((run, is_vague))
@@ -151,6 +151,10 @@ impl Turn<'_, '_> {
         let (run, is_vague) = self.elements(to)?;
         if run.is_empty() {
             return Ok(());
+        }
+        if is_vague {
+            // All candidates but one keep what they held.
+            self.record(&run, self.access(AccessKind::Load))?;
         }
         self.record(&run, self.access(AccessKind::Store))?;
         let format = self.format_of(&run);

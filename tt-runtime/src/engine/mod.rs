@@ -35,14 +35,14 @@ use tt_kernel_ir::Code;
 
 pub(crate) use self::attempts::run;
 pub(crate) use self::state::Start;
-use self::state::{Doubt, Event, State, Task, World};
+use self::state::{Event, State, Task, Unchecked, World};
 pub(crate) use self::stated::verify;
 use self::turn::Turn;
 use crate::error::Result;
 use crate::launch::Placed;
 use crate::math::MathPool;
 use crate::memory::PageList;
-use crate::order::{ComputeSync, Foresight};
+use crate::order::{ComputeSync, LaterSignals};
 use crate::report::Report;
 
 /// How a run ended, if it found no mistake.
@@ -51,7 +51,7 @@ pub(crate) struct Outcome {
     /// The new contents of each tensor that the launch may write.
     pub tensors: Vec<Option<PageList>>,
     /// The first thing that could not be checked for lack of data.
-    pub undecided: Option<Doubt>,
+    pub undecided: Option<Unchecked>,
     /// Whether that hid any access to memory from the search for races.
     pub is_blind: bool,
     /// How compute's threads had to wait for each other.
@@ -60,10 +60,10 @@ pub(crate) struct Outcome {
     pub steps: u64,
 }
 
-fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) -> Result<(Outcome, Vec<Foresight>)> {
+fn simulate(placed: &Placed<'_>, start: Start<'_>, later: Vec<LaterSignals>) -> Result<(Outcome, Vec<LaterSignals>)> {
     std::thread::scope(|scope| {
         let math = MathPool::new(scope, placed.settings.threads);
-        let mut world = World::new(placed, start, math, foresight);
+        let mut world = World::new(placed, start, math, later);
         let mut tasks: Vec<Option<Task<'_>>> =
             (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();
         for task in tasks.iter().flatten() {
@@ -87,8 +87,8 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
         let tasks: Vec<_> = tasks.into_iter().filter_map(|task| task).collect();
         match (check_end(&mut world, &tasks), world.faults.approximation.take()) {
             // The access may not really reach the bytes that it was taken to.
-            (Err(error), Some(doubt)) if is_about_bytes(error.code()) => {
-                world.faults.undecided = Some(doubt);
+            (Err(error), Some(unchecked)) if is_about_bytes(error.code()) => {
+                world.faults.undecided = Some(unchecked);
                 world.faults.is_blind = true;
             }
             (result, _) => result?,
@@ -105,7 +105,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, foresight: Vec<Foresight>) ->
         if let Some(finding) = world.math.finish() {
             return Err(arithmetic::explain(placed, &world.threads, finding).into());
         }
-        Ok((outcome, world.semaphores.into_iter().map(|semaphore| semaphore.signals.into_foresight()).collect()))
+        Ok((outcome, world.semaphores.into_iter().map(|semaphore| semaphore.signals.into_later_signals()).collect()))
     })
 }
 

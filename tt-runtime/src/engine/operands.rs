@@ -84,10 +84,13 @@ impl<'p> Turn<'_, 'p> {
         Ok(run)
     }
 
-    /// Records the packer's write of some pages.
+    /// Records the packer's write of some pages, which it reads first if it `adds`.
     #[inline(always)]
-    pub fn record_pack(&mut self, run: &Run) -> Flow {
+    pub fn record_pack(&mut self, run: &Run, adds: bool) -> Flow {
         self.task.note_pack();
+        if adds {
+            self.record(run, self.access_at(Side::Back, AccessKind::Accumulate))?;
+        }
         self.record(run, self.access_at(Side::Back, AccessKind::Pack))?;
         self.task.section.has_packed = true;
         Ok(())

@@ -13,8 +13,10 @@ use crate::memory::host;
 const PATIENCE: u64 = 10_000;
 /// The effects of a task from one look at it to the next.
 const INTERVAL: u32 = 1024;
-/// The looks from one test of the host's memory to the next.
-const LOOKS_PER_TEST: u32 = 16;
+/// What that many effects are taken to allocate, beside the pages that they write.
+const BYTES_PER_INTERVAL: u64 = 1 << 20;
+/// The bytes that a launch may allocate from one test of the host's memory to the next.
+const BYTES_PER_TEST: u64 = 16 << 20;
 
 impl Turn<'_, '_> {
     /// Comes before each effect.
@@ -24,13 +26,23 @@ impl Turn<'_, '_> {
         if self.task.effects < INTERVAL { Ok(()) } else { self.look_at_progress() }
     }
 
+    /// Comes before the launch may allocate that many bytes on the host.
+    #[inline]
+    pub fn watch_host_memory(&mut self, bytes: u64) -> Flow {
+        match self.world.tested_bytes.checked_sub(bytes) {
+            Some(left) => self.world.tested_bytes = left,
+            None => {
+                host::check_headroom()?;
+                self.world.tested_bytes = BYTES_PER_TEST;
+            }
+        }
+        Ok(())
+    }
+
     #[cold]
     fn look_at_progress(&mut self) -> Flow {
         self.task.effects = 0;
-        self.world.looks += 1;
-        if self.world.looks.is_multiple_of(LOOKS_PER_TEST) {
-            host::check_headroom()?;
-        }
+        self.watch_host_memory(BYTES_PER_INTERVAL)?;
         if self.runaway_loop().is_some() {
             // After a mistake, what the loop waits for may never come, and the mistake is the better report.
             if !self.world.faults.is_empty() {

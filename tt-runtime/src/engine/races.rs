@@ -69,6 +69,7 @@ impl AccessKind {
             Self::Store => "stores to",
             Self::Unpack => "unpacks",
             Self::Pack => "packs to",
+            Self::Accumulate => "adds to",
             Self::Fetch => "reads",
             Self::Fill => "fills",
             Self::Send => "sends",

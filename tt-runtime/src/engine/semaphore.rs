@@ -73,6 +73,7 @@ impl Turn<'_, '_> {
         self.record_signal(index, Signal { change, access, clock, behind: SmallVec::new() })?;
         self.world.events.now = self.task.timeline.now();
         self.world.change_semaphore(index, change);
+        self.task.has_stored = true;
         Ok(())
     }
 

@@ -20,6 +20,13 @@ use crate::memory::padding::Padding;
 /// The most combinations of values that a launch is verified for.
 const MAX_CASES: u64 = 4096;
 
+impl StatedLoad {
+    /// Whether each of its values can be tried.
+    pub(super) fn has_few_values(&self) -> bool {
+        (1..MAX_CASES).contains(&u64::from(self.greatest - self.least))
+    }
+}
+
 impl Turn<'_, '_> {
     /// Holds the value that was just loaded to the range from `least` to `greatest`.
     pub fn state_range(&mut self, what: &Bounded, [least, value, greatest]: [Reg; 3]) -> Flow {
@@ -61,10 +68,10 @@ impl Search<'_> {
     fn explore(&mut self, mut start: Start<'_>, cases: u64) -> Result<Outcome> {
         let mut open = run(self.placed, start).map_err(|error| self.note_values(error, start.assumed))?;
         self.steps_left = self.steps_left.saturating_sub(open.steps);
-        let Some(doubt) = &mut open.undecided else { return Ok(open) };
+        let Some(unchecked) = &mut open.undecided else { return Ok(open) };
         // Two ranges for one element are not independent, so a mistake in some combination might not be real.
         let is_new = |load: &StatedLoad| start.assumed.iter().all(|(other, _)| other.datum != load.datum);
-        let Some(load) = doubt.load.filter(is_new) else { return Ok(open) };
+        let Some(load) = unchecked.load.filter(is_new) else { return Ok(open) };
         let cases = cases * (u64::from(load.greatest - load.least) + 1);
         let mut slowest: Option<Outcome> = None;
         for value in load.least..=load.greatest {
@@ -72,7 +79,7 @@ impl Search<'_> {
                 let note = format!(
                     "the stated ranges are too large: at most {MAX_CASES} cases are tried, within one step limit"
                 );
-                doubt.reason.notes.push(note);
+                unchecked.reason.notes.push(note);
                 return Ok(open);
             }
             let assumed = [start.assumed, &[(load, value)]].concat();

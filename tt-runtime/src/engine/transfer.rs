@@ -79,7 +79,7 @@ impl Turn<'_, '_> {
         let is_harmless = area.is_clean && greatest < pages.into() && self.is_data(page);
         if !is_harmless {
             self.world.faults.is_blind |= !area.is_read_only;
-            self.doubt("which page this is");
+            self.leave_unchecked("which page this is");
         }
         // Stand-ins are spread over the banks, for the sake of the predicted time.
         let [least, greatest] = [least, greatest].map(|bound| bound.min((pages - 1).into()) as u64);
@@ -158,6 +158,7 @@ impl Turn<'_, '_> {
         if !self.check_ends(&from, &to, false)? {
             return Ok(());
         }
+        self.watch_host_memory(from.size().into())?;
         let times = self.submit(lane.noc, TransferKind::Write { to: to.bank }, from.size())?;
         let (source, _) = self.enqueue(lane, Traffic::Sources, None, AccessKind::Send, times);
         self.record(&from.run, source)?;

@@ -7,7 +7,7 @@ use tt_kernel_ir::machine::{Effect, Reg, Stop};
 use tt_kernel_ir::unknown::{self, Origin};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::state::{Doubt, Event, State, Task, World};
+use super::state::{Event, State, StatedLoad, Task, Unchecked, World};
 use crate::error::Error;
 use crate::launch::Binding;
 use crate::order::{Access, AccessKind, Change, Predicate, Stamp};
@@ -80,7 +80,7 @@ impl<'t, 'p> Turn<'t, 'p> {
                 State::Failed
             }
             Err(Halt::Undecided) => {
-                self.doubt("what the kernel does next");
+                self.leave_unchecked("what the kernel does next");
                 self.world.faults.is_blind = true;
                 State::Undecided
             }
@@ -121,7 +121,7 @@ impl<'t, 'p> Turn<'t, 'p> {
         let stop = self.task.machine.run(&mut self.world.steps_left);
         if let Some((loc, word)) = self.task.machine.unchecked {
             (self.loc, self.task.machine.unchecked) = (loc, None);
-            self.doubt_about(
+            self.leave_unchecked_for(
                 "whether this arithmetic has a result",
                 unknown::Unknown::of(word).map(|result| result.origin),
             );
@@ -212,7 +212,7 @@ impl<'t, 'p> Turn<'t, 'p> {
             Op::Index { .. } | Op::Slice { .. } => match self.task.machine.check_bounds(op) {
                 Some(verdict) => Ok(verdict?),
                 None => {
-                    self.doubt("this index");
+                    self.leave_unchecked("this index");
                     Ok(())
                 }
             },
@@ -285,28 +285,31 @@ impl<'t, 'p> Turn<'t, 'p> {
 
     /// Records that `what`, at the current effect, could not be checked, for lack of the value that was last needed.
     #[cold]
-    pub fn doubt(&mut self, what: &str) {
-        self.doubt_about(what, self.task.machine.take_needed());
+    pub fn leave_unchecked(&mut self, what: &str) {
+        self.leave_unchecked_for(what, self.task.machine.take_needed());
     }
 
     #[cold]
-    fn doubt_about(&mut self, what: &str, origin: Option<Origin>) {
+    fn leave_unchecked_for(&mut self, what: &str, origin: Option<Origin>) {
         let garbage = origin.and_then(|origin| self.world.garbage_of(origin));
         if let Some(garbage) = garbage.filter(|garbage| self.world.is_certain(garbage)) {
             self.report(self.world.explain_garbage(what, &garbage));
         } else if self.world.faults.undecided.is_none() {
-            self.world.faults.undecided = Some(self.explain_doubt(what, origin));
+            self.world.faults.undecided = Some(self.explain_unchecked(what, origin));
         }
     }
 
-    pub fn explain_doubt(&self, what: &str, origin: Option<Origin>) -> Doubt {
+    pub fn explain_unchecked(&self, what: &str, origin: Option<Origin>) -> Unchecked {
         let (function, core) = (self.task.kernel.function(), self.world.core_of(self.task.thread));
         let reason = Diagnostic::new(Code::Undecided, format!("{what} depends on data, which `verify` does not have"));
         let reason = function.label(reason, self.loc, format!("`{}` on core {core}", function.name)).help(
             "state the range of the loaded value with `load_in`; or run the launch, which checks what its data make it do",
         );
-        let load =
-            if let Some(Origin::Stated(number)) = origin { Some(self.world.stated[number as usize]) } else { None };
-        Doubt { reason, load }
+        let load = match origin {
+            Some(Origin::Stated(number)) => Some(self.world.stated[number as usize]),
+            // A stated value may have chosen this one, or have been stored in its place.
+            _ => self.world.stated.iter().rev().copied().find(StatedLoad::has_few_values),
+        };
+        Unchecked { reason, load }
     }
 }

@@ -176,13 +176,13 @@ impl Placed<'_> {
             return map.slots();
         }
         map.shard_on(core).map_or(0, |shard| match fact {
-            Fact::Pages | Fact::Slots => map.slots(),
+            Fact::Pages => map.slots(),
             Fact::Rows => shard.rows.len(),
             Fact::Columns => shard.columns.len(),
             Fact::Stride => map.slot_grid()[1],
             Fact::FirstRow => shard.rows.start,
             Fact::FirstColumn => shard.columns.start,
-            Fact::Width | Fact::Banks | Fact::Batches | Fact::Height | Fact::FullWidth => 0,
+            _ => 0,
         })
     }
 

@@ -23,6 +23,8 @@ pub(crate) enum AccessKind {
     Store,
     Unpack,
     Pack,
+    /// The packer's read of a page that it adds to.
+    Accumulate,
     /// The source of a read.
     Fetch,
     /// The destination of a read or a zero fill.
@@ -158,7 +160,7 @@ impl Channels {
     pub fn is_before(&self, access: &Access, clock: &Clock) -> bool {
         match access.stamp {
             Stamp::Epoch(epoch) => epoch <= clock.get(access.thread),
-            // A transfer that is only foreseen may have no channel yet.
+            // A transfer that only an earlier run has seen may have no channel yet.
             Stamp::InFlight(channel, batch) => match self.0.get(channel as usize) {
                 Some(channel) => channel.first.has_told(batch, clock) || channel.others_have_told(batch, clock),
                 None => false,

@@ -24,7 +24,7 @@ pub(crate) fn kernel_of(thread: Thread) -> Thread {
 /// For each thread, the latest epoch that is known to have happened.
 ///
 /// The entries of the clock's own core stand apart, so a push or pop copies a few words.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Clock {
     /// The first thread of its own core.
     first: Thread,

@@ -16,4 +16,4 @@ pub(crate) use channel::{Access, AccessKind, ChannelId, Channels, Mark, Stamp};
 pub(crate) use clock::{CORE_THREADS, Clock, Thread, kernel_of, packer_of};
 pub use compute::ComputeSync;
 pub(crate) use shadow::{Conflict, Order, Shadow};
-pub(crate) use signals::{Change, Foresight, Predicate, Race, Signal, Signals};
+pub(crate) use signals::{Change, LaterSignals, Predicate, Race, Signal, Signals};

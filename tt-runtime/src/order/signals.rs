@@ -5,7 +5,7 @@
 //!
 //! A wait is ordered only after what every possible way of satisfying it has in common, never after whatever happened
 //! to land first. Signals that are sent after a wait has passed, but are not ordered after it, are also such ways. A
-//! run that meets any gathers them as [`Foresight`], and is repeated with it.
+//! run that meets any gathers them as [`LaterSignals`], and is repeated with those.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -107,16 +107,20 @@ impl Era {
         let sets = self.sets.iter().filter(|_| self.lanes.is_empty());
         increments.map(|last| (last.access, last.change)).chain(sets.map(|sets| (sets.last, sets.first.change)))
     }
+
+    /// What the sender of each signal knew.
+    fn clocks(&self) -> impl Iterator<Item = &Clock> {
+        let increments = self.lanes.iter().flat_map(|lane| &lane.signals);
+        self.sets.iter().map(|sets| &sets.first).chain(increments).map(|signal| &signal.clock)
+    }
 }
 
 /// For one semaphore, each contested era of an earlier run, by number.
 #[derive(Debug, Default)]
-pub(crate) struct Foresight(HashMap<usize, Era>);
-
-impl Foresight {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
+pub(crate) struct LaterSignals {
+    eras: HashMap<usize, Era>,
+    /// Whether they differ from those that the run was given, which may then have proved too much.
+    pub are_new: bool,
 }
 
 /// The history of one semaphore on one core.
@@ -135,14 +139,14 @@ pub(crate) struct Signals {
     is_watched: bool,
     /// The first race before that, and the operation that it was found at.
     unwatched_race: Option<(Race, Access)>,
-    foresight: Foresight,
-    contested: Foresight,
+    given: LaterSignals,
+    contested: LaterSignals,
 }
 
 /// The first era in which a wait can pass.
 struct Passage<'a> {
     index: usize,
-    /// The era, with the signals that are still to come if they are foreseen.
+    /// The era, with the signals that are still to come if an earlier run found them.
     era: &'a Era,
     lanes: SmallVec<[Prefixes<'a>; 8]>,
     /// The least and the greatest sum of increments that lets it pass.
@@ -152,7 +156,7 @@ struct Passage<'a> {
 }
 
 impl Signals {
-    pub fn new(foresight: Foresight) -> Self {
+    pub fn new(given: LaterSignals) -> Self {
         Self {
             eras: [Era::default()].into(),
             forgotten: 0,
@@ -161,20 +165,24 @@ impl Signals {
             waits: SmallVec::new(),
             is_watched: false,
             unwatched_race: None,
-            foresight,
-            contested: Foresight::default(),
+            given,
+            contested: LaterSignals::default(),
         }
     }
 
-    /// What a second run needs to know.
-    pub fn into_foresight(mut self) -> Foresight {
+    /// What another run needs to know.
+    pub fn into_later_signals(mut self) -> LaterSignals {
         self.forget(self.eras.len());
         self.contested
     }
 
     fn forget(&mut self, count: usize) {
         for era in self.eras.drain(..count) {
-            self.contested.0.extend(era.is_contested.then_some((self.forgotten, era)));
+            let given = self.given.eras.get(&self.forgotten);
+            if era.is_contested || given.is_some() {
+                self.contested.are_new |= !given.is_some_and(|given| given.clocks().eq(era.clocks()));
+                self.contested.eras.insert(self.forgotten, era);
+            }
             self.forgotten += 1;
         }
     }
@@ -314,7 +322,7 @@ impl Signals {
         channels: &Channels,
     ) -> Option<Passage<'_>> {
         (known..self.eras.len()).find_map(|index| {
-            let era = self.foresight.0.get(&(self.forgotten + index)).unwrap_or(&self.eras[index]);
+            let era = self.given.eras.get(&(self.forgotten + index)).unwrap_or(&self.eras[index]);
             let lanes: SmallVec<[_; 8]> =
                 era.lanes.iter().map(|lane| Prefixes::new(lane, wait, clock, channels)).collect();
             let base = i64::from(era.base);
@@ -362,8 +370,8 @@ fn overshoot(lanes: &[Prefixes<'_>], is_too_low: bool) -> Option<(Access, Change
 }
 
 /// Orders a wait after the start of an era. If several senders may have started it, that is only what all of them knew.
-fn receive_set(foreseen: &Era, sent: &Era, wait: &Access, clock: &mut Clock, channels: &mut Channels) {
-    let firsts = foreseen.sets.iter().map(|sets| &sets.first);
+fn receive_set(whole: &Era, sent: &Era, wait: &Access, clock: &mut Clock, channels: &mut Channels) {
+    let firsts = whole.sets.iter().map(|sets| &sets.first);
     let possible: SmallVec<[_; 2]> = firsts.filter(|set| !channels.is_before(wait, &set.clock)).collect();
     // A set that follows another cannot be the first to land.
     let leads = |set: &&&Signal| {

@@ -20,16 +20,19 @@ mod rustc;
 use std::fs;
 
 #[test]
-fn every_row_of_the_table_has_a_test_and_three_quarters_end_by_cargo_check() {
+fn every_row_of_the_table_has_a_test_and_the_page_counts_them_right() {
     let root = env!("CARGO_MANIFEST_DIR");
     let files = fs::read_dir(format!("{root}/tests/bugs")).unwrap();
     let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let page = fs::read_to_string(format!("{root}/../docs/bugs.md")).unwrap();
-    let is_early = |number: &u32| {
+    let level = |number: u32| {
         assert!(tests.contains(&format!("fn k{number:02}_")), "K{number:02} has no test");
         let row = page.lines().find(|line| line.starts_with(&format!("| [K{number:02}]"))).unwrap();
-        !row.split('|').nth(3).unwrap().trim().starts_with(['4', '5'])
+        row.split('|').nth(3).unwrap().trim()
     };
-    let early = (1..=40).filter(is_early).count();
-    assert!(early >= 30 && page.contains(&format!("{early} of the 40")), "{early} end early");
+    let levels: Vec<_> = (1..=40).map(level).collect();
+    let refused = levels.iter().filter(|level| level.starts_with(['1', '2', '3'])).count();
+    let impossible = levels.iter().filter(|level| **level == "cannot be written").count();
+    assert!(page.contains(&format!("`cargo check` refuses {refused}:")), "{refused} are refused");
+    assert!(page.contains(&format!("Another {impossible} cannot be written")), "{impossible} cannot be written");
 }

@@ -138,3 +138,87 @@ fn a_count_can_be_followed_through_twenty_thousand_signals() {
     let report = n150().run(tally::Args { items: 3000 }.on(Cores::grid(8, 1))).unwrap();
     assert!(report.cycles() > 21_000);
 }
+
+/// Core 0 is released by core 3, which has sent it data, or by core 1. Core 1 is released by core 0, or by core 2.
+#[tt_kernel::program(buffers(word(depth = 1, width = 4)))]
+mod detour {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn relay(noc: Noc0, interferes: bool, mut word: Scratch<Row<U32>>, go: Semaphore) {
+        let at = noc.here().x;
+        let next = noc.locate(Core::new(u32::from(at % 2 == 0), 0));
+        match at {
+            0 => {
+                go.wait_min(1);
+                dprint!("{}", word[0].load(0));
+            }
+            1 => go.wait_min(1),
+            2 => {
+                for round in 0..2000 {
+                    noc.store(&mut word[0], 0, round);
+                }
+            }
+            _ => {
+                noc.fill(&mut word[0], 7);
+                noc.write(&word[0], word[0].on(next));
+                noc.write_barrier();
+            }
+        }
+        if at != 2 || interferes {
+            noc.increment(go, next, 1);
+        }
+        noc.atomic_barrier();
+    }
+}
+
+#[test]
+fn a_late_signal_undoes_what_a_chain_of_waits_proved() {
+    assert_eq!(verdict(detour::Args { interferes: false }.on(Cores::grid(4, 1))), Ok(()));
+    assert_eq!(verdict(detour::Args { interferes: true }.on(Cores::grid(4, 1))), Err(Code::DataRace));
+}
+
+/// The other cores each write a tile to the first, which adds to it.
+#[tt_kernel::program(buffers(part = 1, ready = 1, sum = 1))]
+mod add_to_sent {
+    use tt_kernel::prelude::*;
+
+    #[reader(when = core.x > 0)]
+    fn send(noc: Noc0, mut part: Scratch<Bf16>, mut sum: Producer<Bf16>, done: Semaphore) {
+        let root = noc.locate(Core::new(0, 0));
+        let mut slot = sum.reserve(1);
+        noc.fill(&mut part[0], 2.0);
+        noc.write(&part[0], slot[0].on(root));
+        noc.write_barrier();
+        noc.increment(done, root, 1);
+        noc.atomic_barrier();
+        slot.truncate(0);
+        slot.push();
+    }
+
+    #[compute(when = core.x == 0)]
+    fn add(mut regs: DstRegs, mut ready: Consumer<Bf16>, mut sum: Producer<Bf16>) {
+        let (tile, mut slot, dst) = (ready.wait(1), sum.reserve(1), regs.acquire());
+        dst[0].copy(&tile[0]);
+        let dst = dst.commit();
+        dst[0].pack_add(&mut slot[0]);
+        dst.release();
+        slot.push();
+        tile.pop();
+    }
+
+    #[writer(when = core.x == 0)]
+    fn start(noc: Noc1, senders: u32, mut ready: Producer<Bf16>, mut sum: Consumer<Bf16>, done: Semaphore) {
+        done.wait_min(senders);
+        let mut tile = ready.reserve(1);
+        noc.fill(&mut tile[0], 1.0);
+        tile.push();
+        sum.wait(1).pop();
+    }
+}
+
+#[test]
+fn adding_to_a_page_reads_it() {
+    assert_eq!(verdict(add_to_sent::Args { senders: 1 }.on(Cores::grid(2, 1))), Ok(()));
+    assert_eq!(verdict(add_to_sent::Args { senders: 2 }.on(Cores::grid(3, 1))), Err(Code::DataRace));
+}

@@ -77,4 +77,14 @@ fn running_out_of_host_memory_is_an_error() {
     let tile = &BufferDef::tiles("tile", 1);
     let launch = number { y: &x, tile }.on(Core::new(0, 0));
     assert_eq!(device.run(launch).unwrap_err().code(), Code::OutOfMemory);
+
+    // Many short launches, whose results are all kept.
+    let mut kept = Vec::new();
+    let error = loop {
+        kept.push(device.alloc::<F32>([320, 320]).unwrap());
+        if let Err(error) = device.run(number { y: &kept[kept.len() - 1], tile }.on(Core::new(0, 0))) {
+            break error;
+        }
+    };
+    assert!(error.to_string().contains("the host cannot spare"), "{error}");
 }

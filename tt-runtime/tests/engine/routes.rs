@@ -1,6 +1,6 @@
 //! Multicasts over different rectangles, held paths, idle cores, and the cursors and shards of other cores.
 
-use tt_runtime::{Bf16, Code, Core, Cores, Sharding};
+use tt_runtime::{Bf16, Code, Core, Cores, DataFormat, Sharding};
 
 use crate::judge::{judge, n150, numbers, refused};
 use crate::snapshot::assert_report;
@@ -252,4 +252,24 @@ fn a_core_with_no_shard_reads_that_of_another() {
     let y = &mut device.alloc([32, 64]).unwrap();
     refused(device, fetch_shard::Args { x, y, form: 4 }.on(core), Code::OutOfBounds);
     refused(device, fetch_shard::Args { x, y, form: 5 }.on(core), Code::MissingOnCore);
+}
+
+#[tt_kernel::program(buffers(tiles = 2))]
+mod fill_shards {
+    use tt_kernel::prelude::*;
+
+    #[reader(when = core.x == 2)]
+    fn send(noc: Noc0, mut y: Shard<Output<Bf16>>, mut tiles: Scratch<Bf16>) {
+        noc.fill(&mut tiles, 3.0);
+        noc.multicast_into(&tiles, &mut y, noc.cover(Cores::grid(2, 1)));
+        noc.write_barrier();
+    }
+}
+
+#[test]
+fn a_core_with_no_shard_multicasts_into_those_of_others() {
+    let device = &n150();
+    let y = &mut device.alloc_as::<Bf16>(DataFormat::Bf16, [64, 64], Sharding::height(Cores::grid(2, 1))).unwrap();
+    judge(device, fill_shards::Args { y }.on(Cores::grid(3, 1))).unwrap();
+    assert_eq!(device.download(y).unwrap(), [3.0; 64 * 64]);
 }

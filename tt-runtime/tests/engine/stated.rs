@@ -137,3 +137,27 @@ fn arithmetic_bounds_an_index_by_itself() {
         assert_eq!(device.download(y).unwrap(), [5; 64]);
     }
 }
+
+/// The first word picks the word that holds a count.
+#[tt_kernel::program(buffers(row(depth = 1, width = 4), tiles = 4))]
+mod indirect {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(noc: Noc0, x: Input<Row<U32>>, most: u32, mut row: Scratch<Row<U32>>, mut tiles: Scratch<Bf16>) {
+        noc.read(x.page(0), &mut row[0]);
+        noc.read_barrier();
+        let expert = row[0].load_in(0, 1..4);
+        for i in 0..row[0].load_in(expert, 0..=most) {
+            noc.fill(&mut tiles[i], 1.0);
+        }
+    }
+}
+
+#[test]
+fn a_count_that_a_stated_value_picks_is_decided() {
+    let device = &n150();
+    let x = &device.upload(&[2; 4], [4]).unwrap();
+    assert_eq!(code(device.verify(indirect::Args { x, most: 4 }.on(CORE))), Ok(()));
+    assert_eq!(code(device.verify(indirect::Args { x, most: 5 }.on(CORE))), Err(Code::OutOfBounds));
+}

@@ -51,14 +51,28 @@ fn binaries(kernel: &Kernel, arch: Arch) -> Vec<Binary> {
     vec![unpacker, Binary { private_bytes: size - 32, library }, packer]
 }
 
-pub(super) fn check(program: &Program) -> Result<()> {
+fn table_bytes(program: &Program, kernel: &Kernel) -> u64 {
+    variables::constant_bytes(kernel) + accessor_bytes(program, kernel)
+}
+
+pub(super) fn check_variables(program: &Program) -> Result<()> {
+    let arch = program.board.arch();
+    for kernel in &program.kernels {
+        let tables = table_bytes(program, kernel);
+        for Binary { private_bytes, library } in binaries(kernel, arch) {
+            check_private_memory(kernel, arch, private_bytes, tables + library.data)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_code(program: &Program) -> Result<()> {
     let arch = program.board.arch();
     let mut on_cores = BTreeMap::new();
     for kernel in &program.kernels {
-        let tables = variables::constant_bytes(kernel) + accessor_bytes(program, kernel);
+        let tables = table_bytes(program, kernel);
         let mut bytes = code::bytes(program, kernel);
-        for Binary { private_bytes, library } in binaries(kernel, arch) {
-            check_private_memory(kernel, arch, private_bytes, tables + library.data)?;
+        for Binary { library, .. } in binaries(kernel, arch) {
             bytes += tables + library.data + library.code;
         }
         if arch == Arch::Wormhole && kernel.role == Role::Reader && bytes > WORMHOLE_READER_BYTES {
@@ -96,6 +110,7 @@ fn too_long(message: String, kernels: &[(&Kernel, u64)]) -> Diagnostic {
     }
     error
         .note("a helper's code is repeated at each call")
+        .note("this is an estimate; `Export::options().allow_large_code(true)` leaves the verdict to Metalium")
         .help("put steps that repeat in a loop, or split the work into several launches")
 }
 

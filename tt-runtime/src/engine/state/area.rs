@@ -269,14 +269,19 @@ impl<'p> Area<'p> {
         (source, from): (Contents<'p>, Range<u32>),
         math: &mut MathPool<'_>,
     ) {
-        match (self.contents_mut(cell), &source) {
+        match (self.contents_mut(cell), source) {
             (Contents::Known(page), Contents::Known(source)) => {
-                let source = &math.force(source)[from.start as usize..from.end as usize];
-                math.force(page);
-                page.to_mut().make_mut()[to.start as usize..to.end as usize].copy_from_slice(source);
+                let (from, to) = (from.start as usize..from.end as usize, to.start as usize..to.end as usize);
+                if std::ptr::eq(math.force(&source), math.force(page)) {
+                    // While the source shares the page, changing it would copy all of it.
+                    drop(source);
+                    page.to_mut().make_mut().copy_within(from, to.start);
+                } else {
+                    page.to_mut().make_mut()[to].copy_from_slice(&source.bytes()[from]);
+                }
             }
             (Contents::Unknown(None), Contents::Unknown(None)) => {}
-            _ => {
+            (_, source) => {
                 let size = self.element_bytes();
                 self.set_elements(cell, self.elements_in(&to), |index| source.element(from.start / size + index, size));
             }

@@ -15,13 +15,13 @@ pub(crate) struct Fault {
 }
 
 /// Something that could not be checked for lack of data.
-pub(crate) struct Doubt {
+pub(crate) struct Unchecked {
     pub reason: Diagnostic,
     /// A load whose value would help.
     pub load: Option<StatedLoad>,
 }
 
-impl From<Diagnostic> for Doubt {
+impl From<Diagnostic> for Unchecked {
     fn from(reason: Diagnostic) -> Self {
         Self { reason, load: None }
     }
@@ -30,11 +30,11 @@ impl From<Diagnostic> for Doubt {
 #[derive(Default)]
 pub(crate) struct Faults {
     pub found: Vec<Fault>,
-    pub undecided: Option<Doubt>,
+    pub undecided: Option<Unchecked>,
     /// Whether lack of data has hidden any access to memory.
     pub is_blind: bool,
     /// The first access to an unknown element, which was taken to reach all that it may.
-    pub approximation: Option<Doubt>,
+    pub approximation: Option<Unchecked>,
 }
 
 impl Faults {

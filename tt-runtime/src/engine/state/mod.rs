@@ -21,7 +21,7 @@ mod world;
 pub(crate) use contents::{Contents, Element};
 pub(crate) use events::Event;
 pub(crate) use fabric::{Arrival, Cargo, Fabric};
-pub(crate) use faults::Doubt;
+pub(crate) use faults::Unchecked;
 pub(crate) use memory::Run;
 pub(crate) use parcel::Parcel;
 pub(crate) use port::{Lane, Port, Traffic};

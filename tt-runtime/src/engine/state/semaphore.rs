@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::order::{Foresight, Predicate, Signals, Thread};
+use crate::order::{LaterSignals, Predicate, Signals, Thread};
 
 /// One semaphore on one core.
 pub(crate) struct Semaphore {
@@ -12,7 +12,7 @@ pub(crate) struct Semaphore {
 }
 
 impl Semaphore {
-    pub fn new(foresight: Foresight) -> Self {
-        Self { value: 0, signals: Signals::new(foresight), waiters: SmallVec::new() }
+    pub fn new(later: LaterSignals) -> Self {
+        Self { value: 0, signals: Signals::new(later), waiters: SmallVec::new() }
     }
 }

@@ -20,7 +20,7 @@ use crate::launch::{Instance, Placed, PlacedKernel};
 use crate::math::MathPool;
 use crate::memory::Litter;
 use crate::noc::{Cycle, Network};
-use crate::order::{CORE_THREADS, Channels, Foresight, Thread, kernel_of};
+use crate::order::{CORE_THREADS, Channels, LaterSignals, Thread, kernel_of};
 use crate::profile::Recorder;
 use crate::report::Printed;
 
@@ -69,8 +69,8 @@ pub(crate) struct World<'p> {
     pub recorder: Recorder,
     pub printed: Vec<Printed>,
     pub steps_left: u64,
-    /// How often the progress of any task has been looked at.
-    pub looks: u32,
+    /// How many more bytes the host is known to have room for.
+    pub tested_bytes: u64,
     /// How many checks of arithmetic have been recorded.
     pub checks: u64,
     /// Whether any kernel can reach another core's buffers, so that what it knows of their cursors matters.
@@ -83,7 +83,7 @@ pub(crate) struct World<'p> {
 }
 
 impl<'p> World<'p> {
-    pub fn new(placed: &'p Placed<'p>, start: Start<'p>, math: MathPool<'p>, foresight: Vec<Foresight>) -> Self {
+    pub fn new(placed: &'p Placed<'p>, start: Start<'p>, math: MathPool<'p>, later: Vec<LaterSignals>) -> Self {
         let mut world = Self {
             placed,
             spec: placed.device.chip().spec(),
@@ -104,7 +104,7 @@ impl<'p> World<'p> {
             recorder: Recorder::new(placed),
             printed: Vec::new(),
             steps_left: placed.settings.step_limit,
-            looks: 0,
+            tested_bytes: 0,
             checks: 0,
             has_remote_pages: placed.kernels.iter().any(reaches_other_cores),
             loaded_garbage: Vec::new(),
@@ -124,8 +124,8 @@ impl<'p> World<'p> {
             }
         }
         world.rings = placed.cores.iter().flat_map(|_| &placed.buffers).map(|buffer| Ring::new(buffer.depth)).collect();
-        let foresight = foresight.into_iter().chain(std::iter::repeat_with(Foresight::default));
-        world.semaphores = foresight.take(placed.cores.len() * placed.semaphores.len()).map(Semaphore::new).collect();
+        let later = later.into_iter().chain(std::iter::repeat_with(LaterSignals::default));
+        world.semaphores = later.take(placed.cores.len() * placed.semaphores.len()).map(Semaphore::new).collect();
         world
     }
 
