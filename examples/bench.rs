@@ -14,7 +14,7 @@ mod bench {
 
     /// For each of this core's tiles of the result, streams the pairs of tiles that it needs.
     #[reader]
-    fn read<const MATMUL: bool>(
+    fn read<const MATMUL: bool, const RAGGED: bool>(
         noc: Noc0,
         x: Input<Bf16>,
         y: Input<Bf16>,
@@ -29,7 +29,7 @@ mod bench {
                 noc.read(x.page(if MATMUL { tile / side * side + k } else { tile }), &mut ta[0]);
                 noc.read(y.page(if MATMUL { k * side + tile % side } else { tile }), &mut tb[0]);
                 noc.read_barrier();
-                if MATMUL && k == y.shape().1 / 32 {
+                if RAGGED && k + 1 == side {
                     fill_padding(noc, &mut tb[0], (y.shape().1 % 32, 32), 0.0);
                 }
                 ta.push();
@@ -103,8 +103,9 @@ struct Cli {
 fn launch<'a>(workload: Workload, x: &'a Tensor<Bf16>, y: &'a Tensor<Bf16>, z: &'a mut Tensor<Bf16>) -> Launch<'a> {
     let args = bench::Args { x, y, z, side: x.page_columns(), work: split(x.pages()) };
     match workload {
-        Workload::Add => args.on::<false>(x.device().grid()),
-        Workload::Matmul => args.on::<true>(x.device().grid()),
+        Workload::Add => args.on::<false, false>(x.device().grid()),
+        Workload::Matmul if x.shape()[0].is_multiple_of(32) => args.on::<true, false>(x.device().grid()),
+        Workload::Matmul => args.on::<true, true>(x.device().grid()),
     }
 }
 

@@ -41,7 +41,7 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 pub mod __private {
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
     pub use crate::order::ComputeSync;
-    pub use crate::run::verify_for_export;
+    pub use crate::run::{predict_cycles, verify_for_export};
     pub use crate::save::save_file;
     pub use crate::tensor::RawTensor;
 }

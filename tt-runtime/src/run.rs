@@ -99,6 +99,15 @@ pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
     }
 }
 
+/// The cycles that `verify` would predict, sooner: for a planner, whose choice is checked in full when it runs.
+pub fn predict_cycles(device: &Device, launch: &Launch<'_>) -> Result<u64> {
+    let placed = Placed::new(device, launch)?;
+    let tensors = contents(&placed);
+    let start = Start { has_data: false, follows_garbage: false, ..Start::new(&tensors, Padding::Zero) };
+    let Outcome { report, undecided, .. } = engine::run(&placed, start)?;
+    undecided.map_or(Ok(report.cycles()), |unchecked| Err(unchecked.reason.into()))
+}
+
 fn contents(placed: &Placed<'_>) -> Vec<PageList> {
     placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect()
 }

@@ -5,7 +5,8 @@ mod kernels;
 use std::sync::Arc;
 
 use tt_kernel::{Fidelity, Launch};
-use tt_runtime::{DataFormat, Result, Verdict};
+use tt_runtime::__private::predict_cycles;
+use tt_runtime::{DataFormat, Result};
 
 use self::kernels::matmul;
 use crate::error::{bad_shape, word};
@@ -282,11 +283,7 @@ impl<'a> Operands<'a> {
     }
 
     fn predict(&self, y: &mut Tiles, plan: &Plan) -> Result<u64> {
-        match self.left.context.device().verify(self.launch(y, plan)?.step_limit(u64::MAX)) {
-            Verdict::Safe(report) => Ok(report.cycles()),
-            Verdict::Faulty(fault) => Err(fault),
-            Verdict::Undecided(reason) => Err(reason.into()),
-        }
+        predict_cycles(self.left.context.device(), &self.launch(y, plan)?.step_limit(u64::MAX))
     }
 
     fn launch<'l>(&'l self, y: &'l mut Tiles, plan: &Plan) -> Result<Launch<'l>> {

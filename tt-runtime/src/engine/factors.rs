@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
 use tt_kernel_ir::scalar::{Word, to_float};
 use tt_kernel_ir::unknown::{Unknown, is_unknown};
-use tt_kernel_ir::{DataFormat, PackMode, TILE_ELEMENTS, TILE_SIDE, TileOp, tile_index};
+use tt_kernel_ir::{DataFormat, TILE_ELEMENTS, TileOp};
 use tt_tile_math::{decode_element, decode_tile};
 
 use super::state::{Contents, Run, Values};
 use super::turn::Turn;
-use crate::garbage::{Factor, Known, Mask, PageMarks, Rule, TileMarks};
+use crate::garbage::{Factor, Known, Mask, Rule, TileMarks};
 
 /// What an operation reads.
 #[derive(Clone, Copy)]
@@ -22,6 +23,13 @@ impl Input {
     pub fn first_of(run: &Run) -> Self {
         Self::Page { area: run.area, cell: run.first }
     }
+}
+
+/// The operands on one side of a block product. Most are like the one before, and share its entry.
+#[derive(Default)]
+struct Factors {
+    distinct: SmallVec<[Factor; 1]>,
+    of_tile: SmallVec<[usize; 16]>,
 }
 
 type Elements = [f32; TILE_ELEMENTS as usize];
@@ -74,7 +82,7 @@ impl<'p> Turn<'_, 'p> {
         for (index, input) in inputs.enumerate() {
             let meets_garbage = (0..factors.len()).any(|other| other != index && !factors[other].marks.is_empty());
             if meets_garbage && rule.is_gate(index) {
-                factors[index].known = self.known(*input, rule.multiplies());
+                factors[index].known = self.known(*input, rule.multiplies()).unwrap_or_default();
             }
         }
         let site = self.site();
@@ -111,12 +119,16 @@ impl<'p> Turn<'_, 'p> {
         let a = self.factors(std::slice::from_ref(left), has_right);
         let mut b = self.factors(right, has_left);
         if transposed {
-            b = b.iter().map(Factor::transposed).collect();
+            b.distinct.iter_mut().for_each(|factor| *factor = factor.transposed());
         }
         for slot in 0..slots {
             let garbage = &mut self.task.section.slot(slot as u32).garbage;
+            let mut last = None;
             for k in 0..inner {
-                garbage.add_product(&a[slot / columns * inner + k], &b[k * columns + slot % columns], site);
+                let pair = (a.of_tile[slot / columns * inner + k], b.of_tile[k * columns + slot % columns]);
+                if last.replace(pair) != Some(pair) {
+                    garbage.add_product(&a.distinct[pair.0], &b.distinct[pair.1], site);
+                }
             }
         }
     }
@@ -126,13 +138,20 @@ impl<'p> Turn<'_, 'p> {
         run.cells().any(|cell| !area.marks(cell).is_empty())
     }
 
-    fn factors(&mut self, runs: &[Run], needs_values: bool) -> Vec<Factor> {
-        let inputs = runs.iter().flat_map(|run| run.cells().map(|cell| Input::Page { area: run.area, cell }));
-        let factor = |input| {
-            let known = if needs_values { self.known(input, true) } else { Known::default() };
-            Factor { known, ..self.factor(input) }
-        };
-        inputs.map(factor).collect()
+    fn factors(&mut self, runs: &[Run], needs_values: bool) -> Factors {
+        let mut factors = Factors::default();
+        let mut last = None;
+        for (area, cell) in runs.iter().flat_map(|run| run.cells().map(|cell| (run.area, cell))) {
+            let marks = self.read_marks(area, cell);
+            let known = if needs_values { self.known(Input::Page { area, cell }, true) } else { None };
+            if known.is_some() || last.as_ref() != Some(&marks) {
+                let unpacked = TileMarks::unpacked(&marks, self.site());
+                factors.distinct.push(Factor { marks: unpacked, known: known.unwrap_or_default() });
+            }
+            factors.of_tile.push(factors.distinct.len() - 1);
+            last = known.is_none().then_some(marks);
+        }
+        factors
     }
 
     pub fn factor(&mut self, input: Input) -> Factor {
@@ -143,7 +162,7 @@ impl<'p> Turn<'_, 'p> {
         Factor { marks, known: Known::default() }
     }
 
-    fn known(&mut self, input: Input, is_for_matrix_unit: bool) -> Known {
+    fn known(&mut self, input: Input, is_for_matrix_unit: bool) -> Option<Known> {
         let values = match input {
             Input::Page { area, cell } => {
                 let area = &self.world.memory.areas[area as usize];
@@ -161,10 +180,9 @@ impl<'p> Turn<'_, 'p> {
             }
             (Values::Computed, _) => None,
         };
-        elements.map_or_else(Known::default, |(is_known, values)| {
-            let Known { zero, other } = classify(&values, is_for_matrix_unit);
-            Known { zero: zero & is_known, other: other & is_known }
-        })
+        let (is_known, values) = elements.as_ref()?;
+        let Known { zero, other } = classify(values, is_for_matrix_unit);
+        Some(Known { zero: zero & *is_known, other: other & *is_known })
     }
 
     /// Which elements of a tile are known, and their values. Unless `insists`, a tensor's data and results that are
@@ -175,86 +193,23 @@ impl<'p> Turn<'_, 'p> {
         contents: &Contents<'p>,
         insists: bool,
     ) -> Option<(Mask, Elements)> {
-        let mut values = [0.0; TILE_ELEMENTS as usize];
         match contents {
             Contents::Known(page) if insists || matches!(page, Cow::Owned(page) if page.is_ready()) => {
                 if !page.is_ready() {
                     self.publish_packs();
                 }
+                let mut values = [0.0; TILE_ELEMENTS as usize];
                 decode_tile(format, self.world.math.force(page), &mut values);
                 Some((Mask::ALL, values))
             }
             Contents::Mixed(elements) => {
+                let mut values = [0.0; TILE_ELEMENTS as usize];
                 for (value, element) in values.iter_mut().zip(elements.iter()) {
                     *value = element.bits().map_or(0.0, |bits| decode_element(format, bits));
                 }
                 Some((Mask::of(elements, |element| element.bits().is_some()), values))
             }
             _ => None,
-        }
-    }
-
-    /// Gives the page that a slot is packed to its garbage.
-    #[inline(always)]
-    pub fn pack_garbage(&mut self, slot: u32, to: &Run, mode: PackMode) {
-        if self.task.section.slot(slot).garbage.marks.is_empty() && mode != PackMode::Add {
-            return self.world.memory.areas[to.area as usize].set_marks(to.first, PageMarks::default());
-        }
-        self.pack_some_garbage(slot, (to.area, to.first), mode);
-    }
-
-    #[inline(never)]
-    fn pack_some_garbage(&mut self, slot: u32, (area, cell): (u32, u32), mode: PackMode) {
-        let (site, arch) = (self.site(), self.task.section.arch);
-        let format = self.world.memory.areas[area as usize].format;
-        let slot = self.task.section.slot(slot);
-        // A copy of a block format keeps its values in one that is as wide, whatever the exponent.
-        let is_copy = matches!(slot.values, Values::Copied(from, _) if from == format || from == DataFormat::Bfp4);
-        let mut marks = slot.garbage.pack(arch, format.element_bytes().is_none() && !is_copy, site);
-        if mode == PackMode::Add {
-            marks.merge(&self.factor(Input::Page { area, cell }).marks);
-        }
-        self.world.memory.areas[area as usize].set_marks(cell, marks.packed());
-    }
-
-    /// Gives the tiles that rows become their garbage.
-    pub fn tilize_garbage(&mut self, rows: &Run, tiles: &Run) {
-        let site = self.site();
-        let mut marks = vec![TileMarks::default(); tiles.count as usize];
-        for (row, cell) in rows.cells().enumerate() {
-            let elements = self.world.memory.areas[rows.area as usize].elements_in(&rows.bytes);
-            for (origin, bits) in self.read_marks(rows.area, cell).layers() {
-                for (tile, marks) in (0..).zip(&mut marks) {
-                    let first = elements.start + tile * TILE_SIDE;
-                    let mut mask = Mask::NONE;
-                    mask.0[row] =
-                        bits.runs(first..first + TILE_SIDE).flatten().map(|column| 1 << (column - first)).sum();
-                    marks.add(origin.read_at(site), mask);
-                }
-            }
-        }
-        let area = &mut self.world.memory.areas[tiles.area as usize];
-        let shares_exponents = area.format.element_bytes().is_none();
-        for (cell, marks) in tiles.cells().zip(marks) {
-            area.set_marks(cell, if shares_exponents { marks.moved(Mask::in_blocks) } else { marks }.packed());
-        }
-    }
-
-    /// Gives the rows that tiles become their garbage.
-    pub fn untilize_garbage(&mut self, tiles: &Run, rows: &Run) {
-        const FACE: u32 = TILE_SIDE / 2;
-        let site = self.site();
-        let marks: Vec<_> = tiles.cells().map(|cell| self.read_marks(tiles.area, cell)).collect();
-        let area = &mut self.world.memory.areas[rows.area as usize];
-        for (row, cell) in (0..).zip(rows.cells()) {
-            let mut gathered = PageMarks::default();
-            for (tile, marks) in (0..).zip(&marks).filter(|(_, marks)| !marks.is_empty()) {
-                for column in [0, FACE] {
-                    let first = tile_index(row, column);
-                    gathered.copy_part(tile * TILE_SIDE + column, area.elements, (marks, first..first + FACE), site);
-                }
-            }
-            area.set_marks(cell, gathered);
         }
     }
 }

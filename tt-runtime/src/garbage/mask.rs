@@ -82,6 +82,9 @@ impl Mask {
     }
 
     pub fn transposed(mut self) -> Self {
+        if self.is_empty() {
+            return self;
+        }
         // Swaps the off-diagonal blocks of ever smaller squares.
         for (size, low) in [(16, LEFT), (8, 0x00FF_00FF), (4, 0x0F0F_0F0F), (2, 0x3333_3333), (1, 0x5555_5555)] {
             for row in (0..SIDE).filter(|row| row & size == 0) {

@@ -9,7 +9,7 @@ use super::origin::{Origin, Site, Source};
 use crate::memory::Bits;
 
 /// The garbage in a page, by origin. No layer is empty. Copies of a page share their layers until one changes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PageMarks(Option<Rc<Layers>>);
 
 type Layers = SmallVec<[(Origin, Bits); 1]>;
@@ -30,7 +30,7 @@ impl PageMarks {
 
     /// Adds a layer for the elements that are not garbage already.
     pub fn add(&mut self, origin: Origin, mut bits: Bits) {
-        for (_, known) in self.layers().iter().filter(|(known, _)| known.is_certain) {
+        for (_, known) in self.layers().iter().filter(|(known, _)| known.is_certain || !origin.is_certain) {
             bits.subtract(known);
         }
         if !bits.is_empty() {

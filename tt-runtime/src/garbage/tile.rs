@@ -20,12 +20,10 @@ impl TileMarks {
         Self(page.layers().iter().map(|(origin, bits)| (origin.read_at(site), Mask::from_bits(bits))).collect())
     }
 
-    pub fn packed(&self) -> PageMarks {
-        let mut page = PageMarks::default();
+    pub fn add_to(&self, page: &mut PageMarks) {
         for (origin, mask) in &self.0 {
             page.add(*origin, mask.to_bits());
         }
-        page
     }
 
     #[inline(always)]

@@ -46,6 +46,9 @@ impl<'p> Memory<'p> {
         for (index, tensor) in placed.tensors.iter().enumerate() {
             areas.push(Area::of_tensor(areas.len() as u32, index, tensor, start));
         }
+        if !start.follows_garbage {
+            areas.iter_mut().for_each(|area| area.is_clean = true);
+        }
         Self { areas, first_tensor }
     }
 

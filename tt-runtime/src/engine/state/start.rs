@@ -20,6 +20,8 @@ pub(crate) struct Start<'a> {
     pub echoed: Option<&'a Cell<usize>>,
     /// How the threads of a compute kernel wait for each other.
     pub sync: ComputeSync,
+    /// Garbage changes no time, so a run that is only timed need not follow it.
+    pub follows_garbage: bool,
     /// Whether every factor that could remove garbage is computed before the run goes on.
     pub computes_factors: bool,
     /// Without data, what some loads with a stated range are taken to give.
@@ -30,7 +32,16 @@ impl<'a> Start<'a> {
     /// A run with data, which prints nothing to standard error.
     pub fn new(tensors: &'a [PageList], padding: Padding) -> Self {
         let sync = ComputeSync::Free;
-        Self { tensors, has_data: true, padding, echoed: None, sync, computes_factors: false, assumed: &[] }
+        Self {
+            tensors,
+            has_data: true,
+            padding,
+            echoed: None,
+            sync,
+            follows_garbage: true,
+            computes_factors: false,
+            assumed: &[],
+        }
     }
 }
 
