@@ -99,11 +99,13 @@ pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
     }
 }
 
-/// The cycles that `verify` would predict, sooner: for a planner, whose choice is checked in full when it runs.
+/// The cycles that `verify` would predict for a launch with no race and no garbage, whose compute threads run free.
+///
+/// It is for a planner, whose choice is checked in full when it runs.
 pub fn predict_cycles(device: &Device, launch: &Launch<'_>) -> Result<u64> {
     let placed = Placed::new(device, launch)?;
     let tensors = contents(&placed);
-    let start = Start { has_data: false, follows_garbage: false, ..Start::new(&tensors, Padding::Zero) };
+    let start = Start { has_data: false, checks_memory: false, ..Start::new(&tensors, Padding::Zero) };
     let Outcome { report, undecided, .. } = engine::run(&placed, start)?;
     undecided.map_or(Ok(report.cycles()), |unchecked| Err(unchecked.reason.into()))
 }

@@ -257,8 +257,8 @@ impl<'a> Machine<'a> {
     pub fn run(&mut self, steps: &mut u64) -> Stop<'a> {
         // Copies, so that they can stay in the host's registers.
         let (mut next, mut executed) = (self.next, self.executed);
-        let doubts = (&mut self.unchecked, &self.needed);
-        let stop = Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, doubts, steps);
+        let unknowns = (&mut self.unchecked, &self.needed);
+        let stop = Self::interpret(self.code, &mut self.registers, &mut next, &mut executed, unknowns, steps);
         (self.next, self.executed) = (next, executed);
         stop
     }
@@ -411,25 +411,28 @@ impl<'a> Machine<'a> {
 
     /// Carries out an [`Op::Index`] or [`Op::Slice`]: whether it passes, or `None` if that is unknown.
     pub fn check_bounds(&self, op: &Op<Reg>) -> Option<Result<(), Diagnostic>> {
-        let words = match op {
-            Op::Index { index, len, .. } => [0, self.get(*index), self.get(*len)],
-            Op::Slice { start, end, len, .. } => [start, end, len].map(|register| self.get(*register)),
-            _ => return Some(Ok(())),
-        };
-        if words.into_iter().any(is_unknown) {
-            let [start, end, len] = words.map(|word| unknown::bounds(word, Ty::U32));
-            let last = if matches!(op, Op::Index { .. }) { len.0 - 1 } else { len.0 };
-            if !words.contains(&UNKNOWN) && start.1 <= end.0 && end.1 <= last {
-                return Some(Ok(()));
-            }
-            self.needed.set(unknown::depending_on(words));
-            return None;
+        match op {
+            Op::Index { what, index, len } => match (self.get(*index), self.get(*len)) {
+                (index, len) if is_unknown(index) || is_unknown(len) => self.check_unknown_bounds([0, index, len], 1),
+                (index, len) => Some(fault::check_index(what, index, len)),
+            },
+            Op::Slice { what, start, end, len } => match [self.get(*start), self.get(*end), self.get(*len)] {
+                words if words.into_iter().any(is_unknown) => self.check_unknown_bounds(words, 0),
+                [start, end, len] => Some(fault::check_slice(what, start, end, len)),
+            },
+            _ => Some(Ok(())),
         }
-        Some(match op {
-            Op::Index { what, .. } => fault::check_index(what, words[1], words[2]),
-            Op::Slice { what, .. } => fault::check_slice(what, words[0], words[1], words[2]),
-            _ => Ok(()),
-        })
+    }
+
+    /// Passes a start, an end and a length if they are in order for all their values, with `gap` before the last.
+    #[cold]
+    fn check_unknown_bounds(&self, words: [Word; 3], gap: Word) -> Option<Result<(), Diagnostic>> {
+        let [start, end, len] = words.map(|word| unknown::bounds(word, Ty::U32));
+        if !words.contains(&UNKNOWN) && start.1 <= end.0 && end.1 + gap <= len.0 {
+            return Some(Ok(()));
+        }
+        self.needed.set(unknown::depending_on(words));
+        None
     }
 }
 

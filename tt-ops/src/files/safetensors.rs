@@ -85,7 +85,11 @@ impl SafeTensors {
         let values = match info.dtype {
             Dtype::BF16 => floats(data, |bytes| bf16::from_le_bytes(bytes).to_f32()),
             Dtype::F16 => floats(data, |bytes| f16::from_le_bytes(bytes).to_f32()),
-            Dtype::F32 => floats(data, f32::from_le_bytes),
+            Dtype::F32 => match bytemuck::try_cast_slice(data) {
+                // Most models are stored so, and copying them takes a tenth of a short run.
+                Ok(values) if cfg!(target_endian = "little") => Ok(Values::Floats(values.into())),
+                _ => floats(data, f32::from_le_bytes),
+            },
             Dtype::F64 => floats(data, |bytes| f64::from_le_bytes(bytes) as f32),
             Dtype::BOOL | Dtype::U8 => integers(data, u8::from_le_bytes),
             Dtype::U16 => integers(data, u16::from_le_bytes),

@@ -121,7 +121,7 @@ fn check_end(world: &mut World<'_>, tasks: &[Task<'_>]) -> Result<()> {
     exit::check(world)?;
     world.check_received(tasks)?;
     // A write to an unknown page may have replaced the garbage.
-    if world.faults.is_blind || !world.start.follows_garbage { Ok(()) } else { world.check_garbage() }
+    if world.faults.is_blind || !world.start.checks_memory { Ok(()) } else { world.check_garbage() }
 }
 
 fn is_about_bytes(code: Code) -> bool {

@@ -16,7 +16,7 @@ impl Turn<'_, '_> {
         let World { memory, channels, .. } = &mut *self.world;
         let is_lasting = memory.tensor_of(run.area).is_some();
         let area = &mut memory.areas[run.area as usize];
-        if area.is_read_only {
+        if !area.has_shadow {
             return Ok(());
         }
         // Writes that take one route reach each byte in order.

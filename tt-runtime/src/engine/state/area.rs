@@ -42,8 +42,10 @@ pub(crate) struct Area<'p> {
     pub page_bytes: u32,
     /// The elements in a page.
     pub elements: u32,
-    /// Whether no kernel can write it, so that it needs no shadow.
+    /// Whether no kernel can write it.
     pub is_read_only: bool,
+    /// Whether its accesses are recorded, to find races.
+    pub has_shadow: bool,
     pub is_in_dram: bool,
     /// Whether it is read-only, and no page of it holds garbage.
     pub is_clean: bool,
@@ -95,6 +97,7 @@ impl<'p> Area<'p> {
             page_bytes: buffer.page_bytes,
             elements: buffer.shape.elements(),
             is_read_only: false,
+            has_shadow: true,
             is_in_dram: false,
             is_clean: false,
             cells: Cells::new(buffer.depth),
@@ -119,6 +122,7 @@ impl<'p> Area<'p> {
             page_bytes: layout.page_bytes,
             elements: layout.page_shape.elements(),
             is_read_only,
+            has_shadow: !is_read_only,
             is_in_dram: layout.placement == Placement::Dram,
             is_clean: is_read_only && is_whole && !layout.has_padding() && cells == layout.page_count(),
             cells: Cells::new(cells),

@@ -46,8 +46,11 @@ impl<'p> Memory<'p> {
         for (index, tensor) in placed.tensors.iter().enumerate() {
             areas.push(Area::of_tensor(areas.len() as u32, index, tensor, start));
         }
-        if !start.follows_garbage {
-            areas.iter_mut().for_each(|area| area.is_clean = true);
+        if !start.checks_memory {
+            for area in &mut areas {
+                area.is_clean = true;
+                area.has_shadow = false;
+            }
         }
         Self { areas, first_tensor }
     }

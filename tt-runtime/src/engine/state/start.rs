@@ -20,8 +20,8 @@ pub(crate) struct Start<'a> {
     pub echoed: Option<&'a Cell<usize>>,
     /// How the threads of a compute kernel wait for each other.
     pub sync: ComputeSync,
-    /// Garbage changes no time, so a run that is only timed need not follow it.
-    pub follows_garbage: bool,
+    /// Whether to look for garbage and for races on pages. A run that is only timed need not.
+    pub checks_memory: bool,
     /// Whether every factor that could remove garbage is computed before the run goes on.
     pub computes_factors: bool,
     /// Without data, what some loads with a stated range are taken to give.
@@ -38,7 +38,7 @@ impl<'a> Start<'a> {
             padding,
             echoed: None,
             sync,
-            follows_garbage: true,
+            checks_memory: true,
             computes_factors: false,
             assumed: &[],
         }
