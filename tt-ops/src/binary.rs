@@ -67,7 +67,7 @@ enum Method {
     MatrixUnit,
     /// IEEE arithmetic, in which the NaN of a narrow operand is infinity.
     VectorUnit,
-    /// IEEE arithmetic throughout.
+    /// IEEE arithmetic throughout. A narrow result has plus infinity for NaN, which a later maximum cannot miss.
     KeepingNan,
 }
 
@@ -95,13 +95,12 @@ impl Tensor {
     }
 
     pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {
-        // These leave infinity infinite or NaN, and a narrow result has no NaN to tell from it.
-        let stays_infinite = matches!(function, Binary::Add | Binary::Sub | Binary::Mul) && format != DataFormat::F32;
-        let narrow = ![self.format(), other.format()].contains(&DataFormat::F32);
+        let is_simple = matches!(function, Binary::Add | Binary::Sub | Binary::Mul);
+        let narrow = ![self.format(), other.format(), format].contains(&DataFormat::F32);
         let method = match self.context.precision() {
-            Precision::Fast if stays_infinite && narrow => Method::MatrixUnit,
-            Precision::Full if !stays_infinite => Method::KeepingNan,
-            _ => Method::VectorUnit,
+            Precision::Full => Method::KeepingNan,
+            Precision::Fast if is_simple && narrow => Method::MatrixUnit,
+            Precision::Fast => Method::VectorUnit,
         };
         self.combine(function.encode(), other, format, method)
     }
@@ -134,6 +133,7 @@ impl Tensor {
                 b_spread: right.spread,
                 function,
                 probed: method == Method::KeepingNan && wide != [true; 2],
+                raises: method == Method::KeepingNan && format != DataFormat::F32,
             };
             let launch = match wide {
                 _ if method == Method::MatrixUnit => args.on::<true, false, false>(cores),
@@ -223,6 +223,7 @@ mod elementwise {
         work: Span,
         function: u32,
         probed: bool,
+        raises: bool,
         mut left: Consumer<A>,
         mut right: Consumer<B>,
         mut probes: Consumer<Bf16>,
@@ -257,6 +258,9 @@ mod elementwise {
                         dst[0].add_slot(&dst[1]);
                         raise_nan(&dst);
                     }
+                }
+                if raises {
+                    raise_nan(&dst);
                 }
             }
             push_slot(dst, &mut output);

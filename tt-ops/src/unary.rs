@@ -84,14 +84,6 @@ unary! {
     Cos cos = 17,
 }
 
-impl Unary {
-    /// Whether it makes infinity or NaN of both infinities.
-    fn stays_infinite(self) -> bool {
-        use Unary::*;
-        matches!(self, Add(_) | Mul(_) | Div(_) | Abs | Negative | Square | Sqrt | Log)
-    }
-}
-
 impl Tensor {
     /// Applies `steps` to each element, in order. Up to eight run in one launch, and only the result is rounded.
     ///
@@ -106,8 +98,7 @@ impl Tensor {
     pub fn unary_chain(&self, steps: &[Unary]) -> Result<Self> {
         let mut x = self.operand("map")?;
         let launches = steps.len().div_ceil(MAX_STEPS);
-        // A narrow result has no NaN, so NaN may as well be infinity if every step leaves that infinite or NaN.
-        let keep_nan = self.context.precision() == Precision::Full && !steps.iter().all(|step| step.stays_infinite());
+        let keep_nan = self.context.precision() == Precision::Full;
         for (index, part) in steps.chunks(MAX_STEPS).enumerate() {
             let format = if index + 1 == launches { self.format() } else { DataFormat::F32 };
             let part: Vec<_> = part.iter().map(|step| step.encode()).collect();
@@ -133,7 +124,9 @@ impl Tensor {
         let wide = x.format() == DataFormat::F32;
         self.result(&self.shape, format, |y| {
             let probed = keep_nan && !wide;
-            let args = chain::Args { x, y, work: split(x.pages()), steps, count: part.len() as u32, keep_nan, probed };
+            let raises = keep_nan && format != DataFormat::F32;
+            let count = part.len() as u32;
+            let args = chain::Args { x, y, work: split(x.pages()), steps, count, keep_nan, probed, raises };
             let cores = self.context.cores_for(x.pages());
             let launch = match (wide, part.contains(&Unary::Cos.encode())) {
                 (false, false) => args.on::<false, false>(cores),
@@ -170,6 +163,7 @@ mod chain {
         count: u32,
         keep_nan: bool,
         probed: bool,
+        raises: bool,
         mut input: Consumer<X>,
         mut probes: Consumer<Bf16>,
         mut output: Producer<Y>,
@@ -212,6 +206,9 @@ mod chain {
                     _ if COSINE => dst[0].cos(),
                     _ => {}
                 }
+            }
+            if raises {
+                raise_nan(&dst);
             }
             push_slot(dst, &mut output);
             tile.pop();

@@ -15,8 +15,6 @@ mod discard;
 mod function;
 #[path = "../../../tt-kernel-macros/src/program.rs"]
 mod program;
-#[path = "../../../tt-kernel-macros/src/proof/mod.rs"]
-mod proof;
 
 mod answers;
 mod draw;

@@ -83,6 +83,12 @@ fn pieces(to: &Pages, shape: &[usize], window: &Window) -> View {
             all.slice(*axis, range.start / 32..range.end.div_ceil(32))
         }
         (Window::Over(axis, range), _) if axis + 1 < shape.len() => all.slice(*axis, range.clone()),
+        (Window::Over(axis, range), Pages::Rows(rows)) => {
+            let width = rows.page_shape().elements() as usize;
+            let piece =
+                |column: usize| column / width * width.div_ceil(PIECE as usize) + column % width / PIECE as usize;
+            all.slice(*axis, piece(range.start)..piece(range.end - 1) + 1)
+        }
         _ => all,
     }
 }

@@ -309,3 +309,14 @@ fn f16_refuses_what_it_cannot_hold() {
         }
     });
 }
+
+#[test]
+fn the_maximum_of_a_narrow_result_does_not_miss_its_nan() {
+    cases(2, |case| {
+        let of = |values: [f32; 2]| Tensor::from_slice(&case.context, &values, [2], Bf16).unwrap();
+        let (ones, spoilt, infinite) = (of([1.0; 2]), of([f32::NAN, 1.0]), of([f32::INFINITY, 1.0]));
+        for result in [&ones - &spoilt, &spoilt - &spoilt, &infinite - &infinite, &spoilt * -1.0] {
+            assert_eq!(result.unwrap().max([0]).unwrap().to_vec::<f32>().unwrap(), [f32::INFINITY]);
+        }
+    });
+}

@@ -13,7 +13,7 @@ use super::address::Place;
 use super::state::{Element, Event, Lane, Parcel, Run, Traffic, World};
 use super::turn::{Flow, Halt, Turn, fail};
 use crate::launch::Binding;
-use crate::memory::Bank;
+use crate::memory::{Bank, Placement};
 use crate::noc::{Cycle, TransferKind};
 use crate::order::AccessKind;
 
@@ -162,7 +162,7 @@ impl Turn<'_, '_> {
         let times = self.submit(lane.noc, TransferKind::Write { to: to.bank }, from.size())?;
         let (source, _) = self.enqueue(lane, Traffic::Sources, None, AccessKind::Send, times);
         self.record(&from.run, source)?;
-        let (delivery, landed) = self.enqueue(lane, Traffic::Writes, Some(to.bank), AccessKind::Deliver, times);
+        let (delivery, landed) = self.enqueue(lane, Traffic::Writes, self.sure_bank(&to), AccessKind::Deliver, times);
         if certain {
             self.record(&to.run, delivery)?;
             self.carry_marks(&from.run, &to.run, true);
@@ -232,6 +232,16 @@ impl Turn<'_, '_> {
         self.record(&to.run, access)?;
         self.overwrite(&to.run, Element::known(0));
         Ok(())
+    }
+
+    /// A place's bank, unless a card may have it on another core: Metalium shuffles the banks of interleaved L1.
+    #[inline(always)]
+    fn sure_bank(&self, place: &Place) -> Option<Bank> {
+        let is_shuffled = |tensor: usize| self.world.placed.tensors[tensor].raw.layout().placement == Placement::L1;
+        match place.bank {
+            Bank::L1(_) if self.world.memory.tensor_of(place.run.area).is_some_and(is_shuffled) => None,
+            bank => Some(bank),
+        }
     }
 
     #[inline(always)]

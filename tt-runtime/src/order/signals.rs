@@ -11,7 +11,7 @@ use std::collections::{HashMap, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::channel::{Access, Channels, Mark};
+use super::channel::{Access, ChannelId, Channels, Mark};
 use super::clock::Clock;
 use super::lane::{self, Lane, Prefixes};
 
@@ -121,6 +121,13 @@ pub(crate) struct LaterSignals {
     eras: HashMap<usize, Era>,
     /// Whether they differ from those that the run was given, which may then have proved too much.
     pub are_new: bool,
+}
+
+impl LaterSignals {
+    fn increment_mut(&mut self, (era, index): (usize, usize), channel: Option<ChannelId>) -> Option<&mut Signal> {
+        let lane = self.eras.get_mut(&era)?.lanes.iter_mut().find(|lane| lane.channel == channel)?;
+        lane.signals.get_mut(index)
+    }
 }
 
 /// The history of one semaphore on one core.
@@ -242,6 +249,12 @@ impl Signals {
                         era.lanes.push(Lane::new(access.channel()));
                         era.lanes.len() - 1
                     });
+                // Without this, what an earlier run proved too much would fade by one handshake with each run.
+                let number = (self.forgotten + last, era.lanes[position].signals.len());
+                if let Some(given) = self.given.increment_mut(number, access.channel()) {
+                    self.contested.are_new |= given.clock != signal.clock;
+                    given.clock = signal.clock.clone();
+                }
                 era.lanes[position].push(amount, signal);
                 era.is_contested |= overtakes && (era.lanes.len() > 1 || era.lanes[position].falls);
             }

@@ -222,3 +222,29 @@ fn adding_to_a_page_reads_it() {
     assert_eq!(verdict(add_to_sent::Args { senders: 1 }.on(Cores::grid(2, 1))), Ok(()));
     assert_eq!(verdict(add_to_sent::Args { senders: 2 }.on(Cores::grid(3, 1))), Err(Code::DataRace));
 }
+
+/// In each round the first core waits for either of two others, and releases both.
+#[tt_kernel::program]
+mod either {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn play(noc: Noc0, rounds: u32, asked: Semaphore, answered: Semaphore) {
+        for round in 1..=rounds {
+            if noc.here().x == 0 {
+                asked.wait_min(round);
+                noc.increment(answered, noc.locate(Core::new(1, 0)), 1);
+                noc.increment(answered, noc.locate(Core::new(2, 0)), 1);
+            } else {
+                noc.increment(asked, noc.locate(Core::new(0, 0)), 1);
+                answered.wait_min(round);
+            }
+        }
+        noc.atomic_barrier();
+    }
+}
+
+#[test]
+fn many_rounds_of_contested_waits_settle() {
+    assert_eq!(verdict(either::Args { rounds: 1000 }.on(Cores::grid(3, 1))), Ok(()));
+}

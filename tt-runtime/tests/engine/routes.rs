@@ -1,6 +1,6 @@
 //! Multicasts over different rectangles, held paths, idle cores, and the cursors and shards of other cores.
 
-use tt_runtime::{Bf16, Code, Core, Cores, DataFormat, Sharding};
+use tt_runtime::{Bf16, Code, Core, Cores, DataFormat, Placement, Sharding};
 
 use crate::judge::{judge, n150, numbers, refused};
 use crate::snapshot::assert_report;
@@ -272,4 +272,33 @@ fn a_core_with_no_shard_multicasts_into_those_of_others() {
     let y = &mut device.alloc_as::<Bf16>(DataFormat::Bf16, [64, 64], Sharding::height(Cores::grid(2, 1))).unwrap();
     judge(device, fill_shards::Args { y }.on(Cores::grid(3, 1))).unwrap();
     assert_eq!(device.download(y).unwrap(), [3.0; 64 * 64]);
+}
+
+/// Core 0 writes page 1 of `m`, and sets a flag on core 1, which reads the page.
+#[tt_kernel::program(buffers(tile = 1))]
+mod through_tensor {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn pass(noc: Noc0, m: InOut<Bf16>, mut tile: Scratch<Bf16>, sent: Semaphore) {
+        if noc.here().x == 0 {
+            noc.fill(&mut tile[0], 1.0);
+            noc.write(&tile[0], m.page(1));
+            noc.set(sent, noc.locate(Core::new(1, 0)), 1);
+            noc.write_barrier();
+        } else {
+            sent.wait_eq(1);
+            noc.read(m.page(1), &mut tile[0]);
+            noc.read_barrier();
+        }
+    }
+}
+
+#[test]
+fn a_flag_follows_a_page_of_a_shard_but_not_of_interleaved_l1() {
+    let (device, cores) = (&n150(), Cores::grid(2, 1));
+    let m = &mut device.upload_to::<Bf16>(&numbers(2048), [64, 32], Sharding::height(cores)).unwrap();
+    judge(device, through_tensor::Args { m }.on(cores)).unwrap();
+    let m = &mut device.upload_to::<Bf16>(&numbers(2048), [64, 32], Placement::L1).unwrap();
+    refused(device, through_tensor::Args { m }.on(cores), Code::DataRace);
 }
