@@ -13,10 +13,12 @@ use super::state::Start;
 use super::{Outcome, simulate};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
-use crate::order::ComputeSync;
+use crate::order::{ComputeSync, LaterSignals};
 
 /// How often a launch is simulated again for the sake of later signals.
 const MAX_REPEATS: u32 = 64;
+/// What was proved too much can fade by as little as one handshake a run. After this many, it is dropped at once.
+const EXACT_REPEATS: u32 = 8;
 
 /// Runs a launch. It changes nothing outside itself.
 pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
@@ -58,12 +60,15 @@ fn with_factors(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
 /// A wait that proves less makes its kernel's own signals prove less, so this repeats until nothing changes.
 fn with_later_signals(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
     let mut given = Vec::new();
-    for _ in 0..MAX_REPEATS {
+    for repeat in 0..MAX_REPEATS {
         let (outcome, found) = simulate(placed, start, given)?;
         if !found.iter().any(|signals| signals.are_new) {
             return Ok(outcome);
         }
         given = found;
+        if repeat >= EXACT_REPEATS {
+            given.iter_mut().for_each(LaterSignals::keep_only_waits);
+        }
     }
     let reason = Diagnostic::new(Code::Undecided, "what the waits of this launch prove could not be settled")
         .note(format!("a chain of over {MAX_REPEATS} waits can each be passed by more than one sender"))

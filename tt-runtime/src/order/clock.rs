@@ -77,6 +77,20 @@ impl Clock {
         self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max(self.first + CORE_THREADS)
     }
 
+    /// Whether it knows all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        self == other || (0..other.threads()).all(|thread| self.get(thread) >= other.get(thread))
+    }
+
+    /// What it knows of some threads, and nothing else.
+    pub fn only_of(&self, threads: &[Thread]) -> Self {
+        let mut clock = Self { first: self.first, local: [0; 4], remote: None };
+        for thread in threads {
+            clock.raise(*thread, self.get(*thread));
+        }
+        clock
+    }
+
     pub fn raise(&mut self, thread: Thread, epoch: u32) {
         if epoch <= self.get(thread) {
         } else if let Some(role) = self.role_of(thread) {

@@ -11,8 +11,8 @@ use std::collections::{HashMap, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::channel::{Access, ChannelId, Channels, Mark};
-use super::clock::Clock;
+use super::channel::{Access, Channels, Mark};
+use super::clock::{Clock, Thread};
 use super::lane::{self, Lane, Prefixes};
 
 /// The values that a semaphore's word has.
@@ -113,20 +113,31 @@ impl Era {
         let increments = self.lanes.iter().flat_map(|lane| &lane.signals);
         self.sets.iter().map(|sets| &sets.first).chain(increments).map(|signal| &signal.clock)
     }
+
+    fn knows_as_much_as(&self, other: &Self) -> bool {
+        let is_alike = self.clocks().count() == other.clocks().count();
+        is_alike && self.clocks().zip(other.clocks()).all(|(mine, theirs)| mine.covers(theirs))
+    }
 }
 
 /// For one semaphore, each contested era of an earlier run, by number.
 #[derive(Debug, Default)]
 pub(crate) struct LaterSignals {
     eras: HashMap<usize, Era>,
-    /// Whether they differ from those that the run was given, which may then have proved too much.
+    waiters: SmallVec<[Thread; 2]>,
+    /// Whether the run was given none of them, or ones that knew more. It may then have proved too much.
     pub are_new: bool,
 }
 
 impl LaterSignals {
-    fn increment_mut(&mut self, (era, index): (usize, usize), channel: Option<ChannelId>) -> Option<&mut Signal> {
-        let lane = self.eras.get_mut(&era)?.lanes.iter_mut().find(|lane| lane.channel == channel)?;
-        lane.signals.get_mut(index)
+    /// Keeps of what their senders knew only which waits they follow. That proves less, but never too much.
+    pub fn keep_only_waits(&mut self) {
+        for era in self.eras.values_mut() {
+            let increments = era.lanes.iter_mut().flat_map(|lane| &mut lane.signals);
+            for signal in era.sets.iter_mut().map(|sets| &mut sets.first).chain(increments) {
+                signal.clock = signal.clock.only_of(&self.waiters);
+            }
+        }
     }
 }
 
@@ -180,6 +191,7 @@ impl Signals {
     /// What another run needs to know.
     pub fn into_later_signals(mut self) -> LaterSignals {
         self.forget(self.eras.len());
+        self.contested.waiters = self.waits.iter().map(|(wait, _)| wait.thread).collect();
         self.contested
     }
 
@@ -187,7 +199,7 @@ impl Signals {
         for era in self.eras.drain(..count) {
             let given = self.given.eras.get(&self.forgotten);
             if era.is_contested || given.is_some() {
-                self.contested.are_new |= !given.is_some_and(|given| given.clocks().eq(era.clocks()));
+                self.contested.are_new |= !given.is_some_and(|given| era.knows_as_much_as(given));
                 self.contested.eras.insert(self.forgotten, era);
             }
             self.forgotten += 1;
@@ -249,12 +261,6 @@ impl Signals {
                         era.lanes.push(Lane::new(access.channel()));
                         era.lanes.len() - 1
                     });
-                // Without this, what an earlier run proved too much would fade by one handshake with each run.
-                let number = (self.forgotten + last, era.lanes[position].signals.len());
-                if let Some(given) = self.given.increment_mut(number, access.channel()) {
-                    self.contested.are_new |= given.clock != signal.clock;
-                    given.clock = signal.clock.clone();
-                }
                 era.lanes[position].push(amount, signal);
                 era.is_contested |= overtakes && (era.lanes.len() > 1 || era.lanes[position].falls);
             }
