@@ -20,7 +20,7 @@ pub(crate) fn push_probe<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>, colu
     push_weights(noc, to, columns, PROBE);
 }
 
-/// [`load`], keeping the NaN of a narrow tile too if `probe` is not empty. It overwrites `spare`.
+/// [`load()`], keeping the NaN of a narrow tile too if `probe` is not empty. It overwrites `spare`.
 #[device]
 pub(crate) fn load_with_nan<F: Format, const WIDE: bool>(
     slot: &Slot,
