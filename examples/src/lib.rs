@@ -70,24 +70,24 @@ mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
 
-    #[doc = include_str!("../../docs/tutorial.md")]
+    #[doc = include_str!("../../docs/guide/tutorial.md")]
     struct Tutorial;
 
-    #[doc = include_str!("../../docs/language.md")]
+    #[doc = include_str!("../../docs/reference/language.md")]
     struct Language;
 
-    #[doc = include_str!("../../docs/fabric.md")]
+    #[doc = include_str!("../../docs/reference/fabric.md")]
     struct Fabric;
 
-    #[doc = include_str!("../../docs/checks.md")]
+    #[doc = include_str!("../../docs/reference/checks.md")]
     struct Checks;
 
-    #[doc = include_str!("../../docs/hardware.md")]
+    #[doc = include_str!("../../docs/reference/boards.md")]
     struct Hardware;
 
-    #[doc = include_str!("../../docs/export.md")]
+    #[doc = include_str!("../../docs/reference/export.md")]
     struct Export;
 
-    #[doc = include_str!("../../docs/operations.md")]
+    #[doc = include_str!("../../docs/reference/operations.md")]
     struct Operations;
 }

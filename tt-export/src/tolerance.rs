@@ -11,7 +11,7 @@ use tt_kernel_ir::{DataFormat, PackMode, TileOp};
 use crate::program::tree::{ops, unpacked};
 use crate::program::{Kernel, Memory, Program, Resource};
 
-/// Metalium's relative error for an approximated operation, as docs/numerics.md lists it.
+/// Metalium's relative error for an approximated operation, as docs/reference/numerics.md lists it.
 fn approximation(op: TileOp, wide: bool) -> Option<f64> {
     use TileOp::*;
     let [narrow_error, wide_error] = match op {

@@ -8,7 +8,7 @@
 //!
 //! Those in `tt-runtime/tests/errors` fail at launch, and those under `cases` fail to compile.
 //! `TRYBUILD=overwrite cargo test -p ui-tests` records their messages, and
-//! `UPDATE_SNAPSHOTS=1 cargo test -p ui-tests` copies cases into `docs/errors.md`.
+//! `UPDATE_SNAPSHOTS=1 cargo test -p ui-tests` copies cases into `docs/reference/errors.md`.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

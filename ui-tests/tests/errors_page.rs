@@ -1,4 +1,4 @@
-//! `docs/errors.md` has an entry for each code, and each entry shows a case as it is.
+//! `docs/reference/errors.md` has an entry for each code, and each entry shows a case as it is.
 
 use tt_kernel_ir::Code;
 use ui_tests::{Case, read, root};
@@ -17,7 +17,7 @@ fn rendered(case: &Case) -> String {
 
 #[test]
 fn entries_show_their_cases() {
-    let path = root().join("../docs/errors.md");
+    let path = root().join("../docs/reference/errors.md");
     let page = read(&path).unwrap();
     let mut sections: Vec<_> = page.split("\n## ").map(String::from).collect();
     let mut documented = Vec::new();
@@ -34,9 +34,9 @@ fn entries_show_their_cases() {
     if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
         std::fs::write(&path, &expected).unwrap();
     }
-    assert!(read(&path).unwrap() == expected, "docs/errors.md is stale; set UPDATE_SNAPSHOTS to refresh it");
+    assert!(read(&path).unwrap() == expected, "docs/reference/errors.md is stale; set UPDATE_SNAPSHOTS to refresh it");
 
     let codes = Code::ALL.iter().map(Code::to_string);
     let missing: Vec<_> = codes.filter(|code| !documented.contains(code)).collect();
-    assert!(missing.is_empty(), "docs/errors.md has no entry for {missing:?}");
+    assert!(missing.is_empty(), "docs/reference/errors.md has no entry for {missing:?}");
 }

@@ -1,4 +1,4 @@
-//! The exporter's cases of `docs/errors.md`. `ui-tests` describes the three files of a case.
+//! The exporter's cases of `docs/reference/errors.md`. `ui-tests` describes the three files of a case.
 
 mod edited_file;
 #[path = "edited_file.right.rs"]

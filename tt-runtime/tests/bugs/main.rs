@@ -1,4 +1,4 @@
-//! Mistakes that people have reported in Tensix kernels, K01 to K40 of `docs/bugs.md`, and patterns that are legal.
+//! Mistakes that people have reported in Tensix kernels, K01 to K40 of `docs/reference/bugs.md`, and patterns that are legal.
 //!
 //! Each program here is right, and is run. Its mistakes are edits to its text, each with the level that must stop it.
 
@@ -24,7 +24,7 @@ fn every_row_of_the_table_has_a_test_and_the_page_counts_them_right() {
     let root = env!("CARGO_MANIFEST_DIR");
     let files = fs::read_dir(format!("{root}/tests/bugs")).unwrap();
     let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    let page = fs::read_to_string(format!("{root}/../docs/bugs.md")).unwrap();
+    let page = fs::read_to_string(format!("{root}/../docs/reference/bugs.md")).unwrap();
     let level = |number: u32| {
         assert!(tests.contains(&format!("fn k{number:02}_")), "K{number:02} has no test");
         let row = page.lines().find(|line| line.starts_with(&format!("| [K{number:02}]"))).unwrap();

@@ -1,4 +1,4 @@
-//! The cases of `docs/errors.md` that fail at launch. `ui-tests` describes the three files of a case.
+//! The cases of `docs/reference/errors.md` that fail at launch. `ui-tests` describes the three files of a case.
 
 use tt_runtime::{Board, Device};
 
