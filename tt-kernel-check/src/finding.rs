@@ -15,7 +15,7 @@ pub(crate) struct Finding {
 
 impl Finding {
     pub(crate) fn new(function: &Function, loc: Loc, error: Diagnostic) -> Self {
-        let origin = |loc: Loc| &function.origins[loc as usize];
+        let origin = |loc: Loc| &function.origins[loc];
         let chain = std::iter::successors(Some(origin(loc)), |inner| inner.call.map(origin));
         let sites = chain.map(|origin| (origin.function as FunctionId, origin.site)).collect();
         Self { diagnostic: function.label(error, loc, ""), sites }

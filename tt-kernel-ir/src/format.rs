@@ -14,7 +14,6 @@ pub const fn tile_index(row: u32, column: u32) -> u32 {
 
 /// How the elements of a page are encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum DataFormat {
     /// The upper half of an `f32`.
     Bf16,
@@ -91,7 +90,6 @@ impl fmt::Display for DataFormat {
 
 /// What one page of a buffer or tensor holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum PageShape {
     /// A 32x32 tile.
     Tile,

@@ -4,7 +4,6 @@ use std::fmt;
 
 /// A chip architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Arch {
     /// Wormhole B0: the n150 and n300 cards.
     Wormhole,
@@ -83,15 +82,4 @@ impl DstMode {
     pub const fn capacity(self) -> u32 {
         (if self.full_sync { 16 } else { 8 }) / (if self.wide { 2 } else { 1 })
     }
-}
-
-/// The last arm of a match on a format, a page's shape or an architecture, which are open-ended for users.
-///
-/// # Panics
-///
-/// Always. It is reached only if a variant is added without its arms, which a search for this function lists.
-#[cold]
-#[track_caller]
-pub const fn new_variant() -> ! {
-    panic!("a new format, page shape or architecture needs an arm here")
 }

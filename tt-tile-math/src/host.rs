@@ -26,7 +26,6 @@ pub fn encode_element(format: DataFormat, value: f32) -> u32 {
         DataFormat::I32 => value as i32 as u32,
         DataFormat::U32 => value as u32,
         DataFormat::U16 => u32::from(value as u16),
-        _ => tt_kernel_ir::new_variant(),
     }
 }
 
@@ -46,7 +45,6 @@ pub fn decode_element(format: DataFormat, bits: u32) -> f32 {
         DataFormat::I32 => bits as i32 as f32,
         DataFormat::U32 => bits as f32,
         DataFormat::U16 => f32::from(bits as u16),
-        _ => tt_kernel_ir::new_variant(),
     }
 }
 

@@ -16,7 +16,6 @@ pub(super) fn format_name(format: DataFormat) -> String {
         DataFormat::I32 => "Int32",
         DataFormat::U32 => "UInt32",
         DataFormat::U16 => "UInt16",
-        _ => tt_kernel_ir::new_variant(),
     };
     format!("DataFormat::{name}")
 }

@@ -64,7 +64,7 @@ impl Printer<'_> {
 
     /// The opposite of a condition.
     pub(super) fn negated(&self, condition: &Expr) -> String {
-        self.expr(&Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition.clone()), 0))
+        self.expr(&Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition.clone()), tt_kernel_ir::ir::Loc::new(0)))
     }
 
     /// `count` times a size that is already spelled.
@@ -109,7 +109,7 @@ impl Printer<'_> {
             Expr::Var(var) | Expr::Element(var, _) => {
                 self.need(Use::Var(*var));
                 let index: String = expr.operands().iter().map(|index| format!("[{}]", self.expr(index))).collect();
-                format!("{}{index}", self.vars[*var as usize])
+                format!("{}{index}", self.vars[*var])
             }
             Expr::Here(axis) => self.here(*axis).into(),
             Expr::Cast(from, to, a) if from.is_float() && !to.is_float() => self.helper("saturating_cast", *to, &[a]),

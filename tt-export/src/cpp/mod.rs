@@ -97,7 +97,7 @@ impl<'a> Printer<'a> {
         let mut names = Namespace::new(reserved::is_reserved);
         let mut vars = vec![String::new(); kernel.vars.len()];
         for argument in &kernel.arguments {
-            vars[argument.var as usize] = names.claim(&kernel.var(argument.var).name);
+            vars[argument.var] = names.claim(&kernel.var(argument.var).name);
         }
         let (mut numbers, mut accessors) = (Vec::new(), Vec::new());
         for named in &kernel.handles {

@@ -95,12 +95,12 @@ impl Printer<'_> {
 
     /// Declares an argument whose words start at `position`. Returns its name, and its words on each core.
     fn argument(&mut self, argument: &Argument, uniform: bool, position: &mut usize) -> (String, Vec<Vec<u32>>) {
-        let (var, name) = (self.kernel.var(argument.var), self.vars[argument.var as usize].clone());
+        let (var, name) = (self.kernel.var(argument.var), self.vars[argument.var].clone());
         let mut fetch = || {
             *position += 1;
             format!("{}({})", if uniform { "get_compile_time_arg_val" } else { "get_arg_val<uint32_t>" }, *position - 1)
         };
-        let qualifier = match self.writes[argument.var as usize] {
+        let qualifier = match self.writes[argument.var] {
             // Otherwise the table is also copied to the stack.
             1 if uniform && var.len.is_some() => "static constexpr ",
             1 if uniform => "constexpr ",

@@ -40,8 +40,8 @@ impl Printer<'_> {
     fn declare(&mut self, var: VarId, first: Option<&Node>) {
         let declared = self.kernel.var(var);
         let (name, ty) = (self.names.claim(&declared.name), type_name(declared.ty));
-        self.vars[var as usize].clone_from(&name);
-        let constant = if self.writes[var as usize] == 1 { "const " } else { "" };
+        self.vars[var].clone_from(&name);
+        let constant = if self.writes[var] == 1 { "const " } else { "" };
         self.line(match (first.and_then(|node| self.assigned_value(node)), declared.len) {
             (Some(value), _) => format!("{constant}{ty} {name} = {value};"),
             (None, Some(len)) => format!("{ty} {name}[{}] = {{}};", len.max(1)),
@@ -67,7 +67,7 @@ impl Printer<'_> {
             },
             Kind::For { label, var, start, end, step, body } => {
                 self.names.open();
-                self.vars[*var as usize] = self.names.claim(&self.kernel.var(*var).name);
+                self.vars[*var] = self.names.claim(&self.kernel.var(*var).name);
                 self.line(self.for_header(*var, start, end, step));
                 self.loop_body(*label, body);
                 self.names.close();
@@ -146,7 +146,7 @@ impl Printer<'_> {
     }
 
     fn for_header(&self, var: VarId, start: &Expr, end: &Expr, step: &Expr) -> String {
-        let (name, ty) = (&self.vars[var as usize], self.kernel.var(var).ty);
+        let (name, ty) = (&self.vars[var], self.kernel.var(var).ty);
         let greatest = |expr| self.kernel.values(expr)?.into_iter().max();
         let cannot_wrap = greatest(end).zip(greatest(step)).is_some_and(|(end, step)| end + step <= ty.limits().1);
         let advance = match step.constant() {

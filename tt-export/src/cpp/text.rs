@@ -28,7 +28,7 @@ impl Printer<'_> {
         self.need(Use::Header("api/debug/assert.h"));
         let words = message.iter().map(|piece| match piece {
             Piece::Text(text) => text.clone(),
-            Piece::Scalar(Expr::Var(var), ..) => format!("{{{}}}", self.vars[*var as usize]),
+            Piece::Scalar(Expr::Var(var), ..) => format!("{{{}}}", self.vars[*var]),
             _ => "{..}".into(),
         });
         self.remarked(&format!("ASSERT({condition});"), &words.collect::<String>());

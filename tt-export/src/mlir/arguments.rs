@@ -81,7 +81,7 @@ impl Printer<'_> {
 
     fn argument(&mut self, Argument { var, values }: &Argument) {
         let declared = self.kernel.var(*var);
-        if declared.len.is_some() || self.writes[*var as usize] > 1 {
+        if declared.len.is_some() || self.writes[*var] > 1 {
             self.storage(*var);
         }
         let is_uniform = values.iter().all(|elements| *elements == values[0]);

@@ -32,8 +32,8 @@ impl Jump {
     fn number(self) -> u32 {
         match self {
             Self::Return => 1,
-            Self::Break(label) => 2 * label + 2,
-            Self::Continue(label) => 2 * label + 3,
+            Self::Break(label) => 2 * label.index() as u32 + 2,
+            Self::Continue(label) => 2 * label.index() as u32 + 3,
         }
     }
 }
@@ -84,7 +84,7 @@ impl Printer<'_> {
             // The assignment that follows binds such a variable.
             let is_fixed = |var: VarId| {
                 let is_set_next = run.get(position + 1).is_some_and(|next| next.assigned() == Some(var));
-                is_set_next && self.writes[var as usize] == 1 && self.kernel.var(var).len.is_none()
+                is_set_next && self.writes[var] == 1 && self.kernel.var(var).len.is_none()
             };
             if !matches!(node.kind, Kind::Declare(var) if is_fixed(var)) {
                 self.node(node);
@@ -95,19 +95,19 @@ impl Printer<'_> {
     /// Where `var` lives. One that lives nowhere yet gets memory here.
     pub(super) fn storage(&mut self, var: VarId) -> Storage {
         let declared = self.kernel.var(var);
-        let known = self.vars[var as usize].clone();
+        let known = self.vars[var].clone();
         let storage = known
             .unwrap_or_else(|| Storage::Memory(self.allocate(&declared.name, declared.ty, declared.len.unwrap_or(1))));
-        self.vars[var as usize].insert(storage).clone()
+        self.vars[var].insert(storage).clone()
     }
 
     pub(super) fn assign(&mut self, var: VarId, index: Option<&Value>, value: Value) {
-        if let Some(Storage::Memory(memory)) = self.vars[var as usize].clone() {
+        if let Some(Storage::Memory(memory)) = self.vars[var].clone() {
             return self.set(&memory, index, &value);
         }
         let declared = self.kernel.var(var);
         let value = self.cast(&value, declared.ty);
-        self.vars[var as usize] = Some(Storage::Fixed(self.rename(value, &declared.name)));
+        self.vars[var] = Some(Storage::Fixed(self.rename(value, &declared.name)));
     }
 
     fn node(&mut self, node: &Node) {
@@ -187,7 +187,7 @@ impl Printer<'_> {
         let counter = self.named(name, if fits_sign { Type::Scalar(ty) } else { INDEX });
         self.region(&format!("scf.for {counter} = {start} to {end} step {step} : {}", counter.spelled), |this| {
             let value = if fits_sign { counter.clone() } else { this.convert("index_castui", &counter, ty) };
-            this.vars[var as usize] = Some(Storage::Fixed(this.rename(value, name)));
+            this.vars[var] = Some(Storage::Fixed(this.rename(value, name)));
             this.round(label, body);
         });
         self.line("}");
@@ -215,7 +215,7 @@ impl Printer<'_> {
             let stride = this.cast(&stride, end.ty);
             let following = this.binary(BinOp::WrappingAdd, &counter, &stride);
             this.set(&next, None, &following);
-            this.vars[var as usize] = Some(Storage::Fixed(counter));
+            this.vars[var] = Some(Storage::Fixed(counter));
             this.round(label, body);
         });
         self.land(Jump::Break(label), body);

@@ -25,7 +25,7 @@ pub(super) fn remove_empty_arms(body: &mut Vec<Node>) {
         Kind::If { condition, then, otherwise } if then.is_empty() => {
             let condition = match condition {
                 Expr::Unary(UnOp::Not, _, inner, _) => *inner,
-                condition => Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition), 0),
+                condition => Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition), tt_kernel_ir::ir::Loc::new(0)),
             };
             if otherwise.is_empty() { Vec::new() } else { vec![Node::branch(condition, otherwise, then, node.loc)] }
         }

@@ -12,14 +12,14 @@ pub(super) fn declare(kernel: &mut Kernel) {
     let mut places = vec![None; kernel.vars.len()];
     find_places(&kernel.body, 0, &mut Vec::new(), &mut places);
     // Arguments are declared by the prologue, and counters by their loops.
-    kernel.arguments.iter().for_each(|argument| places[argument.var as usize] = None);
+    kernel.arguments.iter().for_each(|argument| places[argument.var] = None);
     walk(&kernel.body, &mut |node| {
         if let Kind::For { var, .. } = node.kind {
-            places[var as usize] = None;
+            places[var] = None;
         }
     });
     let mut places: Vec<(Path, VarId)> =
-        places.into_iter().zip(0..).filter_map(|(path, var)| Some((path?, var))).collect();
+        places.into_iter().zip((0..).map(VarId::new)).filter_map(|(path, var)| Some((path?, var))).collect();
     // Later and deeper ones first, so that no insertion moves a place that is still to come.
     places.sort_unstable();
     for (path, var) in places.into_iter().rev() {
@@ -36,7 +36,7 @@ fn find_places(block: &[Node], number: usize, path: &mut Path, places: &mut [Opt
     for (position, node) in block.iter().enumerate() {
         path.push((number, position));
         let mut mention = |var: VarId| {
-            let first = places[var as usize].get_or_insert_with(|| path.clone());
+            let first = places[var].get_or_insert_with(|| path.clone());
             let shared = first.iter().zip(&*path).take_while(|(a, b)| a == b).count();
             let same_block = first.get(shared).zip(path.get(shared)).is_some_and(|(a, b)| a.0 == b.0);
             first.truncate(shared + usize::from(same_block));

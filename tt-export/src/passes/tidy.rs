@@ -41,7 +41,7 @@ fn open_formulas(body: &mut Vec<Node>) {
 fn name_counts(kernel: &mut Kernel) {
     for op in ops(&kernel.body) {
         if let Op::Open { buffer: Expr::Const(handle, _), count: Expr::Var(var), .. } = op
-            && let count @ Var { kept: false, .. } = &mut kernel.vars[*var as usize]
+            && let count @ Var { kept: false, .. } = &mut kernel.vars[*var]
         {
             count.name = format!("{}_count", kernel.handles[*handle as usize].name);
         }
@@ -54,7 +54,7 @@ fn reads(kernel: &Kernel) -> Vec<u32> {
         node.for_each_read(&mut |var| {
             // A variable that only feeds itself is as good as unread.
             if !matches!(node.kind, Kind::Assign { var: target, .. } if target == var) {
-                reads[var as usize] += 1;
+                reads[var] += 1;
             }
         });
     });
@@ -70,7 +70,7 @@ fn remove_unread(kernel: &mut Kernel) {
                 _ if node.is_helper_name() => false,
                 Kind::If { .. } | Kind::For { .. } | Kind::Block { .. } => node.blocks().iter().all(|b| b.is_empty()),
                 Kind::Assign { var, value, .. } if *value == Expr::Var(*var) => true,
-                _ => node.assigned().is_some_and(|var| reads[var as usize] == 0),
+                _ => node.assigned().is_some_and(|var| reads[var] == 0),
             };
             removed |= idle;
             if idle { Vec::new() } else { vec![node] }
@@ -104,9 +104,9 @@ impl Inliner<'_> {
 
     /// Puts `value` in the place of `var` in the statements that follow its assignment, if that reads better.
     fn inline(&mut self, var: VarId, value: &Expr, rest: &mut [Node]) -> bool {
-        let (declared, uses) = (self.kernel.var(var), self.reads[var as usize]);
+        let (declared, uses) = (self.kernel.var(var), self.reads[var]);
         let is_copy = matches!(value, Expr::Var(_)) || value.operands().is_empty() && !declared.kept;
-        if self.writes[var as usize] != 1 || !(is_copy || !declared.kept && uses == 1) {
+        if self.writes[var] != 1 || !(is_copy || !declared.kept && uses == 1) {
             return false;
         }
         let Some(span) = span_of_uses(var, uses, rest) else { return false };
@@ -129,7 +129,7 @@ impl Inliner<'_> {
         });
         if let Expr::Var(source) = *value {
             self.inherit_name(source, var);
-            self.reads[source as usize] = (self.reads[source as usize] + uses).saturating_sub(1);
+            self.reads[source] = (self.reads[source] + uses).saturating_sub(1);
         }
         true
     }
@@ -138,8 +138,8 @@ impl Inliner<'_> {
     fn inherit_name(&mut self, source: VarId, copy: VarId) {
         let is_argument = self.kernel.arguments.iter().any(|argument| argument.var == source);
         let is_invented = ["loaded", "value", "holds"].contains(&self.kernel.var(source).name.as_str());
-        if self.reads[source as usize] == 1 && self.kernel.var(copy).kept && is_invented && !is_argument {
-            self.kernel.vars[source as usize].name = self.kernel.var(copy).name.clone();
+        if self.reads[source] == 1 && self.kernel.var(copy).kept && is_invented && !is_argument {
+            self.kernel.vars[source].name = self.kernel.var(copy).name.clone();
         }
     }
 }
@@ -196,16 +196,16 @@ fn is_costly(expr: &Expr) -> bool {
 fn find_known(kernel: &mut Kernel) {
     let writes = kernel.writes();
     for argument in &kernel.arguments {
-        if writes[argument.var as usize] == 1 && kernel.vars[argument.var as usize].len.is_none() {
-            kernel.known[argument.var as usize] = Some(argument.values.iter().map(|values| values[0]).collect());
+        if writes[argument.var] == 1 && kernel.vars[argument.var].len.is_none() {
+            kernel.known[argument.var] = Some(argument.values.iter().map(|values| values[0]).collect());
         }
     }
     let body = std::mem::take(&mut kernel.body);
     walk(&body, &mut |node| {
         if let Kind::Assign { var, index: None, value } = &node.kind
-            && writes[*var as usize] == 1
+            && writes[*var] == 1
         {
-            kernel.known[*var as usize] = kernel.values(value);
+            kernel.known[*var] = kernel.values(value);
         }
     });
     kernel.body = body;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tt_kernel_ir::ir::{self, Expr, Fact, Op, ParamKind, Stmt, StmtKind, VarId, View};
+use tt_kernel_ir::ir::{self, Expr, Fact, Loc, Op, ParamKind, Stmt, StmtKind, VarId, View};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{PageShape, TILE_ELEMENTS};
 use tt_runtime::__private::{Binding, Placed, PlacedKernel};
@@ -58,7 +58,7 @@ impl Importer<'_> {
             if let StmtKind::For { label, .. } | StmtKind::Loop { label, .. } | StmtKind::Block { label, .. } =
                 stmt.kind
             {
-                next_label = next_label.max(label + 1);
+                next_label = next_label.max(label.index() + 1);
             }
         });
         let mut kernel = Kernel {
@@ -85,7 +85,7 @@ impl Importer<'_> {
         edit_all(&mut body, &mut |expr| match expr {
             Expr::Fact(fact, resource) => *expr = self.fact(&mut kernel, *fact, resource),
             Expr::Var(var) => {
-                if let [only] = kernel.choices[*var as usize][..] {
+                if let [only] = kernel.choices[*var][..] {
                     *expr = handle_expr(only);
                 }
             }
@@ -100,7 +100,7 @@ impl Importer<'_> {
             Expr::Const(word, Ty::Resource) => {
                 *word = self.handles.iter().position(|&param| param as Word == *word).unwrap_or_default() as Word;
             }
-            Expr::Unary(.., loc) | Expr::Binary(.., loc) => *loc = 0,
+            Expr::Unary(.., loc) | Expr::Binary(.., loc) => *loc = Loc::new(0),
             _ => {}
         }
     }
@@ -143,7 +143,7 @@ impl Importer<'_> {
         for (number, param) in function.params.iter().enumerate() {
             for (position, &(var, element)) in param.words.iter().enumerate() {
                 let index = arguments.iter().position(|argument| argument.var == var).unwrap_or_else(|| {
-                    let len = function.vars[var as usize].len.unwrap_or(1) as usize;
+                    let len = function.vars[var].len.unwrap_or(1) as usize;
                     arguments.push(Argument { var, values: vec![vec![0; len]; instances.len()] });
                     arguments.len() - 1
                 });
@@ -235,7 +235,7 @@ fn find_choices(kernel: &mut Kernel, body: &[Node]) {
                 && kernel.var(*var).ty == Ty::Resource
             {
                 for handle in kernel.candidates(value) {
-                    let choices = &mut kernel.choices[*var as usize];
+                    let choices = &mut kernel.choices[*var];
                     if !choices.contains(&handle) {
                         choices.push(handle);
                         grown = true;

@@ -49,7 +49,7 @@ pub(crate) struct Kernel {
     pub body: Vec<Node>,
     pub loc: Loc,
     pub locations: Vec<Location>,
-    pub next_label: Label,
+    pub next_label: usize,
     /// The buffers that a compute kernel unpacks straight to DST.
     pub direct: Vec<usize>,
     /// The NoCs that a reader or writer uses, or the one that it is given if it uses none.
@@ -61,7 +61,7 @@ impl Kernel {
         self.vars.push(Var { name: name.into(), ty, len, kept: true });
         self.choices.push(Vec::new());
         self.known.push(None);
-        self.vars.len() as VarId - 1
+        VarId::new(self.vars.len() - 1)
     }
 
     /// A loop over `0..end`, whose body `body` builds from the counter.
@@ -69,22 +69,25 @@ impl Kernel {
         let (var, label) = (self.new_var(name, Ty::U32, None), self.next_label);
         self.next_label += 1;
         let body = vec![body(Expr::Var(var))];
-        Node { kind: Kind::For { label, var, start: Expr::u32(0), end, step: Expr::u32(1), body }, loc }
+        Node {
+            kind: Kind::For { label: Label::new(label), var, start: Expr::u32(0), end, step: Expr::u32(1), body },
+            loc,
+        }
     }
 
     pub fn var(&self, var: VarId) -> &Var {
-        &self.vars[var as usize]
+        &self.vars[var]
     }
 
     pub fn location(&self, loc: Loc) -> &Location {
-        &self.locations[loc as usize]
+        &self.locations[loc]
     }
 
     /// The handles that an expression of type [`Ty::Resource`] may yield.
     pub fn candidates(&self, resource: &Expr) -> Vec<Handle> {
         let mut handles = match resource {
             Expr::Const(handle, _) => vec![*handle as Handle],
-            Expr::Var(var) | Expr::Element(var, _) => self.choices[*var as usize].clone(),
+            Expr::Var(var) | Expr::Element(var, _) => self.choices[*var].clone(),
             Expr::Select(parts) => parts[1..].iter().flat_map(|part| self.candidates(part)).collect(),
             _ => Vec::new(),
         };
@@ -129,8 +132,8 @@ impl Kernel {
     /// How often each variable is set in the text, counting an argument's first value.
     pub fn writes(&self) -> Vec<u32> {
         let mut writes = vec![0; self.vars.len()];
-        self.arguments.iter().for_each(|argument| writes[argument.var as usize] += 1);
-        walk(&self.body, &mut |node| node.assigned().into_iter().for_each(|var| writes[var as usize] += 1));
+        self.arguments.iter().for_each(|argument| writes[argument.var] += 1);
+        walk(&self.body, &mut |node| node.assigned().into_iter().for_each(|var| writes[var] += 1));
         writes
     }
 
@@ -149,7 +152,7 @@ impl Kernel {
         let value = |expr| self.value_on(core, expr);
         match expr {
             Expr::Const(word, _) => Some(*word),
-            Expr::Var(var) => self.known[*var as usize].as_ref().map(|values| values[core]),
+            Expr::Var(var) => self.known[*var].as_ref().map(|values| values[core]),
             Expr::Unary(op, ty, a, _) => op.apply(*ty, value(a)?).ok(),
             Expr::Binary(op, ty, parts, _) => op.apply(*ty, value(&parts[0])?, value(&parts[1])?).ok(),
             Expr::Cast(from, to, a) => Some(to.cast(*from, value(a)?)),

@@ -136,7 +136,7 @@ pub(crate) fn binary(op: BinOp, ty: Ty, a: Expr, b: Expr) -> Expr {
     match (op, a.constant(), b.constant()) {
         (BinOp::Add, Some(0), _) | (BinOp::Mul, Some(1), _) => b,
         (BinOp::Add, _, Some(0)) | (BinOp::Mul, _, Some(1)) => a,
-        _ => Expr::Binary(op, ty, Box::new([a, b]), 0),
+        _ => Expr::Binary(op, ty, Box::new([a, b]), tt_kernel_ir::ir::Loc::new(0)),
     }
 }
 

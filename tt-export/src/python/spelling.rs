@@ -33,7 +33,6 @@ pub(super) fn dtype(format: DataFormat) -> &'static str {
         DataFormat::U32 => "ttnn.uint32",
         DataFormat::U16 => "ttnn.uint16",
         DataFormat::F16 => unreachable!("f16 is refused before anything is printed"),
-        _ => tt_kernel_ir::new_variant(),
     }
 }
 

@@ -92,8 +92,7 @@ impl Flow<'_> {
                 self.blur(stmt, &mut state);
             }
             if let Some(counter) = counter {
-                state.vars[counter.var as usize] =
-                    counter.at(if skips { rounds - 1 } else { nth }).unwrap_or(Term::Unknown);
+                state.vars[counter.var] = counter.at(if skips { rounds - 1 } else { nth }).unwrap_or(Term::Unknown);
             }
             let Some(next) = self.round(*label, body, state) else { break };
             state = next;
@@ -107,7 +106,7 @@ impl Flow<'_> {
         state.checked = [None; 4];
         walk(std::slice::from_ref(stmt), &mut |inner| {
             if let Some(var) = inner.assigned() {
-                state.vars[var as usize] = self.symbol();
+                state.vars[var] = self.symbol();
             }
             let (StmtKind::Op(op), false) = (&inner.kind, state.in_flight.transfers.is_empty()) else { return };
             self.settle(state, |State { in_flight, .. }, _| match &**op {
@@ -124,17 +123,14 @@ impl Flow<'_> {
     fn varying_in(&self, stmt: &Stmt) -> Vec<bool> {
         let (mut varying, stmts) = (vec![false; self.function.vars.len()], std::slice::from_ref(stmt));
         let mut writes = vec![0_u32; varying.len()];
-        self.function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var as usize] += 1);
-        walk(&self.function.body, &mut |any| any.assigned().into_iter().for_each(|var| writes[var as usize] += 1));
+        self.function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var] += 1);
+        walk(&self.function.body, &mut |any| any.assigned().into_iter().for_each(|var| writes[var] += 1));
         // A variable with one assignment is assigned before it is read, so one pass in order settles those.
-        let follows =
-            |inner: &Stmt, var: VarId| matches!(inner.kind, StmtKind::Assign { .. }) && writes[var as usize] == 1;
-        walk(stmts, &mut |inner| {
-            inner.assigned().into_iter().for_each(|var| varying[var as usize] = !follows(inner, var))
-        });
+        let follows = |inner: &Stmt, var: VarId| matches!(inner.kind, StmtKind::Assign { .. }) && writes[var] == 1;
+        walk(stmts, &mut |inner| inner.assigned().into_iter().for_each(|var| varying[var] = !follows(inner, var)));
         walk(stmts, &mut |inner| {
             if let StmtKind::Assign { var, value, .. } = &inner.kind {
-                varying[*var as usize] |= mentions(value, &varying);
+                varying[*var] |= mentions(value, &varying);
             }
         });
         varying
@@ -154,7 +150,7 @@ fn constant(expr: &Expr) -> Term {
 fn mentions(expr: &Expr, varying: &[bool]) -> bool {
     match expr {
         Expr::Const(word, _) => *word == UNKNOWN,
-        Expr::Var(var) | Expr::Element(var, _) if varying[*var as usize] => true,
+        Expr::Var(var) | Expr::Element(var, _) if varying[*var] => true,
         _ => expr.operands().iter().any(|operand| mentions(operand, varying)),
     }
 }

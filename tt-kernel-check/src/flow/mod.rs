@@ -10,7 +10,7 @@ mod operation;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use tt_kernel_ir::ir::{Fact, Function, Label, Stmt, StmtKind};
+use tt_kernel_ir::ir::{Fact, Function, Label, Loc, Stmt, StmtKind};
 use tt_kernel_ir::scalar::Word;
 
 use crate::Limits;
@@ -97,7 +97,7 @@ impl Flow<'_> {
         }
     }
 
-    fn exit(&mut self, state: &State, loc: u32) {
+    fn exit(&mut self, state: &State, loc: Loc) {
         // After a clash the transfer is usually still in flight, for want of the same barrier.
         let clash = state.in_flight.exit(loc).filter(|_| self.context.is_kernel && self.findings.is_empty());
         clash.into_iter().for_each(|clash| self.report(state, clash.finding(self.function)));
@@ -118,7 +118,7 @@ impl Flow<'_> {
         match &stmt.kind {
             StmtKind::Assign { var, index, value } => {
                 index.iter().for_each(|index| _ = self.term(index, &mut state));
-                state.vars[*var as usize] = self.term(value, &mut state);
+                state.vars[*var] = self.term(value, &mut state);
             }
             StmtKind::If { condition, then, otherwise } => {
                 return match self.term(condition, &mut state).known() {

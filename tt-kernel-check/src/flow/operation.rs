@@ -32,7 +32,7 @@ impl Flow<'_> {
         let (result, loc) = match *expr {
             Expr::Const(UNKNOWN, _) => return self.symbol(),
             Expr::Const(word, _) => return Term::Known(word),
-            Expr::Var(var) => return state.vars[var as usize],
+            Expr::Var(var) => return state.vars[var],
             Expr::Here(axis) => return Term::derived(axis, &[]),
             Expr::Element(_, ref index) => {
                 self.term(index, state);
@@ -90,7 +90,7 @@ impl Flow<'_> {
         }
         match op {
             Op::Fail(_) => return None,
-            Op::Load { to, .. } => state.vars[to as usize] = self.symbol(),
+            Op::Load { to, .. } => state.vars[to] = self.symbol(),
             Op::Index { what: Bounded::Pages(_), index: first, len }
             | Op::Slice { what: Bounded::Pages(_), start: first, len, .. } => {
                 state.checked.rotate_right(1);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tt_kernel_ir::fault::{self, Claim};
-use tt_kernel_ir::ir::{End, ParamKind, Side, View};
+use tt_kernel_ir::ir::{End, Loc, ParamKind, Side, View};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic};
 
@@ -34,7 +34,7 @@ impl Model<'_> {
 
     /// Two of the `placed` kernels that need the same thing.
     pub(super) fn conflict(&self, placed: &[Option<bool>], core: Option<Core>) -> Option<Fault> {
-        let mut claims: Vec<(Claim<&str>, usize, u32)> = Vec::new();
+        let mut claims: Vec<(Claim<&str>, usize, Loc)> = Vec::new();
         for (index, kernel) in self.program.kernels.iter().enumerate().filter(|(index, _)| placed[*index] == Some(true))
         {
             let function = &kernel.function;

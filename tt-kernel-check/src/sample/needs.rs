@@ -43,15 +43,15 @@ impl Reach {
         let mut sources = vec![Vec::new(); function.vars.len()];
         walk(&function.body, &mut |stmt| {
             if let StmtKind::Assign { var, index, value } = &stmt.kind {
-                sources[*var as usize].extend(index.iter().chain([value]));
+                sources[*var].extend(index.iter().chain([value]));
             }
         });
         let mut reach = Self { vars: vec![false; sources.len()], ..Self::default() };
         while let Some(expr) = pending.pop() {
             expr.walk(&mut |part| match part {
                 Expr::Var(var) | Expr::Element(var, _) => {
-                    reach.vars[*var as usize] = true;
-                    pending.extend(sources[*var as usize].drain(..).cloned());
+                    reach.vars[*var] = true;
+                    pending.extend(sources[*var].drain(..).cloned());
                 }
                 Expr::Const(_, ty) if !ty.is_float() && *ty != Ty::Resource => reach.literals.extend(part.constant()),
                 Expr::Here(_) => _ = reach.needs.insert(Need::Here),
@@ -59,7 +59,7 @@ impl Reach {
                 _ => {}
             });
         }
-        let used = function.params.iter().filter(|param| param.words.iter().any(|(var, _)| reach.vars[*var as usize]));
+        let used = function.params.iter().filter(|param| param.words.iter().any(|(var, _)| reach.vars[*var]));
         reach.needs.extend(used.map(|param| Need::Value(param.name.clone())));
         reach
     }

@@ -28,7 +28,7 @@ impl Outline {
         let unknown = function.vars.iter().map(|var| var.ty.is_float()).collect();
         let mut cutter = Cutter { function, knows_buffers, unknown, skipped: HashSet::new() };
         for (var, _) in function.params.iter().flat_map(|param| &param.words) {
-            cutter.unknown[*var as usize] |= function.vars[*var as usize].len.is_some();
+            cutter.unknown[*var] |= function.vars[*var].len.is_some();
         }
         for _ in 0..MAX_PASSES {
             let before = cutter.unknown.clone();
@@ -39,7 +39,8 @@ impl Outline {
         }
         let (params, vars) = (function.params.clone(), function.vars.clone());
         let (name, body) = (String::new(), cutter.cut(&function.body));
-        let mut cut = Function { name, loc: 0, params, vars, body, results: Vec::new(), origins: Vec::new() };
+        let mut cut =
+            Function { name, loc: function.loc, params, vars, body, results: Vec::new(), origins: Vec::new() };
 
         let (mut deciding, mut used, mut ends) = (Vec::new(), Vec::new(), Vec::new());
         walk(&cut.body, &mut |stmt| {
@@ -88,7 +89,7 @@ impl Cutter<'_> {
     fn is_unknown(&self, expr: &Expr) -> bool {
         let itself = match expr {
             Expr::Const(word, _) => *word == UNKNOWN,
-            Expr::Var(var) | Expr::Element(var, _) => self.unknown[*var as usize],
+            Expr::Var(var) | Expr::Element(var, _) => self.unknown[*var],
             Expr::Fact(fact, resource) => {
                 let param = resource.constant().and_then(|param| self.function.params.get(param as usize));
                 match (param.map(|param| &param.kind), fact) {
@@ -112,10 +113,10 @@ impl Cutter<'_> {
             stmt.blocks().for_each(|inner| own.add(self.survey(inner)));
             match &stmt.kind {
                 StmtKind::Assign { var, index, value } => {
-                    self.unknown[*var as usize] |= index.iter().chain([value]).any(|expr| self.is_unknown(expr));
+                    self.unknown[*var] |= index.iter().chain([value]).any(|expr| self.is_unknown(expr));
                 }
                 StmtKind::Op(op) => {
-                    stmt.assigned().into_iter().for_each(|loaded| self.unknown[loaded as usize] = true);
+                    stmt.assigned().into_iter().for_each(|loaded| self.unknown[loaded] = true);
                     own.moves_cursors =
                         matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true });
                 }
@@ -132,7 +133,7 @@ impl Cutter<'_> {
                 own.is_stuck = false;
                 self.skipped.insert(stmt);
                 walk(std::slice::from_ref(stmt), &mut |inner| {
-                    inner.assigned().into_iter().for_each(|var| self.unknown[var as usize] = true);
+                    inner.assigned().into_iter().for_each(|var| self.unknown[var] = true);
                 });
             }
             all.add(own);
@@ -173,7 +174,7 @@ impl Cutter<'_> {
     fn skip(&self, stmt: &Stmt, keep: &mut dyn FnMut(StmtKind)) {
         walk(std::slice::from_ref(stmt), &mut |inner| {
             if let Some(var) = inner.assigned() {
-                let index = self.function.vars[var as usize].len.map(|_| Expr::UNKNOWN);
+                let index = self.function.vars[var].len.map(|_| Expr::UNKNOWN);
                 keep(StmtKind::Assign { var, index, value: Expr::UNKNOWN });
             } else if matches!(&inner.kind, StmtKind::Op(op) if matches!(**op, Op::Barrier { .. } | Op::Opaque { .. }))
             {
@@ -218,7 +219,7 @@ fn essence(op: &Op<Expr>) -> Option<Op<Expr>> {
 fn remove_unused(block: &mut Vec<Stmt>, used: &[bool]) {
     block.retain_mut(|stmt| {
         match &mut stmt.kind {
-            StmtKind::Assign { var, .. } => return used[*var as usize],
+            StmtKind::Assign { var, .. } => return used[*var],
             StmtKind::If { then, otherwise, .. } => {
                 [then, otherwise].into_iter().for_each(|arm| remove_unused(arm, used))
             }

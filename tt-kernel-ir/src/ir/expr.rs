@@ -1,6 +1,6 @@
 //! Scalar expressions. They have no effects, though their arithmetic can trap.
 
-use super::{Loc, Var, VarId};
+use super::{Loc, ParamId, Var, VarId};
 use crate::scalar::{BinOp, Ty, UNKNOWN, UnOp, Word};
 
 /// A scalar expression. An operator holds the type of its left operand.
@@ -62,11 +62,13 @@ pub enum Fact {
     FullWidth,
     /// The pages of a shard on any core that has one.
     Slots,
+    /// 1 if the launch has this tensor or buffer, and 0 if it is optional and absent.
+    Present,
 }
 
 impl Fact {
     /// Every fact, with its name, which is mostly that of the DSL's method for it.
-    pub const ALL: [(Self, &str); 12] = [
+    pub const ALL: [(Self, &str); 13] = [
         (Self::Pages, "pages"),
         (Self::Width, "width"),
         (Self::Rows, "page_rows"),
@@ -79,6 +81,7 @@ impl Fact {
         (Self::Height, "height"),
         (Self::FullWidth, "full_width"),
         (Self::Slots, "slots"),
+        (Self::Present, "present"),
     ];
 
     /// Its name.
@@ -87,9 +90,32 @@ impl Fact {
     }
 }
 
+impl ParamId {
+    /// The parameter that a value of type [`Ty::Resource`] names, unless it is unknown or [`Expr::NO_RESOURCE`].
+    pub fn of(resource: Word) -> Option<Self> {
+        u32::try_from(resource).ok().map(|index| Self::new(index as usize))
+    }
+}
+
 impl Expr {
     /// A value that the macro cannot see.
     pub const UNKNOWN: Self = Self::Const(UNKNOWN, Ty::Unknown);
+
+    /// What a resource variable holds while the variant of an enum that it belongs to is not the current one.
+    pub const NO_RESOURCE: Self = Self::Const(-1, Ty::Resource);
+
+    /// The buffer, tensor or semaphore that a parameter names.
+    pub fn resource(param: ParamId) -> Self {
+        Self::Const(param.index() as Word, Ty::Resource)
+    }
+
+    /// The parameter, if this is a constant resource.
+    pub fn param(&self) -> Option<ParamId> {
+        match *self {
+            Self::Const(word, Ty::Resource) => ParamId::of(word),
+            _ => None,
+        }
+    }
 
     /// A `u32` constant.
     pub fn u32(value: u32) -> Self {
@@ -130,7 +156,7 @@ impl Expr {
     pub fn ty(&self, vars: &[Var]) -> Ty {
         match self {
             Self::Const(_, ty) | Self::Cast(_, ty, _) => *ty,
-            Self::Var(var) | Self::Element(var, _) => vars[*var as usize].ty,
+            Self::Var(var) | Self::Element(var, _) => vars[*var].ty,
             Self::Unary(op, ty, ..) => op.result(*ty),
             Self::Binary(op, ty, ..) => op.result(*ty),
             Self::Select(parts) => parts[1].ty(vars),

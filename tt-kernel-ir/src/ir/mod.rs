@@ -21,12 +21,16 @@ pub use param::{Access, End, PageType, Param, ParamKind, Role, View};
 use crate::scalar::Ty;
 use crate::{Diagnostic, Location};
 
-/// An index into [`Function::vars`].
-pub type VarId = u32;
-/// An index into [`Function::origins`].
-pub type Loc = u32;
-/// A loop or block that can be left or continued, numbered within its function.
-pub type Label = u32;
+crate::id! {
+    /// An index into [`Function::vars`].
+    pub struct VarId;
+    /// An index into [`Function::origins`].
+    pub struct Loc;
+    /// A loop or block that can be left or continued, numbered within its function.
+    pub struct Label;
+    /// An index into [`Function::params`].
+    pub struct ParamId;
+}
 
 /// A kernel's body, or a formula such as the depth of a buffer.
 #[derive(Clone, Debug)]
@@ -163,12 +167,12 @@ pub fn is_in_prelude(location: &Location) -> bool {
 impl Function {
     /// The source of `loc`.
     pub fn location(&self, loc: Loc) -> &Location {
-        &self.origins[loc as usize].location
+        &self.origins[loc].location
     }
 
     /// Adds `loc` to an error, and after it the calls that led there. The user's own line comes before the prelude's.
     pub fn label(&self, error: Diagnostic, loc: Loc, message: impl Into<String>) -> Diagnostic {
-        let calls = std::iter::successors(Some(loc), |loc| self.origins[*loc as usize].call);
+        let calls = std::iter::successors(Some(loc), |loc| self.origins[*loc].call);
         let frames: Vec<_> = calls.map(|loc| self.location(loc)).collect();
         let own = frames.iter().position(|frame| !is_in_prelude(frame)).unwrap_or(0);
         let error = error.label(frames[own], message);

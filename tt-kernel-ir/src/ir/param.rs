@@ -13,6 +13,8 @@ pub struct Param {
     pub name: String,
     /// What it is.
     pub kind: ParamKind,
+    /// Whether a launch may leave out this tensor or buffer. [`super::Fact::Present`] says if it has.
+    pub optional: bool,
     /// For a buffer or tensor, its format as the user wrote it. Parameters whose format is chosen at launch share
     /// that format if they share this name.
     pub format_name: String,

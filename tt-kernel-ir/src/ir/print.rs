@@ -19,10 +19,10 @@ impl<'a> Printer<'a> {
         let mut names = vec![String::new(); function.vars.len()];
         let mut uses = HashMap::<&str, u32>::new();
         let mut name = |var: VarId| {
-            if names[var as usize].is_empty() {
-                let name = &function.vars[var as usize].name;
+            if names[var].is_empty() {
+                let name = &function.vars[var].name;
                 let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
-                names[var as usize] = if *count == 1 { name.clone() } else { format!("{name}'{count}") };
+                names[var] = if *count == 1 { name.clone() } else { format!("{name}'{count}") };
             }
         };
         function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| name(*var));
@@ -37,12 +37,12 @@ impl<'a> Printer<'a> {
             _ => self.expr(expr),
         };
         match expr {
-            Expr::Const(param, Ty::Resource) if expr.constant().is_some() => {
-                self.function.params[*param as usize].name.clone()
+            Expr::Const(word, Ty::Resource) if *word != crate::scalar::UNKNOWN => {
+                expr.param().map_or("none".into(), |param| self.function.params[param].name.clone())
             }
             Expr::Const(word, ty) => ty.show(*word),
-            Expr::Var(var) => self.names[*var as usize].clone(),
-            Expr::Element(var, index) => format!("{}[{}]", self.names[*var as usize], self.expr(index)),
+            Expr::Var(var) => self.names[*var].clone(),
+            Expr::Element(var, index) => format!("{}[{}]", self.names[*var], self.expr(index)),
             Expr::Unary(op, _, a, _) if op.is_method() => format!("{}.{}()", tight(a), op.text()),
             Expr::Unary(op, _, a, _) => format!("{}{}", op.text(), tight(a)),
             Expr::Binary(op, _, ab, _) => match op {
@@ -86,7 +86,7 @@ impl<'a> Printer<'a> {
     }
 
     fn head(&self, stmt: &Stmt) -> String {
-        let name = |var: &VarId| &self.names[*var as usize];
+        let name = |var: &VarId| &self.names[*var];
         match &stmt.kind {
             StmtKind::Assign { var, index, value } => {
                 let index = index.as_ref().map(|index| format!("[{}]", self.expr(index))).unwrap_or_default();
@@ -140,7 +140,7 @@ impl<'a> Printer<'a> {
                 format!("noc{noc}.multicast_set {semaphore} on {cores}, {value}")
             }
             Op::Fabric(op) => op.to_string(),
-            Op::Load { to, from, raw } => format!("{} = load{} {from}", self.names[*to as usize], bits(raw)),
+            Op::Load { to, from, raw } => format!("{} = load{} {from}", self.names[*to], bits(raw)),
             Op::Store { to, value, raw } => format!("store{} {value} -> {to}", bits(raw)),
             Op::Keep(pages) => format!("keep {pages}"),
             Op::Acquire => "acquire".into(),

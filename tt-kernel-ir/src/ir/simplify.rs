@@ -12,15 +12,15 @@ pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
         var.ty = resolve(var.ty);
     }
     let mut writes = vec![0_u32; function.vars.len()];
-    function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var as usize] += 1);
-    walk(&function.body, &mut |stmt| stmt.assigned().into_iter().for_each(|var| writes[var as usize] += 1));
+    function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var] += 1);
+    walk(&function.body, &mut |stmt| stmt.assigned().into_iter().for_each(|var| writes[var] += 1));
     let mut folder =
         Folder { params: &function.params, vars: &function.vars, copies: vec![None; writes.len()], writes, resolve };
     function.body = folder.block(std::mem::take(&mut function.body));
 
     let mut reads = vec![0_u32; function.vars.len()];
-    function.results.iter().for_each(|var| reads[*var as usize] += 1);
-    walk(&function.body, &mut |stmt| for_each_read(stmt, &mut |var| reads[var as usize] += 1));
+    function.results.iter().for_each(|var| reads[*var] += 1);
+    walk(&function.body, &mut |stmt| for_each_read(stmt, &mut |var| reads[var] += 1));
     remove_unread(&mut function.body, &mut reads);
 }
 
@@ -39,10 +39,10 @@ impl Folder<'_> {
             match &mut kind {
                 StmtKind::Assign { var, index, value } => {
                     index.iter_mut().chain([&mut *value]).for_each(|expr| self.fold(expr));
-                    let Var { kept, len, ty, .. } = &self.vars[*var as usize];
+                    let Var { kept, len, ty, .. } = &self.vars[*var];
                     let handle = *ty == Ty::Resource && value.constant().is_some();
-                    if len.is_none() && self.writes[*var as usize] == 1 && (handle || !kept && self.is_steady(value)) {
-                        self.copies[*var as usize] = Some(value.clone());
+                    if len.is_none() && self.writes[*var] == 1 && (handle || !kept && self.is_steady(value)) {
+                        self.copies[*var] = Some(value.clone());
                     }
                 }
                 StmtKind::If { condition, then, otherwise } => {
@@ -121,7 +121,7 @@ impl Folder<'_> {
         match expr {
             Expr::Const(word, _) => *word != UNKNOWN,
             Expr::Here(_) => true,
-            Expr::Var(var) => self.writes[*var as usize] == 1,
+            Expr::Var(var) => self.writes[*var] == 1,
             Expr::Fact(_, resource) => self.is_steady(resource),
             _ => false,
         }
@@ -130,7 +130,7 @@ impl Folder<'_> {
     fn fold(&self, expr: &mut Expr) {
         expr.operands_mut().iter_mut().for_each(|operand| self.fold(operand));
         let folded = match expr {
-            Expr::Var(var) => self.copies[*var as usize].clone(),
+            Expr::Var(var) => self.copies[*var].clone(),
             Expr::Const(word, ty) => {
                 *ty = (self.resolve)(*ty);
                 if *ty == Ty::F32 {
@@ -203,8 +203,8 @@ fn remove_unread(block: &mut Vec<Stmt>, reads: &mut [u32]) {
     block.reverse();
     block.retain_mut(|stmt| {
         match &mut stmt.kind {
-            StmtKind::Assign { var, value, .. } if reads[*var as usize] == 0 && !value.can_trap() => {
-                for_each_read(stmt, &mut |var| reads[var as usize] -= 1);
+            StmtKind::Assign { var, value, .. } if reads[*var] == 0 && !value.can_trap() => {
+                for_each_read(stmt, &mut |var| reads[var] -= 1);
                 return false;
             }
             StmtKind::If { then, otherwise, .. } => {

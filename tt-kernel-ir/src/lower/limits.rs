@@ -82,7 +82,7 @@ impl Lowering {
     fn give_up(&mut self, message: String, help: &str) -> Stop {
         // The caller, unlike a constant that the macro inlines, always has its errors reported.
         let mut outermost = self.loc;
-        while let Some(call) = self.function.origins[outermost as usize].call {
+        while let Some(call) = self.function.origins[outermost].call {
             outermost = call;
         }
         let loc = std::mem::replace(&mut self.loc, outermost);

@@ -52,7 +52,7 @@ pub fn lower(FunctionSource { linked, params }: FunctionSource, refusals: &mut V
     let syntax = Rc::clone(&linked.function);
     let function = ir::Function {
         name: syntax.name.clone(),
-        loc: 0,
+        loc: Loc::new(0),
         params: Vec::new(),
         vars: Vec::new(),
         body: Vec::new(),
@@ -65,7 +65,7 @@ pub fn lower(FunctionSource { linked, params }: FunctionSource, refusals: &mut V
         frame: Frame::new(linked, None),
         callers: Vec::new(),
         block: Vec::new(),
-        loc: 0,
+        loc: Loc::new(0),
         labels: 0,
         inlined: 0,
         budget: Budget::default(),
@@ -126,7 +126,7 @@ struct Lowering {
     block: Vec<Stmt>,
     /// The source of what is being lowered.
     loc: Loc,
-    labels: Label,
+    labels: usize,
     inlined: u32,
     budget: Budget,
     refusals: Vec<Refusal>,
@@ -140,7 +140,7 @@ impl Lowering {
         self.loc = *locs[site as usize].get_or_insert_with(|| {
             let location = linked.function.location(site);
             origins.push(Origin { location, call: *call, function: linked.id, site });
-            origins.len() as Loc - 1
+            Loc::new(origins.len() - 1)
         });
     }
 
@@ -177,7 +177,7 @@ impl Lowering {
 
     fn new_label(&mut self) -> Label {
         self.labels += 1;
-        self.labels - 1
+        Label::new(self.labels - 1)
     }
 
     /// Refuses valid Rust that a kernel cannot use.
@@ -195,7 +195,7 @@ impl Lowering {
     }
 
     fn record(&mut self, error: Diagnostic, mistyped: bool) {
-        let origin = self.function.origins[self.loc as usize].clone();
+        let origin = self.function.origins[self.loc].clone();
         self.refusals.push(Refusal { error: self.function.label(error, self.loc, ""), origin, mistyped, method: None });
     }
 }

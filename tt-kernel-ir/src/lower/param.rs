@@ -24,7 +24,14 @@ impl Lowering {
                 ParamKind::Unknown => pages_param(ty, resource),
                 _ => self.param(kind, &name, resource, &mut words),
             };
-            let param = Param { name, kind: kind.clone(), format_name: innermost_name(ty), words, loc: self.loc };
+            let param = Param {
+                name,
+                kind: kind.clone(),
+                optional: false,
+                format_name: innermost_name(ty),
+                words,
+                loc: self.loc,
+            };
             self.function.params.push(param);
             if let Type::Reference { mutable, .. } = ty {
                 value = self.borrow(value, *mutable, false);

@@ -22,7 +22,7 @@ impl Lowering {
                 let name = self.binding(*binding).name.clone();
                 for leaf in value.all_leaves() {
                     if let Expr::Element(var, _) = leaf {
-                        let var = &mut self.function.vars[var as usize];
+                        let var = &mut self.function.vars[var];
                         var.name = var.name.replacen("array", &name, 1);
                     }
                 }

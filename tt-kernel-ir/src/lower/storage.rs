@@ -36,7 +36,7 @@ struct Home<'a> {
 impl Lowering {
     pub(super) fn new_var(&mut self, name: &str, ty: Ty, kept: bool) -> VarId {
         self.function.vars.push(Var { name: name.into(), ty, len: None, kept });
-        self.function.vars.len() as VarId - 1
+        VarId::new(self.function.vars.len() - 1)
     }
 
     pub(super) fn set(&mut self, var: VarId, value: Expr) {
@@ -86,7 +86,7 @@ impl Lowering {
         match value {
             Value::Scalar(expr) => {
                 let var = self.new_var(home.name, self.ty(expr), home.kept);
-                self.function.vars[var as usize].len = home.len;
+                self.function.vars[var].len = home.len;
                 let first = || Expr::Element(var, Box::new(Expr::Const(0, Ty::Usize)));
                 Value::Scalar(if home.len.is_some() { first() } else { Expr::Var(var) })
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Bytecode, Effect, FACTS, IMMEDIATE, Instruction, Reg};
-use crate::ir::{Axis, Expr, Fact, Function, Label, Op, Stmt, StmtKind};
+use crate::ir::{Axis, Expr, Fact, Function, Label, Op, Stmt, StmtKind, VarId};
 use crate::scalar::{Ty, UNKNOWN, Word};
 
 impl Bytecode {
@@ -89,7 +89,7 @@ impl Compiler<'_> {
 
     fn stmt(&mut self, &Stmt { ref kind, loc }: &Stmt) {
         match kind {
-            StmtKind::Assign { var, index: None, value } => self.assign(self.code.vars[*var as usize], value),
+            StmtKind::Assign { var, index: None, value } => self.assign(self.code.vars[*var], value),
             StmtKind::Assign { var, index: Some(index), value } => {
                 let (from, index) = (self.operand(value), self.operand(index));
                 let (array, len) = self.array(*var);
@@ -107,7 +107,7 @@ impl Compiler<'_> {
                 self.land(skip);
             }
             StmtKind::For { label, var, start, end, step, body } => {
-                let var = self.code.vars[*var as usize];
+                let var = self.code.vars[*var];
                 self.assign(var, start);
                 let (end, step) = (self.snapshot(end), self.snapshot(step));
                 let enter = self.push(Instruction::Enter { var, end, target: 0, loc });
@@ -153,8 +153,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn array(&self, var: u32) -> (Reg, u32) {
-        (self.code.vars[var as usize], self.function.vars[var as usize].len.unwrap_or(1))
+    fn array(&self, var: VarId) -> (Reg, u32) {
+        (self.code.vars[var], self.function.vars[var].len.unwrap_or(1))
     }
 
     /// A register that holds the value now and keeps it, whatever the loop's body assigns.
@@ -170,14 +170,14 @@ impl Compiler<'_> {
 
     fn operand(&mut self, expr: &Expr) -> Reg {
         match expr {
-            Expr::Var(var) => self.code.vars[*var as usize],
+            Expr::Var(var) => self.code.vars[*var],
             Expr::Here(axis) => Reg::from(*axis == Axis::Y),
             Expr::Const(word, _) => *self.constants.entry(*word).or_insert_with(|| {
                 self.code.registers.push(*word);
                 self.code.registers.len() as Reg - 1
             }),
-            Expr::Fact(fact, resource) => match resource.constant() {
-                Some(param) => FACTS + *fact as u32 * self.code.params + param as u32,
+            Expr::Fact(fact, resource) => match resource.param() {
+                Some(param) => FACTS + *fact as u32 * self.code.params + param.index() as u32,
                 None => self.temporary(expr),
             },
             _ => self.temporary(expr),

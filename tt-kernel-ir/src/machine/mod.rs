@@ -197,13 +197,13 @@ impl<'a> Machine<'a> {
     /// Sets the words of parameter number `param` of `function`, which this code was compiled from.
     pub fn set_argument(&mut self, function: &Function, param: usize, words: &[Word]) {
         for (&(var, element), word) in function.params[param].words.iter().zip(words) {
-            self.registers[(self.code.vars[var as usize] + element) as usize] = *word;
+            self.registers[(self.code.vars[var] + element) as usize] = *word;
         }
     }
 
     /// Sets a variable: the result of a load.
     pub fn set_var(&mut self, var: VarId, word: Word) {
-        self.registers[self.code.vars[var as usize] as usize] = word;
+        self.registers[self.code.vars[var] as usize] = word;
     }
 
     /// Says more about the unknown value in a register.
@@ -218,7 +218,7 @@ impl<'a> Machine<'a> {
 
     /// The value of a variable: the result of a formula.
     pub fn var(&self, var: VarId) -> Word {
-        self.get(self.code.vars[var as usize])
+        self.get(self.code.vars[var])
     }
 
     /// The value of an operand.

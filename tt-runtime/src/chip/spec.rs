@@ -70,7 +70,6 @@ impl Spec {
         match arch {
             Arch::Wormhole => &WORMHOLE,
             Arch::Blackhole => &BLACKHOLE,
-            _ => tt_kernel_ir::new_variant(),
         }
     }
 

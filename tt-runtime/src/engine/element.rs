@@ -118,7 +118,7 @@ impl Turn<'_, '_> {
         }
         let element = if is_vague { Element::UNKNOWN } else { contents.element(run.bytes.start / size, size) };
         self.task.loaded = element.datum();
-        let ty = self.task.kernel.function().vars[to as usize].ty;
+        let ty = self.task.kernel.function().vars[to].ty;
         let word = match (garbage, element.bits()) {
             (None, Some(bits)) if raw => bits.into(),
             // An integer page of a format chosen at launch is loaded as `f32`.

@@ -34,7 +34,7 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn note(&mut self, unit: Unit, activity: Activity, start: Cycle, end: Cycle) {
         *self.clock(unit) = end;
-        let line = self.task.timeline.first_line + self.loc;
+        let line = self.task.timeline.first_line + self.loc.index() as u32;
         self.world.recorder.add(Span { thread: self.task.thread, line, unit, activity, start, end });
     }
 
@@ -44,7 +44,7 @@ impl Turn<'_, '_> {
         let timeline = &mut self.task.timeline;
         timeline.clocks[Unit::Processor as usize] += cycles;
         timeline.busy[Unit::Processor as usize] += cycles;
-        self.world.recorder.add_instructions(timeline.first_line + self.loc, cycles);
+        self.world.recorder.add_instructions(timeline.first_line + self.loc.index() as u32, cycles);
     }
 
     /// The threads of a compute kernel do not all wait when it blocks, so only a reader or writer moves on to now.

@@ -63,7 +63,7 @@ pub(super) struct Turn<'t, 'p> {
 
 impl<'t, 'p> Turn<'t, 'p> {
     pub fn new(task: &'t mut Task<'p>, world: &'t mut World<'p>) -> Self {
-        Self { task, world, loc: 0 }
+        Self { task, world, loc: Loc::new(0) }
     }
 
     pub fn run(mut self) {

@@ -62,7 +62,6 @@ impl FabricSpec {
                 turns: 30,
                 payload_limit: 15_232,
             },
-            _ => tt_kernel_ir::new_variant(),
         }
     }
 

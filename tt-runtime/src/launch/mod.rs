@@ -153,6 +153,7 @@ impl Placed<'_> {
     /// A fact about a parameter of this kind and binding, as a kernel on `core` sees it.
     pub fn fact(&self, fact: Fact, kind: &ParamKind, binding: Binding, core: Core) -> u32 {
         let layout = match (fact, binding) {
+            (Fact::Present, _) => return u32::from(binding != Binding::None),
             (Fact::Width, _) => return self.pages_of(binding).map_or(0, |(_, shape)| shape.elements()),
             (Fact::Pages | Fact::Slots, Binding::Buffer(buffer)) => return self.buffers[buffer].depth,
             (_, Binding::Tensor(tensor)) => self.tensors[tensor].raw.layout(),

@@ -202,7 +202,6 @@ impl Layout {
                 let (matrix, row) = (page_row / tile_rows, page_row % tile_rows * SIDE);
                 (matrix * height + row, SIDE.min(height - row), SIDE)
             }
-            _ => tt_kernel_ir::new_variant(),
         };
         let column = page_column * page_width;
         Extent { first: row * width + column, rows, columns: page_width.min(width - column) }

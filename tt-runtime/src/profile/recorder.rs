@@ -81,10 +81,9 @@ impl Recorder {
 
     /// The lines that took any time.
     pub fn lines(&self, placed: &Placed<'_>) -> Vec<Line> {
-        let places =
-            placed.kernels.iter().enumerate().flat_map(|(index, kernel)| {
-                (0..line_count(kernel) as Loc).map(move |loc| (index, kernel.function(), loc))
-            });
+        let places = placed.kernels.iter().enumerate().flat_map(|(index, kernel)| {
+            (0..line_count(kernel)).map(Loc::new).map(move |loc| (index, kernel.function(), loc))
+        });
         let counted = (0..).zip(&self.lines).zip(places).filter(|((_, counter), _)| counter.busy + counter.stalled > 0);
         let lines = counted.map(|((number, counter), (kernel, function, loc))| Line {
             number,
@@ -108,6 +107,6 @@ fn line_count(kernel: &PlacedKernel) -> usize {
 /// The innermost of `loc` and the calls that led to it which lies in the kernel's own file.
 fn own_location(function: &Function, loc: Loc) -> &Location {
     let file = &function.location(function.loc).file;
-    let calls = std::iter::successors(Some(loc), |loc| function.origins[*loc as usize].call);
+    let calls = std::iter::successors(Some(loc), |loc| function.origins[*loc].call);
     calls.map(|loc| function.location(loc)).find(|location| location.file == *file).unwrap_or(function.location(loc))
 }

@@ -22,7 +22,6 @@ pub fn mad(arch: Arch, x: u32, y: u32, z: u32) -> u32 {
             Arch::Blackhole => QUIET_NAN,
             // The finite data path runs regardless, and its bits leak into the payload.
             Arch::Wormhole => sign | INFINITY | 1 | finite(arch, x, y, z).unwrap_or(0) & !SIGN,
-            _ => tt_kernel_ir::new_variant(),
         }
     } else if is_infinite(z) {
         z
@@ -64,7 +63,6 @@ fn finite(arch: Arch, x: u32, y: u32, z: u32) -> Result<u32, u32> {
         }
         Arch::Blackhole if exponent > 0 => sign | magnitude(odd(sum.abs(), excess)) as u32,
         Arch::Blackhole => sign | eighth_to_even(odd(sum.abs(), excess + 1)) as u32 & SMALLEST_NORMAL,
-        _ => tt_kernel_ir::new_variant(),
     })
 }
 

@@ -46,7 +46,6 @@ pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode,
             }
             share_exponents(&words, if format == DataFormat::Bfp8 { 0x7F } else { 0x70 }, out);
         }
-        _ => tt_kernel_ir::new_variant(),
     }
 }
 
@@ -57,7 +56,6 @@ fn masked(arch: Arch, axis: Axis, words: &Words) -> Words {
         (Axis::Row, _) | (_, Arch::Blackhole) => 4,
         (Axis::Column, Arch::Wormhole) => 2,
         (Axis::Scalar, Arch::Wormhole) => 1,
-        _ => tt_kernel_ir::new_variant(),
     };
     let mut kept = Words::ZERO;
     for (kept, face) in kept.faces_mut().iter_mut().zip(words.faces()).take(faces) {

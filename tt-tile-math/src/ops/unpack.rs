@@ -17,7 +17,6 @@ pub fn unpack(settings: Settings, Tile { format, bytes }: Tile, Words(out): &mut
         DataFormat::Bfp8 | DataFormat::Bfp4 => read_blocks(format, bytes, out, block_element),
         DataFormat::U16 => read_16(bytes, out, |bits| bits),
         DataFormat::I32 | DataFormat::U32 => read_32(bytes, out, |bits| bits),
-        _ => tt_kernel_ir::new_variant(),
     }
 }
 

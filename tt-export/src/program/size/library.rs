@@ -89,7 +89,7 @@ pub(super) fn used_by(kernel: &Kernel) -> Library {
 pub(super) fn used_beside_math(kernel: &Kernel) -> Library {
     let mut is_needed = vec![false; kernel.vars.len()];
     let matters = |node: &Node, is_needed: &[bool]| match node.kind {
-        Kind::Assign { var, .. } => is_needed[var as usize],
+        Kind::Assign { var, .. } => is_needed[var],
         _ => !matches!(node.as_op(), Some(Op::Math { inputs: Inputs::Scalar(_), .. } | Op::Print(_) | Op::Fail(_))),
     };
     let mut nodes = Vec::new();
@@ -98,7 +98,7 @@ pub(super) fn used_beside_math(kernel: &Kernel) -> Library {
     while std::mem::take(&mut has_grown) {
         for node in nodes.iter().rev() {
             if matters(node, &is_needed) {
-                node.for_each_read(&mut |var| has_grown |= !std::mem::replace(&mut is_needed[var as usize], true));
+                node.for_each_read(&mut |var| has_grown |= !std::mem::replace(&mut is_needed[var], true));
             }
         }
     }

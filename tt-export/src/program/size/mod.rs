@@ -157,15 +157,15 @@ fn argument_bytes(program: &Program, kernel: &Kernel) -> u64 {
 /// The arguments that the kernel reads. The others are not passed.
 fn used_arguments(kernel: &Kernel) -> impl Iterator<Item = &Argument> {
     let mut is_read = vec![false; kernel.vars.len()];
-    walk(&kernel.body, &mut |node| node.for_each_read(&mut |var| is_read[var as usize] = true));
-    kernel.arguments.iter().filter(move |argument| is_read[argument.var as usize])
+    walk(&kernel.body, &mut |node| node.for_each_read(&mut |var| is_read[var] = true));
+    kernel.arguments.iter().filter(move |argument| is_read[argument.var])
 }
 
 /// The value of `expr`, if the C++ compiler knows it: it comes from arguments that are the same on all cores.
 fn compile_time_value(kernel: &Kernel, expr: &Expr) -> Option<Word> {
     let is_uniform = |values: &Vec<Word>| values.iter().all(|value| *value == values[0]);
     let mut is_known = true;
-    for_each_var(expr, &mut |var| is_known &= kernel.known[var as usize].as_ref().is_some_and(is_uniform));
+    for_each_var(expr, &mut |var| is_known &= kernel.known[var].as_ref().is_some_and(is_uniform));
     expr.walk(&mut |inner| is_known &= !matches!(inner, Expr::Here(_)));
     if is_known { kernel.value_on(0, expr) } else { None }
 }

@@ -87,7 +87,7 @@ fn locals(kernel: &Kernel) -> Vec<Local> {
     let mut lives = Lives { kernel, locals, now: 0, loops: Vec::new() };
     let writes = kernel.writes();
     for argument in used_arguments(kernel) {
-        if !argument.is_uniform() || writes[argument.var as usize] > 1 {
+        if !argument.is_uniform() || writes[argument.var] > 1 {
             lives.start(argument.var, kernel.loc);
         }
     }
@@ -108,13 +108,13 @@ impl Lives<'_> {
     fn start(&mut self, var: VarId, loc: Loc) {
         if compile_time_value(self.kernel, &Expr::Var(var)).is_none() {
             let end = if self.kernel.var(var).len.is_some() { usize::MAX } else { self.now + 1 };
-            self.locals[var as usize] = Some(Local { var, loc, bytes: bytes(self.kernel, var), life: self.now..end });
+            self.locals[var] = Some(Local { var, loc, bytes: bytes(self.kernel, var), life: self.now..end });
         }
     }
 
     /// A variable from before a loop is needed in every round.
     fn mention(&mut self, var: VarId) {
-        let Some(local) = &mut self.locals[var as usize] else { return };
+        let Some(local) = &mut self.locals[var] else { return };
         local.life.end = local.life.end.max(self.now + 1);
         if let Some((_, used)) = self.loops.iter_mut().find(|(start, _)| *start >= local.life.start) {
             used.push(var);
@@ -127,7 +127,7 @@ impl Lives<'_> {
         }
         for node in block {
             if let Kind::Declare(var) = node.kind
-                && let Some(local) = &mut self.locals[var as usize]
+                && let Some(local) = &mut self.locals[var]
             {
                 local.life.end = local.life.end.min(self.now + 1);
             }
