@@ -4,7 +4,7 @@
 usage: record_vectors.py [--only PATTERN] [--keep FOLDER] CHIP RUNNER...
 
 RUNNER is a command that takes a JSON file of programs as its last argument and runs them on that chip.
-examples/conformance/vectors/README.md describes the cases and that file. By default, the cases without a digest are
+xtask/vectors/README.md describes the cases and that file. By default, the cases without a digest are
 recorded. The kernels are generated from the operation table, so a recording also tests the table's Metalium calls.
 """
 
@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-VECTORS = ROOT / "examples/conformance/vectors"
+VECTORS = ROOT / "xtask/vectors"
 TILES = 4
 A, B, OUT = 0, 1, 16
 # Bytes of a tile, and Metalium's name.

@@ -17,8 +17,16 @@ const EXTREMES: [u64; 12] = [0, 1, 2, 3, 31, 33, 1024, 65536, 1 << 31, (1 << 32)
 /// The text of every item that is under one of the macros, and whether rustc accepts it.
 static CORPUS: LazyLock<Vec<(String, bool)>> = LazyLock::new(|| {
     let mut corpus = Vec::new();
-    for folder in ["examples", "tt-ops/src", "tt-runtime/tests/production", "tt-runtime/tests/fabric", "ui-tests/cases"]
-    {
+    for folder in [
+        "examples",
+        "xtask/src/bench.rs",
+        "xtask/src/calibrate",
+        "xtask/src/conformance",
+        "tt-ops/src",
+        "tt-runtime/tests/production",
+        "tt-runtime/tests/fabric",
+        "ui-tests/cases",
+    ] {
         collect(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder), &mut corpus);
     }
     corpus.sort();

@@ -1,0 +1,78 @@
+//! Holds the predicted time against measurements from real cards.
+//!
+//! Each row of the file names a workload and its parameters. It becomes a program in the DSL, which `verify` times.
+
+mod parameters;
+mod rows;
+mod score;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fs, thread};
+
+use rows::Row;
+use score::Comparison;
+use tt_examples::{Outputs, Result};
+use workloads::Extras;
+
+/// The published measurements. `README.md` beside them says how to read them.
+const SILICON: &[u8] = include_bytes!("../../measurements/silicon.csv");
+
+/// Prints the predicted time of each workload in a file beside the time measured on a card
+#[derive(clap::Parser)]
+pub struct Cli {
+    /// A CSV file with the columns arch, workload, parameters, metric, value and unit [default: the published measurements]
+    file: Option<PathBuf>,
+    /// Only the rows whose arch, workload or parameters contain this text; --export, --trace and --report show the first
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// Also print the report of each row's launch
+    #[arg(long)]
+    explain: bool,
+    /// Write a row's program for TT-Metalium, to time it on a card. It has no data, and so no `run.py`
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+/// Compares the rows on all of the host's threads.
+fn compare_all(rows: &[Row]) -> Vec<std::result::Result<Comparison, String>> {
+    let (next, outcomes) = (AtomicUsize::new(0), rows.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                while let Some(index) = claimed.next().filter(|index| *index < rows.len()) {
+                    outcomes[index].get_or_init(|| {
+                        Comparison::of(&rows[index], Extras::default()).map_err(|error| error.to_string())
+                    });
+                }
+            });
+        }
+    });
+    outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+pub fn run(Cli { file, only, explain, export, outputs }: Cli) -> Result {
+    let mut rows = match &file {
+        Some(path) => {
+            let rows = fs::read(path).map_err(Into::into).and_then(|bytes| rows::parse(&bytes));
+            rows.map_err(|error| format!("{}: {error}", path.display()))?
+        }
+        None => rows::parse(SILICON)?,
+    };
+    if let Some(text) = only {
+        rows.retain(|row| row.to_string().contains(&text));
+    }
+    if (outputs.any() || export.is_some())
+        && let Some(first) = rows.iter().find(|row| Comparison::of(row, Extras::default()).is_ok())
+    {
+        outputs.write(&Comparison::of(first, Extras { trace: outputs.any(), export: export.as_deref() })?.report)?;
+    }
+    score::print(&rows, &compare_all(&rows), explain)
+}

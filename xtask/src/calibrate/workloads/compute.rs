@@ -1,0 +1,155 @@
+//! Loops on one core that time the math thread.
+
+use tt_examples::Result;
+use tt_runtime::{Any, Core, DataFormat, Device, Launch, Placement, Sharding};
+
+use super::{Prediction, Quantity, Query, unknown_metric};
+use crate::calibrate::parameters::Parameters;
+
+#[tt_kernel::program(buffers(a = 2, b = 2))]
+mod products {
+    use tt_kernel::prelude::*;
+
+    /// Fills the buffers once, and from then on hands over the same tiles again.
+    #[reader]
+    fn feed<F: Format>(noc: Noc0, x: Input<F>, rounds: u32, mut a: Producer<F>, mut b: Producer<F>) {
+        let (mut left, mut right) = (a.reserve(2), b.reserve(2));
+        for slot in 0..2 {
+            noc.read(x.page(0), &mut left[slot]);
+            noc.read(x.page(0), &mut right[slot]);
+        }
+        noc.read_barrier();
+        left.truncate(1);
+        right.truncate(1);
+        left.push();
+        right.push();
+        for _ in 1..rounds {
+            a.reserve(1).push();
+            b.reserve(1).push();
+        }
+    }
+
+    #[compute]
+    fn multiply<F: Format>(mut regs: DstRegs, rounds: u32, mut a: Consumer<F>, mut b: Consumer<F>) {
+        let dst = regs.acquire();
+        for _ in 0..rounds {
+            let (left, right) = (a.wait(1), b.wait(1));
+            dst[0].matmul(&left[0], &right[0]);
+            left.pop();
+            right.pop();
+        }
+        dst.commit().release();
+    }
+}
+
+/// The operations of `apply`, in its order.
+const OPERATIONS: [&str; 17] = [
+    "gelu_tanh",
+    "gelu",
+    "abs",
+    "negative",
+    "relu",
+    "square",
+    "exp",
+    "recip",
+    "sqrt",
+    "rsqrt",
+    "log",
+    "tanh",
+    "sigmoid",
+    "silu",
+    "sin",
+    "cos",
+    "erf",
+];
+
+#[tt_kernel::program]
+mod unary {
+    use tt_kernel::prelude::*;
+
+    /// `x / 2 * (1 + tanh(0.7979 * x * (1 + 0.044715 * x * x)))`, which is several operations in the DSL.
+    #[device]
+    fn gelu_tanh(x: &Slot, inner: &Slot) {
+        inner.fill(0.044715 * 0.7979);
+        inner.mul_slot(x);
+        inner.mul_slot(x);
+        inner.add_scalar(0.7979);
+        inner.mul_slot(x);
+        inner.tanh();
+        inner.add_scalar(1.0);
+        x.mul_slot(inner);
+        x.mul_scalar(0.5);
+    }
+
+    #[compute]
+    fn apply<F: Format>(mut regs: DstRegs, x: Shard<Input<F>>, operation: u32, rounds: u32) {
+        let dst = regs.acquire();
+        dst[0].copy(&x[0]);
+        for _ in 0..rounds {
+            match operation {
+                0 => gelu_tanh(&dst[0], &dst[1]),
+                1 => dst[0].gelu(),
+                2 => dst[0].abs(),
+                3 => dst[0].negative(),
+                4 => dst[0].relu(),
+                5 => dst[0].square(),
+                6 => dst[0].exp(),
+                7 => dst[0].recip(),
+                8 => dst[0].sqrt(),
+                9 => dst[0].rsqrt(),
+                10 => dst[0].log(),
+                11 => dst[0].tanh(),
+                12 => dst[0].sigmoid(),
+                13 => dst[0].silu(),
+                14 => dst[0].sin(),
+                15 => dst[0].cos(),
+                _ => dst[0].erf(),
+            }
+        }
+        dst.commit().release();
+    }
+}
+
+const CORE: Core = Core::new(0, 0);
+
+pub fn format_of(parameters: &Parameters, key: &str) -> Result<DataFormat> {
+    use DataFormat::{Bf16, Bfp4, Bfp8, F32};
+    let names = [("bf16", Bf16), ("bfp8_b", Bfp8), ("bfp8", Bfp8), ("bfp4_b", Bfp4), ("bfp4", Bfp4), ("fp32", F32)];
+    parameters.choice(key, &names)
+}
+
+pub fn matmul_loop(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
+    parameters.ignore(&["cores", "thread", "includes"]);
+    let (device, format) = (parameters.device(&[])?, parameters.or("dtype", DataFormat::Bf16, format_of)?);
+    let fidelity = parameters.fidelity("fidelity")?;
+    let x = device.alloc_as::<Any>(format, [32, 32], Placement::Dram)?;
+    steady_state(parameters, query, &device, |rounds| products::Args { x: &x, rounds }.on(CORE).fidelity(fidelity))
+}
+
+pub fn vector_operation(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
+    parameters.or("mode", (), |parameters, key| parameters.choice(key, &[("MATH_ISOLATE", ())]))?;
+    let name = parameters.text("op")?;
+    let operation = OPERATIONS.iter().position(|known| *known == name.trim_end_matches("_accurate"));
+    let operation = operation.ok_or_else(|| format!("the DSL has no operation `{name}`"))? as u32;
+    let (device, format) = (parameters.device(&[])?, parameters.or("dtype", DataFormat::Bf16, format_of)?);
+    let x = device.alloc_as::<Any>(format, [32, 32], Sharding::height(CORE.into()))?;
+    steady_state(parameters, query, &device, |rounds| unary::Args { x: &x, operation, rounds }.on(CORE))
+}
+
+/// The benchmarks start their clocks inside the kernel, so the time of a launch with one round is taken off.
+fn steady_state<'a>(
+    parameters: &Parameters,
+    query: Query<'_>,
+    device: &Device,
+    launch: impl Fn(u32) -> Launch<'a>,
+) -> Result<Prediction> {
+    let rounds = parameters.or("iterations", 64, Parameters::count)?;
+    let (start, report) = (query.verify(device, launch(1))?, query.verify(device, launch(1 + rounds))?);
+    let cycles = (report.cycles() - start.cycles()) as f64;
+    let cycles = match query.metric {
+        "duration" => cycles,
+        "cycles_per_tile" => cycles / f64::from(rounds),
+        _ => return unknown_metric(query.metric),
+    };
+    Ok(Prediction::new(Quantity::Cycles(cycles), device, report))
+}

@@ -1,0 +1,114 @@
+//! Exports one case of each operation for TT-Metalium, with its inputs, the model's outputs and a script that compares.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use clap::Parser;
+use tt_export::Export;
+use tt_ops::DataFormat::{Bf16, Bfp8, U32};
+use tt_ops::{Activation, Attention, Board, Context, Conv2d, Cores, Layout, Matmul, Plan, Result, Sharding, Sharing};
+use tt_ops::{Storage, Tensor, Unary};
+use tt_runtime::Device;
+
+type Case = fn(&Context) -> Result<Tensor>;
+
+const CASES: &[(&str, Case)] = &[
+    ("unary", |on| random(on, &[40, 50])?.unary_chain(&[Unary::Mul(0.5), Unary::Exp, Unary::Add(1.0)])),
+    ("divide", |on| random(on, &[40, 50])?.unary_chain(&[Unary::Div(3.0), Unary::Add(2.0), Unary::Rdiv(5.0)])),
+    ("binary", |on| random(on, &[2, 40, 1])? * random(on, &[50])?),
+    ("matmul", |on| {
+        let plan = Plan::new(Sharing::Both, [2, 2]).with_block([2, 1, 2]).with_sub_block([2, 2]);
+        Matmul::new(&random(on, &[2, 70, 90])?, &random(on, &[2, 90, 100])?).plan(plan).run()
+    }),
+    ("linear", |on| {
+        random(on, &[40, 50])?.linear(&random(on, &[70, 50])?, Some(&random(on, &[70])?), Some(Activation::Gelu))
+    }),
+    ("sum", |on| random(on, &[40, 50])?.sum([-1])),
+    ("mean", |on| random(on, &[3, 40, 50])?.mean([0])),
+    ("mean_of_columns", |on| random(on, &[70, 50])?.mean([0])),
+    ("max", |on| random(on, &[40, 50])?.max([0])),
+    ("softmax", |on| random(on, &[40, 50])?.masked_softmax(-1, &random(on, &[50])?)),
+    ("layer_norm", |on| random(on, &[40, 50])?.layer_norm(Some(&random(on, &[50])?), Some(&random(on, &[50])?), 1e-5)),
+    ("rms_norm", |on| random(on, &[40, 50])?.rms_norm(Some(&random(on, &[50])?), 1e-5)),
+    ("attention", |on| {
+        let (query, key, value) = (random(on, &[2, 40, 20])?, random(on, &[1, 300, 20])?, random(on, &[1, 300, 20])?);
+        Attention::new(&query, &key, &value).causal().mask(&random(on, &[300])?).run()
+    }),
+    ("conv2d", |on| {
+        let sharded = Storage::new(Bf16).row_major().placed(Sharding::height(Cores::grid(2, 1)));
+        let layer = Conv2d::new(&random(on, &[48, 16, 3, 3])?)?.bias(&random(on, &[48])?).padding([1, 1]);
+        layer.activation(Activation::Relu).run(&stored(on, &[1, 8, 10, 16], sharded)?)
+    }),
+    ("embedding", |on| {
+        let ids: Vec<u32> = (0..40).map(|index| index * 7 % 30).collect();
+        let ids = Tensor::from_slice(on, &ids, [40], Storage::new(U32).row_major())?;
+        stored(on, &[30, 50], Storage::new(Bf16).row_major())?.embedding(&ids)
+    }),
+    ("transpose", |on| random(on, &[40, 70])?.transpose(0, 1)),
+    ("permute", |on| random(on, &[3, 5, 40])?.permute([1, 0, 2])),
+    ("reshape", |on| random(on, &[6, 35])?.reshape([10, 21])),
+    ("slice", |on| random(on, &[10, 50])?.slice(1, 3..45)),
+    ("concat", |on| Tensor::concat(&[&random(on, &[10, 20])?, &random(on, &[10, 25])?], 1)),
+    ("heads", |on| random(on, &[40, 64])?.split_heads(2)?.join_heads()),
+    ("update_cache", |on| {
+        let mut cache = random(on, &[2, 64, 32])?;
+        cache.update_cache(37, &random(on, &[2, 1, 32])?).map(|()| cache)
+    }),
+    ("to_format", |on| random(on, &[40, 50])?.to_format(Bfp8)),
+    ("to_layout", |on| random(on, &[40, 50])?.to_layout(Layout::RowMajor)?.to_layout(Layout::Tile)),
+    ("to_placement", |on| random(on, &[64, 96])?.to_placement(Sharding::block(Cores::grid(3, 2)))),
+];
+
+fn random(context: &Context, shape: &[usize]) -> Result<Tensor> {
+    stored(context, shape, Bf16.into())
+}
+
+fn stored(context: &Context, shape: &[usize], storage: Storage) -> Result<Tensor> {
+    let values: Vec<f32> = (0..shape.iter().product()).map(|_: usize| 2.0 * fastrand::f32() - 1.0).collect();
+    Tensor::from_slice(context, &values, shape, storage)
+}
+
+fn export_all(folder: PathBuf, board: Board) -> Result<()> {
+    fastrand::seed(0);
+    for (name, case) in CASES {
+        let (device, folder, launches) = (Device::open(board)?, folder.clone(), AtomicUsize::new(0));
+        device.set_poison_padding(true);
+        case(&Context::with_runner(device, move |device, _, launch| {
+            let (export, report) = Export::with_run(device, launch)?;
+            export.write(folder.join(format!("{name}-{}", launches.fetch_add(1, Ordering::Relaxed))))?;
+            Ok(report)
+        }))?;
+    }
+    Ok(())
+}
+
+/// Exports one case of each operation for TT-Metalium
+#[derive(Parser)]
+pub struct Cli {
+    /// Each launch gets a folder of its own in this one
+    folder: PathBuf,
+    /// The card to export for
+    #[arg(default_value = "n150")]
+    board: Board,
+}
+
+pub fn run(Cli { folder, board }: Cli) -> tt_examples::Result {
+    Ok(export_all(folder, board)?)
+}
+
+#[test]
+fn an_option_is_not_taken_for_the_folder() {
+    assert!(Cli::try_parse_from(["export_operations", "--help"]).is_err());
+    assert_eq!(Cli::parse_from(["export_operations", "out", "p150"]).board, Board::P150);
+}
+
+#[test]
+fn every_operation_exports() {
+    for board in [Board::N150, Board::P150] {
+        let folder = tempfile::tempdir().unwrap();
+        export_all(folder.path().into(), board).unwrap();
+        for (name, _) in CASES {
+            assert!(folder.path().join(format!("{name}-0/run.py")).exists(), "{name} launched nothing");
+        }
+    }
+}
