@@ -1,22 +1,22 @@
 //! Declarations and control flow.
 
-use tt_kernel_ir::ir::{Expr, Label, Op, Role, VarId};
+use tt_kernel_ir::ir::{Expr, Label, Op, Role, StmtKind, VarId, any};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use super::Printer;
 use super::expr::type_name;
 use crate::names::comment;
 use crate::program::binary;
-use crate::program::tree::{Kind, Node, any};
+use crate::program::tree::{Node, Step, as_declaration, is_helper_name};
 
 impl Printer<'_> {
     pub(super) fn nodes(&mut self, block: &[Node]) {
         let mut nodes = block.iter().peekable();
         while let Some(node) = nodes.next() {
             self.origin.0 = Some(node.loc).filter(|loc| *loc != self.kernel.loc);
-            match node.kind {
-                Kind::Declare(var) => self.declare(var, nodes.next_if(|next| self.initialises(next, var))),
-                _ => self.node(node),
+            match as_declaration(node) {
+                Some(var) => self.declare(var, nodes.next_if(|next| self.initialises(next, var))),
+                None => self.node(node),
             }
         }
     }
@@ -51,7 +51,7 @@ impl Printer<'_> {
 
     fn assigned_value(&self, node: &Node) -> Option<String> {
         match (&node.kind, node.as_op()) {
-            (Kind::Assign { value, .. }, _) => Some(self.expr(value)),
+            (StmtKind::Assign { value, .. }, _) => Some(self.expr(value)),
             (_, Some(Op::Load { from, raw, .. })) => Some(self.load(from, *raw)),
             _ => None,
         }
@@ -59,20 +59,19 @@ impl Printer<'_> {
 
     fn node(&mut self, node: &Node) {
         match &node.kind {
-            Kind::Declare(var) => self.declare(*var, None),
-            Kind::Assign { var, index, value } => self.assign(*var, index.as_ref(), value),
-            Kind::If { condition, then, otherwise } => match (then.first().and_then(Node::as_op), &otherwise[..]) {
+            StmtKind::Assign { var, index, value } => self.assign(*var, index.as_ref(), value),
+            StmtKind::If { condition, then, otherwise } => match (then.first().and_then(Node::as_op), &otherwise[..]) {
                 (Some(Op::Fail(message)), []) => self.assert(&self.negated(condition), message),
                 _ => self.branches("if", condition, then, otherwise),
             },
-            Kind::For { label, var, start, end, step, body } => {
+            StmtKind::For { label, var, start, end, step, body } => {
                 self.names.open();
                 self.vars[*var] = self.names.claim(&self.kernel.var(*var).name);
                 self.line(self.for_header(*var, start, end, step));
                 self.loop_body(*label, body);
                 self.names.close();
             }
-            Kind::Loop { label, body } => {
+            StmtKind::Loop { label, body } => {
                 let (condition, body) = match exit_test(*label, body) {
                     Some(exit) => (self.negated(exit), &body[1..]),
                     None => ("true".into(), &body[..]),
@@ -80,24 +79,27 @@ impl Printer<'_> {
                 self.line(format!("while ({condition}) {{"));
                 self.loop_body(*label, body);
             }
-            Kind::Block { helper: Some(name), .. } if node.is_helper_name() => {
+            StmtKind::Block { helper: Some(name), .. } if is_helper_name(node) => {
                 self.line(format!("// {}(..)", comment(name)))
             }
-            Kind::Block { label, helper, body } => {
+            StmtKind::Block { label, helper, body } => {
                 self.remarked("{", &helper.as_ref().map(|name| format!("{name}(..)")).unwrap_or_default());
                 self.nested(body);
                 self.line("}");
-                if any(body, &|inner| matches!(inner.kind, Kind::Break(target) if target == *label)) {
+                if any(body, &|inner| matches!(inner.kind, StmtKind::Break(target) if target == *label)) {
                     self.line(format!("break_{label}:;"));
                 }
             }
-            Kind::Break(label) if self.loops.last() == Some(label) => self.line("break;"),
-            Kind::Continue(label) if self.loops.last() == Some(label) => self.line("continue;"),
-            Kind::Break(label) => self.line(format!("goto break_{label};")),
-            Kind::Continue(label) => self.line(format!("goto continue_{label};")),
-            Kind::Return => self.line("return;"),
-            Kind::Setup(setup) => self.setup(setup),
-            Kind::Op(op) => self.effect(op),
+            StmtKind::Break(label) if self.loops.last() == Some(label) => self.line("break;"),
+            StmtKind::Continue(label) if self.loops.last() == Some(label) => self.line("continue;"),
+            StmtKind::Break(label) => self.line(format!("goto break_{label};")),
+            StmtKind::Continue(label) => self.line(format!("goto continue_{label};")),
+            StmtKind::Return => self.line("return;"),
+            StmtKind::Op(step) => match &**step {
+                Step::Declare(var) => self.declare(*var, None),
+                Step::Setup(setup) => self.setup(setup),
+                Step::Op(op) => self.effect(op),
+            },
         }
     }
 
@@ -133,7 +135,7 @@ impl Printer<'_> {
         self.nested(then);
         match otherwise {
             [] => {}
-            [Node { kind: Kind::If { condition, then, otherwise }, loc }] => {
+            [Node { kind: StmtKind::If { condition, then, otherwise }, loc }] => {
                 self.origin.0 = Some(*loc);
                 return self.branches("} else if", condition, then, otherwise);
             }
@@ -163,7 +165,7 @@ impl Printer<'_> {
         let from_inner_loop =
             |jump: &dyn Fn(&Node) -> bool| any(body, &|node| node.as_loop().is_some_and(|(_, inner)| any(inner, jump)));
         self.loops.push(label);
-        if from_inner_loop(&|node| matches!(node.kind, Kind::Continue(target) if target == label)) {
+        if from_inner_loop(&|node| matches!(node.kind, StmtKind::Continue(target) if target == label)) {
             // The braces keep the jump from crossing a declaration.
             self.depth += 1;
             self.line("{");
@@ -176,7 +178,7 @@ impl Printer<'_> {
         }
         self.loops.pop();
         self.line("}");
-        if from_inner_loop(&|node| matches!(node.kind, Kind::Break(target) if target == label)) {
+        if from_inner_loop(&|node| matches!(node.kind, StmtKind::Break(target) if target == label)) {
             self.line(format!("break_{label}:;"));
         }
     }
@@ -189,7 +191,7 @@ fn numeric(ty: Ty) -> Ty {
 
 /// The condition of `if condition { break }`, if a loop starts with that.
 fn exit_test(label: Label, body: &[Node]) -> Option<&Expr> {
-    let Kind::If { condition, then, otherwise } = &body.first()?.kind else { return None };
-    matches!((&then[..], &otherwise[..]), ([Node { kind: Kind::Break(target), .. }], []) if *target == label)
+    let StmtKind::If { condition, then, otherwise } = &body.first()?.kind else { return None };
+    matches!((&then[..], &otherwise[..]), ([Node { kind: StmtKind::Break(target), .. }], []) if *target == label)
         .then_some(condition)
 }

@@ -1,6 +1,6 @@
 //! What a kernel takes from its host, and the attributes that tell the host so.
 
-use tt_kernel_ir::ir::{Expr, VarId};
+use tt_kernel_ir::ir::{Expr, VarId, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 use tt_kernel_ir::{DataFormat, PageShape};
 
@@ -8,7 +8,6 @@ use super::builder::{Type, Value, WORD};
 use super::text::quoted;
 use super::{Printer, list};
 use crate::cpp::words;
-use crate::program::tree::walk;
 use crate::program::{Argument, Buffer, Handle, Resource};
 
 const ACCESSOR: &str = "!ttkernel.TensorAccessor";

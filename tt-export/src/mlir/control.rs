@@ -3,14 +3,14 @@
 //! `scf` has no jumps. A jump stores its number in one variable, and until it reaches its target every statement is
 //! skipped and every loop ends.
 
-use tt_kernel_ir::ir::{Expr, Label, Op, Role, VarId};
+use tt_kernel_ir::ir::{Expr, Label, Op, Role, StmtKind, VarId};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use super::Printer;
 use super::builder::{INDEX, Type, Value};
 use super::numeric::unsigned;
 use crate::passes::for_each_candidate;
-use crate::program::tree::{Kind, Node};
+use crate::program::tree::{Node, Step, as_declaration};
 
 /// Where a variable lives.
 #[derive(Clone)]
@@ -41,12 +41,12 @@ impl Jump {
 /// The jumps that leave `block`.
 fn escapes(block: &[Node]) -> Vec<Jump> {
     let of_node = |node: &Node| {
-        let mut jumps: Vec<_> = node.blocks().into_iter().flat_map(|inner| escapes(inner)).collect();
+        let mut jumps: Vec<_> = node.blocks().flat_map(|inner| escapes(inner)).collect();
         match node.kind {
-            Kind::Return => jumps.push(Jump::Return),
-            Kind::Break(label) => jumps.push(Jump::Break(label)),
-            Kind::Continue(label) => jumps.push(Jump::Continue(label)),
-            Kind::For { label, .. } | Kind::Loop { label, .. } | Kind::Block { label, .. } => {
+            StmtKind::Return => jumps.push(Jump::Return),
+            StmtKind::Break(label) => jumps.push(Jump::Break(label)),
+            StmtKind::Continue(label) => jumps.push(Jump::Continue(label)),
+            StmtKind::For { label, .. } | StmtKind::Loop { label, .. } | StmtKind::Block { label, .. } => {
                 jumps.retain(|jump| ![Jump::Break(label), Jump::Continue(label)].contains(jump));
             }
             _ => {}
@@ -68,7 +68,7 @@ impl Printer<'_> {
             } else {
                 self.loc = run[0].loc;
                 let goes_on = self.is_not_jumping();
-                if run.iter().any(|node| matches!(node.kind, Kind::Declare(_))) {
+                if run.iter().any(|node| as_declaration(node).is_some()) {
                     return self.when(&goes_on, |this| this.nodes(rest));
                 }
                 self.when(&goes_on, |this| this.straight(run));
@@ -86,7 +86,7 @@ impl Printer<'_> {
                 let is_set_next = run.get(position + 1).is_some_and(|next| next.assigned() == Some(var));
                 is_set_next && self.writes[var] == 1 && self.kernel.var(var).len.is_none()
             };
-            if !matches!(node.kind, Kind::Declare(var) if is_fixed(var)) {
+            if !as_declaration(node).is_some_and(is_fixed) {
                 self.node(node);
             }
         }
@@ -112,18 +112,11 @@ impl Printer<'_> {
 
     fn node(&mut self, node: &Node) {
         match &node.kind {
-            Kind::Declare(var) => {
-                // C++ compilers cannot always see that a skipped assignment means a skipped read.
-                if let (Storage::Memory(memory), None) = (self.storage(*var), self.kernel.var(*var).len) {
-                    let zero = self.constant(0, memory.ty);
-                    self.set(&memory, None, &zero);
-                }
-            }
-            Kind::Assign { var, index, value } => {
+            StmtKind::Assign { var, index, value } => {
                 let (index, value) = (index.as_ref().map(|index| self.expr(index)), self.expr(value));
                 self.assign(*var, index.as_ref(), value);
             }
-            Kind::If { condition, then, otherwise } => {
+            StmtKind::If { condition, then, otherwise } => {
                 let condition = self.expr(condition);
                 if otherwise.is_empty() {
                     self.when(&condition, |this| this.nodes(then));
@@ -131,21 +124,32 @@ impl Printer<'_> {
                     self.either(&condition, |this| this.nodes(then), |this| this.nodes(otherwise));
                 }
             }
-            Kind::For { label, var, start, end, step, body } => self.count(*label, *var, [start, end, step], body),
-            Kind::Loop { label, body } => {
+            StmtKind::For { label, var, start, end, step, body } => self.count(*label, *var, [start, end, step], body),
+            StmtKind::Loop { label, body } => {
                 self.repeat_while(Self::is_not_jumping, |this| this.round(*label, body));
                 self.land(Jump::Break(*label), body);
             }
-            Kind::Block { label, helper, body } => {
+            StmtKind::Block { label, helper, body } => {
                 helper.iter().for_each(|name| self.unlocated(&format!("// {}(..)", crate::names::comment(name))));
                 self.nodes(body);
                 self.land(Jump::Break(*label), body);
             }
-            Kind::Break(label) => self.set_jump(Jump::Break(*label).number()),
-            Kind::Continue(label) => self.set_jump(Jump::Continue(*label).number()),
-            Kind::Return => self.set_jump(Jump::Return.number()),
-            Kind::Setup(setup) => self.setup(setup),
-            Kind::Op(op) => self.effect(node, op),
+            StmtKind::Break(label) => self.set_jump(Jump::Break(*label).number()),
+            StmtKind::Continue(label) => self.set_jump(Jump::Continue(*label).number()),
+            StmtKind::Return => self.set_jump(Jump::Return.number()),
+            StmtKind::Op(step) => match &**step {
+                Step::Declare(var) => self.declare(*var),
+                Step::Setup(setup) => self.setup(setup),
+                Step::Op(op) => self.effect(node, op),
+            },
+        }
+    }
+
+    fn declare(&mut self, var: VarId) {
+        // C++ compilers cannot always see that a skipped assignment means a skipped read.
+        if let (Storage::Memory(memory), None) = (self.storage(var), self.kernel.var(var).len) {
+            let zero = self.constant(0, memory.ty);
+            self.set(&memory, None, &zero);
         }
     }
 

@@ -3,11 +3,11 @@
 //! Metalium makes that a property of a buffer's index, and then no other operation can read through that index. A
 //! buffer that is read both ways gets a second index for the same memory.
 
-use tt_kernel_ir::ir::Op;
+use tt_kernel_ir::ir::{Op, rewrite};
 use tt_kernel_ir::{DataFormat, TileOp};
 
 use super::specialise::for_each_candidate;
-use crate::program::tree::{Node, ops, rewrite, unpacked};
+use crate::program::tree::{Node, ops, unpacked};
 use crate::program::{Buffer, Handle, Kernel, Memory, Named, Resource, Setup, handle_expr};
 
 pub(super) fn choose_direct_buffers(kernel: &mut Kernel, buffers: &mut Vec<Buffer>) {
@@ -66,5 +66,5 @@ fn through_alias(kernel: &mut Kernel, buffers: &mut Vec<Buffer>, mut copy: Node)
             *expr = handle_expr(alias);
         }
     });
-    vec![Node::setup(Setup::Follow { alias, buffer }, copy.loc), copy]
+    vec![Node::effect(Setup::Follow { alias, buffer }, copy.loc), copy]
 }

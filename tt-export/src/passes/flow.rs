@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use tt_kernel_ir::ir::{Expr, Label};
+use tt_kernel_ir::ir::{Expr, Label, StmtKind};
 
 use crate::program::Kernel;
-use crate::program::tree::{Kind, Node};
+use crate::program::tree::Node;
 
 /// What is known at one point of a kernel.
 pub(super) trait Knowledge: Clone + PartialEq {
@@ -54,7 +54,7 @@ impl<K: Knowledge> Flow<'_, K> {
                 continue;
             };
             known = self.node(&mut node, before.clone(), settled);
-            if settled && node.blocks().is_empty() {
+            if settled && node.blocks().next().is_none() {
                 block.extend((self.replace)(node, &before));
             } else {
                 block.push(node);
@@ -67,7 +67,7 @@ impl<K: Knowledge> Flow<'_, K> {
         known.step(self.kernel, node);
         // Each round of a `for` sets its counter again.
         let counter = match node.kind {
-            Kind::For { var, .. } => Some(Node::assign(var, None, Expr::Var(var), node.loc)),
+            StmtKind::For { var, .. } => Some(Node::assign(var, None, Expr::Var(var), node.loc)),
             _ => None,
         };
         let arrive = |jumps: &mut HashMap<Label, K>, label: Label, known: K| {
@@ -75,11 +75,13 @@ impl<K: Knowledge> Flow<'_, K> {
             None
         };
         match &mut node.kind {
-            Kind::If { then, otherwise, .. } => {
+            StmtKind::If { then, otherwise, .. } => {
                 meet(self.block(then, Some(known.clone()), settled), self.block(otherwise, Some(known), settled))
             }
-            Kind::Block { label, body, .. } => meet(self.block(body, Some(known), settled), self.breaks.remove(label)),
-            Kind::For { label, body, .. } | Kind::Loop { label, body } => {
+            StmtKind::Block { label, body, .. } => {
+                meet(self.block(body, Some(known), settled), self.breaks.remove(label))
+            }
+            StmtKind::For { label, body, .. } | StmtKind::Loop { label, body } => {
                 loop {
                     let mut next = known.clone();
                     if let Some(mut again) =
@@ -98,9 +100,9 @@ impl<K: Knowledge> Flow<'_, K> {
                 }
                 meet(counter.map(|_| known), self.breaks.remove(label))
             }
-            Kind::Break(label) => arrive(&mut self.breaks, *label, known),
-            Kind::Continue(label) => arrive(&mut self.continues, *label, known),
-            Kind::Return => None,
+            StmtKind::Break(label) => arrive(&mut self.breaks, *label, known),
+            StmtKind::Continue(label) => arrive(&mut self.continues, *label, known),
+            StmtKind::Return => None,
             _ => Some(known),
         }
     }

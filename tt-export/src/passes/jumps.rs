@@ -1,14 +1,14 @@
 //! Turns a helper's early returns into branches, so that few jumps are left.
 
-use tt_kernel_ir::ir::{Expr, Label};
+use tt_kernel_ir::ir::{Expr, Label, StmtKind, any, rewrite};
 use tt_kernel_ir::scalar::{Ty, UnOp};
 
 use crate::program::Kernel;
-use crate::program::tree::{Kind, Node, any, rewrite};
+use crate::program::tree::Node;
 
 pub(super) fn structure(kernel: &mut Kernel) {
     rewrite(&mut kernel.body, &mut |mut node| {
-        if let Kind::Block { label, helper, body } = &mut node.kind {
+        if let StmtKind::Block { label, helper, body } = &mut node.kind {
             remove_final_breaks(body, *label);
             if helper.is_none() && !any(body, &|inner| breaks(inner, *label)) {
                 return std::mem::take(body);
@@ -22,7 +22,7 @@ pub(super) fn structure(kernel: &mut Kernel) {
 /// Leaves no `if` whose first arm is empty.
 pub(super) fn remove_empty_arms(body: &mut Vec<Node>) {
     rewrite(body, &mut |node| match node.kind {
-        Kind::If { condition, then, otherwise } if then.is_empty() => {
+        StmtKind::If { condition, then, otherwise } if then.is_empty() => {
             let condition = match condition {
                 Expr::Unary(UnOp::Not, _, inner, _) => *inner,
                 condition => Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition), tt_kernel_ir::ir::Loc::new(0)),
@@ -34,26 +34,26 @@ pub(super) fn remove_empty_arms(body: &mut Vec<Node>) {
 }
 
 fn breaks(node: &Node, label: Label) -> bool {
-    matches!(node.kind, Kind::Break(target) if target == label)
+    matches!(node.kind, StmtKind::Break(target) if target == label)
 }
 
 /// Removes the breaks to `label` that `block`, which ends where that label does, can do without.
 fn remove_final_breaks(block: &mut Vec<Node>, label: Label) {
     let leaves = |arm: &[Node]| arm.last().is_some_and(|last| breaks(last, label));
     let exit = block.iter().position(|node| match &node.kind {
-        Kind::If { then, otherwise, .. } => leaves(then) != leaves(otherwise),
+        StmtKind::If { then, otherwise, .. } => leaves(then) != leaves(otherwise),
         _ => false,
     });
     if let Some(position) = exit {
         let rest = block.split_off(position + 1);
-        if let Kind::If { then, otherwise, .. } = &mut block[position].kind {
+        if let StmtKind::If { then, otherwise, .. } = &mut block[position].kind {
             if leaves(then) { otherwise.extend(rest) } else { then.extend(rest) }
         }
     }
     if leaves(block) {
         block.pop();
     }
-    if let Some(Node { kind: Kind::If { then, otherwise, .. }, .. }) = block.last_mut() {
+    if let Some(Node { kind: StmtKind::If { then, otherwise, .. }, .. }) = block.last_mut() {
         remove_final_breaks(then, label);
         remove_final_breaks(otherwise, label);
     }

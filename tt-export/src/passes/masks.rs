@@ -4,11 +4,11 @@
 //! the kernel keeps track at run time.
 
 use tt_kernel_ir::Effect;
-use tt_kernel_ir::ir::{Expr, Inputs, Op, VarId};
+use tt_kernel_ir::ir::{Expr, Inputs, Op, VarId, rewrite};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 
 use super::flow::{Knowledge, rewrite_with};
-use crate::program::tree::{Node, rewrite};
+use crate::program::tree::Node;
 use crate::program::{Axis, Kernel, Setup, binary};
 
 /// The masks, in the order of their numbers at run time.
@@ -79,14 +79,14 @@ pub(super) fn attach_masks(kernel: &mut Kernel) {
         let masks = MASKS.into_iter().filter(|mask| needed & 1 << number(*mask) != 0);
         let mut chain = Vec::new();
         for mask in masks {
-            let set = vec![Node::setup(Setup::Mask(mask), node.loc)];
+            let set = vec![Node::effect(Setup::Mask(mask), node.loc)];
             let held = Expr::Element(tracker, Box::new(slot.clone()));
             let is_it = binary(BinOp::Eq, Ty::U8, held, Expr::Const(number(mask) as Word, Ty::U8));
             tracked |= !chain.is_empty();
             chain = if chain.is_empty() { set } else { vec![Node::branch(is_it, set, chain, node.loc)] };
         }
         if chain.is_empty() {
-            chain.push(Node::setup(Setup::Mask(None), node.loc));
+            chain.push(Node::effect(Setup::Mask(None), node.loc));
         }
         chain.push(node);
         chain

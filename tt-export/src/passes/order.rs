@@ -1,10 +1,10 @@
 //! Enforces the orders within a kernel that its verdict relies on, and that the chip does not give by itself.
 
-use tt_kernel_ir::ir::{Op, Side};
+use tt_kernel_ir::ir::{Op, Side, rewrite};
 use tt_runtime::__private::ComputeSync;
 
 use super::flow::{Knowledge, rewrite_with};
-use crate::program::tree::{Node, rewrite};
+use crate::program::tree::Node;
 use crate::program::{Kernel, Setup};
 
 /// Makes compute's unpacker and packer wait for each other: the one that did not make a wait or reserve after it, and
@@ -13,11 +13,11 @@ pub(super) fn await_threads(kernel: &mut Kernel, sync: ComputeSync) {
     let awaits = |unpacker: bool| sync >= if unpacker { ComputeSync::Forward } else { ComputeSync::Both };
     rewrite(&mut kernel.body, &mut |node| match node.as_op() {
         Some(&Op::Open { side, .. }) if awaits(side == Side::Front) => {
-            let wait = Node::setup(Setup::Await { unpacker: side == Side::Front, drains: false }, node.loc);
+            let wait = Node::effect(Setup::Await { unpacker: side == Side::Front, drains: false }, node.loc);
             vec![node, wait]
         }
         Some(&Op::Advance { side, .. }) if awaits(side == Side::Back) => {
-            vec![Node::setup(Setup::Await { unpacker: side == Side::Back, drains: true }, node.loc), node]
+            vec![Node::effect(Setup::Await { unpacker: side == Side::Back, drains: true }, node.loc), node]
         }
         _ => vec![node],
     });
@@ -59,7 +59,7 @@ fn can_overtake(node: &Node) -> bool {
 pub(super) fn settle_stores(kernel: &mut Kernel) {
     let mut body = std::mem::take(&mut kernel.body);
     rewrite_with(kernel, &mut body, HasStored(false), &mut |node, before| match before.0 && can_overtake(&node) {
-        true => vec![Node::setup(Setup::SettleStores, node.loc), node],
+        true => vec![Node::effect(Setup::SettleStores, node.loc), node],
         false => vec![node],
     });
     kernel.body = body;

@@ -3,33 +3,33 @@
 //! What a loop does not change is copied before it, and then every call whose effect already stands is removed. Only
 //! the second step has to be right for the kernel to be.
 
-use tt_kernel_ir::ir::Op;
+use tt_kernel_ir::ir::{Op, StmtKind, rewrite, walk};
 
 use super::flow::rewrite_with;
 use super::jumps::remove_empty_arms;
 use super::requirements::operand;
 use super::state::{PLAIN_PACKER, Part, State};
-use crate::program::tree::{Kind, Node, changes, ops, rewrite, walk};
+use crate::program::tree::{Node, as_setup, changes, ops};
 use crate::program::{Kernel, Resource, Setup, Sources, handle_expr};
 
 pub(super) fn place(kernel: &mut Kernel) {
     let mut body = std::mem::take(&mut kernel.body);
     rewrite(&mut body, &mut |node| {
-        let mut nodes: Vec<_> = invariant(&node).into_iter().map(|setup| Node::setup(setup, node.loc)).collect();
+        let mut nodes: Vec<_> = invariant(&node).into_iter().map(|setup| Node::effect(setup, node.loc)).collect();
         nodes.push(node);
         nodes
     });
     if let Some(startup) = startup(kernel, &body) {
-        let restore = |loc| PLAIN_PACKER.map(|setup| Node::setup(setup, loc)).to_vec();
+        let restore = |loc| PLAIN_PACKER.map(|setup| Node::effect(setup, loc)).to_vec();
         rewrite(&mut body, &mut |node| match node.kind {
-            Kind::Return => [restore(node.loc), vec![node]].concat(),
+            StmtKind::Return => [restore(node.loc), vec![node]].concat(),
             _ => vec![node],
         });
-        body.insert(0, Node::setup(startup, kernel.loc));
+        body.insert(0, Node::effect(startup, kernel.loc));
         body.extend(restore(kernel.loc));
     }
-    rewrite_with(kernel, &mut body, State::default(), &mut |node, state| match &node.kind {
-        Kind::Setup(setup) if state.holds(setup) => Vec::new(),
+    rewrite_with(kernel, &mut body, State::default(), &mut |node, state| match as_setup(&node) {
+        Some(setup) if state.holds(setup) => Vec::new(),
         _ => vec![node],
     });
     remove_empty_arms(&mut body);
@@ -38,11 +38,7 @@ pub(super) fn place(kernel: &mut Kernel) {
 
 fn setups(block: &[Node]) -> Vec<&Setup> {
     let mut found = Vec::new();
-    walk(block, &mut |node| {
-        if let Kind::Setup(setup) = &node.kind {
-            found.push(&**setup);
-        }
-    });
+    walk(block, &mut |node| found.extend(as_setup(node)));
     found
 }
 

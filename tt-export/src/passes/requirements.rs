@@ -1,10 +1,10 @@
 //! Puts before each compute operation every set-up call that it relies on, needed or not.
 
-use tt_kernel_ir::ir::{Expr, FormatRef, Inputs, Op};
+use tt_kernel_ir::ir::{Expr, FormatRef, Inputs, Op, StmtKind, any, rewrite};
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
 
 use super::direct::is_direct;
-use crate::program::tree::{Kind, Node, any, ops, rewrite, unpacked};
+use crate::program::tree::{Node, ops, unpacked};
 use crate::program::{Kernel, Operand, Relayout, Setup, Sources};
 
 pub(super) fn insert(kernel: &mut Kernel) {
@@ -19,7 +19,7 @@ pub(super) fn insert(kernel: &mut Kernel) {
         let Some(op) = node.as_op() else { return vec![node] };
         let setups = required(kernel, op, targets.get(packs_seen).copied());
         packs_seen += usize::from(matches!(op, Op::Pack { .. }));
-        let mut nodes: Vec<_> = setups.into_iter().map(|setup| Node::setup(setup, node.loc)).collect();
+        let mut nodes: Vec<_> = setups.into_iter().map(|setup| Node::effect(setup, node.loc)).collect();
         nodes.push(node);
         nodes
     });
@@ -101,15 +101,15 @@ impl Kernel {
 fn bracket_relayouts(kernel: &Kernel, block: &mut Vec<Node>) {
     for mut node in std::mem::take(block) {
         let Some(relayout) = sole_relayout(kernel, &node) else {
-            node.blocks_mut().into_iter().for_each(|inner| bracket_relayouts(kernel, inner));
+            node.blocks_mut().for_each(|inner| bracket_relayouts(kernel, inner));
             block.push(node);
             continue;
         };
         let (Relayout { from, to, .. }, loc) = (relayout, node.loc);
         let formats = Setup::Formats(Sources { a: from, b: from, swapped: false });
         let before = [formats, Setup::Mask(None)].into_iter().chain(packer(to, PackMode::Plain));
-        block.extend(before.chain([Setup::BeginRelayout(relayout)]).map(|setup| Node::setup(setup, loc)));
-        block.extend([node, Node::setup(Setup::EndRelayout(relayout), loc)]);
+        block.extend(before.chain([Setup::BeginRelayout(relayout)]).map(|setup| Node::effect(setup, loc)));
+        block.extend([node, Node::effect(Setup::EndRelayout(relayout), loc)]);
     }
 }
 
@@ -124,12 +124,12 @@ fn sole_relayout(kernel: &Kernel, node: &Node) -> Option<Relayout> {
     let defines = |target| {
         any(
             std::slice::from_ref(node),
-            &|inner| matches!(inner.kind, Kind::For { label, .. } | Kind::Loop { label, .. } | Kind::Block { label, .. } if label == target),
+            &|inner| matches!(inner.kind, StmtKind::For { label, .. } | StmtKind::Loop { label, .. } | StmtKind::Block { label, .. } if label == target),
         )
     };
     let escapes = |inner: &Node| match inner.kind {
-        Kind::Break(label) | Kind::Continue(label) => !defines(label),
-        _ => matches!(inner.kind, Kind::Return),
+        StmtKind::Break(label) | StmtKind::Continue(label) => !defines(label),
+        _ => matches!(inner.kind, StmtKind::Return),
     };
     (!effects.iter().any(is_other) && !any(body, &escapes)).then_some(relayout)
 }

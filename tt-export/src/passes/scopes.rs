@@ -1,9 +1,9 @@
 //! Declares each variable in the innermost block that holds all its uses, just before the first.
 
-use tt_kernel_ir::ir::VarId;
+use tt_kernel_ir::ir::{StmtKind, VarId, walk};
 
 use crate::program::Kernel;
-use crate::program::tree::{Kind, Node, walk};
+use crate::program::tree::{Node, Step};
 
 /// The position of a statement in each of the blocks round it, with the number of that block in its own statement.
 type Path = Vec<(usize, usize)>;
@@ -14,7 +14,7 @@ pub(super) fn declare(kernel: &mut Kernel) {
     // Arguments are declared by the prologue, and counters by their loops.
     kernel.arguments.iter().for_each(|argument| places[argument.var] = None);
     walk(&kernel.body, &mut |node| {
-        if let Kind::For { var, .. } = node.kind {
+        if let StmtKind::For { var, .. } = node.kind {
             places[var] = None;
         }
     });
@@ -25,10 +25,10 @@ pub(super) fn declare(kernel: &mut Kernel) {
     for (path, var) in places.into_iter().rev() {
         let mut block = &mut kernel.body;
         for pair in path.windows(2) {
-            block = block[pair[0].1].blocks_mut().swap_remove(pair[1].0);
+            block = block[pair[0].1].blocks_mut().nth(pair[1].0).expect("the path was found in this tree");
         }
         let position = path.last().map_or(0, |step| step.1);
-        block.insert(position, Node { kind: Kind::Declare(var), loc: block[position].loc });
+        block.insert(position, Node::effect(Step::Declare(var), block[position].loc));
     }
 }
 
@@ -43,7 +43,7 @@ fn find_places(block: &[Node], number: usize, path: &mut Path, places: &mut [Opt
         };
         node.for_each_read(&mut mention);
         node.assigned().into_iter().for_each(mention);
-        node.blocks().into_iter().enumerate().for_each(|(number, inner)| find_places(inner, number, path, places));
+        node.blocks().enumerate().for_each(|(number, inner)| find_places(inner, number, path, places));
         path.pop();
     }
 }

@@ -1,9 +1,9 @@
 //! Splits operations until each is one Metalium call: on one tensor, one kind of page, and at least one byte.
 
-use tt_kernel_ir::ir::{Expr, Loc, Op};
+use tt_kernel_ir::ir::{Expr, Loc, Op, rewrite, walk_mut};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
-use crate::program::tree::{Kind, Node, rewrite, walk_mut};
+use crate::program::tree::Node;
 use crate::program::{Handle, Kernel, Resource, binary, handle_expr};
 
 pub(super) fn specialise(kernel: &mut Kernel) {
@@ -22,9 +22,7 @@ pub(super) fn specialise(kernel: &mut Kernel) {
     // A link that nothing closes hangs the NoC, and the multicast that would close it may now be skipped.
     if may_skip_link {
         walk_mut(&mut body, &mut |node| {
-            if let Kind::Op(op) = &mut node.kind
-                && let Op::Multicast { linked, .. } = &mut **op
-            {
+            if let Some(Op::Multicast { linked, .. }) = node.as_op_mut() {
                 *linked = false;
             }
         });
@@ -41,7 +39,7 @@ pub(crate) fn for_each_candidate(
 ) -> Vec<Node> {
     candidates.iter().rev().fold(Vec::new(), |otherwise, &handle| {
         let chosen = op.map(&mut |expr| if expr == resource { handle_expr(handle) } else { expr.clone() });
-        let then = arm(Node::op(chosen, loc));
+        let then = arm(Node::effect(chosen, loc));
         let is_it = binary(BinOp::Eq, Ty::Resource, resource.clone(), handle_expr(handle));
         if otherwise.is_empty() { then } else { vec![Node::branch(is_it, then, otherwise, loc)] }
     })

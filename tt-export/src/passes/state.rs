@@ -1,7 +1,7 @@
 //! What the set-up calls so far have left in the hardware, and how one call undoes another.
 
 use super::flow::Knowledge;
-use crate::program::tree::{Kind, Node, changes};
+use crate::program::tree::{Node, as_setup, changes};
 use crate::program::{Axis, Kernel, Operand, Setup};
 
 /// A part of the configuration that one call sets. Hoisted calls run in this order.
@@ -103,13 +103,11 @@ impl Knowledge for State {
     }
 
     fn step(&mut self, _: &Kernel, node: &Node) {
-        match &node.kind {
-            Kind::Setup(setup) => self.apply(setup),
-            _ if node.assigned().is_some() => {
-                let assignment = std::slice::from_ref(node);
-                self.forget(Part::Matrix, |init| init.operands().iter().any(|operand| changes(assignment, operand)));
-            }
-            _ => {}
+        if let Some(setup) = as_setup(node) {
+            self.apply(setup);
+        } else if node.assigned().is_some() {
+            let assignment = std::slice::from_ref(node);
+            self.forget(Part::Matrix, |init| init.operands().iter().any(|operand| changes(assignment, operand)));
         }
     }
 }

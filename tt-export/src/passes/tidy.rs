@@ -1,10 +1,10 @@
 //! Undoes the marks of lowering: copies, single-use temporaries, and values that only the dropped checks read.
 
-use tt_kernel_ir::ir::{Expr, Op, Var, VarId};
+use tt_kernel_ir::ir::{Expr, Op, StmtKind, Var, VarId, any, edit_all_exprs, rewrite, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use crate::program::Kernel;
-use crate::program::tree::{Kind, Node, any, changes, edit_inside_out, ops, rewrite, walk, walk_mut};
+use crate::program::tree::{Node, changes, is_helper_name, ops};
 
 pub(super) fn tidy(kernel: &mut Kernel) {
     open_formulas(&mut kernel.body);
@@ -28,9 +28,9 @@ pub(super) fn tidy(kernel: &mut Kernel) {
 /// A helper that only computes a value leaves its variables to its caller, so it keeps an empty block for its name.
 fn open_formulas(body: &mut Vec<Node>) {
     rewrite(body, &mut |mut node| {
-        let is_formula = |inner: &Node| matches!(inner.kind, Kind::Assign { .. }) || inner.is_helper_name();
+        let is_formula = |inner: &Node| matches!(inner.kind, StmtKind::Assign { .. }) || is_helper_name(inner);
         let opened = match &mut node.kind {
-            Kind::Block { helper: Some(_), body, .. } if body.iter().all(is_formula) => std::mem::take(body),
+            StmtKind::Block { helper: Some(_), body, .. } if body.iter().all(is_formula) => std::mem::take(body),
             _ => Vec::new(),
         };
         [vec![node], opened].concat()
@@ -53,7 +53,7 @@ fn reads(kernel: &Kernel) -> Vec<u32> {
     walk(&kernel.body, &mut |node| {
         node.for_each_read(&mut |var| {
             // A variable that only feeds itself is as good as unread.
-            if !matches!(node.kind, Kind::Assign { var: target, .. } if target == var) {
+            if !matches!(node.kind, StmtKind::Assign { var: target, .. } if target == var) {
                 reads[var] += 1;
             }
         });
@@ -67,9 +67,9 @@ fn remove_unread(kernel: &mut Kernel) {
         let reads = reads(kernel);
         rewrite(&mut kernel.body, &mut |node| {
             let idle = match &node.kind {
-                _ if node.is_helper_name() => false,
-                Kind::If { .. } | Kind::For { .. } | Kind::Block { .. } => node.blocks().iter().all(|b| b.is_empty()),
-                Kind::Assign { var, value, .. } if *value == Expr::Var(*var) => true,
+                _ if is_helper_name(&node) => false,
+                StmtKind::If { .. } | StmtKind::For { .. } | StmtKind::Block { .. } => node.blocks().all(Vec::is_empty),
+                StmtKind::Assign { var, value, .. } if *value == Expr::Var(*var) => true,
                 _ => node.assigned().is_some_and(|var| reads[var] == 0),
             };
             removed |= idle;
@@ -90,13 +90,13 @@ impl Inliner<'_> {
         let mut position = 0;
         while position < block.len() {
             let (before, rest) = block.split_at_mut(position + 1);
-            if let Kind::Assign { var, index: None, value } = &before[position].kind
+            if let StmtKind::Assign { var, index: None, value } = &before[position].kind
                 && self.inline(*var, value, rest)
             {
                 block.remove(position);
                 self.changed = true;
             } else {
-                block[position].blocks_mut().into_iter().for_each(|inner| self.block(inner));
+                block[position].blocks_mut().for_each(|inner| self.block(inner));
                 position += 1;
             }
         }
@@ -112,20 +112,16 @@ impl Inliner<'_> {
         let Some(span) = span_of_uses(var, uses, rest) else { return false };
         let Some((last, earlier)) = span.split_last() else { return false };
         // A statement reads its operands before it assigns, so the last use may change them.
-        if changes(earlier, value) || last.blocks().into_iter().any(|inner| changes(inner, value)) {
+        if changes(earlier, value) || last.blocks().any(|inner| changes(inner, value)) {
             return false;
         }
         if !is_copy && any(span, &|node| repeats(node, var)) {
             return false;
         }
-        walk_mut(span, &mut |node| {
-            node.edit_exprs(&mut |expr| {
-                edit_inside_out(expr, &mut |inner| {
-                    if *inner == Expr::Var(var) {
-                        *inner = value.clone();
-                    }
-                });
-            });
+        edit_all_exprs(span, &mut |expr| {
+            if *expr == Expr::Var(var) {
+                *expr = value.clone();
+            }
         });
         if let Expr::Var(source) = *value {
             self.inherit_name(source, var);
@@ -170,7 +166,7 @@ fn pin_loop_bounds(kernel: &mut Kernel) {
     let mut nodes = std::mem::take(&mut kernel.body);
     rewrite(&mut nodes, &mut |mut node| {
         let mut replacement = Vec::new();
-        if let Kind::For { var, end, step, body, .. } = &mut node.kind {
+        if let StmtKind::For { var, end, step, body, .. } = &mut node.kind {
             for (suffix, bound) in [("end", end), ("step", step)] {
                 if let Expr::Cast(Ty::U32, Ty::Usize, inner) = bound {
                     *bound = (**inner).clone();
@@ -202,7 +198,7 @@ fn find_known(kernel: &mut Kernel) {
     }
     let body = std::mem::take(&mut kernel.body);
     walk(&body, &mut |node| {
-        if let Kind::Assign { var, index: None, value } = &node.kind
+        if let StmtKind::Assign { var, index: None, value } = &node.kind
             && writes[*var] == 1
         {
             kernel.known[*var] = kernel.values(value);

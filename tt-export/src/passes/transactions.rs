@@ -4,10 +4,9 @@
 //! wrap that counter, so a barrier on it may pass early. A multicast counts up once and down for each receiver, after
 //! which such a barrier may never pass.
 
-use tt_kernel_ir::ir::{Expr, Op};
+use tt_kernel_ir::ir::{Expr, Op, walk_mut};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
-use crate::program::tree::{Kind, walk_mut};
 use crate::program::{Kernel, binary};
 
 /// What id 0 goes out as. If the kernel also uses this id, a barrier on either waits for both, which only costs time.
@@ -16,9 +15,8 @@ const STAND_IN: u32 = 15;
 pub(super) fn keep_clear_of_zero(kernel: &mut Kernel) {
     let mut body = std::mem::take(&mut kernel.body);
     walk_mut(&mut body, &mut |node| {
-        if let Kind::Op(op) = &mut node.kind
-            && let Op::Read { id: Some(id), .. } | Op::Write { id: Some(id), .. } | Op::Barrier { id: Some(id), .. } =
-                &mut **op
+        if let Some(Op::Read { id: Some(id), .. } | Op::Write { id: Some(id), .. } | Op::Barrier { id: Some(id), .. }) =
+            node.as_op_mut()
         {
             if kernel.always(id, |id| id == 0) {
                 *id = Expr::u32(STAND_IN);

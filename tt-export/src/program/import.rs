@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use tt_kernel_ir::ir::{self, Expr, Fact, Loc, Op, ParamKind, Stmt, StmtKind, VarId, View};
+use tt_kernel_ir::ir::{self, Expr, Fact, Loc, Op, ParamKind, Stmt, StmtKind, VarId, View, edit_all_exprs, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{PageShape, TILE_ELEMENTS};
 use tt_runtime::__private::{Binding, Placed, PlacedKernel};
 
-use super::tree::{Kind, Node, edit_inside_out, walk, walk_mut};
+use super::tree::{Node, Step};
 use super::{
     Argument, Buffer, Handle, Kernel, Memory, Named, Pages, Program, Resource, Tensor, binary, handle_expr, parameters,
 };
@@ -79,10 +79,10 @@ impl Importer<'_> {
             direct: Vec::new(),
             nocs: Vec::new(),
         };
-        let mut body = nodes(&function.body);
-        edit_all(&mut body, &mut |expr| self.normalise(expr));
+        let mut body: Vec<Node> = function.body.iter().filter_map(without_checks).collect();
+        edit_all_exprs(&mut body, &mut |expr| self.normalise(expr));
         find_choices(&mut kernel, &body);
-        edit_all(&mut body, &mut |expr| match expr {
+        edit_all_exprs(&mut body, &mut |expr| match expr {
             Expr::Fact(fact, resource) => *expr = self.fact(&mut kernel, *fact, resource),
             Expr::Var(var) => {
                 if let [only] = kernel.choices[*var][..] {
@@ -192,38 +192,12 @@ impl Importer<'_> {
     }
 }
 
-fn nodes(block: &[Stmt]) -> Vec<Node> {
-    let node = |stmt: &Stmt| {
-        let kind = match &stmt.kind {
-            StmtKind::Assign { var, index, value } => {
-                Kind::Assign { var: *var, index: index.clone(), value: value.clone() }
-            }
-            StmtKind::If { condition, then, otherwise } => {
-                Kind::If { condition: condition.clone(), then: nodes(then), otherwise: nodes(otherwise) }
-            }
-            StmtKind::For { label, var, start, end, step, body } => {
-                let [start, end, step] = [start, end, step].map(Expr::clone);
-                Kind::For { label: *label, var: *var, start, end, step, body: nodes(body) }
-            }
-            StmtKind::Loop { label, body } => Kind::Loop { label: *label, body: nodes(body) },
-            StmtKind::Block { label, helper, body } => {
-                Kind::Block { label: *label, helper: helper.clone(), body: nodes(body) }
-            }
-            StmtKind::Break(label) => Kind::Break(*label),
-            StmtKind::Continue(label) => Kind::Continue(*label),
-            StmtKind::Return => Kind::Return,
-            StmtKind::Op(op) => match **op {
-                Op::Index { .. } | Op::Slice { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Keep(_) => return None,
-                _ => Kind::Op(op.clone()),
-            },
-        };
-        Some(Node { kind, loc: stmt.loc })
-    };
-    block.iter().filter_map(node).collect()
-}
-
-fn edit_all(body: &mut [Node], edit: &mut dyn FnMut(&mut Expr)) {
-    walk_mut(body, &mut |node| node.edit_exprs(&mut |expr| edit_inside_out(expr, edit)));
+/// The statement without its checks, which verification has shown to hold.
+fn without_checks(stmt: &Stmt) -> Option<Node> {
+    stmt.filter_map(&mut |op| match op {
+        Op::Index { .. } | Op::Slice { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Keep(_) => None,
+        _ => Some(Step::Op(op.clone())),
+    })
 }
 
 /// Gives each variable that holds a resource every handle that is assigned to it anywhere.
@@ -231,7 +205,7 @@ fn find_choices(kernel: &mut Kernel, body: &[Node]) {
     let mut grown = true;
     while std::mem::take(&mut grown) {
         walk(body, &mut |node| {
-            if let Kind::Assign { var, value, .. } = &node.kind
+            if let StmtKind::Assign { var, value, .. } = &node.kind
                 && kernel.var(*var).ty == Ty::Resource
             {
                 for handle in kernel.candidates(value) {

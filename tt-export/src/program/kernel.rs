@@ -1,10 +1,10 @@
 //! One kernel, with what is known about its values on each of its cores.
 
-use tt_kernel_ir::ir::{Axis, Expr, Label, Loc, Region, Var, VarId};
+use tt_kernel_ir::ir::{Axis, Expr, Label, Loc, Region, StmtKind, Var, VarId, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape, ir};
 
-use super::tree::{Kind, Node, walk};
+use super::tree::Node;
 use super::{Handle, Pages, Resource, binary};
 
 /// A resource under the kernel's name for it.
@@ -70,7 +70,7 @@ impl Kernel {
         self.next_label += 1;
         let body = vec![body(Expr::Var(var))];
         Node {
-            kind: Kind::For { label: Label::new(label), var, start: Expr::u32(0), end, step: Expr::u32(1), body },
+            kind: StmtKind::For { label: Label::new(label), var, start: Expr::u32(0), end, step: Expr::u32(1), body },
             loc,
         }
     }

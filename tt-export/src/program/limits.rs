@@ -1,11 +1,10 @@
 //! What the model allows and TT-Metalium does not.
 
-use tt_kernel_ir::ir::{FormatRef, Inputs, Op};
+use tt_kernel_ir::ir::{FormatRef, Inputs, Op, walk};
 use tt_kernel_ir::{Arch, Code, DataFormat, Diagnostic, Location, PageShape};
 use tt_runtime::__private::{Placed, PlacedTensor};
 use tt_runtime::{Device, Launch, Placement, Result};
 
-use super::tree::walk;
 use super::{Kernel, Memory, Pages, Program};
 
 /// Fails with what cannot be exported, where it stands and what to do.

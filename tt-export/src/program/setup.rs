@@ -1,9 +1,9 @@
 //! The calls that prepare the unpacker, the math units and the packer for an operation.
 
-use tt_kernel_ir::ir::Expr;
+use tt_kernel_ir::ir::{Expr, Printer};
 use tt_kernel_ir::{DataFormat, TileOp};
 
-use super::{Handle, Pages};
+use super::{Handle, Pages, handle_expr};
 
 /// A buffer in a set-up call. Such a call reads only how its pages are encoded, so buffers that agree in that are equal.
 #[derive(Clone, Copy, Debug)]
@@ -131,5 +131,49 @@ impl Setup {
     /// The run-time values that the call takes.
     pub fn operands(&self) -> &[Expr] {
         if let Self::MatmulBlock { shape, .. } = self { shape } else { &[] }
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Expr] {
+        if let Self::MatmulBlock { shape, .. } = self { shape } else { &mut [] }
+    }
+
+    /// The call in a kernel's text form.
+    pub fn show(&self, printer: &Printer<'_>) -> String {
+        let name = |handle: Handle| printer.expr(&handle_expr(handle));
+        let pair = |Sources { a, b, swapped }: &Sources| {
+            format!("{}, {}{}", name(a.handle), name(b.handle), if *swapped { " swapped" } else { "" })
+        };
+        let conversion = |Relayout { to_tiles, from, to, tiles }: &Relayout| {
+            let direction = if *to_tiles { "tilize" } else { "untilize" };
+            format!("{direction} {} -> {}, {tiles} wide", name(from.handle), name(to.handle))
+        };
+        match self {
+            Self::Startup { sources, out } => format!("startup {} -> {}", pair(sources), name(out.handle)),
+            Self::Formats(sources) => format!("formats {}", pair(sources)),
+            Self::Matrix { op, sources, out } if Axis::of(*op).is_some() => {
+                format!("init {} {} -> {}", op.method(), pair(sources), name(out.handle))
+            }
+            Self::Matrix { op, sources, .. } => format!("init {} {}", op.method(), pair(sources)),
+            Self::MatmulBlock { sources, transposed, shape } => {
+                let [columns, rows, inner] = shape.each_ref().map(|size| printer.expr(size));
+                let suffix = if *transposed { "_transposed" } else { "" };
+                format!("init matmul_block{suffix} {}, {rows} x {inner} x {columns}", pair(sources))
+            }
+            Self::Vector { op, formats: Some((from, to)) } => format!("init {} {from} -> {to}", op.method()),
+            Self::Vector { op, formats: None } => format!("init {}", op.method()),
+            Self::PackFormat(out) => format!("pack format {}", name(out.handle)),
+            Self::Mask(Some(axis)) => format!("mask {axis:?}"),
+            Self::Mask(None) => "mask none".into(),
+            Self::Accumulate(on) => format!("accumulate {on}"),
+            Self::Relu(on) => format!("relu {on}"),
+            Self::BeginRelayout(relayout) => format!("begin {}", conversion(relayout)),
+            Self::EndRelayout(relayout) => format!("end {}", conversion(relayout)),
+            Self::Follow { alias, buffer } => format!("{} follows {}", name(*alias), name(*buffer)),
+            Self::Await { unpacker, drains } => {
+                let thread = if *unpacker { "unpacker" } else { "packer" };
+                format!("await {thread}{}", if *drains { " drained" } else { "" })
+            }
+            Self::SettleStores => "settle stores".into(),
+        }
     }
 }

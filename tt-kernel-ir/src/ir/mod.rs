@@ -10,6 +10,7 @@ mod operand;
 mod param;
 mod print;
 pub(crate) mod simplify;
+mod stmt;
 
 pub use crate::shape::Shape;
 pub use expr::{Axis, Expr, Fact};
@@ -17,6 +18,8 @@ pub use fabric::{Channel, FABRIC_WORDS, FabricAction, FabricOp, Increment, Packe
 pub use op::{Barrier, Bounded, FormatRef, Inputs, MatmulBlock, Op, Piece};
 pub use operand::{Far, Rect, Region, Side, Tile};
 pub use param::{Access, End, PageType, Param, ParamKind, Role, View};
+pub use print::Printer;
+pub use stmt::{Stmt, StmtEffect, StmtKind, any, edit_all_exprs, rewrite, walk, walk_mut};
 
 use crate::scalar::Ty;
 use crate::{Diagnostic, Location};
@@ -75,84 +78,6 @@ pub struct Origin {
     pub function: u32,
     /// Its site in that function.
     pub site: crate::syntax::SiteId,
-}
-
-/// A statement and its source.
-#[derive(Clone, Debug)]
-pub struct Stmt {
-    /// What it does.
-    pub kind: StmtKind,
-    /// Where it came from.
-    pub loc: Loc,
-}
-
-/// What a statement does.
-#[derive(Clone, Debug)]
-#[allow(missing_docs, reason = "each variant explains its fields")]
-pub enum StmtKind {
-    /// Sets `var`, or its element `index`.
-    Assign { var: VarId, index: Option<Expr>, value: Expr },
-    /// Runs one of two blocks.
-    If { condition: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt> },
-    /// Runs `body` for `var` in `(start..end).step_by(step)`. The three are evaluated once, and `step` is not 0.
-    For { label: Label, var: VarId, start: Expr, end: Expr, step: Expr, body: Vec<Stmt> },
-    /// Runs `body` until it breaks.
-    Loop { label: Label, body: Vec<Stmt> },
-    /// A labelled block, or the inlined body of `helper`.
-    Block { label: Label, helper: Option<String>, body: Vec<Stmt> },
-    /// Leaves a loop or block.
-    Break(Label),
-    /// Starts the next round of a loop.
-    Continue(Label),
-    /// Ends the kernel.
-    Return,
-    /// An effect.
-    Op(Box<Op<Expr>>),
-}
-
-impl Stmt {
-    /// The blocks directly inside this statement.
-    pub fn blocks(&self) -> impl Iterator<Item = &Vec<Stmt>> {
-        let (first, second) = match &self.kind {
-            StmtKind::If { then, otherwise, .. } => (Some(then), Some(otherwise)),
-            StmtKind::For { body, .. } | StmtKind::Loop { body, .. } | StmtKind::Block { body, .. } => {
-                (Some(body), None)
-            }
-            _ => (None, None),
-        };
-        first.into_iter().chain(second)
-    }
-
-    /// Calls `visit` with each expression that this statement holds, leaving out those of its blocks.
-    pub fn for_each_expr(&self, visit: &mut dyn FnMut(&Expr)) {
-        match &self.kind {
-            StmtKind::Assign { index, value, .. } => index.iter().chain([value]).for_each(visit),
-            StmtKind::If { condition, .. } => visit(condition),
-            StmtKind::For { start, end, step, .. } => [start, end, step].into_iter().for_each(visit),
-            StmtKind::Op(op) => drop(op.map(&mut |expr| visit(expr))),
-            _ => {}
-        }
-    }
-
-    /// The variable that this statement itself sets.
-    pub fn assigned(&self) -> Option<VarId> {
-        match &self.kind {
-            StmtKind::Assign { var, .. } | StmtKind::For { var, .. } => Some(*var),
-            StmtKind::Op(op) => match **op {
-                Op::Load { to, .. } => Some(to),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-}
-
-/// Calls `visit` with every statement of `block`, outer ones first.
-pub fn walk<'a>(block: &'a [Stmt], visit: &mut dyn FnMut(&'a Stmt)) {
-    for stmt in block {
-        visit(stmt);
-        stmt.blocks().for_each(|inner| walk(inner, visit));
-    }
 }
 
 /// Whether a line is one of `tt_kernel::helpers`, wherever Cargo keeps that crate.

@@ -9,28 +9,39 @@ use crate::PackMode;
 /// The column at which source locations start.
 const MARGIN: usize = 80;
 
-struct Printer<'a> {
-    function: &'a Function,
+/// Prints statements and expressions, with a name of its own for each variable.
+pub struct Printer<'a> {
+    /// The name of each constant of type [`Ty::Resource`].
+    resources: Vec<&'a str>,
     names: Vec<String>,
 }
 
 impl<'a> Printer<'a> {
-    fn new(function: &'a Function) -> Self {
-        let mut names = vec![String::new(); function.vars.len()];
+    /// A printer for `body`. Variables that share a name are numbered: `arguments` first, then by first assignment.
+    pub fn new<E: StmtEffect>(resources: Vec<&'a str>, vars: &[Var], arguments: &[VarId], body: &[Stmt<E>]) -> Self {
+        let mut order = arguments.to_vec();
+        walk(body, &mut |stmt| order.extend(stmt.assigned()));
+        order.extend(VarId::all(vars));
+
+        let mut names = vec![String::new(); vars.len()];
         let mut uses = HashMap::<&str, u32>::new();
-        let mut name = |var: VarId| {
+        for var in order {
             if names[var].is_empty() {
-                let name = &function.vars[var].name;
+                let name = &vars[var].name;
                 let count = uses.entry(name).and_modify(|count| *count += 1).or_insert(1);
                 names[var] = if *count == 1 { name.clone() } else { format!("{name}'{count}") };
             }
-        };
-        function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| name(*var));
-        walk(&function.body, &mut |stmt| stmt.assigned().into_iter().for_each(&mut name));
-        Self { function, names }
+        }
+        Self { resources, names }
     }
 
-    fn expr(&self, expr: &Expr) -> String {
+    /// The name of a variable.
+    pub fn var(&self, var: VarId) -> &str {
+        &self.names[var]
+    }
+
+    /// An expression, much as Rust writes it.
+    pub fn expr(&self, expr: &Expr) -> String {
         let tight = |expr: &Expr| match expr {
             Expr::Binary(op, ..) if !op.is_method() => format!("({})", self.expr(expr)),
             Expr::Cast(..) | Expr::Select(_) => format!("({})", self.expr(expr)),
@@ -38,7 +49,7 @@ impl<'a> Printer<'a> {
         };
         match expr {
             Expr::Const(word, Ty::Resource) if *word != crate::scalar::UNKNOWN => {
-                expr.param().map_or("none".into(), |param| self.function.params[param].name.clone())
+                expr.param().map_or("none", |param| self.resources[param]).into()
             }
             Expr::Const(word, ty) => ty.show(*word),
             Expr::Var(var) => self.names[*var].clone(),
@@ -69,14 +80,21 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn block(&self, f: &mut Formatter<'_>, block: &[Stmt], depth: usize) -> fmt::Result {
+    /// Writes `block`, indented `depth` times. With the `function` that it lies in, each line names its source.
+    pub fn block<E: StmtEffect>(
+        &self,
+        f: &mut Formatter<'_>,
+        block: &[Stmt<E>],
+        depth: usize,
+        function: Option<&Function>,
+    ) -> fmt::Result {
         for stmt in block {
-            Self::line(f, depth, &self.head(stmt), Some(self.function.location(stmt.loc)))?;
+            Self::line(f, depth, &self.head(stmt), function.map(|function| function.location(stmt.loc)))?;
             for (index, inner) in stmt.blocks().enumerate().filter(|(index, inner)| *index == 0 || !inner.is_empty()) {
                 if index > 0 {
                     Self::line(f, depth, "} else {", None)?;
                 }
-                self.block(f, inner, depth + 1)?;
+                self.block(f, inner, depth + 1, function)?;
             }
             if stmt.blocks().next().is_some() {
                 Self::line(f, depth, "}", None)?;
@@ -85,7 +103,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn head(&self, stmt: &Stmt) -> String {
+    fn head<E: StmtEffect>(&self, stmt: &Stmt<E>) -> String {
         let name = |var: &VarId| &self.names[*var];
         match &stmt.kind {
             StmtKind::Assign { var, index, value } => {
@@ -104,11 +122,11 @@ impl<'a> Printer<'a> {
             StmtKind::Break(label) => format!("break '{label}"),
             StmtKind::Continue(label) => format!("continue '{label}"),
             StmtKind::Return => "return".into(),
-            StmtKind::Op(op) => self.op(&op.map(&mut |expr| self.expr(expr))),
+            StmtKind::Op(effect) => effect.show(self),
         }
     }
 
-    fn op(&self, op: &Op<String>) -> String {
+    pub(super) fn op(&self, op: &Op<String>) -> String {
         let on = |noc: &u8, id: &Option<String>| match id {
             Some(id) => format!("noc{noc}#{id}"),
             None => format!("noc{noc}"),
@@ -238,7 +256,8 @@ impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let params: Vec<_> = self.params.iter().map(|param| param.name.as_str()).collect();
         Printer::line(f, 0, &format!("{}({}) {{", self.name, params.join(", ")), Some(self.location(self.loc)))?;
-        Printer::new(self).block(f, &self.body, 1)?;
+        let arguments: Vec<_> = self.params.iter().flat_map(|param| &param.words).map(|(var, _)| *var).collect();
+        Printer::new(params, &self.vars, &arguments, &self.body).block(f, &self.body, 1, Some(self))?;
         writeln!(f, "}}")
     }
 }

@@ -1,8 +1,8 @@
 //! Removes what lowering leaves behind: copies of handles, constant arithmetic and checks that cannot fail.
 
 use super::{
-    Bounded, Expr, FabricAction, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtKind, Var, VarId, View,
-    walk,
+    Bounded, Expr, FabricAction, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtEffect, StmtKind, Var,
+    View, walk,
 };
 use crate::scalar::{BinOp, Ty, UNKNOWN, Word};
 
@@ -20,7 +20,7 @@ pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
 
     let mut reads = vec![0_u32; function.vars.len()];
     function.results.iter().for_each(|var| reads[*var] += 1);
-    walk(&function.body, &mut |stmt| for_each_read(stmt, &mut |var| reads[var] += 1));
+    walk(&function.body, &mut |stmt| stmt.for_each_read(&mut |var| reads[var] += 1));
     remove_unread(&mut function.body, &mut reads);
 }
 
@@ -60,11 +60,7 @@ impl Folder<'_> {
                 }
                 StmtKind::Loop { body, .. } | StmtKind::Block { body, .. } => *body = self.block(std::mem::take(body)),
                 StmtKind::Op(op) => {
-                    **op = op.map(&mut |expr| {
-                        let mut expr = expr.clone();
-                        self.fold(&mut expr);
-                        expr
-                    });
+                    op.edit_exprs(&mut |expr| self.fold(expr));
                     if let Op::Fail(pieces) | Op::Print(pieces) = &mut **op {
                         for piece in pieces {
                             if let Piece::Scalar(_, ty, _) = piece {
@@ -188,23 +184,13 @@ fn cannot_fail(op: &Op<Expr>) -> bool {
     }
 }
 
-fn for_each_read(stmt: &Stmt, visit: &mut dyn FnMut(VarId)) {
-    stmt.for_each_expr(&mut |expr| {
-        expr.walk(&mut |inner| {
-            if let Expr::Var(var) | Expr::Element(var, _) = inner {
-                visit(*var);
-            }
-        });
-    });
-}
-
 /// Goes backwards, so that a chain of unread copies falls in one pass.
 fn remove_unread(block: &mut Vec<Stmt>, reads: &mut [u32]) {
     block.reverse();
     block.retain_mut(|stmt| {
         match &mut stmt.kind {
             StmtKind::Assign { var, value, .. } if reads[*var] == 0 && !value.can_trap() => {
-                for_each_read(stmt, &mut |var| reads[var] -= 1);
+                stmt.for_each_read(&mut |var| reads[var] -= 1);
                 return false;
             }
             StmtKind::If { then, otherwise, .. } => {

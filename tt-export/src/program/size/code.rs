@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
-use tt_kernel_ir::ir::{Expr, Op, Role};
+use tt_kernel_ir::ir::{Expr, Op, Role, StmtKind};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 use tt_kernel_ir::{Arch, DataFormat, TileOp};
 
 use super::costs::{self, Cost};
 use super::{compile_time_value, used_arguments, variables};
-use crate::program::tree::{Kind, Node, noc_of};
+use crate::program::tree::{Node, Step, noc_of};
 use crate::program::{Kernel, Program, Setup};
 
 const INSTRUCTION: u64 = 4;
@@ -69,19 +69,18 @@ impl Counter<'_> {
         node.for_each_expr(&mut |expr| operands += self.expr(expr));
         let control = |instructions: u64| self.binaries * (operands + instructions * INSTRUCTION);
         match &node.kind {
-            Kind::Declare(var) => control(if kernel.var(*var).len.is_some() { 6 } else { 0 }),
-            Kind::Assign { index: Some(_), .. } => control(3),
-            Kind::Assign { .. } => control(0),
-            Kind::Break(_) | Kind::Continue(_) | Kind::Return => control(1),
-            Kind::Block { body, .. } => self.block(body),
-            Kind::Loop { body, .. } => control(2) + self.block(body),
-            Kind::If { condition, then, otherwise } => match compile_time_value(kernel, condition) {
+            StmtKind::Assign { index: Some(_), .. } => control(3),
+            StmtKind::Assign { .. } => control(0),
+            StmtKind::Break(_) | StmtKind::Continue(_) | StmtKind::Return => control(1),
+            StmtKind::Block { body, .. } => self.block(body),
+            StmtKind::Loop { body, .. } => control(2) + self.block(body),
+            StmtKind::If { condition, then, otherwise } => match compile_time_value(kernel, condition) {
                 _ if matches!(then.first().and_then(Node::as_op), Some(Op::Fail(_))) && otherwise.is_empty() => 0,
                 Some(0) => self.block(otherwise),
                 Some(_) => self.block(then),
                 None => control(1) + self.block(then) + self.block(otherwise),
             },
-            Kind::For { start, end, step, body, .. } => {
+            StmtKind::For { start, end, step, body, .. } => {
                 let (header, rounds) = (control(4), self.rounds([start, end, step]));
                 if rounds == Some(0) {
                     return 0;
@@ -94,12 +93,15 @@ impl Counter<'_> {
                     _ => header + body,
                 }
             }
-            Kind::Op(op) if matches!(**op, Op::Print(_) | Op::Fail(_)) => self.op(op),
-            Kind::Op(op) => operands + self.op(op),
-            Kind::Setup(setup) => {
-                let cost = costs::setup(setup, self.program.board.arch());
-                operands + self.call(Callee::Setup(discriminant(setup)), cost)
-            }
+            StmtKind::Op(step) => match &**step {
+                Step::Declare(var) => control(if kernel.var(*var).len.is_some() { 6 } else { 0 }),
+                Step::Op(op @ (Op::Print(_) | Op::Fail(_))) => self.op(op),
+                Step::Op(op) => operands + self.op(op),
+                Step::Setup(setup) => {
+                    let cost = costs::setup(setup, self.program.board.arch());
+                    operands + self.call(Callee::Setup(discriminant(setup)), cost)
+                }
+            },
         }
     }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{Expr, Inputs, Op};
+use tt_kernel_ir::ir::{Expr, Inputs, Op, StmtKind, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty, UnOp};
 
 use super::compile_time_value;
 use crate::program::Kernel;
-use crate::program::tree::{Kind, Node, walk};
+use crate::program::tree::Node;
 
 /// What the routines take together, in bytes.
 #[derive(Clone, Copy)]
@@ -89,7 +89,7 @@ pub(super) fn used_by(kernel: &Kernel) -> Library {
 pub(super) fn used_beside_math(kernel: &Kernel) -> Library {
     let mut is_needed = vec![false; kernel.vars.len()];
     let matters = |node: &Node, is_needed: &[bool]| match node.kind {
-        Kind::Assign { var, .. } => is_needed[var],
+        StmtKind::Assign { var, .. } => is_needed[var],
         _ => !matches!(node.as_op(), Some(Op::Math { inputs: Inputs::Scalar(_), .. } | Op::Print(_) | Op::Fail(_))),
     };
     let mut nodes = Vec::new();

@@ -11,13 +11,12 @@ mod variables;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tt_kernel_ir::ir::{Expr, Role};
+use tt_kernel_ir::ir::{Expr, Role, walk};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Arch, Code, Diagnostic};
 use tt_runtime::{Placement, Result};
 
 use self::library::Library;
-use super::tree::{for_each_var, walk};
 use super::{Argument, Kernel, Program, Resource};
 
 /// Metalium's kernel configuration buffer, which holds a core's five binaries and their arguments.
@@ -165,7 +164,7 @@ fn used_arguments(kernel: &Kernel) -> impl Iterator<Item = &Argument> {
 fn compile_time_value(kernel: &Kernel, expr: &Expr) -> Option<Word> {
     let is_uniform = |values: &Vec<Word>| values.iter().all(|value| *value == values[0]);
     let mut is_known = true;
-    for_each_var(expr, &mut |var| is_known &= kernel.known[var].as_ref().is_some_and(is_uniform));
+    expr.for_each_var(&mut |var| is_known &= kernel.known[var].as_ref().is_some_and(is_uniform));
     expr.walk(&mut |inner| is_known &= !matches!(inner, Expr::Here(_)));
     if is_known { kernel.value_on(0, expr) } else { None }
 }

@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tt_kernel_ir::ir::{Expr, Loc, VarId};
+use tt_kernel_ir::ir::{Expr, Loc, StmtKind, VarId};
 
 use super::{compile_time_value, used_arguments};
-use crate::program::tree::{Kind, Node};
+use crate::program::tree::{Node, as_declaration};
 use crate::program::{Argument, Kernel};
 
 /// A variable on the stack.
@@ -126,7 +126,7 @@ impl Lives<'_> {
             self.node(node);
         }
         for node in block {
-            if let Kind::Declare(var) = node.kind
+            if let Some(var) = as_declaration(node)
                 && let Some(local) = &mut self.locals[var]
             {
                 local.life.end = local.life.end.min(self.now + 1);
@@ -136,7 +136,8 @@ impl Lives<'_> {
 
     fn node(&mut self, node: &Node) {
         self.now += 1;
-        if let Kind::Declare(var) | Kind::For { var, .. } = node.kind {
+        let counter = if let StmtKind::For { var, .. } = node.kind { Some(var) } else { None };
+        if let Some(var) = as_declaration(node).or(counter) {
             self.start(var, node.loc);
         }
         if node.as_loop().is_some() {
