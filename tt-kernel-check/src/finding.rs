@@ -1,24 +1,28 @@
-//! A mistake that was found in the IR, on its way back to the user's tokens.
+//! A mistake, and the place in the source to blame.
 
 use tt_kernel_ir::Diagnostic;
 use tt_kernel_ir::ir::{Function, Loc};
 use tt_kernel_ir::syntax::SiteId;
 
-use crate::{Error, FunctionId, Unit};
+use crate::Witness;
 
+/// A mistake that a check has found.
 #[derive(Clone, Debug)]
-pub(crate) struct Finding {
-    pub(crate) diagnostic: Diagnostic,
-    /// The function and the site to blame, and then the calls that led there.
-    sites: Vec<(FunctionId, SiteId)>,
+pub struct Finding {
+    /// What is wrong, with the lines that take part.
+    pub diagnostic: Diagnostic,
+    /// The [`Linked::id`](tt_kernel_ir::syntax::Linked::id) of the function to blame, which may be an inlined helper.
+    pub function: u32,
+    /// The site to blame in that function.
+    pub site: SiteId,
+    /// The launch that shows the mistake, if it was found by running the kernels.
+    pub witness: Option<Witness>,
 }
 
 impl Finding {
     pub(crate) fn new(function: &Function, loc: Loc, error: Diagnostic) -> Self {
-        let origin = |loc: Loc| &function.origins[loc];
-        let chain = std::iter::successors(Some(origin(loc)), |inner| inner.call.map(origin));
-        let sites = chain.map(|origin| (origin.function as FunctionId, origin.site)).collect();
-        Self { diagnostic: function.label(error, loc, ""), sites }
+        let origin = &function.origins[loc];
+        Self { diagnostic: function.label(error, loc, ""), function: origin.function, site: origin.site, witness: None }
     }
 
     /// Adds another line that takes part.
@@ -29,19 +33,6 @@ impl Finding {
 
     /// Whether both are the same kind of mistake on the same line of source, through whatever calls.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        self.diagnostic.code == other.diagnostic.code && self.sites[0] == other.sites[0]
-    }
-
-    /// The error, unless it lies in a `const` item, which rustc evaluates and reports itself.
-    pub(crate) fn error(self, unit: &Unit) -> Option<Error> {
-        let (id, site) = self.sites[0];
-        let function = &unit.functions[id];
-        let spans = function.spans[site as usize];
-        (!function.is_constant).then_some(Error {
-            diagnostic: self.diagnostic,
-            spans,
-            function: Some(id),
-            witness: None,
-        })
+        self.diagnostic.code == other.diagnostic.code && self.function == other.function && self.site == other.site
     }
 }

@@ -1,29 +1,29 @@
-//! The parser and the compile-time checks behind tt-kernel's macros.
+//! The checks that need no launch. They read a [`Program`], however it was made.
 //!
-//! This crate is an implementation detail: depend on `tt-kernel`. It is apart from the macros so that tests can check
-//! and run generated programs without a compiler in between.
+//! This crate is an implementation detail: depend on `tt-kernel`.
+//!
+//! [`check`] runs [`check_flow`] and then [`check_samples`]. The macro calls the two itself, since its program may have
+//! functions that did not lower. [`ownership`] reads the syntax of a function, before lowering.
 
-mod check;
-mod discard;
-mod error;
+pub mod ownership;
+
 mod finding;
 mod flow;
-mod link;
-mod nesting;
-mod ownership;
-mod parse;
 mod sample;
-mod source;
 mod term;
 mod transfers;
-mod unit;
 mod witness;
 
-pub use check::check;
-pub use discard::{Discard, Source, Step, Untyped};
-pub use error::{Error, FunctionId, Spans};
-pub use nesting::check_nesting;
-pub use parse::{Assumption, Assumptions, LinkSource, ParsedFunction};
-pub use source::{Compiled, compile};
-pub use unit::{BufferDecl, Class, FormulaDecl, KernelDecl, Limits, ParamDecl, Unit};
+use tt_kernel_ir::program::Program;
+
+pub use finding::Finding;
+pub use flow::check_flow;
+pub use sample::check_samples;
 pub use witness::Witness;
+
+/// What is wrong with a program, apart from what it allows.
+pub fn check(program: &Program) -> Vec<Finding> {
+    let findings = check_flow(program, &[], &|_| true);
+    // A mistake in one kernel would show again in every sample.
+    if findings.is_empty() { check_samples(program) } else { findings }
+}

@@ -54,6 +54,39 @@ impl fmt::Display for Arch {
     }
 }
 
+/// A card that a program or a host can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Product {
+    /// Its name, such as `n150`.
+    pub name: &'static str,
+    /// The architecture of its chip.
+    pub arch: Arch,
+    /// The width and height of its live cores. Programs get fewer, unless dispatch is moved off them.
+    pub largest_grid: (u32, u32),
+}
+
+impl Product {
+    /// One Wormhole.
+    pub const N150: Self = Self { name: "n150", arch: Arch::Wormhole, largest_grid: (8, 9) };
+    /// One of the two Wormholes of an n300.
+    pub const N300: Self = Self { name: "n300", arch: Arch::Wormhole, largest_grid: (8, 8) };
+    /// One Blackhole with 7 DRAM banks.
+    pub const P100A: Self = Self { name: "p100a", arch: Arch::Blackhole, largest_grid: (12, 10) };
+    /// One Blackhole with 8 DRAM banks.
+    pub const P150: Self = Self { name: "p150", arch: Arch::Blackhole, largest_grid: (12, 10) };
+    /// The p150 as launched, with no column harvested.
+    pub const P150_FULL: Self = Self { name: "p150-full", arch: Arch::Blackhole, largest_grid: (14, 10) };
+    /// Every product.
+    pub const ALL: [Self; 5] = [Self::N150, Self::N300, Self::P100A, Self::P150, Self::P150_FULL];
+    /// The one with the most cores, L1 and buffers.
+    pub const LARGEST: Self = Self::P150_FULL;
+
+    /// The product with exactly this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|product| product.name == name)
+    }
+}
+
 /// How many of the matrix unit's four multiplier phases a product runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Fidelity {

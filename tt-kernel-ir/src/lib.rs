@@ -25,6 +25,6 @@ pub use code::Code;
 pub use diagnostic::{Diagnostic, Label, Location};
 pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
 pub use grid::{Core, Cores, Span};
-pub use hardware::{Arch, DstMode, Fidelity};
+pub use hardware::{Arch, DstMode, Fidelity, Product};
 pub use mesh::{ChipCoord, Direction, MeshId};
 pub use tile_op::{Effect, Metalium, Operands, PackMode, TileOp, Work};

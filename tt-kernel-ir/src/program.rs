@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::Location;
-use crate::ir::{Function, Role};
+use crate::ir::{Function, ParamKind, Role};
 use crate::machine::Bytecode;
+use crate::{Arch, Code, Location, Product};
 
 /// An expression in an attribute. Its parameters are the arguments that it names, and `core` in a `when`.
 #[derive(Debug)]
@@ -42,13 +42,8 @@ pub struct Kernel {
     pub when: Option<Formula>,
     /// What must hold on each core that runs it.
     pub requires: Vec<Formula>,
-}
-
-impl Kernel {
-    /// Compiles a kernel.
-    pub fn new(role: Role, function: Function, when: Option<Formula>, requires: Vec<Formula>) -> Self {
-        Self { role, code: Bytecode::compile(&function), function, when, requires }
-    }
+    /// The errors about it that the checks leave to the launch.
+    pub allowed: Vec<Code>,
 }
 
 /// A buffer that a program declares.
@@ -62,6 +57,40 @@ pub struct BufferDecl {
     pub width: Option<Formula>,
 }
 
+/// Something that the host gives at each launch.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// The name of the parameters that receive it.
+    pub name: String,
+    /// What the first of them is.
+    pub kind: ParamKind,
+    /// Whether a launch may leave it out.
+    pub optional: bool,
+    /// Whether the host gives a value for each core.
+    pub per_core: bool,
+}
+
+/// The hardware that a program names. Without it the checks assume the largest chip.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// The board.
+    pub board: Option<Product>,
+    /// The width and height of the grid, given or the board's.
+    pub grid: Option<(u32, u32)>,
+}
+
+impl Limits {
+    /// The width and height of the grid that the checks assume.
+    pub fn grid(&self) -> (u32, u32) {
+        self.grid.unwrap_or(self.board.unwrap_or(Product::LARGEST).largest_grid)
+    }
+
+    /// The architecture that the checks assume.
+    pub fn arch(&self) -> Arch {
+        self.board.unwrap_or(Product::LARGEST).arch
+    }
+}
+
 /// The kernels of a `#[program]`, or one kernel that stands alone.
 #[derive(Debug)]
 pub struct Program {
@@ -73,11 +102,45 @@ pub struct Program {
     pub buffers: Vec<BufferDecl>,
     /// What must hold on every core.
     pub requires: Vec<Formula>,
+    /// What the host gives and some kernel or formula takes, each name once.
+    pub arguments: Vec<Argument>,
+    /// Whether it makes its own buffers and semaphores, and holds every kernel that uses them. If not, it is one kernel
+    /// that stands alone, and the host wires it to others.
+    pub wired_by_name: bool,
+    /// The hardware that the checks assume.
+    pub limits: Limits,
+    /// The errors that the checks leave to the launch.
+    pub allowed: Vec<Code>,
+}
+
+impl Program {
+    /// Every formula: the kernels' `when` and `requires`, the sizes of the buffers, and the program's `requires`.
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        let of_kernels = self.kernels.iter().flat_map(|kernel| kernel.when.iter().chain(&kernel.requires));
+        let of_buffers = self.buffers.iter().flat_map(|buffer| [&buffer.depth].into_iter().chain(&buffer.width));
+        of_kernels.chain(of_buffers).chain(&self.requires)
+    }
+
+    /// The function of each kernel, and then of each formula.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        let kernels = self.kernels.iter().map(|kernel| &kernel.function);
+        kernels.chain(self.formulas().map(|formula| &formula.function))
+    }
 }
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "program {}", self.name)?;
+        writeln!(f, "program {}{}", self.name, if self.wired_by_name { "" } else { ", wired by the host" })?;
+        if let Some(board) = self.limits.board {
+            writeln!(f, "board {}", board.name)?;
+        }
+        if let Some((width, height)) = self.limits.grid {
+            writeln!(f, "grid {width}x{height}")?;
+        }
+        self.allowed.iter().try_for_each(|code| writeln!(f, "allow {code}"))?;
+        for Argument { name, per_core, .. } in &self.arguments {
+            writeln!(f, "argument {name}{}", if *per_core { ", for each core" } else { "" })?;
+        }
         for BufferDecl { name, depth, width } in &self.buffers {
             let width = width.as_ref().map(|width| format!(", width {}", width.text)).unwrap_or_default();
             writeln!(f, "buffer {name}: depth {}{width}", depth.text)?;
@@ -87,6 +150,7 @@ impl Display for Program {
             writeln!(f)?;
             kernel.when.iter().try_for_each(|formula| writeln!(f, "when {}", formula.text))?;
             kernel.requires.iter().try_for_each(|formula| writeln!(f, "requires {}", formula.text))?;
+            kernel.allowed.iter().try_for_each(|code| writeln!(f, "allow {code}"))?;
             write!(f, "{} {}", kernel.role, kernel.function)?;
         }
         Ok(())

@@ -27,6 +27,10 @@ pub struct Function {
     pub site: SiteId,
     pub params: Vec<(Pattern, Type)>,
     pub result: Type,
+    /// Whether the signature has a `->`.
+    pub has_result: bool,
+    /// The type parameters that are bounded by `Copy` or `Clone`.
+    pub cloneable_types: Vec<String>,
     pub body: Expr,
     pub bindings: Vec<Binding>,
     pub sites: Vec<Site>,

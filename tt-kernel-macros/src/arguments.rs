@@ -3,8 +3,8 @@
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::GenericParam;
-use tt_kernel_check::{Class, ParamDecl, Spans, Unit};
 use tt_kernel_ir::ir::ParamKind;
+use tt_kernel_parse::{Class, ParamDecl, Spans, Unit};
 
 use crate::function::generic_arguments;
 

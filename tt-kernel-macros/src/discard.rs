@@ -3,7 +3,7 @@
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::Index;
-use tt_kernel_check::{Discard, LinkSource, ParsedFunction, Source, Step};
+use tt_kernel_parse::{Discard, LinkSource, ParsedFunction, Source, Step};
 
 /// The length that `__tt::fields` pads a tuple to.
 const FIELDS: usize = 12;
@@ -13,10 +13,10 @@ fn check(function: &ParsedFunction, source: Source) -> Option<TokenStream> {
     let mut statements = TokenStream::new();
     let name = |span| Ident::new("__tt_value", span);
     let discards: Vec<_> = function.discards.iter().filter(|discard| discard.value.source == source).collect();
-    let first = discards.first()?.spans.0;
-    for Discard { value, spans } in discards {
+    let first = function.spans[discards.first()?.site as usize].0;
+    for Discard { value, site } in discards {
         // The hygiene of the closure's parameter, and the place of the variable that is dropped.
-        let span = first.located_at(spans.0);
+        let span = first.located_at(function.spans[*site as usize].0);
         let step = |inner: &TokenStream, step: &Step| match *step {
             Step::Field(field) => {
                 let field = Index { index: field as u32, span };

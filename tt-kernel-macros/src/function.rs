@@ -7,7 +7,7 @@ mod proof;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{FnArg, GenericParam};
-use tt_kernel_check::{FunctionId, LinkSource, Spans, Unit};
+use tt_kernel_parse::{FunctionId, LinkSource, Spans, Unit};
 
 use crate::discard;
 

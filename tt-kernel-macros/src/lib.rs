@@ -1,6 +1,6 @@
 //! The attribute macros of tt-kernel. Use them through that crate.
 //!
-//! Each one parses its item, checks it, and expands it. `tt-kernel-check` does the first two.
+//! Each one parses its item, checks it, and expands it. `tt-kernel-parse` does the first two.
 
 mod arguments;
 mod discard;
@@ -10,9 +10,9 @@ mod program;
 use proc_macro::TokenStream;
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
-use tt_kernel_check::{Error, Unit, check, check_nesting};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
+use tt_kernel_parse::{Error, Unit, check, check_nesting};
 
 /// Makes a module of kernels into a program: wires them by the names of their parameters, checks them against each
 /// other, and adds a struct `Args` whose method `on` gives a launch.

@@ -2,8 +2,10 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
-use tt_kernel_check::{Class, FormulaDecl, FunctionId, ParamDecl, Unit};
+use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
+use tt_kernel_ir::program::Limits;
+use tt_kernel_parse::{Class, FormulaDecl, FunctionId, ParamDecl, Unit};
 
 use crate::{arguments, function};
 
@@ -44,7 +46,8 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
     let kernels = unit.kernels.iter().map(|kernel| {
         let (role, body) = (format_ident!("{}", format!("{:?}", kernel.role)), function(kernel.function, &kernel.params, Some(kernel.role)));
         let (when, requires) = (optional(&kernel.when), kernel.requires.iter().map(formula));
-        quote!(__tt::KernelSource { role: __tt::Role::#role, function: #body, when: #when, requires: ::std::vec![#(#requires),*] })
+        let allowed = codes(&kernel.allowed);
+        quote!(__tt::KernelSource { role: __tt::Role::#role, function: #body, when: #when, requires: ::std::vec![#(#requires),*], allowed: #allowed })
     });
     let buffers = unit.buffers.iter().map(|buffer| {
         let (name, depth, width) = (&buffer.name, formula(&buffer.depth), optional(&buffer.width));
@@ -54,6 +57,12 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
     let (generics, requires) = (&unit.generics, unit.requires.iter().map(formula));
     let predicates = arguments::predicates(unit, private);
     let title = syn::ext::IdentExt::unraw(&unit.name).to_string();
+    let arguments = unit.arguments.iter().map(|ParamDecl { name, per_core, .. }| {
+        quote!(__tt::ArgumentSource { name: ::std::string::String::from(#name), per_core: #per_core })
+    });
+    let wired_by_name = unit.is_program;
+    let limits = limits(unit.limits);
+    let allowed = codes(&unit.allowed);
     quote! {
         #[allow(non_snake_case)]
         fn #name #generics () -> #private::ProgramSource where #(#predicates,)* {
@@ -64,7 +73,28 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
                 kernels: ::std::vec![#(#kernels),*],
                 buffers: ::std::vec![#(#buffers),*],
                 requires: ::std::vec![#(#requires),*],
+                arguments: ::std::vec![#(#arguments),*],
+                wired_by_name: #wired_by_name,
+                limits: #limits,
+                allowed: #allowed,
             }
         }
     }
+}
+
+fn limits(Limits { board, grid }: Limits) -> TokenStream {
+    let board = match board.map(|board| board.name) {
+        Some(name) => quote!(__tt::Product::from_name(#name)),
+        None => quote!(::core::option::Option::None),
+    };
+    let grid = match grid {
+        Some((width, height)) => quote!(::core::option::Option::Some((#width, #height))),
+        None => quote!(::core::option::Option::None),
+    };
+    quote!(__tt::Limits { board: #board, grid: #grid })
+}
+
+fn codes(codes: &[Code]) -> TokenStream {
+    let names = codes.iter().map(|code| format_ident!("{}", format!("{code:?}")));
+    quote!(::std::vec![#(__tt::Code::#names),*])
 }

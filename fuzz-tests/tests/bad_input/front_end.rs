@@ -3,8 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Attribute, Item, Meta};
-use tt_kernel_check::{Error, Unit, check, check_nesting};
 use tt_kernel_ir::ir::Role;
+use tt_kernel_parse::{Error, Unit, check, check_nesting};
 
 const MARKS: [&str; 5] = ["program", "reader", "compute", "writer", "device"];
 

@@ -71,7 +71,7 @@ fn well_typed_programs_are_checked_run_and_exported() {
     fuzz("well typed", 60, |case| {
         let text = Generator::program(case.random(), 0);
         case.log(&text);
-        let Ok(compiled) = tt_kernel_check::compile("fuzz.rs", &text) else { panic!("this is not a program") };
+        let Ok(compiled) = tt_kernel_parse::compile("fuzz.rs", &text) else { panic!("this is not a program") };
         // What level 3 refuses is launched too, as it would be under `allow`.
         let is_lowered = compiled.errors.iter().all(|error| error.diagnostic.code >= tt_kernel_ir::Code::ReadInFlight);
         is_lowered && launches::try_out(case, compiled.program)

@@ -177,7 +177,7 @@ fn programs_with_other_numbers_are_run_and_exported() {
             }
         });
         case.log(tokens.to_string());
-        let compiled = tt_kernel_check::compile("fuzz.rs", &tokens.to_string()).unwrap();
+        let compiled = tt_kernel_parse::compile("fuzz.rs", &tokens.to_string()).unwrap();
         compiled.errors.is_empty() && launches::try_out(case, compiled.program)
     });
 }

@@ -146,7 +146,7 @@ fn every_size_gets_a_verdict() {
         case.log(format!("{count} times: {shape}"));
         let text = program(shape, count);
         if expand(&text).expect("it is Rust").is_empty() {
-            launches::try_out(case, tt_kernel_check::compile("fuzz.rs", &text).unwrap().program);
+            launches::try_out(case, tt_kernel_parse::compile("fuzz.rs", &text).unwrap().program);
         }
         true
     });
@@ -208,7 +208,7 @@ fn each_limit_is_named_and_lets_through_what_is_within_it() {
     fuzz("limits", VERDICTS.len() as u64, |case| {
         let Some(&(shape, count, expected)) = VERDICTS.get(case.seed as usize) else { return true };
         case.log(format!("{count} times: {shape}"));
-        let first = expand(&program(shape, count)).expect("it is Rust").first().map(tt_kernel_check::Error::text);
+        let first = expand(&program(shape, count)).expect("it is Rust").first().map(tt_kernel_parse::Error::text);
         assert!(
             first.as_ref().map_or(expected.is_empty(), |text| !expected.is_empty() && text.contains(expected)),
             "{first:?}"

@@ -11,7 +11,7 @@ pub const CORE: Core = Core::new(0, 0);
 /// Compiles the program `sample` without rustc, for one core.
 pub fn placer<'a>(buffers: &str, kernels: &str) -> Placer<'a> {
     let text = format!("#[program({buffers})] mod sample {{ use tt_kernel::prelude::*; {kernels} }}");
-    let compiled = tt_kernel_check::compile("sample.rs", &text).unwrap();
+    let compiled = tt_kernel_parse::compile("sample.rs", &text).unwrap();
     assert!(compiled.errors.is_empty(), "{:?}", compiled.errors);
     Placer::lowered(Arc::new(compiled.program), CORE.into())
 }

@@ -11,10 +11,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use tt_kernel_ir::ir::{Fact, Function, Label, Loc, Stmt, StmtKind};
+use tt_kernel_ir::program::{Limits, Program};
 use tt_kernel_ir::scalar::Word;
 
-use crate::Limits;
 use crate::finding::Finding;
+use crate::sample::constant_facts;
 use crate::term::Term;
 use crate::transfers::InFlight;
 
@@ -22,15 +23,34 @@ use crate::transfers::InFlight;
 const MAX_WORK: usize = 200_000;
 
 /// What is fixed around a function.
-pub(crate) struct Context<'a> {
-    pub(crate) limits: &'a Limits,
+struct Context<'a> {
+    limits: &'a Limits,
     /// The constant facts, by parameter.
-    pub(crate) facts: HashMap<(usize, Fact), Word>,
+    facts: HashMap<(usize, Fact), Word>,
     /// A helper may return with transfers in flight.
-    pub(crate) is_kernel: bool,
+    is_kernel: bool,
 }
 
-pub(crate) fn check(function: &Function, context: &Context<'_>) -> Vec<Finding> {
+/// Checks each of `helpers` and each kernel on its own, if it passes `is_wanted`. Each mistake is reported once.
+pub fn check_flow(program: &Program, helpers: &[Function], is_wanted: &dyn Fn(&Function) -> bool) -> Vec<Finding> {
+    let by_any_kernel: Vec<_> = program.kernels.iter().flat_map(|kernel| kernel.allowed.iter().copied()).collect();
+    let helpers = helpers.iter().map(|helper| (helper, false, &by_any_kernel));
+    let kernels = program.kernels.iter().map(|kernel| (&kernel.function, true, &kernel.allowed));
+    let mut findings: Vec<Finding> = Vec::new();
+    for (function, is_kernel, allowed) in helpers.chain(kernels).filter(|(function, ..)| is_wanted(function)) {
+        let facts = constant_facts(function, if is_kernel { &program.buffers } else { &[] });
+        for finding in check_function(function, &Context { limits: &program.limits, facts, is_kernel }) {
+            let code = &finding.diagnostic.code;
+            let is_allowed = allowed.contains(code) || program.allowed.contains(code);
+            if !is_allowed && !findings.iter().any(|known| known.is_like(&finding)) {
+                findings.push(finding);
+            }
+        }
+    }
+    findings
+}
+
+fn check_function(function: &Function, context: &Context<'_>) -> Vec<Finding> {
     let mut flow = Flow {
         function,
         context,

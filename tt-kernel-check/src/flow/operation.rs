@@ -149,7 +149,7 @@ impl Flow<'_> {
         let (limits, (width, height)) = (self.context.limits, self.context.limits.grid());
         let grid = match (&limits.board, limits.grid) {
             (_, None) => format!("the grid of any chip; the largest is {width}x{height}"),
-            (Some((board, _)), _) => format!("the {width}x{height} grid of the {board}"),
+            (Some(board), _) => format!("the {width}x{height} grid of the {}", board.name),
             (None, _) => format!("the program's {width}x{height} grid"),
         };
         fault::off_grid(cores, &grid, width, height)

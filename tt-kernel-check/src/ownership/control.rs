@@ -4,8 +4,7 @@ use tt_kernel_ir::syntax::{Arm, Expr, ExprKind, LabelId, Pattern, Stmt};
 
 use super::report::Fate;
 use super::value::{Place, Value};
-use super::{Exit, Slot, Walk, join};
-use crate::Step;
+use super::{Exit, Slot, Step, Walk, join};
 
 impl Walk<'_> {
     /// The value of an expression that directs control.

@@ -5,8 +5,7 @@ use tt_kernel_ir::syntax::{Builtin, Expr, ExprKind, LinkId, SiteId};
 use super::report::Fate;
 use super::types::Declared;
 use super::value::{Guard, GuardKind, Held, Place, Value};
-use super::{Slot, Walk};
-use crate::{LinkSource, Source, Step};
+use super::{Slot, Source, Step, Walk};
 
 const CLOSERS: [&str; 5] = ["push", "pop", "commit", "release", "close"];
 /// Twice the longest array. Branches that disagree about a type can multiply what a value may hold without end.
@@ -165,13 +164,10 @@ impl Walk<'_> {
             argument.guards().for_each(|guard| self.mistakes.closed(guard, site));
         }
         let source = Source::Call(helper);
-        let LinkSource::Helper { local: Some(callee), .. } = self.unit.functions[self.id].links[helper as usize] else {
-            return Value::untyped(source, Vec::new());
-        };
-        let callee = &self.unit.functions[callee];
-        match callee.item.sig.output {
-            syn::ReturnType::Default => Value::default(),
-            _ => Declared { source, site, generics: &callee.item.sig.generics }.value(&callee.syntax.result, &[]),
+        match (self.callee)(helper) {
+            Some(function) if function.has_result => Declared { source, site, function }.value(&function.result, &[]),
+            Some(_) => Value::default(),
+            None => Value::untyped(source, Vec::new()),
         }
     }
 

@@ -5,6 +5,7 @@
 //! question goes to rustc as a [`Discard`].
 
 mod control;
+mod discard;
 mod expr;
 mod report;
 mod types;
@@ -12,22 +13,29 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tt_kernel_ir::Code;
-use tt_kernel_ir::syntax::{BindingId, Function, LabelId, Pattern, SiteId};
+use tt_kernel_ir::syntax::{BindingId, Function, LabelId, LinkId, Pattern, SiteId};
+use tt_kernel_ir::{Code, Diagnostic};
 
+pub use self::discard::{Discard, Source, Step, Untyped};
 use self::report::{Fate, Mistakes};
 use self::types::Declared;
 use self::value::{Held, Place, Value};
-use crate::{Discard, Source, Step, Untyped};
-use crate::{Error, FunctionId, Unit};
+use crate::Finding;
+
+/// What the check needs to know besides the function itself.
+pub struct Context<'a> {
+    /// Handed back in [`Finding::function`].
+    pub id: u32,
+    /// Only a helper can take a guard as a parameter.
+    pub is_helper: bool,
+    /// The helper that a link calls, if it is known.
+    pub callee: &'a dyn Fn(LinkId) -> Option<&'a Function>,
+}
 
 /// Checks one function.
-pub(crate) fn check(unit: &Unit, id: FunctionId) -> (Vec<Error>, Vec<Discard>) {
-    let parsed = &unit.functions[id];
-    let function = &*parsed.syntax;
+pub fn check<'a>(function: &'a Function, context: &Context<'a>) -> (Vec<Finding>, Vec<Discard>) {
     let mut walk = Walk {
-        unit,
-        id,
+        callee: context.callee,
         function,
         state: Some(State::default()),
         scope: Vec::new(),
@@ -40,20 +48,21 @@ pub(crate) fn check(unit: &Unit, id: FunctionId) -> (Vec<Error>, Vec<Discard>) {
     };
     for (position, (pattern, ty)) in function.params.iter().enumerate() {
         let site = if let Pattern::Bind(binding) = pattern { walk.site_of(*binding) } else { function.site };
-        let declared = Declared { source: Source::Param(position), site, generics: &parsed.item.sig.generics };
-        // No role accepts a guard as a parameter.
-        let value = if unit.helpers.contains(&id) { declared.value(ty, &[]) } else { Value::default() };
+        let declared = Declared { source: Source::Param(position), site, function };
+        let value = if context.is_helper { declared.value(ty, &[]) } else { Value::default() };
         walk.bind_value(pattern, value, site);
     }
     walk.value(&function.body);
     walk.end_scope(0, Fate::OutOfScope);
+    let finding = |(site, diagnostic)| Finding { diagnostic, function: context.id, site, witness: None };
     if let Some(site) = walk.too_varied {
         let message = "this can have too many different values to follow the windows in it";
-        let error = Error::new(Code::NotInSubset, parsed.spans[site as usize], message, "give every branch one type");
-        return (vec![Error { function: Some(id), ..error }], Vec::new());
+        let error = Diagnostic::new(Code::NotInSubset, message).label(&function.location(site), "");
+        return (vec![finding((site, error.help("give every branch one type")))], Vec::new());
     }
-    let discard = |(value, site): (_, SiteId)| Discard { value, spans: parsed.spans[site as usize] };
-    (walk.mistakes.errors(parsed, id), walk.discards.into_iter().map(discard).collect())
+    let findings = walk.mistakes.errors(function).into_iter().map(finding).collect();
+    let discards = walk.discards.into_iter().map(|(value, site)| Discard { value, site }).collect();
+    (findings, discards)
 }
 
 /// A variable, or the value of an expression while the rest of its statement runs.
@@ -92,8 +101,7 @@ struct Exit {
 }
 
 struct Walk<'a> {
-    unit: &'a Unit,
-    id: FunctionId,
+    callee: &'a dyn Fn(LinkId) -> Option<&'a Function>,
     function: &'a Function,
     state: Option<State>,
     /// The slots that exist, innermost last.

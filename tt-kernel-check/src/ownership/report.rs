@@ -6,7 +6,6 @@ use tt_kernel_ir::syntax::{BindingId, Function, SiteId};
 use tt_kernel_ir::{Code, Diagnostic};
 
 use super::value::{Guard, GuardKind, Place};
-use crate::{Error, FunctionId, ParsedFunction};
 
 /// How a value is dropped.
 #[derive(Clone, Copy)]
@@ -75,8 +74,9 @@ impl Mistakes {
         }
     }
 
-    pub(super) fn errors(&self, parsed: &ParsedFunction, id: FunctionId) -> Vec<Error> {
-        let (words, mut errors) = (Wording(&parsed.syntax), BTreeMap::new());
+    pub(super) fn errors(&self, function: &Function) -> BTreeMap<SiteId, Diagnostic> {
+        let words = Wording(function);
+        let mut errors = BTreeMap::new();
         // A guard that is closed in a loop is also left open if the loop never runs, which is the same mistake.
         let explained = |guard: &Guard| {
             let closer = self.closers.get(&guard.opened).and_then(|closer| self.found.get(closer));
@@ -106,10 +106,9 @@ impl Mistakes {
                     (*used, words.already_open(guard, *holder, *used, method.as_deref()))
                 }
             };
-            let spans = parsed.spans[at as usize];
-            errors.entry(at).or_insert(Error { diagnostic, spans, function: Some(id), witness: None });
+            errors.entry(at).or_insert(diagnostic);
         }
-        errors.into_values().collect()
+        errors
     }
 }
 

@@ -1,11 +1,9 @@
 //! What a written type says about the guards in a value.
 
-use syn::{Generics, TypeParamBound, WherePredicate};
-use tt_kernel_ir::syntax::{SiteId, Type};
+use tt_kernel_ir::syntax::{Function, SiteId, Type};
 
 use super::value::{Guard, GuardKind, Held, Value};
-use crate::parse::{last_segment, plain};
-use crate::{Source, Step};
+use super::{Source, Step};
 
 /// The DSL's types that may be dropped. Any other name may be an alias of a guard.
 const DROPPABLE: &str = "Noc Noc0 Noc1 NocCoord NocRect Transaction Semaphore Core Cores Span MatmulBlock DstRegs \
@@ -16,8 +14,8 @@ const DROPPABLE: &str = "Noc Noc0 Noc1 NocCoord NocRect Transaction Semaphore Co
 pub(super) struct Declared<'a> {
     pub(super) source: Source,
     pub(super) site: SiteId,
-    /// The generics of the function that declares it.
-    pub(super) generics: &'a Generics,
+    /// The function that declares it.
+    pub(super) function: &'a Function,
 }
 
 impl Declared<'_> {
@@ -35,27 +33,13 @@ impl Declared<'_> {
                 ("Connection", _) => return guard(GuardKind::Connection),
                 ("Dst", [Type::Named { name, .. }]) if name == "Pack" => return guard(GuardKind::Packing),
                 ("Dst", _) => return guard(GuardKind::Math),
-                _ if DROPPABLE.split_whitespace().any(|known| known == name) || self.is_clone(name) => {}
+                _ if DROPPABLE.split_whitespace().any(|known| known == name) => {}
+                // No guard is `Clone`, though rustc would not see why that matters.
+                _ if self.function.cloneable_types.contains(name) => {}
                 _ => return Value::untyped(self.source, path.to_vec()),
             },
             Type::Inferred => return Value::untyped(self.source, path.to_vec()),
         }
         whole
-    }
-
-    /// Whether `name` is a type parameter that no guard could stand for, though rustc would not see why.
-    fn is_clone(&self, name: &str) -> bool {
-        let inline = self.generics.type_params().filter(|param| plain(&param.ident) == name).map(|param| &param.bounds);
-        let predicates = self.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-        let apart = predicates.filter_map(|predicate| match predicate {
-            WherePredicate::Type(bounded) if plain(&last_segment(&bounded.bounded_ty)?.ident) == name => {
-                Some(&bounded.bounds)
-            }
-            _ => None,
-        });
-        inline.chain(apart).flatten().any(|bound| match bound {
-            TypeParamBound::Trait(bound) => bound.path.is_ident("Copy") || bound.path.is_ident("Clone"),
-            _ => false,
-        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tt_kernel_ir::syntax::{BindingId, Expr, ExprKind, SiteId};
 
-use crate::{Source, Step, Untyped};
+use super::{Source, Step, Untyped};
 
 /// Values nest no deeper. Only code that does not type-check, such as `t = (t,)` in a loop, would go on for ever.
 const MAX_DEPTH: usize = 8;

@@ -12,8 +12,8 @@ use super::space::{Measure, Sample};
 
 impl Model<'_> {
     pub(super) fn is_allowed(&self, fault: &Fault) -> bool {
-        let by_kernels = fault.kernels.iter().flat_map(|kernel| &self.unit.kernels[*kernel].allowed);
-        by_kernels.chain(&self.unit.allowed).any(|code| *code == fault.finding.diagnostic.code)
+        let by_kernels = fault.kernels.iter().flat_map(|kernel| &self.program.kernels[*kernel].allowed);
+        by_kernels.chain(&self.program.allowed).any(|code| *code == fault.finding.diagnostic.code)
     }
 
     /// Whether the sample's core may lie beyond the part of the grid that the program is meant for.

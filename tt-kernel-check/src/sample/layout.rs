@@ -58,7 +58,7 @@ impl Model<'_> {
     fn missing_end(&self, index: usize) -> Option<Fault> {
         let buffer = &self.buffers[index];
         let &(kernel, param, _) =
-            buffer.users.first().filter(|(.., end)| *end != End::Scratch && self.unit.is_program)?;
+            buffer.users.first().filter(|(.., end)| *end != End::Scratch && self.program.wired_by_name)?;
         let missing = [Side::Front, Side::Back].into_iter().find(|side| buffer.holders(*side).next().is_none())?;
         let function = self.kernels[kernel].function;
         let finding = Finding::new(function, function.params[param].loc, fault::missing_end(buffer.name, missing));
@@ -82,7 +82,7 @@ impl Model<'_> {
     }
 
     fn too_many(&self) -> Option<Fault> {
-        let arch = self.unit.limits.arch();
+        let arch = self.program.limits.arch();
         let (mut buffers, mut semaphores) = (BTreeSet::new(), BTreeSet::new());
         for (index, kernel) in self.kernels.iter().enumerate() {
             for param in &kernel.function.params {
@@ -92,7 +92,7 @@ impl Model<'_> {
                         ("buffers and shards", &mut buffers, arch.buffers_per_core())
                     }
                     ParamKind::Semaphore => {
-                        ("semaphores", &mut semaphores, self.unit.limits.arch().semaphores_per_core())
+                        ("semaphores", &mut semaphores, self.program.limits.arch().semaphores_per_core())
                     }
                     _ => continue,
                 };
@@ -114,16 +114,16 @@ impl Model<'_> {
     }
 
     fn core_name(&self) -> String {
-        self.unit
+        self.program
             .limits
             .board
             .as_ref()
-            .map_or("a core of the largest chip".into(), |(board, _)| format!("a core of the {board}"))
+            .map_or("a core of the largest chip".into(), |board| format!("a core of the {}", board.name))
     }
 
     /// What is unknown about a buffer counts as its least.
     pub(super) fn over_budget(&self, sizes: &[[Option<Word>; 2]]) -> Option<Fault> {
-        let arch = self.unit.limits.arch();
+        let arch = self.program.limits.arch();
         // A size that is no `u32` is for rustc to report.
         let known = |size: Option<Word>| u64::from(size.and_then(|size| u32::try_from(size).ok()).unwrap_or(1));
         let parts = self.buffers.iter().zip(sizes).filter_map(|(buffer, [depth, width])| {

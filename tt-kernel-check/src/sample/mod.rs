@@ -25,8 +25,7 @@ use self::model::{Fault, Invalid, Model, Setup};
 use self::needs::Need;
 use self::run::Outcome;
 use self::space::{Measure, Sample};
-use crate::{Error, Unit};
-
+use crate::Finding;
 use crate::witness::{self, Witness};
 
 /// The budget of a program, in instructions of the machine. Macros run unoptimised, at every keystroke.
@@ -55,10 +54,10 @@ pub(crate) fn constant_facts(function: &Function, buffers: &[BufferDecl]) -> Has
     facts
 }
 
-/// Checks the kernels of a unit together.
-pub(crate) fn check(unit: &Unit, program: &Program) -> Vec<Error> {
-    let model = Model::new(unit, program);
-    let steps = if unit.is_program { PROGRAM_STEPS } else { KERNEL_STEPS };
+/// Checks the kernels of a program together. Every function must have lowered without a refusal.
+pub fn check_samples(program: &Program) -> Vec<Finding> {
+    let model = Model::new(program);
+    let steps = if program.wired_by_name { PROGRAM_STEPS } else { KERNEL_STEPS };
     let mut search =
         Search { model: &model, steps, sample_steps: None, passed: Vec::new(), failed: Vec::new(), fits: false };
     let fixed: Vec<_> = model.fixed_faults().into_iter().filter(|fault| !model.is_allowed(fault)).collect();
@@ -71,8 +70,7 @@ pub(crate) fn check(unit: &Unit, program: &Program) -> Vec<Error> {
         let witness = first.map(|(_, witness, _)| witness).unwrap_or_default();
         fixed.into_iter().map(|fault| (fault, witness.clone())).collect::<Vec<_>>()
     };
-    let error = |(fault, witness): (Fault, _)| Some(Error { witness: Some(witness), ..fault.finding.error(unit)? });
-    found.into_iter().filter_map(error).collect()
+    found.into_iter().map(|(fault, witness)| Finding { witness: Some(witness), ..fault.finding }).collect()
 }
 
 struct Search<'a> {
@@ -131,7 +129,7 @@ impl Search<'_> {
         let parts = if setup.is_ok() { 3 * model.kernels.len() + model.buffers.len() } else { model.kernels.len() };
         self.steps = self
             .steps
-            .saturating_sub(SETUP_STEPS * (parts + model.requires.len() + model.unit.arguments.len() / 16) as u64);
+            .saturating_sub(SETUP_STEPS * (parts + model.requires.len() + model.program.arguments.len() / 16) as u64);
         Ok((witness, setup?))
     }
 

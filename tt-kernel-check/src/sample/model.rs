@@ -10,12 +10,10 @@ use super::Witness;
 use super::needs::{Need, Reach};
 use super::outline::Outline;
 use super::space::Space;
-use crate::Unit;
 use crate::finding::Finding;
 use crate::witness::Trapped;
 
 pub(super) struct Model<'a> {
-    pub(super) unit: &'a Unit,
     pub(super) program: &'a Program,
     pub(super) kernels: Vec<Member<'a>>,
     pub(super) buffers: Vec<Buffer<'a>>,
@@ -82,15 +80,15 @@ impl Buffer<'_> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(unit: &'a Unit, program: &'a Program) -> Self {
-        let has_core_argument = unit.arguments.iter().any(|argument| argument.name == "core");
+    pub(super) fn new(program: &'a Program) -> Self {
+        let has_core_argument = program.arguments.iter().any(|argument| argument.name == "core");
         let (mut needs, mut literals) = (BTreeSet::new(), BTreeSet::new());
         let mut note = |reach: &Reach| {
             needs.extend(reach.needs.iter().cloned());
             literals.extend(&reach.literals);
         };
         let outlines: Vec<_> =
-            program.kernels.iter().map(|kernel| Outline::new(&kernel.function, unit.is_program)).collect();
+            program.kernels.iter().map(|kernel| Outline::new(&kernel.function, program.wired_by_name)).collect();
         outlines.iter().for_each(|outline| note(&outline.reach));
         let mut named_by = |formula: &Formula| {
             let reach = Reach::of_formula(formula, has_core_argument);
@@ -123,7 +121,7 @@ impl<'a> Model<'a> {
                 placed_by: kernel.when.iter().flat_map(&mut named_by).collect(),
             });
         }
-        Self { unit, program, kernels, buffers, space: Space::new(unit, &needs, &literals), requires }
+        Self { program, kernels, buffers, space: Space::new(program, &needs, &literals), requires }
     }
 
     pub(super) fn placed(&self, witness: &Witness) -> Result<Vec<Option<bool>>, Trapped> {

@@ -164,7 +164,7 @@ impl Run<'_> {
     pub(super) fn is_hidden(&self, end: &RingEnd) -> bool {
         match end.holder {
             Some((kernel, _)) => matches!(self.status[kernel], Status::Lost),
-            None => !self.model.unit.is_program,
+            None => !self.model.program.wired_by_name,
         }
     }
 
@@ -240,7 +240,7 @@ impl Run<'_> {
     }
 
     fn on_grid(&self, columns: Word, rows: Word) -> Result<(), Halt> {
-        let (width, height) = self.model.unit.limits.grid();
+        let (width, height) = self.model.program.limits.grid();
         if columns > width.into() || rows > height.into() { Err(Halt::Absurd) } else { Ok(()) }
     }
 

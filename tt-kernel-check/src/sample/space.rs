@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use tt_kernel_ir::ir::{Fact, ParamKind, Shape};
+use tt_kernel_ir::program::Program;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 use tt_kernel_ir::{Core, TILE_SIDE};
 
 use super::Witness;
 use super::needs::Need;
-use crate::Unit;
 
 /// Larger literals are masks and addresses rather than counts.
 const LARGEST_LITERAL: Word = 1 << 16;
@@ -70,10 +70,11 @@ impl Rule {
 }
 
 impl Space {
-    pub(super) fn new(unit: &Unit, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
-        let (literals, (width, height)) = (literals.range(2..=LARGEST_LITERAL).copied().collect(), unit.limits.grid());
+    pub(super) fn new(program: &Program, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
+        let (literals, (width, height)) =
+            (literals.range(2..=LARGEST_LITERAL).copied().collect(), program.limits.grid());
         let mut space = Self { literals, grid: [width.into(), height.into()], ..Self::default() };
-        for argument in &unit.arguments {
+        for argument in &program.arguments {
             let name = &argument.name;
             let needed = |need: fn(String) -> Need| Some(need(name.clone())).filter(|need| needs.contains(need));
             if let (ParamKind::Value(shape), Some(need)) = (&argument.kind, needed(Need::Value)) {

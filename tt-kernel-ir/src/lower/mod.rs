@@ -27,7 +27,7 @@ use std::rc::Rc;
 
 use self::infer::Types;
 use self::limits::Budget;
-pub use self::source::{BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
+pub use self::source::{ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
 use self::storage::Merge;
 use self::value::Value;
 use crate::ir::{self, Expr, Label, Loc, Op, Origin, Stmt, StmtKind};

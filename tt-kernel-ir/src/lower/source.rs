@@ -1,8 +1,12 @@
 //! A program before lowering: what the macro puts together to check it, and generated code to run it.
 
+use std::collections::{HashMap, HashSet};
+
 use super::{Refusal, lower};
+use crate::Code;
 use crate::ir::{ParamKind, Role};
-use crate::program::{BufferDecl, Formula, Kernel, Program};
+use crate::machine::Bytecode;
+use crate::program::{Argument, BufferDecl, Formula, Kernel, Limits, Program};
 use crate::syntax::Linked;
 
 /// A function, and what each of its parameters is.
@@ -23,6 +27,7 @@ pub struct KernelSource {
     pub function: FunctionSource,
     pub when: Option<FormulaSource>,
     pub requires: Vec<FormulaSource>,
+    pub allowed: Vec<Code>,
 }
 
 /// A [`BufferDecl`] before lowering.
@@ -33,6 +38,15 @@ pub struct BufferSource {
     pub width: Option<FormulaSource>,
 }
 
+/// An [`Argument`] before lowering. Its type is that of the parameters with its name.
+///
+/// It also stands for the parameters that are parts of it, such as `x[0]` or `x.bias`. Each becomes an argument.
+#[allow(missing_docs, reason = "the fields are those of the lowered form")]
+pub struct ArgumentSource {
+    pub name: String,
+    pub per_core: bool,
+}
+
 /// A [`Program`] before lowering.
 #[allow(missing_docs, reason = "the fields are those of the lowered form")]
 pub struct ProgramSource {
@@ -40,6 +54,10 @@ pub struct ProgramSource {
     pub kernels: Vec<KernelSource>,
     pub buffers: Vec<BufferSource>,
     pub requires: Vec<FormulaSource>,
+    pub arguments: Vec<ArgumentSource>,
+    pub wired_by_name: bool,
+    pub limits: Limits,
+    pub allowed: Vec<Code>,
 }
 
 fn formulas<T: FromIterator<Formula>>(
@@ -58,9 +76,11 @@ impl FormulaSource {
 impl ProgramSource {
     /// Lowers and compiles every function, and adds what was wrong with them to `refusals`.
     pub fn lower(self, refusals: &mut Vec<Refusal>) -> Program {
-        let kernel = |KernelSource { role, function, when, requires }| {
+        let kernel = |KernelSource { role, function, when, requires, allowed }| {
             let function = lower(function, refusals);
-            Kernel::new(role, function, when.map(|when| when.lower(refusals)), formulas(requires, refusals))
+            let when = when.map(|when| when.lower(refusals));
+            let requires = formulas(requires, refusals);
+            Kernel { role, code: Bytecode::compile(&function), function, when, requires, allowed }
         };
         let kernels = self.kernels.into_iter().map(kernel).collect();
         let buffer = |BufferSource { name, depth, width }| BufferDecl {
@@ -69,6 +89,40 @@ impl ProgramSource {
             width: width.map(|width| width.lower(refusals)),
         };
         let buffers = self.buffers.into_iter().map(buffer).collect();
-        Program { name: self.name, kernels, buffers, requires: formulas(self.requires, refusals) }
+        let mut program = Program {
+            name: self.name,
+            kernels,
+            buffers,
+            requires: formulas(self.requires, refusals),
+            arguments: Vec::new(),
+            wired_by_name: self.wired_by_name,
+            limits: self.limits,
+            allowed: self.allowed,
+        };
+        program.arguments = arguments(&program, &self.arguments);
+        program
     }
+}
+
+/// Gives each argument the type of the first parameter that takes it.
+fn arguments(program: &Program, sources: &[ArgumentSource]) -> Vec<Argument> {
+    let positions: HashMap<_, _> = sources.iter().enumerate().map(|(at, source)| (source.name.as_str(), at)).collect();
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
+    for param in program.functions().flat_map(|function| &function.params) {
+        let is_processor = matches!(param.kind, ParamKind::Noc(_) | ParamKind::Fabric | ParamKind::Dst(_));
+        let whole = param.name.find(['[', '.']).map_or(&*param.name, |end| &param.name[..end]);
+        if !is_processor
+            && let Some(&at) = positions.get(whole)
+            && seen.insert(&param.name)
+        {
+            let per_core = sources[at].per_core;
+            found.push((
+                at,
+                Argument { name: param.name.clone(), kind: param.kind.clone(), optional: param.optional, per_core },
+            ));
+        }
+    }
+    found.sort_by_key(|(at, _)| *at);
+    found.into_iter().map(|(_, argument)| argument).collect()
 }

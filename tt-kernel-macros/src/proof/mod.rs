@@ -4,7 +4,7 @@ mod method;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
-use tt_kernel_check::{Assumption, Assumptions, ParsedFunction, Spans};
+use tt_kernel_parse::{Assumption, Assumptions, ParsedFunction, Spans};
 
 use super::in_scope;
 

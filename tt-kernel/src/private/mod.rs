@@ -14,8 +14,12 @@ pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
 pub use place::{Placer, plan};
 pub use proof::*;
 pub use tt_kernel_ir::ir::Role;
-pub use tt_kernel_ir::lower::{BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
+pub use tt_kernel_ir::lower::{
+    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource,
+};
+pub use tt_kernel_ir::program::Limits;
 pub use tt_kernel_ir::syntax::{Link, Linked};
+pub use tt_kernel_ir::{Code, Product};
 
 pub use crate::device::page::same_pages;
 pub use crate::host::plan::{Argument, Group, Plan, Settings, Wire};

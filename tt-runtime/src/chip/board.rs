@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tt_kernel_ir::{Arch, Code, Cores};
+use tt_kernel_ir::{Arch, Code, Cores, Product};
 
 use super::spec::{Line, Spec};
 use crate::error::{Error, Result, refuse};
@@ -32,22 +32,23 @@ pub struct Board {
 
 impl Board {
     /// One Wormhole with 72 live cores, of which programs use 8x8.
-    pub const N150: Self = Self::product("n150", Arch::Wormhole, 1 << 11, Cores::grid(8, 8));
+    pub const N150: Self = Self::product(Product::N150, 1 << 11, Cores::grid(8, 8));
     /// One of the two Wormholes of an n300: 8x8 cores.
-    pub const N300: Self = Self::product("n300", Arch::Wormhole, 0b11 << 10, Cores::grid(8, 8));
+    pub const N300: Self = Self::product(Product::N300, 0b11 << 10, Cores::grid(8, 8));
     /// One Blackhole with 7 DRAM banks and 120 live cores, of which programs use 11x10.
-    pub const P100A: Self = Self { name: "p100a", harvested_bank: Some(7), ..Self::P150 };
+    pub const P100A: Self = Self { name: Product::P100A.name, harvested_bank: Some(7), ..Self::P150 };
     /// One Blackhole with 8 DRAM banks and 120 live cores, of which programs use 11x10.
-    pub const P150: Self = Self::product("p150", Arch::Blackhole, 1 << 7 | 1 << 10, Cores::grid(11, 10));
+    pub const P150: Self = Self::product(Product::P150, 1 << 7 | 1 << 10, Cores::grid(11, 10));
     /// The p150 as launched, with 140 live cores, of which programs use 13x10.
-    pub const P150_FULL: Self = Self::product("p150-full", Arch::Blackhole, 0, Cores::grid(13, 10));
+    pub const P150_FULL: Self = Self::product(Product::P150_FULL, 0, Cores::grid(13, 10));
     /// Every board that has a name.
     pub const ALL: &[Self] = &[Self::N150, Self::N300, Self::P100A, Self::P150, Self::P150_FULL];
 
     /// One of the Wormholes of a Galaxy, with 80 live cores, of which programs use 8x9.
-    pub(crate) const GALAXY: Self = Self::product("galaxy", Arch::Wormhole, 0, Cores::grid(8, 9));
+    pub(crate) const GALAXY: Self =
+        Self::product(Product { name: "galaxy", arch: Arch::Wormhole, largest_grid: (8, 10) }, 0, Cores::grid(8, 9));
 
-    const fn product(name: &'static str, arch: Arch, harvested_lines: u32, grid: Cores) -> Self {
+    const fn product(Product { name, arch, .. }: Product, harvested_lines: u32, grid: Cores) -> Self {
         Self { name, arch, harvested_lines, harvested_bank: None, grid }
     }
 
@@ -196,5 +197,17 @@ impl fmt::Display for Board {
             changes.push(self.harvested_bank.map_or("all DRAM banks".into(), harvested));
         }
         if changes.is_empty() { f.pad(self.name) } else { f.pad(&format!("{} ({})", self.name, changes.join(", "))) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn harvesting_leaves_the_grid_that_the_checks_assume() {
+        let found = Board::ALL.iter().map(|board| (board.name, board.arch, board.live_size()));
+        let expected = Product::ALL.map(|product| (product.name, product.arch, product.largest_grid));
+        assert_eq!(found.collect::<Vec<_>>(), expected);
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use tt_kernel::__private::{Placer, layout};
-use tt_kernel_check::Witness;
 use tt_kernel_ir::program::Program;
+use tt_kernel_parse::Witness;
 use tt_runtime::{Bf16, Board, Cores, Device, Launch, Result, Tensor, Verdict};
 
 use crate::generate::Meaning;

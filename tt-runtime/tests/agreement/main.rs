@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use fastrand::Rng;
-use tt_kernel_check::{Compiled, compile};
 use tt_kernel_ir::program::Program;
+use tt_kernel_parse::{Compiled, compile};
 use tt_runtime::{Board, Code, Error, Verdict};
 
 use self::bench::{Arguments, Bench};
@@ -41,7 +41,7 @@ fn is_race(error: &Error) -> bool {
     matches!(error.code(), Code::DataRace | Code::SemaphoreRace)
 }
 
-fn compiled(text: &str) -> (Arc<Program>, Vec<tt_kernel_check::Error>) {
+fn compiled(text: &str) -> (Arc<Program>, Vec<tt_kernel_parse::Error>) {
     let Compiled { program, errors } = compile("generated.rs", text).unwrap();
     (Arc::new(program), errors)
 }
@@ -96,7 +96,7 @@ impl Case<'_> {
     fn mutated(&mut self, text: &str, kind: &str) -> Outcome {
         let (program, errors) = compiled(text);
         let (level, code) = match errors.first() {
-            Some(error @ tt_kernel_check::Error { witness: Some(witness), diagnostic, .. }) => {
+            Some(error @ tt_kernel_parse::Error { witness: Some(witness), diagnostic, .. }) => {
                 self.arguments = self.arguments.with(witness);
                 let Err(failure) = self.launch(&program)?.1 else {
                     return Err(format!("it runs with the witness {witness:?} of:\n{}", error.diagnostic));

@@ -1,6 +1,6 @@
 //! Edits the text of a right program, and checks which level refuses the result.
 
-use tt_kernel_check::compile;
+use tt_kernel_parse::compile;
 use tt_runtime::Code;
 
 use crate::rustc;

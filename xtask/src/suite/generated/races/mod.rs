@@ -118,7 +118,7 @@ fn generate(device: &Device, seed: u64) -> Result<Checked, Box<dyn Error>> {
          mod race {{\nuse tt_kernel::prelude::*;\n{reader}\n{writer}\n{compute}\n}}"
     ));
 
-    let compiled = tt_kernel_check::compile(FILE, &text).map_err(|error| format!("{error:?}\n{text}"))?;
+    let compiled = tt_kernel_parse::compile(FILE, &text).map_err(|error| format!("{error:?}\n{text}"))?;
     if let Some(error) = compiled.errors.first() {
         return Ok(Err(error.diagnostic.code));
     }

@@ -5,19 +5,10 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Meta, Token, parenthesized};
-use tt_kernel_ir::{Arch, Code};
+use tt_kernel_ir::{Code, Product};
 
-use super::{Limits, Unit};
+use super::Unit;
 use crate::Error;
-
-/// The boards that a program can name, each with the largest grid that it can be given.
-const BOARDS: [(&str, Arch, (u32, u32)); 5] = [
-    ("n150", Arch::Wormhole, (8, 9)),
-    ("n300", Arch::Wormhole, (8, 8)),
-    ("p100a", Arch::Blackhole, (12, 10)),
-    ("p150", Arch::Blackhole, (12, 10)),
-    ("p150-full", Arch::Blackhole, (14, 10)),
-];
 
 #[derive(Default)]
 pub(super) struct ProgramOptions {
@@ -88,22 +79,22 @@ impl Unit {
                 }
                 "board" => {
                     let name: syn::LitStr = option.value()?.parse()?;
-                    let Some(&(name, arch, grid)) = BOARDS.iter().find(|(known, ..)| *known == name.value()) else {
-                        let known = BOARDS.map(|(name, ..)| name).join(", ");
+                    let Some(board) = Product::from_name(&name.value()) else {
+                        let known = Product::ALL.map(|board| board.name).join(", ");
                         return Err(syn::Error::new(name.span(), format!("no board has this name; there are {known}")));
                     };
-                    limits.board = Some((name.into(), arch));
-                    limits.grid.get_or_insert(grid);
-                    board_grid = Some(grid);
+                    limits.board = Some(board);
+                    limits.grid.get_or_insert(board.largest_grid);
+                    board_grid = Some(board.largest_grid);
                 }
                 "grid" => limits.grid = Some(parse_grid(&option)?),
                 "allow" => parse_allow(&option, allowed)?,
                 _ => return Err(option.error("a program's options are `buffers`, `args`, `board`, `grid` and `allow`")),
             }
             let ((width, height), (most_width, most_height)) =
-                (limits.grid(), board_grid.unwrap_or(Limits::LARGEST_GRID));
+                (limits.grid(), board_grid.unwrap_or(Product::LARGEST.largest_grid));
             if width > most_width || height > most_height {
-                let board = limits.board.as_ref().map_or("any chip".into(), |(name, _)| format!("the {name}"));
+                let board = limits.board.as_ref().map_or("any chip".into(), |board| format!("the {}", board.name));
                 let message =
                     format!("a {width}x{height} grid does not fit {board}; the most is {most_width}x{most_height}");
                 limits.grid = board_grid;

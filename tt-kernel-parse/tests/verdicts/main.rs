@@ -4,8 +4,8 @@ mod flow;
 mod ownership;
 mod program;
 
-use tt_kernel_check::{Error, compile};
 use tt_kernel_ir::Code;
+use tt_kernel_parse::{Error, compile};
 
 /// The errors of a program with this attribute and these items.
 fn errors(options: &str, items: &str) -> Vec<Error> {

@@ -11,8 +11,9 @@ use std::collections::HashMap;
 
 use proc_macro2::{Ident, TokenStream};
 use syn::{Item, parse_quote};
+use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{ParamKind, Role};
-use tt_kernel_ir::{Arch, Code};
+use tt_kernel_ir::program::Limits;
 
 use self::attribute::ProgramOptions;
 pub(crate) use self::attribute::take_attributes;
@@ -45,36 +46,13 @@ pub struct Unit {
     /// The hardware that the checks assume.
     pub limits: Limits,
     /// The errors that the program leaves to the launch.
-    pub(crate) allowed: Vec<Code>,
+    pub allowed: Vec<Code>,
     /// What is wrong.
     pub errors: Vec<Error>,
     pub(crate) scope: Scope,
     /// The `use` items of the program's module.
     imports: Vec<syn::ItemUse>,
     sources: Sources,
-}
-
-/// The hardware that a program names. Without it the checks assume the largest chip.
-#[derive(Clone, Debug, Default)]
-pub struct Limits {
-    /// The board's name and architecture.
-    pub board: Option<(String, Arch)>,
-    /// The width and height of the grid, given or the board's.
-    pub grid: Option<(u32, u32)>,
-}
-
-impl Limits {
-    /// The grid of the largest chip.
-    const LARGEST_GRID: (u32, u32) = (14, 10);
-
-    pub(crate) fn grid(&self) -> (u32, u32) {
-        self.grid.unwrap_or(Self::LARGEST_GRID)
-    }
-
-    /// The board's architecture, or the one with the most room.
-    pub(crate) fn arch(&self) -> Arch {
-        self.board.as_ref().map_or(Arch::Blackhole, |(_, arch)| *arch)
-    }
 }
 
 /// A kernel.
@@ -90,7 +68,7 @@ pub struct KernelDecl {
     /// Its `#[requires]`.
     pub requires: Vec<FormulaDecl>,
     /// The errors about it that are left to the launch.
-    pub(crate) allowed: Vec<Code>,
+    pub allowed: Vec<Code>,
 }
 
 /// An expression in an attribute, made into a function.

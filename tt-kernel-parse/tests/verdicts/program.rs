@@ -1,8 +1,8 @@
 //! Which samples are tried, which are held against a program, and what the witness is.
 
-use tt_kernel_check::Witness;
 use tt_kernel_ir::ir::Fact;
 use tt_kernel_ir::{Code, Core};
+use tt_kernel_parse::Witness;
 
 use crate::expect;
 

@@ -27,3 +27,19 @@ fn is_own(bounds: &Punctuated<TypeParamBound, Token![+]>) -> bool {
     let is_own = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(bound) if !bound.path.segments.last().is_some_and(is_usual));
     bounds.iter().any(is_own)
 }
+
+/// The names of the type parameters that are bounded by `Copy` or `Clone`.
+pub(super) fn cloneable_types(generics: &syn::Generics) -> Vec<String> {
+    let inline = generics.type_params().map(|param| (&param.ident, &param.bounds));
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let apart = predicates.filter_map(|predicate| match predicate {
+        syn::WherePredicate::Type(bounded) => Some((&super::last_segment(&bounded.bounded_ty)?.ident, &bounded.bounds)),
+        _ => None,
+    });
+    let is_clone = |bound: &syn::TypeParamBound| match bound {
+        syn::TypeParamBound::Trait(bound) => bound.path.is_ident("Copy") || bound.path.is_ident("Clone"),
+        _ => false,
+    };
+    let cloneable = inline.chain(apart).filter(|(_, bounds)| bounds.iter().any(is_clone));
+    cloneable.map(|(name, _)| super::plain(name)).collect()
+}

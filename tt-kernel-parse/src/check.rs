@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
 use tt_kernel_ir::ir::Function;
 use tt_kernel_ir::lower::{Refusal, lower};
 use tt_kernel_ir::program::Program;
+use tt_kernel_ir::syntax::LinkId;
 
-use crate::finding::Finding;
 use crate::link::Linker;
-use crate::{Error, FunctionId, Unit, flow, ownership, sample};
+use crate::{Discard, Error, FunctionId, LinkSource, Unit};
 
 /// Checks a unit, adds what is wrong to its errors, and returns its program as far as the macro can see it.
 pub fn check(unit: &mut Unit) -> Program {
@@ -16,29 +17,30 @@ pub fn check(unit: &mut Unit) -> Program {
     let mut refusals = Vec::new();
     let program = linker.program(unit).lower(&mut refusals);
     let helpers: Vec<_> = unit.helpers.iter().map(|id| lower(linker.helper(unit, *id), &mut refusals)).collect();
-    let mut broken = report(unit, refusals);
+    let mut broken = report_refusals(unit, refusals);
 
     let bodies: Vec<_> =
         unit.helpers.iter().copied().chain(unit.kernels.iter().map(|kernel| kernel.function)).collect();
     for id in bodies {
         if !broken.contains(&id) {
-            let (errors, discards) = ownership::check(unit, id);
-            broken.extend((!errors.is_empty()).then_some(id));
-            unit.errors.extend(errors);
+            let (findings, discards) = check_ownership(unit, id);
+            broken.extend((!findings.is_empty()).then_some(id));
+            report_findings(unit, findings);
             unit.functions[id].discards = discards;
         }
     }
 
-    let errors = check_flow(unit, &program, &helpers, &broken);
-    unit.errors.extend(errors);
+    let is_whole =
+        |function: &Function| !function.origins.iter().any(|origin| broken.contains(&(origin.function as FunctionId)));
+    report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
-        unit.errors = sample::check(unit, &program);
+        report_findings(unit, check_samples(&program));
     }
     program
 }
 
 /// Reports what lowering refused. Returns the functions that have an error, or that rustc will find one in.
-fn report(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
+fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
     let mut broken: HashSet<_> = unit.errors.iter().filter_map(|error| error.function).collect();
     let mut seen = HashSet::new();
     for Refusal { mut error, origin, mistyped, method } in refusals {
@@ -62,26 +64,23 @@ fn report(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
     broken
 }
 
-fn check_flow(unit: &Unit, program: &Program, helpers: &[Function], broken: &HashSet<FunctionId>) -> Vec<Error> {
-    let by_any_kernel: Vec<_> = unit.kernels.iter().flat_map(|kernel| kernel.allowed.iter().copied()).collect();
-    let helpers = helpers.iter().map(|helper| (helper, false, &by_any_kernel));
-    let kernels =
-        program.kernels.iter().zip(&unit.kernels).map(|(kernel, decl)| (&kernel.function, true, &decl.allowed));
-    let mut findings: Vec<Finding> = Vec::new();
-    for (function, is_kernel, allowed) in helpers.chain(kernels) {
-        if function.origins.iter().any(|origin| broken.contains(&(origin.function as FunctionId))) {
-            continue;
-        }
-        let facts = sample::constant_facts(function, if is_kernel { &program.buffers } else { &[] });
-        for finding in flow::check(function, &flow::Context { limits: &unit.limits, facts, is_kernel }) {
-            let code = &finding.diagnostic.code;
-            if !allowed.contains(code)
-                && !unit.allowed.contains(code)
-                && !findings.iter().any(|known| known.is_like(&finding))
-            {
-                findings.push(finding);
-            }
+fn check_ownership(unit: &Unit, id: FunctionId) -> (Vec<Finding>, Vec<Discard>) {
+    let function = &unit.functions[id];
+    let callee = |link: LinkId| match function.links[link as usize] {
+        LinkSource::Helper { local: Some(callee), .. } => Some(&*unit.functions[callee].syntax),
+        _ => None,
+    };
+    let context = ownership::Context { id: id as u32, is_helper: unit.helpers.contains(&id), callee: &callee };
+    ownership::check(&function.syntax, &context)
+}
+
+/// Makes each finding an error at its tokens, unless it lies in a `const` item, which rustc evaluates and reports itself.
+fn report_findings(unit: &mut Unit, findings: Vec<Finding>) {
+    for Finding { diagnostic, function, site, witness } in findings {
+        let id = function as FunctionId;
+        if !unit.functions[id].is_constant {
+            let spans = unit.functions[id].spans[site as usize];
+            unit.errors.push(Error { diagnostic, spans, function: Some(id), witness });
         }
     }
-    findings.into_iter().filter_map(|finding| finding.error(unit)).collect()
 }

@@ -1,8 +1,8 @@
 //! Values of unknown type that a path drops, which rustc is asked about.
 
-use crate::Spans;
 use std::collections::BTreeSet;
-use tt_kernel_ir::syntax::LinkId;
+
+use tt_kernel_ir::syntax::{LinkId, SiteId};
 
 /// From a value to a part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,5 +39,5 @@ pub struct Discard {
     /// The value.
     pub value: Untyped,
     /// Where to show the error.
-    pub spans: Spans,
+    pub site: SiteId,
 }

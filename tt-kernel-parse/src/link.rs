@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tt_kernel_ir::ir::ParamKind;
-use tt_kernel_ir::lower::{BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
+use tt_kernel_ir::lower::{ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
 use tt_kernel_ir::syntax::{Function, Link, Linked};
 
 use crate::{FormulaDecl, FunctionId, LinkSource, ParamDecl, Unit};
@@ -72,17 +72,23 @@ impl Linker {
             function: self.function(kernel.function, &kernel.params),
             when: kernel.when.as_ref().map(formula),
             requires: kernel.requires.iter().map(formula).collect(),
+            allowed: kernel.allowed.clone(),
         });
         let buffers = unit.buffers.iter().map(|buffer| BufferSource {
             name: buffer.name.clone(),
             depth: formula(&buffer.depth),
             width: buffer.width.as_ref().map(formula),
         });
+        let argument = |param: &ParamDecl| ArgumentSource { name: param.name.clone(), per_core: param.per_core };
         ProgramSource {
             name: crate::parse::plain(&unit.name),
             kernels: kernels.collect(),
             buffers: buffers.collect(),
             requires: unit.requires.iter().map(formula).collect(),
+            arguments: unit.arguments.iter().map(argument).collect(),
+            wired_by_name: unit.is_program,
+            limits: unit.limits,
+            allowed: unit.allowed.clone(),
         }
     }
 }

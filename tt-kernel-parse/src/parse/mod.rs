@@ -182,8 +182,19 @@ pub(crate) fn parse_function(
     let numbers: BTreeSet<_> = sites.iter().map(|site| site.line).collect();
     let lines = numbers.into_iter().filter_map(|line| Some((line, line_of(line)?.clone()))).collect();
     let Parser { spans, bindings, links, errors, assumptions, .. } = parser;
-    let syntax =
-        syntax::Function { name: plain(&item.sig.ident), site, params, result, body, bindings, sites, file, lines };
+    let syntax = syntax::Function {
+        name: plain(&item.sig.ident),
+        site,
+        params,
+        result,
+        has_result: matches!(item.sig.output, syn::ReturnType::Type(..)),
+        cloneable_types: bounds::cloneable_types(&item.sig.generics),
+        body,
+        bindings,
+        sites,
+        file,
+        lines,
+    };
     let function = ParsedFunction {
         item,
         syntax: Rc::new(syntax),
