@@ -5,6 +5,7 @@
 
 use tt_examples::{BF16_ROUNDING, Expected, Matrix, Outputs, Result, check, size};
 use tt_ops::{Collective, DataFormat, MeshTensor, Tensor, Topology};
+use tt_ops_examples::open_mesh;
 
 /// Sums a bf16 matrix over all chips, and leaves the sum on each
 #[derive(clap::Parser)]
@@ -29,7 +30,7 @@ struct Cli {
 }
 
 fn run(Cli { board, rows, columns, links, line, outputs }: Cli) -> Result {
-    let (mesh, write_outputs) = outputs.mesh(board)?;
+    let (mesh, write_outputs) = open_mesh(board, outputs)?;
     let group = links.into_iter().fold(Collective::all(), Collective::links);
     let group = if line { group.line() } else { group };
 

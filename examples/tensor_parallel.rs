@@ -6,6 +6,7 @@
 use tt_examples::{BF16_ROUNDING, Expected, Matrix, Outputs, Result, check, size};
 use tt_ops::DataFormat::Bf16;
 use tt_ops::{Activation, Collective, Context, Distribution, Matmul, MeshTensor, Tensor, Topology};
+use tt_ops_examples::open_mesh;
 
 /// Runs an MLP with its hidden units sharded over all chips
 #[derive(clap::Parser)]
@@ -34,7 +35,7 @@ fn run(Cli { board, tokens, width, hidden, outputs }: Cli) -> Result {
     let [x, up, down] =
         [Matrix::normal(tokens, width, 1)?, Matrix::normal(width, hidden, 2)?, Matrix::normal(hidden, width, 3)?];
 
-    let (mesh, write_outputs) = outputs.mesh(board)?;
+    let (mesh, write_outputs) = open_mesh(board, outputs)?;
     let spread = |matrix: &Matrix, how| MeshTensor::from_slice(&mesh, &matrix.values, matrix.shape, Bf16, how);
     let inputs = [
         &spread(&x, Distribution::Replicate)?,
