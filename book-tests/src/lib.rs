@@ -1,29 +1,50 @@
 //! The snippets of the README and the book, as doctests.
 
-/// Compiles and runs the Rust in the manual.
+/// Compiles and runs the Rust in the book.
 #[cfg(doctest)]
-mod manual {
+mod book {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+
+    #[doc = include_str!("../../docs/guide/concepts.md")]
+    struct Concepts;
+
+    #[doc = include_str!("../../docs/guide/debugging.md")]
+    struct Debugging;
+
+    #[doc = include_str!("../../docs/guide/operations.md")]
+    struct Operations;
+
+    #[doc = include_str!("../../docs/guide/several-chips.md")]
+    struct SeveralChips;
+
+    #[doc = include_str!("../../docs/guide/shipping.md")]
+    struct Shipping;
 
     #[doc = include_str!("../../docs/guide/tutorial.md")]
     struct Tutorial;
 
-    #[doc = include_str!("../../docs/reference/language.md")]
-    struct Language;
+    #[doc = include_str!("../../docs/reference/boards.md")]
+    struct Boards;
 
-    #[doc = include_str!("../../docs/reference/fabric.md")]
-    struct Fabric;
+    #[doc = include_str!("../../docs/reference/buffers.md")]
+    struct Buffers;
 
     #[doc = include_str!("../../docs/reference/checks.md")]
     struct Checks;
 
-    #[doc = include_str!("../../docs/reference/boards.md")]
-    struct Hardware;
+    #[doc = include_str!("../../docs/reference/compute.md")]
+    struct Compute;
 
-    #[doc = include_str!("../../docs/reference/export.md")]
-    struct Export;
+    #[doc = include_str!("../../docs/reference/language.md")]
+    struct Language;
 
-    #[doc = include_str!("../../docs/reference/operations.md")]
-    struct Operations;
+    #[doc = include_str!("../../docs/reference/metalium.md")]
+    struct Metalium;
+
+    #[doc = include_str!("../../docs/reference/tensors.md")]
+    struct Tensors;
+
+    #[doc = include_str!("../../docs/reference/transfers.md")]
+    struct Transfers;
 }

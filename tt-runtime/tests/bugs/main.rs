@@ -1,4 +1,4 @@
-//! Mistakes that people have reported in Tensix kernels, K01 to K40 of `docs/reference/bugs.md`, and patterns that are legal.
+//! The reported mistakes K01 to K40 of `docs/reference/bugs.md`, and the patterns that are legal.
 //!
 //! Each program here is right, and is run. Its mistakes are edits to its text, each with the level that must stop it.
 
@@ -20,7 +20,7 @@ mod rustc;
 use std::fs;
 
 #[test]
-fn every_row_of_the_table_has_a_test_and_the_page_counts_them_right() {
+fn every_row_of_the_table_has_a_test_and_the_evidence_counts_them_right() {
     let root = env!("CARGO_MANIFEST_DIR");
     let files = fs::read_dir(format!("{root}/tests/bugs")).unwrap();
     let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
@@ -33,6 +33,7 @@ fn every_row_of_the_table_has_a_test_and_the_page_counts_them_right() {
     let levels: Vec<_> = (1..=40).map(level).collect();
     let refused = levels.iter().filter(|level| level.starts_with(['1', '2', '3'])).count();
     let impossible = levels.iter().filter(|level| **level == "cannot be written").count();
-    assert!(page.contains(&format!("`cargo check` refuses {refused}:")), "{refused} are refused");
-    assert!(page.contains(&format!("Another {impossible} cannot be written")), "{impossible} cannot be written");
+    let evidence = fs::read_to_string(format!("{root}/../docs/evidence.md")).unwrap();
+    assert!(evidence.contains(&format!("`cargo check` refuses {refused}:")), "{refused} are refused");
+    assert!(evidence.contains(&format!("Another {impossible} cannot be written")), "{impossible} cannot be written");
 }
