@@ -1,6 +1,6 @@
 //! One launch, as far as the buffer protocol can tell it from others.
 
-use tt_kernel_ir::ir::{Fact, Function, Op, PageType, ParamKind};
+use tt_kernel_ir::ir::{Fact, Function, Op, PageType, ParamId, ParamKind};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
 use tt_kernel_ir::program::Formula;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
@@ -28,7 +28,7 @@ impl Witness {
     pub(crate) fn machine<'a>(&self, function: &Function, code: &'a Bytecode) -> Machine<'a> {
         let mut machine = Machine::new(code);
         machine.set_core(self.core);
-        for (index, param) in function.params.iter().enumerate() {
+        for (index, param) in ParamId::enumerate(&function.params) {
             match &param.kind {
                 ParamKind::Value(_) => match self.values.iter().find(|(name, _)| *name == param.name) {
                     Some((_, words)) => machine.set_argument(function, index, words),

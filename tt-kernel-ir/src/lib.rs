@@ -10,6 +10,7 @@ pub mod program;
 pub mod scalar;
 pub mod syntax;
 pub mod unknown;
+pub mod verify;
 
 mod code;
 mod diagnostic;
@@ -19,6 +20,8 @@ mod hardware;
 mod id;
 mod mesh;
 mod shape;
+#[cfg(test)]
+mod testing;
 mod tile_op;
 
 pub use code::Code;

@@ -1,10 +1,12 @@
 //! Kernels and the declarations that join them.
 
 use std::fmt::{self, Display, Formatter};
+use std::ops::Deref;
 
 use crate::ir::{Function, ParamKind, Role};
 use crate::machine::Bytecode;
-use crate::{Arch, Code, Location, Product};
+use crate::verify::verify;
+use crate::{Arch, Code, Diagnostic, Location, Product};
 
 /// An expression in an attribute. Its parameters are the arguments that it names, and `core` in a `when`.
 #[derive(Debug)]
@@ -57,6 +59,13 @@ pub struct BufferDecl {
     pub width: Option<Formula>,
 }
 
+impl BufferDecl {
+    /// Its depth, and then its width if it has one.
+    pub fn sizes(&self) -> impl Iterator<Item = &Formula> {
+        [&self.depth].into_iter().chain(&self.width)
+    }
+}
+
 /// Something that the host gives at each launch.
 #[derive(Clone, Debug)]
 pub struct Argument {
@@ -91,9 +100,36 @@ impl Limits {
     }
 }
 
-/// The kernels of a `#[program]`, or one kernel that stands alone.
+/// A [`Draft`] that is linked and has passed the [verifier](crate::verify). Only this can be launched or exported.
 #[derive(Debug)]
-pub struct Program {
+pub struct Program(Draft);
+
+impl Program {
+    /// Verifies `draft`. The error is the first rule that it breaks.
+    pub fn new(draft: Draft) -> Result<Self, Diagnostic> {
+        verify(&draft).map(|()| Self(draft))
+    }
+}
+
+impl Deref for Program {
+    type Target = Draft;
+
+    fn deref(&self) -> &Draft {
+        &self.0
+    }
+}
+
+impl Display for Program {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The kernels of a `#[program]`, or one kernel that stands alone, before the verifier has seen them.
+///
+/// The macro's draft has unknown values where it cannot see, and may have type errors that rustc is about to report.
+#[derive(Debug)]
+pub struct Draft {
     /// The name of the module or the kernel.
     pub name: String,
     /// Its kernels.
@@ -113,11 +149,17 @@ pub struct Program {
     pub allowed: Vec<Code>,
 }
 
-impl Program {
+impl Draft {
+    /// The declaration of the buffer that a parameter names. The buffers `x[0]` and `x[1]` share the declaration `x`.
+    pub fn buffer(&self, name: &str) -> Option<&BufferDecl> {
+        let named = |name: &str| self.buffers.iter().find(|buffer| buffer.name == name);
+        named(name).or_else(|| named(name.split_once('[')?.0))
+    }
+
     /// Every formula: the kernels' `when` and `requires`, the sizes of the buffers, and the program's `requires`.
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
         let of_kernels = self.kernels.iter().flat_map(|kernel| kernel.when.iter().chain(&kernel.requires));
-        let of_buffers = self.buffers.iter().flat_map(|buffer| [&buffer.depth].into_iter().chain(&buffer.width));
+        let of_buffers = self.buffers.iter().flat_map(BufferDecl::sizes);
         of_kernels.chain(of_buffers).chain(&self.requires)
     }
 
@@ -128,7 +170,7 @@ impl Program {
     }
 }
 
-impl Display for Program {
+impl Display for Draft {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "program {}{}", self.name, if self.wired_by_name { "" } else { ", wired by the host" })?;
         if let Some(board) = self.limits.board {
@@ -138,8 +180,13 @@ impl Display for Program {
             writeln!(f, "grid {width}x{height}")?;
         }
         self.allowed.iter().try_for_each(|code| writeln!(f, "allow {code}"))?;
-        for Argument { name, per_core, .. } in &self.arguments {
-            writeln!(f, "argument {name}{}", if *per_core { ", for each core" } else { "" })?;
+        for Argument { name, kind, optional, per_core } in &self.arguments {
+            writeln!(
+                f,
+                "argument {name}: {}{}",
+                kind.type_name(*optional),
+                if *per_core { ", for each core" } else { "" }
+            )?;
         }
         for BufferDecl { name, depth, width } in &self.buffers {
             let width = width.as_ref().map(|width| format!(", width {}", width.text)).unwrap_or_default();

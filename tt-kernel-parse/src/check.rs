@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
 use tt_kernel_ir::ir::Function;
 use tt_kernel_ir::lower::{Refusal, lower};
-use tt_kernel_ir::program::Program;
+use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::syntax::LinkId;
 
 use crate::link::Linker;
 use crate::{Discard, Error, FunctionId, LinkSource, Unit};
 
 /// Checks a unit, adds what is wrong to its errors, and returns its program as far as the macro can see it.
-pub fn check(unit: &mut Unit) -> Program {
+pub fn check(unit: &mut Unit) -> Draft {
     let linker = Linker::new(unit);
     let mut refusals = Vec::new();
     let program = linker.program(unit).lower(&mut refusals);

@@ -1,16 +1,16 @@
 //! A program from text, as the macro would see it, for tests that generate programs.
 
 use quote::ToTokens;
-use tt_kernel_ir::Code;
 use tt_kernel_ir::program::Program;
+use tt_kernel_ir::{Code, Diagnostic};
 
 use crate::{Error, Unit, check, check_nesting};
 
 /// A checked program.
 #[derive(Debug)]
 pub struct Compiled {
-    /// The program. It can run if it type-checks and names nothing outside its module.
-    pub program: Program,
+    /// The program. The verifier refuses it unless it type-checks and names nothing outside its module.
+    pub program: Result<Program, Diagnostic>,
     /// What the macro would report. What rustc would is missing.
     pub errors: Vec<Error>,
 }
@@ -25,6 +25,6 @@ pub fn compile(file: &str, text: &str) -> Result<Compiled, Box<Error>> {
     let mut module: syn::ItemMod = syn::parse2(tokens).map_err(malformed)?;
     let attribute = crate::unit::take_attributes(&mut module.attrs, "program").into_iter().next();
     let mut unit = Unit::program(attribute.to_token_stream(), &mut module, Some((file, text)));
-    let program = check(&mut unit);
+    let program = Program::new(check(&mut unit));
     Ok(Compiled { program, errors: unit.errors })
 }

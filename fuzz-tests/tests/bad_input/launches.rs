@@ -6,9 +6,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tt_export::Export;
 use tt_kernel::__private::{Placer, layout};
-use tt_kernel_ir::ir::{Expr, Function, Op, PageType, ParamKind, Shape, StmtKind, View, walk};
+use tt_kernel_ir::Diagnostic;
+use tt_kernel_ir::ir::{Function, Op, PageType, ParamKind, Shape, View, any};
 use tt_kernel_ir::program::Program;
-use tt_kernel_ir::scalar::{Ty, UNKNOWN};
+use tt_kernel_ir::scalar::Ty;
 use tt_runtime::{Any, Board, Cores, DataFormat, Device, Placement, Row, Sharding, Tensor, Verdict};
 
 use crate::answers::{check, check_report};
@@ -19,19 +20,15 @@ enum Pages {
     Rows(Tensor<Row<Any>>),
 }
 
-/// Whether lowering saw all of it, as it does after rustc.
-fn is_whole(function: &Function) -> bool {
-    let mut whole = function.params.iter().all(|param| match &param.kind {
+/// Whether this file can make up its arguments, and it prints nothing.
+fn can_launch(function: &Function) -> bool {
+    let has_simple_params = function.params.iter().all(|param| match &param.kind {
         ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page) => page.format.is_some(),
         ParamKind::Value(Shape::Scalar(ty)) => matches!(ty, Ty::U32 | Ty::Bool | Ty::F32),
         ParamKind::Value(shape) => matches!(shape, Shape::Span | Shape::Core),
-        kind => !matches!(kind, ParamKind::Unknown | ParamKind::Noc(ParamKind::GENERIC_NOC)),
+        _ => true,
     });
-    walk(&function.body, &mut |stmt| {
-        whole &= !matches!(&stmt.kind, StmtKind::Op(op) if matches!(**op, Op::Opaque { .. } | Op::Print(_)));
-        stmt.for_each_expr(&mut |expr| expr.walk(&mut |expr| whole &= !matches!(expr, Expr::Const(UNKNOWN, _))));
-    });
-    whole && function.vars.iter().all(|var| var.ty != Ty::Unknown)
+    has_simple_params && !any(&function.body, &|stmt| matches!(stmt.as_op(), Some(Op::Print(_))))
 }
 
 fn number(random: &mut Rng) -> u32 {
@@ -52,12 +49,17 @@ fn tensor(device: &Device, page: PageType, placement: Placement) -> Pages {
 }
 
 /// Verifies, runs and exports `program`. Returns whether it was fit to launch.
-pub fn try_out(case: &Case, program: Program) -> bool {
-    let sizes = program.buffers.iter().flat_map(|buffer| buffer.width.iter().chain([&buffer.depth]));
-    let conditions = program.kernels.iter().flat_map(|kernel| kernel.when.iter().chain(&kernel.requires));
-    let formulas = sizes.chain(conditions).chain(&program.requires).map(|formula| &formula.function);
-    let functions: Vec<_> = program.kernels.iter().map(|kernel| &kernel.function).chain(formulas).collect();
-    if !functions.iter().all(|function| is_whole(function)) {
+pub fn try_out(case: &Case, program: Result<Program, Diagnostic>) -> bool {
+    let program = match program {
+        Ok(program) => program,
+        Err(error) => {
+            // These programs type-check, so the verifier may only miss what lies outside their module.
+            assert!(error.message.ends_with("is not known"), "the verifier refuses a well-typed program:\n{error}");
+            return false;
+        }
+    };
+    let functions: Vec<_> = program.functions().collect();
+    if !functions.iter().all(|function| can_launch(function)) {
         return false;
     }
     let params = functions.iter().flat_map(|function| &function.params).filter(|param| param.name != "core");

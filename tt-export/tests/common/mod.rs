@@ -13,7 +13,7 @@ pub fn placer<'a>(buffers: &str, kernels: &str) -> Placer<'a> {
     let text = format!("#[program({buffers})] mod sample {{ use tt_kernel::prelude::*; {kernels} }}");
     let compiled = tt_kernel_parse::compile("sample.rs", &text).unwrap();
     assert!(compiled.errors.is_empty(), "{:?}", compiled.errors);
-    Placer::lowered(Arc::new(compiled.program), CORE.into())
+    Placer::lowered(Arc::new(compiled.program.unwrap()), CORE.into())
 }
 
 pub fn assert_refused(result: Result<Export>, cause: &str) {

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use tt_kernel_ir::ir::{Fact, Function, Label, Loc, Stmt, StmtKind};
-use tt_kernel_ir::program::{Limits, Program};
+use tt_kernel_ir::program::{Draft, Limits};
 use tt_kernel_ir::scalar::Word;
 
 use crate::finding::Finding;
@@ -32,7 +32,7 @@ struct Context<'a> {
 }
 
 /// Checks each of `helpers` and each kernel on its own, if it passes `is_wanted`. Each mistake is reported once.
-pub fn check_flow(program: &Program, helpers: &[Function], is_wanted: &dyn Fn(&Function) -> bool) -> Vec<Finding> {
+pub fn check_flow(program: &Draft, helpers: &[Function], is_wanted: &dyn Fn(&Function) -> bool) -> Vec<Finding> {
     let by_any_kernel: Vec<_> = program.kernels.iter().flat_map(|kernel| kernel.allowed.iter().copied()).collect();
     let helpers = helpers.iter().map(|helper| (helper, false, &by_any_kernel));
     let kernels = program.kernels.iter().map(|kernel| (&kernel.function, true, &kernel.allowed));

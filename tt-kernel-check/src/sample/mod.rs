@@ -18,7 +18,7 @@ use std::collections::{HashMap, HashSet};
 
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{Fact, Function, ParamKind};
-use tt_kernel_ir::program::{BufferDecl, Program};
+use tt_kernel_ir::program::{BufferDecl, Draft};
 use tt_kernel_ir::scalar::Word;
 
 use self::model::{Fault, Invalid, Model, Setup};
@@ -55,7 +55,7 @@ pub(crate) fn constant_facts(function: &Function, buffers: &[BufferDecl]) -> Has
 }
 
 /// Checks the kernels of a program together. Every function must have lowered without a refusal.
-pub fn check_samples(program: &Program) -> Vec<Finding> {
+pub fn check_samples(program: &Draft) -> Vec<Finding> {
     let model = Model::new(program);
     let steps = if program.wired_by_name { PROGRAM_STEPS } else { KERNEL_STEPS };
     let mut search =

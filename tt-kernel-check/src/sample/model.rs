@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tt_kernel_ir::ir::{End, Function, PageType, ParamKind, Side};
-use tt_kernel_ir::program::{BufferDecl, Formula, Program};
+use tt_kernel_ir::program::{BufferDecl, Draft, Formula};
 use tt_kernel_ir::scalar::Word;
 
 use super::Witness;
@@ -14,7 +14,7 @@ use crate::finding::Finding;
 use crate::witness::Trapped;
 
 pub(super) struct Model<'a> {
-    pub(super) program: &'a Program,
+    pub(super) program: &'a Draft,
     pub(super) kernels: Vec<Member<'a>>,
     pub(super) buffers: Vec<Buffer<'a>>,
     pub(super) space: Space,
@@ -80,7 +80,7 @@ impl Buffer<'_> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(program: &'a Program) -> Self {
+    pub(super) fn new(program: &'a Draft) -> Self {
         let has_core_argument = program.arguments.iter().any(|argument| argument.name == "core");
         let (mut needs, mut literals) = (BTreeSet::new(), BTreeSet::new());
         let mut note = |reach: &Reach| {

@@ -2,7 +2,7 @@
 //!
 //! A buffer has one producer and one consumer, so the order in which kernels take turns cannot change the outcome.
 
-use tt_kernel_ir::ir::{Fact, Far, Inputs, Loc, Op, Rect, Region, Side, Tile};
+use tt_kernel_ir::ir::{Fact, Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Core, Diagnostic, fault};
@@ -123,7 +123,7 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
     let mut tasks = Vec::new();
     for (index, kernel) in model.kernels.iter().enumerate().filter(|(index, _)| setup.placed[*index] == Some(true)) {
         let mut machine = witness.machine(kernel.function, &kernel.outline.code);
-        for (param, buffer) in kernel.buffers.iter().enumerate() {
+        for (param, buffer) in ParamId::enumerate(&kernel.buffers) {
             let [depth, width] = buffer.map_or([None; 2], |buffer| setup.sizes[buffer]);
             depth.into_iter().for_each(|depth| machine.set_fact(param, Fact::Pages, depth));
             width.into_iter().for_each(|width| machine.set_fact(param, Fact::Width, width));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tt_kernel_ir::ir::{Fact, ParamKind, Shape};
-use tt_kernel_ir::program::Program;
+use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 use tt_kernel_ir::{Core, TILE_SIDE};
 
@@ -70,7 +70,7 @@ impl Rule {
 }
 
 impl Space {
-    pub(super) fn new(program: &Program, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
+    pub(super) fn new(program: &Draft, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
         let (literals, (width, height)) =
             (literals.range(2..=LARGEST_LITERAL).copied().collect(), program.limits.grid());
         let mut space = Self { literals, grid: [width.into(), height.into()], ..Self::default() };

@@ -11,6 +11,7 @@ mod param;
 mod print;
 pub(crate) mod simplify;
 mod stmt;
+mod type_name;
 
 pub use crate::shape::Shape;
 pub use expr::{Axis, Expr, Fact};

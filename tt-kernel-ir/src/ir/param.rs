@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Loc, VarId};
+use super::{Loc, Side, VarId};
+use crate::scalar::Ty;
 use crate::shape::Shape;
 use crate::{DataFormat, DstMode};
 
@@ -48,6 +49,11 @@ pub enum ParamKind {
 impl ParamKind {
     /// Only at compile time: the number of a `Noc<N>`.
     pub const GENERIC_NOC: u8 = 2;
+
+    /// Whether it is part of the core. Kernels share no such parameter by its name, and the host gives none.
+    pub fn is_processor(&self) -> bool {
+        matches!(self, Self::Noc(_) | Self::Fabric | Self::Dst(_))
+    }
 }
 
 /// What a kernel may do with a tensor.
@@ -95,6 +101,14 @@ impl End {
     pub fn consumes(self) -> bool {
         matches!(self, Self::Consumer | Self::Local)
     }
+
+    /// Whether the kernel holds the cursor at `side`.
+    pub fn holds(self, side: Side) -> bool {
+        match side {
+            Side::Front => self.consumes(),
+            Side::Back => self.produces(),
+        }
+    }
 }
 
 /// What the types say about the pages of a buffer or tensor.
@@ -106,6 +120,20 @@ pub struct PageType {
     pub any: bool,
     /// Whether a page is a row rather than a tile. At compile time a generic page may be either.
     pub row: Option<bool>,
+}
+
+impl PageType {
+    /// The type that a kernel loads from these pages, and stores in them.
+    pub fn element_type(self) -> Ty {
+        match self.format {
+            Some(DataFormat::I32) => Ty::I32,
+            Some(DataFormat::U32) => Ty::U32,
+            Some(DataFormat::U16) => Ty::U16,
+            Some(DataFormat::Bf16 | DataFormat::F32 | DataFormat::F16 | DataFormat::Bfp8 | DataFormat::Bfp4) => Ty::F32,
+            None if self.any => Ty::F32,
+            None => Ty::Unknown,
+        }
+    }
 }
 
 /// The processor of a core that a kernel runs on.

@@ -255,7 +255,11 @@ impl Display for Inputs<String> {
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let params: Vec<_> = self.params.iter().map(|param| param.name.as_str()).collect();
-        Printer::line(f, 0, &format!("{}({}) {{", self.name, params.join(", ")), Some(self.location(self.loc)))?;
+        Printer::line(f, 0, &format!("{}(", self.name), Some(self.location(self.loc)))?;
+        for param in &self.params {
+            writeln!(f, "    {}: {},", param.name, param.kind.type_name(param.optional))?;
+        }
+        writeln!(f, ") {{")?;
         let arguments: Vec<_> = self.params.iter().flat_map(|param| &param.words).map(|(var, _)| *var).collect();
         Printer::new(params, &self.vars, &arguments, &self.body).block(f, &self.body, 1, Some(self))?;
         writeln!(f, "}}")

@@ -206,3 +206,6 @@ fn remove_unread(block: &mut Vec<Stmt>, reads: &mut [u32]) {
     });
     block.reverse();
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Refusal, lower};
-use crate::Code;
 use crate::ir::{ParamKind, Role};
 use crate::machine::Bytecode;
-use crate::program::{Argument, BufferDecl, Formula, Kernel, Limits, Program};
+use crate::program::{Argument, BufferDecl, Draft, Formula, Kernel, Limits, Program};
 use crate::syntax::Linked;
+use crate::{Code, Diagnostic};
 
 /// A function, and what each of its parameters is.
 pub struct FunctionSource {
@@ -74,8 +74,18 @@ impl FormulaSource {
 }
 
 impl ProgramSource {
+    /// Lowers and verifies a program whose links are all resolved. The error is the first thing that is wrong.
+    pub fn build(self) -> Result<Program, Diagnostic> {
+        let mut refusals = Vec::new();
+        let draft = self.lower(&mut refusals);
+        match refusals.into_iter().next() {
+            Some(refusal) => Err(refusal.error),
+            None => Program::new(draft),
+        }
+    }
+
     /// Lowers and compiles every function, and adds what was wrong with them to `refusals`.
-    pub fn lower(self, refusals: &mut Vec<Refusal>) -> Program {
+    pub fn lower(self, refusals: &mut Vec<Refusal>) -> Draft {
         let kernel = |KernelSource { role, function, when, requires, allowed }| {
             let function = lower(function, refusals);
             let when = when.map(|when| when.lower(refusals));
@@ -89,7 +99,7 @@ impl ProgramSource {
             width: width.map(|width| width.lower(refusals)),
         };
         let buffers = self.buffers.into_iter().map(buffer).collect();
-        let mut program = Program {
+        let mut program = Draft {
             name: self.name,
             kernels,
             buffers,
@@ -105,14 +115,13 @@ impl ProgramSource {
 }
 
 /// Gives each argument the type of the first parameter that takes it.
-fn arguments(program: &Program, sources: &[ArgumentSource]) -> Vec<Argument> {
+fn arguments(program: &Draft, sources: &[ArgumentSource]) -> Vec<Argument> {
     let positions: HashMap<_, _> = sources.iter().enumerate().map(|(at, source)| (source.name.as_str(), at)).collect();
     let mut seen = HashSet::new();
     let mut found = Vec::new();
     for param in program.functions().flat_map(|function| &function.params) {
-        let is_processor = matches!(param.kind, ParamKind::Noc(_) | ParamKind::Fabric | ParamKind::Dst(_));
         let whole = param.name.find(['[', '.']).map_or(&*param.name, |end| &param.name[..end]);
-        if !is_processor
+        if !param.kind.is_processor()
             && let Some(&at) = positions.get(whole)
             && seen.insert(&param.name)
         {

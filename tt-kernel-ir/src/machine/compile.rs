@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::{Bytecode, Effect, FACTS, IMMEDIATE, Instruction, Reg};
-use crate::ir::{Axis, Expr, Fact, Function, Label, Op, Stmt, StmtKind, VarId};
+use super::{Bytecode, Effect, Instruction, Reg};
+use crate::ir::{Expr, Function, Label, Op, Stmt, StmtKind, VarId};
 use crate::scalar::{Ty, UNKNOWN, Word};
 
 impl Bytecode {
     /// Compiles a function.
     pub fn compile(function: &Function) -> Self {
         let params = function.params.len() as u32;
-        let registers = vec![UNKNOWN; (FACTS + Fact::ALL.len() as u32 * params) as usize];
+        let registers = vec![UNKNOWN; Reg::fixed_count(params)];
         let code = Self { instructions: Vec::new(), effects: Vec::new(), registers, vars: Vec::new(), params };
         let mut compiler = Compiler { function, code, constants: HashMap::new(), jumps: Vec::new() };
         for var in &function.vars {
@@ -54,7 +54,7 @@ impl Compiler<'_> {
     fn allocate(&mut self, count: u32) -> Reg {
         let first = self.code.registers.len();
         self.code.registers.resize(first + count as usize, UNKNOWN);
-        first as Reg
+        Reg::new(first)
     }
 
     fn here(&self) -> u32 {
@@ -138,9 +138,7 @@ impl Compiler<'_> {
                 // `Below` reads the operands of its effect from registers.
                 let in_registers = matches!(**op, Op::Index { .. });
                 let op = op.map(&mut |expr| match *expr {
-                    Expr::Const(word, _) if !in_registers && (0..IMMEDIATE.into()).contains(&word) => {
-                        word as Reg | IMMEDIATE
-                    }
+                    Expr::Const(word, _) if !in_registers => Reg::immediate(word).unwrap_or_else(|| self.operand(expr)),
                     _ => self.operand(expr),
                 });
                 let effect = self.code.effects.len() as u32;
@@ -171,13 +169,13 @@ impl Compiler<'_> {
     fn operand(&mut self, expr: &Expr) -> Reg {
         match expr {
             Expr::Var(var) => self.code.vars[*var],
-            Expr::Here(axis) => Reg::from(*axis == Axis::Y),
+            Expr::Here(axis) => Reg::here(*axis),
             Expr::Const(word, _) => *self.constants.entry(*word).or_insert_with(|| {
                 self.code.registers.push(*word);
-                self.code.registers.len() as Reg - 1
+                Reg::new(self.code.registers.len() - 1)
             }),
             Expr::Fact(fact, resource) => match resource.param() {
-                Some(param) => FACTS + *fact as u32 * self.code.params + param.index() as u32,
+                Some(param) => Reg::fact(*fact, param, self.code.params),
                 None => self.temporary(expr),
             },
             _ => self.temporary(expr),
@@ -193,7 +191,7 @@ impl Compiler<'_> {
             }
             Expr::Fact(fact, ref resource) => {
                 let len = self.code.params;
-                Instruction::Get { to, array: FACTS + fact as u32 * len, len, index: self.operand(resource) }
+                Instruction::Get { to, array: Reg::facts(fact, len), len, index: self.operand(resource) }
             }
             Expr::Unary(op, ty, ref a, loc) => Instruction::Unary { op, ty, to, a: self.operand(a), loc },
             Expr::Binary(op, ty, ref operands, loc) => {

@@ -4,19 +4,15 @@
 //! kernel computes. A value may be [unknown](crate::unknown); the machine stops only if it has to branch on one.
 
 mod compile;
+mod register;
 
 use std::cell::Cell;
 
-use crate::ir::{Fact, Function, Loc, Op, VarId};
+pub use self::register::Reg;
+use crate::ir::{Fact, Function, Loc, Op, ParamId, VarId};
 use crate::scalar::{BinOp, Ty, UNKNOWN, UnOp, Word};
 use crate::unknown::{self, Origin, Unknown, is_unknown};
 use crate::{Core, Diagnostic, fault};
-
-/// An index into the machine's registers or, as an operand of an effect, perhaps a small constant.
-pub type Reg = u32;
-
-/// The bit of an operand that says that its other bits are its value.
-const IMMEDIATE: Reg = 1 << 31;
 
 /// A function in the compact form that the machine runs.
 #[derive(Debug)]
@@ -38,9 +34,6 @@ pub struct Effect {
     /// Where it came from.
     pub loc: Loc,
 }
-
-/// Registers 0 and 1 hold the core. A table of each fact, by parameter, comes next.
-const FACTS: Reg = 2;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)] // A plain tag is the quickest to dispatch on.
@@ -189,26 +182,26 @@ impl<'a> Machine<'a> {
         self.registers[..2].copy_from_slice(&[core.x.into(), core.y.into()]);
     }
 
-    /// Sets a fact about the buffer or tensor that is parameter number `param`.
-    pub fn set_fact(&mut self, param: usize, fact: Fact, value: Word) {
-        self.registers[(FACTS + fact as u32 * self.code.params) as usize + param] = value;
+    /// Sets a fact about the buffer or tensor that `param` names.
+    pub fn set_fact(&mut self, param: ParamId, fact: Fact, value: Word) {
+        self.registers[Reg::fact(fact, param, self.code.params).index()] = value;
     }
 
-    /// Sets the words of parameter number `param` of `function`, which this code was compiled from.
-    pub fn set_argument(&mut self, function: &Function, param: usize, words: &[Word]) {
+    /// Sets the words of the parameter `param` of `function`, which this code was compiled from.
+    pub fn set_argument(&mut self, function: &Function, param: ParamId, words: &[Word]) {
         for (&(var, element), word) in function.params[param].words.iter().zip(words) {
-            self.registers[(self.code.vars[var] + element) as usize] = *word;
+            self.registers[self.code.vars[var].offset(element).index()] = *word;
         }
     }
 
     /// Sets a variable: the result of a load.
     pub fn set_var(&mut self, var: VarId, word: Word) {
-        self.registers[self.code.vars[var] as usize] = word;
+        self.registers[self.code.vars[var].index()] = word;
     }
 
     /// Says more about the unknown value in a register.
     pub fn refine(&mut self, register: Reg, word: Word) {
-        self.registers[register as usize] = word;
+        self.registers[register.index()] = word;
     }
 
     /// The origin of the last unknown value that a branch, a bounds check or [`Self::number`] needed.
@@ -224,16 +217,19 @@ impl<'a> Machine<'a> {
     /// The value of an operand.
     #[inline]
     pub fn get(&self, register: Reg) -> Word {
-        if register & IMMEDIATE == 0 { self.registers[register as usize] } else { (register ^ IMMEDIATE).into() }
+        match register.as_immediate() {
+            Some(value) => value.into(),
+            None => self.registers[register.index()],
+        }
     }
 
     /// The value of an operand that is a `u32`, unless it is unknown.
     #[inline(always)]
     pub fn number(&self, register: Reg) -> Option<u32> {
-        if register & IMMEDIATE != 0 {
-            return Some(register ^ IMMEDIATE);
+        if let Some(value) = register.as_immediate() {
+            return Some(value);
         }
-        let word = self.registers[register as usize];
+        let word = self.registers[register.index()];
         if is_unknown(word) {
             self.needed.set(word);
             return None;
@@ -274,7 +270,7 @@ impl<'a> Machine<'a> {
     ) -> Stop<'a> {
         macro_rules! r {
             ($register:expr) => {
-                r[$register as usize]
+                r[$register.index()]
             };
         }
         macro_rules! go_back {
@@ -311,15 +307,15 @@ impl<'a> Machine<'a> {
                 Instruction::Cast { from, ty, to, a } => r!(to) = ty.cast(from, r!(a)),
                 Instruction::Get { to, array, len, index } => {
                     r!(to) = match within(r!(index), len) {
-                        Some(index) => r!(array + index),
-                        None => unknown::one_of(&r[array as usize..][..len as usize], r!(index)),
+                        Some(index) => r!(array.offset(index)),
+                        None => unknown::one_of(&r[array.index()..][..len as usize], r!(index)),
                     };
                 }
                 Instruction::Put { array, len, index, from } => match within(r!(index), len) {
-                    Some(index) => r!(array + index) = r!(from),
+                    Some(index) => r!(array.offset(index)) = r!(from),
                     None => {
                         let (value, index) = (r!(from), r!(index));
-                        for element in &mut r[array as usize..][..len as usize] {
+                        for element in &mut r[array.index()..][..len as usize] {
                             *element = unknown::one_of(&[*element, value], index);
                         }
                     }
@@ -439,14 +435,14 @@ impl<'a> Machine<'a> {
 impl Instruction {
     /// The registers that it reads, if it is part of an expression.
     fn inputs(&self) -> impl Iterator<Item = Reg> + use<> {
-        let (single, range) = match *self {
-            Self::Move { from: a, .. } | Self::Unary { a, .. } | Self::Cast { a, .. } => (Some(a), 0..0),
-            Self::Choose { condition, .. } => (Some(condition), 0..0),
-            Self::Binary { a, b, .. } => (Some(a), b..b + 1),
-            Self::Get { array, len, index, .. } => (Some(index), array..array + len),
-            _ => (None, 0..0),
+        let (single, run) = match *self {
+            Self::Move { from: a, .. } | Self::Unary { a, .. } | Self::Cast { a, .. } => (Some(a), None),
+            Self::Choose { condition, .. } => (Some(condition), None),
+            Self::Binary { a, b, .. } => (Some(a), Some((b, 1))),
+            Self::Get { array, len, index, .. } => (Some(index), Some((array, len))),
+            _ => (None, None),
         };
-        single.into_iter().chain(range)
+        single.into_iter().chain(run.into_iter().flat_map(|(first, len)| (0..len).map(move |at| first.offset(at))))
     }
 }
 

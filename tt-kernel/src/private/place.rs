@@ -25,11 +25,7 @@ fn cached<S: Fn() -> ProgramSource + Sync + 'static>(source: S) -> Result<Arc<Pr
     if let Some(program) = programs().get(&TypeId::of::<S>()) {
         return Ok(Arc::clone(program));
     }
-    let program = Arc::new(with_deep_stack(|| {
-        let mut refusals = Vec::new();
-        let program = source().lower(&mut refusals);
-        refusals.into_iter().next().map_or(Ok(program), |refusal| Err(refusal.error))
-    })?);
+    let program = Arc::new(with_deep_stack(|| source().build())?);
     Ok(Arc::clone(programs().entry(TypeId::of::<S>()).or_insert(program)))
 }
 

@@ -9,7 +9,7 @@ mod formula;
 use std::sync::Arc;
 
 use tt_kernel::__private::Settings;
-use tt_kernel_ir::ir::{Access, Fact, Function, ParamKind, View};
+use tt_kernel_ir::ir::{Access, Fact, Function, ParamId, ParamKind, View};
 use tt_kernel_ir::machine::{Bytecode, Machine};
 use tt_kernel_ir::program::{Kernel, Program};
 use tt_kernel_ir::scalar::Word;
@@ -197,11 +197,15 @@ impl Placed<'_> {
         let mut machine = Machine::new(code);
         machine.set_core(instance.core);
         for (index, (param, binding)) in function.params.iter().zip(bindings).enumerate() {
-            machine.set_argument(function, index, &instance.words[index]);
+            machine.set_argument(function, ParamId::new(index), &instance.words[index]);
             for (fact, _) in
                 Fact::ALL.into_iter().filter(|_| matches!(binding, Binding::Buffer(_) | Binding::Tensor(_)))
             {
-                machine.set_fact(index, fact, self.fact(fact, &param.kind, *binding, instance.core).into());
+                machine.set_fact(
+                    ParamId::new(index),
+                    fact,
+                    self.fact(fact, &param.kind, *binding, instance.core).into(),
+                );
             }
         }
         machine

@@ -33,7 +33,9 @@ fn compile<'a>(text: &str) -> Result<Placer<'a>, Box<dyn Error>> {
     let compiled = tt_kernel_parse::compile(FILE, text).map_err(|error| format!("{error:?}\n{text}"))?;
     match compiled.errors.first() {
         Some(error) => Err(format!("{error:?}\n{text}").into()),
-        None => Ok(Placer::lowered(Arc::new(compiled.program), CORE.into())),
+        None => {
+            Ok(Placer::lowered(Arc::new(compiled.program.map_err(|error| format!("{error}\n{text}"))?), CORE.into()))
+        }
     }
 }
 
