@@ -18,6 +18,7 @@ mod format;
 mod grid;
 mod hardware;
 mod id;
+mod in_flight;
 mod mesh;
 mod shape;
 #[cfg(test)]
@@ -29,5 +30,6 @@ pub use diagnostic::{Diagnostic, Label, Location};
 pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
 pub use grid::{Core, Cores, Span};
 pub use hardware::{Arch, DstMode, Fidelity, Product};
+pub use in_flight::TransferEnd;
 pub use mesh::{ChipCoord, Direction, MeshId};
 pub use tile_op::{Effect, Metalium, Operands, PackMode, TileOp, Work};

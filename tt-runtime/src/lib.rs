@@ -36,9 +36,10 @@ pub use tt_kernel::{BufferDef, CoreSet, Fidelity, Launch, PerCore, SemaphoreDef,
 pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};
 pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 
-/// What the exporter needs. It is not part of the API.
+/// What the exporter and the planner need. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::chip::Rates;
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
     pub use crate::order::ComputeSync;
     pub use crate::run::{predict_cycles, verify_for_export};

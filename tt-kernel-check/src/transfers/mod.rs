@@ -5,6 +5,9 @@
 
 mod report;
 
+use tt_kernel_ir::TransferEnd::{
+    self, IncrementTarget, PacketSource, ReadSource, ReadTarget, WriteSource, WriteTarget,
+};
 use tt_kernel_ir::ir::{Barrier, FabricAction, Fact, Far, Loc, Op, Packet, ParamKind, Piece, Rect, Region, Side};
 use tt_kernel_ir::scalar::Word;
 
@@ -22,17 +25,6 @@ pub(crate) trait Operands<E> {
     fn bound(&self, first: Term) -> Term;
 }
 
-/// What a transfer does on this core until its barrier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Activity {
-    Fills,
-    Sends,
-    /// It sends a page to a router, which answers for it from then on.
-    Forwards,
-    /// It involves no page here.
-    Signals,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Transfer {
     /// Counts up in the order of issue.
@@ -44,8 +36,9 @@ pub(crate) struct Transfer {
     /// Its pages, counted from the cursor as it is now.
     pub(crate) pages: Option<Region<Term>>,
     bound: Term,
-    activity: Activity,
-    until: Barrier,
+    end: TransferEnd,
+    /// It is a write that has left this core, and has yet to land on another.
+    is_flushed: bool,
     noc: u8,
     id: Option<Term>,
     /// The DSL's method.
@@ -124,16 +117,16 @@ impl InFlight {
             transfer.passed = Some((kind, noc, loc));
             let on_noc = noc == transfer.noc || noc.max(transfer.noc) == ParamKind::GENERIC_NOC;
             let has_id = id.is_none_or(|id| transfer.id.is_some_and(|own| !own.differs(id)));
-            match (kind, transfer.until) {
-                _ if !(on_noc && has_id) => true,
-                (Barrier::Flush, _) if transfer.activity == Activity::Forwards => false,
-                (Barrier::Flush, Barrier::Flush | Barrier::Write) if transfer.activity != Activity::Fills => {
-                    (transfer.until, transfer.activity, transfer.pages) = (Barrier::Write, Activity::Signals, None);
-                    !std::mem::replace(&mut has_flushed, true)
-                }
-                (Barrier::Write, Barrier::Flush) => false,
-                (called, needed) => called != needed,
+            if !(on_noc && has_id) {
+                return true;
             }
+            if kind == Barrier::Flush && (transfer.end == WriteSource || transfer.is_flushed) {
+                transfer.end = WriteTarget;
+                transfer.is_flushed = true;
+                transfer.pages = None;
+                return !std::mem::replace(&mut has_flushed, true);
+            }
+            !transfer.end.is_freed_by(kind)
         });
     }
 
@@ -164,15 +157,15 @@ impl<E> Issue<'_, E> {
             Op::Read { noc, id, from, to } => {
                 let call = ("read", *noc, id);
                 if let Far::Local(from) = from {
-                    self.start(call, Activity::Sends, Some(from), Barrier::Read);
+                    self.start(call, ReadSource, Some(from));
                 }
-                self.start(call, Activity::Fills, Some(to), Barrier::Read);
+                self.start(call, ReadTarget, Some(to));
             }
-            Op::Zero { noc, to } => self.start(("zero", *noc, &None), Activity::Fills, Some(to), Barrier::Read),
+            Op::Zero { noc, to } => self.start(("zero", *noc, &None), ReadTarget, Some(to)),
             Op::Write { noc, id, from, to } => {
-                self.start(("write", *noc, id), Activity::Sends, Some(from), Barrier::Flush);
+                self.start(("write", *noc, id), WriteSource, Some(from));
                 if let Far::Local(to) = to {
-                    self.start(("write", *noc, id), Activity::Fills, Some(to), Barrier::Write);
+                    self.start(("write", *noc, id), WriteTarget, Some(to));
                 }
             }
             Op::Multicast { noc, from, into, cores, .. } => {
@@ -180,23 +173,23 @@ impl<E> Issue<'_, E> {
                 let call = (if into.is_some() { "multicast_into" } else { "multicast" }, *noc, &None);
                 let own_copy = into.as_ref().filter(|_| inside);
                 if reaches_others || own_copy.is_some() {
-                    self.start(call, Activity::Sends, Some(from), Barrier::Flush);
+                    self.start(call, WriteSource, Some(from));
                 }
                 if own_copy.is_some() {
-                    self.start(call, Activity::Fills, own_copy, Barrier::Write);
+                    self.start(call, WriteTarget, own_copy);
                 }
             }
             Op::SemaphoreSend { noc, increment, .. } => {
-                let (name, until) = if *increment { ("increment", Barrier::Atomic) } else { ("set", Barrier::Flush) };
-                self.start((name, *noc, &None), Activity::Signals, None, until);
+                let (name, end) = if *increment { ("increment", IncrementTarget) } else { ("set", WriteSource) };
+                self.start((name, *noc, &None), end, None);
             }
             Op::SemaphoreMulticast { noc, cores, .. } if self.coverage(cores).1 => {
-                self.start(("multicast_set", *noc, &None), Activity::Signals, None, Barrier::Flush);
+                self.start(("multicast_set", *noc, &None), WriteSource, None);
             }
             Op::Fabric(op) => {
                 if let FabricAction::Send(Packet { from: Some(from), to, .. }) = &op.action {
                     let name = if to.len() > 1 { "scatter" } else { "write" };
-                    self.start((name, op.noc, &None), Activity::Forwards, Some(from), Barrier::Flush);
+                    self.start((name, op.noc, &None), PacketSource, Some(from));
                 }
             }
             Op::Barrier { noc, id, kind } => {
@@ -232,13 +225,13 @@ impl<E> Issue<'_, E> {
         (inside, !(is_empty || inside && lengths == [Some(1); 2]))
     }
 
-    fn start(&mut self, (name, noc, id): Call<'_, E>, activity: Activity, pages: Option<&Region<E>>, until: Barrier) {
+    fn start(&mut self, (name, noc, id): Call<'_, E>, end: TransferEnd, pages: Option<&Region<E>>) {
         let pages = pages.map(|pages| self.region(pages));
         if let Some(pages) = &pages {
             if pages.count.same(Term::Known(0)) || pages.len.same(Term::Known(0)) {
                 return;
             }
-            self.access(pages, if activity == Activity::Fills { Access::Write } else { Access::Read }, Some(until));
+            self.access(pages, if end.is_target() { Access::Write } else { Access::Read }, Some(end));
         }
         self.in_flight.transfers.push(Transfer {
             serial: *self.serial,
@@ -246,8 +239,8 @@ impl<E> Issue<'_, E> {
             excused: false,
             pages,
             bound: pages.map_or(Term::Unknown, |pages| self.operands.bound(pages.first)),
-            activity,
-            until,
+            end,
+            is_flushed: false,
             noc,
             id: id.as_ref().map(|id| self.operands.term(id)),
             name,
@@ -258,12 +251,12 @@ impl<E> Issue<'_, E> {
         self.in_flight.trim();
     }
 
-    /// `until` is the barrier of the transfer that makes the access, if one does.
-    fn access(&mut self, pages: &Region<Term>, access: Access, until: Option<Barrier>) {
+    /// `end` is that of the transfer that makes the access, if one does.
+    fn access(&mut self, pages: &Region<Term>, access: Access, end: Option<TransferEnd>) {
         self.meet(access, &|transfer, theirs| {
             // Writes to one core land in order.
-            let ordered = transfer.until == Barrier::Write && until == Some(Barrier::Write);
-            (access == Access::Write || transfer.activity == Activity::Fills) && !ordered && overlap(pages, theirs)
+            let ordered = transfer.end == WriteTarget && end == Some(WriteTarget);
+            (access == Access::Write || transfer.end.is_target()) && !ordered && overlap(pages, theirs)
         });
     }
 
@@ -276,9 +269,7 @@ impl<E> Issue<'_, E> {
                 (Term::Known(first), Term::Known(count)) => first < count,
                 (first, _) => transfer.bound.same(count) || first.same(Term::Known(0)) && pages.count.same(count),
             };
-            // A consumer only reads, so a page that is still being sent may be pushed.
-            let is_unsettled = side == Side::Front || transfer.activity == Activity::Fills;
-            is_unsettled && is_among && pages.side == side && pages.resource.same(buffer)
+            transfer.end.forbids_advance(side) && is_among && pages.side == side && pages.resource.same(buffer)
         });
         self.in_flight.advance(buffer, side, count);
     }

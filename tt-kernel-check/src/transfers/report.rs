@@ -1,18 +1,18 @@
 //! The wording of a clash with a transfer in flight.
 
 use tt_kernel_ir::ir::{Barrier, Function, ParamKind, Side};
-use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_ir::{Code, Diagnostic, TransferEnd};
 
-use super::{Access, Activity, Clash, Transfer};
+use super::{Access, Clash, Transfer};
 use crate::finding::Finding;
 
 impl Clash {
     pub(crate) fn finding(&self, function: &Function) -> Finding {
-        let Self { transfer: Transfer { name, until, activity, noc, pages, passed, id, .. }, access, loc } = *self;
+        let Self { transfer: Transfer { name, end, noc, pages, passed, id, .. }, access, loc } = *self;
         let handle = function.params.iter().find(|param| param.kind == ParamKind::Noc(noc));
         let handle = handle.map_or("noc", |param| &param.name);
-        let sender = if activity == Activity::Forwards { "slot()" } else { handle };
-        let (name, barrier) = (format!("{sender}.{name}"), format!("`{handle}.{}()`", until.method()));
+        let sender = if end == TransferEnd::PacketSource { "slot()" } else { handle };
+        let (name, barrier) = (format!("{sender}.{name}"), format!("`{handle}.{}()`", end.barrier().method()));
         let buffer = pages.and_then(|pages| function.params.get(usize::try_from(pages.resource.known()?).ok()?));
         let page = buffer.map_or("a page".into(), |param| format!("a page of `{}`", param.name));
         let verb = match access {
@@ -29,11 +29,8 @@ impl Clash {
             let finding = Finding::new(function, self.transfer.loc, error);
             if loc == function.loc { finding } else { finding.also(function, loc, "it ends here") }
         } else {
-            let (code, doing) = match activity {
-                Activity::Fills => (Code::ReadInFlight, "filling"),
-                _ => (Code::SourceInFlight, "sending"),
-            };
-            let error = Diagnostic::new(code, format!("this {verb} {page} that `{name}` may still be {doing}"));
+            let doing = if end.is_target() { "filling" } else { "sending" };
+            let error = Diagnostic::new(end.code(), format!("this {verb} {page} that `{name}` may still be {doing}"));
             let finding = Finding::new(function, loc, error.help(format!("call {barrier} first")));
             let earlier = if self.transfer.loc == loc { " in an earlier round" } else { "" };
             finding.also(function, self.transfer.loc, format!("the transfer starts here{earlier}"))
@@ -41,8 +38,10 @@ impl Clash {
         if let Some((kind, on, at)) = passed {
             let covers = match kind {
                 _ if on != noc => "is on the other NoC",
-                Barrier::Flush if until == Barrier::Write => "waits until writes have left, not until they have landed",
-                _ if kind == until || (kind, until) == (Barrier::Write, Barrier::Flush) => {
+                Barrier::Flush if end == TransferEnd::WriteTarget => {
+                    "waits until writes have left, not until they have landed"
+                }
+                _ if end.is_freed_by(kind) => {
                     if id.is_some() {
                         "is for another transaction id"
                     } else {

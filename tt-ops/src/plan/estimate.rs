@@ -1,7 +1,8 @@
 //! A closed form for a plan's time. It only has to be good enough to choose which plans are simulated.
 
 use tt_kernel::Fidelity;
-use tt_runtime::{Arch, Placement};
+use tt_runtime::__private::Rates;
+use tt_runtime::{Arch, DataFormat, Placement};
 
 use super::mapping::{Plan, Problem, Sharing};
 
@@ -9,12 +10,42 @@ use super::mapping::{Plan, Problem, Sharing};
 const READ_LATENCY: f64 = 450.0;
 /// Cycles of a multicast's handshake and path reservation.
 const HANDSHAKE: f64 = 300.0;
-/// Cycles of one phase of a tile product.
-const PHASE: f64 = 16.0;
-/// Cycles to pack a 32-bit tile.
-const PACK: f64 = 96.0;
-/// Bytes a cycle that the unpacker reads.
-const UNPACK_RATE: f64 = 64.0;
+/// Cycles that a link loses between two tiles.
+const TILE_GAP: u64 = 3;
+/// The share of a bank's rate that the cores get when they contend for it.
+const BANK_SHARE: f64 = 15.0 / 16.0;
+/// How much longer a pack takes than its bytes do, with its set-up and the share of packs that accumulate.
+const PACK_OVERHEAD: f64 = 1.5;
+
+/// The timing model's rates, less what a matmul loses of them.
+struct Sustained {
+    /// Bytes a cycle on a link.
+    link: f64,
+    /// Bytes a cycle from a DRAM bank.
+    bank: f64,
+    /// Bytes a cycle that the unpacker reads.
+    unpack: f64,
+    /// Cycles to pack a 32-bit tile.
+    pack: f64,
+    /// Cycles of one phase of a tile product.
+    phase: f64,
+}
+
+impl Sustained {
+    fn of(arch: Arch) -> Self {
+        let rates = Rates::of(arch);
+        let tile = u64::from(DataFormat::Bf16.tile_bytes());
+        let wide_tile = u64::from(DataFormat::F32.tile_bytes());
+        Self {
+            link: (tile / (tile / rates.link + TILE_GAP)) as f64,
+            bank: (rates.bank as f64 / 1000.0 * BANK_SHARE).round(),
+            // The estimate is fitted with the slower unpacker on both chips.
+            unpack: Rates::of(Arch::Wormhole).unpack as f64,
+            pack: (wide_tile / rates.pack) as f64 * PACK_OVERHEAD,
+            phase: rates.matmul_phase as f64,
+        }
+    }
+}
 
 impl Problem {
     /// How often a core waits for a pair of blocks.
@@ -35,8 +66,7 @@ impl Problem {
     }
 
     pub(crate) fn estimate(&self, plan: &Plan) -> u64 {
-        // Bytes a cycle on a link and from a DRAM bank.
-        let (link, bank) = if self.arch == Arch::Wormhole { (30.0, 21.0) } else { (58.0, 44.0) };
+        let Sustained { link, bank, unpack: unpack_rate, pack: pack_cycles, phase } = Sustained::of(self.arch);
         let phases = match self.fidelity {
             Fidelity::LoFi => 1.0,
             Fidelity::HiFi2 => 2.0,
@@ -57,9 +87,9 @@ impl Problem {
                 Sharing::Both => READ_LATENCY + HANDSHAKE + 2.0 * times[0].max(times[1]),
             }
         };
-        let unpack = (m * (n / columns).ceil() * left + n * (m / rows).ceil() * right) * depth / UNPACK_RATE;
-        let pack = m * n * PACK * k / f64::from(self.run(plan));
-        let math = (m * depth * n * phases * PHASE).max(unpack).max(pack) + m * n * PHASE / inner_steps;
+        let unpack = (m * (n / columns).ceil() * left + n * (m / rows).ceil() * right) * depth / unpack_rate;
+        let pack = m * n * pack_cycles * k / f64::from(self.run(plan));
+        let math = (m * depth * n * phases * phase).max(unpack).max(pack) + m * n * phase / inner_steps;
 
         // L1 is taken to serve four times what DRAM does.
         let rate = |tensor: usize| {

@@ -2,6 +2,7 @@
 
 mod board;
 mod coord;
+mod rates;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use tt_kernel_ir::{Arch, Core, Cores};
 
 pub use board::Board;
 pub use coord::{Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
+pub use rates::Rates;
 use spec::Line;
 pub(crate) use spec::Spec;
 pub(crate) use timing::{Blocking, CoreTiming};

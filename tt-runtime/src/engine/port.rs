@@ -115,12 +115,7 @@ impl Turn<'_, '_> {
         for position in 0..busy.len() {
             let index = busy[position];
             let stream = &mut streams[index as usize];
-            let completes = match (kind, stream.traffic.barrier()) {
-                _ if lane.id.is_some() && lane.id != stream.id => false,
-                (Barrier::Write, Barrier::Flush) => true,
-                (called, needed) => called == needed,
-            };
-            if completes {
+            if (lane.id.is_none() || lane.id == stream.id) && stream.traffic.end().is_freed_by(kind) {
                 let mark = channels.mark(stream.channel);
                 channels.observe(mark, self.task.thread, &self.task.clock);
                 (stream.outstanding, done) = (None, stream.done.max(done));
@@ -149,7 +144,7 @@ impl Turn<'_, '_> {
         let Some((traffic, loc)) = outstanding else { return Ok(()) };
         let error = Diagnostic::new(Code::ExitInFlight, format!("`{name}` ends while this transfer is in flight"))
             .note("it could land in the middle of the next launch; reads, writes and increments each have their own barrier")
-            .help(format!("call `noc.{}()` before the kernel ends", traffic.barrier().method()));
+            .help(format!("call `noc.{}()` before the kernel ends", traffic.end().barrier().method()));
         self.halt_at(loc, error.into())
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use tt_kernel_ir::ir::Side;
-use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_ir::ir::{Barrier, Side};
+use tt_kernel_ir::{Code, Diagnostic, TransferEnd};
 
 use super::state::{Run, World};
 use super::turn::{Flow, Turn};
@@ -37,7 +37,7 @@ impl Turn<'_, '_> {
     fn clash(&mut self, area: u32, cell: u32, Conflict { earlier, later }: Conflict) -> Flow {
         // Two writes that can land in either order are a race, whoever makes them.
         let are_both_remote = [earlier.kind, later.kind] == [AccessKind::Deliver; 2];
-        if earlier.thread == later.thread && earlier.kind != AccessKind::Arrive && !are_both_remote {
+        if earlier.thread == later.thread && earlier.kind.transfer_end().is_some() && !are_both_remote {
             return Err(self.world.in_flight(area, cell, later.kind.verb(), &earlier).into());
         }
         // The kernel goes on, so that which of the two came second does not decide what else is found.
@@ -50,10 +50,9 @@ impl Turn<'_, '_> {
     #[inline(never)]
     pub fn check_settled(&self, ring: u32, mut slots: Range<u32>, side: Side) -> Flow {
         let area = &self.world.memory.areas[ring as usize];
-        // A consumer only reads, so a page that is still being sent may be pushed.
         let is_unsettled = |access: &Access| {
             access.thread == self.task.thread
-                && (side == Side::Front || access.kind.writes())
+                && access.kind.transfer_end().is_some_and(|end| end.forbids_advance(side))
                 && !self.world.channels.is_before(access, &self.task.clock)
         };
         let found = slots.find_map(|cell| Some((cell, area.shadow(cell)?.find(&is_unsettled)?)));
@@ -112,14 +111,19 @@ impl World<'_> {
     /// A kernel `verb`s a page that one of its own transfers is still using.
     #[cold]
     fn in_flight(&self, area: u32, cell: u32, verb: &str, transfer: &Access) -> Diagnostic {
-        let (code, doing, fix) = match transfer.kind {
-            AccessKind::Send => (Code::SourceInFlight, "sending", "`noc.flush()` or `noc.write_barrier()`"),
-            AccessKind::Fetch => (Code::SourceInFlight, "reading", "`noc.read_barrier()`"),
-            AccessKind::Deliver => (Code::ReadInFlight, "writing", "`noc.write_barrier()`"),
-            _ => (Code::ReadInFlight, "filling", "`noc.read_barrier()`"),
+        let end = transfer.kind.transfer_end().expect("only a transfer outlasts the call that makes it");
+        let doing = match end {
+            TransferEnd::WriteSource | TransferEnd::PacketSource => "sending",
+            TransferEnd::ReadSource => "reading",
+            TransferEnd::WriteTarget | TransferEnd::IncrementTarget => "writing",
+            TransferEnd::ReadTarget => "filling",
         };
+        let barriers = [Barrier::Read, Barrier::Flush, Barrier::Write, Barrier::Atomic].into_iter();
+        let calls =
+            barriers.filter(|barrier| end.is_freed_by(*barrier)).map(|barrier| format!("`noc.{}()`", barrier.method()));
+        let fix = calls.collect::<Vec<_>>().join(" or ");
         let (name, page) = (&self.function_of(transfer.thread).name, self.cell_name(area, cell));
-        let error = Diagnostic::new(code, format!("`{name}` {verb} {page} while a transfer is still {doing} it"));
+        let error = Diagnostic::new(end.code(), format!("`{name}` {verb} {page} while a transfer is still {doing} it"));
         self.label_access(error, transfer, "starts the transfer here").help(format!("call {fix} between the two"))
     }
 

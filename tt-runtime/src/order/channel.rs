@@ -1,5 +1,6 @@
 //! When an access is over. A kernel's own access is over at once; a transfer's is over when it has been observed.
 
+use tt_kernel_ir::TransferEnd;
 use tt_kernel_ir::ir::Loc;
 
 use super::clock::{Clock, Thread};
@@ -40,6 +41,19 @@ pub(crate) enum AccessKind {
 }
 
 impl AccessKind {
+    /// The end of a transfer that it is, if a barrier of its own kernel can free it.
+    pub fn transfer_end(self) -> Option<TransferEnd> {
+        match self {
+            Self::Fetch => Some(TransferEnd::ReadSource),
+            Self::Fill => Some(TransferEnd::ReadTarget),
+            Self::Send => Some(TransferEnd::WriteSource),
+            Self::Deliver => Some(TransferEnd::WriteTarget),
+            Self::Load | Self::Store | Self::Unpack | Self::Pack | Self::Accumulate | Self::Arrive | Self::Signal => {
+                None
+            }
+        }
+    }
+
     pub fn writes(self) -> bool {
         matches!(self, Self::Store | Self::Pack | Self::Fill | Self::Deliver | Self::Arrive)
     }

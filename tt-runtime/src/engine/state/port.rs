@@ -1,8 +1,8 @@
 //! The transfers that one kernel has in flight on one NoC.
 
 use smallvec::SmallVec;
-use tt_kernel_ir::Cores;
-use tt_kernel_ir::ir::{Barrier, Loc};
+use tt_kernel_ir::ir::Loc;
+use tt_kernel_ir::{Cores, TransferEnd};
 
 use crate::noc::Cycle;
 use crate::order::{ChannelId, Channels};
@@ -25,13 +25,14 @@ pub(crate) enum Traffic {
 impl Traffic {
     const COUNT: usize = Self::Atomics as usize + 1;
 
-    /// The barrier that completes it. A write barrier also completes `Sources`.
-    pub fn barrier(self) -> Barrier {
+    /// The end of its transfers that a barrier frees. One barrier frees both ends of a read.
+    #[inline]
+    pub fn end(self) -> TransferEnd {
         match self {
-            Self::Reads => Barrier::Read,
-            Self::Sources => Barrier::Flush,
-            Self::Writes | Self::Multicasts => Barrier::Write,
-            Self::Atomics => Barrier::Atomic,
+            Self::Reads => TransferEnd::ReadTarget,
+            Self::Sources => TransferEnd::WriteSource,
+            Self::Writes | Self::Multicasts => TransferEnd::WriteTarget,
+            Self::Atomics => TransferEnd::IncrementTarget,
         }
     }
 }
