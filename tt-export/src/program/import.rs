@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tt_kernel_ir::ir::{self, Expr, Fact, Loc, Op, ParamKind, Stmt, StmtKind, VarId, View, edit_all_exprs, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
-use tt_kernel_ir::{PageShape, TILE_ELEMENTS};
+use tt_kernel_ir::{Core, PageShape, TILE_ELEMENTS};
 use tt_runtime::__private::{Binding, Placed, PlacedKernel};
 
 use super::tree::{Node, Step};
@@ -25,6 +25,7 @@ pub(super) fn import(placed: &Placed<'_>) -> Program {
         board: placed.device.board(),
         cores: placed.cores.clone(),
         buffers: buffers.collect(),
+        shared_l1: shared_l1(placed),
         tensors,
         parameters,
         semaphores: placed.semaphores.clone(),
@@ -39,6 +40,17 @@ pub(super) fn import(placed: &Placed<'_>) -> Program {
         program.kernels.push(kernel);
     }
     program
+}
+
+fn shared_l1(placed: &Placed<'_>) -> Vec<(usize, Vec<Core>)> {
+    if placed.buffers.iter().all(|buffer| !buffer.is_on.contains(&false)) {
+        return Vec::new();
+    }
+    let mut buffers: Vec<_> = placed.buffers.iter().enumerate().collect();
+    buffers.sort_by_key(|(_, buffer)| buffer.address);
+    let cores =
+        |is_on: &[bool]| placed.cores.iter().zip(is_on).filter(|(_, is_on)| **is_on).map(|(core, _)| *core).collect();
+    buffers.into_iter().map(|(index, buffer)| (index, cores(&buffer.is_on))).collect()
 }
 
 struct Importer<'a> {

@@ -63,9 +63,12 @@ pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()
                     `copy_direct` and another operation read";
         return refuse(message, location, help);
     }
-    let own = program.buffers.iter().filter(|buffer| matches!(buffer.memory, Memory::Own | Memory::Staging));
-    let bytes: u64 = own.map(|buffer| u64::from(buffer.depth) * u64::from(buffer.pages.stride)).sum();
-    let room = placed.device.l1_for_buffers().len() as u64;
+    let l1 = placed.device.l1_for_buffers();
+    let own = placed.buffers.iter().filter(|buffer| buffer.is_on.contains(&true));
+    let top = own.map(|buffer| u64::from(buffer.address - l1.start) + buffer.bytes()).fold(0, u64::max);
+    let staging = program.buffers.iter().filter(|buffer| buffer.memory == Memory::Staging);
+    let bytes = top + staging.map(|buffer| u64::from(buffer.depth) * u64::from(buffer.pages.stride)).sum::<u64>();
+    let room = l1.len() as u64;
     if bytes > room {
         let message =
             format!("with the words that remote sets are sent from, the buffers need {bytes} bytes of {room}");

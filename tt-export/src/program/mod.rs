@@ -26,6 +26,8 @@ pub(crate) struct Program {
     pub cores: Vec<Core>,
     /// The circular buffers, by their index.
     pub buffers: Vec<Buffer>,
+    /// If some buffers share addresses: each of the launch's buffers with its cores, from the lowest address up.
+    pub shared_l1: Vec<(usize, Vec<Core>)>,
     pub tensors: Vec<Tensor>,
     pub parameters: Vec<Parameter>,
     /// The names of the semaphores, by their id.

@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::{Access, Role};
 use tt_kernel_ir::{Arch, Diagnostic};
 use tt_runtime::Result;
 
-use super::spelling::{boolean, cores, dtype, is_reserved, joined, spec};
+use super::spelling::{boolean, buffer_ranges, cores, dtype, is_reserved, joined, spec};
 use crate::GENERATED;
 use crate::cpp::Source;
 use crate::names::{Namespace, comment, plain};
@@ -188,7 +188,8 @@ impl Writer<'_> {
     fn resources(&mut self) {
         let program = self.program;
         self.line(1, "buffers = [");
-        for (index, buffer) in program.buffers.iter().enumerate() {
+        for (index, ranges) in buffer_ranges(program) {
+            let buffer = &program.buffers[index];
             let aliases =
                 (0..program.buffers.len()).filter(|&other| program.buffers[other].memory == Memory::Alias(index));
             let shard = match buffer.memory {
@@ -200,7 +201,7 @@ impl Writer<'_> {
             let sizes = format!("page_size={}, pages={}", buffer.pages.stride, buffer.depth);
             self.line(
                 2,
-                format!("_buffer(_CORES, [{indices}], {format}, {sizes}{shard}),  # {}", comment(&buffer.name)),
+                format!("_buffer({ranges}, [{indices}], {format}, {sizes}{shard}),  # {}", comment(&buffer.name)),
             );
         }
         self.line(1, "]");

@@ -1,9 +1,11 @@
 //! How Python and ttnn spell things.
 
+use std::collections::BTreeMap;
+
 use tt_kernel_ir::{Core, Cores, DataFormat, PageShape, Span};
 use tt_runtime::{Orientation, Placement, ShardScheme};
 
-use crate::program::Tensor;
+use crate::program::{Program, Tensor};
 
 /// The keywords, and the names that the module's function uses.
 const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from global \
@@ -58,6 +60,29 @@ fn core_ranges(rectangles: &[Cores]) -> String {
 
 pub(super) fn cores(cores: &[Core]) -> String {
     core_ranges(&rectangles(cores))
+}
+
+/// The index and the core ranges of each buffer that is on any core, in the order in which Metalium must allocate them.
+///
+/// Metalium puts a buffer above the earlier ones of each of its ranges. It keeps that height for each distinct range,
+/// and can miss a buffer whose range overlaps that one only in part. So where buffers have different cores, all are
+/// given in ranges that are either equal or disjoint: those of the cores that have the same buffers.
+pub(super) fn buffer_ranges(program: &Program) -> Vec<(usize, String)> {
+    if program.shared_l1.is_empty() {
+        return (0..program.buffers.len()).map(|index| (index, "_CORES".into())).collect();
+    }
+    let mut groups = BTreeMap::<Vec<bool>, Vec<Core>>::new();
+    for core in &program.cores {
+        let has = program.shared_l1.iter().map(|(_, cores)| cores.contains(core));
+        groups.entry(has.collect()).or_default().push(*core);
+    }
+    let ranges = |cores: &[Core]| {
+        let among = groups.values().filter(|group| cores.contains(&group[0]));
+        core_ranges(&among.flat_map(|group| rectangles(group)).collect::<Vec<_>>())
+    };
+    let own = program.shared_l1.iter().filter(|(_, cores)| !cores.is_empty());
+    let added = (program.shared_l1.len()..program.buffers.len()).map(|index| (index, ranges(&program.cores)));
+    own.map(|(index, cores)| (*index, ranges(cores))).chain(added).collect()
 }
 
 /// The tensor's entry in the module's `TENSORS`.

@@ -91,6 +91,21 @@ impl<'p> Turn<'_, 'p> {
         )
     }
 
+    /// The area of a buffer on a core of chip number `chip`, which must have it.
+    pub fn buffer_on(&self, chip: u32, core: Core, index: usize) -> Flow<u32> {
+        let buffer = &self.world.placed.buffers[index];
+        let position = self.position_on(chip, core, &buffer.name)?;
+        if buffer.is_on[position as usize] {
+            return Ok(self.world.ring_index(position, index));
+        }
+        let message =
+            format!("this reaches core {}, which has no `{}`", self.world.placed.core_name(position), buffer.name);
+        let error = Diagnostic::new(Code::MissingOnCore, message)
+            .note("the buffers do not all fit on one core, so this one is only on the cores whose kernels take it")
+            .help("address only those cores, or give a kernel on that core the buffer too");
+        Err(error.into())
+    }
+
     /// The user's name for a buffer or tensor.
     pub fn name_of(&self, binding: Binding) -> &'p str {
         let placed = self.world.placed;
@@ -185,7 +200,7 @@ impl<'p> Turn<'_, 'p> {
                 }
                 let area = match other {
                     None => own,
-                    Some(core) => self.world.ring_index(self.position_of(core, &buffer.name)?, index),
+                    Some(core) => self.buffer_on(self.task.kernel.chip, core, index)?,
                 };
                 Ok(Place::in_buffer(buffer, area, slot, count, core))
             }

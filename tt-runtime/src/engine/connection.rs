@@ -186,7 +186,7 @@ impl<'p> Turn<'_, 'p> {
         let (area, is_set_aside) = match (self.world.memory.tensor_of(to.run.area), to.bank) {
             (None, Bank::L1(core)) => {
                 let buffer = to.run.area as usize % placed.buffers.len();
-                (self.world.ring_index(self.position_on(chip, core, &placed.buffers[buffer].name)?, buffer), false)
+                (self.buffer_on(chip, core, buffer)?, false)
             }
             (here, _) => {
                 let index = here.unwrap_or_default() % chips.unlike.len();

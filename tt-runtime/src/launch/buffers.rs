@@ -1,12 +1,12 @@
-//! The sizes and addresses of circular buffers.
+//! The sizes of circular buffers.
 
 use tt_kernel::__private::Argument;
 use tt_kernel_ir::ir::{End, Function, PageType, Param};
 use tt_kernel_ir::program::Formula;
-use tt_kernel_ir::{Code, Diagnostic, PageShape, fault};
+use tt_kernel_ir::{Code, Diagnostic, PageShape};
 
 use super::bind::{Binder, at_param};
-use super::{Binding, Placed, PlacedBuffer};
+use super::{Binding, PlacedBuffer};
 use crate::error::Result;
 
 impl Binder<'_, '_> {
@@ -81,7 +81,18 @@ impl Binder<'_, '_> {
         // A page too large for `u32` is too large for L1, which is reported with the other buffers.
         let [page_bytes, stride] = [bytes, stride].map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
         let (name, scratch, location) = (name.clone(), end == End::Scratch, location.clone());
-        Ok(PlacedBuffer { name, format, shape, depth, page_bytes, stride, address: 0, scratch, location })
+        Ok(PlacedBuffer {
+            name,
+            format,
+            shape,
+            depth,
+            page_bytes,
+            stride,
+            address: 0,
+            is_on: Vec::new(),
+            scratch,
+            location,
+        })
     }
 
     /// A size is the same on all cores: the largest, since one that lacks a shard sees 0 pages of it.
@@ -94,32 +105,5 @@ impl Binder<'_, '_> {
         let positions: Vec<_> = (0..if per_core { self.group.cores.len() } else { 1 }).collect();
         let largest = self.evaluate(formula, &positions)?.into_iter().max();
         Ok(largest.and_then(|size| u32::try_from(size).ok()).unwrap_or(0))
-    }
-}
-
-impl Placed<'_> {
-    /// Lays the buffers out from the bottom of L1, below the device's L1 tensors.
-    pub(super) fn allocate_buffers(&mut self) -> Result<()> {
-        let room = self.device.l1_for_buffers();
-        let size = |buffer: &PlacedBuffer| u64::from(buffer.depth) * u64::from(buffer.stride);
-        let (needed, free) = (self.buffers.iter().map(size).fold(0, u64::saturating_add), room.len() as u64);
-        if let Some(largest) = self.buffers.iter().max_by_key(|buffer| size(buffer)).filter(|_| needed > free) {
-            let message =
-                format!("the buffers of `{}` need {needed} bytes of L1 on each core, and {free} are free", self.name);
-            let mut error = Diagnostic::new(Code::L1Budget, message).label(&largest.location, "the largest");
-            for buffer in &self.buffers {
-                let pages = fault::count(buffer.depth, "page");
-                error = error.note(format!("`{}`: {pages} of {} bytes = {}", buffer.name, buffer.stride, size(buffer)));
-            }
-            let taken = u64::from(self.device.chip().usable_l1_bytes()).saturating_sub(free);
-            error.notes.extend((taken > 0).then(|| format!("tensors in L1 take the other {taken} bytes")));
-            return Err(error.help(format!("save {} bytes with smaller blocks or fewer pages", needed - free)).into());
-        }
-        let mut address = room.start;
-        for buffer in &mut self.buffers {
-            buffer.address = address;
-            address += buffer.depth * buffer.stride;
-        }
-        Ok(())
     }
 }

@@ -55,6 +55,17 @@ impl<'a> Placed<'a> {
                 );
             }
             all.check_alike(&part, unlike.len(), [first, chip])?;
+            for (ours, theirs) in all.buffers.iter_mut().zip(&part.buffers) {
+                if ours.address != theirs.address {
+                    return refuse(
+                        Code::L1Budget,
+                        format!("`{}` fits L1 at one address on {first}, and at another on {chip}", ours.name),
+                        "buffers that share addresses must do so alike on all chips; make them smaller, or run each \
+                         kernel on the same cores of every chip",
+                    );
+                }
+                ours.is_on.extend(&theirs.is_on);
+            }
             for (unlike, (ours, theirs)) in unlike.iter_mut().zip(all.tensors.iter().zip(&part.tensors)) {
                 *unlike = unlike.or((ours.raw.layout().request() != theirs.raw.layout().request()).then_some(chip));
             }

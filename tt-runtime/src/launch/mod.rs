@@ -5,6 +5,7 @@ mod buffers;
 mod chips;
 mod conflicts;
 mod formula;
+mod l1;
 
 use std::sync::Arc;
 
@@ -27,7 +28,7 @@ pub struct Placed<'a> {
     pub name: String,
     /// The device.
     pub device: Device,
-    /// Its cores. Each has every buffer and semaphore.
+    /// Its cores. Each has every semaphore.
     pub cores: Vec<Core>,
     /// Its circular buffers and scratch.
     pub buffers: Vec<PlacedBuffer>,
@@ -58,8 +59,10 @@ pub struct PlacedBuffer {
     pub page_bytes: u32,
     /// From one page to the next. Every page starts where a read from DRAM can land.
     pub stride: u32,
-    /// Its address in L1.
+    /// Its address in L1, on every core that has it.
     pub address: u32,
+    /// For each of [`Placed::cores`], whether that has it. All do, unless the buffers fit only by sharing addresses.
+    pub is_on: Vec<bool>,
     /// It has no protocol.
     pub scratch: bool,
     /// Where its depth is written or, if the host defined it, its first parameter.
@@ -114,6 +117,13 @@ pub struct Instance {
     pub core: Core,
     /// The words of each parameter. Only plain values have any.
     pub words: Vec<Vec<Word>>,
+}
+
+impl PlacedBuffer {
+    /// The L1 that it takes.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.depth) * u64::from(self.stride)
+    }
 }
 
 impl PlacedKernel {

@@ -1,6 +1,7 @@
 //! The idioms of production kernels are ordinary code, and give the right values. Bad launches give errors.
 
 mod bad_launches;
+mod budget;
 mod common;
 mod compute;
 mod memory;

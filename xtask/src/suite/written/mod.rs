@@ -1,5 +1,6 @@
 //! Programs that between them use all that the DSL can say outside tile math.
 
+mod budget;
 #[allow(clippy::mut_range_bound, reason = "the bound must be evaluated once")]
 mod control;
 mod cores;
@@ -39,6 +40,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("kept", order::kept),
     ("stated-ranges", loads::stated_ranges),
     ("remote-shard", cores::remote_shard),
+    ("shared-addresses", budget::shared_addresses),
 ];
 
 /// Some of the programs are steered by their data on purpose.
