@@ -14,7 +14,7 @@ const FORMULA_STEPS: u64 = 100;
 pub struct Witness {
     /// The words of plain arguments, by name. A word that does not matter is [`UNKNOWN`].
     pub values: Vec<(String, Vec<Word>)>,
-    /// The shapes of tensors, by name. A shard is taken to be the whole tensor.
+    /// The shapes of tensors, and whether the optional ones are present, by name. A shard is taken to be the whole tensor.
     pub facts: Vec<(String, Fact, Word)>,
     /// The core that fails.
     pub core: Core,
@@ -28,19 +28,22 @@ impl Witness {
     pub(crate) fn machine<'a>(&self, function: &Function, code: &'a Bytecode) -> Machine<'a> {
         let mut machine = Machine::new(code);
         machine.set_core(self.core);
-        for (index, param) in ParamId::enumerate(&function.params) {
+        for (id, param) in ParamId::enumerate(&function.params) {
+            if !param.optional {
+                machine.set_fact(id, Fact::Present, 1);
+            }
             match &param.kind {
                 ParamKind::Value(_) => match self.values.iter().find(|(name, _)| *name == param.name) {
-                    Some((_, words)) => machine.set_argument(function, index, words),
+                    Some((_, words)) => machine.set_argument(function, id, words),
                     None if param.name == "core" => {
-                        machine.set_argument(function, index, &[self.core.x.into(), self.core.y.into()]);
+                        machine.set_argument(function, id, &[self.core.x.into(), self.core.y.into()]);
                     }
                     None => {}
                 },
                 ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page) => {
-                    machine.set_fact(index, Fact::Width, fixed_width(*page).unwrap_or(UNKNOWN));
+                    machine.set_fact(id, Fact::Width, fixed_width(*page).unwrap_or(UNKNOWN));
                     for (_, fact, value) in self.facts.iter().filter(|(name, ..)| *name == param.name) {
-                        machine.set_fact(index, *fact, *value);
+                        machine.set_fact(id, *fact, *value);
                     }
                 }
                 _ => {}

@@ -1,9 +1,9 @@
 //! The wording of the mistakes that more than one level can find.
 
-use crate::ir::{Bounded, ParamKind, Role, Side};
+use crate::ir::{Bounded, Side};
 use crate::scalar::{BinOp, Trap, Ty, UnOp, Word};
 use crate::unknown::is_unknown;
-use crate::{Code, Core, Diagnostic};
+use crate::{Code, Diagnostic};
 
 /// `1 page`, `2 pages`.
 pub fn count(number: impl Into<Word>, noun: &str) -> String {
@@ -119,65 +119,5 @@ pub fn off_grid(cores: &str, grid: &str, width: u32, height: u32) -> Diagnostic 
         "logical coordinates run from (0, 0) to ({}, {}), and ranges exclude their end",
         width - 1,
         height - 1
-    ))
-}
-
-/// Something that only one kernel of a core can hold. `B` names a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Claim<B> {
-    /// The processor of a role.
-    Processor(Role),
-    /// A NoC.
-    Noc(u8),
-    /// The DST registers.
-    Dst,
-    /// One end of a circular buffer.
-    End(B, Side),
-}
-
-impl<B: Copy> Claim<B> {
-    /// What a parameter claims. `buffer` is the one that it names, if it names one.
-    pub fn of(kind: &ParamKind, buffer: B) -> impl Iterator<Item = Self> + use<B> {
-        let claims = match *kind {
-            ParamKind::Noc(noc) if noc != ParamKind::GENERIC_NOC => [Some(Self::Noc(noc)), None],
-            ParamKind::Dst(_) => [Some(Self::Dst), None],
-            ParamKind::Buffer(end, _) => [
-                end.produces().then_some(Self::End(buffer, Side::Back)),
-                end.consumes().then_some(Self::End(buffer, Side::Front)),
-            ],
-            _ => [None, None],
-        };
-        claims.into_iter().flatten()
-    }
-}
-
-/// Two kernels with one claim, on `core` or on every core.
-pub fn shared(claim: Claim<&str>, [first, second]: [&str; 2], core: Option<Core>) -> Diagnostic {
-    let (both, core) =
-        (format!("`{first}` and `{second}` both"), core.map_or("each core".into(), |core| format!("core {core}")));
-    let (code, message, help) = match claim {
-        Claim::End(buffer, side) => (
-            Code::SharedEnd,
-            format!("{both} {} `{buffer}` on {core}", if side == Side::Back { "produce" } else { "consume" }),
-            "a buffer has one producer and one consumer on a core; add a second buffer",
-        ),
-        Claim::Processor(role) => (
-            Code::SharedProcessor,
-            format!("{both} run as the {role} of {core}"),
-            "a core has one reader, one compute kernel and one writer; change a role, or place them apart with `when`",
-        ),
-        Claim::Noc(noc) => {
-            (Code::SharedProcessor, format!("{both} use NoC {noc} on {core}"), "give one `Noc0` and the other `Noc1`")
-        }
-        Claim::Dst => (Code::SharedProcessor, format!("`{first}` takes the DST registers twice"), "take one `DstRegs`"),
-    };
-    Diagnostic::new(code, message).help(help)
-}
-
-/// A buffer whose end at `side` no kernel holds.
-pub fn missing_end(buffer: &str, side: Side) -> Diagnostic {
-    let end = if side == Side::Back { "Producer" } else { "Consumer" };
-    Diagnostic::new(Code::MissingEnd, format!("`{buffer}` has no {}", end.to_lowercase())).help(format!(
-        "give another kernel `{buffer}: {end}<..>`, or take it as `Local` or `Scratch` if it is this kernel's own"
     ))
 }

@@ -4,6 +4,7 @@
 
 pub mod fault;
 pub mod ir;
+pub mod layout;
 pub mod lower;
 pub mod machine;
 pub mod program;

@@ -8,6 +8,11 @@ use crate::machine::Bytecode;
 use crate::verify::verify;
 use crate::{Arch, Code, Diagnostic, Location, Product};
 
+crate::id! {
+    /// An index into the kernels of a program, or of a launch.
+    pub struct KernelId;
+}
+
 /// An expression in an attribute. Its parameters are the arguments that it names, and `core` in a `when`.
 #[derive(Debug)]
 pub struct Formula {

@@ -1,9 +1,9 @@
 //! Loops: one walk that stands for every round, and walks of the rounds whose counter is known.
 
-use tt_kernel_ir::ir::{Expr, Label, Op, Stmt, StmtKind, VarId, walk};
+use tt_kernel_ir::ir::{Expr, Label, Op, Stmt, StmtKind, VarId, any, walk};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 
-use super::{Flow, State};
+use super::{Flow, PathState};
 use crate::term::Term;
 
 /// Single rounds are walked only until this much work is done, since nested loops multiply them.
@@ -27,11 +27,10 @@ impl Counter {
 }
 
 impl Flow<'_> {
-    pub(super) fn repeat(&mut self, stmt: &Stmt, mut state: State) -> Option<State> {
-        let (StmtKind::For { label, body, .. } | StmtKind::Loop { label, body }) = &stmt.kind else {
-            return Some(state);
-        };
-        let (mut counter, mut entered) = (None, state.clone());
+    pub(super) fn repeat(&mut self, stmt: &Stmt, mut state: PathState) -> Option<PathState> {
+        let (label, body) = stmt.as_loop().expect("only a loop repeats");
+        let mut counter = None;
+        let mut entered = state.clone();
         if let StmtKind::For { var, start, end, step, .. } = &stmt.kind {
             let varies = self.varies(start) || self.varies(end);
             let [start, end, step] = [start, end, step].map(|bound| self.term(bound, &mut state));
@@ -47,10 +46,11 @@ impl Flow<'_> {
             }
         }
 
-        let (escapes, mut head) = (self.escapes, entered.clone());
-        self.blur(stmt, &mut head);
-        let mut ends = self.round(*label, body, head.clone()).into_iter().collect::<Vec<_>>();
-        let breaks = self.arrivals(*label, true);
+        let escapes = self.escapes;
+        let mut head = entered.clone();
+        self.forget_changes(stmt, &mut head);
+        let mut ends = self.round(label, body, head.clone()).into_iter().collect::<Vec<_>>();
+        let breaks = self.arrivals(label, true);
         let escaped = self.escapes != escapes;
         self.single_rounds(stmt, counter, entered);
         if counter.is_none() && breaks.is_empty() {
@@ -58,58 +58,61 @@ impl Flow<'_> {
         }
         ends.extend(breaks.into_iter().chain([head]));
         let mut after = self.join(ends)?;
-        self.blur(stmt, &mut after);
+        self.forget_changes(stmt, &mut after);
         after.resume(&state, escaped);
         Some(after)
     }
 
     /// Returns the state in which the next round begins.
-    fn round(&mut self, label: Label, body: &[Stmt], state: State) -> Option<State> {
+    fn round(&mut self, label: Label, body: &[Stmt], state: PathState) -> Option<PathState> {
         let end = self.block(body, state);
         let ends = self.arrivals(label, false).into_iter().chain(end).collect();
         self.join(ends)
     }
 
     /// Walks the first rounds for their errors alone.
-    fn single_rounds(&mut self, stmt: &Stmt, counter: Option<Counter>, mut state: State) {
-        let (StmtKind::For { label, body, .. } | StmtKind::Loop { label, body }) = &stmt.kind else { return };
+    fn single_rounds(&mut self, stmt: &Stmt, counter: Option<Counter>, mut state: PathState) {
+        let (label, body) = stmt.as_loop().expect("only a loop has rounds");
         if self.work > ROUND_WORK {
             return;
         }
-        let (outer, jumps, escapes) = (self.varying.clone(), self.jumps.len(), self.escapes);
+        let outer = self.varying.clone();
+        let jumps = self.jumps.len();
+        let escapes = self.escapes;
         if outer.is_none() {
             self.varying = Some(self.varying_in(stmt).into());
         }
         let rounds = counter.map_or(MAX_ROUNDS, |counter| counter.rounds.unwrap_or(1));
         for nth in 0..rounds.min(MAX_ROUNDS + 1) {
-            if state.doubtful || self.work > ROUND_WORK {
+            if state.may_be_skipped || self.work > ROUND_WORK {
                 break;
             }
             let skips = nth == MAX_ROUNDS && rounds > MAX_ROUNDS + 1;
             if skips && leaves_early(body) {
                 break;
             } else if skips {
-                self.blur(stmt, &mut state);
+                self.forget_changes(stmt, &mut state);
             }
             if let Some(counter) = counter {
                 state.vars[counter.var] = counter.at(if skips { rounds - 1 } else { nth }).unwrap_or(Term::Unknown);
             }
-            let Some(next) = self.round(*label, body, state) else { break };
+            let Some(next) = self.round(label, body, state) else { break };
             state = next;
         }
         self.jumps.truncate(jumps);
-        (self.varying, self.escapes) = (outer, escapes);
+        self.varying = outer;
+        self.escapes = escapes;
     }
 
     /// Forgets what any number of rounds of `stmt` may change.
-    fn blur(&mut self, stmt: &Stmt, state: &mut State) {
+    fn forget_changes(&mut self, stmt: &Stmt, state: &mut PathState) {
         state.checked = [None; 4];
         walk(std::slice::from_ref(stmt), &mut |inner| {
             if let Some(var) = inner.assigned() {
                 state.vars[var] = self.symbol();
             }
-            let (StmtKind::Op(op), false) = (&inner.kind, state.in_flight.transfers.is_empty()) else { return };
-            self.settle(state, |State { in_flight, .. }, _| match &**op {
+            let Some(op) = inner.as_op().filter(|_| !state.in_flight.transfers.is_empty()) else { return };
+            self.change_transfers(state, |PathState { in_flight, .. }, _| match op {
                 Op::Barrier { noc, id, kind } => {
                     in_flight.barrier(*kind, *noc, id.as_ref().map(constant), inner.loc);
                 }
@@ -121,13 +124,24 @@ impl Flow<'_> {
     }
 
     fn varying_in(&self, stmt: &Stmt) -> Vec<bool> {
-        let (mut varying, stmts) = (vec![false; self.function.vars.len()], std::slice::from_ref(stmt));
+        let stmts = std::slice::from_ref(stmt);
+        let mut varying = vec![false; self.function.vars.len()];
         let mut writes = vec![0_u32; varying.len()];
-        self.function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var] += 1);
-        walk(&self.function.body, &mut |any| any.assigned().into_iter().for_each(|var| writes[var] += 1));
+        for (var, _) in self.function.params.iter().flat_map(|param| &param.words) {
+            writes[*var] += 1;
+        }
+        walk(&self.function.body, &mut |inner| {
+            if let Some(var) = inner.assigned() {
+                writes[var] += 1;
+            }
+        });
         // A variable with one assignment is assigned before it is read, so one pass in order settles those.
         let follows = |inner: &Stmt, var: VarId| matches!(inner.kind, StmtKind::Assign { .. }) && writes[var] == 1;
-        walk(stmts, &mut |inner| inner.assigned().into_iter().for_each(|var| varying[var] = !follows(inner, var)));
+        walk(stmts, &mut |inner| {
+            if let Some(var) = inner.assigned() {
+                varying[var] = !follows(inner, var);
+            }
+        });
         walk(stmts, &mut |inner| {
             if let StmtKind::Assign { var, value, .. } = &inner.kind {
                 varying[*var] |= mentions(value, &varying);
@@ -156,7 +170,5 @@ fn mentions(expr: &Expr, varying: &[bool]) -> bool {
 }
 
 fn leaves_early(body: &[Stmt]) -> bool {
-    let mut found = false;
-    walk(body, &mut |stmt| found |= matches!(stmt.kind, StmtKind::Break(_) | StmtKind::Continue(_) | StmtKind::Return));
-    found
+    any(body, &|stmt| matches!(stmt.kind, StmtKind::Break(_) | StmtKind::Continue(_) | StmtKind::Return))
 }

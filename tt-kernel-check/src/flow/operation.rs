@@ -1,10 +1,10 @@
 //! Expressions and effects, checked where their operands are constant.
 
-use tt_kernel_ir::ir::{Bounded, Expr, Fact, Loc, Op, Rect};
+use tt_kernel_ir::ir::{Bounded, Expr, Fact, Loc, Op, ParamId, Rect};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
-use super::{Flow, State};
+use super::{Flow, PathState};
 use crate::finding::Finding;
 use crate::term::Term;
 use crate::transfers::Operands;
@@ -27,7 +27,7 @@ impl Operands<Term> for Checked {
 }
 
 impl Flow<'_> {
-    pub(super) fn term(&mut self, expr: &Expr, state: &mut State) -> Term {
+    pub(super) fn term(&mut self, expr: &Expr, state: &mut PathState) -> Term {
         let word = |term: Term| term.known().unwrap_or(UNKNOWN);
         let (result, loc) = match *expr {
             Expr::Const(UNKNOWN, _) => return self.symbol(),
@@ -67,23 +67,23 @@ impl Flow<'_> {
         })
     }
 
-    fn select(&mut self, [condition, then, otherwise]: &[Expr; 3], state: &mut State) -> Term {
+    fn select(&mut self, [condition, then, otherwise]: &[Expr; 3], state: &mut PathState) -> Term {
         let test = self.term(condition, state);
         if let Some(holds) = test.known() {
             return self.term(if holds != 0 { then } else { otherwise }, state);
         }
-        let doubtful = state.doubtful;
-        state.doubtful |= self.varies(condition);
+        let may_be_skipped = state.may_be_skipped;
+        state.may_be_skipped |= self.varies(condition);
         let (a, b) = (self.term(then, state), self.term(otherwise, state));
-        state.doubtful = doubtful;
+        state.may_be_skipped = may_be_skipped;
         if a.same(b) { a } else { Term::derived("select", &[test, a, b]) }
     }
 
     fn fact(&self, fact: Fact, resource: Term) -> Option<Word> {
-        self.context.facts.get(&(usize::try_from(resource.known()?).ok()?, fact)).copied()
+        self.context.facts.get(&(ParamId::of(resource.known()?)?, fact)).copied()
     }
 
-    pub(super) fn op(&mut self, op: &Op<Expr>, loc: Loc, mut state: State) -> Option<State> {
+    pub(super) fn op(&mut self, op: &Op<Expr>, loc: Loc, mut state: PathState) -> Option<PathState> {
         let op = op.map(&mut |expr| self.term(expr, &mut state));
         if let Some(error) = self.constant_fault(&op) {
             self.report(&state, Finding::new(self.function, loc, error));
@@ -99,13 +99,15 @@ impl Flow<'_> {
             _ => {}
         }
         let checked = Checked(state.checked);
-        let clash = self.settle(&mut state, |state, serial| {
+        let clash = self.change_transfers(&mut state, |state, serial| {
             let clash = state.in_flight.apply(&op, loc, &checked, serial);
-            // The barrier that mends this clash would end the other transfers too.
+            // The barrier that fixes this clash would end the other transfers too.
             state.in_flight.transfers.retain(|_| clash.is_none());
             clash
         });
-        clash.into_iter().for_each(|clash| self.report(&state, clash.finding(self.function)));
+        if let Some(clash) = clash {
+            self.report(&state, clash.finding(self.function));
+        }
         Some(state)
     }
 
@@ -120,8 +122,9 @@ impl Flow<'_> {
                 fault::check_slice(what, start.known()?, end.known()?, len.known()?).err()
             }
             Op::Open { buffer, side, count } => {
-                let (count, depth) = (count.known()?, self.fact(Fact::Pages, buffer)?);
-                let name = &self.function.params[buffer.known()? as usize].name;
+                let count = count.known()?;
+                let depth = self.fact(Fact::Pages, buffer)?;
+                let name = &self.function.params[ParamId::of(buffer.known()?)?].name;
                 (count > depth).then(|| fault::window_too_large(name, side, count, depth))
             }
             Op::Locate { x, y } => {
@@ -146,7 +149,8 @@ impl Flow<'_> {
     }
 
     fn off_grid(&self, cores: &str) -> Diagnostic {
-        let (limits, (width, height)) = (self.context.limits, self.context.limits.grid());
+        let limits = self.context.limits;
+        let (width, height) = limits.grid();
         let grid = match (&limits.board, limits.grid) {
             (_, None) => format!("the grid of any chip; the largest is {width}x{height}"),
             (Some(board), _) => format!("the {width}x{height} grid of the {}", board.name),

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use tt_kernel_ir::scalar::Word;
 
 use super::needs::Need;
-use super::space::{Measure, Sample, Space};
+use super::space::{DimensionId, Measure, Sample, Space};
 
 /// Conditions are built from at most this many inputs, and as many literals.
-const MAX_OPERANDS: usize = 8;
+const MAX_QUANTITIES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operand {
-    Input(usize),
-    Product(usize, usize),
+enum Quantity {
+    Input(DimensionId),
+    Product(DimensionId, DimensionId),
     Literal(Word),
 }
 
@@ -25,9 +25,9 @@ enum Relation {
 }
 
 #[derive(Clone, Copy)]
-struct Condition(Operand, Relation, Operand);
+struct Condition(Quantity, Relation, Quantity);
 
-impl Operand {
+impl Quantity {
     fn value(self, sample: &[Word]) -> Word {
         match self {
             Self::Input(at) => sample[at],
@@ -57,8 +57,8 @@ impl Condition {
 
     /// Whether it leaves a number only one of its values, which rules the argument out rather than describes it.
     fn pins(self, space: &Space, passed: &[Sample]) -> bool {
-        [self.0, self.2].into_iter().any(|operand| {
-            let Operand::Input(at) = operand else { return false };
+        [self.0, self.2].into_iter().any(|quantity| {
+            let Quantity::Input(at) = quantity else { return false };
             let left: BTreeSet<_> =
                 passed.iter().filter(|sample| self.holds(sample)).map(|sample| sample[at]).collect();
             left.len() < 2 && space.dimensions[at].measure != Measure::Flag
@@ -68,12 +68,16 @@ impl Condition {
     fn show(self, space: &Space) -> String {
         let (a, b) = (self.0.show(space), self.2.show(space));
         match self {
-            Self(Operand::Input(at), _, Operand::Literal(value)) if space.dimensions[at].measure == Measure::Flag => {
-                format!("{}{a}", if value == 0 { "!" } else { "" })
+            Self(Quantity::Input(at), _, Quantity::Literal(value)) if space.dimensions[at].measure == Measure::Flag => {
+                match (&space.dimensions[at].need, value) {
+                    (Need::Present(tensor), 0) => format!("{tensor}.is_none()"),
+                    (_, 0) => format!("!{a}"),
+                    _ => a,
+                }
             }
             Self(_, Relation::Equals, _) => format!("{a} == {b}"),
             Self(_, Relation::MultipleOf, _) => format!("{a} % {b} == 0"),
-            Self(Operand::Literal(_), Relation::AtMost, _) => format!("{b} >= {a}"),
+            Self(Quantity::Literal(_), Relation::AtMost, _) => format!("{b} >= {a}"),
             Self(_, Relation::AtMost, _) => format!("{a} <= {b}"),
         }
     }
@@ -87,31 +91,28 @@ pub(super) fn requirement(
     passed: &[Sample],
 ) -> Option<String> {
     // Where a core is says nothing about the sizes that a program is meant for.
-    let is_size = |at: &usize| space.dimensions[*at].measure != Measure::Coordinate;
-    let inputs = (0..space.dimensions.len()).filter(|at| needs.contains(&space.dimensions[*at].need)).filter(is_size);
+    let is_size = |at: &DimensionId| space.dimensions[*at].measure != Measure::Coordinate;
+    let inputs =
+        DimensionId::all(&space.dimensions).filter(|at| needs.contains(&space.dimensions[*at].need)).filter(is_size);
     let (flags, inputs): (Vec<_>, Vec<_>) =
-        inputs.take(MAX_OPERANDS).partition(|at| space.dimensions[*at].measure == Measure::Flag);
+        inputs.take(MAX_QUANTITIES).partition(|at| space.dimensions[*at].measure == Measure::Flag);
     let mut conditions = Vec::new();
     for flag in flags {
         conditions
-            .extend([0, 1].map(|value| Condition(Operand::Input(flag), Relation::Equals, Operand::Literal(value))));
+            .extend([0, 1].map(|value| Condition(Quantity::Input(flag), Relation::Equals, Quantity::Literal(value))));
     }
-    let literals = space.literals.iter().copied().take(MAX_OPERANDS).chain([1, 0]).map(Operand::Literal);
-    let operands: Vec<_> = inputs.iter().copied().map(Operand::Input).chain(literals).collect();
+    let literals = space.literals.iter().copied().take(MAX_QUANTITIES).chain([1, 0]).map(Quantity::Literal);
+    let quantities: Vec<_> = inputs.iter().copied().map(Quantity::Input).chain(literals).collect();
     for relation in [Relation::Equals, Relation::AtMost, Relation::MultipleOf] {
-        let pairs = operands.iter().flat_map(|a| operands.iter().map(move |b| (*a, *b)));
+        let pairs = quantities.iter().flat_map(|a| quantities.iter().map(move |b| (*a, *b)));
         conditions.extend(pairs.map(|(a, b)| Condition(a, relation, b)));
     }
-    for (&whole, &a, &b) in inputs
-        .iter()
-        .flat_map(|whole| inputs.iter().map(move |a| (whole, a)))
-        .flat_map(|(whole, a)| inputs.iter().map(move |b| (whole, a, b)))
-    {
-        conditions.extend((a < b).then_some(Condition(
-            Operand::Input(whole),
-            Relation::Equals,
-            Operand::Product(a, b),
-        )));
+    for &whole in &inputs {
+        for (position, &a) in inputs.iter().enumerate() {
+            for &b in &inputs[position + 1..] {
+                conditions.push(Condition(Quantity::Input(whole), Relation::Equals, Quantity::Product(a, b)));
+            }
+        }
     }
     conditions.retain(|condition| !failed.iter().any(|sample| condition.holds(sample)));
     conditions.retain(|condition| !condition.pins(space, passed));

@@ -1,9 +1,25 @@
 //! Level 3: runs the kernels of one core against each other, for small values of the arguments.
 //!
-//! An error here has a [`Witness`]. Semaphores never block in these runs, and what the macro cannot see is taken to do
-//! whatever the others wait for, so a launch can only fail more often.
+//! # The algorithm
+//!
+//! 1. `outline` cuts each kernel down to what it does with its buffers and barriers. `needs` finds the inputs of a
+//!    launch that steer what is left, and `space` makes each of them a dimension with a few values to try.
+//! 2. `layout` reports what is wrong whatever the arguments are. If something is, nothing is run.
+//! 3. `order` lists samples, the smallest first. One that breaks a `#[requires]` is changed until it does not.
+//! 4. `run` gives the kernels turns until none can go on, and `stall` says what is wrong if some have not ended.
+//! 5. `false_alarm` drops the faults that a real launch need not have.
+//! 6. The first fault that is left is shrunk to its smallest sample. `hint` looks for a `#[requires]` that parts the
+//!    samples that fail from those that pass.
+//!
+//! # Invariants
+//!
+//! - Every finding has a [`Witness`], and a launch with those arguments fails. Semaphores never block in these runs,
+//!   and a kernel that a run cannot follow is taken to do whatever the others wait for, so a launch can only fail
+//!   more often.
+//! - Finding nothing proves nothing. The launch checks the real arguments.
+//! - The budget counts instructions, never time, so a program gets the same verdict on every machine.
 
-mod excuse;
+mod false_alarm;
 mod hint;
 mod layout;
 mod model;
@@ -14,19 +30,18 @@ mod run;
 mod space;
 mod stall;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use tt_kernel_ir::Code;
-use tt_kernel_ir::ir::{Fact, Function, ParamKind};
-use tt_kernel_ir::program::{BufferDecl, Draft};
+use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::Word;
 
-use self::model::{Fault, Invalid, Model, Setup};
+use self::model::{BufferId, Fault, Invalid, Model, Requirement, RequirementId, Setup};
 use self::needs::Need;
 use self::run::Outcome;
-use self::space::{Measure, Sample};
+use self::space::{Dimension, DimensionId, Measure, Sample};
 use crate::Finding;
-use crate::witness::{self, Witness};
+use crate::witness::Witness;
 
 /// The budget of a program, in instructions of the machine. Macros run unoptimised, at every keystroke.
 const PROGRAM_STEPS: u64 = 1_200_000;
@@ -40,33 +55,28 @@ const SAMPLE_STEPS: u64 = 15_000;
 const SETUP_STEPS: u64 = 60;
 /// A program that more numbers steer is left to the launch, since the budget would reach few of them.
 const MAX_DIMENSIONS: usize = 64;
-
-/// The facts about the parameters of `function` that are the same in every launch.
-pub(crate) fn constant_facts(function: &Function, buffers: &[BufferDecl]) -> HashMap<(usize, Fact), Word> {
-    let mut facts = HashMap::new();
-    for (index, param) in function.params.iter().enumerate() {
-        let (ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page)) = param.kind else { continue };
-        let decl = buffers.iter().find(|decl| decl.name == param.name);
-        let width = witness::fixed_width(page).or_else(|| witness::constant(decl?.width.as_ref()?));
-        facts.extend(width.map(|width| ((index, Fact::Width), width)));
-        facts.extend(decl.and_then(|decl| witness::constant(&decl.depth)).map(|depth| ((index, Fact::Pages), depth)));
-    }
-    facts
-}
+/// A count may be raised this far to meet a requirement. Every integer type holds it.
+const LARGEST_GUESS: Word = 127;
 
 /// Checks the kernels of a program together. Every function must have lowered without a refusal.
 pub fn check_samples(program: &Draft) -> Vec<Finding> {
     let model = Model::new(program);
     let steps = if program.wired_by_name { PROGRAM_STEPS } else { KERNEL_STEPS };
-    let mut search =
-        Search { model: &model, steps, sample_steps: None, passed: Vec::new(), failed: Vec::new(), fits: false };
+    let mut search = Search {
+        model: &model,
+        steps,
+        sample_steps: None,
+        passed: Vec::new(),
+        failed: Vec::new(),
+        fitting: HashSet::new(),
+    };
     let fixed: Vec<_> = model.fixed_faults().into_iter().filter(|fault| !model.is_allowed(fault)).collect();
     let found = if model.space.dimensions.len() > MAX_DIMENSIONS {
         fixed.into_iter().map(|fault| (fault, Witness::default())).collect()
     } else if fixed.is_empty() {
         search.explore().into_iter().collect()
     } else {
-        let first = order::samples(&model.space.dimensions).find_map(|sample| search.admit(sample));
+        let first = order::samples(&model.space.dimensions).find_map(|sample| search.nearest_valid(sample));
         let witness = first.map(|(_, witness, _)| witness).unwrap_or_default();
         fixed.into_iter().map(|fault| (fault, witness.clone())).collect::<Vec<_>>()
     };
@@ -81,14 +91,15 @@ struct Search<'a> {
     passed: Vec<Sample>,
     /// Each mistake as it was first seen, with the samples that show it.
     failed: Vec<(Fault, Vec<Sample>)>,
-    /// The buffers fit in L1 for some sample.
-    fits: bool,
+    /// The sets of buffers that fit in L1 together for some sample.
+    fitting: HashSet<Vec<BufferId>>,
 }
 
 impl Search<'_> {
     /// The first mistake, with the smallest sample that shows it.
     fn explore(&mut self) -> Option<(Fault, Witness)> {
-        let (model, mut seen) = (self.model, HashSet::new());
+        let model = self.model;
+        let mut seen = HashSet::new();
         let all =
             model.space.dimensions.iter().fold(1_usize, |all, dimension| all.saturating_mul(dimension.values.len()));
         for sample in order::samples(&model.space.dimensions) {
@@ -97,10 +108,10 @@ impl Search<'_> {
             } else if !seen.insert(sample.clone()) {
                 continue;
             }
-            let Some((sample, witness, setup)) = self.admit(sample) else { continue };
-            match self.judge(&sample, &witness, &setup) {
+            let Some((sample, witness, setup)) = self.nearest_valid(sample) else { continue };
+            match self.try_sample(&sample, &witness, &setup) {
                 Outcome::Passed => self.passed.push(sample),
-                Outcome::Absurd => {}
+                Outcome::Inconclusive => {}
                 Outcome::Failed(fault) => {
                     match self.failed.iter_mut().find(|(known, _)| known.finding.is_like(&fault.finding)) {
                         Some((_, samples)) => samples.push(sample),
@@ -111,7 +122,8 @@ impl Search<'_> {
         }
         // Buffers that grow with an argument outgrow L1 for some value of it, which is for the launch to say.
         let stands = |(fault, samples): &(Fault, Vec<Sample>)| {
-            let is_outgrown = self.fits && fault.finding.diagnostic.code == Code::L1Budget;
+            let holds_them = |fitting: &Vec<BufferId>| fault.buffers.iter().all(|buffer| fitting.contains(buffer));
+            let is_outgrown = fault.finding.diagnostic.code == Code::L1Budget && self.fitting.iter().any(holds_them);
             !is_outgrown && !model.is_disagreement(fault, &samples[0], &self.passed)
         };
         // A suggested requirement has to rule out every mistake, or it would only hide this one behind the next.
@@ -124,75 +136,76 @@ impl Search<'_> {
     }
 
     fn prepare(&mut self, sample: &[Word]) -> Result<(Witness, Setup), Invalid> {
-        let (model, witness) = (self.model, self.model.space.witness(sample));
+        let model = self.model;
+        let witness = model.space.witness(sample);
         let setup = model.setup(&witness);
         let parts = if setup.is_ok() { 3 * model.kernels.len() + model.buffers.len() } else { model.kernels.len() };
-        self.steps = self
-            .steps
-            .saturating_sub(SETUP_STEPS * (parts + model.requires.len() + model.program.arguments.len() / 16) as u64);
+        let parts = parts + model.requirements.len() + model.program.arguments.len() / 16;
+        self.steps = self.steps.saturating_sub(SETUP_STEPS * parts as u64);
         Ok((witness, setup?))
     }
 
     /// A sample that meets the requirements: this one, or one near it.
     ///
-    /// Few samples meet `tiles == rows * columns` by chance, so a failed requirement is mended by changing one number.
-    fn admit(&mut self, mut sample: Sample) -> Option<(Sample, Witness, Setup)> {
-        for _ in 0..=self.model.requires.len() {
+    /// Few samples meet `tiles == rows * columns` by chance, so one number is changed for each broken requirement.
+    fn nearest_valid(&mut self, mut sample: Sample) -> Option<(Sample, Witness, Setup)> {
+        for _ in 0..=self.model.requirements.len() {
             match self.prepare(&sample) {
                 _ if self.steps == 0 => return None,
                 Ok((witness, setup)) => return Some((sample, witness, setup)),
-                Err(Invalid::Requirement(index)) => sample = self.mend(&sample, index)?,
+                Err(Invalid::Requirement(broken)) => sample = self.satisfy(&sample, broken)?,
                 Err(Invalid::Other) => return None,
             }
         }
         None
     }
 
-    fn mend(&mut self, sample: &[Word], requirement: usize) -> Option<Sample> {
-        let ((_, formula, needs), space) = (&self.model.requires[requirement], &self.model.space);
-        let named: Vec<_> = (0..sample.len()).filter(|at| needs.contains(&space.dimensions[*at].need)).collect();
+    /// Changes one number of `sample` so that it meets a requirement.
+    fn satisfy(&mut self, sample: &[Word], requirement: RequirementId) -> Option<Sample> {
+        let Requirement { formula, needs, .. } = &self.model.requirements[requirement];
+        let space = &self.model.space;
+        let named: Vec<_> = DimensionId::all(sample).filter(|at| needs.contains(&space.dimensions[*at].need)).collect();
         for &at in &named {
             let others = || named.iter().filter(|other| **other != at).map(|other| sample[*other]);
             let product = others().filter(|value| *value > 0).fold(1, Word::saturating_mul);
             let scaled = space.literals.iter().take(4).map(|literal| product.saturating_mul(*literal));
-            let dimension = &space.dimensions[at];
             let guesses = [product.saturating_mul(sample[at]), product, others().sum()].into_iter().chain(scaled);
-            let limit = dimension.values[dimension.values.len() - 1].max(if dimension.measure == Measure::Count {
-                127
-            } else {
-                0
-            });
-            for value in guesses.filter(|value| (dimension.values[0]..=limit).contains(value)) {
-                let mut mended = sample.to_vec();
-                mended[at] = value;
+            let Dimension { values, measure, .. } = &space.dimensions[at];
+            let greatest = values[values.len() - 1];
+            let limit = if *measure == Measure::Count { greatest.max(LARGEST_GUESS) } else { greatest };
+            for value in guesses.filter(|value| (values[0]..=limit).contains(value)) {
+                let mut changed = sample.to_vec();
+                changed[at] = value;
                 self.steps = self.steps.saturating_sub(2 * SETUP_STEPS);
-                if matches!(space.witness(&mended).evaluate(formula), Ok(Some(1))) {
-                    return Some(mended);
+                if matches!(space.witness(&changed).evaluate(formula), Ok(Some(1))) {
+                    return Some(changed);
                 }
             }
         }
         None
     }
 
-    fn judge(&mut self, sample: &[Word], witness: &Witness, setup: &Setup) -> Outcome {
+    fn try_sample(&mut self, sample: &[Word], witness: &Witness, setup: &Setup) -> Outcome {
         let model = self.model;
-        let too_large = model.over_budget(&setup.sizes).filter(|fault| !model.is_allowed(fault));
-        self.fits |= too_large.is_none();
-        let outcome = match too_large.or_else(|| model.conflict(&setup.placed, Some(witness.core))) {
+        let too_large = model.over_budget(setup).filter(|fault| !model.is_allowed(fault));
+        if too_large.is_none() {
+            self.fitting.insert(model.buffers_on_core(setup));
+        }
+        let outcome = match too_large.or_else(|| model.conflict(setup, Some(witness.core))) {
             Some(fault) => Outcome::Failed(Box::new(fault)),
-            None if !setup.placed.contains(&Some(true)) => Outcome::Absurd,
+            None if !setup.placed.contains(&Some(true)) => Outcome::Inconclusive,
             None => {
                 let granted = self.sample_steps.unwrap_or(self.steps / 2).min(self.steps);
                 let mut left = granted;
                 let outcome = run::run(model, witness, setup, &mut left);
                 self.steps -= granted - left;
                 self.sample_steps.get_or_insert(SAMPLE_STEPS.max(4 * (granted - left)));
-                if left == 0 && matches!(outcome, Outcome::Passed) { Outcome::Absurd } else { outcome }
+                if left == 0 && matches!(outcome, Outcome::Passed) { Outcome::Inconclusive } else { outcome }
             }
         };
         match &outcome {
             Outcome::Failed(fault) if model.is_allowed(fault) || model.is_off_launch(fault, sample, witness) => {
-                Outcome::Absurd
+                Outcome::Inconclusive
             }
             _ => outcome,
         }
@@ -202,7 +215,7 @@ impl Search<'_> {
     fn shrink(&mut self, mut fault: Fault, mut sample: Sample) -> (Fault, Sample) {
         self.steps = SHRINK_STEPS;
         let mut settled = 0;
-        for (at, dimension) in self.model.space.dimensions.iter().enumerate().cycle() {
+        for (at, dimension) in DimensionId::enumerate(&self.model.space.dimensions).cycle() {
             if settled == sample.len() {
                 break;
             }
@@ -216,10 +229,12 @@ impl Search<'_> {
                 let mut smaller = sample.clone();
                 smaller[at] = value;
                 if let Ok((witness, setup)) = self.prepare(&smaller)
-                    && let Outcome::Failed(again) = self.judge(&smaller, &witness, &setup)
+                    && let Outcome::Failed(again) = self.try_sample(&smaller, &witness, &setup)
                     && again.finding.is_like(&fault.finding)
                 {
-                    (fault, sample, settled) = (*again, smaller, 1);
+                    fault = *again;
+                    sample = smaller;
+                    settled = 1;
                     break;
                 }
             }
@@ -229,7 +244,8 @@ impl Search<'_> {
 
     /// Adds the sample to the message, and a requirement to the help if other samples pass.
     fn explain(&self, mut fault: Fault, sample: &[Word], failed: &[Sample]) -> Fault {
-        let (space, mut needs) = (&self.model.space, self.model.needs(&fault));
+        let space = &self.model.space;
+        let mut needs = self.model.needs(&fault);
         let error = &mut fault.finding.diagnostic;
         let is_placement = matches!(error.code, Code::SharedEnd | Code::SharedProcessor);
         if is_placement {
@@ -244,10 +260,13 @@ impl Search<'_> {
             Code::WindowTooLarge | Code::L1Budget => error.message.insert_str(0, &format!("when `{values}`, ")),
             _ => error.message += &format!(" when `{values}`"),
         }
-        // Narrowing the arguments is no way to mend a missing barrier.
+        // Narrowing the arguments is no fix for a missing barrier.
         let is_barrier = matches!(error.code, Code::ReadInFlight | Code::SourceInFlight | Code::ExitInFlight);
         needs.remove(&Need::Here);
-        if let (Some(help), false) = (&mut error.help, self.passed.is_empty() || is_barrier) {
+        if let Some(help) = &mut error.help
+            && !self.passed.is_empty()
+            && !is_barrier
+        {
             *help += &match hint::requirement(space, &needs, failed, &self.passed) {
                 Some(condition) => format!("; or, if every launch has it, add `#[requires({condition})]`"),
                 None => "; or, if no launch has these values, rule them out with `#[requires(..)]`".into(),

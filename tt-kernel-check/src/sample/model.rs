@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{End, Function, PageType, ParamKind, Side};
-use tt_kernel_ir::program::{BufferDecl, Draft, Formula};
+use tt_kernel_ir::ir::{End, Function, PageType, ParamId, ParamKind, Side};
+use tt_kernel_ir::layout::{self, Claim};
+use tt_kernel_ir::program::{BufferDecl, Draft, Formula, KernelId};
 use tt_kernel_ir::scalar::Word;
 
 use super::Witness;
@@ -13,21 +14,27 @@ use super::space::Space;
 use crate::finding::Finding;
 use crate::witness::Trapped;
 
-pub(super) struct Model<'a> {
-    pub(super) program: &'a Draft,
-    pub(super) kernels: Vec<Member<'a>>,
-    pub(super) buffers: Vec<Buffer<'a>>,
-    pub(super) space: Space,
-    /// Every `#[requires]`, with the kernel that it belongs to and what it names.
-    pub(super) requires: Vec<(Option<usize>, &'a Formula, BTreeSet<Need>)>,
+tt_kernel_ir::id! {
+    /// An index into [`Model::buffers`].
+    pub(super) struct BufferId;
+    /// An index into [`Model::requirements`].
+    pub(super) struct RequirementId;
 }
 
-/// A kernel of the program.
-pub(super) struct Member<'a> {
+pub(super) struct Model<'a> {
+    pub(super) program: &'a Draft,
+    pub(super) kernels: Vec<ModelKernel<'a>>,
+    pub(super) buffers: Vec<Buffer<'a>>,
+    pub(super) claims: Vec<Claim<BufferId>>,
+    pub(super) space: Space,
+    pub(super) requirements: Vec<Requirement<'a>>,
+}
+
+pub(super) struct ModelKernel<'a> {
     pub(super) function: &'a Function,
     pub(super) outline: Outline,
     /// The buffer that each parameter names.
-    pub(super) buffers: Vec<Option<usize>>,
+    pub(super) buffers: Vec<Option<BufferId>>,
     /// What its `when` names.
     pub(super) placed_by: BTreeSet<Need>,
 }
@@ -35,26 +42,51 @@ pub(super) struct Member<'a> {
 pub(super) struct Buffer<'a> {
     pub(super) name: &'a str,
     pub(super) page: PageType,
+    /// Every kernel takes it as an `Option`, so a depth of 0 means that it is absent.
+    pub(super) optional: bool,
     /// A kernel that stands alone gets its buffers from the host.
     pub(super) decl: Option<&'a BufferDecl>,
     /// What its size depends on.
     pub(super) sized_by: BTreeSet<Need>,
-    /// Who takes it: a kernel, its parameter, and as which end.
-    pub(super) users: Vec<(usize, usize, End)>,
+    pub(super) users: Vec<User>,
+}
+
+/// A parameter that names a buffer.
+#[derive(Clone, Copy)]
+pub(super) struct User {
+    pub(super) kernel: KernelId,
+    pub(super) param: ParamId,
+    end: End,
+}
+
+/// A `#[requires]`.
+pub(super) struct Requirement<'a> {
+    /// The kernel that it belongs to, unless it is the program's.
+    kernel: Option<KernelId>,
+    pub(super) formula: &'a Formula,
+    /// What it names.
+    pub(super) needs: BTreeSet<Need>,
 }
 
 /// What the formulas say about one sample.
 pub(super) struct Setup {
     /// Whether each kernel runs on the core, where that is known.
     pub(super) placed: Vec<Option<bool>>,
-    /// The depth and the width of each buffer.
-    pub(super) sizes: Vec<[Option<Word>; 2]>,
+    /// The size of each buffer.
+    pub(super) sizes: Vec<Size>,
+}
+
+/// The size of a buffer, as far as it is known.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub(super) depth: Option<Word>,
+    pub(super) width: Option<Word>,
 }
 
 /// A sample that no launch could have.
 pub(super) enum Invalid {
     /// It fails this requirement.
-    Requirement(usize),
+    Requirement(RequirementId),
     Other,
 }
 
@@ -67,61 +99,87 @@ impl From<Trapped> for Invalid {
 /// A mistake, with who is part of it.
 pub(super) struct Fault {
     pub(super) finding: Finding,
-    pub(super) kernels: Vec<usize>,
-    pub(super) buffers: Vec<usize>,
+    pub(super) kernels: Vec<KernelId>,
+    pub(super) buffers: Vec<BufferId>,
+}
+
+impl Setup {
+    /// Whether a kernel certainly runs on the core.
+    pub(super) fn is_placed(&self, kernel: KernelId) -> bool {
+        self.placed[kernel] == Some(true)
+    }
 }
 
 impl Buffer<'_> {
-    /// The kernels that hold one end, each with its parameter.
-    pub(super) fn holders(&self, side: Side) -> impl Iterator<Item = (usize, usize)> {
-        let holds = move |end: End| if side == Side::Back { end.produces() } else { end.consumes() };
-        self.users.iter().filter(move |(.., end)| holds(*end)).map(|(kernel, param, _)| (*kernel, *param))
+    /// Those who hold the end at `side`.
+    pub(super) fn holders(&self, side: Side) -> impl Iterator<Item = User> {
+        self.users.iter().copied().filter(move |user| user.end.holds(side))
+    }
+
+    fn size(&self, witness: &Witness) -> Result<Size, Invalid> {
+        let Some(decl) = self.decl else { return Ok(Size { depth: None, width: None }) };
+        let depth = witness.evaluate(&decl.depth)?;
+        if self.optional && depth == Some(0) {
+            return Ok(Size { depth, width: None });
+        }
+        let width = decl.width.as_ref().map(|width| witness.evaluate(width)).transpose()?.flatten();
+        if depth == Some(0) || width == Some(0) { Err(Invalid::Other) } else { Ok(Size { depth, width }) }
     }
 }
 
 impl<'a> Model<'a> {
     pub(super) fn new(program: &'a Draft) -> Self {
         let has_core_argument = program.arguments.iter().any(|argument| argument.name == "core");
-        let (mut needs, mut literals) = (BTreeSet::new(), BTreeSet::new());
+        let mut needs = BTreeSet::new();
+        let mut literals = BTreeSet::new();
         let mut note = |reach: &Reach| {
             needs.extend(reach.needs.iter().cloned());
             literals.extend(&reach.literals);
         };
         let outlines: Vec<_> =
             program.kernels.iter().map(|kernel| Outline::new(&kernel.function, program.wired_by_name)).collect();
-        outlines.iter().for_each(|outline| note(&outline.reach));
+        for outline in &outlines {
+            note(&outline.reach);
+        }
         let mut named_by = |formula: &Formula| {
             let reach = Reach::of_formula(formula, has_core_argument);
             note(&reach);
             reach.needs
         };
 
-        let (mut kernels, mut buffers) = (Vec::new(), Vec::<Buffer<'a>>::new());
-        let mut requires: Vec<_> = program.requires.iter().map(|formula| (None, formula, named_by(formula))).collect();
-        for (index, (kernel, outline)) in program.kernels.iter().zip(outlines).enumerate() {
-            requires.extend(kernel.requires.iter().map(|formula| (Some(index), formula, named_by(formula))));
+        let mut kernels = Vec::new();
+        let mut buffers = Vec::<Buffer<'a>>::new();
+        let mut requirements = Vec::new();
+        for formula in &program.requires {
+            requirements.push(Requirement { kernel: None, formula, needs: named_by(formula) });
+        }
+        for ((id, kernel), outline) in KernelId::enumerate(&program.kernels).zip(outlines) {
+            for formula in &kernel.requires {
+                requirements.push(Requirement { kernel: Some(id), formula, needs: named_by(formula) });
+            }
             let function = &kernel.function;
-            let named = function.params.iter().enumerate().map(|(position, param)| {
+            let named = ParamId::enumerate(&function.params).map(|(position, param)| {
                 let ParamKind::Buffer(end, page) = param.kind else { return None };
-                let at = buffers.iter().position(|buffer| buffer.name == param.name).unwrap_or_else(|| {
-                    let decl = program.buffers.iter().find(|decl| decl.name == param.name);
-                    let sizes = decl.iter().flat_map(|decl| decl.width.iter().chain([&decl.depth]));
-                    let sized_by = sizes.flat_map(&mut named_by).collect();
-                    buffers.push(Buffer { name: &param.name, page, decl, sized_by, users: Vec::new() });
-                    buffers.len() - 1
+                let name = param.name.as_str();
+                let known = BufferId::all(&buffers).find(|buffer| buffers[*buffer].name == name);
+                let buffer = known.unwrap_or_else(|| {
+                    let decl = program.buffer(name);
+                    let sized_by = decl.into_iter().flat_map(BufferDecl::sizes).flat_map(&mut named_by).collect();
+                    BufferId::push(
+                        &mut buffers,
+                        Buffer { name, page, optional: true, decl, sized_by, users: Vec::new() },
+                    )
                 });
-                buffers[at].users.push((index, position, end));
-                Some(at)
+                buffers[buffer].optional &= param.optional;
+                buffers[buffer].users.push(User { kernel: id, param: position, end });
+                Some(buffer)
             });
             let buffers = named.collect();
-            kernels.push(Member {
-                function,
-                outline,
-                buffers,
-                placed_by: kernel.when.iter().flat_map(&mut named_by).collect(),
-            });
+            let placed_by = kernel.when.iter().flat_map(&mut named_by).collect();
+            kernels.push(ModelKernel { function, outline, buffers, placed_by });
         }
-        Self { program, kernels, buffers, space: Space::new(program, &needs, &literals), requires }
+        let claims = layout::claims(&program.kernels, |kernel, param| kernels[kernel].buffers[param]);
+        Self { program, kernels, buffers, claims, space: Space::new(program, &needs, &literals), requirements }
     }
 
     pub(super) fn placed(&self, witness: &Witness) -> Result<Vec<Option<bool>>, Trapped> {
@@ -132,28 +190,26 @@ impl<'a> Model<'a> {
     /// A requirement that the macro cannot evaluate may be false, so it rules out every sample.
     pub(super) fn setup(&self, witness: &Witness) -> Result<Setup, Invalid> {
         let placed = self.placed(witness)?;
-        for (index, (kernel, formula, _)) in self.requires.iter().enumerate() {
-            if kernel.is_none_or(|kernel| placed[kernel] != Some(false))
-                && witness.evaluate(formula)?.ok_or(Invalid::Other)? == 0
-            {
-                return Err(Invalid::Requirement(index));
+        for (id, Requirement { kernel, formula, .. }) in RequirementId::enumerate(&self.requirements) {
+            let applies = kernel.is_none_or(|kernel| placed[kernel] != Some(false));
+            if applies && witness.evaluate(formula)?.ok_or(Invalid::Other)? == 0 {
+                return Err(Invalid::Requirement(id));
             }
         }
-        let size =
-            |formula: Option<&Formula>| match formula.map(|formula| witness.evaluate(formula)).transpose()?.flatten() {
-                Some(0) => Err(Invalid::Other),
-                size => Ok(size),
-            };
-        let sizes = self.buffers.iter().map(|Buffer { decl, .. }| {
-            Ok([size(decl.map(|decl| &decl.depth))?, size(decl.and_then(|decl| decl.width.as_ref()))?])
-        });
-        Ok(Setup { placed, sizes: sizes.collect::<Result<_, Invalid>>()? })
+        let sizes = self.buffers.iter().map(|buffer| buffer.size(witness)).collect::<Result<_, _>>()?;
+        Ok(Setup { placed, sizes })
     }
 
     /// What decides whether `fault` happens.
     pub(super) fn needs(&self, fault: &Fault) -> BTreeSet<Need> {
-        let kernels = fault.kernels.iter().map(|kernel| &self.kernels[*kernel]);
-        let kernels = kernels.flat_map(|kernel| kernel.outline.reach.needs.iter().chain(&kernel.placed_by));
-        kernels.chain(fault.buffers.iter().flat_map(|buffer| &self.buffers[*buffer].sized_by)).cloned().collect()
+        let mut needs = BTreeSet::new();
+        let mut buffers = fault.buffers.clone();
+        for kernel in fault.kernels.iter().map(|kernel| &self.kernels[*kernel]) {
+            needs.extend(kernel.outline.reach.needs.iter().chain(&kernel.placed_by).cloned());
+            // A kernel branches on whether these are present.
+            buffers.extend(kernel.buffers.iter().flatten().filter(|buffer| self.buffers[**buffer].optional));
+        }
+        needs.extend(buffers.iter().flat_map(|buffer| &self.buffers[*buffer].sized_by).cloned());
+        needs
     }
 }

@@ -17,15 +17,18 @@ pub(super) enum Need {
     Pages(String),
     /// The width of a tensor's rows.
     Width(String),
+    /// Whether an optional tensor is given.
+    Present(String),
     /// The core.
     Here,
 }
 
 impl Need {
+    /// The tensor whose size this is.
     pub(super) fn tensor(&self) -> Option<&str> {
         match self {
             Self::Shape(name) | Self::Pages(name) | Self::Width(name) => Some(name),
-            Self::Value(_) | Self::Here => None,
+            Self::Value(_) | Self::Present(_) | Self::Here => None,
         }
     }
 }
@@ -78,10 +81,12 @@ impl Reach {
 }
 
 fn fact_need(function: &Function, fact: Fact, resource: &Expr) -> Option<Need> {
-    let param = function.params.get(usize::try_from(resource.constant()?).ok()?)?;
-    let (ParamKind::Tensor(.., page), name) = (&param.kind, param.name.clone()) else { return None };
+    let param = &function.params[resource.param()?];
+    let ParamKind::Tensor(.., page) = &param.kind else { return None };
+    let name = param.name.clone();
     match fact {
         Fact::Banks => None,
+        Fact::Present => param.optional.then_some(Need::Present(name)),
         Fact::Width => (page.row == Some(true)).then_some(Need::Width(name)),
         Fact::FullWidth if page.row == Some(true) => Some(Need::Width(name)),
         Fact::Pages | Fact::Slots => Some(Need::Pages(name)),

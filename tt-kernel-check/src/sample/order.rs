@@ -9,9 +9,12 @@ const RANDOM: usize = 2000;
 /// Samples, some of them more than once.
 pub(super) fn samples(dimensions: &[Dimension]) -> impl Iterator<Item = Sample> {
     let sizes: Vec<_> = dimensions.iter().map(|dimension| dimension.values.len()).collect();
-    let (count, longest) = (sizes.len(), sizes.iter().copied().max().unwrap_or(1));
+    let count = sizes.len();
+    let longest = sizes.iter().copied().max().unwrap_or(1);
     let mut smallest = Vec::new();
-    (0..SMALLEST).for_each(|total| with_total(&sizes, total, &mut Vec::new(), &mut smallest));
+    for total in 0..SMALLEST {
+        with_total(&sizes, total, &mut Vec::new(), &mut smallest);
+    }
     let diagonal = (1..4).map(move |rank| vec![rank; count]);
 
     // One number at a time goes through all its values, with the others at their first or their second.

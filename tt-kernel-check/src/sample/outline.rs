@@ -37,12 +37,19 @@ impl Outline {
                 break;
             }
         }
-        let (params, vars) = (function.params.clone(), function.vars.clone());
-        let (name, body) = (String::new(), cutter.cut(&function.body));
-        let mut cut =
-            Function { name, loc: function.loc, params, vars, body, results: Vec::new(), origins: Vec::new() };
+        let mut cut = Function {
+            name: String::new(),
+            loc: function.loc,
+            params: function.params.clone(),
+            vars: function.vars.clone(),
+            body: cutter.cut(&function.body),
+            results: Vec::new(),
+            origins: Vec::new(),
+        };
 
-        let (mut deciding, mut used, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        let mut deciding = Vec::new();
+        let mut used = Vec::new();
+        let mut ends = Vec::new();
         walk(&cut.body, &mut |stmt| {
             match &stmt.kind {
                 StmtKind::Assign { .. } => return,
@@ -61,7 +68,8 @@ impl Outline {
                 deciding.extend(decides.then(|| expr.clone()));
             });
         });
-        let (reach, used) = (Reach::of(&cut, deciding), Reach::of(&cut, used).vars);
+        let reach = Reach::of(&cut, deciding);
+        let used = Reach::of(&cut, used).vars;
         remove_unused(&mut cut.body, &used);
         Self { code: Bytecode::compile(&cut), reach, shortest_loop: ends.into_iter().min() }
     }
@@ -91,7 +99,7 @@ impl Cutter<'_> {
             Expr::Const(word, _) => *word == UNKNOWN,
             Expr::Var(var) | Expr::Element(var, _) => self.unknown[*var],
             Expr::Fact(fact, resource) => {
-                let param = resource.constant().and_then(|param| self.function.params.get(param as usize));
+                let param = resource.param().map(|param| &self.function.params[param]);
                 match (param.map(|param| &param.kind), fact) {
                     (Some(ParamKind::Tensor(.., page)), Fact::Width | Fact::Height | Fact::FullWidth) => {
                         page.row.is_none()
@@ -110,13 +118,17 @@ impl Cutter<'_> {
         let mut all = Survey::default();
         for stmt in block {
             let mut own = Survey::default();
-            stmt.blocks().for_each(|inner| own.add(self.survey(inner)));
+            for inner in stmt.blocks() {
+                own.add(self.survey(inner));
+            }
             match &stmt.kind {
                 StmtKind::Assign { var, index, value } => {
                     self.unknown[*var] |= index.iter().chain([value]).any(|expr| self.is_unknown(expr));
                 }
                 StmtKind::Op(op) => {
-                    stmt.assigned().into_iter().for_each(|loaded| self.unknown[loaded] = true);
+                    if let Some(loaded) = stmt.assigned() {
+                        self.unknown[loaded] = true;
+                    }
                     own.moves_cursors =
                         matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true });
                 }
@@ -124,16 +136,16 @@ impl Cutter<'_> {
                 StmtKind::Return => own.jumps.push(None),
                 _ => stmt.for_each_expr(&mut |expr| own.is_stuck |= self.is_unknown(expr)),
             }
-            if let StmtKind::For { label, .. } | StmtKind::Loop { label, .. } | StmtKind::Block { label, .. } =
-                stmt.kind
-            {
+            if let Some(label) = stmt.label() {
                 own.jumps.retain(|target| *target != Some(label));
             }
             if own.is_stuck && !own.moves_cursors && own.jumps.is_empty() {
                 own.is_stuck = false;
                 self.skipped.insert(stmt);
                 walk(std::slice::from_ref(stmt), &mut |inner| {
-                    inner.assigned().into_iter().for_each(|var| self.unknown[var] = true);
+                    if let Some(var) = inner.assigned() {
+                        self.unknown[var] = true;
+                    }
                 });
             }
             all.add(own);
@@ -154,7 +166,8 @@ impl Cutter<'_> {
                     }
                 }
                 StmtKind::For { label, var, start, end, step, body } => {
-                    let ([start, end, step], body) = ([start, end, step].map(Expr::clone), self.cut(body));
+                    let [start, end, step] = [start, end, step].map(Expr::clone);
+                    let body = self.cut(body);
                     if !body.is_empty() {
                         keep(StmtKind::For { label: *label, var: *var, start, end, step, body });
                     }
@@ -163,7 +176,11 @@ impl Cutter<'_> {
                 StmtKind::Block { label, body, .. } => {
                     keep(StmtKind::Block { label: *label, helper: None, body: self.cut(body) })
                 }
-                StmtKind::Op(op) => essence(op).into_iter().for_each(|op| keep(StmtKind::Op(Box::new(op)))),
+                StmtKind::Op(op) => {
+                    if let Some(op) = checked_part(op) {
+                        keep(StmtKind::Op(Box::new(op)));
+                    }
+                }
                 other => keep(other.clone()),
             }
         }
@@ -193,7 +210,7 @@ impl Survey {
 }
 
 /// An effect without the operands that no check looks at, or nothing if none looks at it.
-fn essence(op: &Op<Expr>) -> Option<Op<Expr>> {
+fn checked_part(op: &Op<Expr>) -> Option<Op<Expr>> {
     let mut op = op.clone();
     match &mut op {
         Op::Read { from: far @ (Far::Page { .. } | Far::Bank { .. }), .. }
@@ -218,16 +235,9 @@ fn essence(op: &Op<Expr>) -> Option<Op<Expr>> {
 
 fn remove_unused(block: &mut Vec<Stmt>, used: &[bool]) {
     block.retain_mut(|stmt| {
-        match &mut stmt.kind {
-            StmtKind::Assign { var, .. } => return used[*var],
-            StmtKind::If { then, otherwise, .. } => {
-                [then, otherwise].into_iter().for_each(|arm| remove_unused(arm, used))
-            }
-            StmtKind::For { body, .. } | StmtKind::Loop { body, .. } | StmtKind::Block { body, .. } => {
-                remove_unused(body, used)
-            }
-            _ => {}
+        for inner in stmt.blocks_mut() {
+            remove_unused(inner, used);
         }
-        true
+        !matches!(stmt.kind, StmtKind::Assign { var, .. } if !used[var])
     });
 }

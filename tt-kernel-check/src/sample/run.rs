@@ -4,11 +4,12 @@
 
 use tt_kernel_ir::ir::{Fact, Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
+use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Core, Diagnostic, fault};
 
 use super::Witness;
-use super::model::{Fault, Model, Setup};
+use super::model::{BufferId, Fault, Model, Setup, Size, User};
 use crate::finding::Finding;
 use crate::term::Term;
 use crate::transfers::{InFlight, Operands};
@@ -25,8 +26,8 @@ pub(super) struct Ring {
 
 #[derive(Default)]
 pub(super) struct RingEnd {
-    /// The kernel that holds it on this core, and its parameter.
-    pub(super) holder: Option<(usize, usize)>,
+    /// Who holds it on this core.
+    pub(super) holder: Option<User>,
     /// The pages popped or pushed so far, and where the last were.
     pub(super) moved: Word,
     pub(super) last: Option<Loc>,
@@ -35,7 +36,7 @@ pub(super) struct RingEnd {
 /// A `wait` or `reserve` that cannot go on yet.
 #[derive(Clone, Copy)]
 pub(super) struct Wait {
-    pub(super) buffer: usize,
+    pub(super) buffer: BufferId,
     pub(super) side: Side,
     pub(super) count: Word,
     pub(super) loc: Loc,
@@ -55,7 +56,7 @@ enum Halt {
     Now(Status),
     Fault(Box<Fault>),
     /// The sample makes no sense to the kernel.
-    Absurd,
+    BadSample,
 }
 
 pub(super) struct Run<'a> {
@@ -67,7 +68,7 @@ pub(super) struct Run<'a> {
 }
 
 struct Task<'a> {
-    index: usize,
+    kernel: KernelId,
     machine: Machine<'a>,
     core: Core,
     in_flight: InFlight,
@@ -77,7 +78,7 @@ pub(super) enum Outcome {
     Passed,
     Failed(Box<Fault>),
     /// An assertion, an index or arithmetic failed, which says more about the sample than about the program.
-    Absurd,
+    Inconclusive,
 }
 
 impl Ring {
@@ -108,10 +109,10 @@ impl Operands<Reg> for Task<'_> {
 
 /// Runs a sample, and takes what that costs from `steps`. Kernels that outlast them are lost.
 pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &mut u64) -> Outcome {
-    let rings = model.buffers.iter().zip(&setup.sizes).map(|(buffer, [depth, _])| {
-        let holder = |side| buffer.holders(side).find(|(kernel, _)| setup.placed[*kernel] != Some(false));
+    let rings = model.buffers.iter().zip(&setup.sizes).map(|(buffer, size)| {
+        let holder = |side| buffer.holders(side).find(|user| setup.placed[user.kernel] != Some(false));
         Ring {
-            depth: *depth,
+            depth: size.depth,
             ends: [Side::Front, Side::Back].map(|side| RingEnd { holder: holder(side), ..RingEnd::default() }),
         }
     });
@@ -121,14 +122,20 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
         .map(|placed| placed.map_or(Status::Lost, |is| if is { Status::Ready } else { Status::Ended }));
     let mut run = Run { model, core: witness.core, rings: rings.collect(), status: status.collect(), steps: *steps };
     let mut tasks = Vec::new();
-    for (index, kernel) in model.kernels.iter().enumerate().filter(|(index, _)| setup.placed[*index] == Some(true)) {
+    for (id, kernel) in KernelId::enumerate(&model.kernels).filter(|(id, _)| setup.is_placed(*id)) {
         let mut machine = witness.machine(kernel.function, &kernel.outline.code);
         for (param, buffer) in ParamId::enumerate(&kernel.buffers) {
-            let [depth, width] = buffer.map_or([None; 2], |buffer| setup.sizes[buffer]);
-            depth.into_iter().for_each(|depth| machine.set_fact(param, Fact::Pages, depth));
-            width.into_iter().for_each(|width| machine.set_fact(param, Fact::Width, width));
+            let Some(buffer) = *buffer else { continue };
+            let Size { depth, width } = setup.sizes[buffer];
+            if let Some(depth) = depth {
+                machine.set_fact(param, Fact::Pages, depth);
+                machine.set_fact(param, Fact::Present, (depth != 0).into());
+            }
+            if let Some(width) = width {
+                machine.set_fact(param, Fact::Width, width);
+            }
         }
-        tasks.push(Task { index, machine, core: witness.core, in_flight: InFlight::default() });
+        tasks.push(Task { kernel: id, machine, core: witness.core, in_flight: InFlight::default() });
     }
     let outcome = run.finish(&mut tasks);
     *steps = run.steps;
@@ -138,11 +145,11 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
 impl Run<'_> {
     fn finish(&mut self, tasks: &mut [Task<'_>]) -> Outcome {
         let mut first_fault = None;
-        while let Some(task) = tasks.iter_mut().find(|task| self.can_run(task.index)) {
-            self.status[task.index] = match self.resume(task) {
+        while let Some(task) = tasks.iter_mut().find(|task| self.can_run(task.kernel)) {
+            self.status[task.kernel] = match self.resume(task) {
                 Halt::Now(status) => status,
-                Halt::Absurd => return Outcome::Absurd,
-                // The others go on, since one of them may yet assert that the sample is absurd.
+                Halt::BadSample => return Outcome::Inconclusive,
+                // The others go on, since one of them may yet assert that the sample makes no sense.
                 Halt::Fault(fault) => {
                     first_fault.get_or_insert(fault);
                     Status::Lost
@@ -152,7 +159,7 @@ impl Run<'_> {
         first_fault.or_else(|| self.stall().map(Box::new)).map_or(Outcome::Passed, Outcome::Failed)
     }
 
-    fn can_run(&self, kernel: usize) -> bool {
+    fn can_run(&self, kernel: KernelId) -> bool {
         match self.status[kernel] {
             Status::Ready => true,
             Status::Blocked(wait) => self.is_served(&wait),
@@ -163,7 +170,7 @@ impl Run<'_> {
     /// Whether the end is held by a kernel that the run cannot follow.
     pub(super) fn is_hidden(&self, end: &RingEnd) -> bool {
         match end.holder {
-            Some((kernel, _)) => matches!(self.status[kernel], Status::Lost),
+            Some(holder) => matches!(self.status[holder.kernel], Status::Lost),
             None => !self.model.program.wired_by_name,
         }
     }
@@ -174,14 +181,15 @@ impl Run<'_> {
     }
 
     fn resume(&mut self, task: &mut Task<'_>) -> Halt {
-        let function = self.model.kernels[task.index].function;
+        let function = self.model.kernels[task.kernel].function;
         loop {
             // Rounds are granted a few at a time, since the budget counts instructions.
-            let (before, mut rounds) = (task.machine.executed, 8);
+            let mut rounds = 8;
+            let before = task.machine.executed;
             let stop = task.machine.run(&mut rounds);
             self.steps = self.steps.saturating_sub(task.machine.executed - before + EFFECT_STEPS);
             match stop {
-                Stop::Trap(..) => return Halt::Absurd,
+                Stop::Trap(..) => return Halt::BadSample,
                 Stop::Undecided(_) => return Halt::Now(Status::Lost),
                 _ if self.steps == 0 => return Halt::Now(Status::Lost),
                 Stop::OutOfSteps(_) => {}
@@ -208,9 +216,9 @@ impl Run<'_> {
                 self.advance(task, self.wait(task, [*buffer, *count], *side, loc)?)?
             }
             Op::Opaque { protocol: true } => return Err(Halt::Now(Status::Lost)),
-            Op::Fail(_) => return Err(Halt::Absurd),
+            Op::Fail(_) => return Err(Halt::BadSample),
             Op::Index { .. } | Op::Slice { .. } => {
-                return if matches!(machine.check_bounds(op), Some(Err(_))) { Err(Halt::Absurd) } else { Ok(()) };
+                return if matches!(machine.check_bounds(op), Some(Err(_))) { Err(Halt::BadSample) } else { Ok(()) };
             }
             Op::Locate { x, y } => {
                 return self.on_grid(machine.get(*x).saturating_add(1), machine.get(*y).saturating_add(1));
@@ -236,16 +244,16 @@ impl Run<'_> {
         self.steps = self.steps.saturating_sub(2 * in_flight.transfers.len() as u64);
         let clash = in_flight.apply(op, loc, task, &mut 0);
         task.in_flight = in_flight;
-        clash.map_or(Ok(()), |clash| Err(task.fault(clash.finding(self.model.kernels[task.index].function), None)))
+        clash.map_or(Ok(()), |clash| Err(task.fault(clash.finding(self.model.kernels[task.kernel].function), None)))
     }
 
     fn on_grid(&self, columns: Word, rows: Word) -> Result<(), Halt> {
         let (width, height) = self.model.program.limits.grid();
-        if columns > width.into() || rows > height.into() { Err(Halt::Absurd) } else { Ok(()) }
+        if columns > width.into() || rows > height.into() { Err(Halt::BadSample) } else { Ok(()) }
     }
 
-    fn buffer(&self, task: &Task<'_>, resource: Reg) -> Option<usize> {
-        *self.model.kernels[task.index].buffers.get(usize::try_from(task.machine.get(resource)).ok()?)?
+    fn buffer(&self, task: &Task<'_>, resource: Reg) -> Option<BufferId> {
+        *self.model.kernels[task.kernel].buffers.get(ParamId::of(task.machine.get(resource))?.index())?
     }
 
     fn wait(&self, task: &Task<'_>, [buffer, count]: [Reg; 2], side: Side, loc: Loc) -> Result<Wait, Halt> {
@@ -255,8 +263,8 @@ impl Run<'_> {
         }
     }
 
-    fn refuse(&self, task: &Task<'_>, buffer: usize, loc: Loc, error: Diagnostic) -> Halt {
-        let mut finding = Finding::new(self.model.kernels[task.index].function, loc, error);
+    fn refuse(&self, task: &Task<'_>, buffer: BufferId, loc: Loc, error: Diagnostic) -> Halt {
+        let mut finding = Finding::new(self.model.kernels[task.kernel].function, loc, error);
         if let Some(decl) = self.model.buffers[buffer].decl {
             finding.diagnostic.notes.push(format!(
                 "the depth is declared as `{}` at {}",
@@ -284,7 +292,8 @@ impl Run<'_> {
         if count > 0 {
             self.contiguous(task, (buffer, side, loc), if side == Side::Front { "pop" } else { "push" }, None, count)?;
             let end = &mut self.rings[buffer].ends[side as usize];
-            (end.moved, end.last) = (end.moved + count, Some(loc));
+            end.moved += count;
+            end.last = Some(loc);
         }
         Ok(())
     }
@@ -293,13 +302,14 @@ impl Run<'_> {
     fn contiguous(
         &self,
         task: &Task<'_>,
-        (buffer, side, loc): (usize, Side, Loc),
+        (buffer, side, loc): (BufferId, Side, Loc),
         action: &str,
         wrapped: Option<Word>,
         count: Word,
     ) -> Result<(), Halt> {
         let ring = &self.rings[buffer];
-        let Some(depth) = ring.depth else { return Ok(()) };
+        // An absent buffer has no slots to cross.
+        let Some(depth @ 1..) = ring.depth else { return Ok(()) };
         let slot = (ring.ends[side as usize].moved + wrapped.unwrap_or(0)) % depth;
         if slot + count <= depth {
             return Ok(());
@@ -347,7 +357,7 @@ impl Run<'_> {
 }
 
 impl Task<'_> {
-    fn fault(&self, finding: Finding, buffer: Option<usize>) -> Halt {
-        Halt::Fault(Box::new(Fault { finding, kernels: vec![self.index], buffers: buffer.into_iter().collect() }))
+    fn fault(&self, finding: Finding, buffer: Option<BufferId>) -> Halt {
+        Halt::Fault(Box::new(Fault { finding, kernels: vec![self.kernel], buffers: buffer.into_iter().collect() }))
     }
 }

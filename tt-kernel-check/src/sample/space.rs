@@ -13,6 +13,11 @@ use super::needs::Need;
 /// Larger literals are masks and addresses rather than counts.
 const LARGEST_LITERAL: Word = 1 << 16;
 
+tt_kernel_ir::id! {
+    /// An index into [`Space::dimensions`], or into a sample.
+    pub(super) struct DimensionId;
+}
+
 /// A value for each dimension.
 pub(super) type Sample = Vec<Word>;
 
@@ -41,9 +46,9 @@ pub(super) struct Dimension {
 #[derive(Clone, Copy)]
 enum Rule {
     Fixed(Word),
-    Dimension(usize),
+    Dimension(DimensionId),
     /// A span's end, from its start and its length.
-    Sum(usize, usize),
+    Sum(DimensionId, DimensionId),
 }
 
 #[derive(Default)]
@@ -56,6 +61,8 @@ pub(super) struct Space {
     /// Tensors, with their rows and columns of pages, and whether a page is a row.
     shapes: Vec<(String, Rule, Rule, Option<bool>)>,
     widths: Vec<(String, Rule)>,
+    /// Optional tensors, with whether each is given.
+    presences: Vec<(String, Rule)>,
     core: Option<[Rule; 2]>,
 }
 
@@ -71,8 +78,8 @@ impl Rule {
 
 impl Space {
     pub(super) fn new(program: &Draft, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
-        let (literals, (width, height)) =
-            (literals.range(2..=LARGEST_LITERAL).copied().collect(), program.limits.grid());
+        let literals = literals.range(2..=LARGEST_LITERAL).copied().collect();
+        let (width, height) = program.limits.grid();
         let mut space = Self { literals, grid: [width.into(), height.into()], ..Self::default() };
         for argument in &program.arguments {
             let name = &argument.name;
@@ -82,13 +89,16 @@ impl Space {
                 space.values.push((name.clone(), shape.clone(), rules));
             }
             let ParamKind::Tensor(.., page) = argument.kind else { continue };
-            let (shape, pages) = (needed(Need::Shape), needed(Need::Pages));
+            if let Some(need) = needed(Need::Present) {
+                let rule = space.add(&need, format!("{name}.is_some()"), Measure::Flag, vec![0, 1]);
+                space.presences.push((name.clone(), rule));
+            }
             let mut count = |need: &Need, fact: Fact| {
                 let method = if fact == Fact::Width { "page_width" } else { fact.method() };
                 space.count(need, format!("{name}.{method}()"), Ty::U32)
             };
             let width = needed(Need::Width).map(|need| (name.clone(), count(&need, Fact::Width)));
-            let sides = match (shape, pages) {
+            let sides = match (needed(Need::Shape), needed(Need::Pages)) {
                 // A page of a row-major tensor is a whole row.
                 (Some(need), _) if page.row == Some(true) => Some((count(&need, Fact::Rows), Rule::Fixed(1))),
                 (Some(need), _) => Some((count(&need, Fact::Rows), count(&need, Fact::Columns))),
@@ -104,8 +114,10 @@ impl Space {
     }
 
     fn add(&mut self, need: &Need, label: String, measure: Measure, values: Vec<Word>) -> Rule {
-        self.dimensions.push(Dimension { need: need.clone(), label, measure, values });
-        Rule::Dimension(self.dimensions.len() - 1)
+        Rule::Dimension(DimensionId::push(
+            &mut self.dimensions,
+            Dimension { need: need.clone(), label, measure, values },
+        ))
     }
 
     /// Small numbers, and those around one and two times each literal, which leave a ragged tail or none.
@@ -131,9 +143,10 @@ impl Space {
             Shape::Scalar(ty) if !ty.is_float() => vec![self.count(need, name.into(), *ty)],
             Shape::Core => self.coordinates(need, name).into(),
             Shape::Span => {
-                let first = self.dimensions.len();
+                let len = DimensionId::new(self.dimensions.len());
                 self.count(need, format!("{name}.len()"), Ty::U32);
-                vec![self.add(need, format!("{name}.start"), Measure::Start, vec![0, 1]), Rule::Sum(first + 1, first)]
+                let start = DimensionId::new(self.dimensions.len());
+                vec![self.add(need, format!("{name}.start"), Measure::Start, vec![0, 1]), Rule::Sum(start, len)]
             }
             Shape::Cores => {
                 let sides = [("width", self.grid[0]), ("height", self.grid[1])].map(|(side, most)| {
@@ -159,7 +172,9 @@ impl Space {
             witness.values.push((name.clone(), rules.iter().map(|rule| rule.apply(sample)).collect()));
         }
         for (name, rows, columns, is_row) in &self.shapes {
-            let (rows, columns, side) = (rows.apply(sample), columns.apply(sample), Word::from(TILE_SIDE));
+            let rows = rows.apply(sample);
+            let columns = columns.apply(sample);
+            let side = Word::from(TILE_SIDE);
             let sizes =
                 [(Fact::Pages, rows * columns), (Fact::Rows, rows), (Fact::Columns, columns), (Fact::Stride, columns)];
             let elements = match is_row {
@@ -176,10 +191,18 @@ impl Space {
         for (name, width) in &self.widths {
             witness.facts.extend([Fact::Width, Fact::FullWidth].map(|fact| (name.clone(), fact, width.apply(sample))));
         }
+        witness.facts.retain(|(name, ..)| !self.is_absent(name, sample));
+        for (name, is_present) in &self.presences {
+            witness.facts.push((name.clone(), Fact::Present, is_present.apply(sample)));
+        }
         if let Some([x, y]) = self.core {
             witness.core = Core::new(x.apply(sample) as u32, y.apply(sample) as u32);
         }
         witness
+    }
+
+    fn is_absent(&self, tensor: &str, sample: &[Word]) -> bool {
+        self.presences.iter().any(|(name, is_present)| name == tensor && is_present.apply(sample) == 0)
     }
 
     /// The part of a sample that `needs` names, as in `tiles = 10, block = 4`. The core is left out.
@@ -189,10 +212,16 @@ impl Space {
         let values = values.map(|(name, shape, rules)| {
             format!("{name} = {}", shape.show(&mut rules.iter().map(|rule| rule.apply(sample))))
         });
-        let tensors: BTreeSet<_> = needs.iter().filter_map(Need::tensor).collect();
+        let presences = self.presences.iter().filter(|(name, _)| needs.contains(&Need::Present(name.clone())));
+        let presences = presences.map(|(name, is_present)| match is_present.apply(sample) {
+            0 => format!("{name} = None"),
+            _ => format!("{name}.is_some()"),
+        });
+        let tensors: BTreeSet<_> =
+            needs.iter().filter_map(Need::tensor).filter(|name| !self.is_absent(name, sample)).collect();
         let facts = self.dimensions.iter().zip(sample);
         let facts = facts.filter(|(dimension, _)| dimension.need.tensor().is_some_and(|name| tensors.contains(name)));
         let facts = facts.map(|(dimension, value)| format!("{} = {value}", dimension.label));
-        values.chain(facts).collect::<Vec<_>>().join(", ")
+        values.chain(presences).chain(facts).collect::<Vec<_>>().join(", ")
     }
 }

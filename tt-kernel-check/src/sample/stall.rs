@@ -2,9 +2,11 @@
 
 use tt_kernel_ir::fault::count;
 use tt_kernel_ir::ir::{Function, Loc, Side};
+use tt_kernel_ir::program::KernelId;
+use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::model::Fault;
+use super::model::{BufferId, Fault, User};
 use super::run::{Run, Status, Wait};
 use crate::finding::Finding;
 
@@ -14,18 +16,23 @@ fn verbs(side: Side) -> (&'static str, &'static str) {
 }
 
 impl Run<'_> {
-    fn function(&self, kernel: usize) -> &Function {
+    fn function(&self, kernel: KernelId) -> &Function {
         self.model.kernels[kernel].function
     }
 
+    /// The pages that a blocked wait can have.
+    fn available(&self, buffer: BufferId, side: Side) -> Word {
+        self.rings[buffer].available(side).expect("a wait blocks only where the number of pages is known")
+    }
+
     pub(super) fn stall(&self) -> Option<Fault> {
-        let waits = self.status.iter().enumerate().filter_map(|(kernel, status)| match status {
+        let waits = KernelId::enumerate(&self.status).filter_map(|(kernel, status)| match status {
             Status::Blocked(wait) => Some((kernel, *wait)),
             _ => None,
         });
         let waits: Vec<_> = waits.collect();
         let awaited = |wait: &Wait| {
-            let (partner, _) = self.rings[wait.buffer].opposite(wait.side).holder?;
+            let partner = self.rings[wait.buffer].opposite(wait.side).holder?.kernel;
             waits.iter().find(|(kernel, _)| *kernel == partner)
         };
         // A kernel that waits for one that is itself blocked is not the cause.
@@ -33,7 +40,9 @@ impl Run<'_> {
         if let Some((kernel, wait)) = causes.min_by_key(|(_, wait)| wait.side == Side::Back) {
             return Some(self.abandoned(*kernel, wait));
         }
-        let Some(first) = waits.first() else { return (0..self.rings.len()).find_map(|buffer| self.left_over(buffer)) };
+        let Some(first) = waits.first() else {
+            return BufferId::all(&self.rings).find_map(|buffer| self.left_over(buffer));
+        };
         let chain = std::iter::successors(Some(first), |(_, wait)| awaited(wait));
         let mut cycle: Vec<_> = chain.skip(waits.len()).take(waits.len()).copied().collect();
         cycle.sort_by_key(|(kernel, _)| *kernel);
@@ -42,12 +51,14 @@ impl Run<'_> {
     }
 
     /// Points at the last push or pop of the end opposite `side`, or at its parameter if there was none.
-    fn with_partner(&self, finding: Finding, kernel: usize, buffer: usize, side: Side) -> Fault {
-        let (end, mut fault) =
-            (self.rings[buffer].opposite(side), Fault { finding, kernels: vec![kernel], buffers: vec![buffer] });
-        let Some((partner, param)) = end.holder.filter(|(partner, _)| *partner != kernel) else { return fault };
-        let (function, (verb, past)) =
-            (self.function(partner), verbs(if side == Side::Front { Side::Back } else { Side::Front }));
+    fn with_partner(&self, finding: Finding, kernel: KernelId, buffer: BufferId, side: Side) -> Fault {
+        let end = self.rings[buffer].opposite(side);
+        let mut fault = Fault { finding, kernels: vec![kernel], buffers: vec![buffer] };
+        let Some(User { kernel: partner, param, .. }) = end.holder.filter(|holder| holder.kernel != kernel) else {
+            return fault;
+        };
+        let function = self.function(partner);
+        let (verb, past) = verbs(if side == Side::Front { Side::Back } else { Side::Front });
         let message = match end.last {
             Some(_) => format!("`{}` {past} {} in all, the last here", function.name, count(end.moved, "page")),
             None => format!("`{}` takes the buffer here, and did not {verb} any", function.name),
@@ -58,11 +69,17 @@ impl Run<'_> {
     }
 
     /// A wait for a kernel that has ended, for one that is not there, or for the waiting kernel itself.
-    fn abandoned(&self, kernel: usize, &Wait { buffer, side, count: needed, loc }: &Wait) -> Fault {
-        let (function, name, ring) = (self.function(kernel), self.model.buffers[buffer].name, &self.rings[buffer]);
-        let Some((partner, _)) = ring.opposite(side).holder else { return self.unplaced(kernel, buffer, side, loc) };
-        let (me, other) = (&function.name, &self.function(partner).name);
-        let (left, pages) = (ring.available(side).unwrap_or(0), count(needed, "page"));
+    fn abandoned(&self, kernel: KernelId, &Wait { buffer, side, count: needed, loc }: &Wait) -> Fault {
+        let function = self.function(kernel);
+        let name = self.model.buffers[buffer].name;
+        let ring = &self.rings[buffer];
+        let Some(User { kernel: partner, .. }) = ring.opposite(side).holder else {
+            return self.unplaced(kernel, buffer, side, loc);
+        };
+        let me = &function.name;
+        let other = &self.function(partner).name;
+        let left = self.available(buffer, side);
+        let pages = count(needed, "page");
         let shown = if left == 0 { "none".into() } else { left.to_string() };
         let (note, help) = match (side, partner == kernel) {
             (Side::Front, true) => (
@@ -96,9 +113,10 @@ impl Run<'_> {
     }
 
     /// The use of one end of a buffer on a core where no kernel holds the other.
-    fn unplaced(&self, kernel: usize, buffer: usize, side: Side, loc: Loc) -> Fault {
+    fn unplaced(&self, kernel: KernelId, buffer: BufferId, side: Side, loc: Loc) -> Fault {
         let (missing, end) = if side == Side::Front { (Side::Back, "producer") } else { (Side::Front, "consumer") };
-        let (function, declared) = (self.function(kernel), &self.model.buffers[buffer]);
+        let function = self.function(kernel);
+        let declared = &self.model.buffers[buffer];
         let message = format!("`{}` uses `{}`, which has no {end} on core {}", function.name, declared.name, self.core);
         let help = format!("place a {end} there too, or narrow `{}` with `when`", function.name);
         let mut fault = Fault {
@@ -106,7 +124,7 @@ impl Run<'_> {
             kernels: vec![kernel],
             buffers: vec![buffer],
         };
-        for (holder, _) in declared.holders(missing) {
+        for User { kernel: holder, .. } in declared.holders(missing) {
             let Some(when) = &self.model.program.kernels[holder].when else { continue };
             let note =
                 format!("`{}` runs only where `{}`, at {}", self.function(holder).name, when.text, when.location());
@@ -116,16 +134,18 @@ impl Run<'_> {
         fault
     }
 
-    fn left_over(&self, buffer: usize) -> Option<Fault> {
+    fn left_over(&self, buffer: BufferId) -> Option<Fault> {
         let ring = &self.rings[buffer];
         let left =
             ring.available(Side::Front).filter(|left| *left > 0 && !ring.ends.iter().any(|end| self.is_hidden(end)))?;
         let back = &ring.ends[Side::Back as usize];
-        let ((kernel, _), loc) = (back.holder?, back.last?);
-        let Some((consumer, _)) = ring.opposite(Side::Back).holder else {
+        let kernel = back.holder?.kernel;
+        let loc = back.last?;
+        let Some(consumer) = ring.opposite(Side::Back).holder else {
             return Some(self.unplaced(kernel, buffer, Side::Back, loc));
         };
-        let (function, other) = (self.function(kernel), &self.function(consumer).name);
+        let function = self.function(kernel);
+        let other = &self.function(consumer.kernel).name;
         let message = format!(
             "`{}` leaves {} in `{}` that nothing pops",
             function.name,
@@ -138,14 +158,14 @@ impl Run<'_> {
         Some(self.with_partner(Finding::new(function, loc, error), kernel, buffer, Side::Back))
     }
 
-    fn cycle(&self, waits: &[(usize, Wait)]) -> Fault {
+    fn cycle(&self, waits: &[(KernelId, Wait)]) -> Fault {
         let names: Vec<_> = waits.iter().map(|(kernel, _)| format!("`{}`", self.function(*kernel).name)).collect();
         let message =
             format!("{} and {} wait for each other", names[..names.len() - 1].join(", "), names[names.len() - 1]);
         let full = waits.iter().map(|(_, wait)| wait).find(|wait| wait.side == Side::Back);
         let help = match full.map(|wait| (wait, self.model.buffers[wait.buffer].name)) {
             Some((wait, name)) if waits.iter().all(|(_, other)| other.buffer == wait.buffer) => {
-                let enough = waits.iter().map(|(_, wait)| wait.count).product::<i128>().max(wait.count + 1);
+                let enough = waits.iter().map(|(_, wait)| wait.count).product::<Word>().max(wait.count + 1);
                 format!(
                     "push and pop blocks of one size, or give `{name}` a depth that both sizes divide, such as {enough}"
                 )
@@ -157,10 +177,13 @@ impl Run<'_> {
         };
         let (first, wait) = &waits[0];
         let state = |name: &str, wait: &Wait| {
-            let (buffer, pages) = (self.model.buffers[wait.buffer].name, count(wait.count, "page"));
-            let (room, available) =
-                (if wait.side == Side::Back { "room for " } else { "" }, self.rings[wait.buffer].available(wait.side));
-            format!("{name} needs {room}{pages} in `{buffer}`, which has {room}{}", available.unwrap_or(0))
+            let buffer = self.model.buffers[wait.buffer].name;
+            let pages = count(wait.count, "page");
+            let room = if wait.side == Side::Back { "room for " } else { "" };
+            format!(
+                "{name} needs {room}{pages} in `{buffer}`, which has {room}{}",
+                self.available(wait.buffer, wait.side)
+            )
         };
         let error = Diagnostic::new(Code::WaitCycle, message).note(state(&names[0], wait)).help(help);
         let mut finding = Finding::new(self.function(*first), wait.loc, error);

@@ -32,7 +32,7 @@ pub(crate) struct Transfer {
     /// Some paths to here do not issue it.
     pub(crate) conditional: bool,
     /// The paths that issue it may not come here, so it is to blame for nothing.
-    pub(crate) excused: bool,
+    pub(crate) may_not_arrive: bool,
     /// Its pages, counted from the cursor as it is now.
     pub(crate) pages: Option<Region<Term>>,
     bound: Term,
@@ -97,7 +97,7 @@ impl InFlight {
 
     /// What is wrong with ending the kernel at `loc`.
     pub(crate) fn exit(&self, loc: Loc) -> Option<Clash> {
-        let late = self.transfers.iter().rfind(|transfer| !transfer.excused)?;
+        let late = self.transfers.iter().rfind(|transfer| !transfer.may_not_arrive)?;
         Some(Clash { transfer: *late, access: Access::Exit, loc })
     }
 
@@ -236,7 +236,7 @@ impl<E> Issue<'_, E> {
         self.in_flight.transfers.push(Transfer {
             serial: *self.serial,
             conditional: false,
-            excused: false,
+            may_not_arrive: false,
             pages,
             bound: pages.map_or(Term::Unknown, |pages| self.operands.bound(pages.first)),
             end,
@@ -276,7 +276,7 @@ impl<E> Issue<'_, E> {
 
     fn meet(&mut self, access: Access, test: &dyn Fn(&Transfer, &Region<Term>) -> bool) {
         for transfer in &self.in_flight.transfers {
-            if let (None, false, Some(pages)) = (&self.clash, transfer.excused, &transfer.pages)
+            if let (None, false, Some(pages)) = (&self.clash, transfer.may_not_arrive, &transfer.pages)
                 && test(transfer, pages)
             {
                 self.clash = Some(Clash { transfer: *transfer, access, loc: self.loc });

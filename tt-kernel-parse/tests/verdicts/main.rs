@@ -1,6 +1,7 @@
 //! What the checks accept and refuse, where the difference is subtle. `ui-tests` has the messages.
 
 mod flow;
+mod optional;
 mod ownership;
 mod program;
 

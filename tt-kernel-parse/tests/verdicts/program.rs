@@ -229,3 +229,17 @@ fn a_forgotten_attribute_and_a_misspelt_buffer_are_named() {
     let undeclared = expect(&[Code::Declaration], "buffers(sines = 2)", misspelt);
     assert!(undeclared[0].text().contains("did you mean `sines`?"), "{}", undeclared[0].text());
 }
+
+#[test]
+fn l1_is_budgeted_for_each_core() {
+    let kernels = |first: &str, second: &str| {
+        format!("#[reader({first})] fn one(a: Scratch<Bf16>) {{}} #[writer({second})] fn other(b: Scratch<Bf16>) {{}}")
+    };
+    let apart = kernels("when = core.x == 0", "when = core.x > 0");
+    expect(&[], "buffers(a = 500, b = 500)", &apart);
+    expect(&[Code::L1Budget], "buffers(a = 1, b = 1000)", &apart);
+    expect(&[Code::L1Budget], "buffers(a = 500, b = 500)", &kernels("", "when = core.x == 5"));
+    let overlapping = kernels("when = core.x <= 1", "when = core.x >= 1");
+    let errors = expect(&[Code::L1Budget], "buffers(a = 500, b = 500)", &overlapping);
+    assert_eq!(errors[0].witness.as_ref().unwrap().core.x, 1);
+}

@@ -38,8 +38,6 @@ pub(crate) struct Spec {
     /// The first address that firmware leaves to buffers and tensors.
     pub l1_base: u32,
     pub l1_alignment: u32,
-    pub buffers_per_core: u32,
-    pub semaphores_per_core: u32,
     /// Bytes that a link carries in a cycle.
     pub flit_bytes: u32,
     /// Payload of the largest packet; longer transfers are split.
@@ -111,8 +109,6 @@ static WORMHOLE: Spec = Spec {
     l1_bytes: Arch::Wormhole.l1_bytes(),
     l1_base: Arch::Wormhole.l1_base(),
     l1_alignment: 16,
-    buffers_per_core: Arch::Wormhole.buffers_per_core(),
-    semaphores_per_core: Arch::Wormhole.semaphores_per_core(),
     flit_bytes: 32,
     packet_bytes: 8192,
     clock_mhz: 1000,
@@ -146,8 +142,6 @@ static BLACKHOLE: Spec = Spec {
     l1_bytes: Arch::Blackhole.l1_bytes(),
     l1_base: Arch::Blackhole.l1_base(),
     l1_alignment: 16,
-    buffers_per_core: Arch::Blackhole.buffers_per_core(),
-    semaphores_per_core: Arch::Blackhole.semaphores_per_core(),
     flit_bytes: 64,
     packet_bytes: 16_384,
     clock_mhz: 1350,

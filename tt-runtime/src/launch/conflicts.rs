@@ -1,42 +1,29 @@
 //! What a core has only one of, or only so many of.
 
-use std::collections::HashMap;
-
-use tt_kernel_ir::fault::{self, Claim};
-use tt_kernel_ir::ir::{Access, Loc, ParamKind, Side, View};
+use tt_kernel_ir::ir::Access;
+use tt_kernel_ir::layout::{self, Surplus};
+use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::{Binding, Placed, PlacedTensor};
+use super::{Binding, Placed, PlacedKernel, PlacedTensor};
 use crate::error::Result;
 
 pub(super) fn check(placed: &Placed<'_>) -> Result<()> {
-    let mut claims: Vec<(Claim<Option<usize>>, usize, Loc)> = Vec::new();
-    for (index, kernel) in placed.kernels.iter().enumerate() {
-        claims.push((Claim::Processor(kernel.kernel().role), index, kernel.function().loc));
-        for (param, binding) in kernel.function().params.iter().zip(&kernel.bindings) {
-            let buffer = if let Binding::Buffer(buffer) = *binding { Some(buffer) } else { None };
-            claims.extend(Claim::of(&param.kind, buffer).map(|claim| (claim, index, param.loc)));
+    let claims = layout::claims(placed.kernels.iter().map(PlacedKernel::kernel), |kernel, param| {
+        if let Binding::Buffer(buffer) = placed.kernels[kernel].bindings[param] { Some(buffer) } else { None }
+    });
+    let cores = |kernel: KernelId| placed.kernels[kernel].instances.iter().map(|instance| instance.core);
+    let name = |buffer: usize| placed.buffers[buffer].name.as_str();
+    for (at, claim) in claims.iter().enumerate() {
+        let function = placed.kernels[claim.kernel].function();
+        let location = function.location(claim.loc);
+        if let Some((rival, core)) = claim.rival(&claims[..at], cores) {
+            let first = placed.kernels[rival.kernel].function();
+            let error = claim.shared([&first.name, &function.name], Some(core), name);
+            return Err(error.label(location, "").label(first.location(rival.loc), "also here").into());
         }
-    }
-    let mut holders: HashMap<_, (usize, Loc)> = HashMap::new();
-    for &(claim, kernel, loc) in &claims {
-        let function = placed.kernels[kernel].function();
-        let is_contested = claims.iter().filter(|(other, ..)| *other == claim).count() > 1;
-        for instance in placed.kernels[kernel].instances.iter().filter(|_| is_contested) {
-            if let Some((first, first_loc)) = holders.insert((claim, instance.core), (kernel, loc)) {
-                let first = placed.kernels[first].function();
-                let error = fault::shared(named(placed, claim), [&first.name, &function.name], Some(instance.core));
-                return Err(error
-                    .label(function.location(loc), "")
-                    .label(first.location(first_loc), "also here")
-                    .into());
-            }
-        }
-        let Claim::End(Some(buffer), side) = claim else { continue };
-        let other = if side == Side::Back { Side::Front } else { Side::Back };
-        if claims.iter().all(|(claim, ..)| *claim != Claim::End(Some(buffer), other)) {
-            let error = fault::missing_end(&placed.buffers[buffer].name, other);
-            return Err(error.label(function.location(loc), "its only end").into());
+        if let Some(error) = claim.missing_end(&claims, name) {
+            return Err(error.label(location, "its only end").into());
         }
     }
     check_aliases(placed)?;
@@ -57,37 +44,13 @@ fn check_aliases(placed: &Placed<'_>) -> Result<()> {
     Ok(())
 }
 
-fn named<'p>(placed: &'p Placed<'_>, claim: Claim<Option<usize>>) -> Claim<&'p str> {
-    match claim {
-        Claim::Processor(role) => Claim::Processor(role),
-        Claim::Noc(noc) => Claim::Noc(noc),
-        Claim::Dst => Claim::Dst,
-        Claim::End(buffer, side) => Claim::End(buffer.map_or("", |buffer| &placed.buffers[buffer].name), side),
-    }
-}
-
 fn check_counts(placed: &Placed<'_>) -> Result<()> {
-    // Metalium reaches a shard through a circular buffer that lies over it.
-    let is_shard = |tensor: &usize| {
-        let params = placed.kernels.iter().flat_map(|kernel| kernel.function().params.iter().zip(&kernel.bindings));
-        params.into_iter().any(|(param, binding)| {
-            *binding == Binding::Tensor(*tensor) && matches!(param.kind, ParamKind::Tensor(_, View::Shard, _))
-        })
+    let arch = placed.device.chip().arch();
+    let params = placed.kernels.iter().flat_map(|kernel| kernel.function().params.iter().zip(&kernel.bindings));
+    let present = params.filter(|(_, binding)| **binding != Binding::None);
+    let Some(surplus) = layout::surplus(arch, present.map(|(param, binding)| (&param.kind, binding, ()))) else {
+        return Ok(());
     };
-    let (chip, buffers) =
-        (placed.device.chip(), placed.buffers.len() + (0..placed.tensors.len()).filter(is_shard).count());
-    let limits = [
-        ("buffers and shards", buffers, chip.spec().buffers_per_core),
-        ("semaphores", placed.semaphores.len(), chip.spec().semaphores_per_core),
-    ];
-    match limits.into_iter().find(|(_, used, limit)| *used > *limit as usize) {
-        Some((what, used, limit)) => {
-            let message =
-                format!("`{}` has {used} {what}, and a {} core has room for {limit}", placed.name, chip.arch());
-            Err(Diagnostic::new(Code::TooManyResources, message)
-                .help("reuse one for stages that do not overlap")
-                .into())
-        }
-        None => Ok(()),
-    }
+    let Surplus { what, used, limit, .. } = surplus;
+    Err(surplus.error(format!("`{}` has {used} {what}, and a {arch} core has room for {limit}", placed.name)).into())
 }

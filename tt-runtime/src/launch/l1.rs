@@ -13,7 +13,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tt_kernel_ir::{Code, Core, Diagnostic, fault};
+use tt_kernel_ir::layout::{self, Footprint};
+use tt_kernel_ir::{Core, Diagnostic};
 
 use super::{Binding, Placed};
 use crate::error::Result;
@@ -110,11 +111,12 @@ impl Placed<'_> {
             format!("the buffers of `{}` need {needed} bytes of L1 on {place}, and {free} are free", self.name);
         let buffers = || buffers_on(core).map(|buffer| &self.buffers[buffer]);
         let largest = buffers().max_by_key(|buffer| buffer.bytes()).expect("a core that overflows has a buffer");
-        let mut error = Diagnostic::new(Code::L1Budget, message).label(&largest.location, "the largest");
-        for buffer in buffers() {
-            let pages = fault::count(buffer.depth, "page");
-            error = error.note(format!("`{}`: {pages} of {} bytes = {}", buffer.name, buffer.stride, buffer.bytes()));
-        }
+        let footprints = buffers().map(|buffer| Footprint {
+            name: &buffer.name,
+            depth: buffer.depth.into(),
+            stride: buffer.stride.into(),
+        });
+        let mut error = layout::over_budget(message, footprints, needed - free).label(&largest.location, "the largest");
         if !is_too_much {
             let gaps = needed - sum_on(core);
             error =
@@ -124,7 +126,7 @@ impl Placed<'_> {
         if taken > 0 {
             error = error.note(format!("tensors in L1 take the other {taken} bytes"));
         }
-        error.help(format!("save {} bytes with smaller blocks or fewer pages", needed - free))
+        error
     }
 }
 

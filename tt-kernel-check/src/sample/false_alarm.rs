@@ -25,9 +25,11 @@ impl Model<'_> {
         }
     }
 
-    /// Kernels that share out the cores between them cover the launch and no more. Only a gap is a mistake.
+    /// Say two producers run `when = core.x == 0` and `when = core.x == 1`. No launch includes column 2, so its lack of
+    /// a producer is no mistake. A core is only a gap if there is a producer beyond it.
     fn is_past_all_holders(&self, fault: &Fault, witness: &Witness) -> bool {
-        let (holders, Core { x, y }) = (&fault.kernels[1..], witness.core);
+        let holders = &fault.kernels[1..];
+        let Core { x, y } = witness.core;
         let is_held = |core| {
             let placed = self.placed(&Witness { core, ..witness.clone() });
             placed.is_ok_and(|placed| holders.iter().any(|holder| placed[*holder] != Some(false)))
@@ -35,8 +37,8 @@ impl Model<'_> {
         holders.len() > 1 && !(1..=2).any(|step| is_held(Core::new(x + step, y)) || is_held(Core::new(x, y + step)))
     }
 
-    /// A kernel that steers by a coordinate expects it to lie below the width of the grid, which may be any of its
-    /// counts. A real mistake shows again with larger counts.
+    /// A kernel that loops over `0..width` and compares with `core.x` expects `core.x < width`. Any of its counts may be
+    /// that width, so a coordinate must lie below all of them. A real mistake shows again with larger counts.
     fn is_past_a_count(&self, fault: &Fault, sample: &[Word]) -> bool {
         let outlines = || fault.kernels.iter().map(|kernel| &self.kernels[*kernel].outline);
         let of = |measure| {
@@ -57,7 +59,8 @@ impl Model<'_> {
             Code::SharedEnd | Code::SharedProcessor => {
                 let arguments = kernels()
                     .map(|kernel| kernel.placed_by.iter().filter(|need| **need != Need::Here).collect::<Vec<_>>());
-                let (arguments, core) = (arguments.collect::<BTreeSet<_>>(), self.space.witness(sample).core);
+                let arguments: BTreeSet<_> = arguments.collect();
+                let core = self.space.witness(sample).core;
                 // Every rectangle that is sampled holds the first core, so no sample can part two of them there.
                 let is_compound = |need: &&Need| {
                     self.space.dimensions.iter().filter(|dimension| dimension.need == **need).count() > 1
@@ -77,7 +80,7 @@ impl Model<'_> {
                 let tensors: Vec<BTreeSet<_>> =
                     parties.map(|needs| needs.iter().filter_map(Need::tensor).collect()).collect();
                 let is_tied = |name: &str| {
-                    let mut named = self.requires.iter().map(|(.., needs)| needs);
+                    let mut named = self.requirements.iter().map(|requirement| &requirement.needs);
                     named.any(|needs| needs.len() > 1 && needs.iter().any(|need| need.tensor() == Some(name)))
                 };
                 let is_loose = |name: &&str| !is_tied(name) && tensors.iter().any(|party| !party.contains(name));
