@@ -167,12 +167,18 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(folder: &'a Path, files: &'a BTreeMap<String, Vec<u8>>, old_ledger: Option<&'a str>) -> Result<Self> {
+    fn new(
+        folder: &'a Path,
+        files: &'a BTreeMap<String, impl AsRef<[u8]>>,
+        old_ledger: Option<&'a str>,
+    ) -> Result<Self> {
         let ours = untouched(folder, old_ledger.unwrap_or_default())?;
-        let digests: BTreeMap<_, _> = files.iter().map(|(name, contents)| (name.as_str(), digest(contents))).collect();
+        let digests: BTreeMap<_, _> =
+            files.iter().map(|(name, contents)| (name.as_str(), digest(contents.as_ref()))).collect();
         let mut new = Vec::new();
         for (name, contents) in files {
             let name = name.as_str();
+            let contents = contents.as_ref();
             let found = match ours.get(name) {
                 Some(digest) => Found::File(*digest),
                 None => look(folder, name)?,
@@ -274,7 +280,7 @@ fn remove_temporary_folders(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn write(folder: &Path, files: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+pub(crate) fn write(folder: &Path, files: &BTreeMap<String, impl AsRef<[u8]>>) -> Result<()> {
     let old_ledger = read_ledger(folder)?;
     let plan = Plan::new(folder, files, old_ledger.as_deref())?;
     let mut made = Changes::default();
@@ -317,7 +323,8 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             write(folder.path(), &files(OLD)).unwrap();
             let before = listing(folder.path());
-            let (new, ledger) = (files(NEW), read_ledger(folder.path()).unwrap());
+            let new = files(NEW);
+            let ledger = read_ledger(folder.path()).unwrap();
             let plan = Plan::new(folder.path(), &new, ledger.as_deref()).unwrap();
             let temporary = tempfile::tempdir().unwrap();
             plan.stage(temporary.path()).unwrap();
@@ -335,7 +342,8 @@ mod tests {
         for killed_at in ["new-0", "new-1", "new-2", "new-ledger"] {
             let folder = tempfile::tempdir().unwrap();
             write(folder.path(), &files(OLD)).unwrap();
-            let (new, ledger) = (files(NEW), read_ledger(folder.path()).unwrap());
+            let new = files(NEW);
+            let ledger = read_ledger(folder.path()).unwrap();
             let plan = Plan::new(folder.path(), &new, ledger.as_deref()).unwrap();
             let temporary = folder.path().join(format!("{TEMPORARY}killed"));
             fs::create_dir(&temporary).unwrap();

@@ -1,10 +1,11 @@
 //! Tile math and its set-up calls, spelled from the operation table.
 
-use tt_kernel_ir::ir::{Expr, Inputs, MatmulBlock, Op};
+use tt_kernel_ir::ir::{Expr, MatmulBlock, Op};
+use tt_kernel_ir::metalium::TemplateArgument;
 use tt_kernel_ir::{DataFormat, TileOp};
 
 use super::{Printer, Use};
-use crate::program::{Relayout, Setup, Sources};
+use crate::program::{CallValue, Relayout, Setup, Sources, TileCall};
 
 pub(super) fn format_name(format: DataFormat) -> String {
     let name = match format {
@@ -20,6 +21,26 @@ pub(super) fn format_name(format: DataFormat) -> String {
     format!("DataFormat::{name}")
 }
 
+/// The template arguments of `call` in their angle brackets, if it has any.
+pub(crate) fn template_arguments(call: &TileCall) -> String {
+    let spell = |argument: &TemplateArgument| match argument {
+        TemplateArgument::Precise => "false".into(),
+        TemplateArgument::DstToSrcA => "EltwiseBinaryReuseDestType::DEST_TO_SRCA".into(),
+        TemplateArgument::DstToSrcB => "EltwiseBinaryReuseDestType::DEST_TO_SRCB".into(),
+        TemplateArgument::PoolSum => "PoolType::SUM".into(),
+        TemplateArgument::PoolMax => "PoolType::MAX".into(),
+        TemplateArgument::ReduceRow => "ReduceDim::REDUCE_ROW".into(),
+        TemplateArgument::ReduceCol => "ReduceDim::REDUCE_COL".into(),
+        TemplateArgument::ReduceScalar => "ReduceDim::REDUCE_SCALAR".into(),
+        TemplateArgument::DstFormat => format_name(call.format(*argument)),
+        TemplateArgument::FromFormat | TemplateArgument::ToFormat => {
+            format!("uint32_t({})", format_name(call.format(*argument)))
+        }
+    };
+    let arguments: Vec<String> = call.call.template.iter().map(spell).collect();
+    if arguments.is_empty() { String::new() } else { format!("<{}>", arguments.join(", ")) }
+}
+
 fn order(sources: &Sources) -> &'static str {
     if sources.swapped { "<SrcOrder::Reverse>" } else { "" }
 }
@@ -28,15 +49,18 @@ impl Printer<'_> {
     pub(super) fn compute(&mut self, effect: &Op<Expr>) {
         match effect {
             Op::Acquire => self.line("tile_regs_acquire();"),
-            Op::Commit => ["tile_regs_commit();", "tile_regs_wait();"].into_iter().for_each(|call| self.line(call)),
+            Op::Commit => {
+                self.line("tile_regs_commit();");
+                self.line("tile_regs_wait();");
+            }
             Op::Release => self.line("tile_regs_release();"),
-            Op::Math { op, slot, inputs } => self.math(*op, slot, inputs),
+            Op::Math { op, slot, inputs } => self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs)),
             Op::Matmul(block) => self.matmul(block),
             Op::Pack { slot, to, .. } => {
                 self.call("pack_tile<true>", &[slot, &to.resource, &to.index].map(|operand| self.expr(operand)));
             }
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
-                let Some(relayout) = self.kernel.relayout(effect) else { return };
+                let relayout = self.kernel.relayout(effect).expect("this is a tilize or untilize");
                 let function = if relayout.to_tiles {
                     format!("ttk::tilize<{}>", relayout.tiles)
                 } else {
@@ -45,45 +69,18 @@ impl Printer<'_> {
                 let operands = [&from.resource, &from.first, &to.resource, &to.first];
                 self.call(&function, &operands.map(|operand| self.expr(operand)));
             }
-            _ => {}
+            _ => unreachable!("the pass `checks` leaves no other effect in a compute kernel"),
         }
     }
 
-    /// Adds a call of the operation table, with `fields` in the place of its names in braces.
-    fn tabled(&mut self, op: TileOp, template: &str, fields: &[(&str, String)]) {
-        self.need(Use::Header(op.metalium().header));
-        let (mut call, mut rest) = (String::new(), template);
-        while let Some((before, after)) = rest.split_once('{')
-            && let Some((name, after)) = after.split_once('}')
-        {
-            call += before;
-            call += fields.iter().find(|field| field.0 == name).map_or(name, |field| &field.1);
-            rest = after;
-        }
-        self.line(format!("{call}{rest};"));
-    }
-
-    fn math(&mut self, op: TileOp, slot: &Expr, inputs: &Inputs<Expr>) {
-        let operands: Vec<(&str, &Expr)> = match inputs {
-            Inputs::Tile(a) => vec![("a", &a.resource), ("i", &a.index)],
-            Inputs::Tiles(a, b) => vec![("a", &a.resource), ("i", &a.index), ("b", &b.resource), ("j", &b.index)],
-            Inputs::Slot(x) => vec![("x", x)],
-            Inputs::Slots(x, y) => vec![("x", x), ("y", y)],
-            _ => Vec::new(),
+    fn tile_call(&mut self, call: &TileCall) {
+        self.need(Use::Header(call.op.metalium().header));
+        let spell = |value: &CallValue| match value {
+            CallValue::Buffer(expr) | CallValue::Number(expr) => self.expr(expr),
+            CallValue::Float(expr) => format!("ttk::to_bits({})", self.expr(expr)),
         };
-        let mut fields: Vec<_> = operands.into_iter().map(|(name, operand)| (name, self.expr(operand))).collect();
-        let dst_format = if self.kernel.dst.wide { DataFormat::F32 } else { DataFormat::Bf16 };
-        fields.extend([("dst", self.expr(slot)), ("dst_format", format_name(dst_format))]);
-        match inputs {
-            Inputs::Scalar(value) => fields.push(("bits", format!("ttk::to_bits({})", self.expr(value)))),
-            Inputs::Formats(from, to) => {
-                fields.extend(
-                    [("from", from), ("to", to)].map(|(name, format)| (name, format_name(self.kernel.format(format)))),
-                );
-            }
-            _ => {}
-        }
-        self.tabled(op, op.metalium().call, &fields);
+        let arguments: Vec<_> = call.arguments.iter().map(spell).collect();
+        self.line(format!("{}{}({});", call.call.function, template_arguments(call), arguments.join(", ")));
     }
 
     /// Metalium's block product takes one step of the inner dimension at a time.
@@ -126,8 +123,7 @@ impl Printer<'_> {
             }
             Setup::Formats(sources) => self.call(&format!("reconfig_data_format{}", order(sources)), &pair(sources)),
             Setup::Matrix { op, sources, out } => {
-                let [a, b] = pair(sources);
-                self.tabled(*op, op.metalium().init, &[("a", a), ("b", b), ("out", self.number(out.handle))]);
+                self.tile_call(&TileCall::matrix_init(self.kernel, *op, sources, out))
             }
             Setup::MatmulBlock { sources, transposed, shape } => {
                 self.need(Use::Header(TileOp::Matmul.metalium().header));
@@ -136,10 +132,7 @@ impl Printer<'_> {
                     pair(sources).into_iter().chain([transposed.to_string()]).chain(shape).collect();
                 self.call("matmul_block_init", &arguments);
             }
-            Setup::Vector { op, formats } => {
-                let fields = formats.map(|(from, to)| vec![("from", format_name(from)), ("to", format_name(to))]);
-                self.tabled(*op, op.metalium().init, &fields.unwrap_or_default());
-            }
+            Setup::Vector { op, formats } => self.tile_call(&TileCall::vector_init(self.kernel, *op, *formats)),
             Setup::PackFormat(out) => self.call("pack_reconfig_data_format", &[self.number(out.handle)]),
             Setup::Mask(None) => self.line("reduce_uninit();"),
             Setup::Mask(Some(axis)) => self.line(format!("ttk::mask_packer<ReduceDim::{}>();", axis.metalium())),

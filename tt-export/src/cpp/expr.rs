@@ -6,11 +6,11 @@ use tt_kernel_ir::ir::{Axis, Expr, Rect};
 use tt_kernel_ir::scalar::{BinOp, Ty, UnOp, Word, to_float};
 
 use super::{Printer, Use};
-use crate::program::{Handle, binary};
+use crate::program::{HandleId, NO_LOC, binary};
 
 /// How tightly an expression holds together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Binding {
+enum Precedence {
     Choice,
     Logic,
     Bits,
@@ -57,14 +57,14 @@ impl Printer<'_> {
     }
 
     /// `expr` as the operand of an operator that binds like `outer`.
-    fn operand(&self, expr: &Expr, outer: Binding, typed: bool) -> String {
-        let (text, binding) = self.spell(expr, typed);
-        if binding < outer { format!("({text})") } else { text }
+    fn operand(&self, expr: &Expr, outer: Precedence, typed: bool) -> String {
+        let (text, precedence) = self.spell(expr, typed);
+        if precedence < outer { format!("({text})") } else { text }
     }
 
     /// The opposite of a condition.
     pub(super) fn negated(&self, condition: &Expr) -> String {
-        self.expr(&Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition.clone()), tt_kernel_ir::ir::Loc::new(0)))
+        self.expr(&Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition.clone()), NO_LOC))
     }
 
     /// `count` times a size that is already spelled.
@@ -72,18 +72,18 @@ impl Printer<'_> {
         if *count == Expr::u32(1) {
             size.into()
         } else {
-            format!("{} * {size}", self.operand(count, Binding::Product, false))
+            format!("{} * {size}", self.operand(count, Precedence::Product, false))
         }
     }
 
     /// `expr` as the left of a sum, or a side of a comparison.
     pub(super) fn summand(&self, expr: &Expr) -> String {
-        self.operand(expr, Binding::Sum, false)
+        self.operand(expr, Precedence::Sum, false)
     }
 
-    pub(super) fn number(&self, handle: Handle) -> String {
+    pub(super) fn number(&self, handle: HandleId) -> String {
         self.need(Use::Number(handle));
-        self.numbers.get(handle).cloned().unwrap_or_default()
+        self.numbers[handle].clone()
     }
 
     pub(super) fn rect(&self, Rect { x0, x1, y0, y1 }: &Rect<Expr>) -> String {
@@ -98,18 +98,28 @@ impl Printer<'_> {
         format!("ttk::Cores{constructor}({})", bounds.join(", "))
     }
 
-    fn spell(&self, expr: &Expr, typed: bool) -> (String, Binding) {
+    fn spell(&self, expr: &Expr, typed: bool) -> (String, Precedence) {
         let text = match expr {
-            Expr::Const(handle, Ty::Resource) => self.number(*handle as Handle),
+            Expr::Const(word, Ty::Resource) => match HandleId::of(*word) {
+                Some(handle) => self.number(handle),
+                None => {
+                    self.need(Use::NoResource);
+                    self.prologue_names.no_resource.clone()
+                }
+            },
             Expr::Const(word, ty) => {
                 let text = literal(*word, *ty, typed);
-                let binding = if text.starts_with('-') { Binding::Prefix } else { Binding::Atom };
-                return (text, binding);
+                let precedence = if text.starts_with('-') { Precedence::Prefix } else { Precedence::Atom };
+                return (text, precedence);
             }
             Expr::Var(var) | Expr::Element(var, _) => {
                 self.need(Use::Var(*var));
-                let index: String = expr.operands().iter().map(|index| format!("[{}]", self.expr(index))).collect();
-                format!("{}{index}", self.vars[*var])
+                let name = &self.vars[*var];
+                match expr.operands().first() {
+                    Some(index) if self.in_place.contains(var) => format!("{name}({})", self.expr(index)),
+                    Some(index) => format!("{name}[{}]", self.expr(index)),
+                    None => name.clone(),
+                }
             }
             Expr::Here(axis) => self.here(*axis).into(),
             Expr::Cast(from, to, a) if from.is_float() && !to.is_float() => self.helper("saturating_cast", *to, &[a]),
@@ -123,7 +133,7 @@ impl Printer<'_> {
             Expr::Select(parts) => return self.select(parts, typed),
             Expr::Fact(..) => unreachable!("facts are arguments by now"),
         };
-        (text, Binding::Atom)
+        (text, Precedence::Atom)
     }
 
     fn helper(&self, name: &str, ty: Ty, operands: &[&Expr]) -> String {
@@ -132,77 +142,81 @@ impl Printer<'_> {
         format!("{space}::{name}<{}>({})", type_name(ty), operands.join(", "))
     }
 
-    fn unary(&self, op: UnOp, ty: Ty, a: &Expr) -> (String, Binding) {
+    fn unary(&self, op: UnOp, ty: Ty, a: &Expr) -> (String, Precedence) {
         use BinOp::{Eq, Ge, Gt, Le, Lt, Ne};
-        let prefixed = |sign| format!("{sign}{}", self.operand(a, Binding::Atom, true));
+        let prefixed = |sign| format!("{sign}{}", self.operand(a, Precedence::Atom, true));
         match (op, a) {
             (UnOp::Not, Expr::Unary(UnOp::Not, _, inner, _)) => self.spell(inner, true),
             (UnOp::Not, Expr::Binary(test @ (Eq | Ne | Lt | Le | Gt | Ge), ty, parts, _)) if !ty.is_float() => {
                 let opposites = [(Eq, Ne), (Ne, Eq), (Lt, Ge), (Ge, Lt), (Gt, Le), (Le, Gt)];
-                self.binary(opposites.iter().find(|pair| pair.0 == *test).map_or(Ne, |pair| pair.1), *ty, parts)
+                let (_, opposite) = opposites.iter().find(|pair| pair.0 == *test).expect("each comparison is listed");
+                self.binary(*opposite, *ty, parts)
             }
-            (UnOp::Not, _) if ty == Ty::Bool => (prefixed("!"), Binding::Prefix),
+            (UnOp::Not, _) if ty == Ty::Bool => (prefixed("!"), Precedence::Prefix),
             (UnOp::Not, _) if ty.bits() < 32 => {
-                (format!("static_cast<{}>({})", type_name(ty), prefixed("~")), Binding::Atom)
+                (format!("static_cast<{}>({})", type_name(ty), prefixed("~")), Precedence::Atom)
             }
-            (UnOp::Not, _) => (prefixed("~"), Binding::Prefix),
-            (UnOp::Neg, _) => (prefixed("-"), Binding::Prefix),
-            (UnOp::ToBits | UnOp::FromBits, _) => (format!("ttk::{}({})", op.text(), self.expr(a)), Binding::Atom),
-            _ => (self.helper(op.text(), ty, &[a]), Binding::Atom),
+            (UnOp::Not, _) => (prefixed("~"), Precedence::Prefix),
+            (UnOp::Neg, _) => (prefixed("-"), Precedence::Prefix),
+            (UnOp::ToBits | UnOp::FromBits, _) => (format!("ttk::{}({})", op.text(), self.expr(a)), Precedence::Atom),
+            _ => (self.helper(op.text(), ty, &[a]), Precedence::Atom),
         }
     }
 
-    fn binary(&self, op: BinOp, ty: Ty, [a, b]: &[Expr; 2]) -> (String, Binding) {
+    fn binary(&self, op: BinOp, ty: Ty, [a, b]: &[Expr; 2]) -> (String, Precedence) {
         use BinOp::*;
-        let (sign, binding) = match op {
+        let (sign, precedence) = match op {
             And if ty == Ty::Bool => return self.logic("&&", a, b),
             Or if ty == Ty::Bool => return self.logic("||", a, b),
-            Xor if ty == Ty::Bool => ("!=", Binding::Comparison),
-            Eq | Ne | Lt | Le | Gt | Ge => (op.text(), Binding::Comparison),
-            Div if ty.is_float() => return (self.helper("divide", ty, &[a, b]), Binding::Atom),
-            Rem if ty.is_float() => return (self.helper("remainder", ty, &[a, b]), Binding::Atom),
-            Add | Sub => (op.text(), Binding::Sum),
-            Mul | Div | Rem => (op.text(), Binding::Product),
-            WrappingAdd if wraps(ty) => ("+", Binding::Sum),
-            WrappingSub if wraps(ty) => ("-", Binding::Sum),
-            WrappingMul if wraps(ty) => ("*", Binding::Product),
-            And | Or | Xor | Shr => (op.text(), Binding::Bits),
-            Shl if wraps(ty) => ("<<", Binding::Bits),
-            Shl => return (self.helper("shift_left", ty, &[a, b]), Binding::Atom),
-            Distance => return (self.helper("distance", ty, &[a, b]), Binding::Atom),
-            _ => return (self.helper(op.text(), ty, &[a, b]), Binding::Atom),
+            Xor if ty == Ty::Bool => ("!=", Precedence::Comparison),
+            Eq | Ne | Lt | Le | Gt | Ge => (op.text(), Precedence::Comparison),
+            Div if ty.is_float() => return (self.helper("divide", ty, &[a, b]), Precedence::Atom),
+            Rem if ty.is_float() => return (self.helper("remainder", ty, &[a, b]), Precedence::Atom),
+            Add | Sub => (op.text(), Precedence::Sum),
+            Mul | Div | Rem => (op.text(), Precedence::Product),
+            WrappingAdd if wraps(ty) => ("+", Precedence::Sum),
+            WrappingSub if wraps(ty) => ("-", Precedence::Sum),
+            WrappingMul if wraps(ty) => ("*", Precedence::Product),
+            And | Or | Xor | Shr => (op.text(), Precedence::Bits),
+            Shl if wraps(ty) => ("<<", Precedence::Bits),
+            Shl => return (self.helper("shift_left", ty, &[a, b]), Precedence::Atom),
+            Distance => return (self.helper("distance", ty, &[a, b]), Precedence::Atom),
+            _ => return (self.helper(op.text(), ty, &[a, b]), Precedence::Atom),
         };
         // Compilers warn about bit operators, comparisons and `!` that lean on precedence.
-        let (left, right) = match binding {
-            Binding::Bits => (Binding::Prefix, Binding::Prefix),
-            Binding::Comparison if ty == Ty::Bool => (Binding::Atom, Binding::Atom),
-            Binding::Comparison => (Binding::Sum, Binding::Sum),
-            Binding::Sum => (Binding::Sum, Binding::Product),
-            _ => (Binding::Product, Binding::Prefix),
+        let (left, right) = match precedence {
+            Precedence::Bits => (Precedence::Prefix, Precedence::Prefix),
+            Precedence::Comparison if ty == Ty::Bool => (Precedence::Atom, Precedence::Atom),
+            Precedence::Comparison => (Precedence::Sum, Precedence::Sum),
+            Precedence::Sum => (Precedence::Sum, Precedence::Product),
+            _ => (Precedence::Product, Precedence::Prefix),
         };
         // One operand must carry the type. A shift takes it from the left one alone.
         let is_plain = |operand: &Expr| operand.constant().is_some();
         let left_typed = !is_plain(a) || is_plain(b) || matches!(op, Shl | Shr);
-        (format!("{} {sign} {}", self.operand(a, left, left_typed), self.operand(b, right, !is_plain(b))), binding)
+        (format!("{} {sign} {}", self.operand(a, left, left_typed), self.operand(b, right, !is_plain(b))), precedence)
     }
 
-    fn logic(&self, sign: &str, a: &Expr, b: &Expr) -> (String, Binding) {
+    fn logic(&self, sign: &str, a: &Expr, b: &Expr) -> (String, Precedence) {
         let side = |side: &Expr| {
-            let (text, binding) = self.spell(side, false);
+            let (text, precedence) = self.spell(side, false);
             let other_sign = if sign == "&&" { "||" } else { "&&" };
-            let mixes = binding == Binding::Logic && text.contains(other_sign);
-            if mixes || binding == Binding::Choice { format!("({text})") } else { text }
+            let mixes = precedence == Precedence::Logic && text.contains(other_sign);
+            if mixes || precedence == Precedence::Choice { format!("({text})") } else { text }
         };
-        (format!("{} {sign} {}", side(a), side(b)), Binding::Logic)
+        (format!("{} {sign} {}", side(a), side(b)), Precedence::Logic)
     }
 
-    fn select(&self, parts: &[Expr; 3], typed: bool) -> (String, Binding) {
+    fn select(&self, parts: &[Expr; 3], typed: bool) -> (String, Precedence) {
         match parts {
             [a, b, Expr::Const(0, Ty::Bool)] => self.logic("&&", a, b),
             [a, Expr::Const(1, Ty::Bool), b] => self.logic("||", a, b),
             [condition, then, otherwise] => {
-                let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Binding::Comparison, typed));
-                (format!("{} ? {then} : {otherwise}", self.operand(condition, Binding::Logic, false)), Binding::Choice)
+                let [then, otherwise] = [then, otherwise].map(|arm| self.operand(arm, Precedence::Comparison, typed));
+                (
+                    format!("{} ? {then} : {otherwise}", self.operand(condition, Precedence::Logic, false)),
+                    Precedence::Choice,
+                )
             }
         }
     }
@@ -215,11 +229,13 @@ fn others(expr: &Expr) -> Option<Rect<Expr>> {
     let [columns, rows, _] = inside.operands() else { return None };
     let bounds = |test: &Expr, axis| {
         let [start, end] = [0, 1].map(|side| test.operands().get(side)?.operands().get(1).cloned());
-        let (start, end) = (start?, end?);
+        let start = start?;
+        let end = end?;
         let compare = |op, bound: &Expr| binary(op, Ty::U32, Expr::Here(axis), bound.clone());
         (*test == compare(BinOp::Ge, &start).and(compare(BinOp::Lt, &end))).then_some((start, end))
     };
-    let ((x0, x1), (y0, y1)) = (bounds(columns, Axis::X)?, bounds(rows, Axis::Y)?);
+    let (x0, x1) = bounds(columns, Axis::X)?;
+    let (y0, y1) = bounds(rows, Axis::Y)?;
     let fold = |op: BinOp, a: Expr, b: Expr| match a.constant().zip(b.constant()).map(|(a, b)| op.apply(Ty::U32, a, b))
     {
         Some(Ok(word)) => Expr::Const(word, Ty::U32),

@@ -5,26 +5,16 @@ use tt_kernel_ir::ir::{Expr, Op, Region, Role, Side};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use super::Printer;
-use crate::program::binary;
+use crate::program::{binary, element_bytes, element_type};
 
 /// The C++ type of one element in memory.
 fn stored_type(format: DataFormat) -> &'static str {
     if format.element_bytes() == Some(2) { "uint16_t" } else { "uint32_t" }
 }
 
-/// The Rust type of an element, unless its format is chosen at launch.
-fn value_type(format: DataFormat) -> Ty {
-    match format {
-        DataFormat::I32 => Ty::I32,
-        DataFormat::U32 => Ty::U32,
-        DataFormat::U16 => Ty::U16,
-        _ => Ty::F32,
-    }
-}
-
 /// The bytes that `elements` take.
 pub(super) fn in_bytes(elements: &Expr, format: DataFormat) -> Expr {
-    let size = format.element_bytes().unwrap_or(1);
+    let size = element_bytes(format);
     match elements.constant() {
         Some(count) => Expr::Const(count * i128::from(size), Ty::U32),
         None => binary(BinOp::Mul, Ty::U32, elements.clone(), Expr::u32(size)),
@@ -46,13 +36,14 @@ impl Printer<'_> {
                 self.line(format!("{} = {};", self.expr(&Expr::Var(*to)), self.load(from, *raw)))
             }
             Op::Store { to, value, raw } => self.store(to, value, *raw),
-            _ => {}
+            _ => unreachable!("only effects on buffers and elements are printed here"),
         }
     }
 
     /// The address of the first page of `region`.
     pub(super) fn page_address(&self, region: &Region<Expr>) -> String {
-        let (buffer, front) = (self.expr(&region.resource), region.side == Side::Front);
+        let buffer = self.expr(&region.resource);
+        let front = region.side == Side::Front;
         match region.first.constant() {
             Some(0) if self.kernel.role != Role::Compute => {
                 format!("get_{}_ptr({buffer})", if front { "read" } else { "write" })
@@ -79,7 +70,8 @@ impl Printer<'_> {
 
     pub(super) fn load(&self, from: &Region<Expr>, raw: bool) -> String {
         let format = self.kernel.pages(&from.resource).format;
-        let (ty, index) = (stored_type(format), self.expr(&from.offset));
+        let ty = stored_type(format);
+        let index = self.expr(&from.offset);
         let bits = if self.kernel.role == Role::Compute {
             let side = if from.side == Side::Front { "front" } else { "back" };
             format!("ttk::load_{side}<{ty}>({}, {}, {index})", self.expr(&from.resource), self.expr(&from.first))
@@ -100,9 +92,11 @@ impl Printer<'_> {
             _ if raw => self.expr(value),
             DataFormat::Bf16 => format!("ttk::to_bf16({})", self.expr(value)),
             DataFormat::F32 => format!("ttk::to_bits({})", self.expr(value)),
-            _ => self.expr(&Expr::Cast(value.ty(&self.kernel.vars), value_type(format), Box::new(value.clone()))),
+            _ => self.expr(&Expr::Cast(value.ty(&self.kernel.vars), element_type(format), Box::new(value.clone()))),
         };
-        let (ty, page, first) = (stored_type(format), self.page_address(to), self.expr(&to.offset));
+        let ty = stored_type(format);
+        let page = self.page_address(to);
+        let first = self.expr(&to.offset);
         let elements = self.kernel.span(to);
         if elements == Expr::u32(1) {
             self.call(&format!("ttk::store<{ty}>"), &[page, first, bits]);

@@ -15,10 +15,12 @@ use std::path::Path;
 
 use tt_kernel_ir::ir::{Axis, Label, Loc, Role, VarId};
 
-pub(crate) use self::prologue::{Signature, words};
+#[cfg(feature = "mlir")]
+pub(crate) use self::compute::template_arguments;
+pub(crate) use self::prologue::Signature;
 use crate::GENERATED;
 use crate::names::{Namespace, comment};
-use crate::program::{Handle, Kernel, Program, Resource};
+use crate::program::{HandleId, MetalKernel, MetalProgram, Resource};
 
 /// The headers that kernels share, by their path beside the kernels.
 const SUPPORT: [(&str, &str); 5] = [
@@ -43,7 +45,7 @@ pub(crate) struct Source {
 }
 
 /// Prints each kernel of `program`, in order.
-pub(crate) fn print(program: &Program) -> Vec<Source> {
+pub(crate) fn print(program: &MetalProgram) -> Vec<Source> {
     let mut files = Namespace::new(|_| false);
     program.kernels.iter().map(|kernel| Printer::new(program, kernel).source(files.claim(&kernel.name))).collect()
 }
@@ -59,47 +61,54 @@ enum Use {
     Header(&'static str),
     Var(VarId),
     /// The index of a buffer, the id of a semaphore, or the number that stands for a tensor.
-    Number(Handle),
-    Accessor(Handle),
+    Number(HandleId),
+    Accessor(HandleId),
     CoreX,
     CoreY,
     Grid,
     Staging,
+    NoResource,
 }
 
 /// The names of what the prologue declares for the kernel's own purposes.
-struct Fixtures {
+struct PrologueNames {
     core: [String; 2],
     grid: String,
     staging: String,
+    no_resource: String,
 }
 
 struct Printer<'a> {
-    program: &'a Program,
-    kernel: &'a Kernel,
+    program: &'a MetalProgram,
+    kernel: &'a MetalKernel,
     names: Namespace,
     vars: Vec<String>,
     writes: Vec<u32>,
+    /// The array arguments that are read in place. Each is a function of its index.
+    in_place: Vec<VarId>,
     numbers: Vec<String>,
     accessors: Vec<String>,
-    fixtures: Fixtures,
+    prologue_names: PrologueNames,
     uses: RefCell<BTreeSet<Use>>,
     /// The loops round the current statement, the innermost last.
     loops: Vec<Label>,
     out: String,
     depth: usize,
-    /// The source of the next line, and the last source that a comment named.
-    origin: (Option<Loc>, String),
+    /// The source of the next line.
+    next_loc: Option<Loc>,
+    /// The last source that a comment named.
+    last_place: String,
 }
 
 impl<'a> Printer<'a> {
-    fn new(program: &'a Program, kernel: &'a Kernel) -> Self {
+    fn new(program: &'a MetalProgram, kernel: &'a MetalKernel) -> Self {
         let mut names = Namespace::new(reserved::is_reserved);
         let mut vars = vec![String::new(); kernel.vars.len()];
         for argument in &kernel.arguments {
             vars[argument.var] = names.claim(&kernel.var(argument.var).name);
         }
-        let (mut numbers, mut accessors) = (Vec::new(), Vec::new());
+        let mut numbers = Vec::new();
+        let mut accessors = Vec::new();
         for named in &kernel.handles {
             let name = &named.name;
             accessors.push(if let Resource::Tensor(_) = named.resource { names.claim(name) } else { String::new() });
@@ -110,21 +119,29 @@ impl<'a> Printer<'a> {
             }));
         }
         let core = ["core_x", "core_y"].map(|name| names.claim(name));
-        let fixtures = Fixtures { core, grid: names.claim("grid"), staging: names.claim("cb_staging") };
+        let prologue_names = PrologueNames {
+            core,
+            grid: names.claim("grid"),
+            staging: names.claim("cb_staging"),
+            no_resource: names.claim("no_resource"),
+        };
+        let in_place = kernel.arguments.iter().filter(|argument| kernel.is_read_in_place(argument));
         Self {
             program,
             kernel,
             names,
             vars,
             writes: kernel.writes(),
+            in_place: in_place.map(|argument| argument.var).collect(),
             numbers,
             accessors,
-            fixtures,
+            prologue_names,
             uses: RefCell::default(),
             loops: Vec::new(),
             out: String::new(),
             depth: 1,
-            origin: (None, String::new()),
+            next_loc: None,
+            last_place: String::new(),
         }
     }
 
@@ -132,7 +149,7 @@ impl<'a> Printer<'a> {
         let kernel = self.kernel;
         self.nodes(&kernel.body);
         let body = std::mem::take(&mut self.out);
-        self.origin.0 = None;
+        self.next_loc = None;
         let signature = self.prologue();
         let gap = if self.out.is_empty() || body.is_empty() { "" } else { "\n" };
 
@@ -145,7 +162,8 @@ impl<'a> Printer<'a> {
         let headers = uses.iter().filter_map(|used| if let Use::Header(path) = used { Some(*path) } else { None });
         let headers = [first].into_iter().chain(headers.filter(|path| *path != first));
         let includes: String = headers.map(|path| format!("#include \"{path}\"\n")).collect();
-        let (role, program) = (kernel.role, &self.program.name);
+        let role = kernel.role;
+        let program = &self.program.name;
         let title =
             comment(&format!("The {role} kernel `{}` of `{program}`, from {}.", kernel.name, self.place(kernel.loc)));
         let text =
@@ -163,7 +181,7 @@ impl<'a> Printer<'a> {
 
     fn here(&self, axis: Axis) -> &str {
         self.need(if axis == Axis::X { Use::CoreX } else { Use::CoreY });
-        &self.fixtures.core[axis as usize]
+        &self.prologue_names.core[axis as usize]
     }
 
     /// The file and line of `loc`.
@@ -185,8 +203,8 @@ impl<'a> Printer<'a> {
     }
 
     fn remarked(&mut self, code: &str, remark: &str) {
-        let place = self.origin.0.take().map(|loc| self.place(loc));
-        let place = place.filter(|place| *place != std::mem::replace(&mut self.origin.1, place.clone()));
+        let place = self.next_loc.take().map(|loc| self.place(loc));
+        let place = place.filter(|place| *place != std::mem::replace(&mut self.last_place, place.clone()));
         let remarks: Vec<_> = place.as_deref().into_iter().chain([remark]).filter(|text| !text.is_empty()).collect();
         let code = format!("{}{code}", "    ".repeat(self.depth));
         self.out += &match remarks[..] {
@@ -197,7 +215,8 @@ impl<'a> Printer<'a> {
 
     /// Adds the statement `function(arguments..);`.
     fn call(&mut self, function: &str, arguments: &[String]) {
-        let (indent, list) = (4 * self.depth, arguments.join(", "));
+        let indent = 4 * self.depth;
+        let list = arguments.join(", ");
         if indent + function.len() + list.len() + "();".len() <= WIDEST_CODE {
             return self.line(format!("{function}({list});"));
         }

@@ -46,7 +46,7 @@ impl Printer<'_> {
         let address = |semaphore| format!("get_semaphore({})", self.expr(semaphore));
         let staged = |value, noc| {
             self.need(Use::Staging);
-            self.with_noc("ttk::stage", vec![self.fixtures.staging.clone(), self.expr(value)], noc)
+            self.with_noc("ttk::stage", vec![self.prologue_names.staging.clone(), self.expr(value)], noc)
         };
         match op {
             Op::SemaphoreWait { semaphore, value, exact } => {
@@ -69,7 +69,7 @@ impl Printer<'_> {
                 let arguments = vec![staged(value, *noc), address(semaphore), self.rect(cores)];
                 self.on_noc(&self.grid("multicast_set"), arguments, *noc);
             }
-            _ => {}
+            _ => unreachable!("the pass `checks` leaves no other effect in a reader or writer"),
         }
     }
 
@@ -89,7 +89,7 @@ impl Printer<'_> {
 
     fn grid(&self, method: &str) -> String {
         self.need(Use::Grid);
-        format!("{}.{method}", self.fixtures.grid)
+        format!("{}.{method}", self.prologue_names.grid)
     }
 
     fn on_core(&self, x: &Expr, y: &Expr, address: String, noc: u8) -> String {
@@ -147,7 +147,7 @@ impl Printer<'_> {
                 in_tensor(tensor, page, in_bytes(offset, self.kernel.pages(tensor).format))
             }
             Far::Bank { tensor, bank, first, .. } => {
-                let skipped = binary(BinOp::Mul, Ty::U32, first.clone(), Expr::u32(self.program.banks.unwrap_or(1)));
+                let skipped = binary(BinOp::Mul, Ty::U32, first.clone(), Expr::u32(self.program.bank_count()));
                 let page = if *first == Expr::u32(0) {
                     bank.clone()
                 } else {

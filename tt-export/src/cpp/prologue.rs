@@ -4,11 +4,11 @@
 //! arguments, so one compiled kernel serves any tensors on any card. The rest are per-core run-time arguments.
 
 use tt_kernel_ir::ir::Axis;
-use tt_kernel_ir::scalar::{Ty, Word, to_float};
+use tt_kernel_ir::scalar::Ty;
 
 use super::expr::type_name;
 use super::{Printer, Use};
-use crate::program::{Argument, Memory, Resource};
+use crate::program::{Argument, HandleId, Resource, TensorId, words};
 
 /// What the host passes to a kernel.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,7 @@ pub(crate) struct Signature {
     /// The first compile-time arguments: the name and words of each.
     pub constants: Vec<(String, Vec<u32>)>,
     /// The tensors whose accessor arguments come next, and whose addresses are the first common arguments.
-    pub tensors: Vec<usize>,
+    pub tensors: Vec<TensorId>,
     /// Whether the NoC coordinates of the columns and then of the rows follow those addresses.
     pub coordinates: bool,
     /// The run-time arguments: the name of each, and its words on each core.
@@ -28,16 +28,6 @@ impl Signature {
     pub fn runtime_words(&self) -> usize {
         self.tensors.len() + self.per_core.iter().map(|(_, words)| words[0].len()).sum::<usize>()
     }
-}
-
-/// The 32-bit words that carry `values`, the low one first.
-pub(crate) fn words(ty: Ty, values: &[Word]) -> Vec<u32> {
-    let split = |&value: &Word| match ty {
-        Ty::F32 => vec![(to_float(value) as f32).to_bits()],
-        _ if ty.bits() == 64 => vec![value as u32, (value >> 32) as u32],
-        _ => vec![value as u32],
-    };
-    values.iter().flat_map(split).collect()
 }
 
 /// One value of type `ty`, from the words that `fetch` yields.
@@ -53,7 +43,8 @@ fn decode(ty: Ty, fetch: &mut dyn FnMut() -> String) -> String {
 
 impl Printer<'_> {
     pub(super) fn prologue(&mut self) -> Signature {
-        let (kernel, mut signature) = (self.kernel, Signature::default());
+        let kernel = self.kernel;
+        let mut signature = Signature::default();
         self.resource_numbers();
         let used = kernel.arguments.iter().filter(|argument| self.is_used(Use::Var(argument.var)));
         let (uniform, per_core): (Vec<_>, Vec<_>) = used.partition(|argument| argument.is_uniform());
@@ -73,29 +64,54 @@ impl Printer<'_> {
         signature.tensors = self.tensor_accessors(constants);
         signature.coordinates = self.is_used(Use::Grid);
         if signature.coordinates {
-            let (first, columns) = (signature.tensors.len(), self.program.extent().0 as usize);
-            let grid = &self.fixtures.grid;
+            let first = signature.tensors.len();
+            let columns = self.program.extent().0 as usize;
+            let grid = &self.prologue_names.grid;
             self.line(format!("constexpr ttk::Grid {grid}(/*columns_at=*/{first}, /*rows_at=*/{});", first + columns));
         }
         signature
     }
 
     fn resource_numbers(&mut self) {
-        for (handle, named) in self.kernel.handles.iter().enumerate() {
-            let (Resource::Buffer(number) | Resource::Semaphore(number) | Resource::Tensor(number)) = named.resource;
-            if self.is_used(Use::Number(handle)) {
-                self.line(format!("constexpr uint32_t {} = {number};", self.numbers[handle]));
+        for (id, handle) in HandleId::enumerate(&self.kernel.handles) {
+            let number = match handle.resource {
+                Resource::Buffer(buffer) => buffer.index(),
+                Resource::Semaphore(semaphore) => semaphore.index(),
+                Resource::Tensor(tensor) => tensor.index(),
+            };
+            if self.is_used(Use::Number(id)) {
+                self.line(format!("constexpr uint32_t {} = {number};", self.numbers[id]));
             }
         }
-        let staging = self.program.buffers.iter().position(|buffer| buffer.memory == Memory::Staging);
-        if let Some(index) = staging.filter(|_| self.is_used(Use::Staging)) {
-            self.line(format!("constexpr uint32_t {} = {index};", self.fixtures.staging));
+        if self.is_used(Use::Staging) {
+            self.line(format!("constexpr uint32_t {} = {};", self.prologue_names.staging, self.program.staging()));
         }
+        if self.is_used(Use::NoResource) {
+            self.line(format!("constexpr uint32_t {} = UINT32_MAX;", self.prologue_names.no_resource));
+        }
+    }
+
+    /// Declares a function that fetches an element of an array whose words start at `first`.
+    fn element_reader(&mut self, name: &str, ty: Ty, first: usize) {
+        let index = if ty.bits() == 64 { "2 * i" } else { "i" };
+        let mut position = first;
+        let element = decode(ty, &mut || {
+            position += 1;
+            format!("get_arg_val<uint32_t>({} + {index})", position - 1)
+        });
+        self.line(format!("const auto {name} = [](uint32_t i) {{ return {element}; }};"));
     }
 
     /// Declares an argument whose words start at `position`. Returns its name, and its words on each core.
     fn argument(&mut self, argument: &Argument, uniform: bool, position: &mut usize) -> (String, Vec<Vec<u32>>) {
-        let (var, name) = (self.kernel.var(argument.var), self.vars[argument.var].clone());
+        let var = self.kernel.var(argument.var);
+        let name = self.vars[argument.var].clone();
+        let by_core: Vec<_> = argument.values.iter().map(|values| words(var.ty, values)).collect();
+        if self.in_place.contains(&argument.var) {
+            self.element_reader(&name, var.ty, *position);
+            *position += by_core[0].len();
+            return (name, by_core);
+        }
         let mut fetch = || {
             *position += 1;
             format!("{}({})", if uniform { "get_compile_time_arg_val" } else { "get_arg_val<uint32_t>" }, *position - 1)
@@ -110,18 +126,21 @@ impl Printer<'_> {
         let start = format!("{qualifier}{} {name}", type_name(var.ty));
         if let Some(len) = var.len {
             self.line(format!("{start}[{}] = {{", len.max(1)));
-            (0..len).for_each(|_| self.line(format!("    {},", decode(var.ty, &mut fetch))));
+            for _ in 0..len {
+                self.line(format!("    {},", decode(var.ty, &mut fetch)));
+            }
             self.line("};");
         } else {
             self.line(format!("{start} = {};", decode(var.ty, &mut fetch)));
         }
-        (name, argument.values.iter().map(|values| words(var.ty, values)).collect())
+        (name, by_core)
     }
 
     /// Declares the accessors, whose compile-time arguments start at `first`. Returns their tensors.
-    fn tensor_accessors(&mut self, first: usize) -> Vec<usize> {
-        let (mut tensors, mut offset) = (Vec::new(), first.to_string());
-        for (handle, named) in self.kernel.handles.iter().enumerate() {
+    fn tensor_accessors(&mut self, first: usize) -> Vec<TensorId> {
+        let mut tensors = Vec::new();
+        let mut offset = first.to_string();
+        for (handle, named) in HandleId::enumerate(&self.kernel.handles) {
             if let Resource::Tensor(tensor) = named.resource
                 && self.is_used(Use::Accessor(handle))
             {

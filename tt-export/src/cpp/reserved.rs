@@ -31,5 +31,5 @@ pub(super) fn is_reserved(name: &str) -> bool {
     let calls = |op: &TileOp| [op.metalium().init, op.metalium().call].into_iter().chain(op.metalium().uninit);
     [KEYWORDS, MACROS, TYPES, CALLS].iter().any(|words| words.split_whitespace().any(|word| word == name))
         || name.starts_with("noc_async_")
-        || TileOp::ALL.iter().flat_map(calls).any(|call| call.split(['(', '<']).next() == Some(name))
+        || TileOp::ALL.iter().flat_map(calls).any(|call| call.function == name)
 }

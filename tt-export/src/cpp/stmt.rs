@@ -13,7 +13,7 @@ impl Printer<'_> {
     pub(super) fn nodes(&mut self, block: &[Node]) {
         let mut nodes = block.iter().peekable();
         while let Some(node) = nodes.next() {
-            self.origin.0 = Some(node.loc).filter(|loc| *loc != self.kernel.loc);
+            self.next_loc = Some(node.loc).filter(|loc| *loc != self.kernel.loc);
             match as_declaration(node) {
                 Some(var) => self.declare(var, nodes.next_if(|next| self.initialises(next, var))),
                 None => self.node(node),
@@ -28,7 +28,7 @@ impl Printer<'_> {
         self.nodes(block);
         self.names.close();
         self.depth -= 1;
-        self.origin.0 = None;
+        self.next_loc = None;
     }
 
     fn initialises(&self, node: &Node, var: VarId) -> bool {
@@ -39,7 +39,8 @@ impl Printer<'_> {
 
     fn declare(&mut self, var: VarId, first: Option<&Node>) {
         let declared = self.kernel.var(var);
-        let (name, ty) = (self.names.claim(&declared.name), type_name(declared.ty));
+        let name = self.names.claim(&declared.name);
+        let ty = type_name(declared.ty);
         self.vars[var].clone_from(&name);
         let constant = if self.writes[var] == 1 { "const " } else { "" };
         self.line(match (first.and_then(|node| self.assigned_value(node)), declared.len) {
@@ -118,7 +119,8 @@ impl Printer<'_> {
 
     fn assign(&mut self, var: VarId, index: Option<&Expr>, value: &Expr) {
         let target = index.map_or(Expr::Var(var), |index| Expr::Element(var, Box::new(index.clone())));
-        let (place, whole) = (self.expr(&target), self.expr(value));
+        let place = self.expr(&target);
+        let whole = self.expr(value);
         if let Expr::Binary(op, _, parts, _) = value
             && parts[0] == target
             && !op.is_method()
@@ -136,7 +138,7 @@ impl Printer<'_> {
         match otherwise {
             [] => {}
             [Node { kind: StmtKind::If { condition, then, otherwise }, loc }] => {
-                self.origin.0 = Some(*loc);
+                self.next_loc = Some(*loc);
                 return self.branches("} else if", condition, then, otherwise);
             }
             _ => {
@@ -148,7 +150,8 @@ impl Printer<'_> {
     }
 
     fn for_header(&self, var: VarId, start: &Expr, end: &Expr, step: &Expr) -> String {
-        let (name, ty) = (&self.vars[var], self.kernel.var(var).ty);
+        let name = &self.vars[var];
+        let ty = self.kernel.var(var).ty;
         let greatest = |expr| self.kernel.values(expr)?.into_iter().max();
         let cannot_wrap = greatest(end).zip(greatest(step)).is_some_and(|(end, step)| end + step <= ty.limits().1);
         let advance = match step.constant() {

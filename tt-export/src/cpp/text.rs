@@ -36,7 +36,8 @@ impl Printer<'_> {
 
     pub(super) fn print(&mut self, pieces: &[Piece<Expr>]) {
         self.need(Use::Header("ttk/print.hpp"));
-        let (mut format, mut values) = (String::new(), Vec::new());
+        let mut format = String::new();
+        let mut values = Vec::new();
         for piece in pieces {
             match piece {
                 Piece::Text(text) => format += &escaped(text),

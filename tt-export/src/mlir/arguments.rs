@@ -4,11 +4,12 @@ use tt_kernel_ir::ir::{Expr, VarId, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 use tt_kernel_ir::{DataFormat, PageShape};
 
-use super::builder::{Type, Value, WORD};
+use super::builder::{SsaValue, Type, WORD};
+use super::control::Storage;
 use super::text::quoted;
 use super::{Printer, list};
-use crate::cpp::words;
-use crate::program::{Argument, Buffer, Handle, Resource};
+
+use crate::program::{Argument, Buffer, BufferId, Resource, TensorId, element_bytes, words};
 
 const ACCESSOR: &str = "!ttkernel.TensorAccessor";
 const ACCESSOR_ARGS: Type<'static> = Type::Other("!ttkernel.TensorAccessorArgs");
@@ -22,7 +23,7 @@ pub(super) struct Signature {
     constants: Vec<u32>,
     per_core: Vec<Vec<u32>>,
     /// The tensors that are reached through an accessor, and the value that is defined last for each.
-    accessors: Vec<(usize, Value)>,
+    accessors: Vec<(TensorId, SsaValue)>,
 }
 
 impl Signature {
@@ -62,7 +63,7 @@ fn buffer_type(&Buffer { pages, depth, .. }: &Buffer) -> String {
     if pages.shape == PageShape::Tile {
         return format!("!ttkernel.cb<{depth}, !ttcore.tile<32x32, {format}>>");
     }
-    let elements = depth * pages.stride / pages.format.element_bytes().unwrap_or(1);
+    let elements = depth * pages.stride / element_bytes(pages.format);
     format!("!ttkernel.cb<{elements}, {}>", format.replace('u', "ui"))
 }
 
@@ -75,43 +76,77 @@ impl Printer<'_> {
             node.for_each_read(&mut |var| used.push(var));
             used.extend(node.assigned());
         });
-        kernel.arguments.iter().filter(|argument| used.contains(&argument.var)).for_each(|used| self.argument(used));
+        for used in kernel.arguments.iter().filter(|argument| used.contains(&argument.var)) {
+            self.argument(used);
+        }
     }
 
-    fn argument(&mut self, Argument { var, values }: &Argument) {
-        let declared = self.kernel.var(*var);
-        if declared.len.is_some() || self.writes[*var] > 1 {
-            self.storage(*var);
+    fn argument(&mut self, argument: &Argument) {
+        let var = argument.var;
+        let declared = self.kernel.var(var);
+        let is_in_place = self.kernel.is_read_in_place(argument);
+        if is_in_place {
+            self.vars[var] = Some(Storage::Arguments { first: self.signature.run_time.len() });
+        } else if declared.len.is_some() || self.writes[var] > 1 {
+            self.storage(var);
         }
-        let is_uniform = values.iter().all(|elements| *elements == values[0]);
-        for element in 0..values.first().map_or(0, Vec::len) {
+        let is_uniform = argument.is_uniform();
+        for element in 0..argument.values[0].len() {
             let name = declared.len.map_or(declared.name.clone(), |_| format!("{}[{element}]", declared.name));
-            let by_core: Vec<_> = values.iter().map(|elements| words(declared.ty, &[elements[element]])).collect();
-            let fetch = |at| self.fetch(&name, by_core.iter().map(|words| words[at]).collect(), is_uniform);
-            let parts: Vec<_> = (0..by_core[0].len()).map(fetch).collect();
-            let (value, index) = (self.decode(declared.ty, &parts), self.word(element as u32));
-            self.assign(*var, Some(&index), value);
+            let by_core: Vec<_> = argument.values.iter().map(|values| words(declared.ty, &[values[element]])).collect();
+            let mut parts = Vec::new();
+            for part in 0..by_core[0].len() {
+                if is_uniform {
+                    parts.push(self.constant_argument(&name, by_core[0][part]));
+                    continue;
+                }
+                let position = self.add_run_time(&name, by_core.iter().map(|words| words[part]).collect());
+                if !is_in_place {
+                    parts.push(self.run_time(position));
+                }
+            }
+            if !is_in_place {
+                let value = self.decode(declared.ty, &parts);
+                let index = self.word(element as u32);
+                self.assign(var, Some(&index), value);
+            }
         }
     }
 
-    /// Adds an argument of one word, which is `by_core` on the kernel's cores.
-    fn fetch(&mut self, name: &str, by_core: Vec<u32>, is_uniform: bool) -> Value {
-        let (Signature { compile_time, run_time, constants, per_core, .. }, name) = (&mut self.signature, quoted(name));
-        if is_uniform {
-            let position =
-                append(compile_time, "named_argument", constants.len(), &format!(", argument_name = {name}"));
-            constants.push(by_core[0]);
-            // The lowering pastes the unsigned argument into each use, so an `i32` would compare without its sign.
-            let word = self.compile_time(position, Type::Other("ui32"));
-            return self.define(format!("ttkernel.bitcast {word} : ui32 to i32"), WORD);
-        }
-        let rest = format!(", is_uniform = false, argument_name = {name}");
+    /// Adds and fetches an argument of one word, which is the same on all cores.
+    fn constant_argument(&mut self, name: &str, word: u32) -> SsaValue {
+        let Signature { compile_time, constants, .. } = &mut self.signature;
+        let rest = format!(", argument_name = {}", quoted(name));
+        let position = append(compile_time, "named_argument", constants.len(), &rest);
+        constants.push(word);
+        // The lowering pastes the unsigned argument into each use, so an `i32` would compare without its sign.
+        let word = self.compile_time(position, Type::Other("ui32"));
+        self.define(format!("ttkernel.bitcast {word} : ui32 to i32"), WORD)
+    }
+
+    /// Adds an argument of one word, which is `by_core` on the kernel's cores. Returns its position.
+    fn add_run_time(&mut self, name: &str, by_core: Vec<u32>) -> usize {
+        let Signature { run_time, per_core, .. } = &mut self.signature;
+        let rest = format!(", is_uniform = false, argument_name = {}", quoted(name));
         let position = append(run_time, "named_argument", per_core.len(), &rest);
         per_core.push(by_core);
-        self.run_time(position)
+        position
     }
 
-    fn decode(&mut self, ty: Ty, parts: &[Value]) -> Value {
+    /// Fetches an element of an array of `ty` that lies among the run-time arguments, from position `first`.
+    pub(super) fn argument_element(&mut self, ty: Ty, first: usize, index: &SsaValue) -> SsaValue {
+        let words = ty.bits().div_ceil(32);
+        let index = self.cast(index, Ty::U32);
+        let offset = self.with(BinOp::Mul, &index, words);
+        let mut parts = Vec::new();
+        for part in 0..words {
+            let position = self.with(BinOp::Add, &offset, first as u32 + part);
+            parts.push(self.query("get_arg_val", &[&position], WORD));
+        }
+        self.decode(ty, &parts)
+    }
+
+    fn decode(&mut self, ty: Ty, parts: &[SsaValue]) -> SsaValue {
         let bits = match parts {
             [low, high] => {
                 let [low, high] = [low, high].map(|part| self.cast(part, Ty::U64));
@@ -123,17 +158,17 @@ impl Printer<'_> {
         if ty.is_float() { self.bit_cast(&bits, ty) } else { self.cast(&bits, ty) }
     }
 
-    fn compile_time(&mut self, position: usize, result: Type<'_>) -> Value {
+    fn compile_time(&mut self, position: usize, result: Type<'_>) -> SsaValue {
         self.define(format!("ttkernel.get_compile_time_arg_val({position}) : () -> {result}"), result)
     }
 
-    fn run_time(&mut self, position: usize) -> Value {
+    fn run_time(&mut self, position: usize) -> SsaValue {
         let position = self.word(position as u32);
         self.query("get_arg_val", &[&position], WORD)
     }
 
     /// The compile-time argument that holds the index of a buffer or the id of a semaphore.
-    fn port(&mut self, kind: &str, operand: usize, name: &str, result: Type<'_>) -> Value {
+    fn port(&mut self, kind: &str, operand: usize, name: &str, result: Type<'_>) -> SsaValue {
         self.hoist(format!("{kind} {operand} : {result}"), name, |this| {
             let entries = &mut this.signature.compile_time;
             let mut position = append(entries, kind, operand, "");
@@ -145,40 +180,35 @@ impl Printer<'_> {
         })
     }
 
-    /// The index of a resource in its list of the program.
-    pub(super) fn resource(&self, handle: Handle) -> usize {
-        let (Resource::Buffer(at) | Resource::Semaphore(at) | Resource::Tensor(at)) =
-            self.kernel.handles[handle].resource;
-        at
+    /// The buffer that a constant operand names.
+    pub(super) fn resolve(&self, operand: &Expr) -> BufferId {
+        self.kernel.buffer_of(self.kernel.representative(operand))
     }
 
-    /// [`resource`](Self::resource), for an operand that is a constant.
-    pub(super) fn resolve(&self, operand: &Expr) -> usize {
-        self.resource(self.kernel.representative(operand))
-    }
-
-    pub(super) fn buffer(&mut self, index: usize) -> Value {
+    pub(super) fn buffer(&mut self, index: BufferId) -> SsaValue {
         let buffer = &self.program.buffers[index];
-        self.port("cb_port", index, &format!("cb_{}", buffer.name), Type::Other(&buffer_type(buffer)))
+        self.port("cb_port", index.index(), &format!("cb_{}", buffer.name), Type::Other(&buffer_type(buffer)))
     }
 
     /// A buffer as the plain number that an `emitc` call can take.
-    pub(super) fn buffer_number(&mut self, index: usize) -> Value {
-        self.port("cb_port", index, &format!("cb_{}_index", self.program.buffers[index].name), WORD)
+    pub(super) fn buffer_number(&mut self, index: BufferId) -> SsaValue {
+        self.port("cb_port", index.index(), &format!("cb_{}_index", self.program.buffers[index].name), WORD)
     }
 
     /// The address of a semaphore, which is the same on all cores.
-    pub(super) fn semaphore_address(&mut self, semaphore: &Expr) -> Value {
-        let id = self.resolve(semaphore);
+    pub(super) fn semaphore_address(&mut self, semaphore: &Expr) -> SsaValue {
+        let Resource::Semaphore(id) = self.kernel.handles[self.kernel.representative(semaphore)].resource else {
+            unreachable!("an operation on a semaphore names one")
+        };
         let name = format!("sem_{}", self.program.semaphores[id]);
         self.hoist(format!("semaphore {id}"), &name, |this| {
-            let id = this.port("local_semaphore", id, &format!("{name}_id"), WORD);
+            let id = this.port("local_semaphore", id.index(), &format!("{name}_id"), WORD);
             this.query("get_semaphore", &[&id], Type::Other("!ttkernel.local_semaphore"))
         })
     }
 
-    pub(super) fn accessor(&mut self, tensor: &Expr) -> Value {
-        let tensor = self.resolve(tensor);
+    pub(super) fn accessor(&mut self, tensor: &Expr) -> SsaValue {
+        let tensor = self.kernel.tensor_of(self.kernel.representative(tensor));
         if let Some((_, accessor)) = self.signature.accessors.iter().find(|(known, _)| *known == tensor) {
             return accessor.clone();
         }
@@ -190,14 +220,15 @@ impl Printer<'_> {
     /// Ends the prologue with the accessors. Their compile-time arguments follow all others, so they wait for the body.
     pub(super) fn define_accessors(&mut self) {
         let body = std::mem::take(&mut self.lines);
-        let mut previous: Option<Value> = None;
+        let mut previous: Option<SsaValue> = None;
         for (tensor, accessor) in std::mem::take(&mut self.signature.accessors) {
             let start = previous.map(|previous| format!("prev = {previous}")).unwrap_or_else(|| {
                 format!("{}, {}", self.word(self.signature.compile_time.len() as u32), self.word(0))
             });
             let args = self.define(format!("ttkernel.TensorAccessorArgs({start})"), ACCESSOR_ARGS);
-            let position = append(&mut self.signature.run_time, "buffer_address", tensor, "");
-            let (address, stride) = (self.run_time(position), self.word(self.program.tensors[tensor].pages.stride));
+            let position = append(&mut self.signature.run_time, "buffer_address", tensor.index(), "");
+            let address = self.run_time(position);
+            let stride = self.word(self.program.tensors[tensor].pages.stride);
             let types = format!("({ACCESSOR_ARGS}, i32, i32) -> {ACCESSOR}");
             self.line(format!("{accessor} = ttkernel.TensorAccessor({args}, {address}, {stride}) : {types}"));
             previous = Some(args);

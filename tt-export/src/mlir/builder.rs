@@ -9,7 +9,7 @@ use super::Printer;
 
 /// An SSA value.
 #[derive(Clone, Debug)]
-pub(super) struct Value {
+pub(super) struct SsaValue {
     name: String,
     /// Its type in MLIR.
     pub spelled: String,
@@ -18,7 +18,7 @@ pub(super) struct Value {
     pub constant: Option<Word>,
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for SsaValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "%{}", self.name)
     }
@@ -43,7 +43,7 @@ impl fmt::Display for Type<'_> {
     }
 }
 
-impl Value {
+impl SsaValue {
     fn new(name: String, result: Type<'_>) -> Self {
         let ty = if let Type::Scalar(ty) = result { ty } else { Ty::Resource };
         Self { name, spelled: result.to_string(), ty, constant: None }
@@ -56,8 +56,8 @@ impl Value {
 }
 
 /// `%a, %b` and `A, B`.
-pub(super) fn operand_lists(operands: &[&Value]) -> (String, String) {
-    let joined = |spell: fn(&&Value) -> String| operands.iter().map(spell).collect::<Vec<_>>().join(", ");
+pub(super) fn operand_lists(operands: &[&SsaValue]) -> (String, String) {
+    let joined = |spell: fn(&&SsaValue) -> String| operands.iter().map(spell).collect::<Vec<_>>().join(", ");
     (joined(|value| value.to_string()), joined(|value| value.spelled.clone()))
 }
 
@@ -65,7 +65,7 @@ pub(super) fn operand_lists(operands: &[&Value]) -> (String, String) {
 const IRREGULAR: [&str; 3] = ["mm_block_init_short", "my_logical_x_", "my_logical_y_"];
 
 /// A TTKernel op. MLIR's generic form serves those whose own form is irregular or does not parse.
-fn spell_op(name: &str, operands: &[&Value], properties: &[String], result: &str) -> String {
+fn spell_op(name: &str, operands: &[&SsaValue], properties: &[String], result: &str) -> String {
     let (values, types) = operand_lists(operands);
     let head = match properties {
         [] if name.contains([':', '<']) || IRREGULAR.contains(&name) => format!("\"ttkernel.{name}\"({values})"),
@@ -87,33 +87,33 @@ impl Printer<'_> {
     }
 
     /// A value with a name like `wanted`, which the caller defines.
-    pub(super) fn named(&mut self, wanted: &str, result: Type<'_>) -> Value {
-        Value::new(self.names.claim(wanted), result)
+    pub(super) fn named(&mut self, wanted: &str, result: Type<'_>) -> SsaValue {
+        SsaValue::new(self.names.claim(wanted), result)
     }
 
-    fn temporary(&mut self, result: Type<'_>) -> Value {
+    fn temporary(&mut self, result: Type<'_>) -> SsaValue {
         self.temporaries += 1;
-        Value::new((self.temporaries - 1).to_string(), result)
+        SsaValue::new((self.temporaries - 1).to_string(), result)
     }
 
-    pub(super) fn define(&mut self, code: impl AsRef<str>, result: Type<'_>) -> Value {
+    pub(super) fn define(&mut self, code: impl AsRef<str>, result: Type<'_>) -> SsaValue {
         let value = self.temporary(result);
         self.line(format!("{value} = {}", code.as_ref()));
         value
     }
 
     /// `value`, under a name like `wanted` if it is the temporary that the last line defines.
-    pub(super) fn rename(&mut self, value: Value, wanted: &str) -> Value {
+    pub(super) fn rename(&mut self, value: SsaValue, wanted: &str) -> SsaValue {
         let start = format!("{}{value} = ", "  ".repeat(self.depth));
         let is_temporary = value.name.starts_with(|first: char| first.is_ascii_digit());
         let Some(last) = self.lines.pop_if(|last| is_temporary && last.starts_with(&start)) else { return value };
-        let renamed = Value { name: self.names.claim(wanted), ..value };
+        let renamed = SsaValue { name: self.names.claim(wanted), ..value };
         self.unlocated(&format!("{renamed} = {}", &last[start.len()..]));
         renamed
     }
 
     /// What `build` defines, once, at the start of the function. It may use only other hoisted values.
-    pub(super) fn hoist(&mut self, key: String, name: &str, build: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn hoist(&mut self, key: String, name: &str, build: impl FnOnce(&mut Self) -> SsaValue) -> SsaValue {
         if let Some(value) = self.hoisted.get(&key) {
             return value.clone();
         }
@@ -127,8 +127,9 @@ impl Printer<'_> {
         value
     }
 
-    pub(super) fn constant(&mut self, word: Word, ty: Ty) -> Value {
-        let (result, float) = (Type::Scalar(ty), to_float(word));
+    pub(super) fn constant(&mut self, word: Word, ty: Ty) -> SsaValue {
+        let result = Type::Scalar(ty);
+        let float = to_float(word);
         let (bits, bits_ty) = if ty == Ty::F32 { ((float as f32).to_bits().into(), Ty::U32) } else { (word, Ty::U64) };
         let name = match ty {
             Ty::Bool => ty.show(word),
@@ -147,7 +148,7 @@ impl Printer<'_> {
             _ if ty.is_float() => this.define(format!("arith.constant {bits:#X} : {result}"), result),
             _ => this.define(format!("arith.constant {word} : {result}"), result),
         });
-        Value { ty, constant: Some(word), ..value }
+        SsaValue { ty, constant: Some(word), ..value }
     }
 
     /// Removes the constants that folding has left without a use.
@@ -160,12 +161,12 @@ impl Printer<'_> {
             .retain(|line| !is_constant(&line) || line.split(' ').next().is_some_and(|name| used.contains(name)));
     }
 
-    pub(super) fn word(&mut self, word: u32) -> Value {
+    pub(super) fn word(&mut self, word: u32) -> SsaValue {
         self.constant(word.into(), Ty::U32)
     }
 
     /// An unsigned integer as an `index`.
-    pub(super) fn index(&mut self, value: &Value) -> Value {
+    pub(super) fn index(&mut self, value: &SsaValue) -> SsaValue {
         let Some(word) = value.constant else {
             return self.define(format!("arith.index_castui {value} : {} to index", value.spelled), INDEX);
         };
@@ -174,27 +175,27 @@ impl Printer<'_> {
     }
 
     /// A TTKernel op without a result.
-    pub(super) fn op(&mut self, name: &str, operands: &[&Value]) {
+    pub(super) fn op(&mut self, name: &str, operands: &[&SsaValue]) {
         self.op_with(name, operands, &[]);
     }
 
-    pub(super) fn op_with(&mut self, name: &str, operands: &[&Value], properties: &[String]) {
+    pub(super) fn op_with(&mut self, name: &str, operands: &[&SsaValue], properties: &[String]) {
         self.line(spell_op(name, operands, properties, "()"));
     }
 
     /// A TTKernel op with a result.
-    pub(super) fn query(&mut self, name: &str, operands: &[&Value], result: Type<'_>) -> Value {
+    pub(super) fn query(&mut self, name: &str, operands: &[&SsaValue], result: Type<'_>) -> SsaValue {
         self.define(spell_op(name, operands, &[], &result.to_string()), result)
     }
 
     /// A call of a Metalium function that has no op.
-    pub(super) fn call(&mut self, function: &str, operands: &[&Value]) {
+    pub(super) fn call(&mut self, function: &str, operands: &[&SsaValue]) {
         let (values, types) = operand_lists(operands);
         self.line(format!("emitc.call_opaque \"{function}\"({values}) : ({types}) -> ()"));
     }
 
     /// A C++ statement, with `operands` in the place of each `{}`.
-    pub(super) fn verbatim(&mut self, statement: &str, operands: &[&Value]) {
+    pub(super) fn verbatim(&mut self, statement: &str, operands: &[&SsaValue]) {
         let (values, types) = operand_lists(operands);
         let arguments = if operands.is_empty() { String::new() } else { format!(" args {values} : {types}") };
         self.line(format!("emitc.verbatim \"{statement}\"{arguments}"));
@@ -210,7 +211,7 @@ impl Printer<'_> {
         self.loc = loc;
     }
 
-    pub(super) fn when(&mut self, condition: &Value, then: impl FnOnce(&mut Self)) {
+    pub(super) fn when(&mut self, condition: &SsaValue, then: impl FnOnce(&mut Self)) {
         match condition.constant {
             Some(0) => {}
             Some(_) => then(self),
@@ -221,14 +222,19 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn either(&mut self, condition: &Value, then: impl FnOnce(&mut Self), other: impl FnOnce(&mut Self)) {
+    pub(super) fn either(&mut self, condition: &SsaValue, then: impl FnOnce(&mut Self), other: impl FnOnce(&mut Self)) {
         self.region(&format!("scf.if {condition}"), then);
         self.region("} else", other);
         self.line("}");
     }
 
     /// The value of one of two regions. `arm` builds the first when it is given `true`.
-    pub(super) fn choose(&mut self, condition: &Value, ty: Ty, arm: &dyn Fn(&mut Self, bool) -> Value) -> Value {
+    pub(super) fn choose(
+        &mut self,
+        condition: &SsaValue,
+        ty: Ty,
+        arm: &dyn Fn(&mut Self, bool) -> SsaValue,
+    ) -> SsaValue {
         let result = self.temporary(Type::Scalar(ty));
         let first = format!("{result} = scf.if {condition} -> ({})", result.spelled);
         for (head, is_first) in [(first.as_str(), true), ("} else", false)] {
@@ -241,7 +247,7 @@ impl Printer<'_> {
         result
     }
 
-    pub(super) fn repeat_while(&mut self, test: impl FnOnce(&mut Self) -> Value, body: impl FnOnce(&mut Self)) {
+    pub(super) fn repeat_while(&mut self, test: impl FnOnce(&mut Self) -> SsaValue, body: impl FnOnce(&mut Self)) {
         self.region("scf.while : () -> ()", |this| {
             let condition = test(this);
             this.line(format!("scf.condition({condition})"));
@@ -254,8 +260,9 @@ impl Printer<'_> {
     }
 
     /// A loop over `0..count`, where `count` is below 2^31.
-    pub(super) fn repeat(&mut self, name: &str, count: &Value, body: impl FnOnce(&mut Self, &Value)) {
-        let (zero, one) = (self.word(0), self.word(1));
+    pub(super) fn repeat(&mut self, name: &str, count: &SsaValue, body: impl FnOnce(&mut Self, &SsaValue)) {
+        let zero = self.word(0);
+        let one = self.word(1);
         if count.constant == Some(1) {
             return body(self, &zero);
         }
@@ -265,30 +272,30 @@ impl Printer<'_> {
     }
 
     /// Memory for `len` scalars. The lowering has no memref of rank 0, so a variable is an array of one.
-    pub(super) fn allocate(&mut self, name: &str, ty: Ty, len: u32) -> Value {
+    pub(super) fn allocate(&mut self, name: &str, ty: Ty, len: u32) -> SsaValue {
         let memref = format!("memref<{}x{}>", len.max(1), Type::Scalar(ty));
         let memory = self.define(format!("memref.alloca() : {memref}"), Type::Other(&memref));
-        Value { ty, ..self.rename(memory, name) }
+        SsaValue { ty, ..self.rename(memory, name) }
     }
 
     /// A variable that starts as `first`.
-    pub(super) fn variable(&mut self, name: &str, first: &Value) -> Value {
+    pub(super) fn variable(&mut self, name: &str, first: &SsaValue) -> SsaValue {
         let memory = self.allocate(name, first.ty, 1);
         self.set(&memory, None, first);
         memory
     }
 
-    fn element(&mut self, memory: &Value, index: Option<&Value>) -> String {
+    fn element(&mut self, memory: &SsaValue, index: Option<&SsaValue>) -> String {
         let index = index.cloned().unwrap_or_else(|| self.word(0));
         format!("{memory}[{}] : {}", self.index(&index), memory.spelled)
     }
 
-    pub(super) fn get(&mut self, memory: &Value, index: Option<&Value>) -> Value {
+    pub(super) fn get(&mut self, memory: &SsaValue, index: Option<&SsaValue>) -> SsaValue {
         let element = self.element(memory, index);
         self.define(format!("memref.load {element}"), Type::Scalar(memory.ty))
     }
 
-    pub(super) fn set(&mut self, memory: &Value, index: Option<&Value>, value: &Value) {
+    pub(super) fn set(&mut self, memory: &SsaValue, index: Option<&SsaValue>, value: &SsaValue) {
         let element = self.element(memory, index);
         self.line(format!("memref.store {value}, {element}"));
     }

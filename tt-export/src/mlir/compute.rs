@@ -1,14 +1,14 @@
 //! Tile math and its set-up calls.
 
-use tt_kernel_ir::ir::{Expr, Inputs, MatmulBlock, Op, Region};
+use tt_kernel_ir::ir::{Expr, MatmulBlock, Op, Region};
 use tt_kernel_ir::scalar::{BinOp, UnOp};
-use tt_kernel_ir::{DataFormat, TileOp};
 
 use super::Printer;
-use super::arguments::format_name;
-use super::builder::Value;
-use super::glossary::{Spelling, spell};
-use crate::program::{Axis, Operand, Relayout, Setup, Sources};
+
+use super::builder::SsaValue;
+use super::dialect::{Spelling, spell};
+use crate::cpp::template_arguments;
+use crate::program::{BufferId, CallValue, ReduceAxis, Relayout, Setup, SetupBuffer, Sources, TileCall};
 
 /// The C++ for the cursors and sizes of a buffer.
 const INTERFACE: &str = "get_local_cb_interface({})";
@@ -17,42 +17,40 @@ const THREADS: [(&str, &str); 3] = [("UNPACK", "Unpack"), ("MATH", "Math"), ("PA
 /// A function that makes the processor wait for a value that it has loaded, with its quotes escaped for MLIR.
 const CONSUME: &str = r#"[](uint32_t value) { asm volatile(\"addi x0, %0, 0\" : : \"r\"(value) : \"memory\"); }"#;
 
-/// What a name in braces stands for in a call of the operation table.
-enum Field<'a> {
-    Buffer(usize),
-    Number(&'a Expr),
-    Float(&'a Expr),
-    Format(DataFormat),
-}
-
 impl Printer<'_> {
     pub(super) fn compute(&mut self, effect: &Op<Expr>) {
         match effect {
             Op::Acquire => self.op("tile_regs_acquire", &[]),
-            Op::Commit => ["tile_regs_commit", "tile_regs_wait"].into_iter().for_each(|name| self.op(name, &[])),
+            Op::Commit => {
+                self.op("tile_regs_commit", &[]);
+                self.op("tile_regs_wait", &[]);
+            }
             Op::Release => self.op("tile_regs_release", &[]),
-            Op::Math { op, slot, inputs } => self.math(*op, slot, inputs),
+            Op::Math { op, slot, inputs } => self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs)),
             Op::Matmul(block) => self.matmul(block),
             Op::Pack { slot, to, .. } => {
-                let (buffer, [slot, index]) = (self.buffer(self.resolve(&to.resource)), self.exprs([slot, &to.index]));
+                let buffer = self.buffer(self.resolve(&to.resource));
+                let [slot, index] = self.exprs([slot, &to.index]);
                 self.op_with("pack_tile", &[&slot, &buffer, &index], &["out_of_order = true".into()]);
             }
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
-                let Some(relayout) = self.kernel.relayout(effect) else { return };
+                let relayout = self.kernel.relayout(effect).expect("this is a tilize or untilize");
                 self.move_cursors('+', [from, to]);
                 self.relayout(&relayout);
                 self.move_cursors('-', [from, to]);
             }
-            _ => {}
+            _ => unreachable!("the pass `checks` leaves no other effect in a compute kernel"),
         }
     }
 
     fn relayout(&mut self, relayout: &Relayout) {
-        let ([from, to], tiles) = (self.buffers([relayout.from, relayout.to]), self.word(relayout.tiles));
+        let [from, to] = self.buffers([relayout.from, relayout.to]);
+        let tiles = self.word(relayout.tiles);
         if relayout.to_tiles {
             return self.op("tilize_block", &[&from, &tiles, &to]);
         }
-        let (rows, shape) = (self.word(1), self.untilize_shape(relayout));
+        let rows = self.word(1);
+        let shape = self.untilize_shape(relayout);
         self.op_with("experimental::pack_untilize_block", &[&from, &to, &rows, &tiles], &shape);
     }
 
@@ -60,7 +58,8 @@ impl Printer<'_> {
     fn move_cursors(&mut self, sign: char, [from, to]: [&Region<Expr>; 2]) {
         for (region, thread, cursor) in [(from, "UNPACK", "fifo_rd_ptr"), (to, "PACK", "fifo_wr_ptr")] {
             if region.first != Expr::u32(0) {
-                let (buffer, pages) = (self.buffer_number(self.resolve(&region.resource)), self.expr(&region.first));
+                let buffer = self.buffer_number(self.resolve(&region.resource));
+                let pages = self.expr(&region.first);
                 let statement = format!("{thread}(({INTERFACE}.{cursor} {sign}= {{}} * {INTERFACE}.fifo_page_size));");
                 self.verbatim(&statement, &[&buffer, &pages, &buffer]);
             }
@@ -76,51 +75,21 @@ impl Printer<'_> {
         self.verbatim(&format!("{waiter}(({CONSUME}(mailbox_read(ThreadId::{awaited_id}ThreadId))));"), &[]);
     }
 
-    fn math(&mut self, op: TileOp, slot: &Expr, inputs: &Inputs<Expr>) {
-        use Field::{Buffer, Float, Format, Number};
-        let mut fields = match inputs {
-            Inputs::None => Vec::new(),
-            Inputs::Tile(a) => vec![("a", Buffer(self.resolve(&a.resource))), ("i", Number(&a.index))],
-            Inputs::Tiles(a, b) => {
-                let [left, right] = [a, b].map(|tile| Buffer(self.resolve(&tile.resource)));
-                vec![("a", left), ("i", Number(&a.index)), ("b", right), ("j", Number(&b.index))]
-            }
-            Inputs::Scalar(value) => vec![("bits", Float(value))],
-            Inputs::Slot(x) => vec![("x", Number(x))],
-            Inputs::Slots(x, y) => vec![("x", Number(x)), ("y", Number(y))],
-            Inputs::Formats(from, to) => {
-                vec![("from", Format(self.kernel.format(from))), ("to", Format(self.kernel.format(to)))]
-            }
-        };
-        let dst_format = if self.kernel.dst.wide { DataFormat::F32 } else { DataFormat::Bf16 };
-        fields.extend([("dst", Number(slot)), ("dst_format", Format(dst_format))]);
-        self.tabled(op, op.metalium().call, &fields);
-    }
-
-    /// Adds a call of the operation table, with `fields` in the place of its names in braces.
-    fn tabled(&mut self, op: TileOp, template: &str, fields: &[(&str, Field<'_>)]) {
-        let (callee, arguments) = template.trim_end_matches(')').rsplit_once('(').unwrap_or((template, ""));
-        let callee = fields.iter().fold(callee.to_owned(), |callee, (name, field)| match field {
-            Field::Format(format) => callee.replace(&format!("{{{name}}}"), format_name(*format)),
-            _ => callee,
-        });
-        let Some(spelling) = spell(&callee, op.metalium().header) else {
-            return self.lack(format!("`{}`", op.method()));
+    fn tile_call(&mut self, call: &TileCall) {
+        let Some(spelling) = spell(call.call, call.op.metalium().header, &|argument| call.format(argument)) else {
+            return self.give_up(format!("`{}`", call.op.method()));
         };
         let op_name = if let Spelling::Op(name, _) = &spelling { Some(name.as_str()) } else { None };
         let mut operands = Vec::new();
-        for argument in arguments.split(", ").filter(|argument| !argument.is_empty()) {
-            let field = fields.iter().find(|(name, _)| *name == argument.trim_matches(['{', '}']));
-            operands.push(match (field, argument.parse()) {
-                (Some((_, Field::Buffer(index))), _) if op_name.is_some() => self.buffer(*index),
-                (Some((_, Field::Buffer(index))), _) => self.buffer_number(*index),
-                (Some((_, Field::Number(number))), _) => self.expr(number),
-                (Some((_, Field::Float(float))), _) => {
+        for argument in &call.arguments {
+            operands.push(match argument {
+                CallValue::Buffer(buffer) if op_name.is_some() => self.buffer(self.resolve(buffer)),
+                CallValue::Buffer(buffer) => self.buffer_number(self.resolve(buffer)),
+                CallValue::Number(number) => self.expr(number),
+                CallValue::Float(float) => {
                     let float = self.expr(float);
                     if op_name == Some("fill_tile") { float } else { self.unary(UnOp::ToBits, &float) }
                 }
-                (_, Ok(literal)) => self.word(literal),
-                _ => return self.lack(format!("`{}`", op.method())),
             });
         }
         // The op has no default for its transposition.
@@ -128,29 +97,32 @@ impl Printer<'_> {
             operands.push(self.word(0));
         }
         let operands: Vec<_> = operands.iter().collect();
-        let unswapped = self.unswapped(op, fields);
-        unswapped.into_iter().for_each(|buffers| self.set_formats(buffers));
+        let unswapped = self.unswapped(call);
+        if let Some(buffers) = unswapped {
+            self.set_formats(buffers);
+        }
         match spelling {
             Spelling::Op(name, properties) => self.op_with(&name, &operands, &properties),
             Spelling::Call { function, header_of } => {
                 self.include_header_of(header_of);
-                self.call(&function, &operands);
+                self.call(&(function + &template_arguments(call)), &operands);
             }
         }
-        unswapped.into_iter().for_each(|[a, b]| self.set_formats([b, a]));
+        if let Some([a, b]) = unswapped {
+            self.set_formats([b, a]);
+        }
     }
 
     /// The buffers of a reduction, if their formats are set the wrong way round for it: Metalium 0.69 swaps the operand
     /// registers for none, and the passes follow 0.81.
-    fn unswapped(&self, op: TileOp, fields: &[(&str, Field<'_>)]) -> Option<[usize; 2]> {
-        let mut buffers =
-            fields.iter().filter_map(|field| if let Field::Buffer(index) = field.1 { Some(index) } else { None });
-        let (a, b) = (buffers.next()?, buffers.next()?);
+    fn unswapped(&self, call: &TileCall) -> Option<[BufferId; 2]> {
+        let [CallValue::Buffer(a), CallValue::Buffer(b), ..] = &call.arguments[..] else { return None };
+        let [a, b] = [a, b].map(|buffer| self.resolve(buffer));
         let differ = self.program.buffers[a].pages != self.program.buffers[b].pages;
-        (differ && op.metalium().swapped && Axis::of(op).is_some()).then_some([a, b])
+        (differ && call.op.metalium().swapped && ReduceAxis::of(call.op).is_some()).then_some([a, b])
     }
 
-    fn set_formats(&mut self, in_registers: [usize; 2]) {
+    fn set_formats(&mut self, in_registers: [BufferId; 2]) {
         let [a, b] = in_registers.map(|index| self.buffer_number(index));
         self.call("reconfig_data_format", &[&a, &b]);
     }
@@ -170,10 +142,12 @@ impl Printer<'_> {
         let MatmulBlock { a, b, rows, inner, columns, b_stride, transposed } = block;
         let [left, right] = [a, b].map(|tile| self.buffer(self.resolve(&tile.resource)));
         let [i, j, b_stride, columns, rows, inner] = self.exprs([&a.index, &b.index, b_stride, columns, rows, inner]);
-        let (first_slot, transposed) = (self.word(0), self.word(u32::from(*transposed)));
+        let first_slot = self.word(0);
+        let transposed = self.word(u32::from(*transposed));
         self.repeat("inner", &inner, |this, step| {
             let skipped = this.binary(BinOp::Mul, step, &b_stride);
-            let (i, j) = (this.binary(BinOp::Add, &i, step), this.binary(BinOp::Add, &j, &skipped));
+            let i = this.binary(BinOp::Add, &i, step);
+            let j = this.binary(BinOp::Add, &j, &skipped);
             this.op("matmul_block", &[&left, &right, &i, &j, &first_slot, &transposed, &columns, &rows, &inner]);
         });
     }
@@ -183,34 +157,31 @@ impl Printer<'_> {
         [format!("colsPerDstPass = {block} : i32"), format!("totalColTiles = {} : i32", relayout.tiles)]
     }
 
-    fn buffers<const N: usize>(&mut self, operands: [Operand; N]) -> [Value; N] {
-        operands.map(|operand| self.buffer(self.resource(operand.handle)))
+    fn buffers<const N: usize>(&mut self, operands: [SetupBuffer; N]) -> [SsaValue; N] {
+        operands.map(|operand| self.buffer(self.kernel.buffer_of(operand.handle)))
     }
 
     pub(super) fn setup(&mut self, setup: &Setup) {
         let in_registers = |&Sources { a, b, swapped }| if swapped { [b, a] } else { [a, b] };
         match setup {
             Setup::Startup { sources, out } => {
-                let ([a, b], [out]) = (self.buffers(in_registers(sources)), self.buffers([*out]));
+                let [a, b] = self.buffers(in_registers(sources));
+                let [out] = self.buffers([*out]);
                 self.op("compute_kernel_hw_startup", &[&a, &b, &out]);
             }
             Setup::Formats(sources) => {
-                self.set_formats(in_registers(sources).map(|operand| self.resource(operand.handle)))
+                self.set_formats(in_registers(sources).map(|operand| self.kernel.buffer_of(operand.handle)))
             }
             Setup::Matrix { op, sources, out } => {
-                let operands = [("a", sources.a), ("b", sources.b), ("out", *out)];
-                let fields = operands.map(|(name, operand)| (name, Field::Buffer(self.resource(operand.handle))));
-                self.tabled(*op, op.metalium().init, &fields);
+                self.tile_call(&TileCall::matrix_init(self.kernel, *op, sources, out))
             }
             Setup::MatmulBlock { sources, transposed, shape } => {
-                let ([a, b], transposed) = (self.buffers([sources.a, sources.b]), self.word(u32::from(*transposed)));
+                let [a, b] = self.buffers([sources.a, sources.b]);
+                let transposed = self.word(u32::from(*transposed));
                 let [columns, rows, inner] = self.exprs(shape.each_ref());
                 self.op("mm_block_init_short", &[&a, &b, &transposed, &columns, &rows, &inner]);
             }
-            Setup::Vector { op, formats } => {
-                let fields = formats.map(|(from, to)| vec![("from", Field::Format(from)), ("to", Field::Format(to))]);
-                self.tabled(*op, op.metalium().init, &fields.unwrap_or_default());
-            }
+            Setup::Vector { op, formats } => self.tile_call(&TileCall::vector_init(self.kernel, *op, *formats)),
             Setup::PackFormat(out) => {
                 let [out] = self.buffers([*out]);
                 self.op("pack_reconfig_data_format", &[&out]);
@@ -225,7 +196,8 @@ impl Printer<'_> {
                 self.call("pack_relu_config", &[&on]);
             }
             Setup::BeginRelayout(relayout) | Setup::EndRelayout(relayout) => {
-                let ([from, to], tiles) = (self.buffers([relayout.from, relayout.to]), self.word(relayout.tiles));
+                let [from, to] = self.buffers([relayout.from, relayout.to]);
+                let tiles = self.word(relayout.tiles);
                 match (relayout.to_tiles, matches!(setup, Setup::BeginRelayout(_))) {
                     (true, true) => self.op("tilize_init", &[&from, &tiles, &to]),
                     (true, false) => self.op("tilize_uninit", &[&from, &to]),
@@ -239,7 +211,7 @@ impl Printer<'_> {
                 self.verbatim(&statement, &[]);
             }
             Setup::Follow { alias, buffer } => {
-                let [alias, buffer] = [alias, buffer].map(|handle| self.buffer_number(self.resource(*handle)));
+                let [alias, buffer] = [alias, buffer].map(|handle| self.buffer_number(self.kernel.buffer_of(*handle)));
                 let statement = format!("UNPACK(({INTERFACE}.fifo_rd_ptr = {INTERFACE}.fifo_rd_ptr));");
                 self.verbatim(&statement, &[&alias, &buffer]);
             }

@@ -7,7 +7,7 @@ use tt_kernel_ir::ir::{Expr, Label, Op, Role, StmtKind, VarId};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use super::Printer;
-use super::builder::{INDEX, Type, Value};
+use super::builder::{INDEX, SsaValue, Type};
 use super::numeric::unsigned;
 use crate::passes::for_each_candidate;
 use crate::program::tree::{Node, Step, as_declaration};
@@ -16,8 +16,12 @@ use crate::program::tree::{Node, Step, as_declaration};
 #[derive(Clone)]
 pub(super) enum Storage {
     /// It is set once, where it is declared.
-    Fixed(Value),
-    Memory(Value),
+    Fixed(SsaValue),
+    Memory(SsaValue),
+    /// It is an array that is read from the run-time arguments, where it starts at position `first`.
+    Arguments {
+        first: usize,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +63,8 @@ fn escapes(block: &[Node]) -> Vec<Jump> {
 impl Printer<'_> {
     pub(super) fn nodes(&mut self, block: &[Node]) {
         // Guards stand side by side and not one inside the other, unless what they declare is needed later.
-        let (mut rest, mut may_be_jumping) = (block, false);
+        let mut rest = block;
+        let mut may_be_jumping = false;
         while !rest.is_empty() {
             let jumps = rest.iter().position(|node| !escapes(std::slice::from_ref(node)).is_empty());
             let (run, later) = rest.split_at(jumps.map_or(rest.len(), |position| position + 1));
@@ -101,7 +106,7 @@ impl Printer<'_> {
         self.vars[var].insert(storage).clone()
     }
 
-    pub(super) fn assign(&mut self, var: VarId, index: Option<&Value>, value: Value) {
+    pub(super) fn assign(&mut self, var: VarId, index: Option<&SsaValue>, value: SsaValue) {
         if let Some(Storage::Memory(memory)) = self.vars[var].clone() {
             return self.set(&memory, index, &value);
         }
@@ -113,7 +118,8 @@ impl Printer<'_> {
     fn node(&mut self, node: &Node) {
         match &node.kind {
             StmtKind::Assign { var, index, value } => {
-                let (index, value) = (index.as_ref().map(|index| self.expr(index)), self.expr(value));
+                let index = index.as_ref().map(|index| self.expr(index));
+                let value = self.expr(value);
                 self.assign(*var, index.as_ref(), value);
             }
             StmtKind::If { condition, then, otherwise } => {
@@ -130,7 +136,9 @@ impl Printer<'_> {
                 self.land(Jump::Break(*label), body);
             }
             StmtKind::Block { label, helper, body } => {
-                helper.iter().for_each(|name| self.unlocated(&format!("// {}(..)", crate::names::comment(name))));
+                if let Some(name) = helper {
+                    self.unlocated(&format!("// {}(..)", crate::names::comment(name)));
+                }
                 self.nodes(body);
                 self.land(Jump::Break(*label), body);
             }
@@ -155,14 +163,11 @@ impl Printer<'_> {
 
     fn effect(&mut self, node: &Node, op: &Op<Expr>) {
         // The lowering needs to see which argument a buffer is, so one that is chosen at run time becomes a branch.
-        let mut chosen = None;
-        op.map(&mut |expr| {
-            if expr.ty(&self.kernel.vars) == Ty::Resource && expr.constant().is_none() {
-                chosen = Some(expr.clone());
-            }
-        });
+        let chosen = self.kernel.resource_operands(op).into_iter().rfind(|operand| operand.constant().is_none());
         if let Some(resource) = chosen {
-            node.assigned().into_iter().for_each(|var| drop(self.storage(var)));
+            if let Some(var) = node.assigned() {
+                self.storage(var);
+            }
             let candidates = self.kernel.candidates(&resource);
             return self.nodes(&for_each_candidate(op, (&resource, &candidates), node.loc, &mut |arm| vec![arm]));
         }
@@ -176,8 +181,10 @@ impl Printer<'_> {
     }
 
     fn count(&mut self, label: Label, var: VarId, range: [&Expr; 3], body: &[Node]) {
-        let (kernel, [start, end, step]) = (self.kernel, self.exprs(range));
-        let (name, ty) = (&kernel.var(var).name, kernel.var(var).ty);
+        let kernel = self.kernel;
+        let [start, end, step] = self.exprs(range);
+        let name = &kernel.var(var).name;
+        let ty = kernel.var(var).ty;
         let greatest = |expr| kernel.values(expr)?.into_iter().max();
         let reach = greatest(range[1]).zip(greatest(range[2])).map(|(end, step)| end + step);
         let cannot_wrap = step.constant == Some(1) || reach.is_some_and(|reach| reach <= ty.limits().1);
@@ -197,11 +204,12 @@ impl Printer<'_> {
         self.line("}");
     }
 
-    fn count_by_hand(&mut self, label: Label, var: VarId, [start, end, step]: [&Value; 3], body: &[Node]) {
+    fn count_by_hand(&mut self, label: Label, var: VarId, [start, end, step]: [&SsaValue; 3], body: &[Node]) {
         let name = &self.kernel.var(var).name;
         let next = self.variable(&format!("next_{name}"), start);
         let has_more = |this: &mut Self| {
-            let (counter, goes_on) = (this.get(&next, None), this.is_not_jumping());
+            let counter = this.get(&next, None);
+            let goes_on = this.is_not_jumping();
             let is_inside = this.binary(BinOp::Lt, &counter, end);
             this.binary(BinOp::And, &is_inside, &goes_on)
         };
@@ -244,23 +252,24 @@ impl Printer<'_> {
     }
 
     /// The variable that holds the number of the jump under way.
-    fn jump(&mut self) -> Value {
+    fn jump(&mut self) -> SsaValue {
         let none = self.word(0);
         self.hoist("jump".into(), "jump", |this| this.variable("jump", &none))
     }
 
     fn set_jump(&mut self, number: u32) {
-        let (memory, number) = (self.jump(), self.word(number));
+        let memory = self.jump();
+        let number = self.word(number);
         self.set(&memory, None, &number);
     }
 
-    fn is_jump(&mut self, number: u32) -> Value {
+    fn is_jump(&mut self, number: u32) -> SsaValue {
         let memory = self.jump();
         let current = self.get(&memory, None);
         self.with(BinOp::Eq, &current, number)
     }
 
-    fn is_not_jumping(&mut self) -> Value {
+    fn is_not_jumping(&mut self) -> SsaValue {
         self.is_jump(0)
     }
 }

@@ -6,7 +6,7 @@ use tt_kernel_ir::ir::{Axis, Expr};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 use super::Printer;
-use super::builder::{INDEX, Type, Value, WORD, operand_lists};
+use super::builder::{INDEX, SsaValue, Type, WORD, operand_lists};
 use super::control::Storage;
 
 /// The `arith` op for `op` on `ty`, if there is one that the lowering knows.
@@ -47,13 +47,17 @@ fn is_speculable(expr: &Expr) -> bool {
 }
 
 impl Printer<'_> {
-    pub(super) fn expr(&mut self, expr: &Expr) -> Value {
+    pub(super) fn expr(&mut self, expr: &Expr) -> SsaValue {
         match expr {
             Expr::Const(word, ty) => self.constant(*word, *ty),
             Expr::Var(var) | Expr::Element(var, _) => {
                 let index = expr.operands().first().map(|index| self.expr(index));
                 match self.storage(*var) {
                     Storage::Fixed(value) => value,
+                    Storage::Arguments { first } => {
+                        let index = index.expect("an array is read by element");
+                        self.argument_element(self.kernel.var(*var).ty, first, &index)
+                    }
                     Storage::Memory(memory) => self.get(&memory, index.as_ref()),
                 }
             }
@@ -86,11 +90,11 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn exprs<const N: usize>(&mut self, exprs: [&Expr; N]) -> [Value; N] {
+    pub(super) fn exprs<const N: usize>(&mut self, exprs: [&Expr; N]) -> [SsaValue; N] {
         exprs.map(|expr| self.expr(expr))
     }
 
-    pub(super) fn here(&mut self, axis: Axis) -> Value {
+    pub(super) fn here(&mut self, axis: Axis) -> SsaValue {
         let letter = if axis == Axis::X { 'x' } else { 'y' };
         let name = format!("core_{letter}");
         self.hoist(name.clone(), &name, |this| {
@@ -99,7 +103,7 @@ impl Printer<'_> {
         })
     }
 
-    pub(super) fn select(&mut self, condition: &Value, then: &Value, otherwise: &Value) -> Value {
+    pub(super) fn select(&mut self, condition: &SsaValue, then: &SsaValue, otherwise: &SsaValue) -> SsaValue {
         match condition.constant {
             Some(0) => otherwise.clone(),
             Some(_) => then.clone(),
@@ -110,8 +114,9 @@ impl Printer<'_> {
         }
     }
 
-    pub(super) fn binary(&mut self, op: BinOp, a: &Value, b: &Value) -> Value {
-        let (ty, result) = (a.ty, op.result(a.ty));
+    pub(super) fn binary(&mut self, op: BinOp, a: &SsaValue, b: &SsaValue) -> SsaValue {
+        let ty = a.ty;
+        let result = op.result(a.ty);
         match (op, a.constant, b.constant) {
             (_, Some(x), Some(y)) => {
                 // An operator that traps lies in code that verification found never to run.
@@ -129,13 +134,13 @@ impl Printer<'_> {
     }
 
     /// `a op b`, for an integer constant `b`.
-    pub(super) fn with(&mut self, op: BinOp, a: &Value, b: impl Into<i128>) -> Value {
+    pub(super) fn with(&mut self, op: BinOp, a: &SsaValue, b: impl Into<i128>) -> SsaValue {
         let b = self.constant(b.into(), a.ty);
         self.binary(op, a, &b)
     }
 
     /// Rust's `as`.
-    pub(super) fn cast(&mut self, a: &Value, to: Ty) -> Value {
+    pub(super) fn cast(&mut self, a: &SsaValue, to: Ty) -> SsaValue {
         let from = a.ty;
         if from == to {
             return a.clone();
@@ -143,7 +148,8 @@ impl Printer<'_> {
         if let Some(word) = a.constant {
             return self.constant(to.cast(from, word), to);
         }
-        let (sign, widens) = (if from.is_signed() { 's' } else { 'u' }, from.bits() < to.bits());
+        let sign = if from.is_signed() { 's' } else { 'u' };
+        let widens = from.bits() < to.bits();
         let instruction = match (from.is_float(), to.is_float()) {
             (true, false) => return self.saturating_cast(a, to),
             (true, true) => if widens { "extf" } else { "truncf" }.into(),
@@ -155,21 +161,22 @@ impl Printer<'_> {
         self.convert(&instruction, a, to)
     }
 
-    pub(super) fn convert(&mut self, instruction: &str, a: &Value, to: Ty) -> Value {
+    pub(super) fn convert(&mut self, instruction: &str, a: &SsaValue, to: Ty) -> SsaValue {
         let result = Type::Scalar(to);
         self.define(format!("arith.{instruction} {a} : {} to {result}", a.spelled), result)
     }
 
     /// The lowering takes every `arith.bitcast` to be from `f32`, and in a compute kernel.
-    pub(super) fn bit_cast(&mut self, a: &Value, to: Ty) -> Value {
+    pub(super) fn bit_cast(&mut self, a: &SsaValue, to: Ty) -> SsaValue {
         let result = Type::Scalar(to);
         let call = format!("emitc.call_opaque \"__builtin_bit_cast\"({a}) {{args = [{result}, 0 : index]}}");
         self.define(format!("{call} : ({}) -> {result}", a.spelled), result)
     }
 
     /// A function of the C++ compiler. The lowering knows nothing of the `math` dialect.
-    pub(super) fn builtin(&mut self, name: &str, operands: &[&Value], ty: Ty) -> Value {
-        let ((values, types), result) = (operand_lists(operands), Type::Scalar(ty));
+    pub(super) fn builtin(&mut self, name: &str, operands: &[&SsaValue], ty: Ty) -> SsaValue {
+        let (values, types) = operand_lists(operands);
+        let result = Type::Scalar(ty);
         let suffix = if ty == Ty::F32 { "f" } else { "" };
         self.define(format!("emitc.call_opaque \"__builtin_{name}{suffix}\"({values}) : ({types}) -> {result}"), result)
     }

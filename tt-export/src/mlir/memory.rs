@@ -6,8 +6,8 @@ use tt_kernel_ir::scalar::BinOp::{Add, And, Gt, Lt, Mul, Shl, Shr, Sub};
 use tt_kernel_ir::scalar::{Ty, UnOp};
 
 use super::Printer;
-use super::builder::{Type, Value, WORD};
-use crate::program::Buffer;
+use super::builder::{SsaValue, Type, WORD};
+use crate::program::{Buffer, element_bytes, element_type};
 
 impl Printer<'_> {
     pub(super) fn memory(&mut self, op: &Op<Expr>) {
@@ -19,26 +19,29 @@ impl Printer<'_> {
                     (false, Side::Front) => "cb_pop_front",
                     (false, Side::Back) => "cb_push_back",
                 };
-                let (buffer, count) = (self.buffer(self.resolve(buffer)), self.expr(count));
+                let buffer = self.buffer(self.resolve(buffer));
+                let count = self.expr(count);
                 self.op(name, &[&buffer, &count]);
             }
             Op::Load { to, from, raw } => {
                 if self.kernel.role == Role::Compute {
-                    self.lack("load from L1 in a compute kernel");
+                    self.give_up("load from L1 in a compute kernel");
                 }
                 let value = self.load(from, *raw);
                 let value = self.cast(&value, self.kernel.var(*to).ty);
                 self.assign(*to, None, value);
             }
             Op::Store { to, value, raw } => self.store(to, value, *raw),
-            _ => {}
+            _ => unreachable!("only effects on buffers and elements are printed here"),
         }
     }
 
     /// The address of the first page of `region`. A window may run past the end of its buffer, and goes on at the start.
-    fn page_address(&mut self, region: &Region<Expr>) -> Value {
-        let (index, first) = (self.resolve(&region.resource), self.expr(&region.first));
-        let (Buffer { name, pages, depth, .. }, buffer) = (&self.program.buffers[index], self.buffer(index));
+    fn page_address(&mut self, region: &Region<Expr>) -> SsaValue {
+        let index = self.resolve(&region.resource);
+        let first = self.expr(&region.first);
+        let Buffer { name, pages, depth, .. } = &self.program.buffers[index];
+        let buffer = self.buffer(index);
         let cursor =
             self.query(if region.side == Side::Front { "get_read_ptr" } else { "get_write_ptr" }, &[&buffer], WORD);
         if first.constant == Some(0) {
@@ -52,24 +55,26 @@ impl Printer<'_> {
         });
         let skipped = self.with(Mul, &first, pages.stride);
         let page = self.binary(Add, &cursor, &skipped);
-        let (is_inside, wrapped) = (self.binary(Lt, &page, &end), self.with(Sub, &page, size));
+        let is_inside = self.binary(Lt, &page, &end);
+        let wrapped = self.with(Sub, &page, size);
         self.select(&is_inside, &page, &wrapped)
     }
 
     /// The bytes that `elements` of `resource` take.
-    pub(super) fn in_bytes(&mut self, elements: &Expr, resource: &Expr) -> Value {
+    pub(super) fn in_bytes(&mut self, elements: &Expr, resource: &Expr) -> SsaValue {
         let elements = self.expr(elements);
-        self.with(Mul, &elements, self.kernel.pages(resource).format.element_bytes().unwrap_or(1))
+        self.with(Mul, &elements, element_bytes(self.kernel.pages(resource).format))
     }
 
     /// The address of the first element of `region`.
-    pub(super) fn address(&mut self, region: &Region<Expr>) -> Value {
-        let (page, offset) = (self.page_address(region), self.in_bytes(&region.offset, &region.resource));
+    pub(super) fn address(&mut self, region: &Region<Expr>) -> SsaValue {
+        let page = self.page_address(region);
+        let offset = self.in_bytes(&region.offset, &region.resource);
         self.binary(Add, &page, &offset)
     }
 
     /// The bytes that a transfer of `region` moves.
-    pub(super) fn bytes(&mut self, region: &Region<Expr>) -> Value {
+    pub(super) fn bytes(&mut self, region: &Region<Expr>) -> SsaValue {
         if !self.kernel.is_tiles(region) {
             return self.in_bytes(&self.kernel.span(region), &region.resource);
         }
@@ -77,22 +82,25 @@ impl Printer<'_> {
         self.with(Mul, &count, self.kernel.pages(&region.resource).stride)
     }
 
-    pub(super) fn pointer(&mut self, address: &Value) -> Value {
+    pub(super) fn pointer(&mut self, address: &SsaValue) -> SsaValue {
         self.query("reinterpret_cast<volatile tt_l1_ptr uint32_t*>", &[address], Type::Other("!ttkernel.l1_addr_ptr"))
     }
 
-    pub(super) fn load_word(&mut self, pointer: &Value, index: &Value) -> Value {
+    pub(super) fn load_word(&mut self, pointer: &SsaValue, index: &SsaValue) -> SsaValue {
         self.call("invalidate_l1_cache", &[]);
         self.query("load_from_l1", &[pointer, index], WORD)
     }
 
-    fn load(&mut self, from: &Region<Expr>, raw: bool) -> Value {
+    fn load(&mut self, from: &Region<Expr>, raw: bool) -> SsaValue {
         let format = self.kernel.pages(&from.resource).format;
-        let (page, index) = (self.page_address(from), self.expr(&from.offset));
+        let page = self.page_address(from);
+        let index = self.expr(&from.offset);
         let pointer = self.pointer(&page);
         let bits = if format.element_bytes() == Some(2) {
-            let (pair, half) = (self.with(Shr, &index, 1), self.with(And, &index, 1));
-            let (word, shift) = (self.load_word(&pointer, &pair), self.with(Mul, &half, 16));
+            let pair = self.with(Shr, &index, 1);
+            let half = self.with(And, &index, 1);
+            let word = self.load_word(&pointer, &pair);
+            let shift = self.with(Mul, &half, 16);
             let shifted = self.binary(Shr, &word, &shift);
             self.with(And, &shifted, 0xFFFF)
         } else {
@@ -110,22 +118,20 @@ impl Printer<'_> {
     }
 
     /// To nearest, ties to even, as ttnn rounds on the host.
-    fn round_to_bf16(&mut self, bits: &Value) -> Value {
-        let (magnitude, upper) = (self.with(And, bits, 0x7FFF_FFFF), self.with(Shr, bits, 16));
-        let (is_nan, odd) = (self.with(Gt, &magnitude, 0x7F80_0000), self.with(And, &upper, 1));
+    fn round_to_bf16(&mut self, bits: &SsaValue) -> SsaValue {
+        let magnitude = self.with(And, bits, 0x7FFF_FFFF);
+        let upper = self.with(Shr, bits, 16);
+        let is_nan = self.with(Gt, &magnitude, 0x7F80_0000);
+        let odd = self.with(And, &upper, 1);
         let bias = self.with(Add, &odd, 0x7FFF);
         let biased = self.binary(Add, bits, &bias);
-        let (nan, rounded) = (self.word(0x7FC0), self.with(Shr, &biased, 16));
+        let nan = self.word(0x7FC0);
+        let rounded = self.with(Shr, &biased, 16);
         self.select(&is_nan, &nan, &rounded)
     }
 
-    fn encode(&mut self, value: &Value, format: DataFormat) -> Value {
-        let element = match format {
-            DataFormat::I32 => Ty::I32,
-            DataFormat::U32 => Ty::U32,
-            DataFormat::U16 => Ty::U16,
-            _ => Ty::F32,
-        };
+    fn encode(&mut self, value: &SsaValue, format: DataFormat) -> SsaValue {
+        let element = element_type(format);
         let value = self.cast(value, element);
         let bits = if element.is_float() { self.unary(UnOp::ToBits, &value) } else { value };
         if format == DataFormat::Bf16 { self.round_to_bf16(&bits) } else { bits }
@@ -133,9 +139,12 @@ impl Printer<'_> {
 
     fn store(&mut self, to: &Region<Expr>, value: &Expr, raw: bool) {
         let format = self.kernel.pages(&to.resource).format;
-        let (value, size) = (self.expr(value), format.element_bytes().unwrap_or(1));
+        let value = self.expr(value);
+        let size = element_bytes(format);
         let bits = if raw { value } else { self.encode(&value, format) };
-        let (bits, page, first) = (self.cast(&bits, Ty::U32), self.page_address(to), self.expr(&to.offset));
+        let bits = self.cast(&bits, Ty::U32);
+        let page = self.page_address(to);
+        let first = self.expr(&to.offset);
         let count = self.expr(&self.kernel.span(to));
         let pointer = (size != 2).then(|| self.pointer(&page));
         self.repeat("element", &count, |this, element| {

@@ -6,37 +6,61 @@ mod arguments;
 mod builder;
 mod compute;
 mod control;
+mod dialect;
 mod expr;
-mod glossary;
 mod memory;
 mod movement;
 mod numeric;
 mod text;
 
 use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use tt_kernel_ir::ir::{Loc, Role};
 use tt_kernel_ir::{Code, Diagnostic};
 
 use self::arguments::Signature;
-use self::builder::Value;
+use self::builder::SsaValue;
 use self::control::Storage;
 use self::text::quoted;
-use crate::names::{Namespace, comment};
-use crate::program::{Kernel, Program};
+use crate::names::{Namespace, comment, plain};
+use crate::program::{MetalKernel, MetalProgram};
+
+/// A module that is printed when it is first asked for.
+#[derive(Clone, Debug)]
+pub(crate) struct LazyModule {
+    /// The path of its file.
+    pub path: String,
+    program: Arc<MetalProgram>,
+    printed: OnceLock<Module>,
+}
+
+impl LazyModule {
+    pub fn new(program: MetalProgram) -> Self {
+        Self { path: format!("{}.mlir", plain(&program.name)), program: Arc::new(program), printed: OnceLock::new() }
+    }
+
+    pub fn get(&self) -> &Module {
+        self.printed.get_or_init(|| print(&self.program))
+    }
+}
 
 /// A printed module.
+#[derive(Clone, Debug)]
 pub(crate) struct Module {
     pub text: String,
     /// For each kernel that is left out, what the dialect cannot express.
     pub omissions: Vec<Diagnostic>,
 }
 
-pub(crate) fn print(program: &Program) -> Module {
-    let (mut names, mut places) = (Namespace::new(|_| false), Vec::new());
-    let (mut items, mut omissions) = (Vec::new(), Vec::new());
+fn print(program: &MetalProgram) -> Module {
+    let mut names = Namespace::new(|_| false);
+    let mut places = Vec::new();
+    let mut items = Vec::new();
+    let mut omissions = Vec::new();
     for kernel in &program.kernels {
-        let (name, places_before) = (names.claim(&kernel.name), places.len());
+        let name = names.claim(&kernel.name);
+        let places_before = places.len();
         items.push(Printer::new(program, kernel, &mut places).function(&name).unwrap_or_else(|(what, loc)| {
             places.truncate(places_before);
             let message = format!("`{}` is not in the TTKernel module, since the dialect has no {what}", kernel.name);
@@ -64,11 +88,11 @@ fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 }
 
 /// Something that the dialect lacks, and where the kernel needs it.
-type Gap = (String, Loc);
+type Unsupported = (String, Loc);
 
 struct Printer<'a> {
-    program: &'a Program,
-    kernel: &'a Kernel,
+    program: &'a MetalProgram,
+    kernel: &'a MetalKernel,
     /// The module's source locations, by the number of their alias.
     places: &'a mut Vec<String>,
     names: Namespace,
@@ -78,15 +102,15 @@ struct Printer<'a> {
     signature: Signature,
     /// The lines that run first, and so reach every use, and the values that they define.
     prologue: Vec<String>,
-    hoisted: HashMap<String, Value>,
+    hoisted: HashMap<String, SsaValue>,
     lines: Vec<String>,
     depth: usize,
     loc: Loc,
-    gap: Option<Gap>,
+    unsupported: Option<Unsupported>,
 }
 
 impl<'a> Printer<'a> {
-    fn new(program: &'a Program, kernel: &'a Kernel, places: &'a mut Vec<String>) -> Self {
+    fn new(program: &'a MetalProgram, kernel: &'a MetalKernel, places: &'a mut Vec<String>) -> Self {
         Self {
             program,
             kernel,
@@ -101,14 +125,14 @@ impl<'a> Printer<'a> {
             lines: Vec::new(),
             depth: 0,
             loc: kernel.loc,
-            gap: None,
+            unsupported: None,
         }
     }
 
-    fn function(mut self, name: &str) -> Result<String, Gap> {
+    fn function(mut self, name: &str) -> Result<String, Unsupported> {
         let kernel = self.kernel;
         if kernel.nocs.len() > 1 {
-            self.lack("transfer on any NoC but the kernel's own, and this one uses both");
+            self.give_up("transfer on any NoC but the kernel's own, and this one uses both");
         }
         self.arguments();
         self.nodes(&kernel.body);
@@ -116,8 +140,8 @@ impl<'a> Printer<'a> {
         self.line("return");
         self.define_accessors();
         self.drop_unused_constants();
-        if let Some(gap) = self.gap {
-            return Err(gap);
+        if let Some(unsupported) = self.unsupported {
+            return Err(unsupported);
         }
         let thread = if kernel.role == Role::Compute { "compute" } else { "noc" };
         let mut attributes = vec![format!("ttkernel.thread = #ttkernel.thread<{thread}>")];
@@ -125,14 +149,15 @@ impl<'a> Printer<'a> {
         attributes.push(format!("tt_kernel.role = \"{}\"", kernel.role));
         attributes.extend(kernel.nocs.first().map(|noc| format!("tt_kernel.noc = {noc}")));
         attributes.push(format!("tt_kernel.cores = {}", list(kernel.cores.iter().map(|core| list([core.x, core.y])))));
-        let (attributes, place) = (attributes.join(",\n    "), self.place());
+        let attributes = attributes.join(",\n    ");
+        let place = self.place();
         let body: String = self.prologue.iter().chain(&self.lines).map(|line| format!("    {line}\n")).collect();
         Ok(format!("  func.func @{name}() attributes {{\n    {attributes}\n  }} {{\n{body}  }} {place}\n"))
     }
 
     /// Gives up on the kernel. `what` completes "the dialect has no".
-    fn lack(&mut self, what: impl Into<String>) {
-        self.gap.get_or_insert((what.into(), self.loc));
+    fn give_up(&mut self, what: impl Into<String>) {
+        self.unsupported.get_or_insert((what.into(), self.loc));
     }
 
     /// The location of the current statement.

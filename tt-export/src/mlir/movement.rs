@@ -6,8 +6,7 @@ use tt_kernel_ir::scalar::BinOp::{Add, And, Eq, Gt, Le, Lt, Min, Mul, Ne, Satura
 use tt_kernel_ir::scalar::Ty;
 
 use super::Printer;
-use super::builder::{INDEX, Type, Value, WORD};
-use crate::program::Memory;
+use super::builder::{INDEX, SsaValue, Type, WORD};
 
 const NOC_ADDRESS: Type<'static> = Type::Other("!ttkernel.noc_addr");
 /// The two ends of a transfer within L1 must agree in their address modulo this.
@@ -15,9 +14,9 @@ const L1_ALIGNMENT: u32 = 16;
 
 /// A multicast, with its operands evaluated.
 struct Multicast<'a> {
-    from: &'a Value,
-    to: &'a Value,
-    bytes: &'a Value,
+    from: &'a SsaValue,
+    to: &'a SsaValue,
+    bytes: &'a SsaValue,
     linked: bool,
     /// Whether it also writes to this core, if that is in the rectangle.
     loops_back: bool,
@@ -31,8 +30,10 @@ impl Printer<'_> {
                 self.tagged("write", id.as_ref(), |this| this.transfer("write", to, from))
             }
             Op::Multicast { from, into, cores, linked, .. } => {
-                let (bytes, from) = (&self.bytes(from), &self.address(from));
-                let (to, loops_back) = (&into.as_ref().map_or(from.clone(), |into| self.address(into)), into.is_some());
+                let bytes = &self.bytes(from);
+                let from = &self.address(from);
+                let to = &into.as_ref().map_or(from.clone(), |into| self.address(into));
+                let loops_back = into.is_some();
                 self.multicast(&Multicast { from, to, bytes, linked: *linked && !loops_back, loops_back }, cores);
             }
             Op::Zero { to, .. } => self.zero(to),
@@ -58,9 +59,10 @@ impl Printer<'_> {
         | Op::SemaphoreSend { semaphore, value, .. }
         | Op::SemaphoreMulticast { semaphore, value, .. }) = op
         else {
-            return;
+            unreachable!("the pass `checks` leaves no other effect in a reader or writer")
         };
-        let (address, value) = (self.semaphore_address(semaphore), self.expr(value));
+        let address = self.semaphore_address(semaphore);
+        let value = self.expr(value);
         match op {
             Op::SemaphoreSend { x, y, increment: true, .. } => {
                 let target = self.on_core(x, y, &address);
@@ -68,11 +70,14 @@ impl Printer<'_> {
             }
             // A remote set is a write, so that it cannot pass the data before it.
             Op::SemaphoreSend { x, y, .. } => {
-                let (from, target, bytes) = (self.stage(&value), self.on_core(x, y, &address), self.word(4));
+                let from = self.stage(&value);
+                let target = self.on_core(x, y, &address);
+                let bytes = self.word(4);
                 self.op("noc_async_write", &[&from, &target, &bytes]);
             }
             Op::SemaphoreMulticast { cores, .. } => {
-                let (from, bytes) = (&self.stage(&value), &self.word(4));
+                let from = &self.stage(&value);
+                let bytes = &self.word(4);
                 self.multicast(&Multicast { from, to: &address, bytes, linked: false, loops_back: false }, cores);
             }
             _ => {
@@ -88,19 +93,20 @@ impl Printer<'_> {
     }
 
     fn noc(&self) -> u32 {
-        self.kernel.nocs.first().copied().map_or(0, u32::from)
+        self.kernel.nocs[0].into()
     }
 
     /// The address of a word that holds `value`. It is changed only after the earlier sets have left.
-    fn stage(&mut self, value: &Value) -> Value {
-        let staging = self.program.buffers.iter().position(|buffer| buffer.memory == Memory::Staging);
+    fn stage(&mut self, value: &SsaValue) -> SsaValue {
+        let staging = self.program.staging();
         let slot = 2 * u32::from(self.kernel.role == Role::Reader) + self.noc();
         let address = self.hoist("staged".into(), "staged", |this| {
-            let buffer = this.buffer(staging.unwrap_or_default());
+            let buffer = this.buffer(staging);
             let start = this.query("get_write_ptr", &[&buffer], WORD);
             this.with(Add, &start, slot * L1_ALIGNMENT)
         });
-        let (pointer, first) = (self.pointer(&address), self.word(0));
+        let pointer = self.pointer(&address);
+        let first = self.word(0);
         let differs = |this: &mut Self| {
             let held = this.load_word(&pointer, &first);
             this.binary(Ne, &held, value)
@@ -115,7 +121,9 @@ impl Printer<'_> {
     /// Starts a transfer, under a transaction id if it has one. The id stays with the command buffer until it is reset.
     fn tagged(&mut self, direction: &str, id: Option<&Expr>, transfer: impl FnOnce(&mut Self)) {
         let Some(id) = id else { return transfer(self) };
-        let (set, id, none) = (format!("noc_async_{direction}_set_trid"), self.expr(id), self.word(0));
+        let set = format!("noc_async_{direction}_set_trid");
+        let id = self.expr(id);
+        let none = self.word(0);
         // An id counts its packets in eight bits, so leave room for those of this transfer.
         self.verbatim("while (NOC_STATUS_READ_REG(noc_index, NIU_MST_REQS_OUTSTANDING_ID({})) > 64);", &[&id]);
         self.op(&set, &[&id]);
@@ -129,16 +137,18 @@ impl Printer<'_> {
             && self.kernel.pages(tensor).shape == PageShape::Tile
             && self.kernel.is_tiles(near)
         {
-            let (page, accessor) = (self.expr(page), self.accessor(tensor));
+            let page = self.expr(page);
+            let accessor = self.accessor(tensor);
             return self.op(&format!("noc_async_{direction}_tile"), &[&page, &accessor, &local]);
         }
-        let (remote, bytes) = (self.far(far), self.bytes(near));
+        let remote = self.far(far);
+        let bytes = self.bytes(near);
         let [from, to] = if direction == "read" { [&remote, &local] } else { [&local, &remote] };
         self.op(&format!("noc_async_{direction}"), &[from, to, &bytes]);
     }
 
     /// The NoC address of the far end of a transfer.
-    fn far(&mut self, far: &Far<Expr>) -> Value {
+    fn far(&mut self, far: &Far<Expr>) -> SsaValue {
         let (tensor, page, offset) = match far {
             Far::Local(region) => {
                 let address = self.address(region);
@@ -151,7 +161,7 @@ impl Printer<'_> {
             Far::Page { tensor, page, offset, .. } => (tensor, self.expr(page), self.in_bytes(offset, tensor)),
             Far::Bank { tensor, bank, first, .. } => {
                 let [bank, first] = self.exprs([bank, first]);
-                let skipped = self.with(Mul, &first, self.program.banks.unwrap_or(1));
+                let skipped = self.with(Mul, &first, self.program.bank_count());
                 (tensor, self.binary(Add, &skipped, &bank), self.word(0))
             }
         };
@@ -160,35 +170,38 @@ impl Printer<'_> {
     }
 
     /// The firmware's table gives the NoC coordinates, so harvesting does not matter.
-    fn translate(&mut self, x: &Value, y: &Value) -> [Value; 2] {
+    fn translate(&mut self, x: &SsaValue, y: &SsaValue) -> [SsaValue; 2] {
         [('x', x), ('y', y)].map(|(axis, logical)| {
             self.query(&format!("experimental::convert_logical_{axis}_to_translated"), &[logical], WORD)
         })
     }
 
-    fn on_core(&mut self, x: &Expr, y: &Expr, address: &Value) -> Value {
+    fn on_core(&mut self, x: &Expr, y: &Expr, address: &SsaValue) -> SsaValue {
         let [x, y] = self.exprs([x, y]);
         let [x, y] = self.translate(&x, &y);
         self.query("get_noc_addr", &[&x, &y, address], NOC_ADDRESS)
     }
 
-    fn on_this_core(&mut self, address: &Value) -> Value {
+    fn on_this_core(&mut self, address: &SsaValue) -> SsaValue {
         let [x, y] = ["my_x", "my_y"].map(|name| self.query(name, &[], INDEX));
         self.query("get_noc_addr", &[&x, &y, address], NOC_ADDRESS)
     }
 
     /// The length of `start..end`, and whether this core lies in it.
-    fn side(&mut self, axis: Axis, start: &Value, end: &Value) -> (Value, Value) {
+    fn side(&mut self, axis: Axis, start: &SsaValue, end: &SsaValue) -> (SsaValue, SsaValue) {
         let here = self.here(axis);
-        let (is_after, is_before) = (self.binary(Le, start, &here), self.binary(Lt, &here, end));
+        let is_after = self.binary(Le, start, &here);
+        let is_before = self.binary(Lt, &here, end);
         (self.binary(SaturatingSub, end, start), self.binary(And, &is_after, &is_before))
     }
 
     fn multicast(&mut self, multicast: &Multicast<'_>, Rect { x0, x1, y0, y1 }: &Rect<Expr>) {
         let &Multicast { from, to, bytes, linked, loops_back } = multicast;
         let [x0, x1, y0, y1] = self.exprs([x0, x1, y0, y1]);
-        let ((width, in_columns), (height, in_rows)) = (self.side(Axis::X, &x0, &x1), self.side(Axis::Y, &y0, &y1));
-        let (all, is_inside) = (self.binary(Mul, &width, &height), self.binary(And, &in_columns, &in_rows));
+        let (width, in_columns) = self.side(Axis::X, &x0, &x1);
+        let (height, in_rows) = self.side(Axis::Y, &y0, &y1);
+        let all = self.binary(Mul, &width, &height);
+        let is_inside = self.binary(And, &in_columns, &in_rows);
         let own = self.cast(&is_inside, Ty::U32);
         let others = self.binary(Sub, &all, &own);
         let others = self.rename(others, "others");
@@ -221,8 +234,10 @@ impl Printer<'_> {
 
     /// Starts filling with zeros, by reading those that the firmware keeps.
     fn zero(&mut self, region: &Region<Expr>) {
-        let (start, bytes) = (self.address(region), self.bytes(region));
-        let (end, next) = (self.binary(Add, &start, &bytes), self.variable("unfilled", &start));
+        let start = self.address(region);
+        let bytes = self.bytes(region);
+        let end = self.binary(Add, &start, &bytes);
+        let next = self.variable("unfilled", &start);
         let has_more = |this: &mut Self| {
             let address = this.get(&next, None);
             this.binary(Lt, &address, &end)
@@ -230,9 +245,12 @@ impl Printer<'_> {
         self.repeat_while(has_more, |this| {
             let [zeros, size] = ["mem_zeros_base", "mem_zeros_size"].map(|name| this.query(name, &[], WORD));
             let address = this.get(&next, None);
-            let (skew, left) = (this.with(And, &address, L1_ALIGNMENT - 1), this.binary(Sub, &end, &address));
-            let (from, room) = (this.binary(Add, &zeros, &skew), this.binary(Sub, &size, &skew));
-            let (from, chunk) = (this.on_this_core(&from), this.binary(Min, &left, &room));
+            let skew = this.with(And, &address, L1_ALIGNMENT - 1);
+            let left = this.binary(Sub, &end, &address);
+            let from = this.binary(Add, &zeros, &skew);
+            let room = this.binary(Sub, &size, &skew);
+            let from = this.on_this_core(&from);
+            let chunk = this.binary(Min, &left, &room);
             this.op("noc_async_read", &[&from, &address, &chunk]);
             let after = this.binary(Add, &address, &chunk);
             this.set(&next, None, &after);

@@ -4,7 +4,7 @@ use tt_kernel_ir::scalar::BinOp::{self, *};
 use tt_kernel_ir::scalar::{Ty, UnOp, from_float};
 
 use super::Printer;
-use super::builder::{Type, Value};
+use super::builder::{SsaValue, Type};
 
 /// The unsigned type that is as wide as `ty`.
 pub(super) fn unsigned(ty: Ty) -> Ty {
@@ -17,7 +17,7 @@ pub(super) fn unsigned(ty: Ty) -> Ty {
 }
 
 impl Printer<'_> {
-    pub(super) fn unary(&mut self, op: UnOp, a: &Value) -> Value {
+    pub(super) fn unary(&mut self, op: UnOp, a: &SsaValue) -> SsaValue {
         let ty = a.ty;
         if let Some(word) = a.constant {
             return self.constant(op.apply(ty, word).unwrap_or(0), op.result(ty));
@@ -32,7 +32,8 @@ impl Printer<'_> {
                 self.binary(WrappingSub, &zero, a)
             }
             UnOp::Abs => {
-                let (is_negative, negated) = (self.with(Lt, a, 0), self.unary(UnOp::Neg, a));
+                let is_negative = self.with(Lt, a, 0);
+                let negated = self.unary(UnOp::Neg, a);
                 self.select(&is_negative, &negated, a)
             }
             UnOp::Not => self.with(Xor, a, ty.cast(Ty::I8, -1)),
@@ -47,31 +48,34 @@ impl Printer<'_> {
                 self.with(Eq, &ones, 1)
             }
             UnOp::Ilog2 => {
-                let (top, zeros) = (self.word(63), self.count_bits("clzll", a));
+                let top = self.word(63);
+                let zeros = self.count_bits("clzll", a);
                 self.binary(Sub, &top, &zeros)
             }
             UnOp::NextPowerOfTwo => {
                 let below = self.with(SaturatingSub, a, 1);
-                let (width, zeros) = (self.word(ty.bits()), self.unary(UnOp::LeadingZeros, &below));
-                let (one, exponent) = (self.constant(1, ty), self.binary(Sub, &width, &zeros));
+                let width = self.word(ty.bits());
+                let zeros = self.unary(UnOp::LeadingZeros, &below);
+                let one = self.constant(1, ty);
+                let exponent = self.binary(Sub, &width, &zeros);
                 self.binary(Shl, &one, &exponent)
             }
         }
     }
 
-    fn count_bits(&mut self, builtin: &str, a: &Value) -> Value {
+    fn count_bits(&mut self, builtin: &str, a: &SsaValue) -> SsaValue {
         let wide = self.cast(&a.retyped(unsigned(a.ty)), Ty::U64);
         self.builtin(builtin, &[&wide], Ty::U32)
     }
 
     /// The width of `a` if it is 0, for which the compiler's counts are undefined, and otherwise `count`.
-    fn unless_zero(&mut self, a: &Value, count: &dyn Fn(&mut Self) -> Value) -> Value {
+    fn unless_zero(&mut self, a: &SsaValue, count: &dyn Fn(&mut Self) -> SsaValue) -> SsaValue {
         let is_zero = self.with(Eq, a, 0);
         self.choose(&is_zero, Ty::U32, &|this, zero| if zero { this.word(a.ty.bits()) } else { count(this) })
     }
 
     /// An operation on two scalars that is not one op of `arith`.
-    pub(super) fn method(&mut self, op: BinOp, a: &Value, b: &Value) -> Value {
+    pub(super) fn method(&mut self, op: BinOp, a: &SsaValue, b: &SsaValue) -> SsaValue {
         let ty = a.ty;
         match op {
             Rem => self.builtin("fmod", &[a, b], ty),
@@ -85,7 +89,8 @@ impl Printer<'_> {
             }
             Pow => self.power(a, b),
             DivCeil => {
-                let (quotient, remainder) = (self.binary(Div, a, b), self.binary(Rem, a, b));
+                let quotient = self.binary(Div, a, b);
+                let remainder = self.binary(Rem, a, b);
                 let is_ragged = self.with(Gt, &remainder, 0);
                 let extra = self.cast(&is_ragged, ty);
                 self.binary(Add, &quotient, &extra)
@@ -95,7 +100,8 @@ impl Printer<'_> {
                 self.binary(Mul, &groups, b)
             }
             IsMultipleOf => {
-                let (by_zero, divisor) = (self.with(Eq, b, 0), self.with(Max, b, 1));
+                let by_zero = self.with(Eq, b, 0);
+                let divisor = self.with(Max, b, 1);
                 let remainder = self.binary(Rem, a, &divisor);
                 let left = self.select(&by_zero, a, &remainder);
                 self.with(Eq, &left, 0)
@@ -112,7 +118,7 @@ impl Printer<'_> {
         }
     }
 
-    fn power(&mut self, base: &Value, exponent: &Value) -> Value {
+    fn power(&mut self, base: &SsaValue, exponent: &SsaValue) -> SsaValue {
         let one = self.constant(1, base.ty);
         let state = [("power", &one), ("base", base), ("exponent", exponent)];
         let [power, base, exponent] = state.map(|(name, first)| self.variable(name, first));
@@ -135,13 +141,14 @@ impl Printer<'_> {
         self.get(&power, None)
     }
 
-    fn euclid(&mut self, divides: bool, a: &Value, b: &Value) -> Value {
+    fn euclid(&mut self, divides: bool, a: &SsaValue, b: &SsaValue) -> SsaValue {
         let truncated = self.binary(if divides { Div } else { Rem }, a, b);
         if !a.ty.is_signed() {
             return truncated;
         }
         let remainder = if divides { self.binary(Rem, a, b) } else { truncated.clone() };
-        let (needs_step, b_is_positive) = (self.with(Lt, &remainder, 0), self.with(Gt, b, 0));
+        let needs_step = self.with(Lt, &remainder, 0);
+        let b_is_positive = self.with(Gt, b, 0);
         let step = if divides { self.constant(-1, a.ty) } else { b.clone() };
         let [up, down] = [WrappingAdd, WrappingSub].map(|op| self.binary(op, &truncated, &step));
         let stepped = self.select(&b_is_positive, &up, &down);
@@ -149,16 +156,16 @@ impl Printer<'_> {
     }
 
     /// The least value of `ty` if `is_least`, and otherwise the greatest.
-    fn limit(&mut self, is_least: &Value, ty: Ty) -> Value {
+    fn limit(&mut self, is_least: &SsaValue, ty: Ty) -> SsaValue {
         let [least, greatest] = <[_; 2]>::from(ty.limits()).map(|limit| self.constant(limit, ty));
         self.select(is_least, &least, &greatest)
     }
 
-    fn is_negative(&mut self, a: &Value) -> Value {
+    fn is_negative(&mut self, a: &SsaValue) -> SsaValue {
         if a.ty.is_signed() { self.with(Lt, a, 0) } else { self.constant(0, Ty::Bool) }
     }
 
-    fn saturating_sum(&mut self, adds: bool, a: &Value, b: &Value) -> Value {
+    fn saturating_sum(&mut self, adds: bool, a: &SsaValue, b: &SsaValue) -> SsaValue {
         let wrapped = self.binary(if adds { WrappingAdd } else { WrappingSub }, a, b);
         let went_backwards = self.binary(if adds { Lt } else { Gt }, &wrapped, a);
         let b_is_negative = self.is_negative(b);
@@ -169,7 +176,7 @@ impl Printer<'_> {
         self.select(&overflows, &limit, &wrapped)
     }
 
-    fn saturating_product(&mut self, a: &Value, b: &Value) -> Value {
+    fn saturating_product(&mut self, a: &SsaValue, b: &SsaValue) -> SsaValue {
         let signs = [a, b].map(|factor| self.is_negative(factor));
         let is_negative = self.binary(Xor, &signs[0], &signs[1]);
         let limit = self.limit(&is_negative, a.ty);
@@ -182,23 +189,27 @@ impl Printer<'_> {
         });
         let divisor = self.with(Max, &right, 1);
         let most = self.binary(Div, &room, &divisor);
-        let (is_large, counts) = (self.binary(Gt, &left, &most), self.with(Ne, &right, 0));
-        let (overflows, wrapped) = (self.binary(And, &is_large, &counts), self.binary(WrappingMul, a, b));
+        let is_large = self.binary(Gt, &left, &most);
+        let counts = self.with(Ne, &right, 0);
+        let overflows = self.binary(And, &is_large, &counts);
+        let wrapped = self.binary(WrappingMul, a, b);
         self.select(&overflows, &limit, &wrapped)
     }
 
     /// Rust's `as` from a float: toward zero, saturating, and 0 for NaN.
-    pub(super) fn saturating_cast(&mut self, a: &Value, to: Ty) -> Value {
+    pub(super) fn saturating_cast(&mut self, a: &SsaValue, to: Ty) -> SsaValue {
         let (least, greatest) = to.limits();
         // Both bounds are 0 or a power of two, so either float type holds them.
         let [low, high] = [least, greatest + 1].map(|bound| self.constant(from_float(bound as f64), a.ty));
-        let (is_above_low, is_below_high) = (self.binary(Gt, a, &low), self.binary(Lt, a, &high));
+        let is_above_low = self.binary(Gt, a, &low);
+        let is_below_high = self.binary(Lt, a, &high);
         let fits = self.binary(And, &is_above_low, &is_below_high);
         self.choose(&fits, to, &|this, fits| {
             if fits {
                 return this.convert(if to.is_signed() { "fptosi" } else { "fptoui" }, a, to);
             }
-            let (limit, zero) = (this.limit(&is_below_high, to), this.constant(0, to));
+            let limit = this.limit(&is_below_high, to);
+            let zero = this.constant(0, to);
             let is_number = this.binary(Or, &is_above_low, &is_below_high);
             this.select(&is_number, &limit, &zero)
         })

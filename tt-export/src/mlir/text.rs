@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::{Expr, Piece};
 use tt_kernel_ir::scalar::Ty;
 
 use super::Printer;
-use super::builder::{Type, Value, operand_lists};
+use super::builder::{SsaValue, Type, operand_lists};
 
 /// `text` as an MLIR string, on one line of printable ASCII.
 pub(super) fn quoted(text: &str) -> String {
@@ -29,7 +29,8 @@ fn literal(text: &str) -> String {
 
 impl Printer<'_> {
     pub(super) fn print(&mut self, pieces: &[Piece<Expr>]) {
-        let (mut format, mut values) = (String::new(), Vec::new());
+        let mut format = String::new();
+        let mut values = Vec::new();
         for piece in pieces {
             match piece {
                 Piece::Text(text) => format += &literal(text),
@@ -46,12 +47,13 @@ impl Printer<'_> {
             }
         }
         let (operands, types) = operand_lists(&values.iter().collect::<Vec<_>>());
-        let (format, comma) = (quoted(&(format + "\\n")), if values.is_empty() { "" } else { ", " });
+        let format = quoted(&(format + "\\n"));
+        let comma = if values.is_empty() { "" } else { ", " };
         self.line(format!("ttkernel.dprint({format}{comma}{operands}) : ({types}) -> ()"));
     }
 
     /// C++ takes MLIR's integers to be signed, and prints those of eight bits as characters, and no double.
-    fn printable(&mut self, value: &Value) -> Value {
+    fn printable(&mut self, value: &SsaValue) -> SsaValue {
         match value.ty {
             Ty::F32 | Ty::F64 => self.cast(value, Ty::F32),
             ty if ty.bits() < 32 => self.cast(value, Ty::I32),

@@ -1,10 +1,16 @@
 //! Forward dataflow over structured statements.
+//!
+//! The walk carries what is known from one statement to the next, and meets it where paths join: after a branch, and
+//! at the target of a jump. A loop's body is walked until the knowledge at its start no longer changes. Only then is it
+//! walked once more to rewrite it, so each statement is replaced once, and with knowledge that holds in every round.
+//!
+//! That ends because [`Knowledge::meet`] only ever gives things up, of which there are finitely many.
 
 use std::collections::HashMap;
 
-use tt_kernel_ir::ir::{Expr, Label, StmtKind};
+use tt_kernel_ir::ir::{Expr, Label, Loc, StmtKind};
 
-use crate::program::Kernel;
+use crate::program::MetalKernel;
 use crate::program::tree::Node;
 
 /// What is known at one point of a kernel.
@@ -13,13 +19,13 @@ pub(super) trait Knowledge: Clone + PartialEq {
     fn meet(&mut self, other: &Self);
 
     /// Takes in the effect of `node` itself, without its blocks.
-    fn step(&mut self, kernel: &Kernel, node: &Node);
+    fn step(&mut self, kernel: &MetalKernel, node: &Node);
 }
 
 /// Replaces each statement that has no blocks with what `replace` gives for it and for what is known before it.
 /// Statements that cannot be reached stay as they are.
 pub(super) fn rewrite_with<K: Knowledge>(
-    kernel: &Kernel,
+    kernel: &MetalKernel,
     body: &mut Vec<Node>,
     start: K,
     replace: &mut dyn FnMut(Node, &K) -> Vec<Node>,
@@ -27,8 +33,24 @@ pub(super) fn rewrite_with<K: Knowledge>(
     Flow { kernel, replace, breaks: HashMap::new(), continues: HashMap::new() }.block(body, Some(start), true);
 }
 
+/// The source of the first reachable statement without blocks for which `test` holds, given what is known before it.
+pub(super) fn find_with<K: Knowledge>(
+    kernel: &MetalKernel,
+    start: K,
+    test: &mut dyn FnMut(&Node, &K) -> bool,
+) -> Option<Loc> {
+    let mut found = None;
+    rewrite_with(kernel, &mut kernel.body.clone(), start, &mut |node, before| {
+        if found.is_none() && test(&node, before) {
+            found = Some(node.loc);
+        }
+        vec![node]
+    });
+    found
+}
+
 struct Flow<'a, K> {
-    kernel: &'a Kernel,
+    kernel: &'a MetalKernel,
     replace: &'a mut dyn FnMut(Node, &K) -> Vec<Node>,
     breaks: HashMap<Label, K>,
     continues: HashMap<Label, K>,
@@ -87,7 +109,9 @@ impl<K: Knowledge> Flow<'_, K> {
                     if let Some(mut again) =
                         meet(self.block(body, Some(known.clone()), false), self.continues.remove(label))
                     {
-                        counter.iter().for_each(|counter| again.step(self.kernel, counter));
+                        if let Some(counter) = &counter {
+                            again.step(self.kernel, counter);
+                        }
                         next.meet(&again);
                     }
                     if std::mem::replace(&mut known, next) == known {

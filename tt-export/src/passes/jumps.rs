@@ -3,10 +3,20 @@
 use tt_kernel_ir::ir::{Expr, Label, StmtKind, any, rewrite};
 use tt_kernel_ir::scalar::{Ty, UnOp};
 
-use crate::program::Kernel;
-use crate::program::tree::Node;
+use super::{ALL_ROLES, Pass, Run};
+use crate::program::tree::{Node, find};
+use crate::program::{MetalKernel, NO_LOC};
 
-pub(super) fn structure(kernel: &mut Kernel) {
+pub(super) const PASS: Pass = Pass {
+    name: "jumps",
+    roles: ALL_ROLES,
+    run: Run::EachKernel(structure),
+    ensures: "no `if` has an empty first arm, and each block is a helper or the target of a jump",
+    find_violation: |kernel| find(&kernel.body, &is_needless),
+    is_lasting: true,
+};
+
+fn structure(kernel: &mut MetalKernel) {
     rewrite(&mut kernel.body, &mut |mut node| {
         if let StmtKind::Block { label, helper, body } = &mut node.kind {
             remove_final_breaks(body, *label);
@@ -25,7 +35,7 @@ pub(super) fn remove_empty_arms(body: &mut Vec<Node>) {
         StmtKind::If { condition, then, otherwise } if then.is_empty() => {
             let condition = match condition {
                 Expr::Unary(UnOp::Not, _, inner, _) => *inner,
-                condition => Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition), tt_kernel_ir::ir::Loc::new(0)),
+                condition => Expr::Unary(UnOp::Not, Ty::Bool, Box::new(condition), NO_LOC),
             };
             if otherwise.is_empty() { Vec::new() } else { vec![Node::branch(condition, otherwise, then, node.loc)] }
         }
@@ -56,5 +66,13 @@ fn remove_final_breaks(block: &mut Vec<Node>, label: Label) {
     if let Some(Node { kind: StmtKind::If { then, otherwise, .. }, .. }) = block.last_mut() {
         remove_final_breaks(then, label);
         remove_final_breaks(otherwise, label);
+    }
+}
+
+fn is_needless(node: &Node) -> bool {
+    match &node.kind {
+        StmtKind::If { then, .. } => then.is_empty(),
+        StmtKind::Block { label, helper: None, body } => !any(body, &|inner| breaks(inner, *label)),
+        _ => false,
     }
 }

@@ -2,17 +2,31 @@
 //!
 //! Metalium's mask belongs to the packer, and the DSL's to the slot. Where the paths to a pack disagree about its slot,
 //! the kernel keeps track at run time.
+//!
+//! A forward analysis finds, for each slot, the set of masks that it may need. A pack whose set has one member gets
+//! that mask. Any other gets a chain of branches on the array `reduced_axis`, which each deciding operation then sets.
 
 use tt_kernel_ir::Effect;
-use tt_kernel_ir::ir::{Expr, Inputs, Op, VarId, rewrite};
+use tt_kernel_ir::ir::{Expr, Inputs, Loc, Op, VarId, rewrite};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 
-use super::flow::{Knowledge, rewrite_with};
-use crate::program::tree::Node;
-use crate::program::{Axis, Kernel, Setup, binary};
+use super::flow::{Knowledge, find_with, rewrite_with};
+use super::{COMPUTE, Pass, Run};
+use crate::program::tree::{Node, as_setup};
+use crate::program::{MetalKernel, ReduceAxis, Setup, binary};
+
+pub(super) const PASS: Pass = Pass {
+    name: "masks",
+    roles: COMPUTE,
+    run: Run::EachKernel(attach_masks),
+    ensures: "a mask is set just before each pack",
+    find_violation: find_violation,
+    is_lasting: false,
+};
 
 /// The masks, in the order of their numbers at run time.
-const MASKS: [Option<Axis>; 4] = [None, Some(Axis::Row), Some(Axis::Column), Some(Axis::Scalar)];
+const MASKS: [Option<ReduceAxis>; 4] =
+    [None, Some(ReduceAxis::Row), Some(ReduceAxis::Column), Some(ReduceAxis::Scalar)];
 /// The slot holds zeros, which every mask packs alike.
 const BLANK: u8 = 1 << MASKS.len();
 const UNMASKED: u8 = 1;
@@ -21,18 +35,18 @@ const UNMASKED: u8 = 1;
 #[derive(Clone, PartialEq)]
 struct Slots([u8; 16]);
 
-fn number(mask: Option<Axis>) -> usize {
-    MASKS.iter().position(|known| *known == mask).unwrap_or_default()
+fn number(mask: Option<ReduceAxis>) -> usize {
+    MASKS.iter().position(|known| *known == mask).expect("every mask is listed")
 }
 
 /// The slot whose mask `node` decides, and that mask.
-fn decided(node: &Node) -> Option<(&Expr, Option<Axis>)> {
+fn decided(node: &Node) -> Option<(&Expr, Option<ReduceAxis>)> {
     let Some(Op::Math { op, slot, .. }) = node.as_op() else { return None };
-    (op.effect() == Effect::Overwrites || Axis::of(*op).is_some()).then(|| (slot, Axis::of(*op)))
+    (op.effect() == Effect::Overwrites || ReduceAxis::of(*op).is_some()).then(|| (slot, ReduceAxis::of(*op)))
 }
 
 /// The slots that `slot` may be.
-fn reached(kernel: &Kernel, slot: &Expr) -> Vec<usize> {
+fn reached(kernel: &MetalKernel, slot: &Expr) -> Vec<usize> {
     let values = kernel.values(slot);
     (0..16).filter(|&index| values.as_ref().is_none_or(|values| values.contains(&(index as Word)))).collect()
 }
@@ -48,10 +62,12 @@ impl Slots {
 
 impl Knowledge for Slots {
     fn meet(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own |= other);
+        for (own, other) in self.0.iter_mut().zip(other.0) {
+            *own |= other;
+        }
     }
 
-    fn step(&mut self, kernel: &Kernel, node: &Node) {
+    fn step(&mut self, kernel: &MetalKernel, node: &Node) {
         let written = |old: u8| if old & BLANK == 0 { old } else { old & !BLANK | UNMASKED };
         match (node.as_op(), decided(node)) {
             (_, Some((slot, mask))) => self.update(&reached(kernel, slot), |_| 1 << number(mask)),
@@ -62,17 +78,20 @@ impl Knowledge for Slots {
             (Some(Op::Matmul(block)), _) => {
                 let count = kernel.values(&binary(BinOp::Mul, Ty::U32, block.rows.clone(), block.columns.clone()));
                 let most = count.and_then(|counts| counts.into_iter().max()).unwrap_or(Word::MAX);
-                self.0.iter_mut().take(most.min(16) as usize).for_each(|slot| *slot |= written(*slot));
+                for slot in self.0.iter_mut().take(most.min(16) as usize) {
+                    *slot |= written(*slot);
+                }
             }
             _ => {}
         }
     }
 }
 
-pub(super) fn attach_masks(kernel: &mut Kernel) {
+fn attach_masks(kernel: &mut MetalKernel) {
     let capacity = kernel.dst.capacity();
     let tracker = kernel.new_var("reduced_axis", Ty::U8, Some(capacity));
-    let (mut body, mut tracked) = (std::mem::take(&mut kernel.body), false);
+    let mut body = std::mem::take(&mut kernel.body);
+    let mut tracked = false;
     rewrite_with(kernel, &mut body, Slots([BLANK; 16]), &mut |node, slots| {
         let Some(Op::Pack { slot, .. }) = node.as_op() else { return vec![node] };
         let needed = reached(kernel, slot).into_iter().fold(0, |needed, slot| needed | slots.0[slot]);
@@ -98,7 +117,7 @@ pub(super) fn attach_masks(kernel: &mut Kernel) {
 }
 
 /// Keeps the number of each slot's mask in the array `tracker`.
-fn track(kernel: &mut Kernel, body: &mut Vec<Node>, tracker: VarId) {
+fn track(kernel: &mut MetalKernel, body: &mut Vec<Node>, tracker: VarId) {
     rewrite(body, &mut |node| {
         let record =
             |slot, mask| Node::assign(tracker, Some(slot), Expr::Const(number(mask) as Word, Ty::U8), node.loc);
@@ -111,4 +130,24 @@ fn track(kernel: &mut Kernel, body: &mut Vec<Node>, tracker: VarId) {
         };
         vec![node, bookkeeping]
     });
+}
+
+/// Whether every path has set a mask since the last operation.
+#[derive(Clone, PartialEq)]
+struct HasMask(bool);
+
+impl Knowledge for HasMask {
+    fn meet(&mut self, other: &Self) {
+        self.0 &= other.0;
+    }
+
+    fn step(&mut self, _: &MetalKernel, node: &Node) {
+        self.0 = matches!(as_setup(node), Some(Setup::Mask(_))) || self.0 && node.as_op().is_none();
+    }
+}
+
+fn find_violation(kernel: &MetalKernel) -> Option<Loc> {
+    find_with(kernel, HasMask(false), &mut |node, has_mask| {
+        matches!(node.as_op(), Some(Op::Pack { .. })) && !has_mask.0
+    })
 }

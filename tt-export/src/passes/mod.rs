@@ -1,5 +1,13 @@
 //! The rewrites between the IR and any printer. None of them knows how C++ is spelled.
+//!
+//! [`PASSES`] lists them in order. Each states what it ensures, and `verify` checks that after it has run.
+//!
+//! To add a pass, write a module with a [`Pass`], list that here, and put a small program in
+//! `tests/passes/NAME.txt`. `UPDATE_SNAPSHOTS=1` then records below the program what the pass changes.
 
+mod checks;
+mod configuration;
+mod constants;
 mod direct;
 mod flow;
 mod jumps;
@@ -8,35 +16,80 @@ mod nocs;
 mod order;
 mod placement;
 mod requirements;
+mod resources;
 mod scopes;
 mod specialise;
-mod state;
+#[cfg(test)]
+mod tests;
 mod tidy;
 mod transactions;
+mod verify;
 
-use tt_kernel_ir::ir::Role;
-use tt_runtime::__private::ComputeSync;
+use tt_kernel_ir::ir::{Loc, Role};
+use tt_runtime::Result;
 
+#[cfg(feature = "mlir")]
 pub(crate) use self::specialise::for_each_candidate;
-use crate::program::Program;
+use crate::program::{MetalKernel, MetalProgram};
 
-pub(crate) fn run(program: &mut Program, sync: ComputeSync) {
-    let Program { kernels, buffers, .. } = program;
-    for kernel in kernels {
-        tidy::tidy(kernel);
-        jumps::structure(kernel);
-        specialise::specialise(kernel);
-        transactions::keep_clear_of_zero(kernel);
-        if kernel.role == Role::Compute {
-            direct::choose_direct_buffers(kernel, buffers);
-            masks::attach_masks(kernel);
-            order::await_threads(kernel, sync);
-            requirements::insert(kernel);
-            placement::place(kernel);
-        } else {
-            order::settle_stores(kernel);
+const PASSES: [Pass; 15] = [
+    checks::PASS,
+    constants::PASS,
+    resources::PASS,
+    tidy::PASS,
+    jumps::PASS,
+    specialise::PASS,
+    transactions::PASS,
+    direct::PASS,
+    masks::PASS,
+    order::AWAIT_THREADS,
+    requirements::PASS,
+    placement::PASS,
+    order::SETTLE_STORES,
+    scopes::PASS,
+    nocs::PASS,
+];
+
+const ALL_ROLES: &[Role] = &[Role::Reader, Role::Compute, Role::Writer];
+const COMPUTE: &[Role] = &[Role::Compute];
+const DATA_MOVERS: &[Role] = &[Role::Reader, Role::Writer];
+
+/// A rewrite and its postcondition.
+struct Pass {
+    name: &'static str,
+    /// The kernels that it applies to.
+    roles: &'static [Role],
+    run: Run,
+    /// The postcondition, in words.
+    ensures: &'static str,
+    /// The source of a statement that breaks the postcondition.
+    find_violation: fn(&MetalKernel) -> Option<Loc>,
+    /// Whether the postcondition is checked again after each later pass.
+    is_lasting: bool,
+}
+
+enum Run {
+    EachKernel(fn(&mut MetalKernel)),
+    /// For a pass that adds buffers, or looks at several kernels together.
+    WholeProgram(fn(&mut MetalProgram)),
+}
+
+impl Pass {
+    fn apply(&self, program: &mut MetalProgram) {
+        match self.run {
+            Run::WholeProgram(run) => run(program),
+            Run::EachKernel(run) => {
+                program.kernels.iter_mut().filter(|kernel| self.roles.contains(&kernel.role)).for_each(run);
+            }
         }
-        scopes::declare(kernel);
     }
-    nocs::assign(program);
+}
+
+/// Runs all passes. It fails only if one of them has a bug.
+pub(crate) fn run(program: &mut MetalProgram) -> Result<()> {
+    for (position, pass) in PASSES.iter().enumerate() {
+        pass.apply(program);
+        verify::verify(program, pass, &PASSES[..position])?;
+    }
+    Ok(())
 }

@@ -1,15 +1,25 @@
 //! Gives each reader and writer its NoC, and remote sets the words that they are sent from.
 
-use tt_kernel_ir::PageShape;
-use tt_kernel_ir::ir::{Op, Role};
+use tt_kernel_ir::ir::{Loc, Op, Role};
+use tt_kernel_ir::{DataFormat, PageShape};
 
-use crate::program::tree::{noc_of, ops};
-use crate::program::{Buffer, Kernel, Memory, Pages, Program};
+use super::{DATA_MOVERS, Pass, Run};
+use crate::program::tree::{find_op, noc_of, ops};
+use crate::program::{Buffer, Memory, MetalKernel, MetalProgram, Pages};
 
-/// A word for each NoC of each of the two processors, 16 bytes apart as semaphores are.
-const STAGING: Pages = Pages { shape: PageShape::Row(32), stride: 64, ..Pages::PLACEHOLDER };
+pub(super) const PASS: Pass = Pass {
+    name: "nocs",
+    roles: DATA_MOVERS,
+    run: Run::WholeProgram(assign),
+    ensures: "a reader or writer has a NoC, and each one that it uses",
+    find_violation: find_violation,
+    is_lasting: true,
+};
 
-pub(super) fn assign(program: &mut Program) {
+/// A word for each NoC of each of the two processors, 16 bytes apart as semaphores are. The format does not matter.
+const STAGING: Pages = Pages { format: DataFormat::Bf16, shape: PageShape::Row(32), stride: 64 };
+
+fn assign(program: &mut MetalProgram) {
     let movers: Vec<usize> =
         (0..program.kernels.len()).filter(|&at| program.kernels[at].role != Role::Compute).collect();
     let mut sets_remotely = false;
@@ -24,8 +34,9 @@ pub(super) fn assign(program: &mut Program) {
     // In Metalium's default mode a kernel has exactly one NoC, and the two kernels of a core have different ones.
     for &at in &movers {
         let kernel = &program.kernels[at];
-        let is_neighbour =
-            |other: &&Kernel| other.role != kernel.role && other.cores.iter().any(|core| kernel.cores.contains(core));
+        let is_neighbour = |other: &&MetalKernel| {
+            other.role != kernel.role && other.cores.iter().any(|core| kernel.cores.contains(core))
+        };
         let taken: Vec<u8> = program.kernels.iter().filter(is_neighbour).flat_map(|other| other.nocs.clone()).collect();
         if kernel.nocs.is_empty() {
             let usual = u8::from(kernel.role == Role::Writer);
@@ -37,4 +48,11 @@ pub(super) fn assign(program: &mut Program) {
     if sets_remotely {
         program.buffers.push(Buffer { name: "staging".into(), pages: STAGING, depth: 1, memory: Memory::Staging });
     }
+}
+
+fn find_violation(kernel: &MetalKernel) -> Option<Loc> {
+    if kernel.nocs.is_empty() {
+        return Some(kernel.loc);
+    }
+    find_op(&kernel.body, &|op| noc_of(op).is_some_and(|noc| !kernel.nocs.contains(&noc)))
 }

@@ -1,16 +1,33 @@
 //! Undoes the marks of lowering: copies, single-use temporaries, and values that only the dropped checks read.
+//!
+//! Two steps repeat until neither changes anything: remove what nothing reads, and put a variable's value in the place
+//! of its uses. The second needs a variable that is set once, all of whose uses follow in the same block, with nothing
+//! between that changes the value. Expressions have no effects and, once verified, do not trap, so they may move.
+//!
+//! At the end the pass fills in [`MetalKernel::known`], which the later passes consult.
 
 use tt_kernel_ir::ir::{Expr, Op, StmtKind, Var, VarId, any, edit_all_exprs, rewrite, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
-use crate::program::Kernel;
-use crate::program::tree::{Node, changes, is_helper_name, ops};
+use super::{ALL_ROLES, Pass, Run};
+use crate::program::tree::{Node, changes, find, is_helper_name, ops};
+use crate::program::{HandleId, MetalKernel};
 
-pub(super) fn tidy(kernel: &mut Kernel) {
+pub(super) const PASS: Pass = Pass {
+    name: "tidy",
+    roles: ALL_ROLES,
+    run: Run::EachKernel(tidy),
+    ensures: "no loop changes its own end or step",
+    find_violation: |kernel| find(&kernel.body, &changes_own_bounds),
+    is_lasting: true,
+};
+
+fn tidy(kernel: &mut MetalKernel) {
     open_formulas(&mut kernel.body);
     loop {
         remove_unread(kernel);
-        let (reads, writes) = (reads(kernel), kernel.writes());
+        let reads = reads(kernel);
+        let writes = kernel.writes();
         let mut body = std::mem::take(&mut kernel.body);
         let mut inliner = Inliner { kernel, reads, writes, changed: false };
         inliner.block(&mut body);
@@ -38,17 +55,18 @@ fn open_formulas(body: &mut Vec<Node>) {
 }
 
 /// Lowering calls every window's count `pages`.
-fn name_counts(kernel: &mut Kernel) {
+fn name_counts(kernel: &mut MetalKernel) {
     for op in ops(&kernel.body) {
-        if let Op::Open { buffer: Expr::Const(handle, _), count: Expr::Var(var), .. } = op
+        if let Op::Open { buffer: Expr::Const(word, _), count: Expr::Var(var), .. } = op
+            && let Some(handle) = HandleId::of(*word)
             && let count @ Var { kept: false, .. } = &mut kernel.vars[*var]
         {
-            count.name = format!("{}_count", kernel.handles[*handle as usize].name);
+            count.name = format!("{}_count", kernel.handles[handle].name);
         }
     }
 }
 
-fn reads(kernel: &Kernel) -> Vec<u32> {
+fn reads(kernel: &MetalKernel) -> Vec<u32> {
     let mut reads = vec![0; kernel.vars.len()];
     walk(&kernel.body, &mut |node| {
         node.for_each_read(&mut |var| {
@@ -61,7 +79,7 @@ fn reads(kernel: &Kernel) -> Vec<u32> {
     reads
 }
 
-fn remove_unread(kernel: &mut Kernel) {
+fn remove_unread(kernel: &mut MetalKernel) {
     let mut removed = true;
     while std::mem::take(&mut removed) {
         let reads = reads(kernel);
@@ -79,7 +97,7 @@ fn remove_unread(kernel: &mut Kernel) {
 }
 
 struct Inliner<'a> {
-    kernel: &'a mut Kernel,
+    kernel: &'a mut MetalKernel,
     reads: Vec<u32>,
     writes: Vec<u32>,
     changed: bool,
@@ -96,7 +114,9 @@ impl Inliner<'_> {
                 block.remove(position);
                 self.changed = true;
             } else {
-                block[position].blocks_mut().for_each(|inner| self.block(inner));
+                for inner in block[position].blocks_mut() {
+                    self.block(inner);
+                }
                 position += 1;
             }
         }
@@ -104,7 +124,8 @@ impl Inliner<'_> {
 
     /// Puts `value` in the place of `var` in the statements that follow its assignment, if that reads better.
     fn inline(&mut self, var: VarId, value: &Expr, rest: &mut [Node]) -> bool {
-        let (declared, uses) = (self.kernel.var(var), self.reads[var]);
+        let declared = self.kernel.var(var);
+        let uses = self.reads[var];
         let is_copy = matches!(value, Expr::Var(_)) || value.operands().is_empty() && !declared.kept;
         if self.writes[var] != 1 || !(is_copy || !declared.kept && uses == 1) {
             return false;
@@ -162,7 +183,7 @@ fn repeats(node: &Node, var: VarId) -> bool {
 }
 
 /// A loop's bounds are evaluated once, so those that its body could change are copied first.
-fn pin_loop_bounds(kernel: &mut Kernel) {
+fn pin_loop_bounds(kernel: &mut MetalKernel) {
     let mut nodes = std::mem::take(&mut kernel.body);
     rewrite(&mut nodes, &mut |mut node| {
         let mut replacement = Vec::new();
@@ -189,7 +210,7 @@ fn is_costly(expr: &Expr) -> bool {
         || expr.operands().iter().any(|operand| !operand.operands().is_empty())
 }
 
-fn find_known(kernel: &mut Kernel) {
+fn find_known(kernel: &mut MetalKernel) {
     let writes = kernel.writes();
     for argument in &kernel.arguments {
         if writes[argument.var] == 1 && kernel.vars[argument.var].len.is_none() {
@@ -205,4 +226,8 @@ fn find_known(kernel: &mut Kernel) {
         }
     });
     kernel.body = body;
+}
+
+fn changes_own_bounds(node: &Node) -> bool {
+    matches!(&node.kind, StmtKind::For { end, step, body, .. } if changes(body, end) || changes(body, step))
 }

@@ -7,12 +7,23 @@
 use tt_kernel_ir::ir::{Expr, Op, walk_mut};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
-use crate::program::{Kernel, binary};
+use super::{DATA_MOVERS, Pass, Run};
+use crate::program::tree::find_op;
+use crate::program::{MetalKernel, binary};
+
+pub(super) const PASS: Pass = Pass {
+    name: "transactions",
+    roles: DATA_MOVERS,
+    run: Run::EachKernel(keep_clear_of_zero),
+    ensures: "no transaction id is 0",
+    find_violation: |kernel| find_op(&kernel.body, &|op| has_id_zero(kernel, op)),
+    is_lasting: true,
+};
 
 /// What id 0 goes out as. If the kernel also uses this id, a barrier on either waits for both, which only costs time.
 const STAND_IN: u32 = 15;
 
-pub(super) fn keep_clear_of_zero(kernel: &mut Kernel) {
+fn keep_clear_of_zero(kernel: &mut MetalKernel) {
     let mut body = std::mem::take(&mut kernel.body);
     walk_mut(&mut body, &mut |node| {
         if let Some(Op::Read { id: Some(id), .. } | Op::Write { id: Some(id), .. } | Op::Barrier { id: Some(id), .. }) =
@@ -27,4 +38,11 @@ pub(super) fn keep_clear_of_zero(kernel: &mut Kernel) {
         }
     });
     kernel.body = body;
+}
+
+fn has_id_zero(kernel: &MetalKernel, op: &Op<Expr>) -> bool {
+    let (Op::Read { id: Some(id), .. } | Op::Write { id: Some(id), .. } | Op::Barrier { id: Some(id), .. }) = op else {
+        return false;
+    };
+    kernel.values(id).is_some_and(|ids| ids.contains(&0))
 }

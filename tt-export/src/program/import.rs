@@ -1,18 +1,24 @@
-//! Takes over a placed launch: shards become circular buffers, facts become arguments, and checks are dropped.
+//! Takes over a placed launch, with its statements as they are.
+//!
+//! Each parameter that the launch binds becomes a handle, and a shard becomes a circular buffer. An absent parameter
+//! becomes [`Expr::NO_RESOURCE`]. The words of plain values become arguments.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tt_kernel_ir::ir::{self, Expr, Fact, Loc, Op, ParamKind, Stmt, StmtKind, VarId, View, edit_all_exprs, walk};
-use tt_kernel_ir::scalar::{BinOp, Ty, Word};
-use tt_kernel_ir::{Core, PageShape, TILE_ELEMENTS};
-use tt_runtime::__private::{Binding, Placed, PlacedKernel};
+use tt_kernel_ir::Core;
+use tt_kernel_ir::ir::{
+    Expr, Fact, Function, ParamId, ParamKind, Stmt, StmtKind, Var, VarId, View, edit_all_exprs, walk,
+};
+use tt_kernel_ir::scalar::Ty;
+use tt_runtime::__private::{Binding, ComputeSync, Placed, PlacedKernel};
 
 use super::tree::{Node, Step};
 use super::{
-    Argument, Buffer, Handle, Kernel, Memory, Named, Pages, Program, Resource, Tensor, binary, handle_expr, parameters,
+    Argument, Buffer, BufferId, FactValues, Handle, HandleId, Memory, MetalKernel, MetalProgram, NO_LOC, Pages,
+    Resource, SemaphoreId, Tensor, TensorId, parameters,
 };
 
-pub(super) fn import(placed: &Placed<'_>) -> Program {
+pub(super) fn import(placed: &Placed<'_>, sync: ComputeSync) -> MetalProgram {
     let buffers = placed.buffers.iter().map(|buffer| Buffer {
         name: buffer.name.clone(),
         pages: Pages { format: buffer.format, shape: buffer.shape, stride: buffer.stride },
@@ -20,7 +26,7 @@ pub(super) fn import(placed: &Placed<'_>) -> Program {
         memory: Memory::Own,
     });
     let (tensors, parameters) = parameters::collect(placed);
-    let mut program = Program {
+    let mut program = MetalProgram {
         name: placed.name.clone(),
         board: placed.device.board(),
         cores: placed.cores.clone(),
@@ -36,17 +42,17 @@ pub(super) fn import(placed: &Placed<'_>) -> Program {
         shares_nocs: false,
     };
     for source in placed.kernels.iter().filter(|kernel| !kernel.instances.is_empty()) {
-        let kernel = Importer { placed, source, handles: Vec::new(), facts: HashMap::new() }.kernel(&mut program);
+        let kernel = Importer { placed, source, program: &mut program }.kernel(sync);
         program.kernels.push(kernel);
     }
     program
 }
 
-fn shared_l1(placed: &Placed<'_>) -> Vec<(usize, Vec<Core>)> {
+fn shared_l1(placed: &Placed<'_>) -> Vec<(BufferId, Vec<Core>)> {
     if placed.buffers.iter().all(|buffer| !buffer.is_on.contains(&false)) {
         return Vec::new();
     }
-    let mut buffers: Vec<_> = placed.buffers.iter().enumerate().collect();
+    let mut buffers: Vec<_> = BufferId::enumerate(&placed.buffers).collect();
     buffers.sort_by_key(|(_, buffer)| buffer.address);
     let cores =
         |is_on: &[bool]| placed.cores.iter().zip(is_on).filter(|(_, is_on)| **is_on).map(|(core, _)| *core).collect();
@@ -56,178 +62,191 @@ fn shared_l1(placed: &Placed<'_>) -> Vec<(usize, Vec<Core>)> {
 struct Importer<'a> {
     placed: &'a Placed<'a>,
     source: &'a PlacedKernel,
-    /// The parameter behind each handle.
-    handles: Vec<usize>,
-    facts: HashMap<(Handle, Fact), VarId>,
+    program: &'a mut MetalProgram,
 }
 
 impl Importer<'_> {
-    fn kernel(mut self, program: &mut Program) -> Kernel {
-        let (source, function) = (self.source, self.source.function());
-        self.handles = (0..function.params.len()).filter(|&param| source.bindings[param] != Binding::None).collect();
-        let mut next_label = 0;
-        ir::walk(&function.body, &mut |stmt| {
-            if let StmtKind::For { label, .. } | StmtKind::Loop { label, .. } | StmtKind::Block { label, .. } =
-                stmt.kind
-            {
-                next_label = next_label.max(label.index() + 1);
-            }
-        });
-        let mut kernel = Kernel {
+    fn kernel(mut self, sync: ComputeSync) -> MetalKernel {
+        let source = self.source;
+        let function = source.function();
+        let mut handles = Vec::new();
+        let mut handle_of_param = Vec::new();
+        for param in ParamId::all(&function.params) {
+            handle_of_param.push(self.handle(param).map(|handle| HandleId::push(&mut handles, handle)));
+        }
+        let mut vars = function.vars.clone();
+        let arguments = self.arguments(&mut vars);
+        MetalKernel {
             name: function.name.clone(),
             role: source.kernel().role,
             cores: source.instances.iter().map(|instance| instance.core).collect(),
             dst: source.dst_mode(),
+            sync,
             formats: source.formats.clone(),
-            handles: self.handles.iter().filter_map(|&param| self.named(program, param)).collect(),
-            vars: function.vars.clone(),
-            choices: vec![Vec::new(); function.vars.len()],
-            arguments: self.arguments(),
-            known: vec![None; function.vars.len()],
-            body: Vec::new(),
+            handles,
+            facts: self.facts(&handle_of_param),
+            choices: vec![Vec::new(); vars.len()],
+            known: vec![None; vars.len()],
+            vars,
+            arguments,
+            body: body(function, &handle_of_param),
             loc: function.loc,
             locations: function.origins.iter().map(|origin| origin.location.clone()).collect(),
-            next_label,
+            labels: count_labels(function),
             direct: Vec::new(),
             nocs: Vec::new(),
-        };
-        let mut body: Vec<Node> = function.body.iter().filter_map(without_checks).collect();
-        edit_all_exprs(&mut body, &mut |expr| self.normalise(expr));
-        find_choices(&mut kernel, &body);
-        edit_all_exprs(&mut body, &mut |expr| match expr {
-            Expr::Fact(fact, resource) => *expr = self.fact(&mut kernel, *fact, resource),
-            Expr::Var(var) => {
-                if let [only] = kernel.choices[*var][..] {
-                    *expr = handle_expr(only);
-                }
-            }
-            _ => {}
-        });
-        Kernel { body, ..kernel }
-    }
-
-    /// Numbers resources by handle, and forgets where operators stood so that equal expressions compare equal.
-    fn normalise(&self, expr: &mut Expr) {
-        match expr {
-            Expr::Const(word, Ty::Resource) => {
-                *word = self.handles.iter().position(|&param| param as Word == *word).unwrap_or_default() as Word;
-            }
-            Expr::Unary(.., loc) | Expr::Binary(.., loc) => *loc = Loc::new(0),
-            _ => {}
         }
     }
 
-    fn named(&self, program: &mut Program, param: usize) -> Option<Named> {
-        let ir::Param { name, kind, .. } = &self.source.function().params[param];
-        let (resource, pages) = match (self.source.bindings[param], kind) {
-            (Binding::None, _) => return None,
-            (Binding::Semaphore(id), _) => (Resource::Semaphore(id), None),
-            (Binding::Buffer(index), _) => (Resource::Buffer(index), Some(program.buffers[index].pages)),
-            (Binding::Tensor(source), _) => {
-                let parameter = parameters::find(&program.tensors, &program.parameters, name, source)?;
-                let index = program.parameters[parameter].tensor;
-                if matches!(kind, ParamKind::Tensor(_, View::Banks, _)) {
-                    program.banks = Some(self.placed.device.chip().dram_banks());
-                }
-                let resource = match kind {
-                    ParamKind::Tensor(_, View::Shard, _) => Resource::Buffer(self.shard_buffer(program, index)),
-                    _ => Resource::Tensor(index),
-                };
-                (resource, Some(program.tensors[index].pages))
+    /// The handle for `param`, unless it is absent or no resource.
+    fn handle(&mut self, param: ParamId) -> Option<Handle> {
+        let declared = &self.source.function().params[param];
+        let name = declared.name.clone();
+        match self.source.bindings[param] {
+            Binding::None => None,
+            Binding::Semaphore(id) => {
+                Some(Handle { name, resource: Resource::Semaphore(SemaphoreId::new(id)), pages: None })
             }
-        };
-        Some(Named { name: name.clone(), resource, pages })
+            Binding::Buffer(index) => {
+                let buffer = BufferId::new(index);
+                Some(Handle {
+                    name,
+                    resource: Resource::Buffer(buffer),
+                    pages: Some(self.program.buffers[buffer].pages),
+                })
+            }
+            Binding::Tensor(source) => {
+                let parameter = parameters::find(&self.program.tensors, &self.program.parameters, &name, source);
+                let tensor = self.program.parameters[parameter.expect("every bound tensor was collected")].tensor;
+                if matches!(declared.kind, ParamKind::Tensor(_, View::Banks, _)) {
+                    self.program.banks = Some(self.placed.device.chip().dram_banks());
+                }
+                let resource = match declared.kind {
+                    ParamKind::Tensor(_, View::Shard, _) => Resource::Buffer(self.shard_buffer(tensor)),
+                    _ => Resource::Tensor(tensor),
+                };
+                Some(Handle { name, resource, pages: Some(self.program.tensors[tensor].pages) })
+            }
+        }
     }
 
-    fn shard_buffer(&self, program: &mut Program, tensor: usize) -> usize {
+    fn shard_buffer(&mut self, tensor: TensorId) -> BufferId {
         let memory = Memory::Shard(tensor);
-        program.buffers.iter().position(|buffer| buffer.memory == memory).unwrap_or_else(|| {
-            let Tensor { name, source, pages, .. } = program.tensors[tensor].clone();
-            let depth = self.placed.tensors[source].raw.shard_slots().unwrap_or(1);
-            program.buffers.push(Buffer { name, pages, depth, memory });
-            program.buffers.len() - 1
-        })
+        if let Some(index) = self.program.buffers.iter().position(|buffer| buffer.memory == memory) {
+            return BufferId::new(index);
+        }
+        let Tensor { name, source, pages, .. } = self.program.tensors[tensor].clone();
+        let depth =
+            self.placed.tensors[source].raw.shard_slots().expect("a launch binds only a sharded tensor to a shard");
+        BufferId::push(&mut self.program.buffers, Buffer { name, pages, depth, memory })
     }
 
-    fn arguments(&self) -> Vec<Argument> {
-        let (function, instances) = (self.source.function(), &self.source.instances);
+    /// The arguments. A slice's array in `vars` shrinks to the longest that a core is given, and zeros pad the others.
+    fn arguments(&self, vars: &mut [Var]) -> Vec<Argument> {
+        let function = self.source.function();
+        let instances = &self.source.instances;
         let mut arguments: Vec<Argument> = Vec::new();
-        for (number, param) in function.params.iter().enumerate() {
+        for (id, param) in ParamId::enumerate(&function.params) {
             for (position, &(var, element)) in param.words.iter().enumerate() {
-                let index = arguments.iter().position(|argument| argument.var == var).unwrap_or_else(|| {
-                    let len = function.vars[var].len.unwrap_or(1) as usize;
-                    arguments.push(Argument { var, values: vec![vec![0; len]; instances.len()] });
+                let known = arguments.iter().position(|argument| argument.var == var);
+                let index = known.unwrap_or_else(|| {
+                    arguments.push(Argument { var, values: vec![Vec::new(); instances.len()] });
                     arguments.len() - 1
                 });
                 for (values, instance) in arguments[index].values.iter_mut().zip(instances) {
-                    values[element as usize] = instance.words[number][position];
+                    if let Some(&word) = instance.words[id].get(position) {
+                        let element = element as usize;
+                        values.resize(values.len().max(element + 1), 0);
+                        values[element] = word;
+                    }
                 }
+            }
+        }
+        for argument in &mut arguments {
+            let mut len = 1;
+            if let Some(declared) = &mut vars[argument.var].len {
+                let longest = argument.values.iter().map(Vec::len).fold(0, usize::max);
+                *declared = elements_named(function, argument.var, *declared).max(longest as u32);
+                len = *declared as usize;
+            }
+            for values in &mut argument.values {
+                values.resize(len, 0);
             }
         }
         arguments
     }
 
-    /// A fact about a resource that may be chosen at run time.
-    fn fact(&mut self, kernel: &mut Kernel, fact: Fact, resource: &Expr) -> Expr {
-        let candidates = kernel.candidates(resource);
-        let Some((&last, others)) = candidates.split_last() else { return Expr::u32(0) };
-        let mut chosen = self.fact_of(kernel, fact, last);
-        for &handle in others {
-            if self.fact_values(fact, handle) != self.fact_values(fact, last) {
-                let is_it = binary(BinOp::Eq, Ty::Resource, resource.clone(), handle_expr(handle));
-                chosen = Expr::select(is_it, self.fact_of(kernel, fact, handle), chosen);
-            }
-        }
-        chosen
-    }
-
-    fn fact_of(&mut self, kernel: &mut Kernel, fact: Fact, handle: Handle) -> Expr {
-        let Named { name, pages, .. } = &kernel.handles[handle];
-        if fact == Fact::Width && pages.is_some_and(|pages| pages.shape == PageShape::Tile) {
-            return Expr::u32(TILE_ELEMENTS);
-        }
-        let is_buffer = matches!(self.source.bindings[self.handles[handle]], Binding::Buffer(_));
-        let name = format!("{name}_{}", if is_buffer && fact == Fact::Pages { "depth" } else { fact.method() });
-        let values = self.fact_values(fact, handle);
-        Expr::Var(*self.facts.entry((handle, fact)).or_insert_with(|| {
-            let var = kernel.new_var(name, Ty::U32, None);
-            kernel.arguments.push(Argument { var, values });
-            var
-        }))
-    }
-
-    fn fact_values(&self, fact: Fact, handle: Handle) -> Vec<Vec<Word>> {
-        let param = self.handles[handle];
-        let (kind, binding) = (&self.source.function().params[param].kind, self.source.bindings[param]);
-        let on = |core| vec![self.placed.fact(fact, kind, binding, core).into()];
-        self.source.instances.iter().map(|instance| on(instance.core)).collect()
-    }
-}
-
-/// The statement without its checks, which verification has shown to hold.
-fn without_checks(stmt: &Stmt) -> Option<Node> {
-    stmt.filter_map(&mut |op| match op {
-        Op::Index { .. } | Op::Slice { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Keep(_) => None,
-        _ => Some(Step::Op(op.clone())),
-    })
-}
-
-/// Gives each variable that holds a resource every handle that is assigned to it anywhere.
-fn find_choices(kernel: &mut Kernel, body: &[Node]) {
-    let mut grown = true;
-    while std::mem::take(&mut grown) {
-        walk(body, &mut |node| {
-            if let StmtKind::Assign { var, value, .. } = &node.kind
-                && kernel.var(*var).ty == Ty::Resource
-            {
-                for handle in kernel.candidates(value) {
-                    let choices = &mut kernel.choices[*var];
-                    if !choices.contains(&handle) {
-                        choices.push(handle);
-                        grown = true;
-                    }
-                }
+    /// Each fact that the kernel asks for, about each handle.
+    fn facts(&self, handle_of_param: &[Option<HandleId>]) -> BTreeMap<(HandleId, Fact), FactValues> {
+        let function = self.source.function();
+        let mut asked = BTreeSet::new();
+        walk_exprs(function, &mut |expr| {
+            if let Expr::Fact(fact, _) = expr {
+                asked.insert(*fact);
             }
         });
+        let mut facts = BTreeMap::new();
+        for (id, param) in ParamId::enumerate(&function.params) {
+            let Some(handle) = handle_of_param[id] else { continue };
+            let binding = self.source.bindings[id];
+            for &fact in &asked {
+                let is_depth = fact == Fact::Pages && matches!(binding, Binding::Buffer(_));
+                let name = format!("{}_{}", param.name, if is_depth { "depth" } else { fact.method() });
+                let cores = self.source.instances.iter().map(|instance| instance.core);
+                let values = cores.map(|core| self.placed.fact(fact, &param.kind, binding, core).into()).collect();
+                facts.insert((handle, fact), FactValues { name, values });
+            }
+        }
+        facts
     }
+}
+
+/// The statements of `function`, with handles in place of parameters.
+fn body(function: &Function, handle_of_param: &[Option<HandleId>]) -> Vec<Node> {
+    let convert = |stmt: &Stmt| stmt.filter_map(&mut |op| Some(Step::Op(op.clone())));
+    let mut body: Vec<Node> = function.body.iter().filter_map(convert).collect();
+    edit_all_exprs(&mut body, &mut |expr| {
+        if let Expr::Const(word, Ty::Resource) = *expr {
+            let handle = ParamId::of(word).and_then(|param| handle_of_param[param]);
+            *expr = handle.map_or(Expr::NO_RESOURCE, HandleId::expr);
+        } else if let Expr::Unary(.., loc) | Expr::Binary(.., loc) = expr {
+            *loc = NO_LOC;
+        }
+    });
+    body
+}
+
+fn count_labels(function: &Function) -> usize {
+    let mut count = 0;
+    walk(&function.body, &mut |stmt| {
+        if let Some(label) = stmt.label() {
+            count = count.max(label.index() + 1);
+        }
+    });
+    count
+}
+
+/// The length that `array` must keep for its constant indices. C++ compilers refuse one past the end, reached or not.
+fn elements_named(function: &Function, array: VarId, declared: u32) -> u32 {
+    let mut needed = 0;
+    let mut note = |var: VarId, index: &Expr| {
+        if let Some(index) = index.constant().filter(|index| var == array && *index < declared.into()) {
+            needed = needed.max(index as u32 + 1);
+        }
+    };
+    walk_exprs(function, &mut |expr| {
+        if let Expr::Element(var, index) = expr {
+            note(*var, index);
+        }
+    });
+    walk(&function.body, &mut |stmt| {
+        if let StmtKind::Assign { var, index: Some(index), .. } = &stmt.kind {
+            note(*var, index);
+        }
+    });
+    needed
+}
+
+fn walk_exprs(function: &Function, visit: &mut dyn FnMut(&Expr)) {
+    walk(&function.body, &mut |stmt| stmt.for_each_expr(&mut |expr| expr.walk(&mut |inner| visit(inner))));
 }

@@ -1,19 +1,50 @@
 //! One kernel, with what is known about its values on each of its cores.
 
-use tt_kernel_ir::ir::{Axis, Expr, Label, Loc, Region, StmtKind, Var, VarId, walk};
+use std::collections::BTreeMap;
+
+use tt_kernel_ir::ir::{
+    Axis, Expr, Fact, FormatRef, Label, Loc, Op, Region, Role, StmtEffect, StmtKind, Var, VarId, any, walk,
+};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
-use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape, ir};
+use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
+use tt_runtime::__private::ComputeSync;
 
 use super::tree::Node;
-use super::{Handle, Pages, Resource, binary};
+use super::{BufferId, Pages, Resource, TensorId, binary, element_bytes};
+
+tt_kernel_ir::id! {
+    /// An index into [`MetalKernel::handles`]: what a constant of type [`Ty::Resource`] holds.
+    pub(crate) struct HandleId;
+}
+
+impl HandleId {
+    /// The handle that a value of type [`Ty::Resource`] names, unless it is [`Expr::NO_RESOURCE`].
+    pub fn of(word: Word) -> Option<Self> {
+        usize::try_from(word).ok().map(Self::new)
+    }
+
+    /// The constant that stands for it.
+    pub fn expr(self) -> Expr {
+        Expr::Const(self.index() as Word, Ty::Resource)
+    }
+}
 
 /// A resource under the kernel's name for it.
 #[derive(Clone, Debug)]
-pub(crate) struct Named {
+pub(crate) struct Handle {
     pub name: String,
     pub resource: Resource,
     /// What its pages are, unless it is a semaphore.
     pub pages: Option<Pages>,
+}
+
+/// What the launch knows about a handle.
+#[derive(Clone, Debug)]
+pub(crate) struct FactValues {
+    /// The name of the argument that would carry it.
+    pub name: String,
+    /// Its value on each of the kernel's cores.
+    pub values: Vec<Word>,
 }
 
 /// A variable whose first value comes from the host.
@@ -31,32 +62,38 @@ impl Argument {
     }
 }
 
+/// A kernel on the cores that run it.
 #[derive(Clone, Debug)]
-pub(crate) struct Kernel {
+pub(crate) struct MetalKernel {
     pub name: String,
-    pub role: ir::Role,
+    pub role: Role,
     pub cores: Vec<Core>,
     pub dst: DstMode,
+    /// How its unpacker and packer must wait for each other, if it is a compute kernel.
+    pub sync: ComputeSync,
     /// The formats that were chosen at launch, by the name of their type parameter.
     pub formats: Vec<(String, DataFormat)>,
-    pub handles: Vec<Named>,
+    pub handles: Vec<Handle>,
+    /// The facts that it asks for, about each handle. The pass `resources` turns those in use into arguments.
+    pub facts: BTreeMap<(HandleId, Fact), FactValues>,
     pub vars: Vec<Var>,
     /// For each variable that holds a resource, the handles that it may hold.
-    pub choices: Vec<Vec<Handle>>,
+    pub choices: Vec<Vec<HandleId>>,
     pub arguments: Vec<Argument>,
     /// For each variable, its value on each core, if it has only one and the launch decides it.
     pub known: Vec<Option<Vec<Word>>>,
     pub body: Vec<Node>,
     pub loc: Loc,
     pub locations: Vec<Location>,
-    pub next_label: usize,
+    /// Its labels are numbered below this.
+    pub labels: usize,
     /// The buffers that a compute kernel unpacks straight to DST.
-    pub direct: Vec<usize>,
+    pub direct: Vec<BufferId>,
     /// The NoCs that a reader or writer uses, or the one that it is given if it uses none.
     pub nocs: Vec<u8>,
 }
 
-impl Kernel {
+impl MetalKernel {
     pub fn new_var(&mut self, name: impl Into<String>, ty: Ty, len: Option<u32>) -> VarId {
         self.vars.push(Var { name: name.into(), ty, len, kept: true });
         self.choices.push(Vec::new());
@@ -66,13 +103,11 @@ impl Kernel {
 
     /// A loop over `0..end`, whose body `body` builds from the counter.
     pub fn repeat(&mut self, name: &str, end: Expr, loc: Loc, body: impl FnOnce(Expr) -> Node) -> Node {
-        let (var, label) = (self.new_var(name, Ty::U32, None), self.next_label);
-        self.next_label += 1;
+        let var = self.new_var(name, Ty::U32, None);
+        let label = Label::new(self.labels);
+        self.labels += 1;
         let body = vec![body(Expr::Var(var))];
-        Node {
-            kind: StmtKind::For { label: Label::new(label), var, start: Expr::u32(0), end, step: Expr::u32(1), body },
-            loc,
-        }
+        Node { kind: StmtKind::For { label, var, start: Expr::u32(0), end, step: Expr::u32(1), body }, loc }
     }
 
     pub fn var(&self, var: VarId) -> &Var {
@@ -84,9 +119,9 @@ impl Kernel {
     }
 
     /// The handles that an expression of type [`Ty::Resource`] may yield.
-    pub fn candidates(&self, resource: &Expr) -> Vec<Handle> {
+    pub fn candidates(&self, resource: &Expr) -> Vec<HandleId> {
         let mut handles = match resource {
-            Expr::Const(handle, _) => vec![*handle as Handle],
+            Expr::Const(handle, _) => HandleId::of(*handle).into_iter().collect(),
             Expr::Var(var) | Expr::Element(var, _) => self.choices[*var].clone(),
             Expr::Select(parts) => parts[1..].iter().flat_map(|part| self.candidates(part)).collect(),
             _ => Vec::new(),
@@ -96,14 +131,64 @@ impl Kernel {
         handles
     }
 
-    /// A handle that can stand for `resource` wherever only its pages matter.
-    pub fn representative(&self, resource: &Expr) -> Handle {
-        self.candidates(resource).first().copied().unwrap_or_default()
+    /// A handle that can stand for the operand `resource` wherever only its pages matter.
+    pub fn representative(&self, resource: &Expr) -> HandleId {
+        *self.candidates(resource).first().expect("the pass `resources` drops the effects that name nothing")
     }
 
     /// What the pages of a buffer or tensor are.
     pub fn pages(&self, resource: &Expr) -> Pages {
-        self.handles.get(self.representative(resource)).and_then(|named| named.pages).unwrap_or(Pages::PLACEHOLDER)
+        self.handles[self.representative(resource)].pages.expect("no operation takes a semaphore for memory")
+    }
+
+    /// The operands of `op` that are buffers, tensors or semaphores.
+    pub fn resource_operands(&self, op: &Op<Expr>) -> Vec<Expr> {
+        let mut operands = Vec::new();
+        op.for_each_expr(&mut |expr| {
+            if expr.ty(&self.vars) == Ty::Resource {
+                operands.push(expr.clone());
+            }
+        });
+        operands
+    }
+
+    pub fn buffer_of(&self, handle: HandleId) -> BufferId {
+        let Resource::Buffer(buffer) = self.handles[handle].resource else {
+            unreachable!("an operand in L1 is a buffer, since the import makes one of each shard")
+        };
+        buffer
+    }
+
+    pub fn tensor_of(&self, handle: HandleId) -> TensorId {
+        let Resource::Tensor(tensor) = self.handles[handle].resource else {
+            unreachable!("only a tensor is addressed by page or bank")
+        };
+        tensor
+    }
+
+    /// Whether `handle` is a buffer that is unpacked straight to DST.
+    pub fn is_direct(&self, handle: HandleId) -> bool {
+        matches!(self.handles[handle].resource, Resource::Buffer(buffer) if self.direct.contains(&buffer))
+    }
+
+    /// The format that a type argument names, unless only absent parameters have it.
+    pub fn find_format(&self, format: &FormatRef) -> Option<DataFormat> {
+        match format {
+            FormatRef::Fixed(format) => Some(*format),
+            FormatRef::Named(name) => self.formats.iter().find(|(known, _)| known == name).map(|(_, format)| *format),
+        }
+    }
+
+    /// The format that a type argument names.
+    pub fn format(&self, format: &FormatRef) -> DataFormat {
+        self.find_format(format).expect("the pass `resources` drops the effects that name an absent format")
+    }
+
+    /// Whether `argument` is an array that the kernel only reads and that differs from core to core. It stays among the
+    /// run-time arguments, and takes no room on the stack.
+    pub fn is_read_in_place(&self, argument: &Argument) -> bool {
+        let is_written = || any(&self.body, &|node| node.assigned() == Some(argument.var));
+        self.var(argument.var).len.is_some() && !argument.is_uniform() && !is_written()
     }
 
     /// Whether `region` is made of whole tiles. A tile of a block format cannot be cut.
@@ -116,9 +201,10 @@ impl Kernel {
     /// them. The other end of a transfer of one row may have its next row there. `region` must have a page.
     pub fn span(&self, region: &Region<Expr>) -> Expr {
         let Pages { format, stride, .. } = self.pages(&region.resource);
-        let per_page = stride / format.element_bytes().unwrap_or(1);
+        let per_page = stride / element_bytes(format);
         let arithmetic = |op, a, b| binary(op, Ty::U32, a, b);
-        let (count, len) = (region.count.clone(), region.len.clone());
+        let count = region.count.clone();
+        let len = region.len.clone();
         if count == Expr::u32(1) {
             len
         } else if self.always(&len, |len| len == per_page.into()) {
@@ -132,8 +218,14 @@ impl Kernel {
     /// How often each variable is set in the text, counting an argument's first value.
     pub fn writes(&self) -> Vec<u32> {
         let mut writes = vec![0; self.vars.len()];
-        self.arguments.iter().for_each(|argument| writes[argument.var] += 1);
-        walk(&self.body, &mut |node| node.assigned().into_iter().for_each(|var| writes[var] += 1));
+        for argument in &self.arguments {
+            writes[argument.var] += 1;
+        }
+        walk(&self.body, &mut |node| {
+            if let Some(var) = node.assigned() {
+                writes[var] += 1;
+            }
+        });
         writes
     }
 
@@ -149,17 +241,24 @@ impl Kernel {
 
     /// The value of `expr` on the kernel's core number `core`, if the launch decides it.
     pub fn value_on(&self, core: usize, expr: &Expr) -> Option<Word> {
-        let value = |expr| self.value_on(core, expr);
-        match expr {
-            Expr::Const(word, _) => Some(*word),
+        evaluate(expr, &|input| match input {
             Expr::Var(var) => self.known[*var].as_ref().map(|values| values[core]),
-            Expr::Unary(op, ty, a, _) => op.apply(*ty, value(a)?).ok(),
-            Expr::Binary(op, ty, parts, _) => op.apply(*ty, value(&parts[0])?, value(&parts[1])?).ok(),
-            Expr::Cast(from, to, a) => Some(to.cast(*from, value(a)?)),
-            Expr::Select(parts) => value(&parts[if value(&parts[0])? == 0 { 2 } else { 1 }]),
             Expr::Here(Axis::X) => Some(self.cores[core].x.into()),
             Expr::Here(Axis::Y) => Some(self.cores[core].y.into()),
-            Expr::Element(..) | Expr::Fact(..) => None,
-        }
+            _ => None,
+        })
+    }
+}
+
+/// The value of `expr`, if it does not trap and `input` knows the variables, facts and coordinates that it needs.
+pub(crate) fn evaluate(expr: &Expr, input: &dyn Fn(&Expr) -> Option<Word>) -> Option<Word> {
+    let value = |expr| evaluate(expr, input);
+    match expr {
+        Expr::Const(word, _) => Some(*word),
+        Expr::Unary(op, ty, a, _) => op.apply(*ty, value(a)?).ok(),
+        Expr::Binary(op, ty, parts, _) => op.apply(*ty, value(&parts[0])?, value(&parts[1])?).ok(),
+        Expr::Cast(from, to, a) => Some(to.cast(*from, value(a)?)),
+        Expr::Select(parts) => value(&parts[if value(&parts[0])? == 0 { 2 } else { 1 }]),
+        Expr::Var(_) | Expr::Element(..) | Expr::Fact(..) | Expr::Here(_) => input(expr),
     }
 }

@@ -5,7 +5,7 @@ use tt_kernel_ir::{Arch, Code, DataFormat, Diagnostic, Location, PageShape};
 use tt_runtime::__private::{Placed, PlacedTensor};
 use tt_runtime::{Device, Launch, Placement, Result};
 
-use super::{Kernel, Memory, Pages, Program};
+use super::{Memory, MetalKernel, MetalProgram, Pages};
 
 /// Fails with what cannot be exported, where it stands and what to do.
 pub(crate) fn refuse(message: String, location: &Location, help: &str) -> Result<()> {
@@ -47,7 +47,7 @@ fn check_shards(tensor: &PlacedTensor<'_>) -> Result<()> {
     )
 }
 
-pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()> {
+pub(super) fn check_program(program: &MetalProgram, placed: &Placed<'_>) -> Result<()> {
     let arch = program.board.arch();
     program.kernels.iter().try_for_each(check_typecasts)?;
     let Some(kernel) = program.kernels.first() else {
@@ -56,7 +56,11 @@ pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()
     };
     let location = kernel.location(kernel.loc);
 
-    let (count, most) = (program.buffers.len(), if arch == Arch::Wormhole { 32 } else { 64 });
+    let count = program.buffers.len();
+    let most = match arch {
+        Arch::Wormhole => 32,
+        Arch::Blackhole => 64,
+    };
     if count > most {
         let message = format!("`{}` needs {count} circular buffer indices, and {arch} has {most}", program.name);
         let help = "use fewer buffers: each `Shard` also takes an index, as do remote sets and a buffer that both \
@@ -77,7 +81,7 @@ pub(super) fn check_program(program: &Program, placed: &Placed<'_>) -> Result<()
     Ok(())
 }
 
-fn check_typecasts(kernel: &Kernel) -> Result<()> {
+fn check_typecasts(kernel: &MetalKernel) -> Result<()> {
     let mut half_cast = None;
     walk(&kernel.body, &mut |node| {
         if let Some(Op::Math { inputs: Inputs::Formats(from, to), .. }) = node.as_op()

@@ -1,38 +1,53 @@
 //! A launch in TT-Metalium's terms. The passes rewrite it, and the printers only spell it.
 
+mod call;
 mod import;
 mod kernel;
 mod limits;
 mod parameters;
 mod setup;
 mod size;
+mod text;
 pub(crate) mod tree;
 
-use tt_kernel_ir::ir::{Access, Expr};
-use tt_kernel_ir::scalar::{BinOp, Ty, Word};
+use tt_kernel_ir::ir::{Access, Expr, Loc};
+use tt_kernel_ir::scalar::{BinOp, Ty, Word, to_float};
 use tt_kernel_ir::{Core, DataFormat, Fidelity, PageShape};
-use tt_runtime::__private::{Placed, RawTensor};
+use tt_runtime::__private::{ComputeSync, Placed, RawTensor};
 use tt_runtime::{Board, Placement, Result};
 
-pub(crate) use self::kernel::{Argument, Kernel, Named};
+pub(crate) use self::call::{CallValue, TileCall};
+pub(crate) use self::kernel::{Argument, FactValues, Handle, HandleId, MetalKernel, evaluate};
 pub(crate) use self::limits::{place, refuse};
 pub(crate) use self::parameters::Parameter;
-pub(crate) use self::setup::{Axis, Operand, Relayout, Setup, Sources};
+pub(crate) use self::setup::{ReduceAxis, Relayout, Setup, SetupBuffer, Sources};
 
+tt_kernel_ir::id! {
+    /// An index into [`MetalProgram::buffers`], which is Metalium's index of the circular buffer.
+    pub(crate) struct BufferId;
+    /// An index into [`MetalProgram::tensors`].
+    pub(crate) struct TensorId;
+    /// An index into [`MetalProgram::semaphores`], which is Metalium's id of the semaphore.
+    pub(crate) struct SemaphoreId;
+    /// An index into [`MetalProgram::parameters`].
+    pub(crate) struct ParameterId;
+}
+
+/// One launch of a program, with its shapes and arguments fixed.
 #[derive(Clone, Debug)]
-pub(crate) struct Program {
+pub(crate) struct MetalProgram {
     pub name: String,
     pub board: Board,
     pub cores: Vec<Core>,
     /// The circular buffers, by their index.
     pub buffers: Vec<Buffer>,
     /// If some buffers share addresses: each of the launch's buffers with its cores, from the lowest address up.
-    pub shared_l1: Vec<(usize, Vec<Core>)>,
+    pub shared_l1: Vec<(BufferId, Vec<Core>)>,
     pub tensors: Vec<Tensor>,
     pub parameters: Vec<Parameter>,
     /// The names of the semaphores, by their id.
     pub semaphores: Vec<String>,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<MetalKernel>,
     pub fidelity: Fidelity,
     pub bfp8_precise: bool,
     /// The number of DRAM banks, if a kernel addresses a tensor by bank.
@@ -51,9 +66,6 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    /// For memory whose encoding does not matter.
-    pub const PLACEHOLDER: Self = Self { format: DataFormat::Bf16, shape: PageShape::Tile, stride: 2048 };
-
     fn of(tensor: &RawTensor) -> Self {
         let (format, shape, stride) = tensor.page_layout();
         Self { format, shape, stride }
@@ -74,9 +86,9 @@ pub(crate) enum Memory {
     /// L1 of its own.
     Own,
     /// This core's shard of a tensor.
-    Shard(usize),
+    Shard(TensorId),
     /// The memory of another buffer.
-    Alias(usize),
+    Alias(BufferId),
     /// The words that remote sets are sent from.
     Staging,
 }
@@ -93,23 +105,36 @@ pub(crate) struct Tensor {
     pub access: Access,
 }
 
-/// An index into one of the lists of a [`Program`].
+/// What a kernel can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Resource {
-    Buffer(usize),
-    Tensor(usize),
-    Semaphore(usize),
+    Buffer(BufferId),
+    Tensor(TensorId),
+    Semaphore(SemaphoreId),
 }
 
-impl Program {
-    /// Translates a launch, and has `rewrite` prepare it for printing.
-    pub fn new(placed: &Placed<'_>, rewrite: impl FnOnce(&mut Self)) -> Result<Self> {
+impl MetalProgram {
+    /// Translates a launch whose compute threads wait for each other as `sync` says. No pass has run on the result.
+    pub fn import(placed: &Placed<'_>, sync: ComputeSync) -> Result<Self> {
         limits::check_launch(placed)?;
-        let mut program = import::import(placed);
-        rewrite(&mut program);
-        limits::check_program(&program, placed)?;
-        size::check_variables(&program)?;
-        Ok(program)
+        Ok(import::import(placed, sync))
+    }
+
+    /// Fails if, after the passes, the program needs more than Metalium or the chip has.
+    pub fn check_limits(&self, placed: &Placed<'_>) -> Result<()> {
+        limits::check_program(self, placed)?;
+        size::check_variables(self)
+    }
+
+    /// The buffer that remote sets are sent from.
+    pub fn staging(&self) -> BufferId {
+        let position = self.buffers.iter().position(|buffer| buffer.memory == Memory::Staging);
+        BufferId::new(position.expect("the pass `nocs` adds it if a kernel sets a remote semaphore"))
+    }
+
+    /// The number of DRAM banks, for a kernel that addresses a tensor by bank.
+    pub fn bank_count(&self) -> u32 {
+        self.banks.expect("the import records it if a parameter is viewed by bank")
     }
 
     /// Fails if, by an estimate, the kernels make more code than Metalium can load.
@@ -128,9 +153,22 @@ impl Program {
     }
 }
 
-/// The constant that stands for `handle`.
-pub(crate) fn handle_expr(handle: Handle) -> Expr {
-    Expr::Const(handle as Word, Ty::Resource)
+/// What every operator holds in place of its source, so that equal expressions compare equal.
+pub(crate) const NO_LOC: Loc = Loc::new(0);
+
+/// The bytes of one element. A tile of a block format is never cut, so its offsets are 0 and any size will do.
+pub(crate) fn element_bytes(format: DataFormat) -> u32 {
+    format.element_bytes().unwrap_or(1)
+}
+
+/// The type of an element's value, as a kernel loads and stores it.
+pub(crate) fn element_type(format: DataFormat) -> Ty {
+    match format {
+        DataFormat::I32 => Ty::I32,
+        DataFormat::U32 => Ty::U32,
+        DataFormat::U16 => Ty::U16,
+        DataFormat::Bf16 | DataFormat::F32 | DataFormat::F16 | DataFormat::Bfp8 | DataFormat::Bfp4 => Ty::F32,
+    }
 }
 
 /// An operator on two values of type `ty`. Adding 0 and multiplying by 1 are left out.
@@ -138,9 +176,16 @@ pub(crate) fn binary(op: BinOp, ty: Ty, a: Expr, b: Expr) -> Expr {
     match (op, a.constant(), b.constant()) {
         (BinOp::Add, Some(0), _) | (BinOp::Mul, Some(1), _) => b,
         (BinOp::Add, _, Some(0)) | (BinOp::Mul, _, Some(1)) => a,
-        _ => Expr::Binary(op, ty, Box::new([a, b]), tt_kernel_ir::ir::Loc::new(0)),
+        _ => Expr::Binary(op, ty, Box::new([a, b]), NO_LOC),
     }
 }
 
-/// An index into [`Kernel::handles`]: what a constant of type [`Ty::Resource`] holds.
-pub(crate) type Handle = usize;
+/// The 32-bit words that carry `values`, the low one first.
+pub(crate) fn words(ty: Ty, values: &[Word]) -> Vec<u32> {
+    let split = |&value: &Word| match ty {
+        Ty::F32 => vec![(to_float(value) as f32).to_bits()],
+        _ if ty.bits() == 64 => vec![value as u32, (value >> 32) as u32],
+        _ => vec![value as u32],
+    };
+    values.iter().flat_map(split).collect()
+}

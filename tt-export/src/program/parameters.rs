@@ -6,14 +6,13 @@
 use tt_kernel_ir::ir::{Access, ParamKind};
 use tt_runtime::__private::{Binding, Placed};
 
-use super::{Pages, Tensor};
+use super::{Pages, ParameterId, Tensor, TensorId};
 
 /// A tensor parameter of the launch's kernels. Those with one name that were given one tensor count once.
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {
     pub name: String,
-    /// Its index in [`super::Program::tensors`].
-    pub tensor: usize,
+    pub tensor: TensorId,
     /// What the kernels may do through it.
     pub access: Access,
 }
@@ -32,17 +31,19 @@ pub(super) fn collect(placed: &Placed<'_>) -> (Vec<Tensor>, Vec<Parameter>) {
             continue;
         }
         let written = tensors.iter().position(|tensor| tensor.source == source && tensor.access != Access::Input);
-        let tensor = written.unwrap_or_else(|| {
+        let tensor = written.map(TensorId::new).unwrap_or_else(|| {
             let given = &placed.tensors[source];
-            tensors.push(Tensor {
-                name: param.name.clone(),
-                source,
-                shape: given.raw.shape().to_vec(),
-                pages: Pages::of(given.raw),
-                placement: given.raw.placement(),
-                access: given.access,
-            });
-            tensors.len() - 1
+            TensorId::push(
+                &mut tensors,
+                Tensor {
+                    name: param.name.clone(),
+                    source,
+                    shape: given.raw.shape().to_vec(),
+                    pages: Pages::of(given.raw),
+                    placement: given.raw.placement(),
+                    access: given.access,
+                },
+            )
         });
         parameters.push(Parameter { name: param.name.clone(), tensor, access });
     }
@@ -50,6 +51,7 @@ pub(super) fn collect(placed: &Placed<'_>) -> (Vec<Tensor>, Vec<Parameter>) {
 }
 
 /// The parameter `name` that was given the launch's tensor number `source`.
-pub(super) fn find(tensors: &[Tensor], parameters: &[Parameter], name: &str, source: usize) -> Option<usize> {
-    parameters.iter().position(|parameter| parameter.name == name && tensors[parameter.tensor].source == source)
+pub(super) fn find(tensors: &[Tensor], parameters: &[Parameter], name: &str, source: usize) -> Option<ParameterId> {
+    let is_it = |parameter: &Parameter| parameter.name == name && tensors[parameter.tensor].source == source;
+    parameters.iter().position(is_it).map(ParameterId::new)
 }

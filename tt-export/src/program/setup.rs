@@ -1,20 +1,21 @@
 //! The calls that prepare the unpacker, the math units and the packer for an operation.
 
 use tt_kernel_ir::ir::{Expr, Printer};
+use tt_kernel_ir::metalium::TemplateArgument;
 use tt_kernel_ir::{DataFormat, TileOp};
 
-use super::{Handle, Pages, handle_expr};
+use super::{HandleId, Pages};
 
 /// A buffer in a set-up call. Such a call reads only how its pages are encoded, so buffers that agree in that are equal.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Operand {
-    pub handle: Handle,
+pub(crate) struct SetupBuffer {
+    pub handle: HandleId,
     pub pages: Pages,
     /// It is unpacked straight to DST.
     pub direct: bool,
 }
 
-impl PartialEq for Operand {
+impl PartialEq for SetupBuffer {
     fn eq(&self, other: &Self) -> bool {
         (self.pages, self.direct) == (other.pages, other.direct)
     }
@@ -23,8 +24,8 @@ impl PartialEq for Operand {
 /// The buffers that feed the two operand registers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sources {
-    pub a: Operand,
-    pub b: Operand,
+    pub a: SetupBuffer,
+    pub b: SetupBuffer,
     /// `a` goes to SrcB and `b` to SrcA.
     pub swapped: bool,
 }
@@ -38,15 +39,13 @@ impl PartialEq for Sources {
 
 /// What a reduction collapses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Axis {
+pub(crate) enum ReduceAxis {
     Row,
     Column,
     Scalar,
 }
 
-impl Axis {
-    pub const ALL: [Self; 3] = [Self::Row, Self::Column, Self::Scalar];
-
+impl ReduceAxis {
     /// Its name as a `ReduceDim`.
     pub fn metalium(self) -> &'static str {
         match self {
@@ -58,10 +57,12 @@ impl Axis {
 
     /// The axis of `op`, if it is a reduction.
     pub fn of(op: TileOp) -> Option<Self> {
-        use TileOp::*;
-        let reductions =
-            [[ReduceSumRow, ReduceMaxRow], [ReduceSumCol, ReduceMaxCol], [ReduceSumScalar, ReduceMaxScalar]];
-        reductions.iter().position(|ops| ops.contains(&op)).map(|axis| Self::ALL[axis])
+        op.metalium().call.template.iter().find_map(|argument| match argument {
+            TemplateArgument::ReduceRow => Some(Self::Row),
+            TemplateArgument::ReduceCol => Some(Self::Column),
+            TemplateArgument::ReduceScalar => Some(Self::Scalar),
+            _ => None,
+        })
     }
 }
 
@@ -69,8 +70,8 @@ impl Axis {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Relayout {
     pub to_tiles: bool,
-    pub from: Operand,
-    pub to: Operand,
+    pub from: SetupBuffer,
+    pub to: SetupBuffer,
     pub tiles: u32,
 }
 
@@ -80,7 +81,7 @@ pub(crate) enum Setup {
     /// Configures everything once, before any other call.
     Startup {
         sources: Sources,
-        out: Operand,
+        out: SetupBuffer,
     },
     /// Sets the formats of the operand registers.
     Formats(Sources),
@@ -88,7 +89,7 @@ pub(crate) enum Setup {
     Matrix {
         op: TileOp,
         sources: Sources,
-        out: Operand,
+        out: SetupBuffer,
     },
     /// The init of a block product. `shape` is its columns, rows and inner size.
     MatmulBlock {
@@ -102,9 +103,9 @@ pub(crate) enum Setup {
         formats: Option<(DataFormat, DataFormat)>,
     },
     /// Sets the format that the packer writes.
-    PackFormat(Operand),
+    PackFormat(SetupBuffer),
     /// Lets the packer through only the results of a reduction, or with `None` everything.
-    Mask(Option<Axis>),
+    Mask(Option<ReduceAxis>),
     /// Makes the packer add to its page, or not.
     Accumulate(bool),
     /// Makes the packer write negative elements as zero, or not.
@@ -114,8 +115,8 @@ pub(crate) enum Setup {
     EndRelayout(Relayout),
     /// Moves the read cursor of `alias`, a second index for the memory of `buffer`, to that of `buffer`.
     Follow {
-        alias: Handle,
-        buffer: Handle,
+        alias: HandleId,
+        buffer: HandleId,
     },
     /// Holds the packer until the unpacker has come this far, or else the other way round. If it `drains`, that includes
     /// the work that the awaited thread has queued.
@@ -139,7 +140,7 @@ impl Setup {
 
     /// The call in a kernel's text form.
     pub fn show(&self, printer: &Printer<'_>) -> String {
-        let name = |handle: Handle| printer.expr(&handle_expr(handle));
+        let name = |handle: HandleId| printer.expr(&handle.expr());
         let pair = |Sources { a, b, swapped }: &Sources| {
             format!("{}, {}{}", name(a.handle), name(b.handle), if *swapped { " swapped" } else { "" })
         };
@@ -150,7 +151,7 @@ impl Setup {
         match self {
             Self::Startup { sources, out } => format!("startup {} -> {}", pair(sources), name(out.handle)),
             Self::Formats(sources) => format!("formats {}", pair(sources)),
-            Self::Matrix { op, sources, out } if Axis::of(*op).is_some() => {
+            Self::Matrix { op, sources, out } if ReduceAxis::of(*op).is_some() => {
                 format!("init {} {} -> {}", op.method(), pair(sources), name(out.handle))
             }
             Self::Matrix { op, sources, .. } => format!("init {} {}", op.method(), pair(sources)),

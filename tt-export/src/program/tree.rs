@@ -1,6 +1,6 @@
 //! A kernel's statements: the IR's tree, with the declarations and set-up calls that the passes add.
 
-use tt_kernel_ir::ir::{Expr, Inputs, Op, Printer, Stmt, StmtEffect, StmtKind, VarId, any, walk};
+use tt_kernel_ir::ir::{Expr, Inputs, Loc, Op, Printer, Stmt, StmtEffect, StmtKind, VarId, any, walk};
 
 use super::Setup;
 
@@ -81,6 +81,25 @@ pub(crate) fn ops(block: &[Node]) -> Vec<&Op<Expr>> {
     let mut found = Vec::new();
     walk(block, &mut |node| found.extend(node.as_op()));
     found
+}
+
+/// The source of the first statement of `block`, at any depth, for which `test` holds.
+pub(crate) fn find(block: &[Node], test: &dyn Fn(&Node) -> bool) -> Option<Loc> {
+    block
+        .iter()
+        .find_map(|node| test(node).then_some(node.loc).or_else(|| node.blocks().find_map(|inner| find(inner, test))))
+}
+
+/// The source of the first effect of `block`, at any depth, for which `test` holds.
+pub(crate) fn find_op(block: &[Node], test: &dyn Fn(&Op<Expr>) -> bool) -> Option<Loc> {
+    find(block, &|node| node.as_op().is_some_and(test))
+}
+
+/// As [`find`], but `test` is given a block and a position in it, so that it can look at the neighbours.
+pub(crate) fn find_at(block: &[Node], test: &dyn Fn(&[Node], usize) -> bool) -> Option<Loc> {
+    block.iter().enumerate().find_map(|(position, node)| {
+        test(block, position).then_some(node.loc).or_else(|| node.blocks().find_map(|inner| find_at(inner, test)))
+    })
 }
 
 /// The NoC that `op` uses.

@@ -1,5 +1,6 @@
 //! Prints the host's side: the module that launches the kernels, and the script that compares them with the model.
 
+mod inputs;
 mod module;
 mod script;
 mod spelling;

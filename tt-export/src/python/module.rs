@@ -4,11 +4,12 @@ use tt_kernel_ir::ir::{Access, Role};
 use tt_kernel_ir::{Arch, Diagnostic};
 use tt_runtime::Result;
 
+use super::inputs::{self, PythonParameter};
 use super::spelling::{boolean, buffer_ranges, cores, dtype, is_reserved, joined, spec};
 use crate::GENERATED;
 use crate::cpp::Source;
 use crate::names::{Namespace, comment, plain};
-use crate::program::{Kernel, Memory, Program, refuse};
+use crate::program::{BufferId, Memory, MetalKernel, MetalProgram, refuse};
 
 /// The imports and private functions of every module.
 const PREAMBLE: &str = include_str!("preamble.py");
@@ -23,18 +24,21 @@ pub(crate) struct Module {
     pub parameters: Vec<String>,
     /// For each tensor, the name of its first parameter.
     pub tensors: Vec<String>,
+    /// The parameters of the function that are lists, with the names of their elements.
+    pub lists: Vec<(String, Vec<String>)>,
     pub text: String,
 }
 
 struct Writer<'a> {
-    program: &'a Program,
+    program: &'a MetalProgram,
     parameters: Vec<String>,
     tensors: Vec<String>,
+    signature: Vec<PythonParameter>,
     text: String,
 }
 
 impl Module {
-    pub fn new(program: &Program, sources: &[Source], undecided: Option<&Diagnostic>) -> Result<Self> {
+    pub fn new(program: &MetalProgram, sources: &[Source], undecided: Option<&Diagnostic>) -> Result<Self> {
         let mut names = Namespace::new(is_reserved);
         let parameters: Vec<_> = program.parameters.iter().map(|parameter| names.claim(&parameter.name)).collect();
         let mut tensors = vec![String::new(); program.tensors.len()];
@@ -42,12 +46,14 @@ impl Module {
             tensors[parameter.tensor].clone_from(name);
         }
         let function = Namespace::new(is_reserved).claim(&program.name);
-        let mut writer = Writer { program, parameters, tensors, text: String::new() };
+        let signature = inputs::group(program, &parameters, &mut names);
+        let mut writer = Writer { program, parameters, tensors, signature, text: String::new() };
         writer.heading(undecided);
         writer.tables(sources)?;
         writer.function(&function, sources);
+        let lists = writer.lists();
         let Writer { parameters, tensors, text, .. } = writer;
-        Ok(Self { name: format!("{}_op", plain(&program.name)), function, parameters, tensors, text })
+        Ok(Self { name: format!("{}_op", plain(&program.name)), function, parameters, tensors, lists, text })
     }
 }
 
@@ -58,7 +64,7 @@ impl Writer<'_> {
     }
 
     fn heading(&mut self, undecided: Option<&Diagnostic>) {
-        let Program { name, board, .. } = self.program;
+        let MetalProgram { name, board, .. } = self.program;
         self.line(0, format!("# {GENERATED}"));
         self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.", comment(name)));
         self.line(0, "");
@@ -77,7 +83,9 @@ impl Writer<'_> {
             ),
         );
         self.line(0, comment(&reason.message));
-        reason.labels.iter().take(1).for_each(|label| self.line(0, comment(&format!("at {}", label.location))));
+        if let Some(label) = reason.labels.first() {
+            self.line(0, comment(&format!("at {}", label.location)));
+        }
         self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
     }
 
@@ -110,7 +118,9 @@ impl Writer<'_> {
             });
             let entries: Vec<_> = entries.collect();
             let widest = entries.iter().map(String::len).max().unwrap_or(0);
-            entries.chunks((116 / (widest + 1)).clamp(1, 4)).for_each(|row| self.line(1, row.join(" ")));
+            for row in entries.chunks((116 / (widest + 1)).clamp(1, 4)) {
+                self.line(1, row.join(" "));
+            }
             self.line(0, "}");
         }
         Ok(())
@@ -126,6 +136,23 @@ impl Writer<'_> {
     fn parameters_with(&self, ways: &[Access]) -> Vec<String> {
         let named = self.program.parameters.iter().zip(&self.parameters);
         named.filter(|(parameter, _)| ways.contains(&parameter.access)).map(|(_, name)| name.clone()).collect()
+    }
+
+    fn lists(&self) -> Vec<(String, Vec<String>)> {
+        self.signature
+            .iter()
+            .filter_map(|parameter| Some((parameter.name.clone(), parameter.elements.clone()?)))
+            .collect()
+    }
+
+    /// `names`, with each run that is a whole list in brackets.
+    fn with_lists(&self, mut names: Vec<String>) -> Vec<String> {
+        for (_, elements) in self.lists() {
+            if let Some(start) = names.windows(elements.len()).position(|run| run == elements) {
+                names.splice(start..start + elements.len(), [format!("[{}]", joined(&elements))]);
+            }
+        }
+        names
     }
 
     /// Holds the tensors to what was verified: what each is, and which of them are one.
@@ -152,18 +179,27 @@ impl Writer<'_> {
         let outputs = self.parameters_with(&[Access::Output]);
         let written = self.accessed(&[Access::InOut, Access::Output]);
         let all = [self.accessed(&[Access::Input, Access::InOut]), self.accessed(&[Access::Output])].concat();
-        let optional = outputs.iter().map(String::as_str).chain(given.is_empty().then_some("device"));
-        let parameters = given.iter().cloned().chain(optional.map(|name| format!("{name}=None")));
+        let (optional, required): (Vec<_>, Vec<_>) = self.signature.iter().partition(|parameter| parameter.is_output);
+        let optional =
+            optional.iter().map(|parameter| parameter.name.as_str()).chain(given.is_empty().then_some("device"));
+        let required = required.iter().map(|parameter| parameter.name.clone());
+        let parameters = required.chain(optional.map(|name| format!("{name}=None")));
         self.line(0, format!("\n\ndef {name}({}):", joined(parameters)));
         self.line(
             1,
             "\"\"\"Launches the program and returns what it writes. An output that is not given is allocated.\"\"\"",
         );
+        for (list, elements) in self.lists() {
+            self.line(1, format!("[{}] = _listed(\"{list}\", {list}, {})", joined(&elements), elements.len()));
+        }
         let device = given
             .first()
             .map_or(format!("_device_of([{}], device)", joined(&outputs)), |first| format!("{first}.device()"));
         self.line(1, format!("device = {device}"));
-        let arch = if program.board.arch() == Arch::Wormhole { "WORMHOLE_B0" } else { "BLACKHOLE" };
+        let arch = match program.board.arch() {
+            Arch::Wormhole => "WORMHOLE_B0",
+            Arch::Blackhole => "BLACKHOLE",
+        };
         let (columns, rows) = program.extent();
         let banks = program.banks.map(|banks| format!(", banks={banks}")).unwrap_or_default();
         self.line(1, format!("_check_device(device, \"{arch}\", columns={columns}, rows={rows}{banks})"));
@@ -173,7 +209,9 @@ impl Writer<'_> {
         }
         self.resources();
         self.line(1, "kernels = [");
-        program.kernels.iter().zip(sources).for_each(|(kernel, source)| self.kernel(kernel, source));
+        for (kernel, source) in program.kernels.iter().zip(sources) {
+            self.kernel(kernel, source);
+        }
         self.line(1, "]");
         self.line(1, "program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=buffers)");
         let all = joined(all);
@@ -181,7 +219,7 @@ impl Writer<'_> {
             if program.tensors.len() < 2 { format!("_at_least_two([{all}], device)") } else { format!("[{all}]") };
         self.line(1, format!("ttnn.generic_op({all}, program)"));
         if !written.is_empty() {
-            self.line(1, format!("return {}", joined(written)));
+            self.line(1, format!("return {}", joined(self.with_lists(written))));
         }
     }
 
@@ -191,13 +229,14 @@ impl Writer<'_> {
         for (index, ranges) in buffer_ranges(program) {
             let buffer = &program.buffers[index];
             let aliases =
-                (0..program.buffers.len()).filter(|&other| program.buffers[other].memory == Memory::Alias(index));
+                BufferId::all(&program.buffers).filter(|&other| program.buffers[other].memory == Memory::Alias(index));
             let shard = match buffer.memory {
                 Memory::Alias(_) => continue,
                 Memory::Shard(tensor) => format!(", shard_of={}", self.tensors[tensor]),
                 Memory::Own | Memory::Staging => String::new(),
             };
-            let (indices, format) = (joined([index].into_iter().chain(aliases)), dtype(buffer.pages.format));
+            let indices = joined([index].into_iter().chain(aliases));
+            let format = dtype(buffer.pages.format);
             let sizes = format!("page_size={}, pages={}", buffer.pages.stride, buffer.depth);
             self.line(
                 2,
@@ -210,7 +249,7 @@ impl Writer<'_> {
         self.line(1, format!("semaphores = _semaphores(_CORES, {}){remark}", program.semaphores.len()));
     }
 
-    fn kernel(&mut self, kernel: &Kernel, Source { name, signature, .. }: &Source) {
+    fn kernel(&mut self, kernel: &MetalKernel, Source { name, signature, .. }: &Source) {
         let program = self.program;
         self.line(2, "_kernel(");
         self.line(3, format!("_SOURCES[\"{name}.cpp\"],"));
@@ -219,25 +258,27 @@ impl Writer<'_> {
             if kernel.cores.len() == program.cores.len() { "_CORES".into() } else { cores(&kernel.cores) } + ",",
         );
         if kernel.role == Role::Compute {
-            let (wide, full_sync) = (boolean(kernel.dst.wide), boolean(kernel.dst.full_sync));
-            let (fidelity, precise, direct) = (program.fidelity, boolean(program.bfp8_precise), &kernel.direct);
+            let wide = boolean(kernel.dst.wide);
+            let full_sync = boolean(kernel.dst.full_sync);
+            let fidelity = program.fidelity;
+            let precise = boolean(program.bfp8_precise);
+            let direct = joined(&kernel.direct);
             let dst = format!("fp32_dest={wide}, full_sync={full_sync}");
             self.line(
                 3,
-                format!("_compute(\"{fidelity:?}\", {dst}, bfp8_precise={precise}, unpack_to_dest={direct:?}),"),
+                format!("_compute(\"{fidelity:?}\", {dst}, bfp8_precise={precise}, unpack_to_dest=[{direct}]),"),
             );
         } else {
-            let (processor, dynamic) = (u8::from(kernel.role == Role::Reader), boolean(program.shares_nocs));
+            let processor = u8::from(kernel.role == Role::Reader);
+            let dynamic = boolean(program.shares_nocs);
             let noc = if kernel.nocs.len() == 1 { kernel.nocs[0] } else { 1 - processor };
             self.line(3, format!("_movement(\"RISCV_{processor}\", \"NOC_{noc}\", dynamic_noc={dynamic}),"));
         }
         if !signature.constants.is_empty() {
             self.line(3, "constants=[");
-            signature
-                .constants
-                .iter()
-                .filter(|(_, words)| !words.is_empty())
-                .for_each(|(name, words)| self.line(4, format!("{},  # {name}", joined(words))));
+            for (name, words) in signature.constants.iter().filter(|(_, words)| !words.is_empty()) {
+                self.line(4, format!("{},  # {name}", joined(words)));
+            }
             self.line(3, "],");
         }
         if !signature.tensors.is_empty() {

@@ -48,6 +48,14 @@ def _sharded(scheme: str, cores: ttnn.CoreRangeSet, shape: list[int], order: str
     return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, scheme), ttnn.BufferType.L1, shards)
 
 
+def _listed(name: str, tensors: Sequence[ttnn.Tensor | None] | None, count: int) -> Sequence[ttnn.Tensor | None]:
+    if tensors is None:
+        return [None] * count
+    if not isinstance(tensors, (list, tuple)) or len(tensors) != count:
+        raise ValueError(f"`{name}` must be a list of {count} tensors, as it was when the program was verified")
+    return tensors
+
+
 def _device_of(outputs: list[ttnn.Tensor | None], device: ttnn.MeshDevice | None) -> ttnn.MeshDevice:
     device = next((tensor.device() for tensor in outputs if tensor is not None), device)
     if device is None:

@@ -124,7 +124,10 @@ def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
         tensors[tensor["name"]] = upload(data, module.TENSORS[tensor["name"]], device)
         tensors.update({name: tensors[tensor["name"]] for name in tensor.get("other_names", [])})
     function = getattr(module, recorded["function"])
-    function(**tensors, **({"device": device} if "device" in inspect.signature(function).parameters else {}))
+    arguments: dict[str, Any] = dict(tensors)
+    for name, members in recorded.get("lists", {}).items():
+        arguments[name] = [arguments.pop(member) for member in members]
+    function(**arguments, **({"device": device} if "device" in inspect.signature(function).parameters else {}))
     ttnn.synchronize_device(device)
 
     results = []

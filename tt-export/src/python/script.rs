@@ -9,7 +9,7 @@ use super::Module;
 use super::spelling::joined;
 use crate::GENERATED;
 use crate::cpp::Source;
-use crate::program::Program;
+use crate::program::{MetalProgram, TensorId};
 use crate::tolerance::tolerances;
 
 pub(crate) struct Script {
@@ -28,13 +28,14 @@ pub(crate) fn expected_path(tensor: &str) -> String {
 
 impl Script {
     /// Every string in the JSON is an identifier that the exporter has made plain, so none needs escaping.
-    pub fn new(program: &Program, sources: &[Source], module: Module) -> Self {
+    pub fn new(program: &MetalProgram, sources: &[Source], module: Module) -> Self {
         let mut files = BTreeMap::new();
         let mut tensors = Vec::new();
-        for (index, (tensor, tolerance)) in program.tensors.iter().zip(tolerances(program)).enumerate() {
+        for ((index, tensor), tolerance) in TensorId::enumerate(&program.tensors).zip(tolerances(program)) {
             let name = &module.tensors[index];
             let file = files.entry(tensor.source).or_insert_with(|| name.clone());
-            let (format, tiled) = (tensor.pages.format, tensor.pages.shape == PageShape::Tile);
+            let format = tensor.pages.format;
+            let tiled = tensor.pages.shape == PageShape::Tile;
             let mut fields = vec![format!(r#""name": "{name}", "format": "{format}", "tiled": {tiled}"#)];
             let parameters = program.parameters.iter().zip(&module.parameters);
             let others = parameters.filter(|(parameter, other)| parameter.tensor == index && *other != name);
@@ -51,20 +52,29 @@ impl Script {
             tensors.push(fields.join(", "));
         }
         let kernels = program.kernels.iter().zip(sources).map(|(kernel, source)| {
-            let (name, role, dst) = (&source.name, kernel.role, kernel.dst);
+            let name = &source.name;
+            let role = kernel.role;
+            let dst = kernel.dst;
             let constants = joined(source.signature.constants.iter().flat_map(|(_, words)| words));
             let modes = format!(r#""fp32_dest": {}, "full_sync": {}"#, dst.wide, dst.full_sync);
             format!(r#""source": "kernels/{name}.cpp", "role": "{role}", "constants": [{constants}], {modes}"#)
         });
         let list =
             |items: Vec<String>| items.iter().map(|item| format!("\n    {{{item}}}")).collect::<Vec<_>>().join(",");
-        let fields = [
+        let mut fields = vec![
             format!(r#""module": "{}.py""#, module.name),
             format!(r#""function": "{}""#, module.function),
             format!(r#""chip": "{}""#, program.board.arch().to_string().to_lowercase()),
             format!("\"tensors\": [{}\n  ]", list(tensors)),
             format!("\"kernels\": [{}\n  ]", list(kernels.collect())),
         ];
+        if !module.lists.is_empty() {
+            let quoted = |name: &String| format!("\"{name}\"");
+            let entry = |(name, elements): &(String, Vec<String>)| {
+                format!("{}: [{}]", quoted(name), joined(elements.iter().map(quoted)))
+            };
+            fields.push(format!("\"lists\": {{{}}}", joined(module.lists.iter().map(entry))));
+        }
         let description = format!("{{\n  {}\n}}\n", fields.join(",\n  "));
         let script = format!("# {GENERATED}\n{}", include_str!("run.py"));
         Self { tensors: files.into_values().collect(), files: [("run.json", description), ("run.py", script)] }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use tt_kernel_ir::{Core, Cores, DataFormat, PageShape, Span};
 use tt_runtime::{Orientation, Placement, ShardScheme};
 
-use crate::program::{Program, Tensor};
+use crate::program::{BufferId, MetalProgram, Tensor};
 
 /// The keywords, and the names that the module's function uses.
 const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from global \
     if import in is lambda nonlocal not or pass raise return try while with yield \
     annotations buffers coordinates device kernels program semaphores ttnn \
-    dict enumerate getattr int len list max next range str tuple";
+    dict enumerate getattr int isinstance len list max next range str tuple";
 
 pub(super) fn is_reserved(name: &str) -> bool {
     RESERVED.split_whitespace().any(|word| word == name)
@@ -44,7 +44,8 @@ fn rectangles(cores: &[Core]) -> Vec<Cores> {
     sorted.sort_by_key(|core| (core.y, core.x));
     let mut covered: Vec<Cores> = Vec::new();
     for run in sorted.chunk_by(|a, b| (a.x + 1, a.y) == (b.x, b.y)) {
-        let (x, y) = (Span::new(run[0].x, run[0].x + run.len() as u32), run[0].y);
+        let x = Span::new(run[0].x, run[0].x + run.len() as u32);
+        let y = run[0].y;
         match covered.iter_mut().find(|above| above.x == x && above.y.end == y) {
             Some(above) => above.y.end += 1,
             None => covered.push(Cores { x, y: Span::new(y, y + 1) }),
@@ -67,9 +68,9 @@ pub(super) fn cores(cores: &[Core]) -> String {
 /// Metalium puts a buffer above the earlier ones of each of its ranges. It keeps that height for each distinct range,
 /// and can miss a buffer whose range overlaps that one only in part. So where buffers have different cores, all are
 /// given in ranges that are either equal or disjoint: those of the cores that have the same buffers.
-pub(super) fn buffer_ranges(program: &Program) -> Vec<(usize, String)> {
+pub(super) fn buffer_ranges(program: &MetalProgram) -> Vec<(BufferId, String)> {
     if program.shared_l1.is_empty() {
-        return (0..program.buffers.len()).map(|index| (index, "_CORES".into())).collect();
+        return BufferId::all(&program.buffers).map(|index| (index, "_CORES".into())).collect();
     }
     let mut groups = BTreeMap::<Vec<bool>, Vec<Core>>::new();
     for core in &program.cores {
@@ -81,7 +82,8 @@ pub(super) fn buffer_ranges(program: &Program) -> Vec<(usize, String)> {
         core_ranges(&among.flat_map(|group| rectangles(group)).collect::<Vec<_>>())
     };
     let own = program.shared_l1.iter().filter(|(_, cores)| !cores.is_empty());
-    let added = (program.shared_l1.len()..program.buffers.len()).map(|index| (index, ranges(&program.cores)));
+    let added =
+        BufferId::all(&program.buffers).skip(program.shared_l1.len()).map(|index| (index, ranges(&program.cores)));
     own.map(|(index, cores)| (*index, ranges(cores))).chain(added).collect()
 }
 
@@ -96,7 +98,8 @@ pub(super) fn spec(tensor: &Tensor) -> String {
                 _ => "BLOCK",
             };
             let order = if sharding.orientation == Orientation::RowMajor { "ROW" } else { "COL" };
-            let (cores, shape) = (core_ranges(&[sharding.cores]), sharding.shape.unwrap_or_default());
+            let cores = core_ranges(&[sharding.cores]);
+            let shape = sharding.shape.expect("a tensor knows the shape of its shards");
             format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\")")
         }
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),

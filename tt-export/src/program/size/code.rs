@@ -10,7 +10,7 @@ use tt_kernel_ir::{Arch, DataFormat, TileOp};
 use super::costs::{self, Cost};
 use super::{compile_time_value, used_arguments, variables};
 use crate::program::tree::{Node, Step, noc_of};
-use crate::program::{Kernel, Program, Setup};
+use crate::program::{MetalKernel, MetalProgram, Setup};
 
 const INSTRUCTION: u64 = 4;
 /// What each binary has round the kernel's own code.
@@ -33,15 +33,15 @@ enum Callee {
 }
 
 struct Counter<'a> {
-    program: &'a Program,
-    kernel: &'a Kernel,
+    program: &'a MetalProgram,
+    kernel: &'a MetalKernel,
     /// The binaries that the kernel becomes, each with its own copy of the control flow.
     binaries: u64,
     is_long: bool,
     shared: HashMap<Callee, u64>,
 }
 
-pub(super) fn bytes(program: &Program, kernel: &Kernel) -> u64 {
+pub(super) fn bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     let binaries = if kernel.role == Role::Compute { 3 } else { 1 };
     let count = |is_long| {
         let mut counter = Counter { program, kernel, binaries, is_long, shared: HashMap::new() };
@@ -52,7 +52,8 @@ pub(super) fn bytes(program: &Program, kernel: &Kernel) -> u64 {
         // More of the math thread's calls are inlined there.
         body += body / 16;
     }
-    let per_core = used_arguments(kernel).filter(|argument| !argument.is_uniform());
+    let per_core =
+        used_arguments(kernel).filter(|argument| !argument.is_uniform() && !kernel.is_read_in_place(argument));
     // A load and a store for each word.
     let fetches: u64 = per_core.map(|argument| 2 * variables::bytes(kernel, argument.var)).sum();
     body + binaries * (ENTRY_BYTES + fetches)
@@ -81,7 +82,8 @@ impl Counter<'_> {
                 None => control(1) + self.block(then) + self.block(otherwise),
             },
             StmtKind::For { start, end, step, body, .. } => {
-                let (header, rounds) = (control(4), self.rounds([start, end, step]));
+                let header = control(4);
+                let rounds = self.rounds([start, end, step]);
                 if rounds == Some(0) {
                     return 0;
                 }
@@ -112,7 +114,8 @@ impl Counter<'_> {
     }
 
     fn op(&mut self, op: &Op<Expr>) -> u64 {
-        let (arch, callee) = (self.program.board.arch(), Callee::Op(discriminant(op)));
+        let arch = self.program.board.arch();
+        let callee = Callee::Op(discriminant(op));
         if let Op::Math { op, .. } = op {
             return self.call(Callee::Math(*op), costs::tile_op(*op, arch, self.kernel.dst.wide));
         } else if self.kernel.role == Role::Compute {

@@ -6,7 +6,7 @@ use tt_kernel_ir::ir::{Expr, Inputs, Op, StmtKind, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty, UnOp};
 
 use super::compile_time_value;
-use crate::program::Kernel;
+use crate::program::MetalKernel;
 use crate::program::tree::Node;
 
 /// What the routines take together, in bytes.
@@ -81,12 +81,12 @@ impl Routine {
 }
 
 /// The routines of a reader, a writer or a compute kernel's math thread.
-pub(super) fn used_by(kernel: &Kernel) -> Library {
+pub(super) fn used_by(kernel: &MetalKernel) -> Library {
     used_in(kernel, &|_| true)
 }
 
 /// The routines of the unpacker's and the packer's threads, which leave out what only tile math needs.
-pub(super) fn used_beside_math(kernel: &Kernel) -> Library {
+pub(super) fn used_beside_math(kernel: &MetalKernel) -> Library {
     let mut is_needed = vec![false; kernel.vars.len()];
     let matters = |node: &Node, is_needed: &[bool]| match node.kind {
         StmtKind::Assign { var, .. } => is_needed[var],
@@ -105,7 +105,7 @@ pub(super) fn used_beside_math(kernel: &Kernel) -> Library {
     used_in(kernel, &|node| matters(node, &is_needed))
 }
 
-fn used_in(kernel: &Kernel, counts: &dyn Fn(&Node) -> bool) -> Library {
+fn used_in(kernel: &MetalKernel, counts: &dyn Fn(&Node) -> bool) -> Library {
     let mut routines = BTreeSet::new();
     walk(&kernel.body, &mut |node| {
         // Messages are compiled only while Metalium's print server or watcher is on.

@@ -17,7 +17,7 @@ use tt_kernel_ir::{Arch, Code, Diagnostic};
 use tt_runtime::{Placement, Result};
 
 use self::library::Library;
-use super::{Argument, Kernel, Program, Resource};
+use super::{Argument, MetalKernel, MetalProgram, Resource};
 
 /// Metalium's kernel configuration buffer, which holds a core's five binaries and their arguments.
 const CONFIGURATION_BYTES: u64 = 70_656;
@@ -37,7 +37,7 @@ struct Binary {
     library: Library,
 }
 
-fn binaries(kernel: &Kernel, arch: Arch) -> Vec<Binary> {
+fn binaries(kernel: &MetalKernel, arch: Arch) -> Vec<Binary> {
     let is_wormhole = arch == Arch::Wormhole;
     let library = library::used_by(kernel);
     if kernel.role != Role::Compute {
@@ -50,11 +50,11 @@ fn binaries(kernel: &Kernel, arch: Arch) -> Vec<Binary> {
     vec![unpacker, Binary { private_bytes: size - 32, library }, packer]
 }
 
-fn table_bytes(program: &Program, kernel: &Kernel) -> u64 {
+fn table_bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     variables::constant_bytes(kernel) + accessor_bytes(program, kernel)
 }
 
-pub(super) fn check_variables(program: &Program) -> Result<()> {
+pub(super) fn check_variables(program: &MetalProgram) -> Result<()> {
     let arch = program.board.arch();
     for kernel in &program.kernels {
         let tables = table_bytes(program, kernel);
@@ -65,7 +65,7 @@ pub(super) fn check_variables(program: &Program) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_code(program: &Program) -> Result<()> {
+pub(super) fn check_code(program: &MetalProgram) -> Result<()> {
     let arch = program.board.arch();
     let mut on_cores = BTreeMap::new();
     for kernel in &program.kernels {
@@ -100,7 +100,7 @@ pub(super) fn check_code(program: &Program) -> Result<()> {
     Ok(())
 }
 
-fn too_long(message: String, kernels: &[(&Kernel, u64)]) -> Diagnostic {
+fn too_long(message: String, kernels: &[(&MetalKernel, u64)]) -> Diagnostic {
     let mut error = Diagnostic::new(Code::NotExportable, message);
     let mut kernels = kernels.to_vec();
     kernels.sort_by_key(|(_, bytes)| Reverse(*bytes));
@@ -113,7 +113,7 @@ fn too_long(message: String, kernels: &[(&Kernel, u64)]) -> Diagnostic {
         .help("put steps that repeat in a loop, or split the work into several launches")
 }
 
-fn check_private_memory(kernel: &Kernel, arch: Arch, room: u64, constants: u64) -> Result<()> {
+fn check_private_memory(kernel: &MetalKernel, arch: Arch, room: u64, constants: u64) -> Result<()> {
     let stack = variables::stack_bytes(kernel);
     let bytes = stack + constants + CALL_BYTES + GLOBAL_BYTES;
     if bytes <= room {
@@ -134,7 +134,7 @@ fn check_private_memory(kernel: &Kernel, arch: Arch, room: u64, constants: u64) 
 }
 
 /// The accessor of a sharded tensor has a table of its cores.
-fn accessor_bytes(program: &Program, kernel: &Kernel) -> u64 {
+fn accessor_bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     let bytes = |resource| match resource {
         Resource::Tensor(tensor) => match program.tensors[tensor].placement {
             Placement::Sharded(sharding) => 32 + 2 * sharding.cores.iter().count() as u64,
@@ -146,7 +146,7 @@ fn accessor_bytes(program: &Program, kernel: &Kernel) -> u64 {
 }
 
 /// The most that a kernel's run-time arguments take: its own, its tensors' addresses and the cores' coordinates.
-fn argument_bytes(program: &Program, kernel: &Kernel) -> u64 {
+fn argument_bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     let per_core = used_arguments(kernel).filter(|argument| !argument.is_uniform());
     let own: u64 = per_core.map(|argument| variables::bytes(kernel, argument.var).next_multiple_of(4)).sum();
     let (columns, rows) = program.extent();
@@ -154,14 +154,14 @@ fn argument_bytes(program: &Program, kernel: &Kernel) -> u64 {
 }
 
 /// The arguments that the kernel reads. The others are not passed.
-fn used_arguments(kernel: &Kernel) -> impl Iterator<Item = &Argument> {
+fn used_arguments(kernel: &MetalKernel) -> impl Iterator<Item = &Argument> {
     let mut is_read = vec![false; kernel.vars.len()];
     walk(&kernel.body, &mut |node| node.for_each_read(&mut |var| is_read[var] = true));
     kernel.arguments.iter().filter(move |argument| is_read[argument.var])
 }
 
 /// The value of `expr`, if the C++ compiler knows it: it comes from arguments that are the same on all cores.
-fn compile_time_value(kernel: &Kernel, expr: &Expr) -> Option<Word> {
+fn compile_time_value(kernel: &MetalKernel, expr: &Expr) -> Option<Word> {
     let is_uniform = |values: &Vec<Word>| values.iter().all(|value| *value == values[0]);
     let mut is_known = true;
     expr.for_each_var(&mut |var| is_known &= kernel.known[var].as_ref().is_some_and(is_uniform));

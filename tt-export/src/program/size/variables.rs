@@ -10,7 +10,7 @@ use tt_kernel_ir::ir::{Expr, Loc, StmtKind, VarId};
 
 use super::{compile_time_value, used_arguments};
 use crate::program::tree::{Node, as_declaration};
-use crate::program::{Argument, Kernel};
+use crate::program::{Argument, MetalKernel};
 
 /// A variable on the stack.
 pub(super) struct Local {
@@ -20,28 +20,28 @@ pub(super) struct Local {
     life: Range<usize>,
 }
 
-pub(super) fn bytes(kernel: &Kernel, var: VarId) -> u64 {
+pub(super) fn bytes(kernel: &MetalKernel, var: VarId) -> u64 {
     let var = kernel.var(var);
     u64::from(var.len.unwrap_or(1)) * u64::from(var.ty.bits().div_ceil(8))
 }
 
 /// The array arguments that are the same on all cores, which become tables in the binary.
-fn tables(kernel: &Kernel) -> impl Iterator<Item = &Argument> {
+fn tables(kernel: &MetalKernel) -> impl Iterator<Item = &Argument> {
     used_arguments(kernel).filter(|argument| kernel.var(argument.var).len.is_some() && argument.is_uniform())
 }
 
-pub(super) fn constant_bytes(kernel: &Kernel) -> u64 {
+pub(super) fn constant_bytes(kernel: &MetalKernel) -> u64 {
     tables(kernel).map(|argument| bytes(kernel, argument.var)).sum()
 }
 
-pub(super) fn stack_bytes(kernel: &Kernel) -> u64 {
+pub(super) fn stack_bytes(kernel: &MetalKernel) -> u64 {
     let is_array = |local: &Local| kernel.var(local.var).len.is_some();
     let (arrays, scalars): (Vec<_>, Vec<_>) = locals(kernel).into_iter().partition(is_array);
     shared_slots(arrays) + most_at_once(&scalars)
 }
 
 /// A few arrays to name in an error.
-pub(super) fn largest_arrays(kernel: &Kernel) -> Vec<Local> {
+pub(super) fn largest_arrays(kernel: &MetalKernel) -> Vec<Local> {
     let mut arrays = locals(kernel);
     arrays.retain(|local| kernel.var(local.var).len.is_some());
     arrays.sort_by_key(|array| Reverse(array.bytes));
@@ -74,7 +74,8 @@ fn most_at_once(scalars: &[Local]) -> u64 {
         changes.extend([(life.start, bytes), (life.end, -bytes)]);
     }
     changes.sort_unstable();
-    let (mut now, mut most) = (0, 0);
+    let mut now = 0;
+    let mut most = 0;
     for (_, change) in changes {
         now += change;
         most = most.max(now);
@@ -82,21 +83,22 @@ fn most_at_once(scalars: &[Local]) -> u64 {
     most as u64
 }
 
-fn locals(kernel: &Kernel) -> Vec<Local> {
+fn locals(kernel: &MetalKernel) -> Vec<Local> {
     let locals = kernel.vars.iter().map(|_| None).collect();
-    let mut lives = Lives { kernel, locals, now: 0, loops: Vec::new() };
+    let mut lifetimes = Lifetimes { kernel, locals, now: 0, loops: Vec::new() };
     let writes = kernel.writes();
     for argument in used_arguments(kernel) {
-        if !argument.is_uniform() || writes[argument.var] > 1 {
-            lives.start(argument.var, kernel.loc);
+        let is_copied = !argument.is_uniform() && !kernel.is_read_in_place(argument);
+        if is_copied || writes[argument.var] > 1 {
+            lifetimes.start(argument.var, kernel.loc);
         }
     }
-    lives.block(&kernel.body);
-    lives.locals.into_iter().flatten().collect()
+    lifetimes.block(&kernel.body);
+    lifetimes.locals.into_iter().flatten().collect()
 }
 
-struct Lives<'a> {
-    kernel: &'a Kernel,
+struct Lifetimes<'a> {
+    kernel: &'a MetalKernel,
     /// By variable.
     locals: Vec<Option<Local>>,
     now: usize,
@@ -104,7 +106,7 @@ struct Lives<'a> {
     loops: Vec<(usize, Vec<VarId>)>,
 }
 
-impl Lives<'_> {
+impl Lifetimes<'_> {
     fn start(&mut self, var: VarId, loc: Loc) {
         if compile_time_value(self.kernel, &Expr::Var(var)).is_none() {
             let end = if self.kernel.var(var).len.is_some() { usize::MAX } else { self.now + 1 };

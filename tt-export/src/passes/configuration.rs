@@ -2,7 +2,7 @@
 
 use super::flow::Knowledge;
 use crate::program::tree::{Node, as_setup, changes};
-use crate::program::{Axis, Kernel, Operand, Setup};
+use crate::program::{MetalKernel, ReduceAxis, Setup, SetupBuffer};
 
 /// A part of the configuration that one call sets. Hoisted calls run in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,14 +27,19 @@ impl Part {
             Setup::Mask(_) => Self::Mask,
             Setup::Accumulate(_) => Self::Accumulate,
             Setup::Relu(_) => Self::Relu,
-            _ => return None,
+            Setup::Startup { .. }
+            | Setup::BeginRelayout(_)
+            | Setup::EndRelayout(_)
+            | Setup::Follow { .. }
+            | Setup::Await { .. }
+            | Setup::SettleStores => return None,
         })
     }
 }
 
 /// For each [`Part`], the call whose effect is known to stand.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct State([Option<Setup>; 7]);
+pub(super) struct Configuration([Option<Setup>; 7]);
 
 /// How a kernel finds the packer, and must leave it.
 pub(super) const PLAIN_PACKER: [Setup; 3] = [Setup::Mask(None), Setup::Accumulate(false), Setup::Relu(false)];
@@ -46,13 +51,18 @@ fn spares_vector_unit(init: &Setup) -> bool {
     ["tile_move_copy.h", "eltwise_binary.h", "bcast.h"].iter().any(|family| op.metalium().header.ends_with(family))
 }
 
-fn reduction(init: &Setup) -> Option<Axis> {
-    if let Setup::Matrix { op, .. } = init { Axis::of(*op) } else { None }
+fn reduction(init: &Setup) -> Option<ReduceAxis> {
+    if let Setup::Matrix { op, .. } = init { ReduceAxis::of(*op) } else { None }
 }
 
-impl State {
+impl Configuration {
     pub fn holds(&self, setup: &Setup) -> bool {
         Part::of(setup).is_some_and(|part| self.0[part as usize].as_ref() == Some(setup))
+    }
+
+    /// The buffer that the standing init names as its target.
+    pub fn reduction_target(&self) -> Option<SetupBuffer> {
+        if let Some(Setup::Matrix { out, .. }) = self.0[Part::Matrix as usize] { Some(out) } else { None }
     }
 
     /// Takes in `setup`, which is left out if it already holds.
@@ -63,13 +73,17 @@ impl State {
         match setup {
             Setup::Startup { sources, out } => {
                 self.set(Setup::Formats(*sources));
-                self.set(Setup::PackFormat(Operand { direct: false, ..*out }));
-                PLAIN_PACKER.into_iter().for_each(|setup| self.set(setup));
+                self.set(Setup::PackFormat(SetupBuffer { direct: false, ..*out }));
+                for setup in PLAIN_PACKER {
+                    self.set(setup);
+                }
             }
             Setup::Formats(_) => self.forget(Part::Matrix, |_| true),
             Setup::Matrix { .. } | Setup::MatmulBlock { .. } => {
                 self.forget(Part::Vector, |_| !spares_vector_unit(setup));
-                reduction(setup).into_iter().for_each(|axis| self.set(Setup::Mask(Some(axis))));
+                if let Some(axis) = reduction(setup) {
+                    self.set(Setup::Mask(Some(axis)));
+                }
             }
             Setup::Vector { .. } => self.forget(Part::Matrix, |init| !spares_vector_unit(init)),
             // The format and the accumulation share a register.
@@ -77,9 +91,11 @@ impl State {
             // Clearing the mask is a reduction's uninit.
             Setup::Mask(None) => self.forget(Part::Matrix, |init| reduction(init).is_some()),
             Setup::BeginRelayout(_) | Setup::EndRelayout(_) => {
-                [Part::Matrix, Part::Vector].into_iter().for_each(|part| self.forget(part, |_| true));
+                self.forget(Part::Matrix, |_| true);
+                self.forget(Part::Vector, |_| true);
             }
-            _ => {}
+            Setup::Mask(Some(_)) | Setup::Accumulate(_) | Setup::Relu(_) => {}
+            Setup::Follow { .. } | Setup::Await { .. } | Setup::SettleStores => {}
         }
         self.set(setup.clone());
     }
@@ -95,14 +111,14 @@ impl State {
     }
 }
 
-impl Knowledge for State {
+impl Knowledge for Configuration {
     fn meet(&mut self, other: &Self) {
         for (own, other) in self.0.iter_mut().zip(&other.0) {
             own.take_if(|own| other.as_ref() != Some(own));
         }
     }
 
-    fn step(&mut self, _: &Kernel, node: &Node) {
+    fn step(&mut self, _: &MetalKernel, node: &Node) {
         if let Some(setup) = as_setup(node) {
             self.apply(setup);
         } else if node.assigned().is_some() {

@@ -2,6 +2,11 @@
 //!
 //! It describes the dialect and not the table, so a new row needs nothing here unless Metalium has renamed its calls.
 
+use tt_kernel_ir::DataFormat;
+use tt_kernel_ir::metalium::{Call, TemplateArgument};
+
+use super::arguments::format_name;
+
 /// The vector operations whose `NAME_tile_init` and `NAME_tile` are ops, with the operands of the calls.
 const VECTOR_OPS: &str = "abs acos asin atan cos erfc exp exp2 expm1 hardsigmoid log log1p negative recip relu rsqrt \
     sigmoid sign signbit silu sin softsign sqrt square tan tanh eqz nez gez gtz lez ltz typecast where add_binary \
@@ -36,45 +41,55 @@ const HEADERS: [(&str, &str); 5] = [
 pub(super) enum Spelling {
     /// An op, with its properties.
     Op(String, Vec<String>),
-    /// A function of TT-Metalium 0.69, which tt-lang runs on, and the op that brings its header.
+    /// A function of TT-Metalium 0.69, which tt-lang runs on, and the op that brings its header. The function takes
+    /// the template arguments of the C++ export.
     Call { function: String, header_of: &'static str },
 }
 
-/// `callee` is a function of `header`, with its template arguments. A format among those is in the dialect's spelling.
-pub(super) fn spell(callee: &str, header: &str) -> Option<Spelling> {
-    let (name, arguments) = callee.trim_end_matches('>').split_once('<').unwrap_or((callee, ""));
-    let arguments: Vec<_> = arguments.split(", ").filter(|argument| !argument.is_empty()).collect();
-    as_op(name, &arguments).or_else(|| {
+/// How to write `call`, which is declared in `header`. `format` gives the formats that its template arguments stand for.
+pub(super) fn spell(call: Call, header: &str, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<Spelling> {
+    as_op(call, format).or_else(|| {
         let (_, header_of) = HEADERS.iter().find(|(end, _)| header.ends_with(end))?;
-        Some(Spelling::Call { function: callee.replacen(name, &older_name(name)?, 1), header_of })
+        Some(Spelling::Call { function: older_name(call.function)?, header_of })
     })
 }
 
-fn as_op(name: &str, arguments: &[&str]) -> Option<Spelling> {
-    let enumerated = |property: &str, case: &str| format!("{property} = #ttkernel.{property}<{}>", case.to_lowercase());
-    let typed = |property: &str, format: &str| {
-        let format = format.trim_start_matches("uint32_t(").trim_end_matches(')');
-        format!("{property} = #ttcore.supportedDataTypes<{format}>")
-    };
-    if let (Some((operator, stage)), [reuse]) = (name.split_once("_reuse_dest_"), arguments) {
+fn as_op(call: Call, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<Spelling> {
+    let name = call.function;
+    let properties = call.template.iter().map(|argument| property(*argument, format));
+    let mut properties = properties.collect::<Option<Vec<_>>>()?;
+    // One op does all three operators that take the slot as an operand.
+    if let Some((operator, stage)) = name.split_once("_reuse_dest_") {
+        properties.insert(0, enumerated("eltwise_binary_type", operator));
         let op = format!("binary_dest_reuse_tiles{}", if stage == "init" { "_init" } else { "" });
-        let reuse = enumerated("reuse_type", reuse.strip_prefix("EltwiseBinaryReuseDestType::")?);
-        return Some(Spelling::Op(op, vec![enumerated("eltwise_binary_type", operator), reuse]));
+        return Some(Spelling::Op(op, properties));
     }
     let stem = name.trim_end_matches("_init").strip_suffix("_tile");
     let is_op = MATRIX_OPS.split(' ').any(|op| op == name) || VECTOR_OPS.split(' ').any(|op| Some(op) == stem);
     let op = if is_op { name } else { RENAMED.iter().find(|pair| pair.0 == name)?.1 };
-    let properties = match (stem, arguments) {
-        (_, []) => Vec::new(),
-        (Some("where"), [format]) => vec![typed("dtype", format)],
-        (Some("typecast"), [from, to]) => vec![typed("in_dtype", from), typed("out_dtype", to)],
-        (_, [pool, axis]) => vec![
-            enumerated("reduce_type", &format!("reduce_{}", pool.strip_prefix("PoolType::")?)),
-            enumerated("reduce_dim", &format!("reduce_dim_{}", axis.strip_prefix("ReduceDim::REDUCE_")?)),
-        ],
-        _ => return None,
-    };
     Some(Spelling::Op(op.into(), properties))
+}
+
+/// The property of an op that stands for a template argument, if the dialect has one.
+fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<String> {
+    let typed = |name: &str| format!("{name} = #ttcore.supportedDataTypes<{}>", format_name(format(argument)));
+    Some(match argument {
+        TemplateArgument::Precise => return None,
+        TemplateArgument::DstToSrcA => enumerated("reuse_type", "dest_to_srca"),
+        TemplateArgument::DstToSrcB => enumerated("reuse_type", "dest_to_srcb"),
+        TemplateArgument::PoolSum => enumerated("reduce_type", "reduce_sum"),
+        TemplateArgument::PoolMax => enumerated("reduce_type", "reduce_max"),
+        TemplateArgument::ReduceRow => enumerated("reduce_dim", "reduce_dim_row"),
+        TemplateArgument::ReduceCol => enumerated("reduce_dim", "reduce_dim_col"),
+        TemplateArgument::ReduceScalar => enumerated("reduce_dim", "reduce_dim_scalar"),
+        TemplateArgument::DstFormat => typed("dtype"),
+        TemplateArgument::FromFormat => typed("in_dtype"),
+        TemplateArgument::ToFormat => typed("out_dtype"),
+    })
+}
+
+fn enumerated(name: &str, case: &str) -> String {
+    format!("{name} = #ttkernel.{name}<{case}>")
 }
 
 /// The name of a function in TT-Metalium 0.69, if it had one.
@@ -99,8 +114,7 @@ mod tests {
     fn only_one_operation_has_no_spelling() {
         let has_spelling = |op: &TileOp| {
             let calls = op.metalium();
-            let callees = [calls.init, calls.call].map(|call| call.rsplit_once('(').map_or(call, |(callee, _)| callee));
-            callees.iter().all(|callee| spell(callee, calls.header).is_some())
+            [calls.init, calls.call].into_iter().all(|call| spell(call, calls.header, &|_| DataFormat::Bf16).is_some())
         };
         let missing: Vec<_> = TileOp::ALL.iter().copied().filter(|op| !has_spelling(op)).collect();
         assert_eq!(missing, [TileOp::SubBcastRow]);
@@ -108,8 +122,14 @@ mod tests {
 
     #[test]
     fn a_template_argument_is_never_dropped() {
-        let precise = Spelling::Call { function: "gelu_tile<false>".into(), header_of: "gelu_tile" };
-        assert_eq!(spell("gelu_tile<false>", "api/compute/eltwise_unary/gelu.h"), Some(precise));
-        assert_eq!(spell("exp_tile<true>", "api/compute/eltwise_unary/exp.h"), None);
+        let precise_init = |op: TileOp| {
+            let call = Call { template: &[TemplateArgument::Precise], ..op.metalium().init };
+            spell(call, op.metalium().header, &|_| DataFormat::Bf16)
+        };
+        assert_eq!(
+            precise_init(TileOp::Gelu),
+            Some(Spelling::Call { function: "gelu_tile_init".into(), header_of: "gelu_tile" })
+        );
+        assert_eq!(precise_init(TileOp::Exp), None);
     }
 }
