@@ -16,6 +16,7 @@ use tt_kernel::__private::{Placer, layout};
 use tt_kernel::Cores;
 use tt_kernel_ir::DataFormat;
 use tt_kernel_ir::ir::{Expr, Fact, Function, ParamKind, View, edit_all_exprs};
+use tt_kernel_ir::program::Program;
 use tt_kernel_ir::scalar::{Ty, Word};
 use tt_runtime::__private::{Binding, ComputeSync, Placed};
 use tt_runtime::{Any, Board, Device, Placement, Sharding};
@@ -38,12 +39,13 @@ pub(crate) fn check(path: &str, show: impl FnOnce(&Placed<'_>) -> String) {
 }
 
 pub(crate) fn with_launch<T>(source: &str, test: impl FnOnce(&Placed<'_>) -> T) -> T {
-    let mut compiled = tt_kernel_parse::compile("sample.rs", source).unwrap();
+    let compiled = tt_kernel_parse::compile("sample.rs", source).unwrap();
     assert!(compiled.errors.is_empty(), "{:?} in\n{source}", compiled.errors);
-    for kernel in &mut compiled.program.kernels {
+    let mut draft = compiled.program.unwrap().into_draft();
+    for kernel in &mut draft.kernels {
         edit_by_names(&mut kernel.function);
     }
-    let program = Arc::new(compiled.program);
+    let program = Arc::new(Program::new(draft).unwrap());
 
     let device = Device::open(Board::N150).unwrap();
     let cores = Cores::row(0, 0..2);

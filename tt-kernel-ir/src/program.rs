@@ -114,6 +114,11 @@ impl Program {
     pub fn new(draft: Draft) -> Result<Self, Diagnostic> {
         verify(&draft).map(|()| Self(draft))
     }
+
+    /// Gives the draft back, to change it.
+    pub fn into_draft(self) -> Draft {
+        self.0
+    }
 }
 
 impl Deref for Program {

@@ -1,11 +1,13 @@
 //! What each pass changes in its program in `tests/passes`, and that the verifier notices when it is left out.
 
+use tt_kernel_ir::ir::{Expr, Label, StmtKind, VarId};
 use tt_runtime::__private::{ComputeSync, Placed};
 
 use super::verify::verify;
 use super::{PASSES, Pass};
 use crate::file_tests;
-use crate::program::MetalProgram;
+use crate::program::tree::{Node, Step};
+use crate::program::{HandleId, MetalProgram, Setup};
 
 fn text(program: &MetalProgram) -> String {
     let buffers = program.buffers.iter().map(|buffer| format!("buffer {}\n", buffer.name));
@@ -43,4 +45,30 @@ fn each_pass_changes_its_program_as_recorded() {
     for (position, pass) in PASSES.iter().enumerate() {
         file_tests::check(&format!("passes/{}", pass.name), |placed| changes(placed, pass, &PASSES[..position]));
     }
+}
+
+#[test]
+fn a_malformed_kernel_is_blamed_on_the_last_pass() {
+    let source = "#[program()] mod sample {
+        use tt_kernel::prelude::*;
+        #[reader] fn read(ready: Semaphore) { ready.set(1); }
+    }";
+    file_tests::with_launch(source, |placed| {
+        let program = MetalProgram::import(placed, ComputeSync::Free).unwrap();
+        let loc = program.kernels[0].loc;
+        let stranger = HandleId::new(1);
+        let mistakes = [
+            (Node::assign(VarId::new(99), None, Expr::u32(0), loc), "no variable 99"),
+            (Node { kind: StmtKind::Break(Label::new(0)), loc }, "`break` is outside"),
+            (Node::branch(Expr::u32(1), Vec::new(), Vec::new(), loc), "must be `bool`"),
+            (Node::effect(Step::Declare(VarId::new(99)), loc), "that the kernel lacks"),
+            (Node::effect(Setup::Follow { alias: stranger, buffer: stranger }, loc), "that the kernel lacks"),
+        ];
+        for (mistake, cause) in mistakes {
+            let mut program = program.clone();
+            program.kernels[0].body.push(mistake);
+            let error = verify(&program, &PASSES[0], &[]).unwrap_err().to_string();
+            assert!(error.contains("pass `checks`, `read` is malformed") && error.contains(cause), "{error}");
+        }
+    });
 }

@@ -189,8 +189,10 @@ fn pin_loop_bounds(kernel: &mut MetalKernel) {
         let mut replacement = Vec::new();
         if let StmtKind::For { var, end, step, body, .. } = &mut node.kind {
             for (suffix, bound) in [("end", end), ("step", step)] {
-                if let Expr::Cast(Ty::U32, Ty::Usize, inner) = bound {
-                    *bound = (**inner).clone();
+                if let Expr::Cast(Ty::U32, Ty::Usize, inner) = bound
+                    && let Some(word) = inner.constant()
+                {
+                    *bound = Expr::Const(word, Ty::Usize);
                 }
                 if changes(body, bound) || is_costly(bound) {
                     let name = format!("{}_{suffix}", kernel.var(*var).name);
@@ -206,6 +208,10 @@ fn pin_loop_bounds(kernel: &mut MetalKernel) {
 }
 
 fn is_costly(expr: &Expr) -> bool {
+    // On the device the two types are one.
+    if let Expr::Cast(Ty::U32, Ty::Usize, inner) = expr {
+        return is_costly(inner);
+    }
     !matches!(expr, Expr::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul, ..)) && !expr.operands().is_empty()
         || expr.operands().iter().any(|operand| !operand.operands().is_empty())
 }

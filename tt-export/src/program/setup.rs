@@ -129,6 +129,27 @@ pub(crate) enum Setup {
 }
 
 impl Setup {
+    /// The buffers that the call names.
+    pub fn handles(&self) -> Vec<HandleId> {
+        match self {
+            Self::Startup { sources, out } | Self::Matrix { sources, out, .. } => {
+                vec![sources.a.handle, sources.b.handle, out.handle]
+            }
+            Self::Formats(sources) | Self::MatmulBlock { sources, .. } => vec![sources.a.handle, sources.b.handle],
+            Self::PackFormat(out) => vec![out.handle],
+            Self::BeginRelayout(relayout) | Self::EndRelayout(relayout) => {
+                vec![relayout.from.handle, relayout.to.handle]
+            }
+            Self::Follow { alias, buffer } => vec![*alias, *buffer],
+            Self::Vector { .. }
+            | Self::Mask(_)
+            | Self::Accumulate(_)
+            | Self::Relu(_)
+            | Self::Await { .. }
+            | Self::SettleStores => Vec::new(),
+        }
+    }
+
     /// The run-time values that the call takes.
     pub fn operands(&self) -> &[Expr] {
         if let Self::MatmulBlock { shape, .. } = self { shape } else { &[] }
