@@ -123,12 +123,8 @@ fn generate(device: &Device, seed: u64) -> Result<Checked, Box<dyn Error>> {
         return Ok(Err(error.diagnostic.code));
     }
     let tensors = tensors(device, &mut random, &wiring, logged)?;
-    let race = Race {
-        text,
-        sync: ComputeSync::Free,
-        program: Arc::new(compiled.program.map_err(|error| format!("{error}\n{text}"))?),
-        tensors,
-    };
+    let program = Arc::new(compiled.program.map_err(|error| format!("{error}\n{text}"))?);
+    let race = Race { text, sync: ComputeSync::Free, program, tensors };
     let (verdict, sync) = verify_for_export(&Placed::resolve(device, &race.launch())?);
     Ok(verdict.into_result().map(|_| Race { sync, ..race }).map_err(|error| error.code()))
 }
