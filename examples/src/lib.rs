@@ -26,7 +26,7 @@ pub struct Reported;
 
 impl fmt::Display for Reported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the example failed, as its output says")
+        f.write_str("it failed, as its output says")
     }
 }
 

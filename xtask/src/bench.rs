@@ -84,7 +84,9 @@ enum Workload {
     Matmul,
 }
 
-/// Times the simulator on a bf16 add or matmul. The last line is the median seconds of a launch
+/// Times the model on a bf16 add or matmul
+///
+/// The last line is the median seconds of a launch.
 #[derive(clap::Parser)]
 pub struct Cli {
     /// What to compute

@@ -1,36 +1,55 @@
 //! The maintainers' tools. `cargo xtask --help` lists them.
+//!
+//! The alias builds this crate without its feature `all-tasks`, since `bench`, `calibrate` and `conformance` need neither
+//! tt-ops nor the parser. Such a build knows the arguments of every task, and hands the other tasks to a full one.
 
 mod bench;
 mod calibrate;
+mod command;
 mod conformance;
-mod export_operations;
+mod examples;
+#[cfg(feature = "all-tasks")]
+mod operations;
+#[cfg(feature = "all-tasks")]
 mod planner;
+#[cfg(feature = "all-tasks")]
 mod suite;
+mod tasks;
+#[cfg(feature = "all-tasks")]
+mod ttsim;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use tt_examples::Result;
 
-/// Tools for the maintainers of tt-kernel
-#[derive(clap::Parser)]
-#[command(bin_name = "cargo xtask")]
-enum Task {
-    Conformance(conformance::Cli),
-    Calibrate(calibrate::Cli),
-    Bench(bench::Cli),
-    Planner(planner::Cli),
-    ExportOperations(export_operations::Cli),
-    ExportSuite(suite::Cli),
-}
+use crate::tasks::Task;
 
 fn run(task: Task) -> Result {
     match task {
         Task::Conformance(cli) => conformance::run(cli),
         Task::Calibrate(cli) => calibrate::run(cli),
         Task::Bench(cli) => bench::run(cli),
-        Task::Planner(cli) => planner::run(cli),
-        Task::ExportOperations(cli) => export_operations::run(cli),
-        Task::ExportSuite(cli) => suite::run(cli),
+        Task::CheckExports => examples::check_exports(),
+        Task::ExportExamples { folder, board } => examples::export(&folder, board, &|_| true),
+        Task::RecordVectors { arguments } => {
+            command::run(Command::new(command::in_repository("xtask/scripts/record_vectors.py")).args(arguments))
+        }
+        #[cfg(feature = "all-tasks")]
+        Task::Planner { shapes } => planner::run(&shapes),
+        #[cfg(feature = "all-tasks")]
+        Task::ExportOperations { folder, board } => Ok(operations::export(&folder, board, &|_| true)?),
+        #[cfg(feature = "all-tasks")]
+        Task::ExportSuite { folder, board, first_seed, seeds, races } => {
+            suite::export_written(&folder, board, &|_| true)?;
+            suite::export_generated(&folder, board, first_seed, seeds, &|_| true)?;
+            suite::export_races(&folder, board, first_seed, races, &|_| true)
+        }
+        #[cfg(feature = "all-tasks")]
+        Task::Ttsim(cli) => ttsim::run(&cli),
+        #[cfg(not(feature = "all-tasks"))]
+        Task::Planner { .. } | Task::ExportOperations { .. } | Task::ExportSuite { .. } | Task::Ttsim(_) => {
+            command::run(command::cargo("run").args(["--package", "xtask", "--"]).args(std::env::args_os().skip(1)))
+        }
     }
 }
 

@@ -8,32 +8,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use clap::Parser;
 use tt_examples::Result;
 use tt_ops::DataFormat::Bf16;
 use tt_ops::{Board, Code, Context, Cores, Matmul, Plan, Sharing, Tensor};
 
-const SHAPES: [&str; 6] =
-    ["1024x1024x1024", "512x512x512", "2048x256x256", "128x384x1536", "64x2048x256", "32x1024x2048"];
 /// How many of the fastest plans are varied.
 const VARIED: usize = 32;
 /// No core multiplies two tiles at HiFi4 in fewer cycles.
 const PRODUCT_CYCLES: u64 = 64;
 
-/// Compares the matmul planner's choices with the best plans that a long search finds
-#[derive(Parser)]
-pub struct Cli {
-    /// The rows, inner length and columns of each product
-    #[arg(default_values = SHAPES)]
-    shapes: Vec<String>,
-}
-
-pub fn run(Cli { shapes }: Cli) -> Result {
+pub fn run(shapes: &[String]) -> Result {
     println!("| Board | Shape | Choice | Cycles | Planning | Best found | Cycles | Plans tried | Excess |");
     println!("|---|---|---|---|---|---|---|---|---|");
     let (mut slow, mut late) = (0, 0);
     for board in [Board::N150, Board::P150] {
-        for shape in &shapes {
+        for shape in shapes {
             let (excess, seconds) = compare(board, shape, VARIED)?;
             slow += usize::from(excess > 5.0);
             late += usize::from(seconds >= 1.0);

@@ -23,6 +23,8 @@ use workloads::Extras;
 const SILICON: &[u8] = include_bytes!("../../measurements/silicon.csv");
 
 /// Prints the predicted time of each workload in a file beside the time measured on a card
+///
+/// The last line is `N of M rows modeled, median error X%, 90th percentile Y%`.
 #[derive(clap::Parser)]
 pub struct Cli {
     /// A CSV file with the columns arch, workload, parameters, metric, value and unit [default: the published measurements]

@@ -20,6 +20,8 @@ use tt_runtime::{Board, Device};
 const VECTORS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/vectors");
 
 /// Runs tile operations on both chips, and compares them with what TT-Metalium computed
+///
+/// The last line is `N of M cases match`.
 #[derive(clap::Parser)]
 pub struct Cli {
     /// Holds wormhole.jsonl, blackhole.jsonl, inputs/ and the outputs as CHIP/NAME.bin [default: the repository's cases]

@@ -1,4 +1,4 @@
-//! The exported source, as text. Set `UPDATE_SNAPSHOTS` to accept a change, and then run `tools/metalium/compare`.
+//! The exported source, as text. Set `UPDATE_SNAPSHOTS` to accept a change, and then run `cargo xtask ttsim`.
 
 use std::path::Path;
 

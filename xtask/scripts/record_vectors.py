@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Records conformance cases on TT-Metalium, and writes their digests into the chip's list of cases.
 
-usage: record_vectors.py [--only PATTERN] [--keep FOLDER] CHIP RUNNER...
-
 RUNNER is a command that takes a JSON file of programs as its last argument and runs them on that chip.
 xtask/vectors/README.md describes the cases and that file. By default, the cases without a digest are
 recorded. The kernels are generated from the operation table, so a recording also tests the table's Metalium calls.
@@ -20,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 VECTORS = ROOT / "xtask/vectors"
 TILES = 4
 A, B, OUT = 0, 1, 16
@@ -80,7 +78,9 @@ class Operation:
 def read_table() -> dict[str, Operation]:
     source = (ROOT / "tt-kernel-ir/src/tile_op.rs").read_text()
     table = {}
-    for method, operands, columns in re.findall(r'\w+ (\w+)\((\w+)\) \w+ \{(\s+".*?)\s\}\n', source, re.DOTALL):
+    # A row reads `Abs abs(None) Updates { COST, "HEADER", "INIT", "CALL", .. }`.
+    row = r'(?ms)^ +[A-Z]\w* (\w+)\((\w+)\) \w+ \{[^"{]*(".*?)\s\}$'
+    for method, operands, columns in re.findall(row, source):
         header, init, call, *uninit = re.findall(r'"(.*?)"', columns)
         table[method] = Operation(operands, header, init, call, next(iter(uninit), None), "swapped" in columns)
     return table
@@ -216,7 +216,7 @@ def record(cases: list[Case], runner: list[str], work: Path) -> dict[str, bytes]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(prog="cargo xtask record-vectors", description=__doc__)
     parser.add_argument("--only", metavar="PATTERN", help="record the cases whose names match, even if recorded")
     parser.add_argument("--keep", metavar="FOLDER", type=Path, help="also write each output to FOLDER/CHIP/NAME.bin")
     parser.add_argument("chip", choices=["wormhole", "blackhole"])

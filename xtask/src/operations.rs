@@ -1,14 +1,15 @@
 //! Exports one case of each operation for TT-Metalium, with its inputs, the model's outputs and a script that compares.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clap::Parser;
 use tt_export::Export;
 use tt_ops::DataFormat::{Bf16, Bfp8, U32};
 use tt_ops::{Activation, Attention, Board, Context, Conv2d, Cores, Layout, Matmul, Plan, Result, Sharding, Sharing};
 use tt_ops::{Storage, Tensor, Unary};
 use tt_runtime::Device;
+
+use crate::examples::Wanted;
 
 type Case = fn(&Context) -> Result<Tensor>;
 
@@ -68,45 +69,31 @@ fn stored(context: &Context, shape: &[usize], storage: Storage) -> Result<Tensor
     Tensor::from_slice(context, &values, shape, storage)
 }
 
-fn export_all(folder: PathBuf, board: Board) -> Result<()> {
-    fastrand::seed(0);
-    for (name, case) in CASES {
-        let (device, folder, launches) = (Device::open(board)?, folder.clone(), AtomicUsize::new(0));
+/// Each launch gets a folder of its own, named after its operation and numbered from 0.
+pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result<()> {
+    for (name, case) in CASES.iter().filter(|(name, _)| wanted(name)) {
+        // For each case, so that its data do not depend on which others are wanted.
+        fastrand::seed(0);
+        let device = Device::open(board)?;
         device.set_poison_padding(true);
-        case(&Context::with_runner(device, move |device, _, launch| {
+        let folder = folder.to_owned();
+        let launches = AtomicUsize::new(0);
+        let context = Context::with_runner(device, move |device, _, launch| {
             let (export, report) = Export::with_run(device, launch)?;
-            export.write(folder.join(format!("{name}-{}", launches.fetch_add(1, Ordering::Relaxed))))?;
+            let number = launches.fetch_add(1, Ordering::Relaxed);
+            export.write(folder.join(format!("{name}-{number}")))?;
             Ok(report)
-        }))?;
+        });
+        case(&context)?;
     }
     Ok(())
-}
-
-/// Exports one case of each operation for TT-Metalium
-#[derive(Parser)]
-pub struct Cli {
-    /// Each launch gets a folder of its own in this one
-    folder: PathBuf,
-    /// The card to export for
-    #[arg(default_value = "n150")]
-    board: Board,
-}
-
-pub fn run(Cli { folder, board }: Cli) -> tt_examples::Result {
-    Ok(export_all(folder, board)?)
-}
-
-#[test]
-fn an_option_is_not_taken_for_the_folder() {
-    assert!(Cli::try_parse_from(["export_operations", "--help"]).is_err());
-    assert_eq!(Cli::parse_from(["export_operations", "out", "p150"]).board, Board::P150);
 }
 
 #[test]
 fn every_operation_exports() {
     for board in [Board::N150, Board::P150] {
         let folder = tempfile::tempdir().unwrap();
-        export_all(folder.path().into(), board).unwrap();
+        export(folder.path(), board, &|_| true).unwrap();
         for (name, _) in CASES {
             assert!(folder.path().join(format!("{name}-0/run.py")).exists(), "{name} launched nothing");
         }

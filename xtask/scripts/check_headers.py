@@ -1,9 +1,9 @@
 """Type-checks the kernels of exports against the headers of TT-Metalium 0.81. It needs no simulator.
 
-usage: check.py ROOT FOLDER...
+usage: check_headers.py ROOT FOLDER...
 
-ROOT is where `setup` installs. Warnings are errors, as in ttnn, and so is a deprecated call. Every buffer is taken to
-hold bf16 tiles and every tensor to be interleaved. A kernel that several exports share is checked once.
+ROOT is where `tools/metalium/setup` installs. Warnings are errors, as in ttnn, and so is a deprecated call. Every buffer
+is taken to hold bf16 tiles and every tensor to be interleaved. A kernel that several exports share is checked once.
 """
 
 import json
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-CXX = Path(__file__).resolve().parent / "cxx"
+CXX = Path(__file__).resolve().parents[2] / "tools/metalium/cxx"
 FLAGS = """-fsyntax-only -std=c++17 -O2 -fno-exceptions -fno-rtti -Wall -Werror -Wno-unused-variable
     -Wno-unused-function -Wno-error=multistatement-macros -Wno-error=parentheses -Wno-error=unused-but-set-variable"""
 DEFINES = """TENSIX_FIRMWARE KERNEL_BUILD LOCAL_MEM_EN=0 PROGRAMMABLE_CORE_TYPE=0 NOC_MODE=0 DISPATCH_MESSAGE_ADDR=0
@@ -74,7 +74,8 @@ def kernels_of(folder: Path) -> list[Kernel]:
     recorded = json.loads((folder / "run.json").read_text())
     found = []
     for kernel in recorded["kernels"]:
-        path, modes = (folder / kernel["source"]).resolve(), (kernel["fp32_dest"], kernel["full_sync"])
+        path = (folder / kernel["source"]).resolve()
+        modes = kernel["fp32_dest"], kernel["full_sync"]
         found.append(
             Kernel(path, path.read_text(), recorded["chip"], kernel["role"], tuple(kernel["constants"]), *modes)
         )
@@ -113,7 +114,9 @@ constexpr bool DST_ACCUM_MODE = {int(kernel.fp32_dest)};
 
 
 def check(root: Path, kernel: Kernel) -> bool:
-    metal, wormhole, compute = root / "ttnn/tt_metal", kernel.chip == "wormhole", kernel.role == "compute"
+    metal = root / "ttnn/tt_metal"
+    wormhole = kernel.chip == "wormhole"
+    compute = kernel.role == "compute"
     includes = INCLUDES + (COMPUTE_INCLUDES if compute else "")
     includes = includes.format(chip=kernel.chip, llk="wormhole_b0" if wormhole else kernel.chip)
     arguments = ",".join(map(str, kernel.constants + ACCESSORS))

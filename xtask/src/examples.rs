@@ -1,0 +1,86 @@
+//! Exports the examples that run on one chip, and checks the exports without a simulator.
+
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use tt_examples::Result;
+use tt_runtime::Board;
+
+use self::Source::{Lesson, Task};
+use crate::command::{self, in_repository};
+use crate::tasks::Chip;
+
+/// Whether the program of that name is to be exported.
+pub type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+
+/// What makes an export: one of `examples/`, or a task of this program.
+enum Source {
+    Lesson(&'static str),
+    Task(&'static str),
+}
+
+/// The name of each export, what makes it, and the arguments.
+///
+/// The sizes are small, since the simulator is slow, and mostly not multiples of a tile or of the grid.
+const EXAMPLES: &[(&str, Source, &str)] = &[
+    ("add", Lesson("add"), "--rows 250 --columns 330"),
+    ("bench-add", Task("bench"), "add 128 --launches 1"),
+    ("bench-matmul", Task("bench"), "matmul 96 --launches 1"),
+    ("compare", Lesson("compare"), ""),
+    ("conformance", Task("conformance"), "--only matmul_block"),
+    ("deadlock", Lesson("deadlock"), "--fixed"),
+    ("embedding", Lesson("embedding"), "--tokens 150 --vocabulary 200 --width 100"),
+    ("loopback", Lesson("loopback"), "--rows 70 --columns 100"),
+    ("matmul", Lesson("matmul"), "-m 270 -k 100 -n 300"),
+    ("matmul_single_core", Lesson("matmul_single_core"), "-m 40 -k 70 -n 64"),
+    ("race", Lesson("race"), "--fixed"),
+    ("sharded_add-block", Lesson("sharded_add"), "--sharding block --rows 250 --columns 330"),
+    ("sharded_add-height", Lesson("sharded_add"), "--sharding height --rows 250 --columns 70"),
+    ("sharded_add-width", Lesson("sharded_add"), "--sharding width --rows 70 --columns 330"),
+    ("softmax", Lesson("softmax"), "--rows 150 --columns 200"),
+    ("unary-exp", Lesson("unary"), "--function exp --rows 100 --columns 130"),
+    ("unary-gelu", Lesson("unary"), "--function gelu --rows 100 --columns 130"),
+];
+
+pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
+    for (name, source, arguments) in EXAMPLES.iter().filter(|(name, ..)| wanted(name)) {
+        let mut program = source.command()?;
+        program.args(arguments.split_whitespace());
+        program.args(["--board", board.name()]);
+        program.arg("--export").arg(folder.join(name));
+        program.stdout(Stdio::null());
+        command::run(&mut program).map_err(|error| format!("cannot export `{name}` for the {board}: {error}"))?;
+    }
+    Ok(())
+}
+
+impl Source {
+    fn command(&self) -> Result<Command> {
+        let mut command;
+        match self {
+            Lesson(name) => {
+                command = command::cargo("run");
+                command.args(["--quiet", "--example", name, "--"]);
+            }
+            Task(name) => {
+                command = Command::new(env::current_exe()?);
+                command.arg(name);
+            }
+        }
+        Ok(command)
+    }
+}
+
+/// Type-checks the C++ of every example for both chips, and has tt-lang parse, verify and translate the MLIR.
+pub fn check_exports() -> Result {
+    let work = tempfile::tempdir()?;
+    let mut exports = Vec::new();
+    for chip in Chip::ALL {
+        let folder = work.path().join(chip.name());
+        export(&folder, chip.board(), &|_| true)?;
+        exports.extend(command::subfolders(&folder)?);
+    }
+    command::run(Command::new(in_repository("xtask/scripts/check-headers")).args(exports))?;
+    command::run(Command::new(in_repository("tools/mlir/check")).arg(work.path()))
+}

@@ -1,0 +1,150 @@
+//! The command line.
+
+#![cfg_attr(not(feature = "all-tasks"), allow(dead_code, reason = "the full build reads the other tasks' arguments"))]
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use tt_runtime::Board;
+
+use crate::{bench, calibrate, conformance};
+
+const PLANNER_SHAPES: [&str; 6] =
+    ["1024x1024x1024", "512x512x512", "2048x256x256", "128x384x1536", "64x2048x256", "32x1024x2048"];
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask conformance FOLDER
+  cargo xtask calibrate FILE.csv
+  cargo xtask bench add 2048
+  cargo xtask bench matmul 512
+  TTSIM_WORMHOLE=libttsim.so cargo xtask ttsim --chip wormhole written/ring examples/add
+
+`cargo xtask TASK --help` describes a task. The lessons are not here: `cargo run --release --example NAME`.";
+
+const TTSIM_CASES: &str = "\
+TTSIM_WORMHOLE and TTSIM_BLACKHOLE name each chip's libttsim.so. The first run installs TT-Metalium and tt-lang, 3 GB
+under ~/.cache/tt-kernel, and needs micromamba. The exports stay in target/ttsim/CHIP, to look into a failure.
+
+Cases:
+  examples/add, ..           the lessons that run on one chip, `bench`, and a case of `conformance`
+  written/ring, ..           programs that cover data movement, control flow and order
+  generated/tiles-0003, ..   tile math for each seed, and scalar arithmetic (scalars-0010) for every tenth
+  races/race-0007, ..        programs that race compute's threads against the data movers
+  operations/sum, ..         each operation of tt-ops
+  mlir/add, ..               the examples and three written programs, with the C++ that tt-lang makes of their MLIR";
+
+/// Tools for the maintainers of tt-kernel
+#[derive(clap::Parser)]
+#[command(bin_name = "cargo xtask", after_help = EXAMPLES)]
+pub enum Task {
+    Conformance(conformance::Cli),
+    Calibrate(calibrate::Cli),
+    Bench(bench::Cli),
+
+    /// Compares the matmul planner's choices with the best plans that a long search finds
+    ///
+    /// It fails if a choice is more than 5% slower than the best, or took a second to make.
+    Planner {
+        /// The rows, inner length and columns of each product
+        #[arg(default_values = PLANNER_SHAPES)]
+        shapes: Vec<String>,
+    },
+
+    Ttsim(Ttsim),
+
+    /// Checks the exported examples against TT-Metalium's headers and with tt-lang, without a simulator
+    ///
+    /// The first run installs both, 3 GB under ~/.cache/tt-kernel, and needs micromamba.
+    CheckExports,
+
+    /// Exports the examples that run on one chip, at small sizes
+    ExportExamples {
+        /// Each example gets a folder of its own in this one
+        folder: PathBuf,
+        /// The card to export for
+        #[arg(default_value = "n150")]
+        board: Board,
+    },
+
+    /// Exports one case of each operation of tt-ops
+    ExportOperations {
+        /// Each launch gets a folder of its own in this one
+        folder: PathBuf,
+        /// The card to export for
+        #[arg(default_value = "n150")]
+        board: Board,
+    },
+
+    /// Exports the written and the generated programs that test the exporter
+    ExportSuite {
+        /// Each program gets a folder of its own in this one
+        folder: PathBuf,
+        /// The card to export for
+        board: Board,
+        /// The seed of the first generated program
+        first_seed: u64,
+        /// How many seeds to use
+        seeds: u64,
+        /// How many safe programs to add that race compute's threads against the data movers
+        #[arg(long, default_value_t = 0)]
+        races: u64,
+    },
+
+    /// Records new cases for `conformance` on TT-Metalium, as xtask/vectors/README.md describes
+    #[command(disable_help_flag = true)]
+    RecordVectors {
+        /// [--only PATTERN] [--keep FOLDER] CHIP RUNNER...
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+/// Runs exports on Tenstorrent's simulator, and compares their outputs with the model's
+///
+/// Each chip ends with the line `N of M programs agree on CHIP`.
+#[derive(clap::Args)]
+#[command(after_help = TTSIM_CASES)]
+pub struct Ttsim {
+    /// Only the cases whose names start with one of these, such as `written` or `examples/softmax` [default: all]
+    #[arg(value_name = "CASE")]
+    pub cases: Vec<String>,
+    /// Only this chip [default: both]
+    #[arg(long)]
+    pub chip: Option<Chip>,
+    /// The seed of the first generated program, and of the first racing one
+    #[arg(long, default_value_t = 0)]
+    pub first_seed: u64,
+    /// How many seeds to generate programs from
+    #[arg(long, default_value_t = 150)]
+    pub seeds: u64,
+    /// How many safe racing programs to generate
+    #[arg(long, default_value_t = 100)]
+    pub races: u64,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Chip {
+    Wormhole,
+    Blackhole,
+}
+
+impl Chip {
+    pub const ALL: [Self; 2] = [Self::Wormhole, Self::Blackhole];
+
+    /// As the scripts in `tools/metalium` spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wormhole => "wormhole",
+            Self::Blackhole => "blackhole",
+        }
+    }
+
+    /// The card that ttsim simulates.
+    pub fn board(self) -> Board {
+        match self {
+            Self::Wormhole => Board::N150,
+            Self::Blackhole => Board::P150,
+        }
+    }
+}
