@@ -43,8 +43,11 @@ impl Expected {
 
 /// Fails unless each element of a matrix of `shape` is within its bound. Otherwise it prints the largest error.
 pub fn check(computed: &[f32], [rows, columns]: [usize; 2], expected: impl IntoIterator<Item = Expected>) -> Result {
-    let (mut checked, mut wrong, mut first_wrong) = (0, 0, None);
-    let (mut largest_error, mut largest_share) = (0f64, 0f64);
+    let mut checked = 0;
+    let mut wrong = 0;
+    let mut first_wrong = None;
+    let mut largest_error = 0f64;
+    let mut largest_share = 0f64;
     for (index, (&got, Expected { value, bound })) in computed.iter().zip(expected).enumerate() {
         let error = (f64::from(got) - value).abs();
         checked += 1;
@@ -53,7 +56,8 @@ pub fn check(computed: &[f32], [rows, columns]: [usize; 2], expected: impl IntoI
             largest_share = largest_share.max(error / bound);
         } else {
             wrong += 1;
-            let (row, column) = (index / columns, index % columns);
+            let row = index / columns;
+            let column = index % columns;
             first_wrong.get_or_insert_with(|| format!("[{row}, {column}] is {got}, not {value} within {bound:.1e}"));
         }
     }

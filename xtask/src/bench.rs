@@ -9,6 +9,7 @@ use tt_kernel::{Bf16, Launch, split};
 use tt_runtime::Tensor;
 
 #[tt_kernel::program(buffers(a = 2, b = 2, c = 2))]
+#[allow(clippy::module_inception, reason = "reports and exports are named after the module")]
 mod bench {
     use tt_kernel::prelude::*;
 
@@ -25,7 +26,8 @@ mod bench {
     ) {
         for tile in work {
             for k in 0..if MATMUL { side } else { 1 } {
-                let (mut ta, mut tb) = (a.reserve(1), b.reserve(1));
+                let mut ta = a.reserve(1);
+                let mut tb = b.reserve(1);
                 noc.read(x.page(if MATMUL { tile / side * side + k } else { tile }), &mut ta[0]);
                 noc.read(y.page(if MATMUL { k * side + tile % side } else { tile }), &mut tb[0]);
                 noc.read_barrier();
@@ -50,7 +52,8 @@ mod bench {
         for _ in work {
             let dst = regs.acquire();
             for _ in 0..if MATMUL { side } else { 1 } {
-                let (ta, tb) = (a.wait(1), b.wait(1));
+                let ta = a.wait(1);
+                let tb = b.wait(1);
                 if MATMUL {
                     dst[0].matmul(&ta[0], &tb[0]);
                 } else {
@@ -113,8 +116,10 @@ fn launch<'a>(workload: Workload, x: &'a Tensor<Bf16>, y: &'a Tensor<Bf16>, z: &
 
 pub fn run(Cli { workload, size, launches, options }: Cli) -> Result {
     let device = options.device()?;
-    let (left, right) = (Matrix::normal(size, size, 1)?, Matrix::normal(size, size, 2)?);
-    let (x, y) = (device.upload(&left.values, left.shape)?, device.upload(&right.values, right.shape)?);
+    let left = Matrix::normal(size, size, 1)?;
+    let right = Matrix::normal(size, size, 2)?;
+    let x = device.upload(&left.values, left.shape)?;
+    let y = device.upload(&right.values, right.shape)?;
     let mut z = device.alloc(left.shape)?;
 
     options.run(&device, launch(workload, &x, &y, &mut z))?;

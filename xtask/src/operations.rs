@@ -32,7 +32,9 @@ const CASES: &[(&str, Case)] = &[
     ("layer_norm", |on| random(on, &[40, 50])?.layer_norm(Some(&random(on, &[50])?), Some(&random(on, &[50])?), 1e-5)),
     ("rms_norm", |on| random(on, &[40, 50])?.rms_norm(Some(&random(on, &[50])?), 1e-5)),
     ("attention", |on| {
-        let (query, key, value) = (random(on, &[2, 40, 20])?, random(on, &[1, 300, 20])?, random(on, &[1, 300, 20])?);
+        let query = random(on, &[2, 40, 20])?;
+        let key = random(on, &[1, 300, 20])?;
+        let value = random(on, &[1, 300, 20])?;
         Attention::new(&query, &key, &value).causal().mask(&random(on, &[300])?).run()
     }),
     ("conv2d", |on| {

@@ -20,7 +20,8 @@ const PRODUCT_CYCLES: u64 = 64;
 pub fn run(shapes: &[String]) -> Result {
     println!("| Board | Shape | Choice | Cycles | Planning | Best found | Cycles | Plans tried | Excess |");
     println!("|---|---|---|---|---|---|---|---|---|");
-    let (mut slow, mut late) = (0, 0);
+    let mut slow = 0;
+    let mut late = 0;
     for board in [Board::N150, Board::P150] {
         for shape in shapes {
             let (excess, seconds) = compare(board, shape, VARIED)?;
@@ -42,15 +43,19 @@ fn compare(board: Board, shape: &str, varied: usize) -> Result<(f64, f64)> {
     };
     let context = Context::open(board)?;
     let zeros = |shape: [u32; 2]| Tensor::zeros(&context, shape.map(|side| side as usize), Bf16);
-    let (a, b) = (zeros([rows, inner])?, zeros([inner, columns])?);
-    let (matmul, started) = (Matmul::new(&a, &b), Instant::now());
+    let a = zeros([rows, inner])?;
+    let b = zeros([inner, columns])?;
+    let matmul = Matmul::new(&a, &b);
+    let started = Instant::now();
     let choice = matmul.ranking()?[0].plan;
-    let (seconds, cycles) = (started.elapsed().as_secs_f64(), matmul.predict(choice)?);
+    let seconds = started.elapsed().as_secs_f64();
+    let cycles = matmul.predict(choice)?;
 
     let tiles = [rows, inner, columns].map(|side| side.div_ceil(32));
     let mut search = Search { matmul, tiles, cores: context.device().grid(), times: BTreeMap::new() };
     let (least, best) = search.run(varied)?;
-    let (tried, excess) = (search.times.values().flatten().count(), 100.0 * (cycles as f64 / least as f64 - 1.0));
+    let tried = search.times.values().flatten().count();
+    let excess = 100.0 * (cycles as f64 / least as f64 - 1.0);
     println!(
         "| {board} | {shape} | {choice} | {cycles} | {seconds:.2} s | {best} | {least} | {tried} | {excess:.1}% |"
     );
@@ -82,7 +87,9 @@ impl Search<'_> {
             // Vary each mapping until none of its variants is faster.
             let mut from = plan;
             loop {
-                self.variants(from).into_iter().try_for_each(|variant| self.simulate(variant))?;
+                for variant in self.variants(from) {
+                    self.simulate(variant)?;
+                }
                 match self.timed().filter(|(_, other)| mapping(other) == mapping(&plan)).min() {
                     Some((_, faster)) if faster != from => from = faster,
                     _ => break,
@@ -104,8 +111,8 @@ impl Search<'_> {
         if self.times.contains_key(&plan) {
             return Ok(());
         }
-        let hopeless = self.timed().any(|(cycles, _)| cycles <= self.least_cycles(&plan));
-        let cycles = match (!hopeless).then(|| self.matmul.predict(plan)).transpose() {
+        let cannot_win = self.timed().any(|(cycles, _)| cycles <= self.least_cycles(&plan));
+        let cycles = match (!cannot_win).then(|| self.matmul.predict(plan)).transpose() {
             Err(error) if error.code() == Code::L1Budget => None,
             cycles => cycles?,
         };

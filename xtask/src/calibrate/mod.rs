@@ -19,7 +19,7 @@ use score::Comparison;
 use tt_examples::{Outputs, Result};
 use workloads::Extras;
 
-/// The published measurements. `README.md` beside them says how to read them.
+/// The published measurements. `README.md` beside the file says how to read them.
 const SILICON: &[u8] = include_bytes!("../../measurements/silicon.csv");
 
 /// Prints the predicted time of each workload in a file beside the time measured on a card
@@ -44,20 +44,21 @@ pub struct Cli {
 
 /// Compares the rows on all of the host's threads.
 fn compare_all(rows: &[Row]) -> Vec<std::result::Result<Comparison, String>> {
-    let (next, outcomes) = (AtomicUsize::new(0), rows.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
+    let next = AtomicUsize::new(0);
+    let outcomes: Vec<_> = rows.iter().map(|_| OnceLock::new()).collect();
+    let work = || {
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(row) = rows.get(index) else { return };
+            outcomes[index].get_or_init(|| Comparison::of(row, Extras::default()).map_err(|error| error.to_string()));
+        }
+    };
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| {
-                let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                while let Some(index) = claimed.next().filter(|index| *index < rows.len()) {
-                    outcomes[index].get_or_init(|| {
-                        Comparison::of(&rows[index], Extras::default()).map_err(|error| error.to_string())
-                    });
-                }
-            });
+            scope.spawn(work);
         }
     });
-    outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+    outcomes.into_iter().map(|outcome| outcome.into_inner().expect("a thread took each row")).collect()
 }
 
 pub fn run(Cli { file, only, explain, export, outputs }: Cli) -> Result {
@@ -74,7 +75,8 @@ pub fn run(Cli { file, only, explain, export, outputs }: Cli) -> Result {
     if (outputs.any() || export.is_some())
         && let Some(first) = rows.iter().find(|row| Comparison::of(row, Extras::default()).is_ok())
     {
-        outputs.write(&Comparison::of(first, Extras { trace: outputs.any(), export: export.as_deref() })?.report)?;
+        let extras = Extras { trace: outputs.any(), export: export.as_deref() };
+        outputs.write(&Comparison::of(first, extras)?.report)?;
     }
     score::print(&rows, &compare_all(&rows), explain)
 }

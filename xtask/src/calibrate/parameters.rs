@@ -13,7 +13,13 @@ const MAX_SIDE: u32 = 1 << 10;
 /// A row's chip and parameters. It remembers which ones a workload has looked at.
 pub struct Parameters {
     pub arch: Arch,
-    entries: Vec<(String, String, Cell<bool>)>,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    key: String,
+    value: String,
+    used: Cell<bool>,
 }
 
 impl Parameters {
@@ -29,31 +35,37 @@ impl Parameters {
             if parameters.has(key.trim()) {
                 return Err(format!("`{key}` is given twice").into());
             }
-            parameters.entries.push((key.trim().into(), value.trim().into(), Cell::new(false)));
+            parameters.entries.push(Entry {
+                key: key.trim().into(),
+                value: value.trim().into(),
+                used: Cell::new(false),
+            });
         }
         Ok(parameters)
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.entries.iter().any(|(other, ..)| other == key)
+        self.entries.iter().any(|entry| entry.key == key)
     }
 
     /// The value of `key`, in lower case.
     pub fn text(&self, key: &str) -> Result<&str> {
-        let entry = self.entries.iter().find(|(other, ..)| other == key);
-        let (_, value, used) = entry.ok_or_else(|| format!("the parameter `{key}` is missing"))?;
-        used.set(true);
-        Ok(value)
+        let entry = self.entries.iter().find(|entry| entry.key == key);
+        let entry = entry.ok_or_else(|| format!("the parameter `{key}` is missing"))?;
+        entry.used.set(true);
+        Ok(&entry.value)
     }
 
     /// Marks parameters that describe the measurement and change nothing in the workload.
     pub fn ignore(&self, keys: &[&str]) {
-        keys.iter().for_each(|key| drop(self.text(key)));
+        for entry in self.entries.iter().filter(|entry| keys.contains(&entry.key.as_str())) {
+            entry.used.set(true);
+        }
     }
 
     /// The parameters that no workload has looked at.
     pub fn unused(&self) -> Vec<String> {
-        self.entries.iter().filter(|(.., used)| !used.get()).map(|(key, ..)| key.clone()).collect()
+        self.entries.iter().filter(|entry| !entry.used.get()).map(|entry| entry.key.clone()).collect()
     }
 
     /// What `read` makes of `key`, or `default` if the row lacks it.
@@ -95,7 +107,8 @@ impl Parameters {
 
     /// The rectangle whose size and first core two parameters give.
     pub fn rectangle(&self, size: &str, origin: &str) -> Result<Cores> {
-        let ((width, height), Core { x, y }) = (self.size(size)?, self.or(origin, Core::new(0, 0), Self::core)?);
+        let (width, height) = self.size(size)?;
+        let Core { x, y } = self.or(origin, Core::new(0, 0), Self::core)?;
         Ok(Cores::new(x..x + width, y..y + height))
     }
 
@@ -103,13 +116,14 @@ impl Parameters {
     pub fn device(&self, needed: &[Cores]) -> Result<Device> {
         let mut boards = match self.arch {
             Arch::Wormhole => vec![Board::N300, Board::N150],
-            _ => vec![Board::P150, Board::P150_FULL],
+            Arch::Blackhole => vec![Board::P150, Board::P150_FULL],
         };
         if let Ok(card) = self.text("card") {
             boards.insert(0, card.parse()?);
         }
         let side = |end: fn(&Cores) -> u32| needed.iter().map(end).max().unwrap_or(1);
-        let (width, height) = (side(|cores| cores.x.end), side(|cores| cores.y.end));
+        let width = side(|cores| cores.x.end);
+        let height = side(|cores| cores.y.end);
         let grown = |board: Board| board.with_grid(width.max(board.grid().width()), height.max(board.grid().height()));
         let board = boards.into_iter().filter(|board| board.arch() == self.arch).find_map(|board| grown(board).ok());
         Ok(Device::open(board.ok_or_else(|| format!("no {} card has {width}x{height} cores", self.arch))?)?)

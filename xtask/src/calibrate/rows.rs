@@ -39,7 +39,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for record in records {
             let record = record?;
-            let line = record.position().map_or(0, |place| place.line());
+            let line = record.position().expect("the reader gives each record its position").line();
             if record == header || record.iter().all(str::is_empty) {
                 continue;
             } else if record.iter().skip(header.len()).any(|field| !field.is_empty()) {

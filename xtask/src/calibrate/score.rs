@@ -40,7 +40,8 @@ pub fn percentile(errors: &[f64], share: f64) -> f64 {
     let mut sizes: Vec<_> = errors.iter().map(|error| error.abs()).collect();
     sizes.sort_by(f64::total_cmp);
     let place = share * (sizes.len() - 1) as f64;
-    let (below, above) = (sizes[place.floor() as usize], sizes[place.ceil() as usize]);
+    let below = sizes[place.floor() as usize];
+    let above = sizes[place.ceil() as usize];
     below + (above - below) * place.fract()
 }
 

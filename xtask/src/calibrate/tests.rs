@@ -34,7 +34,8 @@ fn the_fabric_rows_are_within_their_error_bound() {
 /// Whole numbers so small that every format holds them, and their sums, exactly.
 fn multiplies<F: Format<Value = f32>>(parameters: &str) {
     let tiling = Tiling::of(&Parameters::parse("wormhole", parameters).unwrap()).unwrap();
-    let (device, [x, y, z]) = (Device::open(Board::N150).unwrap(), tiling.tensors());
+    let device = Device::open(Board::N150).unwrap();
+    let [x, y, z] = tiling.tensors();
     let mut random = fastrand::Rng::with_seed(1);
     let [left, right] = [x.0, y.0].map(|shape| Matrix {
         shape,

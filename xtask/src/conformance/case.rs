@@ -48,10 +48,9 @@ pub enum Work {
 }
 
 /// How slot 0 reaches its page.
-#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Packing {
-    #[default]
     Plain,
     Relu,
     /// Added to slot 1, which is packed first.

@@ -93,7 +93,8 @@ typecasts!(0 Bf16 1 F32 2 F16 3 Bfp8 4 Bfp4 5 I32 6 U32 7 U16);
 #[device]
 pub fn run_step<A: Format, B: Format>(dst: &Dst<'_>, step: Encoded, a: &Front<[A]>, b: &Front<[B]>, tile: u32) {
     let (op, slot, [first, second], scalar) = step;
-    let (i, j) = ((tile + first) % INPUT_TILES, (tile + second) % INPUT_TILES);
+    let i = (tile + first) % INPUT_TILES;
+    let j = (tile + second) % INPUT_TILES;
     if op == number::Typecast {
         typecast(&dst[slot], first, second);
     } else if !on_slots(op, &dst[slot], scalar, &dst[first % SLOTS], &dst[second % SLOTS]) {

@@ -13,7 +13,8 @@ fn tiles(input: &Input) -> Vec<Tile<'_>> {
 }
 
 fn apply(unit: Unit, slots: &mut [Slot], step: &Step, inputs: [&[Tile<'_>]; 2], index: usize) {
-    let ([first, second], count) = (step.operands.map(|operand| operand as usize), INPUT_TILES as usize);
+    let [first, second] = step.operands.map(|operand| operand as usize);
+    let count = INPUT_TILES as usize;
     let tile = |operand: usize| inputs[operand / count][(index + operand) % count];
     let inputs = match step.op.operands() {
         Operands::None => Inputs::None,
@@ -28,7 +29,9 @@ fn apply(unit: Unit, slots: &mut [Slot], step: &Step, inputs: [&[Tile<'_>]; 2], 
 }
 
 fn compute(unit: Unit, case: &Case) -> Vec<u8> {
-    let (a, b, out) = (&tiles(&case.a), &tiles(&case.b), case.out);
+    let a = &tiles(&case.a);
+    let b = &tiles(&case.b);
+    let out = case.out;
     let mut output = vec![0; (case.tiles * out.tile_bytes()) as usize];
     if let Work::Untilize = case.work {
         let row_bytes = output.len() / 32;
@@ -43,8 +46,11 @@ fn compute(unit: Unit, case: &Case) -> Vec<u8> {
                 unit.pack(&slots[index], out, PackMode::Plain, page);
             }
             Work::Steps { steps, packing, accumulate_in_l1 } => {
-                let run =
-                    |slots: &mut [Slot], index| steps.iter().for_each(|step| apply(unit, slots, step, [a, b], index));
+                let run = |slots: &mut [Slot], index| {
+                    for step in steps {
+                        apply(unit, slots, step, [a, b], index);
+                    }
+                };
                 run(&mut slots, index);
                 let is_fifth = index == INPUT_TILES as usize;
                 let mut mode = if *packing == Packing::Relu { PackMode::Relu } else { PackMode::Plain };
@@ -53,7 +59,9 @@ fn compute(unit: Unit, case: &Case) -> Vec<u8> {
                     mode = PackMode::Add;
                 }
                 if is_fifth {
-                    slots.iter_mut().filter(|_| *accumulate_in_l1).for_each(Slot::clear);
+                    if *accumulate_in_l1 {
+                        slots.iter_mut().for_each(Slot::clear);
+                    }
                     run(&mut slots, 1);
                 }
                 unit.pack(&slots[0], out, mode, page);

@@ -68,18 +68,24 @@ fn compare_approximation(case: &Case, op: TileOp, output: &[u8], recorded: Optio
     let rounding =
         2f64.powi(if is_single { -24 } else { -8 }) * if op == TileOp::Erf && !is_single { 2.0 } else { 1.01 };
 
-    let (x, y) = (decode(case.a.format, &case.a.bytes), decode(case.b.format, &case.b.bytes));
-    let (output, recorded) = (decode(case.out, output), recorded.map(|bytes| decode(case.out, bytes)));
+    let x = decode(case.a.format, &case.a.bytes);
+    let y = decode(case.b.format, &case.b.bytes);
+    let output = decode(case.out, output);
+    let recorded = recorded.map(|bytes| decode(case.out, bytes));
     let mut compared = 0;
     for index in 0..if recorded.is_some() { NORMAL_ELEMENTS } else { x.len() } {
-        let (got, value) = (f64::from(output[index]), (function.true_value)(x[index].into(), y[index].into()));
+        let got = f64::from(output[index]);
+        let value = (function.true_value)(x[index].into(), y[index].into());
         // Outside the domain, and at the ends of the range, nothing is promised.
         if !(x[index].is_normal() && y[index].is_normal() && (2e-38..3e38).contains(&value.abs())) {
             continue;
         }
-        let within = |other: f64, bound: f64, what: &str| match (got - other).abs() <= bound {
-            true => Ok(()),
-            false => Err(format!("element {index} is {got}, more than {bound:.1e} from the {what} {other}")),
+        let within = |other: f64, bound: f64, what: &str| {
+            if (got - other).abs() <= bound {
+                Ok(())
+            } else {
+                Err(format!("element {index} is {got}, more than {bound:.1e} from the {what} {other}"))
+            }
         };
         let own_error = rounding * value.abs();
         within(value, own_error, "true value")?;

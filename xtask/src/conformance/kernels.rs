@@ -59,7 +59,9 @@ fn run_steps<A: Format, B: Format, C: Format, W: Accumulator>(
     mut c: Producer<C>,
 ) {
     let tiles = c.depth();
-    let (ta, tb, mut tc) = (a.wait(INPUT_TILES), b.wait(INPUT_TILES), c.reserve(tiles));
+    let ta = a.wait(INPUT_TILES);
+    let tb = b.wait(INPUT_TILES);
+    let mut tc = c.reserve(tiles);
     for tile in 0..tiles {
         // The fifth tile is the sum of the first two: in two packs, or in one.
         let (packs, terms) = match tile {
@@ -101,7 +103,9 @@ fn multiply_blocks<A: Format, B: Format, C: Format, W: Accumulator>(
     mut b: Consumer<B>,
     mut c: Producer<C>,
 ) {
-    let (ta, tb, mut tc) = (a.wait(4), b.wait(4), c.reserve(4));
+    let ta = a.wait(4);
+    let tb = b.wait(4);
+    let mut tc = c.reserve(4);
     let shape = MatmulBlock { rows: 2, inner: 2, columns: 2, b_stride: 2 };
     let dst = regs.acquire();
     if transposed {
@@ -121,7 +125,8 @@ fn multiply_blocks<A: Format, B: Format, C: Format, W: Accumulator>(
 
 #[compute]
 fn tilize<A: Plain, C: Format, W: Accumulator>(mut regs: DstRegs<W>, mut a: Consumer<Row<A>>, mut c: Producer<C>) {
-    let (rows, mut tiles) = (a.wait(32), c.reserve(INPUT_TILES));
+    let rows = a.wait(32);
+    let mut tiles = c.reserve(INPUT_TILES);
     regs.tilize(&rows, &mut tiles);
     rows.pop();
     tiles.push();
@@ -129,7 +134,8 @@ fn tilize<A: Plain, C: Format, W: Accumulator>(mut regs: DstRegs<W>, mut a: Cons
 
 #[compute]
 fn untilize<A: Format, C: Plain, W: Accumulator>(mut regs: DstRegs<W>, mut a: Consumer<A>, mut c: Producer<Row<C>>) {
-    let (tiles, mut rows) = (a.wait(INPUT_TILES), c.reserve(32));
+    let tiles = a.wait(INPUT_TILES);
+    let mut rows = c.reserve(32);
     regs.untilize(&tiles, &mut rows);
     tiles.pop();
     rows.push();
@@ -142,30 +148,22 @@ pub fn run(device: &Device, case: &Case, shown: Option<&Options>) -> Result<Vec<
 
 fn run_with<W: Accumulator>(device: &Device, case: &Case, shown: Option<&Options>) -> Result<Vec<u8>> {
     let tiles = |name, count| BufferDef::<Any>::tiles(name, count);
-    let (a, b, c) = (&tiles("a", INPUT_TILES), &tiles("b", INPUT_TILES), &tiles("c", case.tiles));
+    let a = &tiles("a", INPUT_TILES);
+    let b = &tiles("b", INPUT_TILES);
+    let c = &tiles("c", case.tiles);
     let rows = &BufferDef::<Row<Any>>::rows("rows", 32, WIDTH);
     let compute = match case.work {
         Work::Tilize => {
             let x = &upload(device, &case.a)?;
-            return finish(
-                device,
-                case,
-                shown,
-                load_one { x, a: rows }.on(CORE),
-                tilize { a: rows, c }.on::<W>(CORE),
-                c,
-            );
+            let reader = load_one { x, a: rows }.on(CORE);
+            let compute = tilize { a: rows, c }.on::<W>(CORE);
+            return finish(device, case, shown, reader, compute, c);
         }
         Work::Untilize => {
             let x = &upload(device, &case.a)?;
-            return finish(
-                device,
-                case,
-                shown,
-                load_one { x, a }.on(CORE),
-                untilize { a, c: rows }.on::<W>(CORE),
-                rows,
-            );
+            let reader = load_one { x, a }.on(CORE);
+            let compute = untilize { a, c: rows }.on::<W>(CORE);
+            return finish(device, case, shown, reader, compute, rows);
         }
         Work::MatmulBlock { transposed } => multiply_blocks { transposed, a, b, c }.on::<W>(CORE),
         Work::Steps { steps: ref listed, packing, accumulate_in_l1 } => {
@@ -173,11 +171,13 @@ fn run_with<W: Accumulator>(device: &Device, case: &Case, shown: Option<&Options
             for (encoded, step) in steps.iter_mut().zip(listed) {
                 *encoded = (step.op as u32, step.slot, step.operands, step.scalar);
             }
-            let (relu, add_to_slot_1) = (packing == Packing::Relu, packing == Packing::Add);
+            let relu = packing == Packing::Relu;
+            let add_to_slot_1 = packing == Packing::Add;
             run_steps { steps, count: listed.len(), relu, add_to_slot_1, accumulate_in_l1, a, b, c }.on::<W>(CORE)
         }
     };
-    let (x, y) = (&upload(device, &case.a)?, &upload(device, &case.b)?);
+    let x = &upload(device, &case.a)?;
+    let y = &upload(device, &case.b)?;
     finish(device, case, shown, load_two { x, y, a, b }.on(CORE), compute, c)
 }
 

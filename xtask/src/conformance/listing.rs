@@ -7,6 +7,7 @@ use tt_kernel::{DataFormat, Fidelity};
 use tt_runtime::Arch;
 
 use crate::conformance::case::{Case, INPUT_TILES, Input, Packing, Reference, Work};
+use crate::conformance::judge::is_approximated;
 use crate::conformance::kernels::MAX_STEPS;
 use crate::conformance::step::Step;
 
@@ -52,7 +53,8 @@ pub fn read(folder: &Path, arch: Arch) -> Result<Vec<Case>, String> {
 
 impl Line {
     fn resolve(self, folder: &Path, chip: &str, origin: &str) -> Result<Case, String> {
-        let (work, out) = (self.work()?, format(&self.out)?);
+        let work = self.work()?;
+        let out = format(&self.out)?;
         let most = INPUT_TILES + u32::from(matches!(work, Work::Steps { .. }));
         if !(INPUT_TILES..=most).contains(&self.tiles) {
             return Err(format!("`tiles` is {}; it is 4, or 5 where steps also accumulate two tiles", self.tiles));
@@ -74,13 +76,13 @@ impl Line {
     }
 
     fn work(&self) -> Result<Work, String> {
-        let spelt = || Step::spell(&self.op, self.b.is_some(), self.unpack_to_dest == Some(true));
+        let implied = || Step::implied_by(&self.op, self.b.is_some(), self.unpack_to_dest == Some(true));
         let steps = match self.op.as_str() {
             "tilize" => return Ok(Work::Tilize),
             "untilize" => return Ok(Work::Untilize),
             "matmul_block" => return Ok(Work::MatmulBlock { transposed: false }),
             "matmul_block_transposed_b" => return Ok(Work::MatmulBlock { transposed: true }),
-            _ => self.steps.clone().unwrap_or_else(spelt),
+            _ => self.steps.clone().unwrap_or_else(implied),
         };
         if !(1..=MAX_STEPS).contains(&steps.len()) {
             return Err(format!("the case has {} steps; it may have 1 to {MAX_STEPS}", steps.len()));
@@ -88,7 +90,7 @@ impl Line {
         let steps = steps.iter().map(|step| Step::parse(step)).collect::<Result<_, _>>();
         Ok(Work::Steps {
             steps: steps.map_err(|error| format!("in the op `{}`, {error}", self.op))?,
-            packing: self.pack.unwrap_or_default(),
+            packing: self.pack.unwrap_or(Packing::Plain),
             accumulate_in_l1: self.l1_acc == Some(true),
         })
     }
@@ -100,9 +102,7 @@ impl Line {
                 .map(Reference::Digest)
                 .map_err(|_| format!("the digest `{digest}` is not 16 hexadecimal digits")),
             (true, ..) => recorded().map(Reference::Bytes),
-            (false, _, Work::Steps { steps, .. })
-                if crate::conformance::judge::is_approximated(steps[steps.len() - 1].op) =>
-            {
+            (false, _, Work::Steps { steps, .. }) if is_approximated(steps[steps.len() - 1].op) => {
                 Ok(Reference::Approximation(steps[steps.len() - 1].op, outputs.is_dir().then(recorded).transpose()?))
             }
             (false, ..) => Err(format!("`exact` is false, but `{}` is not a software approximation", self.op)),

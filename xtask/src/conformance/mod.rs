@@ -35,7 +35,8 @@ pub struct Cli {
 
 pub fn run(Cli { folder, only, options }: Cli) -> Result {
     let folder = folder.unwrap_or_else(|| VECTORS.into());
-    let (mut matching, mut total) = (0, 0);
+    let mut matching = 0;
+    let mut total = 0;
     for board in [Board::N150, Board::P150] {
         let device = Device::open(board)?;
         let mut shown = Some(&options).filter(|_| options.shows_launch() && options.board.arch() == board.arch());

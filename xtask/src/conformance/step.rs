@@ -22,7 +22,7 @@ pub struct Step {
 impl Step {
     pub fn parse(text: &str) -> Result<Self, String> {
         let words: Vec<_> = text.split_whitespace().collect();
-        let name = words.first().copied().unwrap_or_default();
+        let name = *words.first().ok_or("a step is empty")?;
         let op = TileOp::from_method(name).ok_or_else(|| format!("there is no operation `{name}`"))?;
         let parsed = || {
             let (operands, scalar) = match (op.operands(), words.get(2..)?) {
@@ -50,9 +50,10 @@ impl Step {
     }
 
     /// The steps that a case's `op` stands for.
-    pub fn spell(op: &str, has_b: bool, unpack_to_dest: bool) -> Vec<String> {
+    pub fn implied_by(op: &str, has_b: bool, unpack_to_dest: bool) -> Vec<String> {
         let copy = if unpack_to_dest { "copy_direct" } else { "copy" };
-        let (load_a, load_b) = (format!("{copy} 0 a"), format!("{copy} 1 b"));
+        let load_a = format!("{copy} 0 a");
+        let load_b = format!("{copy} 1 b");
         match (op.strip_prefix("sfpu_"), has_b) {
             (Some(name @ ("add" | "sub" | "mul" | "div")), true) => vec![load_a, load_b, format!("{name}_slot 0 1")],
             (Some(name), true) => vec![load_a, load_b, format!("{name} 0 1")],

@@ -26,7 +26,9 @@ fn run_folder(name: &str, listing: &str, output: Option<&[u8]>) -> Result<(), St
     write(folder.join("inputs/a.bf16.bin"), &tiles(|x| x));
     for chip in ["wormhole", "blackhole"] {
         write(folder.join(format!("{chip}.jsonl")), listing.as_bytes());
-        output.inspect(|output| write(folder.join(chip).join("case.bin"), output));
+        if let Some(output) = output {
+            write(folder.join(chip).join("case.bin"), output);
+        }
     }
     let outcome = run(Cli::parse_from(["conformance".as_ref(), folder.as_os_str()]));
     fs::remove_dir_all(folder).unwrap();

@@ -43,7 +43,8 @@ fn scatter<const N: u8>(
 }
 
 pub fn predict(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
-    let (cores, mut run) = (parameters.rectangle("cores", "origin")?, Run::of(parameters)?);
+    let cores = parameters.rectangle("cores", "origin")?;
+    let mut run = Run::of(parameters)?;
     let device = parameters.device(&[cores])?;
     let room = 2 * ROOM / cores.len();
     // Transfers too large for every sender to have its pages go in halves.

@@ -13,7 +13,8 @@ mod products {
     /// Fills the buffers once, and from then on hands over the same tiles again.
     #[reader]
     fn feed<F: Format>(noc: Noc0, x: Input<F>, rounds: u32, mut a: Producer<F>, mut b: Producer<F>) {
-        let (mut left, mut right) = (a.reserve(2), b.reserve(2));
+        let mut left = a.reserve(2);
+        let mut right = b.reserve(2);
         for slot in 0..2 {
             noc.read(x.page(0), &mut left[slot]);
             noc.read(x.page(0), &mut right[slot]);
@@ -33,7 +34,8 @@ mod products {
     fn multiply<F: Format>(mut regs: DstRegs, rounds: u32, mut a: Consumer<F>, mut b: Consumer<F>) {
         let dst = regs.acquire();
         for _ in 0..rounds {
-            let (left, right) = (a.wait(1), b.wait(1));
+            let left = a.wait(1);
+            let right = b.wait(1);
             dst[0].matmul(&left[0], &right[0]);
             left.pop();
             right.pop();
@@ -120,7 +122,8 @@ pub fn format_of(parameters: &Parameters, key: &str) -> Result<DataFormat> {
 
 pub fn matmul_loop(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
     parameters.ignore(&["cores", "thread", "includes"]);
-    let (device, format) = (parameters.device(&[])?, parameters.or("dtype", DataFormat::Bf16, format_of)?);
+    let device = parameters.device(&[])?;
+    let format = parameters.or("dtype", DataFormat::Bf16, format_of)?;
     let fidelity = parameters.fidelity("fidelity")?;
     let x = device.alloc_as::<Any>(format, [32, 32], Placement::Dram)?;
     steady_state(parameters, query, &device, |rounds| products::Args { x: &x, rounds }.on(CORE).fidelity(fidelity))
@@ -131,7 +134,8 @@ pub fn vector_operation(parameters: &Parameters, query: Query<'_>) -> Result<Pre
     let name = parameters.text("op")?;
     let operation = OPERATIONS.iter().position(|known| *known == name.trim_end_matches("_accurate"));
     let operation = operation.ok_or_else(|| format!("the DSL has no operation `{name}`"))? as u32;
-    let (device, format) = (parameters.device(&[])?, parameters.or("dtype", DataFormat::Bf16, format_of)?);
+    let device = parameters.device(&[])?;
+    let format = parameters.or("dtype", DataFormat::Bf16, format_of)?;
     let x = device.alloc_as::<Any>(format, [32, 32], Sharding::height(CORE.into()))?;
     steady_state(parameters, query, &device, |rounds| unary::Args { x: &x, operation, rounds }.on(CORE))
 }
@@ -144,7 +148,8 @@ fn steady_state<'a>(
     launch: impl Fn(u32) -> Launch<'a>,
 ) -> Result<Prediction> {
     let rounds = parameters.or("iterations", 64, Parameters::count)?;
-    let (start, report) = (query.verify(device, launch(1))?, query.verify(device, launch(1 + rounds))?);
+    let start = query.verify(device, launch(1))?;
+    let report = query.verify(device, launch(1 + rounds))?;
     let cycles = (report.cycles() - start.cycles()) as f64;
     let cycles = match query.metric {
         "duration" => cycles,

@@ -39,8 +39,8 @@ fn run_of(parameters: &Parameters) -> Result<Run> {
         return Run::of(parameters);
     }
     let total = parameters.or("bytes_per_core", 1 << 20, Parameters::count)?;
-    let (on_noc1, bytes) =
-        (parameters.or("noc", false, Parameters::flag)?, total.min(PACKET_BYTES).next_multiple_of(2));
+    let on_noc1 = parameters.or("noc", false, Parameters::flag)?;
+    let bytes = total.min(PACKET_BYTES).next_multiple_of(2);
     Ok(Run { on_noc1, count: total.div_ceil(bytes), bytes })
 }
 
@@ -54,7 +54,8 @@ struct Traffic<'a> {
 impl Traffic<'_> {
     /// Each core starts in its bank and, if `interleaved`, goes on through the others.
     fn between(self, device: &Device, pairs: &[(Core, u32)], interleaved: bool) -> Result<Prediction> {
-        let (Self { run, is_read, query }, banks) = (self, device.chip().dram_banks());
+        let Self { run, is_read, query } = self;
+        let banks = device.chip().dram_banks();
         let step = if interleaved { 1 } else { banks };
         let pages_per_core = (run.slots(ROOM) * step + banks).next_multiple_of(banks);
         let far = run.tensor(device, pages_per_core * pairs.len() as u32, Placement::Dram)?;
@@ -93,7 +94,8 @@ fn placed(parameters: &Parameters, traffic: Traffic<'_>) -> Result<Prediction> {
         Arch::Wormhole if !parameters.has("card") => Device::open(Board::N150.with_grid(8, 9)?)?,
         _ => parameters.device(&[])?,
     };
-    let (count, banks) = (core_count(parameters, device.grid())?, bank_count(parameters, "channels", &device)?);
+    let count = core_count(parameters, device.grid())?;
+    let banks = bank_count(parameters, "channels", &device)?;
     if !random {
         return traffic.between(&device, &beside_banks(&device, traffic, count, banks), false);
     }
@@ -120,12 +122,15 @@ fn beside_banks(
     count: u32,
     banks: u32,
 ) -> Vec<(Core, u32)> {
-    let (chip, noc) = (device.chip(), if run.on_noc1 { NocId::Noc1 } else { NocId::Noc0 });
+    let chip = device.chip();
+    let noc = if run.on_noc1 { NocId::Noc1 } else { NocId::Noc0 };
     let (width, height) = chip.noc_size();
     let distance = |&(core, bank): &(Core, u32)| {
-        let (core, bank) = (chip.logical_to_noc0(core)?, chip.dram_endpoint(bank, noc)?);
+        let core = chip.logical_to_noc0(core)?;
+        let bank = chip.dram_endpoint(bank, noc)?;
         let (from, to) = if is_read == run.on_noc1 { (core, bank) } else { (bank, core) };
-        let (across, down) = ((to.x + width - from.x) % width, (to.y + height - from.y) % height);
+        let across = (to.x + width - from.x) % width;
+        let down = (to.y + height - from.y) % height;
         Some((across > width / 2, down, across))
     };
     let mut choices: Vec<_> = device.grid().iter().flat_map(|core| (0..banks).map(move |bank| (core, bank))).collect();

@@ -17,16 +17,17 @@ const PACKETS: u32 = 128;
 const MAX_CHIPS: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Op {
+enum PacketKind {
     Write,
     WriteThenIncrement,
     Scatter,
 }
 
-fn op(parameters: &Parameters) -> Result<Op> {
-    let scatters = ["scatter", "scatter_write", "write_scatter"].map(|name| (name, Op::Scatter));
+fn packet_kind(parameters: &Parameters) -> Result<PacketKind> {
+    let scatters = ["scatter", "scatter_write", "write_scatter"].map(|name| (name, PacketKind::Scatter));
     // A bare increment is a packet with one word for the NoC, like the smallest write.
-    let others = [("write", Op::Write), ("inc", Op::Write), ("write_inc", Op::WriteThenIncrement)];
+    let others =
+        [("write", PacketKind::Write), ("inc", PacketKind::Write), ("write_inc", PacketKind::WriteThenIncrement)];
     parameters.choice("op", &[others, scatters].concat())
 }
 
@@ -48,7 +49,8 @@ fn open(parameters: &Parameters, chips: u32) -> Result<Cluster> {
         other => return Err(format!("`topology={other}` is not Linear, Ring, Mesh or Torus").into()),
     };
     let board = if parameters.arch == Arch::Wormhole { Board::N300 } else { Board::P150 };
-    let (links, bytes) = (parameters.or("links", 1, Parameters::count)?, payload_bytes(parameters)?);
+    let links = parameters.or("links", 1, Parameters::count)?;
+    let bytes = payload_bytes(parameters)?;
     Ok(Cluster::open(topology.with_board(board).with_links(links).with_max_payload(bytes.next_multiple_of(32)))?)
 }
 
@@ -65,7 +67,8 @@ fn inboxes(cluster: &Cluster, pages: u32, words: u32) -> Result<Vec<Tensor<Row<U
 
 /// The cycles that `PACKETS` more packets take, and the longer run's report.
 fn added_cycles(mut run: impl FnMut(u32) -> Result<Report>) -> Result<(f64, Report)> {
-    let (short, long) = (run(PACKETS)?, run(2 * PACKETS)?);
+    let short = run(PACKETS)?;
+    let long = run(2 * PACKETS)?;
     Ok((long.cycles() as f64 - short.cycles() as f64, long))
 }
 
@@ -84,7 +87,8 @@ mod ping {
         flushes: bool,
         _words: u32,
     ) {
-        let (column, here) = (fabric.chip().column, noc.locate(noc.here()));
+        let column = fabric.chip().column;
+        let here = noc.locate(noc.here());
         if column > 1 {
             return;
         }
@@ -107,8 +111,10 @@ pub fn ping(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
         return unknown_metric(query.metric);
     }
     parameters.ignore(&["samples"]);
-    let (cluster, words) = (open(parameters, 4)?, payload_bytes(parameters)?.div_ceil(4));
-    let (mut inboxes, flushes) = (inboxes(&cluster, 1, words)?, op(parameters)? == Op::WriteThenIncrement);
+    let cluster = open(parameters, 4)?;
+    let words = payload_bytes(parameters)?.div_ceil(4);
+    let mut inboxes = inboxes(&cluster, 1, words)?;
+    let flushes = packet_kind(parameters)? == PacketKind::WriteThenIncrement;
     let (cycles, report) = added_cycles(|rounds| {
         let arguments = inboxes.iter_mut().map(|inbox| ping::Args { inbox, rounds, flushes, words });
         query.verify_on_chips(&cluster, arguments.map(|arguments| arguments.on(Core::new(0, 0))))
@@ -141,19 +147,23 @@ mod stream {
         packets: u32,
         words: u32,
     ) {
-        let (here, chip) = (noc.locate(noc.here()), fabric.chip());
+        let here = noc.locate(noc.here());
+        let chip = fabric.chip();
         if !hops.is_empty() {
             noc.zero(&mut payload[0]);
             noc.zero(&mut halves[..]);
             noc.read_barrier();
             let all = if wide && (side == Direction::North || side == Direction::South) {
                 let rows = if side == Direction::North { (0, chip.row - 1) } else { (chip.row + 1, fabric.rows() - 1) };
-                let (first, last) = (ChipCoord::new(rows.0, 0), ChipCoord::new(rows.1, fabric.columns() - 1));
+                let first = ChipCoord::new(rows.0, 0);
+                let last = ChipCoord::new(rows.1, fabric.columns() - 1);
                 fabric.cover(fabric.locate(fabric.mesh(), first), fabric.locate(fabric.mesh(), last))
             } else {
                 fabric.line(hops)
             };
-            let (mut link, to, half) = (fabric.connect(noc, side, noc.here().x), inbox.page(page), words / 2);
+            let mut link = fabric.connect(noc, side, noc.here().x);
+            let to = inbox.page(page);
+            let half = words / 2;
             for _ in 0..packets {
                 for hop in hops.start..if each { hops.end } else { hops.start + 1 } {
                     let chips = if each { fabric.hops(hop) } else { all };
@@ -197,67 +207,97 @@ impl Pattern<'_> {
 
     /// The distances that `chip` sends to on one side.
     fn hops(&self, chip: ChipId, side: Direction) -> std::ops::Range<u32> {
-        let (all, has) = (self.line(chip, side).len() as u32, |word| self.name.contains(word));
+        let all = self.line(chip, side).len() as u32;
+        let has = |word| self.name.contains(word);
         let axis = if matches!(side, Direction::East | Direction::West) { MeshAxis::X } else { MeshAxis::Y };
         let half = (all + u32::from(side == axis.forward())) / 2;
-        let reach = match () {
-            () if has("singlesender") || has("unidir") => {
-                all * u32::from(axis.position(chip.coord) == 0 && side == axis.forward())
-            }
-            () if has("neighbor") => all.min(1),
-            () if self.cluster.topology().is_ring(chip.mesh, axis) && !has("fullring") && !is_wide(self.name) => half,
-            () => all,
+        let reach = if has("singlesender") || has("unidir") {
+            all * u32::from(axis.position(chip.coord) == 0 && side == axis.forward())
+        } else if has("neighbor") {
+            all.min(1)
+        } else if self.cluster.topology().is_ring(chip.mesh, axis) && !has("fullring") && !is_wide(self.name) {
+            half
+        } else {
+            all
         };
         // A ring's unicast goes only to the far end of its reach.
         (if is_unicast(self.name) && has("ring") { reach.max(1) } else { 1 })..reach + 1
     }
 }
 
-/// The bytes a cycle on the busiest link, which is what the benchmark reports.
-fn bandwidth(parameters: &Parameters, query: Query<'_>, chips: u32) -> Result<Prediction> {
-    let (cluster, op, words) =
-        (&open(parameters, chips)?, op(parameters)?, payload_bytes(parameters)?.div_ceil(32) * 8);
-    let pattern = Pattern { name: parameters.text("test")?, cluster };
-    let (each, wide, planes) = (is_unicast(pattern.name), is_wide(pattern.name), cluster.routing().planes());
-    // For each router, the packets that it sends in a round; for each worker, those that send to it.
-    let (mut carried, mut senders) = (HashMap::<_, u32>::new(), HashMap::<_, u32>::new());
-    for (chip, side) in cluster.topology().chips().flat_map(|chip| Direction::ALL.map(|side| (chip, side))) {
-        let (hops, mut at) = (pattern.hops(chip, side), chip);
-        for (hop, next) in (1..hops.end).zip(pattern.line(chip, side)) {
-            *carried.entry((at, side)).or_default() += if each { hops.end - hop.max(hops.start) } else { 1 };
-            let branches =
-                [Direction::East, Direction::West].into_iter().filter(|_| wide && at.coord.row != next.coord.row);
-            let mut reached = vec![next];
-            for branch in branches {
-                let line = pattern.line(next, branch);
-                for from in [&next].into_iter().chain(&line).take(line.len()) {
-                    *carried.entry((*from, branch)).or_default() += 1;
-                }
-                reached.extend(line);
+/// The packets of one round of a pattern.
+#[derive(Default)]
+struct Load {
+    /// For each chip and side, the packets that its router sends.
+    packets: HashMap<(ChipId, Direction), u32>,
+    /// For each chip and side, the workers that send to its worker. One that nobody sends to is left out.
+    senders: HashMap<(ChipId, Direction), u32>,
+}
+
+impl Load {
+    fn of(pattern: &Pattern<'_>) -> Self {
+        let mut load = Self::default();
+        for chip in pattern.cluster.topology().chips() {
+            for side in Direction::ALL {
+                load.add_sender(pattern, chip, side);
             }
-            reached
-                .into_iter()
-                .filter(|_| hop >= hops.start)
-                .for_each(|to| *senders.entry((to, side)).or_default() += 1);
+        }
+        load
+    }
+
+    fn add_sender(&mut self, pattern: &Pattern<'_>, chip: ChipId, side: Direction) {
+        let hops = pattern.hops(chip, side);
+        let mut at = chip;
+        for (hop, next) in (1..hops.end).zip(pattern.line(chip, side)) {
+            let packets = if is_unicast(pattern.name) { hops.end - hop.max(hops.start) } else { 1 };
+            *self.packets.entry((at, side)).or_default() += packets;
+            let mut reached = vec![next];
+            if is_wide(pattern.name) && at.coord.row != next.coord.row {
+                for branch in [Direction::East, Direction::West] {
+                    let mut from = next;
+                    for to in pattern.line(next, branch) {
+                        *self.packets.entry((from, branch)).or_default() += 1;
+                        reached.push(to);
+                        from = to;
+                    }
+                }
+            }
+            if hop >= hops.start {
+                for to in reached {
+                    *self.senders.entry((to, side)).or_default() += 1;
+                }
+            }
             at = next;
         }
     }
+}
+
+/// The bytes a cycle on the busiest link, which is what the benchmark reports.
+fn bandwidth(parameters: &Parameters, query: Query<'_>, chips: u32) -> Result<Prediction> {
+    let cluster = &open(parameters, chips)?;
+    let kind = packet_kind(parameters)?;
+    let words = payload_bytes(parameters)?.div_ceil(32) * 8;
+    let pattern = &Pattern { name: parameters.text("test")?, cluster };
+    let each = is_unicast(pattern.name);
+    let wide = is_wide(pattern.name);
+    let planes = cluster.routing().planes();
+    let load = &Load::of(pattern);
     let mut inboxes = inboxes(cluster, cluster.devices().len() as u32 * 4 * planes, words)?;
     let side = |core: Core| Direction::ALL[core.y as usize];
-    let (increments, scatters) = (op == Op::WriteThenIncrement, op == Op::Scatter);
+    let increments = kind == PacketKind::WriteThenIncrement;
+    let scatters = kind == PacketKind::Scatter;
     let (cycles, report) = added_cycles(|packets| {
         let launches = (0..).zip(cluster.topology().chips()).zip(&mut inboxes).map(|((number, chip), inbox)| {
-            let (pattern, senders) = (&pattern, &senders);
             let hops = PerCore::from_fn(move |core| pattern.hops(chip, side(core)).into());
             let page = PerCore::from_fn(move |core| (number * 4 + core.y) * planes + core.x);
-            let senders = PerCore::from_fn(move |core| senders.get(&(chip, side(core))).copied().unwrap_or(0));
+            let senders = PerCore::from_fn(move |core| load.senders.get(&(chip, side(core))).copied().unwrap_or(0));
             let side = PerCore::from_fn(side);
             stream::Args { inbox, hops, side, page, senders, each, wide, increments, scatters, packets, words }
                 .on(Cores::grid(planes, 4))
         });
         query.verify_on_chips(cluster, launches)
     })?;
-    let busiest = carried.into_values().max().ok_or("the pattern sends nothing on so few chips")?;
+    let busiest = *load.packets.values().max().ok_or("the pattern sends nothing on so few chips")?;
     let bytes = f64::from(busiest) * f64::from(PACKETS * 4 * words);
     Ok(Prediction::new(Quantity::BytesPerCycle(bytes / cycles), &cluster.devices()[0], report))
 }
@@ -267,7 +307,9 @@ pub fn stream(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
     if !query.metric.contains("bandwidth") {
         return unknown_metric(query.metric);
     }
-    let (devices, mut rates, mut last) = (parameters.text("devices")?, Vec::new(), None);
+    let devices = parameters.text("devices")?;
+    let mut rates = Vec::new();
+    let mut last = None;
     for chips in devices.split('+') {
         let chips = chips.trim().parse().ok().filter(|chips| (2..=MAX_CHIPS).contains(chips));
         let prediction =

@@ -15,6 +15,7 @@ use tt_export::Export;
 use tt_runtime::{Cluster, Core, Device, Launch, Report};
 
 use crate::calibrate::parameters::Parameters;
+use crate::calibrate::score::percentile;
 
 /// Builds the program that a row's parameters describe, and times it.
 pub type Workload = fn(&Parameters, Query<'_>) -> Result<Prediction>;
@@ -95,7 +96,7 @@ impl Prediction {
         let ends: Vec<_> = cores.iter().filter_map(|core| Some(report.core_cycles(*core)? as f64)).collect();
         let quantity = match query.metric {
             "duration" | "slowest_core_duration" => Quantity::Cycles(report.cycles() as f64),
-            "median_core_duration" => Quantity::Cycles(crate::calibrate::score::percentile(&ends, 0.5)),
+            "median_core_duration" => Quantity::Cycles(percentile(&ends, 0.5)),
             "bandwidth" | "aggregate_bandwidth" => {
                 Quantity::BytesPerCycle(bytes as f64 * cores.len() as f64 / report.cycles() as f64)
             }

@@ -50,13 +50,16 @@ mod broadcast {
 }
 
 pub fn predict(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
-    let (sender, receivers) = (parameters.core("core")?, parameters.rectangle("rect", "rect_origin")?);
-    let [linked, loopback] = ["linked", "loopback"].map(|key| parameters.or(key, false, Parameters::flag));
-    let (run, device) = (Run::of(parameters)?, parameters.device(&[sender.into(), receivers])?);
-    let (grid, slots) = (device.grid(), run.slots(ROOM));
+    let sender = parameters.core("core")?;
+    let receivers = parameters.rectangle("rect", "rect_origin")?;
+    let run = Run::of(parameters)?;
+    let device = parameters.device(&[sender.into(), receivers])?;
+    let grid = device.grid();
+    let slots = run.slots(ROOM);
     let mut pages = run.tensor(&device, slots * grid.len(), Sharding::height(grid))?;
-    let (count, linked, loopback) = (run.count, linked?, loopback?);
-    let args = broadcast::Args { sender, receivers, count, slots, linked, loopback, pages: &mut pages };
+    let linked = parameters.or("linked", false, Parameters::flag)?;
+    let loopback = parameters.or("loopback", false, Parameters::flag)?;
+    let args = broadcast::Args { sender, receivers, count: run.count, slots, linked, loopback, pages: &mut pages };
     let launch = if run.on_noc1 { args.on::<1>(grid) } else { args.on::<0>(grid) };
     Prediction::of_transfers(query, &device, launch, &[sender], run.total_bytes())
 }

@@ -61,7 +61,8 @@ pub struct Run {
 
 impl Run {
     pub fn of(parameters: &Parameters) -> Result<Self> {
-        let (count, bytes) = (parameters.count("count")?, parameters.count("bytes")?);
+        let count = parameters.count("count")?;
+        let bytes = parameters.count("bytes")?;
         if bytes > ROOM || !bytes.is_multiple_of(2) {
             return Err(format!("`bytes={bytes}` is not an even number up to {ROOM}").into());
         }
@@ -97,9 +98,12 @@ pub struct Streams<'a> {
 impl Streams<'_> {
     pub fn predict(self, query: Query<'_>) -> Result<Prediction> {
         let Self { run, is_read, far, starts, step } = self;
-        let (device, count, slots) = (far.device(), run.count, run.slots(ROOM));
+        let device = far.device();
+        let count = run.count;
+        let slots = run.slots(ROOM);
         let cores: Vec<_> = starts.iter().map(|(core, _)| *core).collect();
-        let (first, on): (PerCore<'_, u32>, &[Core]) = (starts.into_iter().collect(), &cores);
+        let first: PerCore<'_, u32> = starts.into_iter().collect();
+        let on = cores.as_slice();
         let (landing, source);
         let launch = if is_read {
             landing = BufferDef::rows("near", slots, run.bytes / 2);
@@ -123,7 +127,9 @@ pub fn l1_write(parameters: &Parameters, query: Query<'_>) -> Result<Prediction>
 }
 
 fn with_peer(parameters: &Parameters, query: Query<'_>, is_read: bool) -> Result<Prediction> {
-    let (core, peer, run) = (parameters.core("core")?, parameters.core("peer")?, Run::of(parameters)?);
+    let core = parameters.core("core")?;
+    let peer = parameters.core("peer")?;
+    let run = Run::of(parameters)?;
     let device = parameters.device(&[core.into(), peer.into()])?;
     let far = run.tensor(&device, run.slots(ROOM), Sharding::height(peer.into()))?;
     Streams { run, is_read, far: &far, starts: vec![(core, 0)], step: 1 }.predict(query)

@@ -71,7 +71,8 @@ impl Generator {
             let suffix = if ty == Ty::Bool { String::new() } else { format!("_{ty}") };
             return Term(format!("({}{suffix})", ty.show(constant)), vec![Some(constant); ROUNDS]);
         }
-        let number = 2 * TYPES.iter().position(|known| *known == ty).unwrap_or(0) + self.random.usize(..2);
+        let type_index = TYPES.iter().position(|known| *known == ty).expect("every term has one of `TYPES`");
+        let number = 2 * type_index + self.random.usize(..2);
         Term(format!("v{number}"), self.bits.iter().map(|bits| Some(variable(ty, bits[number]).1)).collect())
     }
 
@@ -83,7 +84,8 @@ impl Generator {
 
     fn binary(&mut self, op: BinOp, ty: Ty, depth: u32) -> Term {
         let right_ty = if matches!(op, BinOp::Shl | BinOp::Shr | BinOp::Pow) { Ty::U32 } else { ty };
-        let (Term(a, left), Term(b, right)) = (self.term(ty, depth), self.term(right_ty, depth));
+        let Term(a, left) = self.term(ty, depth);
+        let Term(b, right) = self.term(right_ty, depth);
         let text = if op.is_method() { format!("{a}.{}({b})", op.text()) } else { format!("({a} {} {b})", op.text()) };
         // Rust leaves open which of two zeros is the lesser.
         let is_open = |a, b| ty.is_float() && op.is_method() && to_float(a) == to_float(b) && a != b;
@@ -104,16 +106,19 @@ impl Generator {
 
     fn compound(&mut self, ty: Ty, depth: u32) -> Term {
         use {BinOp::*, UnOp::*};
-        let (other, (unary, binary)) = (pick(&mut self.random, &TYPES), operators(ty));
+        let other = pick(&mut self.random, &TYPES);
+        let (unary, binary) = operators(ty);
         let is_integer = !other.is_float() && other != Ty::Bool;
-        let (choice, unary, binary) =
-            (self.random.u8(..12), pick(&mut self.random, &unary), pick(&mut self.random, &binary));
+        let choice = self.random.u8(..12);
+        let unary = pick(&mut self.random, &unary);
+        let binary = pick(&mut self.random, &binary);
         match (choice, ty) {
             (0, _) => self.leaf(ty),
             (1, _) => self.unary(unary, ty, depth),
             (2, _) => {
-                let (Term(test, holds), Term(a, left), Term(b, right)) =
-                    (self.term(Ty::Bool, depth), self.term(ty, depth), self.term(ty, depth));
+                let Term(test, holds) = self.term(Ty::Bool, depth);
+                let Term(a, left) = self.term(ty, depth);
+                let Term(b, right) = self.term(ty, depth);
                 let values = (0..ROUNDS).map(|round| if holds[round]? == 1 { left[round] } else { right[round] });
                 Term(format!("(if {test} {{ {a} }} else {{ {b} }})"), values.collect())
             }
@@ -137,7 +142,8 @@ impl Generator {
 
     /// Statements that store expression `number`, in the rounds in which it has a value.
     fn statement(&mut self, number: usize) -> String {
-        let (ty, depth) = (pick(&mut self.random, &TYPES), self.random.u32(1..4));
+        let ty = pick(&mut self.random, &TYPES);
+        let depth = self.random.u32(1..4);
         let Term(text, values) = self.term(ty, depth);
         // The sign and payload of a NaN are not defined.
         let is_defined = |value: &Option<Word>| value.is_some_and(|word| !ty.is_float() || !to_float(word).is_nan());

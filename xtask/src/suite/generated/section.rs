@@ -144,10 +144,14 @@ impl Generator {
             Holds::Reduced => self.choose(|op| matches!(op, TileOp::Abs | TileOp::Square | TileOp::MulScalar)),
             _ => return,
         };
-        let condition = self.chance(20).then(|| self.condition());
-        condition.iter().for_each(|condition| self.line(format!("if {condition} {{")));
-        self.call(slot, op, others);
-        condition.iter().for_each(|_| self.line("}"));
+        if self.chance(20) {
+            let condition = self.condition();
+            self.line(format!("if {condition} {{"));
+            self.call(slot, op, others);
+            self.line("}");
+        } else {
+            self.call(slot, op, others);
+        }
     }
 
     /// Loads the first slots with a block product, and returns how many.
@@ -167,7 +171,8 @@ impl Generator {
 
     /// An approximated function of well-conditioned values, packed to an output of its own.
     fn approximation(&mut self) {
-        let (format, lacks_cosine) = (self.dst_format(), self.wide);
+        let format = self.dst_format();
+        let lacks_cosine = self.wide;
         let op = self
             .choose(|op| op == TileOp::DivSlot || APPROXIMATED.contains(&op) && !(op == TileOp::Cos && lacks_cosine));
         self.line("let dst = regs.acquire();");
@@ -192,12 +197,16 @@ impl Generator {
         let loaded = if self.chance(15) { self.block_product() } else { 0 };
         let count = loaded.max(pick(&mut self.random, &[1, 1, 2, 2, 3]));
         let shift = (loaded == 0 && self.chance(25)).then(|| self.varying());
-        shift.iter().for_each(|shift| self.line(format!("let shift = {shift};")));
+        if let Some(shift) = &shift {
+            self.line(format!("let shift = {shift};"));
+        }
         let name =
             |slot| shift.as_ref().map_or(format!("dst[{slot}]"), |_| format!("dst[({slot} + shift) % {}]", self.slots));
         let slots: Vec<_> = (0..count).map(name).collect();
         let mut holds = vec![Holds::Floats; loaded];
-        slots[loaded..].iter().for_each(|slot| holds.push(self.load_either_way(slot)));
+        for slot in &slots[loaded..] {
+            holds.push(self.load_either_way(slot));
+        }
 
         let readable: Vec<_> =
             (0..count).filter(|&at| holds[at] == Holds::Floats).map(|at| slots[at].clone()).collect();
@@ -214,10 +223,14 @@ impl Generator {
         }
 
         self.line("let dst = dst.commit();");
-        target.iter().for_each(|page| self.line(format!("{}.pack(&mut {page});", slots[0])));
+        if let Some(page) = target {
+            self.line(format!("{}.pack(&mut {page});", slots[0]));
+        }
         let mut order: Vec<_> = (0..count).collect();
         self.random.shuffle(&mut order);
-        order.into_iter().for_each(|at| self.pack(&slots[at], holds[at]));
+        for at in order {
+            self.pack(&slots[at], holds[at]);
+        }
         self.line("dst.release();");
     }
 

@@ -85,7 +85,8 @@ impl Generator {
     }
 
     pub fn condition(&mut self) -> String {
-        let (counter, modulus) = (self.varying(), self.random.u32(2..4));
+        let counter = self.varying();
+        let modulus = self.random.u32(2..4);
         format!("{counter} % {modulus} {} {}", pick(&mut self.random, &["==", "!="]), self.random.u32(..modulus))
     }
 
@@ -114,7 +115,8 @@ impl Generator {
             _ => self.section(None),
         }
         if in_loop && self.chance(15) {
-            let (condition, jump) = (self.condition(), pick(&mut self.random, &["break", "continue", "continue"]));
+            let condition = self.condition();
+            let jump = pick(&mut self.random, &["break", "continue", "continue"]);
             self.line(format!("if {condition} {{ {jump}; }}"));
         }
     }
@@ -152,14 +154,19 @@ impl Generator {
 
     fn relayout(&mut self) {
         use DataFormat::{Bf16, Bfp8, F32};
-        let (rows, tiles) = (pick(&mut self.random, &[Bf16, F32]), pick(&mut self.random, &[Bf16, F32, Bfp8]));
-        let (row, tile) = (format!("{} % 3 * 20", self.varying()), format!("{} % 2", self.varying()));
-        let (row_range, tile_range) = (format!("{row}..{row} + 32"), format!("{tile}..{tile} + {ROW_TILES}"));
+        let rows = pick(&mut self.random, &[Bf16, F32]);
+        let tiles = pick(&mut self.random, &[Bf16, F32, Bfp8]);
+        let row = format!("{} % 3 * 20", self.varying());
+        let tile = format!("{} % 2", self.varying());
+        let row_range = format!("{row}..{row} + 32");
+        let tile_range = format!("{tile}..{tile} + {ROW_TILES}");
         let call = if self.random.bool() {
-            let (from, to) = (self.tensor(Kind::RowsIn, rows), self.tensor(Kind::Output, tiles));
+            let from = self.tensor(Kind::RowsIn, rows);
+            let to = self.tensor(Kind::Output, tiles);
             format!("tilize(&{from}[{row_range}], &mut {to}[{OUTPUT_TILES}..][{tile_range}])")
         } else {
-            let (from, to) = (self.tensor(Kind::Strip, tiles), self.tensor(Kind::RowsOut, rows));
+            let from = self.tensor(Kind::Strip, tiles);
+            let to = self.tensor(Kind::RowsOut, rows);
             format!("untilize(&{from}[{tile_range}], &mut {to}[{row_range}])")
         };
         self.operations += 1;
@@ -175,9 +182,10 @@ impl Generator {
         };
         let parameters: String =
             self.tensors.iter().map(|tensor| format!("        {},\n", parameter(tensor))).collect();
-        let (width, sync) =
-            (if self.wide { "Acc32" } else { "Acc16" }, if full_sync { "FullSync" } else { "HalfSync" });
-        let (local, body) = (self.local, self.lines.join("\n"));
+        let width = if self.wide { "Acc32" } else { "Acc16" };
+        let sync = if full_sync { "FullSync" } else { "HalfSync" };
+        let local = self.local;
+        let body = self.lines.join("\n");
         format!(
             "#[tt_kernel::program(buffers(ping = 2, pong = 3))]
 mod tiles {{
@@ -218,7 +226,9 @@ mod tiles {{
             tt_tile_math::encode_tile(format, &std::array::from_fn(|_| value()), tile);
         }
         // Rows of random values are as good in the order of a tile.
-        bytes.resize(bytes.len().max(rows * columns * format.element_bytes().unwrap_or(0) as usize), 0);
+        if let Some(element_bytes) = format.element_bytes() {
+            bytes.resize(bytes.len().max(rows * columns * element_bytes as usize), 0);
+        }
         (bytes, [rows, columns])
     }
 }
@@ -227,7 +237,8 @@ pub fn tiles(device: &Device, seed: u64) -> Generated {
     let arch = device.chip().arch();
     // Each chip gets programs of its own.
     let mut random = Rng::with_seed(2 * seed + u64::from(arch == Arch::Blackhole));
-    let (wide, full_sync) = (random.bool(), random.u8(..4) == 0);
+    let wide = random.bool();
+    let full_sync = random.u8(..4) == 0;
     let mut generator = Generator {
         wide,
         slots: if wide && !full_sync { 4 } else { 8 },
@@ -246,7 +257,8 @@ pub fn tiles(device: &Device, seed: u64) -> Generated {
     }
     let text = generator.text(full_sync);
 
-    let (mut tiled, mut row_major) = (Vec::new(), Vec::new());
+    let mut tiled = Vec::new();
+    let mut row_major = Vec::new();
     for (name, format, kind) in generator.tensors.clone() {
         let (bytes, shape) = generator.contents(format, kind);
         if matches!(kind, Kind::RowsIn | Kind::RowsOut) {

@@ -36,7 +36,10 @@ impl Tiling {
             tiles @ ..=MAX_TILES => Result::Ok(tiles),
             _ => Err(format!("`{key}` is more than {MAX_TILES} tiles").into()),
         };
-        let (m, k, n, inner) = (tiles("m", 32)?, tiles("k", 32)?, tiles("n", 32)?, tiles("in0_block_w", 1)?);
+        let m = tiles("m", 32)?;
+        let k = tiles("k", 32)?;
+        let n = tiles("n", 32)?;
+        let inner = tiles("in0_block_w", 1)?;
         let per_core = (tiles("per_core_m", 1)?, tiles("per_core_n", 1)?);
         let (height, width) = parameters.or("out_block", per_core, Parameters::size)?;
         let subblock = parameters.size("subblock")?;
@@ -44,8 +47,8 @@ impl Tiling {
         if nested.iter().any(|(outer, inner)| !outer.is_multiple_of(*inner)) {
             return Err("`subblock` must divide `out_block`, and that `per_core_m` and `per_core_n`".into());
         }
-        let (grid, (columns, rows)) =
-            (Cores::grid(n.div_ceil(per_core.1), m.div_ceil(per_core.0)), parameters.size("grid")?);
+        let grid = Cores::grid(n.div_ceil(per_core.1), m.div_ceil(per_core.0));
+        let (columns, rows) = parameters.size("grid")?;
         if grid.width() > columns || grid.height() > rows {
             return Err(format!("the result needs {}x{} cores", grid.width(), grid.height()).into());
         }
@@ -80,7 +83,8 @@ impl Tiling {
     /// Wires the kernels together and hands the launch to `then`.
     pub fn launch<F: Format, T>(self, [x, y, z]: &[Tensor<F>; 3], then: impl FnOnce(Launch<'_>) -> T) -> T {
         let Self { grid, passes, steps, block: block @ (height, inner, width), subblock, .. } = self;
-        let (in_place, all_passes) = (self.z_is_sharded, passes.0 * passes.1);
+        let in_place = self.z_is_sharded;
+        let all_passes = passes.0 * passes.1;
         let blocks = all_passes * steps;
         let a = &BufferDef::tiles("a", blocks.min(2) * height * inner);
         let b = &BufferDef::tiles("b", blocks.min(2) * inner * width);
@@ -94,9 +98,11 @@ impl Tiling {
             multiply_and_convert { passes: all_passes, steps, block, subblock, a, b, partial, c }.on(grid)
         };
         // `x` goes on NoC 1, and `y` and `z` on NoC 0. With `x` in DRAM, the receivers of the right half swap the two.
-        let (columns, rows) = (grid.width(), grid.height());
+        let columns = grid.width();
+        let rows = grid.height();
         let half = if self.shard_width.is_none() && columns > 2 { columns / 2 + 1 } else { columns };
-        let (swapped, top_right) = (Cores::new(half..columns, 1..rows), Cores::row(0, half..columns));
+        let swapped = Cores::new(half..columns, 1..rows);
+        let top_right = Cores::row(0, half..columns);
         let (ready, sent) = (b_ready, b_sent);
         let writer = || move_y_and_z { y, z, in_place, grid, passes, steps, block, subblock, b, c, ready, sent };
         launch = launch.with(writer().on::<0>([Cores::grid(half, rows), top_right]));
@@ -121,7 +127,8 @@ pub fn predict(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> 
         return unknown_metric(query.metric);
     }
     parameters.ignore(&["blocks_from"]);
-    let (tiling, fidelity) = (Tiling::of(parameters)?, parameters.fidelity("fidelity")?);
+    let tiling = Tiling::of(parameters)?;
+    let fidelity = parameters.fidelity("fidelity")?;
     let device = parameters.device(&[parameters.rectangle("grid", "origin")?])?;
     let report = match format_of(parameters, "dtype")? {
         DataFormat::Bf16 => time::<Bf16>(query, &device, tiling, fidelity),
