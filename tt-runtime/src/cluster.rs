@@ -55,7 +55,7 @@ impl Cluster {
     pub fn device(&self, chip: impl Into<ChipId>) -> Result<&Device> {
         let chip = chip.into();
         self.tables.check_chip(chip)?;
-        Ok(&self.devices[self.tables.number(chip) as usize])
+        Ok(&self.devices[self.tables.index_of(chip)])
     }
 
     /// Runs one launch on each chip, in the order of [`devices`](Self::devices), all together and with every check

@@ -9,7 +9,7 @@ use tt_kernel_ir::Cores;
 
 use crate::chip::{Board, Chip};
 use crate::error::Result;
-use crate::memory::{AddressSpace, Litter};
+use crate::memory::{AddressSpace, RecycledPages};
 
 /// A handle to a modeled chip. Clones are the same device, and compare equal.
 ///
@@ -24,14 +24,14 @@ use crate::memory::{AddressSpace, Litter};
 /// # Ok::<(), tt_runtime::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Device(Arc<State>);
+pub struct Device(Arc<DeviceState>);
 
-struct State {
+struct DeviceState {
     chip: Chip,
     space: Mutex<AddressSpace>,
     poison_padding: AtomicBool,
     /// What the last launch overwrote.
-    litter: Mutex<Litter>,
+    recycled: Mutex<RecycledPages>,
     /// Held while a launch runs.
     queue: Mutex<()>,
 }
@@ -42,7 +42,13 @@ impl Device {
         let chip = Chip::new(board);
         let space = Mutex::new(AddressSpace::new(&chip));
         let poison_padding = AtomicBool::new(false);
-        Ok(Self(Arc::new(State { chip, space, poison_padding, litter: Mutex::default(), queue: Mutex::default() })))
+        Ok(Self(Arc::new(DeviceState {
+            chip,
+            space,
+            poison_padding,
+            recycled: Mutex::default(),
+            queue: Mutex::default(),
+        })))
     }
 
     /// The board that was opened.
@@ -83,8 +89,8 @@ impl Device {
         self.0.poison_padding.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn swap_litter(&self, litter: Litter) -> Litter {
-        std::mem::replace(&mut self.0.litter.lock().unwrap_or_else(PoisonError::into_inner), litter)
+    pub(crate) fn swap_recycled_pages(&self, recycled: RecycledPages) -> RecycledPages {
+        std::mem::replace(&mut self.0.recycled.lock().unwrap_or_else(PoisonError::into_inner), recycled)
     }
 
     /// Waits until no other launch is running here, and keeps others out until the guard is dropped.

@@ -41,6 +41,7 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 pub mod __private {
     pub use crate::chip::Rates;
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
+    pub use crate::launch::{BufferId, SemaphoreId, TensorId};
     pub use crate::order::ComputeSync;
     pub use crate::run::{predict_cycles, verify_for_export};
     pub use crate::save::save_file;

@@ -11,7 +11,7 @@ use crate::engine::{self, Outcome, Start};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
 use crate::memory::padding::{Padding, first_difference, refill};
-use crate::memory::{Litter, PageList};
+use crate::memory::{PageList, RecycledPages};
 use crate::order::ComputeSync;
 use crate::report::Report;
 
@@ -80,7 +80,7 @@ pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
     }
     let replaced =
         placed.tensors.iter().zip(outputs).filter_map(|(tensor, pages)| Some(tensor.raw.replace_pages(pages?)));
-    placed.device.swap_litter(Litter::new(replaced.collect()));
+    placed.device.swap_recycled_pages(RecycledPages::new(replaced.collect()));
     Ok(report)
 }
 

@@ -5,8 +5,6 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
-use tt_kernel_ir::TileOp;
-
 use crate::word::{BF16, QUIET_NAN, Words, flush, narrow};
 
 macro_rules! functions {
@@ -18,13 +16,6 @@ macro_rules! functions {
 
         impl Function {
             pub const COUNT: usize = [$(Self::$name),*].len();
-
-            pub fn of(op: TileOp) -> Option<Self> {
-                match op {
-                    $(TileOp::$name => Some(Self::$name),)*
-                    _ => None,
-                }
-            }
 
             #[inline(always)]
             fn value(self, $x: f64) -> f64 {

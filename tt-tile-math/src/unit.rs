@@ -4,7 +4,7 @@ use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp, tile_index};
 
 use crate::arithmetic::{Arithmetic, Block, Job};
 use crate::layout::{BLOCK, ELEMENTS};
-use crate::ops::{self};
+use crate::ops::{self, Action};
 use crate::path::Path;
 use crate::settings::Settings;
 use crate::slot::{Inputs, Slot, Tile};
@@ -47,11 +47,13 @@ impl Unit {
 
     /// Applies `op` to `dst[slot]`. The slots that `inputs` names may include that one.
     pub fn apply(&self, op: TileOp, dst: &mut [Slot], slot: usize, inputs: Inputs<'_>) {
-        if let (TileOp::Matmul | TileOp::MatmulTransposed, Inputs::Tiles(a, b)) = (op, inputs) {
-            let dst = dst.get_mut(slot..).unwrap_or_default();
-            return self.matmul_block(dst, &[a], &[b], 1, 1, 1, op == TileOp::MatmulTransposed);
+        let action = Action::of(op);
+        let Action::Matmul { transposed } = action else {
+            return self.path.run(self.settings, Apply { action, dst, slot, inputs });
+        };
+        if let (Inputs::Tiles(a, b), Some(dst)) = (inputs, dst.get_mut(slot..)) {
+            self.matmul_block(dst, &[a], &[b], 1, 1, 1, transposed);
         }
-        self.path.run(self.settings, Apply { op, dst, slot, inputs });
     }
 
     /// Adds the product of `a`, `rows` x `inner` tiles, and `b`, `inner` x `cols` tiles, to the first `rows * cols`
@@ -129,7 +131,7 @@ fn half_rows(row: u32, size: usize) -> [usize; 2] {
 }
 
 struct Apply<'a> {
-    op: TileOp,
+    action: Action,
     dst: &'a mut [Slot],
     slot: usize,
     inputs: Inputs<'a>,
@@ -138,7 +140,7 @@ struct Apply<'a> {
 impl Job for Apply<'_> {
     #[inline(always)]
     fn run(self, math: impl Arithmetic, settings: Settings) {
-        ops::apply(math, settings, self.op, self.dst, self.slot, self.inputs);
+        ops::apply(math, settings, self.action, self.dst, self.slot, self.inputs);
     }
 }
 

@@ -105,10 +105,10 @@ impl Importer<'_> {
         match self.source.bindings[param] {
             Binding::None => None,
             Binding::Semaphore(id) => {
-                Some(Handle { name, resource: Resource::Semaphore(SemaphoreId::new(id)), pages: None })
+                Some(Handle { name, resource: Resource::Semaphore(SemaphoreId::new(id.index())), pages: None })
             }
-            Binding::Buffer(index) => {
-                let buffer = BufferId::new(index);
+            Binding::Buffer(id) => {
+                let buffer = BufferId::new(id.index());
                 Some(Handle {
                     name,
                     resource: Resource::Buffer(buffer),

@@ -13,7 +13,7 @@ pub(crate) mod tree;
 use tt_kernel_ir::ir::{Access, Expr, Loc};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word, to_float};
 use tt_kernel_ir::{Core, DataFormat, Fidelity, PageShape};
-use tt_runtime::__private::{ComputeSync, Placed, RawTensor};
+use tt_runtime::__private::{ComputeSync, Placed, RawTensor, TensorId as LaunchTensorId};
 use tt_runtime::{Board, Placement, Result};
 
 pub(crate) use self::call::{CallValue, TileCall};
@@ -98,7 +98,7 @@ pub(crate) struct Tensor {
     /// The name of its first parameter.
     pub name: String,
     /// Its index among the tensors of the launch.
-    pub source: usize,
+    pub source: LaunchTensorId,
     pub shape: Vec<usize>,
     pub pages: Pages,
     pub placement: Placement,
@@ -146,7 +146,7 @@ impl MetalProgram {
     pub fn extent(&self) -> (u32, u32) {
         let shards = self.tensors.iter().filter_map(|tensor| match tensor.placement {
             Placement::Sharded(sharding) => Some((sharding.cores.x.end, sharding.cores.y.end)),
-            _ => None,
+            Placement::Dram | Placement::L1 => None,
         });
         let corners = self.cores.iter().map(|core| (core.x + 1, core.y + 1)).chain(shards);
         corners.fold((1, 1), |(width, height), (x, y)| (width.max(x), height.max(y)))

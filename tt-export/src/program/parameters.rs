@@ -4,7 +4,7 @@
 //! place, so each parameter becomes a tensor of its own. If it is written, the verdict holds only while they are one.
 
 use tt_kernel_ir::ir::{Access, ParamKind};
-use tt_runtime::__private::{Binding, Placed};
+use tt_runtime::__private::{Binding, Placed, TensorId as LaunchTensorId};
 
 use super::{Pages, ParameterId, Tensor, TensorId};
 
@@ -50,8 +50,13 @@ pub(super) fn collect(placed: &Placed<'_>) -> (Vec<Tensor>, Vec<Parameter>) {
     (tensors, parameters)
 }
 
-/// The parameter `name` that was given the launch's tensor number `source`.
-pub(super) fn find(tensors: &[Tensor], parameters: &[Parameter], name: &str, source: usize) -> Option<ParameterId> {
+/// The parameter `name` that was given the launch's tensor `source`.
+pub(super) fn find(
+    tensors: &[Tensor],
+    parameters: &[Parameter],
+    name: &str,
+    source: LaunchTensorId,
+) -> Option<ParameterId> {
     let is_it = |parameter: &Parameter| parameter.name == name && tensors[parameter.tensor].source == source;
     parameters.iter().position(is_it).map(ParameterId::new)
 }

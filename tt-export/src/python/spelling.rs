@@ -95,7 +95,7 @@ pub(super) fn spec(tensor: &Tensor) -> String {
             let scheme = match sharding.scheme {
                 ShardScheme::Height => "HEIGHT",
                 ShardScheme::Width => "WIDTH",
-                _ => "BLOCK",
+                ShardScheme::Block => "BLOCK",
             };
             let order = if sharding.orientation == Orientation::RowMajor { "ROW" } else { "COL" };
             let cores = core_ranges(&[sharding.cores]);
@@ -103,7 +103,7 @@ pub(super) fn spec(tensor: &Tensor) -> String {
             format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\")")
         }
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
-        _ => "ttnn.DRAM_MEMORY_CONFIG".into(),
+        Placement::Dram => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };
     let fields = format!("{:?}, {}, ttnn.{layout}_LAYOUT, {memory}", tensor.shape, dtype(tensor.pages.format));
     if fields.len() > 90 { format!("Spec(\n        {fields}\n    )") } else { format!("Spec({fields})") }

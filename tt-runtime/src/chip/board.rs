@@ -111,7 +111,9 @@ impl Board {
     }
 
     fn with_harvested(self, unit: Line, lines: &[u32]) -> Result<Self> {
-        let (spec, arch, units) = (self.spec(), self.arch, unit.plural());
+        let spec = self.spec();
+        let arch = self.arch;
+        let units = unit.plural();
         if unit != spec.harvest_unit {
             let actual = spec.harvest_unit.plural();
             let message = format!("{arch} is harvested by {actual}, not by {units}");

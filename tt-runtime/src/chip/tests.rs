@@ -116,7 +116,8 @@ fn a_multicast_tree_reaches_each_tile_of_its_rectangle_once() {
         let torus = chip.torus(*rng.choice(&NocId::ALL).unwrap());
         let [from, a, b] = [(); 3].map(|()| random_tile(&mut rng, &chip));
         let corners = [u32::min, u32::max].map(|pick| Noc0Coord::new(pick(a.x, b.x), pick(a.y, b.y)));
-        let (mut reached, mut used) = (HashSet::from([from]), HashSet::new());
+        let mut reached = HashSet::from([from]);
+        let mut used = HashSet::new();
         torus.multicast_tree(from, corners, |link| {
             assert!(used.insert(link) && reached.contains(&torus.link_ends(link).0));
             reached.insert(torus.link_ends(link).1);

@@ -9,11 +9,10 @@
 use tt_kernel_ir::ir::Role;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::state::Start;
-use super::{Outcome, simulate};
+use super::{Outcome, Start, simulate};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
-use crate::order::{ComputeSync, LaterSignals};
+use crate::order::ComputeSync;
 
 /// How often a launch is simulated again for the sake of later signals.
 const MAX_REPEATS: u32 = 64;
@@ -34,7 +33,7 @@ pub(crate) fn run(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
     Ok(with_factors(placed, Start { sync: ComputeSync::Forward, ..start }).unwrap_or(both))
 }
 
-/// Whether more order between threads could mend a mistake.
+/// Whether more order between threads could remove a mistake.
 fn lacks_order(error: &Error) -> bool {
     use Code::*;
     let codes = [DataRace, SemaphoreRace, SharedChannel, EarlyWrite, ExitInFlight, RemoteCursor];
@@ -67,7 +66,9 @@ fn with_later_signals(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> 
         }
         given = found;
         if repeat >= EXACT_REPEATS {
-            given.iter_mut().for_each(LaterSignals::keep_only_waits);
+            for signals in &mut given {
+                signals.keep_only_waits();
+            }
         }
     }
     let reason = Diagnostic::new(Code::Undecided, "what the waits of this launch prove could not be settled")

@@ -1,44 +1,58 @@
-//! Runs a placed launch: a discrete-event simulation in which each kernel on each core is a resumable task.
+//! Runs a placed launch, as a discrete-event simulation in which each kernel on each core is a resumable task.
 //!
-//! A task runs until it blocks, or until it needs the NoC or a semaphore while some other event is earlier. One that
-//! makes a mistake stops, and the rest go on, so that cores that fail alike are reported together.
+//! # Algorithm
+//!
+//! The event queue resumes one task at a time. The task runs its scalar code up to its next *effect*, such as a read or
+//! a push, and [`dispatch`] hands that to a function in [`effects`]. A task goes on until it blocks, or until it needs
+//! the NoC or a semaphore while some other event is earlier. One that makes a mistake stops, and the rest go on, so that
+//! cores that fail alike are reported together. When no event is left, [`end`] checks what must hold at the end.
+//!
+//! An effect finds its memory with [`address`], and then asks each of four jobs in turn:
+//!
+//! | Job | Question | Its state |
+//! |---|---|---|
+//! | [`protocol`] | May the kernel do this now, or must it wait? | cursors, semaphore values, transfers in flight |
+//! | [`order`] | What is sure to have happened before it? | vector clocks, the last accesses to each page |
+//! | [`timing`] | When does it happen? | the clock of each unit, the times of transfers |
+//! | [`data`] | Which bytes, and which garbage, does it move? | pages, their garbage, the steps of tile math |
+//!
+//! # Invariants
+//!
+//! - No job names the state of another. Only an effect carries a result from one to the next.
+//! - An effect in [`effects::on_core`] gets its task and its own core. It cannot reach another core, the NoC or the
+//!   event queue. Only one in [`effects::shared`] gets those.
+//! - An effect that yields or blocks has changed nothing, and is tried again from its start.
+//! - No verdict depends on the schedule. A race is found from clocks, whichever access came first in this run.
+//! - A run changes nothing outside itself, so it can be repeated ([`attempts`]), and one that fails changes no tensor.
+//! - The same launch gives the same events in the same order, with any number of host threads.
 
 mod address;
-mod arithmetic;
 mod attempts;
-mod compute;
-mod connection;
-mod cursor;
-mod deadlock;
-mod element;
-mod ends;
-mod exit;
-mod fabric;
-mod factors;
-mod faults;
-mod garbage;
-mod operands;
-mod packing;
-mod pipeline;
-mod port;
-mod profile;
+mod cells;
+mod data;
+mod dispatch;
+mod effects;
+mod end;
+mod events;
+mod halt;
+mod messages;
+mod order;
 mod progress;
-mod races;
-mod ring;
-mod semaphore;
+mod protocol;
+mod setup;
 mod state;
-mod stated;
 mod timing;
-mod transfer;
 mod turn;
-
-use tt_kernel_ir::Code;
+mod verify;
 
 pub(crate) use self::attempts::run;
-pub(crate) use self::state::Start;
-use self::state::{Event, State, Task, Unchecked, World};
-pub(crate) use self::stated::verify;
+use self::effects::shared::{fabric, semaphore, transfer};
+use self::events::Event;
+use self::setup::Setup;
+pub(crate) use self::setup::Start;
+use self::state::{HostState, Task, Unchecked, World};
 use self::turn::Turn;
+pub(crate) use self::verify::verify;
 use crate::error::Result;
 use crate::launch::Placed;
 use crate::math::MathPool;
@@ -61,70 +75,52 @@ pub(crate) struct Outcome {
     pub steps: u64,
 }
 
+/// Runs a launch once. `later` is what an earlier run found for each semaphore, and the result has the same.
 fn simulate(placed: &Placed<'_>, start: Start<'_>, later: Vec<LaterSignals>) -> Result<(Outcome, Vec<LaterSignals>)> {
     std::thread::scope(|scope| {
-        let math = MathPool::new(scope, placed.settings.threads);
-        let mut world = World::new(placed, start, math, later);
-        let mut tasks: Vec<Option<Task<'_>>> =
-            (0..world.threads.len() as u32).map(|thread| Task::new(&world, thread)).collect();
-        for task in tasks.iter().flatten() {
-            let time = world.start_of(task.kernel.chip) + world.events.jitter();
-            world.events.push(time, Event::Resume(task.thread));
+        let setup = Setup::new(placed, start);
+        let mut host = HostState::new(&setup, MathPool::new(scope, placed.settings.threads));
+        let mut world = World::new(&setup, later);
+        let tasks = run_tasks(&setup, &mut world, &mut host);
+        end::check(&setup, &world, &tasks, &mut host.faults)?;
+
+        host.math.pool.start_all();
+        let profile = end::profile(&setup, &world, &tasks, &mut host.recorder);
+        let (tensors, later) = world.into_results();
+        if let Some(finding) = host.math.pool.finish() {
+            return Err(messages::arithmetic(&setup, finding).into());
         }
-        while let Some(event) = world.events.pop().filter(|_| !world.faults.is_fatal()) {
-            match event {
-                Event::Resume(thread) => {
-                    if let Some(task) = &mut tasks[thread as usize] {
-                        Turn::new(task, &mut world).run();
-                    }
-                }
-                Event::Signal(semaphore, change) => world.change_semaphore(semaphore, change),
-                Event::Router(router) => world.wake_router(router),
-                Event::Send(parcel) => world.send_parcel(parcel),
-                Event::Deliver(parcel, target) => world.deliver_parcel(parcel, target),
-            }
-        }
-        #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
-        let tasks: Vec<_> = tasks.into_iter().filter_map(|task| task).collect();
-        match (check_end(&mut world, &tasks), world.faults.approximation.take()) {
-            // The access may not really reach the bytes that it was taken to.
-            (Err(error), Some(unchecked)) if is_about_bytes(error.code()) => {
-                world.faults.undecided = Some(unchecked);
-                world.faults.is_blind = true;
-            }
-            (result, _) => result?,
-        }
-        world.math.start_all();
         let outcome = Outcome {
-            report: Report::new(profile::collect(&mut world, &tasks), world.printed),
-            tensors: world.memory.into_tensors(),
-            undecided: world.faults.undecided,
-            is_blind: world.faults.is_blind,
+            report: Report::new(profile, host.printed),
+            tensors,
+            undecided: host.faults.undecided,
+            is_blind: host.faults.is_blind,
             sync: start.sync,
-            steps: placed.settings.step_limit - world.steps_left,
+            steps: placed.settings.step_limit - host.steps_left,
         };
-        if let Some(finding) = world.math.finish() {
-            return Err(arithmetic::explain(placed, &world.threads, finding).into());
-        }
-        Ok((outcome, world.semaphores.into_iter().map(|semaphore| semaphore.signals.into_later_signals()).collect()))
+        Ok((outcome, later))
     })
 }
 
-fn check_end(world: &mut World<'_>, tasks: &[Task<'_>]) -> Result<()> {
-    world.check_faults().map_err(|error| deadlock::lead_with_missed_value(world, tasks, error))?;
-    if tasks.iter().any(|task| task.state == State::Undecided) {
-        return Ok(());
+/// Handles events until none is left. Returns the tasks as they ended, in the order of their threads.
+fn run_tasks<'p>(setup: &Setup<'p>, world: &mut World<'p>, host: &mut HostState<'p>) -> Vec<Task<'p>> {
+    let mut tasks: Vec<_> = setup.threads().map(|thread| Task::new(setup, thread)).collect();
+    for task in tasks.iter().flatten() {
+        let time = setup.start_of(task.kernel.chip) + world.shared.events.jitter();
+        world.shared.events.push(time, Event::Resume(task.thread));
     }
-    world.check_routers()?;
-    deadlock::check(world, tasks)?;
-    world.check_remote_writes()?;
-    exit::check(world)?;
-    world.check_received(tasks)?;
-    // A write to an unknown page may have replaced the garbage.
-    if world.faults.is_blind || !world.start.checks_memory { Ok(()) } else { world.check_garbage() }
-}
-
-fn is_about_bytes(code: Code) -> bool {
-    use Code::*;
-    matches!(code, DataRace | ReadInFlight | SourceInFlight | Unwritten | PaddingDependence)
+    while let Some(event) = world.shared.events.pop().filter(|_| !host.faults.is_fatal()) {
+        match event {
+            Event::Resume(thread) => {
+                let task = tasks[thread].as_mut().expect("only a thread with a kernel is resumed");
+                dispatch::resume(&mut Turn::new(setup, task, host), world);
+            }
+            Event::Signal(semaphore, change) => semaphore::land(world, semaphore, change),
+            Event::Router(router) => fabric::wake_router(&mut world.shared, router),
+            Event::Send(parcel) => transfer::send_parcel(world, parcel),
+            Event::Deliver(parcel, target) => transfer::deliver_parcel(world, &mut host.math.pool, parcel, target),
+        }
+    }
+    #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
+    tasks.into_iter().filter_map(|task| task).collect()
 }

@@ -6,11 +6,14 @@
 use tt_kernel_ir::ir::Loc;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::turn::{Flow, Halt, Turn};
-use crate::memory::host;
+use super::events::Events;
+use super::halt::{Flow, Halt};
+use super::state::HostState;
+use super::turn::Turn;
+use crate::memory;
 
 /// The rounds after which a `while` or `loop` looks endless.
-const PATIENCE: u64 = 10_000;
+const SUSPECT_ROUNDS: u64 = 10_000;
 /// The effects of a task from one look at it to the next.
 const INTERVAL: u32 = 1024;
 /// What that many effects are taken to allocate, beside the pages that they write.
@@ -18,61 +21,61 @@ const BYTES_PER_INTERVAL: u64 = 1 << 20;
 /// The bytes that a launch may allocate from one test of the host's memory to the next.
 const BYTES_PER_TEST: u64 = 16 << 20;
 
-impl Turn<'_, '_> {
-    /// Comes before each effect.
-    #[inline]
-    pub fn watch_progress(&mut self) -> Flow {
-        self.task.effects += 1;
-        if self.task.effects < INTERVAL { Ok(()) } else { self.look_at_progress() }
-    }
+/// Comes before each effect.
+#[inline]
+pub(super) fn watch(turn: &mut Turn<'_, '_>, events: &Events) -> Flow {
+    turn.task.effects += 1;
+    if turn.task.effects < INTERVAL { Ok(()) } else { look(turn, events) }
+}
 
-    /// Comes before the launch may allocate that many bytes on the host.
-    #[inline]
-    pub fn watch_host_memory(&mut self, bytes: u64) -> Flow {
-        match self.world.tested_bytes.checked_sub(bytes) {
-            Some(left) => self.world.tested_bytes = left,
-            None => {
-                host::check_headroom()?;
-                self.world.tested_bytes = BYTES_PER_TEST;
-            }
+/// Comes before the launch may allocate that many bytes on the host.
+#[inline]
+pub(super) fn watch_host_memory(host: &mut HostState<'_>, bytes: u64) -> Flow {
+    match host.tested_bytes.checked_sub(bytes) {
+        Some(left) => host.tested_bytes = left,
+        None => {
+            memory::host::check_headroom()?;
+            host.tested_bytes = BYTES_PER_TEST;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    #[cold]
-    fn look_at_progress(&mut self) -> Flow {
-        self.task.effects = 0;
-        self.watch_host_memory(BYTES_PER_INTERVAL)?;
-        if self.runaway_loop().is_some() {
-            // After a mistake, what the loop waits for may never come, and the mistake is the better report.
-            if !self.world.faults.is_empty() {
-                return Err(Halt::Undecided);
-            } else if !std::mem::replace(&mut self.task.has_looked_ahead, true)
-                && let Some(loc) = self.task.machine.endless_loop(self.world.steps_left, PATIENCE)
-            {
-                return self.halt_at(loc, self.step_limit().into());
-            }
+#[cold]
+fn look(turn: &mut Turn<'_, '_>, events: &Events) -> Flow {
+    turn.task.effects = 0;
+    watch_host_memory(turn.host, BYTES_PER_INTERVAL)?;
+    if runaway_loop(turn).is_some() {
+        // After a mistake, what the loop waits for may never come, and the mistake is the better report.
+        if !turn.host.faults.is_empty() {
+            return Err(Halt::Undecided);
         }
-        // A kernel that polls L1 never blocks, and would keep the one that it waits for from running.
-        self.catch_up()
+        if !std::mem::replace(&mut turn.task.has_looked_ahead, true)
+            && let Some(loc) = turn.task.machine.endless_loop(turn.host.steps_left, SUSPECT_ROUNDS)
+        {
+            return stop_at(turn, loc);
+        }
     }
+    // A kernel that polls L1 never blocks, and would keep the one that it waits for from running.
+    turn.catch_up(events)
+}
 
-    fn runaway_loop(&self) -> Option<Loc> {
-        self.task.machine.runaway_loop(PATIENCE, self.world.placed.settings.step_limit)
-    }
+fn runaway_loop(turn: &Turn<'_, '_>) -> Option<Loc> {
+    turn.task.machine.runaway_loop(SUSPECT_ROUNDS, turn.setup.placed.settings.step_limit)
+}
 
-    /// Fails in the loop at `loc`, or in one around it that is more to blame.
-    pub fn out_of_steps<T>(&mut self, loc: Loc) -> Flow<T> {
-        self.halt_at(self.runaway_loop().unwrap_or(loc), self.step_limit().into())
-    }
+/// Fails in the loop at `loc`, or in one around it that is more to blame.
+pub(super) fn out_of_steps<T>(turn: &mut Turn<'_, '_>, loc: Loc) -> Flow<T> {
+    let blamed = runaway_loop(turn).unwrap_or(loc);
+    stop_at(turn, blamed)
+}
 
-    fn step_limit(&self) -> Diagnostic {
-        let (name, limit) = (&self.task.kernel.function().name, self.world.placed.settings.step_limit);
-        Diagnostic::new(
-            Code::StepLimit,
-            format!("`{name}` is still in this loop after the launch's limit of {limit} steps"),
-        )
+fn stop_at<T>(turn: &mut Turn<'_, '_>, loc: Loc) -> Flow<T> {
+    let name = &turn.task.kernel.function().name;
+    let limit = turn.setup.placed.settings.step_limit;
+    let message = format!("`{name}` is still in this loop after the launch's limit of {limit} steps");
+    let error = Diagnostic::new(Code::StepLimit, message)
         .note("a step is one round of any loop on any core")
-        .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`")
-    }
+        .help("make sure that the loop can end; if the work really is this long, raise `Launch::step_limit`");
+    turn.halt_at(loc, error.into())
 }

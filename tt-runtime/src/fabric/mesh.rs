@@ -95,7 +95,8 @@ impl Mesh {
 
     pub fn neighbour(self, chip: ChipCoord, direction: Direction) -> Option<ChipCoord> {
         let axis = MeshAxis::of(direction);
-        let (at, size) = (axis.position(chip), self.size[axis as usize]);
+        let at = axis.position(chip);
+        let size = self.size[axis as usize];
         let next = if direction == axis.forward() { (at + 1) % size } else { (at + size - 1) % size };
         let wraps = if direction == axis.forward() { next <= at } else { next >= at };
         (!wraps || self.is_ring(axis)).then_some(match axis {
@@ -106,7 +107,9 @@ impl Mesh {
 
     /// The shorter way along one axis, and its length. Half way round a ring goes forward.
     fn leg(self, axis: MeshAxis, from: ChipCoord, to: ChipCoord) -> (Direction, u32) {
-        let (from, to, size) = (axis.position(from), axis.position(to), self.size[axis as usize]);
+        let from = axis.position(from);
+        let to = axis.position(to);
+        let size = self.size[axis as usize];
         let ahead = (to + size - from) % size;
         let forward = if self.is_ring(axis) { 2 * ahead <= size } else { to >= from };
         if forward { (axis.forward(), ahead) } else { (axis.forward().opposite(), size - ahead) }

@@ -73,7 +73,8 @@ impl FromStr for Topology {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let (products, lower) = (PRODUCTS.map(|product| product()), name.to_ascii_lowercase());
+        let products = PRODUCTS.map(|product| product());
+        let lower = name.to_ascii_lowercase();
         if let Some(found) = products.iter().find(|product| product.name == lower).cloned().or_else(|| shape(&lower)) {
             return Ok(found);
         }

@@ -18,8 +18,10 @@ use crate::chip::{Chip, Noc0Coord, NocId};
 use crate::memory::Bank;
 use crate::noc::{Cycle, Endpoint, Network, Times};
 
-/// A router: by chip, then side, then plane.
-pub(crate) type RouterId = u32;
+tt_kernel_ir::id! {
+    /// A router: by chip, then side, then plane.
+    pub(crate) struct RouterId;
+}
 
 /// The bytes of a semaphore's word.
 const WORD: u32 = 4;
@@ -163,14 +165,19 @@ impl<'t, T> Routers<'t, T> {
                     turn: 0,
                     receives_next: false,
                 });
-                this.send_channel(this.routers.len() as RouterId - 1, None, 0);
+                this.send_channel(RouterId::new(this.routers.len() - 1), None, 0);
             }
         }
         this
     }
 
     pub fn id(&self, chip: ChipId, side: Direction, plane: u32) -> RouterId {
-        (self.tables.number(chip) * 4 + side as u32) * self.tables.planes() + plane
+        let side = self.tables.index_of(chip).index() * Direction::ALL.len() + side as usize;
+        RouterId::new(side * self.tables.planes() as usize + plane as usize)
+    }
+
+    fn plane_of(&self, router: RouterId) -> u32 {
+        router.0 % self.tables.planes()
     }
 
     pub fn count(&self) -> usize {
@@ -185,7 +192,7 @@ impl<'t, T> Routers<'t, T> {
 
     /// When the worker's channel of a router has a free slot, if that is known yet.
     pub fn free_slot(&self, router: RouterId) -> Option<Cycle> {
-        self.routers[router as usize].senders[0].slots.at(1)
+        self.routers[router].senders[0].slots.at(1)
     }
 
     /// Writes a packet from a core into a free slot of a router on its chip, whose NoCs are `network`.
@@ -199,13 +206,15 @@ impl<'t, T> Routers<'t, T> {
     ) -> Times {
         let header = self.header_bytes;
         let payload: u32 = command.writes.iter().map(|(_, bytes)| bytes).sum();
-        let router = &mut self.routers[id as usize];
+        let router = &mut self.routers[id];
         let (from, to) = (Endpoint::Memory(Bank::L1(core)), Endpoint::Ethernet(router.tile));
         let header_from = if payload == 0 { now } else { network.relay(now, noc, from, to, payload).issued };
-        let (times, mut exit) = (network.relay(header_from, noc, from, to, header), None);
+        let times = network.relay(header_from, noc, from, to, header);
+        let mut exit = None;
         // The sender chooses the way out of its own mesh.
         self.tables.next_hop(router.side.0, targets[0], &mut exit);
-        let (command, channel) = (Rc::new(command), &mut router.senders[0]);
+        let command = Rc::new(command);
+        let channel = &mut router.senders[0];
         channel.slots.take();
         channel.packets.push_back(Packet { command, bytes: header + payload, targets, exit, ready: times.landed });
         self.set_alarm(id, times.landed);
@@ -214,13 +223,13 @@ impl<'t, T> Routers<'t, T> {
 
     /// Lets a router do the next thing that it can. `networks` are the NoCs of all chips.
     pub fn wake(&mut self, now: Cycle, id: RouterId, networks: &mut [Network]) {
-        if self.routers[id as usize].alarm.take_if(|alarm| *alarm <= now).is_none() {
+        if self.routers[id].alarm.take_if(|alarm| *alarm <= now).is_none() {
             return;
         }
         let send = self.next_send(now, id);
-        let lanes = 0..self.routers[id as usize].lanes.len();
+        let lanes = 0..self.routers[id].lanes.len();
         let receive = lanes.filter_map(|lane| self.next_receive(id, lane)).min_by_key(|(time, ..)| *time);
-        let router = &mut self.routers[id as usize];
+        let router = &mut self.routers[id];
         let due = |time: Cycle| time.max(router.busy_until) <= now;
         let can_send = send.is_some_and(|(time, _)| due(time));
         match (send, receive) {
@@ -230,7 +239,9 @@ impl<'t, T> Routers<'t, T> {
             (Some((_, channel)), _) if can_send => self.send(now, id, channel),
             (send, receive) => {
                 let next = send.map(|(time, _)| time).into_iter().chain(receive.map(|(time, ..)| time)).min();
-                next.into_iter().for_each(|time| self.set_alarm(id, time));
+                if let Some(time) = next {
+                    self.set_alarm(id, time);
+                }
             }
         }
     }
@@ -242,7 +253,7 @@ impl<'t, T> Routers<'t, T> {
     }
 
     fn set_alarm(&mut self, id: RouterId, time: Cycle) {
-        let router = &mut self.routers[id as usize];
+        let router = &mut self.routers[id];
         let time = time.max(router.busy_until);
         if router.alarm.is_none_or(|alarm| time < alarm) {
             router.alarm = Some(time);
@@ -253,21 +264,23 @@ impl<'t, T> Routers<'t, T> {
     /// The index of one of a router's send channels, which is made when first needed.
     fn send_channel(&mut self, id: RouterId, feeder: Option<RouterId>, virtual_channel: usize) -> usize {
         let is_it = |channel: &SendChannel<T>| channel.feeder == feeder && channel.virtual_channel == virtual_channel;
-        if let Some(index) = self.routers[id as usize].senders.iter().position(is_it) {
+        if let Some(index) = self.routers[id].senders.iter().position(is_it) {
             return index;
         }
-        let (topology, (chip, side)) = (self.tables.topology(), self.routers[id as usize].side);
-        let goes_straight = feeder.is_some_and(|feeder| self.routers[feeder as usize].side.1 == side.opposite());
+        let (topology, (chip, side)) = (self.tables.topology(), self.routers[id].side);
+        let goes_straight = feeder.is_some_and(|feeder| self.routers[feeder].side.1 == side.opposite());
         let enters_ring = topology.is_ring(chip.mesh, MeshAxis::of(side)) && !goes_straight;
         self.lane(id, virtual_channel);
-        let senders = &mut self.routers[id as usize].senders;
-        let (need, slots) = (1 + usize::from(enters_ring && topology.bubble_rule), Credits::new(topology.send_slots));
+        let senders = &mut self.routers[id].senders;
+        let need = 1 + usize::from(enters_ring && topology.bubble_rule);
+        let slots = Credits::new(topology.send_slots);
         senders.push(SendChannel { feeder, virtual_channel, need, packets: VecDeque::new(), slots });
         senders.len() - 1
     }
 
     fn lane(&mut self, id: RouterId, virtual_channel: usize) -> &mut Lane<T> {
-        let (lanes, slots) = (&mut self.routers[id as usize].lanes, self.tables.topology().receive_slots);
+        let lanes = &mut self.routers[id].lanes;
+        let slots = self.tables.topology().receive_slots;
         let new = || Lane { credits: Credits::new(slots), received: VecDeque::new() };
         lanes.resize_with(lanes.len().max(virtual_channel + 1), new);
         &mut lanes[virtual_channel]
@@ -275,7 +288,7 @@ impl<'t, T> Routers<'t, T> {
 
     /// The send channel that can go soonest, and when. Those that can go now take turns.
     fn next_send(&self, now: Cycle, id: RouterId) -> Option<(Cycle, usize)> {
-        let router = &self.routers[id as usize];
+        let router = &self.routers[id];
         let link_ready = router.link_free.saturating_sub(self.lead(self.spec.send)).max(now);
         let ready =
             (0..router.senders.len()).map(|step| (router.turn + step) % router.senders.len()).filter_map(|index| {
@@ -289,10 +302,11 @@ impl<'t, T> Routers<'t, T> {
     fn send(&mut self, now: Cycle, id: RouterId, index: usize) {
         let launched = now + self.lead(self.spec.send);
         let done = launched + self.spec.bookkeeping;
-        let router = &mut self.routers[id as usize];
+        let router = &mut self.routers[id];
         let channel = &mut router.senders[index];
         let (Some(packet), Some(peer)) = (channel.packets.pop_front(), router.peer) else { return };
-        let (feeder, virtual_channel) = (channel.feeder, channel.virtual_channel);
+        let feeder = channel.feeder;
+        let virtual_channel = channel.virtual_channel;
         router.lanes[virtual_channel].credits.take();
         router.link_free = launched + self.spec.wire_cycles(packet.bytes, self.clock_mhz);
         (router.worked, router.carried) = (router.worked + done - now, router.carried + router.link_free - launched);
@@ -311,17 +325,20 @@ impl<'t, T> Routers<'t, T> {
 
     /// When the first packet of a receive channel can move on, which needs a slot in every router that it goes to.
     fn next_receive(&mut self, id: RouterId, lane: usize) -> Option<(Cycle, usize, Branches)> {
-        let router = &self.routers[id as usize];
+        let router = &self.routers[id];
         let (packet, (here, entrance)) = (router.lanes[lane].received.front()?, router.side);
-        let crossed = self.routers[router.peer? as usize].side.0.mesh != here.mesh;
-        let (mut time, mut exit, mut branches) = (packet.ready, packet.exit, Branches::new());
+        let crossed = self.routers[router.peer?].side.0.mesh != here.mesh;
+        let mut time = packet.ready;
+        let mut exit = packet.exit;
+        let mut branches = Branches::new();
         for &target in packet.targets.iter().filter(|target| **target != here) {
-            let (heading, axis) = (entrance.opposite(), MeshAxis::of(entrance));
+            let heading = entrance.opposite();
+            let axis = MeshAxis::of(entrance);
             // A packet keeps its heading along an axis, even the long way round a ring.
             let goes_on =
                 !crossed && target.mesh == here.mesh && axis.position(target.coord) != axis.position(here.coord);
             let side = if goes_on { heading } else { self.tables.next_hop(here, target, &mut exit)? };
-            let next = self.id(here, side, id % self.tables.planes());
+            let next = self.id(here, side, self.plane_of(id));
             match branches.iter_mut().find(|(known, ..)| *known == next) {
                 Some((_, _, targets, _)) => targets.push(target),
                 None => branches.push((next, 0, Targets::from_slice(&[target]), exit)),
@@ -329,31 +346,34 @@ impl<'t, T> Routers<'t, T> {
         }
         for (next, channel, ..) in &mut branches {
             *channel = self.send_channel(*next, Some(id), lane + usize::from(crossed));
-            time = time.max(self.routers[*next as usize].senders[*channel].slots.at(1)?);
+            time = time.max(self.routers[*next].senders[*channel].slots.at(1)?);
         }
         Some((time, lane, branches))
     }
 
     fn receive(&mut self, now: Cycle, id: RouterId, lane: usize, branches: Branches, networks: &mut [Network]) {
         let mut time = now + self.lead(self.spec.receive);
-        let router = &mut self.routers[id as usize];
+        let router = &mut self.routers[id];
         let (Some(packet), Some(peer)) = (router.lanes[lane].received.pop_front(), router.peer) else { return };
-        let (here, from) = (router.side.0, Endpoint::Ethernet(router.tile));
-        let (network, mut emptied) = (&mut networks[self.tables.number(here) as usize], time);
+        let here = router.side.0;
+        let from = Endpoint::Ethernet(router.tile);
+        let network = &mut networks[self.tables.index_of(here)];
+        let mut emptied = time;
         let mut relay = |time: &mut Cycle, to, bytes| {
             let times = network.relay(*time, NocId::Noc1, from, to, bytes);
             (*time, emptied) = (times.issued, times.sent);
             times
         };
         for (next, channel, targets, exit) in branches {
-            let router = &mut self.routers[next as usize];
+            let router = &mut self.routers[next];
             let ready = relay(&mut time, Endpoint::Ethernet(router.tile), packet.bytes).landed;
-            let (channel, command) = (&mut router.senders[channel], Rc::clone(&packet.command));
+            let channel = &mut router.senders[channel];
+            let command = Rc::clone(&packet.command);
             channel.slots.take();
             channel.packets.push_back(Packet { command, bytes: packet.bytes, targets, exit, ready });
             self.set_alarm(next, ready);
         }
-        let router = &mut self.routers[id as usize];
+        let router = &mut self.routers[id];
         if packet.targets.contains(&here) {
             let mut landings = SmallVec::new();
             for &(bank, bytes) in &packet.command.writes {
@@ -370,7 +390,7 @@ impl<'t, T> Routers<'t, T> {
         time += self.spec.bookkeeping;
         (router.busy_until, router.receives_next, router.worked) = (time, false, router.worked + time - now);
         let completed = emptied + self.spec.link_latency;
-        self.routers[peer as usize].lanes[lane].credits.give(completed);
+        self.routers[peer].lanes[lane].credits.give(completed);
         self.set_alarm(peer, completed);
         self.set_alarm(id, time);
     }

@@ -11,6 +11,7 @@ use super::timing::FabricSpec;
 use super::topology::Topology;
 use crate::chip::Spec;
 use crate::error::{Result, refuse};
+use crate::launch::ChipIndex;
 
 /// The limits of Metalium's `fabric_common.h`.
 const MAX_CHIPS_PER_MESH: u32 = 256;
@@ -90,11 +91,13 @@ impl RoutingTables {
     /// The hops from one chip to another: through the fewest meshes, to the nearest exit of each, and within a mesh
     /// north or south before east or west.
     pub fn route(&self, from: impl Into<ChipId>, to: impl Into<ChipId>) -> Result<Vec<Direction>> {
-        let (mut at, to) = (from.into(), to.into());
+        let mut at = from.into();
+        let to = to.into();
         self.check_chip(at)?;
         self.check_chip(to)?;
         self.check_straight(at, to)?;
-        let (mut hops, mut exit) = (Vec::new(), None);
+        let mut hops = Vec::new();
+        let mut exit = None;
         while let Some(direction) = self.next_hop(at, to, &mut exit) {
             hops.push(direction);
             at = self.neighbour(at, direction).expect("the tables name only links that exist");
@@ -130,8 +133,9 @@ impl RoutingTables {
     }
 
     /// A chip's place in [`Topology::chips`].
-    pub(crate) fn number(&self, chip: ChipId) -> u32 {
-        self.first_chip[chip.mesh.index as usize] + self.topology.mesh_of(chip).index(chip.coord)
+    pub(crate) fn index_of(&self, chip: ChipId) -> ChipIndex {
+        let index = self.first_chip[chip.mesh.index as usize] + self.topology.mesh_of(chip).index(chip.coord);
+        ChipIndex::new(index as usize)
     }
 
     /// The Ethernet channel whose router serves a plane on a cabled side.
@@ -140,7 +144,8 @@ impl RoutingTables {
             Direction::ALL[..direction as usize].iter().filter(|other| self.across((chip, **other)).is_some());
         let mut live =
             (0..self.topology.links).filter(|link| self.dead.get(&side).is_none_or(|dead| !dead.contains(link)));
-        earlier.count() * self.topology.links as usize + live.nth(plane as usize).unwrap_or(0) as usize
+        earlier.count() * self.topology.links as usize
+            + live.nth(plane as usize).expect("each plane has a live link on every cabled side") as usize
     }
 
     pub(crate) fn check_chip(&self, chip: ChipId) -> Result<()> {
@@ -162,7 +167,8 @@ impl RoutingTables {
         if plane < self.planes {
             return Ok(());
         }
-        let (topology, planes) = (&self.topology, fault::count(self.planes, "plane"));
+        let topology = &self.topology;
+        let planes = fault::count(self.planes, "plane");
         let message =
             format!("{topology} has no routing plane {plane}: it has {planes}, from {}", self.plane_account());
         refuse(Code::NoRoute, message, format!("use at most {}", fault::count(self.planes, "link")))
@@ -221,7 +227,8 @@ impl RoutingTables {
     }
 
     fn check_ethernet_tiles(&self) -> Result<()> {
-        let (topology, arch) = (&self.topology, self.topology.board.arch());
+        let topology = &self.topology;
+        let arch = self.topology.board.arch();
         let sides =
             |chip| Direction::ALL.into_iter().filter(|side| self.across((chip, *side)).is_some()).count() as u64;
         let inner = topology.meshes.iter().map(|mesh| mesh.size.iter().map(|size| u64::from(size - 1).min(2)).sum());
@@ -230,7 +237,8 @@ impl RoutingTables {
         if most * u64::from(topology.links) <= tiles {
             return Ok(());
         }
-        let (links, board) = (fault::count(topology.links, "link"), topology.board);
+        let links = fault::count(topology.links, "link");
+        let board = topology.board;
         refuse(
             Code::Board,
             format!("{topology} needs {links} on each of {most} sides of a chip, and {board} has {tiles} in all"),

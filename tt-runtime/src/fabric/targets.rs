@@ -47,7 +47,8 @@ impl RoutingTables {
     }
 
     fn along(&self, from: ChipId, side: Direction, hops: u32, wanted: impl Fn(u32) -> bool) -> Result<Targets> {
-        let (mut at, mut targets) = (from, Targets::new());
+        let mut at = from;
+        let mut targets = Targets::new();
         for hop in 1..=hops {
             let reach = || format!("this goes {} {side} of {from}", fault::count(hops, "hop"));
             at = match self.neighbour(at, side) {
@@ -84,7 +85,8 @@ impl RoutingTables {
         for &to in &targets {
             self.check_straight(from, to)?;
             let shortest = self.first_hop(from, to)?;
-            let (axis, mesh) = (MeshAxis::of(shortest), self.topology().mesh_of(from));
+            let axis = MeshAxis::of(shortest);
+            let mesh = self.topology().mesh_of(from);
             let long_way = to.mesh == from.mesh && side == shortest.opposite() && mesh.is_ring(axis);
             if side != shortest && !long_way {
                 return refuse(

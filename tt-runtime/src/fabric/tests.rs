@@ -38,7 +38,8 @@ fn drive(tables: &RoutingTables, traffic: Traffic, random: &mut Rng) -> (Log, Lo
         .into_iter()
         .map(|((from, side, plane), queue)| (routers.id(from, side, plane), (from, queue)))
         .collect();
-    let (mut expected, mut arrived) = (Log::new(), Log::new());
+    let mut expected = Log::new();
+    let mut arrived = Log::new();
     for (worker, (_, queue)) in &queues {
         for (number, targets) in queue.iter().enumerate() {
             targets.iter().for_each(|to| expected.entry((*worker, *to)).or_default().push(queue.len() - number));
@@ -56,7 +57,7 @@ fn drive(tables: &RoutingTables, traffic: Traffic, random: &mut Rng) -> (Log, Lo
                 let core = Core::new(random.u32(..8), random.u32(..8));
                 let writes = [(Bank::L1(core), random.u32(1..=4096))].into_iter().collect();
                 let increment = random.bool().then(|| (core, random.bool()));
-                let source = (&mut networks[tables.number(*from) as usize], NocId::Noc0, core);
+                let source = (&mut networks[tables.index_of(*from)], NocId::Noc0, core);
                 routers.inject(now, source, id, targets, Command { writes, increment, cargo: (id, queue.len() + 1) });
             }
         }
@@ -160,7 +161,8 @@ fn tables_for_a_thousand_meshes_of_256_chips_need_no_chips() {
     let mut random = Rng::with_seed(1);
     for _ in 0..50 {
         let [from, to] = [(); 2].map(|()| chip(random.u32(..1000), random.u32(..16), random.u32(..16)));
-        let (mut at, mut crossings) = (from, 0);
+        let mut at = from;
+        let mut crossings = 0;
         for hop in tables.route(from, to).unwrap() {
             let next = tables.neighbour(at, hop).unwrap();
             (crossings, at) = (crossings + u32::from(next.mesh != at.mesh), next);

@@ -2,7 +2,8 @@
 
 use tt_kernel_ir::ir::Loc;
 
-use crate::order::Thread;
+use crate::launch::{AreaId, TensorId};
+use crate::order::{Access, Thread};
 
 /// A line of a kernel on one core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,21 +12,27 @@ pub(crate) struct Site {
     pub loc: Loc,
 }
 
+impl Site {
+    pub fn of(access: &Access) -> Self {
+        Self { thread: access.thread, loc: access.loc }
+    }
+}
+
 /// What the garbage was at first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
-    /// The padding of the tensor in this area.
-    Padding { area: u32 },
+    /// The padding of a tensor.
+    Padding { tensor: TensorId },
     /// Memory that nothing wrote.
-    Unwritten { area: u32, cell: u32 },
+    Unwritten { area: AreaId, cell: u32 },
     /// What a popped page left in its slot.
-    Stale { area: u32, cell: u32 },
+    Stale { area: AreaId, cell: u32 },
     /// What Blackhole's vector unit finds beside the results of a column reduction.
     Dst,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Origin {
+pub(crate) struct GarbageOrigin {
     pub source: Source,
     /// Whether it passed only factors that are known not to be zero.
     pub is_certain: bool,
@@ -35,7 +42,7 @@ pub(crate) struct Origin {
     pub spread: Option<Site>,
 }
 
-impl Origin {
+impl GarbageOrigin {
     pub fn new(source: Source) -> Self {
         Self { source, is_certain: true, read: None, spread: None }
     }

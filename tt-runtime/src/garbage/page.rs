@@ -5,18 +5,18 @@ use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::origin::{Origin, Site, Source};
+use super::origin::{GarbageOrigin, Site, Source};
 use crate::memory::Bits;
 
 /// The garbage in a page, by origin. No layer is empty. Copies of a page share their layers until one changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PageMarks(Option<Rc<Layers>>);
 
-type Layers = SmallVec<[(Origin, Bits); 1]>;
+type Layers = SmallVec<[(GarbageOrigin, Bits); 1]>;
 
 impl PageMarks {
     pub fn new(source: Source, bits: Bits) -> Self {
-        Self((!bits.is_empty()).then(|| Rc::new(smallvec![(Origin::new(source), bits)])))
+        Self((!bits.is_empty()).then(|| Rc::new(smallvec![(GarbageOrigin::new(source), bits)])))
     }
 
     #[inline(always)]
@@ -24,12 +24,12 @@ impl PageMarks {
         self.0.is_none()
     }
 
-    pub fn layers(&self) -> &[(Origin, Bits)] {
+    pub fn layers(&self) -> &[(GarbageOrigin, Bits)] {
         self.0.as_deref().map_or(&[], |layers| layers)
     }
 
     /// Adds a layer for the elements that are not garbage already.
-    pub fn add(&mut self, origin: Origin, mut bits: Bits) {
+    pub fn add(&mut self, origin: GarbageOrigin, mut bits: Bits) {
         for (_, known) in self.layers().iter().filter(|(known, _)| known.is_certain || !origin.is_certain) {
             bits.subtract(known);
         }
@@ -39,7 +39,7 @@ impl PageMarks {
     }
 
     /// Marks some elements of a page of `len`.
-    pub fn insert(&mut self, origin: Origin, elements: Range<u32>, len: u32) {
+    pub fn insert(&mut self, origin: GarbageOrigin, elements: Range<u32>, len: u32) {
         let layers = Rc::make_mut(self.0.get_or_insert_default());
         let index = layers.iter().position(|(known, _)| known.is_like(&origin)).unwrap_or_else(|| {
             layers.push((origin, Bits::none(len)));
@@ -64,7 +64,8 @@ impl PageMarks {
 
     /// Notes the transfer that takes them out of their page.
     pub fn read_at(&mut self, site: Site) {
-        let is_unread = |origin: &Origin| origin.read.is_none() && !matches!(origin.source, Source::Padding { .. });
+        let is_unread =
+            |origin: &GarbageOrigin| origin.read.is_none() && !matches!(origin.source, Source::Padding { .. });
         if self.layers().iter().any(|(origin, _)| is_unread(origin)) {
             self.change(|layers| {
                 for (origin, _) in layers.iter_mut().filter(|(origin, _)| is_unread(origin)) {
@@ -86,7 +87,7 @@ impl PageMarks {
     }
 
     /// The origin of any garbage among some elements, with its first run there. Certain garbage comes first.
-    pub fn find(&self, elements: Range<u32>) -> Option<(Origin, Range<u32>)> {
+    pub fn find(&self, elements: Range<u32>) -> Option<(GarbageOrigin, Range<u32>)> {
         let layers = self.layers().iter();
         let found = layers.filter_map(|(origin, bits)| Some((*origin, bits.runs(elements.clone()).next()?)));
         found.min_by_key(|(origin, _)| !origin.is_certain)

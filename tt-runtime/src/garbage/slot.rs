@@ -3,7 +3,7 @@
 use tt_kernel_ir::{Arch, TileOp};
 
 use super::mask::{Axis, Mask};
-use super::origin::{Origin, Site, Source};
+use super::origin::{GarbageOrigin, Site, Source};
 use super::tile::{Known, TileMarks};
 
 /// Which elements of its operands each result of an operation depends on.
@@ -71,21 +71,43 @@ impl Rule {
     }
 
     /// Whether it multiplies on the matrix unit, where zero times anything is zero.
+    #[inline(always)]
     pub fn multiplies(self) -> bool {
-        matches!(self, Self::Product(_) | Self::SlotProduct | Self::Matmul { .. } | Self::ReduceSum(_))
+        self.kind() == Kind::MatrixProduct
     }
 
     /// Whether the matrix unit adds or multiplies, and so takes infinity for a number.
     pub fn computes_on_matrix_unit(self) -> bool {
-        self.multiplies() || matches!(self, Self::Sum(_) | Self::SlotSum)
+        matches!(self.kind(), Kind::MatrixProduct | Kind::MatrixSum)
+    }
+
+    #[inline(always)]
+    fn kind(self) -> Kind {
+        match self {
+            Self::Copy | Self::Transpose | Self::Fill | Self::ReduceMax(_) => Kind::Move,
+            Self::Sum(_) | Self::SlotSum => Kind::MatrixSum,
+            Self::Product(_) | Self::SlotProduct | Self::Matmul { .. } | Self::ReduceSum(_) => Kind::MatrixProduct,
+            Self::Function | Self::Combine | Self::VectorProduct | Self::Mask | Self::Select => Kind::Vector,
+        }
     }
 
     /// The elements that it reads of its second tile.
     pub fn second_operand(self) -> Mask {
+        use Rule::*;
         match self {
-            Self::Sum(axis) | Self::Product(axis) => Mask::broadcast(axis),
-            Self::ReduceSum(axis) | Self::ReduceMax(axis) => Mask::packed(Axis::Column, axis != Axis::Row),
-            _ => Mask::ALL,
+            Sum(axis) | Product(axis) => super::Mask::broadcast(axis),
+            ReduceSum(axis) | ReduceMax(axis) => super::Mask::packed(Axis::Column, axis != Axis::Row),
+            Copy
+            | Transpose
+            | SlotSum
+            | SlotProduct
+            | Matmul { .. }
+            | Fill
+            | Function
+            | Combine
+            | VectorProduct
+            | Mask
+            | Select => super::Mask::ALL,
         }
     }
 
@@ -96,16 +118,24 @@ impl Rule {
 
     /// Whether the values of operand number `index` decide if the garbage of another gets through.
     pub fn is_gate(self, index: usize) -> bool {
+        use Rule::*;
         match self {
-            Self::Mask => index == 1,
-            Self::Select => index == 0,
-            _ => self.multiplies() || self == Self::VectorProduct,
+            Mask => index == 1,
+            Select => index == 0,
+            Product(_) | SlotProduct | Matmul { .. } | ReduceSum(_) | VectorProduct => true,
+            Copy | Transpose | Sum(_) | SlotSum | ReduceMax(_) | Fill | Function | Combine => false,
         }
     }
+}
 
-    fn is_on_vector_unit(self) -> bool {
-        matches!(self, Self::Function | Self::Combine | Self::VectorProduct | Self::Mask | Self::Select)
-    }
+/// What computes the results of a rule.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// Each is one of its operands' elements.
+    Move,
+    MatrixSum,
+    MatrixProduct,
+    Vector,
 }
 
 /// An operand, with what is known of its values if another operand's garbage makes that matter.
@@ -145,7 +175,7 @@ fn pass(result: &mut TileMarks, marks: &TileMarks, factor: &Factor, combine: imp
     let [certain, possible] = factor.passes();
     for &(origin, mask) in marks.layers() {
         result.add_spread(&(origin, mask), combine(mask, certain), site);
-        result.add_spread(&(Origin { is_certain: false, ..origin }, mask), combine(mask, possible), site);
+        result.add_spread(&(GarbageOrigin { is_certain: false, ..origin }, mask), combine(mask, possible), site);
     }
 }
 
@@ -183,8 +213,10 @@ impl SlotMarks {
                 self.reduced = Some(axis);
                 self.has_stale_row |= arch == Arch::Blackhole && axis == Axis::Column && !self.is_written;
             }
-            _ if rule.is_on_vector_unit() => self.read_by_vector_unit(site),
-            _ => {}
+            Rule::Function | Rule::Combine | Rule::VectorProduct | Rule::Mask | Rule::Select => {
+                self.read_by_vector_unit(site);
+            }
+            Rule::Product(_) | Rule::SlotSum | Rule::SlotProduct | Rule::Matmul { .. } => {}
         }
         self.is_written = true;
     }
@@ -195,7 +227,7 @@ impl SlotMarks {
         if std::mem::take(&mut self.has_stale_row) {
             let mut row = Mask::NONE;
             row.0[16] = ODD_COLUMNS;
-            self.marks.add(Origin::new(Source::Dst).read_at(site), row);
+            self.marks.add(GarbageOrigin::new(Source::Dst).read_at(site), row);
         }
     }
 
@@ -241,7 +273,24 @@ impl SlotMarks {
                 pass(result, &then.marks, condition, both, site);
                 pass(result, &otherwise.marks, &condition.negated(), both, site);
             }
-            _ => operands.iter().for_each(|operand| result.merge(&operand.marks)),
+            (Rule::Copy | Rule::SlotSum | Rule::Fill | Rule::Function | Rule::Combine, _) => {
+                for operand in operands {
+                    result.merge(&operand.marks);
+                }
+            }
+            (
+                Rule::Transpose
+                | Rule::Sum(_)
+                | Rule::Product(_)
+                | Rule::SlotProduct
+                | Rule::VectorProduct
+                | Rule::Matmul { .. }
+                | Rule::ReduceSum(_)
+                | Rule::ReduceMax(_)
+                | Rule::Mask
+                | Rule::Select,
+                _,
+            ) => unreachable!("an operation has the operands that its row of the table lists"),
         }
     }
 

@@ -1,12 +1,12 @@
 //! The garbage in an operand of math, and what is known of its other elements.
 
 use super::mask::Mask;
-use super::origin::{Origin, Site};
+use super::origin::{GarbageOrigin, Site};
 use super::page::PageMarks;
 
 /// The garbage in a tile, by origin. No layer is empty.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct TileMarks(Vec<(Origin, Mask)>);
+pub(crate) struct TileMarks(Vec<(GarbageOrigin, Mask)>);
 
 /// The elements of a tile that are known to be zero, and those that are known not to be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,7 +31,7 @@ impl TileMarks {
         self.0.is_empty()
     }
 
-    pub fn layers(&self) -> &[(Origin, Mask)] {
+    pub fn layers(&self) -> &[(GarbageOrigin, Mask)] {
         &self.0
     }
 
@@ -45,7 +45,7 @@ impl TileMarks {
     }
 
     /// Adds a layer, unless it says nothing new.
-    pub fn add(&mut self, origin: Origin, mask: Mask) {
+    pub fn add(&mut self, origin: GarbageOrigin, mask: Mask) {
         let known = if origin.is_certain { self.certain() } else { self.all() };
         if (mask & !known).is_empty() {
             return;
@@ -72,8 +72,8 @@ impl TileMarks {
     }
 
     /// Adds the garbage that a layer of an operand causes, and notes the operation if that reaches further elements.
-    pub fn add_spread(&mut self, (origin, from): &(Origin, Mask), to: Mask, site: Site) {
+    pub fn add_spread(&mut self, (origin, from): &(GarbageOrigin, Mask), to: Mask, site: Site) {
         let spread = origin.spread.or_else(|| (!(to & !*from).is_empty()).then_some(site));
-        self.add(Origin { spread, ..*origin }, to);
+        self.add(GarbageOrigin { spread, ..*origin }, to);
     }
 }

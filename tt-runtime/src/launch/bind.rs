@@ -10,7 +10,7 @@ use tt_kernel_ir::program::Kernel;
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic, PageShape, fault};
 
-use super::{Binding, Instance, Placed, PlacedKernel, PlacedTensor, conflicts};
+use super::{Binding, ChipIndex, Instance, Placed, PlacedKernel, PlacedTensor, SemaphoreId, TensorId, conflicts};
 use crate::device::Device;
 use crate::error::Result;
 use crate::memory::Placement;
@@ -134,7 +134,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             self.placed.kernels.push(PlacedKernel {
                 program: Arc::clone(&group.program),
                 index,
-                chip: 0,
+                chip: ChipIndex::new(0),
                 bindings,
                 formats,
                 instances,
@@ -171,7 +171,7 @@ impl<'b, 'a> Binder<'b, 'a> {
         let identity = self.identity(&param.name);
         *self.known.entry(identity).or_insert_with(|| {
             self.placed.semaphores.push(name.clone());
-            Binding::Semaphore(self.placed.semaphores.len() - 1)
+            Binding::Semaphore(SemaphoreId::new(self.placed.semaphores.len() - 1))
         })
     }
 
@@ -218,7 +218,7 @@ impl<'b, 'a> Binder<'b, 'a> {
         if tensors[index].access != access {
             tensors[index].access = Access::InOut;
         }
-        Ok(Binding::Tensor(index))
+        Ok(Binding::Tensor(TensorId::new(index)))
     }
 
     /// Checks pages against a parameter's type. If its format is chosen at launch, the first pages choose it.

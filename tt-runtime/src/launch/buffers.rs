@@ -6,7 +6,7 @@ use tt_kernel_ir::program::Formula;
 use tt_kernel_ir::{Code, Diagnostic, PageShape};
 
 use super::bind::{Binder, at_param};
-use super::{Binding, PlacedBuffer};
+use super::{Binding, BufferId, PlacedBuffer};
 use crate::error::Result;
 
 impl Binder<'_, '_> {
@@ -23,8 +23,7 @@ impl Binder<'_, '_> {
             return Ok(Binding::Buffer(index));
         }
         let buffer = self.new_buffer(function, param, end, page)?;
-        self.placed.buffers.push(buffer);
-        let binding = Binding::Buffer(self.placed.buffers.len() - 1);
+        let binding = Binding::Buffer(BufferId::push(&mut self.placed.buffers, buffer));
         self.known.insert(identity, binding);
         Ok(binding)
     }
@@ -80,7 +79,9 @@ impl Binder<'_, '_> {
         let stride = bytes.next_multiple_of(self.placed.device.chip().spec().dram_read_alignment.into());
         // A page too large for `u32` is too large for L1, which is reported with the other buffers.
         let [page_bytes, stride] = [bytes, stride].map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
-        let (name, scratch, location) = (name.clone(), end == End::Scratch, location.clone());
+        let name = name.clone();
+        let scratch = end == End::Scratch;
+        let location = location.clone();
         Ok(PlacedBuffer {
             name,
             format,

@@ -7,7 +7,7 @@ use tt_kernel::Launch;
 use tt_kernel_ir::ir::{FABRIC_WORDS, ParamKind};
 use tt_kernel_ir::{Code, Diagnostic, Direction, Location, fault};
 
-use super::{Binding, Placed};
+use super::{Binding, ChipIndex, CoreId, Placed, TensorId};
 use crate::device::Device;
 use crate::error::{Error, Result, refuse};
 use crate::fabric::{ChipId, RoutingTables};
@@ -16,10 +16,31 @@ use crate::fabric::{ChipId, RoutingTables};
 #[derive(Debug)]
 pub(crate) struct Chips {
     pub tables: Arc<RoutingTables>,
-    /// Each chip, with the positions of its cores.
-    pub each: Vec<(ChipId, Range<u32>)>,
+    pub each: Vec<PlacedChip>,
     /// For each tensor of one chip, a chip on which it is laid out unlike on the first.
-    pub unlike: Vec<Option<ChipId>>,
+    unlike: Vec<Option<ChipId>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct PlacedChip {
+    pub id: ChipId,
+    pub cores: Range<CoreId>,
+}
+
+impl Chips {
+    /// The tensor of `chip` that stands for the same parameter as `tensor` does on its own chip.
+    pub fn tensor_on(&self, chip: ChipIndex, tensor: TensorId) -> TensorId {
+        TensorId::new(chip.index() * self.unlike.len() + tensor.index() % self.unlike.len())
+    }
+
+    /// A chip on which that tensor is laid out unlike on the first.
+    pub fn laid_out_differently(&self, tensor: TensorId) -> Option<ChipId> {
+        self.unlike[self.tensor_on(ChipIndex::new(0), tensor)]
+    }
+}
+
+fn core_range(first: usize, count: usize) -> Range<CoreId> {
+    CoreId::new(first)..CoreId::new(first + count)
 }
 
 impl<'a> Placed<'a> {
@@ -43,7 +64,8 @@ impl<'a> Placed<'a> {
             Ok::<_, Error>((chip, part))
         });
         let (first, mut all) = parts.next().expect("a cluster has a chip")?;
-        let (mut each, mut unlike) = (vec![(first, 0..all.cores.len() as u32)], vec![None; all.tensors.len()]);
+        let mut each = vec![PlacedChip { id: first, cores: core_range(0, all.cores.len()) }];
+        let mut unlike = vec![None; all.tensors.len()];
         for part in parts {
             let (chip, mut part) = part?;
             if part.settings != all.settings {
@@ -70,14 +92,14 @@ impl<'a> Placed<'a> {
                 *unlike = unlike.or((ours.raw.layout().request() != theirs.raw.layout().request()).then_some(chip));
             }
             for kernel in &mut part.kernels {
-                kernel.chip = each.len() as u32;
+                kernel.chip = ChipIndex::new(each.len());
                 for binding in &mut kernel.bindings {
                     if let Binding::Tensor(tensor) = binding {
-                        *tensor += all.tensors.len();
+                        *tensor = TensorId::new(all.tensors.len() + tensor.index());
                     }
                 }
             }
-            each.push((chip, all.cores.len() as u32..(all.cores.len() + part.cores.len()) as u32));
+            each.push(PlacedChip { id: chip, cores: core_range(all.cores.len(), part.cores.len()) });
             all.cores.extend(part.cores);
             all.tensors.extend(part.tensors);
             all.kernels.extend(part.kernels);
@@ -107,29 +129,39 @@ impl<'a> Placed<'a> {
         self.chips.as_ref().map_or(1, |chips| chips.each.len())
     }
 
-    /// The number of the chip that has the core at `position`.
-    pub(crate) fn chip_at(&self, position: u32) -> u32 {
-        self.chips.as_ref().map_or(0, |chips| chips.each.partition_point(|(_, cores)| cores.end <= position) as u32)
+    pub(crate) fn chip_of(&self, core: CoreId) -> ChipIndex {
+        let earlier = |chips: &Chips| chips.each.partition_point(|chip| chip.cores.end <= core);
+        ChipIndex::new(self.chips.as_ref().map_or(0, earlier))
     }
 
-    /// ` of chip [0, 1]` for chip number `chip`, or nothing on a single device.
-    pub(crate) fn of_chip(&self, chip: u32) -> String {
-        self.chips.as_ref().map(|chips| format!(" of {}", chips.each[chip as usize].0)).unwrap_or_default()
+    pub(crate) fn cores_of(&self, chip: ChipIndex) -> Range<CoreId> {
+        match &self.chips {
+            Some(chips) => chips.each[chip].cores.clone(),
+            None => core_range(0, self.cores.len()),
+        }
     }
 
-    /// The core at `position`, for a message: `(1, 2)`, or `(1, 2) of chip [0, 1]`.
-    pub(crate) fn core_name(&self, position: u32) -> String {
-        format!("{}{}", self.cores[position as usize], self.of_chip(self.chip_at(position)))
+    /// ` of chip [0, 1]`, or nothing on a single device.
+    pub(crate) fn of_chip(&self, chip: ChipIndex) -> String {
+        match &self.chips {
+            Some(chips) => format!(" of {}", chips.each[chip].id),
+            None => String::new(),
+        }
+    }
+
+    /// A core, for a message: `(1, 2)`, or `(1, 2) of chip [0, 1]`.
+    pub(crate) fn core_name(&self, core: CoreId) -> String {
+        format!("{}{}", self.cores[core], self.of_chip(self.chip_of(core)))
     }
 
     /// A tensor, for a message: `` `y` ``, or `` `y` of chip [0, 1] ``.
-    pub(crate) fn tensor_name(&self, tensor: usize) -> String {
-        let chip = tensor / (self.tensors.len() / self.chip_count());
-        format!("`{}`{}", self.tensors[tensor].name, self.of_chip(chip as u32))
+    pub(crate) fn tensor_name(&self, tensor: TensorId) -> String {
+        let chip = ChipIndex::new(tensor.index() / (self.tensors.len() / self.chip_count()));
+        format!("`{}`{}", self.tensors[tensor].name, self.of_chip(chip))
     }
 
     fn describe_fabric(&mut self, tables: &RoutingTables, ChipId { mesh, coord }: ChipId) {
-        let [rows, columns] = tables.topology().size(mesh).unwrap_or_default();
+        let [rows, columns] = tables.topology().size(mesh).expect("a chip of a topology is in one of its meshes");
         let cabled =
             Direction::ALL.into_iter().filter(|side| tables.neighbour(ChipId { mesh, coord }, *side).is_some());
         let sides = cabled.map(|side| 1 << side as u32).sum();
@@ -138,7 +170,9 @@ impl<'a> Placed<'a> {
         for kernel in &mut self.kernels {
             let params = kernel.program.kernels[kernel.index].function.params.iter().enumerate();
             for (index, _) in params.filter(|(_, param)| param.kind == ParamKind::Fabric) {
-                kernel.instances.iter_mut().for_each(|instance| instance.words[index] = words.map(Into::into).into());
+                for instance in &mut kernel.instances {
+                    instance.words[index] = words.map(Into::into).into();
+                }
             }
         }
     }

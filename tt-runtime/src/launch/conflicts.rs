@@ -5,7 +5,7 @@ use tt_kernel_ir::layout::{self, Surplus};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use super::{Binding, Placed, PlacedKernel, PlacedTensor};
+use super::{Binding, BufferId, Placed, PlacedKernel, PlacedTensor};
 use crate::error::Result;
 
 pub(super) fn check(placed: &Placed<'_>) -> Result<()> {
@@ -13,7 +13,7 @@ pub(super) fn check(placed: &Placed<'_>) -> Result<()> {
         if let Binding::Buffer(buffer) = placed.kernels[kernel].bindings[param] { Some(buffer) } else { None }
     });
     let cores = |kernel: KernelId| placed.kernels[kernel].instances.iter().map(|instance| instance.core);
-    let name = |buffer: usize| placed.buffers[buffer].name.as_str();
+    let name = |buffer: BufferId| placed.buffers[buffer].name.as_str();
     for (at, claim) in claims.iter().enumerate() {
         let function = placed.kernels[claim.kernel].function();
         let location = function.location(claim.loc);

@@ -16,7 +16,7 @@ use std::ops::Range;
 use tt_kernel_ir::layout::{self, Footprint};
 use tt_kernel_ir::{Core, Diagnostic};
 
-use super::{Binding, Placed};
+use super::{Binding, BufferId, CoreId, Placed};
 use crate::error::Result;
 
 /// The L1 that a buffer needs.
@@ -42,7 +42,7 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 /// Gives each buffer in turn the lowest offsets that are free on all of its cores. One on no core gets none.
-fn first_fit(needs: &[Need], order: &[usize]) -> Vec<Range<u64>> {
+fn first_fit(needs: &[Need], order: &[BufferId]) -> Vec<Range<u64>> {
     let mut spans = vec![0..0; needs.len()];
     for (count, &buffer) in order.iter().enumerate().filter(|(_, buffer)| needs[**buffer].is_anywhere()) {
         let neighbours = order[..count].iter().filter(|other| needs[**other].meets(&needs[buffer]));
@@ -67,7 +67,7 @@ impl Placed<'_> {
         let everywhere = vec![true; self.cores.len()];
         let mut needs: Vec<_> =
             self.buffers.iter().map(|buffer| Need { bytes: buffer.bytes(), on: everywhere.clone() }).collect();
-        let mut order: Vec<_> = (0..needs.len()).collect();
+        let mut order: Vec<_> = BufferId::all(&needs).collect();
         let mut spans = first_fit(&needs, &order);
 
         order.sort_by_key(|buffer| Reverse(needs[*buffer].bytes));
@@ -88,7 +88,7 @@ impl Placed<'_> {
     }
 
     /// For each core of the launch, whether one of its kernels takes a buffer.
-    fn cores_that_take(&self, buffer: usize) -> Vec<bool> {
+    fn cores_that_take(&self, buffer: BufferId) -> Vec<bool> {
         let takers = self.kernels.iter().filter(|kernel| kernel.bindings.contains(&Binding::Buffer(buffer)));
         let cores: Vec<Core> = takers.flat_map(|kernel| &kernel.instances).map(|instance| instance.core).collect();
         self.cores.iter().map(|core| cores.contains(core)).collect()
@@ -96,10 +96,10 @@ impl Placed<'_> {
 
     /// The error for buffers that do not fit, although each is only on the cores that take it.
     fn overflow(&self, needs: &[Need], spans: &[Range<u64>], free: u64) -> Diagnostic {
-        let buffers_on = |core: usize| (0..needs.len()).filter(move |buffer| needs[*buffer].on[core]);
+        let buffers_on = |core: CoreId| BufferId::all(needs).filter(move |buffer| needs[*buffer].on[core]);
         let sum_on = |core| buffers_on(core).map(|buffer| needs[buffer].bytes).fold(0, u64::saturating_add);
         let top_on = |core| buffers_on(core).map(|buffer| spans[buffer].end).fold(0, u64::max);
-        let cores = 0..self.cores.len();
+        let cores = CoreId::all(&self.cores);
         let is_too_much = cores.clone().any(|core| sum_on(core) > free);
         let needed_on = |core| if is_too_much { sum_on(core) } else { top_on(core) };
         let core = cores.clone().min_by_key(|core| Reverse(needed_on(*core))).expect("a launch has a core");
@@ -141,7 +141,7 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let need = |_| Need { bytes: random.u64(1..9), on: (0..6).map(|_| random.u8(..3) == 0).collect() };
             let needs: Vec<_> = (0..8).map(need).filter(Need::is_anywhere).collect();
-            let mut order: Vec<_> = (0..needs.len()).collect();
+            let mut order: Vec<_> = BufferId::all(&needs).collect();
             let spans = first_fit(&needs, &order);
             order.sort_by_key(|buffer| spans[*buffer].start);
             let mut tops = [0; 6];

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use tt_kernel::__private::Settings;
 use tt_kernel_ir::ir::{Access, Fact, Function, ParamId, ParamKind, View};
 use tt_kernel_ir::machine::{Bytecode, Machine};
+pub(crate) use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::program::{Kernel, Program};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
@@ -20,6 +21,27 @@ use crate::device::Device;
 use crate::tensor::RawTensor;
 
 pub(crate) use self::chips::Chips;
+pub(crate) use crate::order::CoreId;
+
+tt_kernel_ir::id! {
+    /// An index into [`Placed::buffers`].
+    pub struct BufferId;
+    /// An index into [`Placed::semaphores`].
+    pub struct SemaphoreId;
+    /// An index into [`Placed::tensors`].
+    pub struct TensorId;
+    /// The place of a chip in its cluster. A single device is the first.
+    pub(crate) struct ChipIndex;
+}
+
+/// A list of pages: those of a buffer on one core, or of a tensor.
+///
+/// The place of a page in it is a *cell*: a slot of the buffer, a page of the tensor or a slot of one of its shards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum AreaId {
+    Buffer(CoreId, BufferId),
+    Tensor(TensorId),
+}
 
 /// A launch that fits its device. The engine runs it and the exporter writes it out.
 #[derive(Debug)]
@@ -88,11 +110,11 @@ pub enum Binding {
     /// A NoC, DST or a plain value.
     None,
     /// A buffer.
-    Buffer(usize),
+    Buffer(BufferId),
     /// A semaphore.
-    Semaphore(usize),
+    Semaphore(SemaphoreId),
     /// A tensor.
-    Tensor(usize),
+    Tensor(TensorId),
 }
 
 /// A kernel on its cores.
@@ -100,8 +122,8 @@ pub enum Binding {
 pub struct PlacedKernel {
     program: Arc<Program>,
     index: usize,
-    /// The number of its chip in the cluster.
-    pub(crate) chip: u32,
+    /// Its chip.
+    pub(crate) chip: ChipIndex,
     /// What each parameter stands for.
     pub bindings: Vec<Binding>,
     /// The formats that were chosen at launch, by the name of their type parameter.
@@ -160,7 +182,7 @@ impl Placed<'_> {
         }
     }
 
-    /// A fact about a parameter of this kind and binding, as a kernel on `core` sees it.
+    /// A fact about a parameter of this kind and binding, as a kernel on `core` sees it. One that it lacks is 0.
     pub fn fact(&self, fact: Fact, kind: &ParamKind, binding: Binding, core: Core) -> u32 {
         let layout = match (fact, binding) {
             (Fact::Present, _) => return u32::from(binding != Binding::None),
@@ -180,7 +202,9 @@ impl Placed<'_> {
                 Fact::Batches => word(layout.shape.iter().rev().skip(2).product()),
                 Fact::Height => word(side(1)),
                 Fact::FullWidth => word(side(0)),
-                _ => 0,
+                // Only a shard or a buffer has these.
+                Fact::FirstRow | Fact::FirstColumn | Fact::Slots => 0,
+                Fact::Present | Fact::Width => unreachable!("it was answered above"),
             };
         };
         if fact == Fact::Slots {
@@ -193,7 +217,9 @@ impl Placed<'_> {
             Fact::Stride => map.slot_grid()[1],
             Fact::FirstRow => shard.rows.start,
             Fact::FirstColumn => shard.columns.start,
-            _ => 0,
+            // Only a whole tensor has these.
+            Fact::Banks | Fact::Batches | Fact::Height | Fact::FullWidth => 0,
+            Fact::Present | Fact::Width | Fact::Slots => unreachable!("it was answered above"),
         })
     }
 

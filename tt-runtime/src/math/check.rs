@@ -2,7 +2,7 @@
 
 use tt_tile_math::{Slot, non_finite};
 
-use super::step::Operand;
+use super::step::TileOperand;
 use crate::garbage::{Mask, Site};
 
 pub(crate) enum Subject<'p> {
@@ -11,7 +11,7 @@ pub(crate) enum Subject<'p> {
     /// Nor must it have added to an infinite sum.
     Overflow(usize),
     FiniteSlot(usize),
-    FiniteTile(Operand<'p>),
+    FiniteTile(TileOperand<'p>),
 }
 
 pub(crate) struct Check {

@@ -9,4 +9,4 @@ mod step;
 
 pub(crate) use check::{Check, Finding, Subject};
 pub(crate) use pool::MathPool;
-pub(crate) use step::{Operand, Operands, SavedDst, Step, Target};
+pub(crate) use step::{Operands, SavedDst, Step, Target, TileOperand};

@@ -24,14 +24,14 @@ const LINGER: Duration = Duration::from_micros(300);
 
 #[derive(Default)]
 struct Queue<'p> {
-    state: Mutex<State<'p>>,
+    state: Mutex<Batches<'p>>,
     changed: Condvar,
     /// Counts the batches added and the closing, for threads that watch without the lock.
     changes: AtomicUsize,
 }
 
 #[derive(Default)]
-struct State<'p> {
+struct Batches<'p> {
     batches: VecDeque<Vec<Step<'p>>>,
     /// Batches that have been run, whose room is used again.
     emptied: Vec<Vec<Step<'p>>>,
@@ -44,7 +44,7 @@ struct State<'p> {
 }
 
 impl<'p> Queue<'p> {
-    fn lock(&self) -> MutexGuard<'_, State<'p>> {
+    fn lock(&self) -> MutexGuard<'_, Batches<'p>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -58,7 +58,8 @@ impl<'p> Queue<'p> {
 
     fn serve(&self) {
         let mut worker = Worker::new();
-        let (mut state, mut has_lingered) = (self.lock(), false);
+        let mut state = self.lock();
+        let mut has_lingered = false;
         loop {
             if let Some(mut batch) = state.batches.pop_front() {
                 state.busy += 1;
@@ -100,7 +101,8 @@ impl<'p> MathPool<'p> {
     /// A pool of `threads` threads in all, by default as many as the host has. They start as they are needed.
     pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>) -> Self {
         static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
-        let (queue, helpers) = (Arc::<Queue<'p>>::default(), threads.unwrap_or(*AVAILABLE).saturating_sub(1));
+        let queue = Arc::<Queue<'p>>::default();
+        let helpers = threads.unwrap_or(*AVAILABLE).saturating_sub(1);
         let shared = Arc::clone(&queue);
         let spawn = Box::new(move || {
             let queue = Arc::clone(&shared);

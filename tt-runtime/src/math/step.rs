@@ -14,9 +14,9 @@ pub(crate) type SavedDst = Arc<OnceLock<Vec<Slot>>>;
 
 /// A page with its format.
 #[derive(Clone)]
-pub(crate) struct Operand<'p>(pub DataFormat, pub Cow<'p, Page>);
+pub(crate) struct TileOperand<'p>(pub DataFormat, pub Cow<'p, Page>);
 
-impl Operand<'_> {
+impl TileOperand<'_> {
     pub(super) fn tile(&self) -> Tile<'_> {
         Tile { format: self.0, bytes: self.1.bytes() }
     }
@@ -26,8 +26,8 @@ impl Operand<'_> {
 pub(crate) struct Target(pub DataFormat, pub Blank);
 
 pub(crate) enum Operands<'p> {
-    Tile(Operand<'p>),
-    Tiles(Operand<'p>, Operand<'p>),
+    Tile(TileOperand<'p>),
+    Tiles(TileOperand<'p>, TileOperand<'p>),
     Other(Inputs<'static>),
 }
 
@@ -39,8 +39,8 @@ pub(crate) enum Step<'p> {
     Check(Subject<'p>, Check),
     Apply(TileOp, usize, Operands<'p>),
     Matmul {
-        a: Vec<Operand<'p>>,
-        b: Vec<Operand<'p>>,
+        a: Vec<TileOperand<'p>>,
+        b: Vec<TileOperand<'p>>,
         rows: usize,
         columns: usize,
         transposed: bool,
@@ -53,11 +53,11 @@ pub(crate) enum Step<'p> {
         to: Target,
     },
     Tilize {
-        rows: Vec<Operand<'p>>,
+        rows: Vec<TileOperand<'p>>,
         tiles: Vec<Target>,
     },
     Untilize {
-        tiles: Vec<Operand<'p>>,
+        tiles: Vec<TileOperand<'p>>,
         rows: Vec<Target>,
     },
 }
@@ -72,7 +72,13 @@ impl Step<'_> {
                 visit(b.1.bytes_so_far());
             }
             Self::Pack { to, .. } => visit(to.1.room()),
-            _ => {}
+            Self::Apply(_, _, Operands::Other(_))
+            | Self::Begin(..)
+            | Self::Save(..)
+            | Self::Check(..)
+            | Self::Matmul { .. }
+            | Self::Tilize { .. }
+            | Self::Untilize { .. } => {}
         }
     }
 
@@ -104,8 +110,8 @@ const LOOKAHEAD: usize = 2;
 /// The most slots that any mode of DST has.
 const MAX_SLOTS: usize = 16;
 
-fn tiles<'a>(operands: &'a [Operand<'_>]) -> Vec<Tile<'a>> {
-    operands.iter().map(Operand::tile).collect()
+fn tiles<'a>(operands: &'a [TileOperand<'_>]) -> Vec<Tile<'a>> {
+    operands.iter().map(TileOperand::tile).collect()
 }
 
 impl Worker {
@@ -116,7 +122,9 @@ impl Worker {
     /// Carries out a batch, and leaves it empty.
     pub fn run_all(&mut self, batch: &mut Vec<Step<'_>>) {
         // First where the pages are, all together so that the misses overlap, and then each page just ahead of its use.
-        batch.iter().for_each(|step| step.visit_pages(|page| prefetch(&page[..page.len().min(1)])));
+        for step in batch.iter() {
+            step.visit_pages(|page| prefetch(&page[..page.len().min(1)]));
+        }
         let mut steps = batch.drain(..);
         while let Some(step) = steps.next() {
             if let Some(later) = steps.as_slice().get(LOOKAHEAD) {
@@ -134,9 +142,11 @@ impl Worker {
                 self.unit = Some(unit);
                 dst.resize_with(MAX_SLOTS, Slot::default);
                 dst.iter_mut().for_each(Slot::clear);
-                dst.iter_mut()
-                    .zip(saved.iter().flat_map(|saved| saved.wait()))
-                    .for_each(|(slot, saved)| slot.clone_from(saved));
+                if let Some(saved) = saved {
+                    for (slot, saved) in dst.iter_mut().zip(saved.wait()) {
+                        slot.clone_from(saved);
+                    }
+                }
             }
             (Step::Save(slots, saved), _) => _ = saved.get_or_init(|| dst[..slots].to_vec()),
             (Step::Check(subject, check), _) => self.finding = Finding::first([self.finding, check.run(&subject, dst)]),
@@ -173,7 +183,9 @@ impl Worker {
                 let row_bytes = from.len() as u32 * format.tile_bytes() / TILE_SIDE;
                 let mut bytes: Vec<_> = rows.iter_mut().map(|row| row.1.take_room(row_bytes)).collect();
                 unit.untilize(&tiles(&from), format, &mut bytes.iter_mut().map(|row| &mut row[..]).collect::<Vec<_>>());
-                rows.into_iter().zip(bytes).for_each(|(row, bytes)| row.1.fill(bytes));
+                for (row, bytes) in rows.into_iter().zip(bytes) {
+                    row.1.fill(bytes);
+                }
             }
         }
     }

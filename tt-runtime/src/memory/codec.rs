@@ -72,14 +72,16 @@ pub(crate) fn decode(layout: &Layout, pages: &PageList, values: &mut [u8]) {
 /// Visits each run of logical elements that is contiguous in both a page and the host's values, as indices into each.
 #[inline]
 pub(crate) fn for_each_run(layout: &Layout, page: u32, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
-    let (extent, width) = (layout.extent(page), layout.width());
+    let extent = layout.extent(page);
+    let width = layout.width();
     if layout.page_shape != PageShape::Tile {
         return visit(0..extent.columns, extent.first..extent.first + extent.columns);
     }
     for row in 0..extent.rows {
         for column in (0..extent.columns).step_by(FACE_WIDTH) {
             let length = FACE_WIDTH.min(extent.columns - column);
-            let (stored, host) = (tile_index(row as u32, column as u32) as usize, extent.first + row * width + column);
+            let stored = tile_index(row as u32, column as u32) as usize;
+            let host = extent.first + row * width + column;
             visit(stored..stored + length, host..host + length);
         }
     }

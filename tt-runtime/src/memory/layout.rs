@@ -14,7 +14,6 @@ const SIDE: usize = TILE_SIDE as usize;
 
 /// A memory that holds pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Bank {
     /// A DRAM bank, by number.
     Dram(u32),
@@ -153,7 +152,16 @@ impl Layout {
             let (core, slot) = map.locate(page)?;
             Some(map.shard_on(core)?.index * map.slots() + slot)
         };
-        self.shard_map().and_then(slot).unwrap_or(page)
+        match self.shard_map() {
+            Some(map) => slot(map).expect("each page of a sharded tensor is in a shard"),
+            None => page,
+        }
+    }
+
+    /// The page in a cell, unless that is a slot of padding.
+    pub fn page_in(&self, cell: u32) -> Option<u32> {
+        let Some(map) = self.shard_map() else { return Some(cell) };
+        map.shards().nth((cell / map.slots()) as usize)?.page_in(cell % map.slots())
     }
 
     /// Whether any page holds elements that are not the tensor's.
@@ -199,7 +207,8 @@ impl Layout {
             PageShape::Row(page_width) => (page_row, 1, page_width as usize),
             PageShape::Tile => {
                 let tile_rows = height.div_ceil(SIDE);
-                let (matrix, row) = (page_row / tile_rows, page_row % tile_rows * SIDE);
+                let matrix = page_row / tile_rows;
+                let row = page_row % tile_rows * SIDE;
                 (matrix * height + row, SIDE.min(height - row), SIDE)
             }
         };

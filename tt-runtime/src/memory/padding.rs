@@ -137,7 +137,8 @@ fn fill_blocks(format: DataFormat, is_padding: &[bool], padding: Padding, bytes:
         if format == DataFormat::Bfp8 {
             codes[element] = code;
         } else {
-            let (pair, shift) = (&mut codes[element / 2], 4 * (element % 2));
+            let pair = &mut codes[element / 2];
+            let shift = 4 * (element % 2);
             *pair = *pair & !(0xF << shift) | code >> 4 << shift;
         }
     }

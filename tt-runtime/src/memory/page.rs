@@ -73,6 +73,6 @@ impl Page {
         if Arc::get_mut(&mut self.0).is_none() {
             *self = Self::from_bytes(self.bytes().into());
         }
-        Arc::get_mut(&mut self.0).and_then(OnceLock::get_mut).map(|bytes| &mut bytes[..]).unwrap_or_default()
+        Arc::get_mut(&mut self.0).and_then(OnceLock::get_mut).expect("a page is changed only once its math is done")
     }
 }

@@ -26,7 +26,9 @@ impl PageList {
         let whole = Arc::new(std::array::from_fn(|_| Some(page.clone())));
         let mut list = Self { chunks: vec![Some(whole); count as usize / CHUNK], ..Self::default() };
         list.count = count - count % CHUNK as u32;
-        (list.count..count).for_each(|index| list.set(index, page.clone()));
+        for index in list.count..count {
+            list.set(index, page.clone());
+        }
         list
     }
 
@@ -89,7 +91,9 @@ impl PageList {
 impl FromIterator<Page> for PageList {
     fn from_iter<I: IntoIterator<Item = Page>>(pages: I) -> Self {
         let mut list = Self::default();
-        (0..).zip(pages).for_each(|(index, page)| list.set(index, page));
+        for (index, page) in (0..).zip(pages) {
+            list.set(index, page);
+        }
         list
     }
 }

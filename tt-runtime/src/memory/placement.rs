@@ -6,7 +6,6 @@ use tt_kernel_ir::Cores;
 
 /// The memory that holds a tensor, and how its pages are spread over it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Placement {
     /// Interleaved in DRAM: of `n` banks, bank `p % n` holds page `p`.
     #[default]
@@ -19,7 +18,6 @@ pub enum Placement {
 
 /// The way a tensor is cut into shards, once its leading dimensions are folded into its height.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum ShardScheme {
     /// A shard is a run of whole rows.
     Height,

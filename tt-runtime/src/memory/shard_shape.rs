@@ -67,7 +67,9 @@ fn check_cores(chip: &Chip, cores: Cores) -> Result<()> {
         return refuse(Code::Shape, format!("cannot shard over {cores}, which holds no core"), help);
     }
     if cores.x.end > grid.x.end || cores.y.end > grid.y.end {
-        let (board, width, height) = (chip.board(), grid.width(), grid.height());
+        let board = chip.board();
+        let width = grid.width();
+        let height = grid.height();
         let message = format!("cannot shard over cores {cores}: the grid of {board} is {width}x{height}");
         return refuse(Code::OffGrid, message, help);
     }

@@ -76,7 +76,9 @@ impl AddressSpace {
 }
 
 fn out_of_memory(layout: &Layout, allocator: &Allocator) -> Diagnostic {
-    let (needed, free, capacity) = (layout.bytes_per_bank(), allocator.free_bytes(), allocator.capacity());
+    let needed = layout.bytes_per_bank();
+    let free = allocator.free_bytes();
+    let capacity = allocator.capacity();
     let (place, alternative) = match layout.placement {
         Placement::Dram => ("in each DRAM bank", "work on the data in parts"),
         Placement::L1 => ("of L1 on each core", "put it in DRAM"),

@@ -1,6 +1,22 @@
 //! The time that transfers take on the two NoCs and in DRAM.
 //!
-//! A transfer's whole course is settled when it is submitted, from the load that earlier transfers left on its route.
+//! # Algorithm
+//!
+//! The model follows no single flit. A transfer is cut into packets, and the whole course of each is settled when it is
+//! submitted, from the load that earlier ones left on its route. Each link, each tile's port and each DRAM bank is a
+//! `Channel` that remembers until when it is booked.
+//!
+//! A unicast packet moves as a worm. Its head enters each link once that is open, and while the head waits, its body
+//! blocks the links behind. Writes, read responses and multicasts use different virtual channels: packets of one kind
+//! queue, and those of different kinds share the link. A multicast first reserves its whole tree, and then has that to
+//! itself. `plane` does this for one NoC, and `network` adds the time of the RISC-V, the hops and the memory.
+//!
+//! # Invariants
+//!
+//! - The [`Times`] of a transfer never change once they are returned. A later transfer cannot delay an earlier one.
+//! - Transfers are submitted in about the order of their start. The engine sees to that.
+//! - On one NoC, a core's writes to one destination land in order, as do its reads from one source and its multicasts.
+//! - Only time is decided here. No verdict and no byte depends on it.
 
 mod channel;
 mod network;

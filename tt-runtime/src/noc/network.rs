@@ -44,11 +44,6 @@ impl Network {
         }
     }
 
-    /// When a barrier or flush that is called at `now` returns, if the last thing it waits for happens at `done`.
-    pub fn barrier(&self, now: Cycle, done: Cycle) -> Cycle {
-        now.max(done) + self.spec.noc.barrier
-    }
-
     /// Starts a transfer whose call begins at `now`. Calls should come in order of `now`: the earlier call goes first.
     ///
     /// On one NoC, a core's writes and atomics to one destination land in order, as do its reads from one source and
@@ -79,7 +74,8 @@ impl Network {
     /// Requests are single flits, so only the responses contend.
     #[inline(never)]
     fn read(&mut self, now: Cycle, noc: NocId, from: Bank, to: Core, bytes: u32) -> Times {
-        let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
+        let timing = &self.spec.noc;
+        let torus = self.planes[noc.index()].torus;
         let route = torus.route(self.tile(from, noc), self.core(to));
         let back = self.latency(route.hops());
         let out = self.latency(torus.round_trip(route.from, &[route.to]) - route.hops()) + self.access_latency(from);
@@ -116,7 +112,8 @@ impl Network {
             Endpoint::Memory(bank) => self.tile(bank, noc),
             Endpoint::Ethernet(tile) => tile,
         };
-        let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
+        let timing = &self.spec.noc;
+        let torus = self.planes[noc.index()].torus;
         let route = torus.route(tile(from), tile(to));
         let dram = if let Endpoint::Memory(Bank::Dram(bank)) = to { Some(bank) } else { None };
         let out = self.latency(route.hops()) + dram.map_or(0, |_| timing.dram_latency);
@@ -149,7 +146,8 @@ impl Network {
     #[inline(never)]
     fn multicast(&mut self, now: Cycle, transfer: Transfer, to: Cores, include_self: bool, linked: bool) -> Times {
         let Transfer { noc, initiator, bytes, .. } = transfer;
-        let (timing, torus) = (&self.spec.noc, self.planes[noc.index()].torus);
+        let timing = &self.spec.noc;
+        let torus = self.planes[noc.index()].torus;
         let from = self.core(initiator);
         let corners = [Core::new(to.x.start, to.y.start), Core::new(to.x.end - 1, to.y.end - 1)];
         let corners = corners.map(|corner| self.core(corner));
@@ -157,7 +155,8 @@ impl Network {
         let tiles = receivers.filter_map(|core| self.chip.logical_to_noc0(core));
         let depth = self.planes[noc.index()].plan_multicast(from, corners, tiles);
         let acks = u64::from(to.len()) - u64::from(to.contains(initiator) && !include_self);
-        let (out, back) = (self.latency(depth), self.latency(torus.round_trip(from, &corners).saturating_sub(depth)));
+        let out = self.latency(depth);
+        let back = self.latency(torus.round_trip(from, &corners).saturating_sub(depth));
 
         let sender = &mut self.senders[noc.index()][torus.tile_index(from)];
         let mut times = Times::at(now);

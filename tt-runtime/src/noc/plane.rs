@@ -64,11 +64,14 @@ impl Plane {
         let &Packet { lane, load, source_cycles, sink_cycles, .. } = packet;
         let (entry, exit) = (self.entry(route.from), self.exit(route.to));
         // The tail clears a link once the head is `reach` links on, with the packet in the buffers between.
-        let (hops, reach) = (route.hops() as usize, (load.busy as u32).div_ceil(self.buffer_flits) as usize);
+        let hops = route.hops() as usize;
+        let reach = (load.busy as u32).div_ceil(self.buffer_flits) as usize;
         if self.heads.len() < hops + reach {
             self.heads.resize(hops + reach, 0);
         }
-        let (channels, openings, heads) = (&mut self.channels[..], &mut self.openings, &mut self.heads[..hops + reach]);
+        let channels = &mut self.channels[..];
+        let openings = &mut self.openings;
+        let heads = &mut self.heads[..hops + reach];
 
         let started = channels[entry].opening(lane, now, load.busy).max(packet.ready);
         let mut head = started;
@@ -81,7 +84,9 @@ impl Plane {
         let exit_opening = channels[exit].opening(lane, now, load.busy);
         let arrived = head.max(exit_opening).max(packet.sink_ready);
         let drag_per_link = u64::from((sink_cycles - load.busy) as u32 / reach as u32);
-        (0..).zip(&mut heads[hops..]).for_each(|(beyond, head)| *head = arrived + beyond * drag_per_link);
+        for (beyond, head) in (0..).zip(&mut heads[hops..]) {
+            *head = arrived + beyond * drag_per_link;
+        }
 
         let longest_wasted_gap = share(load.busy, blocking.gap);
         let crossing = load.busy + share(source_cycles - load.busy, blocking.slow_source);
@@ -117,7 +122,9 @@ impl Plane {
         let openings = self.tree.iter().map(|&channel| self.channels[channel].opening(Lane::Multicast, now, load.busy));
         let started = openings.fold(ready, Cycle::max);
         let sent = started + cycles;
-        self.tree.iter().for_each(|&channel| self.channels[channel].book(Lane::Multicast, now, load, sent));
+        for &channel in &self.tree {
+            self.channels[channel].book(Lane::Multicast, now, load, sent);
+        }
         Passage { started, sent, delivered: sent }
     }
 

@@ -29,7 +29,8 @@ fn alone(kind: TransferKind, bytes: u32) -> Times {
 
 /// When each of `kernels` has its `count` transfers acknowledged, if all start together and issue without pause.
 fn finish_times(kernels: u32, count: u32, nth: impl Fn(u32, u32) -> Transfer) -> Vec<Cycle> {
-    let (mut network, mut finished) = (network(), vec![0; kernels as usize]);
+    let mut network = network();
+    let mut finished = vec![0; kernels as usize];
     let mut queue: BinaryHeap<_> = (0..kernels).map(|kernel| Reverse((0, kernel, 0))).collect();
     while let Some(Reverse((now, kernel, index))) = queue.pop() {
         let times = network.submit(now, nth(kernel, index));
@@ -165,7 +166,9 @@ fn random_traffic_keeps_its_order() {
     for seed in 0..20 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let chip = Chip::new(*rng.choice(Board::ALL).unwrap());
-        let (mut network, mut now, mut last_landed) = (Network::new(&chip), 0, HashMap::new());
+        let mut network = Network::new(&chip);
+        let mut now = 0;
+        let mut last_landed = HashMap::new();
         let grid = chip.grid();
         let cores = [(); 5].map(|()| Core::new(rng.u32(..grid.width()), rng.u32(..grid.height())));
         for _ in 0..3000 {
@@ -178,7 +181,8 @@ fn random_traffic_keeps_its_order() {
                 2 => (Atomic { to: other }, ("write", Some(Bank::L1(other)))),
                 _ => (Multicast { to, include_self: rng.bool(), linked: rng.bool() }, ("multicast", None)),
             };
-            let (noc, bytes) = (NocId::ALL[rng.usize(..2)], rng.u32(..40_000) >> rng.u32(..16));
+            let noc = NocId::ALL[rng.usize(..2)];
+            let bytes = rng.u32(..40_000) >> rng.u32(..16);
             now += rng.u64(..1 << (seed % 10));
             let Times { issued, sent, landed, acked, .. } = network.submit(now, transfer(noc, initiator, kind, bytes));
             assert!([now + 1, issued, sent, landed, acked].is_sorted(), "seed {seed}: {kind:?}");

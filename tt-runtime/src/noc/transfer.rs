@@ -62,6 +62,12 @@ pub(crate) struct Times {
 }
 
 impl Times {
+    /// The same course, with all that happens after the call this much later.
+    #[inline(always)]
+    pub fn delayed(self, delay: Cycle) -> Self {
+        Self { sent: self.sent + delay, landed: self.landed + delay, acked: self.acked + delay, ..self }
+    }
+
     /// Issues one more packet, once the network has `accepted` the last.
     pub(super) fn issue(&mut self, accepted: Cycle, cycles: Cycle) {
         self.held += accepted.saturating_sub(self.issued);

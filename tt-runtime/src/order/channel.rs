@@ -5,8 +5,10 @@ use tt_kernel_ir::ir::Loc;
 
 use super::clock::{Clock, Thread};
 
-/// A queue of transfers that complete in order.
-pub(crate) type ChannelId = u32;
+tt_kernel_ir::id! {
+    /// A queue of transfers that complete in order.
+    pub(crate) struct ChannelId;
+}
 
 /// When an access happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,17 +91,15 @@ impl Mark {
     }
 }
 
-#[derive(Default)]
 struct Channel {
     closed: u32,
     /// Whether batch number `closed` has a transfer in it.
     open: bool,
-    /// The first thread to see a batch complete, which is most often the only one.
+    /// The first thread to see a batch complete, which is most often the only one. It is nobody until it has epochs.
     first: Observer,
     others: Vec<Observer>,
 }
 
-#[derive(Default)]
 struct Observer {
     thread: Thread,
     /// The epoch in which it saw each batch complete.
@@ -139,14 +139,14 @@ pub(crate) struct Channels(Vec<Channel>);
 
 impl Channels {
     pub fn add(&mut self) -> ChannelId {
-        self.0.push(Channel::default());
-        self.0.len() as ChannelId - 1
+        let first = Observer { thread: Thread::new(0), epochs: Vec::new() };
+        ChannelId::push(&mut self.0, Channel { closed: 0, open: false, first, others: Vec::new() })
     }
 
     /// The stamp of a transfer that joins a channel now.
     #[inline]
     pub fn stamp(&mut self, id: ChannelId) -> Stamp {
-        let channel = &mut self.0[id as usize];
+        let channel = &mut self.0[id];
         channel.open = true;
         Stamp::InFlight(id, channel.closed)
     }
@@ -154,7 +154,7 @@ impl Channels {
     /// Everything that a channel holds so far. Later transfers are not part of it.
     #[inline]
     pub fn mark(&mut self, id: ChannelId) -> Mark {
-        let channel = &mut self.0[id as usize];
+        let channel = &mut self.0[id];
         channel.closed += u32::from(std::mem::take(&mut channel.open));
         Mark { channel: id, batches: channel.closed }
     }
@@ -162,7 +162,7 @@ impl Channels {
     /// Records that `thread`, whose clock is `clock`, now knows the transfers of `mark` to be complete.
     #[inline(always)]
     pub fn observe(&mut self, mark: Mark, thread: Thread, clock: &Clock) {
-        let channel = &mut self.0[mark.channel as usize];
+        let channel = &mut self.0[mark.channel];
         let observer = if channel.first.thread == thread { &mut channel.first } else { channel.observer(thread) };
         while observer.epochs.len() < mark.batches as usize {
             observer.epochs.push(clock.get(thread));
@@ -175,7 +175,7 @@ impl Channels {
         match access.stamp {
             Stamp::Epoch(epoch) => epoch <= clock.get(access.thread),
             // A transfer that only an earlier run has seen may have no channel yet.
-            Stamp::InFlight(channel, batch) => match self.0.get(channel as usize) {
+            Stamp::InFlight(channel, batch) => match self.0.get(channel.index()) {
                 Some(channel) => channel.first.has_told(batch, clock) || channel.others_have_told(batch, clock),
                 None => false,
             },

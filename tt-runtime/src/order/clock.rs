@@ -5,20 +5,44 @@ use std::rc::Rc;
 use tt_kernel_ir::ir::Role;
 
 /// The threads of one core: one for each role, and then the compute kernel's packer.
-pub(crate) const CORE_THREADS: u32 = 4;
-const PACKER: u32 = CORE_THREADS - 1;
+pub(crate) const CORE_THREADS: usize = 4;
+const PACKER: usize = CORE_THREADS - 1;
 
-/// A kernel on a core: the core's position in the launch times [`CORE_THREADS`], plus the role.
-pub(crate) type Thread = u32;
-
-/// The packer on a thread's core.
-pub(crate) fn packer_of(thread: Thread) -> Thread {
-    thread / CORE_THREADS * CORE_THREADS + PACKER
+tt_kernel_ir::id! {
+    /// A core, by its place among those of a launch.
+    pub(crate) struct CoreId;
+    /// A kernel on a core, or the packer of a compute kernel. Those of one core are numbered together.
+    pub(crate) struct Thread;
 }
 
-/// The thread that stands for the kernel that a thread is part of.
-pub(crate) fn kernel_of(thread: Thread) -> Thread {
-    if thread == packer_of(thread) { thread - PACKER + Role::Compute as u32 } else { thread }
+impl Thread {
+    pub fn of(core: CoreId, role: Role) -> Self {
+        Self::new(core.index() * CORE_THREADS + role as usize)
+    }
+
+    /// All threads of a core.
+    pub fn on(core: CoreId) -> impl Iterator<Item = Self> {
+        (0..CORE_THREADS).map(move |place| Self::new(core.index() * CORE_THREADS + place))
+    }
+
+    #[inline]
+    pub fn core(self) -> CoreId {
+        CoreId::new(self.index() / CORE_THREADS)
+    }
+
+    fn first_of_core(self) -> Self {
+        Self::new(self.index() - self.index() % CORE_THREADS)
+    }
+
+    /// The packer on its core.
+    pub fn packer(self) -> Self {
+        Self::new(self.first_of_core().index() + PACKER)
+    }
+
+    /// The thread that stands for the kernel that it is part of.
+    pub fn kernel(self) -> Self {
+        if self == self.packer() { Self::of(self.core(), Role::Compute) } else { self }
+    }
 }
 
 /// For each thread, the latest epoch that is known to have happened.
@@ -28,14 +52,14 @@ pub(crate) fn kernel_of(thread: Thread) -> Thread {
 pub(crate) struct Clock {
     /// The first thread of its own core.
     first: Thread,
-    local: [u32; CORE_THREADS as usize],
+    local: [u32; CORE_THREADS],
     /// By thread. Missing entries are 0.
     remote: Option<Rc<Vec<u32>>>,
 }
 
 impl Clock {
     pub fn new(thread: Thread) -> Self {
-        let mut clock = Self { first: thread - thread % CORE_THREADS, local: [0; 4], remote: None };
+        let mut clock = Self { first: thread.first_of_core(), local: [0; 4], remote: None };
         clock.tick(thread);
         clock
     }
@@ -43,15 +67,15 @@ impl Clock {
     /// The place of a thread in `local`, if it is on the clock's own core.
     #[inline(always)]
     fn role_of(&self, thread: Thread) -> Option<usize> {
-        let role = thread.wrapping_sub(self.first);
-        (role < CORE_THREADS).then_some(role as usize)
+        let role = thread.index().wrapping_sub(self.first.index());
+        (role < CORE_THREADS).then_some(role)
     }
 
     #[inline(always)]
     pub fn get(&self, thread: Thread) -> u32 {
         match self.role_of(thread) {
             Some(role) => self.local[role],
-            None => self.remote.as_ref().and_then(|remote| remote.get(thread as usize).copied()).unwrap_or(0),
+            None => self.remote.as_ref().and_then(|remote| remote.get(thread.index()).copied()).unwrap_or(0),
         }
     }
 
@@ -66,20 +90,20 @@ impl Clock {
     #[inline(always)]
     fn tick(&mut self, thread: Thread) {
         // All entries at once, since the host stalls on reading as one what it wrote in pieces.
-        const STEPS: [[u32; 4]; CORE_THREADS as usize] = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]];
-        for (epoch, step) in self.local.iter_mut().zip(&STEPS[(thread - self.first) as usize]) {
+        const STEPS: [[u32; 4]; CORE_THREADS] = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]];
+        for (epoch, step) in self.local.iter_mut().zip(&STEPS[thread.index() % CORE_THREADS]) {
             *epoch += step & u32::from(*epoch != u32::MAX);
         }
     }
 
-    /// One more than the last thread that the clock can know of.
-    pub fn threads(&self) -> Thread {
-        self.remote.as_ref().map_or(0, |remote| remote.len() as u32).max(self.first + CORE_THREADS)
+    /// How many threads, from the first, the clock can know of.
+    pub fn thread_count(&self) -> usize {
+        self.remote.as_ref().map_or(0, |remote| remote.len()).max(self.first.index() + CORE_THREADS)
     }
 
     /// Whether it knows all that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
-        self == other || (0..other.threads()).all(|thread| self.get(thread) >= other.get(thread))
+        self == other || (0..other.thread_count()).map(Thread::new).all(|thread| self.get(thread) >= other.get(thread))
     }
 
     /// What it knows of some threads, and nothing else.
@@ -93,10 +117,12 @@ impl Clock {
 
     pub fn raise(&mut self, thread: Thread, epoch: u32) {
         if epoch <= self.get(thread) {
-        } else if let Some(role) = self.role_of(thread) {
+            return;
+        }
+        if let Some(role) = self.role_of(thread) {
             self.local[role] = epoch;
         } else {
-            self.remote_mut(thread as usize + 1)[thread as usize] = epoch;
+            self.remote_mut(thread.index() + 1)[thread] = epoch;
         }
     }
 
@@ -121,7 +147,7 @@ impl Clock {
     /// Joins the entries of the two clocks' own cores, which differ.
     #[inline(never)]
     fn join_cores(&mut self, other: &Self) {
-        for thread in [self.first, other.first].into_iter().flat_map(|first| first..first + CORE_THREADS) {
+        for thread in [self.first, other.first].into_iter().map(Thread::core).flat_map(Thread::on) {
             self.raise(thread, other.get(thread));
         }
     }
@@ -135,10 +161,9 @@ impl Clock {
             // Sharing the newer vector makes the next join between these two threads a comparison of pointers.
             Some(mine) if !covers(theirs, mine) => {
                 if !covers(mine, theirs) {
-                    self.remote_mut(theirs.len())
-                        .iter_mut()
-                        .zip(theirs.iter())
-                        .for_each(|(mine, theirs)| *mine = (*mine).max(*theirs));
+                    for (mine, theirs) in self.remote_mut(theirs.len()).iter_mut().zip(theirs.iter()) {
+                        *mine = (*mine).max(*theirs);
+                    }
                 }
             }
             _ => self.remote = Some(Rc::clone(theirs)),

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::channel::{Access, ChannelId, Channels};
-use super::clock::Clock;
+use super::clock::{Clock, Thread};
 use super::signals::Signal;
 
 /// A lane that goes both up and down is searched this far. Past that, it proves less.
@@ -101,7 +101,7 @@ impl<'a> Prefixes<'a> {
     }
 
     /// The most that the increments can add whose sender knew no epoch of `thread` after `epoch`.
-    fn gain_unaware(&self, sign: Sign, thread: u32, epoch: u32) -> i64 {
+    fn gain_unaware(&self, sign: Sign, thread: Thread, epoch: u32) -> i64 {
         let open = &self.lane.signals[self.landed..self.possible];
         let is_unaware = |signal: &Signal| signal.clock.get(thread) <= epoch;
         let count = if open.last().is_none_or(is_unaware) { open.len() } else { open.partition_point(is_unaware) };
@@ -133,7 +133,7 @@ pub(super) fn prove(
 fn join_common(lanes: &[Prefixes<'_>], sign: Sign, missing: i64, clock: &mut Clock) {
     let last_clocks =
         || lanes.iter().filter_map(|each| each.lane.signals[..each.possible].last()).map(|last| &last.clock);
-    for thread in 0..last_clocks().map(Clock::threads).max().unwrap_or(0) {
+    for thread in (0..last_clocks().map(Clock::thread_count).fold(0, usize::max)).map(Thread::new) {
         let is_enough = |epoch| {
             let mut sum = 0;
             lanes.iter().any(|each| {
@@ -145,7 +145,7 @@ fn join_common(lanes: &[Prefixes<'_>], sign: Sign, missing: i64, clock: &mut Clo
         if is_enough(too_early) {
             continue;
         }
-        let mut enough = last_clocks().map(|clock| clock.get(thread)).max().unwrap_or(0);
+        let mut enough = last_clocks().map(|clock| clock.get(thread)).fold(0, u32::max);
         while too_early + 1 < enough {
             let middle = too_early.midpoint(enough);
             if is_enough(middle) { enough = middle } else { too_early = middle }

@@ -1,9 +1,27 @@
 //! Happens-before: which accesses to memory and semaphores a program orders, whatever the schedule.
 //!
-//! Each kernel on each core is a thread with a vector [`Clock`], and a compute kernel's packer is one more. Buffers
-//! and semaphores carry clocks between threads.
-//! A transfer starts after what its kernel has done, and ends only when someone has observed its [`Channels`] entry:
-//! the kernel at a barrier, or the receiver of a flag that travels behind it.
+//! # Algorithm
+//!
+//! Each kernel on each core is a [`Thread`], and a compute kernel's packer is one more. A thread counts *epochs*: it
+//! starts a new one whenever it tells another thread something, by a push, a pop or a signal. Its vector [`Clock`] has
+//! the latest epoch that it knows of each thread. Whoever receives the push or the signal joins the sender's clock into
+//! its own.
+//!
+//! An [`Access`] by the kernel itself is stamped with its epoch, and is over for anyone whose clock has that. A transfer
+//! is over only once someone has seen it complete: its kernel at a barrier, or the receiver of a flag that travels
+//! behind it. So it is stamped with a batch of one of the [`Channels`], which remember who saw that batch end, and when.
+//!
+//! Each page has a [`Shadow`]: the last write to each byte, and the reads since. A new access races with one of those if
+//! either writes and the earlier is not over for the new one's thread.
+//!
+//! A wait on a semaphore may be passed by several senders. [`Signals`] gives it only the order that all ways to pass it
+//! have in common, which `lane` works out for sums of increments.
+//!
+//! # Invariants
+//!
+//! - A clock gains only what holds on every schedule. So one run finds the races of all schedules.
+//! - Nothing here knows a cycle, a byte of data or a launch.
+//! - Epochs start at 1, so a clock's 0 means that it has heard nothing of that thread.
 
 mod channel;
 mod clock;
@@ -13,7 +31,7 @@ mod shadow;
 mod signals;
 
 pub(crate) use channel::{Access, AccessKind, ChannelId, Channels, Mark, Stamp};
-pub(crate) use clock::{CORE_THREADS, Clock, Thread, kernel_of, packer_of};
+pub(crate) use clock::{CORE_THREADS, Clock, CoreId, Thread};
 pub use compute::ComputeSync;
 pub(crate) use shadow::{Conflict, Order, Shadow};
 pub(crate) use signals::{Change, LaterSignals, Predicate, Race, Signal, Signals};

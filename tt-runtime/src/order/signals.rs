@@ -399,7 +399,8 @@ fn receive_set(whole: &Era, sent: &Era, wait: &Access, clock: &mut Clock, channe
     if possible.first().filter(leads).is_some() {
         return sent.sets[0].first.receive(wait, clock, channels);
     }
-    for thread in 0..possible.iter().map(|set| set.clock.threads()).min().unwrap_or(0) {
-        clock.raise(thread, possible.iter().map(|set| set.clock.get(thread)).min().unwrap_or(0));
+    let Some(known_to_all) = possible.iter().map(|set| set.clock.thread_count()).min() else { return };
+    for thread in (0..known_to_all).map(Thread::new) {
+        clock.raise(thread, possible.iter().map(|set| set.clock.get(thread)).fold(u32::MAX, u32::min));
     }
 }

@@ -1,9 +1,9 @@
 //! What happened when, in bounded memory.
 
-use super::span::{Span, Unit};
+use super::span::{RingId, Span, Unit};
 use crate::noc::Cycle;
 
-/// The spans, pushes and pops that are kept: about 16 MB, and a trace that Perfetto still opens with ease.
+/// The spans, pushes and pops that are kept: about 20 MB, and a trace that Perfetto still opens with ease.
 const MAX_EVENTS: usize = 500_000;
 /// Spans of one line that are no farther apart, such as a loop of reads, are kept as one.
 const MERGED_GAP: Cycle = 24;
@@ -38,20 +38,20 @@ impl History {
 
     #[cold]
     pub fn add_span(&mut self, span: Span) {
-        let last = self.last[span.thread as usize][span.unit as usize].map(|index| &mut self.spans[index as usize]);
+        let last = self.last[span.thread][span.unit as usize].map(|index| &mut self.spans[index as usize]);
         let goes_on = |last: &&mut Span| {
             (last.line, last.activity) == (span.line, span.activity) && span.start <= last.end + MERGED_GAP
         };
         if let Some(last) = last.filter(goes_on) {
             last.end = span.end;
         } else if self.has_room(span.start) {
-            self.last[span.thread as usize][span.unit as usize] = Some(self.spans.len() as u32);
+            self.last[span.thread][span.unit as usize] = Some(self.spans.len() as u32);
             self.spans.push(span);
         }
     }
 
     #[cold]
-    pub fn add_pages(&mut self, ring: usize, time: Cycle, change: i64) {
+    pub fn add_pages(&mut self, ring: RingId, time: Cycle, change: i64) {
         self.occupancy[ring].add(time, change);
         if self.has_room(time) {
             self.handovers[ring].push((time, change));
@@ -99,7 +99,8 @@ impl Occupancy {
     pub fn means(&self, end: Cycle) -> Vec<(Cycle, f64)> {
         let mut whole = self.clone();
         whole.cover(end);
-        let (width, mut level) = (1 << whole.shift, 0.0);
+        let width = 1 << whole.shift;
+        let mut level = 0.0;
         let means = (0..).zip(whole.intervals).map(|(index, (sum, moment))| {
             let start: Cycle = index * width;
             level += sum;
@@ -111,8 +112,9 @@ impl Occupancy {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Activity;
+    use super::super::{Activity, LineId};
     use super::*;
+    use crate::order::Thread;
 
     #[test]
     fn occupancy_keeps_its_area_as_intervals_widen() {
@@ -130,8 +132,16 @@ mod tests {
     fn a_long_run_is_cut_and_says_where() {
         let mut history = History::new(1, 1);
         for start in (0..MAX_EVENTS as u64 + 10).map(|index| index * 100) {
-            let (unit, activity) = (Unit::Math, Activity::Work);
-            history.add_span(Span { thread: 0, line: 0, unit, activity, start, end: start + 1 });
+            let unit = Unit::Math;
+            let activity = Activity::Work;
+            history.add_span(Span {
+                thread: Thread::new(0),
+                line: LineId::new(0),
+                unit,
+                activity,
+                start,
+                end: start + 1,
+            });
         }
         assert_eq!((history.spans.len(), history.cut), (MAX_EVENTS, Some(100 * MAX_EVENTS as u64)));
     }

@@ -17,10 +17,11 @@ pub use bottleneck::Bottleneck;
 use history::History;
 pub(crate) use page::Page;
 pub(crate) use recorder::Recorder;
-pub(crate) use span::{Activity, Cause, Span, Unit};
+pub(crate) use span::{Activity, Cause, LineId, RingId, Span, Unit};
 
 use crate::chip::{Chip, Noc0Coord};
 use crate::fabric::ChipId;
+use crate::launch::{BufferId, CoreId, KernelId};
 use crate::noc::{Cycle, Usage};
 use crate::order::Thread;
 
@@ -33,8 +34,8 @@ pub(crate) struct Profile {
     pub name: String,
     pub chip: Chip,
     pub cores: Vec<Core>,
-    /// The position in the launch of the first of `cores`.
-    pub first_position: u32,
+    /// Which core of the launch the first of `cores` is.
+    pub first_core: CoreId,
     pub fabric: Option<FabricProfile>,
     /// Until the last kernel ends.
     pub cycles: Cycle,
@@ -47,7 +48,7 @@ pub(crate) struct Profile {
     /// For each NoC.
     pub links: [Vec<LinkUsage>; 2],
     pub banks: Vec<Usage>,
-    /// In the order of their numbers. One source line may appear several times.
+    /// In the order of their ids. One source line may appear several times.
     pub lines: Vec<Line>,
     /// What happened when, if the launch asked for it.
     pub history: Option<History>,
@@ -81,7 +82,7 @@ pub(crate) struct BufferProfile {
 pub(crate) struct TaskProfile {
     pub thread: Thread,
     pub core: Core,
-    pub kernel: usize,
+    pub kernel: KernelId,
     pub end: Cycle,
     /// By unit.
     pub busy: [Cycle; Unit::COUNT],
@@ -90,9 +91,8 @@ pub(crate) struct TaskProfile {
 /// One buffer on one core that used it.
 #[derive(Debug)]
 pub(crate) struct RingProfile {
-    /// Its number among all buffers of all cores.
-    pub index: usize,
-    pub buffer: usize,
+    pub id: RingId,
+    pub buffer: BufferId,
     pub producer: Thread,
     pub consumer: Thread,
     /// How long the consumer waited for pages.
@@ -104,9 +104,8 @@ pub(crate) struct RingProfile {
 /// The cycles of one effect of a kernel, summed over the kernel's cores.
 #[derive(Debug)]
 pub(crate) struct Line {
-    /// What [`Span::line`] calls it.
-    pub number: u32,
-    pub kernel: usize,
+    pub id: LineId,
+    pub kernel: KernelId,
     /// For an effect in a helper from another file, the call in the kernel's own.
     pub location: Location,
     pub busy: Cycle,
@@ -124,7 +123,7 @@ impl Profile {
     }
 
     /// Cycles that are summed over a kernel's cores, as a share of the launch on one of them.
-    fn kernel_share(&self, kernel: usize, cycles: Cycle) -> f64 {
+    fn kernel_share(&self, kernel: KernelId, cycles: Cycle) -> f64 {
         self.share(cycles) / self.kernels[kernel].cores.max(1) as f64
     }
 
@@ -140,9 +139,9 @@ impl Profile {
     /// What a kernel waits for, to follow "waits for".
     fn describe(&self, cause: Cause) -> String {
         match cause {
-            Cause::Starved(buffer) => format!("pages in `{}`", self.buffers[usize::from(buffer)].name),
-            Cause::Full(buffer) => format!("room in `{}`", self.buffers[usize::from(buffer)].name),
-            Cause::Semaphore(semaphore) => format!("semaphore `{}`", self.semaphores[usize::from(semaphore)]),
+            Cause::Starved(buffer) => format!("pages in `{}`", self.buffers[buffer].name),
+            Cause::Full(buffer) => format!("room in `{}`", self.buffers[buffer].name),
+            Cause::Semaphore(semaphore) => format!("semaphore `{}`", self.semaphores[semaphore]),
             Cause::Barrier(kind) => format!("`{}`", kind.method()),
             Cause::Network => "the NoC to take a packet".into(),
             Cause::Slot => "a free slot in the router".into(),

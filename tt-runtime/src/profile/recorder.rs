@@ -5,8 +5,8 @@ use tt_kernel_ir::ir::{Function, Loc, Side};
 
 use super::Line;
 use super::history::History;
-use super::span::{Activity, Cause, Span};
-use crate::launch::{Placed, PlacedKernel};
+use super::span::{Activity, Cause, LineId, RingId, Span};
+use crate::launch::{BufferId, CoreId, KernelId, Placed, PlacedKernel};
 use crate::noc::Cycle;
 use crate::order::CORE_THREADS;
 
@@ -21,7 +21,7 @@ struct Counter {
 pub(crate) struct Recorder {
     lines: Vec<Counter>,
     buffers: usize,
-    /// By position, then by buffer: how long it was starved, and how long full.
+    /// By ring: how long it was starved, and how long full.
     waits: Vec<[Cycle; 2]>,
     history: Option<History>,
 }
@@ -33,30 +33,37 @@ impl Recorder {
             lines: vec![Counter::default(); placed.kernels.iter().map(line_count).sum()],
             buffers: placed.buffers.len(),
             waits: vec![[0; 2]; rings],
-            history: placed.settings.trace.then(|| History::new(placed.cores.len() * CORE_THREADS as usize, rings)),
+            history: placed.settings.trace.then(|| History::new(placed.cores.len() * CORE_THREADS, rings)),
         }
     }
 
-    /// The number of a kernel's first line. All cores that run the kernel share its counters.
-    pub fn first_line(placed: &Placed<'_>, kernel: &PlacedKernel) -> u32 {
-        placed.kernels.iter().take_while(|other| !std::ptr::eq(*other, kernel)).map(line_count).sum::<usize>() as u32
+    /// A kernel's first line. All cores that run the kernel share its counters.
+    pub fn first_line(placed: &Placed<'_>, kernel: KernelId) -> LineId {
+        LineId::new(placed.kernels[..kernel.index()].iter().map(line_count).sum())
+    }
+
+    #[inline(always)]
+    pub fn ring(&self, core: CoreId, buffer: BufferId) -> RingId {
+        RingId::new(core.index() * self.buffers + buffer.index())
     }
 
     #[inline]
-    pub fn add_instructions(&mut self, line: u32, cycles: Cycle) {
-        self.lines[line as usize].busy += cycles;
+    pub fn add_instructions(&mut self, line: LineId, cycles: Cycle) {
+        self.lines[line].busy += cycles;
     }
 
     #[inline(always)]
     pub fn add(&mut self, span: Span) {
-        let (counter, cycles) = (&mut self.lines[span.line as usize], span.end - span.start);
+        let counter = &mut self.lines[span.line];
+        let cycles = span.end - span.start;
         match span.activity {
             Activity::Work => counter.busy += cycles,
             Activity::Stall(cause) => {
-                (counter.stalled, counter.cause) = (counter.stalled + cycles, Some(cause));
+                counter.stalled += cycles;
+                counter.cause = Some(cause);
                 if let Cause::Starved(buffer) | Cause::Full(buffer) = cause {
-                    let ring = (span.thread / CORE_THREADS) as usize * self.buffers + usize::from(buffer);
-                    self.waits[ring][usize::from(cause == Cause::Full(buffer))] += cycles;
+                    let ring = self.ring(span.thread.core(), buffer);
+                    self.waits[ring][usize::from(matches!(cause, Cause::Full(_)))] += cycles;
                 }
             }
         }
@@ -66,27 +73,28 @@ impl Recorder {
     }
 
     /// A push or pop.
-    #[inline]
-    pub fn add_pages(&mut self, position: u32, buffer: usize, side: Side, count: u32, time: Cycle) {
-        if let Some(history) = &mut self.history {
+    #[inline(always)]
+    pub fn add_pages(&mut self, core: CoreId, buffer: BufferId, side: Side, count: u32, time: Cycle) {
+        let ring = self.history.is_some().then(|| self.ring(core, buffer));
+        if let Some((history, ring)) = self.history.as_mut().zip(ring) {
             let change = if side == Side::Back { i64::from(count) } else { -i64::from(count) };
-            history.add_pages(position as usize * self.buffers + buffer, time, change);
+            history.add_pages(ring, time, change);
         }
     }
 
     /// How long one buffer of one core was starved, and how long full.
-    pub fn waits(&self, ring: usize) -> [Cycle; 2] {
+    pub fn waits(&self, ring: RingId) -> [Cycle; 2] {
         self.waits[ring]
     }
 
     /// The lines that took any time.
     pub fn lines(&self, placed: &Placed<'_>) -> Vec<Line> {
-        let places = placed.kernels.iter().enumerate().flat_map(|(index, kernel)| {
-            (0..line_count(kernel)).map(Loc::new).map(move |loc| (index, kernel.function(), loc))
-        });
-        let counted = (0..).zip(&self.lines).zip(places).filter(|((_, counter), _)| counter.busy + counter.stalled > 0);
-        let lines = counted.map(|((number, counter), (kernel, function, loc))| Line {
-            number,
+        let places = KernelId::enumerate(&placed.kernels)
+            .flat_map(|(id, kernel)| Loc::all(&kernel.function().origins).map(move |loc| (id, kernel.function(), loc)));
+        let counted =
+            LineId::enumerate(&self.lines).zip(places).filter(|((_, counter), _)| counter.busy + counter.stalled > 0);
+        let lines = counted.map(|((id, counter), (kernel, function, loc))| Line {
+            id,
             kernel,
             location: own_location(function, loc).clone(),
             busy: counter.busy,

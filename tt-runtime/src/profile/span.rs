@@ -1,9 +1,25 @@
 //! What a unit of a core does for a stretch of time.
 
-use tt_kernel_ir::ir::{Barrier, Side};
+use tt_kernel_ir::ir::{Barrier, Loc, Side};
 
+use crate::launch::{BufferId, SemaphoreId};
 use crate::noc::Cycle;
 use crate::order::Thread;
+
+tt_kernel_ir::id! {
+    /// A line of a kernel, among those of all kernels of a launch.
+    pub(crate) struct LineId;
+    /// A buffer on one core, among those of all cores of a launch.
+    pub(crate) struct RingId;
+}
+
+impl LineId {
+    /// The line of `loc`, in a kernel whose first line this is.
+    #[inline(always)]
+    pub fn plus(self, loc: Loc) -> Self {
+        Self(self.0 + loc.index() as u32)
+    }
+}
 
 /// A part of a core that keeps its own time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,12 +36,12 @@ impl Unit {
     pub const COUNT: usize = 4;
 }
 
-/// What a unit waits for. Buffers and semaphores are given by their number in the launch.
+/// What a unit waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
-    Starved(u16),
-    Full(u16),
-    Semaphore(u16),
+    Starved(BufferId),
+    Full(BufferId),
+    Semaphore(SemaphoreId),
     Barrier(Barrier),
     /// The NoC has not taken the last packet.
     Network,
@@ -38,8 +54,8 @@ pub(crate) enum Cause {
 
 impl Cause {
     #[inline]
-    pub fn buffer(buffer: usize, side: Side) -> Self {
-        if side == Side::Front { Self::Starved(buffer as u16) } else { Self::Full(buffer as u16) }
+    pub fn buffer(buffer: BufferId, side: Side) -> Self {
+        if side == Side::Front { Self::Starved(buffer) } else { Self::Full(buffer) }
     }
 }
 
@@ -53,8 +69,7 @@ pub(crate) enum Activity {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
     pub thread: Thread,
-    /// The kernel's [`Recorder::first_line`] plus the effect's place in it.
-    pub line: u32,
+    pub line: LineId,
     pub unit: Unit,
     pub activity: Activity,
     pub start: Cycle,

@@ -8,6 +8,7 @@ use tt_kernel_ir::{Location, fault};
 
 use super::{Cause, Profile, Unit, percent};
 use crate::chip::NocId;
+use crate::launch::KernelId;
 use crate::noc::Cycle;
 
 const SHOWN_STALLS: usize = 3;
@@ -16,7 +17,7 @@ const LEAST_SHOWN: f64 = 0.01;
 
 /// The cycles of one source line of a kernel, summed over the kernel's cores.
 pub(super) struct SourceLine<'a> {
-    pub kernel: usize,
+    pub kernel: KernelId,
     pub location: &'a Location,
     pub busy: Cycle,
     /// The longest first.
@@ -34,7 +35,8 @@ impl Profile {
     pub(super) fn source_lines(&self) -> Vec<SourceLine<'_>> {
         let mut merged = BTreeMap::new();
         for line in &self.lines {
-            let (kernel, location) = (line.kernel, &line.location);
+            let kernel = line.kernel;
+            let location = &line.location;
             let empty = SourceLine { kernel, location, busy: 0, stalls: Vec::new() };
             let source = merged.entry((kernel, &location.file, location.line)).or_insert(empty);
             source.busy += line.busy;
@@ -71,12 +73,14 @@ impl Profile {
 
     /// The cores, the board and the time.
     pub(super) fn headline(&self) -> String {
-        let (cores, board) = (fault::count(self.cores.len() as u32, "core"), self.chip.board());
+        let cores = fault::count(self.cores.len() as u32, "core");
+        let board = self.chip.board();
         let board = self
             .fabric
             .as_ref()
             .map_or(board.to_string(), |fabric| format!("{}, the last of {} to end", fabric.chip, fabric.topology));
-        let (time, launch) = (self.time(self.cycles), self.time(self.chip.spec().core.launch));
+        let time = self.time(self.cycles);
+        let launch = self.time(self.chip.spec().core.launch);
         format!("{cores} of {board}: {} cycles, {time:.1?}, and {launch:.1?} to launch", self.cycles)
     }
 }
@@ -93,7 +97,8 @@ impl fmt::Display for Profile {
         lines.retain(|line| share(line) >= LEAST_SHOWN);
         lines.sort_by(|a, b| share(b).total_cmp(&share(a)));
         for (rank, line) in lines.iter().take(SHOWN_STALLS).enumerate() {
-            let (label, kernel) = (if rank == 0 { "stalls:" } else { "" }, &self.kernels[line.kernel].name);
+            let label = if rank == 0 { "stalls:" } else { "" };
+            let kernel = &self.kernels[line.kernel].name;
             let (Location { file, line: number, .. }, cause) = (line.location, self.describe(line.stalls[0].0));
             write!(f, "\n  {label:11} {:>3} {file}:{number}: `{kernel}` waits for {cause}", percent(share(line)))?;
         }

@@ -11,7 +11,7 @@ use tt_kernel_ir::ir::Role;
 use super::history::History;
 use super::{Activity, Profile, Unit};
 use crate::noc::Cycle;
-use crate::order::{CORE_THREADS, Thread};
+use crate::order::Thread;
 
 impl Profile {
     pub fn write_trace(&self, out: impl Write) -> io::Result<()> {
@@ -35,7 +35,7 @@ impl Profile {
     }
 
     fn names(&self, history: &History) -> impl Iterator<Item = Value> {
-        let processes = (self.first_position + 1..).zip(&self.cores).map(|(pid, core)| {
+        let processes = (self.first_core.index() + 1..).zip(&self.cores).map(|(pid, core)| {
             json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": format!("core {core}") } })
         });
         let tracks: BTreeMap<_, _> = history.spans.iter().map(|span| (track(span.thread, span.unit), span)).collect();
@@ -55,7 +55,7 @@ impl Profile {
     }
 
     fn slices(&self, history: &History) -> impl Iterator<Item = Value> {
-        let locations: HashMap<_, _> = self.lines.iter().map(|line| (line.number, &line.location)).collect();
+        let locations: HashMap<_, _> = self.lines.iter().map(|line| (line.id, &line.location)).collect();
         history.spans.iter().filter_map(move |span| {
             let (location, (pid, tid)) = (locations.get(&span.line)?, track(span.thread, span.unit));
             let source = format!("{}:{}", location.file, location.line);
@@ -76,7 +76,7 @@ impl Profile {
 
     fn counters(&self, history: &History) -> impl Iterator<Item = Value> {
         self.rings.iter().flat_map(move |ring| {
-            let mut handovers = history.handovers[ring.index].clone();
+            let mut handovers = history.handovers[ring.id].clone();
             handovers.retain(|(time, _)| history.cut.is_none_or(|cut| *time < cut));
             handovers.sort_by_key(|(time, _)| *time);
             let (name, (pid, _)) = (&self.buffers[ring.buffer].name, track(ring.producer, Unit::Processor));
@@ -99,7 +99,7 @@ impl Profile {
 
 /// The process and thread ids of a unit. Perfetto keeps 0 for itself, and takes a thread whose id is a process's for
 /// that process's main thread.
-fn track(thread: Thread, unit: Unit) -> (u32, u32) {
-    const FIRST_THREAD_ID: u32 = 100_000;
-    (thread / CORE_THREADS + 1, FIRST_THREAD_ID + thread * Unit::COUNT as u32 + unit as u32)
+fn track(thread: Thread, unit: Unit) -> (usize, usize) {
+    const FIRST_THREAD_ID: usize = 100_000;
+    (thread.core().index() + 1, FIRST_THREAD_ID + thread.index() * Unit::COUNT + unit as usize)
 }

@@ -89,7 +89,8 @@ impl Device {
     ) -> Result<Tensor<P>> {
         let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
         check_values::<P>(format, "upload with that format in place of `Any`, then call `.into()`")?;
-        let (given, needed) = (values.len(), layout.element_count());
+        let given = values.len();
+        let needed = layout.element_count();
         if given != needed {
             let message =
                 format!("a tensor of shape {:?} has {needed} elements, but the data has {given}", layout.shape);
@@ -109,7 +110,8 @@ impl Device {
         placement: impl Into<Placement>,
     ) -> Result<Tensor<P>> {
         let layout = self.layout_for::<P>(format, shape.as_ref(), placement.into())?;
-        let (count, size) = (layout.page_count(), layout.page_bytes);
+        let count = layout.page_count();
+        let size = layout.page_bytes;
         let needed = u64::from(count) * u64::from(size);
         if bytes.len() as u64 != needed {
             return refuse(

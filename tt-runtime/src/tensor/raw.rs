@@ -9,7 +9,7 @@ use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::memory::{Bank, Layout, Litter, PageList, Placement, Request, host, padding};
+use crate::memory::{Bank, Layout, PageList, Placement, RecycledPages, Request, host, padding};
 
 /// An allocation and its contents, which is all that a launch needs of a tensor.
 pub struct RawTensor {
@@ -30,7 +30,8 @@ impl RawTensor {
     /// A tensor with no page written.
     pub(crate) fn allocate(device: &Device, layout: Layout) -> Result<Self> {
         let address = device.space().allocate(&layout)?;
-        let (device, placement) = (device.clone(), layout.placement);
+        let device = device.clone();
+        let placement = layout.placement;
         let allocation = Arc::new(Allocation { device, placement, address, pages: Mutex::default() });
         Ok(Self { layout, allocation, is_persistent: false })
     }
@@ -112,10 +113,11 @@ impl RawTensor {
 
     /// A snapshot of the contents, provided that every element was written.
     pub(super) fn complete_pages(&self) -> Result<PageList> {
-        let (pages, count) = (self.pages(), self.layout.page_count());
+        let pages = self.pages();
+        let count = self.layout.page_count();
         let help = "`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`";
         if let Some((page, gaps)) = pages.first_gaps() {
-            let element = padding::first_element(&self.layout, page, gaps).map(|(index, _)| index).unwrap_or_default();
+            let (element, _) = padding::first_element(&self.layout, page, gaps).expect("padding is never a gap");
             let message = format!("cannot download {}: it has elements that nothing wrote", self.layout.request());
             let note = format!("page {page} was written only in part, and lacks element {element:?}");
             return Err(Diagnostic::new(Code::Unwritten, message).note(note).help(help).into());
@@ -175,7 +177,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         self.device.space().free(self.placement, self.address);
         // Its earlier pages may be waiting there.
-        self.device.swap_litter(Litter::default());
+        self.device.swap_recycled_pages(RecycledPages::default());
     }
 }
 

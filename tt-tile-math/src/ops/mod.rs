@@ -2,8 +2,8 @@
 //!
 //! Everything here is inlined into its caller, so that its loops are compiled for the caller's instruction set.
 
+mod action;
 mod elementwise;
-
 mod matmul;
 mod pack;
 mod reduce;
@@ -11,87 +11,82 @@ mod typecast;
 mod unpack;
 mod vector_unit;
 
-use tt_kernel_ir::TileOp;
-
-use self::elementwise::Operator::{Add, Multiply, Subtract};
-
+pub use self::action::Action;
 pub use self::matmul::matmul_by_dots;
 pub use self::pack::pack;
 pub use self::unpack::unpack;
 use crate::arithmetic::Arithmetic;
 use crate::settings::Settings;
-use crate::slot::{Axis, Inputs, Slot, Tile};
+use crate::slot::{Inputs, Slot, Tile};
 use crate::word::{Words, flush_to_positive, plus_zero};
 
-/// Applies any `op` but a matrix product to `dst[index]`. Slots out of range leave DST as it is.
+/// Applies any action but a matrix product to `dst[index]`.
+///
+/// Slots out of range, and inputs of another kind than the action takes, leave DST as it is.
 #[inline(always)]
-pub fn apply(math: impl Arithmetic, settings: Settings, op: TileOp, dst: &mut [Slot], index: usize, inputs: Inputs) {
-    match inputs {
-        Inputs::Slot(other) => {
-            let Some(other) = dst.get(other).map(|slot| slot.read().clone()) else { return };
-            let Some(slot) = dst.get_mut(index) else { return };
-            vector_unit::binary(math, settings, op, slot.update(), other);
-        }
-        Inputs::Slots(then, otherwise) => {
-            let (Some(slot), Some(then), Some(otherwise)) = (dst.get(index), dst.get(then), dst.get(otherwise)) else {
-                return;
-            };
-            let chosen = vector_unit::select(slot.read(), then.read(), otherwise.read());
-            *dst[index].update() = chosen;
-        }
-        _ => {
-            let Some(slot) = dst.get_mut(index) else { return };
-            match inputs {
-                Inputs::Tile(tile) => with_tile(math, settings, op, slot, tile),
-                Inputs::Tiles(a, b) => with_tiles(math, settings, op, slot, a, b),
-                Inputs::Scalar(value) => vector_unit::with_scalar(math, settings, op, slot, value.to_bits()),
-                Inputs::Formats(from, to) => typecast::typecast(settings, from, to, slot.update()),
-                _ => vector_unit::unary(math, settings, op, slot.update()),
-            }
-        }
+pub fn apply(
+    math: impl Arithmetic,
+    settings: Settings,
+    action: Action,
+    dst: &mut [Slot],
+    index: usize,
+    inputs: Inputs,
+) {
+    if index >= dst.len() {
+        return;
     }
-}
-
-#[inline(always)]
-fn with_tile(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut Slot, tile: Tile) {
-    let (operator, slot_first) = match op {
-        TileOp::CopyDirect => return crate::layout::read_32(tile.bytes, &mut slot.overwrite().0, |word| word),
-        TileOp::Copy => return copy(settings, tile, slot.overwrite()),
-        TileOp::Transpose => {
-            let words = slot.overwrite();
+    match action {
+        Action::Copy => {
+            let Inputs::Tile(tile) = inputs else { return };
+            copy(settings, tile, dst[index].overwrite());
+        }
+        Action::CopyDirect => {
+            let Inputs::Tile(tile) = inputs else { return };
+            crate::layout::read_32(tile.bytes, &mut dst[index].overwrite().0, |word| word);
+        }
+        Action::Transpose => {
+            let Inputs::Tile(tile) = inputs else { return };
+            let words = dst[index].overwrite();
             copy(settings, tile, words);
             if !tile.format.is_integer() {
                 words.map(flush_to_positive);
             }
-            return words.transpose();
+            words.transpose();
         }
-        TileOp::AddTile => (Add, true),
-        TileOp::SubTile => (Subtract, true),
-        TileOp::SubFromTile => (Subtract, false),
-        TileOp::MulTile => (Multiply, true),
-        _ => return,
-    };
-    elementwise::reuse(math, settings, operator, slot, tile, slot_first);
-}
-
-#[inline(always)]
-fn with_tiles(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut Slot, a: Tile, b: Tile) {
-    let (operator, broadcast) = match op {
-        TileOp::Add => (Add, None),
-        TileOp::Sub => (Subtract, None),
-        TileOp::Mul => (Multiply, None),
-        TileOp::AddBcastRow => (Add, Some(Axis::Row)),
-        TileOp::AddBcastCol => (Add, Some(Axis::Column)),
-        TileOp::AddBcastScalar => (Add, Some(Axis::Scalar)),
-        TileOp::SubBcastRow => (Subtract, Some(Axis::Row)),
-        TileOp::SubBcastCol => (Subtract, Some(Axis::Column)),
-        TileOp::SubBcastScalar => (Subtract, Some(Axis::Scalar)),
-        TileOp::MulBcastRow => (Multiply, Some(Axis::Row)),
-        TileOp::MulBcastCol => (Multiply, Some(Axis::Column)),
-        TileOp::MulBcastScalar => (Multiply, Some(Axis::Scalar)),
-        _ => return reduce::reduce(math, settings, op, slot, a, b),
-    };
-    elementwise::combine(math, settings, operator, broadcast, slot, a, b);
+        Action::Combine(operator, broadcast) => {
+            let Inputs::Tiles(a, b) = inputs else { return };
+            elementwise::combine(math, settings, operator, broadcast, &mut dst[index], a, b);
+        }
+        Action::Reuse { operator, slot_first } => {
+            let Inputs::Tile(tile) = inputs else { return };
+            elementwise::reuse(math, settings, operator, &mut dst[index], tile, slot_first);
+        }
+        Action::Matmul { .. } => unreachable!("`Unit::apply` runs a product as a block of one tile"),
+        Action::Reduce { axis, is_max } => {
+            let Inputs::Tiles(a, b) = inputs else { return };
+            reduce::reduce(math, settings, axis, is_max, &mut dst[index], a, b);
+        }
+        Action::Unary(unary) => vector_unit::unary(math, settings, unary, dst[index].update()),
+        Action::WithScalar(action) => {
+            let Inputs::Scalar(value) = inputs else { return };
+            vector_unit::with_scalar(math, settings, action, &mut dst[index], value.to_bits());
+        }
+        Action::Binary(binary) => {
+            let Inputs::Slot(other) = inputs else { return };
+            let Some(other) = dst.get(other).map(|slot| slot.read().clone()) else { return };
+            vector_unit::binary(math, settings, binary, dst[index].update(), other);
+        }
+        Action::Select => {
+            let Inputs::Slots(then, otherwise) = inputs else { return };
+            let (Some(then), Some(otherwise)) = (dst.get(then), dst.get(otherwise)) else { return };
+            let chosen = vector_unit::select(dst[index].read(), then.read(), otherwise.read());
+            *dst[index].update() = chosen;
+        }
+        Action::Typecast => {
+            let Inputs::Formats(from, to) = inputs else { return };
+            typecast::typecast(settings, from, to, dst[index].update());
+        }
+    }
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! Only the positions that hold results are written. The hardware leaves scraps in others, which the packer masks.
 
-use tt_kernel_ir::{Arch, DataFormat, TileOp};
+use tt_kernel_ir::{Arch, DataFormat};
 
 use super::unpack;
 use crate::arithmetic::Arithmetic;
@@ -17,8 +17,7 @@ type Line = [u32; 16];
 const LOWEST: u32 = u32::MAX;
 
 #[inline(always)]
-pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut Slot, a: Tile, b: Tile) {
-    let Some(axis) = Axis::of(op) else { return };
+pub fn reduce(math: impl Arithmetic, settings: Settings, axis: Axis, is_max: bool, slot: &mut Slot, a: Tile, b: Tile) {
     let (mut data, mut scaler) = (Words::ZERO, Words::ZERO);
     unpack(settings, a, &mut data);
     unpack(settings, b, &mut scaler);
@@ -27,7 +26,6 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut 
     }
     let (data, scaler) = (data.faces(), scaler.faces());
 
-    let is_max = matches!(op, TileOp::ReduceMaxRow | TileOp::ReduceMaxCol | TileOp::ReduceMaxScalar);
     let start = if is_max { LOWEST } else { 0 };
     let fresh = slot.is_blank();
     let resume = |old: u32| if fresh { start } else { old };

@@ -1,6 +1,6 @@
 //! Operations of the vector unit (the SFPU), which reads and writes DST.
 
-use tt_kernel_ir::{Arch, TileOp};
+use tt_kernel_ir::Arch;
 
 use crate::arithmetic::Arithmetic;
 use crate::functions::Function;
@@ -11,76 +11,105 @@ use crate::word::{
     BF16, QUIET_NAN, SIGN, Words, flush, greater, is_nan, is_negative, is_zero, rank, round_to_even_bf16,
 };
 
+/// An operation on one slot.
+#[derive(Clone, Copy)]
+pub enum Unary {
+    Abs,
+    Negative,
+    Relu,
+    Square,
+    Function(Function),
+}
+
+/// An operation on a slot and a number.
+#[derive(Clone, Copy)]
+pub enum WithScalar {
+    Add,
+    Multiply,
+    Fill,
+}
+
+/// An operation on two slots.
+#[derive(Clone, Copy)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Max,
+    Min,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Mask,
+}
+
 #[inline(always)]
-pub fn unary(math: impl Arithmetic, settings: Settings, op: TileOp, x: &mut Words) {
+pub fn unary(math: impl Arithmetic, settings: Settings, op: Unary, x: &mut Words) {
     match op {
-        TileOp::Abs => x.map(|x| if is_nan(x) { x } else { x & !SIGN }),
-        TileOp::Negative => x.map(|x| x ^ SIGN),
+        Unary::Abs => x.map(|x| if is_nan(x) { x } else { x & !SIGN }),
+        Unary::Negative => x.map(|x| x ^ SIGN),
         // Blackhole writes only the elements that it changes, so a denormal survives.
-        TileOp::Relu if settings.arch == Arch::Blackhole => {
+        Unary::Relu if settings.arch == Arch::Blackhole => {
             return x.map(|x| if is_negative(x) && !is_nan(x) { 0 } else { x });
         }
-        TileOp::Relu => x.map(|x| if is_negative(x) { 0 } else { x }),
-        TileOp::Square => {
+        Unary::Relu => x.map(|x| if is_negative(x) { 0 } else { x }),
+        Unary::Square => {
             let factor = x.clone();
             math.vector_multiply(settings.arch, x, &factor);
             round(settings, x);
         }
-        _ => {
-            if let Some(function) = Function::of(op) {
-                math.function(settings, function, x);
-            }
-            return;
-        }
+        Unary::Function(function) => return math.function(settings, function, x),
     }
     write(settings, x);
 }
 
 #[inline(always)]
-pub fn with_scalar(math: impl Arithmetic, settings: Settings, op: TileOp, slot: &mut Slot, value: u32) {
+pub fn with_scalar(math: impl Arithmetic, settings: Settings, op: WithScalar, slot: &mut Slot, value: u32) {
     match op {
-        TileOp::AddScalar => math.vector_add(settings.arch, slot.update(), &Words([value; ELEMENTS])),
-        TileOp::MulScalar => math.vector_multiply(settings.arch, slot.update(), &Words([value; ELEMENTS])),
-        TileOp::Fill => slot.overwrite().fill(value),
-        _ => return,
+        WithScalar::Add => math.vector_add(settings.arch, slot.update(), &Words([value; ELEMENTS])),
+        WithScalar::Multiply => math.vector_multiply(settings.arch, slot.update(), &Words([value; ELEMENTS])),
+        WithScalar::Fill => slot.overwrite().fill(value),
     }
     write(settings, slot.update());
 }
 
 #[inline(always)]
-pub fn binary(math: impl Arithmetic, settings: Settings, op: TileOp, x: &mut Words, mut y: Words) {
+pub fn binary(math: impl Arithmetic, settings: Settings, op: Binary, x: &mut Words, mut y: Words) {
     match op {
-        TileOp::AddSlot => math.vector_add(settings.arch, x, &y),
-        TileOp::SubSlot => {
+        Binary::Add => math.vector_add(settings.arch, x, &y),
+        Binary::Sub => {
             y.map(|y| y ^ SIGN);
             std::mem::swap(x, &mut y);
             math.vector_add(settings.arch, x, &y);
         }
-        TileOp::MulSlot if settings.wide_dst => math.vector_multiply(settings.arch, x, &y),
-        TileOp::MulSlot => {
+        Binary::Mul if settings.wide_dst => math.vector_multiply(settings.arch, x, &y),
+        Binary::Mul => {
             let mut product = x.clone();
             math.vector_multiply(settings.arch, &mut product, &y);
             for ((x, &y), &product) in x.iter_mut().zip(y.iter()).zip(product.iter()) {
                 *x = if *x == 0 || y == 0 { 0 } else { round_to_even_bf16(product) };
             }
         }
-        TileOp::DivSlot => {
+        Binary::Div => {
             x.merge(&y, |x, y| {
                 let quotient = f32::from_bits(flush(x)) / f32::from_bits(flush(y));
                 if quotient.is_nan() { QUIET_NAN } else { quotient.to_bits() }
             });
             round(settings, x);
         }
-        TileOp::Max => x.merge(&y, greater),
-        TileOp::Min => x.merge(&y, |x, y| if rank(x) < rank(y) { x } else { y }),
-        TileOp::Eq => x.merge(&y, |x, y| truth(equal(x, y))),
-        TileOp::Ne => x.merge(&y, |x, y| truth(!equal(x, y))),
-        TileOp::Lt => x.merge(&y, |x, y| truth(less(x, y))),
-        TileOp::Le => x.merge(&y, |x, y| truth(less(x, y) | equal(x, y))),
-        TileOp::Gt => x.merge(&y, |x, y| truth(less(y, x))),
-        TileOp::Ge => x.merge(&y, |x, y| truth(less(y, x) | equal(x, y))),
-        TileOp::Mask => return x.merge(&y, |x, y| if y == 0 { 0 } else { x }),
-        _ => return,
+        Binary::Max => x.merge(&y, greater),
+        Binary::Min => x.merge(&y, |x, y| if rank(x) < rank(y) { x } else { y }),
+        Binary::Eq => x.merge(&y, |x, y| truth(equal(x, y))),
+        Binary::Ne => x.merge(&y, |x, y| truth(!equal(x, y))),
+        Binary::Lt => x.merge(&y, |x, y| truth(less(x, y))),
+        Binary::Le => x.merge(&y, |x, y| truth(less(x, y) | equal(x, y))),
+        Binary::Gt => x.merge(&y, |x, y| truth(less(y, x))),
+        Binary::Ge => x.merge(&y, |x, y| truth(less(y, x) | equal(x, y))),
+        Binary::Mask => return x.merge(&y, |x, y| if y == 0 { 0 } else { x }),
     }
     write(settings, x);
 }

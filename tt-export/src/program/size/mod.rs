@@ -138,7 +138,7 @@ fn accessor_bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     let bytes = |resource| match resource {
         Resource::Tensor(tensor) => match program.tensors[tensor].placement {
             Placement::Sharded(sharding) => 32 + 2 * sharding.cores.iter().count() as u64,
-            _ => 8,
+            Placement::Dram | Placement::L1 => 8,
         },
         _ => 0,
     };

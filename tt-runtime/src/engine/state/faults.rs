@@ -1,14 +1,17 @@
 //! The mistakes that a run has found so far.
 
-use super::start::StatedLoad;
-use crate::launch::PlacedKernel;
-use crate::order::Thread;
 use tt_kernel_ir::ir::{Function, Loc};
 use tt_kernel_ir::{Code, Diagnostic};
 
-pub(crate) struct Fault {
-    /// The kernel, by its address, and the line.
-    pub place: (*const Function, Loc),
+use crate::engine::data::StatedLoad;
+use crate::engine::setup::Setup;
+use crate::garbage::Site;
+use crate::order::Thread;
+
+pub(in crate::engine) struct Fault {
+    /// The kernel, by its address.
+    function: *const Function,
+    pub loc: Loc,
     /// As the first of `threads` met it.
     pub error: Diagnostic,
     pub threads: Vec<Thread>,
@@ -28,7 +31,7 @@ impl From<Diagnostic> for Unchecked {
 }
 
 #[derive(Default)]
-pub(crate) struct Faults {
+pub(in crate::engine) struct Faults {
     pub found: Vec<Fault>,
     pub undecided: Option<Unchecked>,
     /// Whether lack of data has hidden any access to memory.
@@ -38,12 +41,17 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
-    pub fn add(&mut self, thread: Thread, kernel: &PlacedKernel, loc: Loc, error: Diagnostic) {
-        let place = (std::ptr::from_ref(kernel.function()), loc);
-        match self.found.iter_mut().find(|fault| fault.place == place && fault.error.code == error.code) {
+    /// Records a mistake. Those with one code, at one line of one kernel, count as one.
+    #[cold]
+    pub fn add(&mut self, setup: &Setup<'_>, Site { thread, loc }: Site, error: Diagnostic) {
+        let thread = thread.kernel();
+        let function = std::ptr::from_ref(setup.function_of(thread));
+        let is_alike =
+            |fault: &&mut Fault| fault.function == function && fault.loc == loc && fault.error.code == error.code;
+        match self.found.iter_mut().find(is_alike) {
             Some(fault) if fault.threads.contains(&thread) => {}
             Some(fault) => fault.threads.push(thread),
-            None => self.found.push(Fault { place, error, threads: vec![thread] }),
+            None => self.found.push(Fault { function, loc, error, threads: vec![thread] }),
         }
     }
 

@@ -1,34 +1,42 @@
-//! What a run keeps track of. The other modules of the engine act on it.
+//! What changes during a run, and who owns it.
+//!
+//! | Type | Holds | Who may change it |
+//! |---|---|---|
+//! | [`Task`] | one kernel on one core: its registers, ports, clocks and DST | that kernel |
+//! | [`CoreState`] | a core's buffers, with their L1, and its semaphores | its kernels, and transfers that reach it |
+//! | [`Shared`] | the tensors, the NoCs, the fabric and the event queue | effects that leave their core |
+//! | [`HostState`] | what a run collects: mistakes, counters, steps of math | the host thread that runs the task |
+//!
+//! Each is made of parts that belong to one of the four jobs. A core's tasks are kept beside its [`CoreState`] and not
+//! in it, so that a transfer can hold its own task together with any core.
+//!
+//! Tensors are changed only in this copy, so a run that fails leaves them as they were.
 
-mod area;
-mod cells;
-mod clocks;
-mod contents;
-mod events;
-mod fabric;
+mod core;
 mod faults;
-mod memory;
-mod parcel;
-mod port;
-mod ring;
-mod section;
-mod semaphore;
-mod start;
+mod host;
+mod shared;
 mod task;
-mod timeline;
-mod world;
 
-pub(crate) use contents::{Contents, Element};
-pub(crate) use events::Event;
-pub(crate) use fabric::{Arrival, Cargo, Fabric};
-pub(crate) use faults::Unchecked;
-pub(crate) use memory::Run;
-pub(crate) use parcel::Parcel;
-pub(crate) use port::{Lane, Port, Traffic};
-pub(crate) use ring::{Handover, Stray};
-pub(crate) use section::Values;
-pub(crate) use semaphore::Semaphore;
-pub(crate) use start::{Start, StatedLoad};
-pub(crate) use task::{State, Task, Wait};
-pub(crate) use timeline::Pipeline;
-pub(crate) use world::{Threads, World};
+pub(super) use self::core::{Buffer, CoreState, Handover, OwnCore, SemaphoreAt};
+pub(super) use self::faults::Faults;
+pub(crate) use self::faults::Unchecked;
+pub(super) use self::host::HostState;
+pub(super) use self::shared::{Arrival, Cargo, Fabric, Shared, World};
+pub(super) use self::task::{Stream, Task, TaskStatus, Wait};
+use super::address::AreaId;
+use super::data::{Area, Areas};
+use super::order::Shadows;
+use crate::order::Channels;
+
+/// The pages of a buffer on one core, or of a tensor.
+pub(super) struct Storage<'p> {
+    pub area: Area<'p>,
+    pub shadows: Shadows,
+}
+
+/// The memory that an effect can reach: that of its own core, or all of it.
+pub(super) trait Memory<'p>: Areas<'p> {
+    /// The shadows of an area, with the channels that say which of their transfers are over.
+    fn shadows(&mut self, area: AreaId) -> (&mut Shadows, &Channels);
+}

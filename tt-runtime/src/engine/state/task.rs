@@ -1,20 +1,21 @@
 //! One kernel on one core.
 
 use tt_kernel_ir::ir::{Loc, Role, Side};
-use tt_kernel_ir::machine::{Effect, Machine};
-use tt_kernel_ir::{Core, Cores};
+use tt_kernel_ir::machine::{Effect, Machine, Reg};
+use tt_kernel_ir::{Code, Core, Cores, DataFormat, Diagnostic};
+use tt_tile_math::Settings;
 
-use super::clocks::Packer;
-use super::contents::DatumId;
-use super::port::Port;
-use super::section::Section;
-use super::timeline::Timeline;
-use super::world::World;
-use crate::launch::{Binding, PlacedKernel};
-use crate::order::{CORE_THREADS, Clock, Predicate, Thread};
+use crate::engine::data::{DatumId, Section};
+use crate::engine::halt::{Flow, Halt, UnknownOperand};
+use crate::engine::order::KernelClocks;
+use crate::engine::protocol::{Dst, Ports};
+use crate::engine::setup::Setup;
+use crate::engine::timing::{StreamTimes, Timeline};
+use crate::launch::{Binding, BufferId, CoreId, KernelId, Placed, PlacedKernel, SemaphoreId, TensorId};
+use crate::order::{ChannelId, Predicate, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub(in crate::engine) enum TaskStatus {
     Ready,
     Blocked(Wait),
     /// It waits for a router to have room. That comes, unless the fabric itself is stuck.
@@ -27,21 +28,29 @@ pub(crate) enum State {
 
 /// What a task is blocked on, on its own core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wait {
-    Pages { buffer: usize, side: Side, count: u32 },
-    Semaphore { semaphore: usize, predicate: Predicate },
+pub(in crate::engine) enum Wait {
+    Pages { buffer: BufferId, side: Side, count: u32 },
+    Semaphore { semaphore: SemaphoreId, predicate: Predicate },
 }
 
-pub(crate) struct Task<'p> {
+/// What order and timing keep for each stream of a port.
+pub(in crate::engine) struct Stream {
+    pub channel: ChannelId,
+    pub times: StreamTimes,
+}
+
+pub(in crate::engine) struct Task<'p> {
     pub thread: Thread,
     pub core: Core,
+    pub core_id: CoreId,
     pub kernel: &'p PlacedKernel,
+    pub kernel_id: KernelId,
     /// The kernel's, kept at hand.
-    pub bindings: &'p [Binding],
-    /// The ring of its core's first buffer.
-    first_ring: u32,
+    bindings: &'p [Binding],
+    pub is_compute: bool,
+
     pub machine: Machine<'p>,
-    pub state: State,
+    pub status: TaskStatus,
     /// The effect that the task stopped at, and tries again when it resumes.
     pub pending: Option<&'p Effect>,
     /// The effects that follow that one at once.
@@ -50,60 +59,95 @@ pub(crate) struct Task<'p> {
     pub effects: u32,
     /// Whether it has been run ahead to see if it ends.
     pub has_looked_ahead: bool,
-    /// Which of the launch's data its last load gave, if that is known and the value is not.
-    pub loaded: Option<DatumId>,
-    /// Whether it has stored to L1 since it last made sure that its stores had arrived.
-    pub has_stored: bool,
     /// The last rectangle that it covered, and where. A deadlock report checks it against the launch.
     pub covered: Option<(Cores, Loc)>,
-    pub clock: Clock,
-    /// Only a compute kernel has one.
-    pub(super) packer: Option<Packer>,
+
+    pub ports: Ports<'p, Stream>,
+    pub dst: Dst,
+    pub clocks: KernelClocks,
     pub timeline: Timeline,
-    /// Its transfers on each NoC.
-    pub ports: [Port; 2],
-    /// What a compute kernel has done with DST.
     pub section: Section<'p>,
+    /// Which of the launch's data its last load gave, if that is known and the value is not.
+    pub loaded: Option<DatumId>,
 }
 
 impl<'p> Task<'p> {
-    pub fn new(world: &World<'p>, thread: Thread) -> Option<Self> {
-        let (kernel, instance) = world.threads[thread as usize]?;
+    /// The task of a thread, if that has a kernel.
+    pub fn new(setup: &Setup<'p>, thread: Thread) -> Option<Self> {
+        let (kernel_id, instance) = setup.instance_of(thread)?;
+        let placed = setup.placed;
+        let kernel = &placed.kernels[kernel_id];
+        let is_compute = kernel.kernel().role == Role::Compute;
+        let math = is_compute.then(|| math_settings(placed, kernel));
+        let sync = is_compute.then_some(setup.start.sync);
         Some(Self {
             thread,
             core: instance.core,
+            core_id: thread.core(),
             kernel,
+            kernel_id,
             bindings: &kernel.bindings,
-            first_ring: world.ring_index(thread / CORE_THREADS, 0),
-            machine: world.placed.machine((kernel.function(), &kernel.kernel().code), &kernel.bindings, instance),
-            state: State::Ready,
+            is_compute,
+            machine: placed.machine((kernel.function(), &kernel.kernel().code), &kernel.bindings, instance),
+            status: TaskStatus::Ready,
             pending: None,
             queued: &[],
             effects: 0,
             has_looked_ahead: false,
-            loaded: None,
-            has_stored: false,
             covered: None,
-            clock: Clock::new(thread),
-            packer: (kernel.kernel().role == Role::Compute).then(|| Packer::new(thread, world.start.sync)),
-            timeline: Timeline::new(world.placed, kernel),
-            ports: Default::default(),
-            section: Section::new(world.placed, kernel),
+            ports: Ports::new(kernel.function()),
+            dst: Dst::new(math),
+            clocks: KernelClocks::new(thread, sync),
+            timeline: Timeline::new(placed, kernel_id, thread, sync),
+            section: Section::new(placed.device.chip().arch(), math, setup.start),
+            loaded: None,
         })
     }
 
-    pub fn is_compute(&self) -> bool {
-        self.timeline.is_compute
-    }
-
-    /// [`World::ring_index`] on its own core.
+    /// An operand that is a `u32`.
     #[inline(always)]
-    pub fn ring(&self, buffer: usize) -> u32 {
-        self.first_ring + buffer as u32
+    pub fn number(&self, register: Reg) -> Result<u32, UnknownOperand> {
+        self.machine.number(register).ok_or(UnknownOperand)
     }
 
-    /// The position of its core in the launch.
-    pub fn position(&self) -> u32 {
-        self.thread / CORE_THREADS
+    /// An operand that is a buffer, tensor or semaphore.
+    #[inline(always)]
+    pub fn binding(&self, register: Reg) -> Result<Binding, UnknownOperand> {
+        Ok(self.bindings[self.number(register)? as usize])
+    }
+
+    #[inline(always)]
+    pub fn buffer(&self, register: Reg) -> Flow<BufferId> {
+        let Binding::Buffer(buffer) = self.binding(register)? else { return Err(self.unbound("buffer")) };
+        Ok(buffer)
+    }
+
+    pub fn tensor(&self, register: Reg) -> Flow<TensorId> {
+        let Binding::Tensor(tensor) = self.binding(register)? else { return Err(self.unbound("tensor")) };
+        Ok(tensor)
+    }
+
+    pub fn semaphore(&self, register: Reg) -> Flow<SemaphoreId> {
+        let Binding::Semaphore(semaphore) = self.binding(register)? else { return Err(self.unbound("semaphore")) };
+        Ok(semaphore)
+    }
+
+    /// The mistake of using a parameter as what the launch has not bound it to.
+    #[cold]
+    #[inline(never)]
+    pub fn unbound(&self, what: &str) -> Halt {
+        let message = format!("`{}` uses a {what} here that the launch does not give it", self.kernel.function().name);
+        Diagnostic::new(Code::Launch, message).help(format!("give the parameter a {what}")).into()
+    }
+}
+
+fn math_settings(placed: &Placed<'_>, kernel: &PlacedKernel) -> Settings {
+    let is_half = |binding: &Binding| matches!(placed.pages_of(*binding), Some((DataFormat::F16, _)));
+    Settings {
+        arch: placed.device.chip().arch(),
+        wide_dst: kernel.dst_mode().wide,
+        half: kernel.bindings.iter().any(is_half),
+        fidelity: placed.settings.fidelity,
+        bfp8_precise: placed.settings.bfp8_precise,
     }
 }

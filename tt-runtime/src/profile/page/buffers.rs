@@ -5,6 +5,7 @@ use std::fmt::{self, Formatter};
 use tt_kernel_ir::fault;
 
 use super::Text;
+use crate::launch::BufferId;
 use crate::noc::Cycle;
 use crate::profile::{Profile, RingProfile, percent};
 
@@ -20,19 +21,20 @@ pub(super) fn write(f: &mut Formatter<'_>, profile: &Profile) -> fmt::Result {
         None => "To see how full they are over time, launch with <code>.trace(true)</code>.",
     };
     writeln!(f, "<h2>Buffers</h2>\n<p class=\"note\">{note}</p>\n<div class=\"buffers\">")?;
-    for (index, buffer) in profile.buffers.iter().enumerate() {
-        let rings: Vec<_> = profile.rings.iter().filter(|ring| ring.buffer == index).collect();
+    for (id, buffer) in BufferId::enumerate(&profile.buffers) {
+        let rings: Vec<_> = profile.rings.iter().filter(|ring| ring.buffer == id).collect();
         if rings.is_empty() {
             continue;
         }
         let mean = |wait: fn(&RingProfile) -> Cycle| {
             percent(profile.share(rings.iter().map(|ring| wait(ring)).sum()) / rings.len() as f64)
         };
-        let (name, depth) = (Text(&buffer.name), fault::count(buffer.depth, "page"));
+        let name = Text(&buffer.name);
+        let depth = fault::count(buffer.depth, "page");
         let waits = format!("starved {}, full {}", mean(|ring| ring.starved), mean(|ring| ring.full));
         writeln!(f, "<figure><figcaption><b><code>{name}</code></b> {depth}<span>{waits}</span></figcaption>")?;
         if let Some(history) = &profile.history {
-            let cores: Vec<_> = rings.iter().map(|ring| history.occupancy[ring.index].means(profile.cycles)).collect();
+            let cores: Vec<_> = rings.iter().map(|ring| history.occupancy[ring.id].means(profile.cycles)).collect();
             chart(f, &cores, profile.cycles, buffer.depth)?;
         }
         writeln!(f, "</figure>")?;

@@ -21,7 +21,9 @@ pub(super) fn write(f: &mut Formatter<'_>, profile: &Profile) -> fmt::Result {
     writeln!(f, r#"<div class="dies">"#)?;
     let (width, height) = profile.chip.noc_size();
     for (noc, course) in NocId::ALL.into_iter().zip(["east, then south", "north, then west"]) {
-        let (number, right, bottom) = (noc.index(), (width as i32 + 1) * PITCH, (height as i32 + 1) * PITCH);
+        let number = noc.index();
+        let right = (width as i32 + 1) * PITCH;
+        let bottom = (height as i32 + 1) * PITCH;
         writeln!(f, "<figure><figcaption><b>NoC {number}</b> goes {course}</figcaption>")?;
         writeln!(f, r#"<svg viewBox="0 0 {right} {bottom}" role="img" aria-label="Load on NoC {number}">"#)?;
         for x in 0..width {
@@ -54,14 +56,17 @@ fn link(f: &mut Formatter<'_>, profile: &Profile, noc: NocId, &((from, to), usag
     }
     let load = profile.share(usage.busy);
     // The palest colour would vanish as a thin line.
-    let (color, width) = (heat(0.12 + 0.88 * load), 2.5 + 11.0 * load.min(1.0));
+    let color = heat(0.12 + 0.88 * load);
+    let width = 2.5 + 11.0 * load.min(1.0);
     let ends = format!("({}, {}) to ({}, {})", from.x, from.y, to.x, to.y);
     let title = format!("Link from {ends}: busy {}, {} bytes", percent(load), usage.bytes);
     writeln!(f, r#"<path d="{path}" stroke="{color}" stroke-width="{width:.1}"><title>{title}</title></path>"#)
 }
 
 fn tile(f: &mut Formatter<'_>, profile: &Profile, noc: NocId, place: Noc0Coord) -> fmt::Result {
-    let (x, y, chip) = (centre(place.x), centre(place.y), &profile.chip);
+    let x = centre(place.x);
+    let y = centre(place.y);
+    let chip = &profile.chip;
     let square = format!(r#"rect x="{}" y="{}" width="{SIDE}" height="{SIDE}" rx="4""#, x - SIDE / 2, y - SIDE / 2);
     let bank = (0..).zip(&profile.banks).find(|(bank, _)| chip.dram_endpoint(*bank, noc) == Some(place));
     let (shape, load, title) = if let Some((bank, usage)) = bank {
@@ -72,7 +77,8 @@ fn tile(f: &mut Formatter<'_>, profile: &Profile, noc: NocId, place: Noc0Coord) 
         let Some(end) = profile.core_cycles(core) else {
             return writeln!(f, r#"<{square} class="unused"><title>Core {core}: not used</title></rect>"#);
         };
-        let (mut load, mut title) = (0f64, format!("Core {core}: ends at cycle {end}"));
+        let mut load = 0f64;
+        let mut title = format!("Core {core}: ends at cycle {end}");
         for task in profile.tasks.iter().filter(|task| task.core == core) {
             let units = [Unit::Processor, Unit::Unpack, Unit::Math, Unit::Pack];
             for (unit, name) in units.into_iter().zip(["instructions", "unpack", "math", "pack"]) {
@@ -87,7 +93,8 @@ fn tile(f: &mut Formatter<'_>, profile: &Profile, noc: NocId, place: Noc0Coord) 
     } else {
         return writeln!(f, r#"<circle class="router" cx="{x}" cy="{y}" r="3.5"/>"#);
     };
-    let (ink, color) = (if load > 0.55 { "light" } else { "dark" }, heat(load));
+    let ink = if load > 0.55 { "light" } else { "dark" };
+    let color = heat(load);
     let label = format!(r#"<text class="{ink}" x="{x}" y="{y}">{:.0}</text>"#, 100.0 * load);
     writeln!(f, r#"<g><title>{}</title><{shape} class="tile" fill="{color}"/>{label}</g>"#, Text(&title))
 }

@@ -15,14 +15,17 @@ pub(super) fn write(f: &mut Formatter<'_>, profile: &Profile) -> fmt::Result {
     )?;
     writeln!(f, r#"<div class="lines"><table>"#)?;
     for lines in profile.source_lines().chunk_by(|a, b| a.kernel == b.kernel && a.location.file == b.location.file) {
-        let (kernel, file) = (&profile.kernels[lines[0].kernel], Text(&lines[0].location.file));
-        let (name, cores) = (Text(&kernel.name), fault::count(kernel.cores as u32, "core"));
+        let kernel = &profile.kernels[lines[0].kernel];
+        let file = Text(&lines[0].location.file);
+        let name = Text(&kernel.name);
+        let cores = fault::count(kernel.cores as u32, "core");
         writeln!(f, r#"<tr><th colspan="2"><b><code>{name}</code></b> on {cores}, {file}"#)?;
         writeln!(f, r#"<th class="n">working<th class="n">stalled<th><th>waits for"#)?;
         let indent = |text: &str| text.len() - text.trim_start_matches([' ', '\t']).len();
         let margin = lines.iter().map(|line| indent(&line.location.text)).min().unwrap_or(0);
         for line in lines {
-            let (number, text) = (line.location.line, Text(&line.location.text[margin..]));
+            let number = line.location.line;
+            let text = Text(&line.location.text[margin..]);
             write!(f, r#"<tr><td class="n line">{number}<td class="source" title="{text}"><code>{text}</code>"#)?;
             for cycles in [line.busy, line.stalled()].map(|cycles| cycles.div_ceil(kernel.cores.max(1))) {
                 write!(f, r#"<td class="n">{}"#, if cycles == 0 { String::new() } else { cycles.to_string() })?;

@@ -12,7 +12,8 @@ pub(crate) struct Page<'a>(pub &'a Profile);
 
 impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (profile, name) = (self.0, Text(&self.0.name));
+        let profile = self.0;
+        let name = Text(&self.0.name);
         writeln!(f, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">")?;
         writeln!(f, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
         writeln!(f, "<title>{name}: predicted time</title>\n<style>\n{}</style>", include_str!("style.css"))?;
@@ -20,7 +21,9 @@ impl Display for Page<'_> {
         writeln!(f, r#"<p class="verdict"><b>Bottleneck:</b> {}.</p>"#, Prose(&profile.bottleneck().1))?;
         writeln!(f, r#"<div class="meters">"#)?;
         for (name, share) in profile.utilisation() {
-            let (name, shown, color) = (Text(&name), percent(share), heat(share));
+            let name = Text(&name);
+            let shown = percent(share);
+            let color = heat(share);
             let bar = format!(r#"<div class="bar"><i style="width:{shown};background:{color}"></i></div>"#);
             writeln!(f, "<div><b>{shown}</b> {name}{bar}</div>")?;
         }

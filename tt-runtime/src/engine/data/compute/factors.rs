@@ -1,0 +1,210 @@
+//! Follows garbage through a compute kernel's operations, and finds out which of their factors are zero.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+use tt_kernel_ir::scalar::{Word, to_float};
+use tt_kernel_ir::unknown::is_unknown;
+use tt_kernel_ir::{DataFormat, TILE_ELEMENTS, TileOp};
+use tt_tile_math::{decode_element, decode_tile};
+
+use super::{Compute, Input, SlotValues};
+use crate::engine::address::Extent;
+use crate::engine::data::Areas;
+use crate::engine::data::contents::Contents;
+use crate::garbage::{Factor, GarbageOrigin, Known, Mask, Rule, TileMarks};
+
+/// The operands on one side of a block product. Most are like the one before, and share its entry.
+#[derive(Default)]
+struct Factors {
+    distinct: SmallVec<[Factor; 1]>,
+    of_tile: SmallVec<[usize; 16]>,
+}
+
+type Elements = [f32; TILE_ELEMENTS as usize];
+
+/// To the matrix unit, -0 and denormals are zero too. The vector unit's tests may take them for either.
+fn classify(values: &Elements, is_for_matrix_unit: bool) -> Known {
+    let other = Mask::of(values, |value| value.to_bits() & f32::INFINITY.to_bits() != 0);
+    let zero = if is_for_matrix_unit { !other } else { Mask::of(values, |value| value.to_bits() == 0) };
+    Known { zero, other }
+}
+
+impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
+    /// Spreads the garbage of an operation's inputs to its slot. It comes before the operation's step is recorded.
+    #[inline(always)]
+    pub fn follow_garbage<const N: usize>(&mut self, op: TileOp, slot: u32, inputs: [Input; N]) {
+        let rule = Rule::of(op);
+        let mut has_garbage = false;
+        for input in inputs {
+            has_garbage |= match input {
+                Input::Page { area, cell, .. } => !self.areas.area(area).marks(cell).is_empty(),
+                Input::Slot(other) => {
+                    let other = &mut self.section.slot(other).garbage;
+                    other.read_by_vector_unit(self.site);
+                    !other.marks.is_empty()
+                }
+            };
+        }
+        let arch = self.section.arch;
+        let garbage = &mut self.section.slot(slot).garbage;
+        garbage.begin(rule, arch, self.site);
+        if has_garbage || !garbage.marks.is_empty() {
+            self.spread_garbage(rule, slot, &inputs);
+        }
+        self.section.slot(slot).values = match (rule, &inputs[..]) {
+            (Rule::Copy, &[Input::Page { area, format, cell }]) => {
+                SlotValues::Copied(format, self.areas.area(area).get(cell))
+            }
+            _ => SlotValues::Computed,
+        };
+    }
+
+    #[inline(never)]
+    fn spread_garbage(&mut self, rule: Rule, slot: u32, inputs: &[Input]) {
+        let rule = if rule == Rule::VectorProduct && self.section.is_wide { Rule::Combine } else { rule };
+        let own = rule.replaces_marks().then_some(Input::Slot(slot));
+        let inputs = own.iter().chain(inputs);
+        let mut factors: Vec<_> = inputs.clone().map(|input| self.factor(*input)).collect();
+        for (index, input) in inputs.enumerate() {
+            let meets_garbage = (0..factors.len()).any(|other| other != index && !factors[other].marks.is_empty());
+            if meets_garbage
+                && rule.is_gate(index)
+                && let Some(known) = self.known(*input, rule.multiplies())
+            {
+                factors[index].known = known;
+            }
+        }
+        self.section.slot(slot).garbage.apply(rule, &factors, self.site);
+    }
+
+    /// The same for the number that an operation takes, which may be `garbage`. It comes after [`Self::follow_garbage`].
+    pub fn follow_scalar(&mut self, op: TileOp, slot: u32, word: Word, garbage: Option<GarbageOrigin>) {
+        let slot = self.section.slot(slot);
+        if let Some(origin) = garbage {
+            slot.garbage.marks.add_spread(&(origin, Mask::NONE), Mask::ALL, self.site);
+        } else if op == TileOp::Fill && !is_unknown(word) {
+            slot.values = SlotValues::Filled(to_float(word) as f32);
+        }
+    }
+
+    /// The same for a block product. `left` is its tiles row by row, and `right` has a row for each step of the sum.
+    pub fn follow_garbage_in_block(&mut self, left: &Extent, right: &[Extent], transposed: bool) {
+        let inner = right.len();
+        let columns = right[0].count as usize;
+        let slots = left.count as usize / inner * columns;
+        let arch = self.section.arch;
+        for slot in 0..slots as u32 {
+            let slot = self.section.slot(slot);
+            slot.garbage.begin(Rule::Matmul { transposed }, arch, self.site);
+            slot.values = SlotValues::Computed;
+        }
+        let has_left = self.has_garbage(left);
+        let has_right = right.iter().any(|row| self.has_garbage(row));
+        if !has_left && !has_right {
+            return;
+        }
+        let a = self.factors(std::slice::from_ref(left), has_right);
+        let mut b = self.factors(right, has_left);
+        if transposed {
+            for factor in &mut b.distinct {
+                *factor = factor.transposed();
+            }
+        }
+        for slot in 0..slots {
+            let garbage = &mut self.section.slot(slot as u32).garbage;
+            let mut last = None;
+            for k in 0..inner {
+                let pair = (a.of_tile[slot / columns * inner + k], b.of_tile[k * columns + slot % columns]);
+                if last.replace(pair) != Some(pair) {
+                    garbage.add_product(&a.distinct[pair.0], &b.distinct[pair.1], self.site);
+                }
+            }
+        }
+    }
+
+    fn has_garbage(&mut self, extent: &Extent) -> bool {
+        let area = self.areas.area(extent.area);
+        extent.cells().any(|cell| !area.marks(cell).is_empty())
+    }
+
+    fn factors(&mut self, extents: &[Extent], needs_values: bool) -> Factors {
+        let mut factors = Factors::default();
+        let mut last = None;
+        for extent in extents {
+            for (cell, input) in extent.cells().zip(Input::all_of(extent)) {
+                let marks = self.areas.area(extent.area).marks(cell);
+                let known = if needs_values { self.known(input, true) } else { None };
+                if known.is_some() || last.as_ref() != Some(&marks) {
+                    let unpacked = TileMarks::unpacked(&marks, self.site);
+                    factors.distinct.push(Factor { marks: unpacked, known: known.unwrap_or_default() });
+                }
+                factors.of_tile.push(factors.distinct.len() - 1);
+                last = known.is_none().then_some(marks);
+            }
+        }
+        factors
+    }
+
+    /// The garbage of an input, with nothing known of its values.
+    pub(super) fn factor(&mut self, input: Input) -> Factor {
+        let marks = match input {
+            Input::Page { area, cell, .. } => TileMarks::unpacked(&self.areas.area(area).marks(cell), self.site),
+            Input::Slot(slot) => self.section.slot(slot).garbage.marks.clone(),
+        };
+        Factor { marks, known: Known::default() }
+    }
+
+    /// Which elements of an input are zero and which are not, if that is known of any.
+    fn known(&mut self, input: Input, is_for_matrix_unit: bool) -> Option<Known> {
+        let computes = self.section.computes_factors;
+        let elements = match input {
+            Input::Page { area, format, cell } => {
+                let contents = self.areas.area(area).get(cell);
+                self.elements_of(format, &contents, computes)
+            }
+            Input::Slot(slot) => match self.section.slot(slot).values.clone() {
+                SlotValues::Filled(value) => Some((Mask::ALL, [value; TILE_ELEMENTS as usize])),
+                SlotValues::Copied(format, contents) => self.elements_of(format, &contents, computes),
+                SlotValues::Computed if computes => {
+                    let bits = self.section.compute_slot(slot, &mut self.math.pool);
+                    bits.map(|bits| (Mask::ALL, bits.map(f32::from_bits)))
+                }
+                SlotValues::Computed => None,
+            },
+        };
+        let (is_known, values) = elements.as_ref()?;
+        let Known { zero, other } = classify(values, is_for_matrix_unit);
+        Some(Known { zero: zero & *is_known, other: other & *is_known })
+    }
+
+    /// Which elements of a tile are known, and their values. Unless it `computes` them, a tensor's data and results
+    /// that are still pending count as unknown, which spares the time to look at them.
+    pub(super) fn elements_of(
+        &mut self,
+        format: DataFormat,
+        contents: &Contents<'p>,
+        computes: bool,
+    ) -> Option<(Mask, Elements)> {
+        match contents {
+            Contents::Known(page) if computes || matches!(page, Cow::Owned(page) if page.is_ready()) => {
+                if !page.is_ready() {
+                    self.section.publish_packs(&mut self.math.pool);
+                }
+                let mut values = [0.0; TILE_ELEMENTS as usize];
+                decode_tile(format, self.math.pool.force(page), &mut values);
+                Some((Mask::ALL, values))
+            }
+            Contents::Mixed(elements) => {
+                let mut values = [0.0; TILE_ELEMENTS as usize];
+                for (value, element) in values.iter_mut().zip(elements.iter()) {
+                    if let Some(bits) = element.bits() {
+                        *value = decode_element(format, bits);
+                    }
+                }
+                Some((Mask::of(elements, |element| element.bits().is_some()), values))
+            }
+            Contents::Known(_) | Contents::Unknown(_) | Contents::Unwritten => None,
+        }
+    }
+}

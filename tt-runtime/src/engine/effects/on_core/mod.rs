@@ -1,0 +1,24 @@
+//! Effects that stay on their core. They get the task and that core, and nothing that another core can change.
+
+pub(in crate::engine) mod buffer;
+pub(in crate::engine) mod compute;
+pub(in crate::engine) mod element;
+pub(in crate::engine) mod print;
+pub(in crate::engine) mod scalar;
+
+use crate::engine::halt::{Flow, Halt};
+
+/// All that such an effect learns of the other tasks.
+#[derive(Clone, Copy)]
+pub(in crate::engine) struct Schedule {
+    /// Whether the schedule is shuffled, and some event is earlier than the task. Bytes then move at their own times.
+    pub is_ahead: bool,
+}
+
+impl Schedule {
+    /// Comes before the task looks at bytes, or lets another kernel do so.
+    #[inline(always)]
+    fn catch_up(self) -> Flow {
+        if self.is_ahead { Err(Halt::Yield) } else { Ok(()) }
+    }
+}

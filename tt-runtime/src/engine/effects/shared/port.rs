@@ -1,0 +1,111 @@
+//! Starting a transfer of any kind, and the barriers that wait for it.
+
+use tt_kernel_ir::ir::Barrier;
+use tt_kernel_ir::machine::Reg;
+
+use crate::chip::NocId;
+use crate::engine::events::Events;
+use crate::engine::halt::{Flow, Halt, UnknownOperand};
+use crate::engine::protocol::{Destination, Traffic, Via};
+use crate::engine::state::{Shared, Stream};
+use crate::engine::timing::StreamTimes;
+use crate::engine::turn::Turn;
+use crate::noc::{Cycle, Times, Transfer, TransferKind};
+use crate::order::{Access, AccessKind, Channels};
+
+/// Lets the transfers that start clearly before this task's next one go first.
+#[inline(always)]
+pub(super) fn take_turn_on_noc(turn: &Turn<'_, '_>, events: &Events) -> Flow {
+    let horizon = turn.task.timeline.transfer_horizon(events.is_shuffled());
+    if events.any_before(horizon) { Err(Halt::Yield) } else { Ok(()) }
+}
+
+#[inline(always)]
+pub(super) fn via(turn: &Turn<'_, '_>, noc: NocId, id: Option<Reg>) -> Result<Via, UnknownOperand> {
+    Ok(Via { id: id.map(|id| turn.task.number(id)).transpose()?, ..Via::plain(noc) })
+}
+
+/// Puts a transfer on the network. The task must have had its turn there.
+#[inline(always)]
+pub(super) fn submit(
+    turn: &mut Turn<'_, '_>,
+    shared: &mut Shared<'_>,
+    noc: NocId,
+    kind: TransferKind,
+    bytes: u32,
+) -> Flow<Times> {
+    match kind {
+        TransferKind::Multicast { to, linked, .. } => turn.task.ports.start(noc, Some(to), linked, turn.loc)?,
+        TransferKind::Read { .. } | TransferKind::Write { .. } | TransferKind::Atomic { .. } => {
+            turn.task.ports.start(noc, None, false, turn.loc)?;
+        }
+    }
+    turn.timer().store_fence();
+    let transfer = Transfer { noc, initiator: turn.task.core, kind, bytes };
+    let times = shared.networks[turn.task.kernel.chip].submit(turn.task.timeline.now(), transfer);
+    turn.task.timeline.note_transfer(kind);
+    turn.timer().issue(times);
+    Ok(times.delayed(shared.events.jitter()))
+}
+
+#[inline(always)]
+fn join<'a>(
+    turn: &'a mut Turn<'_, '_>,
+    channels: &mut Channels,
+    (via, traffic, to): (Via, Traffic, Destination),
+    kind: AccessKind,
+) -> (Access, &'a mut StreamTimes) {
+    let new = || Stream { channel: channels.add(), times: StreamTimes::default() };
+    let thread = turn.task.thread;
+    let stream = turn.task.ports.add(via, traffic, to, turn.loc, new);
+    (Access { thread, stamp: channels.stamp(stream.channel), loc: turn.loc, kind }, &mut stream.times)
+}
+
+/// Adds the source of a write to those in flight, and returns its access.
+#[inline(always)]
+pub(super) fn add_source(turn: &mut Turn<'_, '_>, channels: &mut Channels, via: Via, times: Times) -> Access {
+    let (access, stream) = join(turn, channels, (via, Traffic::Sources, Destination::NO_CORE), AccessKind::Send);
+    stream.add_source(times);
+    access
+}
+
+/// Adds a transfer to its stream. Returns its access, and when it lands: not before `times` says, nor before the
+/// stream's last.
+#[inline(always)]
+pub(super) fn add_transfer(
+    turn: &mut Turn<'_, '_>,
+    shared: &mut Shared<'_>,
+    stream: (Via, Traffic, Destination),
+    kind: AccessKind,
+    times: Times,
+) -> (Access, Cycle) {
+    let (access, stream) = join(turn, &mut shared.channels, stream, kind);
+    stream.add(times.landed + shared.events.jitter(), times.acked);
+    (access, stream.landed)
+}
+
+#[inline(never)]
+pub(in crate::engine) fn barrier(
+    turn: &mut Turn<'_, '_>,
+    channels: &mut Channels,
+    noc: NocId,
+    id: Option<Reg>,
+    kind: Barrier,
+) -> Flow {
+    let via = via(turn, noc, id)?;
+    let task = &mut *turn.task;
+    let mut done = 0;
+    task.ports.barrier(
+        via,
+        kind,
+        #[inline(always)]
+        |stream| {
+            let mark = channels.mark(stream.channel);
+            channels.observe(mark, task.thread, &task.clocks.main);
+            done = stream.times.done.max(done);
+        },
+    );
+    let cycles = turn.setup.spec.noc.barrier;
+    turn.timer().barrier(kind, done, cycles);
+    Ok(())
+}

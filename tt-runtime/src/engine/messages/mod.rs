@@ -1,0 +1,10 @@
+//! Puts what the jobs find into words. It reads only the launch, so any job's finding can be worded at any time.
+
+mod garbage;
+mod names;
+mod races;
+mod transfers;
+
+pub(super) use garbage::{arithmetic, garbage, unwritten_element, unwritten_page};
+pub(super) use races::{data_race, in_flight, semaphore_race, verb};
+pub(super) use transfers::{mismatch, wrong_cursor};

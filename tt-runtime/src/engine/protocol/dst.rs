@@ -1,0 +1,81 @@
+//! What a compute kernel's units can do, given the formats of its operands and what each slot of DST holds.
+
+use smallvec::SmallVec;
+use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TileOp};
+use tt_tile_math::{Settings, SlotKind, Unsupported};
+
+use crate::engine::address::AreaId;
+use crate::engine::halt::{Flow, Halt, fail};
+
+pub(in crate::engine) struct Dst {
+    /// Only a compute kernel has any.
+    settings: Option<Settings>,
+    /// What each slot that has been used since `acquire` holds.
+    kinds: SmallVec<[SlotKind; 16]>,
+    /// The `f32` buffers that have been unpacked, and whether straight to DST.
+    unpacked: Vec<(AreaId, bool)>,
+}
+
+fn unsupported(Unsupported { reason, fix }: Unsupported) -> Halt {
+    Diagnostic::new(Code::UnsupportedMath, reason).help(fix).into()
+}
+
+impl Dst {
+    pub fn new(settings: Option<Settings>) -> Self {
+        Self { settings, kinds: SmallVec::new(), unpacked: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn settings(&self) -> Flow<Settings> {
+        match self.settings {
+            Some(settings) => Ok(settings),
+            None => fail(Code::UnsupportedMath, "only a compute kernel has DST", "move this to a `#[compute]` kernel"),
+        }
+    }
+
+    #[inline(always)]
+    fn kind(&mut self, slot: u32) -> &mut SlotKind {
+        while slot as usize >= self.kinds.len() {
+            self.kinds.push(SlotKind::default());
+        }
+        &mut self.kinds[slot as usize]
+    }
+
+    /// Checks an operation on `slot` that reads tiles of `formats`, and some `others` of the slots.
+    #[inline(always)]
+    pub fn apply<const N: usize>(&mut self, op: TileOp, slot: u32, formats: &[DataFormat], others: [u32; N]) -> Flow {
+        let settings = self.settings()?;
+        let others = others.map(|other| *self.kind(other));
+        let kind = self.kind(slot);
+        *kind = settings.check_op(op, formats, *kind, &others).map_err(unsupported)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn check_pack(&mut self, slot: u32, format: DataFormat, mode: PackMode) -> Flow {
+        let kind = *self.kind(slot);
+        self.settings()?.check_pack(format, mode, kind).map_err(unsupported)
+    }
+
+    pub fn check_layout_change(&self, from: DataFormat, to: DataFormat, tilize: bool) -> Flow {
+        let check = if tilize { Settings::check_tilize } else { Settings::check_untilize };
+        check(&self.settings()?, from, to).map_err(unsupported)
+    }
+
+    /// Notes how an `f32` buffer is unpacked: straight to DST, or not. Returns whether it always has been that way.
+    #[inline(never)]
+    pub fn unpack_f32(&mut self, area: AreaId, direct: bool) -> bool {
+        match self.unpacked.iter().find(|(known, _)| *known == area) {
+            Some((_, earlier)) => *earlier == direct,
+            None => {
+                self.unpacked.push((area, direct));
+                true
+            }
+        }
+    }
+
+    #[inline]
+    pub fn release(&mut self) {
+        self.kinds.clear();
+    }
+}

@@ -1,0 +1,19 @@
+//! Protocol: whether a kernel may do something now, must wait for it, or has made a mistake.
+//!
+//! This job counts pages, semaphore values and transfers. It knows no clock, no cycle and no byte of data. Where
+//! another job needs something kept for each push or each stream, the type has a parameter for that, which it only
+//! stores and hands back.
+
+mod client;
+mod counter;
+mod dst;
+mod ends;
+mod port;
+mod ring;
+
+pub(super) use client::Client;
+pub(super) use counter::Counter;
+pub(super) use dst::Dst;
+pub(super) use ends::{Mismatch, check_ends};
+pub(super) use port::{Destination, Ports, Traffic, Via};
+pub(super) use ring::{Ring, WrongCursor};

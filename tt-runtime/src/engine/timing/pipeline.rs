@@ -1,0 +1,153 @@
+//! The time of a compute kernel, whose unpacker, math and packer overlap.
+//!
+//! The processor runs one call ahead of the unpacker, and the unpacker one tile ahead of math. Math and the packer
+//! meet only at DST. Set-up is charged where the exported kernel does it: at a change of operation or of formats.
+
+use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TileOp, Work};
+
+use super::Timer;
+use crate::chip::CoreTiming;
+use crate::noc::Cycle;
+use crate::profile::{Cause, Unit};
+
+/// What the units are set up for, and who has DST.
+pub(super) struct Pipeline {
+    dst: DstMode,
+    fidelity: Fidelity,
+    /// The operation that the matrix unit is set up for.
+    matrix: Option<TileOp>,
+    /// The same for the vector unit.
+    vector: Option<TileOp>,
+    unpacked: Option<[DataFormat; 2]>,
+    packed: Option<(DataFormat, PackMode)>,
+    /// When DST was released the last time, and the time before.
+    released: [Cycle; 2],
+}
+
+impl Pipeline {
+    pub fn new(dst: DstMode, fidelity: Fidelity) -> Self {
+        Self { dst, fidelity, matrix: None, vector: None, unpacked: None, packed: None, released: [0; 2] }
+    }
+
+    /// The math thread's cycles for one tile of `op`, without the call.
+    #[inline]
+    fn tile_cycles(&self, costs: &CoreTiming, op: TileOp) -> Cycle {
+        let phases = self.fidelity as Cycle;
+        match op.work() {
+            Work::Pass => costs.elementwise_pass,
+            Work::Product => costs.elementwise_pass * phases,
+            Work::Matmul => costs.matmul_phase * phases,
+            Work::Sum => costs.reduce_phase * phases,
+            Work::Maximum => costs.reduce_phase,
+            Work::Vector(cycles) => Cycle::from(cycles) * per(TILE_ELEMENTS.into(), costs.vector_lanes),
+        }
+    }
+}
+
+/// Copies and element-wise operations stay set up beside one of the vector unit; products and reductions do not.
+#[inline]
+fn spares_vector_unit(op: TileOp) -> bool {
+    matches!(op.work(), Work::Pass | Work::Product)
+}
+
+/// `cost` if `setting` has to change to become `wanted`.
+#[inline]
+fn switch<T: Copy + PartialEq>(setting: &mut Option<T>, wanted: T, cost: Cycle) -> Cycle {
+    if setting.replace(wanted) == Some(wanted) { 0 } else { cost }
+}
+
+/// The cycles for `amount` at `rate`, which is a power of two.
+#[inline]
+fn per(amount: u64, rate: u64) -> Cycle {
+    debug_assert!(rate.is_power_of_two());
+    amount >> rate.trailing_zeros()
+}
+
+impl Timer<'_> {
+    /// With half sync, math needs only the half that was released the time before last.
+    #[inline(always)]
+    pub fn acquire(&mut self) {
+        let Pipeline { dst, released, .. } = self.timeline.pipeline;
+        self.stall(Unit::Math, Cause::Dst, released[usize::from(!dst.full_sync)]);
+    }
+
+    #[inline(always)]
+    pub fn commit(&mut self) {
+        let committed = *self.clock(Unit::Math) + self.timeline.costs.dst_handover;
+        *self.clock(Unit::Pack) = committed.max(*self.clock(Unit::Pack));
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self) {
+        let time = *self.clock(Unit::Pack) + self.timeline.costs.dst_handover;
+        let released = &mut self.timeline.pipeline.released;
+        *released = [time, released[0]];
+    }
+
+    /// One operation that unpacks nothing.
+    #[inline]
+    pub fn vector(&mut self, op: TileOp) {
+        let costs = self.timeline.costs;
+        let pipeline = &mut self.timeline.pipeline;
+        pipeline.matrix.take_if(|matrix| !spares_vector_unit(*matrix));
+        let init = switch(&mut pipeline.vector, op, costs.init);
+        let cycles = init + costs.vector_call + pipeline.tile_cycles(costs, op);
+        self.occupy(Unit::Math, self.timeline.now(), cycles);
+    }
+
+    /// `inner` calls of the matrix unit. Each unpacks `rows` tiles of the first format and `columns` of the second, if
+    /// there is one, and reuses them for `rows * columns` results.
+    #[inline(always)]
+    pub fn matrix(&mut self, op: TileOp, formats: &[DataFormat], shape: [u32; 3]) {
+        let [rows, inner, columns] = shape.map(u64::from);
+        let costs = self.timeline.costs;
+        let pipeline = &mut self.timeline.pipeline;
+        pipeline.vector.take_if(|_| !spares_vector_unit(op));
+        let setup = switch(&mut pipeline.matrix, op, costs.init)
+            + switch(&mut pipeline.unpacked, [formats[0], formats[formats.len() - 1]], costs.reconfigure);
+        let left = u64::from(formats[0].tile_bytes());
+        let right = formats.get(1).map_or(0, |format| u64::from(format.tile_bytes()));
+        // The two unpackers share L1's bandwidth, and one is set up while the other reads.
+        let unpack = |rows: u64, columns: u64| {
+            let alone = |tiles, bytes| tiles * (per(bytes, costs.unpack_rate) + costs.unpack_setup);
+            per(rows * left + columns * right, costs.unpack_rate).max(alone(rows, left)).max(alone(columns, right))
+        };
+        let tile = pipeline.tile_cycles(costs, op);
+        let math = setup + inner * (costs.math_call + rows * columns * tile);
+
+        let start = self.timeline.now().max(*self.clock(Unit::Unpack));
+        *self.clock(Unit::Processor) = start;
+        self.occupy(Unit::Unpack, start, setup + inner * unpack(rows, columns));
+        let unpacked = *self.clock(Unit::Unpack);
+        // The tiles that a block reuses hold the operand registers, so each call waits for its first pair (fitted).
+        let fed = match rows * columns {
+            1 => start + unpack(1, 1),
+            _ => start.max(*self.clock(Unit::Math)) + inner * unpack(1, 1),
+        };
+        self.occupy(Unit::Math, fed.max((unpacked + tile).saturating_sub(math)), math);
+        *self.clock(Unit::Unpack) = unpacked.max(*self.clock(Unit::Math) - tile - costs.math_call);
+    }
+
+    #[inline(always)]
+    pub fn pack(&mut self, format: DataFormat, mode: PackMode) {
+        let costs = self.timeline.costs;
+        let pipeline = &mut self.timeline.pipeline;
+        let setup = costs.pack_setup + switch(&mut pipeline.packed, (format, mode), costs.reconfigure);
+        let read = per(u64::from(TILE_ELEMENTS) * if pipeline.dst.wide { 4 } else { 2 }, costs.dst_read_rate);
+        let rate = if mode == PackMode::Add { costs.accumulate_rate } else { costs.pack_rate };
+        self.occupy(Unit::Pack, 0, setup + read.max(per(format.tile_bytes().into(), rate)));
+    }
+
+    /// Tilize and untilize take each tile through DST.
+    pub fn layout_change(&mut self, from: DataFormat, to: DataFormat, tiles: u32) {
+        self.timeline.pipeline.matrix = None;
+        for _ in 0..tiles {
+            self.acquire();
+            self.matrix(TileOp::Copy, &[from], [1, 1, 1]);
+            self.commit();
+            self.pack(to, PackMode::Plain);
+            self.release();
+        }
+        self.timeline.pipeline.matrix = None;
+    }
+}
