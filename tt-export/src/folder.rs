@@ -188,7 +188,7 @@ impl<'a> Plan<'a> {
             } else if found != Found::Nothing && !ours.contains_key(name) {
                 return Err(in_the_way(&folder.join(name)));
             }
-            new.push((name, &contents[..]));
+            new.push((name, contents));
         }
         // A module of the first release does not read the ledger, so it goes before its kernels change.
         new.sort_by_key(|(name, _)| !name.ends_with(".py"));

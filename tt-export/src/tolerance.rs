@@ -3,8 +3,8 @@
 //! The model gives the true value of a transcendental function, and Metalium an approximation. Everything else is
 //! exact, so only the tensors that such a result can flow into get a tolerance.
 //!
-//! Each tensor and buffer has an [`Inaccuracy`]. Every transfer, pack and store joins that of its source into that of its
-//! target, in all kernels, until nothing grows.
+//! Each tensor and buffer has an [`Inaccuracy`]. Every transfer, pack and store joins that of its source into that of
+//! its target, in all kernels, until nothing grows.
 
 use std::collections::BTreeSet;
 

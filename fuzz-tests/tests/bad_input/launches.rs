@@ -100,7 +100,14 @@ pub fn try_out(case: &Case, program: Result<Program, Diagnostic>) -> bool {
         let (verdict, run) = (device.verify(&launch), check(device.run(&launch)));
         assert!(run.is_none() || !matches!(verdict, Verdict::Faulty(_)), "it runs, but {verdict}");
         run.iter().for_each(check_report);
-        _ = check(Export::options().allow_undecided(true).export(&device, &launch));
+        let export = Export::options().allow_undecided(true).export(&device, &launch);
+        if let Err(error) = &export {
+            assert!(!error.to_string().contains("a bug in tt-export"), "{error}");
+        }
+        if let Some(export) = check(export) {
+            // The MLIR is printed only when it is read.
+            assert!(export.paths().all(|path| export.text(path).is_some()));
+        }
     }
     true
 }

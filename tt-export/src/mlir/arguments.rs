@@ -208,7 +208,9 @@ impl Printer<'_> {
     }
 
     pub(super) fn accessor(&mut self, tensor: &Expr) -> SsaValue {
-        let tensor = self.kernel.tensor_of(self.kernel.representative(tensor));
+        let Resource::Tensor(tensor) = self.kernel.handles[self.kernel.representative(tensor)].resource else {
+            unreachable!("only a tensor is addressed by page or bank")
+        };
         if let Some((_, accessor)) = self.signature.accessors.iter().find(|(known, _)| *known == tensor) {
             return accessor.clone();
         }

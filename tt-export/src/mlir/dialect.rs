@@ -46,7 +46,7 @@ pub(super) enum Spelling {
     Call { function: String, header_of: &'static str },
 }
 
-/// How to write `call`, which is declared in `header`. `format` gives the formats that its template arguments stand for.
+/// How to write `call`, which `header` declares. `format` gives the formats that its template arguments stand for.
 pub(super) fn spell(call: Call, header: &str, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<Spelling> {
     as_op(call, format).or_else(|| {
         let (_, header_of) = HEADERS.iter().find(|(end, _)| header.ends_with(end))?;

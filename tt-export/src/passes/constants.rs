@@ -20,7 +20,7 @@ pub(super) const PASS: Pass = Pass {
     roles: ALL_ROLES,
     run: Run::EachKernel(fold_constants),
     ensures: "no branch tests a constant",
-    find_violation: find_violation,
+    find_violation,
     is_lasting: false,
 };
 

@@ -16,7 +16,7 @@ pub(super) const PASS: Pass = Pass {
     roles: COMPUTE,
     run: Run::WholeProgram(run),
     ensures: "each buffer index is unpacked either straight to DST or through the operand registers",
-    find_violation: find_violation,
+    find_violation,
     is_lasting: true,
 };
 

@@ -20,7 +20,7 @@ pub(super) const PASS: Pass = Pass {
     roles: COMPUTE,
     run: Run::EachKernel(attach_masks),
     ensures: "a mask is set just before each pack",
-    find_violation: find_violation,
+    find_violation,
     is_lasting: false,
 };
 

@@ -12,7 +12,7 @@ pub(super) const PASS: Pass = Pass {
     roles: DATA_MOVERS,
     run: Run::WholeProgram(assign),
     ensures: "a reader or writer has a NoC, and each one that it uses",
-    find_violation: find_violation,
+    find_violation,
     is_lasting: true,
 };
 

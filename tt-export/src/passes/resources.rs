@@ -19,7 +19,7 @@ pub(super) const PASS: Pass = Pass {
     roles: ALL_ROLES,
     run: Run::EachKernel(resolve),
     ensures: "no fact is left, and each effect names only what the launch has",
-    find_violation: find_violation,
+    find_violation,
     is_lasting: true,
 };
 

@@ -14,7 +14,7 @@ pub(super) const PASS: Pass = Pass {
     roles: ALL_ROLES,
     run: Run::EachKernel(declare),
     ensures: "each variable is declared before its uses, in a block that holds them",
-    find_violation: find_violation,
+    find_violation,
     is_lasting: true,
 };
 

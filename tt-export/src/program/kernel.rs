@@ -10,7 +10,7 @@ use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
 use tt_runtime::__private::ComputeSync;
 
 use super::tree::Node;
-use super::{BufferId, Pages, Resource, TensorId, binary, element_bytes};
+use super::{BufferId, Pages, Resource, binary, element_bytes};
 
 tt_kernel_ir::id! {
     /// An index into [`MetalKernel::handles`]: what a constant of type [`Ty::Resource`] holds.
@@ -157,13 +157,6 @@ impl MetalKernel {
             unreachable!("an operand in L1 is a buffer, since the import makes one of each shard")
         };
         buffer
-    }
-
-    pub fn tensor_of(&self, handle: HandleId) -> TensorId {
-        let Resource::Tensor(tensor) = self.handles[handle].resource else {
-            unreachable!("only a tensor is addressed by page or bank")
-        };
-        tensor
     }
 
     /// Whether `handle` is a buffer that is unpacked straight to DST.

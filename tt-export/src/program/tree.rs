@@ -9,6 +9,7 @@ pub(crate) type Node = Stmt<Step>;
 
 /// A statement that is neither an assignment nor control flow.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "the tree boxes each step, and most are operations")]
 pub(crate) enum Step {
     Op(Op<Expr>),
     /// Starts the scope of a variable, which ends with the enclosing block.

@@ -142,7 +142,7 @@ impl<E> Stmt<E> {
         blocks.into_iter().flatten()
     }
 
-    /// The same statement with what `convert` gives for each effect in it. An effect for which that is `None` is left out.
+    /// The same statement with what `convert` gives for each effect in it. Where that is `None`, the effect goes.
     pub fn filter_map<T>(&self, convert: &mut dyn FnMut(&E) -> Option<T>) -> Option<Stmt<T>> {
         let mut block = |block: &[Self]| block.iter().filter_map(|stmt| stmt.filter_map(convert)).collect();
         let kind = match &self.kind {

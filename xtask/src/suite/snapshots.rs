@@ -45,6 +45,8 @@ fn every_program_runs_and_exports_on_both_chips() {
         let generated = (0..10).map(|seed| generated::tiles(&device, seed)).chain([generated::scalars(&device, 0)]);
         for export in written.chain(generated.map(|program| program.unwrap().1)) {
             assert!(export.paths().any(|path| path.ends_with(".expected.bin")));
+            // The MLIR is printed only when it is read.
+            assert!(export.paths().any(|path| path.ends_with(".mlir") && export.text(path).is_some()));
         }
     }
 }
