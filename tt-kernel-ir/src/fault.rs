@@ -11,6 +11,20 @@ pub fn count(number: impl Into<Word>, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// What to write in place of a method of the standard library that kernels lack.
+pub fn foreign_method_help(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "into" | "try_into" => "convert with `as`",
+        "for_each" | "map" | "filter" | "fold" | "sum" | "zip" | "skip" | "take" | "chain" | "next" => {
+            "write a `for` loop; it can run over a range, a `Span` or an array, with `step_by`, `rev` and `enumerate`"
+        }
+        _ if name.starts_with("checked_") || name.starts_with("overflowing_") => {
+            "plain arithmetic is checked already; there are `checked_add`, `checked_sub`, and the `wrapping_` and `saturating_` methods"
+        }
+        _ => return None,
+    })
+}
+
 /// An operation on one value that has no result.
 pub fn unary_trap(op: UnOp, ty: Ty, a: Word) -> Diagnostic {
     let shown = if op.is_method() { format!("({a}).{}()", op.text()) } else { format!("{}({a})", op.text()) };

@@ -2,6 +2,7 @@
 //!
 //! This crate is an implementation detail: depend on `tt-kernel`, which re-exports what a program needs.
 
+pub mod dsl;
 pub mod fault;
 pub mod ir;
 pub mod layout;
@@ -22,6 +23,7 @@ mod hardware;
 mod id;
 mod in_flight;
 mod mesh;
+mod own_type;
 mod shape;
 #[cfg(test)]
 mod testing;
@@ -34,4 +36,5 @@ pub use grid::{Core, Cores, Span};
 pub use hardware::{Arch, DstMode, Fidelity, Product};
 pub use in_flight::TransferEnd;
 pub use mesh::{ChipCoord, Direction, MeshId};
+pub use own_type::{OwnType, TypeDef, Variant};
 pub use tile_op::{Effect, Operands, PackMode, TileOp, Work};

@@ -8,18 +8,28 @@ use std::rc::Rc;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use crate::dsl::{Builtin, DslType, Intrinsic};
 use crate::scalar::{BinOp, Ty, UnOp, Word};
 use crate::shape::Shape;
-use crate::{DataFormat, Location};
+use crate::{DataFormat, Location, OwnType, TileOp};
 
-/// An index into [`Function::sites`].
-pub type SiteId = u32;
-/// An index into [`Function::bindings`].
-pub type BindingId = u32;
-/// A loop or labelled block, numbered within its function.
-pub type LabelId = u32;
-/// An index into [`Linked::links`].
-pub type LinkId = u32;
+crate::id! {
+    /// An index into [`Function::sites`].
+    #[derive(BorshSerialize, BorshDeserialize)]
+    pub struct SiteId;
+    /// An index into [`Function::bindings`].
+    #[derive(BorshSerialize, BorshDeserialize)]
+    pub struct BindingId;
+    /// An index into [`Function::closures`].
+    #[derive(BorshSerialize, BorshDeserialize)]
+    pub struct ClosureId;
+    /// A loop or labelled block, numbered within its function.
+    #[derive(BorshSerialize, BorshDeserialize)]
+    pub struct LabelId;
+    /// An index into [`Linked::links`].
+    #[derive(BorshSerialize, BorshDeserialize)]
+    pub struct LinkId;
+}
 
 #[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub struct Function {
@@ -29,14 +39,26 @@ pub struct Function {
     pub result: Type,
     /// Whether the signature has a `->`.
     pub has_result: bool,
-    /// The type parameters that are bounded by `Copy` or `Clone`.
-    pub cloneable_types: Vec<String>,
+    /// The generic types whose bounds show that they are not meant for windows, such as `Copy` or `Fn`.
+    pub droppable_types: Vec<String>,
     pub body: Expr,
     pub bindings: Vec<Binding>,
+    pub closures: Vec<Closure>,
     pub sites: Vec<Site>,
     pub file: String,
     /// The source lines that the sites point into, sorted by number.
     pub lines: Vec<(u32, String)>,
+}
+
+/// A closure. Its variables and links are those of the function that it is written in.
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
+pub struct Closure {
+    pub params: Vec<(Pattern, Type)>,
+    pub result: Type,
+    pub body: Expr,
+    pub is_move: bool,
+    /// The variables from outside that it names.
+    pub captures: Vec<BindingId>,
 }
 
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
@@ -76,18 +98,88 @@ pub enum Type {
 pub enum Pattern {
     Wild,
     Bind(BindingId),
+    /// `name @ pattern`.
+    At(BindingId, Box<Pattern>),
+    /// The first fields of a tuple.
     Tuple(Vec<Pattern>),
-    Array(Vec<Pattern>),
-    Struct(Vec<(String, Pattern)>),
+    /// The elements of an array or, with `rest`, its first ones.
+    Array {
+        items: Vec<Pattern>,
+        rest: bool,
+    },
+    /// A struct or a variant. The fields of a tuple struct are named by number.
+    Struct(VariantName, Vec<(String, Pattern)>),
     Reference(Box<Pattern>),
     Equals(Box<Expr>),
-    Range { start: Option<Box<Expr>>, end: Option<Box<Expr>>, inclusive: bool },
+    Range {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        inclusive: bool,
+    },
     Or(Vec<Pattern>),
+}
+
+/// The last segment of the path of a struct or a variant.
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
+pub struct VariantName {
+    pub name: String,
+    pub form: PathForm,
+}
+
+/// What the spelling of a path says that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum PathForm {
+    /// `Some` or `None`.
+    Option,
+    /// A type comes before the name, as in `Mode::Sum`.
+    Variant,
+    /// The name stands alone. If it is a variant after all, an import that is out of sight may have renamed it.
+    Struct,
+    /// The name stands alone, where all the variants of some enum are imported.
+    Either,
+}
+
+/// The type that an expression builds.
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub enum Built {
+    Dsl(DslType),
+    Option,
+    Own(LinkId),
+}
+
+/// What the name of a method means if no `#[device]` method has it.
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum MethodName {
+    Intrinsic(Intrinsic),
+    Tile(TileOp),
+    Other(String),
+}
+
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
+pub struct MethodCall {
+    pub receiver: Expr,
+    pub name: MethodName,
+    pub name_site: SiteId,
+    pub types: Vec<Type>,
+    pub arguments: Vec<Expr>,
+    /// Which method rustc chose, unless it is plainly the built-in one.
+    pub link: Option<LinkId>,
 }
 
 #[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub enum Stmt {
-    Let { pattern: Pattern, ty: Type, value: Option<Expr> },
+    Let {
+        pattern: Pattern,
+        ty: Type,
+        value: Option<Expr>,
+    },
+    /// `let .. else`.
+    LetElse {
+        pattern: Pattern,
+        ty: Type,
+        value: Expr,
+        otherwise: Expr,
+    },
     Expr(Expr),
 }
 
@@ -109,6 +201,8 @@ pub enum ExprKind {
     Int(Word, Option<Ty>),
     Float(f64, Option<Ty>),
     Bool(bool),
+    /// A literal, with the type that rustc inferred for it.
+    Typed(Box<Expr>, LinkId),
     Local(BindingId),
     Constant(LinkId),
     Unary(UnOp, Box<Expr>),
@@ -132,10 +226,20 @@ pub enum ExprKind {
         element: Box<Expr>,
         len: Box<Expr>,
     },
+    /// A struct or a variant. `base` is what follows `..`.
     Struct {
-        name: String,
+        ty: Built,
+        name: VariantName,
         fields: Vec<(String, Expr)>,
+        base: Option<Box<Expr>>,
     },
+    Closure(ClosureId),
+    /// A call of a closure.
+    Apply(Box<Expr>, Vec<Expr>),
+    /// `let` in the condition of an `if` or a `while`.
+    Let(Pattern, Box<Expr>),
+    /// `?`.
+    Try(Box<Expr>),
     Field(Box<Expr>, String),
     Index(Box<Expr>, Box<Expr>),
     Range {
@@ -143,13 +247,7 @@ pub enum ExprKind {
         end: Option<Box<Expr>>,
         inclusive: bool,
     },
-    Method {
-        receiver: Box<Expr>,
-        name: String,
-        name_site: SiteId,
-        types: Vec<Type>,
-        arguments: Vec<Expr>,
-    },
+    Method(Box<MethodCall>),
     Builtin(Builtin, Vec<Expr>),
     Call {
         helper: LinkId,
@@ -191,32 +289,6 @@ pub enum ExprKind {
     Refused,
 }
 
-/// A function of the standard library or of the prelude that kernels may call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub enum Builtin {
-    Swap,
-    Replace,
-    Min,
-    Max,
-    CoreNew,
-    ChipCoordNew,
-    MeshIdNew,
-    SpanNew,
-    CoresNew,
-    CoresGrid,
-    CoresRow,
-    CoresColumn,
-    CoresFrom,
-    SpanFrom,
-    FromBits,
-}
-
-impl Builtin {
-    /// The free functions of the standard library, which a kernel can import and call by their bare names.
-    pub const IMPORTED: [(&str, Self); 4] =
-        [("swap", Self::Swap), ("replace", Self::Replace), ("min", Self::Min), ("max", Self::Max)];
-}
-
 /// Part of a format string.
 #[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub enum Piece {
@@ -227,8 +299,13 @@ pub enum Piece {
 /// How a format string shows a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Style {
+    /// `{}`.
     Plain,
-    Hex { prefix: bool },
+    /// `{:?}`.
+    Debug,
+    Hex {
+        prefix: bool,
+    },
     Decimals(u8),
 }
 
@@ -245,17 +322,24 @@ pub enum Link {
     Constant(Shape, Vec<Word>),
     Scalar(Ty),
     Format(DataFormat),
+    Type(OwnType),
     /// Lazy, so that recursion is an error of lowering rather than an overflow here.
     Helper(Rc<dyn Fn() -> Linked>),
     /// A call that only rustc could tell from that of a helper.
     Builtin(Builtin),
+    /// No `#[device]` method has this name for this receiver.
+    BuiltinMethod,
+    /// Only at compile time: the methods of this name that the macro can see, by the name of their type.
+    Methods(Vec<(String, Link)>),
+    /// Something that only shows once the program is linked, with its message and its fix.
+    Refused(String, String),
     Unknown,
 }
 
 impl Function {
     /// The place of `site` in the source.
     pub fn location(&self, site: SiteId) -> Location {
-        let Site { line, column, width } = self.sites[site as usize];
+        let Site { line, column, width } = self.sites[site];
         let text = self.lines.binary_search_by_key(&line, |(number, _)| *number).map_or("", |at| &self.lines[at].1);
         Location { file: self.file.as_str().into(), line, column, width, text: text.into() }
     }
@@ -271,13 +355,75 @@ impl Function {
     }
 }
 
+impl Type {
+    /// `F` for `Shard<Input<Row<F>>>`: the name of the format of a buffer or tensor.
+    pub fn innermost_name(&self) -> &str {
+        match self {
+            Self::Named { name, arguments, .. } => arguments.last().map_or(name, Self::innermost_name),
+            Self::Reference { to: inner, .. } | Self::Array(inner) => inner.innermost_name(),
+            Self::Inferred | Self::Scalar(_) | Self::Tuple(_) => "",
+        }
+    }
+}
+
+impl MethodName {
+    /// The meaning of `name`.
+    pub fn new(name: &str) -> Self {
+        let builtin = Intrinsic::from_name(name).map(Self::Intrinsic).or(TileOp::from_method(name).map(Self::Tile));
+        builtin.unwrap_or_else(|| Self::Other(name.into()))
+    }
+
+    /// The name as it is written.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Intrinsic(method) => method.name(),
+            Self::Tile(op) => op.method(),
+            Self::Other(name) => name,
+        }
+    }
+
+    /// The method, if it is in the table of intrinsics.
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        if let Self::Intrinsic(method) = self { Some(*method) } else { None }
+    }
+}
+
+impl Pattern {
+    /// The patterns directly inside this one.
+    pub fn parts(&self) -> Vec<&Self> {
+        match self {
+            Self::Tuple(items) | Self::Array { items, .. } | Self::Or(items) => items.iter().collect(),
+            Self::Struct(_, fields) => fields.iter().map(|(_, field)| field).collect(),
+            Self::At(_, inner) | Self::Reference(inner) => vec![inner],
+            Self::Wild | Self::Bind(_) | Self::Equals(_) | Self::Range { .. } => Vec::new(),
+        }
+    }
+
+    /// The variables that it declares.
+    pub fn bindings(&self) -> Vec<BindingId> {
+        let own = if let Self::Bind(binding) | Self::At(binding, _) = self { Some(*binding) } else { None };
+        let mut all: Vec<_> = own.into_iter().chain(self.parts().into_iter().flat_map(Self::bindings)).collect();
+        all.sort();
+        all.dedup();
+        all
+    }
+}
+
 impl Expr {
-    /// Calls `visit` with each direct subexpression, in the order of evaluation. Patterns are left out.
+    /// Calls `visit` with each direct subexpression, in the order of evaluation. Patterns and the bodies of
+    /// closures are left out.
     pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
         use ExprKind::*;
         match &self.kind {
-            Int(..) | Float(..) | Bool(_) | Local(_) | Constant(_) | Continue(_) | Refused => {}
-            Unary(_, a) | Cast(a, _) | Reference { to: a, .. } | Deref(a) | Field(a, _) => visit(a),
+            Int(..) | Float(..) | Bool(_) | Local(_) | Constant(_) | Closure(_) | Continue(_) | Refused => {}
+            Unary(_, a)
+            | Cast(a, _)
+            | Reference { to: a, .. }
+            | Deref(a)
+            | Field(a, _)
+            | Typed(a, _)
+            | Let(_, a)
+            | Try(a) => visit(a),
             Binary(_, a, b)
             | And(a, b)
             | Or(a, b)
@@ -288,15 +434,17 @@ impl Expr {
             Tuple(items) | Array(items) | Builtin(_, items) | Call { arguments: items, .. } => {
                 items.iter().for_each(visit)
             }
-            Struct { fields, .. } => fields.iter().for_each(|(_, value)| visit(value)),
+            Struct { fields, base, .. } => fields.iter().map(|(_, value)| value).chain(base.as_deref()).for_each(visit),
             Range { start, end, .. } => start.iter().chain(end).for_each(|e| visit(e)),
-            Method { receiver, arguments, .. } => [&**receiver].into_iter().chain(arguments).for_each(visit),
+            Method(call) => [&call.receiver].into_iter().chain(&call.arguments).for_each(visit),
+            Apply(callee, arguments) => [&**callee].into_iter().chain(arguments).for_each(visit),
             Block { stmts, tail, .. } => {
-                let values = stmts.iter().filter_map(|stmt| match stmt {
-                    Stmt::Let { value, .. } => value.as_ref(),
-                    Stmt::Expr(value) => Some(value),
+                let values = stmts.iter().flat_map(|stmt| match stmt {
+                    Stmt::Let { value, .. } => [value.as_ref(), None],
+                    Stmt::LetElse { value, otherwise, .. } => [Some(value), Some(otherwise)],
+                    Stmt::Expr(value) => [Some(value), None],
                 });
-                values.chain(tail.as_deref()).for_each(visit);
+                values.flatten().chain(tail.as_deref()).for_each(visit);
             }
             If { condition, then, otherwise } => [condition, then].into_iter().chain(otherwise).for_each(|e| visit(e)),
             Match { value, arms } => {

@@ -328,7 +328,7 @@ macro_rules! define {
         }
     )*) => {
         /// An operation on a DST slot.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, borsh::BorshSerialize, borsh::BorshDeserialize)]
         pub enum TileOp {
             $($(#[$doc])* $name,)*
         }

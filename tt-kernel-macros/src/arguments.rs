@@ -1,25 +1,27 @@
 //! Expands the struct of arguments that the host fills in, and its method `on`.
 
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::GenericParam;
 use tt_kernel_ir::ir::ParamKind;
-use tt_kernel_parse::{Class, ParamDecl, Spans, Unit};
+use tt_kernel_parse::{Class, Form, ParamDecl, SharedKernel, Spans, Unit, mentions};
 
 use crate::function::generic_arguments;
 
 pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) -> TokenStream {
-    let Field { types, declarations, bindings } = fields(unit, private);
+    let Fields { declarations, bindings } = fields(unit, private);
     // A parameter that no field mentions cannot be the struct's, so it is the method's.
-    let (of_struct, of_method): (Vec<&GenericParam>, Vec<_>) = unit
-        .generics
-        .params
-        .iter()
-        .partition(|param| generic_arguments([*param]).iter().any(|name| mentions(types.clone(), name)));
-    let borrows = unit.arguments.iter().any(|param| param.per_core || param.class != Class::Value);
-    let (lifetime, launch_lifetime) = if borrows { (quote!('a,), quote!('a)) } else { (quote!(), quote!('static)) };
-    let (struct_arguments, all_arguments) =
-        (generic_arguments(of_struct.iter().copied()), generic_arguments(&unit.generics.params));
+    let of_struct = unit.struct_generics();
+    let of_method = unit.generics.params.iter().filter(|param| !of_struct.contains(param));
+    let (lifetime, launch_lifetime) =
+        if unit.borrows() { (quote!('a,), quote!('a)) } else { (quote!(), quote!('static)) };
+    let struct_arguments = generic_arguments(of_struct.iter().copied());
+    let all_arguments = generic_arguments(&unit.generics.params);
+    // The types of a shared kernel's parameters are named through its struct, which borrows for ever.
+    let is_sharing = unit.kernels.iter().any(|kernel| kernel.shared.is_some());
+    let lasting = of_struct.iter().filter(|param| is_sharing && matches!(param, GenericParam::Type(_)));
+    let lasting = generic_arguments(lasting.copied());
+    let struct_bounds = quote!(where #(#lasting: 'static,)*);
     let predicates = predicates(unit, private);
     let type_params = unit.generics.type_params().map(|param| &param.ident);
 
@@ -34,10 +36,10 @@ pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) ->
     // These lints would fall on the user's crate, for code that the user cannot change.
     quote! {
         #[allow(dead_code, clippy::struct_excessive_bools, clippy::struct_field_names)]
-        #head struct #name<#lifetime #(#of_struct),*> { #declarations }
+        #head struct #name<#lifetime #(#of_struct),*> #struct_bounds { #declarations }
 
         #[allow(dead_code, clippy::elidable_lifetime_names, clippy::unused_self)]
-        impl<#lifetime #(#of_struct),*> #name<#lifetime #(#struct_arguments),*> {
+        impl<#lifetime #(#of_struct),*> #name<#lifetime #(#struct_arguments),*> #struct_bounds {
             /// Places the kernels on `cores` with these arguments.
             pub fn on<#(#of_method),*>(self, cores: impl ::core::convert::Into<#private::CoreSet>) -> #private::Launch<#launch_lifetime>
             where #(#predicates,)* #(#type_params: 'static,)*
@@ -54,55 +56,69 @@ pub(crate) fn predicates(unit: &Unit, private: &TokenStream) -> Vec<TokenStream>
     let written = unit.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let is_generic_noc = |ParamDecl { kind, ty, .. }: &&ParamDecl| {
         matches!(kind, ParamKind::Noc(_))
-            && unit.generics.const_params().any(|number| mentions(ty.to_token_stream(), &number.ident))
+            && unit.generics.const_params().any(|number| mentions(ty.to_token_stream(), &number.ident.to_string()))
     };
-    let nocs = unit.kernels.iter().flat_map(|kernel| &kernel.params).filter(is_generic_noc);
+    let nocs = unit
+        .kernels
+        .iter()
+        .filter(|kernel| kernel.shared.is_none())
+        .flat_map(|kernel| kernel.leaves())
+        .filter(is_generic_noc);
     let implied = nocs.map(|ParamDecl { ty, .. }| quote!(#ty: #private::MovementParam));
-    written.map(ToTokens::to_token_stream).chain(implied).collect()
+    let shared = unit.kernels.iter().filter_map(|kernel| kernel.shared.as_ref());
+    let shared = shared.map(|SharedKernel { ty, generics, .. }| quote!(#ty: #private::SharedKernel<#generics>));
+    written.map(ToTokens::to_token_stream).chain(implied).chain(shared).collect()
 }
 
 #[derive(Default)]
-struct Field {
-    types: TokenStream,
+struct Fields {
     declarations: TokenStream,
     /// The calls that hand the fields to the placer.
     bindings: TokenStream,
 }
 
-fn fields(unit: &Unit, private: &TokenStream) -> Field {
-    let mut all = Field::default();
-    for param @ ParamDecl { name, ty, page, .. } in &unit.arguments {
-        let (field, layout) = (field_name(param), layout(param));
-        let (ty, binding, doc) = match param.class {
-            // Kernels that stand alone may share an output, which `&mut` would forbid.
-            Class::Tensor { written: true } if unit.is_program => (
-                quote!(&'a mut dyn #private::TensorArg<#page>),
-                quote!(tensor(#name, self.#field)),
-                "A tensor that is written.",
-            ),
-            Class::Tensor { .. } => {
-                (quote!(&'a dyn #private::TensorArg<#page>), quote!(tensor(#name, self.#field)), "A tensor.")
-            }
-            Class::Buffer => (quote!(&'a #private::BufferDef<#page>), quote!(buffer(#name, self.#field)), "A buffer."),
-            Class::Semaphore => {
-                (quote!(&'a #private::SemaphoreDef), quote!(semaphore(#name, self.#field)), "A semaphore.")
-            }
-            _ if param.per_core => (
-                quote!(#private::PerCore<'a, #ty>),
-                quote!(per_core(#name, &#layout, &self.#field)),
-                "A value for each core.",
-            ),
-            _ => {
-                (quote!(#ty), quote!(uniform(#name, &#layout, &self.#field)), "A value that is the same on every core.")
-            }
-        };
-        let docs = &param.docs;
+fn fields(unit: &Unit, private: &TokenStream) -> Fields {
+    let mut all = Fields::default();
+    for param @ ParamDecl { name, docs, .. } in &unit.arguments {
+        let field = field_name(param);
+        let layout = layout(param);
+        let (ty, doc) = host_type(param, unit.is_program, private);
+        all.bindings.extend(match (param.class, &param.form) {
+            (Class::Value, _) if param.per_core => quote!(.per_core(#name, &#layout, &self.#field)),
+            (Class::Value, Form::Slice(_)) => quote!(.uniform(#name, &#layout, self.#field)),
+            (Class::Value, _) => quote!(.uniform(#name, &#layout, &self.#field)),
+            _ => quote!(.handles(#name, self.#field)),
+        });
         let docs = if docs.is_empty() { quote!(#[doc = #doc]) } else { quote!(#(#docs)*) };
         all.declarations.extend(quote!(#docs pub #field: #ty,));
-        all.bindings.extend(quote!(.#binding));
-        all.types.extend(ty);
     }
     all
+}
+
+/// What the host gives for a parameter, and a doc comment for one that has none.
+fn host_type(param: &ParamDecl, is_program: bool, private: &TokenStream) -> (TokenStream, &'static str) {
+    let ParamDecl { ty, page, .. } = param;
+    let (one, doc) = match (param.class, &param.form) {
+        // Kernels that stand alone may share an output, which `&mut` would forbid.
+        (Class::Tensor { written: true }, _) if is_program => {
+            (quote!(&'a mut dyn #private::TensorArg<#page>), "A tensor that is written.")
+        }
+        (Class::Tensor { .. }, _) => (quote!(&'a dyn #private::TensorArg<#page>), "A tensor."),
+        (Class::Buffer, _) => (quote!(&'a #private::BufferDef<#page>), "A buffer."),
+        (Class::Semaphore, _) => (quote!(&'a #private::SemaphoreDef), "A semaphore."),
+        (_, Form::Slice(item)) if param.per_core => {
+            (quote!(#private::PerCore<'a, ::std::vec::Vec<#item>>), "A list for each core.")
+        }
+        (_, Form::Slice(item)) => (quote!(&'a [#item]), "A list that is the same on every core."),
+        _ if param.per_core => (quote!(#private::PerCore<'a, #ty>), "A value for each core."),
+        _ => (quote!(#ty), "A value that is the same on every core."),
+    };
+    let ty = match &param.form {
+        Form::Optional => quote!(::core::option::Option<#one>),
+        Form::Array(len, _) => quote!([#one; #len]),
+        Form::One | Form::Slice(_) | Form::Struct(..) => one,
+    };
+    (ty, doc)
 }
 
 /// The parameter's name without leading underscores, if that is still a name.
@@ -112,16 +128,11 @@ fn field_name(param: &ParamDecl) -> Ident {
     field
 }
 
-fn mentions(tokens: TokenStream, name: &Ident) -> bool {
-    tokens.into_token_stream().into_iter().any(|token| match token {
-        TokenTree::Group(group) => mentions(group.stream(), name),
-        TokenTree::Ident(ident) => ident == *name,
-        _ => false,
-    })
-}
-
 /// An expression for how a plain value travels. It has the same tokens at every use, so that rustc merges its errors.
 pub(crate) fn layout(param: &ParamDecl) -> TokenStream {
     let ty = &param.ty;
-    quote_spanned!(Spans::of(ty).0=> __tt::layout::<#ty>())
+    match &param.form {
+        Form::Slice(item) => quote_spanned!(Spans::of(item).0=> __tt::slice_layout::<#item>()),
+        _ => quote_spanned!(Spans::of(ty).0=> __tt::layout::<#ty>()),
+    }
 }

@@ -1,138 +1,188 @@
-//! Expands one function into the code that has rustc check its body and resolve its links.
+//! Expands one function into a function that runs its body, and whose result's type leads to its syntax and links.
 
 // The fuzz tests include this file by its path, and find the module only with this one.
 #[path = "proof/mod.rs"]
 mod proof;
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{FnArg, GenericParam};
-use tt_kernel_parse::{FunctionId, LinkSource, Spans, Unit};
+use syn::{FnArg, GenericParam, Signature};
+use tt_kernel_parse::{FunctionId, LinkSource, Spans, Unit, generic_name, mentions};
 
 use crate::discard;
 
-/// The generated function that returns the syntax and links of function `id`.
-fn source_name(unit: &Unit, id: FunctionId) -> Ident {
+/// The type and const parameters among `params`, as arguments.
+pub(crate) fn generic_arguments<'a>(params: impl IntoIterator<Item = &'a GenericParam>) -> Vec<&'a Ident> {
+    params.into_iter().filter_map(generic_name).collect()
+}
+
+pub(crate) fn typed_inputs(signature: &Signature) -> impl Iterator<Item = &syn::PatType> + Clone {
+    signature.inputs.iter().filter_map(|input| if let FnArg::Typed(param) = input { Some(param) } else { None })
+}
+
+/// A name for each parameter but `self`, and the parameters with those names in place of their patterns.
+pub(crate) fn named_inputs(signature: &Signature) -> (Vec<Ident>, TokenStream) {
+    let name = |(position, param): (usize, &syn::PatType)| match &*param.pat {
+        syn::Pat::Ident(name) => name.ident.clone(),
+        _ => format_ident!("argument_{position}", span = Span::mixed_site()),
+    };
+    let names: Vec<_> = typed_inputs(signature).enumerate().map(name).collect();
+    let types = typed_inputs(signature).map(|param| &param.ty);
+    let inputs = quote!(#(#names: #types),*);
+    (names, inputs)
+}
+
+/// The same with `self`, which is not `mut`.
+pub(crate) fn plain_inputs(signature: &Signature) -> TokenStream {
+    let receiver =
+        signature.receiver().map(|receiver| syn::Receiver { mutability: None, ..receiver.clone() }).into_iter();
+    let (_, inputs) = named_inputs(signature);
+    quote!(#(#receiver,)* #inputs)
+}
+
+/// The arguments with which such a function passes all its parameters on.
+pub(crate) fn forwarded(signature: &Signature) -> TokenStream {
+    let this = signature.receiver().map(|receiver| receiver.self_token).into_iter();
+    let (names, _) = named_inputs(signature);
+    quote!(#(#this,)* #(#names,)*)
+}
+
+pub(crate) fn result_type(signature: &Signature) -> TokenStream {
+    if let syn::ReturnType::Type(_, ty) = &signature.output { quote!(#ty) } else { quote!(()) }
+}
+
+/// What a function returns in place of its own result.
+pub(crate) fn call_type(signature: &Signature, private: &TokenStream) -> TokenStream {
+    let result = result_type(signature);
+    quote!(#private::Call<#result, impl #private::Device>)
+}
+
+pub(crate) fn conditions(attributes: &[syn::Attribute]) -> TokenStream {
+    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    quote!(#(#conditions)*)
+}
+
+/// The attributes that speak to a function's callers.
+fn is_for_callers(attribute: &syn::Attribute) -> bool {
+    ["doc", "must_use", "inline", "deprecated"].iter().any(|name| attribute.path().is_ident(name))
+}
+
+/// The attributes of a function that only forwards to another.
+pub(crate) fn outer_attributes(attributes: &[syn::Attribute]) -> TokenStream {
+    let kept = attributes.iter().filter(|attribute| !attribute.path().is_ident("expect"));
+    quote!(#(#kept)* #[allow(dead_code, clippy::used_underscore_binding)])
+}
+
+/// Function `id` with its body. `head` is all that comes before its generics.
+pub(crate) fn with_body(unit: &Unit, id: FunctionId, head: &TokenStream, private: &TokenStream) -> TokenStream {
+    let syn::ItemFn { attrs, sig, .. } = &unit.functions[id].item;
+    let attributes = attrs.iter().filter(|attribute| !is_for_callers(attribute));
+    let generics = &sig.generics;
+    // The parser names the type of a formula's `core` under `__tt`, which only the body imports.
+    let spelled_out = |token: TokenTree| if token.to_string() == "__tt" { private.clone() } else { token.into() };
+    let inputs: TokenStream = plain_inputs(sig).into_iter().map(spelled_out).collect();
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let result = call_type(sig, private);
+    let body = body(unit, id, private);
+    quote! {
+        #(#attributes)*
+        #[allow(clippy::type_complexity, clippy::extra_unused_type_parameters, clippy::too_many_arguments)]
+        #[allow(clippy::needless_pass_by_value, clippy::trivially_copy_pass_by_ref, clippy::fn_params_excessive_bools)]
+        // Their fixes are iterator adapters that kernels lack.
+        #[allow(clippy::needless_range_loop, clippy::manual_memcpy, clippy::manual_find)]
+        #[allow(unused_braces, clippy::used_underscore_binding, clippy::no_effect_underscore_binding)]
+        #head #generics (#inputs) -> #result where #(#predicates,)* { #body }
+    }
+}
+
+/// The documentation of function `id`, and what else speaks to its callers.
+pub(crate) fn caller_attributes(unit: &Unit, id: FunctionId) -> TokenStream {
+    let attributes = unit.functions[id].item.attrs.iter().filter(|attribute| is_for_callers(attribute));
+    quote!(#(#attributes)*)
+}
+
+/// The generated name of a kernel or a formula.
+fn entry_name(unit: &Unit, id: FunctionId) -> Ident {
     format_ident!("__tt_source_{}_{id}", unit.functions[id].syntax.name.to_lowercase(), span = Span::call_site())
 }
 
-/// The type and const parameters of `generics`, as arguments.
-pub(crate) fn generic_arguments<'a>(params: impl IntoIterator<Item = &'a GenericParam>) -> Vec<&'a Ident> {
-    let name = |param: &'a GenericParam| match param {
-        GenericParam::Type(param) => Some(&param.ident),
-        GenericParam::Const(param) => Some(&param.ident),
-        GenericParam::Lifetime(_) => None,
-    };
-    params.into_iter().filter_map(name).collect()
+/// A kernel or a formula. Nothing calls it.
+pub(crate) fn entry(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
+    let name = entry_name(unit, id);
+    with_body(unit, id, &quote!(fn #name), private)
 }
 
-/// An expression for the syntax and links of function `id`, where its generic parameters are in scope.
+/// An expression for the syntax and links of a kernel or formula, where its generic parameters are in scope.
 pub(crate) fn linked(unit: &Unit, id: FunctionId) -> TokenStream {
-    let (name, generics) = (source_name(unit, id), generic_arguments(&unit.functions[id].item.sig.generics.params));
-    quote!(#name::<#(#generics),*>(::core::marker::PhantomData))
+    let signature = &unit.functions[id].item.sig;
+    let name = entry_name(unit, id);
+    let generics = generic_arguments(&signature.generics.params);
+    let arguments = signature.inputs.iter().map(|_| quote!(__tt::any()));
+    quote!(__tt::linked_of(|| #name::<#(#generics),*>(#(#arguments),*)))
 }
 
-fn typed(inputs: &syn::punctuated::Punctuated<FnArg, syn::Token![,]>) -> impl Iterator<Item = &syn::PatType> + Clone {
-    inputs.iter().filter_map(|input| if let FnArg::Typed(param) = input { Some(param) } else { None })
-}
-
-/// The function whose closure holds the user's body, and which returns the body's syntax and links.
-pub(crate) fn source(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
+fn body(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
     let function = &unit.functions[id];
-    let syn::ItemFn { attrs, sig, block, .. } = &function.item;
-    let (name, generics, bounds, output) =
-        (source_name(unit, id), &sig.generics, &sig.generics.where_clause, &sig.output);
-    let attributes = attrs.iter().filter(|attribute| {
-        !["doc", "must_use", "inline", "deprecated"].iter().any(|name| attribute.path().is_ident(name))
-    });
-    let types: Vec<_> = typed(&sig.inputs).map(|param| &param.ty).collect();
-    let patterns = typed(&sig.inputs).map(|syn::PatType { attrs, pat, .. }| quote!(#(#attrs)* #pat));
-    // The parameter types give the closure the bounds between named lifetimes that the signature implies.
-    let implied = generics.lifetimes().next().map(|_| quote!(#(#types,)*));
+    let syn::ItemFn { sig, block, .. } = &function.item;
     let errors = unit.errors.iter().filter(|error| error.function == Some(id));
-    let sites = function
-        .links
-        .iter()
-        .filter_map(|link| if let LinkSource::Helper { site, .. } = link { Some(site) } else { None });
-    let (syntax, links) = (Literal::byte_string(&function.syntax.to_bytes()), function.links.iter().map(link));
+    let result = result_type(sig);
+    // This is refused, and no closure could repeat it.
+    if mentions(result.clone(), "impl") {
+        return quote!(#(#errors)* #private::unlinked());
+    }
     let mut body = TokenStream::new();
     block.brace_token.surround(&mut body, |body| body.extend(block.stmts.iter().map(|stmt| quote!(#stmt))));
     let body = proof::refuse_methods(&function.lacking_methods, body);
-    let proofs = proof::of_assumptions(function);
+    let this = sig.receiver().map(|syn::Receiver { mutability, self_token, .. }| {
+        let name = Ident::new(&function.self_name, self_token.span);
+        quote!(#[allow(unused_variables)] let #mutability #name)
+    });
+    let patterns =
+        this.into_iter().chain(typed_inputs(sig).map(|syn::PatType { attrs, pat, .. }| quote!(#(#attrs)* let #pat)));
+    let values: Vec<_> =
+        (0..sig.inputs.len()).map(|position| format_ident!("input_{position}", span = Span::mixed_site())).collect();
+    let arguments = forwarded(sig);
     let refuse = (!function.lacking_methods.is_empty()).then(|| {
         quote!(
             use __tt::Refuse as _;
         )
     });
-    let (body, params) = (discard::of_calls(function, body), discard::of_params(function, &types));
-    quote! {
-        #(#attributes)*
-        #[allow(clippy::type_complexity, clippy::extra_unused_type_parameters)]
-        // Their fixes are iterator adapters and macros that kernels lack.
-        #[allow(clippy::needless_range_loop, clippy::manual_memcpy, clippy::match_like_matches_macro)]
-        fn #name #generics (_: ::core::marker::PhantomData<(#implied)>) -> #private::Linked #bounds {
-            use #private as __tt;
+    let proofs = proof::of_assumptions(function);
+    let sites = &function.sites;
+    let discards = discard::checks(function);
+    let syntax = Literal::byte_string(&function.syntax.to_bytes());
+    let links = function.links.iter().map(link);
+    let [inputs, ran] = ["inputs", "ran"].map(|name| Ident::new(name, Span::mixed_site()));
+    // The closure captures nothing, so its type is enough to call it again, without inputs, for the links.
+    let call = quote! {
+        __tt::call((#arguments), |#inputs| {
             #(#errors)*
-            #refuse
+            #(let #sites = __tt::Site::new();)*
             #proofs
-            #params
-            #(let #sites = __tt::CallSite::default();)*
-            let _: &dyn ::core::ops::Fn(#(#types),*) #output = &|#(#patterns),*| #body;
-            __tt::linked(#syntax, ::std::vec![#(#links),*])
-        }
-    }
+            let #ran = #inputs.map(|(#(#values,)*)| -> #result { #(#patterns = #values;)* #body });
+            #discards
+            #ran.ok_or_else(|| __tt::linked(#syntax, ::std::vec![#(#links),*]))
+        })
+    };
+    // The type of a recursive helper would hold itself, which rustc would report again in its own words.
+    let call = if unit.errors.is_empty() { call } else { quote!(__tt::unlinked_after(#call)) };
+    quote!(use #private as __tt; #refuse #call)
 }
 
 fn link(link: &LinkSource) -> TokenStream {
-    let (value, scope) = match link {
-        LinkSource::Helper { site, .. } => return quote!(#site.link()),
-        LinkSource::Constant { path, scope, .. } => (quote_spanned!(Spans::of(path).0=> __tt::constant(#path)), scope),
-        LinkSource::Type { ty, scope } => (quote!(__tt::type_link::<#ty>()), scope),
-    };
-    in_scope(scope, value)
+    match link {
+        LinkSource::Helper { site, origin: Some(origin), .. } => quote!(#origin.confirm(#site.callee())),
+        LinkSource::Helper { site, .. } | LinkSource::Method { site, .. } => quote!(#site.callee()),
+        LinkSource::OwnType { site, .. } => quote_spanned!(site.span()=> __tt::own_type(#site)),
+        LinkSource::Literal { site } => quote!(#site.scalar()),
+        LinkSource::Constant { path, scope, .. } => {
+            in_scope(scope, quote_spanned!(Spans::of(path).0=> __tt::constant(#path)))
+        }
+        LinkSource::Type { ty, scope } => in_scope(scope, quote!(__tt::type_link::<#ty>())),
+    }
 }
 
 /// `value`, inside blocks that hold the items of `scope`.
 fn in_scope(scope: &[Vec<syn::Item>], value: TokenStream) -> TokenStream {
     scope.iter().rev().fold(value, |inner, items| quote!({ #(#[allow(unused)] #items)* #inner }))
-}
-
-/// A helper's public face: a function with its signature, whose result names a type that leads to its source.
-pub(crate) fn helper(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
-    let syn::ItemFn { attrs, vis, sig, .. } = &unit.functions[id].item;
-    let (name, generics, bounds, output) = (&sig.ident, &sig.generics, &sig.generics.where_clause, &sig.output);
-    let twin = format_ident!("__tt_helper_{}", unit.functions[id].syntax.name, span = Span::call_site());
-    let arguments = generic_arguments(&generics.params);
-    let bounded = generics.params.iter().filter(|param| !matches!(param, GenericParam::Lifetime(_)));
-    let bare = bounded.clone().map(|param| match param {
-        GenericParam::Type(syn::TypeParam { ident, .. }) => quote!(#ident: ?::core::marker::Sized),
-        other => quote!(#other),
-    });
-    let marked = generics.type_params().map(|param| &param.ident);
-    let inputs = typed(&sig.inputs).map(|syn::PatType { pat, ty, .. }| match &**pat {
-        syn::Pat::Ident(syn::PatIdent { ident, .. }) => quote!(#ident: #ty),
-        _ => quote!(_: #ty),
-    });
-    let result = if let syn::ReturnType::Type(_, ty) = output { quote!(#ty) } else { quote!(()) };
-    let conditions: Vec<_> = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
-    let (linked, inputs) = (linked(unit, id), inputs.collect::<Vec<_>>());
-    quote! {
-        #(#attrs)*
-        #[allow(unused_variables)]
-        #vis fn #name #generics (#(#inputs),*) -> #private::Call<#result, #twin<#(#arguments),*>> #bounds {
-            ::core::default::Default::default()
-        }
-
-        #(#conditions)*
-        #[doc(hidden)]
-        #[allow(non_camel_case_types)]
-        #vis struct #twin<#(#bare),*>(::core::marker::PhantomData<fn(#(&#marked),*)>);
-
-        #(#conditions)*
-        impl<#(#bounded),*> #private::Twin for #twin<#(#arguments),*> #bounds {
-            fn linked() -> #private::Linked {
-                #linked
-            }
-        }
-    }
 }

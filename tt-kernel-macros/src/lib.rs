@@ -5,14 +5,19 @@
 mod arguments;
 mod discard;
 mod function;
+mod helper;
+mod item_macro;
+mod methods;
+mod own_types;
 mod program;
+mod sharing;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;
 use quote::{ToTokens, format_ident, quote};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
-use tt_kernel_parse::{Error, Unit, check, check_nesting};
+use tt_kernel_parse::{Error, Surroundings, Unit, check, check_nesting};
 
 /// Makes a module of kernels into a program: wires them by the names of their parameters, checks them against each
 /// other, and adds a struct `Args` whose method `on` gives a launch.
@@ -24,6 +29,8 @@ use tt_kernel_parse::{Error, Unit, check, check_nesting};
 /// | `args(n: u32)` | an argument that only the attributes use |
 /// | `board = "n150"`, `grid = (8, 8)` | the hardware that the checks assume, in place of the largest |
 /// | `allow(TT0301)` | leaves this kind of error to the launch, which knows the real arguments; kernels take it too |
+///
+/// A kernel that stands alone elsewhere becomes one of the program's by `pub use`.
 #[proc_macro_attribute]
 pub fn program(attribute: TokenStream, item: TokenStream) -> TokenStream {
     if let Some(error) = too_deep(&attribute, &item) {
@@ -39,11 +46,39 @@ pub fn program(attribute: TokenStream, item: TokenStream) -> TokenStream {
             );
         }
     };
-    let mut unit = Unit::program(attribute.into(), &mut module, None);
-    check(&mut unit);
-    let generated = program::expand(&unit, &private_path());
-    module.content.iter_mut().for_each(|(_, items)| items.push(syn::Item::Verbatim(generated.clone())));
+    let private = private_path();
+    if let Some(first_step) = sharing::fetch(&attribute.clone().into(), &module, &private) {
+        return first_step.into();
+    }
+    let generated = expand_program(attribute.into(), &mut module, Vec::new());
+    if let Some((_, items)) = &mut module.content {
+        items.push(syn::Item::Verbatim(generated));
+    }
     module.into_token_stream().into()
+}
+
+/// The second step of a program that shares kernels. It stands in the module, which has its imports already.
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(input: TokenStream) -> TokenStream {
+    let sharing::Fetched { options, mut module, kernels } = syn::parse_macro_input!(input);
+    let generated = expand_program(options, &mut module, kernels);
+    let items = module.content.iter().flat_map(|(_, items)| items).filter(|item| !matches!(item, syn::Item::Use(_)));
+    quote!(#(#items)* #generated).into()
+}
+
+/// Takes the kernels and the `#[device]` items out of `module`, and returns what they become.
+fn expand_program(
+    options: proc_macro2::TokenStream,
+    module: &mut syn::ItemMod,
+    kernels: Vec<tt_kernel_parse::CarriedKernel>,
+) -> proc_macro2::TokenStream {
+    let private = private_path();
+    let left_out = sharing::refuse_left_out(module, &kernels, &private);
+    let mut unit = Unit::program(options, module, Surroundings { text: None, kernels, private: private.clone() });
+    check(&mut unit);
+    let expanded = program::expand(&unit, &private);
+    quote!(#expanded #left_out)
 }
 
 /// A kernel for the first data-movement processor of a core. By custom it reads, on NoC 0, but it may do all that a
@@ -53,27 +88,40 @@ pub fn program(attribute: TokenStream, item: TokenStream) -> TokenStream {
 /// struct of the same name, whose fields are its arguments and whose method `on` gives a launch.
 #[proc_macro_attribute]
 pub fn reader(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(attribute, item, |attribute, item| Unit::kernel(Role::Reader, attribute, item))
+    kernel(Role::Reader, attribute, item)
 }
 
 /// A kernel for the unpacker, math unit and packer of a core. It takes `when`, and stands alone, as a [`macro@reader`] does.
 #[proc_macro_attribute]
 pub fn compute(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(attribute, item, |attribute, item| Unit::kernel(Role::Compute, attribute, item))
+    kernel(Role::Compute, attribute, item)
 }
 
 /// A kernel for the second data-movement processor of a core. By custom it writes, on NoC 1, but it may do all that a
 /// [`macro@reader`] does, and takes the same options.
 #[proc_macro_attribute]
 pub fn writer(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(attribute, item, |attribute, item| Unit::kernel(Role::Writer, attribute, item))
+    kernel(Role::Writer, attribute, item)
 }
 
-/// A function that kernels can call, from any module or crate. It is inlined, may be generic, may take buffers and
-/// windows, and may return windows.
+/// Marks an item that kernels can use, from any module or crate.
+///
+/// | On | Meaning |
+/// |---|---|
+/// | a function | It is inlined. It may be generic, take buffers, windows and closures, and return windows. If it takes and returns only plain values, the host can call it too |
+/// | a struct or an enum | Kernels can build it and match on it. If it holds only plain values, it can be an argument |
+/// | an `impl` or a trait | Kernels can call its functions, and so can the host |
 #[proc_macro_attribute]
 pub fn device(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    function_macro(attribute, item, |attribute, item| Unit::helper(&attribute, item))
+    if let Some(error) = too_deep(&attribute, &item) {
+        return error;
+    }
+    let Ok(parsed) = syn::parse(item.clone()) else {
+        return misplaced("`#[device]` goes on a whole item", "for a method, put it on the `impl` or the trait", item);
+    };
+    let mut unit = Unit::device(&attribute.into(), parsed);
+    check(&mut unit);
+    program::expand(&unit, &private_path()).into()
 }
 
 /// A condition on the arguments of a program or a kernel, such as `#[requires(tiles % block == 0)]`.
@@ -113,20 +161,20 @@ fn too_deep(attribute: &TokenStream, item: &TokenStream) -> Option<TokenStream> 
     Some(error.into_token_stream().into())
 }
 
-fn function_macro(
-    attribute: TokenStream,
-    item: TokenStream,
-    parse: fn(proc_macro2::TokenStream, syn::ItemFn) -> Unit,
-) -> TokenStream {
+fn kernel(role: Role, attribute: TokenStream, item: TokenStream) -> TokenStream {
     if let Some(error) = too_deep(&attribute, &item) {
         return error;
     }
-    let Ok(function) = syn::parse(item.clone()) else {
+    let Ok(function) = syn::parse::<syn::ItemFn>(item.clone()) else {
         return misplaced("this attribute goes on a function", "put it on a free `fn` with a body", item);
     };
-    let mut unit = parse(attribute.into(), function);
+    let options = proc_macro2::TokenStream::from(attribute);
+    let private = private_path();
+    let mut unit = Unit::kernel(role, options.clone(), function.clone());
     check(&mut unit);
-    program::expand(&unit, &private_path()).into()
+    let expanded = program::expand(&unit, &private);
+    let shared = sharing::offer(&unit, &options, &function, &private);
+    quote!(#expanded #shared).into()
 }
 
 fn misplaced(message: &str, help: &str, item: TokenStream) -> TokenStream {

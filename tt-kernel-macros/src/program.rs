@@ -5,35 +5,60 @@ use quote::{format_ident, quote};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
 use tt_kernel_ir::program::Limits;
-use tt_kernel_parse::{Class, FormulaDecl, FunctionId, ParamDecl, Unit};
+use tt_kernel_parse::{Class, Form, FormulaDecl, FunctionId, FunctionKind, ParamDecl, SharedKernel, Unit};
 
-use crate::{arguments, function};
+use crate::{arguments, function, helper, methods, own_types};
 
 pub(crate) fn expand(unit: &Unit, private: &TokenStream) -> TokenStream {
-    let errors = unit.errors.iter().filter(|error| error.function.is_none());
-    let checked = (0..unit.functions.len()).filter(|id| !unit.functions[*id].is_constant);
-    let sources = checked.map(|id| function::source(unit, id, private));
-    let helpers = unit.helpers.iter().map(|id| function::helper(unit, *id, private));
+    // A shared kernel has no body here to hold its errors.
+    let is_here = |id: FunctionId| unit.functions[id].kind != FunctionKind::Shared;
+    let errors = unit.errors.iter().filter(|error| !error.function.is_some_and(is_here));
+    let plain = &unit.plain_items;
+    let types = unit.types().iter().map(|decl| own_types::expand(decl, private));
+    let blocks = unit.blocks.iter().map(|block| methods::expand(unit, block, private));
+    let functions = unit.functions.iter().enumerate().filter_map(|(id, function)| match function.kind {
+        FunctionKind::Entry => Some(function::entry(unit, id, private)),
+        FunctionKind::Helper => Some(helper::expand(unit, id, private)),
+        FunctionKind::Method | FunctionKind::Constant | FunctionKind::Shared => None,
+    });
     let launch = (!unit.kernels.is_empty()).then(|| {
-        let name = format_ident!("__tt_program_{}", unit.name, span = Span::call_site());
-        let (description, arguments) = (description(unit, &name, private), arguments::expand(unit, &name, private));
+        let name = description_name(unit);
+        let description = description(unit, &name, private);
+        let arguments = arguments::expand(unit, &name, private);
         quote!(#description #arguments)
     });
-    quote!(#(#errors)* #(#sources)* #(#helpers)* #launch)
+    quote!(#(#errors)* #(#plain)* #(#types)* #(#blocks)* #(#functions)* #launch)
+}
+
+/// The generated function that describes the program.
+pub(crate) fn description_name(unit: &Unit) -> Ident {
+    format_ident!("__tt_program_{}", unit.name, span = Span::call_site())
+}
+
+/// An expression for what rustc finds a parameter to be.
+fn param_type(param: &ParamDecl, role: Option<Role>) -> TokenStream {
+    let ty = &param.ty;
+    match (&param.form, param.class, role) {
+        (Form::Struct(_, fields), ..) => {
+            let formats = fields.iter().map(ParamDecl::format);
+            let types = fields.iter().map(|field| param_type(field, role));
+            let fields = quote!(::std::vec![#((::std::string::String::from(#formats), #types)),*]);
+            quote!(__tt::ParamType::Struct(<#ty as __tt::DeviceType>::own_type(), #fields))
+        }
+        (_, Class::Value, _) => {
+            let layout = arguments::layout(param);
+            quote!(#layout.kind())
+        }
+        (_, _, Some(Role::Compute)) => quote!(__tt::compute_param::<#ty>()),
+        _ => quote!(__tt::movement_param::<#ty>()),
+    }
 }
 
 fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream {
     let function = |id: FunctionId, params: &[ParamDecl], role: Option<Role>| {
-        let kinds = params.iter().map(|param @ ParamDecl { ty, .. }| match (param.class, role) {
-            (Class::Value, _) => {
-                let layout = arguments::layout(param);
-                quote!(#layout.kind())
-            }
-            (_, Some(Role::Compute)) => quote!(__tt::compute_param::<#ty>()),
-            _ => quote!(__tt::movement_param::<#ty>()),
-        });
+        let types = params.iter().map(|param| param_type(param, role));
         let linked = function::linked(unit, id);
-        quote!(__tt::FunctionSource { linked: #linked, params: ::std::vec![#(#kinds),*] })
+        quote!(__tt::FunctionSource { linked: #linked, params: ::std::vec![#(#types),*], formats: ::std::vec::Vec::new() })
     };
     let formula = |FormulaDecl { text, function: id, params }: &FormulaDecl| {
         let function = function(*id, params, None);
@@ -44,8 +69,14 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
         None => quote!(::core::option::Option::None),
     };
     let kernels = unit.kernels.iter().map(|kernel| {
-        let (role, body) = (format_ident!("{}", format!("{:?}", kernel.role)), function(kernel.function, &kernel.params, Some(kernel.role)));
-        let (when, requires) = (optional(&kernel.when), kernel.requires.iter().map(formula));
+        if let Some(SharedKernel { ty, generics, formats }) = &kernel.shared {
+            let formats = formats.iter().map(|(from, to)| quote!((#from, #to)));
+            return quote!(<#ty as __tt::SharedKernel<#generics>>::kernel(&[#(#formats),*]));
+        }
+        let role = format_ident!("{}", format!("{:?}", kernel.role));
+        let body = function(kernel.function, &kernel.params, Some(kernel.role));
+        let when = optional(&kernel.when);
+        let requires = kernel.requires.iter().map(formula);
         let allowed = codes(&kernel.allowed);
         quote!(__tt::KernelSource { role: __tt::Role::#role, function: #body, when: #when, requires: ::std::vec![#(#requires),*], allowed: #allowed })
     });

@@ -3,27 +3,30 @@
 use std::collections::HashSet;
 
 use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
-use tt_kernel_ir::ir::Function;
+use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
 use tt_kernel_ir::lower::{Refusal, lower};
 use tt_kernel_ir::program::Draft;
-use tt_kernel_ir::syntax::LinkId;
+use tt_kernel_ir::syntax::{LinkId, SiteId};
 
 use crate::link::Linker;
-use crate::{Discard, Error, FunctionId, LinkSource, Unit};
+use crate::{Discard, Error, FunctionId, FunctionKind, Unit};
 
 /// Checks a unit, adds what is wrong to its errors, and returns its program as far as the macro can see it.
 pub fn check(unit: &mut Unit) -> Draft {
     let linker = Linker::new(unit);
     let mut refusals = Vec::new();
     let program = linker.program(unit).lower(&mut refusals);
-    let helpers: Vec<_> = unit.helpers.iter().map(|id| lower(linker.helper(unit, *id), &mut refusals)).collect();
+    let is_called = |id: &FunctionId| matches!(unit.functions[*id].kind, FunctionKind::Helper | FunctionKind::Method);
+    let called: Vec<_> = (0..unit.functions.len()).filter(is_called).collect();
+    let helpers: Vec<_> = called.iter().map(|id| lower(linker.helper(unit, *id), &mut refusals)).collect();
     let mut broken = report_refusals(unit, refusals);
 
-    let bodies: Vec<_> =
-        unit.helpers.iter().copied().chain(unit.kernels.iter().map(|kernel| kernel.function)).collect();
+    let builtin_calls = builtin_calls(program.kernels.iter().map(|kernel| &kernel.function).chain(&helpers));
+    let own_kernels = unit.kernels.iter().filter(|kernel| kernel.shared.is_none());
+    let bodies: Vec<_> = called.into_iter().chain(own_kernels.map(|kernel| kernel.function)).collect();
     for id in bodies {
         if !broken.contains(&id) {
-            let (findings, discards) = check_ownership(unit, id);
+            let (findings, discards) = check_ownership(unit, id, &builtin_calls);
             broken.extend((!findings.is_empty()).then_some(id));
             report_findings(unit, findings);
             unit.functions[id].discards = discards;
@@ -46,31 +49,53 @@ fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionI
     for Refusal { mut error, origin, mistyped, method } in refusals {
         let id = origin.function as FunctionId;
         // A constant may use any Rust; the macro then just does not know its value.
-        if unit.functions[id].is_constant {
+        if unit.functions[id].kind == FunctionKind::Constant {
             continue;
         }
         broken.insert(id);
         if let Some((name, site)) = method {
             let function = &mut unit.functions[id];
-            function.lacking_methods.push((name, function.spans[site as usize].0));
+            function.lacking_methods.push((name, function.spans[site].0));
         }
-        // What is made of a refused value is refused too, as in `n.checked_sub(1).unwrap_or(0)`.
+        // What is made of a refused value is refused too, as in `n.checked_mul(2).unwrap_or(0)`.
         if !mistyped && seen.insert((id, origin.location.line)) {
             error.labels.truncate(1);
-            let spans = unit.functions[id].spans[origin.site as usize];
+            let spans = unit.functions[id].spans[origin.site];
             unit.errors.push(Error { diagnostic: error, spans, function: Some(id), witness: None });
         }
     }
     broken
 }
 
-fn check_ownership(unit: &Unit, id: FunctionId) -> (Vec<Finding>, Vec<Discard>) {
+/// The functions and sites of the calls that have opened or closed a guard.
+fn builtin_calls<'a>(functions: impl Iterator<Item = &'a Function>) -> HashSet<(u32, SiteId)> {
+    let mut sites = HashSet::new();
+    for function in functions {
+        walk(&function.body, &mut |stmt| {
+            if let StmtKind::Op(op) = &stmt.kind
+                && matches!(
+                    **op,
+                    Op::Open { .. } | Op::Advance { .. } | Op::Acquire | Op::Commit | Op::Release | Op::Fabric(_)
+                )
+            {
+                let origin = &function.origins[stmt.loc];
+                sites.insert((origin.function, origin.site));
+            }
+        });
+    }
+    sites
+}
+
+fn check_ownership(
+    unit: &Unit,
+    id: FunctionId,
+    builtin_calls: &HashSet<(u32, SiteId)>,
+) -> (Vec<Finding>, Vec<Discard>) {
     let function = &unit.functions[id];
-    let callee = |link: LinkId| match function.links[link as usize] {
-        LinkSource::Helper { local: Some(callee), .. } => Some(&*unit.functions[callee].syntax),
-        _ => None,
-    };
-    let context = ownership::Context { id: id as u32, is_helper: unit.helpers.contains(&id), callee: &callee };
+    let callee = |link: LinkId| function.links[link].callee().map(|callee| &*unit.functions[callee].syntax);
+    let is_builtin = |site| builtin_calls.contains(&(id as u32, site));
+    let is_helper = function.kind != FunctionKind::Entry;
+    let context = ownership::Context { id: id as u32, is_helper, callee: &callee, is_builtin: &is_builtin };
     ownership::check(&function.syntax, &context)
 }
 
@@ -78,8 +103,8 @@ fn check_ownership(unit: &Unit, id: FunctionId) -> (Vec<Finding>, Vec<Discard>) 
 fn report_findings(unit: &mut Unit, findings: Vec<Finding>) {
     for Finding { diagnostic, function, site, witness } in findings {
         let id = function as FunctionId;
-        if !unit.functions[id].is_constant {
-            let spans = unit.functions[id].spans[site as usize];
+        if unit.functions[id].kind != FunctionKind::Constant {
+            let spans = unit.functions[id].spans[site];
             unit.errors.push(Error { diagnostic, spans, function: Some(id), witness });
         }
     }

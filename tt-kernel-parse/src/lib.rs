@@ -6,6 +6,7 @@
 mod check;
 mod error;
 mod link;
+mod macro_names;
 mod nesting;
 mod parse;
 mod source;
@@ -13,9 +14,14 @@ mod unit;
 
 pub use check::check;
 pub use error::{Error, FunctionId, Spans};
+pub use macro_names::{can_name_a_macro, is_for_host};
 pub use nesting::check_nesting;
-pub use parse::{Assumption, Assumptions, LinkSource, ParsedFunction};
+pub use parse::{Assumption, Assumptions, FunctionKind, LinkSource, ParsedFunction, method_probe, path_probe};
 pub use source::{Compiled, compile};
 pub use tt_kernel_check::Witness;
 pub use tt_kernel_check::ownership::{Discard, Source, Step, Untyped};
-pub use unit::{BufferDecl, Class, FormulaDecl, KernelDecl, ParamDecl, Unit};
+pub use unit::{
+    BufferDecl, CarriedKernel, Class, Form, FormulaDecl, Import, KernelDecl, MethodBlock, ParamDecl, SharedKernel,
+    Surroundings, TypeDecl, Unit, generic_marker, generic_name, lower_case_imports, mentions, remove_roles,
+    shared_imports,
+};

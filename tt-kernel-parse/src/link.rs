@@ -1,16 +1,19 @@
-//! Resolves links as far as the macro can see: the constants, aliases and helpers of its own module.
+//! Resolves links as far as the macro can see: the constants, types and functions of its own module.
 
 use std::rc::Rc;
 
 use tt_kernel_ir::ir::ParamKind;
-use tt_kernel_ir::lower::{ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource};
+use tt_kernel_ir::lower::{
+    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
+};
 use tt_kernel_ir::syntax::{Function, Link, Linked};
 
-use crate::{FormulaDecl, FunctionId, LinkSource, ParamDecl, Unit};
+use crate::{FormulaDecl, FunctionId, FunctionKind, LinkSource, ParamDecl, ParsedFunction, Unit};
 
 enum Target {
     /// A helper, or a constant, which is inlined like one.
     Function(FunctionId),
+    Methods(Vec<(String, FunctionId)>),
     Known(Link),
 }
 
@@ -19,57 +22,67 @@ pub(crate) struct Linker(Rc<Vec<(Rc<Function>, Vec<Target>)>>);
 
 impl Linker {
     pub(crate) fn new(unit: &Unit) -> Self {
-        let target = |link: &LinkSource| match link {
+        let target = |link: &LinkSource, is_shared: bool| match link {
+            _ if is_shared => Target::Known(Link::Unknown),
             LinkSource::Constant { local: Some(id), .. } | LinkSource::Helper { local: Some(id), .. } => {
                 Target::Function(*id)
             }
             LinkSource::Type { ty, .. } => Target::Known(unit.scope.link(ty)),
+            LinkSource::Method { local, .. } if !local.is_empty() => Target::Methods(local.clone()),
+            LinkSource::OwnType { name: Some(name), .. } => {
+                let decl = unit.types().iter().find(|decl| decl.ty.name == *name);
+                Target::Known(decl.map_or(Link::Unknown, |decl| Link::Type(decl.ty)))
+            }
             _ => Target::Known(Link::Unknown),
         };
-        let functions = unit.functions.iter();
-        Self(Rc::new(
-            functions
-                .map(|function| (Rc::clone(&function.syntax), function.links.iter().map(target).collect()))
-                .collect(),
-        ))
+        let linked = |function: &ParsedFunction| {
+            let is_shared = function.kind == FunctionKind::Shared;
+            (Rc::clone(&function.syntax), function.links.iter().map(|link| target(link, is_shared)).collect())
+        };
+        Self(Rc::new(unit.functions.iter().map(linked).collect()))
     }
 
     fn linked(&self, id: FunctionId) -> Linked {
         let (function, targets) = &self.0[id];
-        let link = |target: &Target| match *target {
-            Target::Function(callee) => {
-                let linker = self.clone();
-                Link::Helper(Rc::new(move || linker.linked(callee)))
+        let helper = |callee: FunctionId| {
+            let linker = self.clone();
+            Link::Helper(Rc::new(move || linker.linked(callee)))
+        };
+        let link = |target: &Target| match target {
+            Target::Function(callee) => helper(*callee),
+            Target::Methods(methods) => {
+                Link::Methods(methods.iter().map(|(ty, id)| (ty.clone(), helper(*id))).collect())
             }
-            Target::Known(ref link) => link.clone(),
+            Target::Known(link) => link.clone(),
         };
         Linked { function: Rc::clone(function), links: targets.iter().map(link).collect(), id: id as u32 }
     }
 
     fn function(&self, id: FunctionId, params: &[ParamDecl]) -> FunctionSource {
-        FunctionSource { linked: self.linked(id), params: params.iter().map(|param| param.kind.clone()).collect() }
+        let params = params.iter().map(|param| param.form.around(&param.kind)).collect();
+        FunctionSource { linked: self.linked(id), params, formats: Vec::new() }
     }
 
     /// A helper on its own, with what the types of its parameters show.
     pub(crate) fn helper(&self, unit: &Unit, id: FunctionId) -> FunctionSource {
-        let kind = |input: &syn::FnArg| match input {
-            syn::FnArg::Typed(param) => match &*param.ty {
-                syn::Type::Reference(reference) => unit.scope.classify(&reference.elem).1,
-                ty => unit.scope.classify(ty).1,
-            },
-            syn::FnArg::Receiver(_) => ParamKind::Unknown,
+        let param = |input: &syn::FnArg| {
+            let syn::FnArg::Typed(param) = input else { return ParamType::One(ParamKind::Unknown) };
+            let ty = if let syn::Type::Reference(reference) = &*param.ty { &reference.elem } else { &param.ty };
+            let (_, kind, form, _) = unit.scope.classify(ty);
+            form.around(&kind)
         };
-        FunctionSource {
-            linked: self.linked(id),
-            params: unit.functions[id].item.sig.inputs.iter().map(kind).collect(),
-        }
+        let params = unit.functions[id].item.sig.inputs.iter().map(param).collect();
+        FunctionSource { linked: self.linked(id), params, formats: Vec::new() }
     }
 
     pub(crate) fn program(&self, unit: &Unit) -> ProgramSource {
         let formula = |decl: &FormulaDecl| FormulaSource(decl.text.clone(), self.function(decl.function, &decl.params));
         let kernels = unit.kernels.iter().map(|kernel| KernelSource {
             role: kernel.role,
-            function: self.function(kernel.function, &kernel.params),
+            function: FunctionSource {
+                formats: kernel.shared.as_ref().map(|shared| shared.formats.clone()).unwrap_or_default(),
+                ..self.function(kernel.function, &kernel.params)
+            },
             when: kernel.when.as_ref().map(formula),
             requires: kernel.requires.iter().map(formula).collect(),
             allowed: kernel.allowed.clone(),

@@ -4,7 +4,7 @@ use quote::ToTokens;
 use tt_kernel_ir::program::Program;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use crate::{Error, Unit, check, check_nesting};
+use crate::{Error, Surroundings, Unit, check, check_nesting};
 
 /// A checked program.
 #[derive(Debug)]
@@ -24,7 +24,11 @@ pub fn compile(file: &str, text: &str) -> Result<Compiled, Box<Error>> {
     check_nesting(&tokens)?;
     let mut module: syn::ItemMod = syn::parse2(tokens).map_err(malformed)?;
     let attribute = crate::unit::take_attributes(&mut module.attrs, "program").into_iter().next();
-    let mut unit = Unit::program(attribute.to_token_stream(), &mut module, Some((file, text)));
+    let mut unit = Unit::program(
+        attribute.to_token_stream(),
+        &mut module,
+        Surroundings { text: Some((file, text)), ..Surroundings::default() },
+    );
     let program = Program::new(check(&mut unit));
     Ok(Compiled { program, errors: unit.errors })
 }

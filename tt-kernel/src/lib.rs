@@ -43,6 +43,8 @@ mod device;
 pub mod helpers;
 mod host;
 
+#[doc(inline)]
+pub use __private::Data;
 pub use device::format::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, U16, U32};
 pub use host::{BufferDef, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg, split};
 pub use tt_kernel_ir::{ChipCoord, Core, Cores, DataFormat, Direction, Fidelity, MeshId, Span};
@@ -112,7 +114,9 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::helpers::{fill_mask, fill_padding, fill_scaler, receive_block, send_block, tile_index};
     #[doc(no_inline)]
-    pub use crate::{Any, Bf16, Bfp4, Bfp8, Core, Cores, F16, F32, Format, I32, Page, Plain, Row, Span, U16, U32};
+    pub use crate::{
+        Any, Bf16, Bfp4, Bfp8, Core, Cores, Data, F16, F32, Format, I32, Page, Plain, Row, Span, U16, U32,
+    };
     #[doc(no_inline)]
     pub use crate::{ChipCoord, Direction, MeshId};
     #[doc(no_inline)]

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Attribute, Item, Meta};
 use tt_kernel_ir::ir::Role;
-use tt_kernel_parse::{Error, Unit, check, check_nesting};
+use tt_kernel_parse::{Error, Surroundings, Unit, check, check_nesting};
 
 const MARKS: [&str; 5] = ["program", "reader", "compute", "writer", "device"];
 
@@ -22,15 +22,29 @@ fn unit(item: Item, text: &str) -> Option<Unit> {
     match item {
         Item::Mod(mut module) if module.content.is_some() => {
             let (_, options) = take_mark(&mut module.attrs)?;
-            Some(Unit::program(options, &mut module, Some(("fuzz.rs", text))))
+            Some(Unit::program(
+                options,
+                &mut module,
+                Surroundings { text: Some(("fuzz.rs", text)), ..Surroundings::default() },
+            ))
         }
         Item::Fn(mut function) => Some(match take_mark(&mut function.attrs)? {
             ("reader", options) => Unit::kernel(Role::Reader, options, function),
             ("compute", options) => Unit::kernel(Role::Compute, options, function),
             ("writer", options) => Unit::kernel(Role::Writer, options, function),
-            (_, options) => Unit::helper(&options, function),
+            (_, options) => Unit::device(&options, Item::Fn(function)),
         }),
-        _ => None,
+        mut other => {
+            let (Item::Struct(syn::ItemStruct { attrs, .. })
+            | Item::Enum(syn::ItemEnum { attrs, .. })
+            | Item::Impl(syn::ItemImpl { attrs, .. })
+            | Item::Trait(syn::ItemTrait { attrs, .. })) = &mut other
+            else {
+                return None;
+            };
+            let (_, options) = take_mark(attrs)?;
+            Some(Unit::device(&options, other))
+        }
     }
 }
 

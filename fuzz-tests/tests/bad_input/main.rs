@@ -13,6 +13,14 @@ mod arguments;
 mod discard;
 #[path = "../../../tt-kernel-macros/src/function.rs"]
 mod function;
+#[path = "../../../tt-kernel-macros/src/helper.rs"]
+mod helper;
+#[path = "../../../tt-kernel-macros/src/item_macro.rs"]
+mod item_macro;
+#[path = "../../../tt-kernel-macros/src/methods.rs"]
+mod methods;
+#[path = "../../../tt-kernel-macros/src/own_types.rs"]
+mod own_types;
 #[path = "../../../tt-kernel-macros/src/program.rs"]
 mod program;
 

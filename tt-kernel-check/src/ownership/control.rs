@@ -1,10 +1,11 @@
 //! Guards across blocks, branches and loops.
 
-use tt_kernel_ir::syntax::{Arm, Expr, ExprKind, LabelId, Pattern, Stmt};
+use tt_kernel_ir::dsl::Intrinsic;
+use tt_kernel_ir::syntax::{Arm, Closure, Expr, ExprKind, LabelId, Pattern, SiteId, Stmt};
 
 use super::report::Fate;
 use super::value::{Place, Value};
-use super::{Exit, Slot, Step, Walk, join};
+use super::{Exit, Slot, State, Step, Walk, join};
 
 impl Walk<'_> {
     /// The value of an expression that directs control.
@@ -12,25 +13,42 @@ impl Walk<'_> {
         match &expr.kind {
             ExprKind::Block { label: None, stmts, tail } => self.block(stmts, tail.as_deref()),
             ExprKind::Block { label: Some(label), stmts, tail } => {
-                self.enter(*label, self.scope.len());
+                self.enter(Some(*label), self.scope.len());
                 let mut value = self.block(stmts, tail.as_deref());
                 value.join(self.rejoin());
                 value
             }
             ExprKind::If { condition, then, otherwise } => self.branch(condition, then, otherwise.as_deref()),
-            ExprKind::And(first, second) | ExprKind::Or(first, second) => self.branch(first, second, None),
+            ExprKind::And(first, second) => self.branch(first, second, None),
+            ExprKind::Or(first, second) => {
+                self.value(first);
+                let short = self.state.clone();
+                self.value(second);
+                join(&mut self.state, short);
+                Value::default()
+            }
             ExprKind::Match { value, arms } => self.arms(value, arms),
             ExprKind::For { label, pattern, items, body } => self.for_loop(*label, pattern, items, body),
             ExprKind::Loop { label, condition, body } => self.repeat(*label, self.scope.len(), |this| {
                 if let Some(condition) = condition {
-                    this.value(condition);
+                    let failed = this.condition(condition);
+                    let passed = std::mem::replace(&mut this.state, failed);
                     this.may_end_loop();
+                    this.state = passed;
                 }
                 this.value(body);
             }),
             ExprKind::Break(label, value) => self.jump(expr, Some(*label), value.as_deref()),
             ExprKind::Continue(label) => self.jump(expr, Some(*label), None),
             ExprKind::Return(value) => self.jump(expr, None, value.as_deref()),
+            ExprKind::Try(option) => {
+                let item = self.value(option).take(&[Step::Item]);
+                let passed = self.state.clone();
+                self.jump(expr, None, None);
+                self.state = passed;
+                item
+            }
+            ExprKind::Closure(closure) => self.closure(expr.site, &self.function.closures[*closure]),
             _ => Value::default(),
         }
     }
@@ -48,6 +66,12 @@ impl Walk<'_> {
                     let value = self.value(expr);
                     self.bind_value(pattern, value, expr.site);
                 }
+                Stmt::LetElse { pattern, value, otherwise, .. } => {
+                    let failed = self.test_and_bind(pattern, value);
+                    let passed = std::mem::replace(&mut self.state, failed);
+                    self.value(otherwise);
+                    self.state = passed;
+                }
                 Stmt::Expr(expr) => self.drop_value(expr),
             }
         }
@@ -57,13 +81,76 @@ impl Walk<'_> {
     }
 
     fn branch(&mut self, condition: &Expr, then: &Expr, otherwise: Option<&Expr>) -> Value {
-        self.value(condition);
-        let before = self.state.clone();
+        let depth = self.scope.len();
+        let failed = self.condition(condition);
         let mut value = self.value(then);
-        let first = std::mem::replace(&mut self.state, before);
+        self.end_scope(depth, Fate::OutOfScope);
+        let first = std::mem::replace(&mut self.state, failed);
         value.join(otherwise.map(|arm| self.value(arm)).unwrap_or_default());
         join(&mut self.state, first);
         value
+    }
+
+    /// Goes on along the path where `condition` holds, with its variables in scope, and returns the other path.
+    fn condition(&mut self, condition: &Expr) -> Option<State> {
+        match &condition.kind {
+            ExprKind::Let(pattern, value) => self.test_and_bind(pattern, value),
+            ExprKind::And(first, second) => {
+                let depth = self.scope.len();
+                let mut failed = self.condition(first);
+                let later = self.condition(second);
+                let passed = std::mem::replace(&mut self.state, later);
+                self.unwind(depth, Fate::OutOfScope);
+                join(&mut failed, std::mem::replace(&mut self.state, passed));
+                failed
+            }
+            _ => {
+                self.value(condition);
+                let mut failed = self.state.clone();
+                if let ExprKind::Method(call) = &condition.kind
+                    && let Some(test @ (Intrinsic::IsSome | Intrinsic::IsNone)) = call.name.intrinsic()
+                    && let Some(place) = Place::of(&call.receiver)
+                {
+                    self.vacate(Slot::Binding(place.root), &place.steps(), true, |step| *step == Step::Item);
+                    if test == Intrinsic::IsSome {
+                        std::mem::swap(&mut self.state, &mut failed);
+                    }
+                }
+                failed
+            }
+        }
+    }
+
+    /// The same for a `let` that may fail.
+    fn test_and_bind(&mut self, pattern: &Pattern, value: &Expr) -> Option<State> {
+        let depth = self.scope.len();
+        let (slot, path) = self.locate(value);
+        let before = self.state.clone();
+        self.rule_out(pattern, slot, &path);
+        self.unwind(depth, Fate::Unnamed);
+        let failed = std::mem::replace(&mut self.state, before);
+        self.narrow(pattern, slot, &path);
+        self.bind(pattern, slot, &path);
+        failed
+    }
+
+    /// Walks the body as if it were called once, here. What it returns is left to the launch.
+    fn closure(&mut self, site: SiteId, closure: &Closure) -> Value {
+        let before = self.state.clone();
+        let depth = self.scope.len();
+        self.enter(None, depth);
+        for (pattern, _) in &closure.params {
+            self.bind_plain(pattern);
+        }
+        let mut result = self.value(&closure.body);
+        self.end_scope(depth, Fate::OutOfScope);
+        result.join(self.rejoin());
+        result.guards().for_each(|guard| self.mistakes.closed(guard, site));
+        // A closure that never returns does not stop the code that makes it.
+        if self.state.is_none() {
+            self.state = before;
+        }
+        Value::default()
     }
 
     fn arms(&mut self, matched: &Expr, arms: &[Arm]) -> Value {
@@ -72,11 +159,15 @@ impl Walk<'_> {
         let (depth, mut after, mut value) = (self.scope.len(), None, Value::default());
         for Arm { pattern, guard, body } in arms {
             // An arm moves what it binds only once its guard has passed.
-            let mut untaken = self.state.clone();
-            if let Some(guard) = guard {
-                self.value(guard);
-                join(&mut untaken, self.state.clone());
+            let before = self.state.clone();
+            if guard.is_none() {
+                self.rule_out(pattern, slot, &path);
             }
+            let mut untaken = std::mem::replace(&mut self.state, before);
+            if let Some(guard) = guard {
+                join(&mut untaken, self.condition(guard));
+            }
+            self.narrow(pattern, slot, &path);
             self.bind(pattern, slot, &path);
             value.join(self.value(body));
             self.end_scope(depth, Fate::OutOfScope);
@@ -101,7 +192,7 @@ impl Walk<'_> {
 
     /// Walks a loop until another round can teach nothing. The scope beyond `outer` ends with it.
     fn repeat(&mut self, label: LabelId, outer: usize, round: impl Fn(&mut Self)) -> Value {
-        self.enter(label, outer);
+        self.enter(Some(label), outer);
         let depth = self.scope.len();
         let mut head = self.loop_heads.remove(&label).flatten();
         join(&mut head, self.state.take());
@@ -127,7 +218,7 @@ impl Walk<'_> {
         }
     }
 
-    fn enter(&mut self, label: LabelId, outer: usize) {
+    fn enter(&mut self, label: Option<LabelId>, outer: usize) {
         let depths = (outer, self.scope.len());
         self.exits.push(Exit { label, depths, left: None, continued: None, value: Value::default() });
     }
@@ -141,29 +232,28 @@ impl Walk<'_> {
 
     fn jump(&mut self, expr: &Expr, label: Option<LabelId>, carried: Option<&Expr>) -> Value {
         let value = carried.map(|carried| self.value(carried)).unwrap_or_default();
-        let target = self.exits.iter().rposition(|exit| Some(exit.label) == label);
+        let target = self.exits.iter().rposition(|exit| exit.label == label);
         let (left, continued) = target.map_or((0, 0), |at| self.exits[at].depths);
         let (keyword, depth) = match expr.kind {
             ExprKind::Break(..) => ("break", left),
             ExprKind::Continue(_) => ("continue", continued),
-            _ => ("return", 0),
+            ExprKind::Try(_) => ("?", left),
+            _ => ("return", left),
         };
         self.unwind(depth, Fate::Skipped(expr.site, keyword));
         let state = self.state.take();
         if let Some(exit) = target.map(|at| &mut self.exits[at]) {
-            join(if keyword == "break" { &mut exit.left } else { &mut exit.continued }, state);
+            join(if keyword == "continue" { &mut exit.continued } else { &mut exit.left }, state);
             exit.value.join(value);
         }
         Value::default()
     }
 
     /// Where the value of `expr` lies, for a pattern to take it apart. One that is no place is held in the scope.
-    fn locate(&mut self, expr: &Expr) -> (Slot, Vec<Step>) {
-        if let Some(place) = Place::of(expr)
-            && let Some(path) = place.steps()
-        {
+    pub(super) fn locate(&mut self, expr: &Expr) -> (Slot, Vec<Step>) {
+        if let Some(place) = Place::of(expr) {
             self.touch(&place, expr.site, None);
-            return (Slot::Binding(place.root), path);
+            return (Slot::Binding(place.root), place.steps());
         }
         let value = self.value(expr);
         if value.is_empty() {

@@ -5,12 +5,22 @@ use std::collections::BTreeSet;
 use tt_kernel_ir::syntax::{LinkId, SiteId};
 
 /// From a value to a part of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
-    /// A field of a tuple.
+    /// A field that has a number.
     Field(usize),
-    /// The elements of an array, or the items of an iterator.
+    /// A field that has a name.
+    Named(String),
+    /// The fields of a variant of the user's enum.
+    Variant(String),
+    /// The elements of an array, the items of an iterator, or what `Some` holds.
     Item,
+}
+
+impl Step {
+    pub(super) fn field(name: &str) -> Self {
+        name.parse().map_or_else(|_| Self::Named(name.into()), Self::Field)
+    }
 }
 
 /// Where a value of unknown type comes from.
@@ -27,7 +37,7 @@ pub enum Source {
 pub struct Untyped {
     /// The whole that it is part of.
     pub source: Source,
-    /// The way from the whole to it.
+    /// The way from the whole to it, by numbered fields and items.
     pub path: Vec<Step>,
     /// The fields that have been moved out, if it is a tuple.
     pub without: BTreeSet<usize>,

@@ -1,13 +1,14 @@
 //! How expressions open, move, borrow and close guards.
 
-use tt_kernel_ir::syntax::{Builtin, Expr, ExprKind, LinkId, SiteId};
+use tt_kernel_ir::dsl::Builtin;
+use tt_kernel_ir::syntax::{Expr, ExprKind, LinkId, PathForm, SiteId, VariantName};
 
+use super::pattern::steps_to;
 use super::report::Fate;
 use super::types::Declared;
-use super::value::{Guard, GuardKind, Held, Place, Value};
+use super::value::{Place, Value};
 use super::{Slot, Source, Step, Walk};
 
-const CLOSERS: [&str; 5] = ["push", "pop", "commit", "release", "close"];
 /// Twice the longest array. Branches that disagree about a type can multiply what a value may hold without end.
 const MAX_CONTENTS: usize = 2048;
 
@@ -26,18 +27,23 @@ impl Walk<'_> {
         use ExprKind::*;
         if let Some(place) = Place::of(expr) {
             self.touch(&place, expr.site, None);
-            return place.steps().map(|path| self.take(Slot::Binding(place.root), &path)).unwrap_or_default();
+            return self.take(Slot::Binding(place.root), &place.steps());
         }
         match &expr.kind {
             Field(base, name) => {
                 let mut whole = self.value(base);
-                let part = name.parse().map(|field| whole.take(&[Step::Field(field)])).unwrap_or_default();
+                let part = whole.take(&[Step::field(name)]);
                 self.lose(&whole, Slot::Temporary(base.site), Fate::Unnamed);
                 return part;
             }
-            Tuple(items) => return self.gather(expr.site, items, Step::Field),
-            Array(items) => return self.gather(expr.site, items, |_| Step::Item),
-            Method { receiver, name, arguments, .. } => return self.method(expr.site, receiver, name, arguments),
+            Tuple(items) => return self.gather(expr.site, items, |index| vec![Step::Field(index)]),
+            Array(items) => return self.gather(expr.site, items, |_| vec![Step::Item]),
+            Struct { name, fields, base, .. } => return self.structure(expr.site, name, fields, base.as_deref()),
+            Method(call) => return self.method(expr.site, call),
+            Apply(callee, arguments) => {
+                self.borrow(callee);
+                self.hand_over(expr.site, arguments);
+            }
             Call { helper, arguments } => return self.call(expr.site, *helper, arguments),
             Builtin(builtin, arguments) => return self.builtin(*builtin, arguments),
             Reference { to: operand, .. } | Deref(operand) => self.borrow(operand),
@@ -58,7 +64,7 @@ impl Walk<'_> {
                 self.state.take_if(|_| matches!(expr.kind, Fail(_)));
             }
             // No guard has an operator, so what these take is none.
-            Unary(..) | Binary(..) | Cast(..) | Assign { .. } | Struct { .. } | Range { .. } => {
+            Unary(..) | Binary(..) | Cast(..) | Assign { .. } | Typed(..) | Range { .. } => {
                 expr.for_each_child(&mut |operand| _ = self.value(operand));
             }
             _ => return self.control(expr),
@@ -73,7 +79,7 @@ impl Walk<'_> {
     }
 
     /// Uses `expr` where it is. A temporary that is only borrowed is dropped afterwards.
-    fn borrow(&mut self, expr: &Expr) {
+    pub(super) fn borrow(&mut self, expr: &Expr) {
         match Place::of(expr) {
             Some(place) => self.touch(&place, expr.site, None),
             None => self.drop_value(expr),
@@ -96,7 +102,7 @@ impl Walk<'_> {
     }
 
     /// Evaluates operands in order. A later one can jump away and drop those before it.
-    fn operands(&mut self, operands: &[Expr]) -> Vec<Value> {
+    pub(super) fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e Expr>) -> Vec<Value> {
         let depth = self.scope.len();
         for operand in operands {
             let value = self.value(operand);
@@ -105,64 +111,45 @@ impl Walk<'_> {
         self.scope.split_off(depth).into_iter().map(|slot| self.take(slot, &[])).collect()
     }
 
-    fn gather(&mut self, site: SiteId, items: &[Expr], step: impl Fn(usize) -> Step) -> Value {
+    fn gather<'e>(
+        &mut self,
+        site: SiteId,
+        items: impl IntoIterator<Item = &'e Expr>,
+        steps: impl Fn(usize) -> Vec<Step>,
+    ) -> Value {
         let mut whole = Value::default();
         for (index, item) in self.operands(items).into_iter().enumerate() {
-            let too_deep = whole.put(&[step(index)], item);
+            let too_deep = whole.put(&steps(index), item);
             self.lose(&too_deep, Slot::Temporary(site), Fate::Unnamed);
         }
         whole
     }
 
-    fn method(&mut self, site: SiteId, receiver: &Expr, name: &str, arguments: &[Expr]) -> Value {
-        let guard = |kind, owner| Held::Guard(Guard { kind, opened: site, owner }).into();
-        if let Some(closer) = CLOSERS.into_iter().find(|closer| *closer == name) {
-            let owner = self.close(site, receiver, closer);
-            return if closer == "commit" { guard(GuardKind::Packing, owner) } else { Value::default() };
-        }
-        let place = Place::of(receiver);
-        match (name, &place) {
-            ("into_iter" | "rev", _) => return self.value(receiver),
-            ("enumerate", _) => {
-                let (item, mut pairs) = (self.value(receiver).take(&[Step::Item]), Value::default());
-                let too_deep = pairs.put(&[Step::Item, Step::Field(1)], item);
-                self.lose(&too_deep, Slot::Temporary(site), Fate::Unnamed);
-                return pairs;
+    fn structure(&mut self, site: SiteId, name: &VariantName, fields: &[(String, Expr)], base: Option<&Expr>) -> Value {
+        let mut whole =
+            self.gather(site, fields.iter().map(|(_, value)| value), |index| steps_to(name, &fields[index].0));
+        if let Some(base) = base {
+            // The fields that are written out stay where they are.
+            let (slot, path) = self.locate(base);
+            let mut rest = self.take(slot, &path);
+            for (field, _) in fields {
+                let step = [Step::field(field)];
+                self.put(slot, &[&path[..], &step].concat(), rest.take(&step));
             }
-            ("step_by", _) | (_, None) => self.drop_value(receiver),
-            (_, Some(place)) => self.touch(place, site, Some(name)),
+            whole.join(rest);
         }
-        self.operands(arguments);
-        match name {
-            "wait" => guard(GuardKind::Waited, place),
-            "reserve" => guard(GuardKind::Reserved, place),
-            "connect" => guard(GuardKind::Connection, None),
-            "acquire" => guard(GuardKind::Math, place),
-            _ => Value::default(),
-        }
+        if name.form == PathForm::Either { Value::default() } else { whole }
     }
 
-    /// Closes the guard `receiver`, and returns what it borrowed.
-    fn close(&mut self, site: SiteId, receiver: &Expr, closer: &'static str) -> Option<Place> {
-        let value = match (Place::of(receiver), receiver.root()) {
-            (Some(place), _) => {
-                self.touch(&place, site, Some(closer));
-                let value = self.take(Slot::Binding(place.root), &place.steps().unwrap_or_default());
-                self.state.iter_mut().for_each(|state| _ = state.closed.insert((place.clone(), site, closer)));
-                value
-            }
-            // rustc refuses to move out of an array or a reference, and says so better.
-            (None, Some(root)) => self.take(Slot::Binding(root), &[]),
-            (None, None) => self.value(receiver),
-        };
-        value.guards().for_each(|guard| self.mistakes.closed(guard, site));
-        value.guards().next().and_then(|guard| guard.owner.clone())
-    }
-
-    fn call(&mut self, site: SiteId, helper: LinkId, arguments: &[Expr]) -> Value {
+    /// Moves arguments to code that is checked on its own.
+    pub(super) fn hand_over<'e>(&mut self, site: SiteId, arguments: impl IntoIterator<Item = &'e Expr>) {
         for argument in self.operands(arguments) {
             argument.guards().for_each(|guard| self.mistakes.closed(guard, site));
         }
+    }
+
+    pub(super) fn call(&mut self, site: SiteId, helper: LinkId, arguments: &[Expr]) -> Value {
+        self.hand_over(site, arguments);
         let source = Source::Call(helper);
         match (self.callee)(helper) {
             Some(function) if function.has_result => Declared { source, site, function }.value(&function.result, &[]),
@@ -191,7 +178,7 @@ impl Walk<'_> {
                 self.lose(&value, Slot::Temporary(site), Fate::Unnamed);
             }
             (_, Some(place)) if place.fields.is_empty() || self.holders.contains(&Slot::Binding(place.root)) => {
-                let (slot, path) = (Slot::Binding(place.root), place.steps().unwrap_or_default());
+                let (slot, path) = (Slot::Binding(place.root), place.steps());
                 let old = self.take(slot, &path);
                 self.lose(&old, slot, Fate::Overwritten(site));
                 self.renew(&place);

@@ -1,12 +1,18 @@
 //! Every window and DST guard is closed on every path.
 //!
-//! This follows moves as rustc does, but on the syntax tree and with no types. A value is a guard if `wait`,
+//! This follows moves as rustc does, but on the syntax tree and with no types, since its errors speak of scopes and
+//! jumps that the IR no longer has. The state says which guards each variable may hold, and where in it: in a field, a
+//! variant or an element. Paths are joined where they meet, and loops are walked until nothing changes.
+//!
+//! A value is a guard if `wait`,
 //! `reserve`, `acquire` or `commit` made it, or if a signature says so. Where a value of unknown type is dropped, the
 //! question goes to rustc as a [`Discard`].
 
 mod control;
 mod discard;
 mod expr;
+mod method;
+mod pattern;
 mod report;
 mod types;
 mod value;
@@ -30,12 +36,15 @@ pub struct Context<'a> {
     pub is_helper: bool,
     /// The helper that a link calls, if it is known.
     pub callee: &'a dyn Fn(LinkId) -> Option<&'a Function>,
+    /// Whether lowering found that the method which is called at a site is the built-in one.
+    pub is_builtin: &'a dyn Fn(SiteId) -> bool,
 }
 
 /// Checks one function.
 pub fn check<'a>(function: &'a Function, context: &Context<'a>) -> (Vec<Finding>, Vec<Discard>) {
     let mut walk = Walk {
         callee: context.callee,
+        is_builtin: context.is_builtin,
         function,
         state: Some(State::default()),
         scope: Vec::new(),
@@ -70,6 +79,8 @@ pub fn check<'a>(function: &'a Function, context: &Context<'a>) -> (Vec<Finding>
 enum Slot {
     Binding(BindingId),
     Temporary(SiteId),
+    /// What a pattern takes apart when its value holds no guard.
+    Nothing,
 }
 
 /// What may be so at a point, on some path.
@@ -92,7 +103,8 @@ fn join(state: &mut Option<State>, other: Option<State>) {
 
 /// A loop or labelled block that is being walked, with the paths that have left it or begun its next round.
 struct Exit {
-    label: LabelId,
+    /// A closure has none.
+    label: Option<LabelId>,
     /// How much of the scope outlives a `break`, and how much a `continue`.
     depths: (usize, usize),
     left: Option<State>,
@@ -102,6 +114,7 @@ struct Exit {
 
 struct Walk<'a> {
     callee: &'a dyn Fn(LinkId) -> Option<&'a Function>,
+    is_builtin: &'a dyn Fn(SiteId) -> bool,
     function: &'a Function,
     state: Option<State>,
     /// The slots that exist, innermost last.
@@ -119,7 +132,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn site_of(&self, binding: BindingId) -> SiteId {
-        self.function.bindings[binding as usize].site
+        self.function.bindings[binding].site
     }
 
     fn take(&mut self, slot: Slot, path: &[Step]) -> Value {
@@ -151,6 +164,7 @@ impl Walk<'_> {
         let (binding, site) = match slot {
             Slot::Binding(binding) => (Some(binding), self.site_of(binding)),
             Slot::Temporary(site) => (None, site),
+            Slot::Nothing => return,
         };
         for (position, held) in value.contents().filter(|_| self.state.is_some()) {
             match held {
@@ -184,47 +198,5 @@ impl Walk<'_> {
         let Some(state) = &mut self.state else { return };
         state.closed.retain(|(closed, ..)| !closed.overlaps(place));
         state.slots.values_mut().for_each(|value| value.disown(|owner| owner.overlaps(place)));
-    }
-
-    /// Binds the parts of what lies at `path` in `slot`. What the pattern does not name stays there.
-    fn bind(&mut self, pattern: &Pattern, slot: Slot, path: &[Step]) {
-        match pattern {
-            Pattern::Bind(binding) => {
-                let value = self.take(slot, path);
-                self.scope.push(Slot::Binding(*binding));
-                self.put(Slot::Binding(*binding), &[], value);
-            }
-            Pattern::Tuple(patterns) => {
-                for (index, pattern) in patterns.iter().enumerate() {
-                    self.bind(pattern, slot, &[path, &[Step::Field(index)]].concat());
-                }
-            }
-            Pattern::Array(patterns) => {
-                let path = [path, &[Step::Item]].concat();
-                let (item, mut unnamed) = (self.take(slot, &path), Value::default());
-                for pattern in patterns {
-                    self.put(slot, &path, item.clone());
-                    self.bind(pattern, slot, &path);
-                    unnamed.join(self.take(slot, &path));
-                }
-                self.put(slot, &path, unnamed);
-            }
-            Pattern::Struct(fields) => fields.iter().for_each(|(_, inner)| self.bind_plain(inner)),
-            Pattern::Reference(inner) => self.bind_plain(inner),
-            Pattern::Wild | Pattern::Equals(_) | Pattern::Range { .. } | Pattern::Or(_) => {}
-        }
-    }
-
-    /// Binds a value that holds no guard.
-    fn bind_plain(&mut self, pattern: &Pattern) {
-        self.bind(pattern, Slot::Temporary(SiteId::MAX), &[]);
-    }
-
-    fn bind_value(&mut self, pattern: &Pattern, value: Value, site: SiteId) {
-        let slot = Slot::Temporary(site);
-        self.put(slot, &[], value);
-        self.bind(pattern, slot, &[]);
-        let unnamed = self.take(slot, &[]);
-        self.lose(&unnamed, slot, Fate::Unnamed);
     }
 }

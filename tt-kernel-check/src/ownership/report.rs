@@ -126,7 +126,7 @@ fn closing(kind: GuardKind) -> (&'static str, &'static str) {
 
 impl Wording<'_> {
     fn name(&self, binding: BindingId) -> &str {
-        &self.0.bindings[binding as usize].name
+        &self.0.bindings[binding].name
     }
 
     fn place(&self, place: &Place) -> String {

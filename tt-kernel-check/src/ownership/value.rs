@@ -2,21 +2,13 @@
 
 use std::collections::BTreeSet;
 
+pub(super) use tt_kernel_ir::dsl::Guard as GuardKind;
 use tt_kernel_ir::syntax::{BindingId, Expr, ExprKind, SiteId};
 
 use super::{Source, Step, Untyped};
 
 /// Values nest no deeper. Only code that does not type-check, such as `t = (t,)` in a loop, would go on for ever.
 const MAX_DEPTH: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum GuardKind {
-    Reserved,
-    Waited,
-    Math,
-    Packing,
-    Connection,
-}
 
 /// An open window or connection, or DST while it is held.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,8 +46,11 @@ impl Place {
 
     /// The field at `position` in a variable. An element of an array is no place.
     pub(super) fn at(root: BindingId, position: &[Step]) -> Option<Self> {
-        let fields =
-            position.iter().map(|step| if let Step::Field(field) = step { Some(field.to_string()) } else { None });
+        let fields = position.iter().map(|step| match step {
+            Step::Field(field) => Some(field.to_string()),
+            Step::Named(name) => Some(name.clone()),
+            Step::Variant(_) | Step::Item => None,
+        });
         Some(Self { root, fields: fields.collect::<Option<_>>()? })
     }
 
@@ -63,9 +58,9 @@ impl Place {
         self.root == other.root && self.fields.iter().zip(&other.fields).all(|(a, b)| a == b)
     }
 
-    /// The way from the variable to the place. No struct with named fields can hold a guard.
-    pub(super) fn steps(&self) -> Option<Vec<Step>> {
-        self.fields.iter().map(|name| name.parse().ok().map(Step::Field)).collect()
+    /// The way from the variable to the place.
+    pub(super) fn steps(&self) -> Vec<Step> {
+        self.fields.iter().map(|name| Step::field(name)).collect()
     }
 }
 
@@ -110,20 +105,25 @@ impl Value {
 
     /// Moves out the part at `path`.
     pub(super) fn take(&mut self, path: &[Step]) -> Self {
-        let Some((&step, rest)) = path.split_first() else { return std::mem::take(self) };
+        let Some((step, rest)) = path.split_first() else { return std::mem::take(self) };
         let mut part = Self::default();
         for (position, mut held) in std::mem::take(&mut self.0) {
-            if position.first() == Some(&step) {
+            if position.first() == Some(step) {
                 part.0.insert((position[1..].to_vec(), held));
                 continue;
             }
             if let (true, Held::Untyped(whole)) = (position.is_empty(), &mut held)
                 && whole.path.len() < MAX_DEPTH
             {
-                let inner = Self::untyped(whole.source, [&whole.path[..], &[step]].concat());
-                let Step::Field(field) = step else {
-                    part.join(inner);
-                    continue;
+                let inner = Self::untyped(whole.source, [&whole.path[..], &path[..1]].concat());
+                let field = match *step {
+                    Step::Field(field) => field,
+                    Step::Item => {
+                        part.join(inner);
+                        continue;
+                    }
+                    // rustc cannot be asked about the rest of a struct, so that is left to the launch.
+                    Step::Named(_) | Step::Variant(_) => continue,
                 };
                 if whole.without.insert(field) {
                     part.join(inner);
@@ -132,8 +132,17 @@ impl Value {
             self.0.insert((position, held));
         }
         let taken = part.take(rest);
-        self.put(&[step], part);
+        self.put(&path[..1], part);
         taken
+    }
+
+    /// Forgets what lies directly at `path` under a step that passes `test`, and anything there of unknown type.
+    pub(super) fn vacate(&mut self, path: &[Step], untyped: bool, test: impl Fn(&Step) -> bool) {
+        self.0.retain(|(position, held)| match position.strip_prefix(path) {
+            Some([step, ..]) => !test(step),
+            Some([]) => !(untyped && matches!(held, Held::Untyped(_))),
+            None => !(untyped && path.starts_with(position) && matches!(held, Held::Untyped(_))),
+        });
     }
 
     /// Forgets which buffer the guards borrow, for those whose owner passes `test`.

@@ -91,7 +91,8 @@ pub(super) fn requirement(
     passed: &[Sample],
 ) -> Option<String> {
     // Where a core is says nothing about the sizes that a program is meant for.
-    let is_size = |at: &DimensionId| space.dimensions[*at].measure != Measure::Coordinate;
+    let is_size =
+        |at: &DimensionId| space.dimensions[*at].is_named && space.dimensions[*at].measure != Measure::Coordinate;
     let inputs =
         DimensionId::all(&space.dimensions).filter(|at| needs.contains(&space.dimensions[*at].need)).filter(is_size);
     let (flags, inputs): (Vec<_>, Vec<_>) =

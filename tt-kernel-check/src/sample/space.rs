@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tt_kernel_ir::ir::{Fact, ParamKind, Shape};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
-use tt_kernel_ir::{Core, TILE_SIDE};
+use tt_kernel_ir::{Core, OwnType, TILE_SIDE};
 
 use super::Witness;
 use super::needs::Need;
@@ -30,6 +30,8 @@ pub(super) enum Measure {
     Coordinate,
     /// Where a span starts.
     Start,
+    /// The variant of an enum.
+    Tag,
 }
 
 /// One number of a sample.
@@ -37,6 +39,8 @@ pub(super) struct Dimension {
     pub(super) need: Need,
     /// How a `#[requires]` names it.
     pub(super) label: String,
+    /// Whether the label is an expression that a hint can compare.
+    pub(super) is_named: bool,
     pub(super) measure: Measure,
     /// The values to try, least first.
     pub(super) values: Vec<Word>,
@@ -116,7 +120,7 @@ impl Space {
     fn add(&mut self, need: &Need, label: String, measure: Measure, values: Vec<Word>) -> Rule {
         Rule::Dimension(DimensionId::push(
             &mut self.dimensions,
-            Dimension { need: need.clone(), label, measure, values },
+            Dimension { need: need.clone(), label, is_named: measure != Measure::Tag, measure, values },
         ))
     }
 
@@ -135,6 +139,30 @@ impl Space {
         [("x", self.grid[0]), ("y", self.grid[1])].map(|(axis, side)| {
             self.add(need, format!("{name}.{axis}"), Measure::Coordinate, self.numbers(0, side - 1))
         })
+    }
+
+    fn own_rules(&mut self, need: &Need, name: &str, ty: OwnType, variants: &[Vec<Shape>]) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        if ty == OwnType::option() {
+            rules.push(self.add(need, format!("{name}.is_some()"), Measure::Flag, vec![0, 1]));
+            rules.extend(self.rules(need, &format!("{name}.unwrap_or(0)"), &variants[OwnType::SOME][0]));
+            return rules;
+        } else if variants.is_empty() {
+            return vec![Rule::Fixed(UNKNOWN)];
+        } else if ty.is_enum {
+            rules.push(self.add(need, name.into(), Measure::Tag, (0..variants.len() as Word).collect()));
+        }
+        for (variant, fields) in ty.variants.iter().zip(variants) {
+            for (field, shape) in variant.fields.iter().zip(fields) {
+                let first = self.dimensions.len();
+                rules.extend(self.rules(need, &format!("{name}.{field}"), shape));
+                // A `#[requires]` cannot name the field of a variant without a pattern.
+                for dimension in &mut self.dimensions[first..] {
+                    dimension.is_named &= !ty.is_enum;
+                }
+            }
+        }
+        rules
     }
 
     fn rules(&mut self, need: &Need, name: &str, shape: &Shape) -> Vec<Rule> {
@@ -159,10 +187,15 @@ impl Space {
                 .enumerate()
                 .flat_map(|(at, item)| self.rules(need, &format!("{name}.{at}"), item))
                 .collect(),
+            Shape::MatmulBlock => {
+                let fields = tt_kernel_ir::dsl::DslType::MatmulBlock.fields().iter();
+                fields.map(|field| self.count(need, format!("{name}.{field}"), Ty::U32)).collect()
+            }
+            Shape::Own(ty, variants) => self.own_rules(need, name, *ty, variants),
             // Which chips exist is known only at launch.
             Shape::ChipCoord | Shape::MeshId => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
             // The entries of a table depend on each other in ways that no sample could guess.
-            Shape::Scalar(_) | Shape::Array(..) => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
+            Shape::Scalar(_) | Shape::Array(..) | Shape::Slice(_) => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
         }
     }
 

@@ -1,8 +1,10 @@
 //! Removes what lowering leaves behind: copies of handles, constant arithmetic and checks that cannot fail.
 
+use std::collections::HashMap;
+
 use super::{
     Bounded, Expr, FabricAction, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtEffect, StmtKind, Var,
-    View, walk,
+    VarId, View, walk,
 };
 use crate::scalar::{BinOp, Ty, UNKNOWN, Word};
 
@@ -14,8 +16,14 @@ pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
     let mut writes = vec![0_u32; function.vars.len()];
     function.params.iter().flat_map(|param| &param.words).for_each(|(var, _)| writes[*var] += 1);
     walk(&function.body, &mut |stmt| stmt.assigned().into_iter().for_each(|var| writes[var] += 1));
-    let mut folder =
-        Folder { params: &function.params, vars: &function.vars, copies: vec![None; writes.len()], writes, resolve };
+    let mut folder = Folder {
+        params: &function.params,
+        vars: &function.vars,
+        copies: vec![None; writes.len()],
+        resources: HashMap::new(),
+        writes,
+        resolve,
+    };
     function.body = folder.block(std::mem::take(&mut function.body));
 
     let mut reads = vec![0_u32; function.vars.len()];
@@ -29,6 +37,8 @@ struct Folder<'a> {
     vars: &'a [Var],
     writes: Vec<u32>,
     copies: Vec<Option<Expr>>,
+    /// The elements of the arrays of resources that are written once each, as those of a parameter are.
+    resources: HashMap<VarId, HashMap<Word, Expr>>,
     resolve: &'a dyn Fn(Ty) -> Ty,
 }
 
@@ -41,6 +51,11 @@ impl Folder<'_> {
                     index.iter_mut().chain([&mut *value]).for_each(|expr| self.fold(expr));
                     let Var { kept, len, ty, .. } = &self.vars[*var];
                     let handle = *ty == Ty::Resource && value.constant().is_some();
+                    if let (true, Some(index)) =
+                        (handle && *len == Some(self.writes[*var]), index.as_ref().and_then(Expr::constant))
+                    {
+                        self.resources.entry(*var).or_default().insert(index, value.clone());
+                    }
                     if len.is_none() && self.writes[*var] == 1 && (handle || !kept && self.is_steady(value)) {
                         self.copies[*var] = Some(value.clone());
                     }
@@ -152,7 +167,11 @@ impl Folder<'_> {
                 [condition, Expr::Const(1, Ty::Bool), Expr::Const(0, Ty::Bool)] => Some(condition.clone()),
                 _ => None,
             },
-            Expr::Element(..) | Expr::Fact(..) | Expr::Here(_) => None,
+            Expr::Element(var, index) => {
+                let elements = self.resources.get(var).filter(|known| Some(known.len() as u32) == self.vars[*var].len);
+                elements.zip(index.constant()).and_then(|(elements, index)| elements.get(&index).cloned())
+            }
+            Expr::Fact(..) | Expr::Here(_) => None,
         };
         if let Some(folded) = folded {
             *expr = folded;

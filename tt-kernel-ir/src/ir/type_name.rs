@@ -49,6 +49,12 @@ fn shape_name(shape: &Shape) -> String {
     match shape {
         Shape::Scalar(ty) => ty.to_string(),
         Shape::Core | Shape::Span | Shape::Cores | Shape::ChipCoord | Shape::MeshId => format!("{shape:?}"),
+        Shape::MatmulBlock => "MatmulBlock".into(),
+        Shape::Slice(item) => format!("&[{}]", shape_name(item)),
+        Shape::Own(ty, variants) if *ty == crate::OwnType::option() => {
+            format!("Option<{}>", shape_name(&variants[1][0]))
+        }
+        Shape::Own(ty, _) => ty.name.clone(),
         Shape::Tuple(items) => {
             let names: Vec<_> = items.iter().map(shape_name).collect();
             format!("({}{})", names.join(", "), if names.len() == 1 { "," } else { "" })

@@ -7,14 +7,29 @@ use crate::ir::{ParamKind, Role};
 use crate::machine::Bytecode;
 use crate::program::{Argument, BufferDecl, Draft, Formula, Kernel, Limits, Program};
 use crate::syntax::Linked;
-use crate::{Code, Diagnostic};
+use crate::{Code, Diagnostic, OwnType};
 
 /// A function, and what each of its parameters is.
 pub struct FunctionSource {
     /// The function.
     pub linked: Linked,
     /// Its parameters.
-    pub params: Vec<ParamKind>,
+    pub params: Vec<ParamType>,
+    /// For a kernel that programs share: what this one calls each format that is chosen at launch.
+    pub formats: Vec<(String, String)>,
+}
+
+/// The type of a parameter as the user wrote it. It becomes one parameter of the IR for each handle or value in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ParamType {
+    /// A handle, or plain data.
+    One(ParamKind),
+    /// An `Option` of a tensor or a buffer.
+    Optional(ParamKind),
+    /// An array of tensors, buffers or semaphores. Those of `x` are named `x[0]`, `x[1]` and so on.
+    Array(ParamKind, u32),
+    /// A struct that holds handles. Each field is a parameter of its own name, and comes with the name of its format.
+    Struct(OwnType, Vec<(String, ParamType)>),
 }
 
 /// A [`Formula`] before lowering: its text and its function.

@@ -1,8 +1,14 @@
 //! What an expression is during lowering: a tree whose leaves are scalar expressions.
 
+use crate::OwnType;
+use crate::dsl::DslType;
 use crate::ir::{Expr, FABRIC_WORDS, Side, View};
 use crate::scalar::Ty;
-use crate::syntax::Type;
+
+crate::id! {
+    /// A closure that lowering has made.
+    pub(super) struct ClosureInstance;
+}
 
 #[derive(Clone, Debug)]
 pub(super) enum Value {
@@ -13,6 +19,8 @@ pub(super) enum Value {
     Reference(Alias, Box<Value>),
     /// At compile time, a value from where the macro cannot see; or the result of something refused.
     Unknown,
+    /// The fields of a variant that no path gives this value, such as those of `Some` in a plain `None`.
+    Absent,
 }
 
 /// How a reference relates to its referent.
@@ -26,22 +34,30 @@ pub(super) enum Alias {
     Copied,
 }
 
-/// What a [`Value::Struct`] is, with its fields. A kind holds only what the Rust type fixes. A `Ty` in it is the type
-/// of a page's elements.
+impl Alias {
+    pub(super) fn of(mutable: bool) -> Self {
+        if mutable { Self::Mutable } else { Self::Shared }
+    }
+}
+
+/// What a [`Value::Struct`] is. [`Kind::layout`] names its fields. A kind holds only what the Rust type fixes, and a
+/// `Ty` in it is the type of a page's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Tuple,
-    /// `x`, `y`.
+    /// A struct of the user's, or the fields of the variant with this tag.
+    Fields(OwnType, usize),
+    /// A tag, and then the fields of every variant.
+    Enum(OwnType),
+    /// What it has captured.
+    Closure(ClosureInstance),
+    /// A run of an array.
+    Slice,
     Core,
-    /// `start`, `end`.
     Span,
-    /// The spans `x` and `y`.
     Cores,
-    /// `row`, `column`.
     ChipCoord,
-    /// `index`.
     MeshId,
-    /// `rows`, `inner`, `columns`, `b_stride`.
     MatmulBlock,
     /// The bounds that it has.
     Range {
@@ -49,122 +65,122 @@ pub(super) enum Kind {
         end: bool,
         inclusive: bool,
     },
-    /// A sequence and a step.
     StepBy,
-    /// A sequence.
     Rev,
-    /// A sequence.
     Enumerate,
 
     Noc(u8),
-    /// An id.
     Transaction(u8),
-    /// `x`, `y`.
-    NocCoord,
-    /// The spans `x` and `y`.
-    NocRect,
-    /// A resource.
+    NocCoord(u8),
+    NocRect(u8),
     Semaphore,
-    /// A resource.
     Tensor(View),
-    /// A resource, `page`, `offset`, `len`.
     TensorPage,
-    /// A resource and a bank.
     Bank,
-    /// A resource, `bank`, `first`, `count`.
     BankPages,
 
-    /// The [`FABRIC_WORDS`].
     Fabric,
-    /// `mesh`, `row`, `column`.
     ChipAddress,
     /// The kind and operands of an [`ir::Route`](crate::ir::Route).
     Route,
-    /// The fields of a [`Channel`](crate::ir::Channel).
     Connection(u8),
-    /// Those of its connection, and whether an increment flushes.
     FreeSlot(u8),
 
-    /// A resource.
+    /// One end of a buffer.
     Endpoint(Side, Ty),
-    /// The endpoints `producer` and `consumer`.
     Local,
-    /// A resource and a count.
     Window(Side, Ty),
-    /// A resource with no protocol: scratch or a shard.
+    /// Memory with no protocol: scratch or a shard.
     Whole(Side, Ty),
-    /// A resource, `first`, `count`.
     Pages(Side, Ty),
-    /// A resource, `index`, `offset`, `len`.
     Page(Side, Ty),
-    /// Pages or a page, and a `NocCoord`.
     Remote,
 
-    /// A capacity.
     DstRegs,
-    /// A capacity.
     Math,
-    /// A capacity.
     Packing,
-    /// An index.
     Slot,
-    /// An index.
     PackSlot,
 }
 
 impl Kind {
     pub(super) const HALF_OPEN: Self = Self::Range { start: true, end: true, inclusive: false };
 
-    /// The struct that a literal with this name builds.
-    pub(super) fn of_struct(name: &str) -> Option<Self> {
-        Some(match name {
-            "Core" => Self::Core,
-            "ChipCoord" => Self::ChipCoord,
-            "MeshId" => Self::MeshId,
-            "Span" => Self::Span,
-            "Cores" => Self::Cores,
-            "MatmulBlock" => Self::MatmulBlock,
-            _ => return None,
-        })
+    const WITH_PUBLIC_FIELDS: [(Self, DslType); 8] = [
+        (Self::Core, DslType::Core),
+        (Self::Cores, DslType::Cores),
+        (Self::Span, DslType::Span),
+        (Self::HALF_OPEN, DslType::Span),
+        (Self::ChipCoord, DslType::ChipCoord),
+        (Self::MeshId, DslType::MeshId),
+        (Self::MatmulBlock, DslType::MatmulBlock),
+        (Self::Local, DslType::Local),
+    ];
+
+    /// The kind of a type of the DSL that has public fields.
+    pub(super) fn of(ty: DslType) -> Option<Self> {
+        Self::WITH_PUBLIC_FIELDS.iter().find(|(_, known)| *known == ty).map(|(kind, _)| *kind)
     }
 
-    /// The fields that a kernel can name.
-    pub(super) fn public_fields(self) -> &'static [&'static str] {
+    fn public_fields(self) -> &'static [&'static str] {
+        Self::WITH_PUBLIC_FIELDS.iter().find(|(kind, _)| *kind == self).map_or(&[], |(_, ty)| ty.fields())
+    }
+
+    /// The position of a field that a kernel can name.
+    pub(super) fn position(self, name: &str) -> Option<usize> {
         match self {
-            Self::Core | Self::Cores => &["x", "y"],
-            Self::Span | Self::HALF_OPEN => &["start", "end"],
-            Self::MatmulBlock => &["rows", "inner", "columns", "b_stride"],
-            Self::ChipCoord => &["row", "column"],
-            Self::MeshId => &["index"],
-            Self::Local => &["producer", "consumer"],
-            _ => &[],
+            Self::Tuple => name.parse().ok(),
+            Self::Fields(ty, tag) => ty.variant(tag).position(name),
+            _ => self.public_fields().iter().position(|field| *field == name),
         }
     }
 
-    /// What the variable for field `index` is called, after the name of the whole.
-    pub(super) fn suffix(self, index: usize) -> String {
-        let names: &[&str] = match self {
-            Self::NocCoord | Self::NocRect => &["x", "y"],
+    /// The names of the fields of a built-in kind, in order. An empty name is the value itself: a resource or a number.
+    fn layout(self) -> &'static [&'static str] {
+        match self {
+            Self::NocCoord(_) | Self::NocRect(_) => &["x", "y"],
             Self::Fabric => &FABRIC_WORDS,
             Self::ChipAddress => &FABRIC_WORDS[..3],
             Self::Connection(_) | Self::FreeSlot(_) => &["side", "mesh", "row", "column", "plane", "flush"],
             Self::Window(..) => &["buffer", "pages"],
             Self::Pages(..) => &["buffer", "first", "pages"],
             Self::Page(..) | Self::TensorPage => &["of", "page", "offset", "len"],
-            Self::Endpoint(..) | Self::Whole(..) | Self::Semaphore | Self::Tensor(_) => return String::new(),
-            Self::Transaction(_) | Self::Slot | Self::PackSlot => return String::new(),
+            Self::Bank | Self::BankPages => &["of", "bank", "first", "pages"],
+            Self::Remote => &["pages", "core"],
+            Self::Slice => &["", "first", "len"],
+            Self::StepBy => &["items", "step"],
+            Self::Rev | Self::Enumerate => &["items"],
+            Self::DstRegs | Self::Math | Self::Packing => &["slots"],
+            Self::Endpoint(..) | Self::Whole(..) | Self::Semaphore | Self::Tensor(_) => &[""],
+            Self::Transaction(_) | Self::Slot | Self::PackSlot => &[""],
             _ => self.public_fields(),
-        };
-        names.get(index).map_or_else(|| format!("_{index}"), |name| format!("_{name}"))
+        }
     }
 
-    /// Whether this is a type of the DSL, all of whose methods lowering knows.
+    /// What the variable for field `index` is called, after the name of the whole.
+    pub(super) fn suffix(self, index: usize) -> String {
+        let name = match self {
+            Self::Enum(ty) if ty == OwnType::option() => if index == 0 { "is_some" } else { "" }.into(),
+            Self::Enum(_) if index == 0 => String::new(),
+            Self::Enum(ty) => ty.variant(index - 1).name.to_lowercase(),
+            Self::Fields(ty, tag) if ty.variant(tag).fields == ["0"] => String::new(),
+            Self::Fields(ty, tag) => ty.variant(tag).fields[index].clone(),
+            _ => self.layout().get(index).map_or_else(|| index.to_string(), |name| (*name).into()),
+        };
+        if name.is_empty() { name } else { format!("_{name}") }
+    }
+
+    /// The user's type, or `Option`.
+    pub(super) fn own_type(self) -> Option<OwnType> {
+        if let Self::Fields(ty, _) | Self::Enum(ty) = self { Some(ty) } else { None }
+    }
+
+    /// Whether this is a type of the DSL that exists only in a kernel.
     pub(super) fn is_handle(self) -> bool {
         use Kind::*;
-        !matches!(
-            self,
-            Tuple | Core | Span | Cores | ChipCoord | MeshId | MatmulBlock | Range { .. } | StepBy | Rev | Enumerate
-        )
+        let is_own = matches!(self, Fields(..) | Enum(_) | Closure(_));
+        let is_sequence = matches!(self, Slice | Span | Range { .. } | StepBy | Rev | Enumerate);
+        !(is_own || is_sequence || matches!(self, Tuple | Core | Cores | ChipCoord | MeshId | MatmulBlock))
     }
 }
 
@@ -174,6 +190,60 @@ impl Value {
     /// A struct of scalars.
     pub(super) fn of(kind: Kind, fields: impl IntoIterator<Item = Expr>) -> Self {
         Self::Struct(kind, fields.into_iter().map(Self::Scalar).collect())
+    }
+
+    /// A struct of the user's, or the variant with this tag.
+    pub(super) fn variant(ty: OwnType, tag: usize, fields: Vec<Self>) -> Self {
+        let fields = Self::Struct(Kind::Fields(ty, tag), fields);
+        if !ty.is_enum {
+            return fields;
+        }
+        let mut parts = vec![Self::Scalar(Expr::u32(tag as u32))];
+        for (other, variant) in ty.variants.iter().enumerate() {
+            let empty = Self::Struct(Kind::Fields(ty, other), Vec::new());
+            parts.push(if variant.fields.is_empty() { empty } else { Self::Absent });
+        }
+        parts[tag + 1] = fields;
+        Self::Struct(Kind::Enum(ty), parts)
+    }
+
+    pub(super) fn none() -> Self {
+        Self::variant(OwnType::option(), OwnType::NONE, Vec::new())
+    }
+
+    /// `Some(item)` if `tag`, a `u32`, is 1, and `None` if it is 0.
+    pub(super) fn some_if(tag: Expr, item: Self) -> Self {
+        let fields = |tag, fields| Self::Struct(Kind::Fields(OwnType::option(), tag), fields);
+        let parts = vec![Self::Scalar(tag), fields(OwnType::NONE, Vec::new()), fields(OwnType::SOME, vec![item])];
+        Self::Struct(Kind::Enum(OwnType::option()), parts)
+    }
+
+    pub(super) fn some(item: Self) -> Self {
+        Self::some_if(Expr::u32(1), item)
+    }
+
+    /// The tag of an enum.
+    pub(super) fn tag(&self) -> Expr {
+        if let Some(Self::Scalar(tag)) = self.referent().parts().first() { tag.clone() } else { Expr::UNKNOWN }
+    }
+
+    /// The fields of the variant of an enum that has this tag.
+    pub(super) fn payload(&self, tag: usize) -> &Self {
+        self.referent().parts().get(tag + 1).unwrap_or(&Self::Unknown)
+    }
+
+    /// `part` of this value as a pattern or an iterator yields it: behind a reference, if the whole is.
+    pub(super) fn lend(&self, part: Self) -> Self {
+        let Self::Reference(alias, inner) = self else { return part };
+        match (alias, &**inner) {
+            (Alias::Mutable, Self::Reference(..)) => inner.lend(part),
+            _ => Self::Reference(*alias, Box::new(part)),
+        }
+    }
+
+    /// `*self`. A page, a slot or a slice stands for a reference to itself.
+    pub(super) fn dereferenced(self) -> Self {
+        if let Self::Reference(_, referent) = self { *referent } else { self }
     }
 
     /// The value behind any number of references.
@@ -195,7 +265,7 @@ impl Value {
         match self {
             Self::Struct(_, fields) => fields,
             Self::Array(_, inner) | Self::Reference(_, inner) => std::slice::from_ref(inner),
-            Self::Scalar(_) | Self::Unknown => &[],
+            Self::Scalar(_) | Self::Unknown | Self::Absent => &[],
         }
     }
 
@@ -229,18 +299,7 @@ impl Value {
                 Self::Array(*len, Box::new(first.map_leaves(scale.saturating_mul(*len), change)))
             }
             Self::Reference(alias, inner) => Self::Reference(*alias, Box::new(inner.map_leaves(scale, change))),
-            Self::Unknown => Self::Unknown,
+            Self::Unknown | Self::Absent => self.clone(),
         }
     }
-}
-
-/// A method call whose operands are lowered.
-pub(super) struct MethodCall<'a> {
-    /// The receiver, behind no reference.
-    pub(super) receiver: &'a Value,
-    pub(super) name: &'a str,
-    pub(super) types: &'a [Type],
-    pub(super) arguments: &'a [Value],
-    /// The user's names for the receiver and then the arguments.
-    pub(super) names: &'a [String],
 }

@@ -10,101 +10,16 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use tt_kernel_ir::dsl::{Intrinsic, Takes};
 
-/// How a built-in method takes its receiver.
-#[derive(Clone, Copy)]
-enum Takes {
-    Value,
-    /// `&self`, of a type that is not `Copy`, with no argument that is generic.
-    Shared,
-    /// `&self`, of any other type.
-    SharedCopy,
-    /// `&self`, of a type that is only ever behind a reference.
-    Unsized,
-    Mutable,
-    /// The method belongs to what the type dereferences to, or the type lacks it.
-    Elsewhere,
-}
-
-/// What a `Shard` dereferences to depends on its tensor, and rustc must know that to look for a method.
-const SHARDS: &str = "Shard<Input<P>>|Shard<Output<P>>|Shard<InOut<P>>";
-
-/// Receivers, how they are taken, and by which methods. `P` stands for a kind of page, `N` for a NoC, `A` for the
-/// width of DST, `S` for its sharing, `T` for a tensor, `I` for an integer and `L` for a length.
-///
-/// Where a trait of the standard library takes `self` by value, as `Ord::min` does, rustc reports a rival itself.
-const METHODS: &[(&str, Takes, &str)] = &[
-    (
-        "integer",
-        Takes::Value,
-        "abs abs_diff unsigned_abs signum is_positive is_negative pow ilog2 div_ceil div_euclid rem_euclid \
-         is_multiple_of next_multiple_of is_power_of_two next_power_of_two count_ones count_zeros leading_zeros \
-         trailing_zeros rotate_left rotate_right wrapping_add wrapping_sub wrapping_mul wrapping_neg wrapping_shl \
-         wrapping_shr saturating_add saturating_sub saturating_mul",
-    ),
-    ("f32|f64", Takes::Value, "min max clamp abs sqrt recip floor ceil trunc is_nan is_finite is_infinite to_bits"),
-    ("integer|f32|f64|[I; L]|Span|Core|Cores|Range<I>", Takes::SharedCopy, "clone"),
-    ("[I; L]", Takes::Elsewhere, "len is_empty contains swap iter iter_mut rev step_by enumerate"),
-    ("Range<I>", Takes::Shared, "len"),
-    ("Range<I>|RangeInclusive<I>", Takes::Shared, "is_empty contains"),
-    ("RangeInclusive<u32>|Range<u64>", Takes::Elsewhere, "len"),
-    ("Span", Takes::Value, "len is_empty contains step_by rev"),
-    ("Span", Takes::Elsewhere, "enumerate"),
-    ("Cores", Takes::Value, "width height len is_empty contains"),
-    ("Producer<P>|Consumer<P>|Local<P>", Takes::Mutable, "reserve wait"),
-    ("Producer<P>|Consumer<P>|Local<P>", Takes::Shared, "depth width"),
-    ("Reserved<'_, P>|Waited<'_, P>", Takes::Value, "push pop"),
-    ("Reserved<'_, P>|Waited<'_, P>", Takes::Mutable, "grow_to truncate"),
-    ("Reserved<'_, P>", Takes::Mutable, "push_first"),
-    ("Waited<'_, P>", Takes::Mutable, "pop_first"),
-    ("Reserved<'_, P>|Waited<'_, P>|Scratch<P>", Takes::Elsewhere, "on len is_empty width keep"),
-    (SHARDS, Takes::Elsewhere, "on len is_empty width keep"),
-    ("Back<P>", Takes::Unsized, "on len is_empty width load load_bits load_in"),
-    ("Input<P>|Output<P>|InOut<P>", Takes::Value, "page pages page_rows page_columns page_width shape"),
-    ("Input<P>|Output<P>|InOut<P>", Takes::Elsewhere, "stride first_row first_column banks depth width"),
-    ("TensorPage<P, T>", Takes::Value, "part"),
-    ("Banks<T>", Takes::Value, "bank banks pages page_width"),
-    ("Bank<T>", Takes::Value, "run pages"),
-    (SHARDS, Takes::Shared, "pages page_rows page_columns stride first_row first_column"),
-    ("Shard<InOut<P>>", Takes::SharedCopy, "front"),
-    ("Noc<N>|Transaction<N>", Takes::Value, "read write read_barrier flush write_barrier"),
-    (
-        "Noc<N>",
-        Takes::Value,
-        "transaction here locate cover multicast multicast_linked multicast_into zero increment atomic_barrier set \
-         multicast_set store store_bits fill",
-    ),
-    ("NocRect<N>", Takes::Value, "len is_empty others"),
-    ("Semaphore", Takes::Value, "wait_eq wait_min set"),
-    ("DstRegs<A, S>", Takes::Mutable, "acquire tilize untilize"),
-    ("DstRegs<A, S>", Takes::Shared, "len here"),
-    ("Dst<'_, P>", Takes::Value, "commit release"),
-    ("Dst<'_, P>", Takes::SharedCopy, "matmul_block matmul_block_transposed"),
-    ("Fabric", Takes::Value, "mesh chip rows columns planes has_neighbour locate cover hops line sparse connect"),
-    ("Connection<N>", Takes::Mutable, "slot"),
-    ("Connection<N>", Takes::Value, "close"),
-    ("FreeSlot<'_, N>", Takes::Value, "write scatter increment write_then_increment unflushed"),
-];
-
-/// Names that a type parameter can have from a trait of the standard library.
-const STANDARD: &str = "min max clamp clone len contains rev step_by enumerate";
-
-/// Statements that prove it for the method `name`. `bounded` are the function's types with bounds of the user's own.
-pub(super) fn prove(name: &Ident, arguments: usize, may_be_reference: bool, bounded: &[syn::Type]) -> TokenStream {
-    let text = name.to_string();
-    let lists = |names: &str| names.split_whitespace().any(|known| known == text.trim_start_matches("r#"));
-    let rows: Vec<_> = METHODS.iter().filter(|(_, _, names)| lists(names)).collect();
+/// Statements that prove it for the method `name`.
+pub(super) fn prove(name: &Ident, arguments: usize, may_be_reference: bool) -> TokenStream {
+    let Some(method) = Intrinsic::from_name(&name.unraw().to_string()) else { return TokenStream::new() };
     let mut probes = Probes { name, arguments, groups: Default::default(), others: TokenStream::new() };
-    for (receivers, takes, _) in &rows {
-        for receiver in receivers.split('|') {
+    for (takes, receivers) in method.receivers() {
+        for receiver in receivers.types.split('|') {
             probes.add(&Receiver::new(receiver), *takes, may_be_reference && !receiver.starts_with("Range"));
-        }
-    }
-    if !rows.is_empty() && !lists(STANDARD) {
-        for ty in bounded {
-            let place = quote!(__tt::any::<&mut #ty>());
-            let receiver = Receiver { open: place.clone(), fixed: place };
-            probes.call(StandIn::Mutable, &quote!(*), &receiver);
         }
     }
     probes.finish()
@@ -143,7 +58,8 @@ fn spelled_out(ty: TokenStream, is_open: bool) -> TokenStream {
         (_, "S") => quote!(__tt::dsl::HalfSync),
         (_, "T") => quote!(__tt::dsl::Input<__tt::dsl::Bf16>),
         (_, "I") => quote!(::core::primitive::u32),
-        (_, "u32" | "u64" | "f32" | "f64") => quote!(::core::primitive::#token),
+        (_, "bool" | "u32" | "u64" | "f32" | "f64") => quote!(::core::primitive::#token),
+        (_, "Option") => quote!(::core::option::Option),
         (_, "Range" | "RangeInclusive") => quote!(::core::ops::#token),
         (_, name) if name.starts_with(char::is_uppercase) => quote!(__tt::dsl::#token),
         _ => token.to_token_stream(),
@@ -178,6 +94,7 @@ impl Probes<'_> {
     fn add(&mut self, receiver: &Receiver, takes: Takes, may_be_reference: bool) {
         let (owned, shared, mutable) = (quote!(__tt::take), quote!(&*), quote!(&mut *));
         match takes {
+            Takes::Standard => return,
             Takes::Value | Takes::Unsized => {}
             Takes::Shared => self.borrows(receiver),
             Takes::SharedCopy => self.call(StandIn::Value, &owned, receiver),

@@ -11,7 +11,7 @@ use super::in_scope;
 /// A statement that proves all that the parser assumed about a function.
 pub(crate) fn of_assumptions(function: &ParsedFunction) -> TokenStream {
     let blocks = function.assumptions.iter().map(|Assumptions { scope, list }| {
-        let proofs = list.iter().map(|assumption| prove(assumption, function));
+        let proofs = list.iter().map(prove);
         in_scope(scope, quote!({ #(#proofs)* }))
     });
     quote! {
@@ -25,11 +25,9 @@ pub(crate) fn of_assumptions(function: &ParsedFunction) -> TokenStream {
     }
 }
 
-fn prove(assumption: &Assumption, function: &ParsedFunction) -> TokenStream {
+fn prove(assumption: &Assumption) -> TokenStream {
     match assumption {
-        Assumption::Method { name, arguments, may_be_reference } => {
-            method::prove(name, *arguments, *may_be_reference, &function.own_bounds)
-        }
+        Assumption::Method { name, arguments, may_be_reference } => method::prove(name, *arguments, *may_be_reference),
         Assumption::Macro { path } => prove_macro(path),
         Assumption::Scalar { written, ty } => {
             let ty = format_ident!("{}", ty.to_string());
@@ -53,6 +51,15 @@ fn prove(assumption: &Assumption, function: &ParsedFunction) -> TokenStream {
             match __tt::take(&mut __tt_value) { #name => {} _ => {} }
             __tt::Pair(__tt::Holds::<true>, __tt_value).fresh_variable();
         }},
+        Assumption::Option { path, is_some } => {
+            let arms = if *is_some {
+                quote!(#path(_) | ::core::option::Option::None)
+            } else {
+                quote!(::core::option::Option::Some(_) | #path)
+            };
+            quote!(let (#arms) = __tt::any::<::core::option::Option<()>>();)
+        }
+        Assumption::Constructor { path, site } => quote!(if let #path(..) = #site.any() {}),
         Assumption::Variable { mention, earlier, later } => quote_spanned! {mention.span()=> {
             let #earlier = false;
             let #later = ();

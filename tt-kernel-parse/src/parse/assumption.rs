@@ -2,7 +2,6 @@
 
 use proc_macro2::Ident;
 use tt_kernel_ir::scalar::Ty;
-use tt_kernel_ir::syntax::{Expr, ExprKind, Pattern, Type};
 
 use super::Parser;
 
@@ -20,6 +19,10 @@ pub enum Assumption {
     Limit { path: syn::ExprPath, ty: Ty },
     /// `name`, in a `match` arm, is a new variable and no constant.
     Binding { name: Ident },
+    /// `path` is the `Some` or the `None` of `Option`.
+    Option { path: syn::Path, is_some: bool },
+    /// `path` is a tuple struct or a variant of the type of `site`, and no function.
+    Constructor { path: syn::Path, site: Ident },
     /// `mention` is the `later` of two variables that have its name.
     Variable { mention: Ident, earlier: Ident, later: Ident },
 }
@@ -32,7 +35,7 @@ pub struct Assumptions {
     pub list: Vec<Assumption>,
 }
 
-impl Parser {
+impl Parser<'_> {
     pub(super) fn assume(&mut self, assumption: Assumption) {
         let scope = self.scope();
         if self.assumptions.last().is_none_or(|last| last.scope != scope) {
@@ -44,34 +47,4 @@ impl Parser {
             list.push(assumption);
         }
     }
-
-    /// Records that the variable of a `let` or a parameter is no reference, if its type or its value shows that.
-    pub(super) fn note_owned(&mut self, pattern: &Pattern, ty: &Type, value: Option<&Expr>) {
-        let is_owned = match ty {
-            Type::Inferred => value.is_some_and(|value| !self.may_be_reference(value)),
-            Type::Named { name, .. } => OWNED.split(' ').any(|owned| owned == name),
-            Type::Reference { .. } => false,
-            Type::Scalar(_) | Type::Tuple(_) | Type::Array(_) => true,
-        };
-        if let (true, Pattern::Bind(binding)) = (is_owned, pattern) {
-            self.owned.insert(*binding);
-        }
-    }
-
-    pub(super) fn may_be_reference(&self, expr: &Expr) -> bool {
-        use ExprKind::*;
-        match &expr.kind {
-            Int(..) | Float(..) | Constant(_) | Unary(..) | Binary(..) | Cast(..) | Range { .. } | Array(_) => false,
-            Local(binding) => !self.owned.contains(binding),
-            Method { name, receiver, .. } => match name.as_str() {
-                "front" => true,
-                "min" | "max" | "clamp" | "clone" => self.may_be_reference(receiver),
-                _ => false,
-            },
-            _ => true,
-        }
-    }
 }
-
-/// The DSL's types whose methods take `self` by value.
-const OWNED: &str = "Noc Noc0 Noc1 NocRect Transaction Semaphore Fabric Span Cores Reserved Waited Dst Connection";

@@ -8,9 +8,9 @@ use tt_kernel_ir::Code;
 use super::Parser;
 use crate::Error;
 
-impl Parser {
+impl Parser<'_> {
     /// Reports it once, and puts it in.
-    pub(super) fn mend_missing_commit(&mut self, stmts: &mut Vec<Stmt>) {
+    pub(super) fn insert_missing_commit(&mut self, stmts: &mut Vec<Stmt>) {
         for at in (0..stmts.len()).rev() {
             let Some(guard) = acquired(&stmts[at]).cloned() else { continue };
             let Some((before, pack)) = first_pack_without_commit(&guard, &stmts[at + 1..]) else { continue };

@@ -1,19 +1,28 @@
 //! Expressions.
 
-use quote::ToTokens;
-use syn::{Expr, parse_quote, parse_quote_spanned};
+use quote::{ToTokens, quote_spanned};
+use syn::{Expr, parse_quote};
 use tt_kernel_ir::scalar::{BinOp, Ty, UnOp};
 use tt_kernel_ir::syntax::{self, ExprKind};
 
 use super::extent::extent;
+use super::ties::hidden;
 use super::{Assumption, LinkSource, MAX_NESTING, Parser, plain};
 use crate::Spans;
 
-/// The structs that lowering builds by their names.
-const STRUCTS: [&str; 6] = ["Core", "Cores", "Span", "MatmulBlock", "ChipCoord", "MeshId"];
-
-impl Parser {
+impl Parser<'_> {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> syntax::Expr {
+        let parsed = self.untied(expr);
+        if !self.ties_literals || !is_untyped_literal(&parsed) {
+            return parsed;
+        }
+        let site = self.tie(expr, true);
+        let link = self.link(LinkSource::Literal { site });
+        syntax::Expr { site: parsed.site, kind: ExprKind::Typed(Box::new(parsed), link) }
+    }
+
+    /// Parses an expression that needs no type from rustc if it is a literal.
+    pub(super) fn untied(&mut self, expr: &mut Expr) -> syntax::Expr {
         let spans = extent(expr);
         if self.depth == MAX_NESTING {
             let what = format!("expressions nested more than {MAX_NESTING} deep");
@@ -25,7 +34,7 @@ impl Parser {
         self.depth += 1;
         let parsed = match expr {
             Expr::Paren(syn::ExprParen { expr: inner, .. }) | Expr::Group(syn::ExprGroup { expr: inner, .. }) => {
-                self.expr(inner)
+                self.untied(inner)
             }
             _ => {
                 let kind = self.expr_kind(expr, spans);
@@ -45,46 +54,46 @@ impl Parser {
     }
 
     fn expr_kind(&mut self, expr: &mut Expr, spans: Spans) -> ExprKind {
+        self.is_in_let &= matches!(expr, Expr::Struct(_) | Expr::Call(_));
         match expr {
             Expr::Lit(literal) => self.literal(&literal.lit),
-            Expr::Path(path) => self.path(path).unwrap_or_else(|| {
-                *expr = parse_quote!(__tt::not_a_constant(#expr));
-                ExprKind::Refused
-            }),
+            Expr::Path(path) => {
+                let path = path.clone();
+                self.path_expr(expr, &path)
+            }
             Expr::Unary(unary) => match unary.op {
                 syn::UnOp::Deref(_) => ExprKind::Deref(self.boxed(&mut unary.expr)),
-                syn::UnOp::Not(_) => ExprKind::Unary(UnOp::Not, self.boxed(&mut unary.expr)),
-                _ => ExprKind::Unary(UnOp::Neg, self.boxed(&mut unary.expr)),
+                syn::UnOp::Not(_) => ExprKind::Unary(UnOp::Not, Box::new(self.untied(&mut unary.expr))),
+                _ => ExprKind::Unary(UnOp::Neg, Box::new(self.untied(&mut unary.expr))),
             },
             Expr::Binary(binary) => self.binary(binary),
-            Expr::Cast(cast) => ExprKind::Cast(self.boxed(&mut cast.expr), self.ty(&cast.ty)),
+            Expr::Cast(cast) => ExprKind::Cast(Box::new(self.untied(&mut cast.expr)), self.ty(&cast.ty)),
             Expr::Assign(assign) => {
                 let value = self.boxed(&mut assign.right);
-                if matches!(*assign.left, Expr::Array(_) | Expr::Struct(_)) {
+                if matches!(*assign.left, Expr::Array(_) | Expr::Struct(_) | Expr::Call(_)) {
                     return self.refuse(spans, "this destructuring assignment", "assign the parts one by one");
                 }
                 ExprKind::Assign { place: self.boxed(&mut assign.left), op: None, value }
             }
             // The `_` of `_ = value`: a place that holds nothing.
             Expr::Infer(_) => ExprKind::Tuple(Vec::new()),
-            Expr::Reference(e) => ExprKind::Reference { mutable: e.mutability.is_some(), to: self.boxed(&mut e.expr) },
+            Expr::Reference(e) => {
+                let mutable = e.mutability.is_some();
+                let to = self.boxed(&mut e.expr);
+                if mutable && indexes_by_itself(&to) {
+                    hoist_index(expr);
+                }
+                ExprKind::Reference { mutable, to }
+            }
             Expr::Tuple(tuple) => ExprKind::Tuple(self.list(&mut tuple.elems)),
             Expr::Array(array) => ExprKind::Array(self.list(&mut array.elems)),
-            Expr::Repeat(e) => ExprKind::Repeat { element: self.boxed(&mut e.expr), len: self.boxed(&mut e.len) },
-            Expr::Struct(e) if e.rest.is_some() => self.refuse(spans, "`..` in a struct", "write out every field"),
-            Expr::Struct(e) => {
-                let name = e.path.segments.last().map(|segment| plain(&segment.ident)).unwrap_or_default();
-                let fields = e.fields.iter_mut().map(|field| (member(&field.member), self.expr(&mut field.expr)));
-                let fields = fields.collect();
-                if STRUCTS.contains(&name.as_str()) {
-                    let ty = quote::format_ident!("{name}");
-                    *expr =
-                        parse_quote_spanned!(spans.0=> __tt::Pair(__tt::any::<__tt::dsl::#ty>(), #expr).same_type());
-                }
-                ExprKind::Struct { name, fields }
-            }
+            Expr::Repeat(e) => ExprKind::Repeat {
+                element: self.boxed(&mut e.expr),
+                len: self.in_constant(|this| this.boxed(&mut e.len)),
+            },
+            Expr::Struct(_) => self.struct_literal(expr, spans),
             Expr::Field(field) => ExprKind::Field(self.boxed(&mut field.base), member(&field.member)),
-            Expr::Index(index) => ExprKind::Index(self.boxed(&mut index.expr), self.boxed(&mut index.index)),
+            Expr::Index(index) => ExprKind::Index(self.boxed(&mut index.expr), Box::new(self.untied(&mut index.index))),
             Expr::Range(range) => {
                 let (start, end, inclusive) = self.range(range);
                 ExprKind::Range { start, end, inclusive }
@@ -92,15 +101,21 @@ impl Parser {
             Expr::MethodCall(_) => self.method_call(expr),
             Expr::Call(_) => self.call(expr),
             Expr::Macro(call) => self.macro_call(&mut call.mac),
-            Expr::Closure(_) => self.refuse(spans, "closures", "write a `#[device]` function"),
+            Expr::Closure(closure) => self.closure(closure, spans),
             Expr::Unsafe(e) => self.refuse(e.unsafe_token.span, "`unsafe`", "`load` and `noc.store` reach L1 safely"),
             Expr::RawAddr(_) => self.refuse(spans, "raw pointers", "`load` and `noc.store` reach L1 safely"),
-            Expr::Try(e) => self.refuse(e.question_token.span, "`?`", "a kernel stops a launch with `assert!`"),
+            Expr::Try(e) => {
+                self.has_own_types = true;
+                ExprKind::Try(self.boxed(&mut e.expr))
+            }
             Expr::Const(e) => {
                 self.refuse(e.const_token.span, "`const` blocks", "declare a `const` item, and name it here")
             }
             Expr::Let(e) => {
-                self.refuse(e.let_token.span, "`if let` or `while let`", "use `match`, or compare with `==`")
+                let value = self.boxed(&mut e.expr);
+                let pattern = self.refutable(&mut e.pat);
+                self.note_parts(&pattern, self.is_built_in(&value));
+                ExprKind::Let(pattern, value)
             }
             Expr::Async(_) | Expr::Await(_) => {
                 self.refuse(spans, "`async`", "transfers are asynchronous already; wait with a barrier")
@@ -143,6 +158,22 @@ impl Parser {
         }
     }
 
+    fn path_expr(&mut self, expr: &mut Expr, path: &syn::ExprPath) -> ExprKind {
+        if let Some(name) = self.unit_variant(path) {
+            return self.construct(expr, path, name, Vec::new(), None);
+        } else if path.path.segments.last().is_some_and(|last| last.ident == "PhantomData") {
+            return ExprKind::Tuple(Vec::new());
+        }
+        if let Some(this) = path.path.get_ident().filter(|name| *name == "self" && self.is_variable(name)) {
+            let renamed = syn::Ident::new(&self.self_name, this.span());
+            *expr = parse_quote!(#renamed);
+        }
+        self.path(path).unwrap_or_else(|| {
+            *expr = parse_quote!(__tt::not_a_constant(#expr));
+            ExprKind::Refused
+        })
+    }
+
     /// A variable or a constant. A lower-case name that is no variable is probably a typo, and has no link, so that
     /// rustc reports it once and with its suggestions.
     pub(super) fn path(&mut self, path: &syn::ExprPath) -> Option<ExprKind> {
@@ -150,7 +181,7 @@ impl Parser {
             let name = plain(ident);
             if let Some(binding) = self.lookup(ident) {
                 return Some(ExprKind::Local(binding));
-            } else if !is_constant_name(&name) && !self.const_params.contains(&name) {
+            } else if !is_capitalised(&name) && !self.const_params.contains(&name) {
                 return None;
             }
         }
@@ -166,8 +197,10 @@ impl Parser {
     }
 
     fn binary(&mut self, binary: &mut syn::ExprBinary) -> ExprKind {
-        let (a, b) = (self.boxed(&mut binary.left), self.boxed(&mut binary.right));
         let text = binary.op.to_token_stream().to_string();
+        // A literal on the right has the type of the left side, or shifts it.
+        let a = self.boxed(&mut binary.left);
+        let b = Box::new(self.untied(&mut binary.right));
         match (text.as_str(), BinOp::from_text(&text)) {
             ("&&", _) => ExprKind::And(a, b),
             ("||", _) => ExprKind::Or(a, b),
@@ -178,14 +211,45 @@ impl Parser {
 }
 
 /// The segments of a path, with the `T` of `<T>::name` as the first.
-pub(super) fn path_names(path: &syn::ExprPath) -> Vec<String> {
-    let owner = path.qself.as_ref().and_then(|qself| super::last_segment(&qself.ty));
-    owner.into_iter().chain(&path.path.segments).map(|segment| plain(&segment.ident)).collect()
+pub(super) fn segment_names(qself: Option<&syn::QSelf>, path: &syn::Path) -> Vec<String> {
+    let owner = qself.and_then(|qself| super::last_segment(&qself.ty));
+    owner.into_iter().chain(&path.segments).map(|segment| plain(&segment.ident)).collect()
+}
+
+fn is_untyped_literal(expr: &syntax::Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Unary(_, operand) => is_untyped_literal(operand),
+        kind => matches!(kind, ExprKind::Int(_, None) | ExprKind::Float(_, None)),
+    }
+}
+
+/// Whether `place` is like `y[i * y.stride()]`, which rustc would not let a `&mut` borrow.
+fn indexes_by_itself(place: &syntax::Expr) -> bool {
+    let ExprKind::Index(base, index) = &place.kind else { return false };
+    let root = base.root();
+    let is_own_method = |kind: &ExprKind| matches!(kind, ExprKind::Method(call) if call.receiver.root() == root);
+    root.is_some() && (indexes_by_itself(base) || index.contains(&is_own_method))
+}
+
+/// Has rustc evaluate the indices of `&mut y[i][j]` before it borrows `y`, as lowering does.
+fn hoist_index(reference: &mut Expr) {
+    let span = hidden(extent(reference).0);
+    let Expr::Reference(syn::ExprReference { expr: place, .. }) = reference else { return };
+    let mut place = &mut **place;
+    let mut names = Vec::new();
+    let mut indices = Vec::new();
+    while let Expr::Index(syn::ExprIndex { expr, index, .. }) = place {
+        let name = quote::format_ident!("__tt_index_{}", names.len(), span = span);
+        indices.insert(0, std::mem::replace(&mut **index, parse_quote!(#name)));
+        names.insert(0, name);
+        place = expr;
+    }
+    *reference = Expr::Verbatim(quote_spanned!(span=> (match (#(#indices,)*) { (#(#names,)*) => #reference })));
 }
 
 /// `usize::MAX` and its like. rustc would give those of the host, whose `usize` is wider than a core's.
 fn device_limit(path: &syn::ExprPath) -> Option<(Ty, ExprKind)> {
-    let [.., owner, name] = &path_names(path)[..] else { return None };
+    let [.., owner, name] = &segment_names(path.qself.as_ref(), &path.path)[..] else { return None };
     let ty = Ty::from_name(owner).filter(|ty| matches!(ty, Ty::Usize | Ty::Isize))?;
     let limit = match name.as_str() {
         "MIN" => ExprKind::Int(ty.limits().0, Some(ty)),
@@ -196,7 +260,7 @@ fn device_limit(path: &syn::ExprPath) -> Option<(Ty, ExprKind)> {
     Some((ty, limit))
 }
 
-pub(super) fn is_constant_name(name: &str) -> bool {
+pub(super) fn is_capitalised(name: &str) -> bool {
     name.trim_start_matches('_').starts_with(char::is_uppercase)
 }
 

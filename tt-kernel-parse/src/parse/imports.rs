@@ -4,7 +4,7 @@ use syn::{Item, UseTree};
 
 use super::{Parser, plain};
 
-impl Parser {
+impl Parser<'_> {
     /// The segments of a path, with the first replaced by the path that it was imported from.
     pub(super) fn behind_imports(&self, names: &[String]) -> Vec<String> {
         let Some((first, rest)) = names.split_first() else { return Vec::new() };
@@ -13,7 +13,7 @@ impl Parser {
             _ => None,
         });
         let mut certain = blocks
-            .chain(&self.imports)
+            .chain(&self.module.imports)
             .filter(|item| !item.attrs.iter().any(|attribute| attribute.path().is_ident("cfg")));
         let source = certain.find_map(|item| source_of(first, &item.tree, &[]));
         [&source.unwrap_or_else(|| vec![first.clone()]), rest].concat()

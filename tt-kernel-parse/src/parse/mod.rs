@@ -7,12 +7,17 @@ mod commit;
 mod expr;
 mod extent;
 mod imports;
+mod known;
+mod links;
 mod macros;
+mod own;
 mod pattern;
 mod stmt;
+mod ties;
 mod types;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::mem::take;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -24,8 +29,11 @@ use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
 pub use self::assumption::{Assumption, Assumptions};
 pub(crate) use self::extent::written;
-pub(crate) use self::types::{last_segment, type_arguments};
-use crate::{Discard, Error, FunctionId, Spans};
+pub use self::links::LinkSource;
+use self::own::OpenClosure;
+pub use self::ties::{method_probe, path_probe};
+pub(crate) use self::types::{format_name, last_segment, type_arguments};
+use crate::{Discard, Error, Spans};
 
 /// Expressions nest no deeper, which keeps every later pass within its stack.
 const MAX_NESTING: u32 = 96;
@@ -42,39 +50,60 @@ pub struct ParsedFunction {
     pub spans: Vec<Spans>,
     /// What each link refers to.
     pub links: Vec<LinkSource>,
-    /// It stands for a `const` item, which rustc checks where it is.
-    pub is_constant: bool,
+    /// The variables that rustc's answers are tied to.
+    pub sites: Vec<Ident>,
+    /// What its body calls `self`. The body becomes a closure, which has no `self` of its own.
+    pub self_name: String,
+    /// What it is.
+    pub kind: FunctionKind,
+    /// Its own const parameters and those of its `impl` or trait.
+    pub(crate) const_params: Vec<String>,
     /// The values that it drops, and whose types only rustc knows.
     pub discards: Vec<Discard>,
     /// What its names were taken for.
     pub assumptions: Vec<Assumptions>,
-    /// Its generic types that a trait of the user's own bounds.
-    pub own_bounds: Vec<syn::Type>,
     /// The calls of methods that are not built in for their receivers.
     pub lacking_methods: Vec<(String, Span)>,
 }
 
-/// Something that a function names and only rustc can resolve for certain.
-///
-/// `scope` holds the `const`, `type` and `use` items of the blocks around the mention, outermost first, and `local`
-/// the function of this unit that it refers to, if the macro can tell.
-#[allow(missing_docs, reason = "the type explains its fields")]
-pub enum LinkSource {
-    Constant {
-        path: syn::ExprPath,
-        scope: Vec<Vec<syn::Item>>,
-        local: Option<FunctionId>,
-    },
-    Type {
-        ty: syn::Type,
-        scope: Vec<Vec<syn::Item>>,
-    },
-    /// `site` is the variable that the call is tied to.
-    Helper {
-        site: Ident,
-        name: Option<String>,
-        local: Option<FunctionId>,
-    },
+/// What a parsed function stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// A kernel or a formula, which only a launch runs.
+    Entry,
+    /// A free `#[device]` function.
+    Helper,
+    /// A function of a `#[device]` impl or trait.
+    Method,
+    /// A `const` item, which rustc checks where it is.
+    Constant,
+    /// A kernel from elsewhere or one of its formulas, which is expanded where it is defined.
+    Shared,
+}
+
+/// What the parser knows of the module around a function: nothing, unless that is a program.
+#[derive(Default)]
+pub(crate) struct Module {
+    pub(crate) imports: Vec<syn::ItemUse>,
+    /// The names of its `#[device]` traits.
+    pub(crate) traits: Vec<String>,
+    /// Its functions, each with whether it is a helper that the host can call too.
+    pub(crate) functions: Vec<(String, bool)>,
+}
+
+impl Module {
+    /// Whether kernels call the function `name` as it is, if the module has one.
+    fn calls_directly(&self, name: &str) -> Option<bool> {
+        self.functions.iter().find(|(known, _)| known == name).map(|(_, is_for_host)| !is_for_host)
+    }
+}
+
+/// The `impl` or trait that a function is in.
+#[derive(Default)]
+pub(crate) struct Owner {
+    pub(crate) generics: syn::Generics,
+    /// The name of `Self`, unless it is generic.
+    pub(crate) name: Option<String>,
 }
 
 /// The text of source files, for the lines that run-time errors show.
@@ -93,7 +122,7 @@ impl Sources {
         }
     }
 
-    fn file(&mut self, span: Span) -> (String, &[String]) {
+    pub(crate) fn file(&mut self, span: Span) -> (String, &[String]) {
         if let Some((file, lines)) = &self.given {
             return (file.clone(), lines);
         }
@@ -120,93 +149,173 @@ pub(crate) fn plain(ident: &Ident) -> String {
     ident.unraw().to_string()
 }
 
-#[derive(Default)]
-struct Parser {
+struct Parser<'a> {
+    module: &'a Module,
+    owner: &'a Owner,
     spans: Vec<Spans>,
     bindings: Vec<syntax::Binding>,
+    closures: Vec<syntax::Closure>,
+    links: Vec<LinkSource>,
+    sites: Vec<Ident>,
+    assumptions: Vec<Assumptions>,
+    errors: Vec<Error>,
+
     /// The bindings in scope, innermost last.
     visible: Vec<BindingId>,
     /// The items of the enclosing blocks.
     items: Vec<Vec<syn::Item>>,
     /// The enclosing loops and labelled blocks: a name, an id, and whether it is a loop.
     labels: Vec<(Option<String>, LabelId, bool)>,
-    label_count: LabelId,
-    links: Vec<LinkSource>,
+    label_count: usize,
+    open_closures: Vec<OpenClosure>,
+    /// The variables that the first choice of each enclosing `|` pattern has declared.
+    choice_bindings: Vec<BindingId>,
+    depth: u32,
+    /// Whether the pattern being parsed may fail to match.
+    is_refutable: bool,
+    /// Whether the next expression is the value of a `let`.
+    is_in_let: bool,
+
     /// The function's const parameters, which may be lower-case.
     const_params: Vec<String>,
-    /// The `use` items of the program's module.
-    imports: Vec<syn::ItemUse>,
-    assumptions: Vec<Assumptions>,
-    has_own_bounds: bool,
+    is_generic: bool,
+    self_name: String,
     /// The name of each variable of the user's, with its hygiene.
     idents: HashMap<BindingId, Ident>,
     /// The variables that are certainly no references.
     owned: HashSet<BindingId>,
-    /// Whether the pattern being parsed may fail to match.
-    in_arm: bool,
-    depth: u32,
-    errors: Vec<Error>,
+    /// The variables that certainly hold no type of the user's.
+    built_in: HashSet<BindingId>,
+    /// Whether the function uses a struct, an enum or a closure. Lowering does not see their types.
+    has_own_types: bool,
+    /// Whether rustc is asked for the types of literals.
+    ties_literals: bool,
 }
 
 /// Parses a function, and returns it with what was refused.
 pub(crate) fn parse_function(
-    mut item: syn::ItemFn,
+    item: syn::ItemFn,
     spans: Spans,
-    imports: &[syn::ItemUse],
+    (module, owner): (&Module, &Owner),
     sources: &mut Sources,
 ) -> (ParsedFunction, Vec<Error>) {
-    let const_params = item.sig.generics.const_params().map(|param| plain(&param.ident)).collect();
-    let own_bounds = bounds::with_own_bounds(&item.sig.generics);
-    let mut parser =
-        Parser { const_params, imports: imports.to_vec(), has_own_bounds: !own_bounds.is_empty(), ..Parser::default() };
-    let site = parser.site(spans);
-    parser.refuse_cfg(item.sig.inputs.to_token_stream());
-    parser.refuse_cfg(item.block.to_token_stream());
-    let mut param = |input: &mut syn::FnArg| match input {
-        syn::FnArg::Typed(param) => (parser.pattern(&mut param.pat), parser.ty(&param.ty)),
-        syn::FnArg::Receiver(_) => (syntax::Pattern::Wild, syntax::Type::Inferred),
-    };
-    let params: Vec<_> = item.sig.inputs.iter_mut().map(&mut param).collect();
-    for (pattern, ty) in &params {
-        parser.note_owned(pattern, ty, None);
+    let mut parser = Parser::new(module, owner, &item.sig.generics);
+    let mut parsed = parser.function(item.clone(), spans, sources);
+    if parser.has_own_types {
+        parser = Parser { ties_literals: true, ..Parser::new(module, owner, &item.sig.generics) };
+        parsed = parser.function(item, spans, sources);
     }
-    let result = match &item.sig.output {
-        syn::ReturnType::Type(_, ty) => parser.ty(ty),
-        syn::ReturnType::Default => syntax::Type::Inferred,
-    };
-    let body = parser.block(&mut item.block, None);
+    (parsed, parser.errors)
+}
 
-    let (file, text) = sources.file(item.sig.ident.span());
-    let line_of = |line: u32| text.get((line as usize).wrapping_sub(1));
-    let sites: Vec<_> = parser.spans.iter().map(|spans| site_of(*spans, line_of)).collect();
-    let numbers: BTreeSet<_> = sites.iter().map(|site| site.line).collect();
-    let lines = numbers.into_iter().filter_map(|line| Some((line, line_of(line)?.clone()))).collect();
-    let Parser { spans, bindings, links, errors, assumptions, .. } = parser;
-    let syntax = syntax::Function {
-        name: plain(&item.sig.ident),
-        site,
-        params,
-        result,
-        has_result: matches!(item.sig.output, syn::ReturnType::Type(..)),
-        cloneable_types: bounds::cloneable_types(&item.sig.generics),
-        body,
-        bindings,
-        sites,
-        file,
-        lines,
-    };
-    let function = ParsedFunction {
-        item,
-        syntax: Rc::new(syntax),
-        spans,
-        links,
-        is_constant: false,
-        discards: Vec::new(),
-        assumptions,
-        own_bounds,
-        lacking_methods: Vec::new(),
-    };
-    (function, errors)
+impl<'a> Parser<'a> {
+    fn new(module: &'a Module, owner: &'a Owner, generics: &syn::Generics) -> Self {
+        let all = [generics, &owner.generics];
+        Self {
+            module,
+            owner,
+            spans: Vec::new(),
+            bindings: Vec::new(),
+            closures: Vec::new(),
+            links: Vec::new(),
+            sites: Vec::new(),
+            assumptions: Vec::new(),
+            errors: Vec::new(),
+            visible: Vec::new(),
+            items: Vec::new(),
+            labels: Vec::new(),
+            label_count: 0,
+            open_closures: Vec::new(),
+            choice_bindings: Vec::new(),
+            depth: 0,
+            is_refutable: false,
+            is_in_let: false,
+            const_params: all
+                .iter()
+                .flat_map(|generics| generics.const_params())
+                .map(|param| plain(&param.ident))
+                .collect(),
+            is_generic: all.iter().any(|generics| generics.type_params().next().is_some()),
+            self_name: "self_".into(),
+            idents: HashMap::new(),
+            owned: HashSet::new(),
+            built_in: HashSet::new(),
+            has_own_types: false,
+            ties_literals: false,
+        }
+    }
+
+    fn function(&mut self, mut item: syn::ItemFn, spans: Spans, sources: &mut Sources) -> ParsedFunction {
+        let site = self.site(spans);
+        self.refuse_cfg(item.sig.inputs.to_token_stream());
+        self.refuse_cfg(item.block.to_token_stream());
+        while item.sig.receiver().is_some() && crate::mentions(item.to_token_stream(), &self.self_name) {
+            self.self_name.push('_');
+        }
+        let params: Vec<_> = item.sig.inputs.iter_mut().map(|input| self.parameter(input)).collect();
+        let result = self.result_type(&item.sig.output);
+        let body = self.block(&mut item.block, None);
+
+        let (file, text) = sources.file(item.sig.ident.span());
+        let line_of = |line: u32| text.get((line as usize).wrapping_sub(1));
+        let sites: Vec<_> = self.spans.iter().map(|spans| site_of(*spans, line_of)).collect();
+        let numbers: BTreeSet<_> = sites.iter().map(|site| site.line).collect();
+        let lines = numbers.into_iter().filter_map(|line| Some((line, line_of(line)?.clone()))).collect();
+        let unnamed = ["impl"].into_iter().chain(self.owner.name.is_none().then_some("Self")).map(String::from);
+        let bounded = [&item.sig.generics, &self.owner.generics].into_iter().flat_map(bounds::droppable_types);
+        let syntax = syntax::Function {
+            name: plain(&item.sig.ident),
+            site,
+            params,
+            result,
+            has_result: matches!(item.sig.output, syn::ReturnType::Type(..)),
+            droppable_types: unnamed.chain(bounded).collect(),
+            body,
+            bindings: take(&mut self.bindings),
+            closures: take(&mut self.closures),
+            sites,
+            file,
+            lines,
+        };
+        ParsedFunction {
+            item,
+            syntax: Rc::new(syntax),
+            spans: take(&mut self.spans),
+            links: take(&mut self.links),
+            sites: take(&mut self.sites),
+            self_name: self.self_name.clone(),
+            kind: FunctionKind::Entry,
+            const_params: self.const_params.clone(),
+            discards: Vec::new(),
+            assumptions: take(&mut self.assumptions),
+            lacking_methods: Vec::new(),
+        }
+    }
+
+    fn parameter(&mut self, input: &mut syn::FnArg) -> (syntax::Pattern, syntax::Type) {
+        let receiver = match input {
+            syn::FnArg::Receiver(receiver) => receiver,
+            syn::FnArg::Typed(param) => {
+                let pattern = self.pattern(&mut param.pat);
+                let ty = self.ty(&param.ty);
+                self.note_type(&pattern, &ty, None);
+                return (pattern, ty);
+            }
+        };
+        let this = syntax::Type::Named { name: "Self".into(), arguments: Vec::new(), link: None };
+        let ty = match &receiver.kind {
+            syn::ReceiverKind::Value => this,
+            syn::ReceiverKind::Reference(_, _, mutable) => {
+                syntax::Type::Reference { mutable: mutable.is_some(), to: Box::new(this) }
+            }
+            _ => {
+                self.refuse(Spans::of(receiver), "this kind of `self`", "write `self`, `&self` or `&mut self`");
+                this
+            }
+        };
+        let binding = self.declare("self".into(), receiver.mutability.is_some(), receiver.self_token.span);
+        (syntax::Pattern::Bind(binding), ty)
+    }
 }
 
 fn site_of<'a>(Spans(first, last): Spans, line_of: impl Fn(u32) -> Option<&'a String>) -> syntax::Site {
@@ -216,10 +325,9 @@ fn site_of<'a>(Spans(first, last): Spans, line_of: impl Fn(u32) -> Option<&'a St
     syntax::Site { line, column: start.column as u32 + 1, width: stop.saturating_sub(start.column).max(1) as u32 }
 }
 
-impl Parser {
+impl Parser<'_> {
     fn site(&mut self, spans: impl Into<Spans>) -> SiteId {
-        self.spans.push(spans.into());
-        self.spans.len() as SiteId - 1
+        SiteId::push(&mut self.spans, spans.into())
     }
 
     fn node(&mut self, spans: impl Into<Spans>, kind: ExprKind) -> syntax::Expr {
@@ -227,8 +335,7 @@ impl Parser {
     }
 
     fn link(&mut self, link: LinkSource) -> LinkId {
-        self.links.push(link);
-        self.links.len() as LinkId - 1
+        LinkId::push(&mut self.links, link)
     }
 
     /// The items in scope, without the blocks that have none.
@@ -238,8 +345,7 @@ impl Parser {
 
     fn declare(&mut self, name: String, mutable: bool, span: Span) -> BindingId {
         let site = self.site(span);
-        self.bindings.push(syntax::Binding { name, mutable, site });
-        let binding = self.bindings.len() as BindingId - 1;
+        let binding = BindingId::push(&mut self.bindings, syntax::Binding { name, mutable, site });
         self.visible.push(binding);
         binding
     }
@@ -247,7 +353,7 @@ impl Parser {
     /// The latest variable of this name.
     fn lookup(&mut self, mention: &Ident) -> Option<BindingId> {
         let name = plain(mention);
-        let is_named = |binding: &BindingId| self.bindings[*binding as usize].name == name;
+        let is_named = |binding: &BindingId| self.bindings[*binding].name == name;
         // The two latest are enough: a mention of one before them finds neither, and rustc reports that.
         let mut named = self.visible.iter().copied().rev().filter(is_named);
         let latest = named.next()?;
@@ -260,7 +366,34 @@ impl Parser {
                 later: later.clone(),
             });
         }
+        for closure in self.open_closures.iter_mut().filter(|closure| latest.index() < closure.outer) {
+            if !closure.captures.contains(&latest) {
+                closure.captures.push(latest);
+            }
+        }
         Some(latest)
+    }
+
+    fn is_variable(&self, name: &Ident) -> bool {
+        let name = plain(name);
+        self.visible.iter().any(|binding| self.bindings[*binding].name == name)
+    }
+
+    /// The name under which the module would have the item that is written `name` here, unless an import may hide it.
+    fn local_name(&self, name: &str) -> Option<String> {
+        if name == "Self" {
+            return self.owner.name.clone();
+        }
+        let has_imports = self.items.iter().flatten().any(|item| matches!(item, syn::Item::Use(_)));
+        (!has_imports).then(|| name.into())
+    }
+
+    /// Parses what rustc must evaluate itself, and so cannot be wrapped.
+    fn in_constant<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
+        let ties_literals = take(&mut self.ties_literals);
+        let parsed = parse(self);
+        self.ties_literals = ties_literals;
+        parsed
     }
 
     /// Parses something whose bindings end with it.

@@ -5,14 +5,15 @@ use syn::{Expr, Item, Stmt};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, Arm, ExprKind, LabelId, Type};
 
+use super::pattern::binds_in_choice;
 use super::written;
 use super::{MAX_LOCAL_ITEMS, Parser};
 use crate::{Error, Spans};
 
-impl Parser {
+impl Parser<'_> {
     /// A block. Its site is its closing brace, where its variables go out of scope.
     pub(super) fn block(&mut self, block: &mut syn::Block, label: Option<LabelId>) -> syntax::Expr {
-        self.mend_missing_commit(&mut block.stmts);
+        self.insert_missing_commit(&mut block.stmts);
         let items = block.stmts.iter().filter_map(|stmt| match stmt {
             Stmt::Item(item @ (Item::Const(_) | Item::Type(_) | Item::Use(_))) => Some(item),
             _ => None,
@@ -39,17 +40,22 @@ impl Parser {
     fn stmt(&mut self, stmt: &mut Stmt) -> Option<syntax::Stmt> {
         match stmt {
             Stmt::Local(local) => {
+                self.is_in_let = true;
                 let value = local.init.as_mut().map(|init| self.expr(&mut init.expr));
-                if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
-                    self.refuse(keyword.span, "`let .. else`", "test the value with `if` or `match`");
-                }
+                self.is_in_let = false;
+                let diverge = local.init.as_mut().and_then(|init| init.diverge.as_mut());
+                let otherwise = diverge.map(|(_, otherwise)| self.expr(otherwise));
                 let ty = if let syn::Pat::Type(typed) = &local.pat { self.ty(&typed.ty) } else { Type::Inferred };
-                let pattern = self.pattern(&mut local.pat);
-                self.note_owned(&pattern, &ty, value.as_ref());
-                Some(syntax::Stmt::Let { pattern, ty, value })
+                let pattern =
+                    if otherwise.is_some() { self.refutable(&mut local.pat) } else { self.pattern(&mut local.pat) };
+                self.note_type(&pattern, &ty, value.as_ref());
+                Some(match (value, otherwise) {
+                    (Some(value), Some(otherwise)) => syntax::Stmt::LetElse { pattern, ty, value, otherwise },
+                    (value, _) => syntax::Stmt::Let { pattern, ty, value },
+                })
             }
             Stmt::Expr(Expr::MethodCall(call), Some(_))
-                if call.method == "commit" && matches!(*call.receiver, Expr::Path(_)) =>
+                if call.method == "commit" && self.is_built_in_variable(&call.receiver) =>
             {
                 let (receiver, name) = (call.receiver.clone(), written(&call.receiver));
                 let help = format!("go on with it: `let {name} = {name}.commit();`");
@@ -79,13 +85,18 @@ impl Parser {
         }
     }
 
+    fn is_built_in_variable(&mut self, expr: &Expr) -> bool {
+        let name = if let Expr::Path(path) = expr { path.path.get_ident() } else { None };
+        name.and_then(|name| self.lookup(name)).is_some_and(|binding| self.built_in.contains(&binding))
+    }
+
     fn labelled<T>(
         &mut self,
         name: Option<&syn::Label>,
         is_loop: bool,
         parse: impl FnOnce(&mut Self, LabelId) -> T,
     ) -> T {
-        let label = self.label_count;
+        let label = LabelId::new(self.label_count);
         self.label_count += 1;
         self.labels.push((name.map(|label| label.name.to_string()), label, is_loop));
         let parsed = self.scoped(|this| parse(this, label));
@@ -107,11 +118,12 @@ impl Parser {
                 self.labelled(e.label.as_ref(), false, |this, label| this.block(&mut e.block, Some(label)).kind)
             }
             Expr::Block(e) => self.block(&mut e.block, None).kind,
-            Expr::If(e) => ExprKind::If {
-                condition: self.boxed(&mut e.cond),
-                then: Box::new(self.block(&mut e.then_branch, None)),
-                otherwise: e.else_branch.as_mut().map(|(_, otherwise)| self.boxed(otherwise)),
-            },
+            Expr::If(e) => {
+                let (condition, then) =
+                    self.scoped(|this| (this.boxed(&mut e.cond), this.block(&mut e.then_branch, None)));
+                let otherwise = e.else_branch.as_mut().map(|(_, otherwise)| self.boxed(otherwise));
+                ExprKind::If { condition, then: Box::new(then), otherwise }
+            }
             Expr::Match(e) => {
                 // Arms lower to a chain of branches, so each counts as a level.
                 if e.arms.len() > super::MAX_NESTING as usize {
@@ -119,18 +131,20 @@ impl Parser {
                     return self.refuse(spans, &what, "look the value up in a `const` array");
                 }
                 let value = self.boxed(&mut e.expr);
-                ExprKind::Match {
-                    value,
-                    arms: e.arms.iter_mut().map(|arm| self.scoped(|this| this.arm(arm))).collect(),
-                }
+                let mut arm = |arm: &mut syn::Arm| {
+                    self.scoped(|this| this.arm(&value, &mut arm.pat, |this| this.expr(&mut arm.body)))
+                };
+                let arms = e.arms.iter_mut().map(&mut arm).collect();
+                ExprKind::Match { value, arms }
             }
             Expr::ForLoop(e) => {
                 let items = self.boxed(&mut e.expr);
                 self.labelled(e.label.as_ref(), true, |this, label| {
                     let pattern = this.pattern(&mut e.pat);
                     if matches!(items.kind, ExprKind::Range { .. }) {
-                        this.note_owned(&pattern, &Type::Inferred, Some(&items));
+                        this.note_type(&pattern, &Type::Inferred, Some(&items));
                     }
+                    this.note_parts(&pattern, this.is_built_in(&items));
                     ExprKind::For { label, pattern, items, body: Box::new(this.block(&mut e.body, None)) }
                 })
             }
@@ -158,15 +172,24 @@ impl Parser {
         })
     }
 
-    fn arm(&mut self, arm: &mut syn::Arm) -> Arm {
-        let (pattern, guard) = match &mut arm.pat {
+    /// An arm that matches `value`, from its pattern with its guard.
+    pub(super) fn arm(
+        &mut self,
+        value: &syntax::Expr,
+        pattern: &mut syn::Pat,
+        body: impl FnOnce(&mut Self) -> syntax::Expr,
+    ) -> Arm {
+        let (written, guard) = match pattern {
             syn::Pat::Guard(guarded) => (&mut *guarded.pat, Some(&mut guarded.guard)),
             pattern => (pattern, None),
         };
-        self.in_arm = true;
-        let pattern = self.pattern(pattern);
-        self.in_arm = false;
+        let pattern = self.refutable(written);
+        self.note_parts(&pattern, self.is_built_in(value));
+        // Rust would try the guard for each choice that matches.
+        if guard.is_some() && binds_in_choice(&pattern) {
+            self.refuse(Spans::of(written), "a guard on a `|` pattern with variables", "write an arm for each choice");
+        }
         let guard = guard.map(|guard| self.expr(guard));
-        Arm { pattern, guard, body: self.expr(&mut arm.body) }
+        Arm { pattern, guard, body: body(self) }
     }
 }

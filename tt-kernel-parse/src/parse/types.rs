@@ -27,7 +27,11 @@ pub(crate) fn type_arguments(segment: &syn::PathSegment) -> Vec<&syn::Type> {
         .collect()
 }
 
-impl Parser {
+impl Parser<'_> {
+    pub(super) fn result_type(&mut self, output: &syn::ReturnType) -> Type {
+        if let syn::ReturnType::Type(_, ty) = output { self.ty(ty) } else { Type::Inferred }
+    }
+
     pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {
         match ty {
             syn::Type::Group(syn::TypeGroup { elem, .. }) | syn::Type::Paren(syn::TypeParen { elem, .. }) => {
@@ -40,9 +44,13 @@ impl Parser {
             syn::Type::Array(syn::TypeArray { elem, .. }) | syn::Type::Slice(syn::TypeSlice { elem, .. }) => {
                 Type::Array(Box::new(self.ty(elem)))
             }
-            syn::Type::ImplTrait(_) | syn::Type::TraitObject(_) => {
-                let help = "name a parameter, as in `fn helper<F: Format, const N: u8>(noc: Noc<N>, page: &Front<F>)`";
-                self.refuse(Spans::of(ty), "`impl Trait` or `dyn Trait`", help);
+            syn::Type::ImplTrait(_) => Type::Named { name: "impl".into(), arguments: Vec::new(), link: None },
+            syn::Type::TraitObject(_) => {
+                self.refuse(Spans::of(ty), "`dyn Trait`", "write `impl Trait`; to choose at run time, use an enum");
+                Type::Inferred
+            }
+            syn::Type::FnPtr(_) => {
+                self.refuse(Spans::of(ty), "function pointers", "take `impl Fn(..)`, and pass a closure");
                 Type::Inferred
             }
             _ => match name_only(ty) {
@@ -54,6 +62,14 @@ impl Parser {
                     let link = self.link(LinkSource::Type { ty: ty.clone(), scope: self.scope() });
                     Type::Named { name, arguments, link: Some(link) }
                 }
+                Type::Named { name, .. } if name == "Option" => {
+                    let arguments = last_segment(ty).map(type_arguments).unwrap_or_default();
+                    Type::Named {
+                        name,
+                        arguments: arguments.into_iter().map(|item| self.ty(item)).collect(),
+                        link: None,
+                    }
+                }
                 Type::Scalar(scalar) => {
                     self.assume(Assumption::Scalar { written: Box::new(ty.clone()), ty: scalar });
                     Type::Scalar(scalar)
@@ -62,6 +78,11 @@ impl Parser {
             },
         }
     }
+}
+
+/// The name of the format in the type of a buffer or tensor.
+pub(crate) fn format_name(ty: &syn::Type) -> String {
+    name_only(if let syn::Type::Array(array) = ty { &array.elem } else { ty }).innermost_name().into()
 }
 
 /// A path type with no links.

@@ -5,22 +5,22 @@ use quote::{ToTokens, quote};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 use tt_kernel_ir::ir::{ParamKind, Shape};
 
-use super::{Class, FormulaDecl, ParamDecl, Unit};
-use crate::parse::{is_keyword, plain, with_tail, written};
-use crate::{Error, Spans};
+use super::{Class, Form, FormulaDecl, ParamDecl, Unit};
+use crate::parse::{Owner, is_keyword, plain, with_tail, written};
+use crate::{Error, FunctionKind, Spans};
 
 impl Unit {
     /// A `when` or a `#[requires]`, which is evaluated on each core.
-    pub(super) fn condition(&mut self, expr: &Expr) -> FormulaDecl {
-        self.formula(expr, true)
+    pub(super) fn condition(&mut self, expr: &Expr, kind: FunctionKind) -> FormulaDecl {
+        self.formula(expr, true, kind)
     }
 
     /// The depth or width of a buffer, which is the same on all cores.
     pub(super) fn size(&mut self, expr: &Expr) -> FormulaDecl {
-        self.formula(expr, false)
+        self.formula(expr, false, FunctionKind::Entry)
     }
 
-    fn formula(&mut self, expr: &Expr, is_condition: bool) -> FormulaDecl {
+    fn formula(&mut self, expr: &Expr, is_condition: bool, kind: FunctionKind) -> FormulaDecl {
         let mut params: Vec<ParamDecl> = Vec::new();
         for ident in variables(expr.to_token_stream()) {
             let name = plain(&ident);
@@ -46,19 +46,22 @@ impl Unit {
             (if is_condition { quote!(bool) } else { quote!(u32) }, &self.generics, &self.generics.where_clause);
         let inputs = params.iter().map(|ParamDecl { ident, ty, .. }| quote!(#ident: #ty));
         let item = parse_quote_spanned!(span=> #[allow(unused_variables)] fn #name #generics (#(#inputs),*) -> #result #bounds {});
-        let function = self.add_function(with_tail(item, expr), Spans::of(expr));
+        let function = self.add_function(with_tail(item, expr), Spans::of(expr), kind, &Owner::default());
         FormulaDecl { text: written(expr), function, params }
     }
 }
 
 fn core(ident: &Ident) -> ParamDecl {
-    let (name, ident, kind) = ("core".into(), ident.clone(), ParamKind::Value(Shape::Core));
+    let ty: syn::Type = parse_quote!(__tt::Core);
     ParamDecl {
-        name,
-        ident,
-        ty: parse_quote!(__tt::Core),
+        name: "core".into(),
+        ident: ident.clone(),
+        written: ty.clone(),
+        ty,
+        at: ident.span().into(),
         class: Class::Value,
-        kind,
+        kind: ParamKind::Value(Shape::Core),
+        form: Form::One,
         page: None,
         per_core: true,
         docs: Vec::new(),

@@ -1,12 +1,12 @@
 //! The signatures of kernels and helpers.
 
 use proc_macro2::TokenStream;
-use syn::{Expr, FnArg, Pat};
-use tt_kernel_ir::ir::{ParamKind, Role, Shape};
+use syn::{Expr, FnArg};
+use tt_kernel_ir::ir::Role;
 
-use super::{Class, KernelDecl, ParamDecl, Unit, take_attributes};
-use crate::Error;
-use crate::parse::plain;
+use super::{Class, KernelDecl, Unit};
+use crate::parse::{Owner, plain};
+use crate::{Error, FunctionKind};
 
 /// A kernel's formulas, which are made into functions once the arguments of the whole program are known.
 pub(super) struct Conditions {
@@ -18,10 +18,7 @@ pub(super) struct Conditions {
 const BUILT_IN: [&str; 2] = ["drop", "forget"];
 
 impl Unit {
-    pub(super) fn add_helper(&mut self, attribute: &TokenStream, mut item: syn::ItemFn) {
-        if !attribute.is_empty() {
-            self.errors.push(Error::declaration(attribute, "`#[device]` takes no options", "write just `#[device]`"));
-        }
+    pub(super) fn add_helper(&mut self, mut item: syn::ItemFn) {
         for condition in self.take_requires(&mut item.attrs) {
             let message = "`#[requires]` is for kernels and programs, whose arguments a launch can check";
             self.errors.push(Error::declaration(&condition, message, "use `assert!` in the helper's body"));
@@ -30,16 +27,22 @@ impl Unit {
             let message = format!("in a kernel, `{}` means the standard library's function", item.sig.ident);
             self.errors.push(Error::declaration(&item.sig.ident, message, "give the helper another name"));
         }
-        self.check_signature(&mut item);
+        self.check_signature(&mut item.sig, FunctionKind::Helper);
         let name = item.sig.ident.span();
-        let id = self.add_function(item, name.into());
+        let id = self.add_function(item, name.into(), FunctionKind::Helper, &Owner::default());
         self.helpers.push(id);
     }
 
-    pub(super) fn add_kernel(&mut self, role: Role, attribute: TokenStream, mut item: syn::ItemFn) -> Conditions {
+    pub(super) fn add_kernel(
+        &mut self,
+        role: Role,
+        attribute: TokenStream,
+        mut item: syn::ItemFn,
+        kind: FunctionKind,
+    ) -> Conditions {
         let (when, allowed) = self.kernel_options(attribute);
         let conditions = Conditions { when, requires: self.take_requires(&mut item.attrs) };
-        self.check_signature(&mut item);
+        self.check_signature(&mut item.sig, kind);
         if let syn::ReturnType::Type(_, ty) = &item.sig.output {
             self.errors.push(Error::declaration(ty, "a kernel returns nothing", "write results to an `Output` tensor"));
         }
@@ -56,15 +59,23 @@ impl Unit {
             .filter_map(|input| if let FnArg::Typed(param) = input { Some(param) } else { None });
         let params = typed.map(|param| self.param(param)).collect();
         let name = item.sig.ident.span();
-        let function = self.add_function(item, name.into());
-        self.kernels.push(KernelDecl { role, function, params, when: None, requires: Vec::new(), allowed });
+        let function = self.add_function(item, name.into(), kind, &Owner::default());
+        self.kernels.push(KernelDecl {
+            role,
+            function,
+            params,
+            when: None,
+            requires: Vec::new(),
+            allowed,
+            shared: None,
+        });
         conditions
     }
 
-    fn check_signature(&mut self, item: &mut syn::ItemFn) {
-        let signature = &mut item.sig;
-        super::mend::mend(signature, &mut self.errors);
-        let help = "remove it; kernels and helpers are plain free functions";
+    pub(super) fn check_signature(&mut self, signature: &mut syn::Signature, kind: FunctionKind) {
+        let is_called = matches!(kind, FunctionKind::Helper | FunctionKind::Method);
+        super::signature::correct(signature, is_called, &mut self.errors);
+        let help = "remove it; kernels and helpers are plain functions";
         if let Some(keyword) = signature.asyncness.take() {
             self.errors.push(Error::declaration(&keyword, "this function cannot be `async`", help));
         }
@@ -74,7 +85,8 @@ impl Unit {
         if let syn::Safety::Unsafe(keyword) = std::mem::replace(&mut signature.safety, syn::Safety::Default) {
             self.errors.push(Error::declaration(&keyword, "this function cannot be `unsafe`", help));
         }
-        if let Some(receiver) = signature.receiver() {
+        if let Some(receiver) = signature.receiver().filter(|_| kind != FunctionKind::Method) {
+            let help = "for a method, put `#[device]` on its `impl`";
             self.errors.push(Error::declaration(receiver, "this function cannot take `self`", help));
             signature.inputs = signature.inputs.iter().skip(1).cloned().collect();
         }
@@ -85,28 +97,5 @@ impl Unit {
         let is_handle =
             |input: &FnArg| matches!(input, FnArg::Typed(param) if self.scope.classify(&param.ty).0 != Class::Value);
         function.sig.inputs.iter().any(is_handle)
-    }
-
-    pub(super) fn param(&mut self, param: &mut syn::PatType) -> ParamDecl {
-        let marked = !take_attributes(&mut param.attrs, "per_core").is_empty();
-        let docs = param.attrs.extract_if(.., |attribute| attribute.path().is_ident("doc")).collect();
-        let (class, kind, page) = self.scope.classify(&param.ty);
-        let ident = match &*param.pat {
-            Pat::Ident(name) => name.ident.clone(),
-            other => {
-                if class != Class::Processor {
-                    let help = "give it a name, with a leading `_` if it is unused; the host and other kernels refer to it by that";
-                    self.errors.push(Error::declaration(other, "a kernel's parameter must be a plain name", help));
-                }
-                quote::format_ident!("unnamed_{}", self.errors.len())
-            }
-        };
-        if marked && class != Class::Value {
-            let help = "remove `#[per_core]`; tensors, buffers and semaphores are the same on every core";
-            self.errors.push(Error::declaration(&ident, "only plain values can differ from core to core", help));
-        }
-        let per_core = class == Class::Value && (marked || kind == ParamKind::Value(Shape::Span));
-        let name = plain(&ident).trim_start_matches('_').to_owned();
-        ParamDecl { name, ident, ty: (*param.ty).clone(), class, kind, page, per_core, docs }
     }
 }

@@ -1,25 +1,37 @@
-//! Everything that one macro invocation declares: a program, a kernel that stands alone, or a helper.
+//! Everything that one macro invocation declares: a program, a kernel that stands alone, or a `#[device]` item.
 
 mod attribute;
 mod formula;
+mod generics;
+mod imports;
 mod kernel;
-mod mend;
+mod methods;
 mod names;
+mod own_types;
+mod params;
 mod scope;
+mod shared;
+mod signature;
 
 use std::collections::HashMap;
 
 use proc_macro2::{Ident, TokenStream};
 use syn::{Item, parse_quote};
 use tt_kernel_ir::Code;
-use tt_kernel_ir::ir::{ParamKind, Role};
+use tt_kernel_ir::ir::Role;
 use tt_kernel_ir::program::Limits;
 
 use self::attribute::ProgramOptions;
 pub(crate) use self::attribute::take_attributes;
+pub use self::generics::{generic_name, mentions};
+pub use self::imports::{Import, lower_case_imports, remove_roles, shared_imports};
+pub use self::methods::MethodBlock;
+pub use self::own_types::TypeDecl;
+pub use self::params::{Class, Form, ParamDecl};
 use self::scope::Scope;
-use crate::parse::{Sources, parse_function, plain, with_tail, written};
-use crate::{Error, FunctionId, LinkSource, ParsedFunction, Spans};
+pub use self::shared::{CarriedKernel, SharedKernel, generic_marker};
+use crate::parse::{Module, Owner, Sources, parse_function, plain, with_tail, written};
+use crate::{Error, FunctionId, FunctionKind, LinkSource, ParsedFunction, Spans, is_for_host};
 
 /// What one macro invocation declares.
 pub struct Unit {
@@ -33,6 +45,10 @@ pub struct Unit {
     pub kernels: Vec<KernelDecl>,
     /// The `#[device]` functions.
     pub helpers: Vec<FunctionId>,
+    /// The `#[device]` impls and traits.
+    pub blocks: Vec<MethodBlock>,
+    /// What was marked `#[device]` in vain, and is expanded as it is.
+    pub plain_items: Vec<Item>,
     /// The program's buffers.
     pub buffers: Vec<BufferDecl>,
     /// The program's own `#[requires]`.
@@ -50,9 +66,21 @@ pub struct Unit {
     /// What is wrong.
     pub errors: Vec<Error>,
     pub(crate) scope: Scope,
-    /// The `use` items of the program's module.
-    imports: Vec<syn::ItemUse>,
+    module: Module,
+    /// The generic parameters that shared kernels bring.
+    shared_generics: Vec<syn::GenericParam>,
     sources: Sources,
+}
+
+/// What a program gets from outside its module.
+#[derive(Default)]
+pub struct Surroundings<'a> {
+    /// The name and the text of the source, if the tokens did not come from the compiler.
+    pub text: Option<(&'a str, &'a str)>,
+    /// The kernels that it shares.
+    pub kernels: Vec<CarriedKernel>,
+    /// The path of `tt_kernel::__private`.
+    pub private: TokenStream,
 }
 
 /// A kernel.
@@ -69,6 +97,15 @@ pub struct KernelDecl {
     pub requires: Vec<FormulaDecl>,
     /// The errors about it that are left to the launch.
     pub allowed: Vec<Code>,
+    /// The way to it, if it is defined elsewhere.
+    pub shared: Option<SharedKernel>,
+}
+
+impl KernelDecl {
+    /// Its parameters, with the fields of each struct of handles in its place.
+    pub fn leaves(&self) -> impl Iterator<Item = &ParamDecl> {
+        self.params.iter().flat_map(ParamDecl::leaves)
+    }
 }
 
 /// An expression in an attribute, made into a function.
@@ -93,45 +130,6 @@ pub struct BufferDecl {
     pub width: Option<FormulaDecl>,
 }
 
-/// A parameter of a kernel or formula.
-#[derive(Clone)]
-pub struct ParamDecl {
-    /// Its name, without leading underscores.
-    pub name: String,
-    /// Its name in the signature.
-    pub ident: Ident,
-    /// Its type as written.
-    pub ty: syn::Type,
-    /// What the type's name says it is.
-    pub class: Class,
-    /// As much more as the macro can tell.
-    pub kind: ParamKind,
-    /// The page type of a tensor or buffer.
-    pub page: Option<syn::Type>,
-    /// Whether the host gives a value for each core.
-    pub per_core: bool,
-    /// Its doc comment, for the field of the arguments.
-    pub docs: Vec<syn::Attribute>,
-}
-
-/// What the name of a parameter's type says it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// A NoC or the DST registers: part of the core, and no argument.
-    Processor,
-    /// A tensor, which the kernel may or may not write.
-    Tensor {
-        /// It is not an `Input`.
-        written: bool,
-    },
-    /// An end of a buffer, or scratch.
-    Buffer,
-    /// A semaphore.
-    Semaphore,
-    /// Anything else, which has to be plain data.
-    Value,
-}
-
 const ROLES: [(&str, Role); 3] = [("reader", Role::Reader), ("compute", Role::Compute), ("writer", Role::Writer)];
 
 impl Unit {
@@ -151,15 +149,18 @@ impl Unit {
             allowed: Vec::new(),
             errors: Vec::new(),
             scope: Scope::default(),
-            imports: Vec::new(),
+            module: Module::default(),
+            shared_generics: Vec::new(),
+            blocks: Vec::new(),
+            plain_items: Vec::new(),
             sources: Sources::new(text),
         }
     }
 
-    /// A `#[device]` function outside a program.
-    pub fn helper(attribute: &TokenStream, item: syn::ItemFn) -> Self {
-        let mut unit = Self::new(&item.sig.ident, false, None);
-        unit.add_helper(attribute, item);
+    /// A `#[device]` item outside a program.
+    pub fn device(attribute: &TokenStream, item: Item) -> Self {
+        let mut unit = Self::new(&Ident::new("device", proc_macro2::Span::call_site()), false, None);
+        unit.add_device_item(attribute, item);
         unit.resolve_links();
         unit
     }
@@ -167,78 +168,120 @@ impl Unit {
     /// A kernel outside a program.
     pub fn kernel(role: Role, attribute: TokenStream, item: syn::ItemFn) -> Self {
         let mut unit = Self::new(&item.sig.ident, false, None);
-        let conditions = unit.add_kernel(role, attribute, item);
+        let conditions = unit.add_kernel(role, attribute, item, FunctionKind::Entry);
         unit.finish(vec![conditions], ProgramOptions::default());
         unit
     }
 
-    /// A program. Its kernels and helpers are taken out of `module`. `text` is the name and the text of the source,
-    /// if the tokens did not come from the compiler.
-    pub fn program(attribute: TokenStream, module: &mut syn::ItemMod, text: Option<(&str, &str)>) -> Self {
-        let mut unit = Self::new(&module.ident, true, text);
+    /// A program. Its kernels and `#[device]` items are taken out of `module`.
+    pub fn program(attribute: TokenStream, module: &mut syn::ItemMod, surroundings: Surroundings<'_>) -> Self {
+        let mut unit = Self::new(&module.ident, true, surroundings.text);
         let mut options = unit.program_options(attribute);
         options.requires.extend(unit.take_requires(&mut module.attrs));
         let items = module.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
         unit.scope = Scope::of(&items);
-        unit.imports = items
-            .iter()
-            .filter_map(|item| if let Item::Use(item) = item { Some(item.clone()) } else { None })
-            .collect();
-        let (mut kept, mut conditions) = (Vec::new(), Vec::new());
-        for item in items {
-            let Item::Fn(mut function) = item else {
-                kept.push(item);
-                continue;
-            };
-            let mut marks: Vec<_> =
-                take_attributes(&mut function.attrs, "device").into_iter().map(|mark| (None, mark)).collect();
-            for (name, role) in ROLES {
-                marks.extend(take_attributes(&mut function.attrs, name).into_iter().map(|mark| (Some(role), mark)));
-            }
-            if marks.len() > 1 {
-                let help = "keep one of `#[reader]`, `#[compute]`, `#[writer]` and `#[device]`";
-                unit.errors.push(Error::declaration(&function.sig.ident, "this function has two roles", help));
-            }
-            match marks.into_iter().next() {
-                Some((Some(role), attribute)) => conditions.push(unit.add_kernel(role, attribute, function)),
-                Some((None, attribute)) => unit.add_helper(&attribute, function),
-                None if unit.takes_handles(&function) => {
+        unit.module = module_of(&items);
+
+        // Signatures need the types, wherever those stand.
+        let (types, others): (Vec<_>, _) =
+            items.into_iter().partition(|item| matches!(item, Item::Struct(_) | Item::Enum(_)));
+        let mut kept = Vec::new();
+        let mut conditions = Vec::new();
+        for mut item in types.into_iter().chain(others) {
+            match (unit.take_mark(&mut item), item) {
+                (Some((Some(role), attribute)), Item::Fn(function)) => {
+                    conditions.push(unit.add_kernel(role, attribute, function, FunctionKind::Entry));
+                }
+                (Some((_, attribute)), item) => unit.add_device_item(&attribute, item),
+                (None, Item::Fn(function)) if unit.takes_handles(&function) => {
                     let message =
                         format!("`{}` takes what only device code has, but has no attribute", function.sig.ident);
                     let help = "mark it `#[reader]`, `#[compute]` or `#[writer]`, or `#[device]` if kernels call it";
                     unit.errors.push(Error::declaration(&function.sig.ident, message, help));
-                    unit.add_helper(&TokenStream::new(), function);
+                    unit.add_helper(function);
                 }
-                None => kept.push(Item::Fn(function)),
+                (None, item) => kept.push(item),
             }
         }
+        conditions
+            .extend(surroundings.kernels.into_iter().map(|kernel| unit.add_shared(kernel, &surroundings.private)));
         if conditions.is_empty() {
             let help = "mark its functions `#[reader]`, `#[compute]` or `#[writer]`";
             unit.errors.push(Error::declaration(&module.ident, "this program has no kernel", help));
         }
-        module.content.iter_mut().for_each(|(_, items)| *items = std::mem::take(&mut kept));
+        if let Some((_, items)) = &mut module.content {
+            *items = kept;
+        }
         unit.finish(conditions, options);
         unit
+    }
+
+    /// The `#[device]` structs and enums.
+    pub fn types(&self) -> &[TypeDecl] {
+        &self.scope.types
+    }
+
+    /// Removes our attribute from an item, and returns the role that it names with its options.
+    fn take_mark(&mut self, item: &mut Item) -> Option<(Option<Role>, TokenStream)> {
+        let (attributes, name) = match item {
+            Item::Fn(item) => (&mut item.attrs, Some(&item.sig.ident)),
+            Item::Struct(syn::ItemStruct { attrs, .. })
+            | Item::Enum(syn::ItemEnum { attrs, .. })
+            | Item::Impl(syn::ItemImpl { attrs, .. })
+            | Item::Trait(syn::ItemTrait { attrs, .. }) => (attrs, None),
+            _ => return None,
+        };
+        let mut marks: Vec<_> = take_attributes(attributes, "device").into_iter().map(|mark| (None, mark)).collect();
+        for (attribute, role) in ROLES.into_iter().filter(|_| name.is_some()) {
+            marks.extend(take_attributes(attributes, attribute).into_iter().map(|mark| (Some(role), mark)));
+        }
+        if let (Some(name), true) = (name, marks.len() > 1) {
+            let help = "keep one of `#[reader]`, `#[compute]`, `#[writer]` and `#[device]`";
+            self.errors.push(Error::declaration(name, "this function has two roles", help));
+        }
+        marks.into_iter().next()
+    }
+
+    fn add_device_item(&mut self, attribute: &TokenStream, item: Item) {
+        if !attribute.is_empty() {
+            self.errors.push(Error::declaration(attribute, "`#[device]` takes no options", "write just `#[device]`"));
+        }
+        match item {
+            Item::Fn(function) => self.add_helper(function),
+            Item::Struct(item) => self.add_type(item.into()),
+            Item::Enum(item) => self.add_type(item.into()),
+            Item::Impl(item) => self.add_impl(item),
+            Item::Trait(item) => self.add_trait(item),
+            other => {
+                let message = "`#[device]` goes on a function, a struct, an enum, an `impl` or a trait";
+                self.errors.push(Error::new(Code::Declaration, proc_macro2::Span::call_site(), message, "remove it"));
+                self.plain_items.push(other);
+            }
+        }
     }
 
     fn finish(&mut self, conditions: Vec<kernel::Conditions>, options: ProgramOptions) {
         self.merge_generics();
         self.merge_arguments(&options);
         for (index, conditions) in conditions.into_iter().enumerate() {
-            self.kernels[index].when = conditions.when.map(|when| self.condition(&when));
+            let kind = self.functions[self.kernels[index].function].kind;
+            self.kernels[index].when = conditions.when.map(|when| self.condition(&when, kind));
             self.kernels[index].requires =
-                conditions.requires.iter().map(|condition| self.condition(condition)).collect();
+                conditions.requires.iter().map(|condition| self.condition(condition, kind)).collect();
         }
-        self.requires = options.requires.iter().map(|condition| self.condition(condition)).collect();
+        self.requires =
+            options.requires.iter().map(|condition| self.condition(condition, FunctionKind::Entry)).collect();
         self.declare_buffers(&options);
         self.resolve_links();
     }
 
     /// `spans` is what an error about the function as a whole underlines.
-    fn add_function(&mut self, item: syn::ItemFn, spans: Spans) -> FunctionId {
-        let (function, errors) = parse_function(item, spans, &self.imports, &mut self.sources);
+    fn add_function(&mut self, item: syn::ItemFn, spans: Spans, kind: FunctionKind, owner: &Owner) -> FunctionId {
+        let elsewhere = Module::default();
+        let module = if kind == FunctionKind::Shared { &elsewhere } else { &self.module };
+        let (function, errors) = parse_function(item, spans, (module, owner), &mut self.sources);
         let id = self.functions.len();
-        self.functions.push(function);
+        self.functions.push(ParsedFunction { kind, ..function });
         self.errors.extend(errors.into_iter().map(|error| Error { function: Some(id), ..error }));
         id
     }
@@ -250,18 +293,16 @@ impl Unit {
         let mut id = 0;
         while id < self.functions.len() {
             let mut links = std::mem::take(&mut self.functions[id].links);
-            for link in &mut links {
+            let is_shared = self.functions[id].kind == FunctionKind::Shared;
+            for link in links.iter_mut().filter(|_| !is_shared) {
                 match link {
                     LinkSource::Helper { name: Some(name), local, .. } => {
                         *local =
                             self.helpers.iter().copied().find(|helper| self.functions[*helper].syntax.name == *name);
                     }
                     LinkSource::Constant { path, scope, local } => {
-                        let generics = &self.functions[id].item.sig.generics;
-                        let name = path
-                            .path
-                            .get_ident()
-                            .filter(|name| generics.const_params().all(|param| param.ident != **name));
+                        let const_params = &self.functions[id].const_params;
+                        let name = path.path.get_ident().filter(|name| !const_params.contains(&plain(name)));
                         let Some(item) = name.and_then(|name| self.scope.constant(&plain(name), scope)) else {
                             continue;
                         };
@@ -273,6 +314,7 @@ impl Unit {
             self.functions[id].links = links;
             id += 1;
         }
+        self.resolve_methods();
     }
 
     fn add_constant(&mut self, item: &syn::ItemConst, scope: &[Vec<Item>]) -> Option<FunctionId> {
@@ -280,12 +322,28 @@ impl Unit {
         let (function, errors) = parse_function(
             with_tail(parse_quote!(fn #ident() -> #ty { #(#scope)* }), expr),
             ident.span().into(),
-            &self.imports,
+            (&self.module, &Owner::default()),
             &mut self.sources,
         );
         errors.is_empty().then(|| {
-            self.functions.push(ParsedFunction { is_constant: true, ..function });
+            self.functions.push(ParsedFunction { kind: FunctionKind::Constant, ..function });
             self.functions.len() - 1
         })
     }
+}
+
+fn module_of(items: &[Item]) -> Module {
+    let is_device = |attributes: &[syn::Attribute]| !take_attributes(&mut attributes.to_vec(), "device").is_empty();
+    let mut module = Module::default();
+    for item in items {
+        match item {
+            Item::Use(item) => module.imports.push(item.clone()),
+            Item::Trait(item) if is_device(&item.attrs) => module.traits.push(plain(&item.ident)),
+            Item::Fn(item) => {
+                module.functions.push((plain(&item.sig.ident), is_device(&item.attrs) && is_for_host(&item.sig)))
+            }
+            _ => {}
+        }
+    }
+    module
 }

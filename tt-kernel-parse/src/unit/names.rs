@@ -1,13 +1,12 @@
 //! In a program, one name is one value of one type.
 
 use quote::ToTokens;
-use syn::GenericParam;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{End, PageType, ParamKind};
 
 use super::{BufferDecl, Class, ParamDecl, ProgramOptions, Unit, written};
+use crate::Error;
 use crate::parse::plain;
-use crate::{Error, Spans};
 
 fn page_type(kind: &ParamKind) -> Option<PageType> {
     match kind {
@@ -17,42 +16,12 @@ fn page_type(kind: &ParamKind) -> Option<PageType> {
 }
 
 impl Unit {
-    /// Gathers the kernels' generic parameters. Their bounds all move to the `where` clause.
-    pub(super) fn merge_generics(&mut self) {
-        let mut predicates: Vec<syn::WherePredicate> = Vec::new();
-        for kernel in &self.kernels {
-            let generics = &self.functions[kernel.function].item.sig.generics;
-            predicates.extend(generics.where_clause.iter().flat_map(|clause| clause.predicates.iter().cloned()));
-            for param in &generics.params {
-                let bare: GenericParam = match param {
-                    GenericParam::Type(syn::TypeParam { ident, bounds, .. }) => {
-                        predicates.extend(
-                            bounds.iter().map(|bound| -> syn::WherePredicate { syn::parse_quote!(#ident: #bound) }),
-                        );
-                        syn::parse_quote!(#ident)
-                    }
-                    GenericParam::Const(syn::ConstParam { ident, ty, .. }) => syn::parse_quote!(const #ident: #ty),
-                    GenericParam::Lifetime(_) => continue,
-                };
-                if !self.generics.params.iter().any(|known| *known == bare) {
-                    self.generics.params.push(bare);
-                }
-            }
-        }
-        for predicate in predicates {
-            let clause = self.generics.make_where_clause();
-            if !clause.predicates.iter().any(|known| *known == predicate) {
-                clause.predicates.push(predicate);
-            }
-        }
-    }
-
     /// Finds what the host must give, and checks that the kernels agree on each name.
     pub(super) fn merge_arguments(&mut self, options: &ProgramOptions) {
         let extra: Vec<_> = options.arguments.iter().map(|argument| self.param(&mut argument.clone())).collect();
         let owned = self.kernels.iter().flat_map(|kernel| {
             let owner = format!("`{}`", self.functions[kernel.function].syntax.name);
-            kernel.params.iter().map(move |param| (param.clone(), owner.clone()))
+            kernel.leaves().map(move |param| (param.clone(), owner.clone()))
         });
         let all: Vec<_> = owned.chain(extra.into_iter().map(|param| (param, "`args`".into()))).collect();
         let mut firsts: Vec<(ParamDecl, String)> = Vec::new();
@@ -70,9 +39,6 @@ impl Unit {
         }
         let wired = |param: &ParamDecl| self.is_program && matches!(param.class, Class::Buffer | Class::Semaphore);
         self.arguments = firsts.into_iter().map(|(param, _)| param).filter(|param| !wired(param)).collect();
-        for param in self.kernels.iter_mut().flat_map(|kernel| &mut kernel.params) {
-            param.per_core = self.arguments.iter().any(|argument| argument.name == param.name && argument.per_core);
-        }
     }
 
     fn compare(&mut self, first: &ParamDecl, owner: &str, later: &ParamDecl) {
@@ -81,7 +47,9 @@ impl Unit {
             (ParamKind::Tensor(a, ..), ParamKind::Tensor(b, ..)) if a != b => {
                 (Code::Declaration, "make both `InOut`, or give them different names")
             }
-            _ if first.class != later.class => (Code::Declaration, "give both one type, or different names"),
+            _ if first.class != later.class || !first.form.is_like(&later.form) => {
+                (Code::Declaration, "give both one type, or different names")
+            }
             (ParamKind::Value(a), ParamKind::Value(b)) if a != b => {
                 (Code::Declaration, "give both one type, or different names")
             }
@@ -96,15 +64,15 @@ impl Unit {
                 return self.same_pages.extend(unresolved);
             }
         };
-        let (here, there) = (written(&later.ty), written(&first.ty));
+        let (here, there) = (written(&later.written), written(&first.written));
         let message =
             format!("`{}` is `{here}` here, but `{there}` in {owner}; in a program one name is one value", later.name);
-        self.errors.push(Error::new(code, Spans::of(&later.ty), message, help));
+        self.errors.push(Error::new(code, later.at, message, help));
     }
 
     /// Matches the attribute's buffers with the kernels' parameters.
     pub(super) fn declare_buffers(&mut self, options: &ProgramOptions) {
-        let params = self.kernels.iter().flat_map(|kernel| &kernel.params);
+        let params = self.kernels.iter().flat_map(|kernel| kernel.leaves());
         let users: Vec<_> = params.filter(|param| self.is_program && param.class == Class::Buffer).cloned().collect();
         for (ident, depth, width) in &options.buffers {
             let name = plain(ident);

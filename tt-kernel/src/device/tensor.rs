@@ -169,6 +169,13 @@ impl<T: TensorParam> Bank<T> {
 }
 
 impl<T: TensorParam> Shard<T> {
+    /// The whole tensor's `(batches, height, width)`, and the rows and the columns of pages that this core holds.
+    ///
+    /// `#[requires(a.shape() == b.shape())]` holds if two tensors are sharded alike.
+    pub fn shape(&self) -> ((u32, u32, u32), crate::Span, crate::Span) {
+        device_only(self)
+    }
+
     sizes! { &Self:
         /// The number of pages, with those of padding.
         pages,

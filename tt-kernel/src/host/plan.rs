@@ -40,6 +40,8 @@ pub enum Argument<'a> {
     Tensor(&'a (dyn Any + Send + Sync)),
     /// A buffer or semaphore that the host defined.
     Wire(Wire),
+    /// An optional tensor or buffer that the host has left out.
+    Absent,
 }
 
 /// A buffer or semaphore that the host defined.

@@ -22,10 +22,8 @@ where
 {
 }
 
-/// Yields `value`, after `check` has been type-checked against it.
-pub fn inspect<T>(value: T, _check: fn(&T)) -> T {
-    value
-}
+/// Has `check` type-checked against the result of a call.
+pub fn inspect_result<R, T>(_: super::Site<(R, T)>, _check: fn(&R)) {}
 
 /// The same for a parameter, of which only the type is at hand.
 pub fn inspect_type<T>(_check: fn(&T)) {}

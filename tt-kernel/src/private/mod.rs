@@ -3,23 +3,33 @@
 mod call;
 mod data;
 mod discard;
+mod method;
 mod param;
 mod place;
 mod proof;
+mod shared;
+mod site;
 
-pub use call::{Call, CallSite, Callee, HelperCall, Twin, linked, not_a_constant, print, type_link};
-pub use data::{Data, Layout, constant, layout};
-pub use discard::{Discard, Fields, discard, fields, inspect, inspect_type, item};
+pub use crate::__not_a_device_item as not_a_device_item;
+pub use call::*;
+pub use data::{Data, DeviceType, Layout, constant, layout, own_type, slice_layout, variant_words};
+pub use discard::{Discard, Fields, discard, fields, inspect_result, inspect_type, item};
+pub use method::*;
 pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
 pub use place::{Placer, plan};
 pub use proof::*;
+pub use shared::{Parameter, SharedKernel, constants};
+pub use site::*;
 pub use tt_kernel_ir::ir::Role;
+pub use tt_kernel_ir::ir::Shape;
 pub use tt_kernel_ir::lower::{
-    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ProgramSource,
+    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
 };
 pub use tt_kernel_ir::program::Limits;
+pub use tt_kernel_ir::scalar::Word;
 pub use tt_kernel_ir::syntax::{Link, Linked};
-pub use tt_kernel_ir::{Code, Product};
+pub use tt_kernel_ir::{Code, OwnType, Product, Variant};
+pub use tt_kernel_macros::resume;
 
 pub use crate::device::page::same_pages;
 pub use crate::host::plan::{Argument, Group, Plan, Settings, Wire};

@@ -2,6 +2,7 @@
 
 use tt_kernel_ir::DstMode;
 use tt_kernel_ir::ir::{End, PageType, ParamKind, View};
+use tt_kernel_ir::lower::ParamType;
 
 use crate::device::tensor::TensorParam;
 use crate::prelude::*;
@@ -15,7 +16,7 @@ use crate::prelude::*;
 )]
 pub trait MovementParam {
     /// What it is.
-    fn kind() -> ParamKind;
+    fn kind() -> ParamType;
 }
 
 /// A handle that a compute kernel can take.
@@ -27,16 +28,16 @@ pub trait MovementParam {
 )]
 pub trait ComputeParam {
     /// What it is.
-    fn kind() -> ParamKind;
+    fn kind() -> ParamType;
 }
 
 /// A parameter of a reader or writer.
-pub fn movement_param<T: MovementParam>() -> ParamKind {
+pub fn movement_param<T: MovementParam>() -> ParamType {
     T::kind()
 }
 
 /// A parameter of a compute kernel.
-pub fn compute_param<T: ComputeParam>() -> ParamKind {
+pub fn compute_param<T: ComputeParam>() -> ParamType {
     T::kind()
 }
 
@@ -53,8 +54,8 @@ macro_rules! params {
     (@ $role:ident [$($generics:tt)*] $ty:ty => $kind:expr) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> $role for $ty {
-            fn kind() -> ParamKind {
-                $kind
+            fn kind() -> ParamType {
+                ParamType::One($kind)
             }
         }
     };
@@ -76,3 +77,42 @@ params! {
     MovementParam ComputeParam: [P: Page] Local<P> => ParamKind::Buffer(End::Local, page::<P>());
     ComputeParam: [A: Accumulator, S: DstSync] DstRegs<A, S> => ParamKind::Dst(DstMode { wide: A::WIDE, full_sync: S::FULL });
 }
+
+/// A handle that a kernel can take several of, in an array.
+pub trait Several {}
+
+/// A handle that a launch can leave out.
+pub trait Optional {}
+
+impl Several for Semaphore {}
+
+macro_rules! optional {
+    ($($name:ident),*) => {$(
+        impl<P> Several for $name<P> {}
+        impl<P> Optional for $name<P> {}
+    )*};
+}
+optional!(Input, Output, InOut, Shard, Banks, Producer, Consumer, Local, Scratch);
+
+fn only(ty: ParamType) -> ParamKind {
+    if let ParamType::One(kind) = ty { kind } else { unreachable!("neither an array nor an option can hold another") }
+}
+
+macro_rules! wrapped {
+    ($($role:ident),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: $role + Optional> $role for Option<T> {
+            fn kind() -> ParamType {
+                ParamType::Optional(only(T::kind()))
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: $role + Several, const N: usize> $role for [T; N] {
+            fn kind() -> ParamType {
+                ParamType::Array(only(T::kind()), u32::try_from(N).unwrap_or(u32::MAX))
+            }
+        }
+    )*};
+}
+wrapped!(MovementParam, ComputeParam);

@@ -1,6 +1,7 @@
 //! What a generated `on` does: find the program, and collect its arguments for a set of cores.
 
 use std::any::TypeId;
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
@@ -60,15 +61,15 @@ impl<'a> Placer<'a> {
     }
 
     /// Adds a value that is the same on every core.
-    pub fn uniform<T>(self, name: &str, layout: &Layout<T>, value: &T) -> Self {
+    pub fn uniform<T: ?Sized>(self, name: &str, layout: &Layout<T>, value: &T) -> Self {
         self.add(name, |_| Ok(Argument::Uniform(layout.words(value))))
     }
 
     /// Adds a value for each core.
-    pub fn per_core<T>(self, name: &str, layout: &Layout<T>, values: &PerCore<'_, T>) -> Self {
+    pub fn per_core<T: ?Sized>(self, name: &str, layout: &Layout<T>, values: &PerCore<'_, impl Borrow<T>>) -> Self {
         self.add(name, |Group { cores, .. }| {
             let words = (0..cores.len()).map(|position| match values.get(cores, position) {
-                Some(value) => Ok(layout.words(&value)),
+                Some(value) => Ok(layout.words(value.borrow())),
                 None => {
                     Err(Diagnostic::new(Code::Launch, format!("`{name}` has no value for core {}", cores[position]))
                         .help("list every core of the launch, or launch on only the cores that are listed"))
@@ -93,8 +94,44 @@ impl<'a> Placer<'a> {
         self.add(name, |_| Ok(Argument::Wire(semaphore.0.clone())))
     }
 
+    /// Adds the tensors, buffers or semaphores of one parameter.
+    pub fn handles(self, name: &str, handles: impl Handles<'a>) -> Self {
+        handles.add_to(self, name)
+    }
+
     /// The launch.
     pub fn finish(self) -> Launch<'a> {
         Launch(Plan { groups: vec![self.0], settings: Settings::default() })
     }
+}
+
+/// What the host gives for a parameter that is a handle, an option of one, or an array of them.
+pub trait Handles<'a> {
+    /// Adds it under `name`.
+    fn add_to(self, placer: Placer<'a>, name: &str) -> Placer<'a>;
+}
+
+macro_rules! handles {
+    ($([$($generics:tt)*] $ty:ty: |$this:ident, $placer:ident, $name:ident| $add:expr;)*) => {$(
+        impl<'a, $($generics)*> Handles<'a> for $ty {
+            fn add_to(self, $placer: Placer<'a>, $name: &str) -> Placer<'a> {
+                let $this = self;
+                $add
+            }
+        }
+    )*};
+}
+
+handles! {
+    [P] &'a (dyn TensorArg<P> + 'a): |tensor, placer, name| placer.tensor(name, tensor);
+    [P] &'a mut (dyn TensorArg<P> + 'a): |tensor, placer, name| placer.tensor(name, tensor);
+    [P] &BufferDef<P>: |buffer, placer, name| placer.buffer(name, buffer);
+    [] &SemaphoreDef: |semaphore, placer, name| placer.semaphore(name, semaphore);
+    [T: Handles<'a>] Option<T>: |option, placer, name| match option {
+        Some(handle) => handle.add_to(placer, name),
+        None => placer.add(name, |_| Ok(Argument::Absent)),
+    };
+    [T: Handles<'a>, const N: usize] [T; N]: |items, placer, name| {
+        items.into_iter().enumerate().fold(placer, |placer, (index, item)| item.add_to(placer, &format!("{name}[{index}]")))
+    };
 }

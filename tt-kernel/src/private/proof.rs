@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use tt_kernel_ir::syntax::{Builtin, Link};
+use tt_kernel_ir::dsl::Builtin;
+use tt_kernel_ir::syntax::Link;
 
 use super::call::{Call, Callee};
 use crate::device::device_only;
@@ -44,7 +45,7 @@ same_type! {
     same_type: SameType,
     "[TT0101] in a kernel this name means `{Expected}`, but here it is `{Found}`",
     "another type has taken the name",
-    "rename that type; a kernel groups its own values in tuples";
+    "rename that type";
 
     /// A constant has the value of the one that its path spells.
     same_constant: SameConstant,
@@ -70,11 +71,17 @@ same_type! {
     "this `panic!` does not panic",
     "rename your macro";
 
+    /// A type has no inherent function of the same name as one of its trait's.
+    only_method: OnlyMethod,
+    "[TT0101] this type has another function of the same name as one of this trait's",
+    "rustc would call that one, and a kernel this one",
+    "rename the function in the type's own `impl`";
+
     /// A call has reached the stand-in for a built-in method.
     same_method: SameMethod,
     "[TT0101] a trait in scope has a method that can take the place of this built-in one",
     "a kernel would run the built-in one",
-    "rename the trait's method, or do not import the trait here; a kernel can call a `#[device]` function";
+    "rename the trait's method, or do not import the trait here";
 }
 
 /// A constant condition as a type.
@@ -92,7 +99,7 @@ pub fn built_in<T: ?Sized>(receiver: &mut T) -> BuiltIn<T> {
 #[diagnostic::on_unimplemented(
     message = "[TT0101] a trait in scope has a method that can take the place of this built-in one",
     label = "a kernel would run the built-in one",
-    note = "rename the trait's method, or do not import the trait here; a kernel can call a `#[device]` function"
+    note = "rename the trait's method, or do not import the trait here"
 )]
 pub trait Borrows {}
 
@@ -102,28 +109,11 @@ impl<F: Fn()> Borrows for F {}
 /// Asks for [`Borrows`].
 pub fn borrows(_: impl Borrows) {}
 
-/// What the built-in `min`, `max` and `clamp` return. `Kind` keeps the implementations apart.
-#[diagnostic::on_unimplemented(
-    message = "[TT0101] a kernel cannot call a method of your own trait",
-    label = "a kernel would run the built-in one",
-    note = "bound the type by `Ord`, or write a `#[device]` function"
-)]
-pub trait Ordered<Kind> {}
-
-impl<T: Ord> Ordered<()> for T {}
-impl Ordered<f32> for f32 {}
-impl Ordered<f32> for f64 {}
-
-/// Asks for [`Ordered`].
-pub fn ordered<T: Ordered<Kind>, Kind>(value: T) -> T {
-    value
-}
-
 /// Implemented for nothing.
 #[diagnostic::on_unimplemented(
     message = "[TT0101] a kernel cannot call this method",
     label = "it is not built in for this receiver",
-    note = "write a `#[device]` function in place of a trait's method"
+    note = "give the trait's method a name that no built-in method has, and mark the trait and its `impl` with `#[device]`"
 )]
 pub trait KernelMethod {}
 
@@ -145,7 +135,7 @@ pub struct Standard<const INDEX: usize>;
 
 impl<const INDEX: usize> Callee for Standard<INDEX> {
     fn link() -> Link {
-        Link::Builtin(Builtin::IMPORTED[INDEX].1)
+        Link::Builtin(Builtin::IMPORTED[INDEX])
     }
 }
 
@@ -160,28 +150,39 @@ impl<const INDEX: usize> Callee for Standard<INDEX> {
 pub trait HelperOrStandard<Generic, Fixed, Returned, Which, Kind> {
     /// The call, as a helper's would be.
     type Call;
+
+    /// Makes it one.
+    fn call(returned: Returned) -> Self::Call;
 }
 
 #[diagnostic::do_not_recommend]
 impl<F, Fixed, R, Which> HelperOrStandard<F, Fixed, R, Which, ()> for F {
     type Call = Call<R, Which>;
+
+    fn call(returned: R) -> Self::Call {
+        Call::new(returned)
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl<F, Fixed, R, T, Which> HelperOrStandard<Fixed, Fixed, Call<R, T>, Which, bool> for F {
     type Call = Call<R, T>;
+
+    fn call(returned: Call<R, T>) -> Self::Call {
+        returned
+    }
 }
 
 /// Asks for [`HelperOrStandard`].
 pub fn helper_or_standard<F, Generic, Fixed, Returned, Which, Kind>(
-    standard: (Which, Generic, Fixed),
+    _standard: (Which, Generic, Fixed),
     returned: Returned,
-    callee: F,
+    _callee: F,
 ) -> F::Call
 where
     F: HelperOrStandard<Generic, Fixed, Returned, Which, Kind>,
 {
-    device_only((standard, returned, callee))
+    F::call(returned)
 }
 
 /// A value of any type.
@@ -207,6 +208,6 @@ pub mod macros {
             }
         )*};
     }
-    modules!(core::assert, core::assert_eq, core::assert_ne, core::unreachable, crate::dprint);
+    modules!(core::assert, core::assert_eq, core::assert_ne, core::matches, core::unreachable, crate::dprint);
     modules!(core::debug_assert, core::debug_assert_eq, core::debug_assert_ne);
 }

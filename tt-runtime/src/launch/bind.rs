@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tt_kernel::__private::{Argument, Group, plan};
 use tt_kernel::Launch;
-use tt_kernel_ir::ir::{Access, Function, PageType, Param, ParamKind, View};
+use tt_kernel_ir::ir::{Access, Function, PageType, Param, ParamKind, Shape, View};
 use tt_kernel_ir::program::Kernel;
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic, PageShape, fault};
@@ -158,6 +158,7 @@ impl<'b, 'a> Binder<'b, 'a> {
     pub(super) fn bind_all(&mut self, function: &Function, wanted: fn(&ParamKind) -> bool) -> Result<Vec<Binding>> {
         let bind = |param: &Param| match param.kind {
             _ if !wanted(&param.kind) => Ok(Binding::None),
+            _ if param.optional && matches!(self.argument(&param.name), Some(Argument::Absent)) => Ok(Binding::None),
             ParamKind::Tensor(access, view, page) => self.tensor(function, param, access, view, page),
             ParamKind::Buffer(end, page) => self.buffer(function, param, end, page),
             ParamKind::Semaphore => Ok(self.semaphore(param)),
@@ -271,8 +272,16 @@ impl<'b, 'a> Binder<'b, 'a> {
             None if name == "core" => vec![core.x.into(), core.y.into()],
             _ => Vec::new(),
         };
-        if words.len() != types.len() {
-            return at_param(function, param, missing(name, "a value of this type"));
+        match (shape, words.first()) {
+            (Shape::Slice(item), Some(&len)) if len > item.slice_capacity().into() => {
+                let message =
+                    format!("`{name}` has {len} items on core {core}, and has room for {}", item.slice_capacity());
+                let help = "a slice travels as arguments of the kernel; put a longer list in a tensor";
+                return at_param(function, param, Diagnostic::new(Code::Launch, message).help(help));
+            }
+            (Shape::Slice(_), Some(_)) => {}
+            _ if words.len() == types.len() => {}
+            _ => return at_param(function, param, missing(name, "a value of this type")),
         }
         match types
             .iter()

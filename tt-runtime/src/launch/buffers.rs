@@ -22,6 +22,12 @@ impl Binder<'_, '_> {
             self.check_pages(function, param, page, (format, shape))?;
             return Ok(Binding::Buffer(index));
         }
+        // An optional buffer is left out by a depth of 0.
+        if let (true, Some(declared)) = (param.optional, self.group.program.buffer(&param.name))
+            && self.size(&declared.depth)? == 0
+        {
+            return Ok(Binding::None);
+        }
         let buffer = self.new_buffer(function, param, end, page)?;
         let binding = Binding::Buffer(BufferId::push(&mut self.placed.buffers, buffer));
         self.known.insert(identity, binding);
@@ -29,12 +35,12 @@ impl Binder<'_, '_> {
     }
 
     fn new_buffer(&mut self, function: &Function, param: &Param, end: End, page: PageType) -> Result<PlacedBuffer> {
-        let declared = self.group.program.buffers.iter().find(|buffer| buffer.name == param.name);
+        let declared = self.group.program.buffer(&param.name);
         let (name, depth, width, location) = match (self.argument(&param.name), declared) {
             (Some(Argument::Wire(wire)), _) => (&wire.name, wire.depth, wire.width, function.location(param.loc)),
             (_, Some(buffer)) => {
                 let width = buffer.width.as_ref().map(|width| self.size(width)).transpose()?;
-                (&buffer.name, self.size(&buffer.depth)?, width, buffer.depth.location())
+                (&param.name, self.size(&buffer.depth)?, width, buffer.depth.location())
             }
             _ => {
                 return at_param(

@@ -193,7 +193,9 @@ impl Placed<'_> {
         };
         let side = |from_end| layout.shape.iter().nth_back(from_end).copied().unwrap_or(1);
         let word = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
-        let Some(map) = layout.shard_map().filter(|_| matches!(kind, ParamKind::Tensor(_, View::Shard, _))) else {
+        let is_of_whole = matches!(fact, Fact::Batches | Fact::Height | Fact::FullWidth);
+        let is_of_shard = !is_of_whole && matches!(kind, ParamKind::Tensor(_, View::Shard, _));
+        let Some(map) = layout.shard_map().filter(|_| is_of_shard) else {
             return match fact {
                 Fact::Pages => layout.page_count(),
                 Fact::Rows => layout.page_grid[0],
@@ -234,8 +236,9 @@ impl Placed<'_> {
         machine.set_core(instance.core);
         for (index, (param, binding)) in function.params.iter().zip(bindings).enumerate() {
             machine.set_argument(function, ParamId::new(index), &instance.words[index]);
-            for (fact, _) in
-                Fact::ALL.into_iter().filter(|_| matches!(binding, Binding::Buffer(_) | Binding::Tensor(_)))
+            for (fact, _) in Fact::ALL
+                .into_iter()
+                .filter(|_| param.optional || matches!(binding, Binding::Buffer(_) | Binding::Tensor(_)))
             {
                 machine.set_fact(
                     ParamId::new(index),

@@ -12,3 +12,4 @@ mod data;
 mod items;
 mod messages;
 mod numbers;
+mod own_types;

@@ -1,0 +1,242 @@
+//! Expands a `#[device]` impl or trait.
+//!
+//! Each function keeps its name and signature, and forwards to a hidden one that has its body. Kernels find that through
+//! the probes beside it, which a trait provides for all its implementations.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{ItemImpl, ItemTrait, ReceiverKind, Signature, TraitItem};
+use tt_kernel_ir::Code;
+use tt_kernel_parse::{Error, FunctionId, MethodBlock, Spans, Unit, method_probe, path_probe};
+
+use crate::function::{
+    call_type, conditions, forwarded, generic_arguments, named_inputs, outer_attributes, plain_inputs, typed_inputs,
+    with_body,
+};
+use crate::item_macro;
+
+pub(crate) fn expand(unit: &Unit, block: &MethodBlock, private: &TokenStream) -> TokenStream {
+    match block {
+        MethodBlock::Impl(item, functions) => implementation(unit, item, functions, private),
+        MethodBlock::Trait(item, functions) => declaration(unit, item, functions, private),
+    }
+}
+
+fn body_name(signature: &Signature) -> Ident {
+    format_ident!("__tt_body_{}", signature.ident.unraw(), span = Span::call_site().located_at(signature.ident.span()))
+}
+
+/// What rustc names as missing from an implementation that has no `#[device]`.
+fn mark() -> Ident {
+    Ident::new("TT0101_mark_this_impl_with_device", Span::call_site())
+}
+
+/// How the functions of one block are expanded.
+struct Block<'a> {
+    unit: &'a Unit,
+    /// `Self`, or `<Self as Trait>`.
+    owner: TokenStream,
+    is_trait: bool,
+    private: &'a TokenStream,
+}
+
+impl Block<'_> {
+    /// The user's function, which forwards to its body after `check`, and that body.
+    fn function(&self, id: FunctionId, check: &TokenStream) -> TokenStream {
+        let syn::ItemFn { attrs, vis, sig, .. } = &self.unit.functions[id].item;
+        let Signature { ident: name, generics, output, .. } = sig;
+        let owner = &self.owner;
+        let body = body_name(sig);
+        let attributes = outer_attributes(attrs);
+        let bounds = &generics.where_clause;
+        let arguments = generic_arguments(&generics.params);
+        let inputs = plain_inputs(sig);
+        let forwarded = forwarded(sig);
+        let head = quote!(#[doc(hidden)] #[allow(dead_code, non_snake_case)] #vis fn #body);
+        let hidden = with_body(self.unit, id, &head, self.private);
+        quote! {
+            #attributes
+            #vis fn #name #generics (#inputs) #output #bounds {
+                #check
+                #owner::#body::<#(#arguments),*>(#forwarded).value()
+            }
+
+            #hidden
+        }
+    }
+
+    /// A trait's required function may take `Self` by value. One that has a body must then know its size.
+    fn sized_bound(&self, signature: &Signature) -> TokenStream {
+        let takes_self = signature.receiver().is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Value));
+        let result = if let syn::ReturnType::Type(_, ty) = &signature.output { Some(ty) } else { None };
+        let mut types = typed_inputs(signature).map(|param| &param.ty).chain(result);
+        let holds_self = types.any(|ty| !matches!(**ty, syn::Type::Reference(_)) && names_self(ty.to_token_stream()));
+        if self.is_trait && (takes_self || holds_self) { quote!(Self: ::core::marker::Sized) } else { quote!() }
+    }
+
+    /// A hidden function with the generics and the result of `signature`.
+    fn hidden(
+        &self,
+        (name, visibility): (&Ident, &syn::Visibility),
+        inputs: &TokenStream,
+        signature: &Signature,
+        body: &TokenStream,
+    ) -> TokenStream {
+        let generics = &signature.generics;
+        let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        let sized = self.sized_bound(signature);
+        let result = call_type(signature, self.private);
+        quote! {
+            #[doc(hidden)]
+            #[allow(dead_code, unused_variables, non_snake_case, clippy::all, clippy::pedantic)]
+            #visibility fn #name #generics (#inputs) -> #result where #(#predicates,)* #sized { #body }
+        }
+    }
+
+    /// The probes of a function. They take a `&self` that is not used, so that rustc finds them at one step.
+    fn probes(
+        &self,
+        attributes: &[syn::Attribute],
+        visibility: &syn::Visibility,
+        signature: &Signature,
+    ) -> TokenStream {
+        let Self { owner, private, .. } = self;
+        let body = body_name(signature);
+        let arguments = generic_arguments(&signature.generics.params);
+        let (names, inputs) = named_inputs(signature);
+        let this = signature.receiver().map(|receiver| match receiver.kind {
+            ReceiverKind::Reference(_, None, _) => quote!(#private::as_mutable(self),),
+            _ => quote!(#private::any(),),
+        });
+        let call = quote!(#private::probe(#owner::#body::<#(#arguments),*>(#this #(#names),*)));
+        let explicit_self = signature.receiver().map(|receiver| match &receiver.kind {
+            ReceiverKind::Reference(_, _, mutable) => quote!(_: &#mutable Self,),
+            _ => quote!(_: Self,),
+        });
+        let conditions = conditions(attributes);
+        let by_path = self.hidden(
+            (&path_probe(&signature.ident), visibility),
+            &quote!(&self, #explicit_self #inputs),
+            signature,
+            &call,
+        );
+        let by_dot =
+            self.hidden((&method_probe(&signature.ident), visibility), &quote!(&self, #inputs), signature, &call);
+        let by_dot = signature.receiver().map(|_| quote!(#conditions #by_dot));
+        quote!(#conditions #by_path #by_dot)
+    }
+}
+
+/// Whether `tokens` name `Self` itself, and not only its associated types.
+fn names_self(tokens: TokenStream) -> bool {
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        let is_owner = matches!(tokens.peek(), Some(next) if [":", "as"].contains(&next.to_string().as_str()));
+        match token {
+            proc_macro2::TokenTree::Ident(name) if name == "Self" && !is_owner => return true,
+            proc_macro2::TokenTree::Group(group) if names_self(group.stream()) => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+fn implementation(unit: &Unit, item: &ItemImpl, functions: &[FunctionId], private: &TokenStream) -> TokenStream {
+    let with_items = |items: TokenStream| {
+        let mut item = item.clone();
+        item.items.push(syn::ImplItem::Verbatim(items));
+        item
+    };
+    let Some((implemented, _)) = &item.trait_ else {
+        let block = Block { unit, owner: quote!(Self), is_trait: false, private };
+        let expand = |id: &FunctionId| {
+            let syn::ItemFn { attrs, vis, sig, .. } = &unit.functions[*id].item;
+            [block.function(*id, &quote!()), block.probes(attrs, vis, sig)]
+        };
+        return with_items(functions.iter().flat_map(expand).collect()).into_token_stream();
+    };
+    let block = Block { unit, owner: quote!(<Self as #implemented>), is_trait: false, private };
+    let methods =
+        functions.iter().map(|id| block.function(*id, &unshadowed(&unit.functions[*id].item.sig, implemented)));
+    let mark = mark();
+    let marked = with_items(quote! {
+        #(#methods)*
+
+        fn #mark() {
+            __tt_item! { defaults (#implemented) }
+        }
+    });
+    let mut bare = implemented.clone();
+    bare.segments.iter_mut().for_each(|segment| segment.arguments = syn::PathArguments::None);
+    let name = bare.segments.last().map(|last| last.ident.unraw().to_string()).unwrap_or_default();
+    let help = format!("put `#[device]` on `trait {name}` too");
+    let error =
+        Error::new(Code::Declaration, Spans::of(implemented), format!("`{name}` is not a `#[device]` trait"), help);
+    let conditions = conditions(&item.attrs);
+    let asked = item_macro::ask(&bare, &quote!(implementation { #marked } { #error }), private);
+    quote!(#conditions #asked)
+}
+
+/// Proves that no inherent function takes the place of a trait's. A probe would not see that.
+fn unshadowed(signature: &Signature, implemented: &syn::Path) -> TokenStream {
+    let name = &signature.ident;
+    let generics = generic_arguments(&signature.generics.params);
+    let forwarded = forwarded(signature);
+    let same = quote_spanned!(name.span()=> __tt::Pair(<Self as #implemented>::#name::<#(#generics),*>, <Self>::#name::<#(#generics),*>).only_method());
+    quote! {
+        if false {
+            __tt::never();
+            #[allow(unreachable_code, unconditional_recursion, clippy::all)]
+            let _ = #same(#forwarded);
+        }
+    }
+}
+
+fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: &TokenStream) -> TokenStream {
+    let name = &item.ident;
+    let (_, arguments, _) = item.generics.split_for_impl();
+    let block = Block { unit, owner: quote!(<Self as #name #arguments>), is_trait: true, private };
+    let inherited = syn::Visibility::Inherited;
+    let mut hidden = TokenStream::new();
+    for member in &item.items {
+        let TraitItem::Fn(syn::TraitItemFn { attrs, sig, .. }) = member else { continue };
+        hidden.extend(conditions(attrs));
+        hidden.extend(block.hidden(
+            (&body_name(sig), &inherited),
+            &plain_inputs(sig),
+            sig,
+            &quote!(#private::unlinked()),
+        ));
+        hidden.extend(block.probes(attrs, &inherited, sig));
+    }
+    let mut checks = TokenStream::new();
+    for id in defaults {
+        let syn::ItemFn { attrs, sig, .. } = &unit.functions[*id].item;
+        hidden.extend(block.function(*id, &quote!()));
+        hidden.extend(block.probes(attrs, &inherited, sig));
+        checks.extend(unshadowed_default(sig, &conditions(attrs)));
+    }
+    let mark = mark();
+    let mut item = item.clone();
+    item.items.push(TraitItem::Verbatim(quote!(#hidden #[doc(hidden)] #[allow(non_snake_case)] fn #mark();)));
+    let arms = quote! {
+        (implementation { $($marked:tt)* } $error:tt) => { $($marked)* };
+        (defaults ($($implemented:tt)*)) => { #checks };
+    };
+    let item_macro = item_macro::define(name, &item.vis, &conditions(&item.attrs), &arms);
+    quote!(#item #item_macro)
+}
+
+/// The same proof for a default, which an implementation does not name. It stands in the trait's macro.
+///
+/// Nothing there can give generic arguments.
+fn unshadowed_default(signature: &Signature, conditions: &TokenStream) -> TokenStream {
+    let is_generic = !generic_arguments(&signature.generics.params).is_empty()
+        || tt_kernel_parse::mentions(signature.inputs.to_token_stream(), "impl");
+    if is_generic || !conditions.is_empty() || signature.generics.where_clause.is_some() {
+        return TokenStream::new();
+    }
+    let name = &signature.ident;
+    quote!(let _ = __tt::Pair(<Self as $($implemented)*>::#name, <Self>::#name).only_method();)
+}

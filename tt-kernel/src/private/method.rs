@@ -1,0 +1,77 @@
+//! What rustc makes of the answer to a probe: a `#[device]` method, a built-in one, or an error.
+//!
+//! Each check takes the real call's result first. If rustc has reported that call, it then reports nothing here.
+
+use std::iter::{Enumerate, Rev, StepBy};
+use std::marker::PhantomData;
+use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
+
+use tt_kernel_ir::syntax::Link;
+
+use super::{Call, Callee, Device, Site};
+use crate::prelude::*;
+
+/// The callee if `T` has no `#[device]` method of the name.
+pub struct NoProbe<T: ?Sized>(PhantomData<T>);
+
+impl<T: ?Sized> Callee for NoProbe<T> {
+    fn link() -> Link {
+        Link::BuiltinMethod
+    }
+}
+
+/// A type whose methods lowering knows.
+pub trait BuiltInType {}
+
+macro_rules! built_in {
+    (@one [$($generics:tt)*] $ty:ty) => { impl<$($generics)*> BuiltInType for $ty {} };
+    ($($generics:tt $($ty:ty),*;)*) => { $($(built_in!(@one $generics $ty);)*)* };
+}
+
+built_in! {
+    [] bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64, Span, Cores, Semaphore, Fabric;
+    [T] [T], Option<T>, Range<T>, RangeFrom<T>, RangeInclusive<T>, RangeTo<T>, RangeToInclusive<T>;
+    [T] Enumerate<T>, Rev<T>, StepBy<T>, std::slice::Iter<'_, T>, std::slice::IterMut<'_, T>;
+    [T, const N: usize] [T; N], std::array::IntoIter<T, N>;
+    [P] Producer<P>, Consumer<P>, Local<P>, Scratch<P>, Reserved<'_, P>, Waited<'_, P>, Dst<'_, P>, Slot<P>;
+    [P] Input<P>, Output<P>, InOut<P>, Shard<P>, Banks<P>, Bank<P>;
+    [P: ?Sized] Front<P>, Back<P>;
+    [P: ?Sized, T] TensorPage<P, T>;
+    [A, S] DstRegs<A, S>;
+    [const N: u8] Noc<N>, NocRect<N>, Transaction<N>, Connection<N>, FreeSlot<'_, N>;
+}
+
+/// Declares a trait for the answers that a call may get, and the function that asks for it.
+macro_rules! answers {
+    ($($(#[doc = $doc:literal])* $function:ident: $name:ident $([$($generics:tt)*] $kind:ty => $ty:ty),*;)*) => {$(
+        $(#[doc = $doc])*
+        #[diagnostic::on_unimplemented(
+            message = "[TT0101] a kernel cannot call this method",
+            label = "it is neither built in nor in a `#[device] impl`",
+            note = "mark its `impl` with `#[device]`; the book's language page lists the methods that are built in"
+        )]
+        pub trait $name<Kind> {}
+
+        #[diagnostic::do_not_recommend]
+        impl<R, T: Device> $name<()> for Call<R, T> {}
+        $(#[diagnostic::do_not_recommend] impl<R, $($generics)*> $name<$kind> for Call<R, NoProbe<$ty>> {})*
+
+        $(#[doc = $doc])*
+        pub fn $function<R, T, Kind>(_: &R, _: Call<R, T>, _: Site<(R, T)>)
+        where
+            Call<R, T>: $name<Kind>,
+        {
+        }
+    )*};
+}
+
+answers! {
+    /// A `#[device]` method.
+    device_call: DeviceMethod;
+    /// That, or a built-in method of a built-in type.
+    device_or_built_in_call: KnownMethod [T: BuiltInType + ?Sized] () => T;
+    /// That, or the `min`, `max` or `clamp` of `Ord`, of a float or of a slot.
+    device_or_ordered_call: OrderedMethod [T: Ord] () => T, [] f32 => f32, [] f32 => f64, [P] f32 => Slot<P>;
+    /// That, or a method of a trait of the standard library.
+    any_call: AnyMethod [T: ?Sized] () => T;
+}
