@@ -15,8 +15,14 @@ mod book {
     #[doc = include_str!("../../docs/guide/operations.md")]
     struct Operations;
 
+    #[doc = include_str!("../../docs/guide/own-types.md")]
+    struct OwnTypes;
+
     #[doc = include_str!("../../docs/guide/several-chips.md")]
     struct SeveralChips;
+
+    #[doc = include_str!("../../docs/guide/sharing.md")]
+    struct Sharing;
 
     #[doc = include_str!("../../docs/guide/shipping.md")]
     struct Shipping;

@@ -102,10 +102,10 @@ pub enum Pattern {
     At(BindingId, Box<Pattern>),
     /// The first fields of a tuple.
     Tuple(Vec<Pattern>),
-    /// The elements of an array or, with `rest`, its first ones.
+    /// The elements of an array. `rest` is how many of them stand before a `..`.
     Array {
         items: Vec<Pattern>,
-        rest: bool,
+        rest: Option<usize>,
     },
     /// A struct or a variant. The fields of a tuple struct are named by number.
     Struct(VariantName, Vec<(String, Pattern)>),

@@ -42,10 +42,12 @@ impl Parser<'_> {
                     None => Pattern::Bind(binding),
                 }
             }
-            Pat::Tuple(tuple) => Pattern::Tuple(self.leading(&mut tuple.elems).0),
+            Pat::Tuple(tuple) => Pattern::Tuple(self.leading(&mut tuple.elems)),
             Pat::Slice(array) => {
-                let (items, rest) = self.leading(&mut array.elems);
-                Pattern::Array { items, rest }
+                let is_rest = |item: &Pat| matches!(item, Pat::Rest(_));
+                let rest = array.elems.iter().position(is_rest);
+                let items = array.elems.iter_mut().filter(|item| !is_rest(item));
+                Pattern::Array { items: items.map(|item| self.pattern(item)).collect(), rest }
             }
             Pat::Struct(e) => {
                 let name = self.variant_name(e.qself.as_ref(), &e.path);
@@ -54,7 +56,7 @@ impl Parser<'_> {
             }
             Pat::TupleStruct(e) => {
                 let name = self.variant_name(e.qself.as_ref(), &e.path);
-                let fields = self.leading(&mut e.elems).0.into_iter().enumerate();
+                let fields = self.leading(&mut e.elems).into_iter().enumerate();
                 Pattern::Struct(name, fields.map(|(at, field)| (at.to_string(), field)).collect())
             }
             Pat::Reference(reference) => Pattern::Reference(Box::new(self.pattern(&mut reference.pat))),
@@ -69,7 +71,7 @@ impl Parser<'_> {
             }
             Pat::Or(choices) => self.choices(choices),
             Pat::Rest(_) => {
-                self.refuse(spans, "`..` before the end of a pattern", "write a `_` for each item");
+                self.refuse(spans, "`..` with a name, or before the end of a tuple", "write a `_` for each item");
                 Pattern::Wild
             }
             _ => {
@@ -79,11 +81,11 @@ impl Parser<'_> {
         }
     }
 
-    /// The items before a final `..`, and whether there is one.
-    fn leading(&mut self, items: &mut Punctuated<Pat, Token![,]>) -> (Vec<Pattern>, bool) {
+    /// The items before a final `..`.
+    fn leading(&mut self, items: &mut Punctuated<Pat, Token![,]>) -> Vec<Pattern> {
         let has_rest = matches!(items.last(), Some(Pat::Rest(_)));
         let count = items.len() - usize::from(has_rest);
-        (items.iter_mut().take(count).map(|item| self.pattern(item)).collect(), has_rest)
+        items.iter_mut().take(count).map(|item| self.pattern(item)).collect()
     }
 
     fn path_pattern(&mut self, path: &syn::ExprPath, spans: Spans) -> Pattern {

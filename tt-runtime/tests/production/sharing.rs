@@ -1,54 +1,17 @@
 //! Kernels and functions that programs and the host share.
 
+use library_tests as library;
 use tt_kernel::prelude::*;
 use tt_runtime::{Code, Tensor};
 
 use crate::common::{CORE, blank, counting, n150, tiles, values};
-
-pub mod library {
-    use tt_kernel::prelude::*;
-
-    /// A type that the programs below do not import.
-    #[device]
-    pub struct Order {
-        pub reversed: bool,
-    }
-
-    /// The part of `items` that is the share of `worker`.
-    #[device]
-    pub fn share(items: u32, worker: u32, workers: u32) -> Span {
-        Span::new(items * worker / workers, items * (worker + 1) / workers)
-    }
-
-    #[reader]
-    #[requires(count <= x.pages())]
-    pub fn feed<P: Page>(noc: Noc0, x: Input<P>, count: u32, order: Order, mut a: Producer<P>) {
-        for page in 0..count {
-            let mut tile = a.reserve(1);
-            noc.read(x.page(if order.reversed { count - 1 - page } else { page }), &mut tile[0]);
-            noc.read_barrier();
-            tile.push();
-        }
-    }
-
-    /// Its name is also that of a macro of the standard library.
-    #[writer]
-    pub fn write<P: Page>(noc: Noc1, y: Output<P>, count: u32, mut c: Consumer<P>) {
-        for page in 0..count {
-            let tile = c.wait(1);
-            noc.write(&tile[0], y.page(page));
-            noc.write_barrier();
-            tile.pop();
-        }
-    }
-}
 
 #[tt_kernel::program(buffers(a = 2, c = 2))]
 #[requires(x.shape() == y.shape())]
 mod double {
     use tt_kernel::prelude::*;
 
-    pub use super::library::{feed, share, write};
+    pub use library_tests::{feed, share, write};
 
     #[compute]
     fn twice<F: Format>(mut regs: DstRegs, count: u32, mut a: Consumer<F>, mut c: Producer<Bf16>) {
@@ -81,7 +44,7 @@ mod copy {
 }
 
 #[test]
-fn programs_share_kernels_from_other_modules() {
+fn programs_share_kernels_from_other_modules_and_crates() {
     let device = n150();
     let x = tiles(&device, &counting(3));
     let mut y = blank(&device, 3);
@@ -121,7 +84,7 @@ mod hidden {
     use tt_kernel::prelude::*;
 
     #[allow(unused_imports, reason = "the function below hides what it imports")]
-    use super::library::*;
+    use library_tests::*;
 
     fn share(_: u32, _: u32, _: u32) -> Span {
         Span::new(0, 0)

@@ -131,11 +131,18 @@ impl Lowering<'_> {
                 let fields = if whole.kind() == Some(Kind::Tuple) { whole.parts() } else { &[] };
                 patterns.iter().zip(fields.iter().cloned().chain(std::iter::repeat(Value::Unknown))).collect()
             }
-            Pattern::Array { items, .. } => {
+            Pattern::Array { items, rest } => {
                 if whole.kind() == Some(Kind::Slice) {
                     self.out.refuse("a kernel cannot match a slice with a pattern", "test its `len()`, and index it");
                 }
-                let element = |at: usize| self.out.element(whole, &Expr::Const(at as Word, Ty::Usize));
+                let skipped = match whole {
+                    Value::Array(len, _) => (*len as usize).saturating_sub(items.len()),
+                    _ => 0,
+                };
+                let element = |at: usize| {
+                    let index = if rest.is_some_and(|rest| at >= rest) { at + skipped } else { at };
+                    self.out.element(whole, &Expr::Const(index as Word, Ty::Usize))
+                };
                 items.iter().zip((0..items.len()).map(element)).collect()
             }
             Pattern::Struct(_, fields) => {
@@ -161,7 +168,7 @@ impl Lowering<'_> {
             (Pattern::Or(choices), _) => return choices.iter().all(|choice| self.never_matches(choice, value)),
             (Pattern::Array { items, rest }, Value::Array(len, _)) => {
                 let len = *len as usize;
-                if items.len() > len || items.len() < len && !rest {
+                if items.len() > len || items.len() < len && rest.is_none() {
                     return true;
                 }
             }

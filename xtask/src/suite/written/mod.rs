@@ -9,6 +9,7 @@ mod memory;
 #[allow(clippy::erasing_op, reason = "the value only needs a name")]
 mod names;
 mod order;
+mod own_types;
 mod regressions;
 
 use tt_export::Export;
@@ -41,6 +42,8 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("stated-ranges", loads::stated_ranges),
     ("remote-shard", cores::remote_shard),
     ("shared-addresses", budget::shared_addresses),
+    ("own-types-bias", own_types::with_bias),
+    ("own-types", own_types::without_bias),
 ];
 
 /// Some of the programs are steered by their data on purpose.
