@@ -1,7 +1,12 @@
 use tt_kernel::prelude::*;
 
+#[device]
+struct Size {
+    rows: u32,
+}
+
 #[reader]
 fn read(n: u32) {
-    let size = (n, 1);
-    dprint!("{}", size.0);
+    let size = Size { rows: n };
+    dprint!("{}", size.rows);
 }

@@ -1,4 +1,4 @@
-//! TT0101: a struct of the user's.
+//! TT0101: a struct without `#[device]`.
 
 use tt_kernel::prelude::*;
 

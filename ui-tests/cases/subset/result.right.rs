@@ -2,5 +2,5 @@ use tt_kernel::prelude::*;
 
 #[reader]
 fn read(n: u32) {
-    dprint!("{}", 2 * n);
+    let _halved: Option<u32> = Some(n / 2);
 }

@@ -1,0 +1,24 @@
+//! TT0102: an imported kernel that the program would leave out.
+
+mod library {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    pub fn signal(done: Semaphore) {
+        done.set(1);
+    }
+}
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    pub use super::library::signal;
+
+    #[reader]
+    fn read(done: Semaphore) {
+        done.wait_eq(1);
+    }
+}
+
+fn main() {}

@@ -1,0 +1,28 @@
+//! TT0301: a shared kernel waits for more than it gets.
+
+mod library {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    pub fn drain(count: u32, mut a: Consumer<Bf16>) {
+        for _ in 0..count {
+            a.wait(1).pop();
+        }
+    }
+}
+
+#[tt_kernel::program(buffers(a = 2))]
+mod example {
+    use tt_kernel::prelude::*;
+
+    pub use super::library::drain;
+
+    #[reader]
+    fn read(count: u32, mut a: Producer<Bf16>) {
+        for _ in 1..count {
+            a.reserve(1).push();
+        }
+    }
+}
+
+fn main() {}

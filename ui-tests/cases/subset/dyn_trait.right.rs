@@ -1,0 +1,6 @@
+use tt_kernel::prelude::*;
+
+#[device]
+pub fn first(step: &impl Fn(u32) -> u32) -> u32 {
+    step(0)
+}

@@ -1,0 +1,21 @@
+//! TT0101: a trait that lacks `#[device]`.
+
+use tt_kernel::prelude::*;
+
+pub trait Count {
+    fn count(&self) -> u32;
+}
+
+#[device]
+impl Count for Core {
+    fn count(&self) -> u32 {
+        self.x
+    }
+}
+
+#[reader]
+fn read(peer: Core) {
+    dprint!("{}", peer.count());
+}
+
+fn main() {}
