@@ -130,6 +130,7 @@ impl Walk<'_> {
             self.gather(site, fields.iter().map(|(_, value)| value), |index| steps_to(name, &fields[index].0));
         if let Some(base) = base {
             // The fields that are written out stay where they are.
+            let depth = self.scope.len();
             let (slot, path) = self.locate(base);
             let mut rest = self.take(slot, &path);
             for (field, _) in fields {
@@ -137,6 +138,7 @@ impl Walk<'_> {
                 self.put(slot, &[&path[..], &step].concat(), rest.take(&step));
             }
             whole.join(rest);
+            self.end_scope(depth, Fate::Unnamed);
         }
         if name.form == PathForm::Either { Value::default() } else { whole }
     }

@@ -30,7 +30,8 @@ fn edit(function: &mut Function) -> Bytecode {
 #[track_caller]
 fn expect(expected: &[Code], options: &str, items: &str) -> Vec<Finding> {
     let mut module = syn::parse_str(&format!("mod test {{ {items} }}")).unwrap();
-    let mut draft = tt_kernel_parse::check(&mut Unit::program(options.parse().unwrap(), &mut module, Default::default()));
+    let mut draft =
+        tt_kernel_parse::check(&mut Unit::program(options.parse().unwrap(), &mut module, Default::default()));
     for kernel in &mut draft.kernels {
         kernel.code = edit(&mut kernel.function);
     }
