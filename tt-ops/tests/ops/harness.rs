@@ -156,7 +156,6 @@ pub fn assert_close(tensor: &Tensor, expected: &Exact, error: &Exact) {
             Bfp8 => shared() / 48.0,
             Bfp4 => shared() / 3.5,
             I32 | U32 | U16 => 0.0,
-            other => unreachable!("{other} has no bound yet"),
         };
         let (got, bound) = (got[&index], error[&index] + rounding + f64::from(f32::MIN_POSITIVE));
         assert!((got - want).abs() <= bound, "{tensor:?} at {:?}: {got} is not {want} ± {bound}", index.slice());

@@ -66,7 +66,10 @@ pub fn apply(
             let Inputs::Tiles(a, b) = inputs else { return };
             reduce::reduce(math, settings, axis, is_max, &mut dst[index], a, b);
         }
-        Action::Unary(unary) => vector_unit::unary(math, settings, unary, dst[index].update()),
+        Action::Unary(unary) => {
+            let Inputs::None = inputs else { return };
+            vector_unit::unary(math, settings, unary, dst[index].update());
+        }
         Action::WithScalar(action) => {
             let Inputs::Scalar(value) = inputs else { return };
             vector_unit::with_scalar(math, settings, action, &mut dst[index], value.to_bits());
