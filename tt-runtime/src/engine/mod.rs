@@ -21,7 +21,7 @@
 //! - No job names the state of another. Only an effect carries a result from one to the next.
 //! - An effect in [`effects::on_core`] gets its task and its own core. It cannot reach another core, the NoC or the
 //!   event queue. Only one in [`effects::shared`] gets those.
-//! - An effect that yields or blocks has changed nothing, and is tried again from its start.
+//! - An effect that yields or blocks has at most noted what it waits for, and is tried again from its start.
 //! - No verdict depends on the schedule. A race is found from clocks, whichever access came first in this run.
 //! - A run changes nothing outside itself, so it can be repeated ([`attempts`]), and one that fails changes no tensor.
 //! - The same launch gives the same events in the same order, with any number of host threads.

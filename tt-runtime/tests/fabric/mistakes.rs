@@ -1,7 +1,7 @@
 //! Routers that are shared or jammed, and launches that do not fit their cluster.
 
 use tt_kernel::prelude::*;
-use tt_runtime::{BufferDef, Cluster, Code, Launch, Topology};
+use tt_runtime::{BufferDef, Cluster, Code, Launch, Placement, Topology};
 
 use crate::{assert_fails, open, tiles};
 
@@ -116,4 +116,26 @@ fn impossible_systems_are_refused() {
     let refusal = |topology| Cluster::open(topology).unwrap_err().to_string();
     assert!(refusal(Topology::line(1).with_links(u32::MAX)).contains("4294967295 links"));
     assert!(refusal(Topology::t3000().with_meshes(&Topology::p150x4())).contains("different boards"));
+}
+
+#[reader]
+fn hold(noc: Noc0, mut tiles: Scratch<Bf16>) {
+    noc.fill(&mut tiles[0], 0.0);
+}
+
+#[test]
+fn buffers_that_share_addresses_do_so_on_every_chip() {
+    let cluster = open(Topology::ring(3));
+    let [left, right] = ["left", "right"].map(|name| BufferDef::<Bf16>::tiles(name, 300));
+    let launch = || hold { tiles: &left }.on(Core::new(0, 0)).with(hold { tiles: &right }.on(Core::new(1, 0)));
+    let crowd = |chip: usize| cluster.devices()[chip].alloc_in::<Bf16>([32 * 64 * 200, 32], Placement::L1).unwrap();
+
+    let _first = crowd(1);
+    assert_fails(
+        cluster.run([launch(), launch(), launch()]),
+        Code::L1Budget,
+        &["`right`", "at another on chip [0, 1]"],
+    );
+    let _others = [0, 2].map(crowd);
+    cluster.run([launch(), launch(), launch()]).unwrap();
 }

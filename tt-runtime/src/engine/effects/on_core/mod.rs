@@ -1,4 +1,7 @@
-//! Effects that stay on their core. They get the task and that core, and nothing that another core can change.
+//! Effects that stay on their core.
+//!
+//! They get the task and that core. Of the shared state they see two things only: the core's own shards, which are kept
+//! with their tensors, and whether a transfer is over.
 
 pub(in crate::engine) mod buffer;
 pub(in crate::engine) mod compute;
