@@ -14,17 +14,34 @@ use tt_runtime::{Device, Launch, Report, split};
 mod matmul {
     use tt_kernel::prelude::*;
 
-    /// Gets a block that all of `cores` need into `buffer`: eight tiles of `matrix`, `width` to a row, from `first`.
+    /// As a kernel's parameter, each field is wired by its name.
     #[device]
-    fn fetch(
-        noc: Noc0,
-        (matrix, first, width): (Input<Bf16>, u32, u32),
-        buffer: &mut Producer<Bf16>,
-        (cores, multicast): (Cores, bool),
-        (ready, sent): (Semaphore, Semaphore),
-    ) {
-        let (mut block, sender) = (buffer.reserve(8), Core::new(cores.x.start, cores.y.start));
-        if multicast && (noc.here().x != sender.x || noc.here().y != sender.y) {
+    struct Channels {
+        a: Producer<Bf16>,
+        b: Producer<Bf16>,
+        a_ready: Semaphore,
+        a_sent: Semaphore,
+        b_ready: Semaphore,
+        b_sent: Semaphore,
+    }
+
+    /// One operand's buffer, and the cores that need the same blocks of it.
+    #[device]
+    struct Operand {
+        matrix: Input<Bf16>,
+        buffer: Producer<Bf16>,
+        cores: Cores,
+        ready: Semaphore,
+        sent: Semaphore,
+    }
+
+    /// Gets the next block into the buffer: eight tiles of the matrix, `width` to a row, from `first`.
+    #[device]
+    fn fetch(noc: Noc0, operand: &mut Operand, first: u32, width: u32, multicast: bool) {
+        let Operand { matrix, cores, ready, sent, .. } = *operand;
+        let mut block = operand.buffer.reserve(8);
+        let sender = Core::new(cores.x.start, cores.y.start);
+        if multicast && noc.here() != sender {
             receive_block(noc, &block, noc.locate(sender), ready, sent);
         } else {
             for i in 0..8 {
@@ -39,26 +56,16 @@ mod matmul {
     }
 
     #[reader]
-    fn read(
-        noc: Noc0,
-        x: Input<Bf16>,
-        y: Input<Bf16>,
-        steps: u32,
-        grid: Cores,
-        multicast: bool,
-        mut a: Producer<Bf16>,
-        mut b: Producer<Bf16>,
-        a_ready: Semaphore,
-        a_sent: Semaphore,
-        b_ready: Semaphore,
-        b_sent: Semaphore,
-    ) {
+    fn read(noc: Noc0, x: Input<Bf16>, y: Input<Bf16>, steps: u32, grid: Cores, multicast: bool, channels: Channels) {
         let here = noc.here();
-        let (row, column) = (Cores::row(here.y, 0..grid.width()), Cores::column(here.x, 0..grid.height()));
+        let Channels { a, b, a_ready, a_sent, b_ready, b_sent } = channels;
+        let row = Cores::row(here.y, 0..grid.width());
+        let column = Cores::column(here.x, 0..grid.height());
+        let mut left = Operand { matrix: x, buffer: a, cores: row, ready: a_ready, sent: a_sent };
+        let mut right = Operand { matrix: y, buffer: b, cores: column, ready: b_ready, sent: b_sent };
         for step in 0..steps {
-            let (left, right) = (2 * here.y * x.page_columns() + 4 * step, 4 * step * y.page_columns() + 2 * here.x);
-            fetch(noc, (x, left, 4), &mut a, (row, multicast), (a_ready, a_sent));
-            fetch(noc, (y, right, 2), &mut b, (column, multicast), (b_ready, b_sent));
+            fetch(noc, &mut left, 2 * here.y * x.page_columns() + 4 * step, 4, multicast);
+            fetch(noc, &mut right, 4 * step * y.page_columns() + 2 * here.x, 2, multicast);
         }
         noc.write_barrier();
         noc.atomic_barrier();

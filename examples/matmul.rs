@@ -14,16 +14,39 @@
 
 use tt_examples::{Matrix, Options, Result, check, size};
 
-// A core's block of `z` is `height` by `width` tiles. It sums `steps` products of blocks that are `inner` tiles deep.
-#[tt_kernel::program(buffers(a = 2 * height * inner, b = 2 * inner * width, c = 2 * height * width))]
+#[tt_kernel::program(buffers(
+    a = 2 * plan.height * plan.inner,
+    b = 2 * plan.inner * plan.width,
+    c = 2 * plan.height * plan.width
+))]
 mod matmul {
     use tt_kernel::prelude::*;
 
-    /// The tile of `z` at which this core's block starts in a pass. Passes go across `z` and then down.
+    /// How the work is cut. The host fills it in, and every kernel gets it.
     #[device]
-    fn corner(core: Core, grid: Cores, pass: u32, columns: u32, (height, width): (u32, u32)) -> (u32, u32) {
-        let across = columns.div_ceil(grid.width() * width);
-        ((pass / across * grid.height() + core.y) * height, (pass % across * grid.width() + core.x) * width)
+    #[derive(Clone, Copy)]
+    pub struct Plan {
+        pub grid: Cores,
+        pub passes: u32,
+        /// A core's block of `z` is `height` by `width` tiles.
+        pub height: u32,
+        pub width: u32,
+        /// It is the sum of `steps` products of blocks that are `inner` tiles deep.
+        pub steps: u32,
+        pub inner: u32,
+        /// The rows of `y`, in elements.
+        pub k: u32,
+    }
+
+    #[device]
+    impl Plan {
+        /// The tile of `z` at which a core's block starts in a pass. Passes go across `z` and then down.
+        fn corner(&self, core: Core, pass: u32, columns: u32) -> (u32, u32) {
+            let across = columns.div_ceil(self.grid.width() * self.width);
+            let row = pass / across * self.grid.height() + core.y;
+            let column = pass % across * self.grid.width() + core.x;
+            (row * self.height, column * self.width)
+        }
     }
 
     /// Fills `block`, which is `width` tiles wide, from the tile of `matrix` at `(top, left)`.
@@ -48,10 +71,10 @@ mod matmul {
 
     /// Writes the tiles of the next block of `c` that lie inside `z`.
     #[device]
-    fn store(noc: Noc1, z: Output<F32>, (top, left): (u32, u32), c: &mut Consumer<F32>, (height, width): (u32, u32)) {
-        let block = c.wait(height * width);
+    fn store(noc: Noc1, z: Output<F32>, (top, left): (u32, u32), c: &mut Consumer<F32>, plan: Plan) {
+        let block = c.wait(plan.height * plan.width);
         for i in 0..block.len() {
-            let (row, column) = (top + i / width, left + i % width);
+            let (row, column) = (top + i / plan.width, left + i % plan.width);
             if row < z.page_rows() && column < z.page_columns() {
                 noc.write(&block[i], z.page(row * z.page_columns() + column));
             }
@@ -66,22 +89,17 @@ mod matmul {
         noc: Noc0,
         x: Input<Bf16>,
         y: Input<Bf16>,
-        grid: Cores,
-        passes: u32,
-        steps: u32,
-        height: u32,
-        inner: u32,
-        width: u32,
+        plan: Plan,
         mut a: Producer<Bf16>,
         a_ready: Semaphore,
         a_sent: Semaphore,
     ) {
-        let row_of_cores = noc.cover(Cores::row(noc.here().y, 0..grid.width()));
-        for pass in 0..passes {
-            let (top, _) = corner(noc.here(), grid, pass, y.page_columns(), (height, width));
-            for step in 0..steps {
-                let mut block = a.reserve(height * inner);
-                load(noc, x, (top, step * inner), &mut block, inner);
+        let row_of_cores = noc.cover(Cores::row(noc.here().y, 0..plan.grid.width()));
+        for pass in 0..plan.passes {
+            let (top, _) = plan.corner(noc.here(), pass, y.page_columns());
+            for step in 0..plan.steps {
+                let mut block = a.reserve(plan.height * plan.inner);
+                load(noc, x, (top, step * plan.inner), &mut block, plan.inner);
                 // Waits until every receiver has room, multicasts the block, and then a flag that says it is there.
                 send_block(noc, &block, row_of_cores, a_ready, a_sent);
                 block.push();
@@ -91,20 +109,11 @@ mod matmul {
     }
 
     #[reader(when = core.x > 0)]
-    fn receive_x(
-        noc: Noc0,
-        passes: u32,
-        steps: u32,
-        height: u32,
-        inner: u32,
-        mut a: Producer<Bf16>,
-        a_ready: Semaphore,
-        a_sent: Semaphore,
-    ) {
+    fn receive_x(noc: Noc0, plan: Plan, mut a: Producer<Bf16>, a_ready: Semaphore, a_sent: Semaphore) {
         let sender = noc.locate(Core::new(0, noc.here().y));
-        for _ in 0..passes * steps {
+        for _ in 0..plan.passes * plan.steps {
             // This core writes nothing to the window. The sender does, since a buffer has one address on all cores.
-            let block = a.reserve(height * inner);
+            let block = a.reserve(plan.height * plan.inner);
             receive_block(noc, &block, sender, a_ready, a_sent);
             block.push();
         }
@@ -117,34 +126,30 @@ mod matmul {
         noc: Noc1,
         y: Input<Bf16>,
         z: Output<F32>,
-        k: u32,
-        grid: Cores,
-        passes: u32,
-        steps: u32,
-        height: u32,
-        inner: u32,
-        width: u32,
+        plan: Plan,
         mut b: Producer<Bf16>,
         mut c: Consumer<F32>,
         b_ready: Semaphore,
         b_sent: Semaphore,
     ) {
-        let column_of_cores = noc.cover(Cores::column(noc.here().x, 0..grid.height()));
-        for pass in 0..passes {
-            let (top, left) = corner(noc.here(), grid, pass, z.page_columns(), (height, width));
-            for step in 0..steps {
-                let mut block = b.reserve(inner * width);
-                load(noc, y, (step * inner, left), &mut block, width);
+        let k = plan.k;
+        let column_of_cores = noc.cover(Cores::column(noc.here().x, 0..plan.grid.height()));
+        for pass in 0..plan.passes {
+            let (top, left) = plan.corner(noc.here(), pass, z.page_columns());
+            for step in 0..plan.steps {
+                let mut block = b.reserve(plan.inner * plan.width);
+                load(noc, y, (step * plan.inner, left), &mut block, plan.width);
                 // Past row `k`, the last tiles of `y` hold padding, which may be anything. Zeros on one side cancel it.
-                if !k.is_multiple_of(32) && step == k / 32 / inner {
-                    for column in 0..width {
-                        fill_padding(noc, &mut block[k / 32 % inner * width + column], (k % 32, 32), 0.0);
+                if !k.is_multiple_of(32) && step == k / 32 / plan.inner {
+                    let first = k / 32 % plan.inner * plan.width;
+                    for column in 0..plan.width {
+                        fill_padding(noc, &mut block[first + column], (k % 32, 32), 0.0);
                     }
                 }
                 send_block(noc, &block, column_of_cores, b_ready, b_sent);
                 block.push();
             }
-            store(noc, z, (top, left), &mut c, (height, width));
+            store(noc, z, (top, left), &mut c, plan);
         }
     }
 
@@ -152,41 +157,27 @@ mod matmul {
     fn receive_y(
         noc: Noc1,
         z: Output<F32>,
-        grid: Cores,
-        passes: u32,
-        steps: u32,
-        height: u32,
-        inner: u32,
-        width: u32,
+        plan: Plan,
         mut b: Producer<Bf16>,
         mut c: Consumer<F32>,
         b_ready: Semaphore,
         b_sent: Semaphore,
     ) {
         let sender = noc.locate(Core::new(noc.here().x, 0));
-        for pass in 0..passes {
-            for _ in 0..steps {
-                let block = b.reserve(inner * width);
+        for pass in 0..plan.passes {
+            for _ in 0..plan.steps {
+                let block = b.reserve(plan.inner * plan.width);
                 receive_block(noc, &block, sender, b_ready, b_sent);
                 block.push();
             }
-            store(noc, z, corner(noc.here(), grid, pass, z.page_columns(), (height, width)), &mut c, (height, width));
+            store(noc, z, plan.corner(noc.here(), pass, z.page_columns()), &mut c, plan);
         }
         noc.atomic_barrier();
     }
 
     #[compute]
-    fn multiply(
-        mut regs: DstRegs,
-        passes: u32,
-        steps: u32,
-        height: u32,
-        inner: u32,
-        width: u32,
-        mut a: Consumer<Bf16>,
-        mut b: Consumer<Bf16>,
-        mut c: Producer<F32>,
-    ) {
+    fn multiply(mut regs: DstRegs, plan: Plan, mut a: Consumer<Bf16>, mut b: Consumer<Bf16>, mut c: Producer<F32>) {
+        let Plan { passes, steps, height, inner, width, .. } = plan;
         for _ in 0..passes {
             // The block is larger than DST, so its running sums stay in L1, and the packer adds to them there. They are
             // `f32`, so only the few products of one step meet the coarse rounding of a 16-bit DST.
@@ -249,7 +240,8 @@ fn run(Cli { m, k, n, options }: Cli) -> Result {
     let (down, height) = parts(x.page_rows().div_ceil(grid.height()), 8);
     let (steps, inner) = parts(x.page_columns(), 4);
     let (across, width) = parts(y.page_columns().div_ceil(grid.width()), 8);
-    let args = matmul::Args { x: &x, y: &y, z: &mut z, k, grid, passes: down * across, steps, height, inner, width };
+    let plan = matmul::Plan { grid, passes: down * across, height, width, steps, inner, k };
+    let args = matmul::Args { x: &x, y: &y, z: &mut z, plan };
     options.run(&device, args.on(grid))?;
 
     check(&device.download(&z)?, shape, left.product(&right).map(|dot| dot.summed_in_dst(32 * inner)))

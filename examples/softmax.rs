@@ -52,7 +52,14 @@ mod softmax {
         page.push();
     }
 
-    // Math reads its operands from L1, so results that are used again go through `Local` buffers.
+    /// Math reads its operands from L1, so results that are used again go through `Local` buffers.
+    #[device]
+    struct Locals {
+        maxima: Local<Bf16>,
+        exps: Local<F32>,
+        factors: Local<F32>,
+    }
+
     #[compute]
     fn normalize(
         mut regs: DstRegs<Acc32>,
@@ -60,9 +67,7 @@ mod softmax {
         width: u32,
         mut scaler: Consumer<Bf16>,
         mut input: Consumer<Bf16>,
-        mut maxima: Local<Bf16>,
-        mut exps: Local<F32>,
-        mut factors: Local<F32>,
+        mut local: Locals,
         mut output: Producer<Bf16>,
     ) {
         let columns = width.div_ceil(32);
@@ -76,11 +81,11 @@ mod softmax {
                 dst[0].reduce_max_row(&tile[0], &ones[0]);
                 tile.pop();
             }
-            emit(dst.commit(), &mut maxima.producer);
-            let max = maxima.wait(1);
+            emit(dst.commit(), &mut local.maxima.producer);
+            let max = local.maxima.wait(1);
 
             // Second pass: the packer adds all the tiles of `exp` into one, whose rows are then summed.
-            let mut total = exps.reserve(1);
+            let mut total = local.exps.reserve(1);
             for column in 0..columns {
                 let dst = shifted_exp(&mut regs, &mut input, &max[0]);
                 if column == 0 {
@@ -91,18 +96,18 @@ mod softmax {
                 dst.release();
             }
             total.push();
-            let total = exps.wait(1);
+            let total = local.exps.wait(1);
             let dst = regs.acquire();
             dst[0].reduce_sum_row(&total[0], &ones[0]);
             dst[0].recip();
-            emit(dst.commit(), &mut factors.producer);
+            emit(dst.commit(), &mut local.factors.producer);
             total.pop();
-            let factor = factors.wait(1);
+            let factor = local.factors.wait(1);
 
             // Third pass: each `exp` times one over its row's sum.
             for _ in 0..columns {
-                emit(shifted_exp(&mut regs, &mut input, &max[0]), &mut exps.producer);
-                let exp = exps.wait(1);
+                emit(shifted_exp(&mut regs, &mut input, &max[0]), &mut local.exps.producer);
+                let exp = local.exps.wait(1);
                 let dst = regs.acquire();
                 dst[0].mul_bcast_col(&exp[0], &factor[0]);
                 emit(dst.commit(), &mut output);

@@ -1,14 +1,16 @@
 //! Functions of two tensors, element by element.
 
-use tt_kernel::split;
+use tt_kernel::{device, split};
 use tt_runtime::{DataFormat, Result};
 
+use self::elementwise::Step;
 use crate::error::bad_shape;
 use crate::storage::is_block;
-use crate::view::{View, broadcast, in_tiles, matrix_size};
+use crate::view::{View, Walk, broadcast, in_tiles, matrix_size};
 use crate::{Precision, Tensor};
 
 /// A function for [`Tensor::binary`]. A comparison gives 1 where it holds and 0 elsewhere.
+#[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Binary {
@@ -37,29 +39,6 @@ pub enum Binary {
     /// `a >= b`.
     Ge,
 }
-
-impl Binary {
-    /// The arm of the kernel's `match`.
-    fn encode(self) -> u32 {
-        match self {
-            Self::Add => 0,
-            Self::Sub => 1,
-            Self::Mul => 2,
-            Self::Div => 3,
-            Self::Max => 4,
-            Self::Min => 5,
-            Self::Eq => 6,
-            Self::Ne => 7,
-            Self::Lt => 8,
-            Self::Le => 9,
-            Self::Gt => 10,
-            Self::Ge => 11,
-        }
-    }
-}
-
-/// The arm of the kernel's `match` for [`Tensor::masked_scores`].
-const ADD_AND_RAISE_NAN: u32 = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Method {
@@ -102,15 +81,16 @@ impl Tensor {
             Precision::Fast if is_simple && narrow => Method::MatrixUnit,
             Precision::Fast => Method::VectorUnit,
         };
-        self.combine(function.encode(), other, format, method)
+        let raises = method == Method::KeepingNan && format != DataFormat::F32;
+        self.combine(Step { function, raises }, other, format, method)
     }
 
     /// The `f32` sum with a mask. Where that is NaN this gives plus infinity, which spoils a softmax just as well.
     pub(crate) fn masked_scores(&self, mask: &Self) -> Result<Self> {
-        self.combine(ADD_AND_RAISE_NAN, mask, DataFormat::F32, Method::KeepingNan)
+        self.combine(Step { function: Binary::Add, raises: true }, mask, DataFormat::F32, Method::KeepingNan)
     }
 
-    fn combine(&self, function: u32, other: &Self, format: DataFormat, method: Method) -> Result<Self> {
+    fn combine(&self, step: Step, other: &Self, format: DataFormat, method: Method) -> Result<Self> {
         let Some(shape) = broadcast(&self.shape, &other.shape) else {
             return bad_shape(
                 format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape),
@@ -122,19 +102,8 @@ impl Tensor {
         let wide = [a.format(), b.format()].map(|format| format == DataFormat::F32);
         left.tensor.result(&shape, format, |y| {
             let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
-            let args = elementwise::Args {
-                a,
-                b,
-                y,
-                work,
-                a_tiles: left.tiles.walk()?,
-                b_tiles: right.tiles.walk()?,
-                a_spread: left.spread,
-                b_spread: right.spread,
-                function,
-                probed: method == Method::KeepingNan && wide != [true; 2],
-                raises: method == Method::KeepingNan && format != DataFormat::F32,
-            };
+            let probed = method == Method::KeepingNan && wide != [true; 2];
+            let args = elementwise::Args { a, b, y, work, a_repeat: left.repeat, b_repeat: right.repeat, step, probed };
             let launch = match wide {
                 _ if method == Method::MatrixUnit => args.on::<true, false, false>(cores),
                 [false, false] => args.on::<false, false, false>(cores),
@@ -150,8 +119,14 @@ impl Tensor {
 /// An operand that a reader broadcasts.
 pub(crate) struct Repeated {
     pub tensor: Tensor,
-    /// Its tile for each tile of the full shape.
-    pub tiles: View,
+    pub repeat: Repeat,
+}
+
+#[device]
+#[derive(Clone, Copy)]
+pub struct Repeat {
+    /// The operand's tile for each tile of the full shape.
+    pub tiles: Walk,
     /// Whether a tile's first row is repeated down it, and its first column across it.
     pub spread: (bool, bool),
 }
@@ -159,11 +134,9 @@ pub(crate) struct Repeated {
 impl Repeated {
     pub fn new(tensor: &Tensor, operation: &str, shape: &[usize]) -> Result<Self> {
         let (own, full) = (matrix_size(&tensor.shape), matrix_size(shape));
-        Ok(Self {
-            tensor: tensor.operand(operation)?.addressable_if(own != full)?,
-            tiles: View::repeating(&in_tiles(&tensor.shape), &in_tiles(shape)),
-            spread: (own[0] != full[0], own[1] != full[1]),
-        })
+        let tensor = tensor.operand(operation)?.addressable_if(own != full)?;
+        let tiles = View::repeating(&in_tiles(&tensor.shape), &in_tiles(shape)).walk()?;
+        Ok(Self { tensor, repeat: Repeat { tiles, spread: (own[0] != full[0], own[1] != full[1]) } })
     }
 }
 
@@ -171,9 +144,18 @@ impl Repeated {
 mod elementwise {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{push_slot, spread, write_tiles};
-    use crate::nan::{load_with_nan, push_probe, raise_nan, replace_where_nan};
-    use crate::view::{Walk, position};
+    use super::{Binary, Repeat};
+    use crate::helpers::{push_slot, spread};
+    use crate::nan::{load_with_nan, raise_nan, replace_where_nan};
+    pub use crate::shared::write_probed;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    pub struct Step {
+        pub function: Binary,
+        /// Whether a NaN in the result becomes plus infinity.
+        pub raises: bool,
+    }
 
     #[reader]
     fn read<A: Plain, B: Plain>(
@@ -181,20 +163,18 @@ mod elementwise {
         a: Input<A>,
         b: Input<B>,
         work: Span,
-        a_tiles: Walk,
-        b_tiles: Walk,
-        a_spread: (bool, bool),
-        b_spread: (bool, bool),
+        a_repeat: Repeat,
+        b_repeat: Repeat,
         mut left: Producer<A>,
         mut right: Producer<B>,
     ) {
         for page in work {
             let (mut first, mut second) = (left.reserve(1), right.reserve(1));
-            noc.read(a.page(position(&a_tiles, page)), &mut first[0]);
-            noc.read(b.page(position(&b_tiles, page)), &mut second[0]);
+            noc.read(a.page(a_repeat.tiles.position(page)), &mut first[0]);
+            noc.read(b.page(b_repeat.tiles.position(page)), &mut second[0]);
             noc.read_barrier();
-            spread(noc, &mut first[0], a_spread);
-            spread(noc, &mut second[0], b_spread);
+            spread(noc, &mut first[0], a_repeat.spread);
+            spread(noc, &mut second[0], b_repeat.spread);
             first.push();
             second.push();
         }
@@ -221,9 +201,8 @@ mod elementwise {
     fn apply<A: Plain, B: Plain, Y: Format, const ON_MATRIX_UNIT: bool, const A_WIDE: bool, const B_WIDE: bool>(
         mut regs: DstRegs<Acc32>,
         work: Span,
-        function: u32,
+        step: Step,
         probed: bool,
-        raises: bool,
         mut left: Consumer<A>,
         mut right: Consumer<B>,
         mut probes: Consumer<Bf16>,
@@ -234,32 +213,28 @@ mod elementwise {
             let (first, second) = (left.wait(1), right.wait(1));
             let dst = regs.acquire();
             if ON_MATRIX_UNIT {
-                match function {
-                    0 => dst[0].add(&first[0], &second[0]),
-                    1 => dst[0].sub(&first[0], &second[0]),
+                match step.function {
+                    Binary::Add => dst[0].add(&first[0], &second[0]),
+                    Binary::Sub => dst[0].sub(&first[0], &second[0]),
                     _ => dst[0].mul(&first[0], &second[0]),
                 }
             } else {
                 load_with_nan::<A, A_WIDE>(&dst[0], &dst[2], &first[0], &probe[..]);
                 load_with_nan::<B, B_WIDE>(&dst[1], &dst[2], &second[0], &probe[..]);
-                match function {
-                    0 => dst[0].add_slot(&dst[1]),
-                    1 => dst[0].sub_slot(&dst[1]),
-                    2 => dst[0].mul_slot(&dst[1]),
-                    3 => dst[0].div_slot(&dst[1]),
-                    4 | 5 => choose(&dst, function == 4),
-                    6 => dst[0].eq(&dst[1]),
-                    7 => dst[0].ne(&dst[1]),
-                    8 => dst[0].lt(&dst[1]),
-                    9 => dst[0].le(&dst[1]),
-                    10 => dst[0].gt(&dst[1]),
-                    11 => dst[0].ge(&dst[1]),
-                    _ => {
-                        dst[0].add_slot(&dst[1]);
-                        raise_nan(&dst);
-                    }
+                match step.function {
+                    Binary::Add => dst[0].add_slot(&dst[1]),
+                    Binary::Sub => dst[0].sub_slot(&dst[1]),
+                    Binary::Mul => dst[0].mul_slot(&dst[1]),
+                    Binary::Div => dst[0].div_slot(&dst[1]),
+                    Binary::Max | Binary::Min => choose(&dst, step.function == Binary::Max),
+                    Binary::Eq => dst[0].eq(&dst[1]),
+                    Binary::Ne => dst[0].ne(&dst[1]),
+                    Binary::Lt => dst[0].lt(&dst[1]),
+                    Binary::Le => dst[0].le(&dst[1]),
+                    Binary::Gt => dst[0].gt(&dst[1]),
+                    Binary::Ge => dst[0].ge(&dst[1]),
                 }
-                if raises {
+                if step.raises {
                     raise_nan(&dst);
                 }
             }
@@ -268,20 +243,5 @@ mod elementwise {
             second.pop();
         }
         probe.pop();
-    }
-
-    #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        work: Span,
-        probed: bool,
-        mut probes: Producer<Bf16>,
-        mut output: Consumer<Y>,
-    ) {
-        if probed {
-            push_probe(noc, &mut probes, 32);
-        }
-        write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }

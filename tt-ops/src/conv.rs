@@ -3,8 +3,9 @@
 use tt_kernel::{CoreSet, PerCore, Span, split};
 use tt_runtime::{DataFormat, Placement, Result, ShardScheme};
 
+use self::conv2d::Axis;
 use crate::error::{bad_shape, word};
-use crate::storage::Rows;
+use crate::storage::{Rows, optional_tiles};
 use crate::tensor::check_arithmetic;
 use crate::{Activation, Tensor};
 
@@ -102,7 +103,7 @@ impl Conv2d {
             }
             _ => images.storage().interleaved().placement,
         };
-        let shape = [images.shape[0], down.1 as usize, across.1 as usize, outputs as usize];
+        let shape = [images.shape[0], down.outputs as usize, across.outputs as usize, outputs as usize];
         let mut y: Rows = context.device().alloc_as(source.format(), shape, placement)?;
         let (cores, work): (CoreSet, PerCore<'_, Span>) = match y.shard_map() {
             Some(map) => (
@@ -113,7 +114,7 @@ impl Conv2d {
         };
 
         let (x, w) = (source.rows()?, self.weight.tiles()?);
-        let (taps, depth, columns) = (down.2 * across.2, channels.div_ceil(32), outputs.div_ceil(32));
+        let (taps, depth, columns) = (down.taps * across.taps, channels.div_ceil(32), outputs.div_ceil(32));
         let pixel_tile = u64::from(x.format().tile_bytes());
         let others = u64::from((taps + 2) * depth + 3 * columns) * pixel_tile
             + u64::from(if bias.is_some() { columns + 1 } else { 2 }) * u64::from(DataFormat::F32.tile_bytes());
@@ -121,19 +122,16 @@ impl Conv2d {
         let args = conv2d::Args {
             x,
             w,
-            // A program has all its tensors, so without a bias the weights stand in, unread.
-            b: bias.as_ref().unwrap_or(&self.weight).tiles()?,
+            b: optional_tiles(bias.as_ref())?,
             y: &mut y,
             work,
             down,
             across,
             taps,
-            channels,
             depth,
             columns,
             resident,
             stepwise: context.long_sums_are_faulty(),
-            biased: bias.is_some(),
             activation: Activation::encode(self.activation),
         };
         context.run_operation("conv2d", args.on(cores).refuse_non_finite(true))?;
@@ -154,12 +152,11 @@ impl Conv2d {
             let message = format!("the window of `conv2d` spans {reach} {side}, and the padded image has {padded}");
             return bad_shape(message, "add padding, or use a smaller window");
         };
-        Ok((word(len)?, word(slack / stride + 1)?, word(taps)?, word(stride)?, word(padding)?, word(dilation)?))
+        let [len, outputs, taps, stride, padding, dilation] =
+            [len, slack / stride + 1, taps, stride, padding, dilation].map(word);
+        Ok(Axis { len: len?, outputs: outputs?, taps: taps?, stride: stride?, padding: padding?, dilation: dilation? })
     }
 }
-
-/// One axis of a convolution: the pixels of input and output, the taps, the stride, the padding and the dilation.
-type Axis = (u32, u32, u32, u32, u32, u32);
 
 /// For 32 pixels of output at a time, the reader gathers the input pixels under each tap. Compute tilizes them into
 /// one row of patches, and multiplies that by the weights, which stay in L1 if they are `resident`.
@@ -167,7 +164,7 @@ type Axis = (u32, u32, u32, u32, u32, u32);
     pixels(depth = 64, width = 32 * depth),
     patches = taps * depth,
     weights = if resident { columns * taps * depth } else { 2 * depth },
-    biases = if biased { columns } else { 1 },
+    biases = if b.is_some() { columns } else { 0 },
     zeros = 1,
     results = columns,
     output(depth = 64, width = 32 * columns)
@@ -176,16 +173,54 @@ type Axis = (u32, u32, u32, u32, u32, u32);
 mod conv2d {
     use tt_kernel::prelude::*;
 
-    use super::Axis;
     use crate::activation::{RELU, activate};
     use crate::helpers::{add_product, push_slot, push_tiles, push_zeros, zero_rows_from};
     use crate::nan::relu_with_nan;
 
-    /// The input pixel under `tap` of output pixel `at`, and whether it is inside the image.
     #[device]
-    fn under((len, _, _, stride, padding, dilation): Axis, at: u32, tap: u32) -> (u32, bool) {
-        let padded = at * stride + tap * dilation;
-        (padded.saturating_sub(padding), padded >= padding && padded < padding + len)
+    #[derive(Clone, Copy)]
+    pub struct Axis {
+        /// The pixels of input.
+        pub len: u32,
+        pub outputs: u32,
+        pub taps: u32,
+        pub stride: u32,
+        pub padding: u32,
+        pub dilation: u32,
+    }
+
+    #[device]
+    impl Axis {
+        /// The input pixel under `tap` of output pixel `at`, unless that lies in the padding.
+        fn under(&self, at: u32, tap: u32) -> Option<u32> {
+            let pixel = (at * self.stride + tap * self.dilation).wrapping_sub(self.padding);
+            (pixel < self.len).then_some(pixel)
+        }
+    }
+
+    #[device]
+    struct Layer {
+        #[per_core]
+        work: Span,
+        down: Axis,
+        across: Axis,
+        taps: u32,
+        depth: u32,
+        columns: u32,
+        resident: bool,
+        activation: u32,
+        stepwise: bool,
+    }
+
+    #[device]
+    struct Buffers<F, W, B> {
+        pixels: Consumer<Row<F>>,
+        weights: Consumer<W>,
+        biases: Option<Consumer<B>>,
+        zeros: Consumer<Bf16>,
+        patches: Local<F>,
+        results: Local<F>,
+        output: Producer<Row<F>>,
     }
 
     #[reader]
@@ -193,21 +228,15 @@ mod conv2d {
         noc: Noc0,
         x: Input<Row<F>>,
         w: Input<W>,
-        b: Input<B>,
-        work: Span,
-        down: Axis,
-        across: Axis,
-        taps: u32,
-        channels: u32,
-        depth: u32,
-        columns: u32,
-        resident: bool,
-        biased: bool,
+        b: Option<Input<B>>,
+        layer: Layer,
         mut pixels: Producer<Row<F>>,
         mut weights: Producer<W>,
-        mut biases: Producer<B>,
+        biases: Option<Producer<B>>,
     ) {
-        if biased {
+        let Layer { work, down, across, taps, depth, columns, resident, .. } = layer;
+        let channels = x.page_width();
+        if let (Some(b), Some(mut biases)) = (b, biases) {
             push_tiles(noc, b, 0, columns, &mut biases);
         }
         for first in work.step_by(32) {
@@ -216,12 +245,12 @@ mod conv2d {
                 noc.zero(&mut rows[..]);
                 noc.read_barrier();
                 for pixel in first..work.end.min(first + 32) {
-                    let line = pixel / across.1;
-                    let (row, row_inside) = under(down, line % down.1, tap / across.2);
-                    let (column, column_inside) = under(across, pixel % across.1, tap % across.2);
-                    if row_inside && column_inside {
-                        let page = (line / down.1 * down.0 + row) * across.0 + column;
-                        noc.read(x.page(page), &mut rows[pixel - first][..x.page_width()]);
+                    let line = pixel / across.outputs;
+                    if let Some(row) = down.under(line % down.outputs, tap / across.taps)
+                        && let Some(column) = across.under(pixel % across.outputs, tap % across.taps)
+                    {
+                        let page = (line / down.outputs * down.len + row) * across.len + column;
+                        noc.read(x.page(page), &mut rows[pixel - first][..channels]);
                     }
                 }
                 noc.read_barrier();
@@ -246,37 +275,22 @@ mod conv2d {
     }
 
     #[compute]
-    fn multiply<F: Plain, W: Plain, B: Format>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        taps: u32,
-        depth: u32,
-        columns: u32,
-        resident: bool,
-        biased: bool,
-        activation: u32,
-        stepwise: bool,
-        mut pixels: Consumer<Row<F>>,
-        mut weights: Consumer<W>,
-        mut biases: Consumer<B>,
-        mut zeros: Consumer<Bf16>,
-        mut patches: Local<F>,
-        mut results: Local<F>,
-        mut output: Producer<Row<F>>,
-    ) {
-        let (zero, bias) = (zeros.wait(1), biases.wait(if biased { columns } else { 0 }));
-        let mut weight = weights.wait(0);
+    fn multiply<F: Plain, W: Plain, B: Format>(mut regs: DstRegs<Acc32>, layer: Layer, mut buffers: Buffers<F, W, B>) {
+        let Layer { work, taps, depth, columns, resident, activation, stepwise, .. } = layer;
+        let zero = buffers.zeros.wait(1);
+        let bias = buffers.biases.as_mut().map(|buffer| buffer.wait(columns));
+        let mut weight = buffers.weights.wait(0);
         for _ in work.step_by(32) {
             for _ in 0..taps {
-                let (rows, mut tiles) = (pixels.wait(32), patches.reserve(depth));
+                let (rows, mut tiles) = (buffers.pixels.wait(32), buffers.patches.reserve(depth));
                 regs.tilize(&rows, &mut tiles);
                 rows.pop();
                 tiles.push();
             }
-            let patch = patches.wait(taps * depth);
+            let patch = buffers.patches.wait(taps * depth);
             for column in 0..columns {
                 let dst = regs.acquire();
-                if biased {
+                if let Some(bias) = &bias {
                     dst[0].add_bcast_row(&zero[0], &bias[column]);
                 }
                 for tap in 0..taps {
@@ -296,16 +310,18 @@ mod conv2d {
                 } else {
                     activate(&dst[0], activation);
                 }
-                push_slot(dst, &mut results.producer);
+                push_slot(dst, &mut buffers.results.producer);
             }
             patch.pop();
-            let (tiles, mut rows) = (results.wait(columns), output.reserve(32));
+            let (tiles, mut rows) = (buffers.results.wait(columns), buffers.output.reserve(32));
             regs.untilize(&tiles, &mut rows);
             tiles.pop();
             rows.push();
         }
         weight.pop();
-        bias.pop();
+        if let Some(bias) = bias {
+            bias.pop();
+        }
         zero.pop();
     }
 

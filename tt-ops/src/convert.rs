@@ -4,6 +4,8 @@ use tt_kernel::prelude::{Acc16, Acc32};
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Placement, Result};
 
+use self::typecast::Cast;
+use crate::helpers::in_last_tile;
 use crate::storage::{Pages, Tiles, is_block};
 use crate::{Layout, Storage, Tensor};
 
@@ -100,16 +102,19 @@ impl Tensor {
         if from == F16 || to.format == F16 {
             run(rebias::Args { x, y: &mut y, work }.on(cores))?;
         } else if (from, to.format) == (Bf16, F32) {
-            let x = x.share_bits_as(U16)?.into_type()?;
-            let mut y = y.share_bits_as(U32)?.into_type()?;
-            self.context.run_operation("to_format", widen::Args { x: &x, y: &mut y, work }.on(cores))?;
+            let x = &x.share_bits_as(U16)?;
+            let y = &mut y.share_bits_as(U32)?;
+            let args = typecast::Args { x, y, work, columns: None, cast: Cast::Shifted };
+            self.context.run_operation("to_format", args.on::<Acc32, false>(cores))?;
         } else {
             // Padding must not raise an exponent that it will share with data.
-            let width = self.matrix()?.1;
-            let width = if is_block(to.format) && !is_block(from) { width } else { width.next_multiple_of(32) };
-            let clamps = (from, to.format) == (F32, Bf16);
-            let truncates = !from.is_integer() && to.format == U16;
-            let args = typecast::Args { x, y: &mut y, work, width, clamps, truncates };
+            let columns = (is_block(to.format) && !is_block(from)).then_some(in_last_tile(self.matrix()?.1));
+            let cast = match (from, to.format) {
+                (F32, Bf16) => Cast::Clamped,
+                (_, U16) if !from.is_integer() => Cast::Truncated,
+                _ => Cast::Direct,
+            };
+            let args = typecast::Args { x, y: &mut y, work, columns, cast };
             run(match (from, to.format.element_bytes()) {
                 (F32, _) => args.on::<Acc32, true>(cores),
                 (U16, None | Some(2)) => args.on::<Acc16, false>(cores),
@@ -124,27 +129,42 @@ impl Tensor {
 mod typecast {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{in_last_tile, load, push_slot, write_tiles};
+    use crate::helpers::{load, push_slot};
+    pub use crate::shared::write_pages;
 
+    #[device]
+    #[derive(Clone, Copy)]
+    pub enum Cast {
+        Direct,
+        /// Rounding to `bf16` would carry the greatest NaNs round to zero, so all become infinite first.
+        Clamped,
+        /// Through `u32`, since the direct way to `u16` rounds to nearest.
+        Truncated,
+        /// From the bits of a `bf16` to those of an `f32`. As floats they would lose NaN, -0 and denormals.
+        Shifted,
+    }
+
+    /// With `columns`, it clears all but that many in the last tile of a row.
     #[reader]
-    fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, width: u32, mut input: Producer<X>) {
+    fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, columns: Option<u32>, mut input: Producer<X>) {
         for page in work {
             let mut tile = input.reserve(1);
             noc.read(x.page(page), &mut tile[0]);
             noc.read_barrier();
-            if (page + 1) % x.page_columns() == 0 {
-                fill_padding(noc, &mut tile[0], (32, in_last_tile(width)), 0.0);
+            if let Some(columns) = columns
+                && (page + 1) % x.page_columns() == 0
+            {
+                fill_padding(noc, &mut tile[0], (32, columns), 0.0);
             }
             tile.push();
         }
     }
 
     #[compute]
-    fn cast<X: Plain<Value = f32>, Y: Format, A: Accumulator, const WIDE: bool>(
+    fn convert<X: Plain<Value = f32>, Y: Format, A: Accumulator, const WIDE: bool>(
         mut regs: DstRegs<A>,
         work: Span,
-        clamps: bool,
-        truncates: bool,
+        cast: Cast,
         mut input: Consumer<X>,
         mut output: Producer<Y>,
     ) {
@@ -152,63 +172,29 @@ mod typecast {
             let tile = input.wait(1);
             let dst = regs.acquire();
             load::<X, WIDE>(&dst[0], &tile[0]);
-            if clamps {
-                // Rounding to `bf16` would carry the greatest NaNs round to zero, so all become infinite first.
-                dst[1].fill(f32::INFINITY);
-                dst[0].min(&dst[1]);
-                dst[1].fill(f32::NEG_INFINITY);
-                dst[0].max(&dst[1]);
-            }
-            if truncates {
-                // The direct way to `u16` rounds to nearest.
-                dst[0].typecast::<X, U32>();
-                dst[0].typecast::<U32, Y>();
-            } else {
-                dst[0].typecast::<X, Y>();
+            match cast {
+                Cast::Direct => dst[0].typecast::<X, Y>(),
+                Cast::Clamped => {
+                    dst[1].fill(f32::INFINITY);
+                    dst[0].min(&dst[1]);
+                    dst[1].fill(f32::NEG_INFINITY);
+                    dst[0].max(&dst[1]);
+                    dst[0].typecast::<X, Y>();
+                }
+                Cast::Truncated => {
+                    dst[0].typecast::<X, U32>();
+                    dst[0].typecast::<U32, Y>();
+                }
+                Cast::Shifted => {
+                    // An `f32` holds 16 bits exactly.
+                    dst[0].typecast::<U16, F32>();
+                    dst[0].mul_scalar(65536.0);
+                    dst[0].typecast::<F32, U32>();
+                }
             }
             push_slot(dst, &mut output);
             tile.pop();
         }
-    }
-
-    #[writer]
-    fn write<Y: Format>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
-        write_tiles(noc, &mut output, y, work.start, work.len());
-    }
-}
-
-/// From the bits of a `bf16` to those of an `f32`. As floats they would lose NaN, -0 and denormals on the way to DST.
-#[tt_kernel::program(buffers(input = 2, output = 2))]
-mod widen {
-    use tt_kernel::prelude::*;
-
-    use crate::helpers::{push_slot, push_tiles, write_tiles};
-
-    #[reader]
-    fn read(noc: Noc0, x: Input<U16>, work: Span, mut input: Producer<U16>) {
-        for page in work {
-            push_tiles(noc, x, page, 1, &mut input);
-        }
-    }
-
-    #[compute]
-    fn shift(mut regs: DstRegs<Acc32>, work: Span, mut input: Consumer<U16>, mut output: Producer<U32>) {
-        for _ in work {
-            let tile = input.wait(1);
-            let dst = regs.acquire();
-            dst[0].copy(&tile[0]);
-            // A shift by 16 places. An `f32` holds 16 bits exactly.
-            dst[0].typecast::<U16, F32>();
-            dst[0].mul_scalar(65536.0);
-            dst[0].typecast::<F32, U32>();
-            push_slot(dst, &mut output);
-            tile.pop();
-        }
-    }
-
-    #[writer]
-    fn write(noc: Noc1, y: Output<U32>, work: Span, mut output: Consumer<U32>) {
-        write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }
 
@@ -217,7 +203,7 @@ mod widen {
 mod rebias {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::write_tiles;
+    pub use crate::shared::write_pages;
 
     #[reader]
     fn read<X: Plain<Value = f32>, Y: Plain<Value = f32>>(
@@ -245,10 +231,5 @@ mod rebias {
             }
             tile.push();
         }
-    }
-
-    #[writer]
-    fn write<Y: Plain<Value = f32>>(noc: Noc1, y: Output<Y>, work: Span, mut output: Consumer<Y>) {
-        write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }

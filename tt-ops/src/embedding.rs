@@ -53,9 +53,11 @@ fn refuse_unknown_id(ids: &Tensor, rows: usize) -> Result<()> {
     Err(error(Code::Assertion, message, "give ids that count the table's rows from 0"))
 }
 
-#[tt_kernel::program(buffers(batch(depth = 1, width = 32), rows(depth = 2, width = table.page_width())))]
+#[tt_kernel::program(buffers(batch(depth = 1, width = 32), output(depth = 2, width = table.page_width())))]
 mod lookup {
     use tt_kernel::prelude::*;
+
+    pub use crate::shared::write_pages;
 
     #[reader]
     fn read<F: Plain, I: Plain>(
@@ -64,7 +66,7 @@ mod lookup {
         ids: Input<Row<I>>,
         work: Span,
         mut batch: Scratch<Row<I>>,
-        mut rows: Producer<Row<F>>,
+        mut output: Producer<Row<F>>,
     ) {
         for item in work {
             // Ids come 32 at a time, which keeps the read aligned on every chip.
@@ -76,21 +78,10 @@ mod lookup {
                 noc.read_barrier();
             }
             let id = batch[0].load_in(column % 32, 0..table.pages());
-            let mut row = rows.reserve(1);
+            let mut row = output.reserve(1);
             noc.read(table.page(id), &mut row[0]);
             noc.read_barrier();
             row.push();
         }
-    }
-
-    #[writer]
-    fn write<F: Plain>(noc: Noc1, y: Output<Row<F>>, work: Span, mut rows: Consumer<Row<F>>) {
-        for item in work {
-            let row = rows.wait(1);
-            noc.write(&row[0], y.page(item));
-            noc.flush();
-            row.pop();
-        }
-        noc.write_barrier();
     }
 }

@@ -4,13 +4,7 @@ use tt_kernel::prelude::*;
 
 /// Pushes `count` consecutive tiles of `x`, under one barrier.
 #[device]
-pub(crate) fn push_tiles<F: Format, const N: u8>(
-    noc: Noc<N>,
-    x: Input<F>,
-    first: u32,
-    count: u32,
-    to: &mut Producer<F>,
-) {
+pub(crate) fn push_tiles<F: Format>(noc: Noc0, x: Input<F>, first: u32, count: u32, to: &mut Producer<F>) {
     let mut tiles = to.reserve(count);
     for i in 0..count {
         noc.read(x.page(first + i), &mut tiles[i]);
@@ -19,29 +13,22 @@ pub(crate) fn push_tiles<F: Format, const N: u8>(
     tiles.push();
 }
 
-/// Pushes one row of tiles of `x`, which is `width` elements wide, with `padding` to the right of those.
+/// Pushes one row of tiles of `x`, with `padding` to the right of its elements.
 #[device]
-pub(crate) fn push_padded_row<F: Plain>(
-    noc: Noc0,
-    x: Input<F>,
-    row: u32,
-    width: u32,
-    padding: <F as Format>::Value,
-    to: &mut Producer<F>,
-) {
-    let count = width.div_ceil(32);
+pub(crate) fn push_padded_row<F: Plain>(noc: Noc0, x: Input<F>, row: u32, padding: F::Value, to: &mut Producer<F>) {
+    let count = x.page_columns();
     let mut tiles = to.reserve(count);
     for i in 0..count {
         noc.read(x.page(row * count + i), &mut tiles[i]);
     }
     noc.read_barrier();
-    fill_padding(noc, &mut tiles[count - 1], (32, in_last_tile(width)), padding);
+    fill_padding(noc, &mut tiles[count - 1], (32, in_last_tile(x.shape().2)), padding);
     tiles.push();
 }
 
-/// Writes the next `count` tiles of a buffer to consecutive tiles of `y`, and waits until they have landed.
+/// Writes the next `count` pages of a buffer to consecutive pages of `y`, and waits until they have landed.
 #[device]
-pub(crate) fn write_tiles<F: Format>(noc: Noc1, from: &mut Consumer<F>, y: Output<F>, first: u32, count: u32) {
+pub(crate) fn write_tiles<P: Page>(noc: Noc1, from: &mut Consumer<P>, y: Output<P>, first: u32, count: u32) {
     for i in 0..count {
         let tile = from.wait(1);
         noc.write(&tile[0], y.page(first + i));
@@ -53,7 +40,7 @@ pub(crate) fn write_tiles<F: Format>(noc: Noc1, from: &mut Consumer<F>, y: Outpu
 
 /// Pushes a tile of zeros. Adding a row to it, broadcast, puts that row in every row of a slot.
 #[device]
-pub(crate) fn push_zeros<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>) {
+pub(crate) fn push_zeros(noc: Noc1, to: &mut Producer<Bf16>) {
     let mut tile = to.reserve(1);
     noc.zero(&mut tile[0]);
     noc.read_barrier();
@@ -62,18 +49,13 @@ pub(crate) fn push_zeros<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>) {
 
 /// Pushes a scaler that gives the first `columns` columns of a row sum the weight 1, and the others 0.
 #[device]
-pub(crate) fn push_scaler<const N: u8>(noc: Noc<N>, to: &mut Producer<F32>, columns: u32) {
+pub(crate) fn push_scaler(noc: Noc1, to: &mut Producer<F32>, columns: u32) {
     push_weights(noc, to, columns, 1.0);
 }
 
 /// Pushes a tile with `weight` in the first `columns` columns of rows 0 and 16, and zeros elsewhere.
 #[device]
-pub(crate) fn push_weights<F: Plain<Value = f32>, const N: u8>(
-    noc: Noc<N>,
-    to: &mut Producer<F>,
-    columns: u32,
-    weight: f32,
-) {
+pub(crate) fn push_weights<F: Plain<Value = f32>>(noc: Noc1, to: &mut Producer<F>, columns: u32, weight: f32) {
     let mut tile = to.reserve(1);
     noc.zero(&mut tile[0]);
     noc.read_barrier();
@@ -92,13 +74,7 @@ pub(crate) fn in_last_tile(len: u32) -> u32 {
 
 /// Overwrites the elements of one row of a tile, from `column` on.
 #[device]
-pub(crate) fn fill_row_from<F: Plain, const N: u8>(
-    noc: Noc<N>,
-    tile: &mut Back<F>,
-    row: u32,
-    column: u32,
-    value: <F as Format>::Value,
-) {
+pub(crate) fn fill_row_from<F: Plain>(noc: Noc0, tile: &mut Back<F>, row: u32, column: u32, value: F::Value) {
     for face in column / 16..2 {
         let start = tile_index(row, face * 16);
         noc.fill(&mut tile[start + column.saturating_sub(face * 16)..start + 16], value);

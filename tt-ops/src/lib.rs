@@ -41,6 +41,7 @@ mod operators;
 mod plan;
 mod profile;
 mod reduce;
+mod shared;
 mod softmax;
 mod storage;
 mod tensor;

@@ -16,7 +16,7 @@ const PROBE: f32 = 1.0 - 1.0 / 256.0;
 
 /// Pushes a probe for the first `columns` columns of a tile. It finds nothing in the others.
 #[device]
-pub(crate) fn push_probe<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>, columns: u32) {
+pub(crate) fn push_probe(noc: Noc1, to: &mut Producer<Bf16>, columns: u32) {
     push_weights(noc, to, columns, PROBE);
 }
 

@@ -6,6 +6,7 @@ use tt_runtime::{Placement, Result};
 
 use crate::error::bad_shape;
 use crate::reduce::Reduction;
+use crate::storage::optional_tiles;
 use crate::{Binary, Precision, Tensor, Unary};
 
 /// A mean is truncated to 10 fraction bits when it is subtracted. This factor, worth under half of that step, makes
@@ -41,8 +42,7 @@ impl Tensor {
         let weight = weight.map(|weight| weight.per_column(name, "weight", self.width())).transpose()?;
         let bias = bias.map(|bias| bias.per_column(name, "bias", self.width())).transpose()?;
         let (x, width) = (source.tiles()?, self.matrix()?.1);
-        // A program has all its tensors, so `x` stands in for those that are absent.
-        let (gamma, beta) = (weight.as_ref().unwrap_or(&source).tiles()?, bias.as_ref().unwrap_or(&source).tiles()?);
+        let (gamma, beta) = (optional_tiles(weight.as_ref())?, optional_tiles(bias.as_ref())?);
         let affine_bytes: u32 = weight.iter().chain(&bias).map(|operand| operand.format().tile_bytes()).sum();
         let guarded = self.context.precision() == Precision::Full;
         // One launch works on the matrix unit, which keeps 10 fraction bits.
@@ -51,10 +51,11 @@ impl Tensor {
             return source.normalize_in_steps(center, weight.as_ref(), bias.as_ref(), epsilon);
         }
         source.result(&self.shape, self.format(), |y| {
-            let (work, scaled, shifted) = (split(x.page_rows()), weight.is_some(), bias.is_some());
+            let work = split(x.page_rows());
+            let constant_count = if guarded { 3 } else { 1 };
             let stepwise = self.context.long_sums_are_faulty();
             let args =
-                row_norm::Args { x, gamma, beta, y, work, width, center, scaled, shifted, epsilon, stepwise, guarded };
+                row_norm::Args { x, gamma, beta, y, work, width, center, epsilon, stepwise, guarded, constant_count };
             self.context.run_operation(name, args.on(self.context.cores_for(x.page_rows())))
         })
     }
@@ -96,8 +97,8 @@ impl Tensor {
 
 #[tt_kernel::program(buffers(
     input = 2 * width.div_ceil(32),
-    weights = if scaled { width.div_ceil(32) } else { 1 },
-    biases = if shifted { width.div_ceil(32) } else { 1 },
+    weights = if gamma.is_some() { width.div_ceil(32) } else { 0 },
+    biases = if beta.is_some() { width.div_ceil(32) } else { 0 },
     deviations = width.div_ceil(32),
     statistic = 2,
     magnitudes = 1,
@@ -105,55 +106,75 @@ impl Tensor {
     constants = 3,
     output = 2
 ))]
-#[requires(width > 0)]
+#[requires(width > 0, constant_count == if guarded { 3 } else { 1 })]
 mod row_norm {
     use tt_kernel::prelude::*;
 
     use super::ROUND_MEAN;
-    use crate::helpers::{add_sums, in_last_tile, push_scaler, push_slot, push_tiles, push_zeros, write_tiles};
-    use crate::nan::{push_magnitudes, push_probe};
+    use crate::helpers::{add_sums, push_slot, push_tiles};
+    use crate::nan::push_magnitudes;
+    pub use crate::shared::write_rows;
 
-    /// Pushes the means of a row of tiles. The second scaler is for the last tile, and gives its padding no weight.
     #[device]
-    fn push_means<F: Format>(
-        dst: Dst<'_>,
-        row: &Front<[F]>,
-        scalers: &Front<[F32]>,
+    struct Norm {
+        #[per_core]
+        work: Span,
         width: u32,
+        center: bool,
+        epsilon: f32,
         stepwise: bool,
-        to: &mut Producer<F32>,
-    ) {
-        let count = width.div_ceil(32);
-        for i in 0..count {
-            add_sums(&dst, &row[i], &scalers[u32::from(i + 1 == count)], true, stepwise && i > 0);
+        guarded: bool,
+    }
+
+    #[device]
+    struct Buffers<X, G, B, Y> {
+        input: Consumer<X>,
+        weights: Option<Consumer<G>>,
+        biases: Option<Consumer<B>>,
+        deviations: Local<F32>,
+        statistic: Local<F32>,
+        magnitudes: Local<F32>,
+        scaler: Consumer<F32>,
+        constants: Consumer<Bf16>,
+        constant_count: u32,
+        output: Producer<Y>,
+    }
+
+    #[device]
+    impl Norm {
+        /// Pushes the means of a row of tiles. The second scaler is for the last tile, and gives its padding no weight.
+        fn push_means<F: Format>(&self, dst: Dst<'_>, row: &Front<[F]>, scalers: &Front<[F32]>, to: &mut Local<F32>) {
+            let count = self.width.div_ceil(32);
+            for i in 0..count {
+                add_sums(&dst, &row[i], &scalers[u32::from(i + 1 == count)], true, self.stepwise && i > 0);
+            }
+            dst[0].mul_scalar(ROUND_MEAN / self.width as f32);
+            push_slot(dst, &mut to.producer);
         }
-        dst[0].mul_scalar(ROUND_MEAN / width as f32);
-        push_slot(dst, to);
     }
 
     #[reader]
     fn read<X: Format, G: Format, B: Format>(
         noc: Noc0,
         x: Input<X>,
-        gamma: Input<G>,
-        beta: Input<B>,
-        work: Span,
-        width: u32,
-        scaled: bool,
-        shifted: bool,
+        gamma: Option<Input<G>>,
+        beta: Option<Input<B>>,
+        norm: Norm,
         mut input: Producer<X>,
-        mut weights: Producer<G>,
-        mut biases: Producer<B>,
+        mut weights: Option<Producer<G>>,
+        mut biases: Option<Producer<B>>,
     ) {
-        let count = width.div_ceil(32);
-        for row in work {
+        let count = norm.width.div_ceil(32);
+        for row in norm.work {
             push_tiles(noc, x, row * count, count, &mut input);
             // These are needed last, so they load while the first row's statistics are computed.
-            if row == work.start && scaled {
-                push_tiles(noc, gamma, 0, count, &mut weights);
-            }
-            if row == work.start && shifted {
-                push_tiles(noc, beta, 0, count, &mut biases);
+            if row == norm.work.start {
+                if let (Some(gamma), Some(weights)) = (gamma, &mut weights) {
+                    push_tiles(noc, gamma, 0, count, weights);
+                }
+                if let (Some(beta), Some(biases)) = (beta, &mut biases) {
+                    push_tiles(noc, beta, 0, count, biases);
+                }
             }
         }
     }
@@ -164,150 +185,123 @@ mod row_norm {
     #[compute]
     fn normalize<X: Format, G: Format, B: Format, Y: Format>(
         mut regs: DstRegs<Acc32>,
-        work: Span,
-        width: u32,
-        center: bool,
-        scaled: bool,
-        shifted: bool,
-        epsilon: f32,
-        stepwise: bool,
-        guarded: bool,
-        mut input: Consumer<X>,
-        mut weights: Consumer<G>,
-        mut biases: Consumer<B>,
-        mut deviations: Local<F32>,
-        mut statistic: Local<F32>,
-        mut magnitudes: Local<F32>,
-        mut scaler: Consumer<F32>,
-        mut constants: Consumer<Bf16>,
-        mut output: Producer<Y>,
+        norm: Norm,
+        mut buffers: Buffers<X, G, B, Y>,
     ) {
-        let (count, share) = (width.div_ceil(32), (width as f32).recip());
-        let ones = scaler.wait(2);
-        let zero_and_probes = constants.wait(if guarded { 3 } else { 1 });
+        let (count, share) = (norm.width.div_ceil(32), (norm.width as f32).recip());
+        let ones = buffers.scaler.wait(2);
+        let zero_and_probes = buffers.constants.wait(buffers.constant_count);
         let zero = &zero_and_probes[0];
-        let (mut weight, mut bias) = (weights.wait(0), biases.wait(0));
-        for _ in work {
-            let row = input.wait(count);
-            if guarded {
-                let probes = &zero_and_probes[1..];
-                push_magnitudes(&mut regs, &row[..], probes, &ones[0], &mut deviations, &mut magnitudes.producer);
+        let mut weight = buffers.weights.as_mut().map(|buffer| buffer.wait(0));
+        let mut bias = buffers.biases.as_mut().map(|buffer| buffer.wait(0));
+        for _ in norm.work {
+            let row = buffers.input.wait(count);
+            if norm.guarded {
+                let maxima = &mut buffers.magnitudes.producer;
+                push_magnitudes(&mut regs, &row[..], &zero_and_probes[1..], &ones[0], &mut buffers.deviations, maxima);
             }
-            if center {
-                push_means(regs.acquire(), &row[..], &ones[..], width, stepwise, &mut statistic.producer);
+            if norm.center {
+                norm.push_means(regs.acquire(), &row[..], &ones[..], &mut buffers.statistic);
             }
-            let mean = statistic.wait(u32::from(center));
+            let mean = buffers.statistic.wait(u32::from(norm.center));
             for i in 0..count {
                 let dst = regs.acquire();
-                if center {
+                if norm.center {
                     dst[0].sub_bcast_col(&row[i], &mean[0]);
                 } else {
                     dst[0].copy(&row[i]);
                 }
-                push_slot(dst, &mut deviations.producer);
+                push_slot(dst, &mut buffers.deviations.producer);
             }
             mean.pop();
             row.pop();
 
             // What is left has the error of that mean as its own. Each tile goes once round the buffer to lose it.
-            if center {
-                let mut row = deviations.consumer.wait(count);
-                push_means(regs.acquire(), &row[..], &ones[..], width, stepwise, &mut statistic.producer);
-                let mean = statistic.wait(1);
+            if norm.center {
+                let mut row = buffers.deviations.consumer.wait(count);
+                norm.push_means(regs.acquire(), &row[..], &ones[..], &mut buffers.statistic);
+                let mean = buffers.statistic.wait(1);
                 for _ in 0..count {
                     let dst = regs.acquire();
                     dst[0].sub_bcast_col(&row[0], &mean[0]);
                     row.pop_first(1);
-                    push_slot(dst, &mut deviations.producer);
+                    push_slot(dst, &mut buffers.deviations.producer);
                 }
                 mean.pop();
                 row.pop();
             }
 
-            let row = deviations.wait(count);
+            let row = buffers.deviations.wait(count);
             for part in [0..count - 1, count - 1..count] {
                 let dst = regs.acquire();
                 for i in part {
                     dst[0].mul(&row[i], &row[i]);
                 }
-                push_slot(dst, &mut statistic.producer);
+                push_slot(dst, &mut buffers.statistic.producer);
             }
-            let mut squares = statistic.wait(2);
-            let magnitude = magnitudes.wait(u32::from(guarded));
+            let mut squares = buffers.statistic.wait(2);
+            let magnitude = buffers.magnitudes.wait(u32::from(norm.guarded));
             let dst = regs.acquire();
             for part in 0..2 {
                 dst[0].reduce_sum_row(&squares[0], &ones[part]);
                 squares.pop_first(1);
             }
             squares.pop();
-            if guarded && !center {
+            if norm.guarded && !norm.center {
                 dst[1].copy(&magnitude[0]);
                 dst[1].square();
                 dst[0].max(&dst[1]);
             }
             dst[0].mul_scalar(share);
-            dst[0].add_scalar(epsilon);
+            dst[0].add_scalar(norm.epsilon);
             dst[0].rsqrt();
-            if guarded {
+            if norm.guarded {
                 dst[1].copy(&magnitude[0]);
-                if center {
+                if norm.center {
                     dst[1].square();
                 }
                 dst[1].mul_scalar(0.0);
                 dst[0].add_slot(&dst[1]);
             }
-            push_slot(dst, &mut statistic.producer);
+            push_slot(dst, &mut buffers.statistic.producer);
             magnitude.pop();
 
-            let scale = statistic.wait(1);
-            weight.grow_to(if scaled { count } else { 0 });
-            bias.grow_to(if shifted { count } else { 0 });
+            let scale = buffers.statistic.wait(1);
+            if let Some(weight) = &mut weight {
+                weight.grow_to(count);
+            }
+            if let Some(bias) = &mut bias {
+                bias.grow_to(count);
+            }
             for i in 0..count {
                 let dst = regs.acquire();
-                if guarded {
+                if norm.guarded {
                     dst[0].copy(&row[i]);
                     dst[1].add_bcast_col(zero, &scale[0]);
                     dst[0].mul_slot(&dst[1]);
                 } else {
                     dst[0].mul_bcast_col(&row[i], &scale[0]);
                 }
-                if scaled {
+                if let Some(weight) = &weight {
                     dst[1].add_bcast_row(zero, &weight[i]);
                     dst[0].mul_slot(&dst[1]);
                 }
-                if shifted {
+                if let Some(bias) = &bias {
                     dst[2].add_bcast_row(zero, &bias[i]);
                     dst[0].add_slot(&dst[2]);
                 }
-                push_slot(dst, &mut output);
+                push_slot(dst, &mut buffers.output);
             }
             scale.pop();
             row.pop();
         }
-        weight.pop();
-        bias.pop();
+        if let Some(weight) = weight {
+            weight.pop();
+        }
+        if let Some(bias) = bias {
+            bias.pop();
+        }
         ones.pop();
         zero_and_probes.pop();
-    }
-
-    #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        work: Span,
-        width: u32,
-        guarded: bool,
-        mut scaler: Producer<F32>,
-        mut constants: Producer<Bf16>,
-        mut output: Consumer<Y>,
-    ) {
-        push_scaler(noc, &mut scaler, 32);
-        push_scaler(noc, &mut scaler, in_last_tile(width));
-        push_zeros(noc, &mut constants);
-        if guarded {
-            push_probe(noc, &mut constants, 32);
-            push_probe(noc, &mut constants, in_last_tile(width));
-        }
-        write_tiles(noc, &mut output, y, work.start * width.div_ceil(32), work.len() * width.div_ceil(32));
     }
 }

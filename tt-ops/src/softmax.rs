@@ -53,7 +53,8 @@ impl Tensor {
         // An `f32` that is guarded comes from `masked_scores`, and holds no NaN.
         let probed = guarded && x.format() != F32;
         source.result(&self.shape, format, |y| {
-            let args = row_softmax::Args { x, y, work: split(x.page_rows()), width, guarded, probed };
+            let constant_count = if guarded { 2 } else { 0 };
+            let args = row_softmax::Args { x, y, work: split(x.page_rows()), width, guarded, probed, constant_count };
             self.context.run_operation("softmax", args.on(self.context.cores_for(x.page_rows())))
         })
     }
@@ -86,17 +87,31 @@ impl Tensor {
     constants = 2,
     output = 2
 ))]
-#[requires(width > 0)]
+#[requires(width > 0, constant_count == if guarded { 2 } else { 0 }, guarded || !probed)]
 mod row_softmax {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{in_last_tile, push_padded_row, push_scaler, push_slot, push_zeros, write_tiles};
-    use crate::nan::{push_magnitudes, push_probe};
+    use crate::helpers::{push_padded_row, push_slot};
+    use crate::nan::push_magnitudes;
+    pub use crate::shared::write_rows;
+
+    #[device]
+    struct Buffers<X, Y> {
+        input: Consumer<X>,
+        powers: Local<F32>,
+        statistic: Local<F32>,
+        magnitudes: Local<F32>,
+        spoilers: Local<F32>,
+        scaler: Consumer<F32>,
+        constants: Consumer<Bf16>,
+        constant_count: u32,
+        output: Producer<Y>,
+    }
 
     #[reader]
-    fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, width: u32, mut input: Producer<X>) {
+    fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
         for row in work {
-            push_padded_row(noc, x, row, width, f32::NEG_INFINITY, &mut input);
+            push_padded_row(noc, x, row, f32::NEG_INFINITY, &mut input);
         }
     }
 
@@ -109,39 +124,26 @@ mod row_softmax {
         width: u32,
         guarded: bool,
         probed: bool,
-        mut input: Consumer<X>,
-        mut powers: Local<F32>,
-        mut statistic: Local<F32>,
-        mut magnitudes: Local<F32>,
-        mut spoilers: Local<F32>,
-        mut scaler: Consumer<F32>,
-        mut constants: Consumer<Bf16>,
-        mut output: Producer<Y>,
+        mut buffers: Buffers<X, Y>,
     ) {
         let count = width.div_ceil(32);
-        let weights = scaler.wait(2);
-        let zero_and_probe = constants.wait(if guarded { 2 } else { 0 });
+        let weights = buffers.scaler.wait(2);
+        let zero_and_probe = buffers.constants.wait(buffers.constant_count);
         for _ in work {
-            let row = input.wait(count);
+            let row = buffers.input.wait(count);
             if probed {
-                push_magnitudes(
-                    &mut regs,
-                    &row[..],
-                    &zero_and_probe[1..],
-                    &weights[0],
-                    &mut powers,
-                    &mut magnitudes.producer,
-                );
+                let maxima = &mut buffers.magnitudes.producer;
+                push_magnitudes(&mut regs, &row[..], &zero_and_probe[1..], &weights[0], &mut buffers.powers, maxima);
             }
             let dst = regs.acquire();
             for i in 0..count {
                 dst[0].reduce_max_row(&row[i], &weights[0]);
             }
-            push_slot(dst, &mut statistic.producer);
+            push_slot(dst, &mut buffers.statistic.producer);
 
-            let maximum = statistic.wait(1);
+            let maximum = buffers.statistic.wait(1);
             if guarded {
-                let magnitude = magnitudes.wait(u32::from(probed));
+                let magnitude = buffers.magnitudes.wait(u32::from(probed));
                 let dst = regs.acquire();
                 dst[0].copy(&maximum[0]);
                 if probed {
@@ -150,35 +152,35 @@ mod row_softmax {
                     dst[0].add_slot(&dst[1]);
                 }
                 dst[0].mul_scalar(0.0);
-                push_slot(dst, &mut spoilers.producer);
+                push_slot(dst, &mut buffers.spoilers.producer);
                 magnitude.pop();
             }
             for i in 0..count {
                 let dst = regs.acquire();
                 dst[0].sub_bcast_col(&row[i], &maximum[0]);
                 dst[0].exp();
-                push_slot(dst, &mut powers.producer);
+                push_slot(dst, &mut buffers.powers.producer);
             }
             maximum.pop();
             row.pop();
 
-            let row = powers.wait(count);
+            let row = buffers.powers.wait(count);
             let dst = regs.acquire();
             for i in 0..count {
                 dst[0].reduce_sum_row(&row[i], &weights[u32::from(i + 1 == count)]);
             }
             dst[0].recip();
-            push_slot(dst, &mut statistic.producer);
+            push_slot(dst, &mut buffers.statistic.producer);
 
-            let scale = statistic.wait(1);
-            let spoiler = spoilers.wait(u32::from(guarded));
+            let scale = buffers.statistic.wait(1);
+            let spoiler = buffers.spoilers.wait(u32::from(guarded));
             for i in 0..count {
                 let dst = regs.acquire();
                 if guarded {
                     dst[0].add_bcast_col(&zero_and_probe[0], &spoiler[0]);
                 }
                 dst[0].mul_bcast_col(&row[i], &scale[0]);
-                push_slot(dst, &mut output);
+                push_slot(dst, &mut buffers.output);
             }
             scale.pop();
             spoiler.pop();
@@ -186,25 +188,5 @@ mod row_softmax {
         }
         weights.pop();
         zero_and_probe.pop();
-    }
-
-    #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        work: Span,
-        width: u32,
-        guarded: bool,
-        mut scaler: Producer<F32>,
-        mut constants: Producer<Bf16>,
-        mut output: Consumer<Y>,
-    ) {
-        push_scaler(noc, &mut scaler, 32);
-        push_scaler(noc, &mut scaler, in_last_tile(width));
-        if guarded {
-            push_zeros(noc, &mut constants);
-            push_probe(noc, &mut constants, 32);
-        }
-        write_tiles(noc, &mut output, y, work.start * width.div_ceil(32), work.len() * width.div_ceil(32));
     }
 }

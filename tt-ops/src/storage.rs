@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tt_runtime::{Any, DataFormat, Device, Placement, Result, Row};
+use tt_runtime::{Any, DataFormat, Device, Placement, Result, Row, TensorArg};
+
+use crate::Tensor;
 
 pub(crate) type Tiles = tt_runtime::Tensor<Any>;
 pub(crate) type Rows = tt_runtime::Tensor<Row<Any>>;
@@ -78,6 +80,11 @@ impl From<DataFormat> for Storage {
 /// Whether sixteen elements share an exponent, so that kernels cannot load or store them one by one.
 pub(crate) fn is_block(format: DataFormat) -> bool {
     format.element_bytes().is_none()
+}
+
+/// The argument for a kernel's optional tensor.
+pub(crate) fn optional_tiles(tensor: Option<&Tensor>) -> Result<Option<&dyn TensorArg<Any>>> {
+    tensor.map(|tensor| Ok(tensor.tiles()? as _)).transpose()
 }
 
 /// An allocation in either layout.

@@ -10,19 +10,28 @@ use crate::error::{bad_shape, word};
 /// The most dimensions that a kernel steps through, once those that continue each other are merged.
 const MAX_STEPS: usize = 8;
 
-/// A view as kernels take it: its first position, its rank, and each size and stride from the innermost out.
-pub(crate) type Walk = (u32, u32, [(u32, u32); MAX_STEPS]);
-
-/// The position of a view's item number `index`.
+/// A view as kernels take it.
 #[device]
-pub(crate) fn position(walk: &Walk, index: u32) -> u32 {
-    let (mut position, mut rest) = (walk.0, index);
-    for axis in 0..walk.1 {
-        let (size, stride) = walk.2[axis as usize];
-        position += rest % size * stride;
-        rest /= size;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Walk {
+    first: u32,
+    rank: u32,
+    /// Sizes and strides, from the innermost out.
+    pub steps: [(u32, u32); MAX_STEPS],
+}
+
+#[device]
+impl Walk {
+    /// The position of item number `index`.
+    pub fn position(&self, index: u32) -> u32 {
+        let (mut position, mut rest) = (self.first, index);
+        for axis in 0..self.rank {
+            let (size, stride) = self.steps[axis as usize];
+            position += rest % size * stride;
+            rest /= size;
+        }
+        position
     }
-    position
 }
 
 /// Some items of an array, in some order.
@@ -82,7 +91,7 @@ impl View {
         for (step, &(size, stride)) in steps.iter_mut().zip(&merged) {
             *step = (word(size)?, word(stride)?);
         }
-        Ok((word(self.first)?, word(merged.len())?, steps))
+        Ok(Walk { first: word(self.first)?, rank: word(merged.len())?, steps })
     }
 }
 

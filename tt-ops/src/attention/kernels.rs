@@ -1,16 +1,16 @@
 //! The kernels of attention. A piece of work is one row of tiles of one head's queries.
 
 #[tt_kernel::program(buffers(
-    queries = 2 * features.div_ceil(32),
-    keys = 2 * chunk * features.div_ceil(32),
+    queries = 2 * depth,
+    keys = 2 * chunk * depth,
     values = 2 * chunk * outputs,
-    masks = 2,
+    masks = if m.is_some() { 2 } else { 0 },
     limits = 2,
     scaler = 1,
     zeros = 1,
     scores = chunk,
     weights = chunk,
-    signed = if stepwise { 2 * chunk } else { 1 },
+    signed = if stepwise { 2 * chunk } else { 0 },
     maxima = parts,
     rest = 1,
     former = 2,
@@ -19,51 +19,97 @@
     sums = 2 * outputs,
     output = 2
 ))]
-#[requires(chunk > 0, parts > 0, features > 0, outputs > 0)]
-#[requires(lengths.0 > 0, lengths.1 > 0, !lengths.2 || lengths.0 <= lengths.1)]
+#[requires(chunk > 0, parts > 0, depth > 0, outputs > 0)]
+#[requires(query_count > 0, key_count > 0, !causal || query_count <= key_count)]
 pub(super) mod attention {
     use tt_kernel::prelude::*;
 
+    use crate::binary::Repeat;
     use crate::helpers::{
         add_product, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
         zero_rows_from,
     };
-    use crate::view::{Walk, position};
 
     /// The least maximum. It is finite, so that subtracting it leaves a hidden key at minus infinity, and an operand
     /// register holds it exactly.
     const LEAST_MAXIMUM: f32 = f32::from_bits(0xFF7F_E000);
 
-    /// How many keys query number `row` of a piece of work sees.
     #[device]
-    fn visible(item: u32, row: u32, (queries, keys, causal): (u32, u32, bool)) -> u32 {
-        if causal { (item % queries.div_ceil(32) * 32 + row + 1 + keys - queries).min(keys) } else { keys }
+    struct Task {
+        #[per_core]
+        work: Span,
+        query_count: u32,
+        key_count: u32,
+        causal: bool,
+        /// The tiles in a row of queries or keys, and in a row of values.
+        depth: u32,
+        outputs: u32,
+        /// The rows of tiles of keys in one step.
+        chunk: u32,
+        parts: u32,
+        scale: f32,
+        stepwise: bool,
     }
 
-    /// Pushes `count` rows of `width` tiles of `x` in a block of `chunk` rows, so that a short block cannot make a later
-    /// one wrap. The first `keys` rows of elements are in use. The others may hold anything, and become zeros.
     #[device]
-    fn push_block<F: Plain>(
-        noc: Noc0,
-        x: Input<F>,
-        first: u32,
-        (count, width): (u32, u32),
-        chunk: u32,
-        keys: u32,
-        to: &mut Producer<F>,
-    ) {
-        let mut tiles = to.reserve(chunk * width);
-        for i in 0..count * width {
-            noc.read(x.page(first * width + i), &mut tiles[i]);
+    struct Sources<Q, K, V> {
+        q: Input<Q>,
+        k: Input<K>,
+        v: Input<V>,
+        /// How many heads of `q` share one of `k` and `v`.
+        group: u32,
+        queries: Producer<Q>,
+        keys: Producer<K>,
+        values: Producer<V>,
+    }
+
+    #[device]
+    struct Buffers<Q, K, V, M> {
+        queries: Consumer<Q>,
+        keys: Consumer<K>,
+        values: Consumer<V>,
+        masks: Option<Consumer<M>>,
+        limits: Consumer<Bf16>,
+        scaler: Consumer<F32>,
+        zeros: Consumer<Bf16>,
+        scores: Local<F32>,
+        weights: Local<F32>,
+        signed: Option<Local<F32>>,
+        maxima: Local<F32>,
+        rest: Local<F32>,
+        former: Local<F32>,
+        factor: Local<F32>,
+        totals: Local<F32>,
+        sums: Local<F32>,
+    }
+
+    #[device]
+    impl Task {
+        /// How many keys query number `row` of a piece of work sees.
+        fn visible(&self, item: u32, row: u32) -> u32 {
+            let (queries, keys) = (self.query_count, self.key_count);
+            if self.causal { (item % queries.div_ceil(32) * 32 + row + 1 + keys - queries).min(keys) } else { keys }
         }
-        noc.read_barrier();
-        if keys < 32 * count {
-            for i in (count - 1) * width..count * width {
-                zero_rows_from(noc, &mut tiles[i], keys % 32);
+
+        /// Pushes the `rows` of tiles of one `head` of `x` as a whole chunk, so that a short block cannot make a later
+        /// one wrap. What lies past the last key may be anything, and becomes zeros.
+        fn push_block<F: Plain>(&self, noc: Noc0, x: Input<F>, head: u32, rows: Span, to: &mut Producer<F>) {
+            let width = x.page_columns();
+            let mut tiles = to.reserve(self.chunk * width);
+            let first = (head + rows.start) * width;
+            let count = rows.len() * width;
+            for i in 0..count {
+                noc.read(x.page(first + i), &mut tiles[i]);
             }
             noc.read_barrier();
+            if self.key_count < 32 * rows.end {
+                for i in count - width..count {
+                    zero_rows_from(noc, &mut tiles[i], self.key_count % 32);
+                }
+                noc.read_barrier();
+            }
+            tiles.push();
         }
-        tiles.push();
     }
 
     /// Leaves each row's maximum, which is the sum of `parts`, in all its columns of the second slot.
@@ -115,12 +161,6 @@ pub(super) mod attention {
         }
     }
 
-    /// Pushes the unused rest of a short block, for the same reason.
-    #[device]
-    fn skip(to: &mut Producer<F32>, count: u32) {
-        to.reserve(count).push();
-    }
-
     /// Packs `max(x, 0)` and `max(-x, 0)`. Weights span many powers of two, so that their sum of signed values often
     /// meets Wormhole's fault. A sum of either part never does, since it is never negative.
     #[device]
@@ -136,56 +176,45 @@ pub(super) mod attention {
     #[reader]
     fn read<Q: Plain<Value = f32>, K: Plain, V: Plain, M: Plain<Value = f32>>(
         noc: Noc0,
-        q: Input<Q>,
-        k: Input<K>,
-        v: Input<V>,
-        m: Input<M>,
-        work: Span,
-        lengths: (u32, u32, bool),
-        features: u32,
-        outputs: u32,
-        chunk: u32,
-        group: u32,
-        capacity: u32,
-        masked: bool,
-        mask_tiles: Walk,
-        mask_spread: (bool, bool),
-        mut queries: Producer<Q>,
-        mut keys: Producer<K>,
-        mut values: Producer<V>,
-        mut masks: Producer<M>,
+        task: Task,
+        mut from: Sources<Q, K, V>,
+        m: Option<Input<M>>,
+        mask_repeat: Option<Repeat>,
+        mut masks: Option<Producer<M>>,
         mut limits: Producer<Bf16>,
     ) {
-        let depth = features.div_ceil(32);
-        for item in work {
-            push_padded_row(noc, q, item, features, 0.0, &mut queries);
-            let head = item / lengths.0.div_ceil(32) / group * capacity;
-            let end = visible(item, 31, lengths).div_ceil(32);
-            for first in Span::new(0, end).step_by(chunk) {
-                let count = (end - first).min(chunk);
-                let keys_left = lengths.1 - 32 * first;
-                push_block(noc, k, head + first, (count, depth), chunk, keys_left, &mut keys);
-                for tile in first..first + count {
-                    if masked {
+        for item in task.work {
+            push_padded_row(noc, from.q, item, 0.0, &mut from.queries);
+            let head = item / task.query_count.div_ceil(32) / from.group * from.k.shape().1.div_ceil(32);
+            let end = task.visible(item, 31).div_ceil(32);
+            for first in Span::new(0, end).step_by(task.chunk) {
+                let rows = Span::new(first, end.min(first + task.chunk));
+                task.push_block(noc, from.k, head, rows, &mut from.keys);
+                for tile in rows {
+                    if let Some(m) = m
+                        && let Some(repeat) = &mask_repeat
+                        && let Some(masks) = &mut masks
+                    {
                         let mut mask = masks.reserve(1);
-                        noc.read(m.page(position(&mask_tiles, item * lengths.1.div_ceil(32) + tile)), &mut mask[0]);
+                        let page = repeat.tiles.position(item * task.key_count.div_ceil(32) + tile);
+                        noc.read(m.page(page), &mut mask[0]);
                         noc.read_barrier();
-                        spread(noc, &mut mask[0], mask_spread);
-                        fill_padding(noc, &mut mask[0], (32, (lengths.1 - 32 * tile).min(32)), 0.0);
+                        spread(noc, &mut mask[0], repeat.spread);
+                        fill_padding(noc, &mut mask[0], (32, (task.key_count - 32 * tile).min(32)), 0.0);
                         mask.push();
                     }
                     // Hidden keys are capped, not added to, because a mask may have made their scores infinite.
-                    if visible(item, 0, lengths) < 32 * (tile + 1) {
+                    if task.visible(item, 0) < 32 * (tile + 1) {
                         let mut limit = limits.reserve(1);
                         noc.fill(&mut limit[0], f32::INFINITY);
                         for row in 0..32 {
-                            let seen = visible(item, row, lengths).saturating_sub(32 * tile).min(32);
+                            let seen = task.visible(item, row).saturating_sub(32 * tile).min(32);
                             fill_row_from(noc, &mut limit[0], row, seen, f32::NEG_INFINITY);
                         }
                         limit.push();
                     }
                 }
-                push_block(noc, v, head + first, (count, outputs), chunk, keys_left, &mut values);
+                task.push_block(noc, from.v, head, rows, &mut from.values);
             }
         }
     }
@@ -195,54 +224,23 @@ pub(super) mod attention {
     ///
     /// `WIDE` scores are shifted by a maximum that has all the bits of an `f32`, in several `parts`.
     #[compute]
-    fn attend<
-        Q: Plain<Value = f32>,
-        K: Plain,
-        V: Plain,
-        M: Plain<Value = f32>,
-        Y: Format,
-        const WIDE: bool,
-        const MASK_WIDE: bool,
-    >(
+    fn attend<Q: Format, K: Format, V: Format, M: Format, Y: Format, const WIDE: bool, const MASK_WIDE: bool>(
         mut regs: DstRegs<Acc32>,
-        work: Span,
-        lengths: (u32, u32, bool),
-        features: u32,
-        outputs: u32,
-        chunk: u32,
-        parts: u32,
-        masked: bool,
-        scale: f32,
-        stepwise: bool,
-        mut queries: Consumer<Q>,
-        mut keys: Consumer<K>,
-        mut values: Consumer<V>,
-        mut masks: Consumer<M>,
-        mut limits: Consumer<Bf16>,
-        mut scaler: Consumer<F32>,
-        mut zeros: Consumer<Bf16>,
-        mut scores: Local<F32>,
-        mut weights: Local<F32>,
-        mut signed: Local<F32>,
-        mut maxima: Local<F32>,
-        mut rest: Local<F32>,
-        mut former: Local<F32>,
-        mut factor: Local<F32>,
-        mut totals: Local<F32>,
-        mut sums: Local<F32>,
+        task: Task,
+        mut buffers: Buffers<Q, K, V, M>,
         mut output: Producer<Y>,
     ) {
-        let depth = features.div_ceil(32);
-        let ones = scaler.wait(1);
-        let zero = zeros.wait(1);
+        let Task { work, depth, outputs, chunk, parts, scale, stepwise, .. } = task;
+        let ones = buffers.scaler.wait(1);
+        let zero = buffers.zeros.wait(1);
         for item in work {
-            let query = queries.wait(depth);
-            let end = visible(item, 31, lengths).div_ceil(32);
+            let query = buffers.queries.wait(depth);
+            let end = task.visible(item, 31).div_ceil(32);
             for first in Span::new(0, end).step_by(chunk) {
                 let (count, earlier) = ((end - first).min(chunk), u32::from(first > 0));
 
-                let key = keys.wait(chunk * depth);
-                let mut score = scores.reserve(chunk);
+                let key = buffers.keys.wait(chunk * depth);
+                let mut score = buffers.scores.reserve(chunk);
                 for i in 0..count {
                     let dst = regs.acquire();
                     for feature in 0..depth {
@@ -250,14 +248,14 @@ pub(super) mod attention {
                         add_product::<Q, K, true>(&dst, &query[feature], &key[i * depth + feature], apart);
                     }
                     dst[0].mul_scalar(scale);
-                    if masked {
-                        let mask = masks.wait(1);
+                    if let Some(buffer) = &mut buffers.masks {
+                        let mask = buffer.wait(1);
                         load::<M, MASK_WIDE>(&dst[1], &mask[0]);
                         dst[0].add_slot(&dst[1]);
                         mask.pop();
                     }
-                    if visible(item, 0, lengths) < 32 * (first + i + 1) {
-                        let limit = limits.wait(1);
+                    if task.visible(item, 0) < 32 * (first + i + 1) {
+                        let limit = buffers.limits.wait(1);
                         dst[2].copy(&limit[0]);
                         dst[0].min(&dst[2]);
                         limit.pop();
@@ -269,11 +267,11 @@ pub(super) mod attention {
                 key.pop();
                 score.push();
 
-                let (score, old) = (scores.wait(chunk), former.consumer.wait(earlier));
+                let (score, old) = (buffers.scores.wait(chunk), buffers.former.consumer.wait(earlier));
                 let goes_on = first + count < end;
                 if WIDE {
                     let (seen, constants) = ((&score[..count], &old[..]), (&ones[0], &zero[0]));
-                    push_exact_maximum(&mut regs, seen, constants, parts, &mut rest, &mut maxima);
+                    push_exact_maximum(&mut regs, seen, constants, parts, &mut buffers.rest, &mut buffers.maxima);
                 } else {
                     let dst = regs.acquire();
                     for i in 0..count {
@@ -286,7 +284,8 @@ pub(super) mod attention {
                     }
                     dst[0].max(&dst[1]);
                     let dst = dst.commit();
-                    let (mut now, mut next) = (maxima.reserve(1), former.producer.reserve(u32::from(goes_on)));
+                    let mut now = buffers.maxima.reserve(1);
+                    let mut next = buffers.former.producer.reserve(u32::from(goes_on));
                     dst[0].pack(&mut now[0]);
                     if goes_on {
                         dst[0].pack(&mut next[0]);
@@ -296,12 +295,12 @@ pub(super) mod attention {
                     next.push();
                 }
 
-                let maximum = maxima.wait(parts);
+                let maximum = buffers.maxima.wait(parts);
                 if WIDE && goes_on {
                     let dst = regs.acquire();
                     spread_maximum(&dst, &maximum[..], &zero[0]);
                     let dst = dst.commit();
-                    let mut next = former.producer.reserve(1);
+                    let mut next = buffers.former.producer.reserve(1);
                     dst[1].pack(&mut next[0]);
                     dst.release();
                     next.push();
@@ -316,7 +315,7 @@ pub(super) mod attention {
                     }
                     dst[0].sub_slot(&dst[1]);
                     dst[0].exp();
-                    push_slot(dst, &mut factor.producer);
+                    push_slot(dst, &mut buffers.factor.producer);
                 }
                 for i in 0..count {
                     // The vector unit subtracts, since a score may be minus infinity.
@@ -325,15 +324,16 @@ pub(super) mod attention {
                     spread_maximum(&dst, &maximum[..], &zero[0]);
                     dst[0].sub_slot(&dst[1]);
                     dst[0].exp();
-                    push_slot(dst, &mut weights.producer);
+                    push_slot(dst, &mut buffers.weights.producer);
                 }
-                skip(&mut weights.producer, chunk - count);
+                // The unused rest of a short block keeps later ones from wrapping.
+                buffers.weights.reserve(chunk - count).push();
                 score.pop();
                 old.pop();
                 maximum.pop();
 
-                let (weight, shrink) = (weights.wait(chunk), factor.wait(earlier));
-                let total = totals.consumer.wait(earlier);
+                let (weight, shrink) = (buffers.weights.wait(chunk), buffers.factor.wait(earlier));
+                let total = buffers.totals.consumer.wait(earlier);
                 let dst = regs.acquire();
                 if first > 0 {
                     dst[0].mul_bcast_col(&total[0], &shrink[0]);
@@ -341,21 +341,20 @@ pub(super) mod attention {
                 for i in 0..count {
                     dst[0].reduce_sum_row(&weight[i], &ones[0]);
                 }
-                push_slot(dst, &mut totals.producer);
+                push_slot(dst, &mut buffers.totals.producer);
                 total.pop();
 
-                let (value, sum) = (values.wait(chunk * outputs), sums.consumer.wait(earlier * outputs));
+                let value = buffers.values.wait(chunk * outputs);
+                let sum = buffers.sums.consumer.wait(earlier * outputs);
                 for column in 0..outputs {
-                    if stepwise {
-                        let mut halves = signed.reserve(2 * chunk);
+                    if let Some(buffer) = &mut buffers.signed {
+                        let mut halves = buffer.reserve(2 * chunk);
                         for i in 0..count {
                             split_signs(regs.acquire(), &value[i * outputs + column], &zero[0], &mut halves[2 * i..]);
                         }
                         halves.push();
-                    }
-                    let halves = signed.wait(if stepwise { 2 * chunk } else { 0 });
-                    let dst = regs.acquire();
-                    if stepwise {
+                        let halves = buffer.wait(2 * chunk);
+                        let dst = regs.acquire();
                         for i in 0..2 * count {
                             dst[i % 2].matmul(&weight[i / 2], &halves[i]);
                         }
@@ -364,16 +363,18 @@ pub(super) mod attention {
                             dst[2].mul_bcast_col(&sum[column], &shrink[0]);
                             dst[0].add_slot(&dst[2]);
                         }
+                        push_slot(dst, &mut buffers.sums.producer);
+                        halves.pop();
                     } else {
+                        let dst = regs.acquire();
                         if first > 0 {
                             dst[0].mul_bcast_col(&sum[column], &shrink[0]);
                         }
                         for i in 0..count {
                             dst[0].matmul(&weight[i], &value[i * outputs + column]);
                         }
+                        push_slot(dst, &mut buffers.sums.producer);
                     }
-                    push_slot(dst, &mut sums.producer);
-                    halves.pop();
                 }
                 weight.pop();
                 sum.pop();
@@ -383,8 +384,8 @@ pub(super) mod attention {
             query.pop();
 
             // A query that sees no key has a total of 0, and gets NaN.
-            let sum = sums.wait(outputs);
-            let total = totals.wait(1);
+            let sum = buffers.sums.wait(outputs);
+            let total = buffers.totals.wait(1);
             for column in 0..outputs {
                 let dst = regs.acquire();
                 dst[0].copy(&sum[column]);
@@ -403,14 +404,13 @@ pub(super) mod attention {
     fn write<Y: Format>(
         noc: Noc1,
         y: Output<Y>,
-        work: Span,
-        outputs: u32,
+        task: Task,
         mut scaler: Producer<F32>,
         mut zeros: Producer<Bf16>,
         mut output: Consumer<Y>,
     ) {
         push_scaler(noc, &mut scaler, 32);
         push_zeros(noc, &mut zeros);
-        write_tiles(noc, &mut output, y, work.start * outputs, work.len() * outputs);
+        write_tiles(noc, &mut output, y, task.work.start * task.outputs, task.work.len() * task.outputs);
     }
 }

@@ -8,7 +8,7 @@ use tt_runtime::{DataFormat, Result};
 use self::kernels::attention;
 use crate::binary::Repeated;
 use crate::error::{bad_shape, word};
-use crate::storage::Tiles;
+use crate::storage::{Tiles, optional_tiles};
 use crate::view::{batch_shape, check_broadcasts, matrix_size};
 use crate::{Precision, Tensor};
 
@@ -87,19 +87,19 @@ impl<'a> Attention<'a> {
         let full = query.context.precision() == Precision::Full;
         let scores = with_width(keys);
         self.mask.map_or(Ok(()), |mask| check_broadcasts("the mask", &mask.shape, &scores))?;
-        // A program has all its tensors, so without a mask the query stands in, unread.
-        let mask = match self.mask {
+        let mask = self.mask.map(|mask| {
+            let mask = mask.operand("attention")?;
             // The kernel would take a NaN whose sign is set for minus infinity.
-            Some(mask) if full => Repeated::new(&mask.operand("attention")?.with_nan_raised()?, "attention", &scores)?,
-            Some(mask) => Repeated::new(&mask.operand("attention")?.addressable_if(ragged)?, "attention", &scores)?,
-            None => Repeated::new(&query, "attention", &query.shape)?,
-        };
-        let (q, k, v, m) = (query.tiles()?, key.tiles()?, value.tiles()?, mask.tensor.tiles()?);
+            let mask = if full { mask.with_nan_raised()? } else { mask.addressable_if(ragged)? };
+            Repeated::new(&mask, "attention", &scores)
+        });
+        let mask = mask.transpose()?;
+        let (q, k, v) = (query.tiles()?, key.tiles()?, value.tiles()?);
         let (context, keys) = (query.context(), word(keys)?);
 
         let is_wide = |tiles: &Tiles| full && tiles.format() == DataFormat::F32;
         let stepwise = context.long_sums_are_faulty();
-        let wide_mask = self.mask.is_some() && is_wide(m);
+        let wide_mask = full && mask.as_ref().is_some_and(|mask| mask.tensor.format() == DataFormat::F32);
         let wide_scores = wide_mask || is_wide(q) || is_wide(k);
 
         query.result(&with_width(value.width()), self.query.format(), |y| {
@@ -113,20 +113,19 @@ impl<'a> Attention<'a> {
                 q,
                 k,
                 v,
-                m,
+                m: optional_tiles(mask.as_ref().map(|mask| &mask.tensor))?,
                 y,
                 work: split(q.page_rows()),
-                lengths: (queries, keys, self.causal),
-                features,
+                query_count: queries,
+                key_count: keys,
+                causal: self.causal,
+                depth: q.page_columns(),
                 outputs: v.page_columns(),
                 chunk,
                 parts: if wide_scores { 3 } else { 1 },
                 group: word(group)?,
-                capacity: key.matrix()?.0.div_ceil(32),
                 stepwise,
-                masked: self.mask.is_some(),
-                mask_tiles: mask.tiles.walk()?,
-                mask_spread: mask.spread,
+                mask_repeat: mask.as_ref().map(|mask| mask.repeat),
                 scale: self.scale.unwrap_or((features as f32).sqrt().recip()),
             };
             let cores = context.cores_for(q.page_rows());

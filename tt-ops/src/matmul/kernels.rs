@@ -5,135 +5,171 @@
 //! lies past the result's edge still takes part, with no rows or no columns.
 
 #[tt_kernel::program(buffers(
-    left = 2 * block[0] * block[1],
-    right = 2 * block[1] * block[2],
-    partials = if size[1] > if stepwise { 1 } else { block[1] } { block[0] * block[2] } else { 1 },
-    biases = if biased { block[2] } else { 1 },
-    zeros = 1,
-    output = 2 * sub_block[0] * sub_block[1]
+    left = 2 * block.0 * block.1,
+    right = 2 * block.1 * block.2,
+    partials = if size.1 > if stepwise { 1 } else { block.1 } { block.0 * block.2 } else { 1 },
+    biases = if bias.is_some() { block.2 } else { 0 },
+    zeros = u32::from(bias.is_some()),
+    output = 2 * sub_block.0 * sub_block.1
 ))]
-#[requires(sub_block[0] * sub_block[1] <= 4, sub_block[0] > 0, sub_block[1] > 0, block[0] > 0, block[1] > 0, block[2] > 0)]
-pub(super) mod matmul {
+#[requires(sub_block.0 * sub_block.1 <= 4, sub_block.0 > 0, sub_block.1 > 0, block.0 > 0, block.1 > 0, block.2 > 0)]
+pub(crate) mod matmul {
     use tt_kernel::prelude::*;
 
     use crate::activation::activate;
     use crate::helpers::{in_last_tile, push_zeros};
-    use crate::view::{Walk, position};
+    use crate::view::Walk;
 
-    /// How many blocks of each matrix a core takes.
+    /// How many blocks of each matrix a core takes. The planner counts with it too.
     #[device]
-    fn rounds(size: [u32; 3], block: [u32; 3], lanes: [u32; 2]) -> u32 {
-        size[0].div_ceil(block[0] * lanes[0]) * size[2].div_ceil(block[2] * lanes[1])
+    pub fn rounds(size: (u32, u32, u32), block: (u32, u32, u32), lanes: (u32, u32)) -> u32 {
+        size.0.div_ceil(block.0 * lanes.0) * size.2.div_ceil(block.2 * lanes.1)
     }
 
-    /// The rows and columns of tiles in this core's block of a round.
+    /// How the product is cut and finished. `size` and `block` are rows, inner length and columns, in tiles.
     #[device]
-    fn extent(round: u32, size: [u32; 3], block: [u32; 3], lanes: [u32; 2], lane: [u32; 2]) -> (Span, Span) {
-        let across = size[2].div_ceil(block[2] * lanes[1]);
-        let row = (round / across * lanes[0] + lane[0]) * block[0];
-        let column = (round % across * lanes[1] + lane[1]) * block[2];
-        (Span::new(row, size[0].min(row + block[0])), Span::new(column, size[2].min(column + block[2])))
+    struct Product {
+        #[per_core]
+        batches: Span,
+        size: (u32, u32, u32),
+        block: (u32, u32, u32),
+        sub_block: (u32, u32),
+        lanes: (u32, u32),
+        #[per_core]
+        lane: (u32, u32),
+        stepwise: bool,
+        activation: u32,
     }
 
-    /// Sends tiles to the rest of a group, once they all have room.
     #[device]
-    fn share<F: Format>(noc: Noc0, tiles: &Back<[F]>, group: Cores, ready: Semaphore, sent: Semaphore) {
-        let cores = noc.cover(group);
-        if cores.others() > 0 {
-            ready.wait_eq(cores.others());
-            ready.set(0);
-            if !tiles.is_empty() {
-                noc.multicast_linked(tiles, cores);
-            }
-            noc.multicast_set(sent, cores, 1);
-            noc.flush();
+    impl Product {
+        /// The rows and columns of tiles in this core's block of a round.
+        fn extent(&self, round: u32) -> (Span, Span) {
+            let Self { size, block, lanes, lane, .. } = self;
+            let across = size.2.div_ceil(block.2 * lanes.1);
+            let row = (round / across * lanes.0 + lane.0) * block.0;
+            let column = (round % across * lanes.1 + lane.1) * block.2;
+            (Span::new(row, size.0.min(row + block.0)), Span::new(column, size.2.min(column + block.2)))
         }
     }
 
-    /// `b_strides` are the tiles from one row of `b` to the next and from one column to the next.
+    /// The cores that share an operand's blocks, the one that reads them, and their handshake.
+    #[device]
+    struct Group {
+        cores: Cores,
+        reader: Core,
+        ready: Semaphore,
+        sent: Semaphore,
+    }
+
+    #[device]
+    impl Group {
+        /// Tells the reader that this core has room.
+        fn ask(&self, noc: Noc0) {
+            self.sent.set(0);
+            noc.increment(self.ready, noc.locate(self.reader), 1);
+        }
+
+        /// Sends tiles to the rest of the group, once they all have room.
+        fn send<F: Format>(&self, noc: Noc0, tiles: &Back<[F]>) {
+            let cores = noc.cover(self.cores);
+            if cores.others() > 0 {
+                self.ready.wait_eq(cores.others());
+                self.ready.set(0);
+                if !tiles.is_empty() {
+                    noc.multicast_linked(tiles, cores);
+                }
+                noc.multicast_set(self.sent, cores, 1);
+                noc.flush();
+            }
+        }
+    }
+
+    #[device]
+    struct Sources<A, B, D> {
+        a: Input<A>,
+        b: Input<B>,
+        bias: Option<Input<D>>,
+        left: Producer<A>,
+        right: Producer<B>,
+        biases: Option<Producer<D>>,
+        /// The tiles from one row of `b` to the next, and from one column to the next.
+        b_strides: (u32, u32),
+    }
+
     #[reader]
     fn read<A: Plain<Value = f32>, B: Format, D: Format>(
         noc: Noc0,
-        a: Input<A>,
-        b: Input<B>,
-        bias: Input<D>,
-        batches: Span,
-        a_batches: Walk,
-        b_batches: Walk,
-        b_strides: (u32, u32),
-        inner: u32,
-        size: [u32; 3],
-        block: [u32; 3],
-        lanes: [u32; 2],
-        #[per_core] lane: [u32; 2],
-        #[per_core] a_group: (Cores, Core),
-        #[per_core] b_group: (Cores, Core),
-        stepwise: bool,
-        biased: bool,
-        mut left: Producer<A>,
-        mut right: Producer<B>,
-        mut biases: Producer<D>,
-        a_ready: Semaphore,
-        a_sent: Semaphore,
-        b_ready: Semaphore,
-        b_sent: Semaphore,
+        mut from: Sources<A, B, D>,
+        matrices: [Walk; 2],
+        product: Product,
+        #[per_core] groups: [(Cores, Core); 2],
+        ready: [Semaphore; 2],
+        sent: [Semaphore; 2],
     ) {
-        let here = noc.here();
-        let reads_a = here.x == a_group.1.x && here.y == a_group.1.y;
-        let reads_b = here.x == b_group.1.x && here.y == b_group.1.y;
-        for batch in batches {
-            let a_first = position(&a_batches, batch) * size[0] * size[1];
-            let b_first = position(&b_batches, batch) * size[1] * size[2];
+        let Product { size, block, lanes, stepwise, .. } = product;
+        let a_group = Group { cores: groups[0].0, reader: groups[0].1, ready: ready[0], sent: sent[0] };
+        let b_group = Group { cores: groups[1].0, reader: groups[1].1, ready: ready[1], sent: sent[1] };
+        let reads_a = noc.here() == a_group.reader;
+        let reads_b = noc.here() == b_group.reader;
+        for batch in product.batches {
+            let a_first = matrices[0].position(batch) * size.0 * size.1;
+            let b_first = matrices[1].position(batch) * size.1 * size.2;
             for round in 0..rounds(size, block, lanes) {
-                let (rows, columns) = extent(round, size, block, lanes, lane);
-                for first in Span::new(0, size[1]).step_by(block[1]) {
-                    let depth = (size[1] - first).min(block[1]);
-                    let (mut a_tiles, mut b_tiles) =
-                        (left.reserve(block[0] * block[1]), right.reserve(block[1] * block[2]));
+                let (rows, columns) = product.extent(round);
+                for first in Span::new(0, size.1).step_by(block.1) {
+                    let depth = (size.1 - first).min(block.1);
+                    let mut a_tiles = from.left.reserve(block.0 * block.1);
+                    let mut b_tiles = from.right.reserve(block.1 * block.2);
                     // The tiles of one product lie together: a column at a time if it is `stepwise`.
                     let (down, across) = if stepwise { (1, rows.len()) } else { (depth, 1) };
                     if reads_a {
                         for i in 0..rows.len() * depth {
-                            let page = a_first + (rows.start + i / depth) * size[1] + first + i % depth;
-                            noc.read(a.page(page), &mut a_tiles[i / depth * down + i % depth * across]);
+                            let page = a_first + (rows.start + i / depth) * size.1 + first + i % depth;
+                            noc.read(from.a.page(page), &mut a_tiles[i / depth * down + i % depth * across]);
                         }
                     } else {
-                        a_sent.set(0);
-                        noc.increment(a_ready, noc.locate(a_group.1), 1);
+                        a_group.ask(noc);
                     }
                     if reads_b {
                         for i in 0..depth * columns.len() {
                             let (row, column) = (first + i / columns.len(), columns.start + i % columns.len());
-                            noc.read(b.page(b_first + row * b_strides.0 + column * b_strides.1), &mut b_tiles[i]);
+                            let page = b_first + row * from.b_strides.0 + column * from.b_strides.1;
+                            noc.read(from.b.page(page), &mut b_tiles[i]);
                         }
                     } else {
-                        b_sent.set(0);
-                        noc.increment(b_ready, noc.locate(b_group.1), 1);
+                        b_group.ask(noc);
                     }
-                    let mut bias_tiles = biases.reserve(if biased && first == 0 { block[2] } else { 0 });
-                    for i in 0..columns.len().min(bias_tiles.len()) {
-                        noc.read(bias.page(columns.start + i), &mut bias_tiles[i]);
+                    if first == 0
+                        && let (Some(bias), Some(biases)) = (from.bias, &mut from.biases)
+                    {
+                        let mut tiles = biases.reserve(block.2);
+                        for i in 0..columns.len() {
+                            noc.read(bias.page(columns.start + i), &mut tiles[i]);
+                        }
+                        noc.read_barrier();
+                        tiles.push();
+                    } else {
+                        noc.read_barrier();
                     }
-                    noc.read_barrier();
-                    bias_tiles.push();
 
                     if reads_a {
                         // To the matrix unit zero times anything is zero, so the padding of `b` can stay.
-                        if first + depth == size[1] {
+                        if first + depth == size.1 {
                             for row in 0..rows.len() {
                                 let tile = &mut a_tiles[row * down + (depth - 1) * across];
-                                fill_padding(noc, tile, (32, in_last_tile(inner)), 0.0);
+                                fill_padding(noc, tile, (32, in_last_tile(from.a.shape().2)), 0.0);
                             }
                         }
-                        share(noc, &a_tiles[..rows.len() * depth], a_group.0, a_ready, a_sent);
+                        a_group.send(noc, &a_tiles[..rows.len() * depth]);
                     }
                     if reads_b {
-                        share(noc, &b_tiles[..depth * columns.len()], b_group.0, b_ready, b_sent);
+                        b_group.send(noc, &b_tiles[..depth * columns.len()]);
                     } else {
-                        b_sent.wait_eq(1);
+                        b_group.sent.wait_eq(1);
                     }
                     if !reads_a {
-                        a_sent.wait_eq(1);
+                        a_group.sent.wait_eq(1);
                     }
                     a_tiles.push();
                     b_tiles.push();
@@ -149,53 +185,48 @@ pub(super) mod matmul {
     #[compute]
     fn multiply<A: Plain<Value = f32>, B: Format, D: Format, Y: Format, const TRANSPOSED: bool>(
         mut regs: DstRegs<Acc32>,
-        batches: Span,
-        size: [u32; 3],
-        block: [u32; 3],
-        sub_block: [u32; 2],
-        lanes: [u32; 2],
-        #[per_core] lane: [u32; 2],
-        stepwise: bool,
-        biased: bool,
-        activation: u32,
+        product: Product,
         mut left: Consumer<A>,
         mut right: Consumer<B>,
-        mut biases: Consumer<D>,
-        mut zeros: Consumer<Bf16>,
+        mut biases: Option<Consumer<D>>,
+        mut zeros: Option<Consumer<Bf16>>,
         mut partials: Local<F32>,
         mut output: Producer<Y>,
     ) {
-        let zero = zeros.wait(u32::from(biased));
-        let run = if stepwise { 1 } else { block[1] };
-        let kept = if run < size[1] { block[0] * block[2] } else { 0 };
+        let Product { batches, size, block, sub_block, lanes, stepwise, activation, .. } = product;
+        let zero = zeros.as_mut().map(|zeros| zeros.wait(1));
+        let run = if stepwise { 1 } else { block.1 };
+        let kept = if run < size.1 { block.0 * block.2 } else { 0 };
         for _ in batches {
             for round in 0..rounds(size, block, lanes) {
-                let (rows, columns) = extent(round, size, block, lanes, lane);
+                let (rows, columns) = product.extent(round);
                 let (mut running, mut earlier) = (partials.producer.reserve(kept), partials.consumer.wait(0));
                 let (mut a_tiles, mut b_tiles) = (left.wait(0), right.wait(0));
-                for first in Span::new(0, size[1]).step_by(run) {
-                    let (depth, offset) = ((size[1] - first).min(run), first % block[1]);
-                    let last = first + depth == size[1];
+                for first in Span::new(0, size.1).step_by(run) {
+                    let (depth, offset) = ((size.1 - first).min(run), first % block.1);
+                    let last = first + depth == size.1;
                     if last {
                         running.push_first(kept);
                         earlier.grow_to(kept);
                     }
-                    let bias_tiles = biases.wait(if biased && first == 0 { block[2] } else { 0 });
-                    a_tiles.grow_to(block[0] * block[1]);
-                    b_tiles.grow_to(block[1] * block[2]);
-                    for row in Span::new(0, rows.len()).step_by(sub_block[0]) {
-                        for column in Span::new(0, columns.len()).step_by(sub_block[1]) {
-                            let height = (rows.len() - row).min(sub_block[0]);
-                            let width = (columns.len() - column).min(sub_block[1]);
-                            let corner = row * block[2] + column;
+                    let bias_tiles = biases.as_mut().filter(|_| first == 0).map(|biases| biases.wait(block.2));
+                    a_tiles.grow_to(block.0 * block.1);
+                    b_tiles.grow_to(block.1 * block.2);
+                    for row in Span::new(0, rows.len()).step_by(sub_block.0) {
+                        for column in Span::new(0, columns.len()).step_by(sub_block.1) {
+                            let height = (rows.len() - row).min(sub_block.0);
+                            let width = (columns.len() - column).min(sub_block.1);
+                            let corner = row * block.2 + column;
                             let dst = regs.acquire();
-                            if biased && first == 0 {
+                            if let Some(bias_tiles) = &bias_tiles
+                                && let Some(zero) = &zero
+                            {
                                 for i in 0..height * width {
                                     dst[i].add_bcast_row(&zero[0], &bias_tiles[column + i % width]);
                                 }
                             } else if last && first > 0 {
                                 for i in 0..height * width {
-                                    dst[i].copy(&earlier[corner + i / width * block[2] + i % width]);
+                                    dst[i].copy(&earlier[corner + i / width * block.2 + i % width]);
                                 }
                             }
                             let a_part = &a_tiles[offset * rows.len() + row * depth..];
@@ -214,14 +245,14 @@ pub(super) mod matmul {
                             }
                             let dst = dst.commit();
                             if last {
-                                let mut tiles = output.reserve(sub_block[0] * sub_block[1]);
+                                let mut tiles = output.reserve(sub_block.0 * sub_block.1);
                                 for i in 0..height * width {
                                     dst[i].pack(&mut tiles[i]);
                                 }
                                 tiles.push();
                             } else {
                                 for i in 0..height * width {
-                                    let partial = &mut running[corner + i / width * block[2] + i % width];
+                                    let partial = &mut running[corner + i / width * block.2 + i % width];
                                     if first == 0 {
                                         dst[i].pack(partial);
                                     } else {
@@ -232,10 +263,12 @@ pub(super) mod matmul {
                             dst.release();
                         }
                     }
-                    bias_tiles.pop();
-                    if last || offset + depth == block[1] {
-                        a_tiles.pop_first(block[0] * block[1]);
-                        b_tiles.pop_first(block[1] * block[2]);
+                    if let Some(bias_tiles) = bias_tiles {
+                        bias_tiles.pop();
+                    }
+                    if last || offset + depth == block.1 {
+                        a_tiles.pop_first(block.0 * block.1);
+                        b_tiles.pop_first(block.1 * block.2);
                     }
                 }
                 a_tiles.pop();
@@ -244,39 +277,34 @@ pub(super) mod matmul {
                 earlier.pop();
             }
         }
-        zero.pop();
+        if let Some(zero) = zero {
+            zero.pop();
+        }
     }
 
     #[writer]
     fn write<Y: Format>(
         noc: Noc1,
         y: Output<Y>,
-        batches: Span,
-        size: [u32; 3],
-        block: [u32; 3],
-        sub_block: [u32; 2],
-        lanes: [u32; 2],
-        #[per_core] lane: [u32; 2],
-        biased: bool,
-        mut zeros: Producer<Bf16>,
+        product: Product,
+        zeros: Option<Producer<Bf16>>,
         mut output: Consumer<Y>,
     ) {
-        if biased {
+        let Product { batches, size, block, sub_block, lanes, .. } = product;
+        if let Some(mut zeros) = zeros {
             push_zeros(noc, &mut zeros);
         }
         for batch in batches {
             for round in 0..rounds(size, block, lanes) {
-                let (rows, columns) = extent(round, size, block, lanes, lane);
-                for row in rows.step_by(sub_block[0]) {
-                    for column in columns.step_by(sub_block[1]) {
+                let (rows, columns) = product.extent(round);
+                for row in rows.step_by(sub_block.0) {
+                    for column in columns.step_by(sub_block.1) {
                         let (height, width) =
-                            ((rows.end - row).min(sub_block[0]), (columns.end - column).min(sub_block[1]));
-                        let tiles = output.wait(sub_block[0] * sub_block[1]);
+                            ((rows.end - row).min(sub_block.0), (columns.end - column).min(sub_block.1));
+                        let tiles = output.wait(sub_block.0 * sub_block.1);
                         for i in 0..height * width {
-                            noc.write(
-                                &tiles[i],
-                                y.page((batch * size[0] + row + i / width) * size[2] + column + i % width),
-                            );
+                            let page = (batch * size.0 + row + i / width) * size.2 + column + i % width;
+                            noc.write(&tiles[i], y.page(page));
                         }
                         noc.flush();
                         tiles.pop();

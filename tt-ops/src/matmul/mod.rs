@@ -9,9 +9,10 @@ use tt_runtime::__private::predict_cycles;
 use tt_runtime::{DataFormat, Result};
 
 use self::kernels::matmul;
+pub(crate) use self::kernels::matmul::rounds;
 use crate::error::{bad_shape, word};
 use crate::plan::{self, Plan, Problem, RankedPlan};
-use crate::storage::Tiles;
+use crate::storage::{Tiles, optional_tiles};
 use crate::tensor::check_arithmetic;
 use crate::view::{View, Walk, batch_shape, broadcast, matrix_size};
 use crate::{Activation, Tensor, Unary};
@@ -293,23 +294,18 @@ impl<'a> Operands<'a> {
         let args = matmul::Args {
             a: self.left.tiles()?,
             b: self.right.tiles()?,
-            // A program has all its tensors, so without a bias the right operand stands in, unread.
-            bias: self.bias.as_ref().unwrap_or(&self.right).tiles()?,
+            bias: optional_tiles(self.bias.as_ref())?,
             y,
             batches: roles.iter().map(|role| (role.core, role.batches)).collect(),
-            a_batches: self.matrices[0],
-            b_batches: self.matrices[1],
+            matrices: self.matrices,
             b_strides: if self.transposed { (1, size[1]) } else { (size[2], 1) },
-            inner: self.left.matrix()?.1,
-            size,
-            block: plan.block,
-            sub_block: plan.sub_block,
-            lanes: [down, across],
+            size: size.into(),
+            block: plan.block.into(),
+            sub_block: plan.sub_block.into(),
+            lanes: (down, across),
             lane: roles.iter().map(|role| (role.core, role.lane)).collect(),
-            a_group: roles.iter().map(|role| (role.core, role.groups[0])).collect(),
-            b_group: roles.iter().map(|role| (role.core, role.groups[1])).collect(),
+            groups: roles.iter().map(|role| (role.core, role.groups)).collect(),
             stepwise: problem.stepwise,
-            biased: self.bias.is_some(),
             activation: Activation::encode(self.options.activation),
         };
         let cores: Vec<_> = roles.iter().map(|role| role.core).collect();

@@ -43,20 +43,24 @@ mod spread {
 
     use crate::mesh::lanes::{BLOCK, page_of};
 
-    #[reader]
-    fn read(
-        noc: Noc0,
-        x: Input<Any>,
+    /// This chip's part in filling `y`. `sides`, `reach` and `heard` are those of its [`Pass`](super::Pass).
+    #[device]
+    struct Part {
         y: Output<Any>,
-        mut blocks: Producer<Any>,
         done: Semaphore,
         lane: Span,
         slice: u32,
         slices: u32,
         run: u32,
+        sides: [Direction; 2],
         reach: [u32; 2],
         heard: [u32; 2],
-    ) {
+        pairs: bool,
+    }
+
+    #[reader]
+    fn read(noc: Noc0, x: Input<Any>, part: Part, mut blocks: Producer<Any>) {
+        let Part { y, done, lane, slice, slices, run, reach, heard, .. } = part;
         let way = noc.here().y as usize;
         let (sends, keeps) = (reach[way] > 0, way == 0);
         if sends || keeps {
@@ -80,22 +84,9 @@ mod spread {
     }
 
     #[writer]
-    fn send(
-        noc: Noc1,
-        fabric: Fabric,
-        y: Output<Any>,
-        mut blocks: Consumer<Any>,
-        ready: Semaphore,
-        done: Semaphore,
-        lane: Span,
-        slice: u32,
-        slices: u32,
-        run: u32,
-        sides: [Direction; 2],
-        reach: [u32; 2],
-        heard: [u32; 2],
-        pairs: bool,
-    ) {
+    fn send(noc: Noc1, fabric: Fabric, part: Part, mut blocks: Consumer<Any>, ready: Semaphore) {
+        let Part { y, done, lane, slice, slices, run, sides, reach, heard, pairs } = part;
+        let target = |page: u32| y.page(page_of(slice, page, slices, run));
         let (here, way) = (noc.here(), noc.here().y as usize);
         if reach[way] == 0 {
             return;
@@ -109,11 +100,10 @@ mod spread {
             let block = blocks.wait(BLOCK.min(lane.end - first));
             let paired = if pairs { block.len() / 2 * 2 } else { 0 };
             for page in (0..paired).step_by(2) {
-                let (a, b) = (page_of(slice, first + page, slices, run), page_of(slice, first + page + 1, slices, run));
-                link.slot().scatter(others, &block[page..page + 2], (y.page(a), y.page(b)));
+                link.slot().scatter(others, &block[page..page + 2], (target(first + page), target(first + page + 1)));
             }
             for page in paired..block.len() {
-                link.slot().write(others, &block[page], y.page(page_of(slice, first + page, slices, run)));
+                link.slot().write(others, &block[page], target(first + page));
             }
             noc.flush();
             block.pop();

@@ -6,9 +6,7 @@ use tt_runtime::{DataFormat, PerCore, Placement, Result};
 
 use super::lanes::Pass;
 use super::system::Mesh;
-use crate::error::word;
 use crate::storage::Tiles;
-use crate::view::matrix_size;
 
 /// Makes each chip's tensor of `ys` the sum of its slice of the `xs` of its group. Those have `run` pages of each
 /// slice in turn; where a slice reaches past their end, it repeats their last page.
@@ -20,8 +18,6 @@ pub(super) fn reduce(
     ys: &mut [Tiles],
 ) -> Result<()> {
     let (format, pages, chips) = (ys[0].format(), ys[0].pages(), pass.chips);
-    let [height, width] = matrix_size(xs[0].shape());
-    let matrix = (word(height)?, word(width)?);
     // One place for each slice, and one more for the chip's own, which comes from both sides.
     let shape = [chips as usize + 1, 32 * pages as usize, 32];
     let mut stages: Vec<Tiles> = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
@@ -31,8 +27,7 @@ pub(super) fn reduce(
         let before = [pass.reach((rank + chips - 1) % chips)[0], pass.reach((rank + 1) % chips)[1]];
         let upstream = [0, 1].map(|way| if heard[way] > 0 { before[way] } else { 0 });
         let (lane, way, sides) = (pass.lanes(pages), PerCore::from_fn(|core| core.y), pass.sides());
-        let args =
-            sum_along::Args { x, y, stage, lane, way, rank, chips, run, matrix, pages, sides, reach, upstream, pairs };
+        let args = sum_along::Args { x, y, stage, lane, way, rank, chips, run, pages, sides, reach, upstream, pairs };
         if format == DataFormat::F32 { args.on::<true>(pass.cores()) } else { args.on::<false>(pass.cores()) }
     });
     mesh.run(operation, launches)
@@ -48,15 +43,38 @@ mod sum_along {
     use crate::mesh::lanes::{BLOCK, page_of};
 
     #[device]
-    fn slice_at(distance: u32, way: u32, rank: u32, chips: u32) -> u32 {
-        (if way == 0 { rank + distance } else { rank + chips - distance }) % chips
+    struct Route {
+        #[per_core]
+        lane: Span,
+        rank: u32,
+        chips: u32,
+        run: u32,
+        sides: [Direction; 2],
+        reach: [u32; 2],
+        upstream: [u32; 2],
+        pairs: bool,
     }
 
-    /// The pages of a block that come from behind this core, and those that come to meet it.
+    /// Where partial sums wait, `pages` to a slice, and the counts of the blocks that have come.
     #[device]
-    fn partial_pages(distance: u32, way: u32, upstream: [u32; 2]) -> (u32, u32) {
-        let (carries, meets) = (distance < upstream[way as usize], distance == 0 && upstream[1] > 0);
-        (if carries { BLOCK } else { 0 }, if meets { BLOCK } else { 0 })
+    struct Relay {
+        stage: InOut<Any>,
+        pages: u32,
+        came: Semaphore,
+        came_back: Semaphore,
+    }
+
+    #[device]
+    impl Route {
+        fn slice_at(&self, distance: u32, way: u32) -> u32 {
+            (if way == 0 { self.rank + distance } else { self.rank + self.chips - distance }) % self.chips
+        }
+
+        /// The pages of a block that come from behind this core, and those that come to meet it.
+        fn partial_pages(&self, distance: u32, way: u32) -> (u32, u32) {
+            let (carries, meets) = (distance < self.upstream[way as usize], distance == 0 && self.upstream[1] > 0);
+            (if carries { BLOCK } else { 0 }, if meets { BLOCK } else { 0 })
+        }
     }
 
     /// Starts zeroing the padding in `tile`, page `page` of matrices of this size. The tensors of partial sums have no
@@ -78,35 +96,28 @@ mod sum_along {
     fn read(
         noc: Noc0,
         x: Input<Any>,
-        stage: InOut<Any>,
+        route: Route,
+        Relay { stage, pages, came, came_back }: Relay,
         mut own: Producer<Any>,
         mut carried: Producer<Any>,
         mut met: Producer<Any>,
-        came: Semaphore,
-        came_back: Semaphore,
-        lane: Span,
-        rank: u32,
-        chips: u32,
-        run: u32,
-        matrix: (u32, u32),
-        pages: u32,
-        reach: [u32; 2],
-        upstream: [u32; 2],
     ) {
+        let Route { lane, chips, run, reach, .. } = route;
+        let (_, height, width) = x.shape();
         let (way, mut blocks) = (noc.here().y, (0, 0));
         for distance in (way..reach[way as usize] + 1).rev() {
-            let (slice, partial) = (slice_at(distance, way, rank, chips), partial_pages(distance, way, upstream));
+            let (slice, partial) = (route.slice_at(distance, way), route.partial_pages(distance, way));
             for first in (lane.start..lane.end).step_by(BLOCK as usize) {
                 let count = BLOCK.min(lane.end - first);
                 let (mut a, mut b, mut c) = (own.reserve(BLOCK), carried.reserve(partial.0), met.reserve(partial.1));
                 for page in 0..count {
                     noc.read(x.page(page_of(slice, first + page, chips, run).min(x.pages() - 1)), &mut a[page]);
                 }
-                if !matrix.0.is_multiple_of(32) || !matrix.1.is_multiple_of(32) {
+                if !height.is_multiple_of(32) || !width.is_multiple_of(32) {
                     noc.read_barrier();
                     for page in 0..count {
                         let source = page_of(slice, first + page, chips, run).min(x.pages() - 1);
-                        clear_padding(noc, &mut a[page], source, matrix);
+                        clear_padding(noc, &mut a[page], source, (height, width));
                     }
                 }
                 blocks = (blocks.0 + partial.0 / BLOCK, blocks.1 + partial.1 / BLOCK);
@@ -134,12 +145,11 @@ mod sum_along {
         mut met: Consumer<Any>,
         mut sums: Producer<Any>,
         #[per_core] way: u32,
-        lane: Span,
-        reach: [u32; 2],
-        upstream: [u32; 2],
+        route: Route,
     ) {
+        let Route { lane, reach, .. } = route;
         for distance in (way..reach[way as usize] + 1).rev() {
-            let partial = partial_pages(distance, way, upstream);
+            let partial = route.partial_pages(distance, way);
             for first in (lane.start..lane.end).step_by(BLOCK as usize) {
                 let (a, b, c) = (own.wait(BLOCK), carried.wait(partial.0), met.wait(partial.1));
                 let mut sum = sums.reserve(BLOCK);
@@ -171,19 +181,12 @@ mod sum_along {
         noc: Noc1,
         fabric: Fabric,
         y: Output<Any>,
-        stage: InOut<Any>,
+        route: Route,
+        Relay { stage, pages, came, came_back }: Relay,
         mut sums: Consumer<Any>,
         ready: Semaphore,
-        came: Semaphore,
-        came_back: Semaphore,
-        lane: Span,
-        rank: u32,
-        chips: u32,
-        pages: u32,
-        sides: [Direction; 2],
-        reach: [u32; 2],
-        pairs: bool,
     ) {
+        let Route { lane, chips, sides, reach, pairs, .. } = route;
         let (plane, way) = (noc.here().x, noc.here().y);
         if reach[way as usize] > 0 {
             let (mut link, next) = (fabric.connect(noc, sides[way as usize], plane), fabric.hops(1));
@@ -194,17 +197,14 @@ mod sum_along {
                 let (place, signal, row) = if way == 1 && distance == 1 {
                     (chips, came_back, 0)
                 } else {
-                    (slice_at(distance, way, rank, chips), came, way)
+                    (route.slice_at(distance, way), came, way)
                 };
                 for first in (lane.start..lane.end).step_by(BLOCK as usize) {
                     let (block, count, to) = (sums.wait(BLOCK), BLOCK.min(lane.end - first), place * pages + first);
                     let paired = if pairs { count / 2 * 2 } else { 0 };
                     for page in (0..paired).step_by(2) {
-                        link.slot().scatter(
-                            next,
-                            &block[page..page + 2],
-                            (stage.page(to + page), stage.page(to + page + 1)),
-                        );
+                        let targets = (stage.page(to + page), stage.page(to + page + 1));
+                        link.slot().scatter(next, &block[page..page + 2], targets);
                     }
                     for page in paired..count {
                         link.slot().write(next, &block[page], stage.page(to + page));

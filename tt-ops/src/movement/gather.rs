@@ -10,7 +10,7 @@ use tt_runtime::{Arch, Placement, Result};
 use crate::Tensor;
 use crate::error::word;
 use crate::storage::{Pages, either_layout};
-use crate::view::{View, in_tiles, matrix_size};
+use crate::view::{View, in_tiles};
 
 const PIECE: u32 = 1024;
 
@@ -48,20 +48,10 @@ impl Tensor {
             (Placement::L1 | Placement::Sharded(_), _) => 16,
         };
         let alignment = [read_alignment, 16].map(|bytes| bytes / self.format().element_bytes().unwrap_or(1));
-        let (count, [height, width]) = (pieces.count()?, matrix_size(shape));
+        let selection = assemble::Selection { elements: elements.walk()?, window, keep, alignment };
+        let count = pieces.count()?;
         let launch = either_layout!(&*self.pages, x => either_layout!(to, y => {
-            let args = assemble::Args {
-                x,
-                y,
-                work: split(count),
-                pieces: pieces.walk()?,
-                elements: elements.walk()?,
-                source: self.matrix()?,
-                target: (word(height)?, word(width)?),
-                window,
-                keep,
-                alignment,
-            };
+            let args = assemble::Args { x, y, work: split(count), pieces: pieces.walk()?, selection };
             args.on(self.context.cores_for(count))
         }));
         self.context.run_operation(name, launch)
@@ -98,10 +88,23 @@ mod assemble {
     use tt_kernel::prelude::*;
 
     use super::PIECE;
-    use crate::view::{Walk, position};
+    use crate::view::Walk;
 
     /// How many misaligned runs wait under one barrier.
     const STAGED: u32 = 32;
+
+    /// Which elements go where.
+    #[device]
+    #[derive(Clone, Copy)]
+    pub struct Selection {
+        pub elements: Walk,
+        /// `(period, start, len)`: of every `period` elements of `y`, `len` are gathered.
+        pub window: (u32, u32, u32),
+        /// Whether the others stay as they are.
+        pub keep: bool,
+        /// That of a read from `x` and of one within L1, in elements.
+        pub alignment: [u32; 2],
+    }
 
     /// The page that holds a piece, and the piece's first element and length in it.
     #[device]
@@ -113,7 +116,8 @@ mod assemble {
 
     /// The page and index of an element, and how many of those that follow it lie right behind it.
     #[device]
-    fn find<P: Page>(x: Input<P>, (height, width): (u32, u32), element: u32) -> (u32, u32, u32) {
+    fn find<P: Page>(x: Input<P>, element: u32) -> (u32, u32, u32) {
+        let (_, height, width) = x.shape();
         let (row, column) = (element / width, element % width);
         if P::IS_ROW {
             let index = column % x.page_width();
@@ -149,29 +153,24 @@ mod assemble {
         noc.read_barrier();
     }
 
-    /// `window` is `(period, start, len)`: of every `period` elements of `y`, `len` are gathered. `alignment` is that
-    /// of a read from `x` and of one within L1, in elements.
     #[reader]
     fn read<Y: Page<Format: Plain>, X: Page<Format = Y::Format>>(
         noc: Noc0,
         x: Input<X>,
         y: InOut<Y>,
-        work: Span,
         pieces: Walk,
-        elements: Walk,
-        source: (u32, u32),
-        target: (u32, u32),
-        window: (u32, u32, u32),
-        keep: bool,
-        alignment: [u32; 2],
+        selection: Selection,
+        work: Span,
         mut stage: Scratch<Row<Y::Format>>,
         mut built: Producer<Row<Y::Format>>,
     ) {
-        let ((height, width), (period, window_start, window_len)) = (target, window);
-        let (inner_size, inner_stride) = elements.2[0];
+        let Selection { window: (period, window_start, window_len), keep, alignment, .. } = selection;
+        let elements = &selection.elements;
+        let (_, height, width) = y.shape();
+        let (inner_size, inner_stride) = elements.steps[0];
         let mut runs = [(0u32, 0u32, 0u32); STAGED as usize];
         for item in work {
-            let (page, start, len) = extent(y, position(&pieces, item));
+            let (page, start, len) = extent(y, pieces.position(item));
             let (down, across) = (page / y.page_columns(), page % y.page_columns());
             let (first_row, rows, column, columns) = if Y::IS_ROW {
                 let column = across * y.page_width() + start;
@@ -200,7 +199,7 @@ mod assemble {
                         continue;
                     }
                     let number = element / period * window_len + phase - window_start;
-                    let (from_page, from, contiguous) = find(x, source, position(&elements, number));
+                    let (from_page, from, contiguous) = find(x, elements.position(number));
                     let (to, room) = if Y::IS_ROW { (done, left) } else { (tile_index(row, done), 16 - done % 16) };
                     let in_order = if inner_stride == 1 { inner_size - number % inner_size } else { 1 };
                     let mut run = left.min(room).min(contiguous).min(in_order).min(window_start + window_len - phase);
@@ -229,12 +228,12 @@ mod assemble {
     fn write<Y: Page<Format: Plain>>(
         noc: Noc1,
         y: InOut<Y>,
-        work: Span,
         pieces: Walk,
+        work: Span,
         mut built: Consumer<Row<Y::Format>>,
     ) {
         for item in work {
-            let (page, start, len) = extent(y, position(&pieces, item));
+            let (page, start, len) = extent(y, pieces.position(item));
             let piece = built.wait(1);
             noc.write(&piece[0][..len], y.page(page).part(start..start + len));
             noc.flush();

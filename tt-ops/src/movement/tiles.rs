@@ -26,25 +26,18 @@ impl Tensor {
     }
 }
 
-#[tt_kernel::program(buffers(tiles = 2))]
+#[tt_kernel::program(buffers(input = 2))]
 mod copy {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::push_tiles;
-    use crate::view::{Walk, position};
-
-    #[reader]
-    fn read<F: Format>(noc: Noc0, x: Input<F>, work: Span, from: Walk, mut tiles: Producer<F>) {
-        for item in work {
-            push_tiles(noc, x, position(&from, item), 1, &mut tiles);
-        }
-    }
+    pub use crate::shared::read_view;
+    use crate::view::Walk;
 
     #[writer]
-    fn write<F: Format>(noc: Noc1, y: InOut<F>, work: Span, to: Walk, mut tiles: Consumer<F>) {
+    fn write<F: Format>(noc: Noc1, y: InOut<F>, work: Span, to: Walk, mut input: Consumer<F>) {
         for item in work {
-            let tile = tiles.wait(1);
-            noc.write(&tile[0], y.page(position(&to, item)));
+            let tile = input.wait(1);
+            noc.write(&tile[0], y.page(to.position(item)));
             noc.flush();
             tile.pop();
         }
@@ -56,15 +49,8 @@ mod copy {
 mod transpose {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{push_slot, push_tiles, write_tiles};
-    use crate::view::{Walk, position};
-
-    #[reader]
-    fn read<F: Format>(noc: Noc0, x: Input<F>, work: Span, from: Walk, mut input: Producer<F>) {
-        for item in work {
-            push_tiles(noc, x, position(&from, item), 1, &mut input);
-        }
-    }
+    use crate::helpers::push_slot;
+    pub use crate::shared::{read_view, write_pages};
 
     #[compute]
     fn flip<F: Format>(mut regs: DstRegs, work: Span, mut input: Consumer<F>, mut output: Producer<F>) {
@@ -75,10 +61,5 @@ mod transpose {
             push_slot(dst, &mut output);
             tile.pop();
         }
-    }
-
-    #[writer]
-    fn write<F: Format>(noc: Noc1, y: Output<F>, work: Span, mut output: Consumer<F>) {
-        write_tiles(noc, &mut output, y, work.start, work.len());
     }
 }

@@ -12,7 +12,7 @@ impl Tensor {
         let (block, blocks) = self.blocks(y);
         let x = &self.rows()?.share_bits_as(DataFormat::U16)?;
         let y = &mut y.share_bits_as(DataFormat::U16)?;
-        let args = to_tiles::Args { x, y, work: split(blocks), matrix: self.matrix()?, block };
+        let args = to_tiles::Args { x, y, work: split(blocks), block };
         self.context.run_operation("to_layout", args.on(self.context.cores_for(blocks)))
     }
 
@@ -20,7 +20,7 @@ impl Tensor {
         let x = &self.tiles()?.share_bits_as(DataFormat::U16)?;
         let y = &mut y.share_bits_as(DataFormat::U16)?;
         let (block, blocks) = self.blocks(x);
-        let args = to_rows::Args { x, y, work: split(blocks), matrix: self.matrix()?, block };
+        let args = to_rows::Args { x, y, work: split(blocks), block };
         self.context.run_operation("to_layout", args.on(self.context.cores_for(blocks)))
     }
 
@@ -34,7 +34,7 @@ impl Tensor {
 
 /// The tensor's elements in block `index`: the first row, the rows, the first column and the columns.
 #[device]
-fn extent(index: u32, block: u32, (height, width): (u32, u32)) -> (u32, u32, u32, u32) {
+fn extent(index: u32, block: u32, (_, height, width): (u32, u32, u32)) -> (u32, u32, u32, u32) {
     let (across, down) = (width.div_ceil(32) / block, height.div_ceil(32));
     let (matrix, row, column) = (index / across / down, index / across % down * 32, index % across * block * 32);
     (matrix * height + row, (height - row).min(32), column, (width - column).min(block * 32))
@@ -48,16 +48,9 @@ mod to_tiles {
     use crate::helpers::write_tiles;
 
     #[reader]
-    fn read<F: Plain>(
-        noc: Noc0,
-        x: Input<Row<F>>,
-        work: Span,
-        matrix: (u32, u32),
-        block: u32,
-        mut rows: Producer<Row<F>>,
-    ) {
+    fn read<F: Plain>(noc: Noc0, x: Input<Row<F>>, work: Span, block: u32, mut rows: Producer<Row<F>>) {
         for index in work {
-            let (first, height, column, width) = extent(index, block, matrix);
+            let (first, height, column, width) = extent(index, block, x.shape());
             let mut window = rows.reserve(32);
             if height < 32 || width < 32 * block {
                 noc.zero(&mut window[..]);
@@ -124,16 +117,9 @@ mod to_rows {
     }
 
     #[writer]
-    fn write<F: Plain>(
-        noc: Noc1,
-        y: Output<Row<F>>,
-        work: Span,
-        matrix: (u32, u32),
-        block: u32,
-        mut rows: Consumer<Row<F>>,
-    ) {
+    fn write<F: Plain>(noc: Noc1, y: Output<Row<F>>, work: Span, block: u32, mut rows: Consumer<Row<F>>) {
         for index in work {
-            let (first, height, column, width) = extent(index, block, matrix);
+            let (first, height, column, width) = extent(index, block, y.shape());
             let window = rows.wait(32);
             for row in 0..height {
                 noc.write(&window[row][..width], y.page(first + row).part(column..column + width));

@@ -50,9 +50,9 @@ impl Sustained {
 impl Problem {
     /// How often a core waits for a pair of blocks.
     fn steps(&self, plan: &Plan) -> f64 {
-        let ([teams, down, across], [m, k, n]) = (self.lanes(plan), plan.block);
-        let rounds = [self.batches.div_ceil(teams), self.size[0].div_ceil(m * down), self.size[2].div_ceil(n * across)];
-        rounds.map(f64::from).iter().product::<f64>() * f64::from(self.size[1].div_ceil(k))
+        let [teams, down, across] = self.lanes(plan);
+        let blocks = crate::matmul::rounds(self.size.into(), plan.block.into(), (down, across));
+        [self.batches.div_ceil(teams), blocks, self.size[1].div_ceil(plan.block[1])].map(f64::from).iter().product()
     }
 
     /// The tiles of each operand that all cores together read.

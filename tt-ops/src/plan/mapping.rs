@@ -107,7 +107,7 @@ pub(crate) struct Problem {
 pub(crate) struct Role {
     pub core: Core,
     pub batches: Span,
-    pub lane: [u32; 2],
+    pub lane: (u32, u32),
     /// For each operand, the cores that share its blocks, and the one that reads them.
     pub groups: [(Cores, Core); 2],
 }
@@ -122,7 +122,7 @@ impl Problem {
         self.l1_bytes(plan) <= self.l1_budget
     }
 
-    /// The bytes of a plan's buffers, as the kernels declare them.
+    /// The bytes of a plan's buffers. It counts one tile for a buffer that the plan does without.
     fn l1_bytes(&self, plan: &Plan) -> u64 {
         let bytes = |format: DataFormat| u64::from(format.tile_bytes());
         let ([m, k, n], [left, right, result]) =
@@ -195,7 +195,7 @@ impl Problem {
             let team = index / (down * across);
             let first_batch = |team: u32| team * (self.batches / teams) + team.min(self.batches % teams);
             let batches = Span::new(first_batch(team), first_batch(team + 1));
-            Role { core, batches, lane: [index / across % down, index % across], groups }
+            Role { core, batches, lane: (index / across % down, index % across), groups }
         };
         (0..teams * down * across).zip(cores.iter()).map(role).collect()
     }

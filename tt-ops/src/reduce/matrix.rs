@@ -5,33 +5,15 @@ pub(super) mod within {
     use tt_kernel::prelude::*;
 
     use crate::helpers::{add_sums, divide, push_scaler, push_slot, write_tiles};
-    use crate::reduce::push_terms;
-
-    #[reader]
-    fn read<X: Plain<Value = f32>>(
-        noc: Noc0,
-        x: Input<X>,
-        work: Span,
-        count: u32,
-        stride: u32,
-        len: u32,
-        along_rows: bool,
-        maximum: bool,
-        mut input: Producer<X>,
-    ) {
-        for result in work {
-            push_terms(noc, x, result, (count, stride), (len, along_rows), maximum, &mut input);
-        }
-    }
+    pub use crate::reduce::read_terms;
+    use crate::reduce::{Along, Fold, Reduction};
 
     #[compute]
     fn reduce<X: Plain<Value = f32>, Y: Format>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         count: u32,
-        along_rows: bool,
-        maximum: bool,
-        divisor: u32,
+        fold: Fold,
         stepwise: bool,
         mut input: Consumer<X>,
         mut scaler: Consumer<F32>,
@@ -42,17 +24,15 @@ pub(super) mod within {
             let dst = regs.acquire();
             for i in 0..count {
                 let tile = input.wait(1);
-                if maximum && along_rows {
-                    dst[0].reduce_max_row(&tile[0], &ones[0]);
-                } else if maximum {
-                    dst[0].reduce_max_col(&tile[0], &ones[0]);
-                } else {
-                    add_sums(&dst, &tile[0], &ones[0], along_rows, stepwise && i > 0);
+                match (fold.reduction, fold.along) {
+                    (Reduction::Max, Along::Rows) => dst[0].reduce_max_row(&tile[0], &ones[0]),
+                    (Reduction::Max, _) => dst[0].reduce_max_col(&tile[0], &ones[0]),
+                    (_, along) => add_sums(&dst, &tile[0], &ones[0], along == Along::Rows, stepwise && i > 0),
                 }
                 tile.pop();
             }
-            if divisor > 1 {
-                divide(&dst, divisor as f32);
+            if let Some(divisor) = fold.divisor() {
+                divide(&dst, divisor);
             }
             push_slot(dst, &mut output);
         }

@@ -13,11 +13,42 @@ use crate::storage::is_block;
 use crate::view::in_tiles;
 use crate::{Precision, Tensor};
 
+#[device]
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reduction {
+pub enum Reduction {
     Sum,
     Mean,
     Max,
+}
+
+/// What the elements that reduce to one lie along.
+#[device]
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Along {
+    Rows,
+    Columns,
+    LeadingAxis,
+}
+
+/// The reduction of one axis.
+#[device]
+#[derive(Clone, Copy)]
+pub struct Fold {
+    reduction: Reduction,
+    along: Along,
+    /// The elements along the axis.
+    len: u32,
+    /// The distance between the tiles that reduce to one.
+    stride: u32,
+    /// The rows and columns in use in the last of those tiles, if the reader must clear the others.
+    filled: Option<(u32, u32)>,
+}
+
+#[device]
+impl Fold {
+    fn divisor(&self) -> Option<f32> {
+        (self.reduction == Reduction::Mean && self.len > 1).then(|| self.len as f32)
+    }
 }
 
 impl Tensor {
@@ -90,46 +121,36 @@ impl Tensor {
         let len = word(self.shape[axis])?;
         let count = word(tiles[axis])?;
         let stride = word(tiles[axis + 1..].iter().product())?;
-        let within_tiles = axis + 2 >= self.rank();
-        let along_rows = axis + 1 == self.rank();
-        let (height, width) = self.matrix()?;
-        let lines = if along_rows { height } else { width };
-        let maximum = reduction == Reduction::Max;
-        let divisor = if reduction == Reduction::Mean { len } else { 1 };
+        let (along, filled) = match self.rank() - axis {
+            1 => (Along::Rows, (32, in_last_tile(len))),
+            2 => (Along::Columns, (in_last_tile(len), 32)),
+            _ => (Along::LeadingAxis, (32, 32)),
+        };
+        let ragged = filled != (32, 32);
         let mut shape = self.shape.clone();
         shape[axis] = 1;
 
-        let source = self.addressable_if(within_tiles && len % 32 != 0)?;
+        let source = self.addressable_if(ragged)?;
         let x = source.tiles()?;
         let wide = x.format() == DataFormat::F32;
         let probed = keep_nan && !wide;
         // The writer stores results one by one, which a block format does not allow.
-        let stored = within_tiles && precision == Precision::Full;
+        let stored = along != Along::LeadingAxis && precision == Precision::Full;
         let written = if stored && is_block(format) { DataFormat::Bf16 } else { format };
+        // That writer skips the padding of a lone tile.
+        let filled = (ragged && !(stored && count == 1)).then_some(filled);
+        let fold = Fold { reduction, along, len, stride, filled };
         let result = self.result(&shape, written, |y| {
             let work = split(y.pages());
             let cores = self.context.cores_for(y.pages());
             let launch = if stored {
-                let args = vector::within::Args {
-                    x,
-                    y,
-                    work,
-                    count,
-                    stride,
-                    len,
-                    lines,
-                    along_rows,
-                    maximum,
-                    divisor,
-                    probed,
-                };
+                let args = vector::within::Args { x, y, work, count, fold, probed };
                 if wide { args.on::<true>(cores) } else { args.on::<false>(cores) }
-            } else if within_tiles {
+            } else if along != Along::LeadingAxis {
                 let stepwise = self.context.long_sums_are_faulty();
-                matrix::within::Args { x, y, work, count, stride, len, along_rows, maximum, divisor, stepwise }
-                    .on(cores)
+                matrix::within::Args { x, y, work, count, fold, stepwise }.on(cores)
             } else {
-                let args = vector::leading::Args { x, y, work, count, stride, maximum, divisor, probed };
+                let args = vector::leading::Args { x, y, work, count, fold, probed };
                 if wide { args.on::<true>(cores) } else { args.on::<false>(cores) }
             };
             self.context.run_operation(reduction.name(), launch)
@@ -148,31 +169,29 @@ impl Reduction {
     }
 }
 
-/// The first of the `count` tiles, `stride` apart, that reduce to tile `result`.
-#[device]
-fn first_tile(result: u32, count: u32, stride: u32) -> u32 {
-    result / stride * count * stride + result % stride
-}
-
-/// Pushes the tiles that reduce to tile `result`. The padding beyond `len` elements is made to change nothing.
-#[device]
-fn push_terms<X: Plain<Value = f32>>(
+/// Pushes the `count` tiles that reduce to each result. Their padding is made to change nothing.
+#[reader]
+pub fn read_terms<X: Plain<Value = f32>>(
     noc: Noc0,
     x: Input<X>,
-    result: u32,
-    (count, stride): (u32, u32),
-    (len, along_rows): (u32, bool),
-    maximum: bool,
-    to: &mut Producer<X>,
+    work: Span,
+    count: u32,
+    fold: Fold,
+    mut input: Producer<X>,
 ) {
-    for i in 0..count {
-        let mut tile = to.reserve(1);
-        noc.read(x.page(first_tile(result, count, stride) + i * stride), &mut tile[0]);
-        noc.read_barrier();
-        if i + 1 == count {
-            let filled = if along_rows { (32, in_last_tile(len)) } else { (in_last_tile(len), 32) };
-            fill_padding(noc, &mut tile[0], filled, if maximum { f32::NEG_INFINITY } else { 0.0 });
+    let neutral = if fold.reduction == Reduction::Max { f32::NEG_INFINITY } else { 0.0 };
+    for result in work {
+        let first = result / fold.stride * count * fold.stride + result % fold.stride;
+        for i in 0..count {
+            let mut tile = input.reserve(1);
+            noc.read(x.page(first + i * fold.stride), &mut tile[0]);
+            noc.read_barrier();
+            if i + 1 == count
+                && let Some(filled) = fold.filled
+            {
+                fill_padding(noc, &mut tile[0], filled, neutral);
+            }
+            tile.push();
         }
-        tile.push();
     }
 }

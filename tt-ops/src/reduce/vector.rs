@@ -6,6 +6,8 @@
 
 use tt_kernel::prelude::*;
 
+use super::{Along, Fold, Reduction};
+use crate::helpers::{divide, push_slot};
 use crate::nan::{load_with_nan, replace_where_nan};
 
 /// Tiles are summed in runs of this many, so that the error of a long sum grows more slowly.
@@ -46,78 +48,53 @@ fn max_tiles<X: Format, const WIDE: bool>(dst: &Dst<'_>, input: &mut Consumer<X>
     replace_where_nan(&dst[0], &dst[1], &dst[2], f32::NAN);
 }
 
+/// Merges each `count` tiles into one. A mean within tiles is left for the writer to divide.
+#[compute]
+pub fn merge<X: Format, Y: Format, const WIDE: bool>(
+    mut regs: DstRegs<Acc32>,
+    work: Span,
+    count: u32,
+    fold: Fold,
+    probed: bool,
+    mut input: Consumer<X>,
+    mut probes: Consumer<Bf16>,
+    mut output: Producer<Y>,
+) {
+    let probe = probes.wait(u32::from(probed));
+    for _ in work {
+        let dst = regs.acquire();
+        if fold.reduction == Reduction::Max {
+            max_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
+        } else {
+            add_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
+        }
+        if fold.along == Along::LeadingAxis
+            && let Some(divisor) = fold.divisor()
+        {
+            divide(&dst, divisor);
+        }
+        push_slot(dst, &mut output);
+    }
+    probe.pop();
+}
+
 /// Reduces a leading axis.
 #[tt_kernel::program(buffers(input = 2, probes = 1, output = 2))]
 pub(super) mod leading {
-    use tt_kernel::prelude::*;
-
-    use super::{add_tiles, max_tiles};
-    use crate::helpers::{divide, push_slot, push_tiles, write_tiles};
-    use crate::nan::push_probe;
-    use crate::reduce::first_tile;
-
-    #[reader]
-    fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, count: u32, stride: u32, mut input: Producer<X>) {
-        for result in work {
-            for i in 0..count {
-                push_tiles(noc, x, first_tile(result, count, stride) + i * stride, 1, &mut input);
-            }
-        }
-    }
-
-    #[compute]
-    fn reduce<X: Format, Y: Format, const WIDE: bool>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        count: u32,
-        maximum: bool,
-        divisor: u32,
-        probed: bool,
-        mut input: Consumer<X>,
-        mut probes: Consumer<Bf16>,
-        mut output: Producer<Y>,
-    ) {
-        let probe = probes.wait(u32::from(probed));
-        for _ in work {
-            let dst = regs.acquire();
-            if maximum {
-                max_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
-            } else {
-                add_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
-            }
-            if divisor > 1 {
-                divide(&dst, divisor as f32);
-            }
-            push_slot(dst, &mut output);
-        }
-        probe.pop();
-    }
-
-    #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        work: Span,
-        probed: bool,
-        mut probes: Producer<Bf16>,
-        mut output: Consumer<Y>,
-    ) {
-        if probed {
-            push_probe(noc, &mut probes, 32);
-        }
-        write_tiles(noc, &mut output, y, work.start, work.len());
-    }
+    pub use super::merge;
+    pub use crate::reduce::read_terms;
+    pub use crate::shared::write_probed;
 }
 
-/// Reduces one of the last two axes, which has `len` elements. The other has `lines`.
-#[tt_kernel::program(buffers(input = 2, probes = 1, merged = 2, output = 1))]
+/// Reduces one of the last two axes.
+#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2, results = 1))]
 pub(super) mod within {
     use tt_kernel::prelude::*;
 
-    use super::{add_tiles, max_tiles};
-    use crate::helpers::push_slot;
+    pub use super::merge;
     use crate::nan::push_probe;
-    use crate::reduce::push_terms;
+    pub use crate::reduce::read_terms;
+    use crate::reduce::{Along, Fold, Reduction};
 
     /// Turns the bits of a float into an integer that sorts alike, with NaN on top, and such an integer back.
     #[device]
@@ -149,81 +126,39 @@ pub(super) mod within {
         if maximum { f32::from_bits(sortable(greatest) as u32) } else { sum }
     }
 
-    #[reader]
-    fn read<X: Plain<Value = f32>>(
-        noc: Noc0,
-        x: Input<X>,
-        work: Span,
-        count: u32,
-        stride: u32,
-        len: u32,
-        along_rows: bool,
-        maximum: bool,
-        mut input: Producer<X>,
-    ) {
-        // The writer skips the padding of a lone tile.
-        let len = len.max(32);
-        for result in work {
-            push_terms(noc, x, result, (count, stride), (len, along_rows), maximum, &mut input);
-        }
-    }
-
-    #[compute]
-    fn merge<X: Plain<Value = f32>, const WIDE: bool>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        count: u32,
-        maximum: bool,
-        probed: bool,
-        mut input: Consumer<X>,
-        mut probes: Consumer<Bf16>,
-        mut merged: Producer<F32>,
-    ) {
-        let probe = probes.wait(u32::from(probed));
-        for _ in work {
-            let dst = regs.acquire();
-            if maximum {
-                max_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
-            } else {
-                add_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
-            }
-            push_slot(dst, &mut merged);
-        }
-        probe.pop();
-    }
-
     #[writer]
     fn finish<Y: Plain<Value = f32>>(
         noc: Noc1,
         y: Output<Y>,
         work: Span,
-        len: u32,
-        lines: u32,
-        along_rows: bool,
-        maximum: bool,
-        divisor: u32,
+        fold: Fold,
         probed: bool,
         mut probes: Producer<Bf16>,
-        mut merged: Consumer<F32>,
-        mut output: Scratch<Y>,
+        mut output: Consumer<F32>,
+        mut results: Scratch<Y>,
     ) {
         if probed {
             push_probe(noc, &mut probes, 32);
         }
-        noc.zero(&mut output[0]);
+        noc.zero(&mut results[0]);
         noc.read_barrier();
+        let along_rows = fold.along == Along::Rows;
+        let maximum = fold.reduction == Reduction::Max;
+        let divisor = fold.divisor();
+        let (_, height, width) = y.shape();
+        let lines = if along_rows { height } else { width };
         for result in work {
-            let tile = merged.wait(1);
+            let tile = output.wait(1);
             let lines_before = result % lines.div_ceil(32) * 32;
             for line in 0..(lines - lines_before).min(32) {
-                let mut value = reduce_line(&tile[0], line, len.min(32), along_rows, maximum);
-                if divisor > 1 {
-                    value /= divisor as f32;
+                let mut value = reduce_line(&tile[0], line, fold.len.min(32), along_rows, maximum);
+                if let Some(divisor) = divisor {
+                    value /= divisor;
                 }
-                noc.store(&mut output[0], if along_rows { tile_index(line, 0) } else { tile_index(0, line) }, value);
+                noc.store(&mut results[0], if along_rows { tile_index(line, 0) } else { tile_index(0, line) }, value);
             }
             tile.pop();
-            noc.write(&output[0], y.page(result));
+            noc.write(&results[0], y.page(result));
             noc.flush();
         }
         noc.write_barrier();
