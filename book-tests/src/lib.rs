@@ -6,6 +6,9 @@ mod book {
     #[doc = include_str!("../../README.md")]
     struct Readme;
 
+    #[doc = include_str!("../../docs/guide/builder.md")]
+    struct Builder;
+
     #[doc = include_str!("../../docs/guide/concepts.md")]
     struct Concepts;
 

@@ -48,6 +48,8 @@ pub struct Function {
     pub file: String,
     /// The source lines that the sites point into, sorted by number.
     pub lines: Vec<(u32, String)>,
+    /// For a function that the builder made, the file of each site. rustc has not checked such a function.
+    pub site_files: Option<Vec<String>>,
 }
 
 /// A closure. Its variables and links are those of the function that it is written in.
@@ -341,7 +343,13 @@ impl Function {
     pub fn location(&self, site: SiteId) -> Location {
         let Site { line, column, width } = self.sites[site];
         let text = self.lines.binary_search_by_key(&line, |(number, _)| *number).map_or("", |at| &self.lines[at].1);
-        Location { file: self.file.as_str().into(), line, column, width, text: text.into() }
+        let file = self.site_files.as_ref().map_or(&self.file, |files| &files[site]);
+        Location { file: file.as_str().into(), line, column, width, text: text.into() }
+    }
+
+    /// Whether the builder made it, so that lowering must check its types.
+    pub fn is_built(&self) -> bool {
+        self.site_files.is_some()
     }
 
     /// The form that generated code stores.

@@ -39,6 +39,7 @@ extern crate self as tt_kernel;
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
+pub mod builder;
 mod device;
 pub mod helpers;
 mod host;

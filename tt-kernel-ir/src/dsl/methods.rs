@@ -108,190 +108,197 @@ pub enum Protocol {
     Changes,
 }
 
-/// Calls `$callback!` with the table of methods. A row is a variant, the method's name, who has it and how they take
-/// `self`, and what it does to its receiver if that is anything.
+/// Calls `$callback!` with the table of methods. A row is a variant, the method's name and arguments, who has it and how
+/// they take `self`, and what it does to its receiver if that is anything.
+///
+/// The arguments are for the builder, which has one type for all receivers. Where some receivers take others, `or`
+/// gives that form a name of its own. A row without arguments is left out of the builder: the method takes a closure,
+/// or concerns Rust's moves and borrows.
 #[macro_export]
 macro_rules! for_intrinsics {
     ($callback:ident) => { $callback! {
         // Buffers and windows.
-        Wait wait [Mutable ENDS] => Opens(Guard::Waited);
-        Reserve reserve [Mutable ENDS] => Opens(Guard::Reserved);
-        Depth depth [Shared ENDS, Elsewhere TENSORS];
-        Pop pop [Value WINDOWS] => Closes;
-        Push push [Value WINDOWS] => Closes;
-        PopFirst pop_first [Mutable WAITED] => Resizes;
-        PushFirst push_first [Mutable RESERVED] => Resizes;
-        GrowTo grow_to [Mutable WINDOWS] => Resizes;
-        Truncate truncate [Mutable WINDOWS] => Resizes;
+        Wait wait(pages) [Mutable ENDS] => Opens(Guard::Waited);
+        Reserve reserve(pages) [Mutable ENDS] => Opens(Guard::Reserved);
+        Depth depth() [Shared ENDS, Elsewhere TENSORS];
+        Pop pop() [Value WINDOWS] => Closes;
+        Push push() [Value WINDOWS] => Closes;
+        PopFirst pop_first(pages) [Mutable WAITED] => Resizes;
+        PushFirst push_first(pages) [Mutable RESERVED] => Resizes;
+        GrowTo grow_to(pages) [Mutable WINDOWS] => Resizes;
+        Truncate truncate(pages) [Mutable WINDOWS] => Resizes;
 
         // Pages.
-        On on [Elsewhere HOLDERS, Unsized PAGES];
-        Keep keep [Elsewhere HOLDERS];
-        Load load [Unsized PAGES];
-        LoadBits load_bits [Unsized PAGES];
-        LoadIn load_in [Unsized PAGES];
-        Width width [Value CORES, Shared ENDS, Elsewhere HOLDERS, Unsized PAGES, Elsewhere TENSORS];
+        On on(core) [Elsewhere HOLDERS, Unsized PAGES];
+        Keep keep() [Elsewhere HOLDERS];
+        Load load(index) [Unsized PAGES];
+        LoadBits load_bits(index) [Unsized PAGES];
+        LoadIn load_in(index, range) [Unsized PAGES];
+        Width width() [Value CORES, Shared ENDS, Elsewhere HOLDERS, Unsized PAGES, Elsewhere TENSORS];
 
         // Tensors.
-        Page page [Value TENSORS];
-        Part part [Value TENSOR_PAGE];
-        Pages pages [Value TENSORS, Value BANKS, Value BANK, Shared SHARDS];
-        PageRows page_rows [Value TENSORS, Shared SHARDS];
-        PageColumns page_columns [Value TENSORS, Shared SHARDS];
-        PageWidth page_width [Value TENSORS, Value BANKS];
-        Shape shape [Value TENSORS, Shared SHARDS];
-        Stride stride [Elsewhere TENSORS, Shared SHARDS];
-        FirstRow first_row [Elsewhere TENSORS, Shared SHARDS];
-        FirstColumn first_column [Elsewhere TENSORS, Shared SHARDS];
-        Front front [SharedCopy IN_OUT_SHARD];
-        Banks banks [Elsewhere TENSORS, Value BANKS];
-        Bank bank [Value BANKS];
-        Run run [Value BANK];
+        Page page(index) [Value TENSORS];
+        Part part(elements) [Value TENSOR_PAGE];
+        Pages pages() [Value TENSORS, Value BANKS, Value BANK, Shared SHARDS];
+        PageRows page_rows() [Value TENSORS, Shared SHARDS];
+        PageColumns page_columns() [Value TENSORS, Shared SHARDS];
+        PageWidth page_width() [Value TENSORS, Value BANKS];
+        Shape shape() [Value TENSORS, Shared SHARDS];
+        Stride stride() [Elsewhere TENSORS, Shared SHARDS];
+        FirstRow first_row() [Elsewhere TENSORS, Shared SHARDS];
+        FirstColumn first_column() [Elsewhere TENSORS, Shared SHARDS];
+        Front front() [SharedCopy IN_OUT_SHARD];
+        Banks banks() [Elsewhere TENSORS, Value BANKS];
+        Bank bank(index) [Value BANKS];
+        Run run(first, count) [Value BANK];
 
         // The NoC.
-        Read read [Value MOVERS];
-        Write write [Value MOVERS, Value FREE_SLOT];
-        ReadBarrier read_barrier [Value MOVERS];
-        Flush flush [Value MOVERS];
-        WriteBarrier write_barrier [Value MOVERS];
-        AtomicBarrier atomic_barrier [Value NOC];
-        Transaction transaction [Value NOC];
-        Here here [Value NOC, Shared REGISTERS];
-        Locate locate [Value NOC, Value FABRIC];
-        Cover cover [Value NOC, Value FABRIC];
-        Others others [Value NOC_RECT];
-        Multicast multicast [Value NOC];
-        MulticastLinked multicast_linked [Value NOC];
-        MulticastInto multicast_into [Value NOC];
-        Zero zero [Value NOC];
-        Store store [Value NOC];
-        StoreBits store_bits [Value NOC];
-        Fill fill [Value NOC];
+        Read read(from, to) [Value MOVERS];
+        Write write(from, to) or write_to_chips(chips, from, to) [Value MOVERS, Value FREE_SLOT];
+        ReadBarrier read_barrier() [Value MOVERS];
+        Flush flush() [Value MOVERS];
+        WriteBarrier write_barrier() [Value MOVERS];
+        AtomicBarrier atomic_barrier() [Value NOC];
+        Transaction transaction(id) [Value NOC];
+        Here here() [Value NOC, Shared REGISTERS];
+        Locate locate(core) or locate_chip(mesh, chip) [Value NOC, Value FABRIC];
+        Cover cover(cores) or cover_chips(first, last) [Value NOC, Value FABRIC];
+        Others others() [Value NOC_RECT];
+        Multicast multicast(pages, cores) [Value NOC];
+        MulticastLinked multicast_linked(pages, cores) [Value NOC];
+        MulticastInto multicast_into(from, to, cores) [Value NOC];
+        Zero zero(pages) [Value NOC];
+        Store store(page, index, value) [Value NOC];
+        StoreBits store_bits(page, index, bits) [Value NOC];
+        Fill fill(pages, value) [Value NOC];
 
         // Semaphores.
-        Increment increment [Value NOC, Value FREE_SLOT];
-        Set set [Value NOC, Value SEMAPHORE];
-        MulticastSet multicast_set [Value NOC];
-        WaitEq wait_eq [Value SEMAPHORE];
-        WaitMin wait_min [Value SEMAPHORE];
+        Increment increment(semaphore, core, amount) or increment_on_chips(chips, semaphore, core, amount) [Value NOC, Value FREE_SLOT];
+        Set set(value) or set_on(semaphore, core, value) [Value NOC, Value SEMAPHORE];
+        MulticastSet multicast_set(semaphore, cores, value) [Value NOC];
+        WaitEq wait_eq(value) [Value SEMAPHORE];
+        WaitMin wait_min(value) [Value SEMAPHORE];
 
         // DST.
-        Acquire acquire [Mutable REGISTERS] => Opens(Guard::Math);
-        Commit commit [Value DST] => Closes;
-        Release release [Value DST] => Closes;
-        Tilize tilize [Mutable REGISTERS];
-        Untilize untilize [Mutable REGISTERS];
-        MatmulBlock matmul_block [SharedCopy DST];
-        MatmulBlockTransposed matmul_block_transposed [SharedCopy DST];
-        Pack pack [Unsized SLOT];
-        PackAdd pack_add [Unsized SLOT];
-        PackRelu pack_relu [Unsized SLOT];
+        Acquire acquire() [Mutable REGISTERS] => Opens(Guard::Math);
+        Commit commit() [Value DST] => Closes;
+        Release release() [Value DST] => Closes;
+        Tilize tilize(rows, tiles) [Mutable REGISTERS];
+        Untilize untilize(tiles, rows) [Mutable REGISTERS];
+        MatmulBlock matmul_block(a, b, shape) [SharedCopy DST];
+        MatmulBlockTransposed matmul_block_transposed(a, b, shape) [SharedCopy DST];
+        Pack pack(to) [Unsized SLOT];
+        PackAdd pack_add(to) [Unsized SLOT];
+        PackRelu pack_relu(to) [Unsized SLOT];
 
         // The fabric.
-        Mesh mesh [Value FABRIC];
-        Chip chip [Value FABRIC];
-        Rows rows [Value FABRIC];
-        Columns columns [Value FABRIC];
-        Planes planes [Value FABRIC];
-        HasNeighbour has_neighbour [Value FABRIC];
-        Hops hops [Value FABRIC];
-        Line line [Value FABRIC];
-        Sparse sparse [Value FABRIC];
-        Connect connect [Value FABRIC] => Opens(Guard::Connection);
-        Slot slot [Mutable CONNECTION];
-        Close close [Value CONNECTION] => Closes;
-        Scatter scatter [Value FREE_SLOT];
-        WriteThenIncrement write_then_increment [Value FREE_SLOT];
-        Unflushed unflushed [Value FREE_SLOT];
+        Mesh mesh() [Value FABRIC];
+        Chip chip() [Value FABRIC];
+        Rows rows() [Value FABRIC];
+        Columns columns() [Value FABRIC];
+        Planes planes() [Value FABRIC];
+        HasNeighbour has_neighbour(side) [Value FABRIC];
+        Hops hops(hops) [Value FABRIC];
+        Line line(hops) [Value FABRIC];
+        Sparse sparse(mask) [Value FABRIC];
+        Connect connect(noc, toward, plane) [Value FABRIC] => Opens(Guard::Connection);
+        Slot slot() [Mutable CONNECTION];
+        Close close() [Value CONNECTION] => Closes;
+        Scatter scatter(chips, from, to) [Value FREE_SLOT];
+        WriteThenIncrement write_then_increment(chips, from, to, semaphore, core, amount) [Value FREE_SLOT];
+        Unflushed unflushed() [Value FREE_SLOT];
 
         // Ranges, spans, arrays and slices.
-        Len len [Elsewhere ARRAY, Shared RANGE, Elsewhere UNCOUNTED, Value SPAN, Value CORES, Elsewhere HOLDERS, Unsized PAGES, Value NOC_RECT, Shared REGISTERS];
-        IsEmpty is_empty [Elsewhere ARRAY, Shared RANGES, Value SPAN, Value CORES, Elsewhere HOLDERS, Unsized PAGES, Value NOC_RECT];
-        Contains contains [Elsewhere ARRAY, Shared RANGES, Value SPAN, Value CORES];
-        Height height [Value CORES];
+        Len len() [Elsewhere ARRAY, Shared RANGE, Elsewhere UNCOUNTED, Value SPAN, Value CORES, Elsewhere HOLDERS, Unsized PAGES, Value NOC_RECT, Shared REGISTERS];
+        IsEmpty is_empty() [Elsewhere ARRAY, Shared RANGES, Value SPAN, Value CORES, Elsewhere HOLDERS, Unsized PAGES, Value NOC_RECT];
+        Contains contains(item) [Elsewhere ARRAY, Shared RANGES, Value SPAN, Value CORES];
+        Height height() [Value CORES];
         Swap swap [Elsewhere ARRAY] => Changes;
-        Get get [Elsewhere ARRAY];
-        Iter iter [Elsewhere ARRAY];
+        Get get(index) [Elsewhere ARRAY];
+        Iter iter() [Elsewhere ARRAY];
         IterMut iter_mut [Elsewhere ARRAY];
         IntoIter into_iter [Standard ARRAY];
-        StepBy step_by [Elsewhere ARRAY, Value SPAN];
-        Rev rev [Elsewhere ARRAY, Value SPAN];
-        Enumerate enumerate [Elsewhere ARRAY, Elsewhere SPAN];
+        StepBy step_by(step) [Elsewhere ARRAY, Value SPAN];
+        Rev rev() [Elsewhere ARRAY, Value SPAN];
+        Enumerate enumerate() [Elsewhere ARRAY, Elsewhere SPAN];
         Clone clone [SharedCopy COPIES];
 
         // `Option`.
-        IsSome is_some [SharedCopy OPTION];
-        IsNone is_none [SharedCopy OPTION];
+        IsSome is_some() [SharedCopy OPTION];
+        IsNone is_none() [SharedCopy OPTION];
         IsSomeAnd is_some_and [Value OPTION];
         IsNoneOr is_none_or [Value OPTION];
-        Unwrap unwrap [Value OPTION];
+        Unwrap unwrap() [Value OPTION];
         Expect expect [Value OPTION];
-        UnwrapOr unwrap_or [Value OPTION];
+        UnwrapOr unwrap_or(default) [Value OPTION];
         UnwrapOrElse unwrap_or_else [Value OPTION];
         Map map [Value OPTION];
         MapOr map_or [Value OPTION];
         AndThen and_then [Value OPTION];
         Filter filter [Value OPTION];
-        Or or [Value OPTION];
-        Zip zip [Value OPTION];
-        Copied copied [Value OPTION_OF_REFERENCE];
+        Or or(other) [Value OPTION];
+        Zip zip(other) [Value OPTION];
+        Copied copied() [Value OPTION_OF_REFERENCE];
         AsRef as_ref [SharedCopy OPTION];
         AsMut as_mut [Mutable OPTION];
         Take take [Mutable OPTION] => Changes;
         Replace replace [Mutable OPTION] => Changes;
         Then then [Value BOOL];
-        ThenSome then_some [Value BOOL];
+        ThenSome then_some(item) [Value BOOL];
 
         // Numbers.
-        Min min [Standard INTEGERS, Standard BOOL, Value FLOATS];
-        Max max [Standard INTEGERS, Standard BOOL, Value FLOATS];
-        Clamp clamp [Standard INTEGERS, Standard BOOL, Value FLOATS];
-        Abs abs [Value SIGNED, Value FLOATS];
-        Signum signum [Value SIGNED];
-        UnsignedAbs unsigned_abs [Value SIGNED];
-        IsPositive is_positive [Value SIGNED];
-        IsNegative is_negative [Value SIGNED];
-        DivCeil div_ceil [Value UNSIGNED];
-        IsMultipleOf is_multiple_of [Value UNSIGNED];
-        NextMultipleOf next_multiple_of [Value UNSIGNED];
-        IsPowerOfTwo is_power_of_two [Value UNSIGNED];
-        NextPowerOfTwo next_power_of_two [Value UNSIGNED];
-        AbsDiff abs_diff [Value INTEGERS];
-        Pow pow [Value INTEGERS];
-        Ilog2 ilog2 [Value INTEGERS];
-        DivEuclid div_euclid [Value INTEGERS];
-        RemEuclid rem_euclid [Value INTEGERS];
-        CountOnes count_ones [Value INTEGERS];
-        CountZeros count_zeros [Value INTEGERS];
-        LeadingZeros leading_zeros [Value INTEGERS];
-        TrailingZeros trailing_zeros [Value INTEGERS];
-        RotateLeft rotate_left [Value INTEGERS];
-        RotateRight rotate_right [Value INTEGERS];
-        CheckedAdd checked_add [Value INTEGERS];
-        CheckedSub checked_sub [Value INTEGERS];
-        WrappingAdd wrapping_add [Value INTEGERS];
-        WrappingSub wrapping_sub [Value INTEGERS];
-        WrappingMul wrapping_mul [Value INTEGERS];
-        WrappingNeg wrapping_neg [Value INTEGERS];
-        WrappingShl wrapping_shl [Value INTEGERS];
-        WrappingShr wrapping_shr [Value INTEGERS];
-        SaturatingAdd saturating_add [Value INTEGERS];
-        SaturatingSub saturating_sub [Value INTEGERS];
-        SaturatingMul saturating_mul [Value INTEGERS];
-        Sqrt sqrt [Value FLOATS];
-        Recip recip [Value FLOATS];
-        Floor floor [Value FLOATS];
-        Ceil ceil [Value FLOATS];
-        Trunc trunc [Value FLOATS];
-        IsNan is_nan [Value FLOATS];
-        IsFinite is_finite [Value FLOATS];
-        IsInfinite is_infinite [Value FLOATS];
-        ToBits to_bits [Value FLOATS];
+        Min min(other) [Standard INTEGERS, Standard BOOL, Value FLOATS];
+        Max max(other) [Standard INTEGERS, Standard BOOL, Value FLOATS];
+        Clamp clamp(least, greatest) [Standard INTEGERS, Standard BOOL, Value FLOATS];
+        Abs abs() [Value SIGNED, Value FLOATS];
+        Signum signum() [Value SIGNED];
+        UnsignedAbs unsigned_abs() [Value SIGNED];
+        IsPositive is_positive() [Value SIGNED];
+        IsNegative is_negative() [Value SIGNED];
+        DivCeil div_ceil(other) [Value UNSIGNED];
+        IsMultipleOf is_multiple_of(other) [Value UNSIGNED];
+        NextMultipleOf next_multiple_of(other) [Value UNSIGNED];
+        IsPowerOfTwo is_power_of_two() [Value UNSIGNED];
+        NextPowerOfTwo next_power_of_two() [Value UNSIGNED];
+        AbsDiff abs_diff(other) [Value INTEGERS];
+        Pow pow(exponent) [Value INTEGERS];
+        Ilog2 ilog2() [Value INTEGERS];
+        DivEuclid div_euclid(other) [Value INTEGERS];
+        RemEuclid rem_euclid(other) [Value INTEGERS];
+        CountOnes count_ones() [Value INTEGERS];
+        CountZeros count_zeros() [Value INTEGERS];
+        LeadingZeros leading_zeros() [Value INTEGERS];
+        TrailingZeros trailing_zeros() [Value INTEGERS];
+        RotateLeft rotate_left(bits) [Value INTEGERS];
+        RotateRight rotate_right(bits) [Value INTEGERS];
+        CheckedAdd checked_add(other) [Value INTEGERS];
+        CheckedSub checked_sub(other) [Value INTEGERS];
+        WrappingAdd wrapping_add(other) [Value INTEGERS];
+        WrappingSub wrapping_sub(other) [Value INTEGERS];
+        WrappingMul wrapping_mul(other) [Value INTEGERS];
+        WrappingNeg wrapping_neg() [Value INTEGERS];
+        WrappingShl wrapping_shl(bits) [Value INTEGERS];
+        WrappingShr wrapping_shr(bits) [Value INTEGERS];
+        SaturatingAdd saturating_add(other) [Value INTEGERS];
+        SaturatingSub saturating_sub(other) [Value INTEGERS];
+        SaturatingMul saturating_mul(other) [Value INTEGERS];
+        Sqrt sqrt() [Value FLOATS];
+        Recip recip() [Value FLOATS];
+        Floor floor() [Value FLOATS];
+        Ceil ceil() [Value FLOATS];
+        Trunc trunc() [Value FLOATS];
+        IsNan is_nan() [Value FLOATS];
+        IsFinite is_finite() [Value FLOATS];
+        IsInfinite is_infinite() [Value FLOATS];
+        ToBits to_bits() [Value FLOATS];
     } };
 }
 
 macro_rules! intrinsics {
-    ($($variant:ident $name:ident [$($takes:ident $receivers:ident),*] $(=> $protocol:expr)?;)*) => {
+    ($(
+        $variant:ident $name:ident $(($($argument:ident),*))? $(or $other:ident $others:tt)?
+        [$($takes:ident $receivers:ident),*] $(=> $protocol:expr)?;
+    )*) => {
         /// A built-in method.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
         pub enum Intrinsic {
@@ -332,6 +339,13 @@ impl Intrinsic {
     /// Whether some value of `family` has this method.
     pub fn is_of(self, family: Family) -> bool {
         self.receivers().iter().any(|(_, receivers)| receivers.family == family)
+    }
+
+    /// Whether a handle has it whose type is called `name`, such as `Producer`. `Back` stands for `Front` too.
+    pub fn is_of_handle(self, name: &str) -> bool {
+        // A tensor dereferences to nothing, so it lacks what is elsewhere.
+        let owners = self.receivers().iter().filter(|row| **row != (Takes::Elsewhere, TENSORS));
+        owners.flat_map(|(_, receivers)| receivers.types.split('|')).any(|ty| ty.split('<').next() == Some(name))
     }
 
     /// Whether a number or a `bool` has it.

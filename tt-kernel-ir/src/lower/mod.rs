@@ -8,6 +8,7 @@
 //! |---|---|---|
 //! | [`walk`] | follows the syntax, and keeps the user's variables and calls | syntax, links, the emitter |
 //! | [`intrinsics`] | says what each built-in method and function does | the emitter |
+//! | [`strict`] | checks the types of a function that the builder made, which rustc has not seen | the emitter |
 //! | [`emit`] | builds statements and variables, and infers the types of literals | only the IR |
 //!
 //! The macro lowers with the links that it can see, to check a kernel; a launch lowers with the links that rustc
@@ -16,6 +17,7 @@
 mod emit;
 mod intrinsics;
 mod source;
+mod strict;
 mod value;
 mod walk;
 
@@ -64,7 +66,7 @@ pub fn lower(source: FunctionSource, refusals: &mut Vec<Refusal>) -> ir::Functio
     let mut closures = Vec::new();
     let mut passes = 0;
     let mut out = loop {
-        let out = Emitter::new(&linked.function.name, payloads);
+        let out = Emitter::new(&linked.function.name, payloads, linked.function.is_built());
         let mut out = Lowering::new(out, &linked, &source.formats, &mut closures).top_level(&source.params);
         passes += 1;
         if !out.payloads.needs_another_pass() {
@@ -77,6 +79,7 @@ pub fn lower(source: FunctionSource, refusals: &mut Vec<Refusal>) -> ir::Functio
         }
         payloads = out.payloads;
     };
+    out.check_expressions();
     refusals.append(&mut out.refusals);
     let Emitter { mut function, types, block, .. } = out;
     function.body = block;

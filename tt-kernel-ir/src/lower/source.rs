@@ -45,6 +45,18 @@ pub struct KernelSource {
     pub allowed: Vec<Code>,
 }
 
+impl KernelSource {
+    /// The kernel, for a program that has these names for the formats that a launch chooses.
+    #[must_use]
+    pub fn with_formats(mut self, formats: &[(impl AsRef<str>, impl AsRef<str>)]) -> Self {
+        let formulas = self.when.iter_mut().chain(&mut self.requires).map(|formula| &mut formula.1);
+        for function in formulas.chain([&mut self.function]) {
+            function.formats = formats.iter().map(|(from, to)| (from.as_ref().into(), to.as_ref().into())).collect();
+        }
+        self
+    }
+}
+
 /// A [`BufferDecl`] before lowering.
 #[allow(missing_docs, reason = "the fields are those of the lowered form")]
 pub struct BufferSource {

@@ -276,6 +276,7 @@ impl<'a> Parser<'a> {
             sites,
             file,
             lines,
+            site_files: None,
         };
         ParsedFunction {
             item,

@@ -16,6 +16,7 @@ pub use data::{Data, DeviceType, Layout, constant, layout, own_type, slice_layou
 pub use discard::{Discard, Fields, discard, fields, inspect_result, inspect_type, item};
 pub use method::*;
 pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
+pub(crate) use place::with_deep_stack;
 pub use place::{Placer, plan};
 pub use proof::*;
 pub use shared::{Parameter, SharedKernel, constants};

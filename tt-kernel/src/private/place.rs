@@ -31,7 +31,7 @@ fn cached<S: Fn() -> ProgramSource + Sync + 'static>(source: S) -> Result<Arc<Pr
 }
 
 /// The deepest kernel that the macros accept needs more stack than a test's thread has.
-fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+pub(crate) fn with_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
     const STACK_BYTES: usize = 16 << 20;
     thread::scope(|scope| match thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &work) {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
@@ -53,7 +53,12 @@ impl<'a> Placer<'a> {
         Self(cores.list().map(|cores| Group { program, cores, arguments: Vec::new() }))
     }
 
-    fn add(self, name: &str, argument: impl FnOnce(&Group<'a>) -> Result<Argument<'a>, Diagnostic>) -> Self {
+    /// Records `error`, unless there is an earlier one.
+    pub(crate) fn fail(self, error: Diagnostic) -> Self {
+        Self(self.0.and(Err(error)))
+    }
+
+    pub(crate) fn add(self, name: &str, argument: impl FnOnce(&Group<'a>) -> Result<Argument<'a>, Diagnostic>) -> Self {
         Self(self.0.and_then(|mut group| {
             group.arguments.push((name.into(), argument(&group)?));
             Ok(group)

@@ -13,12 +13,7 @@ pub trait SharedKernel<Generics> {
 
     /// The kernel, for a program that has these names for its formats.
     fn kernel(formats: &[(&str, &str)]) -> KernelSource {
-        let mut kernel = Self::program().kernels.remove(0);
-        let formulas = kernel.when.iter_mut().chain(&mut kernel.requires).map(|formula| &mut formula.1);
-        for function in formulas.chain([&mut kernel.function]) {
-            function.formats = formats.iter().map(|(from, to)| ((*from).into(), (*to).into())).collect();
-        }
-        kernel
+        Self::program().kernels.remove(0).with_formats(formats)
     }
 }
 

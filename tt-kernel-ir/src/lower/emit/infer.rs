@@ -73,6 +73,7 @@ impl Emitter {
                 ty
             }
             (a, b) => {
+                self.check_same_type(a, b);
                 self.types.unify(a, b);
                 a
             }

@@ -27,6 +27,8 @@ pub(super) struct Emitter {
     pub(super) loc: Loc,
     pub(super) payloads: Payloads,
     pub(super) refusals: Vec<Refusal>,
+    /// Whether types need checking, since rustc has not done it.
+    pub(super) is_strict: bool,
     labels: usize,
     budget: Budget,
 }
@@ -72,7 +74,7 @@ impl Emit for Emitter {
 }
 
 impl Emitter {
-    pub(super) fn new(name: &str, payloads: Payloads) -> Self {
+    pub(super) fn new(name: &str, payloads: Payloads, is_strict: bool) -> Self {
         let function = ir::Function {
             name: name.into(),
             loc: Loc::new(0),
@@ -89,6 +91,7 @@ impl Emitter {
             block: Vec::new(),
             payloads,
             refusals: Vec::new(),
+            is_strict,
             labels: 0,
             budget: Budget::default(),
         }
@@ -135,12 +138,13 @@ impl Emitter {
             return self.refuse(message, "use one of its fields, or write a method for it in a `#[device] impl`");
         }
         if !matches!(found.referent(), Value::Unknown) {
-            self.record(Diagnostic::new(Code::NotInSubset, format!("a kernel can only use {what} here")), true);
+            let message = format!("a kernel can only use {what} here");
+            self.record(Diagnostic::new(Code::NotInSubset, message), true);
         }
         Stop::Opaque
     }
 
-    fn record(&mut self, error: Diagnostic, mistyped: bool) {
+    pub(super) fn record(&mut self, error: Diagnostic, mistyped: bool) {
         let origin = self.function.origins[self.loc].clone();
         self.refusals.push(Refusal { error: self.function.label(error, self.loc, ""), origin, mistyped, method: None });
     }

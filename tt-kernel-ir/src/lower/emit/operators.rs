@@ -99,6 +99,7 @@ impl Emitter {
 
     pub(in crate::lower) fn operator(&mut self, op: BinOp, a: &Value, b: &Value) -> Lower<Expr> {
         let is_compound = |value: &Value| matches!(value.referent(), Value::Struct(..) | Value::Array(..));
+        self.check_operands(a, b)?;
         match op {
             _ if !is_compound(a) && !is_compound(b) => {
                 let a = self.scalar(a)?;

@@ -124,6 +124,9 @@ impl Emitter {
 
     /// Assigns `value` to the variables of `place`. The two must not overlap.
     pub(in crate::lower) fn write(&mut self, place: &Value, value: &Value) {
+        if self.check_same_kind(place, value).is_err() {
+            return;
+        }
         match (place, value) {
             (Value::Scalar(place), Value::Scalar(value)) => self.write_scalar(place, value.clone()),
             (Value::Struct(Kind::Slice, _), Value::Reference(..)) => {

@@ -142,6 +142,9 @@ impl Lowering<'_> {
             return Err(self.out.refuse("`as` in a kernel converts between numbers only", help));
         };
         let value = match value.kind() {
+            Some(Kind::Enum(ty)) if self.out.is_strict && ty.variants.iter().any(|it| !it.fields.is_empty()) => {
+                return Err(self.out.expected("a number, a `bool` or an enum without fields", &Value::UNIT));
+            }
             Some(Kind::Enum(ty)) => self.out.discriminant(ty, &value),
             _ => self.out.scalar(&value)?,
         };

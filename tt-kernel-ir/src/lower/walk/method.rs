@@ -136,6 +136,9 @@ impl Lowering<'_> {
 
     fn dispatch(&mut self, receiver: &Receiver, call: &MethodCall, arguments: &[Value]) -> Lower<Dispatch> {
         let value = receiver.held.referent();
+        if self.frame.linked.function.is_built() {
+            self.out.check_call(value, &call.name, arguments)?;
+        }
         let method = match (&call.name, value.kind()) {
             (MethodName::Intrinsic(method), _) => *method,
             (MethodName::Tile(op), Some(Kind::Slot)) => {

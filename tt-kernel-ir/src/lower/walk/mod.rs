@@ -125,6 +125,7 @@ impl<'a> Lowering<'a> {
 
     /// Applies a written type to a value.
     fn annotate(&mut self, value: Value, ty: &Type) -> Value {
+        self.out.check_written_type(&value, ty);
         match (value, ty) {
             (Value::Reference(alias, inner), Type::Reference { to, .. }) => {
                 Value::Reference(alias, Box::new(self.annotate(*inner, to)))

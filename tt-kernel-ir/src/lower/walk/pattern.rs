@@ -113,6 +113,9 @@ impl Lowering<'_> {
     fn tag_in(&mut self, pattern: &Pattern, value: &Value) -> Lower<Option<usize>> {
         match (pattern, value.referent()) {
             (Pattern::Struct(name, _), Value::Struct(Kind::Enum(ty), _)) => self.tag_of(*ty, name).map(Some),
+            (Pattern::Struct(name, _), _) if self.out.is_strict && name.form == syntax::PathForm::Option => {
+                Err(self.out.expected("an `Option`", value))
+            }
             (Pattern::Struct(..), Value::Scalar(_)) => {
                 let message = "the name of a constant in a kernel's pattern must be all in upper case";
                 Err(self.out.refuse(message, "rename the constant, or compare with it in a guard"))

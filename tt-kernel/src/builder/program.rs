@@ -1,0 +1,366 @@
+//! A program while it is being built.
+
+use std::cell::RefCell;
+use std::panic::Location;
+use std::sync::Arc;
+
+use tt_kernel_check::ownership;
+use tt_kernel_ir::ir::Role;
+use tt_kernel_ir::lower::{ArgumentSource, BufferSource, FormulaSource, KernelSource, ProgramSource};
+use tt_kernel_ir::program::{Limits, Program};
+use tt_kernel_ir::scalar::Ty;
+use tt_kernel_ir::syntax::Type;
+use tt_kernel_ir::{Code, Diagnostic};
+
+use super::operand::Term;
+use super::recorder::{Record, Recorder, ValueId};
+use super::tree::formula_text;
+use super::{Body, BuiltProgram, Caller, Operand, Recorded, Value, check_name, declarations, label, mistake};
+use crate::__private::{SharedKernel, with_deep_stack};
+
+/// The deepest that loops, branches and formulas nest. Every pass recurses over them.
+const MAX_NESTING: usize = 48;
+
+/// Collects the buffers and kernels of a program. [`build`](Self::build) checks them.
+pub struct ProgramBuilder(RefCell<Progress>);
+
+struct Progress {
+    parts: Parts,
+    /// The functions whose closures are running, innermost last.
+    open: Vec<OpenFunction>,
+    nesting: usize,
+    /// The first mistake. Nothing is recorded after it.
+    error: Option<Diagnostic>,
+}
+
+/// What a function is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Kernel(Role),
+    /// A `when` or a `requires`.
+    Condition,
+    /// The depth or width of a buffer.
+    Size,
+}
+
+pub(super) struct OpenFunction {
+    pub(super) recorder: Recorder,
+    pub(super) purpose: Purpose,
+    pub(super) attributes: Attributes,
+    /// The arguments that it takes, each with whether it differs from core to core.
+    pub(super) arguments: Vec<(String, bool)>,
+}
+
+#[derive(Default)]
+pub(super) struct Attributes {
+    pub(super) when: Option<Record>,
+    pub(super) requires: Vec<Record>,
+    pub(super) allowed: Vec<Code>,
+}
+
+enum KernelPart {
+    Built(Role, Box<Record>, Box<Attributes>),
+    Shared(fn() -> ProgramSource, Vec<(String, String)>),
+}
+
+struct Parts {
+    name: String,
+    caller: Caller,
+    wired_by_name: bool,
+    kernels: Vec<KernelPart>,
+    buffers: Vec<(String, Record, Option<Record>)>,
+    attributes: Attributes,
+    arguments: Vec<(String, bool)>,
+}
+
+impl ProgramBuilder {
+    /// Starts a program, whose kernels meet in the buffers and semaphores that they name alike.
+    #[track_caller]
+    pub fn new(name: &str) -> Self {
+        Self::start(name, true)
+    }
+
+    /// Starts one kernel that stands alone. Each launch gives it a [`BufferDef`](crate::BufferDef) or a
+    /// [`SemaphoreDef`](crate::SemaphoreDef) for each buffer and semaphore.
+    #[track_caller]
+    pub fn standalone(name: &str) -> Self {
+        Self::start(name, false)
+    }
+
+    #[track_caller]
+    fn start(name: &str, wired_by_name: bool) -> Self {
+        let caller = Location::caller();
+        let parts = Parts {
+            name: name.into(),
+            caller,
+            wired_by_name,
+            kernels: Vec::new(),
+            buffers: Vec::new(),
+            attributes: Attributes::default(),
+            arguments: Vec::new(),
+        };
+        let error = check_name(name).err().map(|error| label(*error, caller));
+        Self(RefCell::new(Progress { parts, open: Vec::new(), nesting: 0, error }))
+    }
+
+    /// Declares a buffer of `depth` tiles.
+    #[track_caller]
+    pub fn buffer(&self, name: &str, depth: u32) {
+        self.buffer_with(name, |f| f.constant(depth));
+    }
+
+    /// Declares a buffer of tiles whose depth follows from the arguments of each launch.
+    #[track_caller]
+    pub fn buffer_with<'p>(&'p self, name: &str, depth: impl FnOnce(Body<'p>) -> Value<'p>) {
+        if let Some(depth) = self.formula(Purpose::Size, Box::new(depth)) {
+            self.0.borrow_mut().parts.buffers.push((name.into(), depth, None));
+        }
+    }
+
+    /// Declares a buffer of `depth` rows of `width` elements.
+    #[track_caller]
+    pub fn row_buffer(&self, name: &str, depth: u32, width: u32) {
+        self.row_buffer_with(name, |f| f.constant(depth), |f| f.constant(width));
+    }
+
+    /// Declares a buffer of rows whose depth and width follow from the arguments of each launch.
+    #[track_caller]
+    pub fn row_buffer_with<'p>(
+        &'p self,
+        name: &str,
+        depth: impl FnOnce(Body<'p>) -> Value<'p>,
+        width: impl FnOnce(Body<'p>) -> Value<'p>,
+    ) {
+        let depth = self.formula(Purpose::Size, Box::new(depth));
+        let width = self.formula(Purpose::Size, Box::new(width));
+        if let (Some(depth), Some(width)) = (depth, width) {
+            self.0.borrow_mut().parts.buffers.push((name.into(), depth, Some(width)));
+        }
+    }
+
+    /// States what must hold on every core, as `#[requires]` does.
+    #[track_caller]
+    pub fn requires<'p>(&'p self, condition: impl FnOnce(Body<'p>) -> Value<'p>) {
+        let condition = self.formula(Purpose::Condition, Box::new(condition));
+        self.0.borrow_mut().parts.attributes.requires.extend(condition);
+    }
+
+    /// Leaves the errors with this code to the launch.
+    pub fn allow(&self, code: Code) {
+        self.0.borrow_mut().parts.attributes.allowed.push(code);
+    }
+
+    /// Adds a reader.
+    #[track_caller]
+    pub fn reader<'p>(&'p self, name: &str, body: impl FnOnce(Body<'p>)) {
+        self.kernel(Role::Reader, name, Box::new(body));
+    }
+
+    /// Adds a compute kernel.
+    #[track_caller]
+    pub fn compute<'p>(&'p self, name: &str, body: impl FnOnce(Body<'p>)) {
+        self.kernel(Role::Compute, name, Box::new(body));
+    }
+
+    /// Adds a writer.
+    #[track_caller]
+    pub fn writer<'p>(&'p self, name: &str, body: impl FnOnce(Body<'p>)) {
+        self.kernel(Role::Writer, name, Box::new(body));
+    }
+
+    /// Adds a kernel that stands alone and is not private, as in `share::<read<'_, Any>, _>(&[("F", "X")])`.
+    ///
+    /// `formats` gives its type parameters the names that this program has for the formats that a launch chooses.
+    pub fn share<Kernel: SharedKernel<Generics>, Generics>(&self, formats: &[(&str, &str)]) {
+        let formats = formats.iter().map(|(from, to)| ((*from).into(), (*to).into())).collect();
+        self.0.borrow_mut().parts.kernels.push(KernelPart::Shared(Kernel::program, formats));
+    }
+
+    /// Lowers the program and runs every check that `cargo check` runs on a `#[program]`.
+    ///
+    /// # Errors
+    ///
+    /// The first mistake, with the line of the call that made it.
+    #[allow(clippy::result_large_err, reason = "a build takes far longer than a copy of its error")]
+    pub fn build(self) -> Result<BuiltProgram, Diagnostic> {
+        let Progress { parts, error, .. } = self.0.into_inner();
+        match error {
+            Some(error) => Err(error),
+            None => {
+                with_deep_stack(|| parts.build()).map(|program| BuiltProgram(Arc::new(program))).map_err(|error| *error)
+            }
+        }
+    }
+
+    #[track_caller]
+    fn kernel<'p>(&'p self, role: Role, name: &str, body: Box<dyn FnOnce(Body<'p>) + '_>) {
+        let body = |k| {
+            body(k);
+            None
+        };
+        if let Some((record, attributes)) = self.function(Purpose::Kernel(role), name, Box::new(body)) {
+            self.0.borrow_mut().parts.kernels.push(KernelPart::Built(role, record.into(), attributes.into()));
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn formula<'p>(
+        &'p self,
+        purpose: Purpose,
+        body: Box<dyn FnOnce(Body<'p>) -> Value<'p> + '_>,
+    ) -> Option<Record> {
+        self.function(purpose, "formula", Box::new(|f| Some(body(f).term()))).map(|(record, _)| record)
+    }
+
+    #[track_caller]
+    fn function<'p>(
+        &'p self,
+        purpose: Purpose,
+        name: &str,
+        body: Box<dyn FnOnce(Body<'p>) -> Option<Term> + '_>,
+    ) -> Option<(Record, Attributes)> {
+        let caller = Location::caller();
+        let result = match purpose {
+            Purpose::Kernel(_) => Type::Inferred,
+            Purpose::Condition => Type::Scalar(Ty::Bool),
+            Purpose::Size => Type::Scalar(Ty::U32),
+        };
+        let recorder = Recorder::new(name, result, caller);
+        let function = OpenFunction { recorder, purpose, attributes: Attributes::default(), arguments: Vec::new() };
+        self.0.borrow_mut().open.push(function);
+        self.record(&mut |_| check_name(name));
+        let result = self.nested(|| body(Body(self))).flatten();
+
+        let mut progress = self.0.borrow_mut();
+        let OpenFunction { mut recorder, attributes, arguments, .. } =
+            progress.open.pop().expect("it was pushed above");
+        progress.parts.arguments.extend(arguments);
+        recorder.caller = caller;
+        progress.attempt(caller, |_| recorder.finish(result.as_ref())).map(|record| (record, attributes))
+    }
+
+    /// Runs a closure of the user's, unless it lies too deep.
+    #[track_caller]
+    pub(super) fn nested<T>(&self, body: impl FnOnce() -> T) -> Option<T> {
+        if self.0.borrow().nesting == MAX_NESTING {
+            let message = format!("loops and branches nest more than {MAX_NESTING} deep");
+            let help = "put branches one after another, and join their conditions with `&`";
+            return self.record(&mut |_| Err(mistake(Code::NotInSubset, &message, help)));
+        }
+        self.0.borrow_mut().nesting += 1;
+        let result = body();
+        self.0.borrow_mut().nesting -= 1;
+        Some(result)
+    }
+
+    /// Adds to the innermost function, unless there has been a mistake.
+    #[track_caller]
+    pub(super) fn edit<T>(&self, step: &mut dyn FnMut(&mut OpenFunction) -> Recorded<T>) -> Option<T> {
+        let caller = Location::caller();
+        self.0.borrow_mut().attempt(caller, |open| {
+            let Some(function) = open.last_mut() else {
+                let help = "do this inside the closure of the kernel";
+                return Err(mistake(Code::NotInSubset, "this is used after its kernel has ended", help));
+            };
+            function.recorder.caller = caller;
+            step(function)
+        })
+    }
+
+    #[track_caller]
+    pub(super) fn record<T>(&self, step: &mut dyn FnMut(&mut Recorder) -> Recorded<T>) -> Option<T> {
+        self.edit(&mut |function| step(&mut function.recorder))
+    }
+
+    #[track_caller]
+    pub(super) fn value(&self, step: &mut dyn FnMut(&mut Recorder) -> Recorded<ValueId>) -> Value<'_> {
+        Value { program: self, id: self.record(step) }
+    }
+}
+
+impl Progress {
+    fn attempt<T>(&mut self, caller: Caller, step: impl FnOnce(&mut Vec<OpenFunction>) -> Recorded<T>) -> Option<T> {
+        if self.error.is_some() {
+            return None;
+        }
+        step(&mut self.open).map_err(|error| self.fail(*error, caller)).ok()
+    }
+
+    fn fail(&mut self, error: Diagnostic, caller: Caller) {
+        let mut error = label(error, caller);
+        // The culprit comes first.
+        error.labels.rotate_right(1);
+        self.error = Some(error);
+    }
+}
+
+fn formula_source(record: &Record) -> FormulaSource {
+    FormulaSource(formula_text(record, &record.function.body), record.source())
+}
+
+impl Parts {
+    fn build(&self) -> Recorded<Program> {
+        let mut refusals = Vec::new();
+        let mut draft = self.source().lower(&mut refusals);
+        if let Some(refusal) = refusals.into_iter().next() {
+            return Err(refusal.error.into());
+        }
+        let context = ownership::Context { id: 0, is_helper: false, callee: &|_| None, is_builtin: &|_| true };
+        for kernel in &self.kernels {
+            if let KernelPart::Built(_, record, _) = kernel {
+                first_of(ownership::check(&record.function, &context).0)?;
+            }
+        }
+        declarations::settle(&mut draft, self.caller)?;
+        let program = Program::new(draft)?;
+        first_of(tt_kernel_check::check(&program))?;
+        Ok(program)
+    }
+
+    fn source(&self) -> ProgramSource {
+        let mut taken = self.arguments.clone();
+        let mut kernels = Vec::new();
+        for kernel in &self.kernels {
+            match kernel {
+                KernelPart::Built(role, record, attributes) => kernels.push(KernelSource {
+                    role: *role,
+                    function: record.source(),
+                    when: attributes.when.as_ref().map(formula_source),
+                    requires: attributes.requires.iter().map(formula_source).collect(),
+                    allowed: attributes.allowed.clone(),
+                }),
+                KernelPart::Shared(program, formats) => {
+                    let ProgramSource { kernels: own, arguments, .. } = program();
+                    taken.extend(arguments.into_iter().map(|argument| (argument.name, argument.per_core)));
+                    kernels.extend(own.into_iter().map(|kernel| kernel.with_formats(formats)));
+                }
+            }
+        }
+        let mut arguments: Vec<ArgumentSource> = Vec::new();
+        for (name, per_core) in taken {
+            match arguments.iter_mut().find(|argument| argument.name == name) {
+                Some(argument) => argument.per_core |= per_core,
+                None => arguments.push(ArgumentSource { name, per_core }),
+            }
+        }
+        let buffer = |(name, depth, width): &(String, Record, Option<Record>)| BufferSource {
+            name: name.clone(),
+            depth: formula_source(depth),
+            width: width.as_ref().map(formula_source),
+        };
+        ProgramSource {
+            name: self.name.clone(),
+            kernels,
+            buffers: self.buffers.iter().map(buffer).collect(),
+            requires: self.attributes.requires.iter().map(formula_source).collect(),
+            arguments,
+            wired_by_name: self.wired_by_name,
+            limits: Limits::default(),
+            allowed: self.attributes.allowed.clone(),
+        }
+    }
+}
+
+fn first_of(findings: Vec<tt_kernel_check::Finding>) -> Recorded<()> {
+    findings.into_iter().next().map_or(Ok(()), |finding| Err(finding.diagnostic.into()))
+}
