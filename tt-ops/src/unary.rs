@@ -1,17 +1,26 @@
 //! Functions of each element, alone or in a chain.
 
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex};
+
+use tt_kernel::builder::{Body, BuiltProgram, ProgramBuilder, TileOp, Value};
+use tt_kernel::prelude::*;
 use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
+use crate::context::lock;
+use crate::helpers::{divide, push_tiles};
+use crate::nan::{load_with_nan, raise_nan, relu_with_nan};
+use crate::shared::write_probed;
 use crate::{Precision, Tensor};
 
-/// The most steps that one launch takes.
-const MAX_STEPS: usize = 8;
-/// The arm of the kernel's `match` for [`Tensor::with_nan_raised`].
-const RAISE_NAN: u32 = 20;
+/// The most steps that one launch takes. Each adds to the kernel's code, for which a processor has little room.
+const MAX_STEPS: usize = 32;
+/// The most programs that are kept. A model has a few dozen chains.
+const MAX_CACHED: usize = 1024;
 
 macro_rules! unary {
-    ($($(#[$doc:meta])* $name:ident $method:ident = $code:literal,)*) => {
+    ($($(#[$doc:meta])* $name:ident $method:ident,)*) => {
         /// A step of [`Tensor::unary_chain`].
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[non_exhaustive]
@@ -28,14 +37,14 @@ macro_rules! unary {
         }
 
         impl Unary {
-            /// The arm of the kernel's `match`, and its operand.
-            fn encode(self) -> (u32, f32) {
+            /// What the kernel does, and the number that it takes as an argument.
+            fn split(self) -> (Step, Option<f32>) {
                 match self {
-                    Self::Add(value) => (0, value),
-                    Self::Mul(value) => (1, value),
-                    Self::Div(value) => (18, value),
-                    Self::Rdiv(value) => (19, value),
-                    $(Self::$name => ($code, 0.0),)*
+                    Self::Add(number) => (Step::WithNumber(TileOp::AddScalar), Some(number)),
+                    Self::Mul(number) => (Step::WithNumber(TileOp::MulScalar), Some(number)),
+                    Self::Div(number) => (Step::Divide, Some(number)),
+                    Self::Rdiv(number) => (Step::DivideNumber, Some(number)),
+                    $(Self::$name => (Step::Function(TileOp::$name), None),)*
                 }
             }
         }
@@ -51,41 +60,41 @@ macro_rules! unary {
 
 unary! {
     /// The absolute value.
-    Abs abs = 2,
+    Abs abs,
     /// `-x`.
-    Negative negative = 3,
+    Negative negative,
     /// `max(x, 0)`.
-    Relu relu = 4,
+    Relu relu,
     /// `x * x`.
-    Square square = 5,
+    Square square,
     /// `e^x`.
-    Exp exp = 6,
+    Exp exp,
     /// `1 / x`.
-    Recip recip = 7,
+    Recip recip,
     /// The square root.
-    Sqrt sqrt = 8,
+    Sqrt sqrt,
     /// One over the square root.
-    Rsqrt rsqrt = 9,
+    Rsqrt rsqrt,
     /// The natural logarithm.
-    Log log = 10,
+    Log log,
     /// The hyperbolic tangent.
-    Tanh tanh = 11,
+    Tanh tanh,
     /// `1 / (1 + e^-x)`.
-    Sigmoid sigmoid = 12,
+    Sigmoid sigmoid,
     /// The Gaussian error linear unit, in its `erf` form.
-    Gelu gelu = 13,
+    Gelu gelu,
     /// `x * sigmoid(x)`.
-    Silu silu = 14,
+    Silu silu,
     /// The error function.
-    Erf erf = 15,
+    Erf erf,
     /// The sine.
-    Sin sin = 16,
+    Sin sin,
     /// The cosine.
-    Cos cos = 17,
+    Cos cos,
 }
 
 impl Tensor {
-    /// Applies `steps` to each element, in order. Up to eight run in one launch, and only the result is rounded.
+    /// Applies `steps` to each element, in order. Up to 32 run in one launch, and only the result is rounded.
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat, Tensor, Unary};
@@ -101,7 +110,7 @@ impl Tensor {
         let keep_nan = self.context.precision() == Precision::Full;
         for (index, part) in steps.chunks(MAX_STEPS).enumerate() {
             let format = if index + 1 == launches { self.format() } else { DataFormat::F32 };
-            let part: Vec<_> = part.iter().map(|step| step.encode()).collect();
+            let part: Vec<_> = part.iter().map(|step| step.split()).collect();
             x = x.map_as(&part, format, keep_nan)?;
         }
         Ok(x)
@@ -115,119 +124,138 @@ impl Tensor {
     /// The same values, with plus infinity for each NaN. The tensor must be tiled.
     pub(crate) fn with_nan_raised(&self) -> Result<Self> {
         let format = if self.format() == DataFormat::F32 { DataFormat::F32 } else { DataFormat::Bf16 };
-        self.map_as(&[(RAISE_NAN, 0.0)], format, true)
+        self.map_as(&[(Step::RaiseNan, None)], format, true)
     }
 
-    fn map_as(&self, part: &[(u32, f32)], format: DataFormat, keep_nan: bool) -> Result<Self> {
-        let steps = std::array::from_fn(|index| part.get(index).copied().unwrap_or_default());
+    fn map_as(&self, steps: &[(Step, Option<f32>)], format: DataFormat, keep_nan: bool) -> Result<Self> {
         let x = self.tiles()?;
-        let wide = x.format() == DataFormat::F32;
+        let chain = Chain {
+            steps: steps.iter().map(|(step, _)| *step).collect(),
+            is_wide: x.format() == DataFormat::F32,
+            keep_nan,
+            raises: keep_nan && format != DataFormat::F32,
+        };
+        let program = chain.program()?;
         self.result(&self.shape, format, |y| {
-            let probed = keep_nan && !wide;
-            let raises = keep_nan && format != DataFormat::F32;
-            let count = part.len() as u32;
-            let args = chain::Args { x, y, work: split(x.pages()), steps, count, keep_nan, probed, raises };
-            let cores = self.context.cores_for(x.pages());
-            let launch = match (wide, part.contains(&Unary::Cos.encode())) {
-                (false, false) => args.on::<false, false>(cores),
-                (false, true) => args.on::<false, true>(cores),
-                (true, false) => args.on::<true, false>(cores),
-                (true, true) => args.on::<true, true>(cores),
-            };
-            self.context.run_operation("unary", launch)
+            let mut arguments = program.on(self.context.cores_for(x.pages())).input("x", x).output("y", y);
+            arguments = arguments.per_core("work", split(x.pages())).value("probed", chain.is_probed());
+            for (position, (_, number)) in steps.iter().enumerate() {
+                if let Some(number) = number {
+                    arguments = arguments.value(&number_name(position), *number);
+                }
+            }
+            self.context.run_operation("unary", arguments.launch())
         })
     }
 }
 
-#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2))]
-mod chain {
-    use tt_kernel::prelude::*;
+/// A step without its number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    Function(TileOp),
+    WithNumber(TileOp),
+    Divide,
+    DivideNumber,
+    RaiseNan,
+}
 
-    use super::MAX_STEPS;
-    use crate::helpers::{divide, push_slot, push_tiles, write_tiles};
-    use crate::nan::{load_with_nan, push_probe, raise_nan, relu_with_nan};
+/// All that the program of a launch depends on. Formats and numbers are left to the launch.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Chain {
+    steps: Vec<Step>,
+    /// Whether the input is `f32`.
+    is_wide: bool,
+    keep_nan: bool,
+    /// Whether a NaN must become plus infinity, since the output cannot hold it.
+    raises: bool,
+}
 
-    #[reader]
-    fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
-        for page in work {
-            push_tiles(noc, x, page, 1, &mut input);
-        }
+/// The argument of the step at `position`.
+fn number_name(position: usize) -> String {
+    format!("number_{position}")
+}
+
+impl Chain {
+    fn is_probed(&self) -> bool {
+        self.keep_nan && !self.is_wide
     }
 
-    /// Only chains that need the cosine hold it, since its 32-bit routine does not build with older compilers.
-    #[compute]
-    fn apply<X: Format, Y: Format, const WIDE: bool, const COSINE: bool>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        steps: [(u32, f32); MAX_STEPS],
-        count: u32,
-        keep_nan: bool,
-        probed: bool,
-        raises: bool,
-        mut input: Consumer<X>,
-        mut probes: Consumer<Bf16>,
-        mut output: Producer<Y>,
-    ) {
-        let probe = probes.wait(u32::from(probed));
-        for _ in work {
-            let tile = input.wait(1);
-            let dst = regs.acquire();
-            load_with_nan::<X, WIDE>(&dst[0], &dst[1], &tile[0], &probe[..]);
-            for step in 0..count {
-                let (function, value) = steps[step as usize];
-                match function {
-                    0 => dst[0].add_scalar(value),
-                    1 => dst[0].mul_scalar(value),
-                    2 => dst[0].abs(),
-                    3 => dst[0].negative(),
-                    4 if keep_nan => relu_with_nan(&dst[0], &dst[1]),
-                    4 => dst[0].relu(),
-                    5 => dst[0].square(),
-                    6 => dst[0].exp(),
-                    7 => dst[0].recip(),
-                    8 => dst[0].sqrt(),
-                    9 => dst[0].rsqrt(),
-                    10 => dst[0].log(),
-                    11 => dst[0].tanh(),
-                    12 => dst[0].sigmoid(),
-                    13 => dst[0].gelu(),
-                    14 => dst[0].silu(),
-                    15 => dst[0].erf(),
-                    16 => dst[0].sin(),
-                    18 => divide(&dst, value),
-                    19 => {
-                        dst[1].fill(value);
-                        dst[1].div_slot(&dst[0]);
-                        // Nothing copies a slot.
-                        dst[0].fill(1.0);
-                        dst[0].mul_slot(&dst[1]);
-                    }
-                    20 => raise_nan(&dst),
-                    _ if COSINE => dst[0].cos(),
-                    _ => {}
-                }
-            }
-            if raises {
-                raise_nan(&dst);
-            }
-            push_slot(dst, &mut output);
-            tile.pop();
+    fn program(&self) -> Result<BuiltProgram> {
+        static PROGRAMS: LazyLock<Mutex<HashMap<Chain, BuiltProgram>>> = LazyLock::new(Mutex::default);
+        if let Some(program) = lock(&PROGRAMS).get(self) {
+            return Ok(program.clone());
         }
+        let program = self.build()?;
+        let mut programs = lock(&PROGRAMS);
+        if programs.len() == MAX_CACHED {
+            programs.clear();
+        }
+        programs.insert(self.clone(), program.clone());
+        Ok(program)
+    }
+
+    fn build(&self) -> Result<BuiltProgram> {
+        let program = ProgramBuilder::new("chain");
+        program.buffer("input", 2);
+        program.buffer("probes", 1);
+        program.buffer("output", 2);
+        program.requires(|f| f.argument::<bool>("probed").eq(self.is_probed()));
+        program.share::<read<'_, Any>, _>(&[]);
+        program.compute("apply", |k| self.compute(k));
+        program.share::<write_probed<'_, Any>, _>(&[]);
+        Ok(program.build()?)
+    }
+
+    fn compute(&self, k: Body<'_>) {
+        let regs = k.param::<DstRegs<Acc32>>("regs");
+        let input = k.param_in::<Consumer<Any>>("input", "X");
+        let output = k.param_in::<Producer<Any>>("output", "Y");
+        let probe = k.param::<Consumer<Bf16>>("probes").wait(u32::from(self.is_probed())).named("probe");
+        k.for_each(k.argument::<Span>("work"), |_| {
+            let tile = input.wait(1).named("tile");
+            let dst = regs.acquire();
+            if self.is_wide {
+                dst.slot_at(0).copy_direct(tile.at(0));
+            } else {
+                k.call(load_with_nan::<Any, false>, &[&dst.slot_at(0), &dst.slot_at(1), &tile.at(0), &probe]);
+            }
+            for (position, step) in self.steps.iter().chain(self.raises.then_some(&Step::RaiseNan)).enumerate() {
+                self.apply(k, dst, *step, position);
+            }
+            let dst = dst.commit();
+            let result = output.reserve(1).named("result");
+            dst.slot_at(0).pack(result.at(0));
+            dst.release();
+            result.push();
+            tile.pop();
+        });
         probe.pop();
     }
 
-    #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        work: Span,
-        probed: bool,
-        mut probes: Producer<Bf16>,
-        mut output: Consumer<Y>,
-    ) {
-        if probed {
-            push_probe(noc, &mut probes, 32);
+    /// Applies one step to the first slot.
+    fn apply<'p>(&self, k: Body<'p>, dst: Value<'p>, step: Step, position: usize) {
+        let (x, spare) = (dst.slot_at(0), dst.slot_at(1));
+        let number = || k.argument::<f32>(&number_name(position));
+        match step {
+            Step::Function(TileOp::Relu) if self.keep_nan => _ = k.call(relu_with_nan, &[&x, &spare]),
+            Step::Function(op) => x.apply(op, &[]),
+            Step::WithNumber(op) => x.apply(op, &[&number()]),
+            Step::Divide => _ = k.call(divide, &[&dst, &number()]),
+            Step::DivideNumber => {
+                spare.fill(number());
+                spare.div_slot(x);
+                // Nothing copies a slot.
+                x.fill(1.0);
+                x.mul_slot(spare);
+            }
+            Step::RaiseNan => _ = k.call(raise_nan, &[&dst]),
         }
-        write_tiles(noc, &mut output, y, work.start, work.len());
+    }
+}
+
+#[reader]
+pub(crate) fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
+    for page in work {
+        push_tiles(noc, x, page, 1, &mut input);
     }
 }

@@ -85,6 +85,18 @@ fn each_function_is_rounded_once() {
 }
 
 #[test]
+fn a_chain_takes_its_numbers_at_each_launch() {
+    let context = Context::open(Board::N150).unwrap();
+    let x = Tensor::from_slice(&context, &[1.0, 2.0], [2], Bf16).unwrap();
+    context.take_profile();
+    for (number, expected) in [(1.0, [33.0, 34.0]), (2.0, [65.0, 66.0])] {
+        assert_eq!(x.unary_chain(&[Unary::Add(number); 32]).unwrap().to_vec::<f32>().unwrap(), expected);
+    }
+    let profile = context.take_profile();
+    assert_eq!(profile.operations().iter().find(|operation| operation.name == "unary").unwrap().launches, 2);
+}
+
+#[test]
 fn a_chain_of_any_length_is_rounded_once() {
     use Unary::*;
     cases(16, |case| {
@@ -92,7 +104,7 @@ fn a_chain_of_any_length_is_rounded_once() {
         let (x, values) = case.floats(&shape);
         // No step has a slope above 1, so their errors only add up.
         let gentle = [Add(0.25), Mul(-0.9), Abs, Negative, Tanh, Sigmoid, Sin, Cos];
-        let steps: Vec<_> = (0..case.rng.usize(0..20)).map(|_| case.pick(&gentle)).collect();
+        let steps: Vec<_> = (0..case.rng.usize(0..80)).map(|_| case.pick(&gentle)).collect();
         let expected = values.mapv(|value| steps.iter().fold(value, |value, &step| unary(step, value)));
         assert_close(&x.unary_chain(&steps).unwrap(), &expected, &expected.mapv(|_| 4.0 * SINGLE * steps.len() as f64));
     });
