@@ -32,6 +32,21 @@ FORMATS = {
     "u32": (4096, "UInt32"),
     "u16": (2048, "UInt16"),
 }
+# What the arguments of a call in the operation table are in C++.
+ARGUMENTS = {name: f"{{{name.lower()}}}" for name in ("A", "B", "I", "J", "Dst", "X", "Y", "Out", "Bits")} | {
+    "Transposed": "1",
+    "Precise": "false",
+    "DstToSrcA": "EltwiseBinaryReuseDestType::DEST_TO_SRCA",
+    "DstToSrcB": "EltwiseBinaryReuseDestType::DEST_TO_SRCB",
+    "PoolSum": "PoolType::SUM",
+    "PoolMax": "PoolType::MAX",
+    "ReduceRow": "ReduceDim::REDUCE_ROW",
+    "ReduceCol": "ReduceDim::REDUCE_COL",
+    "ReduceScalar": "ReduceDim::REDUCE_SCALAR",
+    "DstFormat": "{dst_format}",
+    "FromFormat": "uint32_t({from})",
+    "ToFormat": "uint32_t({to})",
+}
 # Cases that agree in these share one program, since compiling it takes most of the time.
 PROGRAM_KEYS = ("a", "b", "out", "fidelity", "fp32_dest", "bfp8_precise", "unpack_to_dest")
 
@@ -75,13 +90,18 @@ class Operation:
     swapped: bool
 
 
+def spell(call: str) -> str:
+    """A call of the table as C++, with a field in braces for each operand."""
+    return re.sub(r"\b[A-Z]\w*", lambda argument: ARGUMENTS[argument[0]], call)
+
+
 def read_table() -> dict[str, Operation]:
     source = (ROOT / "tt-kernel-ir/src/tile_op.rs").read_text()
     table = {}
-    # A row reads `Abs abs(None) Updates { COST, "HEADER", "INIT", "CALL", .. }`.
-    row = r'(?ms)^ +[A-Z]\w* (\w+)\((\w+)\) \w+ \{[^"{]*(".*?)\s\}$'
-    for method, operands, columns in re.findall(row, source):
-        header, init, call, *uninit = re.findall(r'"(.*?)"', columns)
+    # A row reads `Abs abs(None) Updates { WORK, "HEADER", INIT, CALL, .. }`.
+    row = r'(?ms)^ +[A-Z]\w* (\w+)\((\w+)\) \w+ \{[^"{]*"(.*?)"(.*?)\s\}$'
+    for method, operands, header, columns in re.findall(row, source):
+        init, call, *uninit = map(spell, re.findall(r"\w+(?:<.*?>)?\(.*?\)", columns))
         table[method] = Operation(operands, header, init, call, next(iter(uninit), None), "swapped" in columns)
     return table
 
