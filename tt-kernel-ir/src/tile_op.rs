@@ -132,6 +132,8 @@ macro_rules! for_tile_ops {
             }
             /// `max(x, 0)`.
             Relu relu(None) Updates { Vector(4), "eltwise_unary/relu.h", relu_tile_init(), relu_tile(Dst) }
+            /// -1, 0 or 1. Both zeros give 0, and a NaN counts as a number of its sign.
+            Sign sign(None) Updates { Vector(5), "compute_kernel_api.h", sign_tile_init(), sign_tile(Dst) }
             /// `x * x`.
             Square square(None) Updates { Vector(4), "compute_kernel_api.h", square_tile_init(), square_tile(Dst) }
             /// `e^x`.

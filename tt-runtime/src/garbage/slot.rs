@@ -61,8 +61,8 @@ impl Rule {
             ReduceMaxCol => Self::ReduceMax(Axis::Column),
             ReduceMaxScalar => Self::ReduceMax(Axis::Scalar),
             Fill => Self::Fill,
-            Abs | Negative | Relu | Square | Exp | Recip | Sqrt | Rsqrt | Log | Tanh | Sigmoid | Gelu | Silu | Sin
-            | Cos | Erf | AddScalar | MulScalar | Typecast => Self::Function,
+            Abs | Negative | Relu | Sign | Square | Exp | Recip | Sqrt | Rsqrt | Log | Tanh | Sigmoid | Gelu | Silu
+            | Sin | Cos | Erf | AddScalar | MulScalar | Typecast => Self::Function,
             AddSlot | SubSlot | DivSlot | Max | Min | Eq | Ne | Lt | Le | Gt | Ge => Self::Combine,
             MulSlot => Self::VectorProduct,
             Mask => Self::Mask,

@@ -73,6 +73,7 @@ impl Action {
             TileOp::Abs => Self::Unary(Unary::Abs),
             TileOp::Negative => Self::Unary(Unary::Negative),
             TileOp::Relu => Self::Unary(Unary::Relu),
+            TileOp::Sign => Self::Unary(Unary::Sign),
             TileOp::Square => Self::Unary(Unary::Square),
             TileOp::Exp => function(Function::Exp),
             TileOp::Recip => function(Function::Recip),

@@ -17,6 +17,7 @@ pub enum Unary {
     Abs,
     Negative,
     Relu,
+    Sign,
     Square,
     Function(Function),
 }
@@ -57,6 +58,7 @@ pub fn unary(math: impl Arithmetic, settings: Settings, op: Unary, x: &mut Words
             return x.map(|x| if is_negative(x) && !is_nan(x) { 0 } else { x });
         }
         Unary::Relu => x.map(|x| if is_negative(x) { 0 } else { x }),
+        Unary::Sign => x.map(|x| if x & !SIGN == 0 { 0 } else { x & SIGN | 1f32.to_bits() }),
         Unary::Square => {
             let factor = x.clone();
             math.vector_multiply(settings.arch, x, &factor);
