@@ -215,6 +215,8 @@ macro_rules! for_intrinsics {
         Height height() [Value CORES];
         Swap swap [Elsewhere ARRAY] => Changes;
         Get get(index) [Elsewhere ARRAY];
+        First first() [Elsewhere ARRAY];
+        Last last() [Elsewhere ARRAY];
         Iter iter() [Elsewhere ARRAY];
         IterMut iter_mut [Elsewhere ARRAY];
         IntoIter into_iter [Standard ARRAY];

@@ -244,6 +244,7 @@ same_as_rust!(closures_and_traits(a: u32, b: u32) {
 });
 
 same_as_rust!(slices(a: u32, b: u32) {
+    { let items = [a, b, 3, 4]; let part = &items[a as usize % 5..]; (part.first().copied(), part.last().copied(), items.last().copied()) };
     { let items = [a, b, 3, 4]; let part = &items[a as usize % 5..]; (part.len(), part.get(1).copied(), part.contains(&3)) };
     { let mut items = [a, b, 3, 4]; for item in &mut items[1..=2] { *item ^= 1; } items[..3].swap(0, 2); items };
     { let items: &[u32] = if a > b { &[1, 2] } else { &[3, 4, 5] }; (items.len(), Largest.over(items)) };

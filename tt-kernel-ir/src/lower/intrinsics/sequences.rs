@@ -178,6 +178,13 @@ pub(super) fn sequence_method(out: &mut Emitter, held: &Value, call: &Invocation
         (_, M::Contains, [item]) if has_items => contains(out, receiver, item)?,
         (_, M::Swap, [i, j]) if has_items => swap(out, call, [i, j])?,
         (_, M::Get, [index]) if has_items => get(out, receiver, index)?,
+        (_, M::First, []) if has_items => get(out, receiver, &Value::Scalar(usize(0)))?,
+        (_, M::Last, []) if has_items => {
+            // With no item this wraps round, and so lies past the end.
+            let len = count(out, receiver)?;
+            let last = out.binary(BinOp::WrappingSub, len, usize(1));
+            get(out, receiver, &Value::Scalar(last))?
+        }
         (_, M::Iter | M::IterMut, []) if has_items => {
             let is_place = call.is_place || matches!(held, Value::Reference(..));
             out.borrow(receiver.clone(), call.method == M::IterMut, is_place)
