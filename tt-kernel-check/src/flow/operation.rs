@@ -1,6 +1,6 @@
 //! Expressions and effects, checked where their operands are constant.
 
-use tt_kernel_ir::ir::{Bounded, Expr, Fact, Loc, Op, ParamId, Rect};
+use tt_kernel_ir::ir::{Bounded, Expr, Fact, Far, Loc, Op, ParamId, Rect};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
@@ -127,6 +127,8 @@ impl Flow<'_> {
                 let name = &self.function.params[ParamId::of(buffer.known()?)?].name;
                 (count > depth).then(|| fault::window_too_large(name, side, count, depth))
             }
+            Op::Read { ref from, ref to, .. } => unequal_ends(far_size(from), (to.count, to.len)),
+            Op::Write { ref from, ref to, .. } => unequal_ends((from.count, from.len), far_size(to)),
             Op::Locate { x, y } => {
                 let (width, height) = self.context.limits.grid();
                 let past = |at: Term, side: u32| at.known().is_some_and(|at| at >= side.into());
@@ -158,6 +160,29 @@ impl Flow<'_> {
         };
         fault::off_grid(cores, &grid, width, height)
     }
+}
+
+/// The number of pages at one end of a transfer, and of elements in each.
+type Size = (Term, Term);
+
+fn far_size(far: &Far<Term>) -> Size {
+    match far {
+        Far::Local(region) | Far::Core { region, .. } => (region.count, region.len),
+        Far::Page { len, .. } => (Term::Known(1), *len),
+        Far::Bank { count, .. } => (*count, Term::Unknown),
+    }
+}
+
+fn unequal_ends((from_pages, from_len): Size, (to_pages, to_len): Size) -> Option<Diagnostic> {
+    let (from, to, unit) = match (from_pages.known()?, to_pages.known()?) {
+        (1, 1) => (from_len.known()?, to_len.known()?, "element"),
+        (from, to) => (from, to, "page"),
+    };
+    (from != to).then(|| {
+        let message = format!("this moves {} into {}", fault::count(from, unit), fault::count(to, unit));
+        Diagnostic::new(Code::SizeMismatch, message)
+            .help("cut the larger end to size, with `[a..b]` in L1 or `.part(a..b)` on a tensor's page")
+    })
 }
 
 fn or_derived(word: Word, operation: impl std::hash::Hash, operands: &[Term]) -> Term {

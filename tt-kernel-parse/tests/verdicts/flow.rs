@@ -103,6 +103,25 @@ fn constants_are_followed_through_loops_and_variables() {
 }
 
 #[test]
+fn the_ends_of_a_transfer_have_one_size() {
+    readers(
+        &[Code::SizeMismatch],
+        &[
+            "noc.read(x.page(0).part(0..32), &mut s[0][0..16]); noc.read_barrier();",
+            "noc.write(&s[0][n..n + 16], x.page(0).part(m..m + 32)); noc.write_barrier();",
+            "let w = b.wait(2); noc.write(&w, s[0..3].on(noc.locate(noc.here()))); noc.write_barrier(); w.pop();",
+        ],
+    );
+    readers(
+        &[],
+        &[
+            "noc.read(x.page(0).part(0..n), &mut s[0][0..16]); noc.read_barrier();",
+            "for i in 1..3 { if i == n { noc.read(x.page(0).part(0..16 * i), &mut s[0][0..16]); } } noc.read_barrier();",
+        ],
+    );
+}
+
+#[test]
 fn a_generic_dst_has_no_known_capacity() {
     let kernel = "#[compute] fn work<A: Accumulator>(mut regs: DstRegs<A>, mut a: Local<Bf16>) {
         a.reserve(regs.len()).push();
