@@ -93,7 +93,12 @@ impl fmt::Display for Diagnostic {
                 continue;
             }
             let (arrow, mark) = if index == 0 { ("-->", "^") } else { (":::", "-") };
-            write!(f, "\n{blank}{arrow} {location}\n{blank} |")?;
+            write!(f, "\n{blank}{arrow} {location}")?;
+            if location.text.is_empty() {
+                write!(f, "{}{message}", if message.is_empty() { "" } else { ": " })?;
+                continue;
+            }
+            write!(f, "\n{blank} |")?;
             let shown = |text: &str| text.replace('\t', "    ");
             let before: String = location.text.chars().take(location.column.saturating_sub(1) as usize).collect();
             let indent = " ".repeat(shown(&before).chars().count());

@@ -115,6 +115,20 @@ fn a_value_outside_its_loop_branch_or_kernel() {
 }
 
 #[test]
+fn an_error_lists_its_places() {
+    let program = ProgramBuilder::new("test");
+    let line = line!();
+    program.reader("read", |k| {
+        let mut last = None;
+        k.for_each(0..4, |i| last = Some(i));
+        k.print("{}", &[&last.unwrap()]);
+    });
+    let text = program.build().unwrap_err().to_string();
+    let places = format!("\n   --> {0}:{1}:11\n   ::: {0}:{2}:11: it was made here\n", file!(), line + 4, line + 3);
+    assert!(text.contains(&places), "{text}");
+}
+
+#[test]
 fn a_window_after_its_close() {
     reader(Code::UseAfterClose, "after it was popped", |r| {
         let window = r.from.wait(1);
