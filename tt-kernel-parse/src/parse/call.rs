@@ -234,6 +234,7 @@ fn through_macro(path: &syn::ExprPath, origin: &Ident) -> TokenStream {
         #[allow(unused_imports)]
         use __tt::not_a_device_item as __tt_item;
         {
+            #[allow(unused_imports)]
             use #bare as __tt_item;
             { __tt_item! { callee (#origin) (#path) (#generics) } }
         }
