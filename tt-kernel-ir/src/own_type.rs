@@ -55,7 +55,7 @@ impl OwnType {
     /// `Option`.
     pub fn option() -> Self {
         static OPTION: LazyLock<OwnType> = LazyLock::new(|| {
-            let variants = vec![Variant::new("None", &[], None), Variant::new("Some", &["0"], None)];
+            let variants = vec![Variant::new("None", &[], Some(0)), Variant::new("Some", &["0"], Some(1))];
             OwnType::named("Option", true, variants, &["Clone", "Debug", "PartialEq", "PartialOrd"])
         });
         *OPTION

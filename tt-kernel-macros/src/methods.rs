@@ -75,18 +75,17 @@ impl Block<'_> {
         if self.is_trait && (takes_self || holds_self) { quote!(Self: ::core::marker::Sized) } else { quote!() }
     }
 
-    /// A hidden function with the generics and the result of `signature`.
+    /// A hidden function with the generics of `signature`.
     fn hidden(
         &self,
         (name, visibility): (&Ident, &syn::Visibility),
         inputs: &TokenStream,
         signature: &Signature,
-        body: &TokenStream,
+        (result, body): (&TokenStream, &TokenStream),
     ) -> TokenStream {
         let generics = &signature.generics;
         let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
         let sized = self.sized_bound(signature);
-        let result = call_type(signature, self.private);
         quote! {
             #[doc(hidden)]
             #[allow(dead_code, unused_variables, non_snake_case, clippy::all, clippy::pedantic)]
@@ -115,16 +114,35 @@ impl Block<'_> {
             _ => quote!(_: Self,),
         });
         let conditions = conditions(attributes);
+        let result = call_type(signature, private);
         let by_path = self.hidden(
             (&path_probe(&signature.ident), visibility),
             &quote!(&self, #explicit_self #inputs),
             signature,
-            &call,
+            (&result, &call),
         );
-        let by_dot =
-            self.hidden((&method_probe(&signature.ident), visibility), &quote!(&self, #inputs), signature, &call);
-        let by_dot = signature.receiver().map(|_| quote!(#conditions #by_dot));
+        let by_dot = signature.receiver().map(|receiver| {
+            let [first, second] = rivals(receiver, &signature.ident, private);
+            let result = quote!((#result, #private::Rival<#first>, #private::Rival<#second>));
+            let body = quote!((#call, #private::any(), #private::any()));
+            let name = method_probe(&signature.ident);
+            let probe = self.hidden((&name, visibility), &quote!(&self, #inputs), signature, (&result, &body));
+            quote!(#conditions #probe)
+        });
         quote!(#conditions #by_path #by_dot)
+    }
+}
+
+/// The two other ways to take `self`. rustc may prefer a trait's method that takes it so, and no probe would see that.
+fn rivals(receiver: &syn::Receiver, name: &Ident, private: &TokenStream) -> [TokenStream; 2] {
+    match receiver.kind {
+        ReceiverKind::Reference(_, _, None) => [quote!(Self), quote!(&mut Self)],
+        ReceiverKind::Reference(..) => [quote!(Self), quote!(&Self)],
+        // References have these from `Ord`, but then the arguments are references too, which the probe refuses.
+        _ if ["min", "max", "clamp"].iter().any(|ordered| name == ordered) => {
+            [(); 2].map(|()| quote!(#private::NoRival))
+        }
+        _ => [quote!(&Self), quote!(&mut Self)],
     }
 }
 
@@ -206,7 +224,7 @@ fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: 
             (&body_name(sig), &inherited),
             &plain_inputs(sig),
             sig,
-            &quote!(#private::unlinked()),
+            (&call_type(sig, private), &quote!(#private::unlinked())),
         ));
         hidden.extend(block.probes(attrs, &inherited, sig));
     }

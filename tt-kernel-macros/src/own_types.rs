@@ -83,18 +83,38 @@ fn paths(item: &DeriveInput) -> Vec<TokenStream> {
 
 fn definition(decl: &TypeDecl) -> TokenStream {
     let tt_kernel_ir::TypeDef { name, is_enum, variants, derives } = &*decl.ty;
-    let is_numbered = *is_enum && variants.iter().all(|variant| variant.fields.is_empty());
-    let is_plain = decl.variants().iter().all(|fields| matches!(fields, syn::Fields::Unit));
-    let variants = variants.iter().zip(paths(&decl.item)).map(|(variant, path)| {
+    let variants = variants.iter().zip(discriminants(&decl.item)).map(|(variant, discriminant)| {
         let tt_kernel_ir::Variant { name, fields, .. } = variant;
-        let discriminant = match variant.discriminant {
-            _ if is_numbered && is_plain => quote!(::core::option::Option::Some(#path as ::core::primitive::i128)),
-            Some(number) => quote!(::core::option::Option::Some(#number)),
-            None => quote!(::core::option::Option::None),
-        };
         quote!(__tt::Variant::new(#name, &[#(#fields),*], #discriminant))
     });
     quote!(__tt::OwnType::named(#name, #is_enum, ::std::vec![#(#variants),*], &[#(#derives),*]))
+}
+
+/// The discriminant of each variant. `as` cannot read that of an enum with fields, so it is worked out again.
+fn discriminants(item: &DeriveInput) -> Vec<TokenStream> {
+    let Data::Enum(data) = &item.data else { return vec![quote!(::core::option::Option::None)] };
+    let is_plain = data.variants.iter().all(|variant| matches!(variant.fields, syn::Fields::Unit));
+    let integer = item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")).find_map(integer_in);
+    let integer = integer.map_or(quote!(::core::primitive::isize), |name| quote!(::core::primitive::#name));
+    let mut next = quote!(0);
+    let number = |syn::Variant { ident, discriminant, .. }: &syn::Variant| {
+        let number = match discriminant {
+            _ if is_plain => quote!(Self::#ident as ::core::primitive::i128),
+            Some((_, value)) => quote!({ let number: #integer = #value; number as ::core::primitive::i128 }),
+            None => next.clone(),
+        };
+        next = quote!(#number + 1);
+        quote!(::core::option::Option::Some(#number))
+    };
+    data.variants.iter().map(number).collect()
+}
+
+/// The integer type that a `#[repr]` names.
+fn integer_in(attribute: &syn::Attribute) -> Option<proc_macro2::Ident> {
+    attribute.meta.require_list().ok()?.tokens.clone().into_iter().find_map(|token| match token {
+        TokenTree::Ident(name) if name.to_string().starts_with(['u', 'i']) => Some(name),
+        _ => None,
+    })
 }
 
 /// The items of `Data`.

@@ -23,7 +23,7 @@ fn each_case_has_a_near_twin() {
 }
 
 /// rustc's own errors about an ambiguous name, which cannot be worded. The name of the other candidate has the code.
-const AMBIGUITIES: [&str; 1] = ["cases/names/own_assert"];
+const AMBIGUITIES: [&str; 2] = ["cases/names/own_assert", "cases/names/trait_on_own_type"];
 
 #[test]
 fn each_mistake_is_one_error_at_the_users_line_with_a_fix() {

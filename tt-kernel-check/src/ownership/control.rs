@@ -1,7 +1,7 @@
 //! Guards across blocks, branches and loops.
 
 use tt_kernel_ir::dsl::Intrinsic;
-use tt_kernel_ir::syntax::{Arm, Closure, Expr, ExprKind, LabelId, Pattern, SiteId, Stmt};
+use tt_kernel_ir::syntax::{Arm, Expr, ExprKind, LabelId, Pattern, SiteId, Stmt};
 
 use super::report::Fate;
 use super::value::{Place, Value};
@@ -48,7 +48,11 @@ impl Walk<'_> {
                 self.state = passed;
                 item
             }
-            ExprKind::Closure(closure) => self.closure(expr.site, &self.function.closures[*closure]),
+            ExprKind::Closure(closure) => {
+                let result = self.closure(expr.site, &self.function.closures[*closure], Value::default());
+                self.lose(&result, Slot::Temporary(expr.site), Fate::InClosure(expr.site));
+                Value::default()
+            }
             _ => Value::default(),
         }
     }
@@ -134,25 +138,6 @@ impl Walk<'_> {
         failed
     }
 
-    /// Walks the body as if it were called once, here. What it returns is left to the launch.
-    fn closure(&mut self, site: SiteId, closure: &Closure) -> Value {
-        let before = self.state.clone();
-        let depth = self.scope.len();
-        self.enter(None, depth);
-        for (pattern, _) in &closure.params {
-            self.bind_plain(pattern);
-        }
-        let mut result = self.value(&closure.body);
-        self.end_scope(depth, Fate::OutOfScope);
-        result.join(self.rejoin());
-        result.guards().for_each(|guard| self.mistakes.closed(guard, site));
-        // A closure that never returns does not stop the code that makes it.
-        if self.state.is_none() {
-            self.state = before;
-        }
-        Value::default()
-    }
-
     fn arms(&mut self, matched: &Expr, arms: &[Arm]) -> Value {
         let outer = self.scope.len();
         let (slot, path) = self.locate(matched);
@@ -218,13 +203,13 @@ impl Walk<'_> {
         }
     }
 
-    fn enter(&mut self, label: Option<LabelId>, outer: usize) {
+    pub(super) fn enter(&mut self, label: Option<LabelId>, outer: usize) {
         let depths = (outer, self.scope.len());
         self.exits.push(Exit { label, depths, left: None, continued: None, value: Value::default() });
     }
 
     /// Ends the innermost loop or labelled block, and returns what its `break`s carried.
-    fn rejoin(&mut self) -> Value {
+    pub(super) fn rejoin(&mut self) -> Value {
         let Some(exit) = self.exits.pop() else { return Value::default() };
         join(&mut self.state, exit.left);
         exit.value

@@ -40,10 +40,7 @@ impl Walk<'_> {
             Array(items) => return self.gather(expr.site, items, |_| vec![Step::Item]),
             Struct { name, fields, base, .. } => return self.structure(expr.site, name, fields, base.as_deref()),
             Method(call) => return self.method(expr.site, call),
-            Apply(callee, arguments) => {
-                self.borrow(callee);
-                self.hand_over(expr.site, arguments);
-            }
+            Apply(callee, arguments) => self.apply(expr.site, callee, arguments),
             Call { helper, arguments } => return self.call(expr.site, *helper, arguments),
             Builtin(builtin, arguments) => return self.builtin(*builtin, arguments),
             Reference { to: operand, .. } | Deref(operand) => self.borrow(operand),

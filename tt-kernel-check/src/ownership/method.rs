@@ -25,7 +25,7 @@ impl Walk<'_> {
                 let item = self.value(receiver).take(&[Step::Item]);
                 return self.wrapped(site, &[Step::Item, Step::Field(1)], item);
             }
-            Some(method) if method.is_of(Family::Option) || method == M::ThenSome => {
+            Some(method) if method.is_of(Family::Option) || matches!(method, M::Then | M::ThenSome) => {
                 return self.option_method(site, method, call);
             }
             _ => {}
@@ -101,12 +101,41 @@ impl Walk<'_> {
                 }
                 previous
             }
-            // A closure is checked where it is written, with parameters that hold nothing.
-            _ => {
-                self.hand_over(site, [receiver].into_iter().chain(arguments));
-                Value::default()
-            }
+            _ => self.consume_option(site, method, call),
         }
+    }
+
+    /// The methods that take an `Option` by value, and may drop its item or their argument.
+    fn consume_option(&mut self, site: SiteId, method: M, call: &MethodCall) -> Value {
+        let (values, closure) = match call.arguments.split_last() {
+            Some((last, others)) if method.calls_closure() => (others, Some(last)),
+            _ => (&call.arguments[..], None),
+        };
+        let mut operands =
+            self.operands([&call.receiver].into_iter().chain(values)).into_iter().map(Value::only_guards);
+        let mut option = operands.next().expect("the receiver is an operand");
+        let mut dropped = operands.next().unwrap_or_default();
+        let result = match (method, closure) {
+            (M::Map | M::Then, Some(closure)) => {
+                let item = self.call_once(closure, option.take(&[Step::Item]));
+                self.wrapped(site, &[Step::Item], item)
+            }
+            (M::AndThen | M::MapOr | M::IsSomeAnd | M::IsNoneOr, Some(closure)) => {
+                self.call_once(closure, option.take(&[Step::Item]))
+            }
+            (M::UnwrapOrElse, Some(closure)) => {
+                let mut item = option.take(&[Step::Item]);
+                item.join(self.call_once(closure, Value::default()));
+                item
+            }
+            (_, Some(closure)) => self.call_once(closure, Value::default()),
+            (M::UnwrapOr, None) => option.take(&[Step::Item]),
+            (M::Or, None) => std::mem::take(&mut option),
+            (_, None) => Value::default(),
+        };
+        dropped.join(option);
+        self.lose(&dropped, Slot::Temporary(site), Fate::Unnamed);
+        result
     }
 
     /// Whether `place` is certainly part of a variable, and not behind a reference.

@@ -4,10 +4,10 @@
 //! jumps that the IR no longer has. The state says which guards each variable may hold, and where in it: in a field, a
 //! variant or an element. Paths are joined where they meet, and loops are walked until nothing changes.
 //!
-//! A value is a guard if `wait`,
-//! `reserve`, `acquire` or `commit` made it, or if a signature says so. Where a value of unknown type is dropped, the
-//! question goes to rustc as a [`Discard`].
+//! A value is a guard if `wait`, `reserve`, `acquire` or `commit` made it, or if a signature says so. Where a value of
+//! unknown type is dropped, the question goes to rustc as a [`Discard`].
 
+mod closure;
 mod control;
 mod discard;
 mod expr;

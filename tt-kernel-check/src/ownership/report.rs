@@ -16,6 +16,8 @@ pub(super) enum Fate {
     /// The jump here, with this keyword, leaves its scope.
     Skipped(SiteId, &'static str),
     Overwritten(SiteId),
+    /// The closure that is written or called here takes it or returns it.
+    InClosure(SiteId),
 }
 
 enum Mistake {
@@ -166,6 +168,9 @@ impl Wording<'_> {
             })
             .label(&self.0.location(site), "the assignment")
             .help(format!("{method} the old one before the assignment, or take it out with `mem::replace`")),
+            (Fate::InClosure(site), _) => error("moves through a closure, where the compiler cannot follow it")
+                .label(&self.0.location(site), "the closure")
+                .help(format!("only lend it to the closure, and call {call} outside; or use a `#[device]` function")),
             (Fate::Unnamed, None) if holder.is_none() => {
                 error(&never).help(format!("keep it with `let {name} = ..;`, and end it with {call}"))
             }

@@ -91,6 +91,20 @@ impl Value {
         self.contents().filter_map(|(_, held)| if let Held::Guard(guard) = held { Some(guard) } else { None })
     }
 
+    /// Leaves out what is of unknown type.
+    pub(super) fn only_guards(mut self) -> Self {
+        self.0.retain(|(_, held)| matches!(held, Held::Guard(_)));
+        self
+    }
+
+    /// The guards that `other` holds nowhere.
+    pub(super) fn guards_without(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        let is_gone = |guard: &Guard| other.guards().all(|kept| kept.opened != guard.opened);
+        rest.0.retain(|(_, held)| matches!(held, Held::Guard(guard) if is_gone(guard)));
+        rest
+    }
+
     /// Adds `part` at `path`. Returns what lies too deep to follow.
     pub(super) fn put(&mut self, path: &[Step], part: Self) -> Self {
         let moved = part.0.into_iter().map(|(inner, held)| ([path, &inner].concat(), held));

@@ -74,7 +74,8 @@ impl Parser<'_> {
         let place = self.place_like(&mut call.receiver);
         let arguments = &self.tie_arguments(&mut call.args, parsed);
         let this = quote_spanned!(hidden(method.span())=> *__tt::site_of(&#place).peel().peel().peel().place());
-        let probe = Probe { name: method_probe(&method), generics: turbofish.as_ref(), arguments };
+        let probe =
+            Probe { name: method_probe(&method), method: Some(&method), generics: turbofish.as_ref(), arguments };
         let site = self.probe(expr, &this, &probe, otherwise);
         Some(self.link(LinkSource::Method { site, name: plain(&method), local: Vec::new() }))
     }
@@ -172,7 +173,7 @@ impl Parser<'_> {
                 with_last(Ident::new("TT0101_name_the_type_before_its_trait", span), syn::PathArguments::None);
             let generics =
                 if let syn::PathArguments::AngleBracketed(list) = &last.arguments { Some(list) } else { None };
-            let probe = Probe { name: path_probe(&last.ident), generics, arguments: sites };
+            let probe = Probe { name: path_probe(&last.ident), method: None, generics, arguments: sites };
             self.probe(expr, &quote_spanned!(hidden(span)=> *#type_of().place()), &probe, Otherwise::Nothing)
         };
         let owner = self.local_name(owner).filter(|_| written.len() == 2 && !names_trait);

@@ -41,6 +41,8 @@ pub(super) enum Otherwise {
 /// A probe to call: its name, its explicit generic arguments, and the sites of its arguments.
 pub(super) struct Probe<'a> {
     pub(super) name: Ident,
+    /// The method itself, in a call with a `.`.
+    pub(super) method: Option<&'a Ident>,
     pub(super) generics: Option<&'a syn::AngleBracketedGenericArguments>,
     pub(super) arguments: &'a [Ident],
 }
@@ -59,6 +61,25 @@ fn unreached(span: Span, code: TokenStream) -> TokenStream {
 pub(super) fn fresh(site: &Ident, span: Span) -> TokenStream {
     let dead = unreached(span, quote!(#site));
     quote_spanned!(span=> (#dead else { __tt::Site::new() }))
+}
+
+/// The answer of a probe, which also names the types on which a trait must not have `method`. If one does, the name is
+/// ambiguous there, and rustc's error shows the name of our trait.
+fn without_rivals(probed: &TokenStream, method: &Ident, span: Span) -> TokenStream {
+    quote_spanned! {span=> {
+        let (answer, first, second) = #probed;
+        use __tt::UnsizedRival as _;
+        let (first, second) = (first.receiver(), second.receiver());
+        #[allow(dead_code, non_camel_case_types, non_snake_case, clippy::all, clippy::pedantic)]
+        {
+            trait TT0101_rename_the_method_that_another_trait_has: ::core::marker::Sized {
+                fn #method(self) {}
+            }
+            impl<T> TT0101_rename_the_method_that_another_trait_has for T {}
+            (first.#method(), second.#method());
+        }
+        answer
+    }}
 }
 
 /// Whether `expr` is part of a variable, so that it needs no temporary.
@@ -157,21 +178,26 @@ impl Parser<'_> {
         probe: &Probe<'_>,
         otherwise: Otherwise,
     ) -> Ident {
-        let Probe { name, generics, arguments } = probe;
+        let Probe { name, method, generics, arguments } = probe;
         let span = hidden(name.span());
         let stand_in_generics = (0..generics.map_or(0, |list| list.args.len())).map(|at| format_ident!("G{at}"));
         let inputs = arguments.iter().map(|_| quote!(_: impl ::core::marker::Sized));
+        let mut result = quote_spanned!(span=> __tt::Call<R, __tt::NoProbe<Self>>);
+        let mut answer = quote_spanned!(span=> (#this).#name #generics (#(#arguments.any()),*));
+        if let Some(method) = method {
+            result = quote_spanned!(span=> (#result, __tt::Rival<__tt::NoRival>, __tt::Rival<__tt::NoRival>));
+            answer = without_rivals(&answer, method, span);
+        }
         // A probe takes `&self`, so rustc tries it before this.
         let stand_in = quote_spanned! {span=>
             use __tt::{Peel as _, TypeOf as _};
             trait StandIn<R> {
-                fn #name<#(#stand_in_generics),*>(&mut self, #(#inputs),*) -> __tt::Call<R, __tt::NoProbe<Self>> {
+                fn #name<#(#stand_in_generics),*>(&mut self, #(#inputs),*) -> #result {
                     __tt::any()
                 }
             }
             impl<T: ?::core::marker::Sized, R> StandIn<R> for T {}
         };
-        let answer = quote_spanned!(span=> (#this).#name #generics (#(#arguments.any()),*));
         self.tie_answer(call, name.span(), &stand_in, &answer, otherwise)
     }
 

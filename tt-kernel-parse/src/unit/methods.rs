@@ -32,6 +32,11 @@ impl Unit {
             self.errors.push(Error::declaration(&item.trait_.as_ref().map(|(path, _)| path), message, help));
             return self.plain_items.push(syn::Item::Impl(item));
         }
+        // A probe looks through references, so it would find the referent's methods.
+        if matches!(*item.self_ty, syn::Type::Reference(_)) {
+            let help = "implement the trait for the type itself, and take `&self` or `&mut self`";
+            self.errors.push(Error::declaration(&item.self_ty, "a `#[device] impl` cannot be for a reference", help));
+        }
         let name = last_segment(&item.self_ty).map(|last| plain(&last.ident));
         let name = name.filter(|name| item.generics.type_params().all(|param| param.ident != name));
         let owner = Owner { generics: item.generics.clone(), name };

@@ -9,6 +9,7 @@ use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 use tt_kernel_ir::syntax::Link;
 
 use super::{Call, Callee, Device, Site};
+use crate::device::device_only;
 use crate::prelude::*;
 
 /// The callee if `T` has no `#[device]` method of the name.
@@ -18,6 +19,37 @@ impl<T: ?Sized> Callee for NoProbe<T> {
     fn link() -> Link {
         Link::BuiltinMethod
     }
+}
+
+/// A type on which no trait may have a method of a probe's name, since rustc could call that one.
+pub struct Rival<T: ?Sized>(PhantomData<T>);
+
+impl<T> Rival<T> {
+    /// A value to look the name up on.
+    pub fn receiver(self) -> T {
+        device_only(self)
+    }
+}
+
+/// No method takes an unsized type by value, so there is nothing to look for.
+pub trait UnsizedRival: Sized {
+    /// See [`Rival::receiver`].
+    fn receiver(self) -> NoRival {
+        device_only(self)
+    }
+}
+
+impl<T: ?Sized> UnsizedRival for Rival<T> {}
+
+/// A type on which the search for a rival finds none.
+pub struct NoRival;
+
+// These hide the two methods that every type has by value.
+#[allow(missing_docs, clippy::should_implement_trait)]
+impl NoRival {
+    pub fn into(self) {}
+
+    pub fn try_into(self) {}
 }
 
 /// A type whose methods lowering knows.

@@ -25,6 +25,17 @@ enum Level {
     High,
 }
 
+const LATE: u8 = 5;
+
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[repr(u8)]
+enum Ranked {
+    Last(u32) = LATE,
+    First = 2,
+    Second(u32),
+}
+
 #[device]
 #[derive(Clone, Copy, Debug)]
 struct Pair<T>(T, T);
@@ -210,6 +221,7 @@ same_as_rust!(enums(a: u32, b: u32) {
     match Shape::of(a) { whole @ Shape::Between { to: Point { x: 0..=5, .. }, .. } => whole, _ => Shape::Empty };
     { let mut shape = Shape::Empty; if a > b { shape = Shape::Square(a); } if let Shape::Square(n) = &mut shape { *n /= 2; } shape };
     { let level = [Level::Low, Level::Middle, Level::High][a as usize % 3]; (level, level as i32, level < Level::Low) };
+    (Ranked::Last(a) < Ranked::First, Ranked::Second(a) < Ranked::Last(b), Ranked::First < Ranked::Second(b));
     { use Level::*; match if a > b { Low } else { High } { Low => 1, Middle => 2, High => 3 } };
     (Direction::East, Direction::West as u32, Direction::North == Direction::South);
 });
@@ -240,6 +252,7 @@ same_as_rust!(closures_and_traits(a: u32, b: u32) {
     { let mut n = a; let mut next = move || { n = n.wrapping_add(1); n }; (next(), next(), n) };
     { let scale = |by: u32| move |n: u32| n.wrapping_mul(by); let (f, g) = (scale(a), scale(b)); f(g(3)) };
     { let sign = |n: u32| { if n == 0 { return 0; } 1 }; sign(a) + sign(b) };
+    { let mut stack = Stack::<4>::new(); let mut add = |n| stack.push(n); add(a); let len = stack.len(); stack = Stack::new(); (len, stack.len()) };
     { let pair = Pair(a, b); let first = || pair.0; (first(), pair.1) };
 });
 
@@ -249,5 +262,6 @@ same_as_rust!(slices(a: u32, b: u32) {
     { let mut items = [a, b, 3, 4]; for item in &mut items[1..=2] { *item ^= 1; } items[..3].swap(0, 2); items };
     { let items: &[u32] = if a > b { &[1, 2] } else { &[3, 4, 5] }; (items.len(), Largest.over(items)) };
     { let items = [a, b, 3, 4]; let mut rest = &items[..]; let mut last = 0; while !rest.is_empty() { last = rest[0] ^ last / 2; rest = &rest[1..]; } last };
+    match [a, b, 3, 4] { [0, .., last] => last, [.., x, _] => x };
     [a, b][b as usize % 4..].len();
 });

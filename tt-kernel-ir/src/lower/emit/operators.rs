@@ -175,8 +175,8 @@ impl Emitter {
                     compared?;
                     self.emit(StmtKind::If { condition, then, otherwise: Vec::new() });
                 }
-                let is_numbered = ty.variants.iter().all(|variant| variant.fields.is_empty());
-                let [a, b] = [a, b].map(|side| if is_numbered { self.discriminant(*ty, side) } else { side.tag() });
+                let is_order = !matches!(op, BinOp::Eq | BinOp::Ne);
+                let [a, b] = [a, b].map(|side| if is_order { self.discriminant(*ty, side) } else { side.tag() });
                 self.compare_backwards(op, holds, &Value::Scalar(a), &Value::Scalar(b))?;
             }
             (Value::Struct(kind, a), Value::Struct(other, b)) if kind.own_type() == other.own_type() => {
