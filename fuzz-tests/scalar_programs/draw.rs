@@ -92,13 +92,13 @@ const ANY: [&str; 8] = [
     "({ $; $? })",
     "(match $o { None => $?, Some(#u) => $? })",
     "(match $s { Shape::Empty => $?, Shape::Square(#u) => $?, |> Shape::Line { from: #p, .. } => $? })",
-    "(match $s { Shape::Square(#u) | Shape::Line { steps: [_, .., #=], .. } => $?, |> _ => $? })",
+    "(match $s { Shape::Square(#u) | Shape::Line { steps: [_, .., #=], .. } if #= > 6 => $?, |> _ => $? })",
     "(match $a { [#u, ..] if #= > 6 => $?, |> [_, 3, _] => $?, [.., #u] => $? })",
     "(match ($o, $p) { (Some(1..), #p) => $?, |> (_, Point { near: Some(#u), .. }) => $?, |> _ => $? })",
     "({ let #? = $!; $; #= })",
 ];
 
-const STATEMENTS: [&str; 17] = [
+const STATEMENTS: [&str; 20] = [
     "@u ^= $u;",
     "@b = $b;",
     "@o = $o;",
@@ -108,6 +108,9 @@ const STATEMENTS: [&str; 17] = [
     "@p.near = $o;",
     "*@p.x_mut() = $u;",
     "@a[@u as usize % 3] = $u;",
+    "($a)[@u as usize % 3] = @u;",
+    "($p).x ^= 3;",
+    "($o).take();",
     "if $b { $; } else { $; }",
     "if let Some(#u) = $! && $b { $; }",
     "for #u in 0..2u32 { $; }",

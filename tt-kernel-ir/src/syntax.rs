@@ -407,6 +407,46 @@ impl Pattern {
         }
     }
 
+    fn parts_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::Tuple(items) | Self::Array { items, .. } | Self::Or(items) => items.iter_mut().collect(),
+            Self::Struct(_, fields) => fields.iter_mut().map(|(_, field)| field).collect(),
+            Self::At(_, inner) | Self::Reference(inner) => vec![inner],
+            Self::Wild | Self::Bind(_) | Self::Equals(_) | Self::Range { .. } => Vec::new(),
+        }
+    }
+
+    /// The patterns without `|` that it stands for, in the order in which Rust tries them, if there are at most `limit`.
+    pub fn choices(&self, limit: usize) -> Option<Vec<Self>> {
+        let mut all = if matches!(self, Self::Or(_)) { Vec::new() } else { vec![self.clone()] };
+        for (position, part) in self.parts().into_iter().enumerate() {
+            let choices = part.choices(limit)?;
+            if matches!(self, Self::Or(_)) {
+                all.extend(choices);
+            } else {
+                for whole in std::mem::take(&mut all) {
+                    for choice in &choices {
+                        let mut whole = whole.clone();
+                        *whole.parts_mut()[position] = choice.clone();
+                        all.push(whole);
+                    }
+                }
+            }
+            if all.len() > limit {
+                return None;
+            }
+        }
+        Some(all)
+    }
+
+    /// Whether a variable is bound inside a `|`.
+    pub fn binds_in_choice(&self) -> bool {
+        match self {
+            Self::Or(_) => !self.bindings().is_empty(),
+            _ => self.parts().into_iter().any(Self::binds_in_choice),
+        }
+    }
+
     /// The variables that it declares.
     pub fn bindings(&self) -> Vec<BindingId> {
         let own = if let Self::Bind(binding) | Self::At(binding, _) = self { Some(*binding) } else { None };

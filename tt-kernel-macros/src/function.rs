@@ -6,6 +6,7 @@ mod proof;
 
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::{FnArg, GenericParam, Signature};
 use tt_kernel_parse::{FunctionId, LinkSource, Spans, Unit, generic_name, mentions};
 
@@ -103,7 +104,7 @@ pub(crate) fn caller_attributes(unit: &Unit, id: FunctionId) -> TokenStream {
 
 /// The generated name of a kernel or a formula.
 fn entry_name(unit: &Unit, id: FunctionId) -> Ident {
-    format_ident!("__tt_source_{}_{id}", unit.functions[id].syntax.name.to_lowercase(), span = Span::call_site())
+    format_ident!("__tt_source_{}_{id}", unit.name.unraw(), span = Span::call_site())
 }
 
 /// A kernel or a formula. Nothing calls it.

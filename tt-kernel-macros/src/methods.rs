@@ -252,7 +252,8 @@ fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: 
 fn unshadowed_default(signature: &Signature, conditions: &TokenStream) -> TokenStream {
     let is_generic = !generic_arguments(&signature.generics.params).is_empty()
         || tt_kernel_parse::mentions(signature.inputs.to_token_stream(), "impl");
-    if is_generic || !conditions.is_empty() || signature.generics.where_clause.is_some() {
+    let mut bounds = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    if is_generic || !conditions.is_empty() || bounds.any(|bound| *bound != syn::parse_quote!(Self: Sized)) {
         return TokenStream::new();
     }
     let name = &signature.ident;

@@ -1,7 +1,7 @@
 //! Expands a `#[device]` struct or enum: what lowering must know of it, and how it travels from the host.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Data, DeriveInput};
 use tt_kernel_ir::dsl::{DslType, TypeClass};
 use tt_kernel_parse::TypeDecl;
@@ -32,6 +32,14 @@ pub(crate) fn expand(decl: &TypeDecl, private: &TokenStream) -> TokenStream {
         }
     };
     // rustc would call these where the source shows no call.
+    // A kernel copies what derives `Clone`, so no method of the type's own may hide that.
+    let own_clone = decl.ty.derives("Clone").then(|| {
+        quote_spanned! {name.span()=>
+            fn no_own_clone #params () where #(#predicates,)* for<'__tt> #this: ::core::clone::Clone {
+                let _ = __tt::Pair(<#this as ::core::clone::Clone>::clone, <#this>::clone).only_method();
+            }
+        }
+    });
     let no_drop = never(quote!(::core::ops::Drop), "Drop");
     let no_deref = never(quote!(::core::ops::Deref), "Deref");
     quote! {
@@ -55,6 +63,7 @@ pub(crate) fn expand(decl: &TypeDecl, private: &TokenStream) -> TokenStream {
             }
 
             #unpin
+            #own_clone
             #no_drop
             #no_deref
         };

@@ -89,11 +89,18 @@ fn macro_path(mut path: syn::Path) -> syn::Path {
     path
 }
 
-/// An error for each import that is a kernel, and is not among `shared`.
+/// An error for each import that is a kernel, and is not among `shared` or has another role.
 pub(crate) fn refuse_left_out(module: &ItemMod, shared: &[CarriedKernel], private: &TokenStream) -> TokenStream {
     let mut checks = TokenStream::new();
-    for Import { name, path, .. } in lower_case_imports(module) {
-        if shared.iter().any(|kernel| kernel.name == name) || macro_path(path.clone()) != path {
+    for Import { name, path, role, .. } in lower_case_imports(module) {
+        let kernel = shared.iter().find(|kernel| kernel.name == name);
+        if let (Some(CarriedKernel { role: own, .. }), Some(written)) = (kernel, role)
+            && *own != written
+        {
+            let message = format!("`{name}` is a `#[{own}]` kernel, and is imported as `#[{written}]`");
+            Error::new(Code::Declaration, name.span(), message, format!("write `#[{own}]`")).to_tokens(&mut checks);
+        }
+        if kernel.is_some() || macro_path(path.clone()) != path {
             continue;
         }
         let message = format!("`{name}` is a kernel, and the program cannot tell that it is one of its own");

@@ -3,8 +3,10 @@
 use tt_kernel::prelude::*;
 
 use crate::Unary;
+use crate::nan::relu_with_nan;
 
 /// A function that a matmul or a convolution applies before it packs its result.
+#[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Activation {
@@ -20,9 +22,6 @@ pub enum Activation {
     Tanh,
 }
 
-/// [`Activation::Relu`] as the argument of [`activate`].
-pub(crate) const RELU: u32 = 1;
-
 impl Activation {
     pub(crate) fn as_unary(self) -> Unary {
         match self {
@@ -33,28 +32,28 @@ impl Activation {
             Self::Tanh => Unary::Tanh,
         }
     }
+}
 
-    /// The argument of [`activate`].
-    pub(crate) fn encode(activation: Option<Self>) -> u32 {
+/// Applies `activation` to the first `count` slots.
+#[device]
+pub(crate) fn activate(dst: &Dst<'_>, count: u32, activation: Option<Activation>) {
+    let Some(activation) = activation else { return };
+    for i in 0..count {
         match activation {
-            None => 0,
-            Some(Self::Relu) => RELU,
-            Some(Self::Gelu) => 2,
-            Some(Self::Silu) => 3,
-            Some(Self::Sigmoid) => 4,
-            Some(Self::Tanh) => 5,
+            Activation::Relu => dst[i].relu(),
+            Activation::Gelu => dst[i].gelu(),
+            Activation::Silu => dst[i].silu(),
+            Activation::Sigmoid => dst[i].sigmoid(),
+            Activation::Tanh => dst[i].tanh(),
         }
     }
 }
 
+/// Applies `activation` to slot 0. If it was summed `stepwise`, products that overflowed both ways may have made it NaN.
 #[device]
-pub(crate) fn activate(slot: &Slot, activation: u32) {
+pub(crate) fn activate_sum(dst: &Dst<'_>, stepwise: bool, activation: Option<Activation>) {
     match activation {
-        1 => slot.relu(),
-        2 => slot.gelu(),
-        3 => slot.silu(),
-        4 => slot.sigmoid(),
-        5 => slot.tanh(),
-        _ => {}
+        Some(Activation::Relu) if stepwise => relu_with_nan(&dst[0], &dst[1]),
+        _ => activate(dst, 1, activation),
     }
 }

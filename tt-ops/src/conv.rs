@@ -132,7 +132,7 @@ impl Conv2d {
             columns,
             resident,
             stepwise: context.long_sums_are_faulty(),
-            activation: Activation::encode(self.activation),
+            activation: self.activation,
         };
         context.run_operation("conv2d", args.on(cores).refuse_non_finite(true))?;
         Ok(Tensor::from_rows(context, y))
@@ -173,9 +173,8 @@ impl Conv2d {
 mod conv2d {
     use tt_kernel::prelude::*;
 
-    use crate::activation::{RELU, activate};
+    use crate::activation::{Activation, activate_sum};
     use crate::helpers::{add_product, push_slot, push_tiles, push_zeros, zero_rows_from};
-    use crate::nan::relu_with_nan;
 
     #[device]
     #[derive(Clone, Copy)]
@@ -208,7 +207,7 @@ mod conv2d {
         depth: u32,
         columns: u32,
         resident: bool,
-        activation: u32,
+        activation: Option<Activation>,
         stepwise: bool,
     }
 
@@ -304,12 +303,7 @@ mod conv2d {
                         weight.pop_first(depth);
                     }
                 }
-                // Tile products that overflowed in both directions have added up to NaN.
-                if stepwise && activation == RELU {
-                    relu_with_nan(&dst[0], &dst[1]);
-                } else {
-                    activate(&dst[0], activation);
-                }
+                activate_sum(&dst, stepwise, activation);
                 push_slot(dst, &mut buffers.results.producer);
             }
             patch.pop();

@@ -38,6 +38,7 @@ fn tidy(kernel: &mut MetalKernel) {
         }
     }
     pin_loop_bounds(kernel);
+    keep_counters(kernel);
     name_counts(kernel);
     find_known(kernel);
 }
@@ -203,6 +204,25 @@ fn pin_loop_bounds(kernel: &mut MetalKernel) {
         }
         replacement.push(node);
         replacement
+    });
+    kernel.body = nodes;
+}
+
+/// A loop's variable ends with the loop in C++. One that is read later, as by a reference that left the loop, is a copy.
+fn keep_counters(kernel: &mut MetalKernel) {
+    let all_reads = reads(kernel);
+    let mut nodes = std::mem::take(&mut kernel.body);
+    rewrite(&mut nodes, &mut |mut node| {
+        if let StmtKind::For { var, body, .. } = &mut node.kind {
+            let mut inside = 0;
+            walk(body, &mut |inner| inner.for_each_read(&mut |read| inside += u32::from(read == *var)));
+            if inside < all_reads[*var] {
+                let Var { name, ty, .. } = kernel.var(*var).clone();
+                let counter = kernel.new_var(format!("{name}_counter"), ty, None);
+                body.insert(0, Node::assign(std::mem::replace(var, counter), None, Expr::Var(counter), node.loc));
+            }
+        }
+        vec![node]
     });
     kernel.body = nodes;
 }

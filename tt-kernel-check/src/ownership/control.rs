@@ -1,7 +1,7 @@
 //! Guards across blocks, branches and loops.
 
 use tt_kernel_ir::dsl::Intrinsic;
-use tt_kernel_ir::syntax::{Arm, Expr, ExprKind, LabelId, Pattern, SiteId, Stmt};
+use tt_kernel_ir::syntax::{Arm, Expr, ExprKind, LabelId, Pattern, Stmt};
 
 use super::report::Fate;
 use super::value::{Place, Value};

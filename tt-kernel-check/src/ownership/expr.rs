@@ -137,6 +137,9 @@ impl Walk<'_> {
             whole.join(rest);
             self.end_scope(depth, Fate::Unnamed);
         }
+        if name.form != PathForm::Struct {
+            self.optional.extend(whole.guards().map(|guard| guard.opened));
+        }
         if name.form == PathForm::Either { Value::default() } else { whole }
     }
 
@@ -147,8 +150,23 @@ impl Walk<'_> {
         }
     }
 
+    /// A callee can take a guard out of an `Option` through `&mut`. Whether it does is left to the launch.
+    pub(super) fn lend_mutably(&mut self, site: SiteId, lent: &Expr) {
+        let Some(place) = Place::of(lent) else { return };
+        let (slot, path) = (Slot::Binding(place.root), place.steps());
+        let mut value = self.take(slot, &path);
+        let taken = value.take_inner_guards(|guard| self.optional.contains(&guard.opened));
+        taken.guards().for_each(|guard| self.mistakes.closed(guard, site));
+        self.put(slot, &path, value);
+    }
+
     pub(super) fn call(&mut self, site: SiteId, helper: LinkId, arguments: &[Expr]) -> Value {
         self.hand_over(site, arguments);
+        for argument in arguments {
+            if let ExprKind::Reference { mutable: true, to } = &argument.kind {
+                self.lend_mutably(site, to);
+            }
+        }
         let source = Source::Call(helper);
         match (self.callee)(helper) {
             Some(function) if function.has_result => Declared { source, site, function }.value(&function.result, &[]),

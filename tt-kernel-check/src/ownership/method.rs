@@ -64,8 +64,11 @@ impl Walk<'_> {
     /// If the method is out of sight, it may take `self` by value. What the receiver holds is then left to the launch.
     fn own_method(&mut self, site: SiteId, call: &MethodCall, link: LinkId) -> Value {
         let this = (self.callee)(link).and_then(|function| function.params.first());
-        if matches!(this, Some((_, Type::Reference { .. }))) {
+        if let Some((_, Type::Reference { mutable, .. })) = this {
             self.borrow(&call.receiver);
+            if *mutable {
+                self.lend_mutably(site, &call.receiver);
+            }
         } else {
             self.hand_over(site, [&call.receiver]);
         }
@@ -118,6 +121,7 @@ impl Walk<'_> {
         let result = match (method, closure) {
             (M::Map | M::Then, Some(closure)) => {
                 let item = self.call_once(closure, option.take(&[Step::Item]));
+                self.optional.extend(item.guards().map(|guard| guard.opened));
                 self.wrapped(site, &[Step::Item], item)
             }
             (M::AndThen | M::MapOr | M::IsSomeAnd | M::IsNoneOr, Some(closure)) => {

@@ -49,6 +49,7 @@ pub fn check<'a>(function: &'a Function, context: &Context<'a>) -> (Vec<Finding>
         state: Some(State::default()),
         scope: Vec::new(),
         holders: BTreeSet::new(),
+        optional: BTreeSet::new(),
         exits: Vec::new(),
         loop_heads: BTreeMap::new(),
         mistakes: Mistakes::default(),
@@ -121,6 +122,8 @@ struct Walk<'a> {
     scope: Vec<Slot>,
     /// The slots that have held something, and so are no references.
     holders: BTreeSet<Slot>,
+    /// The guards that have been in an `Option` or an enum, by the site that opened them.
+    optional: BTreeSet<SiteId>,
     exits: Vec<Exit>,
     /// Kept from one visit of a loop to the next, so that nested loops do not take exponential time.
     loop_heads: BTreeMap<LabelId, Option<State>>,

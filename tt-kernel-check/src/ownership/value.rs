@@ -97,6 +97,16 @@ impl Value {
         self
     }
 
+    /// Moves out the guards that lie inside the value and pass `test`.
+    pub(super) fn take_inner_guards(&mut self, test: impl Fn(&Guard) -> bool) -> Self {
+        let is_taken = |(position, held): &(Vec<Step>, Held)| {
+            !position.is_empty() && matches!(held, Held::Guard(guard) if test(guard))
+        };
+        let (taken, kept) = std::mem::take(&mut self.0).into_iter().partition(is_taken);
+        self.0 = kept;
+        Self(taken)
+    }
+
     /// The guards that `other` holds nowhere.
     pub(super) fn guards_without(&self, other: &Self) -> Self {
         let mut rest = self.clone();

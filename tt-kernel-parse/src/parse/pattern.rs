@@ -124,11 +124,3 @@ impl Parser<'_> {
         Pattern::Or(parsed)
     }
 }
-
-/// Whether a variable is bound inside a `|`.
-pub(super) fn binds_in_choice(pattern: &Pattern) -> bool {
-    match pattern {
-        Pattern::Or(_) => !pattern.bindings().is_empty(),
-        _ => pattern.parts().into_iter().any(binds_in_choice),
-    }
-}

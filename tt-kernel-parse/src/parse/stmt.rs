@@ -5,7 +5,6 @@ use syn::{Expr, Item, Stmt};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, Arm, ExprKind, LabelId, Type};
 
-use super::pattern::binds_in_choice;
 use super::written;
 use super::{MAX_LOCAL_ITEMS, Parser};
 use crate::{Error, Spans};
@@ -185,10 +184,6 @@ impl Parser<'_> {
         };
         let pattern = self.refutable(written);
         self.note_parts(&pattern, self.is_built_in(value));
-        // Rust would try the guard for each choice that matches.
-        if guard.is_some() && binds_in_choice(&pattern) {
-            self.refuse(Spans::of(written), "a guard on a `|` pattern with variables", "write an arm for each choice");
-        }
         let guard = guard.map(|guard| self.expr(guard));
         Arm { pattern, guard, body: body(self) }
     }

@@ -220,7 +220,7 @@ impl Parser<'_> {
             Otherwise::Standard => quote_spanned!(name=> any_call),
         };
         let answered = Ident::new("__tt_answer", name);
-        let tie = quote_spanned!(name=> __tt::#check(&#result, #answered, #site););
+        let tie = quote_spanned!(name=> use __tt::Checked as _; (&#result,).#check(#answered, #site););
         let dead =
             unreached(span, quote_spanned!(span=> #[allow(unused_imports)] { #prelude let #answered = #answer; #tie }));
         *call = Expr::Verbatim(quote_spanned!(span=> (match #call { #result => { #dead; #result } })));

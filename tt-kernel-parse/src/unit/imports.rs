@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Item, ItemMod, UseTree};
-use tt_kernel_ir::ir::{End, ParamKind};
+use tt_kernel_ir::ir::{End, ParamKind, Role};
 
 use super::{ROLES, Surroundings, Unit, take_attributes};
 use crate::parse::plain;
@@ -14,8 +14,9 @@ pub struct Import {
     pub name: Ident,
     /// Its path.
     pub path: syn::Path,
+    /// The role that is written above it.
+    pub role: Option<Role>,
     is_public: bool,
-    has_role: bool,
 }
 
 /// Removes `#[reader]`, `#[compute]` and `#[writer]` from imports, and says whether there was any.
@@ -37,16 +38,18 @@ pub fn lower_case_imports(module: &ItemMod) -> Vec<Import> {
     for item in items {
         let Item::Use(import) = item else { continue };
         let is_public = !matches!(import.vis, syn::Visibility::Inherited);
-        let has_role = remove_roles(&mut [item.clone()]);
-        if (is_public || has_role) && !import.attrs.iter().any(|attribute| attribute.path().is_ident("cfg")) {
+        let is_written = |name| !take_attributes(&mut import.attrs.clone(), name).is_empty();
+        let role = ROLES.into_iter().find(|(name, _)| is_written(name)).map(|(_, role)| role);
+        if (is_public || role.is_some()) && !import.attrs.iter().any(|attribute| attribute.path().is_ident("cfg")) {
             let root = syn::Path { leading_colon: import.leading_colon, segments: Default::default() };
-            collect(&import.tree, &root, &mut |name, path| found.push(Import { name, path, is_public, has_role }));
+            collect(&import.tree, &root, &mut |name, path| found.push(Import { name, path, role, is_public }));
         }
     }
     let code: TokenStream =
         items.iter().filter(|item| !matches!(item, Item::Use(_))).map(Item::to_token_stream).collect();
     found.retain(|import| {
-        import.has_role || plain(&import.name).starts_with(char::is_lowercase) && !is_called(code.clone(), &import.name)
+        import.role.is_some()
+            || plain(&import.name).starts_with(char::is_lowercase) && !is_called(code.clone(), &import.name)
     });
     found
 }
@@ -54,9 +57,9 @@ pub fn lower_case_imports(module: &ItemMod) -> Vec<Import> {
 /// The imports that are taken for kernels: those with a role or, if the program lacks a kernel, the public ones.
 pub fn shared_imports(options: &TokenStream, module: &ItemMod) -> Vec<Import> {
     let mut imports = lower_case_imports(module);
-    let has_roles = imports.iter().any(|import| import.has_role);
+    let has_roles = imports.iter().any(|import| import.role.is_some());
     let is_incomplete = !has_roles && !imports.is_empty() && lacks_kernel(options, module);
-    imports.retain(|import| import.has_role || import.is_public && is_incomplete);
+    imports.retain(|import| import.role.is_some() || import.is_public && is_incomplete);
     imports
 }
 

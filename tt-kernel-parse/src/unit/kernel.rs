@@ -57,7 +57,8 @@ impl Unit {
             .inputs
             .iter_mut()
             .filter_map(|input| if let FnArg::Typed(param) = input { Some(param) } else { None });
-        let params = typed.map(|param| self.param(param)).collect();
+        let params: Vec<_> = typed.map(|param| self.param(param)).collect();
+        self.refuse_repeated_fields(&params);
         let name = item.sig.ident.span();
         let function = self.add_function(item, name.into(), kind, &Owner::default());
         self.kernels.push(KernelDecl {

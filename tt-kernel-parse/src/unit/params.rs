@@ -132,6 +132,21 @@ impl Unit {
         declared
     }
 
+    /// Two fields of one name would be one parameter, though they look like two.
+    pub(super) fn refuse_repeated_fields(&mut self, params: &[ParamDecl]) {
+        let mut names = Vec::new();
+        for param in params.iter().filter(|param| matches!(param.form, Form::Struct(..))) {
+            for field in param.leaves().into_iter().filter(|field| field.class != Class::Processor) {
+                if names.contains(&&field.name) {
+                    let message = format!("`{}` makes a second parameter that is called `{}`", param.name, field.name);
+                    let help = "each field is a parameter of its own name, so give the fields different names";
+                    return self.errors.push(Error::declaration(&param.ident, message, help));
+                }
+                names.push(&field.name);
+            }
+        }
+    }
+
     fn declare_param(&mut self, ident: Ident, ty: &Type, is_marked: bool, depth: u32) -> ParamDecl {
         let (class, kind, form, page) = self.scope.classify(ty);
         let form = self.struct_of_handles(ty, depth).unwrap_or(form);

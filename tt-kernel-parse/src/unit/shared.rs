@@ -178,7 +178,7 @@ fn page_bounds<'a>(name: &'a Ident, generics: &'a syn::Generics) -> impl Iterato
     let traits = bounds
         .flatten()
         .filter_map(|bound| if let syn::TypeParamBound::Trait(bound) = bound { bound.path.get_ident() } else { None });
-    traits.filter(|name| ["Format", "Plain", "Page"].iter().any(|known| *name == known))
+    traits.filter(|name| ["Format", "Plain", "Page", "Data"].iter().any(|known| *name == known))
 }
 
 /// What `name` is, if the page `pattern` is to be `page`.

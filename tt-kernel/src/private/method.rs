@@ -1,6 +1,4 @@
 //! What rustc makes of the answer to a probe: a `#[device]` method, a built-in one, or an error.
-//!
-//! Each check takes the real call's result first. If rustc has reported that call, it then reports nothing here.
 
 use std::iter::{Enumerate, Rev, StepBy};
 use std::marker::PhantomData;
@@ -87,14 +85,20 @@ macro_rules! answers {
         #[diagnostic::do_not_recommend]
         impl<R, T: Device> $name<()> for Call<R, T> {}
         $(#[diagnostic::do_not_recommend] impl<R, $($generics)*> $name<$kind> for Call<R, NoProbe<$ty>> {})*
+    )*
 
-        $(#[doc = $doc])*
-        pub fn $function<R, T, Kind>(_: &R, _: Call<R, T>, _: Site<(R, T)>)
-        where
-            Call<R, T>: $name<Kind>,
-        {
-        }
-    )*};
+        /// The result of the real call, in a tuple. rustc looks for no method on it if it has refused that call.
+        pub trait Checked<R>: Sized {$(
+            $(#[doc = $doc])*
+            fn $function<T, Kind>(self, _: Call<R, T>, _: Site<(R, T)>)
+            where
+                Call<R, T>: $name<Kind>,
+            {
+            }
+        )*}
+
+        impl<R> Checked<R> for (&R,) {}
+    };
 }
 
 answers! {

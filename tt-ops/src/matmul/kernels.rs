@@ -16,7 +16,7 @@
 pub(crate) mod matmul {
     use tt_kernel::prelude::*;
 
-    use crate::activation::activate;
+    use crate::activation::{Activation, activate};
     use crate::helpers::{in_last_tile, push_zeros};
     use crate::view::Walk;
 
@@ -38,7 +38,7 @@ pub(crate) mod matmul {
         #[per_core]
         lane: (u32, u32),
         stepwise: bool,
-        activation: u32,
+        activation: Option<Activation>,
     }
 
     #[device]
@@ -238,10 +238,8 @@ pub(crate) mod matmul {
                             } else {
                                 dst.matmul_block(a_part, b_part, shape);
                             }
-                            if last && activation > 0 {
-                                for i in 0..height * width {
-                                    activate(&dst[i], activation);
-                                }
+                            if last {
+                                activate(&dst, height * width, activation);
                             }
                             let dst = dst.commit();
                             if last {

@@ -306,7 +306,7 @@ impl<'a> Operands<'a> {
             lane: roles.iter().map(|role| (role.core, role.lane)).collect(),
             groups: roles.iter().map(|role| (role.core, role.groups)).collect(),
             stepwise: problem.stepwise,
-            activation: Activation::encode(self.options.activation),
+            activation: self.options.activation,
         };
         let cores: Vec<_> = roles.iter().map(|role| role.core).collect();
         let launch = if self.transposed { args.on::<true>(cores) } else { args.on::<false>(cores) };

@@ -256,6 +256,22 @@ same_as_rust!(closures_and_traits(a: u32, b: u32) {
     { let pair = Pair(a, b); let first = || pair.0; (first(), pair.1) };
 });
 
+same_as_rust!(places(a: u32, b: u32) {
+    { let mut items = [(0, a), (0, b)]; items[items[0].0] = (1, 9); items };
+    { let mut items = [None, Some(a)]; items[items[0].is_some() as usize] = Some(b); items };
+    { let mut items = [Some(a), Some(b)]; (items[items[0].is_none() as usize].take(), items) };
+    { let items = [a, b]; items.clone()[0] = 5; items.clone().swap(0, 1); (items, 1).0[1] ^= 1; items };
+    { let point = Point::new(a); (point,).0.x = 8; Point { ..point }.y = 7; point };
+    { let mut items = [a, b]; let part = &items.clone()[..]; let item = &items.clone()[1]; items = [9, 9]; (part[0], *item, items) };
+});
+
+same_as_rust!(guards_and_nesting(a: u32, b: u32) {
+    match (a, b) { (n, _) | (_, n) if n > 2 => n, _ => 0 };
+    { let mut tries = 0; match (a, b) { (0, _) | (_, 1) if { tries += 1; false } => 9, _ => tries } };
+    { let mut seen = 0; match (a, b) { (0 | 0..=2, x) | (x, 1 | 7) if { seen = seen * 3 + x % 3 + 1; false } => 9, _ => seen } };
+    { let mut held: Option<Option<u64>> = None; let mut total = 0; for _ in 0..a % 6 { match held { None => held = Some(None), Some(None) => held = Some(Some(5)), Some(Some(n)) => total += n } } (held, total) };
+});
+
 same_as_rust!(slices(a: u32, b: u32) {
     { let items = [a, b, 3, 4]; let part = &items[a as usize % 5..]; (part.first().copied(), part.last().copied(), items.last().copied()) };
     { let items = [a, b, 3, 4]; let part = &items[a as usize % 5..]; (part.len(), part.get(1).copied(), part.contains(&3)) };

@@ -45,3 +45,23 @@ impl Order {
         if self.reversed { count - 1 - step } else { step }
     }
 }
+
+/// Something that a kernel can print.
+#[device]
+pub trait Number {
+    /// Its value.
+    fn number(&self) -> u32;
+}
+
+#[device]
+impl Number for Order {
+    fn number(&self) -> u32 {
+        self.page(0, 10)
+    }
+}
+
+/// Prints a value of a type that the host chooses.
+#[reader(when = core.x == 0)]
+pub fn show<N: Number + Data>(value: N) {
+    dprint!("{}", value.number());
+}

@@ -68,6 +68,19 @@ fn a_shared_kernel_keeps_its_requirements_and_takes_a_format_at_launch() {
     assert_eq!(values(&y), [2.0, 4.0]);
 }
 
+#[tt_kernel::program]
+mod shown {
+    #[reader]
+    pub use library_tests::show;
+}
+
+#[test]
+fn a_shared_kernel_may_be_generic_over_a_trait() {
+    let report = n150().run(shown::Args { value: library::Order { reversed: true } }.on(Cores::grid(2, 1))).unwrap();
+    let lines: Vec<_> = report.printed().iter().map(|line| line.text.as_str()).collect();
+    assert_eq!(lines, ["9"]);
+}
+
 #[reader]
 fn show_share(noc: Noc0, items: u32) {
     dprint!("{:?}", library::share(items, noc.here().x, 4));

@@ -127,6 +127,43 @@ mod fused {
     }
 }
 
+#[tt_kernel::program(buffers(a = 2))]
+mod delayed {
+    use tt_kernel::prelude::*;
+
+    #[device]
+    fn flush(pending: &mut Option<Reserved<'_, Bf16>>) {
+        if let Some(window) = pending.take() {
+            window.push();
+        }
+    }
+
+    #[reader]
+    fn read(noc: Noc0, x: Input<Bf16>, mut a: Producer<Bf16>) {
+        let mut window = a.reserve(1);
+        noc.read(x.page(1), &mut window[0]);
+        noc.read_barrier();
+        let mut pending = Some(window);
+        flush(&mut pending);
+    }
+
+    #[writer]
+    fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>) {
+        let tile = a.wait(1);
+        noc.write(&tile[0], y.page(0));
+        noc.write_barrier();
+        tile.pop();
+    }
+}
+
+#[test]
+fn a_helper_may_take_a_window_out_of_an_option() {
+    let device = n150();
+    let mut y = blank(&device, 1);
+    device.run(delayed::Args { x: &tiles(&device, &counting(2)), y: &mut y }.on(CORE)).unwrap();
+    assert_eq!(values(&y), [2.0]);
+}
+
 fn activated<A: Activation + Data + 'static>(activation: A) -> Vec<f32> {
     let device = n150();
     let x = tiles(&device, &counting(3));

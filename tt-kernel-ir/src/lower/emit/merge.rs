@@ -28,7 +28,7 @@ impl Merge {
     }
 }
 
-const RESULT: Home<'static> = Home { name: "result", kept: true, detached: false, len: None, extent: 1 };
+const RESULT: Home<'static> = Home { name: "result", kept: true, detached: false, len: None, extent: 1, enums: 0 };
 
 impl Emitter {
     pub(super) fn join_branches(

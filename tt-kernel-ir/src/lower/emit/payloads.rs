@@ -8,14 +8,16 @@
 use std::collections::HashMap;
 
 use super::Emitter;
+use super::storage::Home;
 use crate::OwnType;
 use crate::ir::{Expr, VarId};
 use crate::lower::value::{Kind, Value};
 use crate::scalar::Ty;
 use crate::syntax::SiteId;
 
-/// What tells a variable from all others in every pass: the calls and the site that made it, its name and its type.
-type Key = (Vec<SiteId>, String, OwnType);
+/// What tells a variable from all others in every pass: the calls and the site that made it, its name, its type, and
+/// the number of enums around it.
+type Key = (Vec<SiteId>, String, OwnType, u32);
 
 #[derive(Default)]
 pub(in crate::lower) struct Payloads {
@@ -35,11 +37,11 @@ impl Payloads {
 }
 
 impl Emitter {
-    /// `value`, an enum that is to be stored under `name`, with the variants that earlier passes found for it.
-    pub(super) fn with_known_payloads(&mut self, name: &str, ty: OwnType, value: &Value) -> (Key, Vec<Value>) {
+    /// `value`, an enum that is to be stored in `home`, with the variants that earlier passes found for it.
+    pub(super) fn with_known_payloads(&mut self, home: Home<'_>, ty: OwnType, value: &Value) -> (Key, Vec<Value>) {
         let origins = &self.function.origins;
         let calls = std::iter::successors(Some(self.loc), |loc| origins[*loc].call);
-        let key = (calls.map(|loc| origins[loc].site).collect(), name.to_owned(), ty);
+        let key = (calls.map(|loc| origins[loc].site).collect(), home.name.to_owned(), ty, home.enums);
         let mut parts = value.parts().to_vec();
         for (tag, payload) in parts[1..].iter_mut().enumerate() {
             if let (Value::Absent, Some(known)) = (&*payload, self.payloads.known.get(&(key.clone(), tag)).cloned()) {

@@ -23,6 +23,8 @@ pub(super) struct Home<'a> {
     pub(super) len: Option<u32>,
     /// The same, with an empty array counted as one element.
     pub(super) extent: u32,
+    /// How many enums are around the value. An `Option` in an `Option` has the same name.
+    pub(super) enums: u32,
 }
 
 impl Emitter {
@@ -53,13 +55,13 @@ impl Emitter {
 
     /// Copies a value into new variables. References go on pointing at their referents.
     pub(in crate::lower) fn copy(&mut self, name: &str, value: &Value) -> Value {
-        self.store(Home { name, kept: false, detached: false, len: None, extent: 1 }, value)
+        self.store(Home { name, kept: false, detached: false, len: None, extent: 1, enums: 0 }, value)
     }
 
     /// Copies a value into the variables of a binding.
     pub(in crate::lower) fn declare(&mut self, name: &str, value: &Value, reassigned: bool) -> Value {
         let kept = matches!(value, Value::Scalar(_));
-        self.store(Home { name, kept, detached: reassigned, len: None, extent: 1 }, value)
+        self.store(Home { name, kept, detached: reassigned, len: None, extent: 1, enums: 0 }, value)
     }
 
     fn store(&mut self, home: Home<'_>, value: &Value) -> Value {
@@ -70,7 +72,7 @@ impl Emitter {
 
     /// New variables in the shape of `value`.
     pub(in crate::lower) fn allocate_like(&mut self, name: &str, value: &Value) -> Value {
-        self.allocate(Home { name, kept: true, detached: true, len: None, extent: 1 }, value)
+        self.allocate(Home { name, kept: true, detached: true, len: None, extent: 1, enums: 0 }, value)
     }
 
     pub(super) fn allocate(&mut self, home: Home<'_>, value: &Value) -> Value {
@@ -82,8 +84,8 @@ impl Emitter {
                 Value::Scalar(if home.len.is_some() { first() } else { Expr::Var(var) })
             }
             Value::Struct(kind @ Kind::Enum(ty), _) => {
-                let (key, parts) = self.with_known_payloads(home.name, *ty, value);
-                let place = self.allocate_fields(home, *kind, &parts);
+                let (key, parts) = self.with_known_payloads(home, *ty, value);
+                let place = self.allocate_fields(Home { enums: home.enums + 1, ..home }, *kind, &parts);
                 self.register_enum(key, &place);
                 place
             }

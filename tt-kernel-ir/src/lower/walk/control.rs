@@ -10,6 +10,9 @@ use crate::lower::value::Value;
 use crate::lower::{Lower, Stop};
 use crate::syntax::{self, Arm, LabelId, Pattern, Type};
 
+/// Each one repeats the arm's code.
+const MAX_GUARDED_CHOICES: usize = 32;
+
 impl Lowering<'_> {
     pub(super) fn block_expr(
         &mut self,
@@ -120,12 +123,30 @@ impl Lowering<'_> {
     pub(super) fn match_expr(&mut self, value: &syntax::Expr, arms: &[Arm]) -> Lower<Value> {
         let value = self.expr(value)?;
         let value = self.out.copy("matched", &value);
-        let possible: Vec<_> = arms.iter().filter(|arm| !self.never_matches(&arm.pattern, &value)).collect();
+        let mut possible = Vec::new();
+        for arm in arms {
+            for pattern in self.tries(arm)? {
+                if !self.never_matches(&pattern, &value) {
+                    possible.push((pattern, arm));
+                }
+            }
+        }
         self.arms(&value, &possible)
     }
 
-    fn arms(&mut self, value: &Value, arms: &[&Arm]) -> Lower<Value> {
-        let Some((Arm { pattern, guard, body }, rest)) = arms.split_first() else { return Err(Stop::Diverged) };
+    /// Rust tries a guard for each choice that matches. Where that could show, each choice is an arm of its own.
+    fn tries(&mut self, arm: &Arm) -> Lower<Vec<Pattern>> {
+        if !arm.guard.as_ref().is_some_and(|guard| arm.pattern.binds_in_choice() || self.may_write(guard)) {
+            return Ok(vec![arm.pattern.clone()]);
+        }
+        arm.pattern.choices(MAX_GUARDED_CHOICES).ok_or_else(|| {
+            let message = format!("an arm with this guard can have at most {MAX_GUARDED_CHOICES} choices");
+            self.out.refuse(message, "test the guard's condition inside the arm, or before the `match`")
+        })
+    }
+
+    fn arms(&mut self, value: &Value, arms: &[(Pattern, &Arm)]) -> Lower<Value> {
+        let Some(((pattern, Arm { guard, body, .. }), rest)) = arms.split_first() else { return Err(Stop::Diverged) };
         let mut test = self.test(pattern, value).unwrap_or(Expr::UNKNOWN);
         self.bind(pattern, value);
         if let Some(guard) = guard {

@@ -71,7 +71,7 @@ impl Lowering<'_> {
                 let base = self.expr(base)?;
                 self.out.field(&base, name)?
             }
-            Index(base, index) => self.index(base, index)?,
+            Index(base, index) => self.index(base, index)?.0,
             Range { start, end, inclusive } => self.range(start.as_deref(), end.as_deref(), *inclusive)?,
             Method(call) => self.method(call)?,
             Builtin(builtin, arguments) => self.builtin(*builtin, arguments)?,

@@ -79,7 +79,8 @@ impl Lowering<'_> {
         let protocol = call.name.intrinsic().map_or(Protocol::Keeps, M::protocol);
         // A method that changes its receiver needs the receiver itself.
         let is_changed = matches!(receiver.held.kind(), Some(Kind::Window(..))) || protocol == Protocol::Changes;
-        if !is_changed && call.arguments.iter().any(|argument| self.may_write(argument)) {
+        let changes_temporary = protocol == Protocol::Changes && !receiver.is_place;
+        if changes_temporary || !is_changed && call.arguments.iter().any(|argument| self.may_write(argument)) {
             receiver.held = self.out.copy("value", &receiver.held);
         }
         if let (Some(M::Expect), [syntax::Expr { kind: syntax::ExprKind::Fail(message), .. }]) =

@@ -46,6 +46,10 @@ impl Lowering<'_> {
                     self.frame.bindings[*binding] = Some(value);
                 }
                 (Pattern::Bind(binding), ParamType::Array(..)) => self.adopt_array(*binding, value),
+                (Pattern::Bind(binding), ParamType::Struct(..)) => {
+                    let mutable = self.binding(*binding).mutable;
+                    self.frame.bindings[*binding] = Some(self.declare_fields(&name, value, mutable));
+                }
                 _ => self.bind(pattern, &value),
             }
         }
@@ -54,6 +58,20 @@ impl Lowering<'_> {
             self.out.function.results = value.all_leaves().into_iter().map(|leaf| self.result(leaf)).collect();
         }
         self.out
+    }
+
+    /// Gives a struct of parameters variables. Its arrays have theirs already, and copying them would take time.
+    fn declare_fields(&mut self, name: &str, value: Value, mutable: bool) -> Value {
+        match value {
+            Value::Struct(kind @ Kind::Fields(..), fields) => {
+                let declare =
+                    |(index, field)| self.declare_fields(&format!("{name}{}", kind.suffix(index)), field, mutable);
+                Value::Struct(kind, fields.into_iter().enumerate().map(declare).collect())
+            }
+            Value::Array(..) => value,
+            Value::Scalar(_) if !mutable => self.out.copy(name, &value),
+            _ => self.out.declare(name, &value, mutable),
+        }
     }
 
     /// Adds the parameters of the IR that one of the user's stands for, and returns its value.

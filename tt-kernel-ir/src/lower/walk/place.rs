@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use crate::dsl::{Builtin, Protocol};
-use crate::ir::Bounded;
+use crate::ir::{Bounded, Expr};
 use crate::lower::emit::Emit;
 use crate::lower::intrinsics::{buffers, sequences};
 use crate::lower::value::{Kind, Value};
@@ -14,16 +14,20 @@ impl Lowering<'_> {
     /// Lowers `expr`, and says whether its leaves are variables that it stands for. If not, it is a temporary, which
     /// needs variables of its own before it is borrowed.
     pub(super) fn place(&mut self, expr: &syntax::Expr) -> Lower<(Value, bool)> {
-        let ExprKind::Field(base, name) = &expr.kind else {
-            let is_place = matches!(expr.kind, ExprKind::Local(_) | ExprKind::Deref(_) | ExprKind::Index(..));
-            return Ok((self.expr(expr)?, is_place));
-        };
-        let mut is_place = false;
-        let value = self.located(expr.site, |this| {
-            let (base, base_is_place) = this.place(base)?;
-            is_place = base_is_place || matches!(base, Value::Reference(..));
-            this.out.field(&base, name)
-        })?;
+        let mut is_place = matches!(expr.kind, ExprKind::Local(_) | ExprKind::Deref(_) | ExprKind::Index(..));
+        let value = match &expr.kind {
+            ExprKind::Field(base, name) => self.located(expr.site, |this| {
+                let (base, base_is_place) = this.place(base)?;
+                is_place = base_is_place || matches!(base, Value::Reference(..));
+                this.out.field(&base, name)
+            }),
+            ExprKind::Index(base, index) => self.located(expr.site, |this| {
+                let element;
+                (element, is_place) = this.index(base, index)?;
+                Ok(element)
+            }),
+            _ => self.expr(expr),
+        }?;
         Ok((value, is_place))
     }
 
@@ -79,13 +83,20 @@ impl Lowering<'_> {
             value = self.out.copy("value", &value);
         }
         if let Some(op) = op {
-            let current = self.expr(place)?;
+            let current = self.target(place)?;
             value = Value::Scalar(self.out.operator(op, &current, &value)?);
             self.out.write(&current, &value);
         } else {
             self.assign_to(place, value)?;
         }
         Ok(Value::UNIT)
+    }
+
+    /// The variables that an assignment to `place` changes. Part of a temporary may still stand for what it was copied
+    /// from, so it gets its own.
+    fn target(&mut self, place: &syntax::Expr) -> Lower<Value> {
+        let (value, is_place) = self.place(place)?;
+        Ok(if is_place { value } else { self.out.copy("value", &value) })
     }
 
     fn assign_to(&mut self, place: &syntax::Expr, value: Value) -> Lower<()> {
@@ -104,14 +115,16 @@ impl Lowering<'_> {
                 self.out.assign(&place, &value)
             }
             _ => {
-                let place = self.expr(place)?;
+                let place = self.target(place)?;
                 self.out.assign(&place, &value)
             }
         }
     }
 
-    pub(super) fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr) -> Lower<Value> {
+    /// `base[index]`, and whether that is a place.
+    pub(super) fn index(&mut self, base: &syntax::Expr, index: &syntax::Expr) -> Lower<(Value, bool)> {
         let name = self.name_of(base);
+        let is_constant = matches!(base.kind, ExprKind::Constant(_));
         let (mut base, is_place) = self.place(base)?;
         // The index may change the variables that chose the base, as in `rows[i][next(&mut i)]`.
         if self.may_write(index) {
@@ -121,22 +134,52 @@ impl Lowering<'_> {
                 other => other,
             };
         }
-        let index = self.expr(index)?;
+        let mut index = self.expr(index)?;
+        let is_temporary = !is_place && matches!(base, Value::Array(..));
+        // A slice outlives this expression, and so must not see the variable that the temporary was copied from.
+        if is_temporary && !is_constant && index.kind().is_some() {
+            base = self.out.copy("value", &base);
+        }
+        if reads_array(&index, &base) {
+            index = self.out.copy("index", &index);
+        }
+        let is_place = !is_temporary || index.kind().is_some();
+        Ok((self.element_of(&base, &index, name)?, is_place))
+    }
+
+    fn element_of(&mut self, base: &Value, index: &Value, name: String) -> Lower<Value> {
         match base.referent() {
             Value::Array(..) | Value::Struct(Kind::Slice, _) => {
-                sequences::index_items(&mut self.out, &base, &index, name)
+                sequences::index_items(&mut self.out, base, index, name)
             }
             Value::Struct(kind @ (Kind::Math | Kind::Packing), _) => {
                 let [capacity] = base.leaves();
-                let index = self.out.u32(&index)?;
+                let index = self.out.u32(index)?;
                 let slot = self.out.checked_index(Bounded::Dst, index, capacity);
                 Ok(Value::of(if *kind == Kind::Math { Kind::Slot } else { Kind::PackSlot }, [slot]))
             }
             _ => {
-                let pages = buffers::index_pages(&mut self.out, &base, &index, name);
-                self.out.leave_types_open(&index);
+                let pages = buffers::index_pages(&mut self.out, base, index, name);
+                self.out.leave_types_open(index);
                 pages
             }
         }
     }
+}
+
+/// Whether `index` reads the array that it indexes. Writing one field of an element could then move the next.
+fn reads_array(index: &Value, array: &Value) -> bool {
+    let arrays_in = |value: &Value| {
+        let mut arrays = Vec::new();
+        for leaf in value.all_leaves() {
+            leaf.walk(&mut |part| {
+                if let Expr::Element(var, _) = part {
+                    arrays.push(*var);
+                }
+            });
+        }
+        arrays
+    };
+    let read = arrays_in(index);
+    !read.is_empty() && arrays_in(array).iter().any(|var| read.contains(var))
 }

@@ -87,6 +87,18 @@ mod gather {
         tile.push();
     }
 
+    /// A reference that leaves a loop.
+    #[allow(clippy::manual_find, reason = "kernels have no `find`")]
+    #[device]
+    fn first_from(picks: &[Pick], tensor: u8) -> Option<&Pick> {
+        for pick in picks {
+            if pick.tensor == tensor {
+                return Some(pick);
+            }
+        }
+        None
+    }
+
     #[reader]
     fn read(
         noc: Noc0,
@@ -100,7 +112,8 @@ mod gather {
             fetch(noc, bias, 0, &mut b);
         }
         for pick in picks {
-            fetch(noc, xs[pick.tensor as usize], pick.page.unwrap_or(pick.to), &mut a);
+            let page = pick.page.unwrap_or(first_from(picks, pick.tensor).map_or(0, |first| first.to));
+            fetch(noc, xs[pick.tensor as usize], page, &mut a);
         }
     }
 

@@ -1,0 +1,21 @@
+mod library {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    pub fn signal(done: Semaphore) {
+        done.set(1);
+    }
+}
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    pub use super::library::signal;
+
+    #[reader]
+    fn read(done: Semaphore) {
+        done.wait_eq(1);
+    }
+}
