@@ -176,7 +176,7 @@ impl Parser<'_> {
     fn captured(&mut self, name: &str, format: &syn::LitStr) -> Option<syntax::Expr> {
         let mut ident: Ident = syn::parse::Parser::parse_str(syn::ext::IdentExt::parse_any, name).ok()?;
         ident.set_span(format.span());
-        let kind = self.path(&parse_quote!(#ident))?;
+        let kind = self.path(&syn::parse2(quote::quote!(#ident)).ok()?)?;
         Some(self.node(format.span(), kind))
     }
 }
