@@ -127,10 +127,8 @@ fn body(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
     let syn::ItemFn { sig, block, .. } = &function.item;
     let errors = unit.errors.iter().filter(|error| error.function == Some(id));
     let result = result_type(sig);
-    // This is refused, and no closure could repeat it.
-    if mentions(result.clone(), "impl") {
-        return quote!(#(#errors)* #private::unlinked());
-    }
+    // `impl Trait` is refused, and no closure could repeat it.
+    let result = if mentions(result.clone(), "impl") { quote!(_) } else { result };
     let mut body = TokenStream::new();
     block.brace_token.surround(&mut body, |body| body.extend(block.stmts.iter().map(|stmt| quote!(#stmt))));
     let body = proof::refuse_methods(&function.lacking_methods, body);

@@ -191,8 +191,11 @@ fn implementation(unit: &Unit, item: &ItemImpl, functions: &[FunctionId], privat
     let help = format!("put `#[device]` on `trait {name}` too");
     let error =
         Error::new(Code::Declaration, Spans::of(implemented), format!("`{name}` is not a `#[device]` trait"), help);
+    // Without these, rustc would also say that the type lacks the trait.
+    let signatures = functions.iter().map(|id| &unit.functions[*id].item.sig);
+    let unmarked = with_items(quote!(#(#[allow(unused_variables, unused_mut)] #signatures { __tt::any() })*));
     let conditions = conditions(&item.attrs);
-    let asked = item_macro::ask(&bare, &quote!(implementation { #marked } { #error }), private);
+    let asked = item_macro::ask(&bare, &quote!(implementation { #marked } { #error #unmarked }), private);
     quote!(#conditions #asked)
 }
 

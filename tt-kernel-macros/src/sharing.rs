@@ -106,7 +106,7 @@ pub(crate) fn refuse_left_out(module: &ItemMod, shared: &[CarriedKernel], privat
         let message = format!("`{name}` is a kernel, and the program cannot tell that it is one of its own");
         let help = "write its role above the import, as in `#[writer] pub use ..;`";
         let error = Error::new(Code::Declaration, name.span(), message, help);
-        checks.extend(item_macro::ask(&path, &quote!(left_out { #error }), private));
+        checks.extend(item_macro::ask(&syn::parse_quote!(self::#name), &quote!(left_out { #error }), private));
     }
     checks
 }

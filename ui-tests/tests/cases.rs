@@ -22,8 +22,8 @@ fn each_case_has_a_near_twin() {
     }
 }
 
-/// rustc's own errors about an ambiguous name, which cannot be worded. The name of the other candidate has the code.
-const AMBIGUITIES: [&str; 2] = ["cases/names/own_assert", "cases/names/trait_on_own_type"];
+/// rustc's own errors about an ambiguous or a missing name, which cannot be worded. The name has the code.
+const UNWORDED: [&str; 3] = ["cases/names/own_assert", "cases/names/trait_on_own_type", "cases/subset/ordinary_impl"];
 
 #[test]
 fn each_mistake_is_one_error_at_the_users_line_with_a_fix() {
@@ -31,7 +31,7 @@ fn each_mistake_is_one_error_at_the_users_line_with_a_fix() {
         let headlines: Vec<_> =
             stderr.lines().filter(|line| line.starts_with("error") || line.starts_with("warning")).collect();
         let first_place = stderr.lines().find_map(|line| line.trim_start().strip_prefix("--> "));
-        if AMBIGUITIES.contains(&name.as_str()) {
+        if UNWORDED.contains(&name.as_str()) {
             return (!stderr.contains(code)).then(|| format!("the error of {name} lacks its code"));
         }
         let checks = [

@@ -34,8 +34,7 @@ fn no_kernel_takes_more_than_eight_parameters() {
     for (folder, known_kernel) in [("../tt-ops/src", "kernels.rs: attend"), ("../examples", "matmul.rs: send_x")] {
         let mut functions = functions_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
         assert!(functions.iter().any(|(name, _)| name.ends_with(known_kernel)), "{known_kernel} was not found");
-        // The kernel that interprets a chain of unary steps has ten.
-        functions.retain(|(name, count)| *count > MOST && !name.ends_with("src/unary.rs: apply"));
+        functions.retain(|(_, count)| *count > MOST);
         assert!(functions.is_empty(), "group the parameters of these in structs: {functions:#?}");
     }
 }

@@ -138,7 +138,7 @@ impl Walk<'_> {
             (_, None) => Value::default(),
         };
         dropped.join(option);
-        self.lose(&dropped, Slot::Temporary(site), Fate::Unnamed);
+        self.lose(&dropped, Slot::Temporary(site), Fate::Consumed(site, method.name()));
         result
     }
 

@@ -18,6 +18,8 @@ pub(super) enum Fate {
     Overwritten(SiteId),
     /// The closure that is written or called here takes it or returns it.
     InClosure(SiteId),
+    /// This method of `Option` may drop it.
+    Consumed(SiteId, &'static str),
 }
 
 enum Mistake {
@@ -171,6 +173,9 @@ impl Wording<'_> {
             (Fate::InClosure(site), _) => error("moves through a closure, where the compiler cannot follow it")
                 .label(&self.0.location(site), "the closure")
                 .help(format!("only lend it to the closure, and call {call} outside; or use a `#[device]` function")),
+            (Fate::Consumed(site, consumer), _) => error(&format!("may be dropped by `{consumer}`"))
+                .label(&self.0.location(site), "the call")
+                .help(format!("use `match` or `if let`, and call {call} on every path")),
             (Fate::Unnamed, None) if holder.is_none() => {
                 error(&never).help(format!("keep it with `let {name} = ..;`, and end it with {call}"))
             }

@@ -216,7 +216,9 @@ impl Parser<'_> {
             }
             None => quote!(#call),
         };
-        *expr = Expr::Verbatim(quote_spanned!(span=> __tt::finish(#fresh, #call)));
+        // With a name for the call, rustc reports an ordinary function once, and at the user's token.
+        let called = Ident::new("__tt_called", span);
+        *expr = Expr::Verbatim(quote_spanned!(span=> (match #call { #called => #fresh.finish(#called) })));
         ExprKind::Call { helper: self.link(LinkSource::Helper { site, origin, name: local, local: None }), arguments }
     }
 }

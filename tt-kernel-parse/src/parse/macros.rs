@@ -38,6 +38,7 @@ impl Parser<'_> {
         if let ("assert", Some(condition), 1) = (name, list.first(), list.len()) {
             let text = format!("`{}` does not hold", written(condition)).replace('{', "{{").replace('}', "}}");
             list.push(parse_quote!(#text));
+            call.path = syn::parse_quote_spanned!(spans.0=> ::core::assert);
         }
         let mut arguments: Vec<_> = list.iter_mut().collect();
         let kind = match (name, &mut arguments[..]) {

@@ -17,12 +17,8 @@ pub(super) fn correct(signature: &mut syn::Signature, is_called: bool, errors: &
     signature.generics.params.extend(corrector.generics);
     if crate::mentions(quote::ToTokens::to_token_stream(&signature.output), "impl") {
         let help = "name the type; in place of a closure, return a struct that has a method";
-        errors.push(Error::new(
-            Code::NotInSubset,
-            Spans::of(&signature.output),
-            "a `#[device]` function cannot return `impl Trait`",
-            help,
-        ));
+        let message = "a `#[device]` function cannot return `impl Trait`";
+        errors.push(Error::new(Code::NotInSubset, Spans::of(&signature.output), message, help));
     }
 }
 

@@ -137,12 +137,12 @@ impl<R, T: Callee> HelperCall for Call<R, T> {
     }
 }
 
-/// Ties a site to the helper that was called, and yields its result.
-pub fn finish<C: HelperCall>(_: Site<(C::Output, C::Callee)>, call: C) -> C::Output {
-    call.output()
-}
-
 impl<R, T> Site<(R, T)> {
+    /// Ties a site to the helper that was called, and yields its result.
+    pub fn finish<C: HelperCall<Output = R, Callee = T>>(self, call: C) -> R {
+        call.output()
+    }
+
     /// The link to what a call resolves to.
     pub fn callee(self) -> Link
     where

@@ -78,7 +78,7 @@ macro_rules! answers {
         #[diagnostic::on_unimplemented(
             message = "[TT0101] a kernel cannot call this method",
             label = "it is neither built in nor in a `#[device] impl`",
-            note = "mark its `impl` with `#[device]`; the book's language page lists the methods that are built in"
+            note = "mark its `impl`, and any trait, with `#[device]`; the book's language page lists the methods that are built in"
         )]
         pub trait $name<Kind> {}
 

@@ -1,7 +1,6 @@
 use tt_kernel::prelude::*;
 
-#[reader]
-fn read(n: u32) {
-    let m = u32::min(n, 4);
-    dprint!("{m}");
+#[device]
+pub fn first(step: impl Fn(u32) -> u32) -> u32 {
+    step(0)
 }

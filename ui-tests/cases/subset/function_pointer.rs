@@ -1,11 +1,10 @@
-//! TT0101: a call through an expression.
+//! TT0101: a function pointer.
 
 use tt_kernel::prelude::*;
 
-#[reader]
-fn read(n: u32) {
-    let m = (u32::min)(n, 4);
-    dprint!("{m}");
+#[device]
+pub fn first(step: fn(u32) -> u32) -> u32 {
+    step(0)
 }
 
 fn main() {}

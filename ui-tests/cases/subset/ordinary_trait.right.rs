@@ -12,7 +12,7 @@ impl Count for Core {
     }
 }
 
-#[reader]
-fn read(peer: Core) {
-    dprint!("{}", peer.count());
+#[must_use]
+pub fn on_the_host(peer: Core) -> u32 {
+    peer.count()
 }

@@ -1,4 +1,4 @@
-//! TT0101: a trait that lacks `#[device]`.
+//! TT0102: a trait that lacks `#[device]`.
 
 use tt_kernel::prelude::*;
 
@@ -13,9 +13,9 @@ impl Count for Core {
     }
 }
 
-#[reader]
-fn read(peer: Core) {
-    dprint!("{}", peer.count());
+#[must_use]
+pub fn on_the_host(peer: Core) -> u32 {
+    peer.count()
 }
 
 fn main() {}

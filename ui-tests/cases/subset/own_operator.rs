@@ -1,4 +1,4 @@
-//! TT0101: an operator of the user's.
+//! TT0102: an operator of the user's.
 
 use tt_kernel::prelude::*;
 

@@ -2,6 +2,6 @@ use tt_kernel::prelude::*;
 
 #[reader]
 fn read(size: (u32, u32, u32)) {
-    let (m, _, _) = size;
+    let (_, _, m) = size;
     dprint!("{m}");
 }

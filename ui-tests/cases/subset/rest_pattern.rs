@@ -1,10 +1,10 @@
-//! TT0101: `..` in a pattern.
+//! TT0101: `..` before the end of a tuple's pattern.
 
 use tt_kernel::prelude::*;
 
 #[reader]
 fn read(size: (u32, u32, u32)) {
-    let (m, ..) = size;
+    let (.., m) = size;
     dprint!("{m}");
 }
 
