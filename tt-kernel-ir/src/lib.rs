@@ -6,7 +6,6 @@ pub mod dsl;
 pub mod fault;
 pub mod ir;
 pub mod layout;
-pub mod lower;
 pub mod machine;
 pub mod metalium;
 pub mod program;

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
-use tt_kernel_ir::lower::{Refusal, lower};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::syntax::{LinkId, SiteId};
+use tt_kernel_lower::{Refusal, lower};
 
 use crate::link::Linker;
 use crate::{Discard, Error, FunctionId, FunctionKind, Unit};

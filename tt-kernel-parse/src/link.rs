@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use tt_kernel_ir::ir::ParamKind;
-use tt_kernel_ir::lower::{
+use tt_kernel_ir::syntax::{Function, Link, Linked};
+use tt_kernel_lower::{
     ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
 };
-use tt_kernel_ir::syntax::{Function, Link, Linked};
 
 use crate::{FormulaDecl, FunctionId, FunctionKind, LinkSource, ParamDecl, ParsedFunction, Unit};
 

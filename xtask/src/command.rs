@@ -11,13 +11,11 @@ pub fn in_repository(path: &str) -> PathBuf {
     repository.join(path)
 }
 
-/// A Cargo command on the workspace, in the profile that this program was built with.
+/// A Cargo command on the workspace, in release or, from a debug build, with the libraries that the tests built.
 pub fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.arg(subcommand).arg("--manifest-path").arg(in_repository("Cargo.toml"));
-    if !cfg!(debug_assertions) {
-        command.arg("--release");
-    }
+    command.args(["--profile", if cfg!(debug_assertions) { "test" } else { "release" }]);
     command
 }
 

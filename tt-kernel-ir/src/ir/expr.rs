@@ -200,7 +200,7 @@ impl Expr {
     }
 
     /// The source of an operator in it that can trap.
-    pub(crate) fn trap(&self) -> Option<Loc> {
+    pub fn trap(&self) -> Option<Loc> {
         match self {
             Self::Unary(op, ty, _, loc) if op.can_trap(*ty) => Some(*loc),
             Self::Binary(op, ty, _, loc) if op.can_trap(*ty) => Some(*loc),

@@ -9,7 +9,7 @@ mod op;
 mod operand;
 mod param;
 mod print;
-pub(crate) mod simplify;
+mod simplify;
 mod stmt;
 mod type_name;
 
@@ -20,6 +20,7 @@ pub use op::{Barrier, Bounded, FormatRef, Inputs, MatmulBlock, Op, Piece};
 pub use operand::{Far, Rect, Region, Side, Tile};
 pub use param::{Access, End, PageType, Param, ParamKind, Role, View};
 pub use print::Printer;
+pub use simplify::simplify;
 pub use stmt::{Stmt, StmtEffect, StmtKind, any, edit_all_exprs, rewrite, walk, walk_mut};
 
 use crate::scalar::Ty;

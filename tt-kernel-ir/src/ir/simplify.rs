@@ -9,7 +9,7 @@ use super::{
 use crate::scalar::{BinOp, Ty, UNKNOWN, Word};
 
 /// Simplifies `function`, giving each type that was still being inferred its final value.
-pub(crate) fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
+pub fn simplify(function: &mut Function, resolve: &dyn Fn(Ty) -> Ty) {
     for var in &mut function.vars {
         var.ty = resolve(var.ty);
     }

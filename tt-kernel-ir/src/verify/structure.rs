@@ -140,7 +140,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Checks an expression, and returns its type.
-    pub(crate) fn ty(&self, expr: &Expr) -> Checked<Ty> {
+    pub fn ty(&self, expr: &Expr) -> Checked<Ty> {
         match *expr {
             Expr::Const(word, _) if is_unknown(word) => Err(unlinked("a value here")),
             Expr::Const(word, Ty::Resource) => {

@@ -5,7 +5,7 @@ use syn::visit_mut::VisitMut;
 use syn::{GenericParam, Pat, Type};
 use tt_kernel_ir::OwnType;
 use tt_kernel_ir::ir::{ParamKind, Shape};
-use tt_kernel_ir::lower::ParamType;
+use tt_kernel_lower::ParamType;
 
 use super::shared::Substitution;
 use super::{Unit, take_attributes};

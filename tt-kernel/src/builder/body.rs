@@ -2,9 +2,9 @@
 
 use tt_kernel_ir::dsl::{Builtin, DslType};
 use tt_kernel_ir::ir::{End, PageType, ParamKind, Shape, View};
-use tt_kernel_ir::lower::ParamType;
 use tt_kernel_ir::syntax::{Built, Expr, ExprKind, PathForm, Type, VariantName};
 use tt_kernel_ir::{Code, DataFormat};
+use tt_kernel_lower::ParamType;
 
 use super::operand::{Term, TermKind, constant, terms};
 use super::program::{Attributes, OpenFunction, Purpose};

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use tt_kernel_check::ownership;
 use tt_kernel_ir::ir::Role;
-use tt_kernel_ir::lower::{ArgumentSource, BufferSource, FormulaSource, KernelSource, ProgramSource};
 use tt_kernel_ir::program::{Limits, Program};
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::syntax::Type;
 use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_lower::{ArgumentSource, BufferSource, FormulaSource, KernelSource, ProgramSource};
 
 use super::operand::Term;
 use super::recorder::{Record, Recorder, ValueId};

@@ -18,12 +18,12 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tt_kernel_ir::ir::Shape;
-use tt_kernel_ir::lower::{FunctionSource, ParamType};
 use tt_kernel_ir::scalar::{Ty, Word};
 use tt_kernel_ir::syntax::{
     Binding, BindingId, Expr, ExprKind, Function, LabelId, Link, LinkId, Linked, Pattern, Site, SiteId, Stmt, Type,
 };
 use tt_kernel_ir::{Code, DataFormat};
+use tt_kernel_lower::{FunctionSource, ParamType};
 
 use super::operand::{Term, TermKind};
 use super::tree::{fold, operands_mut, size};

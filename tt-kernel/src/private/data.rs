@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use tt_kernel_ir::OwnType;
 use tt_kernel_ir::ir::{ParamKind, Shape};
-use tt_kernel_ir::lower::ParamType;
 use tt_kernel_ir::scalar::{Ty, Word, from_float};
 use tt_kernel_ir::syntax::Link;
+use tt_kernel_lower::ParamType;
 
 use super::Site;
 use crate::prelude::MatmulBlock;

@@ -23,13 +23,13 @@ pub use shared::{Parameter, SharedKernel, constants};
 pub use site::*;
 pub use tt_kernel_ir::ir::Role;
 pub use tt_kernel_ir::ir::Shape;
-pub use tt_kernel_ir::lower::{
-    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
-};
 pub use tt_kernel_ir::program::Limits;
 pub use tt_kernel_ir::scalar::Word;
 pub use tt_kernel_ir::syntax::{Link, Linked};
 pub use tt_kernel_ir::{Code, OwnType, Product, Variant};
+pub use tt_kernel_lower::{
+    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
+};
 pub use tt_kernel_macros::resume;
 
 pub use crate::device::page::same_pages;

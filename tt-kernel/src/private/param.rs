@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::DstMode;
 use tt_kernel_ir::ir::{End, PageType, ParamKind, View};
-use tt_kernel_ir::lower::ParamType;
+use tt_kernel_lower::ParamType;
 
 use crate::device::tensor::TensorParam;
 use crate::prelude::*;

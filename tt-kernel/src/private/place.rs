@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
 
-use tt_kernel_ir::lower::ProgramSource;
 use tt_kernel_ir::program::Program;
 use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_lower::ProgramSource;
 
 use super::data::Layout;
 use crate::host::plan::{Argument, Group, Plan, Settings};

@@ -1,6 +1,6 @@
 //! How a program reaches a kernel that is defined elsewhere: through the struct that the kernel became.
 
-use tt_kernel_ir::lower::{KernelSource, ProgramSource};
+use tt_kernel_lower::{KernelSource, ProgramSource};
 
 /// A kernel that stands alone. `Generics` lists all its generic arguments.
 #[diagnostic::on_unimplemented(
