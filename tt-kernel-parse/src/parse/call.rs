@@ -218,7 +218,8 @@ impl Parser<'_> {
         };
         // With a name for the call, rustc reports an ordinary function once, and at the user's token.
         let called = Ident::new("__tt_called", span);
-        *expr = Expr::Verbatim(quote_spanned!(span=> (match #call { #called => #fresh.finish(#called) })));
+        let finish = quote_spanned!(span=> #fresh.finish(#called));
+        *expr = Expr::Verbatim(quote_spanned!(hidden(span)=> (match #call { #called => #finish })));
         ExprKind::Call { helper: self.link(LinkSource::Helper { site, origin, name: local, local: None }), arguments }
     }
 }
