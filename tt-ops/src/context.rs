@@ -24,7 +24,7 @@ pub enum Precision {
     ///
     /// `+`, `-` and `*` of narrow tensors, reductions of the last two axes, softmax and the norms then take infinity
     /// and NaN for numbers near 2^128, and an `f32` keeps 10 fraction bits in them. Other operations may take NaN for
-    /// infinity. A sum can fail with Wormhole's [`DstFault`](Code::DstFault).
+    /// infinity. A sum can fail with Wormhole's [`DstFault`](tt_runtime::Code::DstFault).
     Fast,
 }
 
