@@ -43,6 +43,8 @@ fn describe(value: &Value) -> String {
         Value::Struct(Kind::Pages(..), _) => "a slice of pages".into(),
         Value::Struct(Kind::Tuple, parts) if parts.is_empty() => "`()`".into(),
         Value::Struct(Kind::Tuple, parts) => format!("a tuple of {}", parts.len()),
+        Value::Struct(Kind::Slice, _) => "a slice".into(),
+        Value::Struct(Kind::Noc(noc), _) => format!("a `Noc{noc}`"),
         Value::Struct(kind @ (Kind::NocCoord(noc) | Kind::NocRect(noc)), _) => {
             format!("a `{}` of NoC {noc}", type_name(*kind))
         }
@@ -57,7 +59,7 @@ fn are_alike(a: &Value, b: &Value) -> bool {
     match (a.referent(), b.referent()) {
         (Value::Unknown | Value::Absent, _) | (_, Value::Unknown | Value::Absent) => true,
         (Value::Scalar(_), Value::Scalar(_)) => true,
-        (Value::Struct(Kind::Slice, _), Value::Array(..) | Value::Struct(Kind::Slice, _)) => true,
+        (Value::Struct(Kind::Slice, _), Value::Struct(Kind::Slice, _)) => true,
         (Value::Array(len, item), Value::Array(other_len, other)) => len == other_len && are_alike(item, other),
         (Value::Struct(kind, parts), Value::Struct(other_kind, others)) => {
             kind == other_kind && parts.len() == others.len() && parts.iter().zip(others).all(|(a, b)| are_alike(a, b))
@@ -188,6 +190,15 @@ impl Emitter {
             return Ok(());
         }
         Err(self.mistyped(Code::NotInSubset, format!("mismatched types: {} and {}", describe(place), describe(value))))
+    }
+
+    /// Checks an assignment to an element of `variable`. The builder has no `&mut`, so its slices are only for reading.
+    pub(crate) fn check_no_slice(&mut self, variable: &Value) -> Lower<()> {
+        if variable.any(&|part| part.kind() == Some(Kind::Slice)) {
+            let message = "an element of a slice cannot be set; keep an array in the variable";
+            return Err(self.mistyped(Code::NotInSubset, message.into()));
+        }
+        Ok(())
     }
 
     /// Checks the two sides of an operator.

@@ -1,7 +1,7 @@
 //! Runs the scalar part of a kernel and hands each effect to its caller.
 //!
 //! The compile-time check of a program and the engine both drive this machine, so they cannot disagree about what a
-//! kernel computes. A value may be [unknown](crate::unknown); the machine stops only if it has to branch on one.
+//! kernel computes. A value may be [unknown]; the machine stops only if it has to branch on one.
 
 mod compile;
 mod register;

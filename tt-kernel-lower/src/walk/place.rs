@@ -78,6 +78,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn assignment(&mut self, place: &syntax::Expr, op: Option<BinOp>, value: &syntax::Expr) -> Lower<Value> {
+        if self.frame.linked.function.is_built()
+            && place.contains(&|kind| matches!(kind, ExprKind::Index(..)))
+            && let Some(variable) = place.root().and_then(|root| self.frame.bindings[root].as_ref())
+        {
+            self.out.check_no_slice(variable)?;
+        }
         let mut value = self.expr(value)?;
         if self.may_write(place) || matches!(place.kind, ExprKind::Tuple(_)) {
             value = self.out.copy("value", &value);

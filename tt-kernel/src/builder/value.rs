@@ -240,7 +240,9 @@ impl<'p> Variable<'p> {
     pub fn get(self) -> Value<'p> {
         self.0.program.value(&mut |recorder| {
             let (place, _) = recorder.operand(&self.0.term())?;
-            Ok(recorder.bind("value", place.kind, Traits::default()))
+            // In braces it is a copy, wherever it is folded to.
+            let copy = ExprKind::Block { label: None, stmts: Vec::new(), tail: Some(place.into()) };
+            Ok(recorder.bind("value", copy, Traits::default()))
         })
     }
 

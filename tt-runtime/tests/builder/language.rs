@@ -33,6 +33,17 @@ fn a_value_is_what_its_variable_held_when_it_was_read() {
 }
 
 #[test]
+fn a_slice_of_a_value_does_not_see_its_variable_change() {
+    let arguments = reader(|k| {
+        let table = k.variable("table", k.array(&[&1, &2, &3]));
+        let part = table.get().slice(0..2);
+        table.at(0).set(7);
+        k.print("{}", &[&part.at(0)]);
+    });
+    assert_eq!(printed(arguments), ["1"]);
+}
+
+#[test]
 fn loops_and_branches_mean_what_they_do_in_rust() {
     let arguments = reader(|k| {
         let limit = k.argument::<u32>("limit");

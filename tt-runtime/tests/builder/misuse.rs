@@ -79,6 +79,22 @@ fn the_wrong_kind_of_argument() {
 }
 
 #[test]
+fn a_slice_is_no_array_and_is_only_read() {
+    reader(Code::NotInSubset, "a slice and an array", |r| {
+        r.k.variable("ids", r.k.slice::<u32>("ids")).set(r.k.array(&[&r.n]));
+        r.n
+    });
+    reader(Code::NotInSubset, "a slice and an array", |r| {
+        let ids = r.k.slice::<u32>("ids");
+        r.k.select(r.n.eq(0), || ids, || r.k.array(&[&r.n]))
+    });
+    reader(Code::NotInSubset, "an element of a slice cannot be set", |r| {
+        r.k.variable("part", r.k.array(&[&r.n, &r.n]).slice(0..1)).at(0).set(7);
+        r.n
+    });
+}
+
+#[test]
 fn mismatched_numbers() {
     reader(Code::NotInSubset, "`u32` and `u64`", |r| r.n + 1_u64);
     reader(Code::NotInSubset, "`u8` and `u16`", |r| r.to.reserve((r.k.constant(1_u8) + 1_u16).cast::<u32>()));
