@@ -251,14 +251,14 @@ fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: 
 
 /// The same proof for a default, which an implementation does not name. It stands in the trait's macro.
 ///
-/// Nothing there can give generic arguments.
+/// Nothing there can give generic arguments, so the parser refuses a default that needs them.
 fn unshadowed_default(signature: &Signature, conditions: &TokenStream) -> TokenStream {
     let is_generic = !generic_arguments(&signature.generics.params).is_empty()
         || tt_kernel_parse::mentions(signature.inputs.to_token_stream(), "impl");
     let mut bounds = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    if is_generic || !conditions.is_empty() || bounds.any(|bound| *bound != syn::parse_quote!(Self: Sized)) {
+    if is_generic || bounds.any(|bound| *bound != syn::parse_quote!(Self: Sized)) {
         return TokenStream::new();
     }
     let name = &signature.ident;
-    quote!(let _ = __tt::Pair(<Self as $($implemented)*>::#name, <Self>::#name).only_method();)
+    quote!(#conditions let _ = __tt::Pair(<Self as $($implemented)*>::#name, <Self>::#name).only_method();)
 }

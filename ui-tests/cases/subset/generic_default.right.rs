@@ -1,0 +1,6 @@
+use tt_kernel::prelude::*;
+
+#[device]
+pub trait Visit {
+    fn each(&self, visit: impl Fn(u32));
+}
