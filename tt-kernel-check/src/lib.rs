@@ -12,6 +12,8 @@ mod flow;
 mod sample;
 mod term;
 mod transfers;
+#[allow(dead_code, reason = "the checks that report these are not here yet")]
+mod verdict;
 mod witness;
 
 use tt_kernel_ir::program::Program;
@@ -19,6 +21,7 @@ use tt_kernel_ir::program::Program;
 pub use finding::Finding;
 pub use flow::check_flow;
 pub use sample::check_samples;
+pub use verdict::{Coverage, Verdict};
 pub use witness::Witness;
 
 /// What is wrong with a program, apart from what it allows.

@@ -83,6 +83,10 @@ codes! {
     SharedProcessor = 310,
     /// More buffers or semaphores than a core has.
     TooManyResources = 311,
+    /// A warning: buffers or semaphores that `cargo check` cannot check.
+    Unchecked = 312,
+    /// A program that demands proof, and is not proved.
+    NotProved = 313,
 
     /// A wait for a semaphore value that never comes.
     SemaphoreDeadlock = 401,

@@ -42,6 +42,9 @@ pub enum ParamKind {
     Buffer(End, PageType),
     /// A semaphore.
     Semaphore,
+    /// Only at compile time: a constant whose value the macro cannot see. It has one word, and follows the parameters
+    /// that the user wrote. The functions of a program share it by its name.
+    Symbol(Ty),
     /// Only at compile time: a type that the macro cannot see through.
     Unknown,
 }

@@ -29,6 +29,7 @@ impl Display for ParamKind {
             Self::Tensor(access, view, page) => write!(f, "{view:?}<{access:?}<{page}>>"),
             Self::Buffer(end, page) => write!(f, "{end:?}<{page}>"),
             Self::Semaphore => f.write_str("Semaphore"),
+            Self::Symbol(ty) => write!(f, "const {ty}"),
             Self::Unknown => f.write_str("_"),
         }
     }

@@ -18,6 +18,7 @@ pub(super) fn check_params(function: &Function, role: Option<Role>) -> Result<()
 
 fn check_param(function: &Function, Param { name, kind, words, .. }: &Param, role: Option<Role>) -> Checked {
     match *kind {
+        ParamKind::Symbol(_) => return Err(unlinked(&format!("the value of `{name}`"))),
         ParamKind::Unknown | ParamKind::Noc(2..) => return Err(unlinked(&format!("the type of `{name}`"))),
         ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page) => match page.row {
             Some(_) if page.any == page.format.is_some() => return Err(unlinked(&format!("the format of `{name}`"))),
@@ -55,7 +56,7 @@ fn can_take(role: Option<Role>, kind: &ParamKind) -> bool {
         ParamKind::Noc(_) | ParamKind::Fabric | ParamKind::Buffer(End::Scratch, _) => moves_data,
         ParamKind::Buffer(End::Producer | End::Consumer | End::Local, _) => moves_data || computes,
         ParamKind::Dst(_) => computes,
-        ParamKind::Unknown => false,
+        ParamKind::Symbol(_) | ParamKind::Unknown => false,
     }
 }
 

@@ -155,7 +155,7 @@ impl Lowering<'_> {
                 Value::Struct(Kind::Local, vec![end(Side::Back, page), end(Side::Front, page)])
             }
             ParamKind::Semaphore => Value::of(Kind::Semaphore, [resource]),
-            ParamKind::Unknown => Value::Unknown,
+            ParamKind::Symbol(_) | ParamKind::Unknown => Value::Unknown,
         }
     }
 
