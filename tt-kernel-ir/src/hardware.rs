@@ -2,6 +2,33 @@
 
 use std::fmt;
 
+/// One of the two networks on a chip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum NocId {
+    /// Packets go east, then south.
+    Noc0,
+    /// Packets go north, then west.
+    Noc1,
+}
+
+impl NocId {
+    /// Both networks.
+    pub const ALL: [Self; 2] = [Self::Noc0, Self::Noc1];
+
+    /// 0 or 1.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn index(self) -> usize {
+        self as usize
+    }
+}
+
+impl fmt::Display for NocId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NoC {}", self.index())
+    }
+}
+
 /// A chip architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {

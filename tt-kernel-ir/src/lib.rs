@@ -32,7 +32,7 @@ pub use code::Code;
 pub use diagnostic::{Diagnostic, Label, Location};
 pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
 pub use grid::{Core, Cores, Span};
-pub use hardware::{Arch, DstMode, Fidelity, Product};
+pub use hardware::{Arch, DstMode, Fidelity, NocId, Product};
 pub use in_flight::TransferEnd;
 pub use mesh::{ChipCoord, Direction, MeshId};
 pub use own_type::{OwnType, TypeDef, Variant};

@@ -14,12 +14,13 @@ mod launch;
 mod math;
 mod memory;
 mod noc;
-mod order;
 mod profile;
 mod report;
 mod run;
 mod save;
 mod tensor;
+
+use tt_kernel_order as order;
 
 pub use chip::{Board, Chip, Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
 pub use cluster::Cluster;

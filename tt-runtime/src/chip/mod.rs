@@ -12,12 +12,13 @@ mod torus;
 use tt_kernel_ir::{Arch, Core, Cores};
 
 pub use board::Board;
-pub use coord::{Noc0Coord, Noc1Coord, NocId, TranslatedCoord};
+pub use coord::{Noc0Coord, Noc1Coord, TranslatedCoord};
 pub use rates::Rates;
 use spec::Line;
 pub(crate) use spec::Spec;
 pub(crate) use timing::{Blocking, CoreTiming};
 pub(crate) use torus::{Link, MAX_HOPS, Route, Torus};
+pub use tt_kernel_ir::NocId;
 
 /// The chip of a [`Board`]: its sizes, and conversions among its coordinate systems.
 ///

@@ -1,6 +1,7 @@
 //! Routes on one NoC: a torus of one-way rings, one for each row and each column.
 
-use super::coord::{Noc0Coord, NocId};
+use super::NocId;
+use super::coord::Noc0Coord;
 
 /// A link from one router to the next, numbered densely within its NoC.
 pub(crate) type Link = usize;

@@ -34,6 +34,13 @@ impl From<Diagnostic> for Halt {
     }
 }
 
+impl From<Box<Diagnostic>> for Halt {
+    #[inline(always)]
+    fn from(error: Box<Diagnostic>) -> Self {
+        Self::Fault(error)
+    }
+}
+
 impl From<Error> for Halt {
     #[cold]
     fn from(error: Error) -> Self {

@@ -12,7 +12,7 @@
 //! | Job | Question | Its state |
 //! |---|---|---|
 //! | [`protocol`] | May the kernel do this now, or must it wait? | cursors, semaphore values, transfers in flight |
-//! | [`order`] | What is sure to have happened before it? | vector clocks, the last accesses to each page |
+//! | [`order`](crate::order) | What is sure to have happened before it? | vector clocks, the last accesses to each page |
 //! | [`timing`] | When does it happen? | the clock of each unit, the times of transfers |
 //! | [`data`] | Which bytes, and which garbage, does it move? | pages, their garbage, the steps of tile math |
 //!
@@ -28,7 +28,6 @@
 
 mod address;
 mod attempts;
-mod cells;
 mod data;
 mod dispatch;
 mod effects;
@@ -36,7 +35,6 @@ mod end;
 mod events;
 mod halt;
 mod messages;
-mod order;
 mod progress;
 mod protocol;
 mod setup;

@@ -13,6 +13,7 @@ use super::setup::Setup;
 use super::state::{CoreState, HostState, Task, TaskStatus, Unchecked};
 use super::timing::Timer;
 use crate::garbage::Site;
+use crate::order::wording::Names;
 
 /// One task, from when it is resumed until it stops. It holds nothing that another task can see.
 pub(super) struct Turn<'t, 'p> {

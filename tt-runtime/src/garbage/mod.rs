@@ -27,7 +27,8 @@ mod slot;
 mod tile;
 
 pub(crate) use mask::Mask;
-pub(crate) use origin::{GarbageOrigin, Site, Source};
+pub(crate) use origin::{GarbageOrigin, Source};
 pub(crate) use page::PageMarks;
 pub(crate) use slot::{Factor, Rule, SlotMarks};
 pub(crate) use tile::{Known, TileMarks};
+pub(crate) use tt_kernel_order::Site;

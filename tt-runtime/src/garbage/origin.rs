@@ -1,22 +1,7 @@
 //! Where some garbage came from.
 
-use tt_kernel_ir::ir::Loc;
-
 use crate::launch::{AreaId, TensorId};
-use crate::order::{Access, Thread};
-
-/// A line of a kernel on one core.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Site {
-    pub thread: Thread,
-    pub loc: Loc,
-}
-
-impl Site {
-    pub fn of(access: &Access) -> Self {
-        Self { thread: access.thread, loc: access.loc }
-    }
-}
+use crate::order::Site;
 
 /// What the garbage was at first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::origin::{GarbageOrigin, Site, Source};
+use super::Site;
+use super::origin::{GarbageOrigin, Source};
 use crate::memory::Bits;
 
 /// The garbage in a page, by origin. No layer is empty. Copies of a page share their layers until one changes.

@@ -2,8 +2,9 @@
 
 use tt_kernel_ir::{Arch, TileOp};
 
+use super::Site;
 use super::mask::{Axis, Mask};
-use super::origin::{GarbageOrigin, Site, Source};
+use super::origin::{GarbageOrigin, Source};
 use super::tile::{Known, TileMarks};
 
 /// Which elements of its operands each result of an operation depends on.

@@ -1,7 +1,8 @@
 //! The garbage in an operand of math, and what is known of its other elements.
 
+use super::Site;
 use super::mask::Mask;
-use super::origin::{GarbageOrigin, Site};
+use super::origin::GarbageOrigin;
 use super::page::PageMarks;
 
 /// The garbage in a tile, by origin. No layer is empty.

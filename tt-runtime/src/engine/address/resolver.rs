@@ -10,6 +10,7 @@ use crate::engine::setup::Setup;
 use crate::engine::state::{CoreState, SemaphoreAt, Task};
 use crate::launch::{Binding, BufferId, ChipIndex, CoreId, SemaphoreId, TensorId};
 use crate::memory::Bank;
+use crate::order::wording;
 
 /// Reads a task's operands, and the cursors of its own core. It changes nothing.
 #[derive(Clone, Copy)]
@@ -59,12 +60,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
         if let Some(id) = self.setup.core_id(chip, core) {
             return Ok(id);
         }
-        let chip = self.setup.placed.of_chip(chip);
-        fail(
-            Code::MissingOnCore,
-            format!("this reaches core {core}{chip}, which is not in the launch and so has no `{name}`"),
-            "address only cores of the launch, or launch on that core too; `when` can leave it idle",
-        )
+        Err(wording::not_in_launch(&format!("{core}{}", self.setup.placed.of_chip(chip)), name).into())
     }
 
     /// A semaphore on a core, which must have it.
@@ -123,7 +119,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
 
     #[inline(always)]
     fn own_slot(self, id: BufferId, slot: u32) -> Place {
-        let buffer = self.core.buffers[id].ring.buffer;
+        let buffer = self.core.buffers[id].placed;
         Place::in_buffer(buffer, AreaId::Buffer(self.task.core_id, id), slot, 1, self.task.core)
     }
 
@@ -181,7 +177,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
                     None => AreaId::Buffer(self.task.core_id, id),
                     Some(core) => self.buffer_on(self.task.kernel.chip, core, id)?,
                 };
-                Ok(Place::in_buffer(ring.buffer, area, slot, count, core))
+                Ok(Place::in_buffer(self.core.buffers[id].placed, area, slot, count, core))
             }
             Binding::Tensor(id) => {
                 let tensor = &self.setup.placed.tensors[id];

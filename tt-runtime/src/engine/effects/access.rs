@@ -7,7 +7,7 @@ use crate::engine::messages;
 use crate::engine::state::Memory;
 use crate::engine::turn::Turn;
 use crate::garbage::Site;
-use crate::order::{Access, AccessKind, Conflict};
+use crate::order::{Access, Conflict};
 
 /// Records an access, and reports an earlier one that it races with.
 #[inline(always)]
@@ -18,7 +18,8 @@ pub(super) fn record<'p>(
     access: Access,
 ) -> Flow {
     let (shadows, channels) = memory.shadows(extent.area);
-    match shadows.record(extent, access, turn.task.clocks.of(access.thread), channels) {
+    let clock = turn.task.clocks.of(access.thread);
+    match shadows.record(extent.cells(), (&extent.bytes, extent.page_bytes), access, clock, channels) {
         Ok(()) => Ok(()),
         Err((cell, conflict)) => report_conflict(turn, extent.area, cell, conflict),
     }
@@ -26,10 +27,9 @@ pub(super) fn record<'p>(
 
 #[cold]
 #[inline(never)]
-fn report_conflict(turn: &mut Turn<'_, '_>, area: AreaId, cell: u32, Conflict { earlier, later }: Conflict) -> Flow {
-    // Two writes that can land in either order are a race, whoever makes them.
-    let are_both_remote = [earlier.kind, later.kind] == [AccessKind::Deliver; 2];
-    if earlier.thread == later.thread && earlier.kind.transfer_end().is_some() && !are_both_remote {
+fn report_conflict(turn: &mut Turn<'_, '_>, area: AreaId, cell: u32, conflict: Conflict) -> Flow {
+    let Conflict { earlier, later } = conflict;
+    if conflict.lacks_barrier() {
         return Err(messages::in_flight(turn.setup, area, cell, messages::verb(later.kind), &earlier).into());
     }
     // The kernel goes on, so that which of the two came second does not decide what else is found.

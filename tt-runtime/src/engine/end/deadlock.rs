@@ -164,7 +164,7 @@ impl<'t, 'p> Deadlock<'t, 'p> {
             }
         };
         let ring = &core.buffers[buffer].ring;
-        let name = &ring.buffer.name;
+        let name = ring.name;
         let pages = fault::count(count, "page");
         let free = ring.depth() - ring.filled();
         let need = match side {

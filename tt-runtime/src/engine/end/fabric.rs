@@ -5,7 +5,8 @@ use tt_kernel_ir::{Code, Diagnostic, fault};
 use crate::engine::setup::Setup;
 use crate::engine::state::{Shared, Task};
 use crate::error::Result;
-use crate::order::AccessKind;
+use crate::order::wording;
+use crate::order::wording::Names;
 
 /// Fails if the routers are stuck.
 pub(super) fn check_routers(shared: &Shared<'_>) -> Result<()> {
@@ -30,15 +31,7 @@ pub(super) fn check_received(setup: &Setup<'_>, shared: &Shared<'_>, tasks: &[Ta
         if tasks[first..end].iter().any(|task| shared.channels.is_before(last, &task.clocks.main)) {
             continue;
         }
-        let (what, help) = if last.kind == AccessKind::Signal {
-            ("increment", "make a kernel there wait for every increment that is sent to it")
-        } else {
-            ("write", "follow the last write with an `increment` on the same connection, and wait for that there")
-        };
-        let error =
-            Diagnostic::new(Code::ExitInFlight, format!("{} can end its launch before this {what} lands", chip.id))
-                .note("the fabric acknowledges nothing, so it could land in the middle of that chip's next launch")
-                .help(help);
+        let error = wording::not_received(&chip.id.to_string(), last);
         return Err(setup.label_access(error, last, "sends it").into());
     }
     Ok(())

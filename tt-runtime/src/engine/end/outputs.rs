@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::garbage::{GarbageOrigin, Site};
 use crate::launch::TensorId;
 use crate::memory::padding;
+use crate::order::wording::Names;
 
 /// Fails if an output has elements that no kernel wrote.
 pub(super) fn check_written(setup: &Setup<'_>, tensors: &[Storage<'_>]) -> Result<()> {

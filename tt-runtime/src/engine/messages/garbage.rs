@@ -6,6 +6,7 @@ use crate::engine::address::AreaId;
 use crate::engine::setup::Setup;
 use crate::garbage::{GarbageOrigin, Site, Source};
 use crate::math::Finding;
+use crate::order::wording::Names;
 
 const UNWRITTEN_TENSOR: &str =
     "`alloc` does not clear memory, and an `Output` starts empty; upload the tensor, or write all of the page first";

@@ -6,5 +6,6 @@ mod races;
 mod transfers;
 
 pub(super) use garbage::{arithmetic, garbage, unwritten_element, unwritten_page};
-pub(super) use races::{data_race, in_flight, semaphore_race, verb};
+pub(super) use races::{data_race, in_flight, semaphore_race};
 pub(super) use transfers::{mismatch, wrong_cursor};
+pub(super) use tt_kernel_order::wording::verb;

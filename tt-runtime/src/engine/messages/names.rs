@@ -2,12 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tt_kernel_ir::ir::Loc;
+use tt_kernel_ir::ir::{Function, Loc};
 use tt_kernel_ir::{Core, Cores, Diagnostic, fault};
 
 use crate::engine::address::AreaId;
 use crate::engine::setup::Setup;
-use crate::order::{Access, Thread};
+use crate::order::wording::Names;
+use crate::order::{CoreId, Thread};
+
+impl Names for Setup<'_> {
+    fn function(&self, thread: Thread) -> &Function {
+        self.function_of(thread)
+    }
+
+    fn core_name(&self, core: CoreId) -> String {
+        self.placed.core_name(core)
+    }
+}
 
 impl<'p> Setup<'p> {
     pub fn area_name(&self, area: AreaId) -> &'p str {
@@ -26,17 +37,6 @@ impl<'p> Setup<'p> {
                 None => format!("a page of padding in a shard of `{name}`"),
             },
         }
-    }
-
-    /// `` `reader` on core (1, 2) ``.
-    pub fn task_name(&self, thread: Thread) -> String {
-        format!("`{}` on core {}", self.function_of(thread).name, self.placed.core_name(thread.core()))
-    }
-
-    /// Adds the line of another thread's access, or of an earlier one of this thread.
-    pub fn label_access(&self, error: Diagnostic, access: &Access, action: &str) -> Diagnostic {
-        let text = format!("{} {action}", self.task_name(access.thread));
-        self.function_of(access.thread).label(error, access.loc, text)
     }
 
     /// Adds a line of a kernel that some threads run, with their cores and what they do there.

@@ -1,12 +1,12 @@
 //! Transfers whose ends are not what their kernel takes them for.
 
-use tt_kernel_ir::ir::Side;
 use tt_kernel_ir::{Code, Diagnostic, fault};
 
 use crate::engine::address::{Extent, Place};
 use crate::engine::protocol::{Mismatch, WrongCursor};
 use crate::engine::setup::Setup;
 use crate::launch::{BufferId, CoreId};
+use crate::order::wording;
 
 #[cold]
 #[inline(never)]
@@ -57,18 +57,6 @@ pub(in crate::engine) fn wrong_cursor(
     buffer: BufferId,
     wrong: WrongCursor,
 ) -> Diagnostic {
-    let WrongCursor { side, ours, theirs, .. } = wrong;
     let buffer = &setup.placed.buffers[buffer];
-    let core = setup.placed.core_name(core);
-    let [assumed, real] = [ours, theirs].map(|total| total % u64::from(buffer.depth));
-    let (verb, past) = if side == Side::Back { ("push", "pushed") } else { ("pop", "popped") };
-    let message =
-        format!("this takes `{}` to be at slot {assumed} on core {core}, where it is at slot {real}", buffer.name);
-    Diagnostic::new(Code::RemoteCursor, message)
-        .note(format!(
-            "a remote page counts from this core's cursor; this core has {past} {ours}, and that one {theirs}"
-        ))
-        .help(format!(
-            "{verb} as many pages on both cores before the handshake, or exchange the data through a `Scratch`"
-        ))
+    wording::wrong_cursor(setup, (&buffer.name, core), buffer.depth, wrong)
 }

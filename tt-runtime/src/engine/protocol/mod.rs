@@ -5,15 +5,10 @@
 //! stores and hands back.
 
 mod client;
-mod counter;
 mod dst;
 mod ends;
-mod port;
-mod ring;
 
 pub(super) use client::Client;
-pub(super) use counter::Counter;
 pub(super) use dst::Dst;
 pub(super) use ends::{Mismatch, check_ends};
-pub(super) use port::{Destination, Ports, Traffic, Via};
-pub(super) use ring::{Ring, WrongCursor};
+pub(super) use tt_kernel_order::{Counter, Destination, Ports, Ring, Traffic, Via, WrongCursor};

@@ -3,12 +3,11 @@
 use super::{Memory, Storage};
 use crate::engine::address::AreaId;
 use crate::engine::data::{Area, Areas};
-use crate::engine::order::{CursorHistory, Shadows};
 use crate::engine::protocol::{Counter, Ring};
 use crate::engine::setup::Setup;
-use crate::launch::{BufferId, CoreId, SemaphoreId};
+use crate::launch::{BufferId, CoreId, PlacedBuffer, SemaphoreId};
 use crate::noc::Cycle;
-use crate::order::{Channels, Clock, LaterSignals, Signals};
+use crate::order::{Channels, Clock, CursorHistory, LaterSignals, Shadows, Signals};
 
 pub(in crate::engine) struct CoreState<'p> {
     pub buffers: Vec<Buffer<'p>>,
@@ -17,6 +16,7 @@ pub(in crate::engine) struct CoreState<'p> {
 
 /// A circular buffer or scratch on one core.
 pub(in crate::engine) struct Buffer<'p> {
+    pub placed: &'p PlacedBuffer,
     pub ring: Ring<'p, Handover>,
     pub history: CursorHistory,
     pub storage: Storage<'p>,
@@ -46,7 +46,8 @@ impl<'p> CoreState<'p> {
     pub fn new(setup: &Setup<'p>, core: CoreId, later: impl Iterator<Item = LaterSignals>) -> Self {
         let checks_memory = setup.start.checks_memory;
         let buffers = BufferId::enumerate(&setup.placed.buffers).map(|(id, buffer)| Buffer {
-            ring: Ring::new(buffer),
+            placed: buffer,
+            ring: Ring::new(&buffer.name, buffer.depth),
             history: CursorHistory::default(),
             storage: Storage {
                 area: Area::of_buffer(AreaId::Buffer(core, id), buffer, checks_memory),

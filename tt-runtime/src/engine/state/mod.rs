@@ -26,8 +26,7 @@ pub(super) use self::shared::{Arrival, Cargo, Fabric, Shared, World};
 pub(super) use self::task::{Stream, Task, TaskStatus, Wait};
 use super::address::AreaId;
 use super::data::{Area, Areas};
-use super::order::Shadows;
-use crate::order::Channels;
+use crate::order::{Channels, Shadows};
 
 /// The pages of a buffer on one core, or of a tensor.
 pub(super) struct Storage<'p> {

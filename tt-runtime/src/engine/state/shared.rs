@@ -7,14 +7,13 @@ use super::{Memory, Storage};
 use crate::engine::address::{AreaId, Extent};
 use crate::engine::data::{Area, Areas, ParcelId, Parcels};
 use crate::engine::events::Events;
-use crate::engine::order::{FabricOrder, Shadows};
 use crate::engine::protocol::Client;
 use crate::engine::setup::Setup;
-use crate::fabric::{Routers, RoutingTables};
-use crate::launch::{ChipIndex, CoreId, TensorId};
+use crate::fabric::{RouterId, Routers, RoutingTables};
+use crate::launch::{ChipIndex, CoreId, SemaphoreId, TensorId};
 use crate::memory::PageList;
 use crate::noc::Network;
-use crate::order::{Channels, LaterSignals};
+use crate::order::{Channels, FabricOrder, LaterSignals, Shadows};
 
 /// All cores, and what they share.
 pub(in crate::engine) struct World<'p> {
@@ -38,7 +37,7 @@ pub(in crate::engine) struct Fabric<'p> {
     pub routers: Routers<'p, Cargo>,
     /// By router.
     pub clients: Vec<Client>,
-    pub order: FabricOrder,
+    pub order: FabricOrder<RouterId, ChipIndex, SemaphoreId>,
 }
 
 /// What a packet does once the routers have brought it.

@@ -7,12 +7,11 @@ use tt_tile_math::Settings;
 
 use crate::engine::data::{DatumId, Section};
 use crate::engine::halt::{Flow, Halt, UnknownOperand};
-use crate::engine::order::KernelClocks;
 use crate::engine::protocol::{Dst, Ports};
 use crate::engine::setup::Setup;
 use crate::engine::timing::{StreamTimes, Timeline};
 use crate::launch::{Binding, BufferId, CoreId, KernelId, Placed, PlacedKernel, SemaphoreId, TensorId};
-use crate::order::{ChannelId, Predicate, Thread};
+use crate::order::{ChannelId, KernelClocks, Predicate, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::engine) enum TaskStatus {

@@ -14,11 +14,11 @@ use tt_kernel_ir::ir::Access;
 use self::tensor::TensorStart;
 use super::contents::Contents;
 use crate::engine::address::AreaId;
-use crate::engine::cells::Cells;
 use crate::engine::setup::Start;
 use crate::garbage::PageMarks;
 use crate::launch::{PlacedBuffer, PlacedTensor, TensorId};
 use crate::memory::{PageList, Placement};
+use crate::order::Cells;
 
 /// What a cell's marks leave unsaid.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

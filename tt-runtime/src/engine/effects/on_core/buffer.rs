@@ -8,7 +8,7 @@ use tt_kernel_ir::machine::Reg;
 use super::Schedule;
 use crate::engine::address::AreaId;
 use crate::engine::data::Areas;
-use crate::engine::halt::Flow;
+use crate::engine::halt::{Flow, UnknownOperand};
 use crate::engine::messages;
 use crate::engine::state::{Buffer, CoreState, Handover, OwnCore, TaskStatus, Wait};
 use crate::engine::turn::Turn;
@@ -62,7 +62,7 @@ pub(in crate::engine) fn advance(
     }
     let buffer = &mut own.core.buffers[id];
 
-    let slots = buffer.ring.check_advance(side, count)?;
+    let slots = buffer.ring.check_advance(side, count)?.ok_or(UnknownOperand)?;
     schedule.catch_up()?;
     if !turn.task.ports.are_idle() {
         check_not_in_flight(turn, (id, buffer), own.channels, slots.clone(), side)?;

@@ -13,6 +13,7 @@ use crate::engine::state::{Cargo, Fabric, Shared, TaskStatus, World};
 use crate::engine::turn::Turn;
 use crate::fabric::{ChipId, Notice, RouterId};
 use crate::launch::Chips;
+use crate::order::wording::Names;
 use crate::order::{AccessKind, Change};
 
 /// A router of the task's own chip.

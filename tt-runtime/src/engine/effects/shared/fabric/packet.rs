@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tt_kernel_ir::ir::{self, Far, Packet, Route, RouteKind};
 use tt_kernel_ir::machine::Reg;
-use tt_kernel_ir::{Code, Core, Diagnostic, fault};
+use tt_kernel_ir::{Code, Core, fault};
 
 use super::{Outlet, chip_id, chips, follow_routers, this_chip};
 use crate::chip::NocId;
@@ -22,7 +22,7 @@ use crate::engine::turn::Turn;
 use crate::fabric::{Command, Destination, RouterId};
 use crate::launch::{Binding, ChipIndex, SemaphoreId, TensorId};
 use crate::memory::Bank;
-use crate::order::{Change, Clock, Signal};
+use crate::order::{Change, Clock, Signal, wording};
 
 /// One write of a packet.
 struct Chunk {
@@ -167,13 +167,7 @@ fn write<'p>(
     let there = &chips(turn).each[chip];
     if !is_persistent && !order.knows_started(router, chip, &there.cores, &turn.task.clocks.main) {
         let page = turn.setup.cell_name(area, extent.first);
-        let error = Diagnostic::new(
-            Code::EarlyWrite,
-            format!("this writes {page} before {} is known to have started", there.id),
-        )
-        .note("chips start at different times, and that one may still be using the memory for its last launch")
-        .help("wait for a semaphore that it increments first, or write to a tensor that has `set_persistent`");
-        return Err(error.into());
+        return Err(wording::early_write(&page, &there.id.to_string()).into());
     }
     let access = order.add(&mut world.shared.channels, router, chip, None, turn.site());
     remote::check_write(turn, world, &extent);

@@ -1,4 +1,10 @@
-//! Happens-before: which accesses to memory and semaphores a program orders, whatever the schedule.
+//! The rules by which kernels wait for each other, and what that orders. The engine and the compile-time check of
+//! several cores both drive them, so the two cannot disagree about a race.
+//!
+//! This crate is an implementation detail: depend on `tt-kernel`.
+//!
+//! [`Ring`], [`Counter`] and [`Ports`] count pages, signals and transfers. The rest is happens-before: which accesses
+//! to memory and semaphores a program orders, whatever the schedule.
 //!
 //! # Algorithm
 //!
@@ -22,16 +28,38 @@
 //! - A clock gains only what holds on every schedule. So one run finds the races of all schedules.
 //! - Nothing here knows a cycle, a byte of data or a launch.
 //! - Epochs start at 1, so a clock's 0 means that it has heard nothing of that thread.
+#![allow(missing_docs, reason = "the crate is internal, and documents what a name does not say")]
 
+pub mod wording;
+
+mod cells;
 mod channel;
 mod clock;
 mod compute;
+mod counter;
+mod cursors;
+mod fabric;
+mod kernel_clocks;
 mod lane;
+mod port;
+mod ring;
 mod shadow;
+mod shadows;
 mod signals;
 
-pub(crate) use channel::{Access, AccessKind, ChannelId, Channels, Mark, Stamp};
-pub(crate) use clock::{CORE_THREADS, Clock, CoreId, Thread};
+pub use cells::Cells;
+pub use channel::{Access, AccessKind, ChannelId, Channels, Mark, Site, Stamp};
+pub use clock::{CORE_THREADS, Clock, CoreId, Thread};
 pub use compute::ComputeSync;
-pub(crate) use shadow::{Conflict, Order, Shadow};
-pub(crate) use signals::{Change, LaterSignals, Predicate, Race, Signal, Signals};
+pub use counter::Counter;
+pub use cursors::CursorHistory;
+pub use fabric::FabricOrder;
+pub use kernel_clocks::KernelClocks;
+pub use port::{Destination, Ports, Traffic, Via};
+pub use ring::{Progress, Ring, WrongCursor};
+pub use shadow::{Conflict, Order, Shadow};
+pub use shadows::Shadows;
+pub use signals::{Change, LaterSignals, Predicate, Race, Signal, Signals};
+
+/// The outcome of an operation that may break a rule. The error has no label for the operation itself.
+pub type Checked<T = ()> = Result<T, Box<tt_kernel_ir::Diagnostic>>;

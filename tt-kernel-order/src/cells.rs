@@ -8,7 +8,7 @@ const CHUNK: usize = 256;
 const BATCH: usize = 32;
 const UNTOUCHED: u32 = u32::MAX;
 
-pub(super) struct Cells<T> {
+pub struct Cells<T> {
     items: Vec<T>,
     /// Without one, each cell is at its own number.
     index: Option<Box<Index>>,

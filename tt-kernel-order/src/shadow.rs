@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::channel::{Access, AccessKind, ChannelId, Channels};
-use super::clock::Clock;
+use crate::channel::{Access, AccessKind, ChannelId, Channels};
+use crate::clock::Clock;
 
 /// A larger page is split into blocks of this many bytes before it is split further, so that no list of parts is long.
 const BLOCK: u32 = 4096;
 
 /// What is known to come before a new access.
 #[derive(Clone, Copy)]
-pub(crate) struct Order<'a> {
+pub struct Order<'a> {
     pub channels: &'a Channels,
     /// That of the thread that makes the access.
     pub clock: &'a Clock,
@@ -31,9 +31,19 @@ impl Order<'_> {
 
 /// Two accesses that nothing orders.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Conflict {
+pub struct Conflict {
     pub earlier: Access,
     pub later: Access,
+}
+
+impl Conflict {
+    /// Whether a kernel has met a transfer of its own. Two writes that can land in either order are a race instead,
+    /// whoever makes them.
+    pub fn lacks_barrier(&self) -> bool {
+        let Self { earlier, later } = self;
+        let are_both_remote = [earlier.kind, later.kind] == [AccessKind::Deliver; 2];
+        earlier.thread == later.thread && earlier.kind.transfer_end().is_some() && !are_both_remote
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,7 +56,7 @@ struct History {
 
 /// The history of a page: one for all of it, until an access to part of it splits it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Shadow {
+pub struct Shadow {
     whole: History,
     split: Option<Box<Split>>,
 }

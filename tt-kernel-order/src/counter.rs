@@ -2,20 +2,22 @@
 
 use smallvec::SmallVec;
 
-use crate::order::{Change, Predicate, Thread};
+use crate::{Change, Predicate, Thread};
 
 #[derive(Default)]
-pub(in crate::engine) struct Counter {
+pub struct Counter {
     value: u32,
     waiters: SmallVec<[(Thread, Predicate); 2]>,
 }
 
 impl Counter {
+    #[inline]
     pub fn value(&self) -> u32 {
         self.value
     }
 
     /// Whether a wait passes now. If not, [`Self::change`] wakes its thread once it does.
+    #[inline]
     pub fn pass_or_wait(&mut self, thread: Thread, predicate: Predicate) -> bool {
         let passes = predicate.holds(self.value);
         if !passes {

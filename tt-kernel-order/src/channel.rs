@@ -3,16 +3,16 @@
 use tt_kernel_ir::TransferEnd;
 use tt_kernel_ir::ir::Loc;
 
-use super::clock::{Clock, Thread};
+use crate::clock::{Clock, Thread};
 
 tt_kernel_ir::id! {
     /// A queue of transfers that complete in order.
-    pub(crate) struct ChannelId;
+    pub struct ChannelId;
 }
 
 /// When an access happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stamp {
+pub enum Stamp {
     /// In this epoch of its thread.
     Epoch(u32),
     /// Some time before this batch of this channel completes.
@@ -21,7 +21,7 @@ pub(crate) enum Stamp {
 
 /// What touched memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum AccessKind {
+pub enum AccessKind {
     Load,
     Store,
     Unpack,
@@ -44,6 +44,7 @@ pub(crate) enum AccessKind {
 
 impl AccessKind {
     /// The end of a transfer that it is, if a barrier of its own kernel can free it.
+    #[inline]
     pub fn transfer_end(self) -> Option<TransferEnd> {
         match self {
             Self::Fetch => Some(TransferEnd::ReadSource),
@@ -56,13 +57,14 @@ impl AccessKind {
         }
     }
 
+    #[inline]
     pub fn writes(self) -> bool {
         matches!(self, Self::Store | Self::Pack | Self::Fill | Self::Deliver | Self::Arrive)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Access {
+pub struct Access {
     pub thread: Thread,
     pub stamp: Stamp,
     pub loc: Loc,
@@ -70,6 +72,7 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    #[inline]
     pub fn channel(&self) -> Option<ChannelId> {
         match self.stamp {
             Stamp::InFlight(channel, _) => Some(channel),
@@ -78,14 +81,29 @@ impl Access {
     }
 }
 
+/// A line of a kernel on one core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub thread: Thread,
+    pub loc: Loc,
+}
+
+impl Site {
+    #[inline]
+    pub fn of(access: &Access) -> Self {
+        Self { thread: access.thread, loc: access.loc }
+    }
+}
+
 /// The first `batches` batches of a channel.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mark {
+pub struct Mark {
     pub channel: ChannelId,
     pub batches: u32,
 }
 
 impl Mark {
+    #[inline]
     pub fn covers(&self, access: &Access) -> bool {
         matches!(access.stamp, Stamp::InFlight(channel, batch) if channel == self.channel && batch < self.batches)
     }
@@ -135,7 +153,7 @@ impl Channel {
 }
 
 #[derive(Default)]
-pub(crate) struct Channels(Vec<Channel>);
+pub struct Channels(Vec<Channel>);
 
 impl Channels {
     pub fn add(&mut self) -> ChannelId {

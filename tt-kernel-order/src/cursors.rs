@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tt_kernel_ir::ir::Side;
 
-use crate::order::{Clock, Thread};
+use crate::{Clock, Thread};
 
 struct Entry {
     thread: Thread,
@@ -15,7 +15,7 @@ struct Entry {
 
 /// The latest pushes and pops of a buffer. They are kept only if other cores may use it.
 #[derive(Default)]
-pub(in crate::engine) struct CursorHistory([VecDeque<Entry>; 2]);
+pub struct CursorHistory([VecDeque<Entry>; 2]);
 
 impl CursorHistory {
     /// Remembers a handover that `thread` is about to make, from `total` pages on, in a buffer of `depth`.
@@ -30,6 +30,7 @@ impl CursorHistory {
     }
 
     /// The total of an end as far as whoever has `clock` knows. It really is at `total`.
+    #[inline]
     pub fn known_total(&self, side: Side, clock: &Clock, total: u64) -> u64 {
         let entries = &self.0[side as usize];
         let known = entries.partition_point(|entry| entry.epoch <= clock.get(entry.thread));

@@ -8,25 +8,29 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::fabric::RouterId;
-use crate::garbage::Site;
-use crate::launch::{ChipIndex, CoreId, SemaphoreId};
-use crate::order::{Access, AccessKind, Channels, Clock, Mark, Thread};
+use crate::Site;
+use crate::{Access, AccessKind, Channels, Clock, CoreId, Mark, Thread};
 
 /// The semaphore that a stream increments. A stream of writes has none.
-type Incremented = Option<(CoreId, SemaphoreId)>;
+type Incremented<Semaphore> = Option<(CoreId, Semaphore)>;
 
-#[derive(Default)]
-pub(in crate::engine) struct FabricOrder {
+/// The parameters are the caller's ids.
+pub struct FabricOrder<Router, Chip, Semaphore> {
     /// The last access of each stream.
-    streams: BTreeMap<(RouterId, ChipIndex, Incremented), Access>,
+    streams: BTreeMap<(Router, Chip, Incremented<Semaphore>), Access>,
     /// The chips that each router's clients know to have started.
-    started: BTreeSet<(RouterId, ChipIndex)>,
+    started: BTreeSet<(Router, Chip)>,
 }
 
-impl FabricOrder {
+impl<Router, Chip, Semaphore> Default for FabricOrder<Router, Chip, Semaphore> {
+    fn default() -> Self {
+        Self { streams: BTreeMap::new(), started: BTreeSet::new() }
+    }
+}
+
+impl<Router: Copy + Ord, Chip: Copy + Ord, Semaphore: Copy + Ord> FabricOrder<Router, Chip, Semaphore> {
     /// Whether a client of `router`, this one or an earlier, has heard from a chip whose cores are `cores`.
-    pub fn knows_started(&mut self, router: RouterId, chip: ChipIndex, cores: &Range<CoreId>, clock: &Clock) -> bool {
+    pub fn knows_started(&mut self, router: Router, chip: Chip, cores: &Range<CoreId>, clock: &Clock) -> bool {
         if self.started.contains(&(router, chip)) {
             return true;
         }
@@ -42,9 +46,9 @@ impl FabricOrder {
     pub fn add(
         &mut self,
         channels: &mut Channels,
-        router: RouterId,
-        chip: ChipIndex,
-        semaphore: Incremented,
+        router: Router,
+        chip: Chip,
+        semaphore: Incremented<Semaphore>,
         site: Site,
     ) -> Access {
         let key = (router, chip, semaphore);
@@ -59,7 +63,7 @@ impl FabricOrder {
     pub fn behind(
         &self,
         channels: &mut Channels,
-        (router, chip): (RouterId, ChipIndex),
+        (router, chip): (Router, Chip),
         increment: &Access,
         flushes: bool,
     ) -> SmallVec<[Mark; 2]> {
@@ -68,7 +72,7 @@ impl FabricOrder {
     }
 
     /// The last access of each stream, with the chip that it goes to.
-    pub fn last_accesses(&self) -> impl Iterator<Item = (ChipIndex, &Access)> {
+    pub fn last_accesses(&self) -> impl Iterator<Item = (Chip, &Access)> {
         self.streams.iter().map(|((_, chip, _), access)| (*chip, access))
     }
 }

@@ -5,19 +5,19 @@
 
 use std::ops::RangeInclusive;
 
-use super::channel::{Access, ChannelId, Channels};
-use super::clock::{Clock, Thread};
-use super::signals::Signal;
+use crate::channel::{Access, ChannelId, Channels};
+use crate::clock::{Clock, Thread};
+use crate::signals::Signal;
 
 /// A lane that goes both up and down is searched this far. Past that, it proves less.
 const SEARCH_LIMIT: usize = 256;
 
 /// Whether a sum is bounded from below (1) or from above (-1).
-pub(super) type Sign = i64;
+pub(crate) type Sign = i64;
 
 /// The increments from one sender.
 #[derive(Clone, Debug)]
-pub(super) struct Lane {
+pub(crate) struct Lane {
     pub channel: Option<ChannelId>,
     pub signals: Vec<Signal>,
     /// The sum of each prefix, the empty one first.
@@ -71,7 +71,7 @@ impl Lane {
 }
 
 /// The prefixes of a lane that a wait may find landed.
-pub(super) struct Prefixes<'a> {
+pub(crate) struct Prefixes<'a> {
     pub lane: &'a Lane,
     /// How many increments the waiter knows to have landed.
     pub landed: usize,
@@ -111,7 +111,7 @@ impl<'a> Prefixes<'a> {
 
 /// Given that `sign` times the sum of the lanes has reached `need`, joins what every way to that has in common into
 /// `clock`. Returns each lane's channel with the last of its increments that is newly certain.
-pub(super) fn prove(
+pub(crate) fn prove(
     lanes: &[Prefixes<'_>],
     sign: Sign,
     need: i64,

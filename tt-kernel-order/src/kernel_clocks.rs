@@ -2,9 +2,9 @@
 
 use tt_kernel_ir::ir::{Loc, Side};
 
-use crate::order::{Access, AccessKind, Clock, ComputeSync, Stamp, Thread};
+use crate::{Access, AccessKind, Clock, ComputeSync, Stamp, Thread};
 
-pub(in crate::engine) struct KernelClocks {
+pub struct KernelClocks {
     thread: Thread,
     /// In a compute kernel, that of the unpacker.
     pub main: Clock,
@@ -70,6 +70,7 @@ impl KernelClocks {
     }
 
     /// What a signal that is sent now tells its receiver.
+    #[inline]
     pub fn release(&mut self) -> Clock {
         self.main.release(self.thread)
     }

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use tt_kernel_ir::ir::Side;
 
-use crate::engine::address::Extent;
-use crate::engine::cells::Cells;
-use crate::order::{Access, AccessKind, Channels, Clock, Conflict, Order, Shadow, Thread};
+use crate::cells::Cells;
+use crate::{Access, AccessKind, Channels, Clock, Conflict, Order, Shadow, Thread};
 
-pub(in crate::engine) struct Shadows {
+pub struct Shadows {
     cells: Cells<Shadow>,
     /// Whether accesses are recorded at all.
     is_watched: bool,
@@ -25,11 +24,12 @@ impl Shadows {
         Self { cells: Cells::new(cells), is_watched, is_lasting: true }
     }
 
-    /// Records an access by a thread whose clock is `clock`. It stops at the first cell where that races.
+    /// Records an access to `bytes` of some cells, by a thread whose clock is `clock`. It stops at the first cell where that races.
     #[inline(always)]
     pub fn record(
         &mut self,
-        extent: &Extent,
+        cells: impl Iterator<Item = u32>,
+        (bytes, page_bytes): (&Range<u32>, u32),
         access: Access,
         clock: &Clock,
         channels: &Channels,
@@ -41,9 +41,9 @@ impl Shadows {
         let is_in_order = matches!(access.kind, AccessKind::Arrive | AccessKind::Deliver);
         let queue = access.channel().filter(|_| is_in_order);
         let order = Order { channels, clock, queue, is_lasting: self.is_lasting };
-        for cell in extent.cells() {
+        for cell in cells {
             let shadow = self.cells.touch(cell);
-            if let Err(conflict) = shadow.record(extent.bytes.clone(), extent.page_bytes, access, order) {
+            if let Err(conflict) = shadow.record(bytes.clone(), page_bytes, access, order) {
                 return Err((cell, conflict));
             }
         }

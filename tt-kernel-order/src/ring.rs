@@ -5,18 +5,17 @@
 
 use std::ops::Range;
 
-use tt_kernel_ir::fault;
 use tt_kernel_ir::ir::Side;
+use tt_kernel_ir::{Diagnostic, fault};
 
-use crate::engine::cells::Cells;
-use crate::engine::halt::{Flow, Halt};
-use crate::garbage::Site;
-use crate::launch::PlacedBuffer;
-use crate::order::Thread;
+use crate::Checked;
+use crate::Site;
+use crate::Thread;
+use crate::cells::Cells;
 
 /// How far one end has come.
 #[derive(Clone, Copy, Default)]
-pub(in crate::engine) struct Progress {
+pub struct Progress {
     /// The pages pushed, or popped, so far.
     pub total: u64,
     /// The slot after them.
@@ -46,7 +45,7 @@ struct End {
 
 /// A transfer that took another core's cursor to be where it is not.
 #[derive(Clone, Copy)]
-pub(in crate::engine) struct WrongCursor {
+pub struct WrongCursor {
     pub site: Site,
     pub side: Side,
     /// The totals of the two cores.
@@ -55,9 +54,8 @@ pub(in crate::engine) struct WrongCursor {
 }
 
 /// `H` is what a push or pop tells the other end, beside its pages.
-pub(in crate::engine) struct Ring<'p, H> {
-    pub buffer: &'p PlacedBuffer,
-    /// The buffer's, kept at hand.
+pub struct Ring<'p, H> {
+    pub name: &'p str,
     depth: u32,
     front: End,
     back: End,
@@ -69,10 +67,9 @@ pub(in crate::engine) struct Ring<'p, H> {
 }
 
 impl<'p, H> Ring<'p, H> {
-    pub fn new(buffer: &'p PlacedBuffer) -> Self {
-        let depth = buffer.depth;
+    pub fn new(name: &'p str, depth: u32) -> Self {
         Self {
-            buffer,
+            name,
             depth,
             front: End::default(),
             back: End::default(),
@@ -119,7 +116,7 @@ impl<'p, H> Ring<'p, H> {
 
     /// The slot of `count` pages that start `first` after the cursor, which must not cross the end of the buffer.
     #[inline(always)]
-    pub fn slot_of(&self, side: Side, first: u32, count: u32, is_compute: bool) -> Flow<u32> {
+    pub fn slot_of(&self, side: Side, first: u32, count: u32, is_compute: bool) -> Checked<u32> {
         let slot = self.cursor(side) + first;
         // The unpacker and the packer add an index to the cursor without wrapping it.
         let slot = if slot >= self.depth && !is_compute { slot - self.depth } else { slot };
@@ -130,8 +127,8 @@ impl<'p, H> Ring<'p, H> {
     }
 
     #[cold]
-    fn crosses_end(&self, action: &str, slot: u32, count: u32) -> Halt {
-        fault::crosses_end(&self.buffer.name, action, slot.into(), count.into(), self.depth.into()).into()
+    fn crosses_end(&self, action: &str, slot: u32, count: u32) -> Box<Diagnostic> {
+        fault::crosses_end(self.name, action, slot.into(), count.into(), self.depth.into()).into()
     }
 
     /// The total that the other end must reach for this one to have `count` pages.
@@ -150,9 +147,9 @@ impl<'p, H> Ring<'p, H> {
     }
 
     #[inline(always)]
-    pub fn check_window(&self, side: Side, count: u32) -> Flow {
+    pub fn check_window(&self, side: Side, count: u32) -> Checked {
         if count > self.depth {
-            return Err(fault::window_too_large(&self.buffer.name, side, count.into(), self.depth.into()).into());
+            return Err(fault::window_too_large(self.name, side, count.into(), self.depth.into()).into());
         }
         Ok(())
     }
@@ -193,18 +190,15 @@ impl<'p, H> Ring<'p, H> {
         last
     }
 
-    /// The slots that a push or pop of at least one page hands over.
+    /// The slots that a push or pop of at least one page hands over, unless the end has not waited for them. Only a
+    /// window whose length is unknown lets such a count through.
     #[inline(always)]
-    pub fn check_advance(&self, side: Side, count: u32) -> Flow<Range<u32>> {
+    pub fn check_advance(&self, side: Side, count: u32) -> Checked<Option<Range<u32>>> {
         let first = self.cursor(side);
         if first + count > self.depth {
             return Err(self.crosses_end(if side == Side::Front { "pop" } else { "push" }, first, count));
         }
-        if !self.has_seen(side, count) {
-            // Only a window whose length is unknown lets such a count through.
-            return Err(Halt::Undecided);
-        }
-        Ok(first..first + count)
+        Ok(self.has_seen(side, count).then_some(first..first + count))
     }
 
     /// Makes a push or pop that has been checked. Returns the thread at the other end, if that can now go on.

@@ -11,22 +11,22 @@ use std::collections::{HashMap, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::channel::{Access, Channels, Mark};
-use super::clock::{Clock, Thread};
-use super::lane::{self, Lane, Prefixes};
+use crate::channel::{Access, Channels, Mark};
+use crate::clock::{Clock, Thread};
+use crate::lane::{self, Lane, Prefixes};
 
 /// The values that a semaphore's word has.
 const WRAP: i64 = 1 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Change {
+pub enum Change {
     Set(u32),
     Add(u32),
 }
 
 /// A set or an increment.
 #[derive(Clone, Debug)]
-pub(crate) struct Signal {
+pub struct Signal {
     pub change: Change,
     pub access: Access,
     pub clock: Clock,
@@ -50,12 +50,13 @@ impl Signal {
 
 /// What a wait waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Predicate {
+pub struct Predicate {
     pub value: u32,
     pub exact: bool,
 }
 
 impl Predicate {
+    #[inline]
     pub fn holds(self, value: u32) -> bool {
         if self.exact { value == self.value } else { value >= self.value }
     }
@@ -73,7 +74,7 @@ impl Predicate {
 
 /// Two operations whose order decides the outcome.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Race {
+pub enum Race {
     /// A set, and a set of another value or an increment.
     Erases { set: Access, other: Access, change: Change },
     /// A wait, and a change that can take the value away before the wait has seen it.
@@ -122,7 +123,7 @@ impl Era {
 
 /// For one semaphore, each contested era of an earlier run, by number.
 #[derive(Debug, Default)]
-pub(crate) struct LaterSignals {
+pub struct LaterSignals {
     eras: HashMap<usize, Era>,
     waiters: SmallVec<[Thread; 2]>,
     /// Whether the run was given none of them, or ones that knew more. It may then have proved too much.
@@ -143,7 +144,7 @@ impl LaterSignals {
 
 /// The history of one semaphore on one core.
 #[derive(Debug)]
-pub(crate) struct Signals {
+pub struct Signals {
     /// Never empty.
     eras: VecDeque<Era>,
     /// The number of the first of `eras`.
@@ -212,6 +213,7 @@ impl Signals {
     }
 
     /// Notes that a kernel waits for it. Returns a race that matters from now on, and the operation that it was found at.
+    #[inline]
     pub fn watch(&mut self) -> Option<(Race, Access)> {
         self.is_watched = true;
         self.unwatched_race.take()

@@ -5,22 +5,24 @@ use std::rc::Rc;
 use tt_kernel_ir::ir::Role;
 
 /// The threads of one core: one for each role, and then the compute kernel's packer.
-pub(crate) const CORE_THREADS: usize = 4;
+pub const CORE_THREADS: usize = 4;
 const PACKER: usize = CORE_THREADS - 1;
 
 tt_kernel_ir::id! {
     /// A core, by its place among those of a launch.
-    pub(crate) struct CoreId;
+    pub struct CoreId;
     /// A kernel on a core, or the packer of a compute kernel. Those of one core are numbered together.
-    pub(crate) struct Thread;
+    pub struct Thread;
 }
 
 impl Thread {
+    #[inline]
     pub fn of(core: CoreId, role: Role) -> Self {
         Self::new(core.index() * CORE_THREADS + role as usize)
     }
 
     /// All threads of a core.
+    #[inline]
     pub fn on(core: CoreId) -> impl Iterator<Item = Self> {
         (0..CORE_THREADS).map(move |place| Self::new(core.index() * CORE_THREADS + place))
     }
@@ -30,16 +32,19 @@ impl Thread {
         CoreId::new(self.index() / CORE_THREADS)
     }
 
+    #[inline]
     fn first_of_core(self) -> Self {
         Self::new(self.index() - self.index() % CORE_THREADS)
     }
 
     /// The packer on its core.
+    #[inline]
     pub fn packer(self) -> Self {
         Self::new(self.first_of_core().index() + PACKER)
     }
 
     /// The thread that stands for the kernel that it is part of.
+    #[inline]
     pub fn kernel(self) -> Self {
         if self == self.packer() { Self::of(self.core(), Role::Compute) } else { self }
     }
@@ -49,7 +54,7 @@ impl Thread {
 ///
 /// The entries of the clock's own core stand apart, so a push or pop copies a few words.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Clock {
+pub struct Clock {
     /// The first thread of its own core.
     first: Thread,
     local: [u32; CORE_THREADS],
@@ -58,6 +63,7 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    #[inline]
     pub fn new(thread: Thread) -> Self {
         let mut clock = Self { first: thread.first_of_core(), local: [0; 4], remote: None };
         clock.tick(thread);
@@ -115,6 +121,7 @@ impl Clock {
         clock
     }
 
+    #[inline]
     pub fn raise(&mut self, thread: Thread, epoch: u32) {
         if epoch <= self.get(thread) {
             return;

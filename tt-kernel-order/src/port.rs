@@ -4,22 +4,22 @@
 
 use smallvec::SmallVec;
 use tt_kernel_ir::ir::{Barrier, Function, Loc};
-use tt_kernel_ir::{Code, Cores, Diagnostic, TransferEnd};
+use tt_kernel_ir::{Code, Cores, Diagnostic, NocId, TransferEnd};
 
-use crate::chip::NocId;
-use crate::engine::halt::{Flow, Halt};
+use crate::Checked;
 
 tt_kernel_ir::id! {
     /// A stream of one port.
     struct StreamId;
     /// A core of the grid that a stream goes to, or none.
-    pub(in crate::engine) struct Destination;
+    pub struct Destination;
 }
 
 impl Destination {
     /// For DRAM, and for the ends of transfers that are not ordered by where they go.
     pub const NO_CORE: Self = Self::new(0);
 
+    #[inline]
     pub fn core(grid_index: usize) -> Self {
         Self::new(grid_index + 1)
     }
@@ -27,7 +27,7 @@ impl Destination {
 
 /// A kind of transfers that complete in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::engine) enum Traffic {
+pub enum Traffic {
     /// Both ends of reads.
     Reads,
     /// The sources of writes and multicasts.
@@ -57,7 +57,7 @@ impl Traffic {
 
 /// The way that a kernel sends a transfer.
 #[derive(Clone, Copy)]
-pub(in crate::engine) struct Via {
+pub struct Via {
     pub noc: NocId,
     /// The transaction id.
     pub id: Option<u32>,
@@ -66,10 +66,12 @@ pub(in crate::engine) struct Via {
 }
 
 impl Via {
+    #[inline]
     pub fn plain(noc: NocId) -> Self {
         Self { noc, id: None, cores: None }
     }
 
+    #[inline]
     pub fn multicast(noc: NocId, cores: Cores) -> Self {
         Self { noc, id: None, cores: Some(cores) }
     }
@@ -128,7 +130,7 @@ impl<S> Port<S> {
 }
 
 /// A kernel's use of both NoCs. `S` is what the other jobs keep for each stream.
-pub(in crate::engine) struct Ports<'p, S> {
+pub struct Ports<'p, S> {
     function: &'p Function,
     ports: [Port<S>; 2],
 }
@@ -193,7 +195,7 @@ impl<'p, S> Ports<'p, S> {
 
     /// Checks that a transfer may start, which is a multicast if it has `cores`. A `linked` one then holds its path.
     #[inline(always)]
-    pub fn start(&mut self, noc: NocId, cores: Option<Cores>, linked: bool, loc: Loc) -> Flow {
+    pub fn start(&mut self, noc: NocId, cores: Option<Cores>, linked: bool, loc: Loc) -> Checked {
         if let Some((_, link)) = self.ports[noc.index()].link.filter(|(held, _)| Some(*held) != cores) {
             return Err(self.link_in_the_way(noc, link));
         }
@@ -205,14 +207,14 @@ impl<'p, S> Ports<'p, S> {
     }
 
     #[cold]
-    fn link_in_the_way(&self, noc: NocId, link: Loc) -> Halt {
+    fn link_in_the_way(&self, noc: NocId, link: Loc) -> Box<Diagnostic> {
         let error = open_link(format!("this uses {noc} while a linked multicast holds it, which deadlocks the chip"));
         self.function.label(error, link, "the link is made here").into()
     }
 
     /// Checks that no linked multicast holds a path while the kernel does something that may block it.
     #[inline(always)]
-    pub fn check_no_link(&self, action: &str) -> Flow {
+    pub fn check_no_link(&self, action: &str) -> Checked {
         let Some((_, link)) = self.ports[0].link.or(self.ports[1].link) else { return Ok(()) };
         let error = open_link(format!("this {action} while a linked multicast holds its path"))
             .note("no other core can multicast along that path meanwhile, and the wait may depend on one that must");
