@@ -9,6 +9,7 @@ pub mod ownership;
 
 mod finding;
 mod flow;
+#[allow(dead_code, reason = "the check of several cores is not here yet")]
 mod sample;
 mod term;
 mod transfers;

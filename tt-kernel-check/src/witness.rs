@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::ir::{Fact, Function, Op, PageType, ParamId, ParamKind};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
-use tt_kernel_ir::program::Formula;
+use tt_kernel_ir::program::{FABRIC, Formula};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Core, TILE_ELEMENTS};
 
@@ -18,6 +18,11 @@ pub struct Witness {
     pub facts: Vec<(String, Fact, Word)>,
     /// The core that fails.
     pub core: Core,
+    /// The cores of the launch, for a mistake between cores. Otherwise any launch that has `core` fails.
+    pub cores: Vec<Core>,
+    /// The arguments that differ from core to core or from chip to chip, with their words on each of `cores`, one chip
+    /// after another. The words of a `Fabric` are among them.
+    pub per_core: Vec<(String, Vec<Vec<Word>>)>,
 }
 
 /// A formula whose arithmetic fails.
@@ -40,6 +45,11 @@ impl Witness {
                     }
                     None => {}
                 },
+                ParamKind::Fabric => {
+                    if let Some((_, words)) = self.values.iter().find(|(name, _)| name == FABRIC) {
+                        machine.set_argument(function, id, words);
+                    }
+                }
                 ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page) => {
                     machine.set_fact(id, Fact::Width, fixed_width(*page).unwrap_or(UNKNOWN));
                     for (_, fact, value) in self.facts.iter().filter(|(name, ..)| *name == param.name) {

@@ -159,6 +159,21 @@ codes! {
     ExportFolder = 702,
 }
 
+impl Code {
+    /// The mistakes of the higher hundreds that the compiler finds too, by running several cores.
+    #[doc(hidden)]
+    pub const BETWEEN_CORES: [Self; 8] = [
+        Self::SemaphoreDeadlock,
+        Self::MissingOnCore,
+        Self::OpenLink,
+        Self::NoRoute,
+        Self::EarlyWrite,
+        Self::RemoteCursor,
+        Self::DataRace,
+        Self::SemaphoreRace,
+    ];
+}
+
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "TT{:04}", *self as u32)

@@ -56,6 +56,13 @@ impl Cores {
         Self::new(x..x.saturating_add(1), y)
     }
 
+    /// The smallest rectangle that holds all of `cores`.
+    pub fn around(cores: impl IntoIterator<Item = Core>) -> Self {
+        let join = |a: Span, b: Span| Span::new(a.start.min(b.start), a.end.max(b.end));
+        let all = cores.into_iter().map(Self::from).reduce(|a, b| Self { x: join(a.x, b.x), y: join(a.y, b.y) });
+        all.unwrap_or(Self::grid(0, 0))
+    }
+
     /// The number of columns.
     pub const fn width(self) -> u32 {
         self.x.len()

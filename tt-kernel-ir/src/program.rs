@@ -13,7 +13,15 @@ crate::id! {
     pub struct KernelId;
 }
 
-/// An expression in an attribute. Its parameters are the arguments that it names, and `core` in a `when`.
+/// In a `when` or a `#[requires]`, the core that is asked about.
+pub const CORE: &str = "core";
+/// In a `#[requires]`, the smallest rectangle that holds the cores of the launch.
+pub const LAUNCH: &str = "launch";
+/// In a `#[requires]`, the fabric as the kernels of this chip see it.
+pub const FABRIC: &str = "fabric";
+
+/// An expression in an attribute. Its parameters are the arguments that it names, and [`CORE`], [`LAUNCH`] and
+/// [`FABRIC`] if it names those and no argument hides them.
 #[derive(Debug)]
 pub struct Formula {
     /// The expression as the user wrote it.
@@ -164,6 +172,16 @@ impl Draft {
     pub fn buffer(&self, name: &str) -> Option<&BufferDecl> {
         let named = |name: &str| self.buffers.iter().find(|buffer| buffer.name == name);
         named(name).or_else(|| named(name.split_once('[')?.0))
+    }
+
+    /// Whether a formula names the launch's grid or its fabric.
+    pub fn names_launch(&self, formula: &Formula) -> bool {
+        let is_hidden = self.arguments.iter().any(|argument| argument.name == LAUNCH);
+        formula
+            .function
+            .params
+            .iter()
+            .any(|param| param.kind == ParamKind::Fabric || param.name == LAUNCH && !is_hidden)
     }
 
     /// Every formula: the kernels' `when` and `requires`, the sizes of the buffers, and the program's `requires`.

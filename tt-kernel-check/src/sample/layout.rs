@@ -43,6 +43,11 @@ impl Model<'_> {
         !self.buffers[buffer].optional || setup.sizes[buffer].depth.is_some_and(|depth| depth != 0)
     }
 
+    /// Whether the kernels and buffers of a core can share it.
+    pub(crate) fn fits_core(&self, setup: &Setup) -> bool {
+        self.conflict(setup, None).is_none() && self.over_budget(setup).is_none()
+    }
+
     /// Two kernels on the core that need the same thing.
     pub(super) fn conflict(&self, setup: &Setup, core: Option<Core>) -> Option<Fault> {
         let cores = |kernel: KernelId| setup.is_placed(kernel).then_some(());

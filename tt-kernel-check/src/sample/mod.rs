@@ -22,12 +22,12 @@
 mod false_alarm;
 mod hint;
 mod layout;
-mod model;
-mod needs;
+pub(crate) mod model;
+pub(crate) mod needs;
 mod order;
-mod outline;
+pub(crate) mod outline;
 mod run;
-mod space;
+pub(crate) mod space;
 mod stall;
 
 use std::collections::HashSet;

@@ -2,45 +2,46 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{End, Function, PageType, ParamId, ParamKind, Side};
+use tt_kernel_ir::ir::{End, Fact, Function, PageType, ParamId, ParamKind, Side};
 use tt_kernel_ir::layout::{self, Claim};
+use tt_kernel_ir::machine::Machine;
 use tt_kernel_ir::program::{BufferDecl, Draft, Formula, KernelId};
 use tt_kernel_ir::scalar::Word;
 
 use super::Witness;
 use super::needs::{Need, Reach};
-use super::outline::Outline;
+use super::outline::{Outline, Scope};
 use super::space::Space;
 use crate::finding::Finding;
 use crate::witness::Trapped;
 
 tt_kernel_ir::id! {
     /// An index into [`Model::buffers`].
-    pub(super) struct BufferId;
+    pub(crate) struct BufferId;
     /// An index into [`Model::requirements`].
-    pub(super) struct RequirementId;
+    pub(crate) struct RequirementId;
 }
 
-pub(super) struct Model<'a> {
-    pub(super) program: &'a Draft,
-    pub(super) kernels: Vec<ModelKernel<'a>>,
-    pub(super) buffers: Vec<Buffer<'a>>,
+pub(crate) struct Model<'a> {
+    pub(crate) program: &'a Draft,
+    pub(crate) kernels: Vec<ModelKernel<'a>>,
+    pub(crate) buffers: Vec<Buffer<'a>>,
     pub(super) claims: Vec<Claim<BufferId>>,
-    pub(super) space: Space,
-    pub(super) requirements: Vec<Requirement<'a>>,
+    pub(crate) space: Space,
+    pub(crate) requirements: Vec<Requirement<'a>>,
 }
 
-pub(super) struct ModelKernel<'a> {
-    pub(super) function: &'a Function,
-    pub(super) outline: Outline,
+pub(crate) struct ModelKernel<'a> {
+    pub(crate) function: &'a Function,
+    pub(crate) outline: Outline,
     /// The buffer that each parameter names.
-    pub(super) buffers: Vec<Option<BufferId>>,
+    pub(crate) buffers: Vec<Option<BufferId>>,
     /// What its `when` names.
     pub(super) placed_by: BTreeSet<Need>,
 }
 
-pub(super) struct Buffer<'a> {
-    pub(super) name: &'a str,
+pub(crate) struct Buffer<'a> {
+    pub(crate) name: &'a str,
     pub(super) page: PageType,
     /// Every kernel takes it as an `Option`, so a depth of 0 means that it is absent.
     pub(super) optional: bool,
@@ -60,31 +61,31 @@ pub(super) struct User {
 }
 
 /// A `#[requires]`.
-pub(super) struct Requirement<'a> {
+pub(crate) struct Requirement<'a> {
     /// The kernel that it belongs to, unless it is the program's.
     kernel: Option<KernelId>,
-    pub(super) formula: &'a Formula,
+    pub(crate) formula: &'a Formula,
     /// What it names.
     pub(super) needs: BTreeSet<Need>,
 }
 
 /// What the formulas say about one sample.
-pub(super) struct Setup {
+pub(crate) struct Setup {
     /// Whether each kernel runs on the core, where that is known.
     pub(super) placed: Vec<Option<bool>>,
     /// The size of each buffer.
-    pub(super) sizes: Vec<Size>,
+    pub(crate) sizes: Vec<Size>,
 }
 
 /// The size of a buffer, as far as it is known.
 #[derive(Clone, Copy)]
-pub(super) struct Size {
-    pub(super) depth: Option<Word>,
-    pub(super) width: Option<Word>,
+pub(crate) struct Size {
+    pub(crate) depth: Option<Word>,
+    pub(crate) width: Option<Word>,
 }
 
 /// A sample that no launch could have.
-pub(super) enum Invalid {
+pub(crate) enum Invalid {
     /// It fails this requirement.
     Requirement(RequirementId),
     Other,
@@ -105,7 +106,7 @@ pub(super) struct Fault {
 
 impl Setup {
     /// Whether a kernel certainly runs on the core.
-    pub(super) fn is_placed(&self, kernel: KernelId) -> bool {
+    pub(crate) fn is_placed(&self, kernel: KernelId) -> bool {
         self.placed[kernel] == Some(true)
     }
 }
@@ -129,6 +130,10 @@ impl Buffer<'_> {
 
 impl<'a> Model<'a> {
     pub(super) fn new(program: &'a Draft) -> Self {
+        Self::with_scope(program, &Scope::Core)
+    }
+
+    pub(crate) fn with_scope(program: &'a Draft, scope: &Scope) -> Self {
         let has_core_argument = program.arguments.iter().any(|argument| argument.name == "core");
         let mut needs = BTreeSet::new();
         let mut literals = BTreeSet::new();
@@ -137,7 +142,7 @@ impl<'a> Model<'a> {
             literals.extend(&reach.literals);
         };
         let outlines: Vec<_> =
-            program.kernels.iter().map(|kernel| Outline::new(&kernel.function, program.wired_by_name)).collect();
+            program.kernels.iter().map(|kernel| Outline::new(&kernel.function, program.wired_by_name, scope)).collect();
         for outline in &outlines {
             note(&outline.reach);
         }
@@ -150,11 +155,13 @@ impl<'a> Model<'a> {
         let mut kernels = Vec::new();
         let mut buffers = Vec::<Buffer<'a>>::new();
         let mut requirements = Vec::new();
-        for formula in &program.requires {
+        // One core cannot tell what the launch is.
+        let is_in_scope = |formula: &&Formula| *scope != Scope::Core || !program.names_launch(formula);
+        for formula in program.requires.iter().filter(is_in_scope) {
             requirements.push(Requirement { kernel: None, formula, needs: named_by(formula) });
         }
         for ((id, kernel), outline) in KernelId::enumerate(&program.kernels).zip(outlines) {
-            for formula in &kernel.requires {
+            for formula in kernel.requires.iter().filter(is_in_scope) {
                 requirements.push(Requirement { kernel: Some(id), formula, needs: named_by(formula) });
             }
             let function = &kernel.function;
@@ -188,7 +195,7 @@ impl<'a> Model<'a> {
     }
 
     /// A requirement that the macro cannot evaluate may be false, so it rules out every sample.
-    pub(super) fn setup(&self, witness: &Witness) -> Result<Setup, Invalid> {
+    pub(crate) fn setup(&self, witness: &Witness) -> Result<Setup, Invalid> {
         let placed = self.placed(witness)?;
         for (id, Requirement { kernel, formula, .. }) in RequirementId::enumerate(&self.requirements) {
             let applies = kernel.is_none_or(|kernel| placed[kernel] != Some(false));
@@ -198,6 +205,24 @@ impl<'a> Model<'a> {
         }
         let sizes = self.buffers.iter().map(|buffer| buffer.size(witness)).collect::<Result<_, _>>()?;
         Ok(Setup { placed, sizes })
+    }
+
+    /// A machine at the start of a kernel, which knows the sizes of its buffers.
+    pub(crate) fn machine(&self, kernel: KernelId, witness: &Witness, setup: &Setup) -> Machine<'_> {
+        let kernel = &self.kernels[kernel];
+        let mut machine = witness.machine(kernel.function, &kernel.outline.code);
+        for (param, buffer) in ParamId::enumerate(&kernel.buffers) {
+            let Some(buffer) = *buffer else { continue };
+            let Size { depth, width } = setup.sizes[buffer];
+            if let Some(depth) = depth {
+                machine.set_fact(param, Fact::Pages, depth);
+                machine.set_fact(param, Fact::Present, (depth != 0).into());
+            }
+            if let Some(width) = width {
+                machine.set_fact(param, Fact::Width, width);
+            }
+        }
+        machine
     }
 
     /// What decides whether `fault` happens.

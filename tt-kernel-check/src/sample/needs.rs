@@ -8,7 +8,7 @@ use tt_kernel_ir::scalar::{Ty, Word};
 
 /// Something that a launch decides.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Need {
+pub(crate) enum Need {
     /// A plain argument.
     Value(String),
     /// A tensor's rows and columns.
@@ -25,7 +25,7 @@ pub(super) enum Need {
 
 impl Need {
     /// The tensor whose size this is.
-    pub(super) fn tensor(&self) -> Option<&str> {
+    pub(crate) fn tensor(&self) -> Option<&str> {
         match self {
             Self::Shape(name) | Self::Pages(name) | Self::Width(name) => Some(name),
             Self::Value(_) | Self::Present(_) | Self::Here => None,

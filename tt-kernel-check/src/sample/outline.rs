@@ -14,8 +14,24 @@ use super::needs::Reach;
 /// Passes of spreading the unknown. What they miss stops a run instead.
 const MAX_PASSES: usize = 6;
 
-pub(super) struct Outline {
-    pub(super) code: Bytecode,
+/// What a run looks at.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// One core, on which every wait for a semaphore passes.
+    Core,
+    /// Several cores, with their semaphores and their transfers to each other.
+    Grid {
+        /// The tensors whose pages matter.
+        tensors: Vec<String>,
+        /// The arguments that hold arrays, and that a run knows all the same.
+        arrays: Vec<String>,
+    },
+}
+
+pub(crate) struct Outline {
+    /// What is left of the kernel. It has no origins.
+    pub(crate) cut: Function,
+    pub(crate) code: Bytecode,
     /// What reaches a count, a branch or a loop bound.
     pub(super) reach: Reach,
     /// The least constant end, above 1, of a loop.
@@ -24,10 +40,11 @@ pub(super) struct Outline {
 
 impl Outline {
     /// `knows_buffers` says whether a run knows the sizes of buffers.
-    pub(super) fn new(function: &Function, knows_buffers: bool) -> Self {
+    pub(super) fn new(function: &Function, knows_buffers: bool, scope: &Scope) -> Self {
         let unknown = function.vars.iter().map(|var| var.ty.is_float()).collect();
-        let mut cutter = Cutter { function, knows_buffers, unknown, skipped: HashSet::new() };
-        for (var, _) in function.params.iter().flat_map(|param| &param.words) {
+        let mut cutter = Cutter { function, knows_buffers, scope, unknown, skipped: HashSet::new() };
+        let is_known = |name| matches!(scope, Scope::Grid { arrays, .. } if arrays.contains(name));
+        for (var, _) in function.params.iter().filter(|param| !is_known(&param.name)).flat_map(|param| &param.words) {
             cutter.unknown[*var] |= function.vars[*var].len.is_some();
         }
         for _ in 0..MAX_PASSES {
@@ -57,6 +74,7 @@ impl Outline {
                 _ => {}
             }
             let decides = match &stmt.kind {
+                StmtKind::Op(_) if *scope != Scope::Core => true,
                 // Whether a multicast fills this core's own copy depends on its rectangle.
                 StmtKind::Op(op) => {
                     matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Multicast { into: Some(_), .. })
@@ -71,13 +89,14 @@ impl Outline {
         let reach = Reach::of(&cut, deciding);
         let used = Reach::of(&cut, used).vars;
         remove_unused(&mut cut.body, &used);
-        Self { code: Bytecode::compile(&cut), reach, shortest_loop: ends.into_iter().min() }
+        Self { code: Bytecode::compile(&cut), cut, reach, shortest_loop: ends.into_iter().min() }
     }
 }
 
 struct Cutter<'a> {
     function: &'a Function,
     knows_buffers: bool,
+    scope: &'a Scope,
     /// The variables that may be unknown in a run.
     unknown: Vec<bool>,
     skipped: HashSet<*const Stmt>,
@@ -130,7 +149,8 @@ impl Cutter<'_> {
                         self.unknown[loaded] = true;
                     }
                     own.moves_cursors =
-                        matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true });
+                        matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true })
+                            || *self.scope != Scope::Core && (op.involves_others() || self.hides_signals(op));
                 }
                 StmtKind::Break(label) | StmtKind::Continue(label) => own.jumps.push(Some(*label)),
                 StmtKind::Return => own.jumps.push(None),
@@ -177,7 +197,7 @@ impl Cutter<'_> {
                     keep(StmtKind::Block { label: *label, helper: None, body: self.cut(body) })
                 }
                 StmtKind::Op(op) => {
-                    if let Some(op) = checked_part(op) {
+                    if let Some(op) = self.part_in_scope(op) {
                         keep(StmtKind::Op(Box::new(op)));
                     }
                 }
@@ -185,6 +205,25 @@ impl Cutter<'_> {
             }
         }
         kept
+    }
+
+    /// Whether an effect is unseen code that may use a semaphore.
+    fn hides_signals(&self, op: &Op<Expr>) -> bool {
+        matches!(op, Op::Opaque { .. }) && self.function.params.iter().any(|param| param.kind == ParamKind::Semaphore)
+    }
+
+    fn part_in_scope(&self, op: &Op<Expr>) -> Option<Op<Expr>> {
+        let Scope::Grid { tensors, .. } = self.scope else { return checked_part(op) };
+        match op {
+            Op::Read { from: Far::Page { tensor, .. }, .. } | Op::Write { to: Far::Page { tensor, .. }, .. }
+                if tensor.param().is_some_and(|param| tensors.contains(&self.function.params[param].name)) =>
+            {
+                Some(op.clone())
+            }
+            _ if self.hides_signals(op) => Some(Op::Opaque { protocol: true }),
+            _ if op.involves_others() => Some(op.clone()),
+            _ => checked_part(op),
+        }
     }
 
     /// What stands for a skipped statement: it forgets what that may assign, and what its barriers may end.

@@ -2,14 +2,14 @@
 //!
 //! A buffer has one producer and one consumer, so the order in which kernels take turns cannot change the outcome.
 
-use tt_kernel_ir::ir::{Fact, Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile};
+use tt_kernel_ir::ir::{Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Core, Diagnostic, fault};
 
 use super::Witness;
-use super::model::{BufferId, Fault, Model, Setup, Size, User};
+use super::model::{BufferId, Fault, Model, Setup, User};
 use crate::finding::Finding;
 use crate::term::Term;
 use crate::transfers::{InFlight, Operands};
@@ -122,19 +122,8 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
         .map(|placed| placed.map_or(Status::Lost, |is| if is { Status::Ready } else { Status::Ended }));
     let mut run = Run { model, core: witness.core, rings: rings.collect(), status: status.collect(), steps: *steps };
     let mut tasks = Vec::new();
-    for (id, kernel) in KernelId::enumerate(&model.kernels).filter(|(id, _)| setup.is_placed(*id)) {
-        let mut machine = witness.machine(kernel.function, &kernel.outline.code);
-        for (param, buffer) in ParamId::enumerate(&kernel.buffers) {
-            let Some(buffer) = *buffer else { continue };
-            let Size { depth, width } = setup.sizes[buffer];
-            if let Some(depth) = depth {
-                machine.set_fact(param, Fact::Pages, depth);
-                machine.set_fact(param, Fact::Present, (depth != 0).into());
-            }
-            if let Some(width) = width {
-                machine.set_fact(param, Fact::Width, width);
-            }
-        }
+    for id in KernelId::all(&model.kernels).filter(|id| setup.is_placed(*id)) {
+        let machine = model.machine(id, witness, setup);
         tasks.push(Task { kernel: id, machine, core: witness.core, in_flight: InFlight::default() });
     }
     let outcome = run.finish(&mut tasks);

@@ -15,14 +15,14 @@ const LARGEST_LITERAL: Word = 1 << 16;
 
 tt_kernel_ir::id! {
     /// An index into [`Space::dimensions`], or into a sample.
-    pub(super) struct DimensionId;
+    pub(crate) struct DimensionId;
 }
 
 /// A value for each dimension.
-pub(super) type Sample = Vec<Word>;
+pub(crate) type Sample = Vec<Word>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Measure {
+pub(crate) enum Measure {
     /// From 1.
     Count,
     Flag,
@@ -35,15 +35,15 @@ pub(super) enum Measure {
 }
 
 /// One number of a sample.
-pub(super) struct Dimension {
-    pub(super) need: Need,
+pub(crate) struct Dimension {
+    pub(crate) need: Need,
     /// How a `#[requires]` names it.
-    pub(super) label: String,
+    pub(crate) label: String,
     /// Whether the label is an expression that a hint can compare.
     pub(super) is_named: bool,
-    pub(super) measure: Measure,
+    pub(crate) measure: Measure,
     /// The values to try, least first.
-    pub(super) values: Vec<Word>,
+    pub(crate) values: Vec<Word>,
 }
 
 /// How a word of an argument follows from a sample.
@@ -56,8 +56,8 @@ enum Rule {
 }
 
 #[derive(Default)]
-pub(super) struct Space {
-    pub(super) dimensions: Vec<Dimension>,
+pub(crate) struct Space {
+    pub(crate) dimensions: Vec<Dimension>,
     /// The literals that reach a count, a branch or a formula.
     pub(super) literals: Vec<Word>,
     grid: [Word; 2],
@@ -199,7 +199,7 @@ impl Space {
         }
     }
 
-    pub(super) fn witness(&self, sample: &[Word]) -> Witness {
+    pub(crate) fn witness(&self, sample: &[Word]) -> Witness {
         let mut witness = Witness::default();
         for (name, _, rules) in &self.values {
             witness.values.push((name.clone(), rules.iter().map(|rule| rule.apply(sample)).collect()));

@@ -277,6 +277,23 @@ fn map_pieces<E, T>(pieces: &[Piece<E>], f: Mapper<'_, E, T>) -> Vec<Piece<T>> {
 }
 
 impl<E> Op<E> {
+    /// Whether it uses a semaphore, or reaches the L1 of a core that it names, or uses the fabric.
+    pub fn involves_others(&self) -> bool {
+        use Op::*;
+        match self {
+            Read { from: far, .. } | Write { to: far, .. } => matches!(far, Far::Core { .. }),
+            _ => matches!(
+                self,
+                Multicast { .. }
+                    | SemaphoreWait { .. }
+                    | SemaphoreSet { .. }
+                    | SemaphoreSend { .. }
+                    | SemaphoreMulticast { .. }
+                    | Fabric(_)
+            ),
+        }
+    }
+
     /// The same effect with other operands.
     pub fn map<T>(&self, f: Mapper<'_, E, T>) -> Op<T> {
         use Op::*;

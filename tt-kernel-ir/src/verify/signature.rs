@@ -53,7 +53,8 @@ fn can_take(role: Option<Role>, kind: &ParamKind) -> bool {
     match kind {
         ParamKind::Value(_) | ParamKind::Tensor(_, View::Shard, _) => true,
         ParamKind::Tensor(_, View::Pages | View::Banks, _) | ParamKind::Semaphore => !computes,
-        ParamKind::Noc(_) | ParamKind::Fabric | ParamKind::Buffer(End::Scratch, _) => moves_data,
+        ParamKind::Fabric => !computes,
+        ParamKind::Noc(_) | ParamKind::Buffer(End::Scratch, _) => moves_data,
         ParamKind::Buffer(End::Producer | End::Consumer | End::Local, _) => moves_data || computes,
         ParamKind::Dst(_) => computes,
         ParamKind::Symbol(_) | ParamKind::Unknown => false,

@@ -144,8 +144,13 @@ fn parse_allow(option: &ParseNestedMeta<'_>, allowed: &mut Vec<Code>) -> syn::Re
     option.parse_nested_meta(|name| {
         let (first, last) = (Code::ReadInFlight, Code::TooManyResources);
         match Code::ALL.iter().find(|code| name.path.is_ident(&code.to_string())) {
-            Some(code) if (first..=last).contains(code) => allowed.push(*code),
-            _ => return Err(name.error(format!("`allow` takes the codes that a launch checks again, {first} to {last}"))),
+            Some(code) if (first..=last).contains(code) || Code::BETWEEN_CORES.contains(code) => allowed.push(*code),
+            _ => {
+                let others = Code::BETWEEN_CORES.map(|code| code.to_string()).join(", ");
+                return Err(name.error(format!(
+                    "`allow` takes the codes that a launch checks again: {first} to {last}, {others}"
+                )));
+            }
         }
         Ok(())
     })

@@ -4,29 +4,36 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Expr, parse_quote, parse_quote_spanned};
 use tt_kernel_ir::ir::{ParamKind, Shape};
+use tt_kernel_ir::program::{CORE, FABRIC, LAUNCH};
 
 use super::{Class, Form, FormulaDecl, ParamDecl, Unit};
 use crate::parse::{Owner, is_keyword, plain, with_tail, written};
 use crate::{Error, FunctionKind, Spans};
 
 impl Unit {
-    /// A `when` or a `#[requires]`, which is evaluated on each core.
+    /// A `when`, which is evaluated on each core.
     pub(super) fn condition(&mut self, expr: &Expr, kind: FunctionKind) -> FormulaDecl {
-        self.formula(expr, true, kind)
+        self.formula(expr, true, kind, &[CORE])
+    }
+
+    /// A condition of a `#[requires]`, which is evaluated on each core.
+    pub(super) fn requirement(&mut self, expr: &Expr, kind: FunctionKind) -> FormulaDecl {
+        self.formula(expr, true, kind, &[CORE, LAUNCH, FABRIC])
     }
 
     /// The depth or width of a buffer, which is the same on all cores.
     pub(super) fn size(&mut self, expr: &Expr) -> FormulaDecl {
-        self.formula(expr, false, FunctionKind::Entry)
+        self.formula(expr, false, FunctionKind::Entry, &[CORE])
     }
 
-    fn formula(&mut self, expr: &Expr, is_condition: bool, kind: FunctionKind) -> FormulaDecl {
+    fn formula(&mut self, expr: &Expr, is_condition: bool, kind: FunctionKind, built_in: &[&str]) -> FormulaDecl {
         let mut params: Vec<ParamDecl> = Vec::new();
         for ident in variables(expr.to_token_stream()) {
             let name = plain(&ident);
             let argument =
                 self.arguments.iter().find(|argument| argument.name == name && argument.class != Class::Buffer);
-            let Some(param) = argument.cloned().or_else(|| (name == "core").then(|| core(&ident))) else { continue };
+            let given = || built_in.contains(&name.as_str()).then(|| built_in_param(&name, &ident));
+            let Some(param) = argument.cloned().or_else(given) else { continue };
             if params.iter().any(|known| known.name == name) {
                 continue;
             }
@@ -51,16 +58,22 @@ impl Unit {
     }
 }
 
-fn core(ident: &Ident) -> ParamDecl {
-    let ty: syn::Type = parse_quote!(__tt::Core);
+/// A value that the launch gives to a formula, unless an argument has its name.
+fn built_in_param(name: &str, ident: &Ident) -> ParamDecl {
+    let (ty, class, kind): (syn::Type, _, _) = match name {
+        CORE => (parse_quote!(__tt::Core), Class::Value, ParamKind::Value(Shape::Core)),
+        LAUNCH => (parse_quote!(__tt::Cores), Class::Value, ParamKind::Value(Shape::Cores)),
+        FABRIC => (parse_quote!(__tt::Fabric), Class::Processor, ParamKind::Fabric),
+        _ => unreachable!("a formula has no other built-in value"),
+    };
     ParamDecl {
-        name: "core".into(),
+        name: name.into(),
         ident: ident.clone(),
         written: ty.clone(),
         ty,
         at: ident.span().into(),
-        class: Class::Value,
-        kind: ParamKind::Value(Shape::Core),
+        class,
+        kind,
         form: Form::One,
         page: None,
         per_core: true,

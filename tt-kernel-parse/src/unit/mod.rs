@@ -267,10 +267,10 @@ impl Unit {
             let kind = self.functions[self.kernels[index].function].kind;
             self.kernels[index].when = conditions.when.map(|when| self.condition(&when, kind));
             self.kernels[index].requires =
-                conditions.requires.iter().map(|condition| self.condition(condition, kind)).collect();
+                conditions.requires.iter().map(|condition| self.requirement(condition, kind)).collect();
         }
         self.requires =
-            options.requires.iter().map(|condition| self.condition(condition, FunctionKind::Entry)).collect();
+            options.requires.iter().map(|condition| self.requirement(condition, FunctionKind::Entry)).collect();
         self.declare_buffers(&options);
         self.resolve_links();
     }

@@ -2,6 +2,7 @@
 
 use tt_kernel_ir::dsl::{Builtin, DslType};
 use tt_kernel_ir::ir::{End, PageType, ParamKind, Shape, View};
+use tt_kernel_ir::program::LAUNCH;
 use tt_kernel_ir::syntax::{Built, Expr, ExprKind, PathForm, Type, VariantName};
 use tt_kernel_ir::{Code, DataFormat};
 use tt_kernel_lower::ParamType;
@@ -99,11 +100,24 @@ impl<'p> Body<'p> {
     #[track_caller]
     pub fn core(self) -> Value<'p> {
         let id = self.0.edit(&mut |OpenFunction { recorder, purpose, .. }| {
-            if *purpose != Purpose::Condition {
+            if !matches!(purpose, Purpose::Condition | Purpose::Requirement) {
                 let help = "a kernel calls `here` on its NoC or its DST registers";
                 return Err(mistake(Code::Declaration, "only a `when` or a `requires` has `core`", help));
             }
             add_param(recorder, "core", ParamType::One(ParamKind::Value(Shape::Core)), None)
+        });
+        Value { program: self.0, id }
+    }
+
+    /// In a `requires`, the smallest rectangle that holds the cores of the launch.
+    #[track_caller]
+    pub fn launch(self) -> Value<'p> {
+        let id = self.0.edit(&mut |OpenFunction { recorder, purpose, .. }| {
+            if *purpose != Purpose::Requirement {
+                let help = "give a kernel the grid as an argument, and require that to equal `launch`";
+                return Err(mistake(Code::Declaration, "only a `requires` has `launch`", help));
+            }
+            add_param(recorder, LAUNCH, ParamType::One(ParamKind::Value(Shape::Cores)), None)
         });
         Value { program: self.0, id }
     }
@@ -139,7 +153,7 @@ impl<'p> Body<'p> {
     /// States what must hold on each core that runs this kernel.
     #[track_caller]
     pub fn requires(self, condition: impl FnOnce(Body<'p>) -> Value<'p>) {
-        let mut condition = self.0.formula(Purpose::Condition, Box::new(condition));
+        let mut condition = self.0.formula(Purpose::Requirement, Box::new(condition));
         self.attribute(&mut |attributes| {
             attributes.requires.extend(condition.take());
             Ok(())
@@ -159,7 +173,7 @@ impl<'p> Body<'p> {
     fn attribute(self, change: &mut dyn FnMut(&mut Attributes) -> Recorded<()>) {
         self.0.edit(&mut |function| match function.purpose {
             Purpose::Kernel(_) => change(&mut function.attributes),
-            Purpose::Condition | Purpose::Size => {
+            Purpose::Condition | Purpose::Requirement | Purpose::Size => {
                 Err(mistake(Code::Declaration, "a formula has no attributes", "move this to the kernel"))
             }
         });

@@ -37,8 +37,9 @@ struct Progress {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Kernel(Role),
-    /// A `when` or a `requires`.
+    /// A `when`.
     Condition,
+    Requirement,
     /// The depth or width of a buffer.
     Size,
 }
@@ -141,7 +142,7 @@ impl ProgramBuilder {
     /// States what must hold on every core, as `#[requires]` does.
     #[track_caller]
     pub fn requires<'p>(&'p self, condition: impl FnOnce(Body<'p>) -> Value<'p>) {
-        let condition = self.formula(Purpose::Condition, Box::new(condition));
+        let condition = self.formula(Purpose::Requirement, Box::new(condition));
         self.0.borrow_mut().parts.attributes.requires.extend(condition);
     }
 
@@ -222,7 +223,7 @@ impl ProgramBuilder {
         let caller = Location::caller();
         let result = match purpose {
             Purpose::Kernel(_) => Type::Inferred,
-            Purpose::Condition => Type::Scalar(Ty::Bool),
+            Purpose::Condition | Purpose::Requirement => Type::Scalar(Ty::Bool),
             Purpose::Size => Type::Scalar(Ty::U32),
         };
         let recorder = Recorder::new(name, result, caller);

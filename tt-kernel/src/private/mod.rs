@@ -35,4 +35,5 @@ pub use tt_kernel_macros::resume;
 pub use crate::device::page::same_pages;
 pub use crate::host::plan::{Argument, Group, Plan, Settings, Wire};
 pub use crate::prelude as dsl;
-pub use crate::{BufferDef, Core, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg};
+pub use crate::prelude::Fabric;
+pub use crate::{BufferDef, Core, CoreSet, Cores, Launch, PerCore, SemaphoreDef, TensorArg};

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use tt_kernel::__private::{Argument, Group, plan};
 use tt_kernel::Launch;
 use tt_kernel_ir::ir::{Access, Function, PageType, Param, ParamKind, Shape, View};
-use tt_kernel_ir::program::Kernel;
+use tt_kernel_ir::program::{CORE, Kernel, LAUNCH};
 use tt_kernel_ir::scalar::Word;
-use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic, PageShape, fault};
+use tt_kernel_ir::{Code, Core, Cores, DataFormat, Diagnostic, PageShape, fault};
 
 use super::{Binding, ChipIndex, Instance, Placed, PlacedKernel, PlacedTensor, SemaphoreId, TensorId, conflicts};
 use crate::device::Device;
@@ -31,6 +31,8 @@ pub(super) struct Binder<'b, 'a> {
     pub(super) known: &'b mut HashMap<Identity, Binding>,
     pub(super) group: &'b Group<'a>,
     pub(super) number: usize,
+    /// The words of a `Fabric` parameter. A single device has none.
+    pub(super) fabric: &'b [Word],
     /// The formats that are chosen at launch, each with the tensor that decided it.
     pub(super) formats: Vec<(String, DataFormat, String)>,
 }
@@ -45,6 +47,11 @@ impl<'a> Placed<'a> {
 
     /// The same, whether or not its kernels need other chips.
     pub fn resolve(device: &Device, launch: &Launch<'a>) -> Result<Self> {
+        Self::resolve_on_chip(device, launch, &[])
+    }
+
+    /// `fabric` has the words of a `Fabric` parameter. A single device has none.
+    pub(super) fn resolve_on_chip(device: &Device, launch: &Launch<'a>, fabric: &[Word]) -> Result<Self> {
         let plan = plan(launch);
         let groups =
             plan.groups.iter().map(|group| group.as_ref().map_err(Clone::clone)).collect::<Result<Vec<_>, _>>()?;
@@ -65,7 +72,7 @@ impl<'a> Placed<'a> {
             // A format that is chosen at launch may reach a kernel through a buffer from one that is listed later.
             let (number, group) =
                 pending.remove(pending.iter().position(|(_, group)| has_formats(group, &known)).unwrap_or(0));
-            Binder { placed: &mut placed, known: &mut known, group, number, formats: Vec::new() }.place()?;
+            Binder { placed: &mut placed, known: &mut known, group, number, fabric, formats: Vec::new() }.place()?;
         }
         conflicts::check(&placed)?;
         placed.allocate_buffers()?;
@@ -264,12 +271,20 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 
     fn words(&self, function: &Function, param: &Param, core: Core, position: usize) -> Result<Vec<Word>> {
-        let ParamKind::Value(shape) = &param.kind else { return Ok(Vec::new()) };
+        let shape = match &param.kind {
+            ParamKind::Value(shape) => shape,
+            ParamKind::Fabric => return Ok(self.fabric.to_vec()),
+            _ => return Ok(Vec::new()),
+        };
         let (name, types) = (&param.name, shape.types());
         let words = match self.argument(name) {
             Some(Argument::Uniform(words)) => words.clone(),
             Some(Argument::PerCore(words)) => words[position].clone(),
-            None if name == "core" => vec![core.x.into(), core.y.into()],
+            None if name == CORE => vec![core.x.into(), core.y.into()],
+            None if name == LAUNCH => {
+                let Cores { x, y } = Cores::around(self.group.cores.iter().copied());
+                [x.start, x.end, y.start, y.end].map(Word::from).into()
+            }
             _ => Vec::new(),
         };
         match (shape, words.first()) {

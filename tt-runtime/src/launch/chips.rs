@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tt_kernel::Launch;
 use tt_kernel_ir::ir::{FABRIC_WORDS, ParamKind};
+use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Diagnostic, Direction, Location, fault};
 
 use super::{Binding, ChipIndex, CoreId, Placed, TensorId};
@@ -59,8 +60,8 @@ impl<'a> Placed<'a> {
             );
         }
         let mut parts = tables.topology().chips().zip(devices.iter().zip(launches)).map(|(chip, (device, launch))| {
-            let mut part = Self::resolve(device, launch).map_err(|error| on_chip(&error, chip))?;
-            part.describe_fabric(tables, chip);
+            let part = Self::resolve_on_chip(device, launch, &fabric_words(tables, chip))
+                .map_err(|error| on_chip(&error, chip))?;
             Ok::<_, Error>((chip, part))
         });
         let (first, mut all) = parts.next().expect("a cluster has a chip")?;
@@ -160,23 +161,6 @@ impl<'a> Placed<'a> {
         format!("`{}`{}", self.tensors[tensor].name, self.of_chip(chip))
     }
 
-    fn describe_fabric(&mut self, tables: &RoutingTables, ChipId { mesh, coord }: ChipId) {
-        let [rows, columns] = tables.topology().size(mesh).expect("a chip of a topology is in one of its meshes");
-        let cabled =
-            Direction::ALL.into_iter().filter(|side| tables.neighbour(ChipId { mesh, coord }, *side).is_some());
-        let sides = cabled.map(|side| 1 << side as u32).sum();
-        let words: [_; FABRIC_WORDS.len()] =
-            [mesh.index, coord.row, coord.column, rows, columns, tables.planes(), sides];
-        for kernel in &mut self.kernels {
-            let params = kernel.program.kernels[kernel.index].function.params.iter().enumerate();
-            for (index, _) in params.filter(|(_, param)| param.kind == ParamKind::Fabric) {
-                for instance in &mut kernel.instances {
-                    instance.words[index] = words.map(Into::into).into();
-                }
-            }
-        }
-    }
-
     /// `tensors` is how many of this launch's tensors are those of its first chip.
     fn check_alike(&self, other: &Self, tensors: usize, chips: [ChipId; 2]) -> Result<()> {
         let outline = |placed: &Self, tensors: usize| -> Vec<String> {
@@ -197,6 +181,14 @@ impl<'a> Placed<'a> {
             )
         })
     }
+}
+
+/// What a `Fabric` parameter tells the kernels of a chip.
+fn fabric_words(tables: &RoutingTables, ChipId { mesh, coord }: ChipId) -> [Word; FABRIC_WORDS.len()] {
+    let [rows, columns] = tables.topology().size(mesh).expect("a chip of a topology is in one of its meshes");
+    let cabled = Direction::ALL.into_iter().filter(|side| tables.neighbour(ChipId { mesh, coord }, *side).is_some());
+    let sides = cabled.map(|side| 1 << side as u32).sum();
+    [mesh.index, coord.row, coord.column, rows, columns, tables.planes(), sides].map(Word::from)
 }
 
 fn on_chip(error: &Error, chip: ChipId) -> Error {

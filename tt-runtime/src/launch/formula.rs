@@ -54,6 +54,10 @@ impl Binder<'_, '_> {
     }
 
     pub(super) fn require(&mut self, condition: &Formula, positions: &[usize]) -> Result<()> {
+        // A single device has no fabric, and refuses the kernels that take it.
+        if self.fabric.is_empty() && condition.function.params.iter().any(|param| param.kind == ParamKind::Fabric) {
+            return Ok(());
+        }
         let values = self.evaluate(condition, positions)?;
         let Some(failed) = values.iter().position(|holds| *holds == 0) else { return Ok(()) };
         let instance = self.instance(&condition.function, positions[failed])?;
