@@ -17,6 +17,8 @@ pub struct TypeDef {
     pub variants: Vec<Variant>,
     /// The traits that it derives, so that they act field by field.
     pub derives: Vec<String>,
+    /// Only at compile time: which definition it is, so that the macro can find its methods.
+    pub identity: Option<usize>,
 }
 
 /// A variant of an enum, or the one form of a struct.
@@ -75,7 +77,7 @@ impl OwnType {
     /// A type from its parts, as generated code gives them.
     pub fn named(name: &str, is_enum: bool, variants: Vec<Variant>, derives: &[&str]) -> Self {
         let derives = derives.iter().map(|derive| (*derive).into()).collect();
-        Self::new(TypeDef { name: name.into(), is_enum, variants, derives })
+        Self::new(TypeDef { name: name.into(), is_enum, variants, derives, identity: None })
     }
 
     /// Whether it derives the trait `name`.

@@ -27,7 +27,7 @@ use std::rc::Rc;
 
 use self::emit::{Emitter, Payloads};
 pub use self::source::{
-    ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
+    ArgumentSource, BufferSource, Flag, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
 };
 use self::walk::Lowering;
 use tt_kernel_ir::Diagnostic;

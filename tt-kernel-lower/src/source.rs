@@ -30,6 +30,18 @@ pub enum ParamType {
     Array(ParamKind, u32),
     /// A struct that holds handles. Each field is a parameter of its own name, and comes with the name of its format.
     Struct(OwnType, Vec<(String, ParamType)>),
+    /// Only at compile time: `DstRegs` of a generic mode. Its parameter has the mode with the most slots that it may be.
+    #[allow(missing_docs, reason = "the fields are those of a mode")]
+    GenericDst { wide: Flag, full_sync: Flag },
+}
+
+/// A `bool` that a generic parameter may decide.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flag {
+    /// Its value.
+    Known(bool),
+    /// The name of its symbol.
+    Symbol(String),
 }
 
 /// A [`Formula`] before lowering: its text and its function.

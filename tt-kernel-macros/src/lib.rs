@@ -75,7 +75,8 @@ fn expand_program(
 ) -> proc_macro2::TokenStream {
     let private = private_path();
     let left_out = sharing::refuse_left_out(module, &kernels, &private);
-    let mut unit = Unit::program(options, module, Surroundings { text: None, kernels, private: private.clone() });
+    let mut unit =
+        Unit::program(options, module, Surroundings { kernels, private: private.clone(), ..Surroundings::default() });
     check(&mut unit);
     let expanded = program::expand(&unit, &private);
     quote!(#expanded #left_out)

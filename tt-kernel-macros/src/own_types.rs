@@ -91,7 +91,7 @@ fn paths(item: &DeriveInput) -> Vec<TokenStream> {
 }
 
 fn definition(decl: &TypeDecl) -> TokenStream {
-    let tt_kernel_ir::TypeDef { name, is_enum, variants, derives } = &*decl.ty;
+    let tt_kernel_ir::TypeDef { name, is_enum, variants, derives, .. } = &*decl.ty;
     let variants = variants.iter().zip(discriminants(&decl.item)).map(|(variant, discriminant)| {
         let tt_kernel_ir::Variant { name, fields, .. } = variant;
         quote!(__tt::Variant::new(#name, &[#(#fields),*], #discriminant))

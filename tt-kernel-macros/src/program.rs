@@ -69,7 +69,7 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
         None => quote!(::core::option::Option::None),
     };
     let kernels = unit.kernels.iter().map(|kernel| {
-        if let Some(SharedKernel { ty, generics, formats }) = &kernel.shared {
+        if let Some(SharedKernel { ty, generics, formats, .. }) = &kernel.shared {
             let formats = formats.iter().map(|(from, to)| quote!((#from, #to)));
             return quote!(<#ty as __tt::SharedKernel<#generics>>::kernel(&[#(#formats),*]));
         }

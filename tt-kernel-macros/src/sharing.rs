@@ -137,7 +137,7 @@ impl Parse for Fetched {
                 roles.into_iter().find(|role| attribute == role.to_string()).ok_or_else(|| inside.error("no role"))?;
             let options;
             parenthesized!(options in inside);
-            kernels.push(CarriedKernel { name, role, options: options.parse()?, item: inside.parse()? });
+            kernels.push(CarriedKernel { name, role, options: options.parse()?, item: inside.parse()?, text: None });
         }
         Ok(Self { options, module, kernels })
     }

@@ -1,6 +1,7 @@
 //! Runs the compile-time checks in order. A later one is skipped where an earlier one failed, to keep noise out.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
@@ -14,11 +15,13 @@ use crate::{Discard, Error, FunctionId, FunctionKind, Unit};
 /// Checks a unit, adds what is wrong to its errors, and returns its program as far as the macro can see it.
 pub fn check(unit: &mut Unit) -> Draft {
     let linker = Linker::new(unit);
+    let own_errors = unit.errors.len();
     let mut refusals = Vec::new();
     let program = linker.program(unit).lower(&mut refusals);
     let is_called = |id: &FunctionId| matches!(unit.functions[*id].kind, FunctionKind::Helper | FunctionKind::Method);
     let called: Vec<_> = (0..unit.functions.len()).filter(is_called).collect();
     let helpers: Vec<_> = called.iter().map(|id| lower(linker.helper(unit, *id), &mut refusals)).collect();
+    unit.unread_constants = linker.unread_constants();
     let mut broken = report_refusals(unit, refusals);
 
     let builtin_calls = builtin_calls(program.kernels.iter().map(|kernel| &kernel.function).chain(&helpers));
@@ -26,7 +29,7 @@ pub fn check(unit: &mut Unit) -> Draft {
     let bodies: Vec<_> = called.into_iter().chain(own_kernels.map(|kernel| kernel.function)).collect();
     for id in bodies {
         if !broken.contains(&id) {
-            let (findings, discards) = check_ownership(unit, id, &builtin_calls);
+            let (findings, discards) = check_ownership(unit, &linker, id, &builtin_calls);
             broken.extend((!findings.is_empty()).then_some(id));
             report_findings(unit, findings);
             unit.functions[id].discards = discards;
@@ -39,6 +42,9 @@ pub fn check(unit: &mut Unit) -> Draft {
     if unit.errors.is_empty() && broken.is_empty() {
         report_findings(unit, check_samples(&program));
     }
+    if unit.errors.len() > own_errors && linker.uses_broken_helper() {
+        unit.errors.truncate(own_errors);
+    }
     program
 }
 
@@ -48,10 +54,6 @@ fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionI
     let mut seen = HashSet::new();
     for Refusal { mut error, origin, mistyped, method } in refusals {
         let id = origin.function as FunctionId;
-        // A constant may use any Rust; the macro then just does not know its value.
-        if unit.functions[id].kind == FunctionKind::Constant {
-            continue;
-        }
         broken.insert(id);
         if let Some((name, site)) = method {
             let function = &mut unit.functions[id];
@@ -60,8 +62,7 @@ fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionI
         // What is made of a refused value is refused too, as in `n.checked_mul(2).unwrap_or(0)`.
         if !mistyped && seen.insert((id, origin.location.line)) {
             error.labels.truncate(1);
-            let spans = unit.functions[id].spans[origin.site];
-            unit.errors.push(Error { diagnostic: error, spans, function: Some(id), witness: None });
+            unit.errors.push(unit.functions[id].error(id, origin.site, error));
         }
     }
     broken
@@ -79,7 +80,11 @@ fn builtin_calls<'a>(functions: impl Iterator<Item = &'a Function>) -> HashSet<(
                 )
             {
                 let origin = &function.origins[stmt.loc];
-                sites.insert((origin.function, origin.site));
+                // What lies in a helper from elsewhere has the site of its call, which is no built-in one.
+                let call = origin.call.map(|call| &function.origins[call]);
+                if call.is_none_or(|call| (call.function, call.site) != (origin.function, origin.site)) {
+                    sites.insert((origin.function, origin.site));
+                }
             }
         });
     }
@@ -88,24 +93,22 @@ fn builtin_calls<'a>(functions: impl Iterator<Item = &'a Function>) -> HashSet<(
 
 fn check_ownership(
     unit: &Unit,
+    linker: &Rc<Linker>,
     id: FunctionId,
     builtin_calls: &HashSet<(u32, SiteId)>,
 ) -> (Vec<Finding>, Vec<Discard>) {
     let function = &unit.functions[id];
-    let callee = |link: LinkId| function.links[link].callee().map(|callee| &*unit.functions[callee].syntax);
+    let callee = |link: LinkId| linker.own_callee(id, link).map(|callee| &*unit.functions[callee].syntax);
     let is_builtin = |site| builtin_calls.contains(&(id as u32, site));
     let is_helper = function.kind != FunctionKind::Entry;
     let context = ownership::Context { id: id as u32, is_helper, callee: &callee, is_builtin: &is_builtin };
     ownership::check(&function.syntax, &context)
 }
 
-/// Makes each finding an error at its tokens, unless it lies in a `const` item, which rustc evaluates and reports itself.
+/// Makes each finding an error at its tokens.
 fn report_findings(unit: &mut Unit, findings: Vec<Finding>) {
     for Finding { diagnostic, function, site, witness } in findings {
         let id = function as FunctionId;
-        if unit.functions[id].kind != FunctionKind::Constant {
-            let spans = unit.functions[id].spans[site];
-            unit.errors.push(Error { diagnostic, spans, function: Some(id), witness });
-        }
+        unit.errors.push(Error { witness, ..unit.functions[id].error(id, site, diagnostic) });
     }
 }

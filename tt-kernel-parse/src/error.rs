@@ -2,9 +2,10 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
+use tt_kernel_ir::syntax::SiteId;
 use tt_kernel_ir::{Code, Diagnostic};
 
-use crate::Witness;
+use crate::{ParsedFunction, Witness};
 
 /// The first and the last token of something. Stable Rust cannot join two spans, but an error can stretch over both.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +63,21 @@ impl Error {
             .map(|label| format!("{}: `{}` at {}", label.message, label.location.text.trim(), label.location));
         let lines = [format!("[{code}] {message}")].into_iter().chain(notes.iter().cloned()).chain(others);
         lines.chain(help.iter().map(|help| format!("help: {help}"))).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl ParsedFunction {
+    /// An error at `site` of this function, whose id is `id`.
+    pub(crate) fn error(&self, id: FunctionId, site: SiteId, mut diagnostic: Diagnostic) -> Error {
+        let here = self.syntax.location(site);
+        // The mistake lies in a helper from elsewhere, and `site` is its call.
+        if diagnostic.labels.first().is_some_and(|first| first.location != here) {
+            diagnostic.labels[0].message = "at this line of the helper".into();
+            diagnostic.labels.retain(|label| label.location != here || label.message != "in this call");
+            diagnostic = diagnostic.label(&here, "");
+            diagnostic.labels.rotate_right(1);
+        }
+        Error { diagnostic, spans: self.spans[site], function: Some(id), witness: None }
     }
 }
 

@@ -10,6 +10,7 @@ mod macro_names;
 mod nesting;
 mod parse;
 mod source;
+mod tree;
 mod unit;
 
 pub use check::check;
@@ -17,7 +18,8 @@ pub use error::{Error, FunctionId, Spans};
 pub use macro_names::{can_name_a_macro, is_for_host};
 pub use nesting::check_nesting;
 pub use parse::{Assumption, Assumptions, FunctionKind, LinkSource, ParsedFunction, method_probe, path_probe};
-pub use source::{Compiled, compile};
+pub use source::{Compiled, ProgramInFile, compile, programs_in};
+pub use tree::{Package, Position};
 pub use tt_kernel_check::Witness;
 pub use tt_kernel_check::ownership::{Discard, Source, Step, Untyped};
 pub use unit::{

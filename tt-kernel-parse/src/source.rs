@@ -1,10 +1,16 @@
-//! A program from text, as the macro would see it, for tests that generate programs.
+//! Programs from text, as the macro would see them, with no compiler in between.
+
+use std::path::Path;
+use std::rc::Rc;
 
 use quote::ToTokens;
-use tt_kernel_ir::program::Program;
+use tt_kernel_ir::program::{Draft, Program};
 use tt_kernel_ir::{Code, Diagnostic};
 
-use crate::{Error, Surroundings, Unit, check, check_nesting};
+use crate::parse::plain;
+use crate::tree::{Declared, Definition, Namespace, Position, Tree, parse};
+use crate::unit::{ROLES, take_attributes};
+use crate::{CarriedKernel, Error, Import, Package, Surroundings, Unit, check, check_nesting, shared_imports};
 
 /// A checked program.
 #[derive(Debug)]
@@ -17,18 +23,73 @@ pub struct Compiled {
 
 /// Parses and checks one `#[program(..)] mod .. { .. }`, as if it were the whole of the file `file`.
 pub fn compile(file: &str, text: &str) -> Result<Compiled, Box<Error>> {
+    let (options, mut module) = parse_module(text)?;
+    let surroundings = Surroundings { text: Some((file, text)), ..Surroundings::default() };
+    let mut unit = Unit::program(options, &mut module, surroundings);
+    let program = Program::new(check(&mut unit));
+    Ok(Compiled { program, errors: unit.errors })
+}
+
+fn parse_module(text: &str) -> Result<(proc_macro2::TokenStream, syn::ItemMod), Box<Error>> {
     let malformed = |error: syn::Error| {
         Box::new(Error::new(Code::Declaration, error.span(), error.to_string(), "give one `#[program]` module"))
     };
     let tokens = text.parse().map_err(syn::Error::from).map_err(malformed)?;
     check_nesting(&tokens)?;
     let mut module: syn::ItemMod = syn::parse2(tokens).map_err(malformed)?;
-    let attribute = crate::unit::take_attributes(&mut module.attrs, "program").into_iter().next();
-    let mut unit = Unit::program(
-        attribute.to_token_stream(),
-        &mut module,
-        Surroundings { text: Some((file, text)), ..Surroundings::default() },
-    );
-    let program = Program::new(check(&mut unit));
-    Ok(Compiled { program, errors: unit.errors })
+    let options = take_attributes(&mut module.attrs, "program").into_iter().next().to_token_stream();
+    Ok((options, module))
+}
+
+/// A `#[program]` in a source file.
+pub struct ProgramInFile {
+    tree: Rc<Tree>,
+    declared: Declared,
+}
+
+/// The programs in `file`, which is a module of `package`, in their order. There are none if it is no such module.
+pub fn programs_in(package: &Package, file: &Path) -> Vec<ProgramInFile> {
+    let tree = Rc::new(Tree::empty(Rc::new(package.clone())));
+    let program = |declared| ProgramInFile { tree: Rc::clone(&tree), declared };
+    tree.marked_in(file, "program").into_iter().map(program).collect()
+}
+
+impl ProgramInFile {
+    /// The name of its module.
+    pub fn name(&self) -> &str {
+        &self.declared.item.name
+    }
+
+    /// Parses and checks it as the macro does, with all that it uses from its package and the dependencies.
+    ///
+    /// The unit has the errors. A mistake in a helper from outside the module is not among them, as for the macro.
+    pub fn check(&self) -> Result<(Unit, Draft), Box<Error>> {
+        let file = &self.tree.module(self.declared.module).file;
+        let (options, mut module) = parse_module(&file.in_place(self.declared.item.range.clone()))?;
+        let kernels =
+            shared_imports(&options, &module).iter().filter_map(|import| self.shared_kernel(import)).collect();
+        let position = Position { file: file.path.clone(), start: module.ident.span().start() };
+        let surroundings = Surroundings {
+            text: Some((&file.path.to_string_lossy(), &file.text)),
+            kernels,
+            package: Some((Rc::clone(self.tree.package()), position)),
+            private: quote::quote!(::tt_kernel::__private),
+        };
+        let mut unit = Unit::program(options, &mut module, surroundings);
+        let draft = check(&mut unit);
+        Ok((unit, draft))
+    }
+
+    fn shared_kernel(&self, Import { name, .. }: &Import) -> Option<CarriedKernel> {
+        let path = [self.name().into(), plain(name)];
+        let Ok(Definition::Item(kernel)) = self.tree.resolve(self.declared.module, &path, Namespace::Values) else {
+            return None;
+        };
+        let (mark, role) = ROLES.into_iter().find(|(mark, _)| kernel.item.attributes.mark.as_deref() == Some(mark))?;
+        let file = &self.tree.module(kernel.module).file;
+        let mut item: syn::ItemFn = parse(&file.in_place(kernel.item.range.clone()))?;
+        let options = take_attributes(&mut item.attrs, mark).pop()?;
+        let text = Some((file.path.to_string_lossy().into_owned(), file.text.clone()));
+        Some(CarriedKernel { name: name.clone(), role, options, item, text })
+    }
 }

@@ -76,7 +76,8 @@ pub struct Origin {
     pub location: Location,
     /// The call that inlined it, if it lies in a helper.
     pub call: Option<Loc>,
-    /// The [`crate::syntax::Linked::id`] of the function that it lies in.
+    /// The [`crate::syntax::Linked::id`] of the function that it lies in. If the macro does not have that function's
+    /// tokens, this and `site` are those of the call.
     pub function: u32,
     /// Its site in that function.
     pub site: crate::syntax::SiteId,

@@ -8,6 +8,8 @@ mod payloads;
 mod storage;
 mod unseen;
 
+use std::collections::HashMap;
+
 pub(super) use self::infer::Types;
 use self::limits::Budget;
 pub(super) use self::limits::join;
@@ -15,7 +17,8 @@ pub(super) use self::merge::Merge;
 pub(super) use self::payloads::Payloads;
 use super::value::Value;
 use super::{Lower, Refusal, Stop};
-use tt_kernel_ir::ir::{self, Expr, Label, Loc, Op, Piece, Stmt, StmtKind};
+use tt_kernel_ir::ir::{self, Expr, Label, Loc, Op, ParamId, Piece, Stmt, StmtKind, VarId};
+use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::{Code, Diagnostic};
 
 pub(super) struct Emitter {
@@ -30,6 +33,8 @@ pub(super) struct Emitter {
     /// Whether types need checking, since rustc has not done it.
     pub(super) is_strict: bool,
     labels: usize,
+    /// For each variable that holds a resource, one of the parameters that it is given.
+    resources: HashMap<VarId, ParamId>,
     budget: Budget,
 }
 
@@ -93,12 +98,28 @@ impl Emitter {
             refusals: Vec::new(),
             is_strict,
             labels: 0,
+            resources: HashMap::new(),
             budget: Budget::default(),
         }
     }
 
     pub(super) fn emit(&mut self, kind: StmtKind) {
+        if let StmtKind::Assign { var, value, .. } = &kind
+            && self.function.vars[*var].ty == Ty::Resource
+            && let Some(param) = self.some_param(value)
+        {
+            self.resources.insert(*var, param);
+        }
         self.block.push(Stmt { kind, loc: self.loc });
+    }
+
+    /// One of the parameters that `resource` can name. They all have one type.
+    pub(super) fn some_param(&self, resource: &Expr) -> Option<ParamId> {
+        match resource {
+            Expr::Var(var) | Expr::Element(var, _) => self.resources.get(var).copied(),
+            Expr::Select(parts) => self.some_param(&parts[1]).or_else(|| self.some_param(&parts[2])),
+            _ => resource.param(),
+        }
     }
 
     /// Emits an effect, whose value is `()`.

@@ -29,7 +29,7 @@ impl Lowering<'_> {
             return self.builtin(builtin, arguments);
         }
         let arguments = self.operands(arguments)?;
-        match link {
+        match self.for_arguments(link, &arguments) {
             Link::Helper(linked) => self.inline_function(linked(), arguments),
             Link::Refused(message, help) => Err(self.out.refuse(message, help)),
             _ => Ok(self.out.opaque(&arguments)),

@@ -89,7 +89,7 @@ impl Lowering<'_> {
     fn takes_self(&self, call: &MethodCall) -> bool {
         match (call.link.map(|link| self.link(link)), call.name.intrinsic()) {
             (Some(Link::Helper(linked)), _) => !matches!(linked().function.params[0].1, Type::Reference { .. }),
-            (Some(Link::Unknown | Link::Methods(_)), _) | (_, None) => false,
+            (Some(Link::Unknown | Link::ByTypes(_)), _) | (_, None) => false,
             (_, Some(method)) => {
                 method.receivers().iter().all(|(takes, _)| matches!(takes, Takes::Value | Takes::Standard))
             }

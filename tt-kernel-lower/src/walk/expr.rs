@@ -33,7 +33,8 @@ impl Lowering<'_> {
             Local(binding) => self.frame.bindings[*binding].clone().unwrap_or(Value::Unknown),
             Constant(link) => match self.link(*link) {
                 Link::Constant(shape, words) => self.constant(&shape, &words),
-                // The macro evaluates the constants of its module by inlining them.
+                Link::Symbol(name, ty) => Value::Scalar(self.symbol(&name, ty)),
+                // The macro inlines a constant that has several parts, or that depends on a symbol.
                 Link::Helper(_) => self.call(*link, &[])?,
                 _ => Value::Unknown,
             },

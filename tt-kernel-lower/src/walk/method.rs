@@ -20,15 +20,15 @@ impl Lowering<'_> {
     pub(super) fn method(&mut self, call: &MethodCall) -> Lower<Value> {
         let (held, is_place) = self.place(&call.receiver)?;
         let receiver = Receiver { held, is_place };
-        let mut link = call.link.map_or(Link::BuiltinMethod, |link| self.link(link));
-        if let Link::Methods(methods) = &link {
-            let owner = receiver.held.kind().and_then(Kind::own_type);
-            let found = methods.iter().find(|(name, _)| owner.is_some_and(|owner| owner.name == *name));
-            link = found.map_or(Link::Unknown, |(_, link)| link.clone());
-        }
         let is_own = receiver.held.kind().and_then(Kind::own_type).is_some_and(|ty| ty != OwnType::option());
+        let written = call.link.map_or(Link::BuiltinMethod, |link| self.link(link));
+        let link = match written {
+            // A built-in type has its own methods before those of any trait.
+            Link::ByTypes(_) if !is_own && !matches!(call.name, MethodName::Other(_)) => Link::Unknown,
+            _ => self.for_arguments(written.clone(), [&receiver.held]),
+        };
         match (link, &call.name) {
-            (Link::Helper(linked), _) => self.own_method(linked(), receiver, call),
+            (Link::Helper(linked), _) => self.own_method(linked(), written, receiver, call),
             (Link::Unknown, MethodName::Other(_)) => self.unseen_method(receiver, call),
             (Link::Unknown, name) if is_own && !name.intrinsic().is_some_and(M::is_standard) => {
                 self.unseen_method(receiver, call)
@@ -54,13 +54,19 @@ impl Lowering<'_> {
         }
     }
 
-    fn own_method(&mut self, linked: Linked, receiver: Receiver, call: &MethodCall) -> Lower<Value> {
+    /// `linked` is what `link` is for this receiver. The other arguments may show more of its generic arguments.
+    fn own_method(&mut self, mut linked: Linked, link: Link, receiver: Receiver, call: &MethodCall) -> Lower<Value> {
         let this = match linked.function.params.first() {
             Some((_, Type::Reference { mutable, .. })) => self.borrowed(receiver, *mutable),
             _ => self.out.copy("value", receiver.held.referent()),
         };
-        let arguments = self.operands(&call.arguments)?;
-        self.inline_function(linked, [vec![this], arguments].concat())
+        let arguments = [vec![this], self.operands(&call.arguments)?].concat();
+        if let (Link::ByTypes(_), [_, _, ..]) = (&link, &arguments[..])
+            && let Link::Helper(instance) = self.for_arguments(link, &arguments)
+        {
+            linked = instance();
+        }
+        self.inline_function(linked, arguments)
     }
 
     /// A method that the macro cannot see. It may take `&mut self` wherever rustc would allow that.

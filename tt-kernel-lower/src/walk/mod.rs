@@ -4,6 +4,7 @@ mod call;
 mod closure;
 mod control;
 mod expr;
+mod generics;
 mod method;
 mod options;
 mod param;
@@ -65,6 +66,7 @@ pub(super) struct Lowering<'a> {
     formats: &'a [(String, String)],
     /// Kept from pass to pass, since what a pass learns can hold a closure.
     closures: &'a mut Vec<ClosureCode>,
+    symbols: Vec<generics::Symbol>,
 }
 
 impl Emit for Lowering<'_> {
@@ -80,7 +82,15 @@ impl<'a> Lowering<'a> {
         formats: &'a [(String, String)],
         closures: &'a mut Vec<ClosureCode>,
     ) -> Self {
-        Self { out, frame: Frame::new(Rc::clone(linked), None), depth: 0, inlined: 0, formats, closures }
+        Self {
+            out,
+            frame: Frame::new(Rc::clone(linked), None),
+            depth: 0,
+            inlined: 0,
+            formats,
+            closures,
+            symbols: Vec::new(),
+        }
     }
 
     /// Attributes what follows to `site`.
@@ -89,7 +99,9 @@ impl<'a> Lowering<'a> {
         let origins = &mut self.out.function.origins;
         self.out.loc = *locs[site].get_or_insert_with(|| {
             let location = linked.function.location(site);
-            Loc::push(origins, Origin { location, call: *call, function: linked.id, site })
+            let caller = call.filter(|_| linked.id == Linked::ELSEWHERE).map(|call| &origins[call]);
+            let (function, site) = caller.map_or((linked.id, site), |caller| (caller.function, caller.site));
+            Loc::push(origins, Origin { location, call: *call, function, site })
         });
     }
 

@@ -3,17 +3,17 @@
 use std::rc::Rc;
 
 use super::Lowering;
-use crate::ParamType;
 use crate::emit::Emitter;
 use crate::intrinsics::buffers::fact;
 use crate::value::{Kind, Value};
-use tt_kernel_ir::DataFormat;
+use crate::{Flag, ParamType};
 use tt_kernel_ir::dsl::DslType;
 use tt_kernel_ir::ir::{
     Access, End, Expr, FABRIC_WORDS, Fact, PageType, Param, ParamId, ParamKind, Shape, Side, VarId, View,
 };
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 use tt_kernel_ir::syntax::{Pattern, Type};
+use tt_kernel_ir::{DataFormat, DstMode};
 
 /// No core has more buffers, and Metalium's arguments have room for little more than the addresses of as many tensors.
 const MAX_HANDLES: u32 = 64;
@@ -59,6 +59,7 @@ impl Lowering<'_> {
             let value = self.annotate(value, &function.result);
             self.out.function.results = value.all_leaves().into_iter().map(|leaf| self.result(leaf)).collect();
         }
+        self.declare_symbols();
         self.out
     }
 
@@ -81,6 +82,11 @@ impl Lowering<'_> {
         let name = name.trim_start_matches('_');
         match ty {
             ParamType::One(kind) => self.add_param(name.into(), format, kind, false),
+            ParamType::GenericDst { wide, full_sync } => {
+                let mode = DstMode { wide: *wide == Flag::Known(true), full_sync: *full_sync != Flag::Known(false) };
+                self.add_param(name.into(), format, &ParamKind::Dst(mode), false);
+                Value::of(Kind::DstRegs, [self.dst_capacity(wide, full_sync)])
+            }
             ParamType::Optional(kind) => {
                 let present = fact(Fact::Present, &Expr::resource(ParamId::new(self.out.function.params.len())));
                 Value::some_if(present, self.add_param(name.into(), format, kind, true))

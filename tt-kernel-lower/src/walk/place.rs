@@ -67,7 +67,7 @@ impl Lowering<'_> {
             ExprKind::Assign { .. } | ExprKind::Builtin(Builtin::Swap | Builtin::Replace, _) => true,
             ExprKind::Call { .. } | ExprKind::Apply(..) => true,
             ExprKind::Method(call) => match (call.link.map(|link| self.link(link)), call.name.intrinsic()) {
-                (Some(Link::Helper(_) | Link::Methods(_)), _) => true,
+                (Some(Link::Helper(_) | Link::ByTypes(_)), _) => true,
                 (_, Some(method)) => method.protocol() == Protocol::Changes || method.calls_closure(),
                 (_, None) => matches!(call.name, syntax::MethodName::Other(_)),
             },

@@ -77,7 +77,7 @@ impl Parser<'_> {
         let probe =
             Probe { name: method_probe(&method), method: Some(&method), generics: turbofish.as_ref(), arguments };
         let site = self.probe(expr, &this, &probe, otherwise);
-        Some(self.link(LinkSource::Method { site, name: plain(&method), local: Vec::new() }))
+        Some(self.link(LinkSource::Method { site, name: plain(&method), generics: turbofish, scope: self.scope() }))
     }
 
     pub(super) fn call(&mut self, expr: &mut Expr) -> ExprKind {
@@ -176,9 +176,8 @@ impl Parser<'_> {
             let probe = Probe { name: path_probe(&last.ident), method: None, generics, arguments: sites };
             self.probe(expr, &quote_spanned!(hidden(span)=> *#type_of().place()), &probe, Otherwise::Nothing)
         };
-        let owner = self.local_name(owner).filter(|_| written.len() == 2 && !names_trait);
-        let name = owner.map(|owner| format!("{owner}::{}", plain(&last.ident)));
-        ExprKind::Call { helper: self.link(LinkSource::Helper { site, origin: None, name, local: None }), arguments }
+        let link = LinkSource::Helper { site, origin: None, path: path.clone(), scope: self.scope() };
+        ExprKind::Call { helper: self.link(link), arguments }
     }
 
     /// A call of a free function, which is linked to whatever rustc resolves it to. `name` is the function's own.
@@ -220,7 +219,8 @@ impl Parser<'_> {
         let called = Ident::new("__tt_called", span);
         let finish = quote_spanned!(span=> #fresh.finish(#called));
         *expr = Expr::Verbatim(quote_spanned!(hidden(span)=> (match #call { #called => #finish })));
-        ExprKind::Call { helper: self.link(LinkSource::Helper { site, origin, name: local, local: None }), arguments }
+        let link = LinkSource::Helper { site, origin, path: path.clone(), scope: self.scope() };
+        ExprKind::Call { helper: self.link(link), arguments }
     }
 }
 

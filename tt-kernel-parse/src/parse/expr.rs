@@ -189,11 +189,7 @@ impl Parser<'_> {
             self.assume(Assumption::Limit { path: path.clone(), ty });
             return Some(limit);
         }
-        Some(ExprKind::Constant(self.link(LinkSource::Constant {
-            path: path.clone(),
-            scope: self.scope(),
-            local: None,
-        })))
+        Some(ExprKind::Constant(self.link(LinkSource::Constant { path: path.clone(), scope: self.scope() })))
     }
 
     fn binary(&mut self, binary: &mut syn::ExprBinary) -> ExprKind {
@@ -264,7 +260,7 @@ pub(super) fn is_capitalised(name: &str) -> bool {
     name.trim_start_matches('_').starts_with(char::is_uppercase)
 }
 
-pub(super) fn member(member: &syn::Member) -> String {
+pub(crate) fn member(member: &syn::Member) -> String {
     match member {
         syn::Member::Named(name) => plain(name),
         syn::Member::Unnamed(index) => index.index.to_string(),

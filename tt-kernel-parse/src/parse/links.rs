@@ -2,19 +2,16 @@
 
 use proc_macro2::Ident;
 
-use crate::FunctionId;
-
 /// The source of one link.
 ///
 /// `scope` holds the `const`, `type` and `use` items of the blocks around the mention, outermost first. `site` is a
-/// variable whose type rustc infers to be the answer. `name` is what to look for among the items of the unit, and
-/// `local` what was found there.
+/// variable whose type rustc infers to be the answer.
+#[derive(Clone)]
 #[allow(missing_docs, reason = "the type explains its fields")]
 pub enum LinkSource {
     Constant {
         path: syn::ExprPath,
         scope: Vec<Vec<syn::Item>>,
-        local: Option<FunctionId>,
     },
     Type {
         ty: syn::Type,
@@ -24,19 +21,21 @@ pub enum LinkSource {
     Helper {
         site: Ident,
         origin: Option<Ident>,
-        name: Option<String>,
-        local: Option<FunctionId>,
+        path: syn::ExprPath,
+        scope: Vec<Vec<syn::Item>>,
     },
-    /// A call with a `.`, and the methods of its name, each with the name of its type.
+    /// A call with a `.`.
     Method {
         site: Ident,
         name: String,
-        local: Vec<(String, FunctionId)>,
+        generics: Option<syn::AngleBracketedGenericArguments>,
+        scope: Vec<Vec<syn::Item>>,
     },
     /// The struct or enum that an expression builds.
     OwnType {
         site: Ident,
-        name: Option<String>,
+        path: syn::ExprPath,
+        scope: Vec<Vec<syn::Item>>,
     },
     /// The type of a literal.
     Literal {
@@ -45,18 +44,14 @@ pub enum LinkSource {
 }
 
 impl LinkSource {
-    /// The function of the unit that a call reaches, if the macro can tell.
-    pub(crate) fn callee(&self) -> Option<FunctionId> {
+    pub(crate) fn scope(&self) -> &[Vec<syn::Item>] {
         match self {
-            Self::Helper { local, .. } => *local,
-            Self::Method { local, .. } => {
-                if let [(_, only)] = local[..] {
-                    Some(only)
-                } else {
-                    None
-                }
-            }
-            _ => None,
+            Self::Constant { scope, .. }
+            | Self::Type { scope, .. }
+            | Self::Helper { scope, .. }
+            | Self::Method { scope, .. }
+            | Self::OwnType { scope, .. } => scope,
+            Self::Literal { .. } => &[],
         }
     }
 }

@@ -28,6 +28,7 @@ use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
 pub use self::assumption::{Assumption, Assumptions};
+pub(crate) use self::expr::member;
 pub(crate) use self::extent::written;
 pub use self::links::LinkSource;
 use self::own::OpenClosure;
@@ -56,8 +57,6 @@ pub struct ParsedFunction {
     pub self_name: String,
     /// What it is.
     pub kind: FunctionKind,
-    /// Its own const parameters and those of its `impl` or trait.
-    pub(crate) const_params: Vec<String>,
     /// The values that it drops, and whose types only rustc knows.
     pub discards: Vec<Discard>,
     /// What its names were taken for.
@@ -75,7 +74,7 @@ pub enum FunctionKind {
     Helper,
     /// A function of a `#[device]` impl or trait.
     Method,
-    /// A `const` item, which rustc checks where it is.
+    /// A `const` item or function, which rustc checks where it is.
     Constant,
     /// A kernel from elsewhere or one of its formulas, which is expanded where it is defined.
     Shared,
@@ -286,7 +285,6 @@ impl<'a> Parser<'a> {
             sites: take(&mut self.sites),
             self_name: self.self_name.clone(),
             kind: FunctionKind::Entry,
-            const_params: self.const_params.clone(),
             discards: Vec::new(),
             assumptions: take(&mut self.assumptions),
             lacking_methods: Vec::new(),
@@ -382,9 +380,6 @@ impl Parser<'_> {
 
     /// The name under which the module would have the item that is written `name` here, unless an import may hide it.
     fn local_name(&self, name: &str) -> Option<String> {
-        if name == "Self" {
-            return self.owner.name.clone();
-        }
         let has_imports = self.items.iter().flatten().any(|item| matches!(item, syn::Item::Use(_)));
         (!has_imports).then(|| name.into())
     }

@@ -87,12 +87,7 @@ impl Parser<'_> {
         if is_call && path.qself.is_none() {
             self.assume(Assumption::Constructor { path: path.path.clone(), site: site.clone() });
         }
-        let written = segment_names(path.qself.as_ref(), &path.path);
-        let owner = match (name.form, &written[..]) {
-            (PathForm::Variant, [owner, _]) | (PathForm::Struct, [owner]) => self.local_name(owner),
-            _ => None,
-        };
-        let link = self.link(LinkSource::OwnType { site, name: owner });
+        let link = self.link(LinkSource::OwnType { site, path: path.clone(), scope: self.scope() });
         ExprKind::Struct { ty: Built::Own(link), name, fields, base }
     }
 

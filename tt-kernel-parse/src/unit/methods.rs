@@ -6,7 +6,7 @@ use tt_kernel_ir::syntax::{Expr, ExprKind};
 
 use super::{Unit, take_attributes};
 use crate::parse::{Owner, last_segment, plain};
-use crate::{Error, FunctionId, FunctionKind, LinkSource};
+use crate::{Error, FunctionId, FunctionKind};
 
 /// Traits of the standard library. rustc calls most of them with no call in the source, where no probe can stand.
 const STANDARD_TRAITS: &str = "Add Sub Mul Div Rem Neg Not BitAnd BitOr BitXor Shl Shr AddAssign SubAssign MulAssign \
@@ -122,49 +122,5 @@ impl Unit {
         let syntax = &function.syntax;
         let is_self = |receiver: &Expr| matches!(receiver.kind, ExprKind::Local(binding) if syntax.bindings[binding].name == "self");
         syntax.body.contains(&|kind| matches!(kind, ExprKind::Method(call) if call.name.text() == syntax.name && is_self(&call.receiver)))
-    }
-
-    /// Every method that a type of this unit has, with the type's name.
-    fn methods(&self) -> Vec<(String, FunctionId)> {
-        let mut all = Vec::new();
-        for block in &self.blocks {
-            let MethodBlock::Impl(item, functions) = block else { continue };
-            let Some(ty) = last_segment(&item.self_ty).map(|last| plain(&last.ident)) else { continue };
-            let implemented = item.trait_.as_ref().and_then(|(path, _)| path.get_ident());
-            let defaults = self.blocks.iter().filter_map(|block| match block {
-                MethodBlock::Trait(item, defaults) if Some(&item.ident) == implemented => Some(defaults),
-                _ => None,
-            });
-            let name_of = |id: &FunctionId| &self.functions[*id].syntax.name;
-            let inherited =
-                defaults.flatten().filter(|default| functions.iter().all(|own| name_of(own) != name_of(default)));
-            all.extend(functions.iter().chain(inherited).map(|id| (ty.clone(), *id)));
-        }
-        all
-    }
-
-    /// Points each call of a method at the functions of this unit that it may reach. A type with two of one name, as
-    /// a generic one may have, is left to rustc.
-    pub(super) fn resolve_methods(&mut self) {
-        let named: Vec<_> =
-            self.methods().into_iter().map(|(ty, id)| (ty, self.functions[id].syntax.name.clone(), id)).collect();
-        let is_only = |(ty, name, _): &&(String, String, _)| {
-            named.iter().filter(|other| other.0 == *ty && other.1 == *name).count() == 1
-        };
-        let unique: Vec<_> = named.iter().filter(is_only).collect();
-        let own = self.functions.iter_mut().filter(|function| function.kind != FunctionKind::Shared);
-        for link in own.flat_map(|function| &mut function.links) {
-            match link {
-                LinkSource::Method { name, local, .. } => {
-                    *local =
-                        unique.iter().filter(|method| method.1 == *name).map(|(ty, _, id)| (ty.clone(), *id)).collect();
-                }
-                LinkSource::Helper { name: Some(path), local: local @ None, .. } => {
-                    *local =
-                        unique.iter().find(|(ty, name, _)| *path == format!("{ty}::{name}")).map(|method| method.2);
-                }
-                _ => {}
-            }
-        }
     }
 }

@@ -13,10 +13,10 @@ mod scope;
 mod shared;
 mod signature;
 
-use std::collections::HashMap;
+use std::rc::Rc;
 
 use proc_macro2::{Ident, TokenStream};
-use syn::{Item, parse_quote};
+use syn::Item;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
 use tt_kernel_ir::program::Limits;
@@ -27,11 +27,15 @@ pub use self::generics::{generic_name, mentions};
 pub use self::imports::{Import, lower_case_imports, remove_roles, shared_imports};
 pub use self::methods::MethodBlock;
 pub use self::own_types::TypeDecl;
+pub(crate) use self::own_types::{type_def, variants};
 pub use self::params::{Class, Form, ParamDecl};
+pub(crate) use self::scope::MAX_HANDLES;
 use self::scope::Scope;
+pub(crate) use self::shared::page_bounds;
 pub use self::shared::{CarriedKernel, SharedKernel, generic_marker};
-use crate::parse::{Module, Owner, Sources, parse_function, plain, with_tail, written};
-use crate::{Error, FunctionId, FunctionKind, LinkSource, ParsedFunction, Spans, is_for_host};
+use crate::parse::{Module, Owner, Sources, parse_function, plain, written};
+use crate::tree::{File, Package, Position, outline};
+use crate::{Error, FunctionId, FunctionKind, ParsedFunction, Spans, is_for_host};
 
 /// What one macro invocation declares.
 pub struct Unit {
@@ -65,11 +69,19 @@ pub struct Unit {
     pub allowed: Vec<Code>,
     /// What is wrong.
     pub errors: Vec<Error>,
+    /// The symbols that stand for one value, which the macro could not read. All other symbols are generic.
+    pub unread_constants: Vec<String>,
     pub(crate) scope: Scope,
     module: Module,
     /// The generic parameters that shared kernels bring.
     shared_generics: Vec<syn::GenericParam>,
     sources: Sources,
+    /// The crate that it is in.
+    pub(crate) package: Rc<Package>,
+    /// Where it is written, if that is in a file.
+    pub(crate) position: Option<Position>,
+    /// Its own items.
+    pub(crate) outline: Rc<File>,
 }
 
 /// What a program gets from outside its module.
@@ -81,6 +93,8 @@ pub struct Surroundings<'a> {
     pub kernels: Vec<CarriedKernel>,
     /// The path of `tt_kernel::__private`.
     pub private: TokenStream,
+    /// Its crate and the place of its name, if the tokens did not come from the compiler.
+    pub package: Option<(Rc<Package>, Position)>,
 }
 
 /// A kernel.
@@ -130,11 +144,16 @@ pub struct BufferDecl {
     pub width: Option<FormulaDecl>,
 }
 
-const ROLES: [(&str, Role); 3] = [("reader", Role::Reader), ("compute", Role::Compute), ("writer", Role::Writer)];
+pub(crate) const ROLES: [(&str, Role); 3] =
+    [("reader", Role::Reader), ("compute", Role::Compute), ("writer", Role::Writer)];
 
 impl Unit {
-    fn new(name: &Ident, is_program: bool, text: Option<(&str, &str)>) -> Self {
+    fn new(name: &Ident, is_program: bool, text: Option<(&str, &str)>, items: &[Item]) -> Self {
+        let position = name.span().local_file().map(|file| Position { file, start: name.span().start() });
         Self {
+            package: Rc::new(if position.is_some() { Package::being_compiled() } else { Package::default() }),
+            position,
+            outline: outline(items),
             name: name.clone(),
             is_program,
             functions: Vec::new(),
@@ -148,6 +167,7 @@ impl Unit {
             limits: Limits::default(),
             allowed: Vec::new(),
             errors: Vec::new(),
+            unread_constants: Vec::new(),
             scope: Scope::default(),
             module: Module::default(),
             shared_generics: Vec::new(),
@@ -159,15 +179,24 @@ impl Unit {
 
     /// A `#[device]` item outside a program.
     pub fn device(attribute: &TokenStream, item: Item) -> Self {
-        let mut unit = Self::new(&Ident::new("device", proc_macro2::Span::call_site()), false, None);
+        let place = match &item {
+            Item::Fn(item) => item.sig.ident.span(),
+            Item::Impl(item) => item.impl_token.span,
+            Item::Trait(item) => item.ident.span(),
+            _ => proc_macro2::Span::call_site(),
+        };
+        let mut marked = item.clone();
+        if let Some(attributes) = attributes_of(&mut marked) {
+            attributes.push(syn::parse_quote!(#[device]));
+        }
+        let mut unit = Self::new(&Ident::new("device", place), false, None, &[marked]);
         unit.add_device_item(attribute, item);
-        unit.resolve_links();
         unit
     }
 
     /// A kernel outside a program.
     pub fn kernel(role: Role, attribute: TokenStream, item: syn::ItemFn) -> Self {
-        let mut unit = Self::new(&item.sig.ident, false, None);
+        let mut unit = Self::new(&item.sig.ident, false, None, &[]);
         let conditions = unit.add_kernel(role, attribute, item, FunctionKind::Entry);
         unit.finish(vec![conditions], ProgramOptions::default());
         unit
@@ -175,10 +204,14 @@ impl Unit {
 
     /// A program. Its kernels and `#[device]` items are taken out of `module`.
     pub fn program(attribute: TokenStream, module: &mut syn::ItemMod, surroundings: Surroundings<'_>) -> Self {
-        let mut unit = Self::new(&module.ident, true, surroundings.text);
+        let items = module.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
+        let mut unit = Self::new(&module.ident, true, surroundings.text, &items);
+        if let Some((package, position)) = surroundings.package {
+            unit.package = package;
+            unit.position = Some(position);
+        }
         let mut options = unit.program_options(attribute);
         options.requires.extend(unit.take_requires(&mut module.attrs));
-        let items = module.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
         unit.scope = Scope::of(&items);
         unit.module = module_of(&items);
 
@@ -223,21 +256,15 @@ impl Unit {
 
     /// Removes our attribute from an item, and returns the role that it names with its options.
     fn take_mark(&mut self, item: &mut Item) -> Option<(Option<Role>, TokenStream)> {
-        let (attributes, name) = match item {
-            Item::Fn(item) => (&mut item.attrs, Some(&item.sig.ident)),
-            Item::Struct(syn::ItemStruct { attrs, .. })
-            | Item::Enum(syn::ItemEnum { attrs, .. })
-            | Item::Impl(syn::ItemImpl { attrs, .. })
-            | Item::Trait(syn::ItemTrait { attrs, .. }) => (attrs, None),
-            _ => return None,
-        };
+        let name = if let Item::Fn(function) = item { Some(function.sig.ident.clone()) } else { None };
+        let attributes = attributes_of(item)?;
         let mut marks: Vec<_> = take_attributes(attributes, "device").into_iter().map(|mark| (None, mark)).collect();
         for (attribute, role) in ROLES.into_iter().filter(|_| name.is_some()) {
             marks.extend(take_attributes(attributes, attribute).into_iter().map(|mark| (Some(role), mark)));
         }
         if let (Some(name), true) = (name, marks.len() > 1) {
             let help = "keep one of `#[reader]`, `#[compute]`, `#[writer]` and `#[device]`";
-            self.errors.push(Error::declaration(name, "this function has two roles", help));
+            self.errors.push(Error::declaration(&name, "this function has two roles", help));
         }
         marks.into_iter().next()
     }
@@ -272,7 +299,6 @@ impl Unit {
         self.requires =
             options.requires.iter().map(|condition| self.requirement(condition, FunctionKind::Entry)).collect();
         self.declare_buffers(&options);
-        self.resolve_links();
     }
 
     /// `spans` is what an error about the function as a whole underlines.
@@ -285,50 +311,17 @@ impl Unit {
         self.errors.extend(errors.into_iter().map(|error| Error { function: Some(id), ..error }));
         id
     }
+}
 
-    /// Points links at the helpers and constants that the macro can see.
-    fn resolve_links(&mut self) {
-        let mut constants: HashMap<syn::ItemConst, Option<FunctionId>> = HashMap::new();
-        // Constants add functions, whose links are resolved in their turn.
-        let mut id = 0;
-        while id < self.functions.len() {
-            let mut links = std::mem::take(&mut self.functions[id].links);
-            let is_shared = self.functions[id].kind == FunctionKind::Shared;
-            for link in links.iter_mut().filter(|_| !is_shared) {
-                match link {
-                    LinkSource::Helper { name: Some(name), local, .. } => {
-                        *local =
-                            self.helpers.iter().copied().find(|helper| self.functions[*helper].syntax.name == *name);
-                    }
-                    LinkSource::Constant { path, scope, local } => {
-                        let const_params = &self.functions[id].const_params;
-                        let name = path.path.get_ident().filter(|name| !const_params.contains(&plain(name)));
-                        let Some(item) = name.and_then(|name| self.scope.constant(&plain(name), scope)) else {
-                            continue;
-                        };
-                        *local = *constants.entry(item).or_insert_with_key(|item| self.add_constant(item, scope));
-                    }
-                    _ => {}
-                }
-            }
-            self.functions[id].links = links;
-            id += 1;
-        }
-        self.resolve_methods();
-    }
-
-    fn add_constant(&mut self, item: &syn::ItemConst, scope: &[Vec<Item>]) -> Option<FunctionId> {
-        let (syn::ItemConst { ident, ty, expr, .. }, scope) = (item, scope.iter().flatten());
-        let (function, errors) = parse_function(
-            with_tail(parse_quote!(fn #ident() -> #ty { #(#scope)* }), expr),
-            ident.span().into(),
-            (&self.module, &Owner::default()),
-            &mut self.sources,
-        );
-        errors.is_empty().then(|| {
-            self.functions.push(ParsedFunction { kind: FunctionKind::Constant, ..function });
-            self.functions.len() - 1
-        })
+/// The attributes of an item that can have one of ours.
+pub(crate) fn attributes_of(item: &mut Item) -> Option<&mut Vec<syn::Attribute>> {
+    match item {
+        Item::Fn(syn::ItemFn { attrs, .. })
+        | Item::Struct(syn::ItemStruct { attrs, .. })
+        | Item::Enum(syn::ItemEnum { attrs, .. })
+        | Item::Impl(syn::ItemImpl { attrs, .. })
+        | Item::Trait(syn::ItemTrait { attrs, .. }) => Some(attrs),
+        _ => None,
     }
 }
 

@@ -8,7 +8,7 @@ use tt_kernel_ir::{OwnType, TypeDef, Variant};
 
 use super::{Unit, take_attributes};
 use crate::Error;
-use crate::parse::plain;
+use crate::parse::{member, plain};
 
 /// Attributes above `#[device]` are looked for in no more lines than this.
 const MAX_LINES_ABOVE: usize = 64;
@@ -27,54 +27,61 @@ pub struct TypeDecl {
 impl TypeDecl {
     /// The fields of each variant. A struct has one.
     pub fn variants(&self) -> Vec<&syn::Fields> {
-        match &self.item.data {
-            Data::Struct(data) => vec![&data.fields],
-            Data::Enum(data) => data.variants.iter().map(|variant| &variant.fields).collect(),
-            Data::Union(_) => Vec::new(),
-        }
+        variants(&self.item)
     }
+}
+
+pub(crate) fn variants(item: &DeriveInput) -> Vec<&syn::Fields> {
+    match &item.data {
+        Data::Struct(data) => vec![&data.fields],
+        Data::Enum(data) => data.variants.iter().map(|variant| &variant.fields).collect(),
+        Data::Union(_) => Vec::new(),
+    }
+}
+
+/// What lowering must know of a struct or an enum. Only the linker works out discriminants.
+pub(crate) fn type_def(item: &DeriveInput) -> TypeDef {
+    let variant = |name: &syn::Ident, fields: &syn::Fields| Variant {
+        name: plain(name),
+        fields: fields.members().map(|name| member(&name)).collect(),
+        discriminant: None,
+    };
+    let variants = match &item.data {
+        Data::Struct(data) => vec![variant(&item.ident, &data.fields)],
+        Data::Enum(data) => data.variants.iter().map(|item| variant(&item.ident, &item.fields)).collect(),
+        Data::Union(_) => unreachable!("only structs and enums are marked"),
+    };
+    let is_enum = matches!(item.data, Data::Enum(_));
+    TypeDef { name: plain(&item.ident), is_enum, variants, derives: derived(&item.attrs), identity: None }
 }
 
 impl Unit {
     pub(super) fn add_type(&mut self, mut item: DeriveInput) {
         let mut per_core = Vec::new();
         let mut conditional = Vec::new();
-        let mut variant = |name: &syn::Ident, attributes: &[Attribute], fields: &mut syn::Fields, discriminant| {
-            let mut names = Vec::new();
+        let mut variant = |attributes: &[Attribute], fields: &mut syn::Fields| {
             conditional.extend(condition_in(attributes));
             for (position, field) in fields.iter_mut().enumerate() {
-                let name = field.ident.as_ref().map_or_else(|| position.to_string(), plain);
                 if !take_attributes(&mut field.attrs, "per_core").is_empty() {
-                    per_core.push(name.clone());
+                    per_core.push(field.ident.as_ref().map_or_else(|| position.to_string(), plain));
                 }
                 conditional.extend(condition_in(&field.attrs));
-                names.push(name);
             }
-            Variant { name: plain(name), fields: names, discriminant }
         };
-        let variants = match &mut item.data {
-            Data::Struct(data) => vec![variant(&item.ident, &[], &mut data.fields, None)],
-            Data::Enum(data) => {
-                let mut next = Some(0);
-                let numbered = |item: &mut syn::Variant| {
-                    let discriminant = item.discriminant.as_ref().map_or(next, |(_, value)| literal_value(value));
-                    next = discriminant.map(|number| number + 1);
-                    variant(&item.ident, &item.attrs, &mut item.fields, discriminant)
-                };
-                data.variants.iter_mut().map(numbered).collect()
-            }
+        match &mut item.data {
+            Data::Struct(data) => variant(&[], &mut data.fields),
+            Data::Enum(data) => data.variants.iter_mut().for_each(|item| variant(&item.attrs, &mut item.fields)),
             Data::Union(_) => unreachable!("only structs and enums are marked"),
-        };
+        }
         for attribute in conditional {
             let message = "a `#[device]` type cannot have a conditional field or variant";
             self.errors.push(Error::declaration(&attribute, message, "put the `#[cfg]` on the whole type"));
         }
-        let mut derives = derived(&item.attrs);
+        let mut definition = type_def(&item);
         if !self.is_program {
-            derives.extend(derived(&self.attributes_above(item.ident.span())));
+            definition.derives.extend(derived(&self.attributes_above(item.ident.span())));
         }
-        let is_enum = matches!(item.data, Data::Enum(_));
-        let ty = OwnType::new(TypeDef { name: plain(&item.ident), is_enum, variants, derives });
+        let ty = OwnType::new(definition);
         self.scope.types.push(TypeDecl { item, ty, per_core });
     }
 

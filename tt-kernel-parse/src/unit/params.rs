@@ -5,7 +5,6 @@ use syn::visit_mut::VisitMut;
 use syn::{GenericParam, Pat, Type};
 use tt_kernel_ir::OwnType;
 use tt_kernel_ir::ir::{ParamKind, Shape};
-use tt_kernel_lower::ParamType;
 
 use super::shared::Substitution;
 use super::{Unit, take_attributes};
@@ -80,20 +79,6 @@ impl Form {
         match (self, other) {
             (Self::Array(_, Some(len)), Self::Array(_, Some(other))) => len == other,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
-        }
-    }
-
-    /// The type of a parameter of this form, as far as the macro can tell.
-    pub(crate) fn around(&self, kind: &ParamKind) -> ParamType {
-        match self {
-            Self::One | Self::Slice(_) => ParamType::One(kind.clone()),
-            Self::Optional => ParamType::Optional(kind.clone()),
-            Self::Array(_, Some(len)) => ParamType::Array(kind.clone(), *len),
-            Self::Array(_, None) => ParamType::One(ParamKind::Unknown),
-            Self::Struct(ty, fields) => ParamType::Struct(
-                *ty,
-                fields.iter().map(|field| (field.format(), field.form.around(&field.kind))).collect(),
-            ),
         }
     }
 }

@@ -4,7 +4,6 @@ use syn::{Item, Type};
 use tt_kernel_ir::dsl::DslType;
 use tt_kernel_ir::ir::{Access, End, PageType, ParamKind, Shape, View};
 use tt_kernel_ir::scalar::Ty;
-use tt_kernel_ir::syntax::Link;
 use tt_kernel_ir::{DataFormat, DstMode};
 
 use super::own_types::literal_value;
@@ -17,7 +16,7 @@ const MAX_ALIAS_DEPTH: u32 = 8;
 const MAX_PARTS: u32 = 1024;
 
 /// An array of handles has no more. The macro leaves a longer one to the launch, which refuses it.
-const MAX_HANDLES: u32 = 64;
+pub(crate) const MAX_HANDLES: u32 = 64;
 
 /// The types and constants of a module.
 #[derive(Default)]
@@ -37,20 +36,6 @@ impl Scope {
             _ => false,
         });
         Self { items: visible.cloned().collect(), types: Vec::new() }
-    }
-
-    /// The constant that `name` means inside blocks with the items `blocks`.
-    pub(super) fn constant(&self, name: &str, blocks: &[Vec<Item>]) -> Option<syn::ItemConst> {
-        for items in blocks.iter().rev().chain([&self.items]) {
-            let constants =
-                items.iter().filter_map(|item| if let Item::Const(item) = item { Some(item) } else { None });
-            let found = constants.into_iter().find(|item| plain(&item.ident) == name);
-            // An import may hide what lies further out.
-            if found.is_some() || items.iter().any(|item| matches!(item, Item::Use(_))) {
-                return found.cloned();
-            }
-        }
-        None
     }
 
     /// The name and the type arguments of a type, behind the module's aliases.
@@ -78,13 +63,11 @@ impl Scope {
     /// The length of an array, if it is written out here or in a constant of the module.
     fn length(&self, len: &syn::Expr) -> Option<u32> {
         let name = if let syn::Expr::Path(path) = len { path.path.get_ident() } else { None };
-        let constant = name.and_then(|name| self.constant(&plain(name), &[]));
-        literal_value(constant.as_ref().map_or(len, |constant| &constant.expr))?.try_into().ok()
-    }
-
-    pub(crate) fn link(&self, ty: &Type) -> Link {
-        let scalar = Ty::from_name(&self.resolve(ty).1).map(Link::Scalar);
-        scalar.or(self.format(ty).map(Link::Format)).unwrap_or(Link::Unknown)
+        let constant = self.items.iter().find_map(|item| match item {
+            Item::Const(item) if Some(&item.ident) == name => Some(&*item.expr),
+            _ => None,
+        });
+        literal_value(constant.unwrap_or(len))?.try_into().ok()
     }
 
     fn format(&self, ty: &Type) -> Option<DataFormat> {

@@ -12,7 +12,7 @@ use tt_kernel_ir::ir::Role;
 
 use super::kernel::Conditions;
 use super::{Class, Form, Unit};
-use crate::parse::{format_name, last_segment, plain, type_arguments};
+use crate::parse::{Sources, format_name, last_segment, plain, type_arguments};
 use crate::{FunctionKind, Spans};
 
 /// A kernel as its macro carries it.
@@ -25,6 +25,8 @@ pub struct CarriedKernel {
     pub options: TokenStream,
     /// The function.
     pub item: syn::ItemFn,
+    /// The name and the text of its file, if the tokens did not come from the compiler.
+    pub text: Option<(String, String)>,
 }
 
 /// How generated code reaches a shared kernel.
@@ -36,6 +38,10 @@ pub struct SharedKernel {
     pub generics: TokenStream,
     /// The program's name for each of its formats.
     pub formats: Vec<(String, String)>,
+    /// What the program's module calls it.
+    pub(crate) name: Ident,
+    /// Its generic arguments, as the program's module writes them.
+    pub(crate) arguments: Vec<GenericArgument>,
 }
 
 /// Puts arguments in the place of generic parameters.
@@ -91,7 +97,7 @@ pub fn generic_marker(
 impl Unit {
     /// Adds a shared kernel, after the program's own: those decide its formats.
     pub(super) fn add_shared(&mut self, carried: CarriedKernel, private: &TokenStream) -> Conditions {
-        let CarriedKernel { name, role, options, item } = carried;
+        let CarriedKernel { name, role, options, item, text } = carried;
         let alone = Unit::kernel(role, options.clone(), item.clone());
         let mut substitution = self.unify_generics(&name, &alone, private);
 
@@ -113,7 +119,12 @@ impl Unit {
         // Its own mistakes are reported where it is defined, and the program's aliases are not its.
         let errors = self.errors.len();
         let scope = std::mem::take(&mut self.scope);
+        let sources = text.map(|(file, text)| std::mem::replace(&mut self.sources, Sources::new(Some((&file, &text)))));
+        let arguments = item.sig.generics.params.iter().filter_map(value_of).collect();
         let conditions = self.add_kernel(role, options, item, FunctionKind::Shared);
+        if let Some(sources) = sources {
+            self.sources = sources;
+        }
         self.errors.truncate(errors);
         let kernel = self.kernels.last_mut().expect("it was added above");
         for param in &mut kernel.params {
@@ -132,7 +143,7 @@ impl Unit {
             }
             param.at = Spans::from(name.span());
         }
-        kernel.shared = Some(SharedKernel { ty, generics, formats });
+        kernel.shared = Some(SharedKernel { ty, generics, formats, name, arguments });
         self.scope = scope;
         conditions
     }
@@ -169,13 +180,15 @@ impl Unit {
 }
 
 /// The bounds of `name` that the program's formulas may need. Any other may mean something else in the program's module.
-fn page_bounds<'a>(name: &'a Ident, generics: &'a syn::Generics) -> impl Iterator<Item = &'a Ident> {
+pub(crate) fn page_bounds<'a>(name: &'a Ident, generics: &'a syn::Generics) -> impl Iterator<Item = &'a Ident> {
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let bounds = predicates.filter_map(move |predicate| match predicate {
         syn::WherePredicate::Type(own) if last_segment(&own.bounded_ty)?.ident == *name => Some(&own.bounds),
         _ => None,
     });
+    let own = generics.type_params().filter(move |param| param.ident == *name).map(|param| &param.bounds);
     let traits = bounds
+        .chain(own)
         .flatten()
         .filter_map(|bound| if let syn::TypeParamBound::Trait(bound) = bound { bound.path.get_ident() } else { None });
     traits.filter(|name| ["Format", "Plain", "Page", "Data"].iter().any(|known| *name == known))

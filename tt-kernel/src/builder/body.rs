@@ -290,7 +290,7 @@ fn matmul_block(sizes: Vec<Expr>) -> ExprKind {
 fn kind_of(ty: &mut ParamType) -> &mut ParamKind {
     match ty {
         ParamType::One(kind) | ParamType::Optional(kind) | ParamType::Array(kind, _) => kind,
-        ParamType::Struct(..) => unreachable!("no struct is a `Handle`"),
+        ParamType::Struct(..) | ParamType::GenericDst { .. } => unreachable!("no `Handle` is of these types"),
     }
 }
 

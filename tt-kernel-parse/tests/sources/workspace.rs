@@ -1,0 +1,34 @@
+//! The examples and `tt-ops`, as real code.
+
+use std::path::{Path, PathBuf};
+
+use tt_kernel_parse::{Package, programs_in};
+
+use crate::{in_workspace, unseen};
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let files = paths.into_iter().flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+#[test]
+fn every_program_is_seen_whole() {
+    let examples = files_in(&in_workspace("examples")).into_iter().map(|file| (file.clone(), file));
+    let operations =
+        files_in(&in_workspace("tt-ops/src")).into_iter().map(|file| (in_workspace("tt-ops/src/lib.rs"), file));
+    let mut flaws = Vec::new();
+    let mut count = 0;
+    for (root, file) in examples.chain(operations) {
+        let dependencies = vec![("tt_kernel".into(), in_workspace("tt-kernel/src/lib.rs"))];
+        for program in programs_in(&Package { root: Some(root), dependencies, overlay: Vec::new() }, &file) {
+            let (unit, draft) = program.check().unwrap();
+            let found = unit.errors.iter().map(|error| error.text()).chain(unseen(&draft));
+            flaws.extend(found.map(|flaw| format!("{}: {flaw}", program.name())));
+            count += 1;
+        }
+    }
+    assert!(flaws.is_empty(), "{}", flaws.join("\n"));
+    assert!(count >= 30, "only {count} programs were found");
+}
