@@ -15,7 +15,7 @@ impl Function {
     pub(crate) fn empty(name: &str) -> Self {
         let origin = |line| {
             let location = Location { file: "test.rs".into(), line, ..Location::default() };
-            Origin { location, call: None, function: 0, site: crate::syntax::SiteId::new(0) }
+            Origin { location, call: None, function: 0, site: crate::syntax::SiteId::new(0), keeps_window: false }
         };
         Self {
             name: name.into(),

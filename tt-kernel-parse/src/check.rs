@@ -38,6 +38,9 @@ pub fn check(unit: &mut Unit) -> Draft {
 
     let is_whole =
         |function: &Function| !function.origins.iter().any(|origin| broken.contains(&(origin.function as FunctionId)));
+    for kernel in program.kernels.iter().filter(|kernel| is_whole(&kernel.function)) {
+        report_findings(unit, ownership::check_inlined(&kernel.function));
+    }
     report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
         report_findings(unit, check_samples(&program));
@@ -52,12 +55,21 @@ pub fn check(unit: &mut Unit) -> Draft {
 fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
     let mut broken: HashSet<_> = unit.errors.iter().filter_map(|error| error.function).collect();
     let mut seen = HashSet::new();
+    let mut recursive_calls = Vec::new();
     for Refusal { mut error, origin, mistyped, method } in refusals {
         let id = origin.function as FunctionId;
         broken.insert(id);
         if let Some((name, site)) = method {
             let function = &mut unit.functions[id];
             function.lacking_methods.push((name, function.spans[site].0));
+        }
+        // Each function of a cycle of calls would report the cycle.
+        if recursive_calls.contains(&origin.location) {
+            continue;
+        }
+        let calls: Vec<_> = error.labels.iter().skip(1).map(|label| label.location.clone()).collect();
+        if calls.contains(&origin.location) {
+            recursive_calls.extend(calls);
         }
         // What is made of a refused value is refused too, as in `n.checked_mul(2).unwrap_or(0)`.
         if !mistyped && seen.insert((id, origin.location.line)) {

@@ -5,12 +5,14 @@
 //! variant or an element. Paths are joined where they meet, and loops are walked until nothing changes.
 //!
 //! A value is a guard if `wait`, `reserve`, `acquire` or `commit` made it, or if a signature says so. Where a value of
-//! unknown type is dropped, the question goes to rustc as a [`Discard`].
+//! unknown type is dropped, the question goes to rustc as a [`Discard`]. What neither can follow is left to
+//! [`check_inlined`], which reads the IR.
 
 mod closure;
 mod control;
 mod discard;
 mod expr;
+mod inlined;
 mod method;
 mod pattern;
 mod report;
@@ -23,6 +25,7 @@ use tt_kernel_ir::syntax::{BindingId, Function, LabelId, LinkId, Pattern, SiteId
 use tt_kernel_ir::{Code, Diagnostic};
 
 pub use self::discard::{Discard, Source, Step, Untyped};
+pub use self::inlined::check_inlined;
 use self::report::{Fate, Mistakes};
 use self::types::Declared;
 use self::value::{Held, Place, Value};

@@ -81,6 +81,8 @@ pub struct Origin {
     pub function: u32,
     /// Its site in that function.
     pub site: crate::syntax::SiteId,
+    /// Whether it is a `grow_to`, `pop_first` or `push_first`, whose window is open both before and after.
+    pub keeps_window: bool,
 }
 
 /// Whether a line is one of `tt_kernel::helpers`, wherever Cargo keeps that crate.

@@ -45,6 +45,7 @@ fn shard_shape(out: &mut Emitter, shard: &Expr) -> Value {
 
 pub(crate) fn buffer_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_>) -> Lower<Option<Value>> {
     let [resource, len] = call.receiver.leaves();
+    out.function.origins[out.loc].keeps_window = matches!(call.method, M::GrowTo | M::PopFirst | M::PushFirst);
     Ok(Some(match (kind, call.method, call.arguments) {
         (Kind::Local, ..) => {
             let end = &call.receiver.parts()[usize::from(call.method == M::Wait)];

@@ -101,7 +101,7 @@ impl<'a> Lowering<'a> {
             let location = linked.function.location(site);
             let caller = call.filter(|_| linked.id == Linked::ELSEWHERE).map(|call| &origins[call]);
             let (function, site) = caller.map_or((linked.id, site), |caller| (caller.function, caller.site));
-            Loc::push(origins, Origin { location, call: *call, function, site })
+            Loc::push(origins, Origin { location, call: *call, function, site, keeps_window: false })
         });
     }
 

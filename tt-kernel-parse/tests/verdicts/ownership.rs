@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::Code;
 
-use crate::readers;
+use crate::{expect, readers};
 
 #[test]
 fn guards_that_every_path_closes_are_accepted() {
@@ -56,4 +56,58 @@ fn every_way_to_drop_a_guard_is_refused() {
             "dprint!(\"{}\", b.wait(1)[0]);",
         ],
     );
+}
+
+/// Checks the body of a reader that has structs and helpers to hide a window in.
+#[track_caller]
+fn with_holders(expected: &[Code], bodies: &[&str]) {
+    for body in bodies {
+        let items = format!(
+            "#[device] struct Held<'a> {{ window: Waited<'a, Bf16>, tag: u32 }}
+            #[device] struct Any<T>(T);
+            #[device] fn hold(b: &mut Consumer<Bf16>) -> Held<'_> {{ Held {{ window: b.wait(1), tag: 1 }} }}
+            #[device] fn tag(held: Held<'_>) -> u32 {{ let Held {{ tag, .. }} = held; tag }}
+            #[device] fn finish(held: Held<'_>) {{ held.window.pop(); }}
+            #[device] fn ignore(_: Any<Waited<'_, Bf16>>) {{}}
+            #[device] fn clear(slot: &mut Option<Waited<'_, Bf16>>) {{ *slot = None; }}
+            #[device] fn flush(slot: &mut Option<Waited<'_, Bf16>>) {{ if let Some(w) = slot.take() {{ w.pop(); }} }}
+            #[reader] fn read(mut b: Consumer<Bf16>, n: u32, on: bool) {{ {body} }}
+            #[writer] fn write(b: Producer<Bf16>) {{ elsewhere(b); }}"
+        );
+        expect(expected, "buffers(b = 4)", &items);
+    }
+}
+
+#[test]
+fn a_window_is_followed_through_other_functions() {
+    with_holders(
+        &[Code::LeftOpen],
+        &[
+            "tag(hold(&mut b));",
+            "let k = hold(&mut b).tag;",
+            "tag(hold(&mut b)); b.wait(1).pop();",
+            "for _ in 0..n { tag(hold(&mut b)); b.wait(1).pop(); }",
+            "let mut held = hold(&mut b); held.window.grow_to(2); held.window.pop_first(1); tag(held);",
+            "ignore(Any(b.wait(1)));",
+            "let mut slot = Some(b.wait(1)); clear(&mut slot); flush(&mut slot);",
+        ],
+    );
+    with_holders(
+        &[],
+        &[
+            "let mut held = hold(&mut b); held.window.grow_to(2); finish(held);",
+            "let mut slot = on.then(|| b.wait(1)); flush(&mut slot); clear(&mut slot);",
+            "let mut slot = Some(b.wait(1)); for i in 0..n { if i == 2 { flush(&mut slot); } } flush(&mut slot);",
+            "elsewhere(hold(&mut b));",
+            "let held = hold(&mut b); if on { panic!(); } finish(held);",
+        ],
+    );
+}
+
+#[test]
+fn a_cycle_of_calls_is_one_error() {
+    let items = "#[device] fn even(n: u32) -> bool { n == 0 || odd(n - 1) }
+        #[device] fn odd(n: u32) -> bool { n != 0 && even(n - 1) }
+        #[reader] fn read(n: u32) { even(n); }";
+    expect(&[Code::NotInSubset], "", items);
 }

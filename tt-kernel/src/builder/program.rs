@@ -314,6 +314,7 @@ impl Parts {
         }
         declarations::settle(&mut draft, self.caller)?;
         let program = Program::new(draft)?;
+        first_of(program.kernels.iter().flat_map(|kernel| ownership::check_inlined(&kernel.function)).collect())?;
         first_of(tt_kernel_check::check(&program))?;
         Ok(program)
     }

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::thread;
 
+use tt_kernel_check::ownership::check_inlined;
 use tt_kernel_ir::program::Program;
 use tt_kernel_ir::{Code, Diagnostic};
 use tt_kernel_lower::ProgramSource;
@@ -26,8 +27,14 @@ fn cached<S: Fn() -> ProgramSource + Sync + 'static>(source: S) -> Result<Arc<Pr
     if let Some(program) = programs().get(&TypeId::of::<S>()) {
         return Ok(Arc::clone(program));
     }
-    let program = Arc::new(with_deep_stack(|| source().build())?);
+    let program = Arc::new(with_deep_stack(|| source().build().and_then(with_windows_closed))?);
     Ok(Arc::clone(programs().entry(TypeId::of::<S>()).or_insert(program)))
+}
+
+/// The macro has not seen every helper, so one of them may yet drop a window.
+fn with_windows_closed(program: Program) -> Result<Program, Diagnostic> {
+    let finding = program.kernels.iter().flat_map(|kernel| check_inlined(&kernel.function)).next();
+    finding.map_or(Ok(program), |finding| Err(finding.diagnostic))
 }
 
 /// The deepest kernel that the macros accept needs more stack than a test's thread has.
