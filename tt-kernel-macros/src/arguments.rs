@@ -51,20 +51,22 @@ pub(crate) fn expand(unit: &Unit, description: &Ident, private: &TokenStream) ->
     }
 }
 
-/// The bounds of a launch: the user's, and that the `N` of a `Noc<N>` names a NoC.
+/// The bounds of a launch: the user's, that the `N` of a `Noc<N>` names a NoC, and that a generic argument is data.
 pub(crate) fn predicates(unit: &Unit, private: &TokenStream) -> Vec<TokenStream> {
     let written = unit.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let is_generic_noc = |ParamDecl { kind, ty, .. }: &&ParamDecl| {
         matches!(kind, ParamKind::Noc(_))
             && unit.generics.const_params().any(|number| mentions(ty.to_token_stream(), &number.ident.to_string()))
     };
-    let nocs = unit
-        .kernels
-        .iter()
-        .filter(|kernel| kernel.shared.is_none())
-        .flat_map(|kernel| kernel.leaves())
-        .filter(is_generic_noc);
-    let implied = nocs.map(|ParamDecl { ty, .. }| quote!(#ty: #private::MovementParam));
+    let params = || unit.kernels.iter().filter(|kernel| kernel.shared.is_none()).flat_map(|kernel| kernel.leaves());
+    let nocs = params().filter(is_generic_noc).map(|ParamDecl { ty, .. }| quote!(#ty: #private::MovementParam));
+    let values = params().filter(|param| param.class == Class::Value).map(|param| match &param.form {
+        Form::Slice(item) => item.to_token_stream(),
+        _ => param.ty.to_token_stream(),
+    });
+    let is_generic =
+        |ty: &TokenStream| unit.generics.type_params().any(|param| mentions(ty.clone(), &param.ident.to_string()));
+    let implied = nocs.chain(values.filter(is_generic).map(|ty| quote!(#ty: #private::Data)));
     let shared = unit.kernels.iter().filter_map(|kernel| kernel.shared.as_ref());
     let shared = shared.map(|SharedKernel { ty, generics, .. }| quote!(#ty: #private::SharedKernel<#generics>));
     written.map(ToTokens::to_token_stream).chain(implied).chain(shared).collect()

@@ -2,9 +2,9 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{FnArg, Index};
+use syn::{FnArg, Index, Type};
 use tt_kernel_ir::syntax::LinkId;
-use tt_kernel_parse::{Discard, LinkSource, ParsedFunction, Source, Step, mentions};
+use tt_kernel_parse::{Discard, FunctionKind, LinkSource, ParsedFunction, Source, Step, mentions};
 
 /// The length that `__tt::fields` pads a tuple to.
 const FIELDS: usize = 12;
@@ -20,20 +20,56 @@ pub(crate) fn checks(function: &ParsedFunction) -> TokenStream {
         }
     }
     for (id, link) in LinkId::enumerate(&function.links) {
-        if let LinkSource::Helper { site, .. } | LinkSource::Method { site, .. } = link
-            && let Some(check) = check(function, Source::Call(id))
-        {
+        let (LinkSource::Helper { site, .. } | LinkSource::Method { site, .. }) = link else { continue };
+        if let Some(check) = check(function, Source::Call(id)) {
             statements.extend(quote!(__tt::inspect_result(#site, #check);));
+        }
+        if let (LinkSource::Helper { .. }, Some(check)) = (link, check(function, Source::DroppedBy(id))) {
+            statements.extend(quote!(__tt::inspect_dropped(#site, #check);));
         }
     }
     statements
+}
+
+/// The type parameters of which a helper drops a value, as one type. Only its callers know whether they are windows.
+pub(crate) fn left_to_callers(function: &ParsedFunction) -> Option<TokenStream> {
+    let mut types: Vec<_> = function.discards.iter().filter_map(|discard| type_parameter(function, discard)).collect();
+    types.sort();
+    types.dedup();
+    match types[..] {
+        [] => None,
+        [only] => Some(quote!(#only)),
+        _ => Some(quote!((#(#types),*))),
+    }
+}
+
+/// The type of what is dropped, if that is part of a helper's parameter and is one of its type parameters.
+fn type_parameter<'f>(function: &'f ParsedFunction, Discard { value, .. }: &Discard) -> Option<&'f Ident> {
+    let (Source::Param(position), FunctionKind::Helper) = (value.source, function.kind) else { return None };
+    let signature = &function.item.sig;
+    let FnArg::Typed(param) = &signature.inputs[position] else { return None };
+    let ty = value.path.iter().try_fold(&*param.ty, part_type)?;
+    signature.generics.type_params().map(|param| &param.ident).find(|name| *ty == syn::parse_quote!(#name))
+}
+
+fn part_type<'t>(whole: &'t Type, step: &Step) -> Option<&'t Type> {
+    match (whole, step) {
+        (Type::Tuple(tuple), Step::Field(field)) => tuple.elems.iter().nth(*field),
+        (Type::Array(array), Step::Item) => Some(&array.elem),
+        (Type::Path(option), Step::Item) => {
+            let syn::PathArguments::AngleBracketed(list) = &option.path.segments.last()?.arguments else { return None };
+            if let syn::GenericArgument::Type(item) = list.args.first()? { Some(item) } else { None }
+        }
+        _ => None,
+    }
 }
 
 /// A closure that type-checks if what is dropped of `source` may be. `None` if nothing is.
 fn check(function: &ParsedFunction, source: Source) -> Option<TokenStream> {
     let mut statements = TokenStream::new();
     let name = |span| Ident::new("__tt_value", span);
-    let discards: Vec<_> = function.discards.iter().filter(|discard| discard.value.source == source).collect();
+    let is_asked = |discard: &&Discard| discard.value.source == source && type_parameter(function, discard).is_none();
+    let discards: Vec<_> = function.discards.iter().filter(is_asked).collect();
     let first = function.spans[discards.first()?.site].0;
     for Discard { value, site } in discards {
         // The hygiene of the closure's parameter, and the place of the variable that is dropped.

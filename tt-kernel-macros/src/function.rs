@@ -17,7 +17,7 @@ pub(crate) fn generic_arguments<'a>(params: impl IntoIterator<Item = &'a Generic
     params.into_iter().filter_map(generic_name).collect()
 }
 
-pub(crate) fn typed_inputs(signature: &Signature) -> impl Iterator<Item = &syn::PatType> + Clone {
+pub(crate) fn typed_inputs(signature: &Signature) -> impl DoubleEndedIterator<Item = &syn::PatType> + Clone {
     signature.inputs.iter().filter_map(|input| if let FnArg::Typed(param) = input { Some(param) } else { None })
 }
 
@@ -54,8 +54,12 @@ pub(crate) fn result_type(signature: &Signature) -> TokenStream {
 
 /// What a function returns in place of its own result.
 pub(crate) fn call_type(signature: &Signature, private: &TokenStream) -> TokenStream {
+    dropping_call_type(signature, &quote!(()), private)
+}
+
+fn dropping_call_type(signature: &Signature, dropped: &TokenStream, private: &TokenStream) -> TokenStream {
     let result = result_type(signature);
-    quote!(#private::Call<#result, impl #private::Device>)
+    quote!(#private::Call<#result, impl #private::Device<Dropped = #dropped>>)
 }
 
 pub(crate) fn conditions(attributes: &[syn::Attribute]) -> TokenStream {
@@ -83,8 +87,11 @@ pub(crate) fn with_body(unit: &Unit, id: FunctionId, head: &TokenStream, private
     let spelled_out = |token: TokenTree| if token.to_string() == "__tt" { private.clone() } else { token.into() };
     let inputs: TokenStream = plain_inputs(sig).into_iter().map(spelled_out).collect();
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    let result = call_type(sig, private);
     let body = body(unit, id, private);
+    let (result, body) = match discard::left_to_callers(&unit.functions[id]).filter(|_| unit.errors.is_empty()) {
+        Some(dropped) => (dropping_call_type(sig, &dropped, private), quote!(#private::dropping({ #body }))),
+        None => (call_type(sig, private), body),
+    };
     quote! {
         #(#attributes)*
         #[allow(clippy::type_complexity, clippy::extra_unused_type_parameters, clippy::too_many_arguments)]

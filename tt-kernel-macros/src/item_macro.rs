@@ -1,8 +1,8 @@
 //! The macro that some items have beside them, under their own name, so that `use` imports both.
 //!
-//! Generated code asks such a macro a question, which starts with a word: `callee` for a call, `implementation` and
-//! `defaults` for a trait, and `kernel` and `left_out` for a program that shares it. `not_a_device_item!` in `tt-kernel` answers for
-//! any item that has no macro.
+//! Generated code asks such a macro a question, which starts with a word: `callee` for a call, `implementation`,
+//! `method`, `defaults`, `inherited` and `if_trait` for a trait, and `kernel` and `left_out` for a program that shares it.
+//! `not_a_device_item!` in `tt-kernel` answers for any item that has no macro.
 
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -11,6 +11,7 @@ mod methods;
 mod own_types;
 mod program;
 mod sharing;
+mod trait_impl;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;
@@ -65,6 +66,13 @@ pub fn resume(input: TokenStream) -> TokenStream {
     let generated = expand_program(options, &mut module, kernels);
     let items = module.content.iter().flat_map(|(_, items)| items).filter(|item| !matches!(item, syn::Item::Use(_)));
     quote!(#(#items)* #generated).into()
+}
+
+/// The part of a `#[device] impl` that depends on its trait.
+#[doc(hidden)]
+#[proc_macro]
+pub fn trait_impl(input: TokenStream) -> TokenStream {
+    trait_impl::answer(input.into(), &private_path()).into()
 }
 
 /// Takes the kernels and the `#[device]` items out of `module`, and returns what they become.

@@ -8,13 +8,14 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{ItemImpl, ItemTrait, ReceiverKind, Signature, TraitItem};
 use tt_kernel_ir::Code;
-use tt_kernel_parse::{Error, FunctionId, MethodBlock, Spans, Unit, method_probe, path_probe};
+use tt_kernel_parse::{Error, FunctionId, MethodBlock, Spans, Unit, mentions, method_probe, path_probe};
 
 use crate::function::{
     call_type, conditions, forwarded, generic_arguments, named_inputs, outer_attributes, plain_inputs, typed_inputs,
     with_body,
 };
 use crate::item_macro;
+use crate::trait_impl::{is_built_in, is_generic};
 
 pub(crate) fn expand(unit: &Unit, block: &MethodBlock, private: &TokenStream) -> TokenStream {
     match block {
@@ -93,7 +94,8 @@ impl Block<'_> {
         }
     }
 
-    /// The probes of a function. They take a `&self` that is not used, so that rustc finds them at one step.
+    /// The probes of a function. They take a `&self` that is not used, so that rustc finds them at one step. The
+    /// arguments come as a list with an open end, so that only the real call reports a wrong number of them.
     fn probes(
         &self,
         attributes: &[syn::Attribute],
@@ -103,21 +105,26 @@ impl Block<'_> {
         let Self { owner, private, .. } = self;
         let body = body_name(signature);
         let arguments = generic_arguments(&signature.generics.params);
-        let (names, inputs) = named_inputs(signature);
+        let (names, _) = named_inputs(signature);
         let this = signature.receiver().map(|receiver| match receiver.kind {
             ReceiverKind::Reference(_, None, _) => quote!(#private::as_mutable(self),),
             _ => quote!(#private::any(),),
         });
         let call = quote!(#private::probe(#owner::#body::<#(#arguments),*>(#this #(#names),*)));
-        let explicit_self = signature.receiver().map(|receiver| match &receiver.kind {
-            ReceiverKind::Reference(_, _, mutable) => quote!(_: &#mutable Self,),
-            _ => quote!(_: Self,),
-        });
+        let patterns = names.iter().rfold(quote!(_), |rest, name| quote!((#name, #rest)));
+        let end = quote!(impl ::core::marker::Sized);
+        let types = typed_inputs(signature).rfold(end, |rest, syn::PatType { ty, .. }| quote!((#ty, #rest)));
+        let inputs = quote!(#patterns: #types);
+        let with_self = match signature.receiver().map(|receiver| &receiver.kind) {
+            Some(ReceiverKind::Reference(_, _, mutable)) => quote!((_, #patterns): (&#mutable Self, #types)),
+            Some(_) => quote!((_, #patterns): (Self, #types)),
+            None => inputs.clone(),
+        };
         let conditions = conditions(attributes);
         let result = call_type(signature, private);
         let by_path = self.hidden(
             (&path_probe(&signature.ident), visibility),
-            &quote!(&self, #explicit_self #inputs),
+            &quote!(&self, #with_self),
             signature,
             (&result, &call),
         );
@@ -175,8 +182,13 @@ fn implementation(unit: &Unit, item: &ItemImpl, functions: &[FunctionId], privat
         return with_items(functions.iter().flat_map(expand).collect()).into_token_stream();
     };
     let block = Block { unit, owner: quote!(<Self as #implemented>), is_trait: false, private };
-    let methods =
-        functions.iter().map(|id| block.function(*id, &unshadowed(&unit.functions[*id].item.sig, implemented)));
+    let methods = functions.iter().map(|id| {
+        let syn::ItemFn { attrs, sig, .. } = &unit.functions[*id].item;
+        let conditions = conditions(attrs);
+        let expansion = block.function(*id, &unshadowed(sig, implemented));
+        quote!(__tt_item! { method { #conditions #sig; } { #expansion } })
+    });
+    let heads = with_items(functions.iter().map(|id| head(&unit.functions[*id].item)).collect());
     let mark = mark();
     let marked = with_items(quote! {
         #(#methods)*
@@ -194,9 +206,45 @@ fn implementation(unit: &Unit, item: &ItemImpl, functions: &[FunctionId], privat
     // Without these, rustc would also say that the type lacks the trait.
     let signatures = functions.iter().map(|id| &unit.functions[*id].item.sig);
     let unmarked = with_items(quote!(#(#[allow(unused_variables, unused_mut)] #signatures { __tt::any() })*));
+    let stand_ins = stand_in_probes(unit, item, functions);
     let conditions = conditions(&item.attrs);
-    let asked = item_macro::ask(&bare, &quote!(implementation { #marked } { #error #unmarked }), private);
+    let asked = item_macro::ask(
+        &bare,
+        &quote!(implementation { #marked __tt_item! { inherited { #heads } } } { #error #unmarked #stand_ins }),
+        private,
+    );
     quote!(#conditions #asked)
+}
+
+/// A function with an empty body.
+fn head(syn::ItemFn { attrs, sig, .. }: &syn::ItemFn) -> TokenStream {
+    let conditions = conditions(attrs);
+    quote!(#conditions #sig {})
+}
+
+/// Probes that accept any call, so that the calls of a refused `impl` are not refused too. Only a type of the user's
+/// can have them.
+fn stand_in_probes(unit: &Unit, item: &ItemImpl, functions: &[FunctionId]) -> TokenStream {
+    let ty = &item.self_ty;
+    let name = if let syn::Type::Path(path) = &**ty { path.path.segments.last() } else { None };
+    let parameters = generic_arguments(&item.generics.params);
+    let is_own = name.is_some_and(|last| !is_built_in(&last.ident.to_string()) && !parameters.contains(&&last.ident));
+    if !is_own || !parameters.iter().all(|name| mentions(ty.to_token_stream(), &name.to_string())) {
+        return TokenStream::new();
+    }
+    let probes = functions.iter().map(|id| {
+        let syn::ItemFn { attrs, sig, .. } = &unit.functions[*id].item;
+        let conditions = conditions(attrs);
+        let (by_path, by_dot) = (path_probe(&sig.ident), method_probe(&sig.ident));
+        let call = quote!(__tt::Call<__Result, __tt::Unlinked>);
+        let no_rival = quote!(__tt::Rival<__tt::NoRival>);
+        quote! {
+            #conditions pub fn #by_path<__Result>(&self, _: impl Sized) -> #call { __tt::any() }
+            #conditions pub fn #by_dot<__Result>(&self, _: impl Sized) -> (#call, #no_rival, #no_rival) { __tt::any() }
+        }
+    });
+    let (parameters, _, bounds) = item.generics.split_for_impl();
+    quote!(#[allow(dead_code, non_snake_case)] impl #parameters #ty #bounds { #(#probes)* })
 }
 
 /// Proves that no inherent function takes the place of a trait's. A probe would not see that.
@@ -220,9 +268,12 @@ fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: 
     let block = Block { unit, owner: quote!(<Self as #name #arguments>), is_trait: true, private };
     let inherited = syn::Visibility::Inherited;
     let mut hidden = TokenStream::new();
+    let mut declared: TokenStream = defaults.iter().map(|id| head(&unit.functions[*id].item)).collect();
     for member in &item.items {
         let TraitItem::Fn(syn::TraitItemFn { attrs, sig, .. }) = member else { continue };
-        hidden.extend(conditions(attrs));
+        let conditions = conditions(attrs);
+        declared.extend(quote!(#conditions #sig;));
+        hidden.extend(conditions);
         hidden.extend(block.hidden(
             (&body_name(sig), &inherited),
             &plain_inputs(sig),
@@ -244,6 +295,9 @@ fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: 
     let arms = quote! {
         (implementation { $($marked:tt)* } $error:tt) => { $($marked)* };
         (defaults ($($implemented:tt)*)) => { #checks };
+        (method $($rest:tt)*) => { __tt::trait_impl! { { #declared } method $($rest)* } };
+        (inherited $($rest:tt)*) => { __tt::trait_impl! { { #declared } inherited $($rest)* } };
+        (if_trait { $($marked:tt)* } $error:tt) => { $($marked)* };
     };
     let item_macro = item_macro::define(name, &item.vis, &conditions(&item.attrs), &arms);
     quote!(#item #item_macro)
@@ -251,12 +305,9 @@ fn declaration(unit: &Unit, item: &ItemTrait, defaults: &[FunctionId], private: 
 
 /// The same proof for a default, which an implementation does not name. It stands in the trait's macro.
 ///
-/// Nothing there can give generic arguments, so the parser refuses a default that needs them.
+/// Nothing there can give generic arguments, so a default that needs them has a proof in [`crate::trait_impl`].
 fn unshadowed_default(signature: &Signature, conditions: &TokenStream) -> TokenStream {
-    let is_generic = !generic_arguments(&signature.generics.params).is_empty()
-        || tt_kernel_parse::mentions(signature.inputs.to_token_stream(), "impl");
-    let mut bounds = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-    if is_generic || bounds.any(|bound| *bound != syn::parse_quote!(Self: Sized)) {
+    if is_generic(signature) {
         return TokenStream::new();
     }
     let name = &signature.ident;

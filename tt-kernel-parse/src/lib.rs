@@ -25,5 +25,5 @@ pub use tt_kernel_check::ownership::{Discard, Source, Step, Untyped};
 pub use unit::{
     BufferDecl, CarriedKernel, Class, Form, FormulaDecl, Import, KernelDecl, MethodBlock, ParamDecl, SharedKernel,
     Surroundings, TypeDecl, Unit, generic_marker, generic_name, lower_case_imports, mentions, remove_roles,
-    shared_imports,
+    shared_imports, with_static_lifetimes,
 };

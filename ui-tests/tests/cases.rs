@@ -12,6 +12,18 @@ fn mistakes_fail_with_their_messages() {
             .filter(|name| name.ends_with(".rs") && !name.ends_with(".right.rs"))
             .for_each(|name| cases.compile_fail(name));
     }
+    cases.compile_fail("mistakes/*.rs");
+}
+
+/// `mistakes` holds what is wrong in any Rust, so rustc words the error, and it has no code of ours.
+#[test]
+fn rustc_reports_a_mistake_once_and_shows_no_generated_name() {
+    let files = std::fs::read_dir("mistakes").unwrap().map(|file| file.unwrap().path());
+    for source in files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")) {
+        let stderr = ui_tests::read(&source.with_extension("stderr")).unwrap();
+        assert_eq!(stderr.lines().filter(|line| line.starts_with("error")).count(), 1, "{stderr}");
+        assert!(!stderr.contains("__tt"), "{stderr}");
+    }
 }
 
 #[test]

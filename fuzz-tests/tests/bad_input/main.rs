@@ -23,6 +23,9 @@ mod methods;
 mod own_types;
 #[path = "../../../tt-kernel-macros/src/program.rs"]
 mod program;
+#[allow(dead_code, reason = "only rustc can ask a trait's macro")]
+#[path = "../../../tt-kernel-macros/src/trait_impl.rs"]
+mod trait_impl;
 
 mod answers;
 mod draw;

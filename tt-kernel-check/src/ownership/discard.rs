@@ -28,6 +28,8 @@ impl Step {
 pub enum Source {
     /// The call with this link.
     Call(LinkId),
+    /// What the helper with this link drops of its generic arguments.
+    DroppedBy(LinkId),
     /// The parameter at this position.
     Param(usize),
 }

@@ -143,11 +143,13 @@ impl Walk<'_> {
         if name.form == PathForm::Either { Value::default() } else { whole }
     }
 
-    /// Moves arguments to code that is checked on its own.
-    pub(super) fn hand_over<'e>(&mut self, site: SiteId, arguments: impl IntoIterator<Item = &'e Expr>) {
-        for argument in self.operands(arguments) {
-            argument.guards().for_each(|guard| self.mistakes.closed(guard, site));
+    /// Moves arguments to code that is checked on its own. Returns whether they may hold a guard.
+    pub(super) fn hand_over<'e>(&mut self, site: SiteId, arguments: impl IntoIterator<Item = &'e Expr>) -> bool {
+        let arguments = self.operands(arguments);
+        for guard in arguments.iter().flat_map(Value::guards) {
+            self.mistakes.closed(guard, site);
         }
+        arguments.iter().any(|argument| !argument.is_empty())
     }
 
     /// A callee can take a guard out of an `Option` through `&mut`. Whether it does is left to the launch.
@@ -161,7 +163,9 @@ impl Walk<'_> {
     }
 
     pub(super) fn call(&mut self, site: SiteId, helper: LinkId, arguments: &[Expr]) -> Value {
-        self.hand_over(site, arguments);
+        if self.hand_over(site, arguments) {
+            self.lose(&Value::untyped(Source::DroppedBy(helper), Vec::new()), Slot::Temporary(site), Fate::Unnamed);
+        }
         for argument in arguments {
             if let ExprKind::Reference { mutable: true, to } = &argument.kind {
                 self.lend_mutably(site, to);

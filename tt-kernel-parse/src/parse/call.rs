@@ -1,18 +1,18 @@
 //! Calls of methods, helpers, closures, constructors and the few functions that are built in.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, parse_quote_spanned};
 use tt_kernel_ir::dsl::{Builtin, Family, Intrinsic};
-use tt_kernel_ir::fault;
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::syntax::{self, ExprKind, MethodCall, MethodName, Piece, Type};
+use tt_kernel_ir::{Code, fault};
 
 use super::expr::{is_capitalised, segment_names};
 use super::extent::extent;
-use super::ties::{Otherwise, Probe, fresh, hidden, method_probe, path_probe};
+use super::ties::{Otherwise, Probe, argument_list, fresh, hidden, method_probe, path_probe};
 use super::{Assumption, LinkSource, Parser, plain};
-use crate::{Spans, can_name_a_macro};
+use crate::{Error, Spans, can_name_a_macro};
 
 /// Types and traits of the standard library that have no `#[device]` function, and that kernels are apt to name.
 const FOREIGN_OWNERS: &str =
@@ -165,7 +165,8 @@ impl Parser<'_> {
             path.qself.as_ref().is_some_and(|qself| qself.position > 0) || self.module.traits.contains(owner);
         let site = if names_trait {
             let probe = with_last(path_probe(&last.ident), last.arguments.clone());
-            let answer = quote_spanned!(hidden(span)=> #probe(__tt::any(), #(#sites.any()),*));
+            let arguments = argument_list(sites, hidden(span));
+            let answer = if_device_trait(path, &quote_spanned!(hidden(span)=> #probe(__tt::any(), #arguments)));
             self.tie_answer(expr, span, &TokenStream::new(), &answer, Otherwise::Nothing)
         } else {
             // rustc shows this name if the owner is a trait, and it cannot be worded otherwise.
@@ -226,21 +227,38 @@ impl Parser<'_> {
 
 /// The function that a kernel calls in place of `path`.
 ///
-/// A helper that the host can call too has a macro of its own name, which gives its form for kernels. `use` imports a
-/// name in whichever namespaces it exists, so the inner import hides the outer one only if there is such a macro. The
-/// last block keeps rustc from waiting for the macro before it resolves the import.
+/// A helper that the host can call too has a macro of its own name, which gives its form for kernels.
 fn through_macro(path: &syn::ExprPath, origin: &Ident) -> TokenStream {
     let span = hidden(Spans::of(path).0);
     let mut bare = path.path.clone();
     let generics = bare.segments.last_mut().map(|last| std::mem::take(&mut last.arguments));
     let origin = fresh(origin, span);
+    ask(&bare, &quote_spanned!(span=> callee (#origin) (#path) (#generics)), span)
+}
+
+/// `answer`, or an error if the trait that `function` belongs to has no probes.
+fn if_device_trait(function: &syn::ExprPath, answer: &TokenStream) -> TokenStream {
+    let owner = function.path.segments.iter().rev().skip(1).rev();
+    let names: Vec<_> = owner.map(|segment| &segment.ident).collect();
+    let name = names.last().expect("the path names a trait");
+    let help = format!("put `#[device]` on `trait {name}` and on its `impl`s");
+    let error = Error::new(Code::Declaration, name.span(), format!("`{name}` is not a `#[device]` trait"), help);
+    let (span, root) = (hidden(name.span()), function.path.leading_colon);
+    ask(&syn::parse_quote!(#root #(#names)::*), &quote_spanned!(span=> if_trait { #answer } { #error }), span)
+}
+
+/// An expression that asks the macro of `item`, or else the one that answers for items that have none.
+///
+/// `use` imports a name in whichever namespaces it exists, so the inner import hides the outer one only if there is such
+/// a macro. The last block keeps rustc from waiting for the macro before it resolves the import.
+fn ask(item: &syn::Path, question: &TokenStream, span: Span) -> TokenStream {
     quote_spanned! {span=> ({
         #[allow(unused_imports)]
         use __tt::not_a_device_item as __tt_item;
         {
             #[allow(unused_imports)]
-            use #bare as __tt_item;
-            { __tt_item! { callee (#origin) (#path) (#generics) } }
+            use #item as __tt_item;
+            { __tt_item! { #question } }
         }
     })}
 }

@@ -67,7 +67,12 @@ impl Parser<'_> {
                 _ => ExprKind::Unary(UnOp::Neg, Box::new(self.untied(&mut unary.expr))),
             },
             Expr::Binary(binary) => self.binary(binary),
-            Expr::Cast(cast) => ExprKind::Cast(Box::new(self.untied(&mut cast.expr)), self.ty(&cast.ty)),
+            Expr::Cast(cast) => {
+                let value = self.untied(&mut cast.expr);
+                let is_refused = matches!(*cast.ty, syn::Type::FnPtr(_));
+                let ty = self.annotation(&mut cast.ty);
+                if is_refused { value.kind } else { ExprKind::Cast(Box::new(value), ty) }
+            }
             Expr::Assign(assign) => {
                 let value = self.boxed(&mut assign.right);
                 if matches!(*assign.left, Expr::Array(_) | Expr::Struct(_) | Expr::Call(_)) {

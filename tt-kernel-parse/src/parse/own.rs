@@ -127,7 +127,8 @@ impl Parser<'_> {
         let (params, body) = self.scoped(|this| {
             let mut params = Vec::new();
             for input in &mut closure.inputs {
-                let ty = if let syn::Pat::Type(typed) = input { this.ty(&typed.ty) } else { Type::Inferred };
+                let ty =
+                    if let syn::Pat::Type(typed) = input { this.annotation(&mut typed.ty) } else { Type::Inferred };
                 let pattern = this.pattern(input);
                 this.note_type(&pattern, &ty, None);
                 params.push((pattern, ty));

@@ -44,7 +44,11 @@ impl Parser<'_> {
                 self.is_in_let = false;
                 let diverge = local.init.as_mut().and_then(|init| init.diverge.as_mut());
                 let otherwise = diverge.map(|(_, otherwise)| self.expr(otherwise));
-                let ty = if let syn::Pat::Type(typed) = &local.pat { self.ty(&typed.ty) } else { Type::Inferred };
+                let ty = if let syn::Pat::Type(typed) = &mut local.pat {
+                    self.annotation(&mut typed.ty)
+                } else {
+                    Type::Inferred
+                };
                 let pattern =
                     if otherwise.is_some() { self.refutable(&mut local.pat) } else { self.pattern(&mut local.pat) };
                 self.note_type(&pattern, &ty, value.as_ref());

@@ -63,6 +63,12 @@ pub(super) fn fresh(site: &Ident, span: Span) -> TokenStream {
     quote_spanned!(span=> (#dead else { __tt::Site::new() }))
 }
 
+/// Values of the types of `sites`, as a probe takes them: `(a, (b, rest))`, where `rest` fits any type.
+pub(super) fn argument_list(sites: &[Ident], span: Span) -> TokenStream {
+    let end = quote_spanned!(span=> __tt::never());
+    sites.iter().rfold(end, |rest, site| quote_spanned!(span=> (#site.any(), #rest)))
+}
+
 /// The answer of a probe, which also names the types on which a trait must not have `method`. If one does, the name is
 /// ambiguous there, and rustc's error shows the name of our trait.
 fn without_rivals(probed: &TokenStream, method: &Ident, span: Span) -> TokenStream {
@@ -181,9 +187,9 @@ impl Parser<'_> {
         let Probe { name, method, generics, arguments } = probe;
         let span = hidden(name.span());
         let stand_in_generics = (0..generics.map_or(0, |list| list.args.len())).map(|at| format_ident!("G{at}"));
-        let inputs = arguments.iter().map(|_| quote!(_: impl ::core::marker::Sized));
+        let arguments = argument_list(arguments, span);
         let mut result = quote_spanned!(span=> __tt::Call<R, __tt::NoProbe<Self>>);
-        let mut answer = quote_spanned!(span=> (#this).#name #generics (#(#arguments.any()),*));
+        let mut answer = quote_spanned!(span=> (#this).#name #generics (#arguments));
         if let Some(method) = method {
             result = quote_spanned!(span=> (#result, __tt::Rival<__tt::NoRival>, __tt::Rival<__tt::NoRival>));
             answer = without_rivals(&answer, method, span);
@@ -192,7 +198,7 @@ impl Parser<'_> {
         let stand_in = quote_spanned! {span=>
             use __tt::{Peel as _, TypeOf as _};
             trait StandIn<R> {
-                fn #name<#(#stand_in_generics),*>(&mut self, #(#inputs),*) -> #result {
+                fn #name<#(#stand_in_generics),*>(&mut self, _: impl ::core::marker::Sized) -> #result {
                     __tt::any()
                 }
             }
@@ -222,7 +228,7 @@ impl Parser<'_> {
         let answered = Ident::new("__tt_answer", name);
         let tie = quote_spanned!(name=> use __tt::Checked as _; (&#result,).#check(#answered, #site););
         let dead =
-            unreached(span, quote_spanned!(span=> #[allow(unused_imports)] { #prelude let #answered = #answer; #tie }));
+            unreached(span, quote_spanned!(span=> #[allow(unused_imports, clippy::diverging_sub_expression)] { #prelude let #answered = #answer; #tie }));
         *call = Expr::Verbatim(quote_spanned!(span=> (match #call { #result => { #dead; #result } })));
         site
     }

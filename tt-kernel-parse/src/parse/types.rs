@@ -1,5 +1,6 @@
 //! Written types. They guide the types of literals; everything else about them is rustc's business.
 
+use syn::visit_mut::{self, VisitMut};
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::syntax::Type;
 
@@ -30,6 +31,26 @@ pub(crate) fn type_arguments(segment: &syn::PathSegment) -> Vec<&syn::Type> {
 impl Parser<'_> {
     pub(super) fn result_type(&mut self, output: &syn::ReturnType) -> Type {
         if let syn::ReturnType::Type(_, ty) = output { self.ty(ty) } else { Type::Inferred }
+    }
+
+    /// A type in a body. A function pointer is refused and left to inference: a closure may capture generated
+    /// variables, and rustc would say that it is none.
+    pub(super) fn annotation(&mut self, ty: &mut syn::Type) -> Type {
+        struct Eraser;
+        impl VisitMut for Eraser {
+            fn visit_type_mut(&mut self, ty: &mut syn::Type) {
+                match ty {
+                    syn::Type::FnPtr(_) => *ty = syn::parse_quote!(_),
+                    _ => visit_mut::visit_type_mut(self, ty),
+                }
+            }
+        }
+        let errors = self.errors.len();
+        let parsed = self.ty(ty);
+        if self.errors.len() > errors {
+            Eraser.visit_type_mut(ty);
+        }
+        parsed
     }
 
     pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {

@@ -59,7 +59,6 @@ impl Unit {
         for mut member in std::mem::take(&mut item.items) {
             match member {
                 TraitItem::Fn(syn::TraitItemFn { attrs, modifiers, sig, default: Some(block), .. }) => {
-                    self.refuse_generic_default(&sig);
                     let vis = syn::Visibility::Inherited;
                     let function = syn::ItemFn { attrs, vis, modifiers, sig, block: Box::new(block) };
                     functions.push(self.add_method(function, &owner, false));
@@ -71,18 +70,6 @@ impl Unit {
             item.items.push(member);
         }
         self.blocks.push(MethodBlock::Trait(item, functions));
-    }
-
-    /// No `impl` could prove that such a default is not hidden by an inherent method of the same name.
-    fn refuse_generic_default(&mut self, signature: &syn::Signature) {
-        let has_generics = signature.generics.params.iter().any(|param| crate::generic_name(param).is_some())
-            || crate::mentions(quote::ToTokens::to_token_stream(&signature.inputs), "impl");
-        let mut bounds = signature.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-        if has_generics || bounds.any(|bound| *bound != syn::parse_quote!(Self: Sized)) {
-            let message = format!("`{}` is generic or has a `where`, so it cannot have a default", signature.ident);
-            let help = "give it a body in each `impl`, or make it a free `#[device]` function";
-            self.errors.push(Error::declaration(&signature.ident, message, help));
-        }
     }
 
     fn refuse_macro(&mut self, member: &dyn quote::ToTokens, is_macro: bool) {

@@ -33,6 +33,7 @@ pub(crate) use self::scope::MAX_HANDLES;
 use self::scope::Scope;
 pub(crate) use self::shared::page_bounds;
 pub use self::shared::{CarriedKernel, SharedKernel, generic_marker};
+pub use self::signature::with_static_lifetimes;
 use crate::parse::{Module, Owner, Sources, parse_function, plain, written};
 use crate::tree::{File, Package, Position, outline};
 use crate::{Error, FunctionId, FunctionKind, ParsedFunction, Spans, is_for_host};

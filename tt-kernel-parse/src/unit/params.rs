@@ -7,6 +7,7 @@ use tt_kernel_ir::OwnType;
 use tt_kernel_ir::ir::{ParamKind, Shape};
 
 use super::shared::Substitution;
+use super::signature::with_static_lifetimes;
 use super::{Unit, take_attributes};
 use crate::parse::{format_name, last_segment, plain};
 use crate::{Error, Spans};
@@ -70,7 +71,7 @@ pub enum Form {
     Array(Box<syn::Expr>, Option<u32>),
     /// `&[T]`, with its `T`.
     Slice(Box<Type>),
-    /// A struct of the program's module that holds handles. Each field is a parameter of its own.
+    /// A struct of the program's module that holds handles or slices. Each field is a parameter of its own.
     Struct(OwnType, Vec<ParamDecl>),
 }
 
@@ -145,7 +146,12 @@ impl Unit {
         ParamDecl {
             name,
             ident,
-            ty: ty.clone(),
+            // Generated code has none of the lifetimes that a signature or a struct may name.
+            ty: match &form {
+                Form::Slice(item) => syn::parse_quote!(&[#item]),
+                Form::Struct(..) => ty.clone(),
+                _ => with_static_lifetimes(ty),
+            },
             written: ty.clone(),
             at,
             class,
@@ -184,7 +190,8 @@ impl Unit {
             let docs = field.attrs.iter().filter(|attribute| attribute.path().is_ident("doc")).cloned().collect();
             fields.push(ParamDecl { docs, ..self.declare_param(ident, &ty, is_marked, depth) });
         }
-        let has_handles = fields.iter().flat_map(ParamDecl::leaves).any(|field| field.class != Class::Value);
-        (has_handles || !decl.per_core.is_empty()).then_some(Form::Struct(decl.ty, fields))
+        let is_parameter = |field: &ParamDecl| field.class != Class::Value || matches!(field.form, Form::Slice(_));
+        (fields.iter().flat_map(ParamDecl::leaves).any(is_parameter) || !decl.per_core.is_empty())
+            .then_some(Form::Struct(decl.ty, fields))
     }
 }

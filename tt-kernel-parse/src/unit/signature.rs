@@ -22,6 +22,24 @@ pub(super) fn correct(signature: &mut syn::Signature, is_called: bool, errors: &
     }
 }
 
+/// `ty` with `'static` for each lifetime that it names, and in each reference.
+pub fn with_static_lifetimes(ty: &Type) -> Type {
+    struct Lasting;
+    impl VisitMut for Lasting {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+            *lifetime = syn::Lifetime::new("'static", lifetime.span());
+        }
+
+        fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+            reference.lifetime = Some(syn::Lifetime::new("'static", reference.and_token.span));
+            self.visit_type_mut(&mut reference.elem);
+        }
+    }
+    let mut ty = ty.clone();
+    Lasting.visit_type_mut(&mut ty);
+    ty
+}
+
 struct Corrector<'a> {
     errors: &'a mut Vec<Error>,
     /// The type parameters that stand for an `impl Trait`.
@@ -32,6 +50,18 @@ struct Corrector<'a> {
 impl VisitMut for Corrector<'_> {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         visit_mut::visit_type_mut(self, ty);
+        // A closure in a kernel may capture generated variables, and rustc would say that it is no function pointer.
+        if let (Type::FnPtr(pointer), true) = (&*ty, self.allows_impl) {
+            let help = "take `impl Fn(..)`, and pass a closure";
+            self.errors.push(Error::new(
+                Code::NotInSubset,
+                Spans::of(ty),
+                "a kernel cannot use function pointers",
+                help,
+            ));
+            let (inputs, output) = (pointer.inputs.iter().map(|input| &input.ty), &pointer.output);
+            *ty = parse_quote!(impl ::core::ops::Fn(#(#inputs),*) #output + ::core::marker::Copy);
+        }
         if let Type::ImplTrait(syn::TypeImplTrait { bounds, .. }) = &*ty
             && !self.allows_impl
         {

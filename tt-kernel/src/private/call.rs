@@ -17,6 +17,9 @@ use crate::{Bf16, Bfp4, Bfp8, F16, F32, Format, I32, U16, U32};
 
 /// What a call resolves to.
 pub trait Callee {
+    /// The type arguments of which it drops a value. A caller that hands it a window asks whether that is among them.
+    type Dropped;
+
     /// The link to it.
     fn link() -> Link;
 }
@@ -31,6 +34,8 @@ pub struct Source<F, I, R>(PhantomData<fn(F, I) -> R>);
 impl<F: Fn(Option<I>) -> Result<R, Linked> + Copy, I, R> Device for Source<F, I, R> {}
 
 impl<F: Fn(Option<I>) -> Result<R, Linked> + Copy, I, R> Callee for Source<F, I, R> {
+    type Dropped = ();
+
     fn link() -> Link {
         Link::Helper(Rc::new(call_by_type::<F, I, R> as fn() -> Linked))
     }
@@ -72,6 +77,8 @@ pub enum Unlinked {}
 impl Device for Unlinked {}
 
 impl Callee for Unlinked {
+    type Dropped = ();
+
     fn link() -> Link {
         Link::Unknown
     }
@@ -199,6 +206,7 @@ impl<Function, H: Holder> Site<(Function, H)> {
 macro_rules! __not_a_device_item {
     (callee ($($origin:tt)*) ($($path:tt)*) $generics:tt) => { $crate::__private::as_it_is($($origin)*, $($path)*) };
     (implementation $marked:tt { $($error:tt)* }) => { $($error)* };
+    (if_trait $marked:tt { $($error:tt)* }) => { $($error)* };
     (left_out $error:tt) => {};
 }
 

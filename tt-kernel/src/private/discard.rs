@@ -1,5 +1,10 @@
 //! How rustc confirms that a value which some path drops is no window or DST guard.
 
+use std::marker::PhantomData;
+
+use tt_kernel_ir::syntax::Link;
+
+use super::{Call, Callee, Device, Site};
 use crate::device::device_only;
 
 /// Holds for a `T` that may go out of scope: anything but a window or a DST guard.
@@ -23,9 +28,30 @@ where
 }
 
 /// Has `check` type-checked against the result of a call.
-pub fn inspect_result<R, T>(_: super::Site<(R, T)>, _check: fn(&R)) {}
+pub fn inspect_result<R, T>(_: Site<(R, T)>, _check: fn(&R)) {}
 
-/// The same for a parameter, of which only the type is at hand.
+/// The same for what the callee drops of its arguments.
+pub fn inspect_dropped<R, T: Callee>(_: Site<(R, T)>, _check: fn(&T::Dropped)) {}
+
+/// The callee `T`, which drops values of the type `D`.
+pub struct Dropping<D, T>(PhantomData<fn(D) -> T>);
+
+impl<D, T: Device> Device for Dropping<D, T> {}
+
+impl<D, T: Callee> Callee for Dropping<D, T> {
+    type Dropped = D;
+
+    fn link() -> Link {
+        T::link()
+    }
+}
+
+/// The end of a helper that leaves it to its callers whether a `D` may be dropped.
+pub fn dropping<D, R, T>(call: Call<R, T>) -> Call<R, Dropping<D, T>> {
+    Call::new(call.value())
+}
+
+/// Has `check` type-checked against a parameter, of which only the type is at hand.
 pub fn inspect_type<T>(_check: fn(&T)) {}
 
 /// A tuple, or a reference to one.

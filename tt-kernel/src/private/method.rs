@@ -14,6 +14,8 @@ use crate::prelude::*;
 pub struct NoProbe<T: ?Sized>(PhantomData<T>);
 
 impl<T: ?Sized> Callee for NoProbe<T> {
+    type Dropped = ();
+
     fn link() -> Link {
         Link::BuiltinMethod
     }
@@ -78,7 +80,8 @@ macro_rules! answers {
         #[diagnostic::on_unimplemented(
             message = "[TT0101] a kernel cannot call this method",
             label = "it is neither built in nor in a `#[device] impl`",
-            note = "mark its `impl`, and any trait, with `#[device]`; the book's language page lists the methods that are built in"
+            note = "mark its `impl`, and any trait, with `#[device]`; the book's language page lists the methods that are built in",
+            note = "an array has the `#[device]` methods of a slice only as `array[..]`"
         )]
         pub trait $name<Kind> {}
 

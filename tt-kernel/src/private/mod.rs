@@ -13,7 +13,7 @@ mod site;
 pub use crate::__not_a_device_item as not_a_device_item;
 pub use call::*;
 pub use data::{Data, DeviceType, Layout, constant, layout, own_type, slice_layout, variant_words};
-pub use discard::{Discard, Fields, discard, fields, inspect_result, inspect_type, item};
+pub use discard::{Discard, Fields, discard, dropping, fields, inspect_dropped, inspect_result, inspect_type, item};
 pub use method::*;
 pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
 pub(crate) use place::with_deep_stack;
@@ -30,7 +30,7 @@ pub use tt_kernel_ir::{Code, OwnType, Product, Variant};
 pub use tt_kernel_lower::{
     ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
 };
-pub use tt_kernel_macros::resume;
+pub use tt_kernel_macros::{resume, trait_impl};
 
 pub use crate::device::page::same_pages;
 pub use crate::host::plan::{Argument, Group, Plan, Settings, Wire};

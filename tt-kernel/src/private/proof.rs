@@ -134,6 +134,8 @@ impl<T> Refuse for T {}
 pub struct Standard<const INDEX: usize>;
 
 impl<const INDEX: usize> Callee for Standard<INDEX> {
+    type Dropped = ();
+
     fn link() -> Link {
         Link::Builtin(Builtin::IMPORTED[INDEX])
     }

@@ -57,7 +57,7 @@ same_as_rust!(generics(a: u8, b: bool) {
     fn sum<const N: usize>(items: [u8; N]) -> u32 { let mut sum = 0; for i in 0..N { sum += items[i] as u32; } sum }
     fn counting<const N: usize>() -> [usize; N] { let mut items = [0; N]; for i in 0..N { items[i] = i; } items }
     fn depth<T: Tuning>(second: bool) -> u32 { T::DEPTH + T::WEIGHTS[second as usize] }
-    fn choose<T: Copy>(first: bool, x: T, y: T) -> T { if first { x } else { y } }
+    fn choose<T>(first: bool, x: T, y: T) -> T { if first { x } else { y } }
     fn signed<const NEGATIVE: bool>(x: u8) -> i32 { if NEGATIVE { -(x as i32) } else { x as i32 } }
     fn largest<T: PartialOrd>(x: T, y: T) -> T { if x > y { x } else { y } }
     fn split((x, [y, z]): (u8, [u8; 2])) -> (u8, u8) { (x / z, y) }

@@ -133,6 +133,10 @@ trait Fold {
         total
     }
 
+    fn mapped<T: Copy>(&self, item: T, map: impl Fn(T) -> u32) -> u32 {
+        self.step(Self::START, map(item))
+    }
+
     fn name() -> u8;
 }
 
@@ -246,6 +250,7 @@ same_as_rust!(options(a: u32, b: u32) {
 
 same_as_rust!(closures_and_traits(a: u32, b: u32) {
     (folded(Largest, &[a, b, 3]), folded(a, &[b, 5]), 3u32.over(&[a]), <u32 as Fold>::name(), Largest::name());
+    (Largest.mapped((a, b), |(x, y)| x ^ y), 3u32.mapped(a > b, |holds| holds as u32));
     twice(|n| (n << 20) + a as u64 % 7);
     { let mut total = 0; Point::new(a).each(|n| total += n); total };
     { let mut n = a; let mut next = || { n = n.wrapping_add(1); n }; (next(), next(), n) };

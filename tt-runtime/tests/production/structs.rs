@@ -178,3 +178,72 @@ fn an_activation_is_a_parameter() {
     assert_eq!(activated(Step::Add(10.0)), [12.0, 13.0, 14.0]);
     assert_eq!(activated(Step::Keep), [2.0, 3.0, 4.0]);
 }
+
+#[device]
+struct Held<'a> {
+    window: Reserved<'a, Bf16>,
+    tag: u32,
+}
+
+#[device]
+fn tag_of(held: Held<'_>, keeps_window: bool) -> u32 {
+    if keeps_window {
+        held.window.push();
+    }
+    held.tag
+}
+
+#[reader]
+fn forgetful(mut a: Producer<Bf16>) {
+    tag_of(Held { window: a.reserve(1), tag: 1 }, false);
+}
+
+#[test]
+fn a_launch_refuses_a_window_that_a_helper_out_of_sight_drops() {
+    let a = &tt_kernel::BufferDef::tiles("a", 1);
+    let error = n150().run(forgetful { a }.on(CORE)).unwrap_err().to_string();
+    assert!(error.contains("TT0201") && error.contains("this window of `a` is never pushed"), "{error}");
+}
+
+#[device]
+fn is_even(n: u32) -> bool {
+    n == 0 || is_odd(n - 1)
+}
+
+#[device]
+fn is_odd(n: u32) -> bool {
+    n != 0 && is_even(n - 1)
+}
+
+#[reader]
+fn parity(n: u32) {
+    dprint!("{}", is_even(n));
+}
+
+#[test]
+fn a_launch_refuses_helpers_that_call_each_other() {
+    let error = n150().run(parity { n: 2 }.on(CORE)).unwrap_err().to_string();
+    assert!(error.contains("TT0101") && error.contains("is recursive"), "{error}");
+}
+
+#[tt_kernel::program]
+mod listed {
+    use tt_kernel::prelude::*;
+
+    #[device]
+    struct Table<'a, T> {
+        items: &'a [T],
+        at: usize,
+    }
+
+    #[reader]
+    fn read<T: Copy + std::fmt::Debug>(table: Table<'_, T>) {
+        dprint!("{:?}", table.items[table.at]);
+    }
+}
+
+#[test]
+fn a_struct_may_hold_a_slice_of_a_type_that_is_not_bound_to_be_data() {
+    let report = n150().run(listed::Args { items: &[4u32, 5, 6], at: 1 }.on(CORE)).unwrap();
+    assert_eq!(report.printed()[0].text, "5");
+}

@@ -1,10 +1,15 @@
-//! TT0201: a helper drops a value that may be a window.
+//! TT0201: a generic helper drops a window.
 
 use tt_kernel::prelude::*;
 
 #[device]
 pub fn first<T>(a: T, _b: T) -> T {
     a
+}
+
+#[writer]
+pub fn write(mut a: Consumer<Bf16>, mut b: Consumer<Bf16>) {
+    first(a.wait(1), b.wait(1)).pop();
 }
 
 fn main() {}

@@ -1,4 +1,4 @@
-//! TT0102: a generic default, which an inherent method could hide unseen.
+//! TT0102: a generic `impl` inherits a generic default.
 
 use tt_kernel::prelude::*;
 
@@ -8,5 +8,8 @@ pub trait Visit {
         visit(0);
     }
 }
+
+#[device]
+impl<T> Visit for Option<T> {}
 
 fn main() {}

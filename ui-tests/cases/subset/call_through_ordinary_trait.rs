@@ -1,0 +1,24 @@
+//! TT0102: a kernel calls a method of a trait that lacks `#[device]`.
+
+use tt_kernel::prelude::*;
+
+pub trait Count {
+    fn count(&self) -> u32;
+}
+
+#[device]
+pub struct One;
+
+#[device]
+impl Count for One {
+    fn count(&self) -> u32 {
+        1
+    }
+}
+
+#[reader]
+pub fn read() {
+    dprint!("{} {}", One.count(), One::count(&One));
+}
+
+fn main() {}
