@@ -7,6 +7,7 @@ use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::syntax::{LinkId, SiteId};
+use tt_kernel_ir::{Diagnostic, Location};
 use tt_kernel_lower::{Refusal, lower};
 
 use crate::link::Linker;
@@ -39,7 +40,14 @@ pub fn check(unit: &mut Unit) -> Draft {
     let is_whole =
         |function: &Function| !function.origins.iter().any(|origin| broken.contains(&(origin.function as FunctionId)));
     for kernel in program.kernels.iter().filter(|kernel| is_whole(&kernel.function)) {
-        report_findings(unit, ownership::check_inlined(&kernel.function));
+        let findings = ownership::check_inlined(&kernel.function);
+        if !findings.is_empty() {
+            // rustc would report the same window again.
+            for origin in &kernel.function.origins {
+                unit.functions[origin.function as FunctionId].discards.clear();
+            }
+        }
+        report_findings(unit, findings);
     }
     report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
@@ -55,7 +63,7 @@ pub fn check(unit: &mut Unit) -> Draft {
 fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionId> {
     let mut broken: HashSet<_> = unit.errors.iter().filter_map(|error| error.function).collect();
     let mut seen = HashSet::new();
-    let mut recursive_calls = Vec::new();
+    let mut cycles = Vec::new();
     for Refusal { mut error, origin, mistyped, method } in refusals {
         let id = origin.function as FunctionId;
         broken.insert(id);
@@ -63,13 +71,12 @@ fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionI
             let function = &mut unit.functions[id];
             function.lacking_methods.push((name, function.spans[site].0));
         }
-        // Each function of a cycle of calls would report the cycle.
-        if recursive_calls.contains(&origin.location) {
-            continue;
-        }
-        let calls: Vec<_> = error.labels.iter().skip(1).map(|label| label.location.clone()).collect();
-        if calls.contains(&origin.location) {
-            recursive_calls.extend(calls);
+        if let Some(call) = first_of_cycle(&error, &origin.location) {
+            // Every function that leads into a cycle finds it. Only the item that holds its first call reports it.
+            if !holds(unit, &call) || cycles.contains(&call) {
+                continue;
+            }
+            cycles.push(call);
         }
         // What is made of a refused value is refused too, as in `n.checked_mul(2).unwrap_or(0)`.
         if !mistyped && seen.insert((id, origin.location.line)) {
@@ -78,6 +85,19 @@ fn report_refusals(unit: &mut Unit, refusals: Vec<Refusal>) -> HashSet<FunctionI
         }
     }
     broken
+}
+
+/// If `error` lies at a call that has led to itself, the call of that cycle which stands first in the source.
+fn first_of_cycle(error: &Diagnostic, at: &Location) -> Option<Location> {
+    let calls = || error.labels.iter().map(|label| &label.location);
+    let repeats = |call: &&Location| calls().filter(|other| other == call).count() > 1;
+    calls().filter(repeats).min().filter(|_| repeats(&at)).cloned()
+}
+
+/// Whether `location` lies in a function that this unit expands.
+fn holds(unit: &Unit, location: &Location) -> bool {
+    let mut own = unit.functions.iter().filter(|function| function.kind != FunctionKind::Shared);
+    own.any(|function| SiteId::all(&function.syntax.sites).any(|site| function.syntax.location(site) == *location))
 }
 
 /// The functions and sites of the calls that have opened or closed a guard.

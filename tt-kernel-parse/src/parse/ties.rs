@@ -227,8 +227,10 @@ impl Parser<'_> {
         };
         let answered = Ident::new("__tt_answer", name);
         let tie = quote_spanned!(name=> use __tt::Checked as _; (&#result,).#check(#answered, #site););
-        let dead =
-            unreached(span, quote_spanned!(span=> #[allow(unused_imports, clippy::diverging_sub_expression)] { #prelude let #answered = #answer; #tie }));
+        let dead = unreached(
+            span,
+            quote_spanned!(span=> #[allow(unused_imports, clippy::diverging_sub_expression)] { #prelude let #answered = #answer; #tie }),
+        );
         *call = Expr::Verbatim(quote_spanned!(span=> (match #call { #result => { #dead; #result } })));
         site
     }

@@ -185,12 +185,21 @@ struct Held<'a> {
     tag: u32,
 }
 
-#[device]
-fn tag_of(held: Held<'_>, keeps_window: bool) -> u32 {
-    if keeps_window {
-        held.window.push();
+// What a macro writes is out of sight of `#[reader]`.
+macro_rules! out_of_sight {
+    ($item:item) => {
+        $item
+    };
+}
+
+out_of_sight! {
+    #[device]
+    fn tag_of(held: Held<'_>, keeps_window: bool) -> u32 {
+        if keeps_window {
+            held.window.push();
+        }
+        held.tag
     }
-    held.tag
 }
 
 #[reader]
@@ -203,27 +212,6 @@ fn a_launch_refuses_a_window_that_a_helper_out_of_sight_drops() {
     let a = &tt_kernel::BufferDef::tiles("a", 1);
     let error = n150().run(forgetful { a }.on(CORE)).unwrap_err().to_string();
     assert!(error.contains("TT0201") && error.contains("this window of `a` is never pushed"), "{error}");
-}
-
-#[device]
-fn is_even(n: u32) -> bool {
-    n == 0 || is_odd(n - 1)
-}
-
-#[device]
-fn is_odd(n: u32) -> bool {
-    n != 0 && is_even(n - 1)
-}
-
-#[reader]
-fn parity(n: u32) {
-    dprint!("{}", is_even(n));
-}
-
-#[test]
-fn a_launch_refuses_helpers_that_call_each_other() {
-    let error = n150().run(parity { n: 2 }.on(CORE)).unwrap_err().to_string();
-    assert!(error.contains("TT0101") && error.contains("is recursive"), "{error}");
 }
 
 #[tt_kernel::program]

@@ -1,12 +1,11 @@
 use tt_kernel::prelude::*;
 
 #[device]
-pub fn first<T>(a: T, _b: T) -> T {
-    a
+pub fn pick<T>(first: bool, a: T, b: T) -> T {
+    if first { a } else { b }
 }
 
 #[writer]
-pub fn write(mut a: Consumer<Bf16>, mut b: Consumer<Bf16>) {
-    a.wait(first(1, 2)).pop();
-    b.wait(1).pop();
+pub fn write(first: bool, mut a: Consumer<Bf16>, mut b: Consumer<Bf16>) {
+    pick(first, &mut a, &mut b).wait(1).pop();
 }

@@ -3,13 +3,13 @@
 use tt_kernel::prelude::*;
 
 #[device]
-pub fn first<T>(a: T, _b: T) -> T {
-    a
+pub fn pick<T>(first: bool, a: T, b: T) -> T {
+    if first { a } else { b }
 }
 
 #[writer]
-pub fn write(mut a: Consumer<Bf16>, mut b: Consumer<Bf16>) {
-    first(a.wait(1), b.wait(1)).pop();
+pub fn write(first: bool, mut a: Consumer<Bf16>, mut b: Consumer<Bf16>) {
+    pick(first, a.wait(1), b.wait(1)).pop();
 }
 
 fn main() {}
