@@ -11,6 +11,7 @@ use tt_runtime::{Device, Launch, Report, split};
 
 // Each core computes two by two tiles of `z`, from blocks of the operands that are four tiles deep.
 #[tt_kernel::program(buffers(a = 16, b = 16, c = 4))]
+#[requires(grid == launch)]
 mod matmul {
     use tt_kernel::prelude::*;
 

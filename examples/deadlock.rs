@@ -1,12 +1,12 @@
 //! A mistake that hangs a card, and the report that it gets here.
 //!
 //! The first core of each row multicasts a tile to the rest, once they have all said that they have room. It counts
-//! itself among them. `cargo check` follows buffers but not semaphores, so it is the launch that finds this.
+//! itself among them. `cargo check` finds this too, unless `allow` leaves it to the launch.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, expect_mistake};
 use tt_runtime::Code;
 
-#[tt_kernel::program(buffers(tiles = 1))]
+#[tt_kernel::program(buffers(tiles = 1), allow(TT0401))]
 mod broadcast {
     use tt_kernel::prelude::*;
 

@@ -19,6 +19,8 @@ use tt_examples::{Matrix, Options, Result, check, size};
     b = 2 * plan.inner * plan.width,
     c = 2 * plan.height * plan.width
 ))]
+// `launch` is the grid that the program runs on. With this line, `cargo check` tries the handshakes on every small one.
+#[requires(plan.grid == launch)]
 mod matmul {
     use tt_kernel::prelude::*;
 

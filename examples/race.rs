@@ -7,7 +7,8 @@ use tt_examples::{Expected, Matrix, Options, Result, check, expect_mistake};
 use tt_kernel::Cores;
 use tt_runtime::Code;
 
-#[tt_kernel::program(buffers(mailbox = 1))]
+// `cargo check` finds this race too. `allow` leaves it to the launch.
+#[tt_kernel::program(buffers(mailbox = 1), allow(TT0501))]
 mod handover {
     use tt_kernel::prelude::*;
 

@@ -9,7 +9,7 @@ pub mod ownership;
 
 mod finding;
 mod flow;
-#[allow(dead_code, reason = "the check of several cores is not here yet")]
+mod grid;
 mod sample;
 mod term;
 mod transfers;
@@ -17,7 +17,7 @@ mod transfers;
 mod verdict;
 mod witness;
 
-use tt_kernel_ir::program::Program;
+use tt_kernel_ir::program::{Draft, Program};
 
 pub use finding::Finding;
 pub use flow::check_flow;
@@ -29,5 +29,11 @@ pub use witness::Witness;
 pub fn check(program: &Program) -> Vec<Finding> {
     let findings = check_flow(program, &[], &|_| true);
     // A mistake in one kernel would show again in every sample.
-    if findings.is_empty() { check_samples(program) } else { findings }
+    let findings = if findings.is_empty() { check_samples(program) } else { findings };
+    if findings.is_empty() { check_cores(program) } else { findings }
+}
+
+/// What is wrong between the cores of a program whose kernels pass the other checks.
+pub fn check_cores(program: &Draft) -> Vec<Finding> {
+    grid::check_grids(program).err().map(|finding| *finding).into_iter().collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use tt_kernel_check::{Finding, check_flow, check_samples, ownership};
+use tt_kernel_check::{Finding, check_cores, check_flow, check_samples, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::syntax::{LinkId, SiteId};
@@ -52,6 +52,9 @@ pub fn check(unit: &mut Unit) -> Draft {
     report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
         report_findings(unit, check_samples(&program));
+    }
+    if unit.errors.is_empty() && broken.is_empty() {
+        report_findings(unit, check_cores(&program));
     }
     if unit.errors.len() > own_errors && linker.uses_broken_helper() {
         unit.errors.truncate(own_errors);

@@ -9,6 +9,7 @@ use super::Witness;
 use super::model::{Fault, Model};
 use super::needs::Need;
 use super::space::{Measure, Sample};
+use crate::grid;
 
 impl Model<'_> {
     pub(super) fn is_allowed(&self, fault: &Fault) -> bool {
@@ -19,6 +20,7 @@ impl Model<'_> {
     /// Whether the sample's core may lie beyond the part of the grid that the program is meant for.
     pub(super) fn is_off_launch(&self, fault: &Fault, sample: &[Word], witness: &Witness) -> bool {
         match fault.finding.diagnostic.code {
+            _ if !grid::fits_a_launch(self.program, witness) => true,
             Code::MissingEnd => self.is_past_all_holders(fault, witness),
             Code::SharedEnd | Code::SharedProcessor => false,
             _ => self.is_past_a_count(fault, sample),

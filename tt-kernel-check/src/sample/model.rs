@@ -72,7 +72,7 @@ pub(crate) struct Requirement<'a> {
 /// What the formulas say about one sample.
 pub(crate) struct Setup {
     /// Whether each kernel runs on the core, where that is known.
-    pub(super) placed: Vec<Option<bool>>,
+    pub(crate) placed: Vec<Option<bool>>,
     /// The size of each buffer.
     pub(crate) sizes: Vec<Size>,
 }

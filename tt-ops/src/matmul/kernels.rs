@@ -11,7 +11,8 @@
     biases = if bias.is_some() { block.2 } else { 0 },
     zeros = u32::from(bias.is_some()),
     output = 2 * sub_block.0 * sub_block.1
-))]
+), args(shares: (bool, bool)))]
+#[requires(lane == lane_of(core, launch, lanes), groups == groups_of(core, launch, shares))]
 #[requires(sub_block.0 * sub_block.1 <= 4, sub_block.0 > 0, sub_block.1 > 0, block.0 > 0, block.1 > 0, block.2 > 0)]
 pub(crate) mod matmul {
     use tt_kernel::prelude::*;
@@ -24,6 +25,32 @@ pub(crate) mod matmul {
     #[device]
     pub fn rounds(size: (u32, u32, u32), block: (u32, u32, u32), lanes: (u32, u32)) -> u32 {
         size.0.div_ceil(block.0 * lanes.0) * size.2.div_ceil(block.2 * lanes.1)
+    }
+
+    /// Which of the `lanes` down and across the result a core of `grid` works in.
+    #[device]
+    pub fn lane_of(core: Core, grid: Cores, lanes: (u32, u32)) -> (u32, u32) {
+        let index = core.y * grid.width() + core.x;
+        (index / lanes.1 % lanes.0, index % lanes.1)
+    }
+
+    /// For each operand, the cores of `grid` that share its blocks with `core`, and the one that reads them. `shares`
+    /// says which operands are multicast.
+    #[device]
+    pub fn groups_of(core: Core, grid: Cores, shares: (bool, bool)) -> [(Cores, Core); 2] {
+        let alone = (Cores::row(core.y, core.x..core.x + 1), core);
+        let everyone = (grid, Core::new(0, 0));
+        let (across, down) = (grid.width(), grid.height());
+        match shares {
+            (false, false) => [alone, alone],
+            (true, false) => [everyone, alone],
+            (false, true) => [alone, everyone],
+            // Senders lie on two diagonals, so that their reads use different links.
+            (true, true) => [
+                (Cores::row(core.y, 0..across), Core::new(core.y % across, core.y)),
+                (Cores::column(core.x, 0..down), Core::new(core.x, (core.x + down / 2) % down)),
+            ],
+        }
     }
 
     /// How the product is cut and finished. `size` and `block` are rows, inner length and columns, in tiles.

@@ -9,7 +9,7 @@ use tt_runtime::__private::predict_cycles;
 use tt_runtime::{DataFormat, Result};
 
 use self::kernels::matmul;
-pub(crate) use self::kernels::matmul::rounds;
+pub(crate) use self::kernels::matmul::{groups_of, lane_of, rounds};
 use crate::error::{bad_shape, word};
 use crate::plan::{self, Plan, Problem, RankedPlan};
 use crate::storage::{Tiles, optional_tiles};
@@ -305,6 +305,7 @@ impl<'a> Operands<'a> {
             lanes: (down, across),
             lane: roles.iter().map(|role| (role.core, role.lane)).collect(),
             groups: roles.iter().map(|role| (role.core, role.groups)).collect(),
+            shares: plan.sharing.operands(),
             stepwise: problem.stepwise,
             activation: self.options.activation,
         };

@@ -30,20 +30,35 @@ pub(super) fn gather(
             Sources::Slices(run) => (rank, pass.chips, run, x.pages().min(y.pages().saturating_sub(rank * run))),
             Sources::Root(root) => (0, 1, x.pages(), if rank == root { x.pages() } else { 0 }),
         };
-        let (sides, reach, heard, pairs) =
-            (pass.sides(), pass.reach(rank), pass.heard(rank), pass.pairs(x.page_bytes()));
-        spread::Args { x, y, lane: pass.lanes(pages), slice, slices, run, sides, reach, heard, pairs }.on(pass.cores())
+        let along = pass.along();
+        let seat = pass.seat(chip);
+        let args = spread::Args {
+            x,
+            y,
+            lane: pass.lanes(pages),
+            slice,
+            slices,
+            run,
+            along,
+            sides: along.sides(),
+            reach: seat.reach(),
+            heard: seat.heard(),
+            pairs: pass.pairs(x.page_bytes()),
+        };
+        args.on(pass.cores())
     });
     mesh.run(operation, launches)
 }
 
-#[tt_kernel::program(buffers(blocks = 2 * BLOCK))]
+#[tt_kernel::program(buffers(blocks = 2 * BLOCK), args(along: Along))]
+#[requires(along.suits(fabric, launch) && sides == along.sides())]
+#[requires(reach == along.seat(fabric).reach(), heard == along.seat(fabric).heard())]
 mod spread {
     use tt_kernel::prelude::*;
 
-    use crate::mesh::lanes::{BLOCK, page_of};
+    use crate::mesh::lanes::{Along, BLOCK, page_of};
 
-    /// This chip's part in filling `y`. `sides`, `reach` and `heard` are those of its [`Pass`](super::Pass).
+    /// This chip's part in filling `y`. `reach` and `heard` are those of its seat.
     #[device]
     struct Part {
         y: Output<Any>,

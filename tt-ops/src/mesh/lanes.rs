@@ -93,31 +93,93 @@ impl Pass {
         Cores::grid(self.links, 2)
     }
 
-    /// Forward and back.
-    pub fn sides(self) -> [Direction; 2] {
-        [self.axis.forward(), self.axis.forward().opposite()]
+    /// The axis as the kernels' requirements take it.
+    pub fn along(self) -> Along {
+        Along { rows: self.axis == MeshAxis::X, ring: self.ring }
     }
 
-    /// For each direction, how many chips get the data of the one at `rank` that way.
-    pub fn reach(self, rank: u32) -> [u32; 2] {
-        if self.ring { [self.chips / 2, (self.chips - 1) / 2] } else { [self.chips - 1 - rank, rank] }
+    pub fn seat(self, chip: ChipCoord) -> Seat {
+        Seat { rank: self.axis.position(chip), chips: self.chips, ring: self.ring }
     }
 
-    /// For each direction, how many chips' data come to the one at `rank` moving that way.
-    pub fn heard(self, rank: u32) -> [u32; 2] {
-        if self.ring { self.reach(rank) } else { [rank, self.chips - 1 - rank] }
-    }
-
-    /// Each link's share of `pages` pages, in whole pairs.
+    /// Each link's share of `pages` pages.
     pub fn lanes(self, pages: u32) -> PerCore<'static, Span> {
-        let each = pages.div_ceil(self.links).next_multiple_of(2);
-        PerCore::from_fn(move |core| Span::new((core.x * each).min(pages), ((core.x + 1) * each).min(pages)))
+        PerCore::from_fn(move |core| lane_of(core.x, self.links, pages))
     }
 
     /// Whether a packet has room for two pages.
     pub fn pairs(self, page_bytes: u32) -> bool {
         2 * page_bytes <= self.payload
     }
+}
+
+/// Whether the groups of chips are the rows or the columns, and whether data go round them.
+#[device]
+#[derive(Clone, Copy)]
+pub(super) struct Along {
+    pub rows: bool,
+    pub ring: bool,
+}
+
+#[device]
+impl Along {
+    /// Forward and back.
+    pub fn sides(self) -> [Direction; 2] {
+        if self.rows { [Direction::East, Direction::West] } else { [Direction::South, Direction::North] }
+    }
+
+    pub fn seat(self, fabric: Fabric) -> Seat {
+        let chip = fabric.chip();
+        let (rank, chips) = if self.rows { (chip.column, fabric.columns()) } else { (chip.row, fabric.rows()) };
+        Seat { rank, chips, ring: self.ring }
+    }
+
+    /// Whether a pass can run on `cores` of each chip: a row for each direction, and a column for each link.
+    pub fn suits(self, fabric: Fabric, cores: Cores) -> bool {
+        let sides = self.sides();
+        let is_closed = fabric.has_neighbour(sides[0]) && fabric.has_neighbour(sides[1]);
+        cores.height() == 2
+            && cores.width() <= fabric.planes()
+            && self.seat(fabric).chips > 1
+            && (is_closed || !self.ring)
+    }
+}
+
+/// A chip's place in its group.
+#[device]
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    pub rank: u32,
+    pub chips: u32,
+    pub ring: bool,
+}
+
+#[device]
+impl Seat {
+    /// For each direction, how many chips get this one's data that way.
+    pub fn reach(self) -> [u32; 2] {
+        if self.ring { [self.chips / 2, (self.chips - 1) / 2] } else { [self.chips - 1 - self.rank, self.rank] }
+    }
+
+    /// For each direction, how many chips' data come to this one moving that way.
+    pub fn heard(self) -> [u32; 2] {
+        if self.ring { self.reach() } else { [self.rank, self.chips - 1 - self.rank] }
+    }
+
+    /// For each direction, the reach of the neighbour that sends that way to this chip, if there is one.
+    pub fn upstream(self) -> [u32; 2] {
+        let heard = self.heard();
+        let behind = Seat { rank: (self.rank + self.chips - 1) % self.chips, ..self }.reach();
+        let ahead = Seat { rank: (self.rank + 1) % self.chips, ..self }.reach();
+        [if heard[0] > 0 { behind[0] } else { 0 }, if heard[1] > 0 { ahead[1] } else { 0 }]
+    }
+}
+
+/// The share of `pages` pages that one of `links` links carries, in whole pairs.
+#[device]
+pub(super) fn lane_of(link: u32, links: u32, pages: u32) -> Span {
+    let each = pages.div_ceil(links).div_ceil(2) * 2;
+    Span::new((link * each).min(pages), ((link + 1) * each).min(pages))
 }
 
 /// Where page `index` of slice `slice` lies in a tensor in which each of `slices` slices has `run` pages in turn.

@@ -22,12 +22,24 @@ pub(super) fn reduce(
     let shape = [chips as usize + 1, 32 * pages as usize, 32];
     let mut stages: Vec<Tiles> = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
     let launches = mesh.chips().zip(xs.iter().zip(ys).zip(&mut stages)).map(|(chip, ((&x, y), stage))| {
-        let rank = pass.axis.position(chip);
-        let (reach, heard, pairs) = (pass.reach(rank), pass.heard(rank), pass.pairs(x.page_bytes()));
-        let before = [pass.reach((rank + chips - 1) % chips)[0], pass.reach((rank + 1) % chips)[1]];
-        let upstream = [0, 1].map(|way| if heard[way] > 0 { before[way] } else { 0 });
-        let (lane, way, sides) = (pass.lanes(pages), PerCore::from_fn(|core| core.y), pass.sides());
-        let args = sum_along::Args { x, y, stage, lane, way, rank, chips, run, pages, sides, reach, upstream, pairs };
+        let along = pass.along();
+        let seat = pass.seat(chip);
+        let args = sum_along::Args {
+            x,
+            y,
+            stage,
+            lane: pass.lanes(pages),
+            way: PerCore::from_fn(|core| core.y),
+            rank: seat.rank,
+            chips,
+            run,
+            pages,
+            along,
+            sides: along.sides(),
+            reach: seat.reach(),
+            upstream: seat.upstream(),
+            pairs: pass.pairs(x.page_bytes()),
+        };
         if format == DataFormat::F32 { args.on::<true>(pass.cores()) } else { args.on::<false>(pass.cores()) }
     });
     mesh.run(operation, launches)
@@ -35,12 +47,16 @@ pub(super) fn reduce(
 
 /// A core takes the slices of the chips that it reaches, the farthest first. The forward core ends with the chip's
 /// own, at distance 0. `upstream` is the reach of the neighbour that sends each way to this chip.
-#[tt_kernel::program(buffers(own = 2 * BLOCK, carried = 2 * BLOCK, met = 2 * BLOCK, sums = 2 * BLOCK))]
+#[tt_kernel::program(buffers(own = 2 * BLOCK, carried = 2 * BLOCK, met = 2 * BLOCK, sums = 2 * BLOCK), args(along: Along))]
+#[requires(along.suits(fabric, launch) && sides == along.sides())]
+#[requires(rank == along.seat(fabric).rank && chips == along.seat(fabric).chips)]
+#[requires(reach == along.seat(fabric).reach(), upstream == along.seat(fabric).upstream())]
+#[requires(way == core.y && lane == lane_of(core.x, launch.width(), pages))]
 mod sum_along {
     use tt_kernel::prelude::*;
 
     use crate::helpers::{fill_row_from, load, zero_rows_from};
-    use crate::mesh::lanes::{BLOCK, page_of};
+    use crate::mesh::lanes::{Along, BLOCK, lane_of, page_of};
 
     #[device]
     struct Route {

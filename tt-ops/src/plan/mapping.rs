@@ -7,6 +7,7 @@ use tt_runtime::{Arch, Code, DataFormat, Placement, Result};
 
 use crate::Activation;
 use crate::error::error;
+use crate::matmul::{groups_of, lane_of};
 use crate::view::Walk;
 
 /// The tiles that DST holds with 32-bit elements.
@@ -24,6 +25,13 @@ pub enum Sharing {
     Right,
     /// Each row of cores shares blocks of the left operand, and each column blocks of the right.
     Both,
+}
+
+impl Sharing {
+    /// Whether the left operand is multicast, and whether the right one is.
+    pub(crate) fn operands(self) -> (bool, bool) {
+        (matches!(self, Self::Left | Self::Both), matches!(self, Self::Right | Self::Both))
+    }
 }
 
 /// A mapping of a matmul to cores. Sizes are in tiles, and need not divide anything.
@@ -181,21 +189,11 @@ impl Problem {
         let ([teams, down, across], all) = (self.lanes(plan), self.rectangle(plan));
         let cores = if plan.sharing == Sharing::None { self.cores } else { all };
         let role = |(index, core): (u32, Core)| {
-            let (alone, everyone) = ((core.into(), core), (all, Core::new(0, 0)));
-            let groups = match plan.sharing {
-                Sharing::None => [alone, alone],
-                Sharing::Left => [everyone, alone],
-                Sharing::Right => [alone, everyone],
-                // Senders lie on two diagonals, so that their reads use different links.
-                Sharing::Both => [
-                    (Cores::row(core.y, 0..across), Core::new(core.y % across, core.y)),
-                    (Cores::column(core.x, 0..down), Core::new(core.x, (core.x + down / 2) % down)),
-                ],
-            };
+            let groups = groups_of(core, cores, plan.sharing.operands());
             let team = index / (down * across);
             let first_batch = |team: u32| team * (self.batches / teams) + team.min(self.batches % teams);
             let batches = Span::new(first_batch(team), first_batch(team + 1));
-            Role { core, batches, lane: (index / across % down, index % across), groups }
+            Role { core, batches, lane: lane_of(core, cores, (down, across)), groups }
         };
         (0..teams * down * across).zip(cores.iter()).map(role).collect()
     }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use tt_kernel::__private::{Placer, layout};
 use tt_kernel_ir::program::Program;
 use tt_kernel_parse::Witness;
-use tt_runtime::{Bf16, Board, Cores, Device, Launch, Result, Tensor, Verdict};
+use tt_runtime::{Bf16, Board, Core, Cores, Device, Launch, Result, Tensor, Verdict};
 
 use crate::generate::Meaning;
 
@@ -20,16 +20,18 @@ pub struct Arguments {
     pub block: u32,
     pub flag: bool,
     pub width: u32,
+    /// The cores of the launch, unless they are a row of `width`.
+    pub cores: Option<&'static [Core]>,
 }
 
 impl Arguments {
     pub fn random(random: &mut Rng, meaning: &Meaning) -> Self {
         let block = meaning.fixed_block.unwrap_or(random.u32(1..=4));
         let n = if meaning.whole_blocks { block * random.u32(1..=3) } else { random.u32(1..=9) };
-        Self { n, block, flag: random.bool(), width: random.u32(1..=4) }
+        Self { n, block, flag: random.bool(), width: random.u32(1..=4), cores: None }
     }
 
-    /// These arguments, with those that a witness names replaced, on a row that has its core.
+    /// These arguments, with those that a witness names replaced, on its cores or on a row that has its core.
     pub fn with(self, witness: &Witness) -> Self {
         let value =
             |name: &str| witness.values.iter().find(|(known, _)| known == name).map(|(_, words)| words[0] as u32);
@@ -38,6 +40,7 @@ impl Arguments {
             block: value("block").unwrap_or(self.block),
             flag: value("flag").map_or(self.flag, |flag| flag != 0),
             width: value("width").unwrap_or(self.width.max(witness.core.x + 1)),
+            cores: (!witness.cores.is_empty()).then(|| &*witness.cores.clone().leak()),
         }
     }
 }
@@ -58,11 +61,13 @@ impl Bench {
     }
 
     fn output(&self, arguments: Arguments) -> Tensor<Bf16> {
-        self.device.alloc([32 * (arguments.width * arguments.n) as usize, 32]).unwrap()
+        self.device.alloc([32 * (arguments.width * arguments.n).max(1) as usize, 32]).unwrap()
     }
 
     fn launch<'a>(&'a self, program: &Arc<Program>, arguments: Arguments, z: &'a Tensor<Bf16>) -> Launch<'a> {
-        let placer = Placer::lowered(Arc::clone(program), Cores::grid(arguments.width, 1).into())
+        let cores =
+            arguments.cores.map_or_else(|| Cores::grid(arguments.width, 1).into(), |cores| cores.to_vec().into());
+        let placer = Placer::lowered(Arc::clone(program), cores)
             .uniform("n", &layout(), &arguments.n)
             .uniform("block", &layout(), &arguments.block)
             .uniform("flag", &layout(), &arguments.flag)

@@ -4,6 +4,7 @@
 
 mod bench;
 mod generate;
+mod handshakes;
 #[path = "../support/rustc.rs"]
 mod rustc;
 mod template;
@@ -108,7 +109,7 @@ impl Case<'_> {
             Some(error) => {
                 // These arguments reach every line.
                 let n = if self.meaning.whole_blocks { 12 } else { 7 };
-                self.arguments = Arguments { n, block: 3, flag: true, width: 3 };
+                self.arguments = Arguments { n, block: 3, flag: true, width: 3, cores: None };
                 ensure!(self.launch(&program)?.1.is_err(), "it runs, but level 2 refuses it:\n{}", error.diagnostic);
                 ("level 2", error.diagnostic.code)
             }

@@ -112,7 +112,7 @@ fn k15_a_source_changed_before_it_is_sent() {
     source!(copy_and_tell).edit("noc.flush();", "").fails_flow(Code::SourceInFlight);
 }
 
-#[tt_kernel::program]
+#[tt_kernel::program(allow(TT0502))]
 mod batches {
     use tt_kernel::prelude::*;
 

@@ -10,7 +10,7 @@ fn verdict(launch: Launch<'_>) -> Result<(), Code> {
 }
 
 /// The root takes one token for each word, and gives it back by adding -1.
-#[tt_kernel::program(buffers(words(depth = 12, width = 4)))]
+#[tt_kernel::program(buffers(words(depth = 12, width = 4)), allow(TT0501))]
 mod tokens {
     use tt_kernel::prelude::*;
 

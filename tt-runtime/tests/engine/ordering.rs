@@ -10,7 +10,7 @@ fn verdict(launch: Launch<'_>) -> Result<(), Code> {
 }
 
 /// Workers write a word each to the core at the origin, which waits for `wanted` signals and reads worker 1's.
-#[tt_kernel::program(buffers(inbox(depth = 8, width = 4)))]
+#[tt_kernel::program(buffers(inbox(depth = 8, width = 4)), allow(TT0501))]
 mod gather {
     use tt_kernel::prelude::*;
 
@@ -89,7 +89,7 @@ fn a_counter_that_only_grows_is_a_barrier_though_rounds_overlap() {
 }
 
 /// One core streams words to another, with a flag or a count behind each.
-#[tt_kernel::program(buffers(words(depth = items, width = 4)))]
+#[tt_kernel::program(buffers(words(depth = items, width = 4)), allow(TT0501, TT0502))]
 mod stream {
     use tt_kernel::prelude::*;
 

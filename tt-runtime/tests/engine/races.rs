@@ -82,7 +82,7 @@ fn a_source_may_be_reused_only_once_it_is_sent() {
 }
 
 /// One core sends another a word in each round, and is told when it may send the next.
-#[tt_kernel::program(buffers(word(depth = 1, width = 4)))]
+#[tt_kernel::program(buffers(word(depth = 1, width = 4)), allow(TT0501, TT0502))]
 mod mailbox {
     use tt_kernel::prelude::*;
 

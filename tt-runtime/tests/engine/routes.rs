@@ -6,7 +6,7 @@ use crate::judge::{judge, n150, numbers, refused};
 use crate::snapshot::assert_report;
 
 /// Core 0 sends a word to the first `data` cores, and then a flag to the first `flag`.
-#[tt_kernel::program(buffers(word(depth = 1, width = 4)))]
+#[tt_kernel::program(buffers(word(depth = 1, width = 4)), allow(TT0501))]
 mod announce {
     use tt_kernel::prelude::*;
 
@@ -43,7 +43,7 @@ fn a_flag_follows_data_only_over_the_same_rectangle() {
 }
 
 /// Between a linked multicast and its flag, the sender waits for a semaphore, for a page, or for nothing.
-#[tt_kernel::program(buffers(word(depth = 1, width = 4), token = 1))]
+#[tt_kernel::program(buffers(word(depth = 1, width = 4), token = 1), allow(TT0410))]
 mod held {
     use tt_kernel::prelude::*;
 
@@ -77,7 +77,7 @@ fn a_kernel_does_not_wait_while_it_holds_a_path() {
 }
 
 /// Cores 0 and 1 multicast at once to cores 2 and 3, and core 3 `looks` once both have said that they are done.
-#[tt_kernel::program(buffers(word(depth = 1, width = 4)))]
+#[tt_kernel::program(buffers(word(depth = 1, width = 4)), allow(TT0501))]
 mod overwritten {
     use tt_kernel::prelude::*;
 

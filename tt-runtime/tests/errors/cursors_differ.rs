@@ -2,7 +2,7 @@
 
 use tt_runtime::{Cores, Device, Result};
 
-#[tt_kernel::program(buffers(pages = 2, copy = 1))]
+#[tt_kernel::program(buffers(pages = 2, copy = 1), allow(TT0417))]
 mod example {
     use tt_kernel::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use tt_runtime::{Cores, Device, Result};
 
-#[tt_kernel::program(buffers(tile = 1))]
+#[tt_kernel::program(buffers(tile = 1), allow(TT0410))]
 mod example {
     use tt_kernel::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use tt_runtime::{Cores, Device, Result};
 
-#[tt_kernel::program]
+#[tt_kernel::program(allow(TT0502))]
 mod example {
     use tt_kernel::prelude::*;
 

@@ -1,0 +1,192 @@
+//! Which inputs and literals each effect of a function depends on.
+//!
+//! The analysis ignores the order of statements, and so may find too many. It only decides what the search tries and
+//! whom it may blame. Every fault still comes from a run.
+
+use std::collections::BTreeMap;
+use std::ops::BitOr;
+
+use tt_kernel_ir::ir::{Expr, Function, Label, Loc, Op, Param, Stmt, StmtKind};
+use tt_kernel_ir::scalar::{BinOp, Ty, Word};
+
+/// A set of inputs and literals. The inputs have the lowest bits.
+pub(super) type Mask = u128;
+
+pub(super) const MAX_INPUTS: usize = 96;
+/// The core that runs the kernel.
+pub(super) const HERE: Mask = 1 << (Mask::BITS - 1);
+const MAX_LITERALS: usize = Mask::BITS as usize - 1 - MAX_INPUTS;
+
+/// What a value depends on.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Depends {
+    /// In any way.
+    pub(super) all: Mask,
+    /// For how large it can get: not `round` in `round % width`, but the end of a loop for its counter.
+    pub(super) range: Mask,
+    /// The same without the ends of loops.
+    pub(super) offset: Mask,
+}
+
+/// What decides whether a statement runs, and how often.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Control {
+    pub(super) all: Mask,
+    /// What is compared with the core's position on the way.
+    pub(super) position: Mask,
+}
+
+impl Depends {
+    fn of(mask: Mask) -> Self {
+        Self { all: mask, range: mask, offset: mask }
+    }
+}
+
+impl BitOr for Depends {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { all: self.all | other.all, range: self.range | other.range, offset: self.offset | other.offset }
+    }
+}
+
+impl Control {
+    fn under(self, condition: Depends) -> Self {
+        let position = if condition.all & HERE == 0 { 0 } else { condition.range };
+        self.with(Self { all: condition.all, position })
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self { all: self.all | other.all, position: self.position | other.position }
+    }
+}
+
+/// The literals that may count cores, each with a bit of a [`Mask`].
+pub(super) struct Literals {
+    values: Vec<Word>,
+    greatest: Word,
+}
+
+impl Literals {
+    pub(super) fn new(greatest: Word) -> Self {
+        Self { values: Vec::new(), greatest }
+    }
+
+    fn bit(&mut self, value: Word) -> Mask {
+        if !(2..=self.greatest).contains(&value) {
+            return 0;
+        }
+        if !self.values.contains(&value) && self.values.len() < MAX_LITERALS {
+            self.values.push(value);
+        }
+        self.values.iter().position(|known| *known == value).map_or(0, |at| 1 << (MAX_INPUTS + at))
+    }
+
+    pub(super) fn within(&self, mask: Mask) -> Vec<u32> {
+        let found = self.values.iter().enumerate().filter(|(at, _)| mask >> (MAX_INPUTS + at) & 1 == 1);
+        found.map(|(_, value)| *value as u32).collect()
+    }
+}
+
+/// The inputs behind a word of a parameter or, without a word, behind the facts of a buffer or tensor.
+pub(super) type Sources<'s> = &'s dyn Fn(&Param, Option<usize>) -> Mask;
+
+pub(super) struct Analysis<'f, 'l> {
+    function: &'f Function,
+    literals: &'l mut Literals,
+    vars: Vec<Depends>,
+    facts: Vec<Mask>,
+    /// What decides whether a loop or block is left early. `None` is the function.
+    exits: BTreeMap<Option<Label>, Control>,
+    has_changed: bool,
+    /// Each effect, with what decides whether it runs.
+    pub(super) effects: Vec<(&'f Op<Expr>, Loc, Control)>,
+    /// What any branch depends on.
+    branches: Mask,
+}
+
+impl<'f, 'l> Analysis<'f, 'l> {
+    pub(super) fn new(function: &'f Function, sources: Sources<'_>, literals: &'l mut Literals) -> Self {
+        let mut vars = vec![Depends::default(); function.vars.len()];
+        for param in &function.params {
+            for (at, (var, _)) in param.words.iter().enumerate() {
+                vars[*var] = vars[*var] | Depends::of(sources(param, Some(at)));
+            }
+        }
+        let facts = function.params.iter().map(|param| sources(param, None)).collect();
+        let exits = BTreeMap::new();
+        let mut this =
+            Self { function, literals, vars, facts, exits, has_changed: true, effects: Vec::new(), branches: 0 };
+        while std::mem::take(&mut this.has_changed) {
+            this.effects.clear();
+            this.block(&function.body, this.exit(None));
+        }
+        this
+    }
+
+    /// What the value of a formula depends on.
+    pub(super) fn result(&self) -> Mask {
+        self.function.results.iter().fold(self.branches, |mask, result| mask | self.vars[*result].all)
+    }
+
+    pub(super) fn expr(&mut self, expr: &Expr) -> Depends {
+        match expr {
+            Expr::Const(word, ty) if !ty.is_float() && *ty != Ty::Resource => Depends::of(self.literals.bit(*word)),
+            Expr::Var(var) => self.vars[*var],
+            Expr::Element(var, index) => self.vars[*var] | self.expr(index),
+            Expr::Here(_) => Depends::of(HERE),
+            Expr::Fact(_, resource) => Depends::of(match resource.param() {
+                Some(param) => self.facts[param],
+                None => self.facts.iter().fold(0, |all, mask| all | mask),
+            }),
+            Expr::Binary(BinOp::Rem, _, parts, _) => {
+                let divisor = self.expr(&parts[1]);
+                Depends { all: divisor.all | self.expr(&parts[0]).all, ..divisor }
+            }
+            _ => expr.operands().iter().fold(Depends::default(), |all, operand| all | self.expr(operand)),
+        }
+    }
+
+    fn exit(&self, label: Option<Label>) -> Control {
+        self.exits.get(&label).copied().unwrap_or_default()
+    }
+
+    fn assign(&mut self, stmt: &Stmt, value: Depends, control: Control) {
+        let var = stmt.assigned().expect("only a statement that assigns comes here");
+        let joined = self.vars[var] | value | Depends { all: control.all, ..Depends::default() };
+        self.has_changed |= std::mem::replace(&mut self.vars[var], joined) != joined;
+    }
+
+    fn leave(&mut self, label: Option<Label>, control: Control) {
+        let joined = self.exit(label).with(control);
+        self.has_changed |= self.exits.insert(label, joined) != Some(joined);
+    }
+
+    fn block(&mut self, block: &'f [Stmt], control: Control) {
+        for stmt in block {
+            match &stmt.kind {
+                StmtKind::Assign { index, value, .. } => {
+                    let value = index.iter().fold(self.expr(value), |all, index| all | self.expr(index));
+                    self.assign(stmt, value, control);
+                }
+                StmtKind::If { condition, then, otherwise } => {
+                    let condition = self.expr(condition);
+                    self.branches |= condition.all;
+                    self.block(then, control.under(condition));
+                    self.block(otherwise, control.under(condition));
+                }
+                StmtKind::For { label, start, end, step, body, .. } => {
+                    let counter = self.expr(start) | self.expr(step) | Depends { offset: 0, ..self.expr(end) };
+                    self.assign(stmt, counter, control);
+                    self.block(body, control.under(counter).with(self.exit(Some(*label))));
+                }
+                StmtKind::Loop { label, body } | StmtKind::Block { label, body, .. } => {
+                    self.block(body, control.with(self.exit(Some(*label))));
+                }
+                StmtKind::Break(label) | StmtKind::Continue(label) => self.leave(Some(*label), control),
+                StmtKind::Return => self.leave(None, control),
+                StmtKind::Op(op) => self.effects.push((op, stmt.loc, control)),
+            }
+        }
+    }
+}
