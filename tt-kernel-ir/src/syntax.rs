@@ -326,6 +326,8 @@ pub enum Link {
     Scalar(Ty),
     Format(DataFormat),
     Type(OwnType),
+    /// Only at compile time: a type, with the shape of each plain field of each variant, which gives literals their types.
+    TypeWithShapes(OwnType, Rc<[Vec<Option<Shape>>]>),
     /// Lazy, so that recursion is an error of lowering rather than an overflow here.
     Helper(Rc<dyn Fn() -> Linked>),
     /// A call that only rustc could tell from that of a helper.

@@ -57,7 +57,9 @@ pub fn check(unit: &mut Unit) -> Draft {
         report_findings(unit, check_cores(&program));
     }
     if unit.errors.len() > own_errors && linker.uses_broken_helper() {
-        unit.errors.truncate(own_errors);
+        // Helpers may use each other, so each reports what lies in its own lines.
+        let found = unit.errors.split_off(own_errors);
+        unit.errors.extend(found.into_iter().filter(|error| unit.kernels.is_empty() && !error.lies_elsewhere()));
     }
     program
 }

@@ -7,6 +7,9 @@ use tt_kernel_ir::{Code, Diagnostic};
 
 use crate::{ParsedFunction, Witness};
 
+/// The label of the line at fault, where that is in a helper whose tokens the macro does not have.
+const IN_HELPER: &str = "at this line of the helper";
+
 /// The first and the last token of something. Stable Rust cannot join two spans, but an error can stretch over both.
 #[derive(Clone, Copy, Debug)]
 pub struct Spans(pub Span, pub Span);
@@ -54,6 +57,10 @@ impl Error {
         Self::new(Code::Declaration, Spans::of(tokens), message, help)
     }
 
+    pub(crate) fn lies_elsewhere(&self) -> bool {
+        self.diagnostic.labels.iter().any(|label| label.message == IN_HELPER)
+    }
+
     /// The text that rustc prints above the source line.
     pub fn text(&self) -> String {
         let Diagnostic { code, message, labels, notes, help, .. } = &self.diagnostic;
@@ -72,7 +79,7 @@ impl ParsedFunction {
         let here = self.syntax.location(site);
         // The mistake lies in a helper from elsewhere, and `site` is its call.
         if diagnostic.labels.first().is_some_and(|first| first.location != here) {
-            diagnostic.labels[0].message = "at this line of the helper".into();
+            diagnostic.labels[0].message = IN_HELPER.into();
             diagnostic.labels.retain(|label| label.location != here || label.message != "in this call");
             diagnostic = diagnostic.label(&here, "");
             diagnostic.labels.rotate_right(1);

@@ -88,6 +88,7 @@ fn check_function(function: &Function, context: &Context<'_>) -> Vec<Finding> {
         function,
         context,
         findings: Vec::new(),
+        reported_transfers: Vec::new(),
         jumps: Vec::new(),
         escapes: 0,
         varying: None,
@@ -126,6 +127,8 @@ struct Flow<'a> {
     function: &'a Function,
     context: &'a Context<'a>,
     findings: Vec<Finding>,
+    /// Where the transfers start whose missing barrier has been reported.
+    reported_transfers: Vec<Loc>,
     jumps: Vec<Jump>,
     /// Counts the jumps and returns so far.
     escapes: usize,

@@ -105,7 +105,9 @@ impl Flow<'_> {
             state.in_flight.transfers.retain(|_| clash.is_none());
             clash
         });
-        if let Some(clash) = clash {
+        // A path that skips this operation still has the transfer in flight, for want of the same barrier.
+        if let Some(clash) = clash.filter(|clash| !self.reported_transfers.contains(&clash.start())) {
+            self.reported_transfers.extend((!state.may_be_skipped).then_some(clash.start()));
             self.report(&state, clash.finding(self.function));
         }
         Some(state)

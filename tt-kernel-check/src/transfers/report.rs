@@ -1,12 +1,17 @@
 //! The wording of a clash with a transfer in flight.
 
-use tt_kernel_ir::ir::{Barrier, Function, ParamKind, Side};
+use tt_kernel_ir::ir::{Barrier, Function, Loc, ParamKind, Side};
 use tt_kernel_ir::{Code, Diagnostic, TransferEnd};
 
 use super::{Access, Clash, Transfer};
 use crate::finding::Finding;
 
 impl Clash {
+    /// Where the transfer starts.
+    pub(crate) fn start(&self) -> Loc {
+        self.transfer.loc
+    }
+
     pub(crate) fn finding(&self, function: &Function) -> Finding {
         let Self { transfer: Transfer { name, end, noc, pages, passed, id, .. }, access, loc } = *self;
         let handle = function.params.iter().find(|param| param.kind == ParamKind::Noc(noc));

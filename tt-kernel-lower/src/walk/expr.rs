@@ -209,10 +209,15 @@ impl Lowering<'_> {
             Some(position) => Ok(values[position].clone()),
             None => this.out.field(values.get(fields.len()).unwrap_or(&Value::UNIT), wanted),
         };
+        let mut shapes = None;
         let ty = match built {
             Built::Option => OwnType::option(),
             Built::Own(link) => match self.link(link) {
                 Link::Type(ty) => ty,
+                Link::TypeWithShapes(ty, known) => {
+                    shapes = Some(known);
+                    ty
+                }
                 _ if values.is_empty() => return Ok(Value::Unknown),
                 _ => return Ok(self.out.opaque(&values)),
             },
@@ -230,11 +235,24 @@ impl Lowering<'_> {
         };
         let tag = self.tag_of(ty, name)?;
         let parts = ty.variant(tag).fields.iter().map(|wanted| field(self, wanted)).collect::<Lower<Vec<_>>>()?;
-        // Only rustc sees the types of the fields.
-        for part in &parts {
-            self.out.leave_types_open(part);
+        for (position, part) in parts.iter().enumerate() {
+            match shapes.as_ref().and_then(|shapes| shapes[tag][position].as_ref()) {
+                Some(shape) => self.same_types(part, &super::param::outline(shape)),
+                // Only rustc sees the type of this field.
+                None => self.out.leave_types_open(part),
+            }
         }
         Ok(Value::variant(ty, tag, parts))
+    }
+
+    /// Records that `value` has the type of `like`.
+    fn same_types(&mut self, value: &Value, like: &Value) {
+        if let (Value::Scalar(value), Value::Scalar(like)) = (value, like) {
+            self.out.same_type(value, like);
+        }
+        for (part, like) in value.parts().iter().zip(like.parts()) {
+            self.same_types(part, like);
+        }
     }
 
     pub(super) fn tag_of(&mut self, ty: OwnType, VariantName { name, form }: &VariantName) -> Lower<usize> {

@@ -212,7 +212,7 @@ fn pages_param(ty: &Type, resource: Expr) -> Value {
 }
 
 /// A value of this shape whose leaves are placeholders.
-fn outline(shape: &Shape) -> Value {
+pub(super) fn outline(shape: &Shape) -> Value {
     let pair = |kind| Value::of(kind, [Expr::u32(0), Expr::u32(0)]);
     match shape {
         Shape::Scalar(ty) => Value::Scalar(Expr::Const(0, *ty)),

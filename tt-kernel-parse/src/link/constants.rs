@@ -32,8 +32,8 @@ enum Outcome {
 
 #[derive(Default)]
 pub(super) struct Constants {
-    /// By constant and generic arguments.
-    outcomes: Vec<(Declared, Vec<Term>, Outcome)>,
+    /// By constant and generic arguments. One that is being run has none yet.
+    outcomes: Vec<(Declared, Vec<Term>, Option<Outcome>)>,
     /// What each symbol for an unreadable constant stands for, and its name.
     symbols: Vec<(String, String)>,
 }
@@ -166,16 +166,15 @@ impl Linker {
     }
 
     fn outcome(&self, declared: &Declared, arguments: &[Term], run: impl FnOnce() -> Outcome) -> Outcome {
-        let is_this = |(known, values, _): &(Declared, Vec<Term>, Outcome)| known == declared && values == arguments;
-        if let Some((.., outcome)) = self.constants.borrow().outcomes.iter().find(|entry| is_this(entry)) {
-            return *outcome;
+        let is_this = |(known, values, _): &&mut (Declared, Vec<Term>, _)| known == declared && values == arguments;
+        if let Some((.., outcome)) = self.constants.borrow_mut().outcomes.iter_mut().find(is_this) {
+            // If it has none yet, it needs itself.
+            return *outcome.get_or_insert(Outcome::Unreadable);
         }
-        // A constant that needs itself finds this.
         let at = self.constants.borrow().outcomes.len();
-        self.constants.borrow_mut().outcomes.push((declared.clone(), arguments.to_vec(), Outcome::Unreadable));
+        self.constants.borrow_mut().outcomes.push((declared.clone(), arguments.to_vec(), None));
         let outcome = self.step(|| Some(run())).unwrap_or(Outcome::Unreadable);
-        self.constants.borrow_mut().outcomes[at].2 = outcome;
-        outcome
+        *self.constants.borrow_mut().outcomes[at].2.get_or_insert(outcome)
     }
 
     fn run(self: &Rc<Self>, body: &Body, ty: &Term, context: &Context) -> Outcome {

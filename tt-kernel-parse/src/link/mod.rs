@@ -6,12 +6,14 @@
 //! | `terms`, `types` | evaluate written types and generic arguments |
 //! | `calls`, `members` | find the callee of a call, and infer its generic arguments |
 //! | `constants` | evaluates a constant, or names a symbol for it |
+//! | `handles` | writes a struct of handles out for a program that takes it |
 //! | `program` | puts the kernels and formulas together |
 //!
 //! A link that is not certain stays [`Link::Unknown`], so no check rests on a guess.
 
 mod calls;
 mod constants;
+mod handles;
 mod members;
 mod program;
 mod terms;
@@ -128,7 +130,14 @@ impl Linker {
             };
             device_unit(&self.tree.module(used.module).file, &used.item, has_errors) == Some(true)
         };
-        self.used.borrow().iter().filter(|used| self.tree.is_in_users_crate(used.module)).any(is_broken)
+        // An `impl` of an operator is such a mistake, and no call leads to it.
+        let mut used = self.used.borrow().clone();
+        for ty in self.own_types.borrow().iter() {
+            let Term::Own(ty, _) = ty else { continue };
+            used.extend(self.tree.items_of(ty.module, &ItemKind::Impl));
+        }
+        used.retain(|used| used.item.attributes.mark.is_some() && !self.tree.is_outline(used.module));
+        used.iter().filter(|used| self.tree.is_in_users_crate(used.module)).any(is_broken)
     }
 }
 

@@ -239,7 +239,10 @@ impl Linker {
             Meaning::Member(owner, _) if self.own_type(&owner).is_some_and(|ty| ty.is_enum) => owner,
             _ => self.path_term(path, context),
         };
-        self.own_type(&term).map_or(Link::Unknown, Link::Type)
+        let Some(ty) = self.own_type(&term) else { return Link::Unknown };
+        let shapes = |fields: &Vec<Term>| fields.iter().map(|field| self.shape(field)).collect();
+        self.fields(&term)
+            .map_or(Link::Type(ty), |variants| Link::TypeWithShapes(ty, variants.iter().map(shapes).collect()))
     }
 
     /// The type of a unit struct or a variant that `path` names as a value.

@@ -212,7 +212,7 @@ impl Parser<'_> {
 }
 
 /// The segments of a path, with the `T` of `<T>::name` as the first.
-pub(super) fn segment_names(qself: Option<&syn::QSelf>, path: &syn::Path) -> Vec<String> {
+pub(crate) fn segment_names(qself: Option<&syn::QSelf>, path: &syn::Path) -> Vec<String> {
     let owner = qself.and_then(|qself| super::last_segment(&qself.ty));
     owner.into_iter().chain(&path.segments).map(|segment| plain(&segment.ident)).collect()
 }

@@ -28,7 +28,7 @@ use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
 pub use self::assumption::{Assumption, Assumptions};
-pub(crate) use self::expr::member;
+pub(crate) use self::expr::{member, segment_names};
 pub(crate) use self::extent::written;
 pub use self::links::LinkSource;
 use self::own::OpenClosure;

@@ -4,6 +4,7 @@
 //! switches `proc_macro2` to its own. The two kinds must not meet in one token stream: other modules only read the names
 //! and the structure of what is parsed here, and never print it.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -135,16 +136,24 @@ impl VisitMut for Outliner {
     }
 }
 
-/// Runs `work` with tokens that do not belong to the compiler. Calls must not nest.
+/// Runs `work` with tokens that do not belong to the compiler.
 fn with_own_tokens<T>(work: impl FnOnce() -> T) -> T {
+    thread_local! {
+        static DEPTH: Cell<u32> = const { Cell::new(0) };
+    }
+
     struct Restore;
 
     impl Drop for Restore {
         fn drop(&mut self) {
-            proc_macro2::fallback::unforce();
+            DEPTH.set(DEPTH.get() - 1);
+            if DEPTH.get() == 0 {
+                proc_macro2::fallback::unforce();
+            }
         }
     }
 
+    DEPTH.set(DEPTH.get() + 1);
     proc_macro2::fallback::force();
     let _restore = Restore;
     work()

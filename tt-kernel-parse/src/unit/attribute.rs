@@ -30,6 +30,10 @@ pub(crate) fn take_attributes(attributes: &mut Vec<syn::Attribute>, name: &str) 
         .collect()
 }
 
+pub(super) fn has_attribute(attributes: &[syn::Attribute], name: &str) -> bool {
+    attributes.iter().any(|attribute| attribute.path().segments.last().is_some_and(|last| last.ident == name))
+}
+
 impl Unit {
     /// Reports an attribute that does not parse.
     fn parsed<T>(&mut self, result: syn::Result<T>, help: &str) -> Option<T> {

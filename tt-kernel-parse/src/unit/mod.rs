@@ -150,10 +150,12 @@ pub(crate) const ROLES: [(&str, Role); 3] =
 
 impl Unit {
     fn new(name: &Ident, is_program: bool, text: Option<(&str, &str)>, items: &[Item]) -> Self {
-        let position = name.span().local_file().map(|file| Position { file, start: name.span().start() });
+        let file = name.span().local_file();
+        let package = if file.is_some() { Package::being_compiled() } else { Package::default() };
         Self {
-            package: Rc::new(if position.is_some() { Package::being_compiled() } else { Package::default() }),
-            position,
+            // An editor's files may be older than its text, and it does not expand a macro again when they change.
+            position: file.filter(|_| package.root.is_some()).map(|file| Position { file, start: name.span().start() }),
+            package: Rc::new(package),
             outline: outline(items),
             name: name.clone(),
             is_program,
@@ -215,6 +217,7 @@ impl Unit {
         options.requires.extend(unit.take_requires(&mut module.attrs));
         unit.scope = Scope::of(&items);
         unit.module = module_of(&items);
+        unit.import_structs(&items, &surroundings.private);
 
         // Signatures need the types, wherever those stand.
         let (types, others): (Vec<_>, _) =
@@ -327,7 +330,7 @@ pub(crate) fn attributes_of(item: &mut Item) -> Option<&mut Vec<syn::Attribute>>
 }
 
 fn module_of(items: &[Item]) -> Module {
-    let is_device = |attributes: &[syn::Attribute]| !take_attributes(&mut attributes.to_vec(), "device").is_empty();
+    let is_device = |attributes: &[syn::Attribute]| attribute::has_attribute(attributes, "device");
     let mut module = Module::default();
     for item in items {
         match item {

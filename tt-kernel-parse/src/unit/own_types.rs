@@ -1,13 +1,17 @@
 //! The structs and enums that are marked `#[device]`.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Data, DeriveInput, Expr, Token};
+use syn::{Attribute, Data, DeriveInput, Expr, Item, Token};
+use tt_kernel_ir::ir::ParamKind;
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{OwnType, TypeDef, Variant};
 
-use super::{Unit, take_attributes};
+use super::attribute::has_attribute;
+use super::scope::segments;
+use super::{ROLES, Unit, take_attributes};
 use crate::Error;
+use crate::link::Linker;
 use crate::parse::{member, plain};
 
 /// Attributes above `#[device]` are looked for in no more lines than this.
@@ -56,7 +60,60 @@ pub(crate) fn type_def(item: &DeriveInput) -> TypeDef {
 }
 
 impl Unit {
-    pub(super) fn add_type(&mut self, mut item: DeriveInput) {
+    pub(super) fn add_type(&mut self, item: DeriveInput) {
+        let decl = self.declare_type(item);
+        self.scope.types.push(decl);
+    }
+
+    /// Finds the structs of handles from elsewhere that the kernels among `items` take, directly or in another struct.
+    pub(super) fn import_structs(&mut self, items: &[Item], private: &TokenStream) {
+        let mut pending = Vec::new();
+        for item in items {
+            match item {
+                Item::Fn(function) => {
+                    let typed = |input: &syn::FnArg| {
+                        if let syn::FnArg::Typed(param) = input { Some((*param.ty).clone()) } else { None }
+                    };
+                    let is_kernel = ROLES.iter().any(|(role, _)| has_attribute(&function.attrs, role));
+                    pending.extend(function.sig.inputs.iter().filter(|_| is_kernel).filter_map(typed));
+                }
+                Item::Struct(item) if has_attribute(&item.attrs, "device") => {
+                    pending.extend(item.fields.iter().map(|field| field.ty.clone()))
+                }
+                _ => {}
+            }
+        }
+        let mut linker = None;
+        while let Some(ty) = pending.pop() {
+            let is_new = |_: &Vec<String>| {
+                self.scope.classify(&ty).1 == ParamKind::Unknown && self.scope.known_type(&ty).is_none()
+            };
+            let Some(path) = segments(&ty).filter(is_new) else { continue };
+            let linker = linker.get_or_insert_with(|| Linker::new(self));
+            match linker.struct_of_handles(&ty, &format!("{private}::dsl")) {
+                Some(Ok(text)) => {
+                    let Ok(item) = syn::parse_str::<DeriveInput>(&text) else { continue };
+                    pending.extend(variants(&item).into_iter().flatten().map(|field| field.ty.clone()));
+                    let decl = self.declare_type(item);
+                    self.scope.imported.push((path, decl));
+                }
+                Some(Err(missing)) => {
+                    let message = format!(
+                        "each field of `{}` is a parameter, and this module cannot name {missing}",
+                        path.join("::")
+                    );
+                    self.errors.push(Error::declaration(
+                        &ty,
+                        message,
+                        "import it into this module, or move the struct here",
+                    ));
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn declare_type(&mut self, mut item: DeriveInput) -> TypeDecl {
         let mut per_core = Vec::new();
         let mut conditional = Vec::new();
         let mut variant = |attributes: &[Attribute], fields: &mut syn::Fields| {
@@ -82,7 +139,7 @@ impl Unit {
             definition.derives.extend(derived(&self.attributes_above(item.ident.span())));
         }
         let ty = OwnType::new(definition);
-        self.scope.types.push(TypeDecl { item, ty, per_core });
+        TypeDecl { item, ty, per_core }
     }
 
     /// The attributes on the lines before `name`. rustc hides from a macro each `derive` that is written above it.

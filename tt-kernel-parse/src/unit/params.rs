@@ -71,7 +71,7 @@ pub enum Form {
     Array(Box<syn::Expr>, Option<u32>),
     /// `&[T]`, with its `T`.
     Slice(Box<Type>),
-    /// A struct of the program's module that holds handles or slices. Each field is a parameter of its own.
+    /// A struct that holds handles or slices. Each field is a parameter of its own.
     Struct(OwnType, Vec<ParamDecl>),
 }
 
@@ -164,7 +164,7 @@ impl Unit {
     }
 
     fn struct_of_handles(&mut self, ty: &Type, depth: u32) -> Option<Form> {
-        let decl = self.scope.own_type(ty)?.clone();
+        let decl = self.scope.known_type(ty)?.clone();
         let (syn::Data::Struct(data), Some(depth)) = (&decl.item.data, depth.checked_sub(1)) else { return None };
         let arguments = match &last_segment(ty)?.arguments {
             syn::PathArguments::AngleBracketed(list) => list.args.iter().cloned().collect(),

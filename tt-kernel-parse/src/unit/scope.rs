@@ -8,7 +8,7 @@ use tt_kernel_ir::{DataFormat, DstMode};
 
 use super::own_types::literal_value;
 use super::{Class, Form, TypeDecl};
-use crate::parse::{last_segment, plain, type_arguments};
+use crate::parse::{last_segment, plain, segment_names, type_arguments};
 
 /// Aliases are followed this far, which also ends a cycle of them.
 const MAX_ALIAS_DEPTH: u32 = 8;
@@ -24,6 +24,8 @@ pub(crate) struct Scope {
     /// Its constants and type aliases.
     items: Vec<Item>,
     pub(super) types: Vec<TypeDecl>,
+    /// The structs of handles from elsewhere, by the segments of their paths here.
+    pub(super) imported: Vec<(Vec<String>, TypeDecl)>,
 }
 
 impl Scope {
@@ -35,7 +37,7 @@ impl Scope {
             Item::Type(item) => is_certain(&item.attrs) && item.generics.params.is_empty(),
             _ => false,
         });
-        Self { items: visible.cloned().collect(), types: Vec::new() }
+        Self { items: visible.cloned().collect(), ..Self::default() }
     }
 
     /// The name and the type arguments of a type, behind the module's aliases.
@@ -58,6 +60,12 @@ impl Scope {
         let Type::Path(syn::TypePath { qself: None, path, .. }) = self.resolve(ty).0 else { return None };
         let [only] = path.segments.iter().collect::<Vec<_>>()[..] else { return None };
         self.types.iter().find(|decl| decl.item.ident == only.ident)
+    }
+
+    /// The same, or a struct of handles from elsewhere.
+    pub(super) fn known_type(&self, ty: &Type) -> Option<&TypeDecl> {
+        let imported = || self.imported.iter().find(|(path, _)| Some(path) == segments(ty).as_ref());
+        self.own_type(ty).or_else(|| imported().map(|(_, decl)| decl))
     }
 
     /// The length of an array, if it is written out here or in a constant of the module.
@@ -207,4 +215,10 @@ impl Scope {
         };
         Some(DstMode { wide: is_second(0, ["Acc16", "Acc32"])?, full_sync: is_second(1, ["HalfSync", "FullSync"])? })
     }
+}
+
+/// The names in a type that is a path.
+pub(super) fn segments(ty: &Type) -> Option<Vec<String>> {
+    let Type::Path(syn::TypePath { qself: None, path, .. }) = ty else { return None };
+    Some(segment_names(None, path))
 }

@@ -1,5 +1,8 @@
 //! What the macro sees of the code around a program.
 
+mod fixture;
+mod generics;
+mod names;
 mod workspace;
 
 use std::path::{Path, PathBuf};

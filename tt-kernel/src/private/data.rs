@@ -18,7 +18,7 @@ use crate::{ChipCoord, Core, Cores, Direction, MeshId, Span};
     message = "[TT0107] a kernel cannot take a `{Self}`",
     label = "not a value that can travel to a core",
     note = "arguments and constants are numbers, `bool`, `Core`, `Cores`, `Span`, and tuples, arrays, options and `#[device]` types of those",
-    note = "write tensors and buffers under their own names, such as `Input<Bf16>` and `Producer<Bf16>`; a struct of them must stand in the program's module"
+    note = "write tensors and buffers under their own names, such as `Input<Bf16>` and `Producer<Bf16>`; only a kernel in a program's module can take a struct of them"
 )]
 pub trait Data {
     #[doc(hidden)]

@@ -65,3 +65,29 @@ impl Number for Order {
 pub fn show<N: Number + Data>(value: N) {
     dprint!("{}", value.number());
 }
+
+type Tiles = Bf16;
+
+/// What a kernel needs to write pages. Its fields name types that the programs which take it do not import.
+#[device]
+pub struct Drain {
+    /// Where the pages go.
+    pub y: Output<Tiles>,
+    /// Where they come from.
+    pub a: Consumer<Tiles>,
+    /// How many there are.
+    pub count: u32,
+}
+
+#[device]
+impl Drain {
+    /// Writes them all.
+    pub fn run(&mut self, noc: Noc1) {
+        for page in 0..self.count {
+            let tile = self.a.wait(1);
+            noc.write(&tile[0], self.y.page(page));
+            noc.write_barrier();
+            tile.pop();
+        }
+    }
+}

@@ -114,3 +114,24 @@ fn an_ordinary_function_that_hides_a_helper_is_not_taken_for_it() {
     let error = n150().run(hidden::show {}.on(CORE)).unwrap_err();
     assert!(error.to_string().contains("hidden::share` is an ordinary function"), "{error}");
 }
+
+#[tt_kernel::program(buffers(a = 2))]
+mod drained {
+    use tt_kernel::prelude::*;
+
+    pub use crate::common::load;
+
+    #[writer]
+    fn write(noc: Noc1, mut drain: library_tests::Drain) {
+        drain.run(noc);
+    }
+}
+
+#[test]
+fn a_struct_of_handles_comes_from_another_crate() {
+    let device = n150();
+    let x = tiles(&device, &counting(3));
+    let mut y = blank(&device, 3);
+    device.run(drained::Args { x: &x, y: &mut y, count: 3 }.on(CORE)).unwrap();
+    assert_eq!(values(&y), [1.0, 2.0, 3.0]);
+}

@@ -1,13 +1,13 @@
 use tt_kernel::prelude::*;
 
 #[device]
-fn take(a: &mut Local<Bf16>) -> (Reserved<'_, Bf16>, Waited<'_, Bf16>) {
-    (a.producer.reserve(1), a.consumer.wait(1))
+fn take<'a>(a: &'a mut Producer<Bf16>, b: &'a mut Consumer<Bf16>) -> (Reserved<'a, Bf16>, Waited<'a, Bf16>) {
+    (a.reserve(1), b.wait(1))
 }
 
 #[writer]
-fn write(mut a: Local<Bf16>) {
-    let both = take(&mut a);
+fn write(mut a: Producer<Bf16>, mut b: Consumer<Bf16>) {
+    let both = take(&mut a, &mut b);
     both.0.push();
     both.1.pop();
 }
