@@ -8,14 +8,14 @@
 //! those with a role, such as `#[writer] pub use ..`. If none has one, and the program lacks a kernel, they are all that
 //! are `pub`. Any other import that turns out to be a kernel is an error, so that none is left out in silence.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Item, ItemMod, braced, parenthesized};
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
 use tt_kernel_parse::{
-    CarriedKernel, Error, Form, Import, Unit, generic_marker, generic_name, lower_case_imports, remove_roles,
+    CarriedKernel, Error, Form, Import, Unit, generic_marker, generic_name, lower_case_imports, mentions, remove_roles,
     shared_imports,
 };
 
@@ -78,8 +78,24 @@ pub(crate) fn fetch(options: &TokenStream, module: &ItemMod, private: &TokenStre
     let (_, kept) = outer.content.as_mut()?;
     kept.retain(|item| matches!(item, Item::Use(_)));
     remove_roles(kept);
+    let module = with_placeholders_kept(module.to_token_stream());
     kept.push(Item::Verbatim(quote!(#first! { kernel #((#others))* (#private::resume) { #options } { #module } })));
     Some(quote!(#outer))
+}
+
+/// rust-analyzer completes unfinished code such as `noc.` with a placeholder, and takes that out of a macro's result by
+/// its span. The second step needs it too.
+fn with_placeholders_kept(tokens: TokenStream) -> TokenStream {
+    let keep = |token| match token {
+        TokenTree::Ident(name) if name == "__ra_fixup" => Ident::new("__ra_fixup", Span::call_site()).into(),
+        TokenTree::Group(group) if mentions(group.stream(), "__ra_fixup") => {
+            let mut kept = Group::new(group.delimiter(), with_placeholders_kept(group.stream()));
+            kept.set_span(group.span());
+            kept.into()
+        }
+        other => other,
+    };
+    tokens.into_iter().map(keep).collect()
 }
 
 fn macro_path(mut path: syn::Path) -> syn::Path {

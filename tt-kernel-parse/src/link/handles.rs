@@ -48,10 +48,10 @@ impl Linker {
         Some(writer.structure(&item.generics, fields))
     }
 
-    /// Whether a type holds a handle or a `#[per_core]` field.
+    /// Whether a type holds a handle, a slice or a `#[per_core]` field.
     fn has_parameters(self: &Rc<Self>, term: &Term) -> bool {
         let has = || match term {
-            Term::Handle(..) => Some(true),
+            Term::Handle(..) | Term::Slice(_) => Some(true),
             Term::Array(parts) => Some(self.has_parameters(&parts[0])),
             Term::Named(_, arguments) => Some(arguments.iter().any(|argument| self.has_parameters(argument))),
             Term::Own(declared, _) => {
@@ -93,6 +93,8 @@ impl Writer<'_> {
     fn ty(&self, ty: &Type) -> Result<String, Missing> {
         Ok(match ty {
             Type::Paren(paren) => self.ty(&paren.elem)?,
+            Type::Reference(syn::TypeReference { mutability: None, elem, .. }) => format!("&{}", self.ty(elem)?),
+            Type::Slice(slice) => format!("[{}]", self.ty(&slice.elem)?),
             Type::Tuple(tuple) => {
                 format!(
                     "({})",
@@ -144,6 +146,7 @@ impl Writer<'_> {
             (GenericArgument::Type(_), Some(Term::Number(number))) => Ok(number.to_string()),
             (GenericArgument::Type(ty), _) => self.ty(ty),
             (GenericArgument::Const(value), _) => self.number(value),
+            (GenericArgument::Lifetime(_), _) => Ok("'static".into()),
             _ => Err(format!("an argument of `{}`", plain(&path.last().ident))),
         };
         Ok(format!("{name}<{}>", list.args.iter().map(argument).collect::<Result<Vec<_>, _>>()?.join(",")))
