@@ -17,12 +17,29 @@ use crate::{Discard, Error, FunctionId, FunctionKind, Unit};
 pub fn check(unit: &mut Unit) -> Draft {
     let linker = Linker::new(unit);
     let own_errors = unit.errors.len();
+    let mut program = check_linked(unit, &linker);
+    // A mistake that needs some value of an unread constant proves nothing, since the real value may be another.
+    if unit.errors.len() > own_errors && linker.stop_naming_unread_constants() {
+        unit.errors.truncate(own_errors);
+        for function in &mut unit.functions {
+            function.lacking_methods.clear();
+        }
+        program = check_linked(unit, &linker);
+    }
+    if unit.errors.len() > own_errors && linker.uses_broken_helper() {
+        // Helpers may use each other, so each reports what lies in its own lines.
+        let found = unit.errors.split_off(own_errors);
+        unit.errors.extend(found.into_iter().filter(|error| unit.kernels.is_empty() && !error.lies_elsewhere()));
+    }
+    program
+}
+
+fn check_linked(unit: &mut Unit, linker: &Rc<Linker>) -> Draft {
     let mut refusals = Vec::new();
     let program = linker.program(unit).lower(&mut refusals);
     let is_called = |id: &FunctionId| matches!(unit.functions[*id].kind, FunctionKind::Helper | FunctionKind::Method);
     let called: Vec<_> = (0..unit.functions.len()).filter(is_called).collect();
     let helpers: Vec<_> = called.iter().map(|id| lower(linker.helper(unit, *id), &mut refusals)).collect();
-    unit.unread_constants = linker.unread_constants();
     let mut broken = report_refusals(unit, refusals);
 
     let builtin_calls = builtin_calls(program.kernels.iter().map(|kernel| &kernel.function).chain(&helpers));
@@ -30,7 +47,7 @@ pub fn check(unit: &mut Unit) -> Draft {
     let bodies: Vec<_> = called.into_iter().chain(own_kernels.map(|kernel| kernel.function)).collect();
     for id in bodies {
         if !broken.contains(&id) {
-            let (findings, discards) = check_ownership(unit, &linker, id, &builtin_calls);
+            let (findings, discards) = check_ownership(unit, linker, id, &builtin_calls);
             broken.extend((!findings.is_empty()).then_some(id));
             report_findings(unit, findings);
             unit.functions[id].discards = discards;
@@ -55,11 +72,6 @@ pub fn check(unit: &mut Unit) -> Draft {
     }
     if unit.errors.is_empty() && broken.is_empty() {
         report_findings(unit, check_cores(&program));
-    }
-    if unit.errors.len() > own_errors && linker.uses_broken_helper() {
-        // Helpers may use each other, so each reports what lies in its own lines.
-        let found = unit.errors.split_off(own_errors);
-        unit.errors.extend(found.into_iter().filter(|error| unit.kernels.is_empty() && !error.lies_elsewhere()));
     }
     program
 }

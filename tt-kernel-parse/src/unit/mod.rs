@@ -70,8 +70,6 @@ pub struct Unit {
     pub allowed: Vec<Code>,
     /// What is wrong.
     pub errors: Vec<Error>,
-    /// The symbols that stand for one value, which the macro could not read. All other symbols are generic.
-    pub unread_constants: Vec<String>,
     pub(crate) scope: Scope,
     module: Module,
     /// The generic parameters that shared kernels bring.
@@ -170,7 +168,6 @@ impl Unit {
             limits: Limits::default(),
             allowed: Vec::new(),
             errors: Vec::new(),
-            unread_constants: Vec::new(),
             scope: Scope::default(),
             module: Module::default(),
             shared_generics: Vec::new(),

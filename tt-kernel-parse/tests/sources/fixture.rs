@@ -1,7 +1,7 @@
 //! A crate of a few files that exist only as an overlay, and a program in it whose reader is under test.
 
 use tt_kernel_ir::Code;
-use tt_kernel_ir::ir::ParamKind;
+use tt_kernel_ir::ir::{Param, ParamKind};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_parse::{Package, Unit, programs_in};
 
@@ -62,7 +62,6 @@ impl Fixture<'_> {
         let (unit, draft) = self.check(pushed);
         assert_eq!(unit.errors.iter().map(|error| error.text()).collect::<Vec<_>>(), [""; 0], "{}", self.body);
         assert_eq!(unseen(&draft), [""; 0], "{}", self.body);
-        assert_eq!(unit.unread_constants, [""; 0], "{}", self.body);
         let codes: Vec<_> = self.check(pushed + 1).0.errors.iter().map(|error| error.diagnostic.code).collect();
         assert_eq!(codes, [Code::Starved], "{}", self.body);
     }
@@ -80,16 +79,19 @@ impl Fixture<'_> {
         let body = &format!("{} for _ in 0..1u32 * {count} {{ a.reserve(1).push(); }}", self.body);
         let (unit, draft) = Fixture { body, ..*self }.check(3);
         assert_eq!(unit.errors.iter().map(|error| error.text()).collect::<Vec<_>>(), [""; 0], "{}", self.root);
-        assert!(!unit.unread_constants.is_empty() || !unseen(&draft).is_empty(), "{}", self.root);
+        assert!(!symbols_of(&draft).is_empty() || !unseen(&draft).is_empty(), "{}", self.root);
     }
 
-    /// The symbols of the reader.
     pub fn symbols(&self) -> Vec<String> {
-        let (_, draft) = self.check(0);
-        let symbol = |param: &tt_kernel_ir::ir::Param| match param.kind {
-            ParamKind::Symbol(ty) => Some(format!("{}: {ty}", param.name)),
-            _ => None,
-        };
-        draft.kernels[0].function.params.iter().filter_map(symbol).collect()
+        symbols_of(&self.check(0).1)
     }
+}
+
+/// The symbols of the reader.
+fn symbols_of(draft: &Draft) -> Vec<String> {
+    let symbol = |param: &Param| match param.kind {
+        ParamKind::Symbol(ty) => Some(format!("{}: {ty}", param.name)),
+        _ => None,
+    };
+    draft.kernels[0].function.params.iter().filter_map(symbol).collect()
 }

@@ -148,3 +148,10 @@ fn a_helpers_own_mistake_is_left_to_its_own_macro() {
     let root = "#[device] fn give(to: &mut Producer<Bf16>) { let page = to.reserve(1); }";
     assert_eq!(Fixture { body: "super::give(&mut a);", ..with(root, "") }.errors(1), [""; 0]);
 }
+
+#[test]
+fn a_mistake_is_found_beside_an_unread_constant() {
+    let body = "let page = a.reserve(1); dprint!(\"{}\", N + 1); page.push();";
+    let errors = Fixture { body, ..with("const N: u32 = size_of::<u8>() as u32;", "use super::N;") }.errors(2);
+    assert!(matches!(&errors[..], [only] if only.starts_with("[TT0301]")), "{errors:?}");
+}
