@@ -26,6 +26,8 @@ pub(super) struct Depends {
     pub(super) range: Mask,
     /// The same without the ends of loops.
     pub(super) offset: Mask,
+    /// What has been compared with the core's position on the way to it.
+    position: Mask,
 }
 
 /// What decides whether a statement runs, and how often.
@@ -38,7 +40,12 @@ pub(super) struct Control {
 
 impl Depends {
     fn of(mask: Mask) -> Self {
-        Self { all: mask, range: mask, offset: mask }
+        Self { all: mask, range: mask, offset: mask, position: 0 }
+    }
+
+    /// What it depends on once its parts are compared with each other.
+    fn compared(self) -> Self {
+        Self { position: self.position | if self.range & HERE == 0 { 0 } else { self.range }, ..self }
     }
 }
 
@@ -46,14 +53,18 @@ impl BitOr for Depends {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self { all: self.all | other.all, range: self.range | other.range, offset: self.offset | other.offset }
+        Self {
+            all: self.all | other.all,
+            range: self.range | other.range,
+            offset: self.offset | other.offset,
+            position: self.position | other.position,
+        }
     }
 }
 
 impl Control {
     fn under(self, condition: Depends) -> Self {
-        let position = if condition.all & HERE == 0 { 0 } else { condition.range };
-        self.with(Self { all: condition.all, position })
+        self.with(Self { all: condition.all, position: condition.position })
     }
 
     fn with(self, other: Self) -> Self {
@@ -141,7 +152,11 @@ impl<'f, 'l> Analysis<'f, 'l> {
             }),
             Expr::Binary(BinOp::Rem, _, parts, _) => {
                 let divisor = self.expr(&parts[1]);
-                Depends { all: divisor.all | self.expr(&parts[0]).all, ..divisor }
+                let dividend = self.expr(&parts[0]);
+                divisor | Depends { range: dividend.range & HERE, offset: 0, ..dividend }
+            }
+            Expr::Binary(BinOp::Eq | BinOp::Ne | BinOp::Lt | BinOp::Le | BinOp::Gt | BinOp::Ge, _, parts, _) => {
+                (self.expr(&parts[0]) | self.expr(&parts[1])).compared()
             }
             _ => expr.operands().iter().fold(Depends::default(), |all, operand| all | self.expr(operand)),
         }
@@ -178,7 +193,7 @@ impl<'f, 'l> Analysis<'f, 'l> {
                 StmtKind::For { label, start, end, step, body, .. } => {
                     let counter = self.expr(start) | self.expr(step) | Depends { offset: 0, ..self.expr(end) };
                     self.assign(stmt, counter, control);
-                    self.block(body, control.under(counter).with(self.exit(Some(*label))));
+                    self.block(body, control.under(counter.compared()).with(self.exit(Some(*label))));
                 }
                 StmtKind::Loop { label, body } | StmtKind::Block { label, body, .. } => {
                     self.block(body, control.with(self.exit(Some(*label))));

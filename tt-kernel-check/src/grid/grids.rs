@@ -10,7 +10,9 @@ use crate::sample::space::Measure;
 
 /// The widths and heights that every program is tried on.
 const SMALL: [(u32, u32); 10] = [(2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2), (2, 3), (1, 1), (4, 1), (1, 4)];
-/// The same on each of several chips.
+/// The most cores that one of them has.
+pub(super) const SMALL_CORES: u32 = 6;
+/// The small grids on each of several chips.
 const SMALL_ON_MESH: [(u32, u32); 4] = [(1, 1), (1, 2), (2, 1), (2, 2)];
 const MAX_CHIPS: u32 = 8;
 /// With more ways to describe one grid, the search is not complete.

@@ -51,8 +51,15 @@ pub(super) struct Roles {
 #[derive(Clone, Default)]
 struct Uses {
     signals: Option<Mask>,
-    own_sets: Mask,
-    waits: Mask,
+    own_sets: Option<Mask>,
+    waits: Option<Mask>,
+}
+
+impl Uses {
+    /// What only its signals or only its waits depend on. If it lacks either, no value can make the two agree.
+    fn one_sided(&self) -> Mask {
+        self.signals.or(self.own_sets).zip(self.waits).map_or(0, |(signals, waits)| signals ^ waits)
+    }
 }
 
 struct Survey<'g> {
@@ -146,7 +153,7 @@ impl Survey<'_> {
         for coordinate in coordinates {
             let coordinate = analysis.expr(coordinate);
             self.geometry |= coordinate.range;
-            if semaphore.is_some() && coordinate.all & HERE != 0 {
+            if semaphore.is_some() && coordinate.range & HERE != 0 {
                 self.to_neighbours.insert((kernel, loc));
             }
         }
@@ -154,8 +161,8 @@ impl Survey<'_> {
             let Binding::Semaphore(id) = binding else { continue };
             self.geometry |= control.position;
             match op {
-                Op::SemaphoreWait { .. } => self.uses[id].waits |= all,
-                Op::SemaphoreSet { .. } => self.uses[id].own_sets |= all,
+                Op::SemaphoreWait { .. } => *self.uses[id].waits.get_or_insert(0) |= all,
+                Op::SemaphoreSet { .. } => *self.uses[id].own_sets.get_or_insert(0) |= all,
                 _ => *self.uses[id].signals.get_or_insert(0) |= all,
             }
         }
@@ -210,7 +217,7 @@ impl Roles {
                 offsets |= pages[id].offset;
             }
         }
-        let one_sided = uses.iter().fold(0, |mask, it| mask | it.signals.unwrap_or(it.own_sets) ^ it.waits);
+        let one_sided = uses.iter().fold(0, |mask, it| mask | it.one_sided());
         let can_describe = inputs.mask(|it| !matches!(it.kind, InputKind::Number(_, Measure::Flag | Measure::Tag)));
         let places = inputs.mask(|input| !matches!(input.kind, InputKind::Number(..)));
         let describes = (geometry | offsets | one_sided | places & important) & can_describe;

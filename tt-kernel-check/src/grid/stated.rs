@@ -1,5 +1,7 @@
 //! The search for a program that states its grids: every launch that meets the requirements must pass.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use tt_kernel_ir::Cores;
 
@@ -21,6 +23,7 @@ impl Search<'_> {
             valid = self.try_each(&shifted)?;
             all.extend(shifted);
         }
+        let mut seen = HashSet::new();
         let mut random = Rng::with_seed(0);
         for round in (0..MAX_ROUNDS).filter(|round| *round != FIRST_ROUND) {
             if !self.passed.is_empty() {
@@ -30,7 +33,7 @@ impl Search<'_> {
             let choices = if valid.is_empty() || random.u8(..8) == 0 { &all } else { &valid };
             // The earlier of two, since small grids cost less.
             let grid = choices[random.usize(..choices.len()).min(random.usize(..choices.len()))];
-            if self.try_round(round, grid)? && !valid.contains(&grid) {
+            if self.try_round(&mut seen, round, grid)? && !valid.contains(&grid) {
                 valid.push(grid);
             }
         }
@@ -39,24 +42,34 @@ impl Search<'_> {
 
     /// Tries each grid once, and returns those that meet the requirements.
     fn try_each(&mut self, grids: &[(Mesh, Cores)]) -> Result<Vec<(Mesh, Cores)>, End> {
+        let mut seen = HashSet::new();
         let mut valid = Vec::new();
         for grid in grids {
             if self.spent > SAMPLE_STEPS / 2 && !self.passed.is_empty() {
                 break;
-            } else if self.try_round(FIRST_ROUND, *grid)? {
+            } else if self.try_round(&mut seen, FIRST_ROUND, *grid)? {
                 valid.push(*grid);
             }
         }
         Ok(valid)
     }
 
-    /// Returns whether the launch meets the requirements.
-    fn try_round(&mut self, round: usize, (mesh, cores): (Mesh, Cores)) -> Result<bool, End> {
+    /// Returns whether the launch is new, and meets the requirements.
+    fn try_round(
+        &mut self,
+        seen: &mut HashSet<Launch>,
+        round: usize,
+        (mesh, cores): (Mesh, Cores),
+    ) -> Result<bool, End> {
         if self.spent >= self.limit {
             return Ok(false);
         }
         let choice = self.inputs.counts(round, self.roles.important, cores);
-        let failure = match self.attempt(&Launch { mesh, cores: cores.iter().collect(), choice })? {
+        let launch = Launch { mesh, cores: cores.iter().collect(), choice };
+        if !seen.insert(launch.clone()) {
+            return Ok(false);
+        }
+        let failure = match self.attempt(&launch)? {
             Outcome::Failed(failure) => self.shrink(*failure)?,
             Outcome::Invalid(_) => return Ok(false),
             Outcome::Passed(_) | Outcome::Unfit(_) | Outcome::OutOfSteps => return Ok(true),

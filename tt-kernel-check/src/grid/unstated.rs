@@ -10,7 +10,7 @@ use std::collections::{HashSet, VecDeque};
 use tt_kernel_ir::{Core, Cores};
 
 use super::depends::HERE;
-use super::grids::with_area;
+use super::grids::{SMALL_CORES, with_area};
 use super::inputs::{Choice, Setting};
 use super::launch::Launch;
 use super::model::Lines;
@@ -47,9 +47,15 @@ impl Trials {
     /// The failure that looks most like a launch that was meant.
     fn likeliest(&self) -> Option<&Failure> {
         self.failures.iter().min_by_key(|Failure { trace, launch, .. }| {
-            let is_rectangle = launch.bounds().len() as usize == launch.cores.len();
+            let bounds = launch.bounds();
+            let has_odd_rectangle = launch
+                .choice
+                .iter()
+                .any(|it| matches!(*it, Setting::Place(place) if place.len() > 1 && place != bounds));
+            let has_holes = bounds.len() as usize != launch.cores.len();
             let shortfall = trace.shortfall.map(|(reached, wanted)| reached.abs_diff(wanted));
-            (Reverse(trace.exercised.len()), !trace.missing.is_empty(), shortfall, !is_rectangle, launch.cores.len())
+            let reach = (Reverse(trace.exercised.len()), !trace.missing.is_empty() || trace.covers_too_much);
+            (has_odd_rectangle, reach, shortfall, has_holes, launch.cores.len())
         })
     }
 }
@@ -156,10 +162,13 @@ impl Search<'_> {
             let wants_more = search.spent < until && trials.passed.len() < search.grid.lines.len();
             trials.is_invalid || search.spent >= search.limit || trials.failures.is_empty() && !wants_more
         };
-        for (mesh, cores) in self.grids(&self.plain_counts(counts)) {
+        let grids = self.grids(&self.plain_counts(counts));
+        // The likeliest placement on each small grid comes before the others on any.
+        let small = grids.iter().take_while(|(_, cores)| cores.len() <= SMALL_CORES).map(|grid| (*grid, 1));
+        for ((mesh, cores), most) in small.chain(grids.iter().map(|grid| (*grid, usize::MAX))) {
             let (choices, is_complete) = self.placements(counts, mesh, cores);
             trials.is_incomplete |= !is_complete;
-            for choice in choices {
+            for choice in choices.into_iter().take(most) {
                 self.consider(trials, Launch { mesh, cores: cores.iter().collect(), choice }, 0)?;
                 if is_done(self, trials) {
                     trials.is_incomplete |= self.spent >= self.limit;
@@ -222,7 +231,8 @@ impl Search<'_> {
             cores.sort_by_key(|core| (core.y, core.x));
             sets.push(Cores::around(cores.iter().copied()).iter().collect());
             sets.push(cores);
-        } else if let Some((reached @ 1.., wanted)) = trace.shortfall {
+        }
+        if let Some((reached @ 1.., wanted)) = trace.shortfall {
             // The host may pass the number of signals that come.
             for (at, _) in self.inputs.within(self.roles.one_sided) {
                 let mut other = launch.clone();

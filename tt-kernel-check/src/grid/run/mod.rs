@@ -14,7 +14,7 @@ use tt_kernel_ir::ir::{Barrier, Bounded, Function, Loc, Op, ParamId, Role};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::UNKNOWN;
-use tt_kernel_ir::{Code, Core, Diagnostic, NocId};
+use tt_kernel_ir::{Code, Core, Cores, Diagnostic, NocId};
 use tt_kernel_order::wording::Names;
 use tt_kernel_order::{
     CORE_THREADS, ChannelId, Channels, ComputeSync, CoreId, Counter, FabricOrder, KernelClocks, LaterSignals, Ports,
@@ -60,6 +60,8 @@ pub(super) struct Trace {
     pub(super) has_contact: bool,
     /// The cores that were addressed, and are not in the launch.
     pub(super) missing: Vec<Core>,
+    /// Whether a kernel that waits for ever has covered a core that is not in the launch.
+    pub(super) covers_too_much: bool,
     /// The cores that went wrong, and that no other has addressed.
     pub(super) strays: Vec<Core>,
     /// The value that a semaphore came to, and the one that a kernel waited for.
@@ -100,6 +102,8 @@ struct Task<'a> {
     pending: Option<&'a Effect>,
     /// The line of its present effect.
     loc: Loc,
+    /// The last rectangle that it has covered, and where.
+    covered: Option<(Cores, Loc)>,
     has_failed: bool,
 }
 
@@ -222,6 +226,7 @@ impl<'a> Run<'a> {
                     ports: Ports::new(&kernel.function),
                     pending: None,
                     loc: kernel.function.loc,
+                    covered: None,
                     has_failed: false,
                 });
             }
@@ -343,6 +348,10 @@ impl<'a> Run<'a> {
             | Op::SemaphoreSet { .. }
             | Op::SemaphoreSend { .. }
             | Op::SemaphoreMulticast { .. } => self.semaphore_effect(task, op),
+            Op::Cover(rect) => {
+                task.covered = self.rectangle(task, rect).ok().map(|cores| (cores, task.loc));
+                Ok(())
+            }
             Op::Fabric(op) => self.fabric_effect(task, op),
             _ => self.memory_effect(task, op),
         }

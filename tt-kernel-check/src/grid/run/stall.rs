@@ -1,13 +1,14 @@
 //! What is wrong once no kernel can go on: a wait that never passes, or what shows only at the end.
 
-use tt_kernel_ir::ir::{FabricAction, Loc, Op, Packet, Side};
+use tt_kernel_ir::ir::{FabricAction, Loc, Op, Packet, ParamKind, Side};
 use tt_kernel_ir::machine::Reg;
-use tt_kernel_ir::{Code, Diagnostic, fault};
+use tt_kernel_ir::program::KernelId;
+use tt_kernel_ir::{Code, Core, Diagnostic};
 use tt_kernel_order::wording::{self, Names};
-use tt_kernel_order::{AccessKind, CoreId, Predicate, WrongCursor};
+use tt_kernel_order::{AccessKind, CoreId, Predicate, Thread, WrongCursor};
 
 use super::{Run, Task};
-use crate::grid::model::{MemoryId, SemaphoreId};
+use crate::grid::model::{Binding, MemoryId, SemaphoreId};
 
 /// A task that is blocked on a semaphore.
 #[derive(Clone, Copy)]
@@ -27,12 +28,22 @@ impl<'a> Run<'a> {
             if !self.cores[core].is_addressed && !self.trace.strays.contains(&self.position(core)) {
                 self.trace.strays.push(self.position(core));
             }
-            let is_explained = waiters.iter().any(|waiter| waiter.task.thread.core() == core)
-                || tasks.iter().any(|other| other.has_failed && other.thread.core() == core);
-            if let Some(Op::Open { side, .. }) = task.pending.map(|effect| &effect.op).filter(|_| !is_explained) {
-                let code = if *side == Side::Front { Code::Starved } else { Code::NeverFreed };
-                self.report_unfit(task, Diagnostic::new(code, "it waits for ever on a buffer"));
+        }
+        // One core's kernels wait for each other in a chain, so a cause on that core explains all of them.
+        let mut explained: Vec<_> = waiters.iter().map(|waiter| waiter.task.thread.core()).collect();
+        explained.extend(tasks.iter().filter(|task| task.has_failed).map(|task| task.thread.core()));
+        let on_buffers = tasks.iter().filter_map(|task| match task.pending?.op {
+            Op::Open { buffer, side, .. } => Some((*task, buffer, side)),
+            _ => None,
+        });
+        for (task, buffer, side) in on_buffers.clone() {
+            if !explained.contains(&task.thread.core()) && self.check_other_end(task, buffer, side) {
+                explained.push(task.thread.core());
             }
+        }
+        for (task, _, side) in on_buffers.filter(|(task, ..)| !explained.contains(&task.thread.core())) {
+            let code = if side == Side::Front { Code::Starved } else { Code::NeverFreed };
+            self.report_unfit(task, Diagnostic::new(code, "it waits for ever on a buffer"));
         }
         for &Waiter { task, id, predicate, .. } in &waiters {
             let core = task.thread.core();
@@ -58,6 +69,37 @@ impl<'a> Run<'a> {
             self.check_cursors();
             self.check_received(tasks);
         }
+    }
+
+    /// Reports a wait or a reserve on a core that `when` has left without the other end. Returns whether it is one.
+    fn check_other_end(&mut self, task: &Task<'a>, buffer: Reg, side: Side) -> bool {
+        let Ok(binding @ Binding::Memory(memory)) = self.binding(task, buffer) else {
+            unreachable!("a task blocks only on a buffer that it knows");
+        };
+        let holds_other_end = |kernel: KernelId| {
+            let mut params = self.grid.model.kernels[kernel].function.params.iter().zip(&self.grid.bindings[kernel]);
+            params.any(|(param, bound)| match param.kind {
+                ParamKind::Buffer(end, _) if *bound == binding => {
+                    if side == Side::Front {
+                        end.produces()
+                    } else {
+                        end.consumes()
+                    }
+                }
+                _ => false,
+            })
+        };
+        let core = task.thread.core();
+        if Thread::on(core).filter_map(|thread| self.kernels[thread]).any(holds_other_end) {
+            return false;
+        }
+        let end = if side == Side::Front { "producer" } else { "consumer" };
+        let kernel = &self.function(task.thread).name;
+        let name = self.grid.memories[memory].name;
+        let message = format!("`{kernel}` uses `{name}`, which has no {end} on core {}", self.core_name(core));
+        let help = format!("place a {end} there too, or narrow `{kernel}` with `when`");
+        self.report(task.thread, task.loc, Diagnostic::new(Code::MissingEnd, message).help(help));
+        true
     }
 
     fn waiter<'t>(&self, task: &'t Task<'a>) -> Option<Waiter<'t, 'a>> {
@@ -103,7 +145,10 @@ impl<'a> Run<'a> {
         let latest = self.cores[task.thread.core()].semaphores[id].signals.latest();
         let reached: Vec<_> = latest.map(|(access, _)| access).filter(|access| access.thread != task.thread).collect();
         if let Some(last) = reached.first() {
-            let action = format!("signals it here; {} did in all", fault::count(reached.len() as u32, "kernel"));
+            let action = match reached.len() {
+                1 => "signals it here, and no other kernel does".into(),
+                count => format!("signals it here, as one of {count} kernels that do"),
+            };
             error = self.label_access(error, last, &action);
         } else if let Some((sender, loc)) = others().next().or(senders.first()) {
             let function = self.function(sender.thread);
@@ -119,6 +164,21 @@ impl<'a> Run<'a> {
         if let Some(blocked) = waiters.iter().find(is_sender) {
             let text = format!("{} {}", self.task_name(blocked.task.thread), self.describe(blocked));
             error = self.function(blocked.task.thread).label(error, blocked.task.loc, text);
+        }
+        if let Some((cores, loc)) = task.covered {
+            self.trace.covers_too_much = cores.iter().any(|core| !self.launch.cores.contains(&core));
+            let takes_part = |core: &Core| {
+                let mut here = senders.iter().map(|(sender, _)| self.position(sender.thread.core()));
+                *core == self.position(task.thread.core()) || here.any(|sender| sender == *core)
+            };
+            if let Some(core) = cores.iter().find(|core| !takes_part(core)) {
+                let why = if self.launch.cores.contains(&core) {
+                    "runs no kernel that signals"
+                } else {
+                    "is not in the launch"
+                };
+                error = self.function(task.thread).label(error, loc, format!("core {core} of this rectangle {why}"));
+            }
         }
         self.report(task.thread, task.loc, error);
     }
