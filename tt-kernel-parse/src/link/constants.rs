@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use syn::{BinOp as Operator, Expr};
+use tt_kernel_ir::Direction;
 use tt_kernel_ir::ir::{self, Op, ParamKind, Shape};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
 use tt_kernel_ir::scalar::{BinOp, Ty, UNKNOWN, Word};
@@ -100,11 +101,15 @@ impl Linker {
         self.item_link(&member, path)
     }
 
-    /// An associated constant of a number, a page or a mode of DST.
-    fn of_prelude(&self, owner: &Term, name: &str) -> Option<Link> {
+    /// An associated constant of a number, a page, a mode of DST or `Direction`.
+    fn of_prelude(self: &Rc<Self>, owner: &Term, name: &str) -> Option<Link> {
         let known = match (owner, name) {
             (Term::Scalar(ty), _) => {
                 return Some(of_primitive(*ty, name)).filter(|link| !matches!(link, Link::Unknown));
+            }
+            (Term::Named(ty, _), "ALL") if ty == "Direction" => {
+                let shape = Shape::Array(Box::new(self.shape(owner)?), Direction::ALL.len() as u32);
+                return Some(Link::Constant(shape, Direction::ALL.map(|side| side as Word).into()));
             }
             (Term::Own(..), _) => return None,
             (_, "IS_ROW") => owner.page().row,

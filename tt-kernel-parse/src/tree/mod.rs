@@ -120,7 +120,7 @@ impl Tree {
         let parent = found.as_ref().map(|found| found.module);
         let is_program = program.is_some();
         let module = tree.add(Module {
-            name: program.unwrap_or_else(String::new),
+            name: program.unwrap_or_default(),
             parent,
             root: Some(Self::ROOT),
             dependency: None,

@@ -50,7 +50,7 @@ pub(crate) struct Body {
 pub(crate) struct Generic {
     pub(crate) name: String,
     /// The type of a const parameter.
-    pub(crate) ty: Option<syn::Type>,
+    pub(crate) ty: Option<Rc<syn::Type>>,
     /// Whether its bounds make it a format, whose pages are tiles.
     pub(crate) is_format: bool,
 }
@@ -60,7 +60,7 @@ impl Generic {
         let generic = |param: &GenericParam| {
             let name = crate::generic_name(param)?;
             let is_format = page_bounds(name, generics).any(|bound| bound == "Format" || bound == "Plain");
-            let ty = if let GenericParam::Const(param) = param { Some(param.ty.clone()) } else { None };
+            let ty = if let GenericParam::Const(param) = param { Some(Rc::new(param.ty.clone())) } else { None };
             Some(Self { name: plain(name), ty, is_format })
         };
         generics.params.iter().filter_map(generic).collect()

@@ -78,6 +78,7 @@ fn constants_are_computed() {
     for (count, value) in [
         ("LOG", 5),
         ("TABLE[1]", 4),
+        ("Direction::ALL[2] as u32", 2),
         ("GRID.len()", 6),
         ("MODE as u32", 5),
         ("Plan::BEST.rounds", 7),
