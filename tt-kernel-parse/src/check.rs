@@ -26,7 +26,7 @@ pub fn check(unit: &mut Unit) -> Draft {
         }
         program = check_linked(unit, &linker);
     }
-    if unit.errors.len() > own_errors && linker.uses_broken_helper() {
+    if unit.errors.len() > own_errors && (linker.uses_broken_helper() || linker.leaves_kernel_out(unit)) {
         // Helpers may use each other, so each reports what lies in its own lines.
         let found = unit.errors.split_off(own_errors);
         unit.errors.extend(found.into_iter().filter(|error| unit.kernels.is_empty() && !error.lies_elsewhere()));

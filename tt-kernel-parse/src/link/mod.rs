@@ -26,7 +26,8 @@ use tt_kernel_ir::syntax::{Link, LinkId, Linked};
 
 use self::constants::Constants;
 use self::terms::{Bindings, Term};
-use crate::tree::{Body, Declared, ItemKind, ModuleId, Tree, device_unit};
+use crate::tree::{Body, Declared, Definition, ItemKind, ModuleId, Namespace, Tree, device_unit};
+use crate::unit::ROLES;
 use crate::{FunctionId, FunctionKind, LinkSource, Unit};
 
 /// Where a name is written: its module or block, and the generic arguments there.
@@ -119,6 +120,18 @@ impl Linker {
             }
             _ => None,
         }
+    }
+
+    /// Whether the program imports a kernel and leaves it out, which generated code reports.
+    pub(crate) fn leaves_kernel_out(&self, unit: &Unit) -> bool {
+        unit.other_imports.iter().any(|name| {
+            match self.tree.resolve(self.own, std::slice::from_ref(name), Namespace::Values) {
+                Ok(Definition::Item(declared)) => {
+                    ROLES.iter().any(|(role, _)| declared.item.attributes.mark.as_deref() == Some(role))
+                }
+                _ => false,
+            }
+        })
     }
 
     /// Whether a helper of the user's crate that has been inlined has a mistake, which its own macro reports.

@@ -5,7 +5,8 @@ use quote::ToTokens;
 use syn::{Item, ItemMod, UseTree};
 use tt_kernel_ir::ir::{End, ParamKind, Role};
 
-use super::{ROLES, Surroundings, Unit, take_attributes};
+use super::{CarriedKernel, ROLES, Surroundings, Unit, take_attributes};
+use crate::can_name_a_macro;
 use crate::parse::plain;
 
 /// An import that may be a kernel.
@@ -45,6 +46,9 @@ pub fn lower_case_imports(module: &ItemMod) -> Vec<Import> {
             collect(&import.tree, &root, &mut |name, path| found.push(Import { name, path, role, is_public }));
         }
     }
+    if found.is_empty() {
+        return found;
+    }
     let code: TokenStream =
         items.iter().filter(|item| !matches!(item, Item::Use(_))).map(Item::to_token_stream).collect();
     found.retain(|import| {
@@ -61,6 +65,15 @@ pub fn shared_imports(options: &TokenStream, module: &ItemMod) -> Vec<Import> {
     let is_incomplete = !has_roles && !imports.is_empty() && lacks_kernel(options, module);
     imports.retain(|import| import.role.is_some() || import.is_public && is_incomplete);
     imports
+}
+
+/// The names of the imports that could be kernels with a macro of their name, and are not among `shared`.
+pub(super) fn not_shared(module: &ItemMod, shared: &[CarriedKernel]) -> Vec<String> {
+    let has_macro =
+        |import: &Import| import.path.segments.last().is_some_and(|last| can_name_a_macro(&plain(&last.ident)));
+    let is_shared = |import: &Import| shared.iter().any(|kernel| kernel.name == import.name);
+    let others = lower_case_imports(module).into_iter().filter(|import| has_macro(import) && !is_shared(import));
+    others.map(|import| plain(&import.name)).collect()
 }
 
 /// Whether a program has no kernel of its own, or a buffer that its own kernels do not both fill and empty.

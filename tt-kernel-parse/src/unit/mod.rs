@@ -81,6 +81,8 @@ pub struct Unit {
     pub(crate) position: Option<Position>,
     /// Its own items.
     pub(crate) outline: Rc<File>,
+    /// The public imports that it does not take for kernels. Generated code refuses any that is one.
+    pub(crate) other_imports: Vec<String>,
 }
 
 /// What a program gets from outside its module.
@@ -155,6 +157,7 @@ impl Unit {
             position: file.filter(|_| package.root.is_some()).map(|file| Position { file, start: name.span().start() }),
             package: Rc::new(package),
             outline: outline(items),
+            other_imports: Vec::new(),
             name: name.clone(),
             is_program,
             functions: Vec::new(),
@@ -204,8 +207,9 @@ impl Unit {
 
     /// A program. Its kernels and `#[device]` items are taken out of `module`.
     pub fn program(attribute: TokenStream, module: &mut syn::ItemMod, surroundings: Surroundings<'_>) -> Self {
+        let other_imports = imports::not_shared(module, &surroundings.kernels);
         let items = module.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
-        let mut unit = Self::new(&module.ident, true, surroundings.text, &items);
+        let mut unit = Self { other_imports, ..Self::new(&module.ident, true, surroundings.text, &items) };
         if let Some((package, position)) = surroundings.package {
             unit.package = package;
             unit.position = Some(position);
