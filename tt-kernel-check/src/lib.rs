@@ -2,7 +2,7 @@
 //!
 //! This crate is an implementation detail: depend on `tt-kernel`.
 //!
-//! [`check`] runs [`check_flow`] and then [`check_samples`]. The macro calls the two itself, since its program may have
+//! [`check`] runs [`check_flow`] and then [`check_together`]. The macro calls the two itself, since its program may have
 //! functions that did not lower. [`ownership`] reads the syntax of a function, before lowering.
 
 pub mod ownership;
@@ -10,30 +10,26 @@ pub mod ownership;
 mod finding;
 mod flow;
 mod grid;
+mod proof;
 mod sample;
+mod slice;
 mod term;
+mod together;
 mod transfers;
-#[allow(dead_code, reason = "the checks that report these are not here yet")]
 mod verdict;
 mod witness;
 
-use tt_kernel_ir::program::{Draft, Program};
+use tt_kernel_ir::program::Program;
 
 pub use finding::Finding;
 pub use flow::check_flow;
-pub use sample::check_samples;
-pub use verdict::{Coverage, Verdict};
+pub use together::{Passed, check_together};
+pub use verdict::{Checked, Coverage};
 pub use witness::Witness;
 
-/// What is wrong with a program, apart from what it allows.
-pub fn check(program: &Program) -> Vec<Finding> {
+/// How far the checks got with a program, or what is wrong with it, apart from what it allows.
+pub fn check(program: &Program) -> Result<Passed, Vec<Finding>> {
     let findings = check_flow(program, &[], &|_| true);
     // A mistake in one kernel would show again in every sample.
-    let findings = if findings.is_empty() { check_samples(program) } else { findings };
-    if findings.is_empty() { check_cores(program) } else { findings }
-}
-
-/// What is wrong between the cores of a program whose kernels pass the other checks.
-pub fn check_cores(program: &Draft) -> Vec<Finding> {
-    grid::check_grids(program).err().map(|finding| *finding).into_iter().collect()
+    if findings.is_empty() { check_together(program) } else { Err(findings) }
 }

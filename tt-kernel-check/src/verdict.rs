@@ -10,7 +10,7 @@ use crate::Finding;
 
 /// How far the compile-time checks got with a program. Every launch is checked in full, whatever this says.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct Checked {
     /// Its circular buffers: totals, depths, wrapping and deadlocks.
     pub buffers: Coverage,
     /// Its semaphores, and its transfers between cores.
@@ -41,7 +41,7 @@ impl Display for Coverage {
     }
 }
 
-impl Display for Verdict {
+impl Display for Checked {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "buffers: {}\nsemaphores: {}", self.buffers, self.semaphores)
     }
@@ -50,6 +50,13 @@ impl Display for Verdict {
 /// What keeps a check from going on, and the line to blame.
 #[derive(Clone, Debug)]
 pub(crate) struct Obstacle(Finding);
+
+impl From<Finding> for Obstacle {
+    /// The finding's message is the reason.
+    fn from(finding: Finding) -> Self {
+        Self(Finding { witness: None, ..finding })
+    }
+}
 
 impl Obstacle {
     /// `reason` is a clause in the user's words, such as "`send` takes a count from loaded data".

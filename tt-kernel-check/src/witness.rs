@@ -12,7 +12,7 @@ const FORMULA_STEPS: u64 = 100;
 /// Arguments for which a program fails. What is not listed does not matter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Witness {
-    /// The words of plain arguments, by name. A word that does not matter is [`UNKNOWN`].
+    /// The words of plain arguments, and of what the macro cannot see, by name. A word that does not matter is [`UNKNOWN`].
     pub values: Vec<(String, Vec<Word>)>,
     /// The shapes of tensors, and whether the optional ones are present, by name. A shard is taken to be the whole tensor.
     pub facts: Vec<(String, Fact, Word)>,
@@ -38,13 +38,15 @@ impl Witness {
                 machine.set_fact(id, Fact::Present, 1);
             }
             match &param.kind {
-                ParamKind::Value(_) => match self.values.iter().find(|(name, _)| *name == param.name) {
-                    Some((_, words)) => machine.set_argument(function, id, words),
-                    None if param.name == "core" => {
-                        machine.set_argument(function, id, &[self.core.x.into(), self.core.y.into()]);
+                ParamKind::Value(_) | ParamKind::Symbol(_) => {
+                    match self.values.iter().find(|(name, _)| *name == param.name) {
+                        Some((_, words)) => machine.set_argument(function, id, words),
+                        None if param.name == "core" => {
+                            machine.set_argument(function, id, &[self.core.x.into(), self.core.y.into()]);
+                        }
+                        None => {}
                     }
-                    None => {}
-                },
+                }
                 ParamKind::Fabric => {
                     if let Some((_, words)) = self.values.iter().find(|(name, _)| name == FABRIC) {
                         machine.set_argument(function, id, words);
@@ -64,16 +66,17 @@ impl Witness {
 
     /// The value of a formula, or `None` if it needs something unknown.
     pub(crate) fn evaluate(&self, formula: &Formula) -> Result<Option<Word>, Trapped> {
-        evaluate(self.machine(&formula.function, &formula.code), formula)
+        evaluate(&mut self.machine(&formula.function, &formula.code), formula)
     }
 }
 
 /// The value of a formula, if it is the same in every launch.
 pub(crate) fn constant(formula: &Formula) -> Option<Word> {
-    evaluate(Machine::new(&formula.code), formula).ok().flatten()
+    evaluate(&mut Machine::new(&formula.code), formula).ok().flatten()
 }
 
-fn evaluate(mut machine: Machine<'_>, formula: &Formula) -> Result<Option<Word>, Trapped> {
+/// Runs a machine that is at the start of `formula`.
+pub(crate) fn evaluate(machine: &mut Machine<'_>, formula: &Formula) -> Result<Option<Word>, Trapped> {
     let mut steps = FORMULA_STEPS;
     loop {
         match machine.run(&mut steps) {

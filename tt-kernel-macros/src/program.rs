@@ -7,7 +7,7 @@ use tt_kernel_ir::ir::Role;
 use tt_kernel_ir::program::Limits;
 use tt_kernel_parse::{Class, Form, FormulaDecl, FunctionId, FunctionKind, ParamDecl, SharedKernel, Unit};
 
-use crate::{arguments, function, helper, methods, own_types};
+use crate::{arguments, function, helper, methods, own_types, verdict};
 
 pub(crate) fn expand(unit: &Unit, private: &TokenStream) -> TokenStream {
     // A shared kernel has no body here to hold its errors.
@@ -27,7 +27,8 @@ pub(crate) fn expand(unit: &Unit, private: &TokenStream) -> TokenStream {
         let arguments = arguments::expand(unit, &name, private);
         quote!(#description #arguments)
     });
-    quote!(#(#errors)* #(#plain)* #(#types)* #(#blocks)* #(#functions)* #launch)
+    let verdict = verdict::expand(unit, private);
+    quote!(#(#errors)* #verdict #(#plain)* #(#types)* #(#blocks)* #(#functions)* #launch)
 }
 
 /// The generated function that describes the program.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use tt_kernel_check::{Finding, check_cores, check_flow, check_samples, ownership};
+use tt_kernel_check::{Finding, Passed, check_flow, check_together, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::syntax::{LinkId, SiteId};
@@ -68,10 +68,10 @@ fn check_linked(unit: &mut Unit, linker: &Rc<Linker>) -> Draft {
     }
     report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
-        report_findings(unit, check_samples(&program));
-    }
-    if unit.errors.is_empty() && broken.is_empty() {
-        report_findings(unit, check_cores(&program));
+        match check_together(&program) {
+            Ok(passed) => report_passed(unit, passed),
+            Err(findings) => report_findings(unit, findings),
+        }
     }
     program
 }
@@ -154,10 +154,22 @@ fn check_ownership(
     ownership::check(&function.syntax, &context)
 }
 
-/// Makes each finding an error at its tokens.
+/// A finding at its tokens.
+fn at_tokens(unit: &Unit, Finding { diagnostic, function, site, witness }: Finding) -> Error {
+    let id = function as FunctionId;
+    Error { witness, ..unit.functions[id].error(id, site, diagnostic) }
+}
+
 fn report_findings(unit: &mut Unit, findings: Vec<Finding>) {
-    for Finding { diagnostic, function, site, witness } in findings {
-        let id = function as FunctionId;
-        unit.errors.push(Error { witness, ..unit.functions[id].error(id, site, diagnostic) });
+    for finding in findings {
+        unit.errors.push(at_tokens(unit, finding));
     }
+}
+
+fn report_passed(unit: &mut Unit, Passed { checked, warning, unproved }: Passed) {
+    match unproved.filter(|_| unit.demands_proof) {
+        Some(unproved) => report_findings(unit, vec![unproved]),
+        None => unit.warning = warning.map(|warning| at_tokens(unit, warning)),
+    }
+    unit.checked = Some(checked);
 }

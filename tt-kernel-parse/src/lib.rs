@@ -20,8 +20,8 @@ pub use nesting::check_nesting;
 pub use parse::{Assumption, Assumptions, FunctionKind, LinkSource, ParsedFunction, method_probe, path_probe};
 pub use source::{Compiled, ProgramInFile, compile, programs_in};
 pub use tree::{Package, Position};
-pub use tt_kernel_check::Witness;
 pub use tt_kernel_check::ownership::{Discard, Source, Step, Untyped};
+pub use tt_kernel_check::{Checked, Coverage, Witness};
 pub use unit::{
     BufferDecl, CarriedKernel, Class, Form, FormulaDecl, Import, KernelDecl, MethodBlock, ParamDecl, SharedKernel,
     Surroundings, TypeDecl, Unit, generic_marker, generic_name, lower_case_imports, mentions, remove_roles,

@@ -10,7 +10,7 @@ use tt_kernel_ir::{Code, Diagnostic};
 use crate::parse::plain;
 use crate::tree::{Declared, Definition, Namespace, Position, Tree, parse};
 use crate::unit::{ROLES, take_attributes};
-use crate::{CarriedKernel, Error, Import, Package, Surroundings, Unit, check, check_nesting, shared_imports};
+use crate::{CarriedKernel, Checked, Error, Import, Package, Surroundings, Unit, check, check_nesting, shared_imports};
 
 /// A checked program.
 #[derive(Debug)]
@@ -19,6 +19,10 @@ pub struct Compiled {
     pub program: Result<Program, Diagnostic>,
     /// What the macro would report. What rustc would is missing.
     pub errors: Vec<Error>,
+    /// How far the checks got, if they found no mistake.
+    pub checked: Option<Checked>,
+    /// What they had to leave to the launch.
+    pub warning: Option<Error>,
 }
 
 /// Parses and checks one `#[program(..)] mod .. { .. }`, as if it were the whole of the file `file`.
@@ -27,7 +31,7 @@ pub fn compile(file: &str, text: &str) -> Result<Compiled, Box<Error>> {
     let surroundings = Surroundings { text: Some((file, text)), ..Surroundings::default() };
     let mut unit = Unit::program(options, &mut module, surroundings);
     let program = Program::new(check(&mut unit));
-    Ok(Compiled { program, errors: unit.errors })
+    Ok(Compiled { program, errors: unit.errors, checked: unit.checked, warning: unit.warning })
 }
 
 fn parse_module(text: &str) -> Result<(proc_macro2::TokenStream, syn::ItemMod), Box<Error>> {

@@ -48,6 +48,7 @@ mod host;
 pub use __private::Data;
 pub use device::format::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, U16, U32};
 pub use host::{BufferDef, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg, split};
+pub use tt_kernel_check::{Checked, Coverage};
 pub use tt_kernel_ir::{ChipCoord, Core, Cores, DataFormat, Direction, Fidelity, MeshId, Span};
 pub use tt_kernel_macros::{compute, reader, requires, writer};
 

@@ -87,7 +87,8 @@ impl Tensor {
     constants = 2,
     output = 2
 ))]
-#[requires(width > 0, constant_count == if guarded { 2 } else { 0 }, guarded || !probed)]
+#[requires(x.page_columns() == width.div_ceil(32))]
+#[requires(constant_count == if guarded { 2 } else { 0 }, guarded || !probed)]
 mod row_softmax {
     use tt_kernel::prelude::*;
 

@@ -49,12 +49,13 @@ impl Model<'_> {
             });
             values.map(|(_, value)| *value)
         };
-        let least_count = of(Measure::Count).chain(outlines().filter_map(|outline| outline.shortest_loop)).min();
+        let counts = of(Measure::Count).filter(|count| *count > 0);
+        let least_count = counts.chain(outlines().filter_map(|outline| outline.shortest_loop)).min();
         of(Measure::Coordinate).max().zip(least_count).is_some_and(|(coordinate, count)| coordinate >= count)
     }
 
-    /// Whether `fault`, first seen with `sample`, only shows that two inputs have to agree, as they do in `passed`.
-    pub(super) fn is_disagreement(&self, fault: &Fault, sample: &[Word], passed: &[Sample]) -> bool {
+    /// Whether `fault`, first seen with `sample`, only shows that two kernels have to be placed apart, as in `passed`.
+    pub(super) fn is_misplaced(&self, fault: &Fault, sample: &[Word], passed: &[Sample]) -> bool {
         let kernels = || fault.kernels.iter().map(|kernel| &self.kernels[*kernel]);
         match fault.finding.diagnostic.code {
             // Each kernel is placed by arguments of its own, such as two rectangles.
@@ -70,24 +71,7 @@ impl Model<'_> {
                 let can_part = passed.iter().any(|other| self.space.witness(other).core == core);
                 arguments.len() > 1 && (can_part || arguments.iter().flatten().any(is_compound))
             }
-            Code::L1Budget => false,
-            // One side counts by the shape of a tensor that the other cannot see, and no requirement ties the two.
-            _ => {
-                let sizes = fault
-                    .buffers
-                    .iter()
-                    .map(|buffer| &self.buffers[*buffer].sized_by)
-                    .filter(|needs| !needs.is_empty());
-                let parties = kernels().map(|kernel| &kernel.outline.reach.needs).chain(sizes);
-                let tensors: Vec<BTreeSet<_>> =
-                    parties.map(|needs| needs.iter().filter_map(Need::tensor).collect()).collect();
-                let is_tied = |name: &str| {
-                    let mut named = self.requirements.iter().map(|requirement| &requirement.needs);
-                    named.any(|needs| needs.len() > 1 && needs.iter().any(|need| need.tensor() == Some(name)))
-                };
-                let is_loose = |name: &&str| !is_tied(name) && tensors.iter().any(|party| !party.contains(name));
-                !passed.is_empty() && tensors.iter().flatten().any(is_loose)
-            }
+            _ => false,
         }
     }
 }

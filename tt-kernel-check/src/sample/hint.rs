@@ -9,12 +9,21 @@ use super::space::{DimensionId, Measure, Sample, Space};
 
 /// Conditions are built from at most this many inputs, and as many literals.
 const MAX_QUANTITIES: usize = 8;
+/// A requirement has at most this many conditions, besides those that rule out a count of 0.
+const MAX_CONDITIONS: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Simple {
+    Input(DimensionId),
+    Literal(Word),
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quantity {
-    Input(DimensionId),
-    Product(DimensionId, DimensionId),
-    Literal(Word),
+    Simple(Simple),
+    Product(DimensionId, Simple),
+    Sum(DimensionId, Simple),
+    Blocks(DimensionId, Simple),
 }
 
 #[derive(Clone, Copy)]
@@ -27,11 +36,10 @@ enum Relation {
 #[derive(Clone, Copy)]
 struct Condition(Quantity, Relation, Quantity);
 
-impl Quantity {
+impl Simple {
     fn value(self, sample: &[Word]) -> Word {
         match self {
             Self::Input(at) => sample[at],
-            Self::Product(a, b) => sample[a] * sample[b],
             Self::Literal(word) => word,
         }
     }
@@ -39,15 +47,35 @@ impl Quantity {
     fn show(self, space: &Space) -> String {
         match self {
             Self::Input(at) => space.dimensions[at].label.clone(),
-            Self::Product(a, b) => format!("{} * {}", space.dimensions[a].label, space.dimensions[b].label),
             Self::Literal(word) => word.to_string(),
+        }
+    }
+}
+
+impl Quantity {
+    fn value(self, sample: &[Word]) -> Option<Word> {
+        match self {
+            Self::Simple(simple) => Some(simple.value(sample)),
+            Self::Product(a, b) => sample[a].checked_mul(b.value(sample)),
+            Self::Sum(a, b) => Some(sample[a] + b.value(sample)),
+            Self::Blocks(a, b) => (sample[a] + b.value(sample) - 1).checked_div(b.value(sample)),
+        }
+    }
+
+    fn show(self, space: &Space) -> String {
+        let label = |at: DimensionId| &space.dimensions[at].label;
+        match self {
+            Self::Simple(simple) => simple.show(space),
+            Self::Product(a, b) => format!("{} * {}", label(a), b.show(space)),
+            Self::Sum(a, b) => format!("{} + {}", label(a), b.show(space)),
+            Self::Blocks(a, b) => format!("{}.div_ceil({})", label(a), b.show(space)),
         }
     }
 }
 
 impl Condition {
     fn holds(self, sample: &[Word]) -> bool {
-        let (a, b) = (self.0.value(sample), self.2.value(sample));
+        let (Some(a), Some(b)) = (self.0.value(sample), self.2.value(sample)) else { return false };
         match self.1 {
             Relation::Equals => a == b,
             Relation::MultipleOf => a.checked_rem(b) == Some(0),
@@ -56,68 +84,183 @@ impl Condition {
     }
 
     /// Whether it leaves a number only one of its values, which rules the argument out rather than describes it.
-    fn pins(self, space: &Space, passed: &[Sample]) -> bool {
+    fn pins(self, space: &Space, passed: &[&Sample]) -> bool {
         [self.0, self.2].into_iter().any(|quantity| {
-            let Quantity::Input(at) = quantity else { return false };
-            let left: BTreeSet<_> =
-                passed.iter().filter(|sample| self.holds(sample)).map(|sample| sample[at]).collect();
-            left.len() < 2 && space.dimensions[at].measure != Measure::Flag
+            let Quantity::Simple(Simple::Input(at)) = quantity else { return false };
+            let left = passed.iter().filter(|sample| self.holds(sample)).map(|sample| sample[at]);
+            let left: BTreeSet<_> = left.filter(|value| *value > 0).collect();
+            left.len() < 2 && space.dimensions[at].measure == Measure::Count
         })
     }
 
     fn show(self, space: &Space) -> String {
-        let (a, b) = (self.0.show(space), self.2.show(space));
+        let a = self.0.show(space);
+        let b = self.2.show(space);
         match self {
-            Self(Quantity::Input(at), _, Quantity::Literal(value)) if space.dimensions[at].measure == Measure::Flag => {
-                match (&space.dimensions[at].need, value) {
-                    (Need::Present(tensor), 0) => format!("{tensor}.is_none()"),
-                    (_, 0) => format!("!{a}"),
+            Self(Quantity::Simple(Simple::Input(at)), _, Quantity::Simple(Simple::Literal(value)))
+                if space.dimensions[at].measure == Measure::Flag =>
+            {
+                match (a.strip_suffix(".is_some()"), value) {
+                    (Some(option), 0) => format!("{option}.is_none()"),
+                    (None, 0) => format!("!{a}"),
                     _ => a,
                 }
             }
+            Self(Quantity::Simple(Simple::Input(at)), Relation::AtMost, _)
+                if space.dimensions[at].measure == Measure::Flag =>
+            {
+                format!("!{a} || {b}")
+            }
             Self(_, Relation::Equals, _) => format!("{a} == {b}"),
-            Self(_, Relation::MultipleOf, _) => format!("{a} % {b} == 0"),
-            Self(Quantity::Literal(_), Relation::AtMost, _) => format!("{b} >= {a}"),
+            Self(_, Relation::MultipleOf, Quantity::Simple(_)) => format!("{a} % {b} == 0"),
+            Self(_, Relation::MultipleOf, _) => format!("{a} % ({b}) == 0"),
+            Self(Quantity::Simple(Simple::Literal(_)), Relation::AtMost, _) => format!("{b} >= {a}"),
             Self(_, Relation::AtMost, _) => format!("{a} <= {b}"),
         }
     }
 }
 
-/// The simple condition on `needs` that holds for none of `failed` and for the most of `passed`, if that is most.
+/// The conditions to choose from, the plain ones and then those with arithmetic.
+fn conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> [Vec<Condition>; 2] {
+    let relations = [Relation::Equals, Relation::AtMost, Relation::MultipleOf];
+    let input = |at: &DimensionId| Quantity::Simple(Simple::Input(*at));
+    let (mut flags, mut numbers): (Vec<_>, Vec<_>) =
+        inputs.iter().partition(|at| space.dimensions[**at].measure == Measure::Flag);
+    flags.truncate(MAX_QUANTITIES);
+    numbers.truncate(MAX_QUANTITIES);
+    let literals = literals.iter().copied().take(MAX_QUANTITIES).chain([1, 0]).map(Simple::Literal);
+    let simples: Vec<_> = numbers.iter().copied().map(Simple::Input).chain(literals).collect();
+
+    let mut plain = Vec::new();
+    for flag in &flags {
+        plain.extend(
+            [0, 1].map(|value| Condition(input(flag), Relation::Equals, Quantity::Simple(Simple::Literal(value)))),
+        );
+    }
+    for (a, b) in flags.iter().flat_map(|a| flags.iter().map(move |b| (a, b))).filter(|(a, b)| a != b) {
+        plain.extend([Relation::Equals, Relation::AtMost].map(|relation| Condition(input(a), relation, input(b))));
+    }
+    for relation in relations {
+        let pairs = simples.iter().flat_map(|a| simples.iter().map(move |b| (*a, *b)));
+        plain.extend(pairs.map(|(a, b)| Condition(Quantity::Simple(a), relation, Quantity::Simple(b))));
+    }
+
+    let mut compound = Vec::new();
+    let operands = || numbers.iter().flat_map(|a| simples.iter().map(move |b| (*a, *b)));
+    let products = || operands().map(|(a, b)| Quantity::Product(a, b));
+    let others = operands().flat_map(|(a, b)| [Quantity::Sum(a, b), Quantity::Blocks(a, b)]);
+    let computed: Vec<_> = products().chain(others).collect();
+    for relation in relations {
+        for (&simple, &computed) in simples.iter().flat_map(|a| computed.iter().map(move |b| (a, b))) {
+            compound.push(Condition(Quantity::Simple(simple), relation, computed));
+            if !matches!((relation, computed), (Relation::Equals, _) | (Relation::MultipleOf, Quantity::Sum(..))) {
+                compound.push(Condition(computed, relation, Quantity::Simple(simple)));
+            }
+        }
+    }
+    let of_inputs = || products().filter(|product| matches!(product, Quantity::Product(a, Simple::Input(b)) if a < b));
+    compound.extend(of_inputs().flat_map(|a| of_inputs().map(move |b| Condition(a, Relation::Equals, b))));
+    [plain, compound]
+}
+
+/// The samples that are still to be told apart.
+#[derive(Clone)]
+struct Samples<'a> {
+    failed: Vec<&'a Sample>,
+    passed: Vec<&'a Sample>,
+}
+
+impl Samples<'_> {
+    fn keep(&mut self, holds: impl Fn(&[Word]) -> bool) {
+        self.failed.retain(|sample| holds(sample));
+        self.passed.retain(|sample| holds(sample));
+    }
+
+    fn admitted(&self, condition: &Condition) -> usize {
+        self.passed.iter().filter(|sample| condition.holds(sample)).count()
+    }
+
+    /// The condition that holds for none that fail and for the most that pass, if that is most of them.
+    fn last_condition(&self, space: &Space, conditions: &[Condition]) -> Option<Condition> {
+        let parting = conditions.iter().filter(|condition| !self.failed.iter().any(|sample| condition.holds(sample)));
+        let parting = parting.filter(|condition| !condition.pins(space, &self.passed));
+        let best = parting.rev().max_by_key(|condition| self.admitted(condition))?;
+        (2 * self.admitted(best) > self.passed.len()).then_some(*best)
+    }
+
+    /// Conditions that together hold for none that fail.
+    fn part(mut self, space: &Space, [plain, compound]: &[Vec<Condition>; 2]) -> Option<Vec<Condition>> {
+        let mut chosen = Vec::new();
+        for _ in 0..MAX_CONDITIONS {
+            let last = [plain, compound].map(|conditions| self.last_condition(space, conditions));
+            // Arithmetic has to earn its place, since among so many conditions one fits by chance.
+            let last = match last {
+                [Some(plain), Some(compound)] if self.admitted(&compound) < self.passed.len() => Some(plain),
+                [Some(plain), _] if self.admitted(&plain) == self.passed.len() => Some(plain),
+                [plain, compound] => compound.or(plain),
+            };
+            if let Some(last) = last {
+                return Some([chosen, vec![last]].concat());
+            }
+            let harmless = plain.iter().filter(|condition| self.admitted(condition) == self.passed.len());
+            let harmless = harmless.filter(|condition| !condition.pins(space, &self.passed));
+            let excluded =
+                |condition: &&Condition| self.failed.iter().filter(|sample| !condition.holds(sample)).count();
+            let first = *harmless.rev().max_by_key(excluded)?;
+            self.keep(|sample| first.holds(sample));
+            chosen.push(first);
+        }
+        None
+    }
+}
+
+/// Conditions on `needs` that hold for none of `failed` and for most of `passed`. `literals` are the numbers to try
+/// in them. The last of `failed` is the smallest.
 pub(super) fn requirement(
     space: &Space,
     needs: &BTreeSet<Need>,
+    literals: &[Word],
     failed: &[Sample],
     passed: &[Sample],
 ) -> Option<String> {
     // Where a core is says nothing about the sizes that a program is meant for.
-    let is_size =
-        |at: &DimensionId| space.dimensions[*at].is_named && space.dimensions[*at].measure != Measure::Coordinate;
-    let inputs =
-        DimensionId::all(&space.dimensions).filter(|at| needs.contains(&space.dimensions[*at].need)).filter(is_size);
-    let (flags, inputs): (Vec<_>, Vec<_>) =
-        inputs.take(MAX_QUANTITIES).partition(|at| space.dimensions[*at].measure == Measure::Flag);
-    let mut conditions = Vec::new();
-    for flag in flags {
-        conditions
-            .extend([0, 1].map(|value| Condition(Quantity::Input(flag), Relation::Equals, Quantity::Literal(value))));
+    let is_size = |at: &DimensionId| {
+        let dimension = &space.dimensions[*at];
+        dimension.is_named && dimension.measure != Measure::Coordinate && needs.contains(&dimension.need)
+    };
+    let mut inputs: Vec<_> = DimensionId::all(&space.dimensions).filter(is_size).collect();
+    // What the smallest failure could not do without is the likeliest cause.
+    if inputs.len() > MAX_QUANTITIES {
+        let smallest = failed.last()?;
+        inputs.sort_by_key(|at| smallest[*at] == space.dimensions[*at].values[0]);
     }
-    let literals = space.literals.iter().copied().take(MAX_QUANTITIES).chain([1, 0]).map(Quantity::Literal);
-    let quantities: Vec<_> = inputs.iter().copied().map(Quantity::Input).chain(literals).collect();
-    for relation in [Relation::Equals, Relation::AtMost, Relation::MultipleOf] {
-        let pairs = quantities.iter().flat_map(|a| quantities.iter().map(move |b| (*a, *b)));
-        conditions.extend(pairs.map(|(a, b)| Condition(a, relation, b)));
+    let mut samples = Samples { failed: failed.iter().collect(), passed: passed.iter().collect() };
+
+    // A program that passes with a count of 0 only shows that it does nothing then.
+    let counts: Vec<_> = inputs.iter().copied().filter(|at| space.dimensions[*at].can_be_zero).collect();
+    let mut positive = samples.clone();
+    positive.keep(|sample| counts.iter().all(|at| sample[*at] > 0));
+    if positive.passed.is_empty() {
+        return None;
     }
-    for &whole in &inputs {
-        for (position, &a) in inputs.iter().enumerate() {
-            for &b in &inputs[position + 1..] {
-                conditions.push(Condition(Quantity::Input(whole), Relation::Equals, Quantity::Product(a, b)));
-            }
+    let mut shown = Vec::new();
+    if !positive.failed.is_empty() {
+        let conditions = conditions(space, &inputs, literals);
+        for condition in positive.part(space, &conditions)? {
+            samples.keep(|sample| condition.holds(sample));
+            shown.push(condition.show(space));
         }
     }
-    conditions.retain(|condition| !failed.iter().any(|sample| condition.holds(sample)));
-    conditions.retain(|condition| !condition.pins(space, passed));
-    let admitted = |condition: &Condition| passed.iter().filter(|sample| condition.holds(sample)).count();
-    let best = conditions.into_iter().rev().max_by_key(admitted)?;
-    (2 * admitted(&best) > passed.len()).then(|| best.show(space))
+    while !samples.failed.is_empty() {
+        // A sample with one 0 names the culprit, and one with several may not.
+        let zeros = |sample: &Sample| counts.iter().copied().filter(|at| sample[*at] == 0).collect::<Vec<_>>();
+        let culprits = samples.failed.iter().map(|sample| zeros(sample)).min_by_key(Vec::len)?;
+        let with_zero = |samples: &[&Sample], at: DimensionId| samples.iter().filter(|sample| sample[at] == 0).count();
+        let score = |at: &DimensionId| 100 * with_zero(&samples.failed, *at) / (1 + with_zero(&samples.passed, *at));
+        let at = culprits.into_iter().max_by_key(score)?;
+        samples.keep(|sample| sample[at] > 0);
+        let label = &space.dimensions[at].label;
+        shown.push(label.strip_suffix(".len()").map_or(format!("{label} > 0"), |whole| format!("!{whole}.is_empty()")));
+    }
+    Some(shown.join(", "))
 }

@@ -23,6 +23,7 @@ impl Model<'_> {
         let everywhere = Setup {
             placed: self.program.kernels.iter().map(|kernel| kernel.when.is_none().then_some(true)).collect(),
             sizes: self.buffers.iter().map(size).collect(),
+            assumed: None,
         };
         if let Some(conflict) = self.conflict(&everywhere, None) {
             return vec![conflict];

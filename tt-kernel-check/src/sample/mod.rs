@@ -1,46 +1,53 @@
-//! Level 3: runs the kernels of one core against each other, for small values of the arguments.
+//! Level 3 on one core: runs its kernels against each other, for small values of the arguments.
 //!
 //! # The algorithm
 //!
 //! 1. `outline` cuts each kernel down to what it does with its buffers and barriers. `needs` finds the inputs of a
 //!    launch that steer what is left, and `space` makes each of them a dimension with a few values to try.
 //! 2. `layout` reports what is wrong whatever the arguments are. If something is, nothing is run.
-//! 3. `order` lists samples, the smallest first. One that breaks a `#[requires]` is changed until it does not.
+//! 3. `order` lists samples, and `valid` changes one that breaks a `#[requires]` until it does not.
 //! 4. `run` gives the kernels turns until none can go on, and `stall` says what is wrong if some have not ended.
-//! 5. `false_alarm` drops the faults that a real launch need not have.
-//! 6. The first fault that is left is shrunk to its smallest sample. `hint` looks for a `#[requires]` that parts the
-//!    samples that fail from those that pass.
+//! 5. `false_alarm` and `symbols` drop the faults that a real launch need not have.
+//! 6. If none is left and the proof has gaps, `large` looks for a launch that falls into one.
+//! 7. The first fault is shrunk to its smallest sample. `hint` looks for a `#[requires]` that parts the samples that fail
+//!    from those that pass.
 //!
 //! # Invariants
 //!
 //! - Every finding has a [`Witness`], and a launch with those arguments fails. Semaphores never block in these runs,
 //!   and a kernel that a run cannot follow is taken to do whatever the others wait for, so a launch can only fail
 //!   more often.
-//! - Finding nothing proves nothing. The launch checks the real arguments.
+//! - Finding nothing proves nothing. If something kept the runs from their end, `obstacle` says what.
 //! - The budget counts instructions, never time, so a program gets the same verdict on every machine.
 
 mod false_alarm;
 mod hint;
+mod large;
 mod layout;
 pub(crate) mod model;
 pub(crate) mod needs;
+mod obstacle;
 mod order;
 pub(crate) mod outline;
 mod run;
 pub(crate) mod space;
 mod stall;
+mod symbols;
+mod valid;
 
 use std::collections::HashSet;
 
 use tt_kernel_ir::Code;
-use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::Word;
 
-use self::model::{BufferId, Fault, Invalid, Model, Requirement, RequirementId, Setup};
+use self::model::{BufferId, Fault, Model};
 use self::needs::Need;
 use self::run::Outcome;
-use self::space::{Dimension, DimensionId, Measure, Sample};
+use self::space::{DimensionId, Measure, Sample};
+use self::valid::Valid;
 use crate::Finding;
+use crate::proof::Gaps;
+use crate::verdict::Obstacle;
 use crate::witness::Witness;
 
 /// The budget of a program, in instructions of the machine. Macros run unoptimised, at every keystroke.
@@ -53,139 +60,215 @@ const SHRINK_STEPS: u64 = 400_000;
 const SAMPLE_STEPS: u64 = 15_000;
 /// What it costs to set up a kernel or a formula for one sample.
 const SETUP_STEPS: u64 = 60;
-/// A program that more numbers steer is left to the launch, since the budget would reach few of them.
+/// A program that more numbers steer is not sampled, since the budget would reach few of them.
 const MAX_DIMENSIONS: usize = 64;
-/// A count may be raised this far to meet a requirement. Every integer type holds it.
-const LARGEST_GUESS: Word = 127;
 
-/// Checks the kernels of a program together. Every function must have lowered without a refusal.
-pub fn check_samples(program: &Draft) -> Vec<Finding> {
-    let model = Model::new(program);
-    let steps = if program.wired_by_name { PROGRAM_STEPS } else { KERNEL_STEPS };
-    let mut search = Search {
-        model: &model,
-        steps,
-        sample_steps: None,
-        passed: Vec::new(),
-        failed: Vec::new(),
-        fitting: HashSet::new(),
-    };
-    let fixed: Vec<_> = model.fixed_faults().into_iter().filter(|fault| !model.is_allowed(fault)).collect();
-    let found = if model.space.dimensions.len() > MAX_DIMENSIONS {
-        fixed.into_iter().map(|fault| (fault, Witness::default())).collect()
-    } else if fixed.is_empty() {
-        search.explore().into_iter().collect()
-    } else {
-        let first = order::samples(&model.space.dimensions).find_map(|sample| search.nearest_valid(sample));
-        let witness = first.map(|(_, witness, _)| witness).unwrap_or_default();
-        fixed.into_iter().map(|fault| (fault, witness.clone())).collect::<Vec<_>>()
-    };
-    found.into_iter().map(|(fault, witness)| Finding { witness: Some(witness), ..fault.finding }).collect()
-}
-
-struct Search<'a> {
+/// The samples of one program.
+pub(crate) struct Search<'a> {
     model: &'a Model<'a>,
     steps: u64,
     /// What one sample may cost, once the first has shown the scale.
     sample_steps: Option<u64>,
+    first_valid: Option<Sample>,
     passed: Vec<Sample>,
-    /// Each mistake as it was first seen, with the samples that show it.
-    failed: Vec<(Fault, Vec<Sample>)>,
+    failed: Vec<Failure>,
     /// The sets of buffers that fit in L1 together for some sample.
     fitting: HashSet<Vec<BufferId>>,
+    /// The first thing that kept a sample from showing whether the buffers are right.
+    obstacle: Option<Obstacle>,
+    /// The first mistake that the program allows.
+    allowed: Option<Code>,
 }
 
-impl Search<'_> {
-    /// The first mistake, with the smallest sample that shows it.
-    fn explore(&mut self) -> Option<(Fault, Witness)> {
+/// One mistake with the samples that show it. The first is the plainest, and the fault is its own.
+struct Failure {
+    fault: Fault,
+    samples: Vec<Sample>,
+}
+
+/// What came of a search that found no mistake.
+pub(crate) enum Ending {
+    Passed,
+    Allowed(Code),
+    Blocked(Obstacle),
+}
+
+impl<'a> Search<'a> {
+    pub(crate) fn new(model: &'a Model<'a>) -> Self {
+        Self {
+            model,
+            steps: if model.program.wired_by_name { PROGRAM_STEPS } else { KERNEL_STEPS },
+            sample_steps: None,
+            first_valid: None,
+            passed: Vec::new(),
+            failed: Vec::new(),
+            fitting: HashSet::new(),
+            obstacle: None,
+            allowed: None,
+        }
+    }
+
+    /// The mistakes that small samples show. Every function must have lowered without a refusal.
+    pub(crate) fn small(&mut self) -> Vec<Finding> {
         let model = self.model;
-        let mut seen = HashSet::new();
-        let all =
-            model.space.dimensions.iter().fold(1_usize, |all, dimension| all.saturating_mul(dimension.values.len()));
-        for sample in order::samples(&model.space.dimensions) {
-            if self.steps == 0 || seen.len() == all {
+        let fixed: Vec<_> = model.fixed_faults().into_iter().filter(|fault| !self.is_allowed(fault)).collect();
+        let is_sampled = model.space.dimensions.len() <= MAX_DIMENSIONS;
+        if !fixed.is_empty() {
+            let samples = is_sampled.then(|| order::samples(&model.space.dimensions));
+            let first = samples.into_iter().flatten().find_map(|sample| self.nearest_valid(sample, None));
+            let witness = first.map(|valid| valid.witness).unwrap_or_default();
+            return fixed
+                .into_iter()
+                .map(|fault| Finding { witness: Some(witness.clone()), ..fault.finding })
+                .collect();
+        } else if !is_sampled {
+            let reason = format!("more than {MAX_DIMENSIONS} numbers decide the counts");
+            self.obstacle = Some(model.untried(&reason, "work out the counts on the host, and pass those"));
+            return Vec::new();
+        }
+        self.explore();
+        self.first_mistake().into_iter().collect()
+    }
+
+    /// A mistake that lies in one of the proof's gaps.
+    pub(crate) fn large(&mut self, gaps: &Gaps) -> Option<Finding> {
+        let (fault, sample) = self.find_large(gaps)?;
+        // The number just below the witness is the likeliest limit.
+        let limits = sample.iter().filter(|value| **value > 2).map(|value| value - 1);
+        let literals: Vec<_> = limits.chain(self.model.space.literals.iter().copied()).collect();
+        Some(self.explain(fault, &sample, std::slice::from_ref(&sample), &literals).finding)
+    }
+
+    pub(crate) fn ending(self) -> Ending {
+        match (self.allowed, self.obstacle) {
+            (Some(code), _) => Ending::Allowed(code),
+            (None, Some(obstacle)) => Ending::Blocked(obstacle),
+            (None, None) if !self.passed.is_empty() => Ending::Passed,
+            (None, None) if self.first_valid.is_none() => Ending::Blocked(self.model.untried(
+                "no small arguments were found that meet the `#[requires]` and give every buffer a page",
+                "check that the conditions can hold together, and write each as an attribute of its own",
+            )),
+            (None, None) => Ending::Blocked(self.model.untried(
+                "with small arguments the kernels fail a check of their own, or run too long",
+                "state in `#[requires]` what the kernels assert",
+            )),
+        }
+    }
+
+    fn is_allowed(&mut self, fault: &Fault) -> bool {
+        let code = fault.finding.diagnostic.code;
+        let is_allowed = self.model.is_allowed(fault);
+        // Barriers and the size of L1 have no bearing on the buffers' protocol.
+        if is_allowed
+            && matches!(
+                code,
+                Code::WindowTooLarge
+                    | Code::Starved
+                    | Code::NeverFreed
+                    | Code::WaitCycle
+                    | Code::Unconsumed
+                    | Code::SharedEnd
+                    | Code::MissingEnd
+                    | Code::CrossesEnd
+            )
+        {
+            self.allowed.get_or_insert(code);
+        }
+        is_allowed
+    }
+
+    fn has_zero(&self, sample: &[Word]) -> bool {
+        self.model.space.dimensions.iter().zip(sample).any(|(dimension, value)| dimension.can_be_zero && *value == 0)
+    }
+
+    /// Less is plainer. A mistake that needs no count of 0 is the one to show.
+    fn rank(&self, sample: &[Word]) -> (bool, Word) {
+        (self.has_zero(sample), sample.iter().sum())
+    }
+
+    fn explore(&mut self) {
+        let model = self.model;
+        let dimensions = &model.space.dimensions;
+        let choices = dimensions.iter().map(|dimension| dimension.values.len() + usize::from(dimension.can_be_zero));
+        let all = choices.fold(1, usize::saturating_mul);
+        let mut listed = HashSet::new();
+        let mut tried = HashSet::new();
+        for sample in order::samples(dimensions) {
+            if self.steps == 0 || listed.len() == all {
                 break;
-            } else if !seen.insert(sample.clone()) {
+            } else if !listed.insert(sample.clone()) {
                 continue;
             }
-            let Some((sample, witness, setup)) = self.nearest_valid(sample) else { continue };
-            match self.try_sample(&sample, &witness, &setup) {
-                Outcome::Passed => self.passed.push(sample),
-                Outcome::Inconclusive => {}
-                Outcome::Failed(fault) => {
-                    match self.failed.iter_mut().find(|(known, _)| known.finding.is_like(&fault.finding)) {
-                        Some((_, samples)) => samples.push(sample),
-                        None => self.failed.push((*fault, vec![sample])),
-                    }
+            let Some(valid) = self.nearest_valid(sample, None).filter(|valid| tried.insert(valid.sample.clone()))
+            else {
+                continue;
+            };
+            self.first_valid.get_or_insert_with(|| valid.sample.clone());
+            match self.try_sample(&valid) {
+                Outcome::Passed => {
+                    self.obstacle = self.obstacle.take().or_else(|| model.unknown_in(&valid.setup));
+                    self.passed.push(valid.sample);
                 }
+                Outcome::Failed(fault) => self.note_failure(*fault, valid.sample),
+                Outcome::Suspect(fault) if self.obstacle.is_none() => {
+                    let fault = self.explain(*fault, &valid.sample, &[], &[]);
+                    self.obstacle = Some(obstacle::perhaps(fault, "several loaded values"));
+                }
+                Outcome::Lost(kernel, loc) => _ = self.obstacle.get_or_insert_with(|| model.lost_at(kernel, loc)),
+                Outcome::Inconclusive if self.obstacle.is_none() => self.obstacle = model.unknown_in(&valid.setup),
+                Outcome::Suspect(_) | Outcome::Unfinished | Outcome::Inconclusive => {}
             }
         }
-        // Buffers that grow with an argument outgrow L1 for some value of it, which is for the launch to say.
-        let stands = |(fault, samples): &(Fault, Vec<Sample>)| {
+    }
+
+    fn note_failure(&mut self, fault: Fault, sample: Sample) {
+        // A good `#[requires]` takes more samples to find than a mistake does.
+        if self.failed.is_empty() && fault.finding.diagnostic.code != Code::L1Budget {
+            self.steps += PROGRAM_STEPS / 2;
+        }
+        let Some(at) = self.failed.iter().position(|known| known.fault.finding.is_like(&fault.finding)) else {
+            return self.failed.push(Failure { fault, samples: vec![sample] });
+        };
+        if self.rank(&sample) < self.rank(&self.failed[at].samples[0]) {
+            self.failed[at].fault = fault;
+            self.failed[at].samples.insert(0, sample);
+        } else {
+            self.failed[at].samples.push(sample);
+        }
+    }
+
+    /// The plainest mistake, with the smallest sample that shows it.
+    fn first_mistake(&mut self) -> Option<Finding> {
+        let model = self.model;
+        let mut failures = std::mem::take(&mut self.failed);
+        failures.retain(|Failure { fault, samples }| {
+            // Buffers that grow with an argument outgrow L1 for some value of it, which is for the launch to say.
             let holds_them = |fitting: &Vec<BufferId>| fault.buffers.iter().all(|buffer| fitting.contains(buffer));
             let is_outgrown = fault.finding.diagnostic.code == Code::L1Budget && self.fitting.iter().any(holds_them);
-            !is_outgrown && !model.is_disagreement(fault, &samples[0], &self.passed)
-        };
+            !is_outgrown && !model.is_misplaced(fault, &samples[0], &self.passed)
+        });
+        failures.sort_by_key(|failure| self.rank(&failure.samples[0]));
         // A suggested requirement has to rule out every mistake, or it would only hide this one behind the next.
-        let mut failed: Vec<_> =
-            self.failed.iter().filter(|found| stands(found)).flat_map(|(_, samples)| samples.clone()).collect();
-        let (fault, samples) = self.failed.swap_remove(self.failed.iter().position(stands)?);
-        let (fault, sample) = self.shrink(fault, samples[0].clone());
-        failed.push(sample.clone());
-        Some((self.explain(fault, &sample, &failed), model.space.witness(&sample)))
-    }
-
-    fn prepare(&mut self, sample: &[Word]) -> Result<(Witness, Setup), Invalid> {
-        let model = self.model;
-        let witness = model.space.witness(sample);
-        let setup = model.setup(&witness);
-        let parts = if setup.is_ok() { 3 * model.kernels.len() + model.buffers.len() } else { model.kernels.len() };
-        let parts = parts + model.requirements.len() + model.program.arguments.len() / 16;
-        self.steps = self.steps.saturating_sub(SETUP_STEPS * parts as u64);
-        Ok((witness, setup?))
-    }
-
-    /// A sample that meets the requirements: this one, or one near it.
-    ///
-    /// Few samples meet `tiles == rows * columns` by chance, so one number is changed for each broken requirement.
-    fn nearest_valid(&mut self, mut sample: Sample) -> Option<(Sample, Witness, Setup)> {
-        for _ in 0..=self.model.requirements.len() {
-            match self.prepare(&sample) {
-                _ if self.steps == 0 => return None,
-                Ok((witness, setup)) => return Some((sample, witness, setup)),
-                Err(Invalid::Requirement(broken)) => sample = self.satisfy(&sample, broken)?,
-                Err(Invalid::Other) => return None,
-            }
-        }
-        None
-    }
-
-    /// Changes one number of `sample` so that it meets a requirement.
-    fn satisfy(&mut self, sample: &[Word], requirement: RequirementId) -> Option<Sample> {
-        let Requirement { formula, needs, .. } = &self.model.requirements[requirement];
-        let space = &self.model.space;
-        let named: Vec<_> = DimensionId::all(sample).filter(|at| needs.contains(&space.dimensions[*at].need)).collect();
-        for &at in &named {
-            let others = || named.iter().filter(|other| **other != at).map(|other| sample[*other]);
-            let product = others().filter(|value| *value > 0).fold(1, Word::saturating_mul);
-            let scaled = space.literals.iter().take(4).map(|literal| product.saturating_mul(*literal));
-            let guesses = [product.saturating_mul(sample[at]), product, others().sum()].into_iter().chain(scaled);
-            let Dimension { values, measure, .. } = &space.dimensions[at];
-            let greatest = values[values.len() - 1];
-            let limit = if *measure == Measure::Count { greatest.max(LARGEST_GUESS) } else { greatest };
-            for value in guesses.filter(|value| (values[0]..=limit).contains(value)) {
-                let mut changed = sample.to_vec();
-                changed[at] = value;
-                self.steps = self.steps.saturating_sub(2 * SETUP_STEPS);
-                if matches!(space.witness(&changed).evaluate(formula), Ok(Some(1))) {
-                    return Some(changed);
+        let mut failed: Vec<_> = failures.iter().flat_map(|failure| failure.samples.clone()).collect();
+        for Failure { fault, samples } in failures {
+            let (fault, sample) = self.shrink(fault, samples[0].clone());
+            failed.push(sample.clone());
+            let assumed = self.prepare(sample.clone()).ok().and_then(|valid| valid.setup.assumed);
+            let unknown = match assumed {
+                Some(requirement) if !self.passed.is_empty() => {
+                    Some(format!("`{}`, which the macro cannot evaluate", model.requirements[requirement].formula.text))
                 }
-            }
+                _ if self.fails_for_all_symbols(&[vec![sample.clone()], samples].concat()) => None,
+                _ => Some("a value that the macro cannot see".to_owned()),
+            };
+            let fault = self.explain(fault, &sample, &failed, &model.space.literals);
+            let Some(unknown) = unknown else { return Some(fault.finding) };
+            self.obstacle.get_or_insert_with(|| obstacle::perhaps(fault, &unknown));
         }
         None
     }
 
-    fn try_sample(&mut self, sample: &[Word], witness: &Witness, setup: &Setup) -> Outcome {
+    fn try_sample(&mut self, Valid { sample, witness, setup }: &Valid) -> Outcome {
         let model = self.model;
         let too_large = model.over_budget(setup).filter(|fault| !model.is_allowed(fault));
         if too_large.is_none() {
@@ -200,11 +283,13 @@ impl Search<'_> {
                 let outcome = run::run(model, witness, setup, &mut left);
                 self.steps -= granted - left;
                 self.sample_steps.get_or_insert(SAMPLE_STEPS.max(4 * (granted - left)));
-                if left == 0 && matches!(outcome, Outcome::Passed) { Outcome::Inconclusive } else { outcome }
+                outcome
             }
         };
         match &outcome {
-            Outcome::Failed(fault) if model.is_allowed(fault) || model.is_off_launch(fault, sample, witness) => {
+            Outcome::Failed(fault) | Outcome::Suspect(fault)
+                if self.is_allowed(fault) || model.is_off_launch(fault, sample, witness) =>
+            {
                 Outcome::Inconclusive
             }
             _ => outcome,
@@ -220,20 +305,23 @@ impl Search<'_> {
                 break;
             }
             settled += 1;
-            for value in
-                (dimension.values[0]..sample[at]).filter(|value| *value <= 40 || dimension.values.contains(value))
-            {
+            // A count of 0 that does not matter would mislead.
+            let is_zero = sample[at] == 0 && dimension.measure == Measure::Count;
+            let lower = (dimension.values[0]..sample[at].min(41))
+                .chain(dimension.values.iter().copied().filter(|value| (41..sample[at]).contains(value)));
+            let values: Vec<_> = if is_zero { vec![1] } else { lower.collect() };
+            for value in values {
                 if self.steps == 0 {
                     break;
                 }
                 let mut smaller = sample.clone();
                 smaller[at] = value;
-                if let Ok((witness, setup)) = self.prepare(&smaller)
-                    && let Outcome::Failed(again) = self.try_sample(&smaller, &witness, &setup)
+                if let Ok(valid) = self.prepare(smaller)
+                    && let Outcome::Failed(again) = self.try_sample(&valid)
                     && again.finding.is_like(&fault.finding)
                 {
                     fault = *again;
-                    sample = smaller;
+                    sample = valid.sample;
                     settled = 1;
                     break;
                 }
@@ -242,10 +330,11 @@ impl Search<'_> {
         (fault, sample)
     }
 
-    /// Adds the sample to the message, and a requirement to the help if other samples pass.
-    fn explain(&self, mut fault: Fault, sample: &[Word], failed: &[Sample]) -> Fault {
+    /// Adds the sample to the message, and to the help a requirement that rules out all of `failed`.
+    fn explain(&self, mut fault: Fault, sample: &[Word], failed: &[Sample], literals: &[Word]) -> Fault {
         let space = &self.model.space;
         let mut needs = self.model.needs(&fault);
+        fault.finding.witness = Some(space.witness(sample));
         let error = &mut fault.finding.diagnostic;
         let is_placement = matches!(error.code, Code::SharedEnd | Code::SharedProcessor);
         if is_placement {
@@ -263,11 +352,13 @@ impl Search<'_> {
         // Narrowing the arguments is no fix for a missing barrier.
         let is_barrier = matches!(error.code, Code::ReadInFlight | Code::SourceInFlight | Code::ExitInFlight);
         needs.remove(&Need::Here);
+        let is_right_for_some = self.passed.iter().any(|sample| !self.has_zero(sample));
         if let Some(help) = &mut error.help
-            && !self.passed.is_empty()
+            && is_right_for_some
+            && !failed.is_empty()
             && !is_barrier
         {
-            *help += &match hint::requirement(space, &needs, failed, &self.passed) {
+            *help += &match hint::requirement(space, &needs, literals, failed, &self.passed) {
                 Some(condition) => format!("; or, if every launch has it, add `#[requires({condition})]`"),
                 None => "; or, if no launch has these values, rule them out with `#[requires(..)]`".into(),
             };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tt_kernel_ir::ir::{End, Fact, Function, PageType, ParamId, ParamKind, Side};
 use tt_kernel_ir::layout::{self, Claim};
 use tt_kernel_ir::machine::Machine;
-use tt_kernel_ir::program::{BufferDecl, Draft, Formula, KernelId};
+use tt_kernel_ir::program::{BufferDecl, Draft, Formula, Kernel, KernelId};
 use tt_kernel_ir::scalar::Word;
 
 use super::Witness;
@@ -13,6 +13,7 @@ use super::needs::{Need, Reach};
 use super::outline::{Outline, Scope};
 use super::space::Space;
 use crate::finding::Finding;
+use crate::slice::{Slice, slice};
 use crate::witness::Trapped;
 
 tt_kernel_ir::id! {
@@ -33,6 +34,8 @@ pub(crate) struct Model<'a> {
 
 pub(crate) struct ModelKernel<'a> {
     pub(crate) function: &'a Function,
+    /// What decides its windows.
+    pub(crate) slice: Slice,
     pub(crate) outline: Outline,
     /// The buffer that each parameter names.
     pub(crate) buffers: Vec<Option<BufferId>>,
@@ -46,17 +49,17 @@ pub(crate) struct Buffer<'a> {
     /// Every kernel takes it as an `Option`, so a depth of 0 means that it is absent.
     pub(super) optional: bool,
     /// A kernel that stands alone gets its buffers from the host.
-    pub(super) decl: Option<&'a BufferDecl>,
+    pub(crate) decl: Option<&'a BufferDecl>,
     /// What its size depends on.
     pub(super) sized_by: BTreeSet<Need>,
-    pub(super) users: Vec<User>,
+    pub(crate) users: Vec<User>,
 }
 
 /// A parameter that names a buffer.
 #[derive(Clone, Copy)]
-pub(super) struct User {
-    pub(super) kernel: KernelId,
-    pub(super) param: ParamId,
+pub(crate) struct User {
+    pub(crate) kernel: KernelId,
+    pub(crate) param: ParamId,
     end: End,
 }
 
@@ -75,6 +78,8 @@ pub(crate) struct Setup {
     pub(crate) placed: Vec<Option<bool>>,
     /// The size of each buffer.
     pub(crate) sizes: Vec<Size>,
+    /// A requirement that could not be evaluated.
+    pub(super) assumed: Option<RequirementId>,
 }
 
 /// The size of a buffer, as far as it is known.
@@ -113,8 +118,13 @@ impl Setup {
 
 impl Buffer<'_> {
     /// Those who hold the end at `side`.
-    pub(super) fn holders(&self, side: Side) -> impl Iterator<Item = User> {
+    pub(crate) fn holders(&self, side: Side) -> impl Iterator<Item = User> {
         self.users.iter().copied().filter(move |user| user.end.holds(side))
+    }
+
+    /// Whether it has cursors, as scratch has not.
+    pub(crate) fn is_circular(&self) -> bool {
+        self.users.iter().any(|user| user.end != End::Scratch)
     }
 
     fn size(&self, witness: &Witness) -> Result<Size, Invalid> {
@@ -129,26 +139,25 @@ impl Buffer<'_> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(program: &'a Draft) -> Self {
+    pub(crate) fn new(program: &'a Draft) -> Self {
         Self::with_scope(program, &Scope::Core)
     }
 
     pub(crate) fn with_scope(program: &'a Draft, scope: &Scope) -> Self {
         let has_core_argument = program.arguments.iter().any(|argument| argument.name == "core");
-        let mut needs = BTreeSet::new();
-        let mut literals = BTreeSet::new();
-        let mut note = |reach: &Reach| {
-            needs.extend(reach.needs.iter().cloned());
-            literals.extend(&reach.literals);
+        let cut = |kernel: &Kernel| {
+            let slice = slice(&kernel.function);
+            let outline = Outline::new(&kernel.function, &slice, program.wired_by_name, scope);
+            (slice, outline)
         };
-        let outlines: Vec<_> =
-            program.kernels.iter().map(|kernel| Outline::new(&kernel.function, program.wired_by_name, scope)).collect();
-        for outline in &outlines {
-            note(&outline.reach);
+        let cuts: Vec<_> = program.kernels.iter().map(cut).collect();
+        let mut all = Reach::default();
+        for (_, outline) in &cuts {
+            all.add(&outline.reach);
         }
         let mut named_by = |formula: &Formula| {
             let reach = Reach::of_formula(formula, has_core_argument);
-            note(&reach);
+            all.add(&reach);
             reach.needs
         };
 
@@ -160,7 +169,7 @@ impl<'a> Model<'a> {
         for formula in program.requires.iter().filter(is_in_scope) {
             requirements.push(Requirement { kernel: None, formula, needs: named_by(formula) });
         }
-        for ((id, kernel), outline) in KernelId::enumerate(&program.kernels).zip(outlines) {
+        for ((id, kernel), (slice, outline)) in KernelId::enumerate(&program.kernels).zip(cuts) {
             for formula in kernel.requires.iter().filter(is_in_scope) {
                 requirements.push(Requirement { kernel: Some(id), formula, needs: named_by(formula) });
             }
@@ -183,10 +192,13 @@ impl<'a> Model<'a> {
             });
             let buffers = named.collect();
             let placed_by = kernel.when.iter().flat_map(&mut named_by).collect();
-            kernels.push(ModelKernel { function, outline, buffers, placed_by });
+            kernels.push(ModelKernel { function, slice, outline, buffers, placed_by });
         }
         let claims = layout::claims(&program.kernels, |kernel, param| kernels[kernel].buffers[param]);
-        Self { program, kernels, buffers, claims, space: Space::new(program, &needs, &literals), requirements }
+        let functions = kernels.iter().map(|kernel| &kernel.outline.cut);
+        let functions = functions.chain(program.formulas().map(|formula| &formula.function));
+        let space = Space::new(program, functions.flat_map(|function| &function.params), &all, scope);
+        Self { program, kernels, buffers, claims, space, requirements }
     }
 
     pub(super) fn placed(&self, witness: &Witness) -> Result<Vec<Option<bool>>, Trapped> {
@@ -196,21 +208,32 @@ impl<'a> Model<'a> {
 
     /// A requirement that the macro cannot evaluate may be false, so it rules out every sample.
     pub(crate) fn setup(&self, witness: &Witness) -> Result<Setup, Invalid> {
+        let setup = self.hopeful_setup(witness)?;
+        if setup.assumed.is_some() { Err(Invalid::Other) } else { Ok(setup) }
+    }
+
+    /// The same, but such a requirement is taken to hold.
+    pub(super) fn hopeful_setup(&self, witness: &Witness) -> Result<Setup, Invalid> {
         let placed = self.placed(witness)?;
+        let mut assumed = None;
         for (id, Requirement { kernel, formula, .. }) in RequirementId::enumerate(&self.requirements) {
-            let applies = kernel.is_none_or(|kernel| placed[kernel] != Some(false));
-            if applies && witness.evaluate(formula)?.ok_or(Invalid::Other)? == 0 {
-                return Err(Invalid::Requirement(id));
+            if kernel.is_some_and(|kernel| placed[kernel] == Some(false)) {
+                continue;
+            }
+            match witness.evaluate(formula)? {
+                Some(0) => return Err(Invalid::Requirement(id)),
+                Some(_) => {}
+                None => assumed = assumed.or(Some(id)),
             }
         }
         let sizes = self.buffers.iter().map(|buffer| buffer.size(witness)).collect::<Result<_, _>>()?;
-        Ok(Setup { placed, sizes })
+        Ok(Setup { placed, sizes, assumed })
     }
 
     /// A machine at the start of a kernel, which knows the sizes of its buffers.
     pub(crate) fn machine(&self, kernel: KernelId, witness: &Witness, setup: &Setup) -> Machine<'_> {
         let kernel = &self.kernels[kernel];
-        let mut machine = witness.machine(kernel.function, &kernel.outline.code);
+        let mut machine = witness.machine(&kernel.outline.cut, &kernel.outline.code);
         for (param, buffer) in ParamId::enumerate(&kernel.buffers) {
             let Some(buffer) = *buffer else { continue };
             let Size { depth, width } = setup.sizes[buffer];

@@ -9,7 +9,7 @@ use tt_kernel_ir::scalar::{Ty, Word};
 /// Something that a launch decides.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
-    /// A plain argument.
+    /// A plain argument, or a symbol.
     Value(String),
     /// A tensor's rows and columns.
     Shape(String),
@@ -38,6 +38,8 @@ impl Need {
 pub(super) struct Reach {
     pub(super) vars: Vec<bool>,
     pub(super) needs: BTreeSet<Need>,
+    /// The words of plain arguments, by name and position.
+    pub(super) words: BTreeSet<(String, usize)>,
     pub(super) literals: BTreeSet<Word>,
 }
 
@@ -62,9 +64,19 @@ impl Reach {
                 _ => {}
             });
         }
-        let used = function.params.iter().filter(|param| param.words.iter().any(|(var, _)| reach.vars[*var]));
-        reach.needs.extend(used.map(|param| Need::Value(param.name.clone())));
+        for param in &function.params {
+            let read = (0..param.words.len()).filter(|at| reach.vars[param.words[*at].0]);
+            reach.words.extend(read.map(|at| (param.name.clone(), at)));
+        }
+        reach.needs.extend(reach.words.iter().map(|(name, _)| Need::Value(name.clone())));
         reach
+    }
+
+    /// Adds the inputs and the literals of another.
+    pub(super) fn add(&mut self, other: &Self) {
+        self.needs.extend(other.needs.iter().cloned());
+        self.words.extend(other.words.iter().cloned());
+        self.literals.extend(&other.literals);
     }
 
     /// `has_core_argument` says that the program has its own `core`, which hides the built-in one.

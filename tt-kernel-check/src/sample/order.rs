@@ -1,8 +1,10 @@
-//! The order in which samples are tried: the likeliest to show a mistake first, and the same on every run.
+//! The order in which samples are tried. It is the same on every run.
+//!
+//! A large program has a budget for few samples, so the kinds take turns: the smallest, random ones, those with a count of
+//! 0, and those that take one number through all its values.
 
 use super::space::{Dimension, Sample};
 
-/// How many of the smallest samples are tried before any that is far out.
 const SMALLEST: usize = 48;
 const RANDOM: usize = 2000;
 
@@ -11,31 +13,45 @@ pub(super) fn samples(dimensions: &[Dimension]) -> impl Iterator<Item = Sample> 
     let sizes: Vec<_> = dimensions.iter().map(|dimension| dimension.values.len()).collect();
     let count = sizes.len();
     let longest = sizes.iter().copied().max().unwrap_or(1);
+    let sample = move |ranks: Vec<usize>| -> Sample {
+        let value = |(dimension, rank): (&Dimension, usize)| dimension.values[rank.min(dimension.values.len() - 1)];
+        dimensions.iter().zip(ranks).map(value).collect()
+    };
+
     let mut smallest = Vec::new();
     for total in 0..SMALLEST {
         with_total(&sizes, total, &mut Vec::new(), &mut smallest);
     }
-    let diagonal = (1..4).map(move |rank| vec![rank; count]);
+    let mut smallest = smallest.into_iter().map(sample);
+    let first = smallest.next();
+    let diagonal = (1..4).map(move |rank| sample(vec![rank; count]));
 
-    // One number at a time goes through all its values, with the others at their first or their second.
-    let sweeps = (1..longest).flat_map(move |rank| {
-        (0..2 * count).map(move |nth| (0..count).map(|at| if at == nth / 2 { rank } else { nth % 2 }).collect())
+    // The other numbers are at their first value or their second.
+    let mut sweeps = (1..longest).flat_map(move |rank| {
+        (0..2 * count).map(move |nth| sample((0..count).map(|at| if at == nth / 2 { rank } else { nth % 2 }).collect()))
+    });
+    let mut zeros = [1, 0].into_iter().flat_map(move |rank| {
+        (0..count).filter(|at| dimensions[*at].can_be_zero).map(move |at| {
+            let mut sample = sample(vec![rank; count]);
+            sample[at] = 0;
+            sample
+        })
     });
     let mut random = fastrand::Rng::with_seed(0);
     let scattered = std::iter::repeat_with(move || {
         // Mostly small, since the cost of a run is the product of its loops.
-        let reach = [3, 4, 6, u32::MAX][random.u8(..4) as usize];
-        sizes.iter().map(|size| random.u32(..(*size as u32).min(reach)) as usize).collect()
+        let reach = [2, 3, 4, 6, u32::MAX][random.u8(..5) as usize];
+        let mut sample = sample(sizes.iter().map(|size| random.u32(..(*size as u32).min(reach)) as usize).collect());
+        if random.u8(..6) == 0 {
+            for (value, dimension) in sample.iter_mut().zip(dimensions) {
+                *value = if dimension.can_be_zero && random.u8(..3) == 0 { 0 } else { *value };
+            }
+        }
+        sample
     });
-    let later = sweeps.map(Some).chain(std::iter::repeat(None)).zip(scattered.take(RANDOM));
-    let later = later.flat_map(|(sweep, scattered): (Option<Vec<_>>, _)| sweep.into_iter().chain([scattered]));
-    smallest.into_iter().chain(diagonal).chain(later).map(move |ranks: Vec<usize>| {
-        dimensions
-            .iter()
-            .zip(ranks)
-            .map(|(dimension, rank)| dimension.values[rank.min(dimension.values.len() - 1)])
-            .collect()
-    })
+    let turns =
+        scattered.take(RANDOM).flat_map(move |random| [zeros.next(), Some(random), smallest.next(), sweeps.next()]);
+    first.into_iter().chain(diagonal).chain(turns.flatten())
 }
 
 /// Adds each way to go on from `ranks` with ranks that add up to `total`, until there are enough.

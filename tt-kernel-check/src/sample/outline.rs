@@ -5,11 +5,13 @@
 
 use std::collections::HashSet;
 
-use tt_kernel_ir::ir::{Expr, Fact, Far, Function, Inputs, Label, Op, ParamKind, Piece, Stmt, StmtKind, walk};
+use tt_kernel_ir::ir::{Bounded, Expr, Fact, Far, Function, Inputs, Label, Loc, Op, Param, ParamKind, Piece};
+use tt_kernel_ir::ir::{Stmt, StmtKind, Var, VarId, walk};
 use tt_kernel_ir::machine::Bytecode;
-use tt_kernel_ir::scalar::{UNKNOWN, Word};
+use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 
 use super::needs::Reach;
+use crate::slice::Slice;
 
 /// Passes of spreading the unknown. What they miss stops a run instead.
 const MAX_PASSES: usize = 6;
@@ -34,18 +36,25 @@ pub(crate) struct Outline {
     pub(crate) code: Bytecode,
     /// What reaches a count, a branch or a loop bound.
     pub(super) reach: Reach,
+    /// The variables of the loads whose values a sample gives.
+    pub(super) guessed: Vec<VarId>,
     /// The least constant end, above 1, of a loop.
     pub(super) shortest_loop: Option<Word>,
 }
 
 impl Outline {
     /// `knows_buffers` says whether a run knows the sizes of buffers.
-    pub(super) fn new(function: &Function, knows_buffers: bool, scope: &Scope) -> Self {
-        let unknown = function.vars.iter().map(|var| var.ty.is_float()).collect();
-        let mut cutter = Cutter { function, knows_buffers, scope, unknown, skipped: HashSet::new() };
+    pub(super) fn new(function: &Function, slice: &Slice, knows_buffers: bool, scope: &Scope) -> Self {
+        // Floats, tables and loaded values are worth sampling only where they decide a window.
+        let is_sampled = |var: VarId| *scope == Scope::Core && slice.is_read[var];
+        let is_unknown = |(id, var): (VarId, &Var)| var.ty.is_float() && !is_sampled(id);
+        let unknown = VarId::enumerate(&function.vars).map(is_unknown).collect();
+        let mut guessed = stated_loads(function);
+        guessed.retain(|(var, _)| is_sampled(*var));
+        let mut cutter = Cutter { function, knows_buffers, scope, unknown, guessed, skipped: HashSet::new() };
         let is_known = |name| matches!(scope, Scope::Grid { arrays, .. } if arrays.contains(name));
         for (var, _) in function.params.iter().filter(|param| !is_known(&param.name)).flat_map(|param| &param.words) {
-            cutter.unknown[*var] |= function.vars[*var].len.is_some();
+            cutter.unknown[*var] |= function.vars[*var].len.is_some() && !is_sampled(*var);
         }
         for _ in 0..MAX_PASSES {
             let before = cutter.unknown.clone();
@@ -63,6 +72,17 @@ impl Outline {
             results: Vec::new(),
             origins: Vec::new(),
         };
+        // A run gives each such load one value, as if it were a constant that the macro cannot see.
+        for &(var, loc) in &cutter.guessed {
+            cut.params.push(Param {
+                name: format!("the value loaded at {}", function.location(loc)),
+                kind: ParamKind::Symbol(Ty::U32),
+                optional: false,
+                format_name: String::new(),
+                words: vec![(var, 0)],
+                loc,
+            });
+        }
 
         let mut deciding = Vec::new();
         let mut used = Vec::new();
@@ -89,7 +109,8 @@ impl Outline {
         let reach = Reach::of(&cut, deciding);
         let used = Reach::of(&cut, used).vars;
         remove_unused(&mut cut.body, &used);
-        Self { code: Bytecode::compile(&cut), cut, reach, shortest_loop: ends.into_iter().min() }
+        let guessed = cutter.guessed.into_iter().map(|(var, _)| var).collect();
+        Self { code: Bytecode::compile(&cut), cut, reach, guessed, shortest_loop: ends.into_iter().min() }
     }
 }
 
@@ -99,6 +120,7 @@ struct Cutter<'a> {
     scope: &'a Scope,
     /// The variables that may be unknown in a run.
     unknown: Vec<bool>,
+    guessed: Vec<(VarId, Loc)>,
     skipped: HashSet<*const Stmt>,
 }
 
@@ -146,7 +168,7 @@ impl Cutter<'_> {
                 }
                 StmtKind::Op(op) => {
                     if let Some(loaded) = stmt.assigned() {
-                        self.unknown[loaded] = true;
+                        self.unknown[loaded] |= self.guessed.iter().all(|(var, _)| *var != loaded);
                     }
                     own.moves_cursors =
                         matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true })
@@ -246,6 +268,17 @@ impl Survey {
         self.is_stuck |= other.is_stuck;
         self.jumps.extend(other.jumps);
     }
+}
+
+/// The loads that state the range of their value.
+fn stated_loads(function: &Function) -> Vec<(VarId, Loc)> {
+    let mut loads = Vec::new();
+    walk(&function.body, &mut |stmt| {
+        if let Some(Op::Slice { what: Bounded::Stated(_), end: Expr::Var(var), .. }) = stmt.as_op() {
+            loads.push((*var, stmt.loc));
+        }
+    });
+    loads
 }
 
 /// An effect without the operands that no check looks at, or nothing if none looks at it.

@@ -2,15 +2,16 @@
 //!
 //! A buffer has one producer and one consumer, so the order in which kernels take turns cannot change the outcome.
 
-use tt_kernel_ir::ir::{Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile};
+use tt_kernel_ir::ir::{Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile, any};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
-use tt_kernel_ir::{Core, Diagnostic, fault};
+use tt_kernel_ir::{Code, Core, Diagnostic, fault};
 
 use super::Witness;
 use super::model::{BufferId, Fault, Model, Setup, User};
 use crate::finding::Finding;
+use crate::slice::moves_cursors;
 use crate::term::Term;
 use crate::transfers::{InFlight, Operands};
 
@@ -54,6 +55,7 @@ pub(super) enum Status {
 /// Why a kernel does not go on.
 enum Halt {
     Now(Status),
+    Lost(Loc),
     Fault(Box<Fault>),
     /// The sample makes no sense to the kernel.
     BadSample,
@@ -65,6 +67,10 @@ pub(super) struct Run<'a> {
     pub(super) rings: Vec<Ring>,
     pub(super) status: Vec<Status>,
     steps: u64,
+    /// The first kernel that moves cursors and that the run could not follow, and where.
+    lost: Option<(KernelId, Loc)>,
+    /// How often a load has given the sample's value.
+    guesses: u32,
 }
 
 struct Task<'a> {
@@ -77,6 +83,12 @@ struct Task<'a> {
 pub(super) enum Outcome {
     Passed,
     Failed(Box<Fault>),
+    /// It failed with one value for several loads, which real data need not have.
+    Suspect(Box<Fault>),
+    /// Nothing failed, but this kernel went where the run could not follow.
+    Lost(KernelId, Loc),
+    /// Nothing failed before the steps were spent.
+    Unfinished,
     /// An assertion, an index or arithmetic failed, which says more about the sample than about the program.
     Inconclusive,
 }
@@ -120,7 +132,8 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
         .placed
         .iter()
         .map(|placed| placed.map_or(Status::Lost, |is| if is { Status::Ready } else { Status::Ended }));
-    let mut run = Run { model, core: witness.core, rings: rings.collect(), status: status.collect(), steps: *steps };
+    let (rings, status) = (rings.collect(), status.collect());
+    let mut run = Run { model, core: witness.core, rings, status, steps: *steps, lost: None, guesses: 0 };
     let mut tasks = Vec::new();
     for id in KernelId::all(&model.kernels).filter(|id| setup.is_placed(*id)) {
         let machine = model.machine(id, witness, setup);
@@ -137,6 +150,12 @@ impl Run<'_> {
         while let Some(task) = tasks.iter_mut().find(|task| self.can_run(task.kernel)) {
             self.status[task.kernel] = match self.resume(task) {
                 Halt::Now(status) => status,
+                Halt::Lost(loc) => {
+                    if any(&self.model.kernels[task.kernel].slice.body, &moves_cursors) {
+                        self.lost.get_or_insert((task.kernel, loc));
+                    }
+                    Status::Lost
+                }
                 Halt::BadSample => return Outcome::Inconclusive,
                 // The others go on, since one of them may yet assert that the sample makes no sense.
                 Halt::Fault(fault) => {
@@ -145,7 +164,15 @@ impl Run<'_> {
                 }
             };
         }
-        first_fault.or_else(|| self.stall().map(Box::new)).map_or(Outcome::Passed, Outcome::Failed)
+        match (first_fault.or_else(|| self.stall().map(Box::new)), self.lost) {
+            (Some(fault), _) if self.guesses > 1 && fault.finding.diagnostic.code != Code::WindowTooLarge => {
+                Outcome::Suspect(fault)
+            }
+            (Some(fault), _) => Outcome::Failed(fault),
+            (None, Some((kernel, loc))) => Outcome::Lost(kernel, loc),
+            (None, None) if self.steps == 0 => Outcome::Unfinished,
+            (None, None) => Outcome::Passed,
+        }
     }
 
     fn can_run(&self, kernel: KernelId) -> bool {
@@ -179,7 +206,7 @@ impl Run<'_> {
             self.steps = self.steps.saturating_sub(task.machine.executed - before + EFFECT_STEPS);
             match stop {
                 Stop::Trap(..) => return Halt::BadSample,
-                Stop::Undecided(_) => return Halt::Now(Status::Lost),
+                Stop::Undecided(loc) => return Halt::Lost(loc),
                 _ if self.steps == 0 => return Halt::Now(Status::Lost),
                 Stop::OutOfSteps(_) => {}
                 Stop::End => {
@@ -204,7 +231,7 @@ impl Run<'_> {
             Op::Advance { buffer, side, count } => {
                 self.advance(task, self.wait(task, [*buffer, *count], *side, loc)?)?
             }
-            Op::Opaque { protocol: true } => return Err(Halt::Now(Status::Lost)),
+            Op::Opaque { protocol: true } => return Err(Halt::Lost(loc)),
             Op::Fail(_) => return Err(Halt::BadSample),
             Op::Index { .. } | Op::Slice { .. } => {
                 return if matches!(machine.check_bounds(op), Some(Err(_))) { Err(Halt::BadSample) } else { Ok(()) };
@@ -213,6 +240,7 @@ impl Run<'_> {
                 return self.on_grid(machine.get(*x).saturating_add(1), machine.get(*y).saturating_add(1));
             }
             Op::Cover(Rect { x1, y1, .. }) => return self.on_grid(machine.get(*x1), machine.get(*y1)),
+            Op::Load { to, .. } if self.model.kernels[task.kernel].outline.guessed.contains(to) => self.guesses += 1,
             Op::Load { to, .. } => task.machine.set_var(*to, UNKNOWN),
             Op::Math { .. } | Op::Matmul(_) | Op::Pack { .. } | Op::Tilize { .. } | Op::Untilize { .. } => {
                 return self.operands(task, op, loc);
@@ -247,7 +275,7 @@ impl Run<'_> {
 
     fn wait(&self, task: &Task<'_>, [buffer, count]: [Reg; 2], side: Side, loc: Loc) -> Result<Wait, Halt> {
         match (self.buffer(task, buffer), task.machine.get(count)) {
-            (None, _) | (_, UNKNOWN) => Err(Halt::Now(Status::Lost)),
+            (None, _) | (_, UNKNOWN) => Err(Halt::Lost(loc)),
             (Some(buffer), count) => Ok(Wait { buffer, side, count, loc }),
         }
     }

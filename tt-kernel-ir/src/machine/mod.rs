@@ -388,6 +388,25 @@ impl<'a> Machine<'a> {
         })
     }
 
+    /// After [`Stop::OutOfSteps`] in a `for` loop, moves that loop on to its last two rounds.
+    pub fn skip_rounds(&mut self) {
+        for instruction in &self.code.instructions[self.next as usize..] {
+            if let Instruction::Next { var, end, step, target, .. } = *instruction
+                && target == self.next
+            {
+                let step = self.get(step);
+                let left = (self.get(end) - self.get(var) - 1) / step;
+                self.registers[var.index()] += (left - 1).max(0) * step;
+                return;
+            }
+        }
+    }
+
+    /// Every value that the machine holds.
+    pub fn words(&self) -> &[Word] {
+        &self.registers
+    }
+
     /// Runs a copy of the machine on, without carrying out its effects. Returns the loop to blame if the kernel is
     /// certain not to end within `steps`, which it is not once loaded data steer it.
     pub fn endless_loop(&self, mut steps: u64, patience: u64) -> Option<Loc> {

@@ -71,6 +71,7 @@ impl Unit {
 
     pub(super) fn program_options(&mut self, attribute: TokenStream) -> ProgramOptions {
         let (mut options, limits, allowed) = (ProgramOptions::default(), &mut self.limits, &mut self.allowed);
+        let demands_proof = &mut self.demands_proof;
         let mut board_grid = None;
         let parser = syn::meta::parser(|option| {
             match option.path.require_ident()?.to_string().as_str() {
@@ -93,7 +94,12 @@ impl Unit {
                 }
                 "grid" => limits.grid = Some(parse_grid(&option)?),
                 "allow" => parse_allow(&option, allowed)?,
-                _ => return Err(option.error("a program's options are `buffers`, `args`, `board`, `grid` and `allow`")),
+                "prove" => *demands_proof = true,
+                _ => {
+                    return Err(
+                        option.error("a program's options are `buffers`, `args`, `board`, `grid`, `allow` and `prove`")
+                    );
+                }
             }
             let ((width, height), (most_width, most_height)) =
                 (limits.grid(), board_grid.unwrap_or(Product::LARGEST.largest_grid));
@@ -146,7 +152,7 @@ fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {
 
 fn parse_allow(option: &ParseNestedMeta<'_>, allowed: &mut Vec<Code>) -> syn::Result<()> {
     option.parse_nested_meta(|name| {
-        let (first, last) = (Code::ReadInFlight, Code::TooManyResources);
+        let (first, last) = (Code::ReadInFlight, Code::Unchecked);
         match Code::ALL.iter().find(|code| name.path.is_ident(&code.to_string())) {
             Some(code) if (first..=last).contains(code) || Code::BETWEEN_CORES.contains(code) => allowed.push(*code),
             _ => {

@@ -15,7 +15,8 @@ mod signature;
 
 use std::rc::Rc;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::Item;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::Role;
@@ -36,7 +37,7 @@ pub use self::shared::{CarriedKernel, SharedKernel, generic_marker};
 pub use self::signature::with_static_lifetimes;
 use crate::parse::{Module, Owner, Sources, parse_function, plain, written};
 use crate::tree::{File, Package, Position, outline};
-use crate::{Error, FunctionId, FunctionKind, ParsedFunction, Spans, is_for_host};
+use crate::{Checked, Error, FunctionId, FunctionKind, ParsedFunction, Spans, is_for_host};
 
 /// What one macro invocation declares.
 pub struct Unit {
@@ -70,6 +71,14 @@ pub struct Unit {
     pub allowed: Vec<Code>,
     /// What is wrong.
     pub errors: Vec<Error>,
+    /// Whether it is an error if the buffers are not proved.
+    pub demands_proof: bool,
+    /// How far the checks got, if they found no mistake.
+    pub checked: Option<Checked>,
+    /// Whether the module gets that as a constant. It does not if it has its own use for the name.
+    pub offers_checked: bool,
+    /// What the checks had to leave to the launch.
+    pub warning: Option<Error>,
     pub(crate) scope: Scope,
     module: Module,
     /// The generic parameters that shared kernels bring.
@@ -171,6 +180,10 @@ impl Unit {
             limits: Limits::default(),
             allowed: Vec::new(),
             errors: Vec::new(),
+            demands_proof: false,
+            checked: None,
+            offers_checked: false,
+            warning: None,
             scope: Scope::default(),
             module: Module::default(),
             shared_generics: Vec::new(),
@@ -214,6 +227,7 @@ impl Unit {
             unit.package = package;
             unit.position = Some(position);
         }
+        unit.offers_checked = !has_word(module.to_token_stream(), "CHECKED") && !has_word(attribute.clone(), "CHECKED");
         let mut options = unit.program_options(attribute);
         options.requires.extend(unit.take_requires(&mut module.attrs));
         unit.scope = Scope::of(&items);
@@ -344,4 +358,12 @@ fn module_of(items: &[Item]) -> Module {
         }
     }
     module
+}
+
+fn has_word(tokens: TokenStream, word: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => ident == word,
+        TokenTree::Group(group) => has_word(group.stream(), word),
+        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+    })
 }

@@ -38,7 +38,7 @@ fn expect(expected: &[Code], options: &str, items: &str) -> Vec<Finding> {
     for buffer in &mut draft.buffers {
         buffer.depth.code = edit(&mut buffer.depth.function);
     }
-    let findings = check(&Program::new(draft).unwrap());
+    let findings = check(&Program::new(draft).unwrap()).err().unwrap_or_default();
     let codes: Vec<_> = findings.iter().map(|finding| finding.diagnostic.code).collect();
     assert_eq!(codes, expected, "{findings:#?}");
     findings

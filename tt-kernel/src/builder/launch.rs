@@ -10,23 +10,31 @@ use tt_kernel_ir::program::Program;
 
 use super::{Recorded, label, mistake};
 use crate::__private::{Argument, Placer, layout, slice_layout};
-use crate::{BufferDef, CoreSet, Data, Launch, PerCore, SemaphoreDef, TensorArg};
+use crate::{BufferDef, Checked, CoreSet, Data, Launch, PerCore, SemaphoreDef, TensorArg};
 
 /// A program that has passed its checks. It is cheap to clone, and prints as the device program.
 #[derive(Clone, Debug)]
-pub struct BuiltProgram(pub(super) Arc<Program>);
+pub struct BuiltProgram {
+    pub(super) program: Arc<Program>,
+    pub(super) checked: Checked,
+}
 
 impl BuiltProgram {
+    /// Whether it was proved, sampled or left to the launch, and why.
+    pub fn checked(&self) -> &Checked {
+        &self.checked
+    }
+
     /// Starts a launch on `cores`.
     pub fn on<'a>(&self, cores: impl Into<CoreSet>) -> Arguments<'a> {
-        let placer = Placer::lowered(Arc::clone(&self.0), cores.into());
-        Arguments { program: Arc::clone(&self.0), placer, is_given: vec![false; self.0.arguments.len()] }
+        let placer = Placer::lowered(Arc::clone(&self.program), cores.into());
+        Arguments { program: Arc::clone(&self.program), placer, is_given: vec![false; self.program.arguments.len()] }
     }
 }
 
 impl fmt::Display for BuiltProgram {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.program.fmt(f)
     }
 }
 

@@ -187,9 +187,7 @@ impl ProgramBuilder {
         let Progress { parts, error, .. } = self.0.into_inner();
         match error {
             Some(error) => Err(error),
-            None => {
-                with_deep_stack(|| parts.build()).map(|program| BuiltProgram(Arc::new(program))).map_err(|error| *error)
-            }
+            None => with_deep_stack(|| parts.build()).map_err(|error| *error),
         }
     }
 
@@ -300,7 +298,7 @@ fn formula_source(record: &Record) -> FormulaSource {
 }
 
 impl Parts {
-    fn build(&self) -> Recorded<Program> {
+    fn build(&self) -> Recorded<BuiltProgram> {
         let mut refusals = Vec::new();
         let mut draft = self.source().lower(&mut refusals);
         if let Some(refusal) = refusals.into_iter().next() {
@@ -315,8 +313,8 @@ impl Parts {
         declarations::settle(&mut draft, self.caller)?;
         let program = Program::new(draft)?;
         first_of(program.kernels.iter().flat_map(|kernel| ownership::check_inlined(&kernel.function)).collect())?;
-        first_of(tt_kernel_check::check(&program))?;
-        Ok(program)
+        let passed = tt_kernel_check::check(&program).map_err(|mut findings| findings.remove(0).diagnostic)?;
+        Ok(BuiltProgram { program: Arc::new(program), checked: passed.checked })
     }
 
     fn source(&self) -> ProgramSource {

@@ -21,6 +21,7 @@ pub use place::{Placer, plan};
 pub use proof::*;
 pub use shared::{Parameter, SharedKernel, constants};
 pub use site::*;
+pub use tt_kernel_check::{Checked as ProgramChecked, Coverage};
 pub use tt_kernel_ir::ir::Role;
 pub use tt_kernel_ir::ir::Shape;
 pub use tt_kernel_ir::program::Limits;

@@ -19,7 +19,8 @@
     sums = 2 * outputs,
     output = 2
 ))]
-#[requires(chunk > 0, parts > 0, depth > 0, outputs > 0)]
+#[requires(chunk > 0, parts > 0, WIDE || parts == 1, m.is_some() == mask_repeat.is_some())]
+#[requires(depth == q.page_columns(), depth == k.page_columns(), outputs == v.page_columns())]
 #[requires(query_count > 0, key_count > 0, !causal || query_count <= key_count)]
 pub(super) mod attention {
     use tt_kernel::prelude::*;

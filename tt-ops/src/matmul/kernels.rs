@@ -14,6 +14,7 @@
 ), args(shares: (bool, bool)))]
 #[requires(lane == lane_of(core, launch, lanes), groups == groups_of(core, launch, shares))]
 #[requires(sub_block.0 * sub_block.1 <= 4, sub_block.0 > 0, sub_block.1 > 0, block.0 > 0, block.1 > 0, block.2 > 0)]
+#[requires(size.1 > 0)]
 pub(crate) mod matmul {
     use tt_kernel::prelude::*;
 

@@ -51,7 +51,7 @@ pub(super) fn reduce(
 #[requires(along.suits(fabric, launch) && sides == along.sides())]
 #[requires(rank == along.seat(fabric).rank && chips == along.seat(fabric).chips)]
 #[requires(reach == along.seat(fabric).reach(), upstream == along.seat(fabric).upstream())]
-#[requires(way == core.y && lane == lane_of(core.x, launch.width(), pages))]
+#[requires(way == core.y, lane == lane_of(core.x, launch.width(), pages))]
 mod sum_along {
     use tt_kernel::prelude::*;
 

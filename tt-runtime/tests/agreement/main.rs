@@ -43,7 +43,7 @@ fn is_race(error: &Error) -> bool {
 }
 
 fn compiled(text: &str) -> (Arc<Program>, Vec<tt_kernel_parse::Error>) {
-    let Compiled { program, errors } = compile("generated.rs", text).unwrap();
+    let Compiled { program, errors, .. } = compile("generated.rs", text).unwrap();
     (Arc::new(program.unwrap()), errors)
 }
 

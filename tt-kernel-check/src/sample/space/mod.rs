@@ -1,17 +1,22 @@
 //! The numbers that make up a sample, and the values that each is tried with.
 
+mod argument;
+
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{Fact, ParamKind, Shape};
+use tt_kernel_ir::ir::{Fact, Param, ParamKind, Shape};
 use tt_kernel_ir::program::Draft;
-use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
-use tt_kernel_ir::{Core, OwnType, TILE_SIDE};
+use tt_kernel_ir::scalar::{Ty, Word, from_float};
+use tt_kernel_ir::{Core, TILE_SIDE};
 
+use self::argument::{Argument, show};
 use super::Witness;
-use super::needs::Need;
+use super::needs::{Need, Reach};
+use super::outline::Scope;
 
 /// Larger literals are masks and addresses rather than counts.
 const LARGEST_LITERAL: Word = 1 << 16;
+const FLOATS: [f64; 5] = [1.0, 0.0, 0.5, -1.0, 2.0];
 
 tt_kernel_ir::id! {
     /// An index into [`Space::dimensions`], or into a sample.
@@ -23,14 +28,14 @@ pub(crate) type Sample = Vec<Word>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Measure {
-    /// From 1.
+    /// From 1, and 0 if [`Dimension::can_be_zero`].
     Count,
     Flag,
     /// From 0, and on the grid.
     Coordinate,
     /// Where a span starts.
     Start,
-    /// The variant of an enum.
+    /// The variant of an enum, or which of a few floats.
     Tag,
 }
 
@@ -42,6 +47,11 @@ pub(crate) struct Dimension {
     /// Whether the label is an expression that a hint can compare.
     pub(super) is_named: bool,
     pub(crate) measure: Measure,
+    /// Whether it is not the host's to choose freely: a constant, a loaded value, or the entries of a table.
+    pub(super) is_symbol: bool,
+    pub(super) can_be_zero: bool,
+    /// The greatest value that its type holds.
+    pub(super) greatest: Word,
     /// The values to try, least first.
     pub(crate) values: Vec<Word>,
 }
@@ -53,6 +63,8 @@ enum Rule {
     Dimension(DimensionId),
     /// A span's end, from its start and its length.
     Sum(DimensionId, DimensionId),
+    /// One of [`FLOATS`].
+    Float(DimensionId),
 }
 
 #[derive(Default)]
@@ -76,12 +88,20 @@ impl Rule {
             Self::Fixed(word) => word,
             Self::Dimension(at) => sample[at],
             Self::Sum(start, len) => sample[start] + sample[len],
+            Self::Float(at) => from_float(FLOATS[sample[at] as usize]),
         }
     }
 }
 
 impl Space {
-    pub(super) fn new(program: &Draft, needs: &BTreeSet<Need>, literals: &BTreeSet<Word>) -> Self {
+    /// `params` are those of all kernels and formulas, and `reach` says which inputs matter.
+    pub(super) fn new<'a>(
+        program: &Draft,
+        params: impl Iterator<Item = &'a Param>,
+        reach: &Reach,
+        scope: &Scope,
+    ) -> Self {
+        let Reach { needs, literals, words, .. } = reach;
         let literals = literals.range(2..=LARGEST_LITERAL).copied().collect();
         let (width, height) = program.limits.grid();
         let mut space = Self { literals, grid: [width.into(), height.into()], ..Self::default() };
@@ -89,7 +109,9 @@ impl Space {
             let name = &argument.name;
             let needed = |need: fn(String) -> Need| Some(need(name.clone())).filter(|need| needs.contains(need));
             if let (ParamKind::Value(shape), Some(need)) = (&argument.kind, needed(Need::Value)) {
-                let rules = space.rules(&need, name, shape);
+                let is_read = |at| *scope != Scope::Core || words.contains(&(name.clone(), at));
+                let is_read: Vec<_> = (0..shape.types().len()).map(is_read).collect();
+                let rules = Argument { space: &mut space, need: &need, scope }.rules(name, shape, &is_read);
                 space.values.push((name.clone(), shape.clone(), rules));
             }
             let ParamKind::Tensor(.., page) = argument.kind else { continue };
@@ -99,7 +121,8 @@ impl Space {
             }
             let mut count = |need: &Need, fact: Fact| {
                 let method = if fact == Fact::Width { "page_width" } else { fact.method() };
-                space.count(need, format!("{name}.{method}()"), Ty::U32)
+                // No tensor is empty.
+                space.add(need, format!("{name}.{method}()"), Measure::Count, space.numbers(1, Ty::U32.limits().1))
             };
             let width = needed(Need::Width).map(|need| (name.clone(), count(&need, Fact::Width)));
             let sides = match (needed(Need::Shape), needed(Need::Pages)) {
@@ -111,6 +134,20 @@ impl Space {
             space.shapes.extend(sides.map(|(rows, columns)| (name.clone(), rows, columns, page.row)));
             space.widths.extend(width);
         }
+        for Param { name, kind, .. } in params {
+            let need = Need::Value(name.clone());
+            let is_new = space.values.iter().all(|(known, ..)| known != name);
+            if let ParamKind::Symbol(ty) = *kind
+                && is_new
+                && needs.contains(&need)
+            {
+                let first = space.dimensions.len();
+                let shape = Shape::Scalar(ty);
+                let rules = Argument { space: &mut space, need: &need, scope }.rules(name, &shape, &[true]);
+                space.make_symbols(first, !name.contains(' '));
+                space.values.push((name.clone(), shape, rules));
+            }
+        }
         if needs.contains(&Need::Here) {
             space.core = Some(space.coordinates(&Need::Here, "core"));
         }
@@ -118,10 +155,24 @@ impl Space {
     }
 
     fn add(&mut self, need: &Need, label: String, measure: Measure, values: Vec<Word>) -> Rule {
-        Rule::Dimension(DimensionId::push(
-            &mut self.dimensions,
-            Dimension { need: need.clone(), label, is_named: measure != Measure::Tag, measure, values },
-        ))
+        let greatest = match measure {
+            Measure::Count | Measure::Start => Ty::U32.limits().1,
+            _ => values[values.len() - 1],
+        };
+        let is_named = measure != Measure::Tag;
+        let need = need.clone();
+        let dimension =
+            Dimension { need, label, is_named, measure, is_symbol: false, can_be_zero: false, greatest, values };
+        Rule::Dimension(DimensionId::push(&mut self.dimensions, dimension))
+    }
+
+    /// Marks the dimensions from `first` on. A constant is seldom 0, but a value that has no name may well be.
+    fn make_symbols(&mut self, first: usize, is_named: bool) {
+        for dimension in &mut self.dimensions[first..] {
+            dimension.is_symbol = true;
+            dimension.is_named &= is_named;
+            dimension.can_be_zero &= !is_named;
+        }
     }
 
     /// Small numbers, and those around one and two times each literal, which leave a ragged tail or none.
@@ -132,71 +183,18 @@ impl Space {
     }
 
     fn count(&mut self, need: &Need, label: String, ty: Ty) -> Rule {
-        self.add(need, label, Measure::Count, self.numbers(1, ty.limits().1))
+        let greatest = ty.limits().1;
+        let rule = self.add(need, label, Measure::Count, self.numbers(1, greatest));
+        let added = self.dimensions.last_mut().expect("it has just been added");
+        added.can_be_zero = true;
+        added.greatest = greatest;
+        rule
     }
 
     fn coordinates(&mut self, need: &Need, name: &str) -> [Rule; 2] {
         [("x", self.grid[0]), ("y", self.grid[1])].map(|(axis, side)| {
             self.add(need, format!("{name}.{axis}"), Measure::Coordinate, self.numbers(0, side - 1))
         })
-    }
-
-    fn own_rules(&mut self, need: &Need, name: &str, ty: OwnType, variants: &[Vec<Shape>]) -> Vec<Rule> {
-        let mut rules = Vec::new();
-        if ty == OwnType::option() {
-            rules.push(self.add(need, format!("{name}.is_some()"), Measure::Flag, vec![0, 1]));
-            rules.extend(self.rules(need, &format!("{name}.unwrap_or(0)"), &variants[OwnType::SOME][0]));
-            return rules;
-        } else if variants.is_empty() {
-            return vec![Rule::Fixed(UNKNOWN)];
-        } else if ty.is_enum {
-            rules.push(self.add(need, name.into(), Measure::Tag, (0..variants.len() as Word).collect()));
-        }
-        for (variant, fields) in ty.variants.iter().zip(variants) {
-            for (field, shape) in variant.fields.iter().zip(fields) {
-                let first = self.dimensions.len();
-                rules.extend(self.rules(need, &format!("{name}.{field}"), shape));
-                // A `#[requires]` cannot name the field of a variant without a pattern.
-                for dimension in &mut self.dimensions[first..] {
-                    dimension.is_named &= !ty.is_enum;
-                }
-            }
-        }
-        rules
-    }
-
-    fn rules(&mut self, need: &Need, name: &str, shape: &Shape) -> Vec<Rule> {
-        match shape {
-            Shape::Scalar(Ty::Bool) => vec![self.add(need, name.into(), Measure::Flag, vec![0, 1])],
-            Shape::Scalar(ty) if !ty.is_float() => vec![self.count(need, name.into(), *ty)],
-            Shape::Core => self.coordinates(need, name).into(),
-            Shape::Span => {
-                let len = DimensionId::new(self.dimensions.len());
-                self.count(need, format!("{name}.len()"), Ty::U32);
-                let start = DimensionId::new(self.dimensions.len());
-                vec![self.add(need, format!("{name}.start"), Measure::Start, vec![0, 1]), Rule::Sum(start, len)]
-            }
-            Shape::Cores => {
-                let sides = [("width", self.grid[0]), ("height", self.grid[1])].map(|(side, most)| {
-                    [Rule::Fixed(0), self.add(need, format!("{name}.{side}()"), Measure::Count, self.numbers(1, most))]
-                });
-                sides.concat()
-            }
-            Shape::Tuple(items) => items
-                .iter()
-                .enumerate()
-                .flat_map(|(at, item)| self.rules(need, &format!("{name}.{at}"), item))
-                .collect(),
-            Shape::MatmulBlock => {
-                let fields = tt_kernel_ir::dsl::DslType::MatmulBlock.fields().iter();
-                fields.map(|field| self.count(need, format!("{name}.{field}"), Ty::U32)).collect()
-            }
-            Shape::Own(ty, variants) => self.own_rules(need, name, *ty, variants),
-            // Which chips exist is known only at launch.
-            Shape::ChipCoord | Shape::MeshId => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
-            // The entries of a table depend on each other in ways that no sample could guess.
-            Shape::Scalar(_) | Shape::Array(..) | Shape::Slice(_) => vec![Rule::Fixed(UNKNOWN); shape.types().len()],
-        }
     }
 
     pub(crate) fn witness(&self, sample: &[Word]) -> Witness {
@@ -242,8 +240,8 @@ impl Space {
     pub(super) fn show(&self, sample: &[Word], needs: &BTreeSet<Need>) -> String {
         let values = self.values.iter().filter(|(name, ..)| needs.contains(&Need::Value(name.clone())));
         let values = values.filter(|(_, _, rules)| rules.iter().any(|rule| !matches!(rule, Rule::Fixed(_))));
-        let values = values.map(|(name, shape, rules)| {
-            format!("{name} = {}", shape.show(&mut rules.iter().map(|rule| rule.apply(sample))))
+        let values = values.flat_map(|(name, shape, rules)| {
+            show(name, shape, &rules.iter().map(|rule| rule.apply(sample)).collect::<Vec<_>>())
         });
         let presences = self.presences.iter().filter(|(name, _)| needs.contains(&Need::Present(name.clone())));
         let presences = presences.map(|(name, is_present)| match is_present.apply(sample) {
