@@ -214,7 +214,7 @@ impl Samples<'_> {
     }
 }
 
-/// Conditions on `needs` that hold for none of `failed` and for most of `passed`. `literals` are the numbers to try
+/// Conditions, on `needs` if they can be, that hold for none of `failed` and for most of `passed`. `literals` are the numbers to try
 /// in them. The last of `failed` is the smallest.
 pub(super) fn requirement(
     space: &Space,
@@ -226,14 +226,14 @@ pub(super) fn requirement(
     // Where a core is says nothing about the sizes that a program is meant for.
     let is_size = |at: &DimensionId| {
         let dimension = &space.dimensions[*at];
-        dimension.is_named && dimension.measure != Measure::Coordinate && needs.contains(&dimension.need)
+        dimension.is_named && dimension.measure != Measure::Coordinate
     };
     let mut inputs: Vec<_> = DimensionId::all(&space.dimensions).filter(is_size).collect();
     // What the smallest failure could not do without is the likeliest cause.
-    if inputs.len() > MAX_QUANTITIES {
-        let smallest = failed.last()?;
-        inputs.sort_by_key(|at| smallest[*at] == space.dimensions[*at].values[0]);
-    }
+    let smallest = failed.last()?;
+    let many = inputs.len() > MAX_QUANTITIES;
+    let is_idle = |at: DimensionId| many && smallest[at] == space.dimensions[at].values[0];
+    inputs.sort_by_key(|at| (!needs.contains(&space.dimensions[*at].need), is_idle(*at)));
     let mut samples = Samples { failed: failed.iter().collect(), passed: passed.iter().collect() };
 
     // A program that passes with a count of 0 only shows that it does nothing then.

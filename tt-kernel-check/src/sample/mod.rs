@@ -307,7 +307,9 @@ impl<'a> Search<'a> {
             settled += 1;
             // A count of 0 that does not matter would mislead.
             let is_zero = sample[at] == 0 && dimension.measure == Measure::Count;
+            let is_listed = |value: &Word| dimension.measure != Measure::Tag || dimension.values.contains(value);
             let lower = (dimension.values[0]..sample[at].min(41))
+                .filter(is_listed)
                 .chain(dimension.values.iter().copied().filter(|value| (41..sample[at]).contains(value)));
             let values: Vec<_> = if is_zero { vec![1] } else { lower.collect() };
             for value in values {

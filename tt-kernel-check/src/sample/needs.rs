@@ -17,6 +17,8 @@ pub(crate) enum Need {
     Pages(String),
     /// The width of a tensor's rows.
     Width(String),
+    /// The DRAM banks of a tensor.
+    Banks(String),
     /// Whether an optional tensor is given.
     Present(String),
     /// The core.
@@ -27,7 +29,7 @@ impl Need {
     /// The tensor whose size this is.
     pub(crate) fn tensor(&self) -> Option<&str> {
         match self {
-            Self::Shape(name) | Self::Pages(name) | Self::Width(name) => Some(name),
+            Self::Shape(name) | Self::Pages(name) | Self::Width(name) | Self::Banks(name) => Some(name),
             Self::Value(_) | Self::Present(_) | Self::Here => None,
         }
     }
@@ -97,7 +99,7 @@ fn fact_need(function: &Function, fact: Fact, resource: &Expr) -> Option<Need> {
     let ParamKind::Tensor(.., page) = &param.kind else { return None };
     let name = param.name.clone();
     match fact {
-        Fact::Banks => None,
+        Fact::Banks => Some(Need::Banks(name)),
         Fact::Present => param.optional.then_some(Need::Present(name)),
         Fact::Width => (page.row == Some(true)).then_some(Need::Width(name)),
         Fact::FullWidth if page.row == Some(true) => Some(Need::Width(name)),

@@ -146,7 +146,7 @@ impl Cutter<'_> {
                         page.row.is_none()
                     }
                     (Some(ParamKind::Buffer(..)), _) => !self.knows_buffers,
-                    _ => *fact == Fact::Banks,
+                    _ => false,
                 }
             }
             _ => false,

@@ -6,7 +6,7 @@
 use tt_kernel_ir::scalar::Word;
 
 use super::run::Outcome;
-use super::space::{DimensionId, Sample};
+use super::space::{DimensionId, Measure, Sample};
 use super::{SHRINK_STEPS, Search};
 
 /// This many settings of the symbols are taken from the samples that pass.
@@ -36,7 +36,8 @@ impl Search<'_> {
         let mut settings = self.with_other_symbols(&failed[0]);
         let known_to_pass = settings.len();
         for &at in &symbols {
-            settings.extend([0].iter().chain(&dimensions[at].values).map(|value| {
+            let zero = (dimensions[at].measure == Measure::Count).then_some(0);
+            settings.extend(zero.iter().chain(&dimensions[at].values).map(|value| {
                 let mut setting = failed[0].clone();
                 setting[at] = *value;
                 setting

@@ -130,7 +130,7 @@ fn scratch_that_is_never_popped_consumers_on_different_cores_and_several_observe
 }
 
 /// Core 6 of a row of eight signals the cores from 7 round the edge to 1.
-#[tt_kernel::program]
+#[tt_kernel::program(allow(TT0312))]
 mod round_the_edge {
     use tt_kernel::prelude::*;
 

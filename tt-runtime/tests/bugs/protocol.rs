@@ -7,6 +7,7 @@ use crate::mistake::source;
 
 /// Doubles `rows` groups of `tiles` tiles into `held`, and sums each group. The reader fills one page ahead.
 #[tt_kernel::program(buffers(a = 3, held = tiles, c = 1))]
+#[requires(rows > 0)]
 mod group_sums {
     use tt_kernel::prelude::*;
 

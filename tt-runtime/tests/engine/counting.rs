@@ -52,7 +52,7 @@ fn a_token_that_is_taken_proves_one_item_of_one_sender() {
 }
 
 /// Three workers each report by adding `step`, or by setting `step`. The root starts from `from`.
-#[tt_kernel::program(buffers(words(depth = 4, width = 4)))]
+#[tt_kernel::program(buffers(words(depth = 4, width = 4)), allow(TT0312))]
 mod report {
     use tt_kernel::prelude::*;
 

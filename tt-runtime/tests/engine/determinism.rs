@@ -4,6 +4,7 @@ use tt_runtime::{Bf16, Board, Cores, Device, Launch, Verdict};
 
 /// Each row of cores shares one stream of tiles, and each core sums its products with a tile of its own.
 #[tt_kernel::program(buffers(shared = 2, own = 1, total = 1))]
+#[requires(x.page_columns() == tiles)]
 mod row_products {
     use tt_kernel::prelude::*;
 

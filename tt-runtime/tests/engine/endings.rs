@@ -41,7 +41,7 @@ fn each_kind_of_transfer_needs_its_own_barrier() {
     assert_report("exit_in_flight", &refused(&n150(), launch([true, true, false]), Code::ExitInFlight));
 }
 
-#[tt_kernel::program(buffers(tile = 1))]
+#[tt_kernel::program(buffers(tile = 1), allow(TT0312))]
 mod linked {
     use tt_kernel::prelude::*;
 

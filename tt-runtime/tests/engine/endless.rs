@@ -8,7 +8,7 @@ use crate::judge::{judge, n150, numbers, refused};
 use crate::snapshot::assert_report;
 
 /// Each loop counts down by 2, so it never meets 0 from an odd number.
-#[tt_kernel::program(buffers(tile = 1, operand = 1, result = 1))]
+#[tt_kernel::program(buffers(tile = 1, operand = 1, result = 1), allow(TT0312))]
 mod countdown {
     use tt_kernel::prelude::*;
 

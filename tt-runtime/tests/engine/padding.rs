@@ -7,6 +7,7 @@ use crate::judge::n150;
 
 /// Runs up to four rounds of two operations. The pages are `x`, `w`, a mask, a scaler, and each round's result.
 #[tt_kernel::program(buffers(given = 4, results = 4, out = 1))]
+#[requires(rounds > 0)]
 mod steps {
     use tt_kernel::prelude::*;
 

@@ -9,6 +9,7 @@ const TILES: usize = 300;
 const SHAPE: [usize; 2] = [32, 32 * TILES];
 
 #[tt_kernel::program(buffers(given = 2, scaled = 2))]
+#[requires(x.pages() == tiles, y.pages() == tiles)]
 mod scale {
     use tt_kernel::prelude::*;
 

@@ -50,7 +50,7 @@ fn an_id_with_a_stated_range_picks_a_page_safely() {
 }
 
 /// Both kernels load a count. The writer takes one page more when it is `unlucky`.
-#[tt_kernel::program(buffers(a(depth = 1, width = 4), b(depth = 1, width = 4), tiles = 2))]
+#[tt_kernel::program(buffers(a(depth = 1, width = 4), b(depth = 1, width = 4), tiles = 2), allow(TT0312))]
 mod counted {
     use tt_kernel::prelude::*;
 

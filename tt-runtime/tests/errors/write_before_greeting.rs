@@ -2,7 +2,7 @@
 
 use tt_runtime::{Cluster, Cores, Device, Result, Topology};
 
-#[tt_kernel::program(buffers(tiles = 2))]
+#[tt_kernel::program(buffers(tiles = 2), allow(TT0312))]
 mod example {
     use tt_kernel::prelude::*;
 

@@ -6,7 +6,7 @@ use crate::{assert_fails, open, tiles, values};
 
 /// Core (0, 0) of the first chip writes two pages into the L1 of core (0, 0) of the second, and signals its core
 /// (1, 0), which fetches them.
-#[tt_kernel::program(buffers(staging = 1, inbox = 2, fetched = 2))]
+#[tt_kernel::program(buffers(staging = 1, inbox = 2, fetched = 2), allow(TT0312))]
 mod hand_over {
     use tt_kernel::prelude::*;
 

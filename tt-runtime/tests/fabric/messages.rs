@@ -6,7 +6,7 @@ use tt_runtime::{ChipCoord, ChipId, Code, Core, Direction, MeshId, Report, Resul
 use crate::{assert_fails, open, tiles, values};
 
 /// The first chip sends its four pages, with every kind of message, along one route.
-#[tt_kernel::program(buffers(pages = 4))]
+#[tt_kernel::program(buffers(pages = 4), allow(TT0312))]
 mod deliver {
     use tt_kernel::prelude::*;
 

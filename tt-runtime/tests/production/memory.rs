@@ -88,7 +88,7 @@ fn a_bank_is_moved_in_one_transfer() {
     }
 }
 
-#[tt_kernel::program(buffers(table(depth = 1, width = next.page_width()), counts(depth = 1, width = 4), a = 2, c = 1))]
+#[tt_kernel::program(buffers(table(depth = 1, width = next.page_width()), counts(depth = 1, width = 4), a = 2, c = 1), allow(TT0312))]
 mod linked_list {
     use tt_kernel::prelude::*;
 

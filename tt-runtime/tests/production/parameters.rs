@@ -89,7 +89,7 @@ fn an_absent_buffer_takes_no_l1() {
     assert_eq!(with_bias(Some(1.0), 500), Err(Code::L1Budget));
 }
 
-#[tt_kernel::program(buffers(lanes = 1))]
+#[tt_kernel::program(buffers(lanes = 1), allow(TT0312))]
 mod interleave {
     use tt_kernel::prelude::*;
 

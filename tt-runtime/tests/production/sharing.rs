@@ -26,6 +26,7 @@ mod double {
 }
 
 #[tt_kernel::program(buffers(a = 2, c = 2))]
+#[requires(z.pages() == count)]
 mod copy {
     use tt_kernel::prelude::*;
 

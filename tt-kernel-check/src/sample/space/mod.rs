@@ -16,6 +16,8 @@ use super::outline::Scope;
 
 /// Larger literals are masks and addresses rather than counts.
 const LARGEST_LITERAL: Word = 1 << 16;
+/// The DRAM banks that a chip may have.
+const BANKS: [Word; 3] = [7, 8, 12];
 const FLOATS: [f64; 5] = [1.0, 0.0, 0.5, -1.0, 2.0];
 
 tt_kernel_ir::id! {
@@ -35,7 +37,7 @@ pub(crate) enum Measure {
     Coordinate,
     /// Where a span starts.
     Start,
-    /// The variant of an enum, or which of a few floats.
+    /// One of a few choices, such as the variant of an enum.
     Tag,
 }
 
@@ -47,7 +49,7 @@ pub(crate) struct Dimension {
     /// Whether the label is an expression that a hint can compare.
     pub(super) is_named: bool,
     pub(crate) measure: Measure,
-    /// Whether it is not the host's to choose freely: a constant, a loaded value, or the entries of a table.
+    /// Whether it is not the host's to choose freely: a constant, a loaded value, the entries of a table, or banks.
     pub(super) is_symbol: bool,
     pub(super) can_be_zero: bool,
     /// The greatest value that its type holds.
@@ -77,6 +79,7 @@ pub(crate) struct Space {
     /// Tensors, with their rows and columns of pages, and whether a page is a row.
     shapes: Vec<(String, Rule, Rule, Option<bool>)>,
     widths: Vec<(String, Rule)>,
+    banks: Vec<(String, Rule)>,
     /// Optional tensors, with whether each is given.
     presences: Vec<(String, Rule)>,
     core: Option<[Rule; 2]>,
@@ -118,6 +121,12 @@ impl Space {
             if let Some(need) = needed(Need::Present) {
                 let rule = space.add(&need, format!("{name}.is_some()"), Measure::Flag, vec![0, 1]);
                 space.presences.push((name.clone(), rule));
+            }
+            if let Some(need) = needed(Need::Banks) {
+                let first = space.dimensions.len();
+                let rule = space.add(&need, format!("{name}.banks()"), Measure::Tag, BANKS.into());
+                space.make_symbols(first, false);
+                space.banks.push((name.clone(), rule));
             }
             let mut count = |need: &Need, fact: Fact| {
                 let method = if fact == Fact::Width { "page_width" } else { fact.method() };
@@ -222,6 +231,7 @@ impl Space {
         for (name, width) in &self.widths {
             witness.facts.extend([Fact::Width, Fact::FullWidth].map(|fact| (name.clone(), fact, width.apply(sample))));
         }
+        witness.facts.extend(self.banks.iter().map(|(name, banks)| (name.clone(), Fact::Banks, banks.apply(sample))));
         witness.facts.retain(|(name, ..)| !self.is_absent(name, sample));
         for (name, is_present) in &self.presences {
             witness.facts.push((name.clone(), Fact::Present, is_present.apply(sample)));

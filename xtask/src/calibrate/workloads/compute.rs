@@ -7,6 +7,7 @@ use super::{Prediction, Quantity, Query, unknown_metric};
 use crate::calibrate::parameters::Parameters;
 
 #[tt_kernel::program(buffers(a = 2, b = 2))]
+#[requires(rounds > 0)]
 mod products {
     use tt_kernel::prelude::*;
 

@@ -124,7 +124,7 @@ pub fn ping(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
 
 /// Core `(plane, side)` of each chip feeds one router. It sends to the chips `hops` away: to `each` in turn, or to all
 /// at once, and then if `wide` to their whole rows.
-#[tt_kernel::program(buffers(payload(depth = 1, width = words), halves(depth = 2, width = words / 2)))]
+#[tt_kernel::program(buffers(payload(depth = 1, width = words), halves(depth = 2, width = words / 2)), allow(TT0312))]
 mod stream {
     use tt_kernel::prelude::*;
 

@@ -6,7 +6,7 @@ use tt_runtime::{Device, Result};
 
 use super::floats;
 
-#[tt_kernel::program(buffers(plans(depth = 1, width = 8), tiles = 2, sum = 1))]
+#[tt_kernel::program(buffers(plans(depth = 1, width = 8), tiles = 2, sum = 1), allow(TT0312))]
 mod bag {
     use tt_kernel::prelude::*;
 

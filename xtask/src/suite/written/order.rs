@@ -7,6 +7,7 @@ use tt_runtime::{Device, Result};
 const CORE: Core = Core::new(0, 0);
 
 #[tt_kernel::program(buffers(earlier = 1, later = 1))]
+#[requires(y.pages() == steps + 2)]
 mod feedback {
     use tt_kernel::prelude::*;
 
