@@ -6,9 +6,11 @@ use std::rc::Rc;
 use quote::ToTokens;
 use tt_kernel_ir::program::{Draft, Program};
 use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_lower::ProgramSource;
 
+use crate::link::Linker;
 use crate::parse::plain;
-use crate::tree::{Declared, Definition, Namespace, Position, Tree, parse};
+use crate::tree::{Declared, Definition, Namespace, Position, Tree, device_unit, parse};
 use crate::unit::{ROLES, take_attributes};
 use crate::{CarriedKernel, Checked, Error, Import, Package, Surroundings, Unit, check, check_nesting, shared_imports};
 
@@ -58,6 +60,21 @@ pub fn programs_in(package: &Package, file: &Path) -> Vec<ProgramInFile> {
     tree.marked_in(file, "program").into_iter().map(program).collect()
 }
 
+/// What the macro reports for the `#[device]` item at the byte `offset` of `file`, if one stands there outside a program.
+pub fn errors_of_item(package: &Package, file: &Path, offset: usize) -> Vec<Error> {
+    let tree = Tree::empty(Rc::new(package.clone()));
+    let marked = |mark| tree.marked_in(file, mark).into_iter().find(|declared| declared.item.range.contains(&offset));
+    let (None, Some(declared)) = (marked("program"), marked("device")) else { return Vec::new() };
+    let file = &tree.module(declared.module).file;
+    let errors = |mut unit: Unit| {
+        unit.package = Rc::clone(tree.package());
+        unit.position = Some(Position { file: file.path.clone(), start: unit.name.span().start() });
+        check(&mut unit);
+        unit.errors
+    };
+    device_unit(file, &declared.item, errors).into_iter().flatten().collect()
+}
+
 impl ProgramInFile {
     /// The name of its module.
     pub fn name(&self) -> &str {
@@ -68,6 +85,21 @@ impl ProgramInFile {
     ///
     /// The unit has the errors. A mistake in a helper from outside the module is not among them, as for the macro.
     pub fn check(&self) -> Result<(Unit, Draft), Box<Error>> {
+        let mut unit = self.unit()?;
+        let draft = check(&mut unit);
+        Ok((unit, draft))
+    }
+
+    /// The program with these arguments for [`Unit::generics`], unchecked.
+    pub fn instance(&self, arguments: &[syn::GenericArgument]) -> Result<ProgramSource, Box<Error>> {
+        let unit = self.unit()?;
+        match unit.errors.first() {
+            Some(error) => Err(Box::new(error.clone())),
+            None => Ok(Linker::with_arguments(&unit, arguments).program(&unit)),
+        }
+    }
+
+    fn unit(&self) -> Result<Unit, Box<Error>> {
         let file = &self.tree.module(self.declared.module).file;
         let (options, mut module) = parse_module(&file.in_place(self.declared.item.range.clone()))?;
         let kernels =
@@ -79,9 +111,7 @@ impl ProgramInFile {
             package: Some((Rc::clone(self.tree.package()), position)),
             private: quote::quote!(::tt_kernel::__private),
         };
-        let mut unit = Unit::program(options, &mut module, surroundings);
-        let draft = check(&mut unit);
-        Ok((unit, draft))
+        Ok(Unit::program(options, &mut module, surroundings))
     }
 
     fn shared_kernel(&self, Import { name, .. }: &Import) -> Option<CarriedKernel> {

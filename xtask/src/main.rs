@@ -9,6 +9,8 @@ mod command;
 mod conformance;
 mod examples;
 #[cfg(feature = "all-tasks")]
+mod mutants;
+#[cfg(feature = "all-tasks")]
 mod operations;
 #[cfg(feature = "all-tasks")]
 mod planner;
@@ -35,6 +37,8 @@ fn run(task: Task) -> Result {
             command::run(Command::new(command::in_repository("xtask/scripts/record_vectors.py")).args(arguments))
         }
         #[cfg(feature = "all-tasks")]
+        Task::Mutants(cli) => mutants::run(&cli),
+        #[cfg(feature = "all-tasks")]
         Task::Planner { shapes } => planner::run(&shapes),
         #[cfg(feature = "all-tasks")]
         Task::ExportOperations { folder, board } => Ok(operations::export(&folder, board, &|_| true)?),
@@ -47,7 +51,11 @@ fn run(task: Task) -> Result {
         #[cfg(feature = "all-tasks")]
         Task::Ttsim(cli) => ttsim::run(&cli),
         #[cfg(not(feature = "all-tasks"))]
-        Task::Planner { .. } | Task::ExportOperations { .. } | Task::ExportSuite { .. } | Task::Ttsim(_) => {
+        Task::Mutants(_)
+        | Task::Planner { .. }
+        | Task::ExportOperations { .. }
+        | Task::ExportSuite { .. }
+        | Task::Ttsim(_) => {
             command::run(command::cargo("run").args(["--package", "xtask", "--"]).args(std::env::args_os().skip(1)))
         }
     }

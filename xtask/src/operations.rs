@@ -11,9 +11,9 @@ use tt_runtime::Device;
 
 use crate::examples::Wanted;
 
-type Case = fn(&Context) -> Result<Tensor>;
+pub type Case = fn(&Context) -> Result<Tensor>;
 
-const CASES: &[(&str, Case)] = &[
+pub const CASES: &[(&str, Case)] = &[
     ("unary", |on| random(on, &[40, 50])?.unary_chain(&[Unary::Mul(0.5), Unary::Exp, Unary::Add(1.0)])),
     ("divide", |on| random(on, &[40, 50])?.unary_chain(&[Unary::Div(3.0), Unary::Add(2.0), Unary::Rdiv(5.0)])),
     ("binary", |on| random(on, &[2, 40, 1])? * random(on, &[50])?),
@@ -62,11 +62,11 @@ const CASES: &[(&str, Case)] = &[
     ("to_placement", |on| random(on, &[64, 96])?.to_placement(Sharding::block(Cores::grid(3, 2)))),
 ];
 
-fn random(context: &Context, shape: &[usize]) -> Result<Tensor> {
+pub fn random(context: &Context, shape: &[usize]) -> Result<Tensor> {
     stored(context, shape, Bf16.into())
 }
 
-fn stored(context: &Context, shape: &[usize], storage: Storage) -> Result<Tensor> {
+pub fn stored(context: &Context, shape: &[usize], storage: Storage) -> Result<Tensor> {
     let values: Vec<f32> = (0..shape.iter().product()).map(|_: usize| 2.0 * fastrand::f32() - 1.0).collect();
     Tensor::from_slice(context, &values, shape, storage)
 }

@@ -51,6 +51,7 @@ pub enum Task {
         shapes: Vec<String>,
     },
 
+    Mutants(Mutants),
     Ttsim(Ttsim),
 
     /// Checks the exported examples against TT-Metalium's headers and with tt-lang, without a simulator
@@ -98,6 +99,19 @@ pub enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+}
+
+/// Makes single mistakes in the examples and tt-ops, and counts how many of them `cargo check` refuses
+///
+/// It prints a table by kind, the misses, and each program's verdict. The last line has the share.
+#[derive(clap::Args)]
+pub struct Mutants {
+    /// Only the programs that start with one of these, such as `examples` or `tt-ops/norm::row_norm` [default: all]
+    #[arg(value_name = "PROGRAM")]
+    pub programs: Vec<String>,
+    /// Write the edited file of each mutant that a launch finds, under `refused` or `missed` in this folder
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
 }
 
 /// Runs exports on Tenstorrent's simulator, and compares their outputs with the model's

@@ -59,3 +59,26 @@ fn the_recording_script_finds_every_tile_operation() {
     let methods: Vec<_> = tt_kernel_ir::TileOp::ALL.iter().map(|op| op.method()).collect();
     assert_eq!(found.trim(), methods.join(" "));
 }
+
+#[test]
+fn mutants_counts_the_mistakes_in_a_lesson() {
+    let Output { status, stdout, stderr } = xtask("mutants examples/add").output().unwrap();
+    assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
+    let report = String::from_utf8(stdout).unwrap();
+    let row = |kind: &str| -> Vec<u32> {
+        let cells = report.lines().find_map(|line| line.strip_prefix(&format!("| {kind} |"))).unwrap();
+        cells.split('|').take(3).map(|cell| cell.trim().parse().unwrap()).collect()
+    };
+    for kind in ["Count of a window", "Bound of a loop", "Barrier"] {
+        let [made, found, refused] = row(kind)[..] else { panic!("{report}") };
+        assert!(made >= found && found == refused && refused > 0, "{report}");
+    }
+    // A deeper buffer is no mistake.
+    assert!(row("Depth")[1] < row("Depth")[0], "{report}");
+    assert!(report.contains("| `examples/add::add` | proved |"), "{report}");
+}
+
+#[test]
+fn mutants_lists_the_programs_for_a_wrong_name() {
+    assert!(error(&mut xtask("mutants add")).contains("\n  examples/add::add\n"));
+}

@@ -9,7 +9,7 @@ use syn::{BinOp as Operator, Expr};
 use tt_kernel_ir::Direction;
 use tt_kernel_ir::ir::{self, Op, ParamKind, Shape};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
-use tt_kernel_ir::scalar::{BinOp, Ty, UNKNOWN, Word};
+use tt_kernel_ir::scalar::{BinOp, Ty, UNKNOWN, Word, from_float};
 use tt_kernel_ir::syntax::{self, ExprKind, Link, LinkId, MethodName};
 use tt_kernel_lower::{FunctionSource, lower};
 
@@ -277,18 +277,29 @@ fn scalar(ty: Ty, word: Word) -> Link {
     Link::Constant(Shape::Scalar(ty), vec![word])
 }
 
-/// `u32::MAX` and its like. No check needs the value of a float.
+fn of_float(ty: Ty, name: &str) -> Option<f64> {
+    macro_rules! values {
+        ($($own:ident)*; $($mathematical:ident)*) => {
+            match name {
+                $(stringify!($own) => (f32::$own, f64::$own),)*
+                $(stringify!($mathematical) => (std::f32::consts::$mathematical, std::f64::consts::$mathematical),)*
+                _ => return None,
+            }
+        };
+    }
+    let (narrow, wide) = values! {
+        INFINITY NEG_INFINITY NAN EPSILON MIN_POSITIVE MIN MAX;
+        PI TAU E SQRT_2 LN_2 LN_10 LOG2_E LOG10_E FRAC_1_SQRT_2 FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_4
+    };
+    Some(if ty == Ty::F32 { narrow.into() } else { wide })
+}
+
+/// `u32::MAX` and its like.
 fn of_primitive(ty: Ty, name: &str) -> Link {
     match name {
-        "INFINITY" | "NEG_INFINITY" | "NAN" | "EPSILON" | "MIN_POSITIVE" | "MIN" | "MAX" | "PI" | "TAU" | "E"
-        | "SQRT_2" | "LN_2" | "LN_10" | "LOG2_E" | "LOG10_E" | "FRAC_1_SQRT_2" | "FRAC_2_SQRT_PI" | "FRAC_PI_2"
-        | "FRAC_PI_4"
-            if ty.is_float() =>
-        {
-            scalar(ty, UNKNOWN)
-        }
+        _ if ty.is_float() => of_float(ty, name).map_or(Link::Unknown, |value| scalar(ty, from_float(value))),
         // The launch takes these from the host, whose `usize` is wider than a core's.
-        _ if matches!(ty, Ty::Usize | Ty::Isize | Ty::Unknown) || ty.is_float() => Link::Unknown,
+        _ if matches!(ty, Ty::Usize | Ty::Isize | Ty::Unknown) => Link::Unknown,
         "MIN" => scalar(ty, ty.limits().0),
         "MAX" => scalar(ty, ty.limits().1),
         "BITS" => scalar(Ty::U32, ty.bits().into()),

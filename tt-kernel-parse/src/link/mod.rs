@@ -76,6 +76,15 @@ impl Linker {
         })
     }
 
+    /// A linker for one instance of a generic program. Its arguments are literals, or types of the prelude.
+    pub(crate) fn with_arguments(unit: &Unit, arguments: &[syn::GenericArgument]) -> Rc<Self> {
+        let generic = Self::new(unit);
+        let context = generic.own_context();
+        let terms: Vec<_> = arguments.iter().filter_map(|argument| generic.argument(argument, &context)).collect();
+        let parameters = Rc::new(Bindings::default().with(&crate::tree::Generic::all(&unit.generics), &terms));
+        Rc::new(Self { parameters, ..Rc::into_inner(Self::new(unit)).expect("a new linker has one owner") })
+    }
+
     /// The context of the program's own kernels and formulas.
     fn own_context(&self) -> Context {
         Context { scope: self.own, generics: Rc::clone(&self.parameters) }

@@ -17,7 +17,7 @@ pub use discard::{Discard, Fields, discard, dropping, fields, inspect_dropped, i
 pub use method::*;
 pub use param::{ComputeParam, MovementParam, compute_param, movement_param};
 pub(crate) use place::with_deep_stack;
-pub use place::{Placer, plan};
+pub use place::{Placer, plan, plan_mut};
 pub use proof::*;
 pub use shared::{Parameter, SharedKernel, constants};
 pub use site::*;

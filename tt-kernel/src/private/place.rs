@@ -20,6 +20,11 @@ pub fn plan<'l, 'a>(launch: &'l Launch<'a>) -> &'l Plan<'a> {
     &launch.0
 }
 
+/// The inside of a launch, for a tool that puts another program in it.
+pub fn plan_mut<'l, 'a>(launch: &'l mut Launch<'a>) -> &'l mut Plan<'a> {
+    &mut launch.0
+}
+
 /// Lowers each program once. The type of its `source` function tells generic programs apart.
 fn cached<S: Fn() -> ProgramSource + Sync + 'static>(source: S) -> Result<Arc<Program>, Diagnostic> {
     static PROGRAMS: LazyLock<Mutex<HashMap<TypeId, Arc<Program>>>> = LazyLock::new(Mutex::default);
