@@ -3,6 +3,7 @@
 use tt_kernel_ir::Cores;
 use tt_kernel_ir::scalar::Word;
 
+use super::depends::Mask;
 use super::inputs::{Choice, Input, InputKind, Setting, places};
 use super::launch::Mesh;
 use super::search::Search;
@@ -56,6 +57,15 @@ impl Search<'_> {
         sizes.into_iter().flat_map(|cores| meshes.iter().map(move |mesh| (*mesh, cores))).collect()
     }
 
+    /// Every grid of the chip: the rows and columns, then those whose sides are powers of two, and then the rest.
+    pub(super) fn all_grids(&self) -> Vec<Cores> {
+        let (width, height) = self.grid.model.program.limits.grid();
+        let mut all: Vec<_> =
+            Cores::grid(width, height).iter().map(|last| Cores::grid(last.x + 1, last.y + 1)).collect();
+        all.sort_by_key(|cores| (cores.width().min(cores.height()) > 1, !cores.len().is_power_of_two(), cores.len()));
+        all
+    }
+
     /// The rectangles that leave out core (0, 0), and whose edges are literals of the program.
     pub(super) fn shifted_grids(&self) -> Vec<(Mesh, Cores)> {
         let mut edges: Vec<_> =
@@ -80,8 +90,8 @@ impl Search<'_> {
         counts.collect()
     }
 
-    /// `counts` with each way to describe a grid, the likeliest first, and whether those are all.
-    pub(super) fn placements(&self, counts: &Choice, mesh: Mesh, cores: Cores) -> (Vec<Choice>, bool) {
+    /// `counts` with each way for the inputs of `varied` to describe a grid, the likeliest first, and whether those are all.
+    pub(super) fn placements(&self, counts: &Choice, varied: Mask, mesh: Mesh, cores: Cores) -> (Vec<Choice>, bool) {
         let [width, height, all] = [cores.x.end, cores.y.end, cores.len()].map(Word::from);
         let chips = Word::from(mesh.rows * mesh.columns);
         let sizes = [width, all - 1, all, width - 1, height, height - 1, chips, chips - 1, 0, 1];
@@ -110,7 +120,7 @@ impl Search<'_> {
         // Each choice has the sum of the ranks of its settings.
         let mut choices = vec![(0, counts.clone())];
         let mut is_complete = true;
-        for (at, settings) in self.inputs.within(self.roles.placement).map(settings) {
+        for (at, settings) in self.inputs.within(varied).map(settings) {
             let settings: Vec<Setting> = settings;
             let with = |(rank, choice): &(usize, Choice), (own, setting): (usize, &Setting)| {
                 let mut choice = choice.clone();

@@ -10,7 +10,7 @@ use super::depends::{HERE, MAX_INPUTS, Mask};
 use super::model::GridModel;
 use crate::Witness;
 use crate::sample::needs::Need;
-use crate::sample::space::{DimensionId, Measure, Space};
+use crate::sample::space::{DimensionId, LONGEST_ARRAY, Measure, Space};
 
 /// The first rounds of [`Inputs::counts`]: the value of every count, of every flag, and of every side of a tensor.
 const EVEN_ROUNDS: [[Word; 3]; 6] = [[1, 1, 1], [2, 1, 2], [2, 0, 2], [3, 1, 3], [1, 0, 1], [2, 1, 8]];
@@ -55,6 +55,7 @@ fn find_places(shape: &Shape, mut first: usize, found: &mut Vec<(InputKind, Vec<
         Shape::Core => return found.push((InputKind::Core, (first..first + 2).collect())),
         Shape::Cores => return found.push((InputKind::Cores, (first..first + 4).collect())),
         Shape::Tuple(items) => items.iter().collect(),
+        Shape::Array(item, len @ ..=LONGEST_ARRAY) => vec![item; *len as usize],
         Shape::Own(ty, variants) => {
             first += usize::from(ty.is_enum);
             variants.iter().flatten().collect()
@@ -215,6 +216,11 @@ impl<'a> Inputs<'a> {
             let text = match (argument.map(|argument| &argument.kind), words, self.label(input), choice[at]) {
                 (Some(ParamKind::Value(shape)), Some((name, words)), ..) => {
                     format!("{name} = {}", shape.show(&mut words.iter().copied()))
+                }
+                (.., Some(label), Setting::Number(value))
+                    if matches!(input.kind, InputKind::Number(_, Measure::Flag)) =>
+                {
+                    format!("{label} = {}", value != 0)
                 }
                 (.., Some(label), Setting::Number(value)) => format!("{label} = {value}"),
                 _ => unreachable!("a core or a rectangle is part of a plain argument"),

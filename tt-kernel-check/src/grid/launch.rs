@@ -96,7 +96,7 @@ impl Mesh {
 impl Display for Mesh {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let kind = if self.is_ring { "ring" } else { "mesh" };
-        write!(f, "a {kind} of {}x{} chips", self.rows, self.columns)
+        write!(f, "a {}x{} {kind}", self.rows, self.columns)
     }
 }
 
@@ -185,6 +185,6 @@ impl Display for Launch {
         } else {
             write!(f, "the cores {bounds}")?;
         }
-        if self.mesh == Mesh::ONE_CHIP { Ok(()) } else { write!(f, " of {}", self.mesh) }
+        if self.mesh == Mesh::ONE_CHIP { Ok(()) } else { write!(f, " on each chip of {}", self.mesh) }
     }
 }

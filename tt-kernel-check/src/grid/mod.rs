@@ -18,6 +18,7 @@
 //! - A program is not refused if the launch that suits it may be one that was not tried. It gets a warning instead.
 //! - The budget counts steps, never time.
 
+mod changes;
 mod depends;
 mod grids;
 mod inputs;

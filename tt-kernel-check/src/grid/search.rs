@@ -18,7 +18,7 @@ use crate::{Finding, Witness};
 /// What a program may cost once some launch has passed, in instructions of the machine.
 pub(super) const SAMPLE_STEPS: u64 = 800_000;
 /// What it may cost to find a launch that passes. Only a wrong program, or one for a large grid, comes near it.
-pub(super) const SEARCH_STEPS: u64 = 6_000_000;
+pub(super) const SEARCH_STEPS: u64 = 4_000_000;
 /// The most sets of counts that are tried, whether or not they meet the requirements.
 pub(super) const MAX_ROUNDS: usize = 300;
 

@@ -7,14 +7,13 @@
 use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 
-use tt_kernel_ir::{Core, Cores};
+use tt_kernel_ir::{Code, Cores};
 
 use super::depends::HERE;
-use super::grids::{SMALL_CORES, with_area};
+use super::grids::SMALL_CORES;
 use super::inputs::{Choice, Setting};
-use super::launch::Launch;
+use super::launch::{Launch, Mesh};
 use super::model::Lines;
-use super::run::Trace;
 use super::search::{End, Failure, MAX_ROUNDS, Outcome, SAMPLE_STEPS, SEARCH_STEPS, Search};
 use crate::sample::model::Invalid;
 
@@ -46,7 +45,7 @@ struct Trials {
 impl Trials {
     /// The failure that looks most like a launch that was meant.
     fn likeliest(&self) -> Option<&Failure> {
-        self.failures.iter().min_by_key(|Failure { trace, launch, .. }| {
+        self.failures.iter().min_by_key(|Failure { trace, launch, fault, .. }| {
             let bounds = launch.bounds();
             let has_odd_rectangle = launch
                 .choice
@@ -54,8 +53,13 @@ impl Trials {
                 .any(|it| matches!(*it, Setting::Place(place) if place.len() > 1 && place != bounds));
             let has_holes = bounds.len() as usize != launch.cores.len();
             let shortfall = trace.shortfall.map(|(reached, wanted)| reached.abs_diff(wanted));
-            let reach = (Reverse(trace.exercised.len()), !trace.missing.is_empty() || trace.covers_too_much);
-            (has_odd_rectangle, reach, shortfall, has_holes, launch.cores.len())
+            let lacks_cores = matches!(fault.finding.diagnostic.code, Code::MissingOnCore | Code::OffGrid)
+                || trace.covers_too_much
+                || trace.named.iter().any(|core| !launch.cores.contains(core));
+            // Best of all, every kernel has ended. Next best, the wait has had some of its signals.
+            let progress = (trace.shortfall.map(|(reached, _)| reached == 0), Reverse(trace.exercised.len()));
+            let cores = launch.cores.len();
+            (has_odd_rectangle, !trace.has_contact, lacks_cores, progress, shortfall, has_holes, cores == 1, cores)
         })
     }
 }
@@ -66,15 +70,15 @@ impl Search<'_> {
         let mut suited: Vec<Launch> = Vec::new();
         let mut unsuited: Vec<(Choice, Trials)> = Vec::new();
         let mut seen = HashSet::new();
-        self.limit = self.search_steps();
+        // Until a launch suits the program, more is at stake than further samples.
+        let mut until = 2 * SAMPLE_STEPS;
         for round in 0..MAX_ROUNDS {
+            self.limit = self.search_steps();
             let mut counts = self.inputs.counts(round, self.roles.important & !self.roles.placement, Cores::grid(1, 1));
             for (at, _) in self.inputs.within(self.roles.placement) {
                 counts[at] = Setting::Number(1);
             }
-            // Until a launch has exercised something, more is at stake than further samples.
-            let budget = if self.passed.is_empty() { 2 * SAMPLE_STEPS } else { SAMPLE_STEPS };
-            if self.spent >= if unsuited.is_empty() { budget } else { self.search_steps() } {
+            if self.spent >= if unsuited.is_empty() { until } else { self.limit } {
                 break;
             } else if !seen.insert(counts.clone()) {
                 continue;
@@ -86,6 +90,9 @@ impl Search<'_> {
             self.explore(&mut trials, &counts, SAMPLE_STEPS / (4 + 4 * round as u64))?;
             if trials.failures.is_empty() {
                 suited = trials.passing;
+                if !suited.is_empty() {
+                    until = SAMPLE_STEPS.max(self.spent + SAMPLE_STEPS / 2);
+                }
                 for (counts, _) in unsuited.drain(..).filter(|_| !suited.is_empty()).collect::<Vec<_>>() {
                     self.retry(&suited, &counts)?;
                 }
@@ -102,7 +109,10 @@ impl Search<'_> {
         if trials.has_unfit && !failure.trace.has_contact {
             return Err(self.unsure(failure, "the launches that might suit the program fail on one core", STATE_GRIDS));
         }
-        self.check_blame(trials, failure)?;
+        self.check_blame(failure)?;
+        if trials.is_incomplete {
+            return Err(self.unsure(failure, "there are too many grids and arguments to try", STATE_GRIDS));
+        }
         let has_counts = self.inputs.within(self.roles.shown & !self.roles.placement).next().is_some();
         Err(self.refuse(failure, "no other grid that was tried does better", has_counts.then_some(RULE_OUT)))
     }
@@ -115,7 +125,7 @@ impl Search<'_> {
     /// Runs launches that have passed with other counts. If one now fails, another has to be found.
     fn retry(&mut self, suited: &[Launch], counts: &Choice) -> Result<(), End> {
         let mut trials = Trials::default();
-        self.limit = SAMPLE_STEPS.max(self.spent + SAMPLE_STEPS / 4).min(self.search_steps());
+        self.limit = SAMPLE_STEPS.max(self.spent + SAMPLE_STEPS / 2);
         for earlier in suited {
             let mut launch = Launch { choice: counts.clone(), ..earlier.clone() };
             for (at, _) in self.inputs.within(self.roles.placement) {
@@ -123,18 +133,29 @@ impl Search<'_> {
             }
             self.consider(&mut trials, launch, 0)?;
         }
-        self.limit = self.search_steps();
         let Some(first) = trials.failures.first().map(|failure| failure.launch.clone()) else { return Ok(()) };
-        trials.is_incomplete = false;
-        self.explore(&mut trials, counts, 0)?;
+
+        // The host may pass another total with other counts, or use another grid. This search need not be complete,
+        // since the launch is one that the program is meant for.
+        self.limit = self.spent + 3 * SAMPLE_STEPS / 2;
+        let (choices, _) = self.placements(&first.choice, self.roles.one_sided, first.mesh, first.bounds());
+        for choice in choices {
+            self.consider(&mut trials, Launch { choice, ..first.clone() }, 0)?;
+        }
+        if let Some((launch, changes)) = trials.changed.pop_front() {
+            self.consider(&mut trials, launch, changes)?;
+        }
+        if !trials.failures.is_empty() {
+            self.explore(&mut trials, counts, 0)?;
+        }
         let Some(failure) = trials.failures.iter().find(|failure| failure.launch == first) else { return Ok(()) };
-        self.check_blame(&trials, failure)?;
+        self.check_blame(failure)?;
         let note = "this grid suits the program for other arguments, and none that was tried does for these";
         Err(self.refuse(failure, note, Some(RULE_OUT)))
     }
 
     /// Fails if the launch that suits the program may be one that the search could not try.
-    fn check_blame(&mut self, trials: &Trials, failure: &Failure) -> Result<(), End> {
+    fn check_blame(&mut self, failure: &Failure) -> Result<(), End> {
         if self.grid.uses_fabric {
             let help = "state the launches with a `#[requires]` on `launch`, and one on `fabric`";
             return Err(self.unsure(
@@ -147,9 +168,6 @@ impl Search<'_> {
             let reason = format!("nothing says how `{}` differs from core to core", input.owner);
             let help = "work it out from `noc.here()`, or say what it is with `core` in a `#[requires]`";
             return Err(self.unsure(failure, &reason, help));
-        }
-        if trials.is_incomplete {
-            return Err(self.unsure(failure, "there are too many grids and arguments to try", STATE_GRIDS));
         }
         self.check_symbols(failure)
     }
@@ -166,8 +184,10 @@ impl Search<'_> {
         // The likeliest placement on each small grid comes before the others on any.
         let small = grids.iter().take_while(|(_, cores)| cores.len() <= SMALL_CORES).map(|grid| (*grid, 1));
         for ((mesh, cores), most) in small.chain(grids.iter().map(|grid| (*grid, usize::MAX))) {
-            let (choices, is_complete) = self.placements(counts, mesh, cores);
-            trials.is_incomplete |= !is_complete;
+            let (choices, is_complete) = self.placements(counts, self.roles.placement, mesh, cores);
+            if !is_complete && !std::mem::replace(&mut trials.is_incomplete, true) {
+                self.limit = self.limit.min(self.spent + 3 * SAMPLE_STEPS / 2);
+            }
             for choice in choices.into_iter().take(most) {
                 self.consider(trials, Launch { mesh, cores: cores.iter().collect(), choice }, 0)?;
                 if is_done(self, trials) {
@@ -180,6 +200,17 @@ impl Search<'_> {
             self.consider(trials, launch, changes)?;
         }
         trials.is_incomplete |= self.spent >= self.limit;
+
+        // Nothing in a program need name the grid that it takes, as with a tree of three levels.
+        let last = self.limit.min(self.spent + SAMPLE_STEPS);
+        for cores in self.all_grids().into_iter().filter(|_| !self.grid.uses_fabric) {
+            if trials.failures.is_empty() || self.spent >= last {
+                break;
+            }
+            let mesh = Mesh::ONE_CHIP;
+            let choice = self.placements(counts, self.roles.placement, mesh, cores).0.swap_remove(0);
+            self.consider(trials, Launch { mesh, cores: cores.iter().collect(), choice }, MAX_CHANGES)?;
+        }
         Ok(())
     }
 
@@ -220,43 +251,5 @@ impl Search<'_> {
             trials.changed.extend(others.into_iter().map(|other| (other, changes + 1)));
         }
         Ok(())
-    }
-
-    /// Launches that may get round what went wrong in one.
-    fn changes(&self, launch: &Launch, trace: &Trace) -> Vec<Launch> {
-        let mut sets: Vec<Vec<Core>> = Vec::new();
-        let mut others = Vec::new();
-        if !trace.missing.is_empty() {
-            let mut cores: Vec<_> = launch.cores.iter().chain(&trace.missing).copied().collect();
-            cores.sort_by_key(|core| (core.y, core.x));
-            sets.push(Cores::around(cores.iter().copied()).iter().collect());
-            sets.push(cores);
-        }
-        if let Some((reached @ 1.., wanted)) = trace.shortfall {
-            // The host may pass the number of signals that come.
-            for (at, _) in self.inputs.within(self.roles.one_sided) {
-                let mut other = launch.clone();
-                if let Setting::Number(number) = &mut other.choice[at] {
-                    *number = reached.into();
-                    others.push(other);
-                }
-            }
-            // Or more cores may send them, with the waiting core among them or not.
-            for waiting in [0, 1].into_iter().filter(|_| self.roles.one_sided == 0) {
-                let senders = (launch.cores.len() as u64 - waiting) * u64::from(wanted);
-                let (width, height) = self.grid.model.program.limits.grid();
-                if senders.is_multiple_of(reached.into()) && senders / u64::from(reached) <= u64::from(width * height) {
-                    let grids = with_area((senders / u64::from(reached) + waiting) as u32);
-                    let grids = grids.map(|(width, height)| Cores::grid(width, height));
-                    sets.extend(grids.filter(|cores| self.fits_chip(*cores)).map(|cores| cores.iter().collect()));
-                }
-            }
-        }
-        if !trace.strays.is_empty() {
-            sets.push(launch.cores.iter().filter(|core| !trace.strays.contains(core)).copied().collect());
-        }
-        others
-            .extend(sets.into_iter().filter(|cores| !cores.is_empty()).map(|cores| Launch { cores, ..launch.clone() }));
-        others
     }
 }

@@ -1,5 +1,6 @@
 //! What the checks accept and refuse, where the difference is subtle. `ui-tests` has the messages.
 
+mod cores;
 mod flow;
 mod optional;
 mod ownership;

@@ -5,12 +5,13 @@
 
 mod fabric;
 mod memory;
+mod report;
 mod signals;
 mod stall;
 
 use std::collections::VecDeque;
 
-use tt_kernel_ir::ir::{Barrier, Bounded, Function, Loc, Op, ParamId, Role};
+use tt_kernel_ir::ir::{Barrier, Bounded, Loc, Op, ParamId, Role};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::UNKNOWN;
@@ -60,6 +61,8 @@ pub(super) struct Trace {
     pub(super) has_contact: bool,
     /// The cores that were addressed, and are not in the launch.
     pub(super) missing: Vec<Core>,
+    /// In a launch of one or two cores that is stuck, the cores that its kernels would name if they went on.
+    pub(super) named: Vec<Core>,
     /// Whether a kernel that waits for ever has covered a core that is not in the launch.
     pub(super) covers_too_much: bool,
     /// The cores that went wrong, and that no other has addressed.
@@ -126,7 +129,9 @@ struct Run<'a> {
     /// A loaded value was guessed.
     guess: Option<Obstacle>,
     trace: Trace,
+    /// The steps that are left, and at how many the run stops.
     steps: u64,
+    last_step: u64,
 }
 
 /// Runs a launch, and takes what that costs from `steps`.
@@ -142,6 +147,7 @@ pub(super) fn run(
         let mut run = Run::new(grid, roles, launch, *steps);
         let ending = match run.start(placed, later).and_then(|mut tasks| run.finish(&mut tasks)) {
             Ok(()) => run.ending(),
+            Err(Ending::OutOfSteps) if run.fault.is_some() => run.ending(),
             Err(ending) => ending,
         };
         *steps = run.steps;
@@ -157,16 +163,6 @@ pub(super) fn run(
 fn noc_id(noc: u8) -> NocId {
     // A generic NoC is taken to be the first. Two generic ones in one kernel are then one, which only adds order.
     NocId::ALL[usize::from(noc == 1)]
-}
-
-impl Names for Run<'_> {
-    fn function(&self, thread: Thread) -> &Function {
-        self.grid.model.kernels[self.kernel_of(thread)].function
-    }
-
-    fn core_name(&self, core: CoreId) -> String {
-        format!("{}{}", self.position(core), self.of_chip(self.chip_of(core)))
-    }
 }
 
 impl Task<'_> {
@@ -192,6 +188,7 @@ impl<'a> Run<'a> {
             guess: None,
             trace: Trace::default(),
             steps,
+            last_step: 0,
         }
     }
 
@@ -239,25 +236,12 @@ impl<'a> Run<'a> {
             self.resume(tasks[thread].as_mut().expect("only a thread with a kernel is ready"))?;
         }
         self.check_end(&tasks.iter().flatten().collect::<Vec<_>>());
-        Ok(())
-    }
-
-    fn ending(&mut self) -> Ending {
-        match (self.unfit.take(), self.fault.take(), self.guess.take()) {
-            (Some(unfit), ..) => Ending::Unfit(unfit.into()),
-            (None, Some(fault), _) if self.is_allowed(fault.kernel, fault.finding.diagnostic.code) => Ending::Passed,
-            (None, Some(_), Some(guess)) => Ending::Lost(guess.into()),
-            (None, Some(fault), None) => Ending::Failed(fault.into()),
-            (None, None, _) => Ending::Passed,
+        if self.launch.cores.len() <= 2 && self.roles.placement == 0 {
+            for task in tasks.iter_mut().flatten().filter(|task| task.pending.is_some()) {
+                self.look_ahead(task);
+            }
         }
-    }
-
-    /// A mistake between cores involves more than the kernel at which it shows, so any kernel may allow it.
-    fn is_allowed(&self, kernel: KernelId, code: Code) -> bool {
-        let program = self.grid.model.program;
-        let is_involved = |other: KernelId| other == kernel || Code::BETWEEN_CORES.contains(&code);
-        let mut kernels = KernelId::enumerate(&program.kernels);
-        program.allowed.contains(&code) || kernels.any(|(id, other)| is_involved(id) && other.allowed.contains(&code))
+        Ok(())
     }
 
     fn resume(&mut self, task: &mut Task<'a>) -> Result<(), Ending> {
@@ -272,7 +256,7 @@ impl<'a> Run<'a> {
                     let stop = task.machine.run(&mut rounds);
                     self.steps = self.steps.saturating_sub(task.machine.executed - before + EFFECT_STEPS);
                     match stop {
-                        _ if self.steps == 0 => return Err(Ending::OutOfSteps),
+                        _ if self.steps <= self.last_step => return Err(Ending::OutOfSteps),
                         Stop::Effect(effect) => effect,
                         Stop::OutOfSteps(_) => continue,
                         Stop::End => {
@@ -384,31 +368,6 @@ impl<'a> Run<'a> {
             let mark = self.channels.mark(*channel);
             self.channels.observe(mark, *thread, &clocks.main);
         });
-    }
-
-    /// Notes a mistake at a line of a thread. As at a launch, races come first, since they can cause the rest.
-    fn report(&mut self, thread: Thread, loc: Loc, mut error: Diagnostic) {
-        let rank = |code| (code != Code::MissingOnCore, code != Code::SemaphoreRace, code != Code::DataRace);
-        if self.fault.as_ref().is_some_and(|fault| rank(fault.finding.diagnostic.code) <= rank(error.code)) {
-            return;
-        }
-        let others = std::mem::take(&mut error.labels);
-        let mut finding = Finding::new(self.function(thread), loc, error);
-        finding.diagnostic.labels[0].message = self.task_name(thread);
-        finding.diagnostic.labels.extend(others);
-        self.fault = Some(Fault { finding, kernel: self.kernel_of(thread), loc, core: thread.core() });
-    }
-
-    fn report_unfit(&mut self, task: &Task<'a>, error: Diagnostic) {
-        if self.is_allowed(task.kernel, error.code) {
-            self.fault = None;
-            self.is_ordered = false;
-            return self.report(task.thread, task.loc, error);
-        }
-        let reason = format!("no launch that was tried gets past this line: {}", error.message);
-        let help = "say which arguments and grids the program needs with `#[requires(..)]`";
-        let obstacle = Obstacle::new(self.function(task.thread), task.loc, reason, help);
-        self.unfit.get_or_insert(obstacle);
     }
 
     fn charge(&mut self) {

@@ -1,14 +1,17 @@
 //! What is wrong once no kernel can go on: a wait that never passes, or what shows only at the end.
 
 use tt_kernel_ir::ir::{FabricAction, Loc, Op, Packet, ParamKind, Side};
-use tt_kernel_ir::machine::Reg;
+use tt_kernel_ir::machine::{Reg, Stop};
 use tt_kernel_ir::program::KernelId;
-use tt_kernel_ir::{Code, Core, Diagnostic};
+use tt_kernel_ir::{Code, Core, Cores, Diagnostic};
 use tt_kernel_order::wording::{self, Names};
 use tt_kernel_order::{AccessKind, CoreId, Predicate, Thread, WrongCursor};
 
-use super::{Run, Task};
+use super::{EFFECT_STEPS, Run, Task};
 use crate::grid::model::{Binding, MemoryId, SemaphoreId};
+
+/// The effects, and the rounds of loops, that [`Run::look_ahead`] goes through.
+const LOOK_AHEAD: u64 = 100;
 
 /// A task that is blocked on a semaphore.
 #[derive(Clone, Copy)]
@@ -100,6 +103,21 @@ impl<'a> Run<'a> {
         let help = format!("place a {end} there too, or narrow `{kernel}` with `when`");
         self.report(task.thread, task.loc, Diagnostic::new(Code::MissingEnd, message).help(help));
         true
+    }
+
+    /// Runs a blocked task on without its effects, to see which cores it names.
+    pub(super) fn look_ahead(&mut self, task: &mut Task<'a>) {
+        let mut rounds = LOOK_AHEAD;
+        for _ in 0..LOOK_AHEAD {
+            let Stop::Effect(effect) = task.machine.run(&mut rounds) else { break };
+            self.steps = self.steps.saturating_sub(EFFECT_STEPS);
+            let named = match &effect.op {
+                Op::SemaphoreSend { x, y, .. } => self.core(task, *x, *y).map(Cores::from),
+                Op::SemaphoreMulticast { cores, .. } | Op::Multicast { cores, .. } => self.rectangle(task, cores),
+                _ => continue,
+            };
+            self.trace.named.extend(named.into_iter().flat_map(Cores::iter));
+        }
     }
 
     fn waiter<'t>(&self, task: &'t Task<'a>) -> Option<Waiter<'t, 'a>> {

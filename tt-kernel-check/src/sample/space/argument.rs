@@ -10,7 +10,7 @@ use crate::sample::needs::Need;
 use crate::sample::outline::Scope;
 
 /// A longer array is a table. All its items get one value, since no sample could guess how they depend on each other.
-const LONGEST_ARRAY: u32 = 4;
+pub(crate) const LONGEST_ARRAY: u32 = 4;
 /// The lengths of a slice that are tried end here.
 const LONGEST_SLICE: Word = 6;
 
@@ -56,10 +56,12 @@ impl Argument<'_> {
             Shape::Scalar(ty) => ty.is_float(),
             _ => matches!(shape, Shape::Array(..) | Shape::Slice(_)),
         };
-        if !is_read.contains(&true) || is_loose && *self.scope != Scope::Core {
+        if !is_read.contains(&true) {
             return unknown;
         } else if let Some(parts) = parts(name, shape) {
             return self.parts_rules(parts, is_read);
+        } else if is_loose && *self.scope != Scope::Core {
+            return unknown;
         }
         let Self { space, need, .. } = self;
         match shape {

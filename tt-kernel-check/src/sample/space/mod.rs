@@ -9,6 +9,7 @@ use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::{Ty, Word, from_float};
 use tt_kernel_ir::{Core, TILE_SIDE};
 
+pub(crate) use self::argument::LONGEST_ARRAY;
 use self::argument::{Argument, show};
 use super::Witness;
 use super::needs::{Need, Reach};

@@ -1,0 +1,166 @@
+//! Whom the check of several cores blames: a program that states no grid is refused only if none suits it.
+
+use tt_kernel_ir::Code;
+use tt_kernel_parse::{Compiled, Coverage, Witness, compile};
+
+/// A program of one reader. `signal(noc, s, x, y)` increments `s` on that core.
+fn reader(requires: &str, params: &str, body: &str) -> Compiled {
+    let text = format!(
+        "#[program(buffers(m = 8))] {requires} mod test {{
+            #[device] fn signal(noc: Noc0, s: Semaphore, x: u32, y: u32) {{
+                noc.increment(s, noc.locate(Core::new(x, y)), 1);
+            }}
+            #[reader] fn read(noc: Noc0, s: Semaphore, mut m: Scratch<Bf16>, {params}) {{
+                let Core {{ x, y }} = noc.here();
+                {body}
+                noc.write_barrier();
+                noc.atomic_barrier();
+            }}
+        }}"
+    );
+    compile("test.rs", &text).unwrap()
+}
+
+/// Returns which grids it was tried on.
+#[track_caller]
+fn passes(requires: &str, params: &str, body: &str) -> String {
+    let Compiled { errors, warning, checked, .. } = reader(requires, params, body);
+    if let Some(error) = errors.first().or(warning.as_ref()) {
+        panic!("{body}\n{}", error.text());
+    }
+    let Coverage::Sampled(grids) = checked.unwrap().semaphores else { panic!("{body} is not sampled") };
+    grids.into()
+}
+
+#[track_caller]
+fn refused(code: Code, requires: &str, params: &str, body: &str) -> (String, Witness) {
+    let error = reader(requires, params, body).errors.pop().expect("it is refused");
+    assert_eq!(error.diagnostic.code, code, "{}", error.text());
+    (error.text(), error.witness.unwrap())
+}
+
+#[track_caller]
+fn warned(reason: &str, params: &str, body: &str) {
+    let Compiled { errors, warning, .. } = reader("", params, body);
+    assert!(errors.is_empty(), "{}", errors[0].text());
+    let text = warning.expect("it is not checked").text();
+    assert!(text.contains(reason), "{text}");
+}
+
+fn gather(wanted: &str) -> String {
+    format!("if x + y == 0 {{ s.wait_eq({wanted}); }} else {{ signal(noc, s, 0, 0); }}")
+}
+
+fn ping_pong(reset: &str) -> String {
+    format!(
+        "for round in 0..n {{
+            if x == 0 {{ signal(noc, s, 1, 0); s.wait_eq(1); s.set(0); }} else {{ s.wait_eq(1); {reset} signal(noc, s, 0, 0); }}
+        }}"
+    )
+}
+
+#[test]
+fn the_grid_that_a_program_needs_is_found() {
+    assert!(passes("", "", &gather("63")).contains("8x8"));
+    // No rectangle on the chip has 17 cores.
+    passes("", "", &gather("16"));
+    let ring = "signal(noc, s, (x + 1) % 8, y); s.wait_eq(1);";
+    assert!(passes("", "", ring).contains("8x1"));
+    let tree = "for level in 0..3u32 {
+        if x % (2 << level) != 0 { signal(noc, t[level as usize], x - (1 << level), 0); break; }
+        t[level as usize].wait_eq(1);
+    }";
+    assert!(passes("", "t: [Semaphore; 3]", tree).contains("8x1"));
+    let apart = "if x + y == 0 { s.wait_eq(6); noc.multicast_set(s, noc.cover(Cores::new(4..7, 5..7)), 1); }
+        else { signal(noc, s, 0, 0); s.wait_eq(1); }";
+    passes("", "", apart);
+}
+
+#[test]
+fn an_argument_that_describes_the_grid_is_not_blamed() {
+    passes("", "workers: u32", &gather("workers"));
+    passes("", "width: u32, height: u32", &gather("width * height - 1"));
+    passes("", "all: Cores", &gather("all.len() - 1"));
+    passes(
+        "",
+        "n: u32, total: u32",
+        "if x == 0 { s.wait_eq(total); } else { for _ in 0..5 * n { signal(noc, s, 0, 0); } }",
+    );
+    passes("", "root: Core", "if noc.here() == root { s.wait_eq(2); } else { signal(noc, s, root.x, root.y); }");
+}
+
+#[test]
+fn a_plain_count_is_blamed() {
+    passes("", "n: u32", &ping_pong("s.set(0);"));
+    let (_, witness) = refused(Code::SemaphoreRace, "", "n: u32", &ping_pong(""));
+    assert_eq!(witness.values[0], ("n".into(), vec![2]));
+    assert_eq!(witness.cores.len(), 2);
+    // It is compared on one core only, but not with that core's position.
+    refused(Code::SemaphoreRace, "", "n: u32", &ping_pong("if round == 0 { s.set(0); }"));
+}
+
+#[test]
+fn a_count_of_0_gets_its_requirement() {
+    let body = "if x == 0 { s.wait_min(n.max(1)); } else { for _ in 0..n { signal(noc, s, 0, 0); } }";
+    let (text, _) = refused(Code::SemaphoreDeadlock, "", "n: u32", body);
+    assert!(text.contains("`#[requires(n > 0)]`"), "{text}");
+    passes("#[requires(n > 0)]", "n: u32", body);
+}
+
+#[test]
+fn one_core_that_does_nothing_does_not_suit() {
+    let body = "if x == 0 { s.wait_eq(width - 1); } else if x < width { signal(noc, s, x, y); }";
+    refused(Code::SemaphoreDeadlock, "#[requires(width > 0)]", "width: u32", body);
+    refused(Code::MissingOnCore, "", "", "if x > 0 { s.wait_eq(1); } signal(noc, s, x + 1, y);");
+}
+
+#[test]
+fn a_stated_program_must_pass_on_every_grid() {
+    let either = "#[requires(launch == Cores::grid(2, 1) || launch == Cores::grid(8, 8))]";
+    passes("", "", &gather("1"));
+    let (text, _) = refused(Code::SemaphoreRace, either, "", &gather("1"));
+    assert!(text.contains("8x8"), "{text}");
+
+    refused(Code::SemaphoreDeadlock, "#[requires(cores == launch.len())]", "cores: u32", &gather("cores"));
+    passes("#[requires(cores == launch.len())]", "cores: u32", &gather("cores - 1"));
+    let shifted = "if x == 2 { s.wait_eq(2); } else { signal(noc, s, 2, 1); }";
+    passes("#[requires(launch == Cores::new(2..5, 1..2))]", "", shifted);
+    refused(Code::SemaphoreDeadlock, "#[requires(launch == Cores::new(2..4, 1..2))]", "", shifted);
+}
+
+#[test]
+fn a_per_core_argument_is_checked_once_an_equation_decides_it() {
+    let params = "#[per_core] next: u32";
+    let body = "signal(noc, s, next, y); s.wait_eq(1);";
+    passes("#[requires(next == (core.x + 1) % launch.width())]", params, body);
+    let (_, witness) = refused(Code::MissingOnCore, "#[requires(next == core.x + 1, launch.len() > 1)]", params, body);
+    assert_eq!(witness.per_core, [("next".into(), vec![vec![1], vec![2]])]);
+
+    let leader = "if is_first { s.wait_eq(1); } else { signal(noc, s, 0, 0); }";
+    warned("differs from core to core", "#[per_core] is_first: bool", leader);
+}
+
+#[test]
+fn a_race_through_a_tensor_is_found() {
+    let body = |barrier| {
+        format!(
+            "if x == 0 {{ noc.write(&m[0], t.page(0)); noc.{barrier}(); signal(noc, s, 1, 0); }}
+            else {{ s.wait_eq(1); noc.read(t.page(0), &mut m[0]); noc.read_barrier(); }}"
+        )
+    };
+    passes("", "t: InOut<Bf16>", &body("write_barrier"));
+    refused(Code::DataRace, "", "t: InOut<Bf16>", &body("flush"));
+}
+
+#[test]
+fn what_cannot_be_followed_is_a_warning() {
+    warned("cannot see", "", "elsewhere(noc, s);");
+    let loaded = |load| {
+        format!(
+            "noc.fill(&mut words[0], 1); let n = words[0].{load};
+            if x == 0 {{ s.wait_eq(n); }} else {{ for _ in 0..n {{ signal(noc, s, 0, 0); }} }}"
+        )
+    };
+    warned("loaded data", "mut words: Shard<InOut<U32>>", &loaded("load(0)"));
+    passes("", "mut words: Shard<InOut<U32>>", &loaded("load_in(0, 1..=8)"));
+}
