@@ -17,7 +17,7 @@ mod example {
 
     #[reader]
     fn read(done: Semaphore) {
-        done.wait_eq(1);
+        done.set(1);
     }
 }
 

@@ -353,7 +353,10 @@ impl<'a> Run<'a> {
         let error = if conflict.lacks_barrier() {
             wording::in_flight(self, &page, wording::verb(conflict.later.kind), &conflict.earlier)
         } else {
-            wording::data_race(self, &page, &conflict.later, &conflict.earlier)
+            // The launch's note speaks of its schedule.
+            let mut error = wording::data_race(self, &page, &conflict.later, &conflict.earlier);
+            error.notes = vec!["on a card either can come first".into()];
+            error
         };
         self.report(conflict.later.thread, conflict.later.loc, error);
     }

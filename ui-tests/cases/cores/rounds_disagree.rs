@@ -1,0 +1,21 @@
+//! TT0401: the sender leaves out a short last block, and the receiver waits for it.
+
+#[tt_kernel::program]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader(when = core.x == 0)]
+    fn send(noc: Noc0, sent: Semaphore, tiles: u32) {
+        for _ in 0..tiles / 2 {
+            noc.increment(sent, noc.locate(Core::new(1, 0)), 1);
+        }
+        noc.atomic_barrier();
+    }
+
+    #[reader(when = core.x == 1)]
+    fn receive(sent: Semaphore, tiles: u32) {
+        sent.wait_min(tiles.div_ceil(2));
+    }
+}
+
+fn main() {}
