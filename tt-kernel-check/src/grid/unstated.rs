@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 
-use tt_kernel_ir::{Code, Cores};
+use tt_kernel_ir::Cores;
 
 use super::depends::HERE;
 use super::grids::SMALL_CORES;
@@ -45,7 +45,7 @@ struct Trials {
 impl Trials {
     /// The failure that looks most like a launch that was meant.
     fn likeliest(&self) -> Option<&Failure> {
-        self.failures.iter().min_by_key(|Failure { trace, launch, fault, .. }| {
+        self.failures.iter().min_by_key(|Failure { trace, launch, .. }| {
             let bounds = launch.bounds();
             let has_odd_rectangle = launch
                 .choice
@@ -53,7 +53,7 @@ impl Trials {
                 .any(|it| matches!(*it, Setting::Place(place) if place.len() > 1 && place != bounds));
             let has_holes = bounds.len() as usize != launch.cores.len();
             let shortfall = trace.shortfall.map(|(reached, wanted)| reached.abs_diff(wanted));
-            let lacks_cores = matches!(fault.finding.diagnostic.code, Code::MissingOnCore | Code::OffGrid)
+            let lacks_cores = !trace.missing.is_empty()
                 || trace.covers_too_much
                 || trace.named.iter().any(|core| !launch.cores.contains(core));
             // Best of all, every kernel has ended. Next best, the wait has had some of its signals.

@@ -108,7 +108,7 @@ fn two_writes_to_l1_race_only_if_something_reads_the_result() {
 }
 
 /// Each core first passes `extra` pages through its buffer. Core 1 then gets core 0's next page, read or written.
-#[tt_kernel::program(buffers(pages = 2), allow(TT0312))]
+#[tt_kernel::program(buffers(pages = 2), allow(TT0417, TT0501))]
 mod exchange {
     use tt_kernel::prelude::*;
 

@@ -32,6 +32,8 @@ use crate::verdict::Obstacle;
 /// The steps that an effect is charged, where an instruction is one. Those that involve the order cost more.
 const EFFECT_STEPS: u64 = 10;
 const ORDER_STEPS: u64 = 40;
+/// A kernel that never blocks lets the others go on after this long, since they may show a mistake sooner.
+const TURN_STEPS: u64 = 5000;
 /// How often a launch is run again for the sake of signals that came after a wait had passed.
 const MAX_REPEATS: usize = 3;
 
@@ -63,7 +65,7 @@ pub(super) struct Trace {
     pub(super) missing: Vec<Core>,
     /// In a launch of one or two cores that is stuck, the cores that its kernels would name if they went on.
     pub(super) named: Vec<Core>,
-    /// Whether a kernel that waits for ever has covered a core that is not in the launch.
+    /// Whether a kernel has left the chip, or waits for ever with a rectangle that leaves the launch.
     pub(super) covers_too_much: bool,
     /// The cores that went wrong, and that no other has addressed.
     pub(super) strays: Vec<Core>,
@@ -246,7 +248,12 @@ impl<'a> Run<'a> {
 
     fn resume(&mut self, task: &mut Task<'a>) -> Result<(), Ending> {
         let function = self.grid.model.kernels[task.kernel].function;
+        let end_of_turn = self.steps.saturating_sub(TURN_STEPS);
         let halt = loop {
+            if self.steps < end_of_turn {
+                self.ready.push_back(task.thread);
+                return Ok(());
+            }
             let effect = match task.pending.take() {
                 Some(effect) => effect,
                 None => {

@@ -26,6 +26,7 @@ impl Names for Run<'_> {
 impl<'a> Run<'a> {
     /// Notes a mistake at a line of a thread. As at a launch, races come first, since they can cause the rest.
     pub(super) fn report(&mut self, thread: Thread, loc: Loc, mut error: Diagnostic) {
+        self.trace.covers_too_much |= error.code == Code::OffGrid;
         let rank = |code| (code != Code::MissingOnCore, code != Code::SemaphoreRace, code != Code::DataRace);
         if self.fault.as_ref().is_some_and(|fault| rank(fault.finding.diagnostic.code) <= rank(error.code)) {
             return;
