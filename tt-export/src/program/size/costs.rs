@@ -32,11 +32,13 @@ impl Cost {
 pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
     use TileOp::*;
     let is_wormhole = arch == Arch::Wormhole;
-    let in_long = match op {
-        Mask | Select | Matmul | MatmulTransposed => 85,
-        _ if matches!(op.work(), Work::Vector(_)) => 38,
-        _ => 52,
+    let usual = match op.work() {
+        Work::Vector(_) if matches!(op, Mask | Select) => cost(140, 0).in_long(85),
+        Work::Vector(_) => cost(140, 0).in_long(38),
+        Work::Matmul => cost(165, 0).in_long(85),
+        Work::Pass | Work::Product | Work::Sum | Work::Maximum => cost(165, 0).in_long(52),
     };
+    // These were measured to differ from the others of their unit.
     let cost = match op {
         Eq | Ne | Lt | Le | Gt | Ge => cost(540, 0),
         Gelu if wide && is_wormhole => cost(300, 250),
@@ -51,10 +53,9 @@ pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
         ReduceMaxRow => cost(310, 120),
         AddTile | SubTile | SubFromTile | MulTile | ReduceSumScalar | ReduceMaxScalar => cost(210, 0),
         MulSlot => cost(185, 0),
-        _ if matches!(op.work(), Work::Vector(_)) => cost(140, 0),
-        _ => cost(165, 0),
+        _ => usual,
     };
-    cost.in_long(in_long)
+    cost.in_long(usual.each_in_long)
 }
 
 pub(super) fn setup(setup: &Setup, arch: Arch) -> Cost {
@@ -88,7 +89,24 @@ pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
         Op::Matmul(_) => cost(750, 700),
         Op::Tilize { .. } => cost(650, 120),
         Op::Untilize { .. } => cost(1200, 60),
-        _ => cost(125, 120),
+        Op::Pack { .. } | Op::Load { .. } | Op::Store { .. } => cost(125, 120),
+        Op::Math { .. } => unreachable!("`tile_op` has the cost of math"),
+        Op::Read { .. }
+        | Op::Write { .. }
+        | Op::Multicast { .. }
+        | Op::Zero { .. }
+        | Op::Barrier { .. }
+        | Op::SemaphoreWait { .. }
+        | Op::SemaphoreSet { .. }
+        | Op::SemaphoreSend { .. }
+        | Op::SemaphoreMulticast { .. }
+        | Op::Index { .. }
+        | Op::Slice { .. }
+        | Op::Locate { .. }
+        | Op::Cover(_)
+        | Op::Keep(_)
+        | Op::Fabric(_)
+        | Op::Opaque { .. } => unreachable!("the pass `checks` leaves a compute kernel only what it has a call for"),
     }
 }
 
@@ -111,10 +129,25 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
         Op::Open { .. } | Op::Advance { .. } => cost(53, 0),
         Op::Barrier { .. } | Op::SemaphoreWait { .. } | Op::SemaphoreSet { .. } => cost(20, 0),
         Op::SemaphoreSend { increment: true, .. } => cost(120, 0),
+        Op::SemaphoreSend { increment: false, .. } => cost(180, 0),
         Op::SemaphoreMulticast { .. } => cost(135, 350),
         Op::Load { from, .. } => cost(10 + address(from), 0),
         Op::Store { to, .. } if to.count == Expr::u32(1) && to.len == Expr::u32(1) => cost(12 + address(to), 0),
         Op::Store { to, .. } => cost(36 + address(to), 0),
-        _ => cost(180, 0),
+        Op::Acquire
+        | Op::Commit
+        | Op::Release
+        | Op::Math { .. }
+        | Op::Matmul(_)
+        | Op::Pack { .. }
+        | Op::Tilize { .. }
+        | Op::Untilize { .. }
+        | Op::Index { .. }
+        | Op::Slice { .. }
+        | Op::Locate { .. }
+        | Op::Cover(_)
+        | Op::Keep(_)
+        | Op::Fabric(_)
+        | Op::Opaque { .. } => unreachable!("the pass `checks` leaves a reader or writer only what it has a call for"),
     }
 }
