@@ -43,7 +43,7 @@ impl Function {
 
     /// Adds a variable that is a temporary of lowering.
     pub(crate) fn add_var(&mut self, name: &str, ty: Ty) -> VarId {
-        VarId::push(&mut self.vars, Var { name: name.into(), ty, len: None, kept: false })
+        VarId::push(&mut self.vars, Var { name: name.into(), ty, len: None, kept: false, tag_of: None })
     }
 }
 

@@ -192,6 +192,18 @@ impl Emitter {
         Err(self.mistyped(Code::NotInSubset, format!("mismatched types: {} and {}", describe(place), describe(value))))
     }
 
+    /// The same, where `place` is to hold a copy. A slice is copied with the whole array that it is part of.
+    pub(crate) fn check_copy(&mut self, place: &Value, value: &Value) -> Lower<()> {
+        if let (Value::Struct(Kind::Slice, old), Value::Struct(Kind::Slice, new)) = (place, value)
+            && self.is_strict
+            && !are_alike(&old[0], &new[0])
+        {
+            let message = "this variable holds a slice, and can only be set to another of an array like that one's";
+            return Err(self.mistyped(Code::NotInSubset, message.into()));
+        }
+        self.check_same_kind(place, value)
+    }
+
     /// Checks an assignment to an element of `variable`. The builder has no `&mut`, so its slices are only for reading.
     pub(crate) fn check_no_slice(&mut self, variable: &Value) -> Lower<()> {
         if variable.any(&|part| part.kind() == Some(Kind::Slice)) {

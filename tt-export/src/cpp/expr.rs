@@ -2,6 +2,7 @@
 //!
 //! Verification has shown that no operator overflows, so those that would trap need no care. The rest do.
 
+use tt_kernel_ir::OwnType;
 use tt_kernel_ir::ir::{Axis, Expr, Rect};
 use tt_kernel_ir::scalar::{BinOp, Ty, UnOp, Word, to_float};
 
@@ -194,7 +195,19 @@ impl Printer<'_> {
         // One operand must carry the type. A shift takes it from the left one alone.
         let is_plain = |operand: &Expr| operand.constant().is_some();
         let left_typed = !is_plain(a) || is_plain(b) || matches!(op, Shl | Shr);
-        (format!("{} {sign} {}", self.operand(a, left, left_typed), self.operand(b, right, !is_plain(b))), precedence)
+        let variant = if matches!(op, Eq | Ne) { self.variant_remark(a, b) } else { String::new() };
+        let [a, b] = [self.operand(a, left, left_typed), self.operand(b, right, !is_plain(b))];
+        (format!("{a} {sign} {b}{variant}"), precedence)
+    }
+
+    /// A comment to follow `value`, if that is a constant which `tag` holds for a variant of the user's enum.
+    pub(super) fn variant_remark(&self, tag: &Expr, value: &Expr) -> String {
+        let (Expr::Var(var) | Expr::Element(var, _), Some(number)) = (tag, value.constant()) else {
+            return String::new();
+        };
+        // The tag of an `Option` is called `is_some`, which says enough.
+        let ty = self.kernel.var(*var).tag_of.filter(|ty| *ty != OwnType::option());
+        ty.map_or(String::new(), |ty| format!(" /* {}::{} */", ty.name, ty.variant(number as usize).name))
     }
 
     fn logic(&self, sign: &str, a: &Expr, b: &Expr) -> (String, Precedence) {

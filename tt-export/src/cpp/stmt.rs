@@ -52,7 +52,9 @@ impl Printer<'_> {
 
     fn assigned_value(&self, node: &Node) -> Option<String> {
         match (&node.kind, node.as_op()) {
-            (StmtKind::Assign { value, .. }, _) => Some(self.expr(value)),
+            (StmtKind::Assign { var, value, .. }, _) => {
+                Some(self.expr(value) + &self.variant_remark(&Expr::Var(*var), value))
+            }
             (_, Some(Op::Load { from, raw, .. })) => Some(self.load(from, *raw)),
             _ => None,
         }
@@ -120,7 +122,7 @@ impl Printer<'_> {
     fn assign(&mut self, var: VarId, index: Option<&Expr>, value: &Expr) {
         let target = index.map_or(Expr::Var(var), |index| Expr::Element(var, Box::new(index.clone())));
         let place = self.expr(&target);
-        let whole = self.expr(value);
+        let whole = self.expr(value) + &self.variant_remark(&target, value);
         if let Expr::Binary(op, _, parts, _) = value
             && parts[0] == target
             && !op.is_method()

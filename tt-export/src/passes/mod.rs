@@ -5,6 +5,7 @@
 //! To add a pass, write a module with a [`Pass`], list that here, and put a small program in
 //! `tests/passes/NAME.txt`. `UPDATE_SNAPSHOTS=1` then records below the program what the pass changes.
 
+mod chains;
 mod checks;
 mod configuration;
 mod constants;

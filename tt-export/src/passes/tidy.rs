@@ -3,13 +3,14 @@
 //! Two steps repeat until neither changes anything: remove what nothing reads, and put a variable's value in the place
 //! of its uses. The second needs a variable that is set once, all of whose uses follow in the same block, with nothing
 //! between that changes the value. Expressions have no effects and, once verified, do not trap, so they may move.
+//! When neither changes anything, [`chains`] may remove the flag of a let chain, and they go on.
 //!
 //! At the end the pass fills in [`MetalKernel::known`], which the later passes consult.
 
 use tt_kernel_ir::ir::{Expr, Op, StmtKind, Var, VarId, any, edit_all_exprs, rewrite, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
-use super::{ALL_ROLES, Pass, Run};
+use super::{ALL_ROLES, Pass, Run, chains};
 use crate::program::tree::{Node, changes, find, is_helper_name, ops};
 use crate::program::{HandleId, MetalKernel};
 
@@ -33,7 +34,8 @@ fn tidy(kernel: &mut MetalKernel) {
         inliner.block(&mut body);
         let changed = inliner.changed;
         kernel.body = body;
-        if !changed {
+        let reads = self::reads(kernel);
+        if !changed && !chains::remove_flag(kernel, &reads) {
             break;
         }
     }

@@ -95,7 +95,7 @@ pub(crate) struct MetalKernel {
 
 impl MetalKernel {
     pub fn new_var(&mut self, name: impl Into<String>, ty: Ty, len: Option<u32>) -> VarId {
-        self.vars.push(Var { name: name.into(), ty, len, kept: true });
+        self.vars.push(Var { name: name.into(), ty, len, kept: true, tag_of: None });
         self.choices.push(Vec::new());
         self.known.push(None);
         VarId::new(self.vars.len() - 1)

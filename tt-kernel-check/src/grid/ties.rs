@@ -179,7 +179,7 @@ impl Solver<'_> {
             let word = param.words.iter().position(|word| *word == (original.0, original.1.unwrap_or(0)))?;
             (matches!(param.kind, ParamKind::Value(_)) && is_given(&param.name)).then(|| (param.name.clone(), word))
         })?;
-        let result = VarId::push(&mut self.vars, Var { name: String::new(), ty, len: None, kept: true });
+        let result = VarId::push(&mut self.vars, Var { name: String::new(), ty, len: None, kept: true, tag_of: None });
         self.targets.push(Target { argument, word, result });
         Some(vec![
             Stmt::assign(result, None, value.clone(), loc),

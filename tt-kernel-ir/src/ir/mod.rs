@@ -24,7 +24,7 @@ pub use simplify::simplify;
 pub use stmt::{Stmt, StmtEffect, StmtKind, any, edit_all_exprs, rewrite, walk, walk_mut};
 
 use crate::scalar::Ty;
-use crate::{Diagnostic, Location};
+use crate::{Diagnostic, Location, OwnType};
 
 crate::id! {
     /// An index into [`Function::vars`].
@@ -67,6 +67,8 @@ pub struct Var {
     pub len: Option<u32>,
     /// Whether simplification must keep it: the user declared it, or it carries a value out of a branch or loop.
     pub kept: bool,
+    /// The enum whose tag it holds, so that a printer can name the variants.
+    pub tag_of: Option<OwnType>,
 }
 
 /// Where a piece of the program came from.

@@ -29,7 +29,7 @@ pub(super) struct Home<'a> {
 
 impl Emitter {
     pub(crate) fn new_var(&mut self, name: &str, ty: Ty, kept: bool) -> VarId {
-        VarId::push(&mut self.function.vars, Var { name: name.into(), ty, len: None, kept })
+        VarId::push(&mut self.function.vars, Var { name: name.into(), ty, len: None, kept, tag_of: None })
     }
 
     pub(crate) fn set(&mut self, var: VarId, value: Expr) {
@@ -86,6 +86,9 @@ impl Emitter {
             Value::Struct(kind @ Kind::Enum(ty), _) => {
                 let (key, parts) = self.with_known_payloads(home, *ty, value);
                 let place = self.allocate_fields(Home { enums: home.enums + 1, ..home }, *kind, &parts);
+                if let Expr::Var(tag) | Expr::Element(tag, _) = place.tag() {
+                    self.function.vars[tag].tag_of = Some(*ty);
+                }
                 self.register_enum(key, &place);
                 place
             }
@@ -126,7 +129,7 @@ impl Emitter {
 
     /// Assigns `value` to the variables of `place`. The two must not overlap.
     pub(crate) fn write(&mut self, place: &Value, value: &Value) {
-        if self.check_same_kind(place, value).is_err() {
+        if self.check_copy(place, value).is_err() {
             return;
         }
         match (place, value) {
