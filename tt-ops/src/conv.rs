@@ -174,7 +174,7 @@ mod conv2d {
     use tt_kernel::prelude::*;
 
     use crate::activation::{Activation, activate_sum};
-    use crate::helpers::{add_product, push_slot, push_tiles, push_zeros, zero_rows_from};
+    use crate::helpers::{add_to_sum, pop_if_some, push_slot, push_tiles, push_zeros, zero_rows_from};
 
     #[device]
     #[derive(Clone, Copy)]
@@ -297,7 +297,8 @@ mod conv2d {
                     weight.grow_to(first + depth);
                     for i in 0..depth {
                         let apart = stepwise && tap + i > 0;
-                        add_product::<F, W, false>(&dst, &patch[tap * depth + i], &weight[first + i], apart);
+                        let (a, b) = (&patch[tap * depth + i], &weight[first + i]);
+                        add_to_sum(&dst, apart, |sum| sum.matmul(a, b));
                     }
                     if !resident {
                         weight.pop_first(depth);
@@ -313,9 +314,7 @@ mod conv2d {
             rows.push();
         }
         weight.pop();
-        if let Some(bias) = bias {
-            bias.pop();
-        }
+        pop_if_some(bias);
         zero.pop();
     }
 

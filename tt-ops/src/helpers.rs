@@ -135,43 +135,25 @@ pub(crate) fn load<F: Format, const WIDE: bool>(slot: &Slot, tile: &Front<F>) {
     }
 }
 
-/// Adds a tile product to the first slot. `apart` forms it in the last slot and adds on the vector unit, which keeps a
-/// running sum clear of Wormhole's fault; the first slot must then have been written.
+/// Has `add` add a product or a reduction to the first slot. `apart` forms that in the last slot and adds on the vector
+/// unit, which keeps a running sum clear of Wormhole's fault; the first slot must then have been written.
 #[device]
-pub(crate) fn add_product<A: Format, B: Format, const TRANSPOSED: bool>(
-    dst: &Dst<'_>,
-    a: &Front<A>,
-    b: &Front<B>,
-    apart: bool,
-) {
+pub(crate) fn add_to_sum(dst: &Dst<'_>, apart: bool, add: impl Fn(&Slot)) {
     let slot = if apart { 3 } else { 0 };
     if apart {
         dst[3].fill(0.0);
     }
-    if TRANSPOSED {
-        dst[slot].matmul_transposed(a, b);
-    } else {
-        dst[slot].matmul(a, b);
-    }
+    add(&dst[slot]);
     if apart {
         dst[0].add_slot(&dst[3]);
     }
 }
 
-/// Adds the sums of a tile's rows, or else of its columns, to the first slot. `apart` is as for [`add_product`].
+/// Pops the window of an optional buffer.
 #[device]
-pub(crate) fn add_sums<F: Format>(dst: &Dst<'_>, tile: &Front<F>, scaler: &Front<F32>, of_rows: bool, apart: bool) {
-    let slot = if apart { 3 } else { 0 };
-    if apart {
-        dst[3].fill(0.0);
-    }
-    if of_rows {
-        dst[slot].reduce_sum_row(tile, scaler);
-    } else {
-        dst[slot].reduce_sum_col(tile, scaler);
-    }
-    if apart {
-        dst[0].add_slot(&dst[3]);
+pub(crate) fn pop_if_some<F: Format>(window: Option<Waited<'_, F>>) {
+    if let Some(window) = window {
+        window.pop();
     }
 }
 

@@ -73,7 +73,7 @@ pub(crate) fn push_magnitudes<F: Format>(
     probes: &Front<[Bf16]>,
     ones: &Front<F32>,
     spare: &mut Local<F32>,
-    to: &mut Producer<F32>,
+    to: &mut Local<F32>,
 ) {
     let count = tiles.len();
     for i in 0..count {
@@ -87,6 +87,6 @@ pub(crate) fn push_magnitudes<F: Format>(
     for i in 0..count {
         dst[0].reduce_max_row(&magnitudes[i], ones);
     }
-    push_slot(dst, to);
+    push_slot(dst, &mut to.producer);
     magnitudes.pop();
 }

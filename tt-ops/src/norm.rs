@@ -101,7 +101,7 @@ impl Tensor {
     biases = if beta.is_some() { width.div_ceil(32) } else { 0 },
     deviations = width.div_ceil(32),
     statistic = 2,
-    magnitudes = 1,
+    magnitudes = u32::from(guarded),
     scaler = 2,
     constants = 3,
     output = 2
@@ -111,7 +111,7 @@ mod row_norm {
     use tt_kernel::prelude::*;
 
     use super::ROUND_MEAN;
-    use crate::helpers::{add_sums, push_slot, push_tiles};
+    use crate::helpers::{add_to_sum, pop_if_some, push_slot, push_tiles};
     use crate::nan::push_magnitudes;
     pub use crate::shared::write_rows;
 
@@ -133,7 +133,7 @@ mod row_norm {
         biases: Option<Consumer<B>>,
         deviations: Local<F32>,
         statistic: Local<F32>,
-        magnitudes: Local<F32>,
+        magnitudes: Option<Local<F32>>,
         scaler: Consumer<F32>,
         constants: Consumer<Bf16>,
         constant_count: u32,
@@ -146,7 +146,8 @@ mod row_norm {
         fn push_means<F: Format>(&self, dst: Dst<'_>, row: &Front<[F]>, scalers: &Front<[F32]>, to: &mut Local<F32>) {
             let count = self.width.div_ceil(32);
             for i in 0..count {
-                add_sums(&dst, &row[i], &scalers[u32::from(i + 1 == count)], true, self.stepwise && i > 0);
+                let scaler = &scalers[u32::from(i + 1 == count)];
+                add_to_sum(&dst, self.stepwise && i > 0, |sum| sum.reduce_sum_row(&row[i], scaler));
             }
             dst[0].mul_scalar(ROUND_MEAN / self.width as f32);
             push_slot(dst, &mut to.producer);
@@ -196,8 +197,7 @@ mod row_norm {
         let mut bias = buffers.biases.as_mut().map(|buffer| buffer.wait(0));
         for _ in norm.work {
             let row = buffers.input.wait(count);
-            if norm.guarded {
-                let maxima = &mut buffers.magnitudes.producer;
+            if let Some(maxima) = &mut buffers.magnitudes {
                 push_magnitudes(&mut regs, &row[..], &zero_and_probes[1..], &ones[0], &mut buffers.deviations, maxima);
             }
             if norm.center {
@@ -240,14 +240,14 @@ mod row_norm {
                 push_slot(dst, &mut buffers.statistic.producer);
             }
             let mut squares = buffers.statistic.wait(2);
-            let magnitude = buffers.magnitudes.wait(u32::from(norm.guarded));
+            let magnitude = buffers.magnitudes.as_mut().map(|buffer| buffer.wait(1));
             let dst = regs.acquire();
             for part in 0..2 {
                 dst[0].reduce_sum_row(&squares[0], &ones[part]);
                 squares.pop_first(1);
             }
             squares.pop();
-            if norm.guarded && !norm.center {
+            if let (Some(magnitude), false) = (&magnitude, norm.center) {
                 dst[1].copy(&magnitude[0]);
                 dst[1].square();
                 dst[0].max(&dst[1]);
@@ -255,7 +255,7 @@ mod row_norm {
             dst[0].mul_scalar(share);
             dst[0].add_scalar(norm.epsilon);
             dst[0].rsqrt();
-            if norm.guarded {
+            if let Some(magnitude) = &magnitude {
                 dst[1].copy(&magnitude[0]);
                 if norm.center {
                     dst[1].square();
@@ -264,7 +264,7 @@ mod row_norm {
                 dst[0].add_slot(&dst[1]);
             }
             push_slot(dst, &mut buffers.statistic.producer);
-            magnitude.pop();
+            pop_if_some(magnitude);
 
             let scale = buffers.statistic.wait(1);
             if let Some(weight) = &mut weight {
@@ -295,12 +295,8 @@ mod row_norm {
             scale.pop();
             row.pop();
         }
-        if let Some(weight) = weight {
-            weight.pop();
-        }
-        if let Some(bias) = bias {
-            bias.pop();
-        }
+        pop_if_some(weight);
+        pop_if_some(bias);
         ones.pop();
         zero_and_probes.pop();
     }

@@ -81,18 +81,18 @@ impl Tensor {
     input = 2 * width.div_ceil(32),
     powers = width.div_ceil(32),
     statistic = 1,
-    magnitudes = 1,
-    spoilers = 1,
+    magnitudes = u32::from(probed),
+    spoilers = u32::from(guarded),
     scaler = 2,
     constants = 2,
     output = 2
-))]
+), args(guarded: bool, probed: bool))]
 #[requires(x.page_columns() == width.div_ceil(32))]
 #[requires(constant_count == if guarded { 2 } else { 0 }, guarded || !probed)]
 mod row_softmax {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{push_padded_row, push_slot};
+    use crate::helpers::{pop_if_some, push_padded_row, push_slot};
     use crate::nan::push_magnitudes;
     pub use crate::shared::write_rows;
 
@@ -101,8 +101,8 @@ mod row_softmax {
         input: Consumer<X>,
         powers: Local<F32>,
         statistic: Local<F32>,
-        magnitudes: Local<F32>,
-        spoilers: Local<F32>,
+        magnitudes: Option<Local<F32>>,
+        spoilers: Option<Local<F32>>,
         scaler: Consumer<F32>,
         constants: Consumer<Bf16>,
         constant_count: u32,
@@ -123,8 +123,6 @@ mod row_softmax {
         mut regs: DstRegs<Acc32>,
         work: Span,
         width: u32,
-        guarded: bool,
-        probed: bool,
         mut buffers: Buffers<X, Y>,
     ) {
         let count = width.div_ceil(32);
@@ -132,8 +130,7 @@ mod row_softmax {
         let zero_and_probe = buffers.constants.wait(buffers.constant_count);
         for _ in work {
             let row = buffers.input.wait(count);
-            if probed {
-                let maxima = &mut buffers.magnitudes.producer;
+            if let Some(maxima) = &mut buffers.magnitudes {
                 push_magnitudes(&mut regs, &row[..], &zero_and_probe[1..], &weights[0], &mut buffers.powers, maxima);
             }
             let dst = regs.acquire();
@@ -143,18 +140,18 @@ mod row_softmax {
             push_slot(dst, &mut buffers.statistic.producer);
 
             let maximum = buffers.statistic.wait(1);
-            if guarded {
-                let magnitude = buffers.magnitudes.wait(u32::from(probed));
+            if let Some(spoilers) = &mut buffers.spoilers {
+                let magnitude = buffers.magnitudes.as_mut().map(|buffer| buffer.wait(1));
                 let dst = regs.acquire();
                 dst[0].copy(&maximum[0]);
-                if probed {
+                if let Some(magnitude) = &magnitude {
                     dst[1].copy(&magnitude[0]);
                     dst[1].mul_scalar(0.0);
                     dst[0].add_slot(&dst[1]);
                 }
                 dst[0].mul_scalar(0.0);
-                push_slot(dst, &mut buffers.spoilers.producer);
-                magnitude.pop();
+                push_slot(dst, &mut spoilers.producer);
+                pop_if_some(magnitude);
             }
             for i in 0..count {
                 let dst = regs.acquire();
@@ -174,17 +171,17 @@ mod row_softmax {
             push_slot(dst, &mut buffers.statistic.producer);
 
             let scale = buffers.statistic.wait(1);
-            let spoiler = buffers.spoilers.wait(u32::from(guarded));
+            let spoiler = buffers.spoilers.as_mut().map(|buffer| buffer.wait(1));
             for i in 0..count {
                 let dst = regs.acquire();
-                if guarded {
+                if let Some(spoiler) = &spoiler {
                     dst[0].add_bcast_col(&zero_and_probe[0], &spoiler[0]);
                 }
                 dst[0].mul_bcast_col(&row[i], &scale[0]);
                 push_slot(dst, &mut buffers.output);
             }
             scale.pop();
-            spoiler.pop();
+            pop_if_some(spoiler);
             row.pop();
         }
         weights.pop();

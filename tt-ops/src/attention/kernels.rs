@@ -27,7 +27,7 @@ pub(super) mod attention {
 
     use crate::binary::Repeat;
     use crate::helpers::{
-        add_product, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
+        add_to_sum, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
         zero_rows_from,
     };
 
@@ -246,7 +246,9 @@ pub(super) mod attention {
                     let dst = regs.acquire();
                     for feature in 0..depth {
                         let apart = stepwise && feature > 0;
-                        add_product::<Q, K, true>(&dst, &query[feature], &key[i * depth + feature], apart);
+                        add_to_sum(&dst, apart, |sum| {
+                            sum.matmul_transposed(&query[feature], &key[i * depth + feature])
+                        });
                     }
                     dst[0].mul_scalar(scale);
                     if let Some(buffer) = &mut buffers.masks {

@@ -19,7 +19,7 @@ pub(crate) mod matmul {
     use tt_kernel::prelude::*;
 
     use crate::activation::{Activation, activate};
-    use crate::helpers::{in_last_tile, push_zeros};
+    use crate::helpers::{in_last_tile, pop_if_some, push_zeros};
     use crate::view::Walk;
 
     /// How many blocks of each matrix a core takes. The planner counts with it too.
@@ -289,9 +289,7 @@ pub(crate) mod matmul {
                             dst.release();
                         }
                     }
-                    if let Some(bias_tiles) = bias_tiles {
-                        bias_tiles.pop();
-                    }
+                    pop_if_some(bias_tiles);
                     if last || offset + depth == block.1 {
                         a_tiles.pop_first(block.0 * block.1);
                         b_tiles.pop_first(block.1 * block.2);
@@ -303,9 +301,7 @@ pub(crate) mod matmul {
                 earlier.pop();
             }
         }
-        if let Some(zero) = zero {
-            zero.pop();
-        }
+        pop_if_some(zero);
     }
 
     #[writer]

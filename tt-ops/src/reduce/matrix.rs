@@ -4,7 +4,7 @@
 pub(super) mod within {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{add_sums, divide, push_scaler, push_slot, write_tiles};
+    use crate::helpers::{add_to_sum, divide, push_scaler, push_slot, write_tiles};
     pub use crate::reduce::read_terms;
     use crate::reduce::{Along, Fold, Reduction};
 
@@ -27,7 +27,10 @@ pub(super) mod within {
                 match (fold.reduction, fold.along) {
                     (Reduction::Max, Along::Rows) => dst[0].reduce_max_row(&tile[0], &ones[0]),
                     (Reduction::Max, _) => dst[0].reduce_max_col(&tile[0], &ones[0]),
-                    (_, along) => add_sums(&dst, &tile[0], &ones[0], along == Along::Rows, stepwise && i > 0),
+                    (_, along) => add_to_sum(&dst, stepwise && i > 0, |sum| match along {
+                        Along::Rows => sum.reduce_sum_row(&tile[0], &ones[0]),
+                        _ => sum.reduce_sum_col(&tile[0], &ones[0]),
+                    }),
                 }
                 tile.pop();
             }
