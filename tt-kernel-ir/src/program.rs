@@ -102,6 +102,33 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// The same on the board of this name, or what is wrong with that.
+    pub fn on_board(self, name: &str) -> Result<Self, String> {
+        let Some(board) = Product::from_name(name) else {
+            return Err(format!(
+                "no board has this name; there are {}",
+                Product::ALL.map(|board| board.name).join(", ")
+            ));
+        };
+        let (width, height) = self.grid.unwrap_or(board.largest_grid);
+        Self { board: Some(board), ..self }.on_grid(width, height)
+    }
+
+    /// The same on a grid of this size, or what is wrong with that.
+    pub fn on_grid(self, width: u32, height: u32) -> Result<Self, String> {
+        let (most_width, most_height) = self.board.unwrap_or(Product::LARGEST).largest_grid;
+        if width == 0 || height == 0 {
+            return Err("a grid is a width and a height, both at least 1".into());
+        }
+        if width > most_width || height > most_height {
+            let board = self.board.map_or("any chip".into(), |board| format!("the {}", board.name));
+            return Err(format!(
+                "a {width}x{height} grid does not fit {board}; the most is {most_width}x{most_height}"
+            ));
+        }
+        Ok(Self { grid: Some((width, height)), ..self })
+    }
+
     /// The width and height of the grid that the checks assume.
     pub fn grid(&self) -> (u32, u32) {
         self.grid.unwrap_or(self.board.unwrap_or(Product::LARGEST).largest_grid)

@@ -5,7 +5,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Meta, Token, parenthesized};
-use tt_kernel_ir::{Code, Product};
+use tt_kernel_ir::Code;
 
 use super::Unit;
 use crate::Error;
@@ -72,7 +72,6 @@ impl Unit {
     pub(super) fn program_options(&mut self, attribute: TokenStream) -> ProgramOptions {
         let (mut options, limits, allowed) = (ProgramOptions::default(), &mut self.limits, &mut self.allowed);
         let demands_proof = &mut self.demands_proof;
-        let mut board_grid = None;
         let parser = syn::meta::parser(|option| {
             match option.path.require_ident()?.to_string().as_str() {
                 "buffers" => option
@@ -84,15 +83,13 @@ impl Unit {
                 }
                 "board" => {
                     let name: syn::LitStr = option.value()?.parse()?;
-                    let Some(board) = Product::from_name(&name.value()) else {
-                        let known = Product::ALL.map(|board| board.name).join(", ");
-                        return Err(syn::Error::new(name.span(), format!("no board has this name; there are {known}")));
-                    };
-                    limits.board = Some(board);
-                    limits.grid.get_or_insert(board.largest_grid);
-                    board_grid = Some(board.largest_grid);
+                    *limits =
+                        limits.on_board(&name.value()).map_err(|problem| syn::Error::new(name.span(), problem))?;
                 }
-                "grid" => limits.grid = Some(parse_grid(&option)?),
+                "grid" => {
+                    let (width, height) = parse_grid(&option)?;
+                    *limits = limits.on_grid(width, height).map_err(|problem| option.error(problem))?;
+                }
                 "allow" => parse_allow(&option, allowed)?,
                 "prove" => *demands_proof = true,
                 _ => {
@@ -100,15 +97,6 @@ impl Unit {
                         option.error("a program's options are `buffers`, `args`, `board`, `grid`, `allow` and `prove`")
                     );
                 }
-            }
-            let ((width, height), (most_width, most_height)) =
-                (limits.grid(), board_grid.unwrap_or(Product::LARGEST.largest_grid));
-            if width > most_width || height > most_height {
-                let board = limits.board.as_ref().map_or("any chip".into(), |board| format!("the {}", board.name));
-                let message =
-                    format!("a {width}x{height} grid does not fit {board}; the most is {most_width}x{most_height}");
-                limits.grid = board_grid;
-                return Err(option.error(message));
             }
             Ok(())
         });
@@ -145,7 +133,7 @@ fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {
     parenthesized!(list in value);
     let list = Punctuated::<syn::LitInt, Token![,]>::parse_terminated(&list)?;
     match list.iter().map(syn::LitInt::base10_parse).collect::<syn::Result<Vec<u32>>>()?[..] {
-        [width, height] if width > 0 && height > 0 => Ok((width, height)),
+        [width, height] => Ok((width, height)),
         _ => Err(sides),
     }
 }

@@ -20,7 +20,7 @@ use crate::prelude::{Accumulator, DstRegs, DstSync};
 pub struct Body<'p>(pub(super) &'p ProgramBuilder);
 
 /// A type of parameter that is no plain data: a NoC, the fabric, the DST registers, a buffer, a tensor or a semaphore.
-/// Tensors can be in an `Option`, and tensors and semaphores in an array.
+/// Tensors and buffers can be in an `Option`, and those and semaphores in an array.
 pub trait Handle {
     #[doc(hidden)]
     fn param_type() -> ParamType;
@@ -306,7 +306,6 @@ fn add_param(
     if let Some((param, _, ParamType::One(ParamKind::Value(_)))) = earlier {
         return Ok(recorder.id_of(param));
     }
-    let is_single = matches!(ty, ParamType::One(_));
     let is_array = matches!(ty, ParamType::Array(..));
     let kind = kind_of(&mut ty);
     let is_rival = |other: &ParamType| match (&*kind, other) {
@@ -323,10 +322,6 @@ fn add_param(
         ));
     }
     let is_owner = matches!(kind, ParamKind::Dst(_) | ParamKind::Buffer(End::Producer | End::Consumer | End::Local, _));
-    if is_owner && !is_single {
-        let help = "take each buffer by a name of its own, and build another program for a launch that lacks one";
-        return Err(mistake(Code::Declaration, format!("`{name}` cannot be an option or an array of buffers"), help));
-    }
     let is_slice = matches!(kind, ParamKind::Buffer(..) | ParamKind::Tensor(_, View::Shard | View::Banks, _));
     let mut page = if let ParamKind::Tensor(.., page) | ParamKind::Buffer(_, page) = kind { Some(page) } else { None };
     let format_name = choose_format(name, page.as_deref_mut(), format)?;

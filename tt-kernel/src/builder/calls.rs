@@ -35,6 +35,8 @@ pub(super) fn method(
     let sends = matches!(method, Some(M::Write | M::Scatter | M::Increment | M::WriteThenIncrement));
     match (of_receiver.hold, receiver.root()) {
         _ if matches!(protocol, Protocol::Opens(_)) || method == Some(M::Commit) => traits.hold = Hold::Guard,
+        // What comes out of an optional buffer is still that buffer.
+        (Hold::Owner, _) if method.is_some_and(is_conversion_of_option) => traits.hold = Hold::Owner,
         (Hold::Guard, Some(guard)) if method == Some(M::Slot) => {
             recorder.change(guard)?;
             traits.hold = recorder.part_of(guard);
@@ -55,6 +57,10 @@ pub(super) fn method(
     };
     let call = MethodCall { receiver, name: name.clone(), name_site: recorder.site(), types, arguments, link: None };
     Ok(recorder.bind(result, ExprKind::Method(call.into()), traits))
+}
+
+fn is_conversion_of_option(method: M) -> bool {
+    method.is_of(Family::Option) && !matches!(method, M::IsSome | M::IsNone)
 }
 
 /// The pages that the result of `method` is or leads to.

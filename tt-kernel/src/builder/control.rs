@@ -129,7 +129,7 @@ impl<'p> Body<'p> {
         })
     }
 
-    /// `if let Some(item) = option { then }`, as for an optional tensor.
+    /// `if let Some(item) = option { then }`, as for an optional tensor or buffer.
     #[track_caller]
     pub fn if_some(self, option: Value<'p>, then: impl FnOnce(Value<'p>)) {
         self.if_let_some(option, Box::new(then));
@@ -141,7 +141,7 @@ impl<'p> Body<'p> {
         let item = self.0.value(&mut |recorder| {
             let (option, traits) = recorder.borrowed(&option.term())?;
             recorder.open_block(false);
-            let item = recorder.declare("item", Traits { pages: traits.pages, ..Traits::default() });
+            let item = recorder.declare("item", traits);
             let some = VariantName { name: "Some".into(), form: PathForm::Option };
             let pattern = Pattern::Struct(some, vec![("0".into(), Pattern::Bind(item.binding))]);
             condition = Some(recorder.expr(ExprKind::Let(pattern, option.into())));

@@ -2,20 +2,17 @@
 
 use std::cell::RefCell;
 use std::panic::Location;
-use std::sync::Arc;
 
-use tt_kernel_check::ownership;
 use tt_kernel_ir::ir::Role;
-use tt_kernel_ir::program::{Limits, Program};
+use tt_kernel_ir::program::Limits;
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::syntax::Type;
 use tt_kernel_ir::{Code, Diagnostic};
-use tt_kernel_lower::{ArgumentSource, BufferSource, FormulaSource, KernelSource, ProgramSource};
 
 use super::operand::Term;
+use super::parts::{KernelPart, Parts};
 use super::recorder::{Record, Recorder, ValueId};
-use super::tree::formula_text;
-use super::{Body, BuiltProgram, Caller, Operand, Recorded, Value, check_name, declarations, label, mistake};
+use super::{Body, BuiltProgram, Caller, Operand, Recorded, Value, check_name, label, mistake, running};
 use crate::__private::{SharedKernel, with_deep_stack};
 
 /// The deepest that loops, branches and formulas nest. Every pass recurses over them.
@@ -59,21 +56,6 @@ pub(super) struct Attributes {
     pub(super) allowed: Vec<Code>,
 }
 
-enum KernelPart {
-    Built(Role, Box<Record>, Box<Attributes>),
-    Shared(fn() -> ProgramSource, Vec<(String, String)>),
-}
-
-struct Parts {
-    name: String,
-    caller: Caller,
-    wired_by_name: bool,
-    kernels: Vec<KernelPart>,
-    buffers: Vec<(String, Record, Option<Record>)>,
-    attributes: Attributes,
-    arguments: Vec<(String, bool)>,
-}
-
 impl ProgramBuilder {
     /// Starts a program, whose kernels meet in the buffers and semaphores that they name alike.
     #[track_caller]
@@ -99,12 +81,13 @@ impl ProgramBuilder {
             buffers: Vec::new(),
             attributes: Attributes::default(),
             arguments: Vec::new(),
+            limits: Limits::default(),
         };
         let error = check_name(name).err().map(|error| label(*error, caller));
         Self(RefCell::new(Progress { parts, open: Vec::new(), nesting: 0, error }))
     }
 
-    /// Declares a buffer of `depth` tiles.
+    /// Declares a buffer of `depth` tiles. A kernel that takes it as an `Option` gets `None` if that is 0.
     #[track_caller]
     pub fn buffer(&self, name: &str, depth: u32) {
         self.buffer_with(name, |f| f.constant(depth));
@@ -149,6 +132,28 @@ impl ProgramBuilder {
     /// Leaves the errors with this code to the launch.
     pub fn allow(&self, code: Code) {
         self.0.borrow_mut().parts.attributes.allowed.push(code);
+    }
+
+    /// Names the board that the checks assume, such as `"n150"`, in place of the largest.
+    #[track_caller]
+    pub fn board(&self, name: &str) {
+        self.change_limits(|limits| limits.on_board(name));
+    }
+
+    /// Gives the largest grid of cores that the checks assume.
+    #[track_caller]
+    pub fn grid(&self, width: u32, height: u32) {
+        self.change_limits(|limits| limits.on_grid(width, height));
+    }
+
+    #[track_caller]
+    fn change_limits(&self, change: impl FnOnce(Limits) -> Result<Limits, String>) {
+        let mut progress = self.0.borrow_mut();
+        let changed =
+            change(progress.parts.limits).map_err(|problem| Diagnostic::new(Code::Declaration, problem).into());
+        if let Some(limits) = progress.attempt(Location::caller(), |_| changed) {
+            progress.parts.limits = limits;
+        }
     }
 
     /// Adds a reader.
@@ -227,10 +232,13 @@ impl ProgramBuilder {
         let recorder = Recorder::new(name, result, caller);
         let function = OpenFunction { recorder, purpose, attributes: Attributes::default(), arguments: Vec::new() };
         self.0.borrow_mut().open.push(function);
-        self.record(&mut |_| check_name(name));
-        let result = self.nested(|| body(Body(self))).flatten();
+        self.0.borrow_mut().attempt(caller, |_| check_name(name));
+        let (result, stray_call) = running::run(self, || self.nested(|| body(Body(self))).flatten());
 
         let mut progress = self.0.borrow_mut();
+        if let Some(call) = stray_call {
+            progress.attempt::<()>(call, |_| Err(of_another_program()));
+        }
         let OpenFunction { mut recorder, attributes, arguments, .. } =
             progress.open.pop().expect("it was pushed above");
         progress.parts.arguments.extend(arguments);
@@ -256,7 +264,11 @@ impl ProgramBuilder {
     #[track_caller]
     pub(super) fn edit<T>(&self, step: &mut dyn FnMut(&mut OpenFunction) -> Recorded<T>) -> Option<T> {
         let caller = Location::caller();
+        let is_stray = running::is_stray(self, caller);
         self.0.borrow_mut().attempt(caller, |open| {
+            if is_stray {
+                return Err(of_another_program());
+            }
             let Some(function) = open.last_mut() else {
                 let help = "do this inside the closure of the kernel";
                 return Err(mistake(Code::NotInSubset, "this is used after its kernel has ended", help));
@@ -293,74 +305,7 @@ impl Progress {
     }
 }
 
-fn formula_source(record: &Record) -> FormulaSource {
-    FormulaSource(formula_text(record, &record.function.body), record.source())
-}
-
-impl Parts {
-    fn build(&self) -> Recorded<BuiltProgram> {
-        let mut refusals = Vec::new();
-        let mut draft = self.source().lower(&mut refusals);
-        if let Some(refusal) = refusals.into_iter().next() {
-            return Err(refusal.error.into());
-        }
-        let context = ownership::Context { id: 0, is_helper: false, callee: &|_| None, is_builtin: &|_| true };
-        for kernel in &self.kernels {
-            if let KernelPart::Built(_, record, _) = kernel {
-                first_of(ownership::check(&record.function, &context).0)?;
-            }
-        }
-        declarations::settle(&mut draft, self.caller)?;
-        let program = Program::new(draft)?;
-        first_of(program.kernels.iter().flat_map(|kernel| ownership::check_inlined(&kernel.function)).collect())?;
-        let passed = tt_kernel_check::check(&program).map_err(|mut findings| findings.remove(0).diagnostic)?;
-        Ok(BuiltProgram { program: Arc::new(program), checked: passed.checked })
-    }
-
-    fn source(&self) -> ProgramSource {
-        let mut taken = self.arguments.clone();
-        let mut kernels = Vec::new();
-        for kernel in &self.kernels {
-            match kernel {
-                KernelPart::Built(role, record, attributes) => kernels.push(KernelSource {
-                    role: *role,
-                    function: record.source(),
-                    when: attributes.when.as_ref().map(formula_source),
-                    requires: attributes.requires.iter().map(formula_source).collect(),
-                    allowed: attributes.allowed.clone(),
-                }),
-                KernelPart::Shared(program, formats) => {
-                    let ProgramSource { kernels: own, arguments, .. } = program();
-                    taken.extend(arguments.into_iter().map(|argument| (argument.name, argument.per_core)));
-                    kernels.extend(own.into_iter().map(|kernel| kernel.with_formats(formats)));
-                }
-            }
-        }
-        let mut arguments: Vec<ArgumentSource> = Vec::new();
-        for (name, per_core) in taken {
-            match arguments.iter_mut().find(|argument| argument.name == name) {
-                Some(argument) => argument.per_core |= per_core,
-                None => arguments.push(ArgumentSource { name, per_core }),
-            }
-        }
-        let buffer = |(name, depth, width): &(String, Record, Option<Record>)| BufferSource {
-            name: name.clone(),
-            depth: formula_source(depth),
-            width: width.as_ref().map(formula_source),
-        };
-        ProgramSource {
-            name: self.name.clone(),
-            kernels,
-            buffers: self.buffers.iter().map(buffer).collect(),
-            requires: self.attributes.requires.iter().map(formula_source).collect(),
-            arguments,
-            wired_by_name: self.wired_by_name,
-            limits: Limits::default(),
-            allowed: self.attributes.allowed.clone(),
-        }
-    }
-}
-
-fn first_of(findings: Vec<tt_kernel_check::Finding>) -> Recorded<()> {
-    findings.into_iter().next().map_or(Ok(()), |finding| Err(finding.diagnostic.into()))
+fn of_another_program() -> Box<Diagnostic> {
+    let help = "use the `Body` that this closure was given, and the values and variables that come from it";
+    mistake(Code::NotInSubset, "this belongs to another program than the kernel or formula that uses it", help)
 }

@@ -11,7 +11,8 @@
 //! # Invariants
 //!
 //! - A value is used only in the block that made it, or in one inside that.
-//! - Each buffer, window and DST has one name. Nothing can store it, so nothing can use it through a second handle.
+//! - Nothing can store a buffer, a window or DST. So each has one name, except for a buffer in an option or an array,
+//!   whose windows the check of the IR follows.
 //! - Every tree has a bounded depth.
 
 use std::rc::Rc;

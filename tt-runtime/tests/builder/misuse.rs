@@ -271,3 +271,48 @@ fn declarations_that_do_not_fit() {
     refused(with_buffer(|p| ["a", "a"].into_iter().for_each(|name| p.buffer(name, 1))), Code::Declaration, "twice");
     refused(ProgramBuilder::new("test"), Code::Declaration, "no kernel");
 }
+
+#[test]
+fn a_body_or_a_variable_of_another_program() {
+    let other = ProgramBuilder::standalone("other");
+    other.reader("read", |theirs| {
+        let variable = theirs.variable("n", 1_u32);
+        for stray in [&(|| theirs.if_then(false, || ())) as &dyn Fn(), &|| variable.set(2)] {
+            let program = ProgramBuilder::standalone("test");
+            program.reader("read", |_| stray());
+            refused(program, Code::NotInSubset, "belongs to another program");
+        }
+    });
+    assert!(other.build().is_err());
+}
+
+#[test]
+fn a_board_or_a_grid_that_does_not_exist() {
+    let on = |board: &str, width: u32| {
+        let program = ProgramBuilder::standalone("test");
+        program.board(board);
+        program.grid(width, 2);
+        program.reader("read", |k| _ = k.param::<Noc0>("noc").locate(Core::new(3, 0)));
+        program
+    };
+    refused(on("n151", 4), Code::Declaration, "no board has this name");
+    refused(on("n150", 9), Code::Declaration, "a 9x2 grid does not fit the n150");
+    refused(on("n150", 0), Code::Declaration, "both at least 1");
+    refused(on("n150", 3), Code::OffGrid, "3x2 grid");
+    on("n150", 4).build().unwrap();
+}
+
+#[test]
+fn a_window_that_is_left_open_on_an_optional_buffer_or_one_of_an_array() {
+    reader(Code::LeftOpen, "never pushed", |r| r.k.param::<[Producer<Bf16>; 2]>("lanes").at(1).reserve(1));
+    reader(Code::LeftOpen, "never pushed", |r| r.k.param::<Option<Producer<Bf16>>>("maybe").unwrap().reserve(1));
+    reader(Code::NotInSubset, "cannot be stored", |r| r.k.tuple(&[&r.k.param::<Option<Local<Bf16>>>("b").unwrap()]));
+}
+
+#[test]
+fn a_slice_of_the_host_is_called_a_slice() {
+    reader(Code::NotInSubset, "this variable holds a slice", |r| {
+        r.k.variable("ids", r.k.slice::<u32>("ids")).set(r.k.array(&[&r.n]).slice(0..1));
+        r.n
+    });
+}
