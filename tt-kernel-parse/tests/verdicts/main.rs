@@ -5,13 +5,19 @@ mod flow;
 mod optional;
 mod ownership;
 mod program;
+mod proof;
+mod unknown;
 
 use tt_kernel_ir::Code;
-use tt_kernel_parse::{Error, compile};
+use tt_kernel_parse::{Compiled, Error, compile};
 
-/// The errors of a program with this attribute and these items.
+/// A program with this attribute and these items.
+fn compiled(options: &str, items: &str) -> Compiled {
+    compile("test.rs", &format!("#[program({options})]\nmod test {{\n{items}\n}}")).unwrap()
+}
+
 fn errors(options: &str, items: &str) -> Vec<Error> {
-    compile("test.rs", &format!("#[program({options})]\nmod test {{\n{items}\n}}")).unwrap().errors
+    compiled(options, items).errors
 }
 
 #[track_caller]

@@ -7,7 +7,7 @@ use tt_kernel_parse::Witness;
 use crate::expect;
 
 /// A reader and a writer round one buffer, with the same further parameters.
-fn pair(params: &str, producer: &str, consumer: &str) -> String {
+pub fn pair(params: &str, producer: &str, consumer: &str) -> String {
     format!(
         "#[reader] fn read(noc: Noc0, mut a: Producer<Bf16>, {params}) {{ {producer} }}
          #[writer] fn write(noc: Noc1, mut a: Consumer<Bf16>, {params}) {{ {consumer} }}"
@@ -15,7 +15,7 @@ fn pair(params: &str, producer: &str, consumer: &str) -> String {
 }
 
 /// A pair that pushes and pops this many single pages.
-fn totals(params: &str, pushed: &str, popped: &str) -> String {
+pub fn totals(params: &str, pushed: &str, popped: &str) -> String {
     pair(
         params,
         &format!("for _ in 0..{pushed} {{ a.reserve(1).push(); }}"),
@@ -24,12 +24,12 @@ fn totals(params: &str, pushed: &str, popped: &str) -> String {
 }
 
 #[track_caller]
-fn witness(code: Code, options: &str, items: &str) -> (Witness, String) {
+pub fn witness(code: Code, options: &str, items: &str) -> (Witness, String) {
     let error = expect(&[code], options, items).remove(0);
     (error.witness.unwrap(), error.diagnostic.help.unwrap())
 }
 
-fn values(witness: &Witness) -> Vec<(&str, &[i128])> {
+pub fn values(witness: &Witness) -> Vec<(&str, &[i128])> {
     witness.values.iter().map(|(name, words)| (name.as_str(), &words[..])).collect()
 }
 
@@ -99,25 +99,6 @@ fn a_run_goes_on_past_what_it_cannot_see() {
 }
 
 #[test]
-fn what_is_unknown_is_no_error() {
-    for pushed in ["N", "elsewhere(n)", "s[0].load(0)", "table[0]", "(n as f32 * scale) as u32"] {
-        expect(
-            &[],
-            "buffers(a = 2, s = 1)",
-            &totals("n: u32, s: Scratch<U32>, table: [u32; 2], scale: f32", pushed, "n + 1"),
-        );
-    }
-    expect(&[], "buffers(a = 2)", &pair("", "elsewhere(&mut a);", "a.wait(2).pop();"));
-    expect(
-        &[],
-        "buffers(a = 2)",
-        &pair("", "let mut w = a.reserve(2); elsewhere(&mut w); w.push();", "a.wait(1).pop();"),
-    );
-    expect(&[], "buffers(a = 2)", &format!("#[requires(n == N)] {}", totals("n: u32", "n", "4")));
-    expect(&[], "buffers(a = 2)", &pair("", "loop { a.reserve(1).push(); }", "loop { a.wait(1).pop(); }"));
-}
-
-#[test]
 fn absurd_samples_are_not_held_against_a_program() {
     let own_turn = "for x in 0..WIDTH { if x == noc.here().x { a.reserve(1).push(); } }";
     for items in [
@@ -127,9 +108,7 @@ fn absurd_samples_are_not_held_against_a_program() {
             "for _ in 0..n { a.reserve(1).push(); }",
             "assert!(n % 2 == 0); for _ in 0..n / 2 { a.wait(2).pop(); }",
         ),
-        totals("x: Input<Bf16>, y: Output<Bf16>", "x.pages()", "y.pages()"),
-        totals("x: Input<Bf16>, n: u32", "x.pages()", "n"),
-        pair("width: u32", &own_turn.replace("WIDTH", "width"), "a.wait(1).pop();"),
+        format!("#[requires(width > 0)] {}", pair("width: u32", &own_turn.replace("WIDTH", "width"), "a.wait(1).pop();")),
         pair("", &own_turn.replace("WIDTH", "4"), "a.wait(1).pop();"),
     ] {
         expect(&[], "buffers(a = 2)", &items);
@@ -242,4 +221,25 @@ fn l1_is_budgeted_for_each_core() {
     let overlapping = kernels("when = core.x <= 1", "when = core.x >= 1");
     let errors = expect(&[Code::L1Budget], "buffers(a = 500, b = 500)", &overlapping);
     assert_eq!(errors[0].witness.as_ref().unwrap().core.x, 1);
+}
+
+#[test]
+fn a_program_that_is_right_only_for_some_arguments_is_told_what_to_require() {
+    let cases = [
+        ("n: u32", "n", "n.max(1)", "n > 0"),
+        ("work: Span", "work.len()", "work.len().max(1)", "!work.is_empty()"),
+        ("n: u32, m: u32", "n * m", "n.max(1) * m.max(1)", "n > 0, m > 0"),
+        ("n: u32, b: u32", "n", "(n / b * b).max(1)", "n % b == 0, n > 0"),
+        ("x: Input<Bf16>, y: Output<Bf16>", "x.pages()", "y.pages()", "x.pages() == y.pages()"),
+        ("x: Input<Bf16>, n: u32", "x.pages()", "n", "x.pages() == n"),
+        ("n: u32, tiles: u32", "n.div_ceil(32)", "tiles", "tiles == n.div_ceil(32)"),
+        ("sizes: [u32; 2]", "sizes[0]", "sizes[1]", "sizes[0] == sizes[1]"),
+        ("x: Option<Input<Bf16>>, on: bool", "u32::from(x.is_some())", "u32::from(on)", "x.is_some() == on"),
+    ];
+    for (params, pushed, popped, wanted) in cases {
+        let items = totals(params, pushed, popped);
+        let help = crate::errors("buffers(a = 2)", &items).remove(0).diagnostic.help.unwrap();
+        assert!(help.ends_with(&format!("`#[requires({wanted})]`")), "{help}");
+        expect(&[], "buffers(a = 2)", &format!("#[requires({wanted})] {items}"));
+    }
 }

@@ -5,6 +5,7 @@
 mod bench;
 mod generate;
 mod handshakes;
+mod protocols;
 #[path = "../support/rustc.rs"]
 mod rustc;
 mod template;
@@ -15,8 +16,8 @@ use std::{env, thread};
 
 use fastrand::Rng;
 use tt_kernel_ir::program::Program;
-use tt_kernel_parse::{Compiled, compile};
-use tt_runtime::{Board, Code, Error, Verdict};
+use tt_kernel_parse::{Compiled, Coverage, compile};
+use tt_runtime::{Board, Code, Device, Error, Verdict};
 
 use self::bench::{Arguments, Bench};
 use self::generate::{Meaning, generate};
@@ -42,9 +43,20 @@ fn is_race(error: &Error) -> bool {
     matches!(error.code(), Code::DataRace | Code::SemaphoreRace)
 }
 
+fn is_about_buffers(error: &Error) -> bool {
+    use Code::*;
+    matches!(error.code(), WindowTooLarge | Starved | NeverFreed | WaitCycle | Unconsumed | CrossesEnd)
+}
+
+/// The program, what `cargo check` refuses it for, and whether its buffers are proved.
+fn checked(text: &str) -> (Arc<Program>, Vec<tt_kernel_parse::Error>, bool) {
+    let Compiled { program, errors, checked, .. } = compile("generated.rs", text).unwrap();
+    (Arc::new(program.unwrap()), errors, checked.is_some_and(|checked| checked.buffers == Coverage::Proved))
+}
+
 fn compiled(text: &str) -> (Arc<Program>, Vec<tt_kernel_parse::Error>) {
-    let Compiled { program, errors, .. } = compile("generated.rs", text).unwrap();
-    (Arc::new(program.unwrap()), errors)
+    let (program, errors, _) = checked(text);
+    (program, errors)
 }
 
 struct Case<'b> {
@@ -84,18 +96,19 @@ impl Case<'_> {
     }
 
     fn correct(&mut self, text: &str) -> Outcome {
-        let (program, errors) = compiled(text);
+        let (program, errors, is_proved) = checked(text);
         ensure!(errors.is_empty(), "a correct program is refused:\n{}", errors[0].diagnostic);
         let (verdict, result) = self.launch(&program)?;
         let bytes = result.map_err(|error| format!("a correct program fails:\n{error}"))?;
         ensure!(bytes == self.bench.expected(&self.meaning, self.arguments), "a correct program gives wrong values");
         let is_undecided = matches!(verdict, Verdict::Undecided(_));
         ensure!(is_undecided == self.meaning.inspects_data, "a correct program has the wrong verdict:\n{verdict}");
-        Ok(vec![format!("correct: {}", if is_undecided { "undecided" } else { "safe" })])
+        let verdict = if is_undecided { "undecided" } else { "safe" };
+        Ok(vec![format!("correct: {verdict}"), format!("correct: {}", if is_proved { "proved" } else { "sampled" })])
     }
 
     fn mutated(&mut self, text: &str, kind: &str) -> Outcome {
-        let (program, errors) = compiled(text);
+        let (program, errors, is_proved) = checked(text);
         let (level, code) = match errors.first() {
             Some(error @ tt_kernel_parse::Error { witness: Some(witness), diagnostic, .. }) => {
                 self.arguments = self.arguments.with(witness);
@@ -115,6 +128,9 @@ impl Case<'_> {
             }
             None => match self.launch(&program)? {
                 (_, Ok(_)) => return Ok(vec!["mutated: harmless with these arguments".into()]),
+                (_, Err(error)) if is_proved && is_about_buffers(&error) => {
+                    return Err(format!("it is proved, but fails on its buffers:\n{error}"));
+                }
                 (_, Err(error)) if is_race(&error) => ("levels 4 and 5, as a race", error.code()),
                 (_, Err(error)) => ("levels 4 and 5", error.code()),
             },
@@ -142,14 +158,16 @@ fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
 }
 
-#[test]
-fn the_levels_agree() {
-    let (first, count) = (setting("TT_SEED", 0), setting("TT_PROGRAMS", DEFAULT_PROGRAMS));
-    let (seeds, benches) = ((first..first + count).collect::<Vec<_>>(), [Board::N150, Board::P150].map(Bench::new));
-    let (mut tally, mut disagreements) = (BTreeMap::<String, u64>::new(), 0);
+/// Judges the seeds that the environment asks for, and returns how many there were and how often each outcome came.
+fn tally(default_count: u64, judge: &(dyn Fn(u64) -> Outcome + Sync)) -> (u64, BTreeMap<String, u64>) {
+    let first = setting("TT_SEED", 0);
+    let count = setting("TT_PROGRAMS", default_count);
+    let seeds: Vec<_> = (first..first + count).collect();
+    let mut tally = BTreeMap::<String, u64>::new();
+    let mut disagreements = 0;
     for seeds in seeds.chunks(PROGRAMS_PER_THREAD) {
         let judge_all = || {
-            for outcome in seeds.iter().map(|seed| judge(*seed, &benches)) {
+            for outcome in seeds.iter().map(|seed| judge(*seed)) {
                 match outcome {
                     Ok(categories) => categories.into_iter().for_each(|name| *tally.entry(name).or_default() += 1),
                     Err(problem) => {
@@ -164,10 +182,33 @@ fn the_levels_agree() {
     }
     tally.iter().for_each(|(name, count)| println!("{count:7}  {name}"));
     assert_eq!(disagreements, 0);
+    (count, tally)
+}
+
+#[test]
+fn the_proof_agrees_with_the_engine() {
+    let device = Device::open(Board::N150).unwrap();
+    let (count, tally) = tally(DEFAULT_PROGRAMS, &|seed| protocols::judge(seed, &device));
+    let outcomes = [
+        ("proved", 8),
+        ("proved, and launched with large arguments", 8),
+        ("refused: with a small witness", 8),
+        ("refused: with a large witness", 240),
+    ];
+    for (name, one_in) in outcomes.into_iter().filter(|_| count >= DEFAULT_PROGRAMS) {
+        assert!(tally.get(name).is_some_and(|found| *found >= count / one_in), "too few of `{name}`");
+    }
+}
+
+#[test]
+fn the_levels_agree() {
+    let benches = [Board::N150, Board::P150].map(Bench::new);
+    let (count, tally) = tally(DEFAULT_PROGRAMS, &|seed| judge(seed, &benches));
 
     // Agreement means little unless programs end in every way.
     let outcomes = [
         "correct: safe",
+        "correct: proved",
         "correct: undecided",
         "mutated: harmless with these arguments",
         "mutated: level 2",
