@@ -17,15 +17,7 @@ use crate::{Discard, Error, FunctionId, FunctionKind, Unit};
 pub fn check(unit: &mut Unit) -> Draft {
     let linker = Linker::new(unit);
     let own_errors = unit.errors.len();
-    let mut program = check_linked(unit, &linker);
-    // A mistake that needs some value of an unread constant proves nothing, since the real value may be another.
-    if unit.errors.len() > own_errors && linker.stop_naming_unread_constants() {
-        unit.errors.truncate(own_errors);
-        for function in &mut unit.functions {
-            function.lacking_methods.clear();
-        }
-        program = check_linked(unit, &linker);
-    }
+    let program = check_linked(unit, &linker);
     if unit.errors.len() > own_errors && (linker.uses_broken_helper() || linker.leaves_kernel_out(unit)) {
         // Helpers may use each other, so each reports what lies in its own lines.
         let found = unit.errors.split_off(own_errors);

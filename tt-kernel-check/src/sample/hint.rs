@@ -83,10 +83,14 @@ impl Condition {
         }
     }
 
-    /// Whether it leaves a number only one of its values, which rules the argument out rather than describes it.
+    /// Whether it leaves a count only one of its values, which rules the argument out rather than describes it.
     fn pins(self, space: &Space, passed: &[&Sample]) -> bool {
-        [self.0, self.2].into_iter().any(|quantity| {
-            let Quantity::Simple(Simple::Input(at)) = quantity else { return false };
+        let inputs = [self.0, self.2].into_iter().flat_map(|quantity| match quantity {
+            Quantity::Simple(only) => [only; 2],
+            Quantity::Product(a, b) | Quantity::Sum(a, b) | Quantity::Blocks(a, b) => [Simple::Input(a), b],
+        });
+        inputs.into_iter().any(|input| {
+            let Simple::Input(at) = input else { return false };
             let left = passed.iter().filter(|sample| self.holds(sample)).map(|sample| sample[at]);
             let left: BTreeSet<_> = left.filter(|value| *value > 0).collect();
             left.len() < 2 && space.dimensions[at].measure == Measure::Count
@@ -146,7 +150,8 @@ fn conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> [Vec<
     }
 
     let mut compound = Vec::new();
-    let operands = || numbers.iter().flat_map(|a| simples.iter().map(move |b| (*a, *b)));
+    let operands =
+        || numbers.iter().flat_map(|a| simples.iter().filter(|b| **b != Simple::Literal(0)).map(move |b| (*a, *b)));
     let products = || operands().map(|(a, b)| Quantity::Product(a, b));
     let others = operands().flat_map(|(a, b)| [Quantity::Sum(a, b), Quantity::Blocks(a, b)]);
     let computed: Vec<_> = products().chain(others).collect();
@@ -168,6 +173,8 @@ fn conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> [Vec<
 struct Samples<'a> {
     failed: Vec<&'a Sample>,
     passed: Vec<&'a Sample>,
+    /// Whether a condition may leave a count only one value.
+    may_pin: bool,
 }
 
 impl Samples<'_> {
@@ -183,7 +190,7 @@ impl Samples<'_> {
     /// The condition that holds for none that fail and for the most that pass, if that is most of them.
     fn last_condition(&self, space: &Space, conditions: &[Condition]) -> Option<Condition> {
         let parting = conditions.iter().filter(|condition| !self.failed.iter().any(|sample| condition.holds(sample)));
-        let parting = parting.filter(|condition| !condition.pins(space, &self.passed));
+        let parting = parting.filter(|condition| self.may_pin || !condition.pins(space, &self.passed));
         let best = parting.rev().max_by_key(|condition| self.admitted(condition))?;
         (2 * self.admitted(best) > self.passed.len()).then_some(*best)
     }
@@ -203,7 +210,7 @@ impl Samples<'_> {
                 return Some([chosen, vec![last]].concat());
             }
             let harmless = plain.iter().filter(|condition| self.admitted(condition) == self.passed.len());
-            let harmless = harmless.filter(|condition| !condition.pins(space, &self.passed));
+            let harmless = harmless.filter(|condition| self.may_pin || !condition.pins(space, &self.passed));
             let excluded =
                 |condition: &&Condition| self.failed.iter().filter(|sample| !condition.holds(sample)).count();
             let first = *harmless.rev().max_by_key(excluded)?;
@@ -223,18 +230,14 @@ pub(super) fn requirement(
     failed: &[Sample],
     passed: &[Sample],
 ) -> Option<String> {
-    // Where a core is says nothing about the sizes that a program is meant for.
-    let is_size = |at: &DimensionId| {
-        let dimension = &space.dimensions[*at];
-        dimension.is_named && dimension.measure != Measure::Coordinate
-    };
-    let mut inputs: Vec<_> = DimensionId::all(&space.dimensions).filter(is_size).collect();
+    let is_named = |at: &DimensionId| space.dimensions[*at].is_named;
+    let mut inputs: Vec<_> = DimensionId::all(&space.dimensions).filter(is_named).collect();
     // What the smallest failure could not do without is the likeliest cause.
     let smallest = failed.last()?;
     let many = inputs.len() > MAX_QUANTITIES;
     let is_idle = |at: DimensionId| many && smallest[at] == space.dimensions[at].values[0];
     inputs.sort_by_key(|at| (!needs.contains(&space.dimensions[*at].need), is_idle(*at)));
-    let mut samples = Samples { failed: failed.iter().collect(), passed: passed.iter().collect() };
+    let mut samples = Samples { failed: failed.iter().collect(), passed: passed.iter().collect(), may_pin: false };
 
     // A program that passes with a count of 0 only shows that it does nothing then.
     let counts: Vec<_> = inputs.iter().copied().filter(|at| space.dimensions[*at].can_be_zero).collect();
@@ -245,8 +248,12 @@ pub(super) fn requirement(
     }
     let mut shown = Vec::new();
     if !positive.failed.is_empty() {
-        let conditions = conditions(space, &inputs, literals);
-        for condition in positive.part(space, &conditions)? {
+        // Where a core is seldom says what a program is meant for, and neither does one value of a count.
+        let is_size = |at: &&DimensionId| space.dimensions[**at].measure != Measure::Coordinate;
+        let sizes: Vec<_> = inputs.iter().filter(is_size).copied().collect();
+        let of_sizes = positive.clone().part(space, &conditions(space, &sizes, literals));
+        let any = || Samples { may_pin: true, ..positive }.part(space, &conditions(space, &inputs, literals));
+        for condition in of_sizes.or_else(any)? {
             samples.keep(|sample| condition.holds(sample));
             shown.push(condition.show(space));
         }

@@ -94,15 +94,10 @@ impl Search<'_> {
             }
         }
         gaps.renew();
-        let found = self.confirm(gaps, &valid).filter(|_| self.falls_in_for_all_symbols(gaps, &valid.sample));
+        let found = self.confirm(gaps, &valid).filter(|fault| self.falls_in_for_all_symbols(fault, gaps, &valid.sample));
         // One false lead is all that the budget has room for.
         self.steps = 0;
         Some((found?, valid.sample))
-    }
-
-    fn falls_in_for_all_symbols(&mut self, gaps: &Gaps, sample: &[Word]) -> bool {
-        self.steps = SHRINK_STEPS;
-        self.with_other_symbols(sample).into_iter().all(|other| self.falls_in(gaps, other, None).is_some())
     }
 
     /// A run has the last word, and the better message, if it ends within its budget.

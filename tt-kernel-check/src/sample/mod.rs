@@ -241,11 +241,12 @@ impl<'a> Search<'a> {
     fn first_mistake(&mut self) -> Option<Finding> {
         let model = self.model;
         let mut failures = std::mem::take(&mut self.failed);
+        let usual: Vec<_> = self.passed.iter().filter(|sample| !self.has_zero(sample)).cloned().collect();
         failures.retain(|Failure { fault, samples }| {
             // Buffers that grow with an argument outgrow L1 for some value of it, which is for the launch to say.
             let holds_them = |fitting: &Vec<BufferId>| fault.buffers.iter().all(|buffer| fitting.contains(buffer));
             let is_outgrown = fault.finding.diagnostic.code == Code::L1Budget && self.fitting.iter().any(holds_them);
-            !is_outgrown && !model.is_misplaced(fault, &samples[0], &self.passed)
+            !is_outgrown && !model.is_misplaced(fault, &samples[0], &usual)
         });
         failures.sort_by_key(|failure| self.rank(&failure.samples[0]));
         // A suggested requirement has to rule out every mistake, or it would only hide this one behind the next.
@@ -258,7 +259,7 @@ impl<'a> Search<'a> {
                 Some(requirement) if !self.passed.is_empty() => {
                     Some(format!("`{}`, which the macro cannot evaluate", model.requirements[requirement].formula.text))
                 }
-                _ if self.fails_for_all_symbols(&[vec![sample.clone()], samples].concat()) => None,
+                _ if self.fails_for_all_symbols(&fault, &[vec![sample.clone()], samples].concat()) => None,
                 _ => Some("a value that the macro cannot see".to_owned()),
             };
             let fault = self.explain(fault, &sample, &failed, &model.space.literals);

@@ -5,9 +5,11 @@
 
 use tt_kernel_ir::scalar::Word;
 
+use super::model::Fault;
 use super::run::Outcome;
-use super::space::{DimensionId, Measure, Sample};
+use super::space::{Dimension, DimensionId, Measure, Sample};
 use super::{SHRINK_STEPS, Search};
+use crate::proof::Gaps;
 
 /// This many settings of the symbols are taken from the samples that pass.
 const MAX_SETTINGS: usize = 16;
@@ -16,46 +18,73 @@ const MAX_FAILURES: usize = 4;
 
 impl Search<'_> {
     /// `sample` with each setting of the symbols under which another sample passes.
-    pub(super) fn with_other_symbols(&self, sample: &[Word]) -> Vec<Sample> {
-        let dimensions = &self.model.space.dimensions;
-        let mut others = Vec::new();
-        for passed in &self.passed {
-            let value = |at: DimensionId| if dimensions[at].is_symbol { passed[at] } else { sample[at] };
-            let other: Sample = DimensionId::all(dimensions).map(value).collect();
-            if other != sample && others.len() < MAX_SETTINGS && !others.contains(&other) {
-                others.push(other);
+    fn passing_settings(&self, sample: &[Word]) -> Vec<Sample> {
+        let mut settings = Vec::new();
+        for setting in self.passed.iter().map(|passed| self.with_symbols(sample, passed)) {
+            if setting != sample && settings.len() < MAX_SETTINGS && !settings.contains(&setting) {
+                settings.push(setting);
             }
         }
-        others
+        settings
+    }
+
+    /// `sample` with one symbol changed. A constant that is large is mostly a power of two.
+    fn other_settings(&self, sample: &[Word]) -> Vec<Sample> {
+        let symbols = || DimensionId::enumerate(&self.model.space.dimensions).filter(|(_, it)| it.is_symbol);
+        let listed = symbols().flat_map(|(at, symbol)| symbol.values.iter().map(move |value| (at, *value)));
+        let holding = |value: Word| {
+            let holds = move |symbol: &Dimension| symbol.measure == Measure::Count && value <= symbol.greatest;
+            symbols().filter(move |(_, symbol)| holds(symbol)).map(move |(at, _)| (at, value))
+        };
+        let others = [0].into_iter().chain((7..31).map(|bits| 1 << bits)).flat_map(holding);
+        let setting = |(at, value): (DimensionId, Word)| {
+            let mut setting = sample.to_vec();
+            setting[at] = value;
+            setting
+        };
+        listed.chain(others).map(setting).collect()
+    }
+
+    /// `sample` with the symbols of `other`.
+    fn with_symbols(&self, sample: &[Word], other: &[Word]) -> Sample {
+        let dimensions = DimensionId::enumerate(&self.model.space.dimensions);
+        dimensions.map(|(at, dimension)| if dimension.is_symbol { other[at] } else { sample[at] }).collect()
+    }
+
+    /// The host can suit a table or its data to the other arguments, and no `#[requires]` need be able to say how.
+    fn may_be_suited(&self, fault: &Fault) -> bool {
+        let needs = self.model.needs(fault);
+        let is_data = |it: &Dimension| it.is_symbol && !it.is_named && needs.contains(&it.need);
+        self.model.space.dimensions.iter().any(is_data) && self.passed.iter().any(|sample| !self.has_zero(sample))
     }
 
     /// Whether the arguments of some of `failed` fail under each setting of the symbols.
-    pub(super) fn fails_for_all_symbols(&mut self, failed: &[Sample]) -> bool {
-        let dimensions = &self.model.space.dimensions;
-        let symbols: Vec<_> = DimensionId::all(dimensions).filter(|at| dimensions[*at].is_symbol).collect();
-        let mut settings = self.with_other_symbols(&failed[0]);
-        let known_to_pass = settings.len();
-        for &at in &symbols {
-            let zero = (dimensions[at].measure == Measure::Count).then_some(0);
-            settings.extend(zero.iter().chain(&dimensions[at].values).map(|value| {
-                let mut setting = failed[0].clone();
-                setting[at] = *value;
-                setting
-            }));
-        }
+    pub(super) fn fails_for_all_symbols(&mut self, fault: &Fault, failed: &[Sample]) -> bool {
         self.steps = SHRINK_STEPS;
-        settings.iter().enumerate().all(|(nth, setting)| {
-            let mut passes = nth < known_to_pass;
-            for sample in failed.iter().take(MAX_FAILURES) {
-                let mut sample = sample.clone();
-                symbols.iter().for_each(|at| sample[*at] = setting[*at]);
-                match self.prepare(sample).map(|valid| self.try_sample(&valid)) {
-                    Ok(Outcome::Failed(_)) => return true,
-                    Ok(Outcome::Passed) => passes = true,
-                    _ => {}
+        let passing = self.passing_settings(&failed[0]).into_iter().map(|setting| (setting, true));
+        let others = self.other_settings(&failed[0]).into_iter().map(|setting| (setting, false));
+        !self.may_be_suited(fault)
+            && passing.chain(others).all(|(setting, mut passes)| {
+                for sample in failed.iter().take(MAX_FAILURES) {
+                    match self.prepare(self.with_symbols(sample, &setting)).map(|valid| self.try_sample(&valid)) {
+                        Ok(Outcome::Failed(_)) => return true,
+                        Ok(Outcome::Passed) => passes = true,
+                        Ok(Outcome::Unfinished) => break,
+                        _ => {}
+                    }
                 }
-            }
-            !passes
-        })
+                !passes
+            })
+    }
+
+    /// Whether a sample that is too large to run falls into a gap under each setting of the symbols.
+    pub(super) fn falls_in_for_all_symbols(&mut self, fault: &Fault, gaps: &Gaps, sample: &[Word]) -> bool {
+        let settings = [self.passing_settings(sample), self.other_settings(sample)].concat();
+        !self.may_be_suited(fault)
+            && settings.into_iter().all(|setting| {
+                gaps.renew();
+                let Ok(valid) = self.prepare(setting) else { return true };
+                gaps.breach(&valid.witness, &|kernel| valid.setup.is_placed(kernel)).is_some()
+            })
     }
 }

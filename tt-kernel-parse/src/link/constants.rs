@@ -37,18 +37,9 @@ pub(super) struct Constants {
     outcomes: Vec<(Declared, Vec<Term>, Option<Outcome>)>,
     /// What each symbol for an unreadable constant stands for, and its name.
     symbols: Vec<(String, String)>,
-    /// Whether unreadable constants get no symbols.
-    are_unnamed: bool,
 }
 
 impl Linker {
-    /// From now on, a constant that could not be read is an unknown value. Returns whether any had a symbol.
-    pub(crate) fn stop_naming_unread_constants(&self) -> bool {
-        let mut constants = self.constants.borrow_mut();
-        constants.are_unnamed = true;
-        !constants.symbols.is_empty()
-    }
-
     /// `mention` is the function and the link that name the constant.
     pub(super) fn constant_link(
         self: &Rc<Self>,
@@ -203,10 +194,7 @@ impl Linker {
 
     /// The symbol for the constant that `key` stands for. It is named as its first mention is, if that name is free.
     fn symbol(&self, key: String, path: PathView<'_>, ty: Ty) -> Link {
-        let Constants { symbols, are_unnamed, .. } = &mut *self.constants.borrow_mut();
-        if *are_unnamed {
-            return if ty == Ty::Unknown { Link::Unknown } else { scalar(ty, UNKNOWN) };
-        }
+        let symbols = &mut self.constants.borrow_mut().symbols;
         if let Some((_, name)) = symbols.iter().find(|(known, _)| *known == key) {
             return Link::Symbol(name.clone(), ty);
         }

@@ -108,7 +108,10 @@ fn absurd_samples_are_not_held_against_a_program() {
             "for _ in 0..n { a.reserve(1).push(); }",
             "assert!(n % 2 == 0); for _ in 0..n / 2 { a.wait(2).pop(); }",
         ),
-        format!("#[requires(width > 0)] {}", pair("width: u32", &own_turn.replace("WIDTH", "width"), "a.wait(1).pop();")),
+        format!(
+            "#[requires(width > 0)] {}",
+            pair("width: u32", &own_turn.replace("WIDTH", "width"), "a.wait(1).pop();")
+        ),
         pair("", &own_turn.replace("WIDTH", "4"), "a.wait(1).pop();"),
     ] {
         expect(&[], "buffers(a = 2)", &items);
@@ -171,10 +174,15 @@ fn allow_defers_one_kind_of_error() {
 }
 
 #[test]
-fn a_suggested_requirement_names_no_core_and_pins_no_value() {
-    for (params, pushed, popped) in [("core: Core", "core.x", "1"), ("n: u32", "n", "3"), ("n: u32", "n * n", "n")] {
+fn a_suggested_requirement_pins_a_value_or_a_core_if_nothing_else_will_do() {
+    let cases = [
+        ("core: Core", "core.x", "1", "core.x == 1"),
+        ("n: u32", "n", "3", "n == 3"),
+        ("n: u32", "n * n", "n", "n == 1"),
+    ];
+    for (params, pushed, popped, wanted) in cases {
         let help = crate::errors("buffers(a = 2)", &totals(params, pushed, popped)).remove(0).diagnostic.help.unwrap();
-        assert!(help.ends_with("rule them out with `#[requires(..)]`"), "{help}");
+        assert!(help.ends_with(&format!("`#[requires({wanted})]`")), "{help}");
     }
 }
 

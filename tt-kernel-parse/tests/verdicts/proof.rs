@@ -114,7 +114,11 @@ fn a_mistake_that_needs_a_million_tiles_has_its_witness() {
         (Code::NeverFreed, single("n & 0xFFFFF"), 1 << 20),
         (Code::Unconsumed, "for i in 0..n { if i != 1_000_002 { a.wait(1).pop(); } }".into(), 1_000_003),
         (Code::Unconsumed, "for i in 0..n { if i == 1_000_002 { break; } a.wait(1).pop(); }".into(), 1_000_003),
-        (Code::WindowTooLarge, "for i in 0..n { let mut w = a.wait(if i > 1_000_001 { 3 } else { 1 }); w.truncate(1); w.pop(); }".into(), 1_000_003),
+        (
+            Code::WindowTooLarge,
+            "for i in 0..n { let mut w = a.wait(if i > 1_000_001 { 3 } else { 1 }); w.truncate(1); w.pop(); }".into(),
+            1_000_003,
+        ),
     ];
     for (code, consumer, n) in cases {
         let errors = crate::errors("buffers(a = 2)", &pair("n: u32", SINGLES, &consumer));

@@ -39,7 +39,11 @@ const REPEATS: [&[&str]; 5] = [
     &["for _ in 0..m", "for _ in 1..=m", "for _ in (0..2 * m).step_by(2)", "for _ in (0..m).rev()", "for _ in 1..m"],
     &["if flag", "for _ in 0..u32::from(flag)", "if flag && n > 0"],
     &["for r in 0..m { if r % 3 == 0", "for _ in 0..m.div_ceil(3) {", "for _ in 0..m / 3 {"],
-    &["for r in 0..m { if r == 0 { continue; }", "for _ in 1..m {", "for r in 0..m { if r == 0 || r == 400 { continue; }"],
+    &[
+        "for r in 0..m { if r == 0 { continue; }",
+        "for _ in 1..m {",
+        "for r in 0..m { if r == 0 || r == 400 { continue; }",
+    ],
 ];
 const DEPTHS: [&str; 10] = ["b", "2 * b", "2 * b", "3 * b", "4", "12", "2 * b", "b + 1", "n.max(1) * b", "1"];
 const REQUIREMENTS: [&str; 6] = ["n % b == 0", "12 % b == 0", "n > 0 && m > 0", "b <= 4", "n == m * b", "n <= 12"];
@@ -109,11 +113,16 @@ fn generate(random: &mut Rng) -> String {
             windows.replace("OPEN", open).replace("CLOSE", close)
         };
         let (fill, drain) = (body("reserve", "push"), body("wait", "pop"));
-        let sides = if producer == consumer { vec![(producer, fill + &drain)] } else { vec![(producer, fill), (consumer, drain)] };
+        let sides = if producer == consumer {
+            vec![(producer, fill + &drain)]
+        } else {
+            vec![(producer, fill), (consumer, drain)]
+        };
         for (kernel, body) in sides {
             let repeat = one_way(random, repeats);
             let end = if repeat.contains('{') { "}" } else { "" };
-            let phase = format!("{repeat} {{ let t: u32 = {}; {} }} {end}\n", one_way(random, totals), blocks(random, &body));
+            let phase =
+                format!("{repeat} {{ let t: u32 = {}; {} }} {end}\n", one_way(random, totals), blocks(random, &body));
             // Kernels that take their phases in different orders can deadlock.
             let at = if random.u8(..8) == 0 { 0 } else { phases[kernel].len() };
             phases[kernel].insert(at, phase);
@@ -166,7 +175,9 @@ pub fn judge(seed: u64, device: &Device) -> Outcome {
         }
         let size = if arguments.iter().any(|number| *number > 60) { "large" } else { "small" };
         return match verify(device, &program, arguments) {
-            Verdict::Faulty(failure) if is_about_buffers(&failure) => Ok(vec![format!("refused: with a {size} witness")]),
+            Verdict::Faulty(failure) if is_about_buffers(&failure) => {
+                Ok(vec![format!("refused: with a {size} witness")])
+            }
             // Level 2 has no witness, and these arguments need not reach its line.
             _ if error.witness.is_none() => Ok(vec!["refused: at level 2".into()]),
             verdict => fail(format!("{}\nbut with {arguments:?} the launch says: {verdict}", error.text())),
@@ -177,10 +188,14 @@ pub fn judge(seed: u64, device: &Device) -> Outcome {
     for nth in 0..10 {
         let arguments = arguments(&mut random, nth);
         match verify(device, &program, arguments) {
-            Verdict::Safe(_) if is_proved && nth < 2 => outcomes.push("proved, and launched with large arguments".into()),
+            Verdict::Safe(_) if is_proved && nth < 2 => {
+                outcomes.push("proved, and launched with large arguments".into())
+            }
             Verdict::Safe(_) => {}
             Verdict::Faulty(failure) if matches!(failure.code(), Code::Requirement | Code::L1Budget) => {}
-            verdict if is_proved => return fail(format!("it is proved, but with {arguments:?} the launch says: {verdict}")),
+            verdict if is_proved => {
+                return fail(format!("it is proved, but with {arguments:?} the launch says: {verdict}"));
+            }
             _ => return Ok(vec!["sampled, and failed at a launch".into()]),
         }
     }

@@ -80,7 +80,11 @@ impl Scope<'_> {
         }
         let Definition { kind, operands, .. } = self.atoms.definition(atom).clone();
         match (kind, &operands[..]) {
-            (Kind::IsNatural, [value]) => self.count_natural(value, counter, count),
+            (Kind::IsNatural, [value]) => self.count_natural(value, counter, count).or_else(|| {
+                // `i % k > 0`.
+                let zeros = self.count_multiples(&(value + 1), counter, count)?;
+                self.is_remainder(&(value + 1), counter).then(|| count - zeros)
+            }),
             (Kind::IsZero, [value]) => self.count_multiples(value, counter, count).or_else(|| {
                 Some(self.count_natural(value, counter, count)? - self.count_natural(&(value - 1), counter, count)?)
             }),
@@ -114,20 +118,33 @@ impl Scope<'_> {
         }
     }
 
-    /// In how many rounds `value` is 0, if it is `(start + counter) % divisor` or its negative.
-    fn count_multiples(&mut self, value: &Poly, counter: Atom, count: &Poly) -> Option<Poly> {
+    /// `(start, divisor, remainder)`, if `value` has the quotient of `start + counter` and a steady divisor.
+    fn division(&self, value: &Poly, counter: Atom) -> Option<(Poly, Poly, Poly)> {
         let quotient = value.atoms().find(|atom| *atom != counter && self.atoms.atom_depends(*atom, counter))?;
-        let Definition { kind, operands, .. } = self.atoms.definition(quotient).clone();
-        let (Kind::Floor | Kind::Ceiling, [dividend, divisor]) = (&kind, &operands[..]) else { return None };
+        let Definition { kind, operands, .. } = self.atoms.definition(quotient);
+        let (Kind::Floor | Kind::Ceiling, [operand, divisor]) = (kind, &operands[..]) else { return None };
         // `floor` writes `(n + 1) / 2` as `n.div_ceil(2)`.
-        let dividend = if kind == Kind::Floor { dividend.clone() } else { dividend + divisor - 1 };
-        let remainder = &dividend - divisor * Poly::from(quotient);
+        let dividend = if *kind == Kind::Floor { operand.clone() } else { operand + divisor - 1 };
         let (slope, start) = self.line(&dividend, counter)?;
-        let is_remainder = (value - &remainder).is_zero() || (value + &remainder).is_zero();
         let is_steady = slope.constant() == Some(1) && !self.atoms.depends(divisor, counter);
-        let is_defined = self.shows(&(&operands[0] - Poly::from(counter))) && self.shows(&(divisor - 1));
-        (is_remainder && is_steady && is_defined)
-            .then(|| self.ceiling(&(&start + count), divisor) - self.ceiling(&start, divisor))
+        let is_defined = is_steady && self.shows(&(operand - Poly::from(counter))) && self.shows(&(divisor - 1));
+        is_defined.then(|| (start, divisor.clone(), dividend - divisor * Poly::from(quotient)))
+    }
+
+    fn is_remainder(&self, value: &Poly, counter: Atom) -> bool {
+        self.division(value, counter).is_some_and(|(.., remainder)| (value - remainder).is_zero())
+    }
+
+    /// In how many rounds `value` is 0, if that is where `(start + counter) % divisor` has one of its values.
+    fn count_multiples(&mut self, value: &Poly, counter: Atom, count: &Poly) -> Option<Poly> {
+        let (start, divisor, remainder) = self.division(value, counter)?;
+        let wanted =
+            [&remainder - value, &remainder + value].into_iter().find(|it| !self.atoms.depends(it, counter))?;
+        if !self.shows(&wanted) || !self.shows(&(&divisor - &wanted - 1)) {
+            return None;
+        }
+        let start = if wanted.is_zero() { start } else { start + &divisor - wanted };
+        Some(self.ceiling(&(&start + count), &divisor) - self.ceiling(&start, &divisor))
     }
 
     /// A sum with no closed form. Two are the same atom if they add up the same thing as often.

@@ -1,0 +1,18 @@
+#[tt_kernel::program(buffers(a = 2))]
+mod example {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(tiles: u32, mut a: Producer<Bf16>) {
+        for _ in 0..tiles {
+            a.reserve(1).push();
+        }
+    }
+
+    #[writer]
+    fn write(tiles: u32, mut a: Consumer<Bf16>) {
+        for _ in 0..tiles {
+            a.wait(1).pop();
+        }
+    }
+}
