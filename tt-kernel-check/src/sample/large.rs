@@ -94,7 +94,8 @@ impl Search<'_> {
             }
         }
         gaps.renew();
-        let found = self.confirm(gaps, &valid).filter(|fault| self.falls_in_for_all_symbols(fault, gaps, &valid.sample));
+        let found =
+            self.confirm(gaps, &valid).filter(|fault| self.falls_in_for_all_symbols(fault, gaps, &valid.sample));
         // One false lead is all that the budget has room for.
         self.steps = 0;
         Some((found?, valid.sample))

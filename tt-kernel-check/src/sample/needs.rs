@@ -13,6 +13,8 @@ pub(crate) enum Need {
     Value(String),
     /// A tensor's rows and columns.
     Shape(String),
+    /// A tensor's `shape()`.
+    Elements(String),
     /// The number of a tensor's pages.
     Pages(String),
     /// The width of a tensor's rows.
@@ -29,7 +31,9 @@ impl Need {
     /// The tensor whose size this is.
     pub(crate) fn tensor(&self) -> Option<&str> {
         match self {
-            Self::Shape(name) | Self::Pages(name) | Self::Width(name) | Self::Banks(name) => Some(name),
+            Self::Shape(name) | Self::Elements(name) | Self::Pages(name) | Self::Width(name) | Self::Banks(name) => {
+                Some(name)
+            }
             Self::Value(_) | Self::Present(_) | Self::Here => None,
         }
     }
@@ -101,8 +105,10 @@ fn fact_need(function: &Function, fact: Fact, resource: &Expr) -> Option<Need> {
     match fact {
         Fact::Banks => Some(Need::Banks(name)),
         Fact::Present => param.optional.then_some(Need::Present(name)),
+        Fact::Width if page.row.is_none() => Some(Need::Elements(name)),
         Fact::Width => (page.row == Some(true)).then_some(Need::Width(name)),
         Fact::FullWidth if page.row == Some(true) => Some(Need::Width(name)),
+        Fact::Batches | Fact::Height | Fact::FullWidth => Some(Need::Elements(name)),
         Fact::Pages | Fact::Slots => Some(Need::Pages(name)),
         _ => Some(Need::Shape(name)),
     }

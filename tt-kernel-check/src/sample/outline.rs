@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use tt_kernel_ir::ir::{Bounded, Expr, Fact, Far, Function, Inputs, Label, Loc, Op, Param, ParamKind, Piece};
+use tt_kernel_ir::ir::{Bounded, Expr, Far, Function, Inputs, Label, Loc, Op, Param, ParamKind, Piece};
 use tt_kernel_ir::ir::{Stmt, StmtKind, Var, VarId, walk};
 use tt_kernel_ir::machine::Bytecode;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
@@ -139,15 +139,9 @@ impl Cutter<'_> {
         let itself = match expr {
             Expr::Const(word, _) => *word == UNKNOWN,
             Expr::Var(var) | Expr::Element(var, _) => self.unknown[*var],
-            Expr::Fact(fact, resource) => {
+            Expr::Fact(_, resource) => {
                 let param = resource.param().map(|param| &self.function.params[param]);
-                match (param.map(|param| &param.kind), fact) {
-                    (Some(ParamKind::Tensor(.., page)), Fact::Width | Fact::Height | Fact::FullWidth) => {
-                        page.row.is_none()
-                    }
-                    (Some(ParamKind::Buffer(..)), _) => !self.knows_buffers,
-                    _ => false,
-                }
+                param.is_some_and(|param| matches!(param.kind, ParamKind::Buffer(..))) && !self.knows_buffers
             }
             _ => false,
         };

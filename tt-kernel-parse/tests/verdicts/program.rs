@@ -241,6 +241,7 @@ fn a_program_that_is_right_only_for_some_arguments_is_told_what_to_require() {
         ("x: Input<Bf16>, y: Output<Bf16>", "x.pages()", "y.pages()", "x.pages() == y.pages()"),
         ("x: Input<Bf16>, n: u32", "x.pages()", "n", "x.pages() == n"),
         ("n: u32, tiles: u32", "n.div_ceil(32)", "tiles", "tiles == n.div_ceil(32)"),
+        ("x: Input<Bf16>", "x.page_columns()", "x.shape().2 / 32", "x.shape().2 % 32 == 0"),
         ("sizes: [u32; 2]", "sizes[0]", "sizes[1]", "sizes[0] == sizes[1]"),
         ("x: Option<Input<Bf16>>, on: bool", "u32::from(x.is_some())", "u32::from(on)", "x.is_some() == on"),
     ];

@@ -84,3 +84,15 @@ fn a_loaded_count_with_a_stated_range_is_checked() {
     expect(&[Code::WindowTooLarge], BUFFERS, window);
     assert!(warning(BUFFERS, &once).contains("= 5"));
 }
+
+#[test]
+fn shapes_are_checked_when_the_kind_of_page_is_generic() {
+    let items = |popped| {
+        let kernels = totals("x: Input<P>, y: Output<P>", "x.pages()", popped);
+        let kernels = kernels.replace("read(", "read<P: Page>(").replace("write(", "write<P: Page>(");
+        format!("#[requires(x.shape() == y.shape())] {kernels}")
+    };
+    assert!(compiled("buffers(a = 2)", &items("y.pages()")).warning.is_none());
+    expect(&[], "buffers(a = 2)", &items("y.pages()"));
+    expect(&[Code::Starved], "buffers(a = 2)", &items("y.pages() + 1"));
+}

@@ -1,24 +1,24 @@
 //! The numbers that make up a sample, and the values that each is tried with.
 
 mod argument;
+mod tensor;
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{Fact, Param, ParamKind, Shape};
+use tt_kernel_ir::Core;
+use tt_kernel_ir::ir::{Param, ParamKind, Shape};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::{Ty, Word, from_float};
-use tt_kernel_ir::{Core, TILE_SIDE};
 
 pub(crate) use self::argument::LONGEST_ARRAY;
 use self::argument::{Argument, show};
+use self::tensor::Tensor;
 use super::Witness;
 use super::needs::{Need, Reach};
 use super::outline::Scope;
 
 /// Larger literals are masks and addresses rather than counts.
 const LARGEST_LITERAL: Word = 1 << 16;
-/// The DRAM banks that a chip may have.
-const BANKS: [Word; 3] = [7, 8, 12];
 const FLOATS: [f64; 5] = [1.0, 0.0, 0.5, -1.0, 2.0];
 
 tt_kernel_ir::id! {
@@ -77,12 +77,7 @@ pub(crate) struct Space {
     pub(super) literals: Vec<Word>,
     grid: [Word; 2],
     values: Vec<(String, Shape, Vec<Rule>)>,
-    /// Tensors, with their rows and columns of pages, and whether a page is a row.
-    shapes: Vec<(String, Rule, Rule, Option<bool>)>,
-    widths: Vec<(String, Rule)>,
-    banks: Vec<(String, Rule)>,
-    /// Optional tensors, with whether each is given.
-    presences: Vec<(String, Rule)>,
+    tensors: Vec<Tensor>,
     core: Option<[Rule; 2]>,
 }
 
@@ -109,6 +104,7 @@ impl Space {
         let literals = literals.range(2..=LARGEST_LITERAL).copied().collect();
         let (width, height) = program.limits.grid();
         let mut space = Self { literals, grid: [width.into(), height.into()], ..Self::default() };
+        let params: Vec<_> = params.collect();
         for argument in &program.arguments {
             let name = &argument.name;
             let needed = |need: fn(String) -> Need| Some(need(name.clone())).filter(|need| needs.contains(need));
@@ -118,50 +114,40 @@ impl Space {
                 let rules = Argument { space: &mut space, need: &need, scope }.rules(name, shape, &is_read);
                 space.values.push((name.clone(), shape.clone(), rules));
             }
-            let ParamKind::Tensor(.., page) = argument.kind else { continue };
-            if let Some(need) = needed(Need::Present) {
-                let rule = space.add(&need, format!("{name}.is_some()"), Measure::Flag, vec![0, 1]);
-                space.presences.push((name.clone(), rule));
+            if let ParamKind::Tensor(.., page) = argument.kind {
+                let param = params.iter().find(|param| param.name == *name);
+                let generic = param.filter(|_| page.row.is_none() && needed(Need::Elements).is_some());
+                let is_row =
+                    generic.map(|param| space.symbol(&format!("{}::IS_ROW", param.format_name), Ty::Bool, scope));
+                let tensor = Tensor::new(&mut space, name, page, is_row, needs);
+                space.tensors.push(tensor);
             }
-            if let Some(need) = needed(Need::Banks) {
-                let first = space.dimensions.len();
-                let rule = space.add(&need, format!("{name}.banks()"), Measure::Tag, BANKS.into());
-                space.make_symbols(first, false);
-                space.banks.push((name.clone(), rule));
-            }
-            let mut count = |need: &Need, fact: Fact| {
-                let method = if fact == Fact::Width { "page_width" } else { fact.method() };
-                // No tensor is empty.
-                space.add(need, format!("{name}.{method}()"), Measure::Count, space.numbers(1, Ty::U32.limits().1))
-            };
-            let width = needed(Need::Width).map(|need| (name.clone(), count(&need, Fact::Width)));
-            let sides = match (needed(Need::Shape), needed(Need::Pages)) {
-                // A page of a row-major tensor is a whole row.
-                (Some(need), _) if page.row == Some(true) => Some((count(&need, Fact::Rows), Rule::Fixed(1))),
-                (Some(need), _) => Some((count(&need, Fact::Rows), count(&need, Fact::Columns))),
-                (None, need) => need.map(|need| (count(&need, Fact::Pages), Rule::Fixed(1))),
-            };
-            space.shapes.extend(sides.map(|(rows, columns)| (name.clone(), rows, columns, page.row)));
-            space.widths.extend(width);
         }
         for Param { name, kind, .. } in params {
-            let need = Need::Value(name.clone());
-            let is_new = space.values.iter().all(|(known, ..)| known != name);
             if let ParamKind::Symbol(ty) = *kind
-                && is_new
-                && needs.contains(&need)
+                && needs.contains(&Need::Value(name.clone()))
             {
-                let first = space.dimensions.len();
-                let shape = Shape::Scalar(ty);
-                let rules = Argument { space: &mut space, need: &need, scope }.rules(name, &shape, &[true]);
-                space.make_symbols(first, !name.contains(' '));
-                space.values.push((name.clone(), shape, rules));
+                space.symbol(name, ty, scope);
             }
         }
         if needs.contains(&Need::Here) {
             space.core = Some(space.coordinates(&Need::Here, "core"));
         }
         space
+    }
+
+    /// The rule of a symbol, which it gets when it is first asked for.
+    fn symbol(&mut self, name: &str, ty: Ty, scope: &Scope) -> Rule {
+        if let Some((.., rules)) = self.values.iter().find(|(known, ..)| known == name) {
+            return rules[0];
+        }
+        let first = self.dimensions.len();
+        let shape = Shape::Scalar(ty);
+        let rules = Argument { space: self, need: &Need::Value(name.into()), scope }.rules(name, &shape, &[true]);
+        // A loaded value has a description, and no name.
+        self.make_symbols(first, !name.contains(' '));
+        self.values.push((name.into(), shape, rules.clone()));
+        rules[0]
     }
 
     fn add(&mut self, need: &Need, label: String, measure: Measure, values: Vec<Word>) -> Rule {
@@ -212,39 +198,15 @@ impl Space {
         for (name, _, rules) in &self.values {
             witness.values.push((name.clone(), rules.iter().map(|rule| rule.apply(sample)).collect()));
         }
-        for (name, rows, columns, is_row) in &self.shapes {
-            let rows = rows.apply(sample);
-            let columns = columns.apply(sample);
-            let side = Word::from(TILE_SIDE);
-            let sizes =
-                [(Fact::Pages, rows * columns), (Fact::Rows, rows), (Fact::Columns, columns), (Fact::Stride, columns)];
-            let elements = match is_row {
-                Some(true) => vec![(Fact::Height, rows)],
-                Some(false) => vec![(Fact::Height, rows * side), (Fact::FullWidth, columns * side)],
-                None => Vec::new(),
-            };
-            let facts = sizes
-                .into_iter()
-                .chain([(Fact::FirstRow, 0), (Fact::FirstColumn, 0), (Fact::Batches, 1), (Fact::Slots, rows * columns)])
-                .chain(elements);
-            witness.facts.extend(facts.map(|(fact, value)| (name.clone(), fact, value)));
-        }
-        for (name, width) in &self.widths {
-            witness.facts.extend([Fact::Width, Fact::FullWidth].map(|fact| (name.clone(), fact, width.apply(sample))));
-        }
-        witness.facts.extend(self.banks.iter().map(|(name, banks)| (name.clone(), Fact::Banks, banks.apply(sample))));
-        witness.facts.retain(|(name, ..)| !self.is_absent(name, sample));
-        for (name, is_present) in &self.presences {
-            witness.facts.push((name.clone(), Fact::Present, is_present.apply(sample)));
+        for tensor in &self.tensors {
+            witness
+                .facts
+                .extend(tensor.facts(sample).into_iter().map(|(fact, value)| (tensor.name.clone(), fact, value)));
         }
         if let Some([x, y]) = self.core {
             witness.core = Core::new(x.apply(sample) as u32, y.apply(sample) as u32);
         }
         witness
-    }
-
-    fn is_absent(&self, tensor: &str, sample: &[Word]) -> bool {
-        self.presences.iter().any(|(name, is_present)| name == tensor && is_present.apply(sample) == 0)
     }
 
     /// The part of a sample that `needs` names, as in `tiles = 10, block = 4`. The core is left out.
@@ -254,13 +216,13 @@ impl Space {
         let values = values.flat_map(|(name, shape, rules)| {
             show(name, shape, &rules.iter().map(|rule| rule.apply(sample)).collect::<Vec<_>>())
         });
-        let presences = self.presences.iter().filter(|(name, _)| needs.contains(&Need::Present(name.clone())));
-        let presences = presences.map(|(name, is_present)| match is_present.apply(sample) {
-            0 => format!("{name} = None"),
-            _ => format!("{name}.is_some()"),
-        });
-        let tensors: BTreeSet<_> =
-            needs.iter().filter_map(Need::tensor).filter(|name| !self.is_absent(name, sample)).collect();
+        let optional =
+            self.tensors.iter().filter(|it| it.is_present.is_some() && needs.contains(&Need::Present(it.name.clone())));
+        let presences =
+            optional.map(|it| format!("{}{}", it.name, if it.is_absent(sample) { " = None" } else { ".is_some()" }));
+        let is_absent =
+            |name: &&str| self.tensors.iter().any(|tensor| tensor.name == *name && tensor.is_absent(sample));
+        let tensors: BTreeSet<_> = needs.iter().filter_map(Need::tensor).filter(|name| !is_absent(name)).collect();
         let facts = self.dimensions.iter().zip(sample);
         let facts = facts.filter(|(dimension, _)| dimension.need.tensor().is_some_and(|name| tensors.contains(name)));
         let facts = facts.map(|(dimension, value)| format!("{} = {value}", dimension.label));
