@@ -23,6 +23,11 @@ impl Model<'_> {
             _ if !grid::fits_a_launch(self.program, witness) => true,
             Code::MissingEnd => self.is_past_all_holders(fault, witness),
             Code::SharedEnd | Code::SharedProcessor => false,
+            // An index such as `inbox[core.x]` says how many cores the program is meant for.
+            Code::OutOfBounds | Code::DstOverflow | Code::Arithmetic => {
+                let mut values = self.space.dimensions.iter().zip(sample);
+                values.any(|(dimension, value)| dimension.measure == Measure::Coordinate && *value > 0)
+            }
             _ => self.is_past_a_count(fault, sample),
         }
     }

@@ -132,7 +132,7 @@ fn large_values(gaps: &Gaps) -> Vec<Word> {
 impl Model<'_> {
     /// Whether a kernel fails a check of its own in the first or the last rounds of its loops. Such a sample is not one
     /// that the program is meant for.
-    fn traps(&self, valid: &Valid) -> bool {
+    pub(super) fn traps(&self, valid: &Valid) -> bool {
         KernelId::all(&self.kernels).filter(|kernel| valid.setup.is_placed(*kernel)).any(|kernel| {
             let mut machine = self.machine(kernel, &valid.witness, &valid.setup);
             for _ in 0..SKIM_STOPS {

@@ -7,7 +7,7 @@
 //! 2. `layout` reports what is wrong whatever the arguments are. If something is, nothing is run.
 //! 3. `order` lists samples, and `valid` changes one that breaks a `#[requires]` until it does not.
 //! 4. `run` gives the kernels turns until none can go on, and `stall` says what is wrong if some have not ended.
-//! 5. `false_alarm` and `symbols` drop the faults that a real launch need not have.
+//! 5. `false_alarm`, `symbols` and `traps` drop the faults that a real launch need not have.
 //! 6. If none is left and the proof has gaps, `large` looks for a launch that falls into one.
 //! 7. The first fault is shrunk to its smallest sample. `hint` looks for a `#[requires]` that parts the samples that fail
 //!    from those that pass.
@@ -33,6 +33,7 @@ mod run;
 pub(crate) mod space;
 mod stall;
 mod symbols;
+mod traps;
 mod valid;
 
 use std::collections::HashSet;
@@ -72,6 +73,10 @@ pub(crate) struct Search<'a> {
     first_valid: Option<Sample>,
     passed: Vec<Sample>,
     failed: Vec<Failure>,
+    /// The first sample with no count of 0 in which arithmetic or an index has failed.
+    first_trap: Option<(Fault, Sample)>,
+    /// Whether a sample has outlasted its steps.
+    has_unfinished: bool,
     /// The sets of buffers that fit in L1 together for some sample.
     fitting: HashSet<Vec<BufferId>>,
     /// The first thing that kept a sample from showing whether the buffers are right.
@@ -102,6 +107,8 @@ impl<'a> Search<'a> {
             first_valid: None,
             passed: Vec::new(),
             failed: Vec::new(),
+            first_trap: None,
+            has_unfinished: false,
             fitting: HashSet::new(),
             obstacle: None,
             allowed: None,
@@ -127,7 +134,11 @@ impl<'a> Search<'a> {
             return Vec::new();
         }
         self.explore();
-        self.first_mistake().into_iter().collect()
+        let mistake = self.first_mistake().or_else(|| {
+            let (fault, sample) = self.certain_trap()?;
+            Some(self.explain(fault, &sample, &[], &[]).finding)
+        });
+        mistake.into_iter().collect()
     }
 
     /// A mistake that lies in one of the proof's gaps.
@@ -210,13 +221,17 @@ impl<'a> Search<'a> {
                     self.passed.push(valid.sample);
                 }
                 Outcome::Failed(fault) => self.note_failure(*fault, valid.sample),
+                Outcome::Trapped(fault) if !self.has_zero(&valid.sample) => {
+                    _ = self.first_trap.get_or_insert((*fault, valid.sample))
+                }
                 Outcome::Suspect(fault) if self.obstacle.is_none() => {
                     let fault = self.explain(*fault, &valid.sample, &[], &[]);
                     self.obstacle = Some(obstacle::perhaps(fault, "several loaded values"));
                 }
                 Outcome::Lost(kernel, loc) => _ = self.obstacle.get_or_insert_with(|| model.lost_at(kernel, loc)),
                 Outcome::Inconclusive if self.obstacle.is_none() => self.obstacle = model.unknown_in(&valid.setup),
-                Outcome::Suspect(_) | Outcome::Unfinished | Outcome::Inconclusive => {}
+                Outcome::Unfinished => self.has_unfinished = true,
+                Outcome::Suspect(_) | Outcome::Trapped(_) | Outcome::Inconclusive => {}
             }
         }
     }
@@ -287,13 +302,14 @@ impl<'a> Search<'a> {
                 outcome
             }
         };
-        match &outcome {
-            Outcome::Failed(fault) | Outcome::Suspect(fault)
-                if self.is_allowed(fault) || model.is_off_launch(fault, sample, witness) =>
-            {
-                Outcome::Inconclusive
-            }
-            _ => outcome,
+        let fault = match &outcome {
+            Outcome::Failed(fault) | Outcome::Suspect(fault) | Outcome::Trapped(fault) => fault,
+            _ => return outcome,
+        };
+        if self.is_allowed(fault) || model.is_off_launch(fault, sample, witness) {
+            Outcome::Inconclusive
+        } else {
+            outcome
         }
     }
 

@@ -3,6 +3,7 @@
 //! Addresses and tile math go, which makes a run short. So does code that branches on what no sample knows, such as
 //! loaded data, as long as it leaves the buffers' cursors alone: the run then goes on past it.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use tt_kernel_ir::ir::{Bounded, Expr, Far, Function, Inputs, Label, Loc, Op, Param, ParamKind, Piece};
@@ -11,6 +12,7 @@ use tt_kernel_ir::machine::Bytecode;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 
 use super::needs::Reach;
+use super::traps::window_checks;
 use crate::slice::Slice;
 
 /// Passes of spreading the unknown. What they miss stops a run instead.
@@ -40,6 +42,7 @@ pub(crate) struct Outline {
     pub(super) guessed: Vec<VarId>,
     /// The least constant end, above 1, of a loop.
     pub(super) shortest_loop: Option<Word>,
+    window_checks: OnceCell<HashSet<Loc>>,
 }
 
 impl Outline {
@@ -110,7 +113,13 @@ impl Outline {
         let used = Reach::of(&cut, used).vars;
         remove_unused(&mut cut.body, &used);
         let guessed = cutter.guessed.into_iter().map(|(var, _)| var).collect();
-        Self { code: Bytecode::compile(&cut), cut, reach, guessed, shortest_loop: ends.into_iter().min() }
+        let shortest_loop = ends.into_iter().min();
+        Self { code: Bytecode::compile(&cut), cut, reach, guessed, shortest_loop, window_checks: OnceCell::new() }
+    }
+
+    /// Whether the check on pages at `loc` guards a window.
+    pub(super) fn guards_window(&self, loc: Loc) -> bool {
+        self.window_checks.get_or_init(|| window_checks(&self.cut)).contains(&loc)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A buffer has one producer and one consumer, so the order in which kernels take turns cannot change the outcome.
 
-use tt_kernel_ir::ir::{Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile, any};
+use tt_kernel_ir::ir::{Bounded, Far, Inputs, Loc, Op, ParamId, Rect, Region, Side, Tile, any};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
@@ -57,6 +57,7 @@ enum Halt {
     Now(Status),
     Lost(Loc),
     Fault(Box<Fault>),
+    Trap(Box<Fault>),
     /// The sample makes no sense to the kernel.
     BadSample,
 }
@@ -89,7 +90,9 @@ pub(super) enum Outcome {
     Lost(KernelId, Loc),
     /// Nothing failed before the steps were spent.
     Unfinished,
-    /// An assertion, an index or arithmetic failed, which says more about the sample than about the program.
+    /// Arithmetic failed, or an index into something other than a window.
+    Trapped(Box<Fault>),
+    /// An assertion failed or a core is off the grid, which says more about the sample than about the program.
     Inconclusive,
 }
 
@@ -147,6 +150,7 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
 impl Run<'_> {
     fn finish(&mut self, tasks: &mut [Task<'_>]) -> Outcome {
         let mut first_fault = None;
+        let mut first_trap = None;
         while let Some(task) = tasks.iter_mut().find(|task| self.can_run(task.kernel)) {
             self.status[task.kernel] = match self.resume(task) {
                 Halt::Now(status) => status,
@@ -157,12 +161,19 @@ impl Run<'_> {
                     Status::Lost
                 }
                 Halt::BadSample => return Outcome::Inconclusive,
+                Halt::Trap(trap) => {
+                    first_trap.get_or_insert(trap);
+                    Status::Lost
+                }
                 // The others go on, since one of them may yet assert that the sample makes no sense.
                 Halt::Fault(fault) => {
                     first_fault.get_or_insert(fault);
                     Status::Lost
                 }
             };
+        }
+        if let Some(trap) = first_trap {
+            return Outcome::Trapped(trap);
         }
         match (first_fault.or_else(|| self.stall().map(Box::new)), self.lost) {
             (Some(fault), _) if self.guesses > 1 && fault.finding.diagnostic.code != Code::WindowTooLarge => {
@@ -205,7 +216,7 @@ impl Run<'_> {
             let stop = task.machine.run(&mut rounds);
             self.steps = self.steps.saturating_sub(task.machine.executed - before + EFFECT_STEPS);
             match stop {
-                Stop::Trap(..) => return Halt::BadSample,
+                Stop::Trap(error, loc) => return task.trap(Finding::new(function, loc, *error)),
                 Stop::Undecided(loc) => return Halt::Lost(loc),
                 _ if self.steps == 0 => return Halt::Now(Status::Lost),
                 Stop::OutOfSteps(_) => {}
@@ -233,9 +244,7 @@ impl Run<'_> {
             }
             Op::Opaque { protocol: true } => return Err(Halt::Lost(loc)),
             Op::Fail(_) => return Err(Halt::BadSample),
-            Op::Index { .. } | Op::Slice { .. } => {
-                return if matches!(machine.check_bounds(op), Some(Err(_))) { Err(Halt::BadSample) } else { Ok(()) };
-            }
+            Op::Index { what, .. } | Op::Slice { what, .. } => return self.bounds(task, op, what, loc),
             Op::Locate { x, y } => {
                 return self.on_grid(machine.get(*x).saturating_add(1), machine.get(*y).saturating_add(1));
             }
@@ -262,6 +271,17 @@ impl Run<'_> {
         let clash = in_flight.apply(op, loc, task, &mut 0);
         task.in_flight = in_flight;
         clash.map_or(Ok(()), |clash| Err(task.fault(clash.finding(self.model.kernels[task.kernel].function), None)))
+    }
+
+    fn bounds(&self, task: &Task<'_>, op: &Op<Reg>, what: &Bounded, loc: Loc) -> Result<(), Halt> {
+        let Some(Err(error)) = task.machine.check_bounds(op) else { return Ok(()) };
+        let kernel = &self.model.kernels[task.kernel];
+        let finding = Finding::new(kernel.function, loc, error);
+        Err(match what {
+            Bounded::Stated(_) => Halt::BadSample,
+            Bounded::Pages(_) if kernel.outline.guards_window(loc) => task.fault(finding, None),
+            _ => task.trap(finding),
+        })
     }
 
     fn on_grid(&self, columns: Word, rows: Word) -> Result<(), Halt> {
@@ -374,6 +394,10 @@ impl Run<'_> {
 }
 
 impl Task<'_> {
+    fn trap(&self, finding: Finding) -> Halt {
+        Halt::Trap(Box::new(Fault { finding, kernels: vec![self.kernel], buffers: Vec::new() }))
+    }
+
     fn fault(&self, finding: Finding, buffer: Option<BufferId>) -> Halt {
         Halt::Fault(Box::new(Fault { finding, kernels: vec![self.kernel], buffers: buffer.into_iter().collect() }))
     }

@@ -6,6 +6,7 @@ mod optional;
 mod ownership;
 mod program;
 mod proof;
+mod traps;
 mod unknown;
 
 use tt_kernel_ir::Code;

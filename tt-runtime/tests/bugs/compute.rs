@@ -7,6 +7,7 @@ use crate::mistake::source;
 
 /// `z = 0.5 - (x + y)` on eight tiles of three formats, in batches. The last step is on the vector unit.
 #[tt_kernel::program(buffers(a = 8, b = 8, minus_one = 1, c = 8))]
+#[requires(8 % batch == 0)]
 mod mixed {
     use tt_kernel::prelude::*;
 
