@@ -24,7 +24,7 @@ impl Model<'_> {
             Code::MissingEnd => self.is_past_all_holders(fault, witness),
             Code::SharedEnd | Code::SharedProcessor => false,
             // An index such as `inbox[core.x]` says how many cores the program is meant for.
-            Code::OutOfBounds | Code::DstOverflow | Code::Arithmetic => {
+            Code::OutOfBounds | Code::DstOverflow | Code::Arithmetic | Code::Unwritten => {
                 let mut values = self.space.dimensions.iter().zip(sample);
                 values.any(|(dimension, value)| dimension.measure == Measure::Coordinate && *value > 0)
             }

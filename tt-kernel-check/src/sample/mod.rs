@@ -21,6 +21,7 @@
 //! - The budget counts instructions, never time, so a program gets the same verdict on every machine.
 
 mod false_alarm;
+mod filled;
 mod hint;
 mod large;
 mod layout;

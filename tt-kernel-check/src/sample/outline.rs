@@ -6,11 +6,12 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use tt_kernel_ir::ir::{Bounded, Expr, Far, Function, Inputs, Label, Loc, Op, Param, ParamKind, Piece};
+use tt_kernel_ir::ir::{Bounded, Expr, Far, Function, Inputs, Label, Loc, Op, Param, ParamId, ParamKind, Piece};
 use tt_kernel_ir::ir::{Stmt, StmtKind, Var, VarId, walk};
 use tt_kernel_ir::machine::Bytecode;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 
+use super::filled::filled_unseen;
 use super::needs::Reach;
 use super::traps::window_checks;
 use crate::slice::Slice;
@@ -42,6 +43,8 @@ pub(crate) struct Outline {
     pub(super) guessed: Vec<VarId>,
     /// The least constant end, above 1, of a loop.
     pub(super) shortest_loop: Option<Word>,
+    /// The buffers that it may fill where a run does not see it. `None` is any buffer.
+    pub(super) filled_unseen: Vec<Option<ParamId>>,
     window_checks: OnceCell<HashSet<Loc>>,
 }
 
@@ -112,9 +115,18 @@ impl Outline {
         let reach = Reach::of(&cut, deciding);
         let used = Reach::of(&cut, used).vars;
         remove_unused(&mut cut.body, &used);
+        let filled_unseen = filled_unseen(function, &|stmt| cutter.skipped.contains(&std::ptr::from_ref(stmt)));
         let guessed = cutter.guessed.into_iter().map(|(var, _)| var).collect();
         let shortest_loop = ends.into_iter().min();
-        Self { code: Bytecode::compile(&cut), cut, reach, guessed, shortest_loop, window_checks: OnceCell::new() }
+        Self {
+            code: Bytecode::compile(&cut),
+            cut,
+            reach,
+            guessed,
+            shortest_loop,
+            filled_unseen,
+            window_checks: OnceCell::new(),
+        }
     }
 
     /// Whether the check on pages at `loc` guards a window.

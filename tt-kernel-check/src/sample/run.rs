@@ -9,6 +9,7 @@ use tt_kernel_ir::scalar::{UNKNOWN, Word};
 use tt_kernel_ir::{Code, Core, Diagnostic, fault};
 
 use super::Witness;
+use super::filled::Filled;
 use super::model::{BufferId, Fault, Model, Setup, User};
 use crate::finding::Finding;
 use crate::slice::moves_cursors;
@@ -23,6 +24,7 @@ pub(super) struct Ring {
     pub(super) depth: Option<Word>,
     /// The front and the back.
     pub(super) ends: [RingEnd; 2],
+    pub(super) filled: Filled,
 }
 
 #[derive(Default)]
@@ -72,11 +74,13 @@ pub(super) struct Run<'a> {
     lost: Option<(KernelId, Loc)>,
     /// How often a load has given the sample's value.
     guesses: u32,
+    /// The first write of an empty page to a tensor. Any other mistake may be its cause, and comes first.
+    pub(super) unfilled: Option<Box<Fault>>,
 }
 
-struct Task<'a> {
-    kernel: KernelId,
-    machine: Machine<'a>,
+pub(super) struct Task<'a> {
+    pub(super) kernel: KernelId,
+    pub(super) machine: Machine<'a>,
     core: Core,
     in_flight: InFlight,
 }
@@ -90,7 +94,7 @@ pub(super) enum Outcome {
     Lost(KernelId, Loc),
     /// Nothing failed before the steps were spent.
     Unfinished,
-    /// Arithmetic failed, or an index into something other than a window.
+    /// Arithmetic failed, or an index into something other than a window, or an empty page went to a tensor.
     Trapped(Box<Fault>),
     /// An assertion failed or a core is off the grid, which says more about the sample than about the program.
     Inconclusive,
@@ -124,10 +128,11 @@ impl Operands<Reg> for Task<'_> {
 
 /// Runs a sample, and takes what that costs from `steps`. Kernels that outlast them are lost.
 pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &mut u64) -> Outcome {
-    let rings = model.buffers.iter().zip(&setup.sizes).map(|(buffer, size)| {
+    let rings = BufferId::enumerate(&model.buffers).zip(&setup.sizes).map(|((id, buffer), size)| {
         let holder = |side| buffer.holders(side).find(|user| setup.placed[user.kernel] != Some(false));
         Ring {
             depth: size.depth,
+            filled: Filled::new(model, id, size.depth),
             ends: [Side::Front, Side::Back].map(|side| RingEnd { holder: holder(side), ..RingEnd::default() }),
         }
     });
@@ -136,7 +141,8 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
         .iter()
         .map(|placed| placed.map_or(Status::Lost, |is| if is { Status::Ready } else { Status::Ended }));
     let (rings, status) = (rings.collect(), status.collect());
-    let mut run = Run { model, core: witness.core, rings, status, steps: *steps, lost: None, guesses: 0 };
+    let mut run =
+        Run { model, core: witness.core, rings, status, steps: *steps, lost: None, guesses: 0, unfilled: None };
     let mut tasks = Vec::new();
     for id in KernelId::all(&model.kernels).filter(|id| setup.is_placed(*id)) {
         let machine = model.machine(id, witness, setup);
@@ -182,7 +188,7 @@ impl Run<'_> {
             (Some(fault), _) => Outcome::Failed(fault),
             (None, Some((kernel, loc))) => Outcome::Lost(kernel, loc),
             (None, None) if self.steps == 0 => Outcome::Unfinished,
-            (None, None) => Outcome::Passed,
+            (None, None) => self.unfilled.take().map_or(Outcome::Passed, Outcome::Trapped),
         }
     }
 
@@ -234,6 +240,7 @@ impl Run<'_> {
     }
 
     fn effect(&mut self, task: &mut Task<'_>, &Effect { ref op, loc }: &Effect) -> Result<(), Halt> {
+        self.follow_filled(task, op, loc);
         let machine = &task.machine;
         match op {
             Op::Open { buffer, side, count } => {
@@ -289,7 +296,7 @@ impl Run<'_> {
         if columns > width.into() || rows > height.into() { Err(Halt::BadSample) } else { Ok(()) }
     }
 
-    fn buffer(&self, task: &Task<'_>, resource: Reg) -> Option<BufferId> {
+    pub(super) fn buffer(&self, task: &Task<'_>, resource: Reg) -> Option<BufferId> {
         *self.model.kernels[task.kernel].buffers.get(ParamId::of(task.machine.get(resource))?.index())?
     }
 
@@ -328,6 +335,9 @@ impl Run<'_> {
     fn advance(&mut self, task: &Task<'_>, Wait { buffer, side, count, loc }: Wait) -> Result<(), Halt> {
         if count > 0 {
             self.contiguous(task, (buffer, side, loc), if side == Side::Front { "pop" } else { "push" }, None, count)?;
+            if side == Side::Front {
+                self.rings[buffer].set_filled(side, 0, count, false);
+            }
             let end = &mut self.rings[buffer].ends[side as usize];
             end.moved += count;
             end.last = Some(loc);

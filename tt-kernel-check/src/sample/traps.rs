@@ -2,10 +2,11 @@
 //!
 //! A kernel chooses the size of its own windows, so an index past one is a mistake like any other count. Any other such
 //! failure may only show that the sample is too large for DST, or has an `end` below its `start`. It is a mistake if no
-//! sample gets past it.
+//! sample gets past it. The same goes for a page that `filled` finds empty.
 
 use std::collections::HashSet;
 
+use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{Bounded, Expr, Fact, Function, Loc, Op, ParamKind, StmtKind, View, walk};
 use tt_kernel_ir::scalar::Word;
 
@@ -63,7 +64,8 @@ impl Search<'_> {
         let has_symbols = self.model.space.dimensions.iter().any(|dimension| dimension.is_symbol);
         let may_pass = self.obstacle.is_some() || self.has_unfinished || has_symbols;
         let has_passed = self.passed.iter().any(|passed| !self.has_zero(passed));
-        (!may_pass && !has_passed && self.traps_when_large(&sample)).then_some((fault, sample))
+        let is_unfilled = fault.finding.diagnostic.code == Code::Unwritten;
+        (!may_pass && !has_passed && (is_unfilled || self.traps_when_large(&sample))).then_some((fault, sample))
     }
 
     /// Whether a kernel still fails with one number of `sample` made large, or with all of them.

@@ -141,10 +141,11 @@ fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {
 fn parse_allow(option: &ParseNestedMeta<'_>, allowed: &mut Vec<Code>) -> syn::Result<()> {
     option.parse_nested_meta(|name| {
         let (first, last) = (Code::ReadInFlight, Code::Unchecked);
+        let others = [&Code::BETWEEN_CORES[..], &[Code::Unwritten]].concat();
         match Code::ALL.iter().find(|code| name.path.is_ident(&code.to_string())) {
-            Some(code) if (first..=last).contains(code) || Code::BETWEEN_CORES.contains(code) => allowed.push(*code),
+            Some(code) if (first..=last).contains(code) || others.contains(code) => allowed.push(*code),
             _ => {
-                let others = Code::BETWEEN_CORES.map(|code| code.to_string()).join(", ");
+                let others = others.iter().map(Code::to_string).collect::<Vec<_>>().join(", ");
                 return Err(name.error(format!(
                     "`allow` takes the codes that a launch checks again: {first} to {last}, {others}"
                 )));

@@ -1,4 +1,4 @@
-//! Indices and arithmetic that fail in a sample.
+//! Indices and arithmetic that fail in a sample, and pages that nothing fills.
 
 use tt_kernel_ir::Code;
 
@@ -46,4 +46,38 @@ fn arithmetic_is_a_mistake_only_if_no_sample_passes() {
     expect(&[Code::Arithmetic], BUFFERS, &holding("m > n", "for _ in 0..n - m { noc.flush(); }"));
     // Only a value beyond the small samples passes.
     expect(&[], BUFFERS, &holding("m > 0", "noc.zero(&mut s[(n - 40) % 4]);"));
+}
+
+/// A reader that runs `fill` on a window of `n` pages, and a writer that sends `written` of them to a tensor.
+fn copying(fill: &str, written: &str) -> String {
+    format!(
+        "#[reader] #[requires(n > 0)]
+        fn read(noc: Noc0, mut a: Producer<Bf16>, s: Scratch<U32>, n: u32) {{
+            let mut tiles = a.reserve(n);
+            {fill}
+            noc.read_barrier();
+            tiles.push();
+        }}
+        #[writer] fn write(noc: Noc1, y: Output<Bf16>, mut a: Consumer<Bf16>, n: u32) {{
+            let tiles = a.wait(n);
+            for i in 0..{written} {{ noc.write(&tiles[i], y.page(i)); }}
+            noc.write_barrier();
+            tiles.pop();
+        }}"
+    )
+}
+
+#[test]
+fn a_page_that_nothing_fills_must_not_reach_a_tensor() {
+    let short = "for i in 0..n - 1 { noc.zero(&mut tiles[i]); }";
+    expect(&[Code::Unwritten], BUFFERS, &copying(short, "n"));
+    expect(&[], BUFFERS, &copying(short, "n - 1"));
+    expect(&[], &format!("{BUFFERS}, allow(TT0503)"), &copying(short, "n"));
+}
+
+#[test]
+fn a_page_may_be_filled_where_no_sample_goes() {
+    let steered = "if s[0].load(0) > 0 { noc.zero(&mut tiles[..]); }";
+    expect(&[], BUFFERS, &copying(steered, "n"));
+    expect(&[], BUFFERS, &copying("tiles.keep();", "n"));
 }
