@@ -91,7 +91,8 @@ impl Slicer {
                 (_, Some(Op::Slice { what: Bounded::Pages(_), .. })) => block.get(at + 1).is_some_and(moves_cursors),
                 _ => false,
             };
-            if !matters && !(is_check && reads_only(stmt, is_free)) {
+            let is_kept = matters || is_check && reads_only(stmt, is_free);
+            if !is_kept {
                 continue;
             }
             let mut next = || blocks.remove(0);

@@ -49,19 +49,19 @@ impl Display for Checked {
 
 /// What keeps a check from going on, and the line to blame.
 #[derive(Clone, Debug)]
-pub(crate) struct Obstacle(Finding);
+pub(crate) struct Obstacle(Box<Finding>);
 
 impl From<Finding> for Obstacle {
     /// The finding's message is the reason.
     fn from(finding: Finding) -> Self {
-        Self(Finding { witness: None, ..finding })
+        Self(Box::new(Finding { witness: None, ..finding }))
     }
 }
 
 impl Obstacle {
     /// `reason` is a clause in the user's words, such as "`send` takes a count from loaded data".
     pub(crate) fn new(function: &Function, loc: Loc, reason: impl Into<String>, help: impl Into<String>) -> Self {
-        Self(Finding::new(function, loc, Diagnostic::new(Code::Unchecked, reason).help(help)))
+        Finding::new(function, loc, Diagnostic::new(Code::Unchecked, reason).help(help)).into()
     }
 
     /// The reason with its place, for a [`Coverage`].
@@ -72,7 +72,7 @@ impl Obstacle {
 
     /// A warning or an error that says `what`, and then the reason.
     pub(crate) fn finding(&self, code: Code, what: &str) -> Finding {
-        let mut finding = self.0.clone();
+        let mut finding = Finding::clone(&self.0);
         finding.diagnostic.code = code;
         finding.diagnostic.message.insert_str(0, &format!("{what}: "));
         finding

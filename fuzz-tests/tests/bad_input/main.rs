@@ -26,6 +26,8 @@ mod program;
 #[allow(dead_code, reason = "only rustc can ask a trait's macro")]
 #[path = "../../../tt-kernel-macros/src/trait_impl.rs"]
 mod trait_impl;
+#[path = "../../../tt-kernel-macros/src/verdict.rs"]
+mod verdict;
 
 mod answers;
 mod draw;

@@ -68,7 +68,7 @@ pub(crate) fn check_grids(program: &Draft) -> Result<Achieved, Box<Finding>> {
     let outcome = if is_stated { search.check_stated() } else { search.check_unstated() };
     match outcome {
         Ok(()) => Ok(search.achieved()),
-        Err(End::Blocked(obstacle)) => Ok(Achieved::Blocked(*obstacle)),
+        Err(End::Blocked(obstacle)) => Ok(Achieved::Blocked(obstacle)),
         Err(End::Refused(finding)) => Err(finding),
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::ir::{Access, End, Expr, FabricAction, Far, Loc, Op, Param, ParamId, ParamKind, View, walk};
+use tt_kernel_ir::ir::{Access, Axis, End, Expr, FabricAction, Far, Function, Loc, Op, Param, ParamId, ParamKind};
+use tt_kernel_ir::ir::{Stmt, StmtKind, View, any, walk};
 use tt_kernel_ir::program::{Draft, KernelId};
 
 use super::ties::Tie;
@@ -70,12 +71,30 @@ fn for_each_op<'a>(program: &'a Draft, visit: &mut dyn FnMut(KernelId, &'a Op<Ex
     }
 }
 
+/// Whether a coordinate is the core's own, or a variable that is given nothing else.
+fn is_here(function: &Function, coordinate: &Expr, axis: Axis) -> bool {
+    let Expr::Var(var) = *coordinate else { return *coordinate == Expr::Here(axis) };
+    let is_other = |stmt: &Stmt| {
+        stmt.assigned() == Some(var)
+            && !matches!(&stmt.kind, StmtKind::Assign { value, .. } if *value == Expr::Here(axis))
+    };
+    !any(&function.body, &is_other) && function.params.iter().flat_map(|param| &param.words).all(|word| word.0 != var)
+}
+
 /// The first line at which a program has to do with other cores or with a semaphore, if there is one.
 pub(super) fn first_contact(program: &Draft) -> Option<(KernelId, Loc)> {
     let mut first = None;
     for_each_op(program, &mut |kernel, op, loc| {
         let has_semaphore = || program.kernels[kernel].function.params.iter().any(|p| p.kind == ParamKind::Semaphore);
-        if first.is_none() && (op.involves_others() || matches!(op, Op::Opaque { .. }) && has_semaphore()) {
+        let function = &program.kernels[kernel].function;
+        let is_copy = || match op {
+            Op::Read { from: Far::Core { x, y, .. }, .. } | Op::Write { to: Far::Core { x, y, .. }, .. } => {
+                is_here(function, x, Axis::X) && is_here(function, y, Axis::Y)
+            }
+            _ => false,
+        };
+        if first.is_none() && (op.involves_others() && !is_copy() || matches!(op, Op::Opaque { .. }) && has_semaphore())
+        {
             first = Some((kernel, loc));
         }
     });

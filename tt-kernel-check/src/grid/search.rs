@@ -63,12 +63,12 @@ pub(super) enum Outcome {
 /// How a search ends early.
 pub(super) enum End {
     Refused(Box<Finding>),
-    Blocked(Box<Obstacle>),
+    Blocked(Obstacle),
 }
 
 impl From<Obstacle> for End {
     fn from(obstacle: Obstacle) -> Self {
-        Self::Blocked(Box::new(obstacle))
+        Self::Blocked(obstacle)
     }
 }
 
@@ -102,7 +102,7 @@ impl<'a> Search<'a> {
                 Outcome::Failed(Box::new(Failure { launch: launch.clone(), fault: *fault, trace, witness }))
             }
             Ending::Unfit(obstacle) => {
-                self.unfit.get_or_insert(*obstacle);
+                self.unfit.get_or_insert(obstacle);
                 Outcome::Unfit(trace)
             }
             Ending::Lost(obstacle) => return Err(End::Blocked(obstacle)),

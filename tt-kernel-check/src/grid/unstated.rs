@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 
-use tt_kernel_ir::Cores;
+use tt_kernel_ir::{Code, Cores};
 
 use super::depends::HERE;
 use super::grids::SMALL_CORES;
@@ -168,6 +168,15 @@ impl Search<'_> {
             let reason = format!("nothing says how `{}` differs from core to core", input.owner);
             let help = "work it out from `noc.here()`, or say what it is with `core` in a `#[requires]`";
             return Err(self.unsure(failure, &reason, help));
+        }
+        // Waiting for some of the senders is legal, and how many there are is the launch's choice.
+        if failure.trace.has_quorum && failure.fault.finding.diagnostic.code == Code::DataRace {
+            let reason = "a `wait_min` passes before it has heard from every sender";
+            return Err(self.unsure(
+                failure,
+                reason,
+                "wait for all the senders, or state the grids with a `#[requires]` on `launch`",
+            ));
         }
         self.check_symbols(failure)
     }

@@ -1,6 +1,6 @@
 //! A way to fail that the proof could not rule out, and the test of whether one launch fails that way.
 
-use tt_kernel_ir::ir::{Axis, Loc, Side};
+use tt_kernel_ir::ir::{Axis, Fact, Loc, Side};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
 
@@ -139,6 +139,7 @@ impl Gaps {
             let word = match input {
                 Input::Word(name, at) => *witness.values.iter().find(|(known, _)| known == name)?.1.get(*at)?,
                 Input::Fact(name, fact) => witness.facts.iter().rfind(|known| known.0 == *name && known.1 == *fact)?.2,
+                Input::Banks => witness.facts.iter().find(|known| known.1 == Fact::Banks)?.2,
                 Input::Core(Axis::X) => witness.core.x.into(),
                 Input::Core(Axis::Y) => witness.core.y.into(),
             };

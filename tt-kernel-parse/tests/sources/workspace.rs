@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tt_kernel_parse::{Package, programs_in};
+use tt_kernel_parse::{Coverage, Package, programs_in};
 
 use crate::{in_workspace, unseen};
 
@@ -14,21 +14,24 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
-fn every_program_is_seen_whole() {
+fn every_program_is_seen_whole_and_most_are_proved() {
     let examples = files_in(&in_workspace("examples")).into_iter().map(|file| (file.clone(), file));
     let operations =
         files_in(&in_workspace("tt-ops/src")).into_iter().map(|file| (in_workspace("tt-ops/src/lib.rs"), file));
     let mut flaws = Vec::new();
     let mut count = 0;
+    let mut proved = 0;
     for (root, file) in examples.chain(operations) {
         let dependencies = vec![("tt_kernel".into(), in_workspace("tt-kernel/src/lib.rs"))];
         for program in programs_in(&Package { root: Some(root), dependencies, overlay: Vec::new() }, &file) {
             let (unit, draft) = program.check().unwrap();
-            let found = unit.errors.iter().map(|error| error.text()).chain(unseen(&draft));
+            let found = unit.errors.iter().chain(&unit.warning).map(|error| error.text()).chain(unseen(&draft));
             flaws.extend(found.map(|flaw| format!("{}: {flaw}", program.name())));
             count += 1;
+            proved += usize::from(unit.checked.is_some_and(|checked| checked.buffers == Coverage::Proved));
         }
     }
     assert!(flaws.is_empty(), "{}", flaws.join("\n"));
     assert!(count >= 30, "only {count} programs were found");
+    assert!(4 * proved >= 3 * count, "only {proved} of {count} programs are proved");
 }

@@ -164,3 +164,32 @@ fn what_cannot_be_followed_is_a_warning() {
     warned("loaded data", "mut words: Shard<InOut<U32>>", &loaded("load(0)"));
     passes("", "mut words: Shard<InOut<U32>>", &loaded("load_in(0, 1..=8)"));
 }
+
+#[test]
+fn a_race_after_a_wait_for_some_of_the_senders_is_refused_on_a_stated_grid() {
+    let body = "if x == 0 {
+            noc.multicast_set(go, noc.cover(Cores::row(0, 1..3)), 1);
+            s.wait_min(1);
+            let _sum = m[1].load(0) + m[2].load(0);
+        } else {
+            go.wait_eq(1);
+            noc.fill(&mut m[0], 1.0);
+            noc.write(&m[0], m[x].on(noc.locate(Core::new(0, 0))));
+            noc.write_barrier();
+            signal(noc, s, 0, 0);
+        }";
+    warned("before it has heard from every sender", "go: Semaphore", body);
+    refused(Code::DataRace, "#[requires(launch == Cores::grid(3, 1))]", "go: Semaphore", body);
+    refused(
+        Code::DataRace,
+        "",
+        "go: Semaphore",
+        &body.replace("wait_min(1)", "wait_min(2)").replace("noc.write_barrier();", ""),
+    );
+}
+
+#[test]
+fn a_copy_within_a_core_needs_no_grid() {
+    let body = "let here = noc.locate(noc.here()); noc.read(m[0].on(here), &mut m[1]); noc.read_barrier();";
+    assert_eq!(reader("", "", body).checked.unwrap().semaphores, Coverage::NothingToCheck);
+}

@@ -55,6 +55,7 @@ fn requirements_are_part_of_the_proof() {
     proved("buffers(a = 3 * b)", &format!("#[requires(n.is_multiple_of(b))] {blocks}"));
     let shapes = totals("x: Input<Bf16>, y: Output<F32>", "x.pages()", "y.page_rows() * y.shape().2.div_ceil(32)");
     proved("buffers(a = 2)", &format!("#[requires(x.shape() == y.shape())] {shapes}"));
+    proved("buffers(a = 2)", &totals("x: Banks<Input<Bf16>>, y: Banks<Output<Bf16>>", "x.banks()", "y.banks()"));
     proved("buffers(a = 2)", &format!("#[requires(t == r * c)] {}", totals("t: u32, r: u32, c: u32", "t", "c * r")));
 }
 

@@ -47,7 +47,7 @@ impl<'a> Run<'a> {
                 let depth = &self.grid.model.program.buffer(memory.name).expect("a program declares its buffers").depth;
                 let reason = format!("the compiler cannot work out the depth of `{}`", memory.name);
                 let help = "give it a depth made of literals and plain arguments";
-                return Err(Ending::Lost(Obstacle::new(&depth.function, depth.function.loc, reason, help).into()));
+                return Err(Ending::Lost(Obstacle::new(&depth.function, depth.function.loc, reason, help)));
             };
             let width = size.and_then(|size| u32::try_from(size.width?).ok());
             let shadows =

@@ -9,7 +9,7 @@ mod report;
 mod signals;
 mod stall;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use tt_kernel_ir::ir::{Barrier, Bounded, Loc, Op, ParamId, Role};
 use tt_kernel_ir::machine::{Effect, Machine, Reg, Stop};
@@ -48,9 +48,9 @@ pub(super) enum Ending {
     Passed,
     Failed(Box<Fault>),
     /// An assertion, an index or the buffers of one core failed.
-    Unfit(Box<Obstacle>),
+    Unfit(Obstacle),
     /// The run cannot follow a kernel.
-    Lost(Box<Obstacle>),
+    Lost(Obstacle),
     OutOfSteps,
 }
 
@@ -69,6 +69,8 @@ pub(super) struct Trace {
     pub(super) covers_too_much: bool,
     /// The cores that went wrong, and that no other has addressed.
     pub(super) strays: Vec<Core>,
+    /// Whether a semaphore had more senders than any `wait_min` on it waited for.
+    pub(super) has_quorum: bool,
     /// The value that a semaphore came to, and the one that a kernel waited for.
     pub(super) shortfall: Option<(u32, u32)>,
 }
@@ -89,6 +91,10 @@ type Flow<T = ()> = Result<T, Halt>;
 struct Semaphore {
     counter: Counter,
     signals: Signals,
+    /// The other cores that have incremented it.
+    senders: BTreeSet<CoreId>,
+    /// The greatest value that a `wait_min` has waited for.
+    quorum: Option<u32>,
 }
 
 struct CoreState<'a> {
@@ -153,8 +159,11 @@ pub(super) fn run(
             Err(ending) => ending,
         };
         *steps = run.steps;
-        let semaphores = run.cores.into_iter().flat_map(|core| core.semaphores);
-        later = semaphores.map(|semaphore| semaphore.signals.into_later_signals()).collect();
+        let semaphores: Vec<_> = run.cores.into_iter().flat_map(|core| core.semaphores).collect();
+        run.trace.has_quorum = semaphores
+            .iter()
+            .any(|it| it.quorum.is_some_and(|quorum| (1..it.senders.len()).contains(&(quorum as usize))));
+        later = semaphores.into_iter().map(|semaphore| semaphore.signals.into_later_signals()).collect();
         if !matches!(ending, Ending::Passed) || repeat == MAX_REPEATS || !later.iter().any(|it| it.are_new) {
             return (ending, run.trace);
         }
@@ -202,15 +211,19 @@ impl<'a> Run<'a> {
         self.kernels = vec![None; tasks.len()];
         for (core, PlacedCore { witness, setup }) in CoreId::enumerate(placed) {
             // The first run knows of no later signals.
-            let semaphore =
-                |_| Semaphore { counter: Counter::default(), signals: Signals::new(later.next().unwrap_or_default()) };
+            let semaphore = |_| Semaphore {
+                counter: Counter::default(),
+                signals: Signals::new(later.next().unwrap_or_default()),
+                senders: BTreeSet::new(),
+                quorum: None,
+            };
             let semaphores = self.grid.semaphores.iter().map(semaphore).collect();
             self.cores.push(CoreState { areas: self.areas(setup)?, semaphores, is_addressed: false });
             for (id, kernel) in KernelId::enumerate(&model.program.kernels) {
                 if let (None, Some(when)) = (setup.placed[id], &kernel.when) {
                     let reason = format!("the compiler cannot work out where `{}` runs", kernel.function.name);
                     let help = "place it by `core` and plain arguments";
-                    return Err(Ending::Lost(Obstacle::new(&when.function, when.function.loc, reason, help).into()));
+                    return Err(Ending::Lost(Obstacle::new(&when.function, when.function.loc, reason, help)));
                 } else if !setup.is_placed(id) {
                     continue;
                 }
@@ -287,7 +300,7 @@ impl<'a> Run<'a> {
             if let Op::Opaque { protocol: true } = effect.op {
                 let reason = format!("`{}` calls code that the compiler cannot see", function.name);
                 let help = "make it a `#[device]` helper, and call it by a name that the program's module imports";
-                return Err(Ending::Lost(Obstacle::new(function, task.loc, reason, help).into()));
+                return Err(Ending::Lost(Obstacle::new(function, task.loc, reason, help)));
             }
             match self.effect(task, &effect.op) {
                 Ok(()) => {}
@@ -312,7 +325,7 @@ impl<'a> Run<'a> {
                     function.name
                 );
                 let help = "state the range of a loaded count with `load_in`, and pass other counts as plain arguments";
-                return Err(Ending::Lost(Obstacle::new(function, task.loc, reason, help).into()));
+                return Err(Ending::Lost(Obstacle::new(function, task.loc, reason, help)));
             }
             Halt::Blocked => unreachable!("a task that blocks has returned"),
         }

@@ -158,6 +158,9 @@ impl<'a> Run<'a> {
     pub(super) fn land(&mut self, core: CoreId, id: SemaphoreId, signal: Signal) {
         let Signal { change, access, .. } = signal;
         let semaphore = &mut self.cores[core].semaphores[id];
+        if matches!(change, Change::Add(_)) && access.thread.core() != core {
+            semaphore.senders.insert(access.thread.core());
+        }
         semaphore.counter.change(change, |waiter| self.ready.push_back(waiter));
         if self.is_ordered
             && let Err(race) = semaphore.signals.send(signal, &self.channels)
@@ -176,6 +179,7 @@ impl<'a> Run<'a> {
         let is_alone =
             kernels.filter(|kernel| self.grid.bindings[*kernel].contains(&Binding::Semaphore(id))).count() == 1;
         let semaphore = &mut self.cores[core].semaphores[id];
+        semaphore.quorum = semaphore.quorum.max((!predicate.exact).then_some(predicate.value));
         let passes = semaphore.counter.pass_or_wait(task.thread, predicate);
         if !passes || predicate.value != 0 {
             self.trace.exercised.insert((task.kernel, task.loc));

@@ -18,6 +18,7 @@ pub(crate) enum Input {
     Word(String, usize),
     Fact(String, Fact),
     Core(Axis),
+    Banks,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -67,6 +67,10 @@ impl<'a> Inputs<'a> {
             (Fact::Width, Some(false)) => other(Fact::Present) * Word::from(TILE_ELEMENTS),
             _ if is_of_shard => self.read(scope.atoms, Kind::Input(input), Ty::U32.limits()),
             (Fact::FirstRow | Fact::FirstColumn | Fact::Slots, _) => 0.into(),
+            // All tensors lie on one chip.
+            (Fact::Banks, _) => {
+                other(Fact::Present) * self.read(scope.atoms, Kind::Size(Input::Banks), Ty::U32.limits())
+            }
             (Fact::Pages, _) => other(Fact::Rows) * other(Fact::Columns),
             (Fact::Stride, _) => other(Fact::Columns),
             (Fact::Rows, Some(true)) => other(Fact::Batches) * other(Fact::Height),

@@ -46,6 +46,10 @@ impl Tensor {
         let is_present =
             needed(Need::Present).map(|need| space.add(&need, format!("{name}.is_some()"), Measure::Flag, vec![0, 1]));
         let banks = needed(Need::Banks).map(|need| {
+            // All tensors lie on one chip.
+            if let Some(banks) = space.tensors.iter().find_map(|other| other.banks) {
+                return banks;
+            }
             let first = space.dimensions.len();
             let banks = space.add(&need, format!("{name}.banks()"), Measure::Tag, BANKS.into());
             space.make_symbols(first, false);

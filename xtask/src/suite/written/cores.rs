@@ -87,7 +87,7 @@ macro_rules! broadcast {
     ($name:ident, $reading:ident, $writing:ident) => {
         #[tt_kernel::program(buffers(block = 4, extra = 4))]
         mod $name {
-            use super::*;
+            use crate::suite::written::cores::*;
 
             #[reader]
             fn share(
