@@ -29,6 +29,7 @@ RENAMED = {
     r"reconfig_data_format\((.*), (.*)\);\s*(reduce_\w+<.*)\s*reconfig_data_format\(\2, \1\);": r"\3",
     r"llk_pack_reduce_mask_config<false, (\S+)>\(": r"_llk_pack_reduce_mask_config_<\1, PackMode::Default>(FACE_R_DIM",
     r"pack_relu_config\((\w+)\)": r"pack_relu_config(\1 ? ReluConfig::zero() : ReluConfig::none())",
+    r"_llk_math_eltwise_unary_sfpu_(start|done)_(<DST_SYNC_MODE>)?": r"_llk_math_eltwise_sfpu_\1_",
     r"noc_async_(read|write)_tile\(": r"noc_async_\1_page(",
     # tt-mlir brings its own code for these, on internals that 0.81 no longer has.
     r"(?s)#ifndef \w+_EXPERIMENTAL_PACK_UNTILIZE.*?#endif // TTMLIR\w+": '#include "ttk/compute.hpp"',

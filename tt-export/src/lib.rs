@@ -45,7 +45,6 @@ mod options;
 mod passes;
 mod program;
 mod python;
-mod tolerance;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

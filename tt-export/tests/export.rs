@@ -143,12 +143,14 @@ fn a_mask_follows_its_slot() {
 }
 
 #[test]
-fn only_what_an_approximation_reaches_has_a_tolerance() {
-    let packs = "dst[0].pack(&mut y[0]); dst.release();
-        let dst = regs.acquire(); dst[0].copy(&a[0]); let dst = dst.commit(); dst[0].pack(&mut z[0]);";
-    let description = compute("dst[0].copy(&a[0]); dst[0].exp();", packs).1;
-    assert!(description.contains(r#"y.expected.bin", "tolerance": 0.015625"#), "{description}");
-    assert!(description.contains(r#"z.expected.bin", "tolerance": 0.0}"#), "{description}");
+fn a_function_of_the_library_is_exported_once_as_instructions() {
+    let math = "dst[0].copy(&a[0]); dst[0].exp(); dst[0].abs(); dst[0].exp();";
+    let kernel = compute(math, "dst[0].pack(&mut y[0]); dst[0].pack(&mut z[0]);").0;
+    assert_eq!(kernel.matches("TTK_VECTOR_FUNCTION apply_exp(").count(), 1, "{kernel}");
+    assert_eq!(kernel.matches("ttk::apply_exp(0, 0);").count(), 2, "{kernel}");
+    // `abs` has had an init of its own in between.
+    assert_eq!(kernel.matches("ttk::vector_init();").count(), 2, "{kernel}");
+    assert!(kernel.contains("TTI_SFPMAD(") && !kernel.contains("exp_tile"), "{kernel}");
 }
 
 fn empty_folder(name: &str) -> PathBuf {

@@ -60,6 +60,8 @@ codes! {
     WindowTooLarge = 208,
     /// Integer overflow or division by zero.
     Arithmetic = 209,
+    /// A vector function with more values at once than the vector unit has registers.
+    TooManyValues = 210,
 
     /// A wait for pages that never come.
     Starved = 301,

@@ -63,8 +63,6 @@ pub enum CallArgument {
 /// What a call is given at compile time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TemplateArgument {
-    /// `false`, for a flag that selects a faster approximation.
-    Precise,
     /// The slot is the left operand.
     DstToSrcA,
     /// The slot is the right operand.

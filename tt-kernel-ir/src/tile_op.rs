@@ -137,33 +137,29 @@ macro_rules! for_tile_ops {
             /// `x * x`.
             Square square(None) Updates { Vector(4), "compute_kernel_api.h", square_tile_init(), square_tile(Dst) }
             /// `e^x`.
-            Exp exp(None) Updates { Vector(24), "eltwise_unary/exp.h", exp_tile_init(), exp_tile(Dst) }
+            Exp exp(None) Updates { Library }
             /// `1 / x`.
-            Recip recip(None) Updates { Vector(14), "eltwise_unary/recip.h", recip_tile_init(), recip_tile(Dst) }
+            Recip recip(None) Updates { Library }
             /// The square root.
-            Sqrt sqrt(None) Updates { Vector(22), "eltwise_unary/sqrt.h", sqrt_tile_init(), sqrt_tile(Dst) }
+            Sqrt sqrt(None) Updates { Library }
             /// One over the square root.
-            Rsqrt rsqrt(None) Updates { Vector(28), "eltwise_unary/rsqrt.h", rsqrt_tile_init(), rsqrt_tile(Dst) }
+            Rsqrt rsqrt(None) Updates { Library }
             /// The natural logarithm.
-            Log log(None) Updates { Vector(30), "compute_kernel_api.h", log_tile_init(), log_tile(Dst) }
+            Log log(None) Updates { Library }
             /// The hyperbolic tangent.
-            Tanh tanh(None) Updates { Vector(30), "compute_kernel_api.h", tanh_tile_init(), tanh_tile(Dst) }
+            Tanh tanh(None) Updates { Library }
             /// `1 / (1 + e^-x)`.
-            Sigmoid sigmoid(None) Updates { Vector(40), "compute_kernel_api.h", sigmoid_tile_init(), sigmoid_tile(Dst) }
+            Sigmoid sigmoid(None) Updates { Library }
             /// The Gaussian error linear unit, in its `erf` form.
-            Gelu gelu(None) Updates {
-                Vector(88), "eltwise_unary/gelu.h", gelu_tile_init<Precise>(), gelu_tile<Precise>(Dst)
-            }
+            Gelu gelu(None) Updates { Library }
             /// `x * sigmoid(x)`.
-            Silu silu(None) Updates { Vector(43), "compute_kernel_api.h", silu_tile_init(), silu_tile(Dst) }
+            Silu silu(None) Updates { Library }
             /// The sine.
-            Sin sin(None) Updates { Vector(36), "eltwise_unary/trigonometry.h", sin_tile_init(), sin_tile(Dst) }
+            Sin sin(None) Updates { Library }
             /// The cosine.
-            Cos cos(None) Updates { Vector(36), "eltwise_unary/trigonometry.h", cos_tile_init(), cos_tile(Dst) }
+            Cos cos(None) Updates { Library }
             /// The error function.
-            Erf erf(None) Updates {
-                Vector(48), "eltwise_unary/erf_erfc.h", erf_tile_init<Precise>(), erf_tile<Precise>(Dst)
-            }
+            Erf erf(None) Updates { Library }
 
             /// The slot plus `value`.
             AddScalar add_scalar(Scalar) Updates {
@@ -191,9 +187,7 @@ macro_rules! for_tile_ops {
                 Vector(6), "eltwise_binary_sfpu.h", mul_binary_tile_init(), mul_binary_tile(Dst, X, Dst)
             }
             /// The slot divided by `other`.
-            DivSlot div_slot(Slot) Updates {
-                Vector(22), "eltwise_binary_sfpu.h", div_binary_tile_init(), div_binary_tile(Dst, X, Dst)
-            }
+            DivSlot div_slot(Slot) Updates { Library }
             /// The greater of the slot and `other`.
             Max max(Slot) Updates {
                 Vector(5), "binary_max_min.h", binary_max_tile_init(), binary_max_tile(Dst, X, Dst)
@@ -288,9 +282,10 @@ pub enum Work {
     Sum,
     /// One reduction.
     Maximum,
-    /// This many cycles of the vector unit for each 32 elements. `Gelu`'s is measured on Blackhole (tt-metal's issue
-    /// 52407); the others are estimates of the length of Metalium's routines.
+    /// This many cycles of the vector unit for each 32 elements: an estimate of the length of Metalium's routine.
     Vector(u8),
+    /// The instructions of a function in `tt-vector`'s library, which the export has in place of a call of Metalium.
+    Library,
 }
 
 /// What the packer does on the way from DST to a page.
@@ -319,14 +314,30 @@ macro_rules! field {
     (swapped $value:tt) => { $value };
 }
 
+macro_rules! metalium {
+    () => { None };
+    (
+        $header:literal,
+        $init:ident $(<$($init_template:ident),*>)? ($($init_argument:ident),*),
+        $call:ident $(<$($call_template:ident),*>)? ($($call_argument:ident),*)
+        $(, $field:ident: $value:tt $(($($field_argument:ident),*))?)*
+    ) => {
+        Some(Metalium {
+            $($field: field!($field $value $(($($field_argument),*))?),)*
+            ..Metalium::new(
+                concat!("api/compute/", $header),
+                call!($init $(<$($init_template),*>)? ($($init_argument),*)),
+                call!($call $(<$($call_template),*>)? ($($call_argument),*)),
+            )
+        })
+    };
+}
+
 macro_rules! define {
     ($(
         $(#[$doc:meta])* $name:ident $method:ident($operands:ident) $effect:ident
         {
-            $work:ident$(($cycles:literal))?, $header:literal,
-            $init:ident $(<$($init_template:ident),*>)? ($($init_argument:ident),*),
-            $call:ident $(<$($call_template:ident),*>)? ($($call_argument:ident),*)
-            $(, $field:ident: $value:tt $(($($field_argument:ident),*))?)*
+            $work:ident$(($cycles:literal))? $(, $($calls:tt)*)?
         }
     )*) => {
         /// An operation on a DST slot.
@@ -359,18 +370,9 @@ macro_rules! define {
                 match self { $(Self::$name => Work::$work$(($cycles))?,)* }
             }
 
-            /// How TT-Metalium spells the operation.
-            pub const fn metalium(self) -> Metalium {
-                match self {
-                    $(Self::$name => Metalium {
-                        $($field: field!($field $value $(($($field_argument),*))?),)*
-                        ..Metalium::new(
-                            concat!("api/compute/", $header),
-                            call!($init $(<$($init_template),*>)? ($($init_argument),*)),
-                            call!($call $(<$($call_template),*>)? ($($call_argument),*)),
-                        )
-                    },)*
-                }
+            /// How TT-Metalium spells the operation, unless its work is [`Work::Library`].
+            pub const fn metalium(self) -> Option<Metalium> {
+                match self { $(Self::$name => metalium!($($($calls)*)?),)* }
             }
         }
     };

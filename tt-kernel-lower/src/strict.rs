@@ -139,14 +139,17 @@ impl Wanted {
 /// Why a handle lacks a method, if it does.
 fn lacks(receiver: Kind, name: &MethodName) -> Option<Code> {
     let method = name.intrinsic();
-    let is_math = TileOp::from_method(name.text()).is_some();
+    let is_math =
+        TileOp::from_method(name.text()).is_some() || matches!(method, Some(M::ApplyVector | M::ApplyVectorWith));
     let is_pack = matches!(method, Some(M::Pack | M::PackAdd | M::PackRelu));
     match (receiver, method) {
         (Kind::Slot, _) if is_math => None,
         (Kind::Slot, _) if is_pack => Some(Code::DstOrder),
         (Kind::PackSlot, _) if is_math => Some(Code::DstOrder),
         (Kind::Math, Some(M::Release)) => Some(Code::DstOrder),
-        (Kind::Packing, Some(M::Commit | M::MatmulBlock | M::MatmulBlockTransposed)) => Some(Code::DstOrder),
+        (Kind::Packing, Some(M::Commit | M::MatmulBlock | M::MatmulBlockTransposed | M::CallVector)) => {
+            Some(Code::DstOrder)
+        }
         (Kind::Endpoint(Side::Back, _), Some(M::Wait))
         | (Kind::Endpoint(Side::Front, _), Some(M::Reserve))
         | (Kind::Window(Side::Back, _), Some(M::Pop | M::PopFirst))

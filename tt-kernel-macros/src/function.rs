@@ -184,6 +184,7 @@ fn link(link: &LinkSource) -> TokenStream {
         LinkSource::Constant { path, scope, .. } => {
             in_scope(scope, quote_spanned!(Spans::of(path).0=> __tt::constant(#path)))
         }
+        LinkSource::Vector { value, scope } => in_scope(scope, quote!(__tt::Link::Vector(#value.source().in_ir()))),
         LinkSource::Type { ty, scope } => in_scope(scope, quote!(__tt::type_link::<#ty>())),
     }
 }

@@ -43,6 +43,7 @@ pub mod builder;
 mod device;
 pub mod helpers;
 mod host;
+pub mod vector;
 
 #[doc(inline)]
 pub use __private::Data;
@@ -101,6 +102,10 @@ pub use tt_kernel_macros::device;
 ///
 pub use tt_kernel_macros::program;
 
+/// The module [`vector`](mod@vector) has an example.
+///
+pub use tt_vector::vector;
+
 /// Everything that a kernel uses.
 pub mod prelude {
     #[doc(no_inline)]
@@ -122,7 +127,7 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{ChipCoord, Direction, MeshId};
     #[doc(no_inline)]
-    pub use crate::{compute, device, dprint, reader, requires, writer};
+    pub use crate::{compute, device, dprint, reader, requires, vector, writer};
 }
 
 /// Prints a line from a kernel, tagged with its core.

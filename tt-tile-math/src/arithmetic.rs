@@ -2,7 +2,6 @@
 
 use tt_kernel_ir::Arch;
 
-use crate::functions::Function;
 use crate::marks::Mishaps;
 use crate::settings::{Phase, Settings};
 use crate::slot::{Slot, Tile};
@@ -34,9 +33,6 @@ pub trait Arithmetic: Copy {
 
     /// `x * y` on the vector unit, in place of `x`.
     fn vector_multiply(self, arch: Arch, x: &mut Words, y: &Words);
-
-    /// A transcendental function, rounded for DST.
-    fn function(self, settings: Settings, function: Function, x: &mut Words);
 }
 
 /// Work that can be compiled for any path.

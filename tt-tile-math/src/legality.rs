@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tt_kernel_ir::ir::VectorFunction;
+use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::{DataFormat, Effect, Operands, PackMode, TileOp};
 
 use crate::settings::Settings;
@@ -77,6 +79,15 @@ impl fmt::Display for Contents {
             Self::WidenedU16 => f.write_str("u16 integers"),
             Self::Integers(format) => write!(f, "{format} integers"),
         }
+    }
+}
+
+/// What a slot holds for a parameter or a result of a vector function. A `bool` is 1.0 or 0.0.
+fn format_in_dst(ty: Ty) -> DataFormat {
+    match ty {
+        Ty::I32 => DataFormat::I32,
+        Ty::U32 => DataFormat::U32,
+        _ => DataFormat::F32,
     }
 }
 
@@ -168,6 +179,60 @@ impl Settings {
             "pack the reduction, which zeroes the rest, and read it back with `copy` or a broadcast"
         );
         Ok(SlotKind { contents, reduced: axis.or(slot.reduced) })
+    }
+
+    /// Checks that a vector function can read a slot of kind `slot` as its parameter number `param`.
+    pub fn check_vector_input(
+        &self,
+        function: &VectorFunction,
+        param: usize,
+        slot: SlotKind,
+    ) -> Result<(), Unsupported> {
+        let name = function.name;
+        let contents = slot.contents;
+        let format = format_in_dst(function.params[param]);
+        refuse_if!(
+            contents == Contents::Blank,
+            "`{name}` reads a slot that nothing has written, where the vector unit sees stale data rather than zeros",
+            "load the slot first, or `fill(0.0)` it"
+        );
+        refuse_if!(
+            !contents.can_be_read_as(format),
+            "`{name}` takes {format} values, and the slot that it is given holds {contents}",
+            "`typecast` that slot first, or change the type of the parameter"
+        );
+        Ok(())
+    }
+
+    /// Checks that it can write its result number `result` to a slot of kind `slot`, and returns the kind that it leaves.
+    ///
+    /// `sources` are the kinds of the slots that the result is computed from.
+    pub fn check_vector_output(
+        &self,
+        function: &VectorFunction,
+        result: usize,
+        slot: SlotKind,
+        sources: &[SlotKind],
+    ) -> Result<SlotKind, Unsupported> {
+        let name = function.name;
+        let format = format_in_dst(function.results[result]);
+        refuse_if!(
+            self.half,
+            "`{name}` is not modeled in a kernel whose buffers are f16",
+            "use bf16 buffers, as TT-NN does"
+        );
+        self.check_format(format)?;
+        refuse_if!(
+            sources.iter().any(|source| source.reduced.is_some() && source.reduced != slot.reduced),
+            "`{name}` reads all of a slot that holds a reduction, where only the results are defined",
+            "write the result to that slot; or pack the reduction, which zeroes the rest, and read it back"
+        );
+        refuse_if!(
+            slot.reduced.is_some() && sources.iter().all(|source| source.reduced.is_none()),
+            "`{name}` writes to a slot that holds a reduction, of which a pack would still keep only the results",
+            "write to another slot, or `fill` this one first"
+        );
+        Ok(SlotKind { contents: Contents::of(format), ..slot })
     }
 
     /// Checks a pack of a slot of kind `slot` to a page of `format`.

@@ -20,11 +20,11 @@
 //! ```
 //!
 //! `ops` says what each operation does, in terms of a few primitives. `definition` has those primitives in plain
-//! integer arithmetic, and `vector` has fast ones that the tests hold equal to them.
+//! integer arithmetic, and `vector` has fast ones that the tests hold equal to them. Vector functions, and
+//! the operations that are functions of the library, run on the model in `tt-vector`.
 
 mod arithmetic;
 mod definition;
-mod functions;
 mod host;
 mod layout;
 mod legality;

@@ -23,6 +23,11 @@ impl Settings {
         Self { arch, wide_dst: false, half: false, fidelity: Fidelity::HiFi4, bfp8_precise: false }
     }
 
+    /// What vector functions are compiled for.
+    pub fn target(self) -> tt_vector::Target {
+        tt_vector::Target { arch: self.arch, is_wide: self.wide_dst }
+    }
+
     /// Significant bits of a value in DST.
     #[inline(always)]
     pub(crate) fn precision(self) -> u32 {

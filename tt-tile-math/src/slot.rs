@@ -137,6 +137,12 @@ impl Slot {
         (&mut self.words, &mut self.mishaps)
     }
 
+    /// Gives it other elements. If it held a reduction, the packer still keeps only the results.
+    pub(crate) fn replace(&mut self, elements: &[u32; 1024]) {
+        self.blank = false;
+        self.words.0 = *elements;
+    }
+
     /// The elements, for a caller that writes every one.
     #[inline(always)]
     pub(crate) fn overwrite(&mut self) -> &mut Words {

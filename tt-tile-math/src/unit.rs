@@ -1,6 +1,8 @@
 //! The entry points, each run on the path that suits this CPU.
 
+use tt_kernel_ir::ir::VectorInput;
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp, tile_index};
+use tt_vector::__private::{Input, MAX_VALUES, Path as RoutinePath, Routine, routine_of};
 
 use crate::arithmetic::{Arithmetic, Block, Job};
 use crate::layout::{BLOCK, ELEMENTS};
@@ -17,22 +19,24 @@ use crate::slot::{Inputs, Slot, Tile};
 pub struct Unit {
     settings: Settings,
     path: Path,
+    routine_path: RoutinePath,
 }
 
 impl Unit {
     /// A unit on the fastest path that this CPU can run.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, path: Path::fastest() }
+        Self { settings, path: Path::fastest(), routine_path: RoutinePath::fastest() }
     }
 
     /// A unit that runs the plain definition, one element at a time.
     pub fn scalar(settings: Settings) -> Self {
-        Self { settings, path: Path::Scalar }
+        Self { settings, path: Path::Scalar, routine_path: RoutinePath::Scalar }
     }
 
     /// A unit on each path that this CPU can run, from the definition to the fastest. All give the same bits.
     pub fn on_every_path(settings: Settings) -> impl Iterator<Item = Self> {
-        Path::available().map(move |path| Self { settings, path })
+        let routine_paths = RoutinePath::available().chain(std::iter::repeat(RoutinePath::fastest()));
+        Path::available().zip(routine_paths).map(move |(path, routine_path)| Self { settings, path, routine_path })
     }
 
     /// The path in use: `scalar`, `portable`, `avx2` or `avx512`.
@@ -47,12 +51,54 @@ impl Unit {
 
     /// Applies `op` to `dst[slot]`. The slots that `inputs` names may include that one.
     pub fn apply(&self, op: TileOp, dst: &mut [Slot], slot: usize, inputs: Inputs<'_>) {
-        let action = Action::of(op);
-        let Action::Matmul { transposed } = action else {
-            return self.path.run(self.settings, Apply { action, dst, slot, inputs });
+        match (Action::of(op), inputs) {
+            (Action::Matmul { transposed }, _) => {
+                if let (Inputs::Tiles(a, b), Some(dst)) = (inputs, dst.get_mut(slot..)) {
+                    self.matmul_block(dst, &[a], &[b], 1, 1, 1, transposed);
+                }
+            }
+            (Action::Library, Inputs::Slot(other)) => {
+                let inputs = [slot, other].map(|slot| VectorInput::Slot(slot as u32));
+                self.run(routine_of(op, self.settings.target()), dst, &inputs, &[slot as u32]);
+            }
+            (Action::Library, Inputs::None) => {
+                self.run(
+                    routine_of(op, self.settings.target()),
+                    dst,
+                    &[VectorInput::Slot(slot as u32)],
+                    &[slot as u32],
+                );
+            }
+            // As elsewhere, inputs of another kind leave DST as it is.
+            (Action::Library, _) => {}
+            (action, _) => self.path.run(self.settings, Apply { action, dst, slot, inputs }),
+        }
+    }
+
+    /// Runs a vector function. Each input is the index of a slot or the bits of a scalar, as it was compiled for.
+    pub fn run(&self, routine: &Routine, dst: &mut [Slot], inputs: &[VectorInput<u32>], outputs: &[u32]) {
+        let source = routine.source();
+        let mut operands = [Input::Scalar(0); MAX_VALUES];
+        for (operand, input) in operands.iter_mut().zip(inputs) {
+            *operand = match *input {
+                VectorInput::Slot(slot) if slot as usize >= dst.len() => return,
+                VectorInput::Slot(slot) => Input::Slot(dst[slot as usize].bits()),
+                VectorInput::Scalar(bits) => Input::Scalar(bits),
+            };
+        }
+        if inputs.len() != source.params.len() {
+            return;
+        }
+        // Most functions have one result, which then needs no allocation.
+        let results: &mut [_] = match source.results.len() {
+            1 => &mut [[0; ELEMENTS]],
+            count => &mut vec![[0; ELEMENTS]; count],
         };
-        if let (Inputs::Tiles(a, b), Some(dst)) = (inputs, dst.get_mut(slot..)) {
-            self.matmul_block(dst, &[a], &[b], 1, 1, 1, transposed);
+        routine.run(self.routine_path, &operands[..inputs.len()], results);
+        for (result, &slot) in results.iter().zip(outputs) {
+            if let Some(slot) = dst.get_mut(slot as usize) {
+                slot.replace(result);
+            }
         }
     }
 

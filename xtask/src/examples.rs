@@ -41,6 +41,7 @@ const EXAMPLES: &[(&str, Source, &str)] = &[
     ("softmax", Lesson("softmax"), "--rows 150 --columns 200"),
     ("unary-exp", Lesson("unary"), "--function exp --rows 100 --columns 130"),
     ("unary-gelu", Lesson("unary"), "--function gelu --rows 100 --columns 130"),
+    ("vector", Lesson("vector"), "--rows 100 --columns 130"),
 ];
 
 pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {

@@ -31,6 +31,7 @@ Cases:
   written/ring, ..           programs that cover data movement, control flow and order
   generated/tiles-0003, ..   tile math for each seed, and scalar arithmetic (scalars-0010) for every tenth
   races/race-0007, ..        programs that race compute's threads against the data movers
+  vectors/seeded-0001, ..    20 seeded vector functions each, and the library (library-16-0)
   operations/sum, ..         each operation of tt-ops
   mlir/add, ..               the examples and three written programs, with the C++ that tt-lang makes of their MLIR";
 
@@ -135,6 +136,9 @@ pub struct Ttsim {
     /// How many safe racing programs to generate
     #[arg(long, default_value_t = 100)]
     pub races: u64,
+    /// How many vector functions to generate
+    #[arg(long, default_value_t = 500)]
+    pub functions: u64,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -18,13 +18,16 @@ use crate::{operations, suite};
 /// Exports the wanted cases of a group, each to a folder of its name.
 type ExportGroup = fn(&Ttsim, &Path, Board, Wanted<'_>) -> Result;
 
-const GROUPS: [(&str, ExportGroup); 6] = [
+const GROUPS: [(&str, ExportGroup); 7] = [
     ("examples", |_, folder, board, wanted| examples::export(folder, board, wanted)),
     ("written", |_, folder, board, wanted| suite::export_written(folder, board, wanted)),
     ("generated", |cli, folder, board, wanted| {
         suite::export_generated(folder, board, cli.first_seed, cli.seeds, wanted)
     }),
     ("races", |cli, folder, board, wanted| suite::export_races(folder, board, cli.first_seed, cli.races, wanted)),
+    ("vectors", |cli, folder, board, wanted| {
+        suite::export_vectors(folder, board, cli.first_seed, cli.functions, wanted)
+    }),
     ("operations", |_, folder, board, wanted| Ok(operations::export(folder, board, wanted)?)),
     ("mlir", |_, folder, board, wanted| export_through_mlir(folder, board, wanted)),
 ];
@@ -121,7 +124,7 @@ mod tests {
 
     fn exported(cases: &[&str]) -> Result<Vec<String>> {
         let cases = cases.iter().map(ToString::to_string).collect();
-        let cli = Ttsim { cases, chip: None, first_seed: 0, seeds: 150, races: 100 };
+        let cli = Ttsim { cases, chip: None, first_seed: 0, seeds: 150, races: 100, functions: 500 };
         let work = tempfile::tempdir()?;
         let exports = export(&cli, work.path(), Board::N150)?;
         assert!(exports.iter().all(|export| export.join("run.py").is_file()));
@@ -130,8 +133,16 @@ mod tests {
 
     #[test]
     fn cases_are_chosen_by_the_start_of_their_names() {
-        let chosen = exported(&["written/multicast", "generated/tiles-0003", "operations/sum-0"]).unwrap();
-        let expected = ["written/multicast-noc0", "written/multicast-noc1", "generated/tiles-0003", "operations/sum-0"];
+        let chosen =
+            exported(&["written/multicast", "generated/tiles-0003", "vectors/seeded-0002", "operations/sum-0"])
+                .unwrap();
+        let expected = [
+            "written/multicast-noc0",
+            "written/multicast-noc1",
+            "generated/tiles-0003",
+            "vectors/seeded-0002",
+            "operations/sum-0",
+        ];
         assert_eq!(chosen, expected);
     }
 

@@ -5,7 +5,7 @@ use tt_kernel_ir::metalium::TemplateArgument;
 use tt_kernel_ir::{DataFormat, TileOp};
 
 use super::{Printer, Use};
-use crate::program::{CallValue, Relayout, Setup, Sources, TileCall};
+use crate::program::{CallValue, MetaliumOp, Relayout, Setup, Sources, TileCall};
 
 pub(super) fn format_name(format: DataFormat) -> String {
     let name = match format {
@@ -24,7 +24,6 @@ pub(super) fn format_name(format: DataFormat) -> String {
 /// The template arguments of `call` in their angle brackets, if it has any.
 pub(crate) fn template_arguments(call: &TileCall) -> String {
     let spell = |argument: &TemplateArgument| match argument {
-        TemplateArgument::Precise => "false".into(),
         TemplateArgument::DstToSrcA => "EltwiseBinaryReuseDestType::DEST_TO_SRCA".into(),
         TemplateArgument::DstToSrcB => "EltwiseBinaryReuseDestType::DEST_TO_SRCB".into(),
         TemplateArgument::PoolSum => "PoolType::SUM".into(),
@@ -56,6 +55,7 @@ impl Printer<'_> {
             Op::Release => self.line("tile_regs_release();"),
             Op::Math { op, slot, inputs } => self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs)),
             Op::Matmul(block) => self.matmul(block),
+            Op::Vector(call) => self.vector_call(call),
             Op::Pack { slot, to, .. } => {
                 self.call("pack_tile<true>", &[slot, &to.resource, &to.index].map(|operand| self.expr(operand)));
             }
@@ -74,7 +74,7 @@ impl Printer<'_> {
     }
 
     fn tile_call(&mut self, call: &TileCall) {
-        self.need(Use::Header(call.op.metalium().header));
+        self.need(Use::Header(call.op.calls().header));
         let spell = |value: &CallValue| match value {
             CallValue::Buffer(expr) | CallValue::Number(expr) => self.expr(expr),
             CallValue::Float(expr) => format!("ttk::to_bits({})", self.expr(expr)),
@@ -126,13 +126,17 @@ impl Printer<'_> {
                 self.tile_call(&TileCall::matrix_init(self.kernel, *op, sources, out))
             }
             Setup::MatmulBlock { sources, transposed, shape } => {
-                self.need(Use::Header(TileOp::Matmul.metalium().header));
+                self.need(Use::Header(TileOp::Matmul.calls().header));
                 let shape = shape.iter().map(|size| self.expr(size));
                 let arguments: Vec<_> =
                     pair(sources).into_iter().chain([transposed.to_string()]).chain(shape).collect();
                 self.call("matmul_block_init", &arguments);
             }
             Setup::Vector { op, formats } => self.tile_call(&TileCall::vector_init(self.kernel, *op, *formats)),
+            Setup::Routines => {
+                self.need(Use::Header("ttk/vector.hpp"));
+                self.line("ttk::vector_init();");
+            }
             Setup::PackFormat(out) => self.call("pack_reconfig_data_format", &[self.number(out.handle)]),
             Setup::Mask(None) => self.line("reduce_uninit();"),
             Setup::Mask(Some(axis)) => self.line(format!("ttk::mask_packer<ReduceDim::{}>();", axis.metalium())),

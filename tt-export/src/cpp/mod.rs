@@ -8,12 +8,14 @@ mod prologue;
 mod reserved;
 mod stmt;
 mod text;
+mod vector;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use tt_kernel_ir::ir::{Axis, Label, Loc, Role, VarId};
+use tt_vector::__private::Routine;
 
 #[cfg(feature = "mlir")]
 pub(crate) use self::compute::template_arguments;
@@ -23,11 +25,12 @@ use crate::names::{Namespace, comment};
 use crate::program::{HandleId, MetalKernel, MetalProgram, Resource};
 
 /// The headers that kernels share, by their path beside the kernels.
-const SUPPORT: [(&str, &str); 5] = [
+const SUPPORT: [(&str, &str); 6] = [
     ("ttk/scalar.hpp", include_str!("include/scalar.hpp")),
     ("ttk/pages.hpp", include_str!("include/pages.hpp")),
     ("ttk/noc.hpp", include_str!("include/noc.hpp")),
     ("ttk/compute.hpp", include_str!("include/compute.hpp")),
+    ("ttk/vector.hpp", include_str!("include/vector.hpp")),
     ("ttk/print.hpp", include_str!("include/print.hpp")),
 ];
 
@@ -90,6 +93,8 @@ struct Printer<'a> {
     accessors: Vec<String>,
     prologue_names: PrologueNames,
     uses: RefCell<BTreeSet<Use>>,
+    /// The vector functions that the body calls, with their names.
+    routines: Vec<(&'static Routine, String)>,
     /// The loops round the current statement, the innermost last.
     loops: Vec<Label>,
     out: String,
@@ -137,6 +142,7 @@ impl<'a> Printer<'a> {
             accessors,
             prologue_names,
             uses: RefCell::default(),
+            routines: Vec::new(),
             loops: Vec::new(),
             out: String::new(),
             depth: 1,
@@ -166,8 +172,11 @@ impl<'a> Printer<'a> {
         let program = &self.program.name;
         let title =
             comment(&format!("The {role} kernel `{}` of `{program}`, from {}.", kernel.name, self.place(kernel.loc)));
-        let text =
-            format!("// {GENERATED}\n// {title}\n\n{includes}\nvoid kernel_main() {{\n{}{gap}{body}}}\n", self.out);
+        let functions = self.vector_functions();
+        let text = format!(
+            "// {GENERATED}\n// {title}\n\n{includes}\n{functions}void kernel_main() {{\n{}{gap}{body}}}\n",
+            self.out
+        );
         Source { name, text, signature }
     }
 

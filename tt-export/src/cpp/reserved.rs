@@ -3,6 +3,7 @@
 //! Every variable is local to `kernel_main`, so it may hide any of Metalium's names but those that the kernel uses.
 
 use tt_kernel_ir::TileOp;
+use tt_kernel_ir::metalium::Metalium;
 
 const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t \
     char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue \
@@ -28,8 +29,8 @@ const CALLS: &str = "assert_and_hang cb_pop_front cb_push_back cb_reserve_back c
     tilize_block tilize_init tilize_uninit";
 
 pub(super) fn is_reserved(name: &str) -> bool {
-    let calls = |op: &TileOp| [op.metalium().init, op.metalium().call].into_iter().chain(op.metalium().uninit);
+    let calls = |op: Metalium| [op.init, op.call].into_iter().chain(op.uninit);
     [KEYWORDS, MACROS, TYPES, CALLS].iter().any(|words| words.split_whitespace().any(|word| word == name))
         || name.starts_with("noc_async_")
-        || TileOp::ALL.iter().flat_map(calls).any(|call| call.function == name)
+        || TileOp::ALL.iter().filter_map(|op| op.metalium()).flat_map(calls).any(|call| call.function == name)
 }

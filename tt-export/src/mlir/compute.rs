@@ -1,14 +1,14 @@
 //! Tile math and its set-up calls.
 
-use tt_kernel_ir::ir::{Expr, MatmulBlock, Op, Region};
-use tt_kernel_ir::scalar::{BinOp, UnOp};
+use tt_kernel_ir::ir::{Expr, MatmulBlock, Op, Region, VectorCall, VectorInput};
+use tt_kernel_ir::scalar::{BinOp, Ty, UnOp};
 
 use super::Printer;
 
 use super::builder::SsaValue;
 use super::dialect::{Spelling, spell};
 use crate::cpp::template_arguments;
-use crate::program::{BufferId, CallValue, ReduceAxis, Relayout, Setup, SetupBuffer, Sources, TileCall};
+use crate::program::{BufferId, CallValue, MetaliumOp, ReduceAxis, Relayout, Setup, SetupBuffer, Sources, TileCall};
 
 /// The C++ for the cursors and sizes of a buffer.
 const INTERFACE: &str = "get_local_cb_interface({})";
@@ -28,6 +28,7 @@ impl Printer<'_> {
             Op::Release => self.op("tile_regs_release", &[]),
             Op::Math { op, slot, inputs } => self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs)),
             Op::Matmul(block) => self.matmul(block),
+            Op::Vector(call) => self.vector_call(call),
             Op::Pack { slot, to, .. } => {
                 let buffer = self.buffer(self.resolve(&to.resource));
                 let [slot, index] = self.exprs([slot, &to.index]);
@@ -40,6 +41,28 @@ impl Printer<'_> {
                 self.move_cursors('-', [from, to]);
             }
             _ => unreachable!("the pass `checks` leaves no other effect in a compute kernel"),
+        }
+    }
+
+    /// The dialect has no op for an instruction of the vector unit, so a vector function is a block of C++.
+    fn vector_call(&mut self, call: &VectorCall<Expr>) {
+        let routine = self.kernel.routine(call);
+        let mut operands = Vec::new();
+        for (input, ty) in call.inputs.iter().zip(&call.linked_function().params) {
+            let value = self.expr(input.operand());
+            let is_float = matches!(input, VectorInput::Scalar(_)) && *ty == Ty::F32;
+            operands.push(if is_float { self.unary(UnOp::ToBits, &value) } else { value });
+        }
+        operands.extend(call.outputs.iter().map(|slot| self.expr(slot)));
+
+        self.verbatim("{", &[]);
+        for (name, operand) in routine.variables().iter().zip(&operands) {
+            self.verbatim(&format!("[[maybe_unused]] const uint32_t {name} = {{}};"), &[operand]);
+        }
+        let start = ["#ifdef TRISC_MATH", "_llk_math_eltwise_unary_sfpu_start_<DST_SYNC_MODE>(0);"].map(String::from);
+        let end = ["_llk_math_eltwise_unary_sfpu_done_();", "#endif", "}"].map(String::from);
+        for line in start.into_iter().chain(routine.statements()).chain(end) {
+            self.verbatim(line.trim_start(), &[]);
         }
     }
 
@@ -76,7 +99,7 @@ impl Printer<'_> {
     }
 
     fn tile_call(&mut self, call: &TileCall) {
-        let Some(spelling) = spell(call.call, call.op.metalium().header, &|argument| call.format(argument)) else {
+        let Some(spelling) = spell(call.call, call.op.calls().header, &|argument| call.format(argument)) else {
             return self.give_up(format!("`{}`", call.op.method()));
         };
         let op_name = if let Spelling::Op(name, _) = &spelling { Some(name.as_str()) } else { None };
@@ -119,7 +142,7 @@ impl Printer<'_> {
         let [CallValue::Buffer(a), CallValue::Buffer(b), ..] = &call.arguments[..] else { return None };
         let [a, b] = [a, b].map(|buffer| self.resolve(buffer));
         let differ = self.program.buffers[a].pages != self.program.buffers[b].pages;
-        (differ && call.op.metalium().swapped && ReduceAxis::of(call.op).is_some()).then_some([a, b])
+        (differ && call.op.calls().swapped && ReduceAxis::of(call.op).is_some()).then_some([a, b])
     }
 
     fn set_formats(&mut self, in_registers: [BufferId; 2]) {
@@ -182,6 +205,10 @@ impl Printer<'_> {
                 self.op("mm_block_init_short", &[&a, &b, &transposed, &columns, &rows, &inner]);
             }
             Setup::Vector { op, formats } => self.tile_call(&TileCall::vector_init(self.kernel, *op, *formats)),
+            Setup::Routines => {
+                self.include_header_of("init_sfpu");
+                self.verbatim("MATH((_llk_math_eltwise_unary_sfpu_init_<SfpuType::unused>()));", &[]);
+            }
             Setup::PackFormat(out) => {
                 let [out] = self.buffers([*out]);
                 self.op("pack_reconfig_data_format", &[&out]);

@@ -28,13 +28,8 @@ const RENAMED: [(&str, &str); 7] = [
 ];
 
 /// For a header that holds calls without an op, an op for which tt-mlir includes it.
-const HEADERS: [(&str, &str); 5] = [
-    ("/bcast.h", "unary_bcast"),
-    ("/transpose.h", "transpose_wh_tile"),
-    ("/eltwise_binary_sfpu.h", "add_binary_tile"),
-    ("/gelu.h", "gelu_tile"),
-    ("/erf_erfc.h", "erf_tile"),
-];
+const HEADERS: [(&str, &str); 3] =
+    [("/bcast.h", "unary_bcast"), ("/transpose.h", "transpose_wh_tile"), ("/eltwise_binary_sfpu.h", "add_binary_tile")];
 
 /// How a call is written in a module.
 #[derive(Debug, PartialEq)]
@@ -56,8 +51,7 @@ pub(super) fn spell(call: Call, header: &str, format: &dyn Fn(TemplateArgument) 
 
 fn as_op(call: Call, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<Spelling> {
     let name = call.function;
-    let properties = call.template.iter().map(|argument| property(*argument, format));
-    let mut properties = properties.collect::<Option<Vec<_>>>()?;
+    let mut properties: Vec<_> = call.template.iter().map(|argument| property(*argument, format)).collect();
     // One op does all three operators that take the slot as an operand.
     if let Some((operator, stage)) = name.split_once("_reuse_dest_") {
         properties.insert(0, enumerated("eltwise_binary_type", operator));
@@ -70,11 +64,10 @@ fn as_op(call: Call, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<
     Some(Spelling::Op(op.into(), properties))
 }
 
-/// The property of an op that stands for a template argument, if the dialect has one.
-fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<String> {
+/// The property of an op that stands for a template argument.
+fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> DataFormat) -> String {
     let typed = |name: &str| format!("{name} = #ttcore.supportedDataTypes<{}>", format_name(format(argument)));
-    Some(match argument {
-        TemplateArgument::Precise => return None,
+    match argument {
         TemplateArgument::DstToSrcA => enumerated("reuse_type", "dest_to_srca"),
         TemplateArgument::DstToSrcB => enumerated("reuse_type", "dest_to_srcb"),
         TemplateArgument::PoolSum => enumerated("reduce_type", "reduce_sum"),
@@ -85,7 +78,7 @@ fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> Dat
         TemplateArgument::DstFormat => typed("dtype"),
         TemplateArgument::FromFormat => typed("in_dtype"),
         TemplateArgument::ToFormat => typed("out_dtype"),
-    })
+    }
 }
 
 fn enumerated(name: &str, case: &str) -> String {
@@ -113,23 +106,10 @@ mod tests {
     #[test]
     fn only_one_operation_has_no_spelling() {
         let has_spelling = |op: &TileOp| {
-            let calls = op.metalium();
+            let Some(calls) = op.metalium() else { return true };
             [calls.init, calls.call].into_iter().all(|call| spell(call, calls.header, &|_| DataFormat::Bf16).is_some())
         };
         let missing: Vec<_> = TileOp::ALL.iter().copied().filter(|op| !has_spelling(op)).collect();
         assert_eq!(missing, [TileOp::SubBcastRow]);
-    }
-
-    #[test]
-    fn a_template_argument_is_never_dropped() {
-        let precise_init = |op: TileOp| {
-            let call = Call { template: &[TemplateArgument::Precise], ..op.metalium().init };
-            spell(call, op.metalium().header, &|_| DataFormat::Bf16)
-        };
-        assert_eq!(
-            precise_init(TileOp::Gelu),
-            Some(Spelling::Call { function: "gelu_tile_init".into(), header_of: "gelu_tile" })
-        );
-        assert_eq!(precise_init(TileOp::Exp), None);
     }
 }

@@ -31,6 +31,7 @@ fn has_call(op: &Op<Expr>, role: Role) -> bool {
         | Op::Release
         | Op::Math { .. }
         | Op::Matmul(_)
+        | Op::Vector(_)
         | Op::Pack { .. }
         | Op::Tilize { .. }
         | Op::Untilize { .. } => role == Role::Compute,

@@ -2,7 +2,7 @@
 
 use super::flow::Knowledge;
 use crate::program::tree::{Node, as_setup, changes};
-use crate::program::{MetalKernel, ReduceAxis, Setup, SetupBuffer};
+use crate::program::{MetalKernel, MetaliumOp, ReduceAxis, Setup, SetupBuffer};
 
 /// A part of the configuration that one call sets. Hoisted calls run in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +22,7 @@ impl Part {
         Some(match setup {
             Setup::Formats(_) => Self::Formats,
             Setup::Matrix { .. } | Setup::MatmulBlock { .. } => Self::Matrix,
-            Setup::Vector { .. } => Self::Vector,
+            Setup::Vector { .. } | Setup::Routines => Self::Vector,
             Setup::PackFormat(_) => Self::PackFormat,
             Setup::Mask(_) => Self::Mask,
             Setup::Accumulate(_) => Self::Accumulate,
@@ -48,7 +48,7 @@ pub(super) const PLAIN_PACKER: [Setup; 3] = [Setup::Mask(None), Setup::Accumulat
 /// buffer.
 fn spares_vector_unit(init: &Setup) -> bool {
     let Setup::Matrix { op, .. } = init else { return false };
-    ["tile_move_copy.h", "eltwise_binary.h", "bcast.h"].iter().any(|family| op.metalium().header.ends_with(family))
+    ["tile_move_copy.h", "eltwise_binary.h", "bcast.h"].iter().any(|family| op.calls().header.ends_with(family))
 }
 
 fn reduction(init: &Setup) -> Option<ReduceAxis> {
@@ -85,7 +85,7 @@ impl Configuration {
                     self.set(Setup::Mask(Some(axis)));
                 }
             }
-            Setup::Vector { .. } => self.forget(Part::Matrix, |init| !spares_vector_unit(init)),
+            Setup::Vector { .. } | Setup::Routines => self.forget(Part::Matrix, |init| !spares_vector_unit(init)),
             // The format and the accumulation share a register.
             Setup::PackFormat(_) => self.forget(Part::Accumulate, |old| *old == Setup::Accumulate(true)),
             // Clearing the mask is a reduction's uninit.

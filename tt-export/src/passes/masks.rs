@@ -75,6 +75,11 @@ impl Knowledge for Slots {
             (Some(Op::Math { slot, inputs: Inputs::Tile(_) | Inputs::Tiles(..), .. }), _) => {
                 self.update(&reached(kernel, slot), written);
             }
+            (Some(Op::Vector(call)), _) => {
+                for slot in &call.outputs {
+                    self.update(&reached(kernel, slot), written);
+                }
+            }
             (Some(Op::Matmul(block)), _) => {
                 let count = kernel.values(&binary(BinOp::Mul, Ty::U32, block.rows.clone(), block.columns.clone()));
                 let most = count.and_then(|counts| counts.into_iter().max()).unwrap_or(Word::MAX);

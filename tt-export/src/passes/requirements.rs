@@ -9,7 +9,7 @@ use super::configuration::Configuration;
 use super::flow::find_with;
 use super::{COMPUTE, Pass, Run};
 use crate::program::tree::{Node, ops, unpacked};
-use crate::program::{MetalKernel, Relayout, Setup, SetupBuffer, Sources};
+use crate::program::{MetalKernel, MetaliumOp, Relayout, Setup, SetupBuffer, Sources};
 
 pub(super) const PASS: Pass = Pass {
     name: "requirements",
@@ -56,12 +56,12 @@ fn required(kernel: &MetalKernel, effect: &Op<Expr>, next_target: Option<SetupBu
     match effect {
         Op::Math { op, inputs, .. } => {
             // Operations that share an init need it only once.
-            let shares_init = |other: &TileOp| other.metalium().init == op.metalium().init;
+            let shares_init = |other: &TileOp| other.metalium().is_some_and(|other| other.init == op.calls().init);
             let op = TileOp::ALL.iter().copied().find(shares_init).expect("an operation shares its own init");
-            let Some(sources) = sources(kernel, effect, op.metalium().swapped) else {
+            let Some(sources) = sources(kernel, effect, op.calls().swapped) else {
                 return vec![Setup::Vector { op, formats: kernel.typecast(inputs) }];
             };
-            let out = next_target.filter(|_| op.metalium().uninit.is_some()).unwrap_or(sources.a);
+            let out = next_target.filter(|_| op.calls().uninit.is_some()).unwrap_or(sources.a);
             vec![Setup::Formats(sources), Setup::Matrix { op, sources, out }]
         }
         Op::Matmul(block) => {
@@ -69,6 +69,7 @@ fn required(kernel: &MetalKernel, effect: &Op<Expr>, next_target: Option<SetupBu
             let shape = [&block.columns, &block.rows, &block.inner].map(Expr::clone);
             vec![Setup::Formats(sources), Setup::MatmulBlock { sources, transposed: block.transposed, shape }]
         }
+        Op::Vector(_) => vec![Setup::Routines],
         Op::Pack { to, mode, .. } => packer(operand(kernel, &to.resource), *mode).to_vec(),
         _ => Vec::new(),
     }

@@ -1,10 +1,22 @@
 //! A call of the operation table with its arguments filled in, which is what both printers spell.
 
 use tt_kernel_ir::ir::{Expr, Inputs};
-use tt_kernel_ir::metalium::{Call, CallArgument, TemplateArgument};
+use tt_kernel_ir::metalium::{Call, CallArgument, Metalium, TemplateArgument};
 use tt_kernel_ir::{DataFormat, TileOp};
 
 use super::{MetalKernel, SetupBuffer, Sources};
+
+/// An operation that is still one after the import, which makes the others calls of vector functions.
+pub(crate) trait MetaliumOp {
+    /// How Metalium spells it.
+    fn calls(self) -> Metalium;
+}
+
+impl MetaliumOp for TileOp {
+    fn calls(self) -> Metalium {
+        self.metalium().expect("the import has replaced the operations that are functions of the library")
+    }
+}
 
 /// The init or the call of a tile operation.
 pub(crate) struct TileCall {
@@ -41,7 +53,7 @@ impl TileCall {
             (Bits, Inputs::Scalar(value)) => CallValue::Float(value.clone()),
             _ => missing(op, argument),
         };
-        Self::new(kernel, op, op.metalium().call, kernel.typecast(inputs), value)
+        Self::new(kernel, op, op.calls().call, kernel.typecast(inputs), value)
     }
 
     /// The init of an operation that reads tiles.
@@ -53,12 +65,12 @@ impl TileCall {
             CallArgument::Transposed => CallValue::Number(Expr::u32(1)),
             _ => missing(op, argument),
         };
-        Self::new(kernel, op, op.metalium().init, None, value)
+        Self::new(kernel, op, op.calls().init, None, value)
     }
 
     /// The init of an operation on the vector unit.
     pub fn vector_init(kernel: &MetalKernel, op: TileOp, typecast: Option<(DataFormat, DataFormat)>) -> Self {
-        Self::new(kernel, op, op.metalium().init, typecast, |argument| missing(op, argument))
+        Self::new(kernel, op, op.calls().init, typecast, |argument| missing(op, argument))
     }
 
     fn new(

@@ -11,8 +11,10 @@ use tt_kernel_ir::ir::{
 };
 use tt_kernel_ir::scalar::Ty;
 use tt_runtime::__private::{Binding, ComputeSync, Placed, PlacedKernel};
+use tt_vector::Target;
 
 use super::tree::{Node, Step};
+use super::vector::with_library_called;
 use super::{
     Argument, Buffer, BufferId, FactValues, Handle, HandleId, Memory, MetalKernel, MetalProgram, NO_LOC, Pages,
     Resource, SemaphoreId, Tensor, TensorId, parameters,
@@ -76,6 +78,7 @@ impl Importer<'_> {
         }
         let mut vars = function.vars.clone();
         let arguments = self.arguments(&mut vars);
+        let target = Target { arch: self.program.board.arch(), is_wide: source.dst_mode().wide };
         MetalKernel {
             name: function.name.clone(),
             role: source.kernel().role,
@@ -89,7 +92,8 @@ impl Importer<'_> {
             known: vec![None; vars.len()],
             vars,
             arguments,
-            body: body(function, &handle_of_param),
+            target,
+            body: body(function, &handle_of_param, target),
             loc: function.loc,
             locations: function.origins.iter().map(|origin| origin.location.clone()).collect(),
             labels: count_labels(function),
@@ -202,8 +206,8 @@ impl Importer<'_> {
 }
 
 /// The statements of `function`, with handles in place of parameters.
-fn body(function: &Function, handle_of_param: &[Option<HandleId>]) -> Vec<Node> {
-    let convert = |stmt: &Stmt| stmt.filter_map(&mut |op| Some(Step::Op(op.clone())));
+fn body(function: &Function, handle_of_param: &[Option<HandleId>], target: Target) -> Vec<Node> {
+    let convert = |stmt: &Stmt| stmt.filter_map(&mut |op| Some(Step::Op(with_library_called(op, target))));
     let mut body: Vec<Node> = function.body.iter().filter_map(convert).collect();
     edit_all_exprs(&mut body, &mut |expr| {
         if let Expr::Const(word, Ty::Resource) = *expr {

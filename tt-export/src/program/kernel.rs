@@ -69,6 +69,8 @@ pub(crate) struct MetalKernel {
     pub role: Role,
     pub cores: Vec<Core>,
     pub dst: DstMode,
+    /// What its vector functions are compiled for.
+    pub target: tt_vector::Target,
     /// How its unpacker and packer must wait for each other, if it is a compute kernel.
     pub sync: ComputeSync,
     /// The formats that were chosen at launch, by the name of their type parameter.

@@ -9,6 +9,7 @@ mod setup;
 mod size;
 mod text;
 pub(crate) mod tree;
+mod vector;
 
 use tt_kernel_ir::ir::{Access, Expr, Loc};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word, to_float};
@@ -16,7 +17,7 @@ use tt_kernel_ir::{Core, DataFormat, Fidelity, PageShape};
 use tt_runtime::__private::{ComputeSync, Placed, RawTensor, TensorId as LaunchTensorId};
 use tt_runtime::{Board, Placement, Result};
 
-pub(crate) use self::call::{CallValue, TileCall};
+pub(crate) use self::call::{CallValue, MetaliumOp, TileCall};
 pub(crate) use self::kernel::{Argument, FactValues, Handle, HandleId, MetalKernel, evaluate};
 pub(crate) use self::limits::{place, refuse};
 pub(crate) use self::parameters::Parameter;

@@ -57,7 +57,7 @@ impl ReduceAxis {
 
     /// The axis of `op`, if it is a reduction.
     pub fn of(op: TileOp) -> Option<Self> {
-        op.metalium().call.template.iter().find_map(|argument| match argument {
+        op.metalium()?.call.template.iter().find_map(|argument| match argument {
             TemplateArgument::ReduceRow => Some(Self::Row),
             TemplateArgument::ReduceCol => Some(Self::Column),
             TemplateArgument::ReduceScalar => Some(Self::Scalar),
@@ -102,6 +102,8 @@ pub(crate) enum Setup {
         op: TileOp,
         formats: Option<(DataFormat, DataFormat)>,
     },
+    /// The one init of all vector functions. They overwrite the constants that other inits leave in the vector unit.
+    Routines,
     /// Sets the format that the packer writes.
     PackFormat(SetupBuffer),
     /// Lets the packer through only the results of a reduction, or with `None` everything.
@@ -142,6 +144,7 @@ impl Setup {
             }
             Self::Follow { alias, buffer } => vec![*alias, *buffer],
             Self::Vector { .. }
+            | Self::Routines
             | Self::Mask(_)
             | Self::Accumulate(_)
             | Self::Relu(_)
@@ -183,6 +186,7 @@ impl Setup {
             }
             Self::Vector { op, formats: Some((from, to)) } => format!("init {} {from} -> {to}", op.method()),
             Self::Vector { op, formats: None } => format!("init {}", op.method()),
+            Self::Routines => "init vector functions".into(),
             Self::PackFormat(out) => format!("pack format {}", name(out.handle)),
             Self::Mask(Some(axis)) => format!("mask {axis:?}"),
             Self::Mask(None) => "mask none".into(),

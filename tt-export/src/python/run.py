@@ -3,8 +3,7 @@
 usage: run.py [FOLDER...]
 
 Each folder holds an export; the default is the one that this file is in. Outputs must agree bit for bit, apart from
-their padding. Where `run.json` gives a tensor a tolerance, an element may be off by one step of its format, and by that
-fraction of its own size plus the root mean square of the tensor. An infinity agrees only with itself, and NaN with NaN.
+their padding.
 """
 
 import ctypes
@@ -22,7 +21,6 @@ from numpy.typing import NDArray
 
 WORD_TYPES = {"bf16": "<u2", "u16": "<u2", "f32": "<u4", "i32": "<u4", "u32": "<u4"}
 BLOCK_BITS = {"bfp8": 8, "bfp4": 4}
-FRACTION_BITS = {"bf16": 7, "f32": 23}
 BLOCK, EXPONENTS = 16, 64
 
 
@@ -74,32 +72,14 @@ def values(words: NDArray[np.uint32], data_format: str) -> NDArray[np.float64]:
     return numbers.astype(np.float64)
 
 
-def step(words: NDArray[np.uint32], data_format: str) -> NDArray[np.float64]:
-    """The distance from each element to the next value of its format."""
-    steps: NDArray[Any] = np.ones(words.shape)
-    if bits := BLOCK_BITS.get(data_format):
-        steps = 2.0 ** ((words >> 8) - 125.0 - bits)
-    elif fraction := FRACTION_BITS.get(data_format):
-        steps = 2.0 ** ((words >> fraction & 0xFF) - 127.0 - fraction)
-    return steps
-
-
 def compare(found: bytes, expected: bytes, tensor: dict[str, Any], shape: list[int]) -> tuple[bool, str]:
     """Whether an output agrees with the model's, and a line that says how well."""
-    name, data_format, tolerance = tensor["name"], tensor["format"], tensor["tolerance"]
+    name, data_format = tensor["name"], tensor["format"]
     got, want = (elements(data[: len(expected)], tensor, shape or [1]) for data in (found, expected))
     wrong = got != want
     if not wrong.any():
         return True, f"{name}: {want.size} values are identical"
     a, b = values(got, data_format), values(want, data_format)
-    if tolerance:
-        finite = np.isfinite(b)
-        size = abs(b) + (np.sqrt(np.mean(b[finite] ** 2)) if finite.any() else 0)
-        slack = np.maximum(step(got, data_format), step(want, data_format))  # The last rounding can tip over.
-        error = np.where(finite, np.maximum(abs(a - b) - slack, 0) / np.maximum(size, 1e-38), 0)
-        wrong &= ~np.where(finite, error <= tolerance, (a == b) | np.isnan(a) & np.isnan(b))
-        if not wrong.any():
-            return True, f"{name}: {want.size} values are within a step plus {error.max():.2g} of {tolerance:.2g}"
     first = tuple(int(index) for index in np.argwhere(wrong)[0])
     example = f"{list(first)} is {a[first]} ({got[first]:#x}), and {b[first]} ({want[first]:#x}) in the model"
     return False, f"{name}: {wrong.sum()} of {want.size} values differ; {example}"

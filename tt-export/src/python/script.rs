@@ -10,7 +10,6 @@ use super::spelling::joined;
 use crate::GENERATED;
 use crate::cpp::Source;
 use crate::program::{MetalProgram, TensorId};
-use crate::tolerance::tolerances;
 
 pub(crate) struct Script {
     /// For each tensor of the launch, the name that its files go by.
@@ -31,7 +30,7 @@ impl Script {
     pub fn new(program: &MetalProgram, sources: &[Source], module: Module) -> Self {
         let mut files = BTreeMap::new();
         let mut tensors = Vec::new();
-        for ((index, tensor), tolerance) in TensorId::enumerate(&program.tensors).zip(tolerances(program)) {
+        for (index, tensor) in TensorId::enumerate(&program.tensors) {
             let name = &module.tensors[index];
             let file = files.entry(tensor.source).or_insert_with(|| name.clone());
             let format = tensor.pages.format;
@@ -47,7 +46,7 @@ impl Script {
                 fields.push(format!(r#""input": "{}""#, input_path(file)));
             }
             if tensor.access != Access::Input {
-                fields.push(format!(r#""expected": "{}", "tolerance": {tolerance:?}"#, expected_path(file)));
+                fields.push(format!(r#""expected": "{}""#, expected_path(file)));
             }
             tensors.push(fields.join(", "));
         }

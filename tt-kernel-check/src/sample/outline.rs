@@ -308,6 +308,7 @@ fn checked_part(op: &Op<Expr>) -> Option<Op<Expr>> {
         Op::Fail(pieces) | Op::Print(pieces) => pieces.retain(|piece| matches!(piece, Piece::Pages(..))),
         Op::Math { inputs: Inputs::Tile(_) | Inputs::Tiles(..), .. } => {}
         Op::Math { .. }
+        | Op::Vector(_)
         | Op::Acquire
         | Op::Commit
         | Op::Release

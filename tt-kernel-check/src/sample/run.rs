@@ -258,7 +258,12 @@ impl Run<'_> {
             Op::Cover(Rect { x1, y1, .. }) => return self.on_grid(machine.get(*x1), machine.get(*y1)),
             Op::Load { to, .. } if self.model.kernels[task.kernel].outline.guessed.contains(to) => self.guesses += 1,
             Op::Load { to, .. } => task.machine.set_var(*to, UNKNOWN),
-            Op::Math { .. } | Op::Matmul(_) | Op::Pack { .. } | Op::Tilize { .. } | Op::Untilize { .. } => {
+            Op::Math { .. }
+            | Op::Vector(_)
+            | Op::Matmul(_)
+            | Op::Pack { .. }
+            | Op::Tilize { .. }
+            | Op::Untilize { .. } => {
                 return self.operands(task, op, loc);
             }
             Op::Read { from: far, to: near, .. } | Op::Write { from: near, to: far, .. } => {

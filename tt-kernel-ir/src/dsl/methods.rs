@@ -113,7 +113,7 @@ pub enum Protocol {
 ///
 /// The arguments are for the builder, which has one type for all receivers. Where some receivers take others, `or`
 /// gives that form a name of its own. A row without arguments is left out of the builder: the method takes a closure,
-/// or concerns Rust's moves and borrows.
+/// or a vector function, or concerns Rust's moves and borrows.
 #[macro_export]
 macro_rules! for_intrinsics {
     ($callback:ident) => { $callback! {
@@ -187,6 +187,9 @@ macro_rules! for_intrinsics {
         Untilize untilize(tiles, rows) [Mutable REGISTERS];
         MatmulBlock matmul_block(a, b, shape) [SharedCopy DST];
         MatmulBlockTransposed matmul_block_transposed(a, b, shape) [SharedCopy DST];
+        CallVector call_vector [SharedCopy DST];
+        ApplyVector apply_vector [Unsized SLOT];
+        ApplyVectorWith apply_vector_with [Unsized SLOT];
         Pack pack(to) [Unsized SLOT];
         PackAdd pack_add(to) [Unsized SLOT];
         PackRelu pack_relu(to) [Unsized SLOT];
@@ -354,6 +357,11 @@ impl Intrinsic {
     pub fn is_of_scalars(self) -> bool {
         use Family::*;
         [Bool, Integer, Signed, Unsigned, Float].into_iter().any(|family| self.is_of(family))
+    }
+
+    /// Whether its first argument names a `#[vector]` function.
+    pub fn calls_vector_function(self) -> bool {
+        matches!(self, Self::CallVector | Self::ApplyVector | Self::ApplyVectorWith)
     }
 
     /// Whether it calls a closure that it is given.

@@ -12,6 +12,7 @@ mod print;
 mod simplify;
 mod stmt;
 mod type_name;
+mod vector;
 
 pub use crate::shape::Shape;
 pub use expr::{Axis, Expr, Fact};
@@ -22,6 +23,7 @@ pub use param::{Access, End, PageType, Param, ParamKind, Role, View};
 pub use print::Printer;
 pub use simplify::simplify;
 pub use stmt::{Stmt, StmtEffect, StmtKind, any, edit_all_exprs, rewrite, walk, walk_mut};
+pub use vector::{VectorCall, VectorFunction, VectorInput};
 
 use crate::scalar::Ty;
 use crate::{Diagnostic, Location, OwnType};

@@ -2,7 +2,7 @@
 #![allow(missing_docs, reason = "each type and variant explains its fields")]
 
 use super::operand::{Far, Mapper, Rect, Region, Side, Tile};
-use super::{FabricOp, VarId};
+use super::{FabricOp, VarId, VectorCall};
 use crate::scalar::Ty;
 use crate::syntax::Style;
 use crate::{DataFormat, PackMode, TileOp};
@@ -199,6 +199,7 @@ pub enum Op<E> {
         inputs: Inputs<E>,
     },
     Matmul(MatmulBlock<E>),
+    Vector(Box<VectorCall<E>>),
     Pack {
         slot: E,
         to: Tile<E>,
@@ -341,6 +342,7 @@ impl<E> Op<E> {
             Release => Release,
             Math { op, slot, inputs } => Math { op: *op, slot: f(slot), inputs: inputs.map(f) },
             Matmul(block) => Matmul(block.map(f)),
+            Vector(call) => Vector(Box::new(call.map(f))),
             Pack { slot, to, mode } => Pack { slot: f(slot), to: to.map(f), mode: *mode },
             Tilize { from, to } => Tilize { from: from.map(f), to: to.map(f) },
             Untilize { from, to } => Untilize { from: from.map(f), to: to.map(f) },

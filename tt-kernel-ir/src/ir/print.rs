@@ -165,6 +165,7 @@ impl<'a> Printer<'a> {
             Op::Commit => "commit".into(),
             Op::Release => "release".into(),
             Op::Math { op, slot, inputs } => format!("dst[{slot}].{}{inputs}", op.method()),
+            Op::Vector(call) => call.to_string(),
             Op::Matmul(MatmulBlock { a, b, rows, inner, columns, b_stride, transposed }) => {
                 let name = if *transposed { "matmul_block_transposed" } else { "matmul_block" };
                 format!("dst.{name} {a}, {b}, {rows} x {inner} x {columns}, stride {b_stride}")

@@ -22,6 +22,7 @@ pub enum Link {
     Constant(Shape, Vec<Word>),
     Scalar(Ty),
     Format(DataFormat),
+    Vector(crate::ir::VectorFunction),
     Type(OwnType),
     /// Only at compile time: a type, with the shape of each plain field of each variant, which gives literals their types.
     TypeWithShapes(OwnType, Rc<[Vec<Option<Shape>>]>),

@@ -93,6 +93,7 @@ impl<'a> Rules<'a> {
             | Op::Release
             | Op::Math { .. }
             | Op::Matmul(_)
+            | Op::Vector(_)
             | Op::Pack { .. }
             | Op::Tilize { .. }
             | Op::Untilize { .. }
@@ -160,7 +161,7 @@ impl<'a> Rules<'a> {
             }),
             // These name no resource.
             Op::Barrier { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Index { .. } | Op::Slice { .. } => Ok(()),
-            Op::Acquire | Op::Commit | Op::Release | Op::Math { .. } | Op::Opaque { .. } => Ok(()),
+            Op::Acquire | Op::Commit | Op::Release | Op::Math { .. } | Op::Vector(_) | Op::Opaque { .. } => Ok(()),
         }
     }
 

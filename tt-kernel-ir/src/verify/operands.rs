@@ -5,6 +5,7 @@ use super::{Checked, Scope, malformed, unlinked};
 use crate::Operands;
 use crate::ir::{
     Channel, Expr, FabricAction, FabricOp, Far, Increment, Inputs, MatmulBlock, Op, Packet, Piece, Rect, Region, Tile,
+    VectorCall, VectorInput,
 };
 use crate::scalar::Ty;
 
@@ -62,6 +63,7 @@ impl Scope<'_> {
                     _ => Err(malformed(format!("these are not the operands of `{}`", op.method()))),
                 }
             }
+            Op::Vector(call) => self.vector_call(call),
             Op::Matmul(MatmulBlock { a, b, rows, inner, columns, b_stride, .. }) => {
                 self.numbers([rows, inner, columns, b_stride], "a size of the block")?;
                 self.tiles([a, b])
@@ -79,6 +81,20 @@ impl Scope<'_> {
             Op::Fail(pieces) | Op::Print(pieces) => pieces.iter().try_for_each(|piece| self.piece(piece)),
             Op::Opaque { .. } => Err(unlinked("what this does")),
         }
+    }
+
+    fn vector_call(&self, call: &VectorCall<Expr>) -> Checked {
+        let function = call.function.as_ref().ok_or_else(|| unlinked("this vector function"))?;
+        if (call.inputs.len(), call.outputs.len()) != (function.params.len(), function.results.len()) {
+            return Err(malformed(format!("these are not the operands of `{}`", function.name)));
+        }
+        for (input, ty) in call.inputs.iter().zip(&function.params) {
+            match input {
+                VectorInput::Slot(slot) => self.numbers([slot], "a slot of DST")?,
+                VectorInput::Scalar(value) => self.expect(value, *ty, &"the scalar")?,
+            }
+        }
+        self.numbers(&call.outputs, "a slot of DST")
     }
 
     fn numbers<'e>(&self, operands: impl IntoIterator<Item = &'e Expr>, what: &str) -> Checked {

@@ -10,6 +10,7 @@ mod noc;
 mod numbers;
 pub(super) mod printing;
 pub(super) mod sequences;
+pub(super) mod vector;
 
 use super::Lower;
 use super::emit::Emitter;

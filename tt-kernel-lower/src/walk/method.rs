@@ -1,11 +1,11 @@
 //! Method calls: a `#[device]` method is inlined, and a built-in one goes to the intrinsics.
 
 use super::Lowering;
-use crate::intrinsics::{self, Dispatch, Invocation, compute};
+use crate::intrinsics::{self, Dispatch, Invocation, compute, vector};
 use crate::value::{Alias, Kind, Value};
 use crate::{Lower, Stop};
 use tt_kernel_ir::dsl::{Family, Intrinsic as M, Protocol};
-use tt_kernel_ir::ir::FormatRef;
+use tt_kernel_ir::ir::{FormatRef, VectorFunction};
 use tt_kernel_ir::syntax::{self, Link, Linked, MethodCall, MethodName, Type};
 use tt_kernel_ir::{OwnType, fault};
 
@@ -156,6 +156,11 @@ impl Lowering<'_> {
             _ => return Ok(Dispatch::NotInKernels),
         };
         let lowered = match (method, value, arguments) {
+            (_, _, [_, operands @ ..]) if method.calls_vector_function() => {
+                let function = self.vector_function(&call.arguments[0]);
+                let lowered = vector::call(&mut self.out, method, value, function, operands)?;
+                return Ok(lowered.map_or(Dispatch::NotInRust, Dispatch::Lowered));
+            }
             (M::Clone, _, []) => self.out.require_derived(value, "Clone", "clone").map(|()| value.clone())?,
             (M::Then, Value::Scalar(_), [closure]) => self.then(value, closure)?,
             (M::ThenSome, Value::Scalar(_), [item]) => self.then_some(value, item)?,
@@ -179,6 +184,12 @@ impl Lowering<'_> {
             }
         };
         Ok(Dispatch::Lowered(lowered))
+    }
+
+    /// The function that a path names, once it is linked.
+    fn vector_function(&self, path: &syntax::Expr) -> Option<VectorFunction> {
+        let syntax::ExprKind::Constant(link) = path.kind else { return None };
+        if let Link::Vector(function) = self.link(link) { Some(function) } else { None }
     }
 
     fn format(&self, ty: &Type) -> Option<FormatRef> {
@@ -222,13 +233,15 @@ fn is_guarded(kind: Kind, name: &MethodName) -> bool {
     use M::*;
     match (kind, name.intrinsic()) {
         (Kind::Slot | Kind::PackSlot, method) => {
-            matches!(method, Some(Pack | PackAdd | PackRelu))
+            matches!(method, Some(Pack | PackAdd | PackRelu | ApplyVector | ApplyVectorWith))
                 || tt_kernel_ir::TileOp::from_method(name.text()).is_some()
         }
         (Kind::Endpoint(..), Some(Wait | Reserve))
         | (Kind::Window(..), Some(Pop | Push | PopFirst | PushFirst))
         | (Kind::Fabric | Kind::Connection(_), Some(Slot | Write | Scatter | Increment | WriteThenIncrement))
-        | (Kind::Math | Kind::Packing, Some(Commit | Release | MatmulBlock | MatmulBlockTransposed)) => true,
+        | (Kind::Math | Kind::Packing, Some(Commit | Release | MatmulBlock | MatmulBlockTransposed | CallVector)) => {
+            true
+        }
         _ => false,
     }
 }

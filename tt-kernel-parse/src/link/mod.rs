@@ -106,7 +106,7 @@ impl Linker {
                     self.method_link(name, generics.as_ref(), context, body.kind)
                 }
                 LinkSource::OwnType { path, .. } => self.built_type_link(path, context),
-                LinkSource::Literal { .. } => Link::Unknown,
+                LinkSource::Literal { .. } | LinkSource::Vector { .. } => Link::Unknown,
             }
         };
         let links = LinkId::enumerate(&body.links).map(link).collect();

@@ -34,6 +34,10 @@ impl Parser<'_> {
             (Some(Intrinsic::Expect), Some(Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(message), .. }))) => {
                 vec![self.node(message.span(), ExprKind::Fail(vec![Piece::Text(message.value())]))]
             }
+            (Some(method), Some(_)) if method.calls_vector_function() => {
+                let function = self.vector_function(&mut call.args[0]);
+                [function].into_iter().chain(call.args.iter_mut().skip(1).map(|operand| self.expr(operand))).collect()
+            }
             _ => self.list(&mut call.args),
         };
         self.has_own_types |= name
@@ -45,6 +49,32 @@ impl Parser<'_> {
         let otherwise = self.meaning_without_probe(&name, &receiver);
         let link = otherwise.and_then(|otherwise| self.link_method(expr, &arguments, otherwise));
         ExprKind::Method(Box::new(MethodCall { receiver, name, name_site, types, arguments, link }))
+    }
+
+    /// The name of a `#[vector]` function, which rustc then sees as the function's value.
+    fn vector_function(&mut self, argument: &mut Expr) -> syntax::Expr {
+        let spans = extent(argument);
+        let kind = match &*argument {
+            Expr::Path(syn::ExprPath { qself: None, path, .. })
+                if !path.get_ident().is_some_and(|name| self.is_variable(name)) =>
+            {
+                // `#[vector]` gives a function a type of its own name. The inner import hides the outer one only if
+                // there is one.
+                let value = quote_spanned! {spans.0=> ({
+                    #[allow(unused_imports)]
+                    use __tt::vector::OrdinaryFunction as __TtCallee;
+                    {
+                        #[allow(unused_imports)]
+                        use #path as __TtCallee;
+                        __tt::vector::function::<__TtCallee>()
+                    }
+                })};
+                *argument = Expr::Verbatim(value.clone());
+                ExprKind::Constant(self.link(LinkSource::Vector { value, scope: self.scope() }))
+            }
+            _ => self.refuse(spans, "this as a vector function", "name a `#[vector]` function by its path"),
+        };
+        self.node(spans, kind)
     }
 
     /// What a call may reach besides a `#[device]` method, or `None` if it certainly reaches no such method.

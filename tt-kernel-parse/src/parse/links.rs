@@ -37,6 +37,11 @@ pub enum LinkSource {
         path: syn::ExprPath,
         scope: Vec<Vec<syn::Item>>,
     },
+    /// A `#[vector]` function, as code that yields it.
+    Vector {
+        value: proc_macro2::TokenStream,
+        scope: Vec<Vec<syn::Item>>,
+    },
     /// The type of a literal.
     Literal {
         site: Ident,
@@ -50,6 +55,7 @@ impl LinkSource {
             | Self::Type { scope, .. }
             | Self::Helper { scope, .. }
             | Self::Method { scope, .. }
+            | Self::Vector { scope, .. }
             | Self::OwnType { scope, .. } => scope,
             Self::Literal { .. } => &[],
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tt_kernel_ir::ir::Shape;
 use tt_kernel_ir::scalar::{Ty, Word};
+use tt_vector::__private::Source;
 
 use super::recorder::ValueId;
 use crate::prelude::MatmulBlock;
@@ -30,6 +31,8 @@ pub(super) enum TermKind {
     Bool(bool),
     Constant(Shape, Vec<Word>),
     Range(Box<[Term; 2]>),
+    Tuple(Vec<Term>),
+    Vector(&'static Source),
 }
 
 pub(super) fn constant<T: Data>(value: &T) -> Term {

@@ -25,6 +25,7 @@ use tt_kernel_ir::syntax::{
 };
 use tt_kernel_ir::{Code, DataFormat};
 use tt_kernel_lower::{FunctionSource, ParamType};
+use tt_vector::__private::Source;
 
 use super::operand::{Term, TermKind};
 use super::tree::{fold, operands_mut, size};
@@ -98,6 +99,7 @@ pub(super) enum Linkable {
     Scalar(Ty),
     Format(Option<DataFormat>),
     Helper(fn() -> Link),
+    Vector(&'static Source),
 }
 
 /// A function, with what lowering needs beside it.
@@ -115,6 +117,7 @@ impl Record {
             Linkable::Scalar(ty) => Link::Scalar(*ty),
             Linkable::Format(format) => format.map_or(Link::Unknown, Link::Format),
             Linkable::Helper(link) => link(),
+            Linkable::Vector(source) => Link::Vector(source.in_ir()),
         };
         let links = self.links.iter().map(link).collect();
         let linked = Linked { function: Rc::new(self.function.clone()), links, id: 0 };
@@ -291,6 +294,10 @@ impl Recorder {
                     return Err(mistake(Code::Arithmetic, message, "use a `u64` or an `i64`"));
                 }
                 ExprKind::Constant(self.link(Linkable::Constant(shape.clone(), words.clone())))
+            }
+            TermKind::Vector(source) => ExprKind::Constant(self.link(Linkable::Vector(source))),
+            TermKind::Tuple(parts) => {
+                ExprKind::Tuple(parts.iter().map(|part| Ok(self.borrowed(part)?.0)).collect::<Recorded<_>>()?)
             }
             TermKind::Range(ends) => {
                 let start = Some(self.plain(&ends[0])?.into());

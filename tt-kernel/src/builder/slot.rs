@@ -2,10 +2,12 @@
 
 use std::ops::Deref;
 
+use tt_kernel_ir::dsl::Intrinsic;
 use tt_kernel_ir::syntax::{MethodName, Type};
 use tt_kernel_ir::{Code, TileOp};
+use tt_vector::Function;
 
-use super::operand::{Term, terms};
+use super::operand::{Term, TermKind, terms};
 use super::recorder::{Linkable, Recorder};
 use super::{FormatChoice, Operand, Recorded, Value, calls, mistake};
 
@@ -34,6 +36,18 @@ impl Slot<'_> {
         self.operation(op, &terms(operands), &[]);
     }
 
+    /// A kernel's `apply_vector(name)`. `function` is `name::FUNCTION`.
+    #[track_caller]
+    pub fn apply_vector<P, R>(self, function: Function<P, R>) {
+        self.0.intrinsic(Intrinsic::ApplyVector, &[function_term(function)]);
+    }
+
+    /// A kernel's `apply_vector_with(name, others)`.
+    #[track_caller]
+    pub fn apply_vector_with<P, R>(self, function: Function<P, R>, others: &[&dyn Operand]) {
+        self.0.intrinsic(Intrinsic::ApplyVectorWith, &[function_term(function), tuple_term(others)]);
+    }
+
     #[track_caller]
     fn operation(self, op: TileOp, operands: &[Term], formats: &[FormatChoice]) {
         self.0.program.record(&mut |recorder| {
@@ -41,6 +55,22 @@ impl Slot<'_> {
             calls::method(recorder, &self.term(), &MethodName::Tile(op), types, operands)
         });
     }
+}
+
+impl Value<'_> {
+    /// A kernel's `call_vector(name, inputs, outputs)`. `function` is `name::FUNCTION`.
+    #[track_caller]
+    pub fn call_vector<P, R>(self, function: Function<P, R>, inputs: &[&dyn Operand], outputs: &[&dyn Operand]) {
+        self.intrinsic(Intrinsic::CallVector, &[function_term(function), tuple_term(inputs), tuple_term(outputs)]);
+    }
+}
+
+fn function_term<P, R>(function: Function<P, R>) -> Term {
+    Term(TermKind::Vector(function.source()))
+}
+
+fn tuple_term(operands: &[&dyn Operand]) -> Term {
+    Term(TermKind::Tuple(terms(operands)))
 }
 
 fn format_type(recorder: &mut Recorder, format: &FormatChoice) -> Recorded<Type> {

@@ -133,7 +133,7 @@ impl<'p> Value<'p> {
     }
 
     #[track_caller]
-    fn intrinsic(self, method: Intrinsic, arguments: &[Term]) -> Self {
+    pub(super) fn intrinsic(self, method: Intrinsic, arguments: &[Term]) -> Self {
         let name = MethodName::Intrinsic(method);
         self.program.value(&mut |recorder| calls::method(recorder, &self.term(), &name, Vec::new(), arguments))
     }

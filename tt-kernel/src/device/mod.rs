@@ -9,6 +9,7 @@ pub(crate) mod noc;
 pub(crate) mod page;
 pub(crate) mod rules;
 pub(crate) mod tensor;
+pub(crate) mod vector;
 
 /// The body of every device method.
 pub(crate) fn device_only<T>(_operands: T) -> ! {

@@ -32,6 +32,7 @@ pub use tt_kernel_lower::{
     ArgumentSource, BufferSource, FormulaSource, FunctionSource, KernelSource, ParamType, ProgramSource,
 };
 pub use tt_kernel_macros::{resume, trait_impl};
+pub use tt_vector::__private as vector;
 
 pub use crate::device::page::same_pages;
 pub use crate::host::plan::{Argument, Group, Plan, Settings, Wire};

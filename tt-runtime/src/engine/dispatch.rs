@@ -6,7 +6,7 @@ use tt_kernel_ir::ir::{Bounded, Loc, Op, Side};
 use tt_kernel_ir::machine::{Effect, Reg, Stop};
 use tt_kernel_ir::unknown::Unknown;
 
-use super::effects::on_core::{Schedule, buffer, compute, element, print, scalar};
+use super::effects::on_core::{Schedule, buffer, compute, element, print, scalar, vector};
 use super::effects::shared::{fabric, port, semaphore, transfer};
 use super::events::{Event, Events};
 use super::halt::{Flow, Halt};
@@ -148,6 +148,7 @@ fn attempt<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, op: &'p Op<Reg>) 
         Op::Advance { buffer, side: Side::Back, count } => advance(turn, world, *buffer, Side::Back, *count),
         Op::Keep(pages) => buffer::keep(turn, &mut world.own_core(core), pages),
         Op::Math { op, slot, inputs } => compute::math(turn, &mut world.own_core(core), *op, *slot, inputs),
+        Op::Vector(call) => vector::call(turn, &mut world.own_core(core), call),
         Op::Matmul(block) => compute::matmul_block(turn, &mut world.own_core(core), block),
         Op::Pack { slot, to, mode } => compute::pack(turn, &mut world.own_core(core), *slot, to, *mode),
         Op::Tilize { from, to } => compute::change_layout(turn, &mut world.own_core(core), from, to, true),

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use tt_kernel_ir::ir::VectorInput;
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
 use tt_tile_math::{Inputs, Slot, Tile, Unit, prefetch};
+use tt_vector::__private::Routine;
 
 use super::check::{Check, Finding, Subject};
 use crate::memory::{Blank, Page};
@@ -38,6 +40,11 @@ pub(crate) enum Step<'p> {
     Save(usize, SavedDst),
     Check(Subject<'p>, Check),
     Apply(TileOp, usize, Operands<'p>),
+    Vector {
+        routine: &'static Routine,
+        inputs: Vec<VectorInput<u32>>,
+        outputs: Vec<u32>,
+    },
     Matmul {
         a: Vec<TileOperand<'p>>,
         b: Vec<TileOperand<'p>>,
@@ -76,6 +83,7 @@ impl Step<'_> {
             | Self::Begin(..)
             | Self::Save(..)
             | Self::Check(..)
+            | Self::Vector { .. }
             | Self::Matmul { .. }
             | Self::Tilize { .. }
             | Self::Untilize { .. } => {}
@@ -89,6 +97,7 @@ impl Step<'_> {
         match self {
             Self::Begin(..) | Self::Save(..) | Self::Check(..) => 1,
             Self::Apply(TileOp::Matmul | TileOp::MatmulTransposed, ..) => PRODUCT,
+            Self::Vector { routine, .. } => routine.cycles() as usize / 32,
             Self::Apply(..) | Self::Pack { .. } => 5,
             Self::Matmul { a, columns, .. } => a.len() * columns * PRODUCT,
             Self::Tilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
@@ -159,6 +168,7 @@ impl Worker {
                 };
                 unit.apply(op, dst, slot, inputs);
             }
+            (Step::Vector { routine, inputs, outputs }, Some(unit)) => unit.run(routine, dst, &inputs, &outputs),
             (Step::Matmul { a, b, rows, columns, transposed }, Some(unit)) => {
                 unit.matmul_block(dst, &tiles(&a), &tiles(&b), rows, a.len() / rows, columns, transposed);
             }

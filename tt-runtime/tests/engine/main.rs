@@ -21,6 +21,7 @@ mod routes;
 mod stated;
 mod threads;
 mod timing;
+mod vectors;
 mod verdicts;
 
 #[path = "../support/judge.rs"]

@@ -91,3 +91,9 @@ impl Drain {
         }
     }
 }
+
+/// The two numbers in order.
+#[vector]
+pub fn ordered(a: f32, b: f32) -> (f32, f32) {
+    (a.min(b), a.max(b))
+}

@@ -1,13 +1,11 @@
 //! The definition of the arithmetic: one element at a time, in integers wide enough for every intermediate value.
 
-mod mad;
 mod matrix;
 
 use tt_kernel_ir::Arch;
+use tt_vector::__private::mad;
 
-use self::mad::mad;
 use crate::arithmetic::{Arithmetic, Block};
-use crate::functions::Function;
 use crate::marks::{Mishaps, mark};
 use crate::ops::{self};
 use crate::settings::{Phase, Settings};
@@ -65,10 +63,6 @@ impl Arithmetic for Definition {
 
     fn vector_multiply(self, arch: Arch, x: &mut Words, y: &Words) {
         x.merge(y, |x, y| mad(arch, x, y, 0));
-    }
-
-    fn function(self, settings: Settings, function: Function, x: &mut Words) {
-        x.map(|x| function.rounded(settings.wide_dst, x));
     }
 }
 

@@ -4,7 +4,6 @@ use tt_kernel_ir::TileOp;
 
 use super::elementwise::Operator;
 use super::vector_unit::{Binary, Unary, WithScalar};
-use crate::functions::Function;
 use crate::slot::Axis;
 
 #[derive(Clone, Copy)]
@@ -31,13 +30,14 @@ pub enum Action {
     Binary(Binary),
     Select,
     Typecast,
+    /// A routine of `tt-vector`.
+    Library,
 }
 
 impl Action {
     #[inline(always)]
     pub fn of(op: TileOp) -> Self {
         use Operator::{Add, Multiply, Subtract};
-        let function = |function| Self::Unary(Unary::Function(function));
         match op {
             TileOp::Copy => Self::Copy,
             TileOp::CopyDirect => Self::CopyDirect,
@@ -75,18 +75,19 @@ impl Action {
             TileOp::Relu => Self::Unary(Unary::Relu),
             TileOp::Sign => Self::Unary(Unary::Sign),
             TileOp::Square => Self::Unary(Unary::Square),
-            TileOp::Exp => function(Function::Exp),
-            TileOp::Recip => function(Function::Recip),
-            TileOp::Sqrt => function(Function::Sqrt),
-            TileOp::Rsqrt => function(Function::Rsqrt),
-            TileOp::Log => function(Function::Log),
-            TileOp::Tanh => function(Function::Tanh),
-            TileOp::Sigmoid => function(Function::Sigmoid),
-            TileOp::Gelu => function(Function::Gelu),
-            TileOp::Silu => function(Function::Silu),
-            TileOp::Sin => function(Function::Sin),
-            TileOp::Cos => function(Function::Cos),
-            TileOp::Erf => function(Function::Erf),
+            TileOp::Exp
+            | TileOp::Recip
+            | TileOp::Sqrt
+            | TileOp::Rsqrt
+            | TileOp::Log
+            | TileOp::Tanh
+            | TileOp::Sigmoid
+            | TileOp::Gelu
+            | TileOp::Silu
+            | TileOp::Sin
+            | TileOp::Cos
+            | TileOp::Erf
+            | TileOp::DivSlot => Self::Library,
 
             TileOp::AddScalar => Self::WithScalar(WithScalar::Add),
             TileOp::MulScalar => Self::WithScalar(WithScalar::Multiply),
@@ -95,7 +96,6 @@ impl Action {
             TileOp::AddSlot => Self::Binary(Binary::Add),
             TileOp::SubSlot => Self::Binary(Binary::Sub),
             TileOp::MulSlot => Self::Binary(Binary::Mul),
-            TileOp::DivSlot => Self::Binary(Binary::Div),
             TileOp::Max => Self::Binary(Binary::Max),
             TileOp::Min => Self::Binary(Binary::Min),
             TileOp::Eq => Self::Binary(Binary::Eq),

@@ -20,7 +20,7 @@ use crate::settings::Settings;
 use crate::slot::{Inputs, Slot, Tile};
 use crate::word::{Words, flush_to_positive, plus_zero};
 
-/// Applies any action but a matrix product to `dst[index]`.
+/// Applies any action but a matrix product or a routine to `dst[index]`.
 ///
 /// Slots out of range, and inputs of another kind than the action takes, leave DST as it is.
 #[inline(always)]
@@ -62,6 +62,7 @@ pub fn apply(
             elementwise::reuse(math, settings, operator, &mut dst[index], tile, slot_first);
         }
         Action::Matmul { .. } => unreachable!("`Unit::apply` runs a product as a block of one tile"),
+        Action::Library => unreachable!("`Unit::apply` runs a routine on the model of the vector unit"),
         Action::Reduce { axis, is_max } => {
             let Inputs::Tiles(a, b) = inputs else { return };
             reduce::reduce(math, settings, axis, is_max, &mut dst[index], a, b);

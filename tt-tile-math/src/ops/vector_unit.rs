@@ -3,13 +3,10 @@
 use tt_kernel_ir::Arch;
 
 use crate::arithmetic::Arithmetic;
-use crate::functions::Function;
 use crate::layout::ELEMENTS;
 use crate::settings::Settings;
 use crate::slot::Slot;
-use crate::word::{
-    BF16, QUIET_NAN, SIGN, Words, flush, greater, is_nan, is_negative, is_zero, rank, round_to_even_bf16,
-};
+use crate::word::{BF16, SIGN, Words, flush, greater, is_nan, is_negative, is_zero, rank, round_to_even_bf16};
 
 /// An operation on one slot.
 #[derive(Clone, Copy)]
@@ -19,7 +16,6 @@ pub enum Unary {
     Relu,
     Sign,
     Square,
-    Function(Function),
 }
 
 /// An operation on a slot and a number.
@@ -36,7 +32,6 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
-    Div,
     Max,
     Min,
     Eq,
@@ -64,7 +59,6 @@ pub fn unary(math: impl Arithmetic, settings: Settings, op: Unary, x: &mut Words
             math.vector_multiply(settings.arch, x, &factor);
             round(settings, x);
         }
-        Unary::Function(function) => return math.function(settings, function, x),
     }
     write(settings, x);
 }
@@ -95,13 +89,6 @@ pub fn binary(math: impl Arithmetic, settings: Settings, op: Binary, x: &mut Wor
             for ((x, &y), &product) in x.iter_mut().zip(y.iter()).zip(product.iter()) {
                 *x = if *x == 0 || y == 0 { 0 } else { round_to_even_bf16(product) };
             }
-        }
-        Binary::Div => {
-            x.merge(&y, |x, y| {
-                let quotient = f32::from_bits(flush(x)) / f32::from_bits(flush(y));
-                if quotient.is_nan() { QUIET_NAN } else { quotient.to_bits() }
-            });
-            round(settings, x);
         }
         Binary::Max => x.merge(&y, greater),
         Binary::Min => x.merge(&y, |x, y| if rank(x) < rank(y) { x } else { y }),

@@ -10,14 +10,11 @@ mod simd;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use std::sync::OnceLock;
-
 use tt_kernel_ir::Arch;
 
 use self::simd::Simd;
 use crate::arithmetic::{Arithmetic, Block};
 use crate::definition::Definition;
-use crate::functions::Function;
 use crate::marks::Mishaps;
 use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
@@ -89,16 +86,6 @@ impl<S: Simd> Arithmetic for Vector<S> {
             Definition.vector_multiply(arch, x, y);
         }
     }
-
-    #[inline(always)]
-    fn function(self, settings: Settings, function: Function, x: &mut Words) {
-        if settings.wide_dst {
-            function.map_wide(x);
-        } else {
-            let table = table_of(function);
-            x.map(|x| u32::from(table[(x >> 16) as usize]) << 16);
-        }
-    }
 }
 
 /// The vector unit's sums and products are IEEE's, except for NaN and underflow. `operation` gives the IEEE result
@@ -116,16 +103,4 @@ fn try_ieee(x: &mut Words, y: &Words, operation: impl Fn(f32, f32) -> (u32, bool
         *x = old;
     }
     exceptions == 0
-}
-
-/// The function of every `bf16`, worked out on first use.
-fn table_of(function: Function) -> &'static [u16; 1 << 16] {
-    static TABLES: [OnceLock<Box<[u16; 1 << 16]>>; Function::COUNT] = [const { OnceLock::new() }; Function::COUNT];
-    TABLES[function as usize].get_or_init(|| {
-        let mut table = Box::new([0; 1 << 16]);
-        for (bits, entry) in (0..).zip(table.iter_mut()) {
-            *entry = (function.rounded(false, bits << 16) >> 16) as u16;
-        }
-        table
-    })
 }

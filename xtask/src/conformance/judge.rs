@@ -59,14 +59,14 @@ pub fn compare(case: &Case, output: &[u8]) -> Result<(), String> {
     }
 }
 
-/// The model must give the true function, to within its own rounding, and so lie that close to Metalium's error.
+/// The model runs our own routine. That must be as near to the true function as the library promises, and so to the
+/// recording within that and Metalium's error.
 fn compare_approximation(case: &Case, op: TileOp, output: &[u8], recorded: Option<&[u8]>) -> Result<(), String> {
     let function = approximated(op).ok_or("it is not an approximation")?;
     let is_single = case.wide_dst && case.out == DataFormat::F32;
     let (absolute, relative) = if is_single { function.wide } else { function.narrow };
-    // Half a step of the result, and a little for rounding to `f32` first. A 16-bit `erf` is truncated: a whole step.
-    let rounding =
-        2f64.powi(if is_single { -24 } else { -8 }) * if op == TileOp::Erf && !is_single { 2.0 } else { 1.01 };
+    // Four steps of an `f32`, or one of a `bf16`. A step is at most this share of a value.
+    let rounding = if is_single { 4.0 * 2f64.powi(-23) } else { 2f64.powi(-7) };
 
     let x = decode(case.a.format, &case.a.bytes);
     let y = decode(case.b.format, &case.b.bytes);

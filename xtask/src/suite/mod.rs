@@ -50,6 +50,23 @@ pub fn export_generated(folder: &Path, board: Board, first_seed: u64, seeds: u64
     Ok(())
 }
 
+/// Exports at least so many seeded vector functions, and the library.
+pub fn export_vectors(folder: &Path, board: Board, first_seed: u64, functions: u64, wanted: Wanted<'_>) -> Result {
+    let device = Device::open(board)?;
+    let export_one = |name: String, generate: Box<dyn FnOnce() -> Generated + '_>| -> Result {
+        if wanted(&name) {
+            let (_, export) = generate().map_err(|error| format!("{name}: {error}"))?;
+            export.write(folder.join(name))?;
+        }
+        Ok(())
+    };
+    let device = &device;
+    for seed in first_seed..first_seed.saturating_add(functions.div_ceil(generated::FUNCTIONS_PER_PROGRAM)) {
+        export_one(format!("seeded-{seed:04}"), Box::new(move || generated::vectors(device, seed)))?;
+    }
+    generated::library_programs(device).try_for_each(|(name, generate)| export_one(name, Box::new(generate)))
+}
+
 /// Finds the first `count` programs that are safe, and prints what became of all that were tried.
 pub fn export_races(folder: &Path, board: Board, first_seed: u64, count: u64, wanted: Wanted<'_>) -> Result {
     let device = Device::open(board)?;

@@ -6,6 +6,7 @@ use std::mem::{Discriminant, discriminant};
 use tt_kernel_ir::ir::{Expr, Op, Role, StmtKind};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 use tt_kernel_ir::{Arch, DataFormat, TileOp};
+use tt_vector::__private::Routine;
 
 use super::costs::{self, Cost};
 use super::{compile_time_value, used_arguments, variables};
@@ -28,6 +29,7 @@ const ROUND_TO_BF16_BYTES: u64 = 56;
 #[derive(PartialEq, Eq, Hash)]
 enum Callee {
     Math(TileOp),
+    Routine(*const Routine),
     Op(Discriminant<Op<Expr>>),
     Setup(Discriminant<Setup>),
 }
@@ -118,6 +120,9 @@ impl Counter<'_> {
         let callee = Callee::Op(discriminant(op));
         if let Op::Math { op, .. } = op {
             return self.call(Callee::Math(*op), costs::tile_op(*op, arch, self.kernel.dst.wide));
+        } else if let Op::Vector(call) = op {
+            let routine = self.kernel.routine(call);
+            return self.call(Callee::Routine(routine), costs::routine(routine));
         } else if self.kernel.role == Role::Compute {
             return self.call(callee, costs::compute(op, arch));
         }

@@ -5,8 +5,9 @@
 
 use tt_kernel_ir::ir::{Expr, Far, Op, Region, Side};
 use tt_kernel_ir::{Arch, TileOp, Work};
+use tt_vector::__private::Routine;
 
-use crate::program::Setup;
+use crate::program::{MetaliumOp, Setup};
 
 /// What one call takes.
 #[derive(Clone, Copy)]
@@ -37,17 +38,11 @@ pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
         Work::Vector(_) => cost(140, 0).in_long(38),
         Work::Matmul => cost(165, 0).in_long(85),
         Work::Pass | Work::Product | Work::Sum | Work::Maximum => cost(165, 0).in_long(52),
+        Work::Library => unreachable!("the import has made it a call of a vector function"),
     };
     // These were measured to differ from the others of their unit.
     let cost = match op {
         Eq | Ne | Lt | Le | Gt | Ge => cost(540, 0),
-        Gelu if wide && is_wormhole => cost(300, 250),
-        Gelu => cost(1060, if is_wormhole { 250 } else { 2000 }),
-        Sigmoid => cost(if wide { 810 } else { 530 }, 600),
-        Silu => cost(560, if wide { 1800 } else { 700 }),
-        Sqrt | Rsqrt | Tanh | Recip if !is_wormhole => cost(400, 500),
-        Sqrt | Rsqrt | Tanh => cost(280, 250),
-        Exp | Recip | Log | Sin | Cos | Erf | DivSlot => cost(200, 350),
         Typecast => cost(if wide { 580 } else { 200 }, 0),
         Relu if is_wormhole => cost(250, 0),
         ReduceMaxRow => cost(310, 120),
@@ -58,17 +53,22 @@ pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
     cost.in_long(usual.each_in_long)
 }
 
+/// A vector function is compiled once. Each of its loads and stores is put together at run time.
+pub(super) fn routine(routine: &Routine) -> Cost {
+    let operands = routine.variables().len() as u64;
+    cost(4 + 4 * operands, 80 + 4 * routine.instructions() as u64 + 48 * operands)
+}
+
 pub(super) fn setup(setup: &Setup, arch: Arch) -> Cost {
     match setup {
         Setup::Startup { .. } => cost(1200, 0),
         Setup::Formats(_) => cost(170, 80),
         Setup::Matrix { op: TileOp::Add | TileOp::Sub | TileOp::Mul, .. } => cost(210, 180).in_long(32),
-        Setup::Matrix { op, .. } if op.metalium().uninit.is_some() => cost(280, 180).in_long(150),
+        Setup::Matrix { op, .. } if op.calls().uninit.is_some() => cost(280, 180).in_long(150),
         Setup::Matrix { op, .. } if op.work() != Work::Matmul => cost(210, 180).in_long(70),
         Setup::Matrix { .. } | Setup::MatmulBlock { .. } if arch == Arch::Wormhole => cost(340, 200).in_long(85),
         Setup::Matrix { .. } | Setup::MatmulBlock { .. } => cost(170, 700),
-        Setup::Vector { op, .. } if matches!(op.work(), Work::Vector(..=10)) => cost(30, 0).in_long(15),
-        Setup::Vector { .. } => cost(70, 0).in_long(25),
+        Setup::Vector { .. } | Setup::Routines => cost(30, 0).in_long(15),
         Setup::PackFormat(_) => cost(40, 1060),
         Setup::BeginRelayout(_) => cost(500, 600),
         Setup::EndRelayout(_) => cost(280, 500),
@@ -90,7 +90,7 @@ pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
         Op::Tilize { .. } => cost(650, 120),
         Op::Untilize { .. } => cost(1200, 60),
         Op::Pack { .. } | Op::Load { .. } | Op::Store { .. } => cost(125, 120),
-        Op::Math { .. } => unreachable!("`tile_op` has the cost of math"),
+        Op::Math { .. } | Op::Vector(_) => unreachable!("`tile_op` and `routine` have the cost of math"),
         Op::Read { .. }
         | Op::Write { .. }
         | Op::Multicast { .. }
@@ -139,6 +139,7 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
         | Op::Release
         | Op::Math { .. }
         | Op::Matmul(_)
+        | Op::Vector(_)
         | Op::Pack { .. }
         | Op::Tilize { .. }
         | Op::Untilize { .. }

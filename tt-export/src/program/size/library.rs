@@ -90,7 +90,10 @@ pub(super) fn used_beside_math(kernel: &MetalKernel) -> Library {
     let mut is_needed = vec![false; kernel.vars.len()];
     let matters = |node: &Node, is_needed: &[bool]| match node.kind {
         StmtKind::Assign { var, .. } => is_needed[var],
-        _ => !matches!(node.as_op(), Some(Op::Math { inputs: Inputs::Scalar(_), .. } | Op::Print(_) | Op::Fail(_))),
+        _ => !matches!(
+            node.as_op(),
+            Some(Op::Math { inputs: Inputs::Scalar(_), .. } | Op::Vector(_) | Op::Print(_) | Op::Fail(_))
+        ),
     };
     let mut nodes = Vec::new();
     walk(&kernel.body, &mut |node| nodes.push(node));

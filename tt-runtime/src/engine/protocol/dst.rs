@@ -1,8 +1,11 @@
 //! What a compute kernel's units can do, given the formats of its operands and what each slot of DST holds.
 
 use smallvec::SmallVec;
+use tt_kernel_ir::ir::{VectorFunction, VectorInput};
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TileOp};
 use tt_tile_math::{Settings, SlotKind, Unsupported};
+use tt_vector::__private::{MAX_VALUES, Routine};
+use tt_vector::Target;
 
 use crate::engine::address::AreaId;
 use crate::engine::halt::{Flow, Halt, fail};
@@ -48,6 +51,42 @@ impl Dst {
         let others = others.map(|other| *self.kind(other));
         let kind = self.kind(slot);
         *kind = settings.check_op(op, formats, *kind, &others).map_err(unsupported)?;
+        Ok(())
+    }
+
+    /// What this kernel's vector functions are compiled for.
+    #[inline(always)]
+    pub fn target(&self) -> Flow<Target> {
+        Ok(self.settings()?.target())
+    }
+
+    /// Checks a call of a vector function.
+    pub fn call_vector(
+        &mut self,
+        function: &VectorFunction,
+        routine: &Routine,
+        inputs: &[VectorInput<u32>],
+        outputs: &[u32],
+    ) -> Flow {
+        let settings = self.settings()?;
+        let mut read = SmallVec::<[_; MAX_VALUES]>::new();
+        for (param, input) in inputs.iter().enumerate() {
+            if let VectorInput::Slot(slot) = *input {
+                let kind = *self.kind(slot);
+                settings.check_vector_input(function, param, kind).map_err(unsupported)?;
+                read.push((param, kind));
+            }
+        }
+        for (result, &slot) in outputs.iter().enumerate() {
+            if outputs[..result].contains(&slot) {
+                let message = format!("two results of `{}` go to slot {slot}", function.name);
+                return fail(Code::UnsupportedMath, message, "give each result a slot of its own");
+            }
+            let sources = read.iter().filter(|(param, _)| routine.depends(result, *param)).map(|(_, kind)| *kind);
+            let sources: SmallVec<[_; MAX_VALUES]> = sources.collect();
+            let kind = self.kind(slot);
+            *kind = settings.check_vector_output(function, result, *kind, &sources).map_err(unsupported)?;
+        }
         Ok(())
     }
 

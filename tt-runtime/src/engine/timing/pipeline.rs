@@ -4,11 +4,20 @@
 //! meet only at DST. Set-up is charged where the exported kernel does it: at a change of operation or of formats.
 
 use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TileOp, Work};
+use tt_vector::__private::Routine;
 
 use super::Timer;
 use crate::chip::CoreTiming;
 use crate::noc::Cycle;
 use crate::profile::{Cause, Unit};
+
+/// An init of the vector unit.
+#[derive(Clone, Copy, PartialEq)]
+enum VectorInit {
+    Of(TileOp),
+    /// All vector functions share one, since each loads its own constants.
+    Routines,
+}
 
 /// What the units are set up for, and who has DST.
 pub(super) struct Pipeline {
@@ -17,7 +26,7 @@ pub(super) struct Pipeline {
     /// The operation that the matrix unit is set up for.
     matrix: Option<TileOp>,
     /// The same for the vector unit.
-    vector: Option<TileOp>,
+    vector: Option<VectorInit>,
     unpacked: Option<[DataFormat; 2]>,
     packed: Option<(DataFormat, PackMode)>,
     /// When DST was released the last time, and the time before.
@@ -39,6 +48,7 @@ impl Pipeline {
             Work::Matmul => costs.matmul_phase * phases,
             Work::Sum => costs.reduce_phase * phases,
             Work::Maximum => costs.reduce_phase,
+            Work::Library => unreachable!("a function of the library is timed as its routine"),
             Work::Vector(cycles) => Cycle::from(cycles) * per(TILE_ELEMENTS.into(), costs.vector_lanes),
         }
     }
@@ -87,12 +97,23 @@ impl Timer<'_> {
     /// One operation that unpacks nothing.
     #[inline]
     pub fn vector(&mut self, op: TileOp) {
+        let cycles = self.timeline.pipeline.tile_cycles(self.timeline.costs, op);
+        self.use_vector_unit(VectorInit::Of(op), cycles);
+    }
+
+    /// One call of a vector function.
+    #[inline]
+    pub fn routine(&mut self, routine: &Routine) {
+        self.use_vector_unit(VectorInit::Routines, routine.cycles().into());
+    }
+
+    #[inline]
+    fn use_vector_unit(&mut self, init: VectorInit, cycles: Cycle) {
         let costs = self.timeline.costs;
         let pipeline = &mut self.timeline.pipeline;
         pipeline.matrix.take_if(|matrix| !spares_vector_unit(*matrix));
-        let init = switch(&mut pipeline.vector, op, costs.init);
-        let cycles = init + costs.vector_call + pipeline.tile_cycles(costs, op);
-        self.occupy(Unit::Math, self.timeline.now(), cycles);
+        let setup = switch(&mut pipeline.vector, init, costs.init);
+        self.occupy(Unit::Math, self.timeline.now(), setup + costs.vector_call + cycles);
     }
 
     /// `inner` calls of the matrix unit. Each unpacks `rows` tiles of the first format and `columns` of the second, if

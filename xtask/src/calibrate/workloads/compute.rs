@@ -46,7 +46,7 @@ mod products {
 }
 
 /// The operations of `apply`, in its order.
-const OPERATIONS: [&str; 17] = [
+const OPERATIONS: [&str; 18] = [
     "gelu_tanh",
     "gelu",
     "abs",
@@ -64,24 +64,22 @@ const OPERATIONS: [&str; 17] = [
     "sin",
     "cos",
     "erf",
+    "gelu_accurate",
 ];
 
 #[tt_kernel::program]
 mod unary {
     use tt_kernel::prelude::*;
 
-    /// `x / 2 * (1 + tanh(0.7979 * x * (1 + 0.044715 * x * x)))`, which is several operations in the DSL.
-    #[device]
-    fn gelu_tanh(x: &Slot, inner: &Slot) {
-        inner.fill(0.044715 * 0.7979);
-        inner.mul_slot(x);
-        inner.mul_slot(x);
-        inner.add_scalar(0.7979);
-        inner.mul_slot(x);
-        inner.tanh();
-        inner.add_scalar(1.0);
-        x.mul_slot(inner);
-        x.mul_scalar(0.5);
+    /// Stands in for Metalium's accurate `gelu`, which is longer than ours. That runs 88 instructions for 32 elements,
+    /// and so does this, with its load, its rounding, its store and its step to the next vector.
+    #[vector]
+    fn as_long_as_metaliums_gelu(x: f32) -> f32 {
+        let mut bits = x.to_bits();
+        for _ in 0..84 {
+            bits = !bits;
+        }
+        f32::from_bits(bits)
     }
 
     #[compute]
@@ -90,7 +88,7 @@ mod unary {
         dst[0].copy(&x[0]);
         for _ in 0..rounds {
             match operation {
-                0 => gelu_tanh(&dst[0], &dst[1]),
+                0 => dst[0].apply_vector(vector::library::gelu_tanh),
                 1 => dst[0].gelu(),
                 2 => dst[0].abs(),
                 3 => dst[0].negative(),
@@ -106,7 +104,8 @@ mod unary {
                 13 => dst[0].silu(),
                 14 => dst[0].sin(),
                 15 => dst[0].cos(),
-                _ => dst[0].erf(),
+                16 => dst[0].erf(),
+                _ => dst[0].apply_vector(as_long_as_metaliums_gelu),
             }
         }
         dst.commit().release();
@@ -133,7 +132,7 @@ pub fn matmul_loop(parameters: &Parameters, query: Query<'_>) -> Result<Predicti
 pub fn vector_operation(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
     parameters.or("mode", (), |parameters, key| parameters.choice(key, &[("MATH_ISOLATE", ())]))?;
     let name = parameters.text("op")?;
-    let operation = OPERATIONS.iter().position(|known| *known == name.trim_end_matches("_accurate"));
+    let operation = OPERATIONS.iter().position(|known| *known == name);
     let operation = operation.ok_or_else(|| format!("the DSL has no operation `{name}`"))? as u32;
     let device = parameters.device(&[])?;
     let format = parameters.or("dtype", DataFormat::Bf16, format_of)?;

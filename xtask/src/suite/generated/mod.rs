@@ -4,6 +4,7 @@ mod races;
 mod scalars;
 mod section;
 mod tiles;
+mod vectors;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use tt_runtime::Sharding;
 pub use self::races::Tally;
 pub use self::scalars::scalars;
 pub use self::tiles::tiles;
+pub use self::vectors::{FUNCTIONS_PER_PROGRAM, library_programs, vectors};
 
 /// The file that a generated program's source lines refer to.
 pub const FILE: &str = "program.rs";

@@ -7,10 +7,6 @@ use super::tiles::{Generator, INPUT_TILES, Kind, OUTPUT_TILES};
 
 const FLOATS: [DataFormat; 6] =
     [DataFormat::Bf16, DataFormat::Bf16, DataFormat::F32, DataFormat::F32, DataFormat::Bfp8, DataFormat::Bfp4];
-const APPROXIMATED: [TileOp; 12] = {
-    use TileOp::*;
-    [Exp, Recip, Sqrt, Rsqrt, Log, Tanh, Sigmoid, Gelu, Silu, Sin, Cos, Erf]
-};
 
 /// What a slot may hold, as far as it limits what can follow.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -24,7 +20,7 @@ enum Holds {
 }
 
 fn is_reduction(op: TileOp) -> bool {
-    op.metalium().uninit.is_some()
+    op.metalium().is_some_and(|calls| calls.uninit.is_some())
 }
 
 impl Generator {
@@ -135,12 +131,11 @@ impl Generator {
     }
 
     fn update(&mut self, slot: &str, holds: Holds, others: &[String]) {
-        let is_exact = |op| !APPROXIMATED.contains(&op) && !matches!(op, TileOp::DivSlot | TileOp::Typecast);
         let op = match holds {
             Holds::Floats if self.chance(15) => {
                 self.choose(|op| op.effect() == Effect::Accumulates && !is_reduction(op))
             }
-            Holds::Floats => self.choose(|op| op.effect() == Effect::Updates && is_exact(op)),
+            Holds::Floats => self.choose(|op| op.effect() == Effect::Updates && op != TileOp::Typecast),
             Holds::Reduced => self.choose(|op| matches!(op, TileOp::Abs | TileOp::Square | TileOp::MulScalar)),
             _ => return,
         };
@@ -169,30 +164,8 @@ impl Generator {
         rows * columns
     }
 
-    /// An approximated function of well-conditioned values, packed to an output of its own.
-    fn approximation(&mut self) {
-        let format = self.dst_format();
-        let lacks_cosine = self.wide;
-        let op = self
-            .choose(|op| op == TileOp::DivSlot || APPROXIMATED.contains(&op) && !(op == TileOp::Cos && lacks_cosine));
-        self.line("let dst = regs.acquire();");
-        for slot in 0..=usize::from(op == TileOp::DivSlot) {
-            let tile = self.tile_of(Kind::Positive, DataFormat::Bf16);
-            self.line(format!("dst[{slot}].copy({tile});"));
-        }
-        self.call("dst[0]", op, &["dst[1]".into()]);
-        let out = self.tensor(Kind::Near, format);
-        self.line("let dst = dst.commit();");
-        self.line(format!("dst[0].pack(&mut {out}[packed % {OUTPUT_TILES}]);"));
-        self.line("dst.release();");
-        self.line("packed += 1;");
-    }
-
     /// `target` is a page that the first slot must be packed to.
     pub(super) fn section(&mut self, target: Option<&str>) {
-        if target.is_none() && self.chance(12) {
-            return self.approximation();
-        }
         self.line("let dst = regs.acquire();");
         let loaded = if self.chance(15) { self.block_product() } else { 0 };
         let count = loaded.max(pick(&mut self.random, &[1, 1, 2, 2, 3]));

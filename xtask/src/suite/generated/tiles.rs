@@ -45,12 +45,8 @@ pub(super) enum Kind {
     Input,
     /// An input for `copy_direct`.
     Direct,
-    /// An input that is well away from zero, and positive.
-    Positive,
     Ones,
     Output,
-    /// An output for approximated functions, so that the others stay exact.
-    Near,
     RowsIn,
     RowsOut,
     /// The tiles that rows are made from, or made into.
@@ -71,7 +67,7 @@ impl Generator {
 
     /// The name of a tensor, which the program then has.
     pub fn tensor(&mut self, kind: Kind, format: DataFormat) -> String {
-        let prefix = ["in", "direct", "positive", "ones", "out", "near", "rows_in", "rows_out", "strip"][kind as usize];
+        let prefix = ["in", "direct", "ones", "out", "rows_in", "rows_out", "strip"][kind as usize];
         let name = format!("{prefix}_{format}");
         if !self.tensors.iter().any(|(known, ..)| *known == name) {
             self.tensors.push((name.clone(), format, kind));
@@ -175,7 +171,7 @@ impl Generator {
 
     fn text(&self, full_sync: bool) -> String {
         let parameter = |(name, format, kind): &(String, DataFormat, Kind)| match kind {
-            Kind::Output | Kind::Near => format!("mut {name}: Shard<InOut<{format:?}>>"),
+            Kind::Output => format!("mut {name}: Shard<InOut<{format:?}>>"),
             Kind::RowsIn => format!("{name}: Shard<Input<Row<{format:?}>>>"),
             Kind::RowsOut => format!("mut {name}: Shard<InOut<Row<{format:?}>>>"),
             _ => format!("{name}: Shard<Input<{format:?}>>"),
@@ -211,13 +207,11 @@ mod tiles {{
             Kind::RowsIn | Kind::RowsOut => [ROWS, 32 * ROW_TILES],
             Kind::Strip => [32, 32 * (ROW_TILES + 1)],
             Kind::Output => [32 * (OUTPUT_TILES + ROW_TILES + 1), 32],
-            Kind::Near => [32 * OUTPUT_TILES, 32],
             _ => [32 * INPUT_TILES, 32],
         }
         .map(|side| side as usize);
         let mut value = || match kind {
             Kind::Ones => 1.0,
-            Kind::Positive => 0.25 + self.random.f32(),
             _ if format.is_integer() => self.random.i32(if format == DataFormat::I32 { -999 } else { 0 }..9999) as f32,
             _ => 4.0 * self.random.f32() - 2.0,
         };

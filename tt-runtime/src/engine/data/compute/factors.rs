@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
+use tt_kernel_ir::ir::VectorInput;
 use tt_kernel_ir::scalar::{Word, to_float};
 use tt_kernel_ir::unknown::is_unknown;
 use tt_kernel_ir::{DataFormat, TILE_ELEMENTS, TileOp};
 use tt_tile_math::{decode_element, decode_tile};
+use tt_vector::__private::Routine;
 
 use super::{Compute, Input, SlotValues};
 use crate::engine::address::Extent;
@@ -85,6 +87,37 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
             slot.garbage.marks.add_spread(&(origin, Mask::NONE), Mask::ALL, self.site);
         } else if op == TileOp::Fill && !is_unknown(word) {
             slot.values = SlotValues::Filled(to_float(word) as f32);
+        }
+    }
+
+    /// The same for a vector function. Each element of a result has the garbage of all that it is computed from.
+    /// `scalar_garbage` lists the parameters that are given a garbage number.
+    pub fn follow_garbage_in_routine(
+        &mut self,
+        routine: &Routine,
+        inputs: &[VectorInput<u32>],
+        scalar_garbage: &[(usize, GarbageOrigin)],
+        outputs: &[u32],
+    ) {
+        let mut results: SmallVec<[_; 2]> = outputs.iter().map(|_| TileMarks::default()).collect();
+        for (result, marks) in results.iter_mut().enumerate() {
+            for (_, input) in inputs.iter().enumerate().filter(|(param, _)| routine.depends(result, *param)) {
+                if let VectorInput::Slot(slot) = *input {
+                    let garbage = &mut self.section.slot(slot).garbage;
+                    garbage.read_by_vector_unit(self.site);
+                    marks.merge(&garbage.marks);
+                }
+            }
+            for &(_, origin) in scalar_garbage.iter().filter(|(param, _)| routine.depends(result, *param)) {
+                marks.add_spread(&(origin, Mask::NONE), Mask::ALL, self.site);
+            }
+        }
+        let arch = self.section.arch;
+        for (&slot, marks) in outputs.iter().zip(results) {
+            let slot = self.section.slot(slot);
+            slot.garbage.begin(Rule::Function, arch, self.site);
+            slot.garbage.marks = marks;
+            slot.values = SlotValues::Computed;
         }
     }
 

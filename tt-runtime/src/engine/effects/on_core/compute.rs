@@ -5,8 +5,9 @@ use std::slice;
 use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::to_float;
-use tt_kernel_ir::{Code, DataFormat, PackMode, TILE_SIDE, TileOp, fault};
+use tt_kernel_ir::{Code, DataFormat, PackMode, TILE_SIDE, TileOp, Work, fault};
 use tt_tile_math::Inputs;
+use tt_vector::__private::routine_of;
 
 use crate::engine::address::{AreaId, Extent};
 use crate::engine::data::{Compute, Input};
@@ -19,7 +20,10 @@ use crate::math::{Operands, Step};
 use crate::order::AccessKind;
 
 #[inline(always)]
-fn data<'a, 'c, 'p>(turn: &'a mut Turn<'_, 'p>, own: &'a mut OwnCore<'c, 'p>) -> Compute<'a, 'p, OwnCore<'c, 'p>> {
+pub(super) fn data<'a, 'c, 'p>(
+    turn: &'a mut Turn<'_, 'p>,
+    own: &'a mut OwnCore<'c, 'p>,
+) -> Compute<'a, 'p, OwnCore<'c, 'p>> {
     Compute { site: turn.site(), section: &mut turn.task.section, areas: own, math: &mut turn.host.math }
 }
 
@@ -137,7 +141,13 @@ fn use_vector_unit<'p, const N: usize>(
     others: [u32; N],
 ) -> Flow {
     turn.task.dst.apply(op, slot, formats, others)?;
-    turn.timer().vector(op);
+    match op.work() {
+        Work::Library => {
+            let routine = routine_of(op, turn.task.dst.target()?);
+            turn.timer().routine(routine);
+        }
+        _ => turn.timer().vector(op),
+    }
     data(turn, own).follow_garbage(op, slot, others.map(Input::Slot));
     Ok(())
 }

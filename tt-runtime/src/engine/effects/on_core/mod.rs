@@ -8,6 +8,7 @@ pub(in crate::engine) mod compute;
 pub(in crate::engine) mod element;
 pub(in crate::engine) mod print;
 pub(in crate::engine) mod scalar;
+pub(in crate::engine) mod vector;
 
 use crate::engine::halt::{Flow, Halt};
 

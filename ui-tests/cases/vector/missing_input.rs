@@ -1,0 +1,10 @@
+//! TT0106: a call with too few inputs.
+
+use tt_kernel::prelude::*;
+
+#[device]
+fn activate(slot: &Slot) {
+    slot.apply_vector_with(vector::library::clamp, (0.0,));
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+//! TT0101: a shift of an integer whose type only a later use decides.
+
+use tt_kernel::prelude::*;
+
+#[vector]
+fn mask(x: f32) -> u32 {
+    let bits = if x < 0.0 { 0xFF00_0000 } else { 0 };
+    bits >> 4
+}
+
+fn main() {}
