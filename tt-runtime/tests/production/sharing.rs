@@ -26,7 +26,7 @@ mod double {
 }
 
 #[tt_kernel::program(buffers(a = 2, c = 2))]
-#[requires(z.pages() == count)]
+#[requires(x.pages() == count, z.pages() == count)]
 mod copy {
     use tt_kernel::prelude::*;
 
@@ -117,6 +117,7 @@ fn an_ordinary_function_that_hides_a_helper_is_not_taken_for_it() {
 }
 
 #[tt_kernel::program(buffers(a = 2))]
+#[requires(x.pages() == count)]
 mod drained {
     use tt_kernel::prelude::*;
 
