@@ -11,7 +11,7 @@ use crate::answers::{check, check_report};
 use crate::draw::Draw;
 use crate::harness::fuzz;
 
-#[reader]
+#[reader(allow(TT0205))]
 fn fetch<P: Page>(noc: Noc0, x: Input<P>, work: Span, #[per_core] block: u32, mut pages: Producer<P>) {
     for page in work {
         let mut window = pages.reserve(block);

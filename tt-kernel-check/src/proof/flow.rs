@@ -73,7 +73,8 @@ impl Launch<'_> {
                 let popped = self.kernels[consumer].summary.totals.get(buffer, Side::Front);
                 let left = pushed - popped;
                 for row in [left.denied(), left - 1] {
-                    if !scope.refutes(std::slice::from_ref(&row)) {
+                    let ended = [&self.kernels[producer].late_facts[..], &self.kernels[consumer].late_facts].concat();
+                    if !scope.refutes(&[std::slice::from_ref(&row), &ended].concat()) {
                         let places = vec![
                             self.last_move(producer, buffer, Side::Back),
                             self.last_move(consumer, buffer, Side::Front),
@@ -91,7 +92,7 @@ impl Launch<'_> {
         gaps
     }
 
-    /// A window that waits for more than its kernel hands on, when the partner has ended.
+    /// A window that waits for ever once the partner has ended.
     fn outlasts(
         &self,
         scope: &Scope<'_>,
@@ -100,16 +101,26 @@ impl Launch<'_> {
         kernel: KernelId,
         partner: KernelId,
     ) -> Option<Gap> {
-        self.events(kernel, buffer, side).filter(|event| event.opens && !event.is_handed_on).find_map(|event| {
-            let rows = [self.is_short(event, &self.kernels[partner].summary.totals), event.facts.clone()].concat();
-            let places = || vec![Place::of(kernel, event), self.last_move(partner, buffer, opposite(side))];
-            (!scope.refutes(&rows)).then(|| Gap {
-                breach: Breach::Abandoned,
-                places: places(),
-                rows,
-                loops: event.loops.clone(),
-            })
-        })
+        // A kernel that may trap later need not come to hand on what it has waited for.
+        let may_trap = !self.kernels[kernel].late_facts.is_empty();
+        let partner_facts = &self.kernels[partner].late_facts;
+        self.events(kernel, buffer, side).filter(|event| event.opens && (may_trap || !event.is_handed_on)).find_map(
+            |event| {
+                let rows = [
+                    self.is_short(event, &self.kernels[partner].summary.totals),
+                    event.facts.clone(),
+                    partner_facts.clone(),
+                ]
+                .concat();
+                let places = || vec![Place::of(kernel, event), self.last_move(partner, buffer, opposite(side))];
+                (!scope.refutes(&rows)).then(|| Gap {
+                    breach: Breach::Abandoned,
+                    places: places(),
+                    rows,
+                    loops: event.loops.clone(),
+                })
+            },
+        )
     }
 
     /// No two kernels hold this end on one core, and one that uses it has a partner there.

@@ -56,8 +56,10 @@ pub(super) struct Launch<'a> {
 pub(super) struct LaunchKernel {
     /// The condition for it to run on the core.
     pub(super) when: Poly,
-    /// What holds where it runs, and does not trap.
+    /// What holds where it runs, and does not trap before its first event.
     facts: Vec<Poly>,
+    /// What also holds if it comes to its end.
+    pub(super) late_facts: Vec<Poly>,
     pub(super) summary: Summary,
 }
 
@@ -144,8 +146,11 @@ impl<'a> Launch<'a> {
             }
             let sliced = Sliced { function: kernel.function, slice: &kernel.slice, buffers: &kernel.buffers };
             let summary = summarise(atoms, &inputs, &depths, sliced, &known)?;
-            let own = [&known[facts.len()..], &summary.facts].concat();
-            kernels.push(LaunchKernel { when, facts: own, summary });
+            let (early, late) = summary.facts.split_at(summary.early_facts);
+            known.extend_from_slice(early);
+            let scope = Scope { atoms, facts: &known };
+            let late_facts = late.iter().filter(|fact| !scope.shows(fact)).cloned().collect();
+            kernels.push(LaunchKernel { when, facts: known.split_off(facts.len()), late_facts, summary });
         }
         Ok(Self { model, facts, depths, kernels })
     }

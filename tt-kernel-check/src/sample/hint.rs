@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use tt_kernel_ir::scalar::Word;
+use tt_kernel_ir::scalar::{Ty, Word};
 
 use super::needs::Need;
 use super::space::{DimensionId, Measure, Sample, Space};
 
 /// Conditions are built from at most this many inputs, and as many literals.
 const MAX_QUANTITIES: usize = 8;
+/// The same, for those with arithmetic.
+const MAX_OPERANDS: usize = 5;
 /// A requirement has at most this many conditions, besides those that rule out a count of 0.
 const MAX_CONDITIONS: usize = 2;
 
@@ -44,8 +46,10 @@ impl Simple {
         }
     }
 
-    fn show(self, space: &Space) -> String {
+    /// An input of another type is cast to `ty`.
+    fn show(self, space: &Space, ty: Ty) -> String {
         match self {
+            Self::Input(at) if space.dimensions[at].ty != ty => format!("({} as {ty})", space.dimensions[at].label),
             Self::Input(at) => space.dimensions[at].label.clone(),
             Self::Literal(word) => word.to_string(),
         }
@@ -62,13 +66,21 @@ impl Quantity {
         }
     }
 
-    fn show(self, space: &Space) -> String {
-        let label = |at: DimensionId| &space.dimensions[at].label;
+    fn inputs(self) -> impl Iterator<Item = DimensionId> {
+        let parts = match self {
+            Self::Simple(only) => [only; 2],
+            Self::Product(a, b) | Self::Sum(a, b) | Self::Blocks(a, b) => [Simple::Input(a), b],
+        };
+        parts.into_iter().filter_map(|part| if let Simple::Input(at) = part { Some(at) } else { None })
+    }
+
+    fn show(self, space: &Space, ty: Ty) -> String {
+        let label = |at: DimensionId| Simple::Input(at).show(space, ty);
         match self {
-            Self::Simple(simple) => simple.show(space),
-            Self::Product(a, b) => format!("{} * {}", label(a), b.show(space)),
-            Self::Sum(a, b) => format!("{} + {}", label(a), b.show(space)),
-            Self::Blocks(a, b) => format!("{}.div_ceil({})", label(a), b.show(space)),
+            Self::Simple(simple) => simple.show(space, ty),
+            Self::Product(a, b) => format!("{} * {}", label(a), b.show(space, ty)),
+            Self::Sum(a, b) => format!("{} + {}", label(a), b.show(space, ty)),
+            Self::Blocks(a, b) => format!("{}.div_ceil({})", label(a), b.show(space, ty)),
         }
     }
 }
@@ -85,12 +97,7 @@ impl Condition {
 
     /// Whether it leaves a count only one of its values, which rules the argument out rather than describes it.
     fn pins(self, space: &Space, passed: &[&Sample]) -> bool {
-        let inputs = [self.0, self.2].into_iter().flat_map(|quantity| match quantity {
-            Quantity::Simple(only) => [only; 2],
-            Quantity::Product(a, b) | Quantity::Sum(a, b) | Quantity::Blocks(a, b) => [Simple::Input(a), b],
-        });
-        inputs.into_iter().any(|input| {
-            let Simple::Input(at) = input else { return false };
+        self.0.inputs().chain(self.2.inputs()).any(|at| {
             let left = passed.iter().filter(|sample| self.holds(sample)).map(|sample| sample[at]);
             let left: BTreeSet<_> = left.filter(|value| *value > 0).collect();
             left.len() < 2 && space.dimensions[at].measure == Measure::Count
@@ -98,8 +105,10 @@ impl Condition {
     }
 
     fn show(self, space: &Space) -> String {
-        let a = self.0.show(space);
-        let b = self.2.show(space);
+        let types = self.0.inputs().chain(self.2.inputs()).map(|at| space.dimensions[at].ty);
+        let ty = types.max_by_key(|ty| (ty.bits(), ty.is_signed(), *ty == Ty::U32)).unwrap_or(Ty::U32);
+        let a = self.0.show(space, ty);
+        let b = self.2.show(space, ty);
         match self {
             Self(Quantity::Simple(Simple::Input(at)), _, Quantity::Simple(Simple::Literal(value)))
                 if space.dimensions[at].measure == Measure::Flag =>
@@ -124,17 +133,27 @@ impl Condition {
     }
 }
 
-/// The conditions to choose from, the plain ones and then those with arithmetic.
-fn conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> [Vec<Condition>; 2] {
-    let relations = [Relation::Equals, Relation::AtMost, Relation::MultipleOf];
-    let input = |at: &DimensionId| Quantity::Simple(Simple::Input(*at));
+const RELATIONS: [Relation; 3] = [Relation::Equals, Relation::AtMost, Relation::MultipleOf];
+
+/// The first flags and numbers among `inputs`, and those numbers with the first literals.
+fn operands(
+    space: &Space,
+    inputs: &[DimensionId],
+    literals: &[Word],
+    most: usize,
+) -> ([Vec<DimensionId>; 2], Vec<Simple>) {
     let (mut flags, mut numbers): (Vec<_>, Vec<_>) =
         inputs.iter().partition(|at| space.dimensions[**at].measure == Measure::Flag);
-    flags.truncate(MAX_QUANTITIES);
-    numbers.truncate(MAX_QUANTITIES);
-    let literals = literals.iter().copied().take(MAX_QUANTITIES).chain([1, 0]).map(Simple::Literal);
-    let simples: Vec<_> = numbers.iter().copied().map(Simple::Input).chain(literals).collect();
+    flags.truncate(most);
+    numbers.truncate(most);
+    let literals = literals.iter().copied().take(most).chain([1, 0]).map(Simple::Literal);
+    let simples = numbers.iter().copied().map(Simple::Input).chain(literals).collect();
+    ([flags, numbers], simples)
+}
 
+fn plain_conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> Vec<Condition> {
+    let ([flags, _], simples) = operands(space, inputs, literals, MAX_QUANTITIES);
+    let input = |at: &DimensionId| Quantity::Simple(Simple::Input(*at));
     let mut plain = Vec::new();
     for flag in &flags {
         plain.extend(
@@ -144,18 +163,23 @@ fn conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> [Vec<
     for (a, b) in flags.iter().flat_map(|a| flags.iter().map(move |b| (a, b))).filter(|(a, b)| a != b) {
         plain.extend([Relation::Equals, Relation::AtMost].map(|relation| Condition(input(a), relation, input(b))));
     }
-    for relation in relations {
+    for relation in RELATIONS {
         let pairs = simples.iter().flat_map(|a| simples.iter().map(move |b| (*a, *b)));
         plain.extend(pairs.map(|(a, b)| Condition(Quantity::Simple(a), relation, Quantity::Simple(b))));
     }
+    plain
+}
 
+/// The conditions with one operation on a side.
+fn compound_conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> Vec<Condition> {
+    let ([_, numbers], simples) = operands(space, inputs, literals, MAX_OPERANDS);
     let mut compound = Vec::new();
     let operands =
         || numbers.iter().flat_map(|a| simples.iter().filter(|b| **b != Simple::Literal(0)).map(move |b| (*a, *b)));
     let products = || operands().map(|(a, b)| Quantity::Product(a, b));
     let others = operands().flat_map(|(a, b)| [Quantity::Sum(a, b), Quantity::Blocks(a, b)]);
     let computed: Vec<_> = products().chain(others).collect();
-    for relation in relations {
+    for relation in RELATIONS {
         for (&simple, &computed) in simples.iter().flat_map(|a| computed.iter().map(move |b| (a, b))) {
             compound.push(Condition(Quantity::Simple(simple), relation, computed));
             if !matches!((relation, computed), (Relation::Equals, _) | (Relation::MultipleOf, Quantity::Sum(..))) {
@@ -165,7 +189,7 @@ fn conditions(space: &Space, inputs: &[DimensionId], literals: &[Word]) -> [Vec<
     }
     let of_inputs = || products().filter(|product| matches!(product, Quantity::Product(a, Simple::Input(b)) if a < b));
     compound.extend(of_inputs().flat_map(|a| of_inputs().map(move |b| Condition(a, Relation::Equals, b))));
-    [plain, compound]
+    compound
 }
 
 /// The samples that are still to be told apart.
@@ -199,12 +223,12 @@ impl Samples<'_> {
     fn part(mut self, space: &Space, [plain, compound]: &[Vec<Condition>; 2]) -> Option<Vec<Condition>> {
         let mut chosen = Vec::new();
         for _ in 0..MAX_CONDITIONS {
-            let last = [plain, compound].map(|conditions| self.last_condition(space, conditions));
+            let is_perfect = |condition: &Condition| self.admitted(condition) == self.passed.len();
             // Arithmetic has to earn its place, since among so many conditions one fits by chance.
-            let last = match last {
-                [Some(plain), Some(compound)] if self.admitted(&compound) < self.passed.len() => Some(plain),
-                [Some(plain), _] if self.admitted(&plain) == self.passed.len() => Some(plain),
-                [plain, compound] => compound.or(plain),
+            let last = match self.last_condition(space, plain) {
+                Some(plain) if is_perfect(&plain) => Some(plain),
+                Some(plain) => self.last_condition(space, compound).filter(is_perfect).or(Some(plain)),
+                None => self.last_condition(space, compound),
             };
             if let Some(last) = last {
                 return Some([chosen, vec![last]].concat());
@@ -251,8 +275,12 @@ pub(super) fn requirement(
         // Where a core is seldom says what a program is meant for, and neither does one value of a count.
         let is_size = |at: &&DimensionId| space.dimensions[**at].measure != Measure::Coordinate;
         let sizes: Vec<_> = inputs.iter().filter(is_size).copied().collect();
-        let of_sizes = positive.clone().part(space, &conditions(space, &sizes, literals));
-        let any = || Samples { may_pin: true, ..positive }.part(space, &conditions(space, &inputs, literals));
+        let of_sizes = positive
+            .clone()
+            .part(space, &[plain_conditions, compound_conditions].map(|of| of(space, &sizes, literals)));
+        let any = || {
+            Samples { may_pin: true, ..positive }.part(space, &[plain_conditions(space, &inputs, literals), Vec::new()])
+        };
         for condition in of_sizes.or_else(any)? {
             samples.keep(|sample| condition.holds(sample));
             shown.push(condition.show(space));
@@ -260,14 +288,20 @@ pub(super) fn requirement(
     }
     while !samples.failed.is_empty() {
         // A sample with one 0 names the culprit, and one with several may not.
-        let zeros = |sample: &Sample| counts.iter().copied().filter(|at| sample[*at] == 0).collect::<Vec<_>>();
+        let zeros = |sample: &Sample| counts.iter().copied().filter(|at| sample[*at] <= 0).collect::<Vec<_>>();
         let culprits = samples.failed.iter().map(|sample| zeros(sample)).min_by_key(Vec::len)?;
-        let with_zero = |samples: &[&Sample], at: DimensionId| samples.iter().filter(|sample| sample[at] == 0).count();
+        let with_zero = |samples: &[&Sample], at: DimensionId| samples.iter().filter(|sample| sample[at] <= 0).count();
         let score = |at: &DimensionId| 100 * with_zero(&samples.failed, *at) / (1 + with_zero(&samples.passed, *at));
         let at = culprits.into_iter().max_by_key(score)?;
-        samples.keep(|sample| sample[at] > 0);
+        let only_zero = |sample: &&Sample| sample[at] == 0 && zeros(sample).len() == 1;
+        let is_sign = samples.failed.iter().any(|sample| sample[at] < 0) && !samples.failed.iter().any(only_zero);
+        samples.keep(|sample| sample[at] > -Word::from(is_sign));
         let label = &space.dimensions[at].label;
-        shown.push(label.strip_suffix(".len()").map_or(format!("{label} > 0"), |whole| format!("!{whole}.is_empty()")));
+        shown.push(match label.strip_suffix(".len()") {
+            _ if is_sign => format!("{label} >= 0"),
+            Some(whole) => format!("!{whole}.is_empty()"),
+            None => format!("{label} > 0"),
+        });
     }
     Some(shown.join(", "))
 }

@@ -24,6 +24,10 @@ const LARGE_STEPS: u64 = 250_000;
 const LARGE_VALUES: [Word; 4] = [(1 << 21) + 5, 1031, 67, (1 << 30) + 3];
 /// Of the numbers in the gaps, this many of the greatest are tried.
 const MAX_CONSTANTS: usize = 4;
+/// The budget of the long runs, which a program with more counts than these does not get.
+const LONG_STEPS: u64 = 800_000;
+const MAX_LONG_COUNTS: usize = 4;
+const LONGEST_RUN: Word = 4096;
 /// A kernel is skimmed for this many stops.
 const SKIM_STOPS: usize = 20_000;
 
@@ -32,10 +36,7 @@ impl Search<'_> {
     pub(super) fn find_large(&mut self, gaps: &Gaps) -> Option<(Fault, Sample)> {
         self.steps = LARGE_STEPS;
         let dimensions = &self.model.space.dimensions;
-        let is_free = |at: &DimensionId| {
-            matches!(dimensions[*at].measure, Measure::Count | Measure::Start) && !dimensions[*at].is_symbol
-        };
-        let free: Vec<_> = DimensionId::all(dimensions).filter(is_free).collect();
+        let free = self.free();
         let mut bases: Vec<_> = self.passed.iter().filter(|sample| !self.has_zero(sample)).take(2).cloned().collect();
         bases.extend(self.first_valid.clone().filter(|_| bases.is_empty()));
 
@@ -63,6 +64,68 @@ impl Search<'_> {
             }
         }
         None
+    }
+
+    /// The counts that the host chooses.
+    fn free(&self) -> Vec<DimensionId> {
+        let dimensions = DimensionId::enumerate(&self.model.space.dimensions);
+        let free = dimensions.filter(|(_, it)| matches!(it.measure, Measure::Count | Measure::Start) && !it.is_symbol);
+        free.map(|(at, _)| at).collect()
+    }
+
+    /// Runs a few long samples of a small program, for the mistakes that the proof has no gap for.
+    pub(super) fn find_long(&mut self) -> Option<(Fault, Sample)> {
+        let space = &self.model.space;
+        let free = Some(self.free()).filter(|free| free.len() <= MAX_LONG_COUNTS)?;
+        let base = self.passed.iter().find(|sample| !self.has_zero(sample))?.clone();
+        let beyond_literals = space.literals.iter().filter(|literal| (100..=LONGEST_RUN).contains(*literal));
+        let values = [260].into_iter().chain(beyond_literals.map(|literal| literal + 1));
+        self.steps = LONG_STEPS;
+        self.sample_steps = Some(LONG_STEPS / 2);
+        let (mut fault, mut valid, at) =
+            values.flat_map(|value| free.iter().map(move |at| (*at, value))).find_map(|(at, value)| {
+                let (fault, valid) = self.fails_with(&base, at, value.min(space.dimensions[at].greatest))?;
+                Some((fault, valid, at))
+            })?;
+        let mut passes = base[at];
+        self.steps = 4 * LONG_STEPS;
+        while passes + 1 < valid.sample[at] && self.steps > 0 {
+            let middle = passes.midpoint(valid.sample[at]);
+            match self.fails_with(&valid.sample, at, middle) {
+                Some(smaller) => (fault, valid) = smaller,
+                None => passes = middle,
+            }
+        }
+        self.fails_for_all_symbols(&fault, std::slice::from_ref(&valid.sample)).then_some((fault, valid.sample))
+    }
+
+    fn fails_with(&mut self, sample: &[Word], at: DimensionId, value: Word) -> Option<(Fault, Valid)> {
+        let mut sample = sample.to_vec();
+        sample[at] = value;
+        let valid = self.nearest_valid(sample, Some(at))?;
+        if valid.setup.assumed.is_some() || !self.model.fits_core(&valid.setup) {
+            return None;
+        }
+        if let Outcome::Failed(fault) = self.try_sample(&valid) { Some((*fault, valid)) } else { None }
+    }
+
+    /// Samples that fail as a large one does, with its size moved to another count or shared with it. It comes last.
+    pub(super) fn like(&mut self, gaps: &Gaps, sample: &[Word]) -> Vec<Sample> {
+        let free = self.free();
+        let mut failed = Vec::new();
+        let largest = free.iter().copied().max_by_key(|at| sample[*at]);
+        self.steps = LARGE_STEPS;
+        for (largest, other) in free.iter().filter_map(|other| Some((largest.filter(|at| at != other)?, *other))) {
+            for share in [2, 1000, sample[largest].max(1)] {
+                let mut moved = sample.to_vec();
+                moved[largest] = sample[largest] / share + Word::from(sample[largest] % share != 0);
+                moved[other] = (sample[other] * share).min(self.model.space.dimensions[other].greatest);
+                gaps.renew();
+                failed.extend(self.falls_in(gaps, moved, Some(other)).map(|valid| valid.sample));
+            }
+        }
+        failed.push(sample.to_vec());
+        failed
     }
 
     fn falls_in(&mut self, gaps: &Gaps, sample: Sample, kept: Option<DimensionId>) -> Option<Valid> {

@@ -142,13 +142,14 @@ impl<'a> Search<'a> {
         mistake.into_iter().collect()
     }
 
-    /// A mistake that lies in one of the proof's gaps.
+    /// A mistake that only large arguments show, in a program that is not proved.
     pub(crate) fn large(&mut self, gaps: &Gaps) -> Option<Finding> {
-        let (fault, sample) = self.find_large(gaps)?;
+        let (fault, sample) = self.find_large(gaps).or_else(|| self.find_long())?;
         // The number just below the witness is the likeliest limit.
         let limits = sample.iter().filter(|value| **value > 2).map(|value| value - 1);
         let literals: Vec<_> = limits.chain(self.model.space.literals.iter().copied()).collect();
-        Some(self.explain(fault, &sample, std::slice::from_ref(&sample), &literals).finding)
+        let failed = self.like(gaps, &sample);
+        Some(self.explain(fault, &sample, &failed, &literals).finding)
     }
 
     pub(crate) fn ending(self) -> Ending {
@@ -189,19 +190,22 @@ impl<'a> Search<'a> {
         is_allowed
     }
 
+    /// Whether some count is 0 or negative.
     fn has_zero(&self, sample: &[Word]) -> bool {
-        self.model.space.dimensions.iter().zip(sample).any(|(dimension, value)| dimension.can_be_zero && *value == 0)
+        self.model.space.dimensions.iter().zip(sample).any(|(dimension, value)| dimension.can_be_zero && *value <= 0)
     }
 
     /// Less is plainer. A mistake that needs no count of 0 is the one to show.
     fn rank(&self, sample: &[Word]) -> (bool, Word) {
-        (self.has_zero(sample), sample.iter().sum())
+        (self.has_zero(sample), sample.iter().map(|value| value.abs()).sum())
     }
 
     fn explore(&mut self) {
         let model = self.model;
         let dimensions = &model.space.dimensions;
-        let choices = dimensions.iter().map(|dimension| dimension.values.len() + usize::from(dimension.can_be_zero));
+        let choices = dimensions.iter().map(|dimension| {
+            dimension.values.len() + usize::from(dimension.can_be_zero) + 2 * usize::from(dimension.ty.is_signed())
+        });
         let all = choices.fold(1, usize::saturating_mul);
         let mut listed = HashSet::new();
         let mut tried = HashSet::new();
@@ -324,7 +328,7 @@ impl<'a> Search<'a> {
             }
             settled += 1;
             // A count of 0 that does not matter would mislead.
-            let is_zero = sample[at] == 0 && dimension.measure == Measure::Count;
+            let is_zero = sample[at] <= 0 && dimension.measure == Measure::Count;
             let is_listed = |value: &Word| dimension.measure != Measure::Tag || dimension.values.contains(value);
             let lower = (dimension.values[0]..sample[at].min(41))
                 .filter(is_listed)

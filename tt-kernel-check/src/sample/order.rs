@@ -30,10 +30,11 @@ pub(super) fn samples(dimensions: &[Dimension]) -> impl Iterator<Item = Sample> 
     let mut sweeps = (1..longest).flat_map(move |rank| {
         (0..2 * count).map(move |nth| sample((0..count).map(|at| if at == nth / 2 { rank } else { nth % 2 }).collect()))
     });
-    let mut zeros = [1, 0].into_iter().flat_map(move |rank| {
-        (0..count).filter(|at| dimensions[*at].can_be_zero).map(move |at| {
+    let mut zeros = [(1, 0), (0, 0), (1, -1), (0, -2)].into_iter().flat_map(move |(rank, value)| {
+        let holds = move |at: &usize| dimensions[*at].can_be_zero && (value == 0 || dimensions[*at].ty.is_signed());
+        (0..count).filter(holds).map(move |at| {
             let mut sample = sample(vec![rank; count]);
-            sample[at] = 0;
+            sample[at] = value;
             sample
         })
     });

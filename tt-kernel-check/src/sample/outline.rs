@@ -12,7 +12,7 @@ use tt_kernel_ir::machine::Bytecode;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 
 use super::filled::filled_unseen;
-use super::needs::Reach;
+use super::needs::{Need, Reach};
 use super::traps::window_checks;
 use crate::slice::Slice;
 
@@ -41,7 +41,7 @@ pub(crate) struct Outline {
     pub(super) reach: Reach,
     /// The variables of the loads whose values a sample gives.
     pub(super) guessed: Vec<VarId>,
-    /// The least constant end, above 1, of a loop.
+    /// The least constant end, above 1, of a loop that may go through the columns or the rows of cores.
     pub(super) shortest_loop: Option<Word>,
     /// The buffers that it may fill where a run does not see it. `None` is any buffer.
     pub(super) filled_unseen: Vec<Option<ParamId>>,
@@ -92,11 +92,13 @@ impl Outline {
 
         let mut deciding = Vec::new();
         let mut used = Vec::new();
-        let mut ends = Vec::new();
+        let mut loops = Vec::new();
         walk(&cut.body, &mut |stmt| {
             match &stmt.kind {
                 StmtKind::Assign { .. } => return,
-                StmtKind::For { end, .. } => ends.extend(end.constant().filter(|end| *end > 1)),
+                StmtKind::For { var, end, body, .. } => {
+                    loops.extend(end.constant().filter(|end| *end > 1).map(|end| (end, *var, body)))
+                }
                 _ => {}
             }
             let decides = match &stmt.kind {
@@ -113,11 +115,12 @@ impl Outline {
             });
         });
         let reach = Reach::of(&cut, deciding);
+        loops.retain(|(_, var, body)| reach.needs.contains(&Need::Here) && meets_core(&cut, *var, body));
+        let shortest_loop = loops.into_iter().map(|(end, ..)| end).min();
         let used = Reach::of(&cut, used).vars;
         remove_unused(&mut cut.body, &used);
         let filled_unseen = filled_unseen(function, &|stmt| cutter.skipped.contains(&std::ptr::from_ref(stmt)));
         let guessed = cutter.guessed.into_iter().map(|(var, _)| var).collect();
-        let shortest_loop = ends.into_iter().min();
         Self {
             code: Bytecode::compile(&cut),
             cut,
@@ -282,6 +285,20 @@ impl Survey {
         self.moves_cursors |= other.moves_cursors;
         self.is_stuck |= other.is_stuck;
         self.jumps.extend(other.jumps);
+    }
+}
+
+/// Whether the conditions in `body` depend both on `var` and on the core.
+fn meets_core(function: &Function, var: VarId, body: &[Stmt]) -> bool {
+    let mut conditions = Vec::new();
+    walk(body, &mut |stmt| {
+        if let StmtKind::If { condition, .. } = &stmt.kind {
+            conditions.push(condition.clone());
+        }
+    });
+    !conditions.is_empty() && {
+        let reach = Reach::of(function, conditions);
+        reach.vars[var] && reach.needs.contains(&Need::Here)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::witness::{Witness, evaluate};
 
 /// A sample is changed at most this often.
 const MAX_CHANGES: usize = 12;
-/// A count may be raised this far, if the sample has no greater one. Runs get long beyond it.
+/// A count may be multiplied up to this, if the sample has no greater one. Runs get long beyond it.
 const LARGEST_GUESS: Word = 1 << 12;
 
 /// A sample that a launch could have.
@@ -59,14 +59,15 @@ impl Search<'_> {
         };
         let (_, failed) = run(sample);
         let limit = sample.iter().fold(LARGEST_GUESS, |limit, value| limit.max(64 * value));
-        let mut computed: Vec<_> = failed.words().iter().copied().filter(|word| (0..=limit).contains(word)).collect();
+        let mut computed: Vec<_> =
+            failed.words().iter().copied().filter(|word| (0..=u32::MAX.into()).contains(word)).collect();
         computed.sort_unstable();
         computed.dedup();
 
         let mut further = None;
         let named = DimensionId::enumerate(&space.dimensions).filter(|(at, _)| Some(*at) != kept);
         for (at, dimension) in named.filter(|(_, dimension)| needs.contains(&dimension.need)) {
-            let multiples = computed.iter().map(|word| word * sample[at]);
+            let multiples = computed.iter().map(|word| word * sample[at]).filter(|multiple| *multiple <= limit);
             let neighbours = computed.iter().flat_map(|word| [word + 1, word / 32]);
             let least = if dimension.measure == Measure::Count { 1 } else { 0 };
             let mut guesses: Vec<_> = multiples.chain(computed.iter().copied()).chain(neighbours).collect();
@@ -74,7 +75,7 @@ impl Search<'_> {
             let mut tried = vec![sample[at]];
             for value in guesses {
                 let is_allowed = value >= least || dimension.can_be_zero && tried.contains(&least);
-                if !is_allowed || value > dimension.greatest.min(limit) || tried.contains(&value) {
+                if !is_allowed || value > dimension.greatest || tried.contains(&value) {
                     continue;
                 }
                 tried.push(value);

@@ -242,6 +242,9 @@ fn a_program_that_is_right_only_for_some_arguments_is_told_what_to_require() {
         ("x: Input<Bf16>, n: u32", "x.pages()", "n", "x.pages() == n"),
         ("n: u32, tiles: u32", "n.div_ceil(32)", "tiles", "tiles == n.div_ceil(32)"),
         ("x: Input<Bf16>", "x.page_columns()", "x.shape().2 / 32", "x.shape().2 % 32 == 0"),
+        ("k: i32", "k.abs()", "k", "k >= 0"),
+        ("n: u32, m: u16", "n", "m", "n == (m as u32)"),
+        ("cores: Cores", "cores.width()", "cores.width().max(1)", "cores.width() > 0"),
         ("sizes: [u32; 2]", "sizes[0]", "sizes[1]", "sizes[0] == sizes[1]"),
         ("x: Option<Input<Bf16>>, on: bool", "u32::from(x.is_some())", "u32::from(on)", "x.is_some() == on"),
     ];
@@ -251,4 +254,10 @@ fn a_program_that_is_right_only_for_some_arguments_is_told_what_to_require() {
         assert!(help.ends_with(&format!("`#[requires({wanted})]`")), "{help}");
         expect(&[], "buffers(a = 2)", &format!("#[requires({wanted})] {items}"));
     }
+}
+
+#[test]
+fn a_loop_that_has_nothing_to_do_with_the_core_hides_no_mistake() {
+    let consumer = "if noc.here().x == 3 { return; } for _ in 0..2 { a.wait(1).pop(); }";
+    expect(&[Code::Unconsumed], "buffers(a = 2)", &pair("", "for _ in 0..2 { a.reserve(1).push(); }", consumer));
 }

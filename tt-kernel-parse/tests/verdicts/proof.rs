@@ -39,6 +39,7 @@ fn other_forms_of_loops_and_windows_are_proved() {
         "let mut i = 0; loop { if i == n { break; } a.wait(1).pop(); i += 1; }",
         "if n == 0 { return; } let mut i = 0; loop { a.wait(1).pop(); i += 1; if i >= n { break; } }",
         "for i in 0..2 * n { if i % 2 == 1 { continue; } a.wait(1).pop(); }",
+        "for i in 0..n + 9 { if i == n { return; } a.wait(1).pop(); } a.wait(1).pop();",
         "for i in 0..=n { if i > 0 { a.wait(1).pop(); } }",
         "for i in 0..n { let mut w = a.wait((n - i).min(2)); w.truncate(1); w.pop(); }",
         "for i in (0..n).step_by(4) { let mut w = a.wait(0); for j in 0..(n - i).min(4) { w.grow_to(j + 1); } w.pop(); }",
@@ -113,6 +114,12 @@ fn a_mistake_that_needs_a_million_tiles_has_its_witness() {
         (Code::Starved, single("n + n / 1000 / 1000"), 1_000_000),
         (Code::NeverFreed, single("u32::from(n as u16)"), 65_536),
         (Code::NeverFreed, single("n & 0xFFFFF"), 1 << 20),
+        (Code::Unconsumed, "for i in 0..n { if i >= 1_000_002 { return; } a.wait(1).pop(); }".into(), 1_000_003),
+        (
+            Code::Unconsumed,
+            "let mut k = 0u8; for _ in 0..n { k = k.wrapping_add(1); if k != 0 { a.wait(1).pop(); } }".into(),
+            256,
+        ),
         (Code::Unconsumed, "for i in 0..n { if i != 1_000_002 { a.wait(1).pop(); } }".into(), 1_000_003),
         (Code::Unconsumed, "for i in 0..n { if i == 1_000_002 { break; } a.wait(1).pop(); }".into(), 1_000_003),
         (
@@ -150,4 +157,37 @@ fn a_program_that_is_not_proved_says_why_and_may_demand_proof() {
     assert!(why.starts_with("`write` has a loop whose number of rounds the proof cannot find, at test.rs:4:"), "{why}");
     assert!(sampled.warning.is_none());
     expect(&[Code::NotProved], "buffers(a = 2), prove", &items);
+}
+
+#[test]
+fn an_assertion_that_comes_after_the_hang_proves_nothing() {
+    let producer = "for _ in 0..n.min(1 << 20) { a.reserve(1).push(); }";
+    let items = pair("n: u32", producer, "for _ in 0..n { a.wait(1).pop(); } assert!(n <= 1 << 20);");
+    expect(&[Code::NotProved], "buffers(a = 2), prove", &items);
+}
+
+#[test]
+fn a_requirement_of_large_arguments_hides_no_mistake() {
+    expect(
+        &[Code::Starved],
+        "buffers(a = 2)",
+        &format!("#[requires(n >= 1_000_000)] {}", totals("n: u32", "n", "n + 1")),
+    );
+}
+
+#[test]
+fn the_requirement_for_a_large_witness_covers_its_product() {
+    let items = totals("n: u32, m: u32", "n * m", "(n * m).min(1_000_002)");
+    let (_, help) = witness(Code::Unconsumed, "buffers(a = 2)", &items);
+    assert!(
+        help.ends_with("`#[requires(n * m <= 1000002)]`") || help.ends_with("`#[requires(1000002 >= n * m)]`"),
+        "{help}"
+    );
+}
+
+#[test]
+fn a_short_loop_over_an_array_of_buffers_is_proved() {
+    let items = "#[reader] fn read(mut a: [Producer<Bf16>; 3]) { for b in &mut a { b.reserve(1).push(); } }
+        #[writer] fn write(mut a: [Consumer<Bf16>; 3]) { for b in &mut a { b.wait(1).pop(); } }";
+    proved("buffers(a = 1)", items);
 }

@@ -40,6 +40,7 @@ fn a_mistake_for_some_values_of_a_symbol_is_a_warning() {
     assert!(text.contains("N = 5") && text.contains("`#[requires(N <= 4)]`"), "{text}");
     expect(&[], "buffers(a = 4), prove", &format!("#[requires(N <= 4)] {blocks}"));
     warning(BUFFERS, &totals(PARAMS, "table[3]", "n.max(1)"));
+    warning(BUFFERS, &totals(PARAMS, "list[0]", "list[1]"));
     warning(BUFFERS, &generic(&totals(PARAMS, "N / 1024 / 64", "1")));
 }
 

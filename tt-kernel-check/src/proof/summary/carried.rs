@@ -66,11 +66,11 @@ impl<'a> Recurrence<'a> {
     }
 
     /// Finds the variables whose placeholders are `used`, and those that are read later. Returns the number of rounds,
-    /// which is at most `bound`.
-    pub(super) fn solve(&mut self, used: &[Atom], bound: Option<&Poly>, exit: Option<&Exit>) -> Option<Poly> {
-        let count = match exit {
+    /// which is at most `bound`, and how many go on to the next if nothing else ends the loop.
+    pub(super) fn solve(&mut self, used: &[Atom], bound: Option<&Poly>, exit: Option<&Exit>) -> Option<[Poly; 2]> {
+        let [count, full] = match exit {
             Some(exit) => self.count_rounds(exit, bound)?,
-            None => bound?.clone(),
+            None => [bound?.clone(), bound?.clone()],
         };
         for at in 0..self.carried.len() {
             if used.contains(&self.carried[at].atom) {
@@ -83,7 +83,7 @@ impl<'a> Recurrence<'a> {
                 self.carried[at].after = Some(self.after(at, &count));
             }
         }
-        Some(count)
+        Some([count, full])
     }
 
     fn round(&self) -> Poly {
@@ -237,7 +237,7 @@ impl<'a> Recurrence<'a> {
     }
 
     /// Guesses the variables that decide a `break`, and from them the number of rounds.
-    fn count_rounds(&mut self, exit: &Exit, bound: Option<&Poly>) -> Option<Poly> {
+    fn count_rounds(&mut self, exit: &Exit, bound: Option<&Poly>) -> Option<[Poly; 2]> {
         let deciding = self.read_by(&exit.goes_on);
         let guesses: Vec<_> = deciding.iter().map(|at| self.steady_guesses(*at, &self.next_value(*at))).collect();
         for attempt in 0..guesses.iter().map(Vec::len).fold(1, usize::max) {
@@ -253,7 +253,7 @@ impl<'a> Recurrence<'a> {
                     && deciding.iter().all(|at| self.carries_over(*at, &count))
                     && self.breaks_at(exit, &deciding, &goes_on, &full, bound)
                 {
-                    return Some(count);
+                    return Some([count, full]);
                 }
             }
         }

@@ -5,8 +5,8 @@
 //! 3. If the trial's events used a placeholder, the round is executed again with the real values.
 //! 4. What a round adds to each cursor is summed: over the earlier rounds for each event, and over all for what follows.
 
-use tt_kernel_ir::ir::{Label, Stmt, StmtKind, VarId, any, walk};
-use tt_kernel_ir::scalar::Word;
+use tt_kernel_ir::ir::{Label, Op, Stmt, StmtKind, VarId, any, walk};
+use tt_kernel_ir::scalar::{Ty, Word};
 
 use super::carried::{Carried, Exit, Recurrence};
 use super::{Executor, Jump, Next, Path, Target};
@@ -46,12 +46,12 @@ impl Executor<'_> {
         let few = steps.as_ref().and_then(|steps| steps.count.constant()).filter(|count| *count <= MAX_UNROLLED);
         let this = Loop { stmt, label, body, steps };
         let has_events = any(body, &moves_cursors);
-        if let Some(count) = few.filter(|count| *count <= 1 || !has_events) {
+        if let Some(count) = few.filter(|count| *count <= 1 || !has_events || any(body, &chooses_buffer)) {
             return self.unroll(&this, count, path);
         }
         let (events, jumps, depth) = (self.events.len(), self.jumps.len(), self.rounds.len());
         let obstacle = match self.summarise_loop(&this, path.clone()) {
-            Ok(after) => return Ok(Some(after)),
+            Ok(after) => return Ok(after),
             Err(obstacle) => obstacle,
         };
         self.events.truncate(events);
@@ -112,9 +112,7 @@ impl Executor<'_> {
         self.rounds.pop();
         let exits = self.jumps.split_off(jumps);
         match next {
-            Some(next) if exits.iter().all(|exit| exit.target == Target::After(this.label)) => {
-                Ok(Round { next, exits })
-            }
+            Some(next) if exits.iter().all(|exit| exit.target == exits[0].target) => Ok(Round { next, exits }),
             _ => Err(self.obstacle(this.stmt.loc, "jumps out of this loop in a way that the proof cannot follow")),
         }
     }
@@ -150,7 +148,7 @@ impl Executor<'_> {
         Some(carried)
     }
 
-    fn summarise_loop(&mut self, this: &Loop<'_>, mut path: Path) -> Result<Path, Obstacle> {
+    fn summarise_loop(&mut self, this: &Loop<'_>, mut path: Path) -> Next {
         let (Some(counter), Some(mut carried)) = (self.atoms.variable(UNBOUNDED), self.placeholders(this, &path))
         else {
             return Err(self.obstacle(this.stmt.loc, "is too large for the proof's budget"));
@@ -162,6 +160,7 @@ impl Executor<'_> {
         }
         let trial = self.round(this, counter, start.clone())?;
 
+        let target = trial.exits.first().map(|exit| exit.target).filter(|target| *target != Target::After(this.label));
         let is_idle = |exit: &Jump| exit.events == first_event;
         let breaks_first = trial.exits.iter().all(is_idle);
         let breaks = trial.exits.iter().fold(Poly::from(0), |any, exit| any + exit.path.guard_after(path.guards.len()));
@@ -179,7 +178,7 @@ impl Executor<'_> {
         let bound = this.steps.as_ref().map(|steps| &steps.count);
         let outer = &path.facts;
         let mut recurrence = Recurrence::new(self.atoms, &self.rounds, counter, outer, &next, &mut carried);
-        let Some(count) = recurrence.solve(&used, bound, exit.as_ref()) else {
+        let Some([count, full]) = recurrence.solve(&used, bound, exit.as_ref()) else {
             return Err(self.obstacle(this.stmt.loc, "has a loop whose number of rounds the proof cannot find"));
         };
 
@@ -197,7 +196,15 @@ impl Executor<'_> {
         for Carried { slot, range, after, .. } in carried {
             path.values[slot] = Some(after.unwrap_or_else(|| self.atoms.unknown(&self.rounds, range)));
         }
-        Ok(path)
+        let Some(target) = target else { return Ok(Some(path)) };
+        // The break is a `return`, or leaves an outer loop too. It is taken unless the rounds run out first.
+        let jumps = bound.map_or(1.into(), |bound| path.scope(self.atoms).is_natural(&(bound - full - 1)));
+        let jumps = if jumps.is_lost() { self.unknown(Ty::Bool) } else { jumps };
+        let stays = (jumps.constant() != Some(1)).then(|| path.clone().branch(self.atoms, jumps.not()));
+        if !jumps.is_zero() {
+            self.jumps.push(Jump { target, path: path.branch(self.atoms, jumps), events: self.events.len() });
+        }
+        Ok(stays)
     }
 
     /// Makes the cursors of the loop's events, and of `path`, count from where those of `path` do.
@@ -219,6 +226,10 @@ impl Executor<'_> {
             path.cursors.0[at] = entry + sums.total;
         }
     }
+}
+
+fn chooses_buffer(stmt: &Stmt) -> bool {
+    matches!(stmt.as_op(), Some(Op::Open { buffer, .. }) if buffer.param().is_none())
 }
 
 /// The variables that a block assigns, apart from those of its `for` loops.

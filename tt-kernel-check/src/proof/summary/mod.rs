@@ -62,6 +62,8 @@ pub(super) struct Summary {
     pub(super) totals: Cursors,
     /// What must hold for the function to reach its end.
     pub(super) facts: Vec<Poly>,
+    /// How many of those are settled before its first event.
+    pub(super) early_facts: usize,
     /// What a formula yields.
     pub(super) result: Poly,
 }
@@ -150,7 +152,9 @@ pub(super) fn summarise(
         return Err(executor.obstacle(function.loc, "never comes to its end"));
     };
     let result = function.results.first().map_or(0.into(), |result| executor.value(&Expr::Var(*result), &mut end));
-    Ok(Summary { events: executor.events, totals: end.cursors, facts: end.facts.split_off(given), result })
+    let facts = end.facts.split_off(given);
+    let early_facts = executor.events.first().map_or(facts.len(), |first| shared_len(&first.facts, &facts));
+    Ok(Summary { events: executor.events, totals: end.cursors, facts, early_facts, result })
 }
 
 impl Path {

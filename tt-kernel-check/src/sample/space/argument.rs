@@ -9,7 +9,7 @@ use super::{DimensionId, FLOATS, Measure, Rule, Space};
 use crate::sample::needs::Need;
 use crate::sample::outline::Scope;
 
-/// A longer array is a table. All its items get one value, since no sample could guess how they depend on each other.
+/// A longer array is a table. Its items are equal or count up, since no sample could guess how they are related.
 pub(crate) const LONGEST_ARRAY: u32 = 4;
 /// The lengths of a slice that are tried end here.
 const LONGEST_SLICE: Word = 6;
@@ -63,7 +63,7 @@ impl Argument<'_> {
         } else if is_loose && *self.scope != Scope::Core {
             return unknown;
         }
-        let Self { space, need, .. } = self;
+        let Self { space, need, scope } = self;
         match shape {
             Shape::Scalar(Ty::Bool) => vec![space.add(need, name.into(), Measure::Flag, vec![0, 1])],
             Shape::Scalar(Ty::Unknown) => unknown,
@@ -83,7 +83,9 @@ impl Argument<'_> {
             Shape::Cores => {
                 let sides = [("width", space.grid[0]), ("height", space.grid[1])].map(|(side, most)| {
                     let len = space.add(need, format!("{name}.{side}()"), Measure::Count, space.numbers(1, most));
-                    space.dimensions.last_mut().expect("it has just been added").greatest = most;
+                    let added = space.dimensions.last_mut().expect("it has just been added");
+                    added.greatest = most;
+                    added.can_be_zero = **scope == Scope::Core;
                     [Rule::Fixed(0), len]
                 });
                 sides.concat()
@@ -124,8 +126,17 @@ impl Argument<'_> {
         let len = item.types().len().max(1);
         let first = self.space.dimensions.len();
         let rules = self.rules(&format!("{name}[0]"), item, &is_read[..len.min(is_read.len())]);
+        let count = is_read.len() / len;
+        let rules = match (item, &rules[..]) {
+            (Shape::Scalar(ty), &[Rule::Dimension(least)]) if ty.bits() >= 16 => {
+                let grows = DimensionId::new(self.space.dimensions.len());
+                self.space.add(self.need, name.into(), Measure::Flag, vec![0, 1]);
+                (0..count as Word).map(|position| Rule::Item(least, grows, position)).collect()
+            }
+            _ => rules.repeat(count),
+        };
         self.space.make_symbols(first, false);
-        rules.repeat(is_read.len() / len)
+        rules
     }
 
     fn enum_rules(&mut self, name: &str, ty: OwnType, variants: &[Vec<Shape>], is_read: &[bool]) -> Vec<Rule> {

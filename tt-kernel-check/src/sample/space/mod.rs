@@ -53,6 +53,8 @@ pub(crate) struct Dimension {
     /// Whether it is not the host's to choose freely: a constant, a loaded value, the entries of a table, or banks.
     pub(super) is_symbol: bool,
     pub(super) can_be_zero: bool,
+    /// The type of the label.
+    pub(super) ty: Ty,
     /// The greatest value that its type holds.
     pub(super) greatest: Word,
     /// The values to try, least first.
@@ -66,6 +68,8 @@ enum Rule {
     Dimension(DimensionId),
     /// A span's end, from its start and its length.
     Sum(DimensionId, DimensionId),
+    /// An item of a table, from the first item, whether the items grow, and its position.
+    Item(DimensionId, DimensionId, Word),
     /// One of [`FLOATS`].
     Float(DimensionId),
 }
@@ -87,6 +91,7 @@ impl Rule {
             Self::Fixed(word) => word,
             Self::Dimension(at) => sample[at],
             Self::Sum(start, len) => sample[start] + sample[len],
+            Self::Item(first, grows, position) => sample[first] + sample[grows] * (position % 8),
             Self::Float(at) => from_float(FLOATS[sample[at] as usize]),
         }
     }
@@ -157,8 +162,17 @@ impl Space {
         };
         let is_named = measure != Measure::Tag;
         let need = need.clone();
-        let dimension =
-            Dimension { need, label, is_named, measure, is_symbol: false, can_be_zero: false, greatest, values };
+        let dimension = Dimension {
+            need,
+            label,
+            is_named,
+            measure,
+            is_symbol: false,
+            can_be_zero: false,
+            ty: Ty::U32,
+            greatest,
+            values,
+        };
         Rule::Dimension(DimensionId::push(&mut self.dimensions, dimension))
     }
 
@@ -183,6 +197,7 @@ impl Space {
         let rule = self.add(need, label, Measure::Count, self.numbers(1, greatest));
         let added = self.dimensions.last_mut().expect("it has just been added");
         added.can_be_zero = true;
+        added.ty = ty;
         added.greatest = greatest;
         rule
     }

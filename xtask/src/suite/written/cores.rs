@@ -87,7 +87,9 @@ macro_rules! broadcast {
     ($name:ident, $reading:ident, $writing:ident) => {
         #[tt_kernel::program(buffers(block = 4, extra = 4))]
         mod $name {
-            use crate::suite::written::cores::*;
+            use tt_kernel::prelude::*;
+
+            use crate::suite::written::cores::{receive, save, send};
 
             #[reader]
             fn share(

@@ -225,6 +225,7 @@ fn accumulate<F: Format, G: Format>(
 
 /// For `bf16`, whose running sums stay in the output's own buffer.
 #[compute]
+#[requires(block.0 % subblock.0 == 0, block.2 % subblock.1 == 0)]
 pub fn multiply<F: Format>(
     mut regs: DstRegs,
     passes: u32,
@@ -254,6 +255,7 @@ pub fn multiply<F: Format>(
 
 /// For block floats, which the packer cannot add to: the sums are `bf16`, and the last step loads them back into DST.
 #[compute]
+#[requires(block.0 % subblock.0 == 0, block.2 % subblock.1 == 0)]
 pub fn multiply_and_convert<F: Format>(
     mut regs: DstRegs,
     passes: u32,
