@@ -63,12 +63,22 @@ type Lower<T> = Result<T, Stop>;
 
 /// Lowers a kernel, a formula, or a helper on its own, and adds what was wrong with it to `refusals`.
 pub fn lower(source: FunctionSource, refusals: &mut Vec<Refusal>) -> ir::Function {
+    lower_for(false, source, refusals)
+}
+
+/// Lowers a constant as rustc evaluates it, with the host's 64-bit `usize` and `isize`.
+pub fn lower_for_host(source: FunctionSource, refusals: &mut Vec<Refusal>) -> ir::Function {
+    lower_for(true, source, refusals)
+}
+
+fn lower_for(is_for_host: bool, source: FunctionSource, refusals: &mut Vec<Refusal>) -> ir::Function {
     let linked = Rc::new(source.linked);
     let mut payloads = Payloads::default();
     let mut closures = Vec::new();
     let mut passes = 0;
     let mut out = loop {
-        let out = Emitter::new(&linked.function.name, payloads, linked.function.is_built());
+        let mut out = Emitter::new(&linked.function.name, payloads, linked.function.is_built());
+        out.types.is_for_host = is_for_host;
         let mut out = Lowering::new(out, &linked, &source.formats, &mut closures).top_level(&source.params);
         passes += 1;
         if !out.payloads.needs_another_pass() {

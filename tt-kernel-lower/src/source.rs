@@ -33,6 +33,8 @@ pub enum ParamType {
     /// Only at compile time: `DstRegs` of a generic mode. Its parameter has the mode with the most slots that it may be.
     #[allow(missing_docs, reason = "the fields are those of a mode")]
     GenericDst { wide: Flag, full_sync: Flag },
+    /// Only at compile time: an array of plain data, whose length is the symbol of this name. Its items are unknown.
+    GenericArray(String),
 }
 
 /// A `bool` that a generic parameter may decide.

@@ -9,6 +9,8 @@ use tt_kernel_ir::scalar::Ty;
 pub(crate) struct Types {
     /// For each type being inferred: what it is known to equal, and what it is if nothing decides.
     variables: Vec<(Option<Ty>, Ty)>,
+    /// Whether `usize` and `isize` have 64 bits, as they have in a constant, which rustc evaluates for the host.
+    pub(crate) is_for_host: bool,
 }
 
 impl Types {
@@ -30,6 +32,8 @@ impl Types {
     pub(crate) fn resolve(&self, ty: Ty) -> Ty {
         match self.root(ty) {
             Ty::Inferring(variable) => self.variables[variable as usize].1,
+            Ty::Usize if self.is_for_host => Ty::U64,
+            Ty::Isize if self.is_for_host => Ty::I64,
             known => known,
         }
     }

@@ -126,7 +126,7 @@ impl Emitter {
             (Value::Scalar(_) | Value::Unknown, Value::Scalar(_) | Value::Unknown) => {
                 return self.operator(BinOp::Eq, a, b);
             }
-            (Value::Unknown, _) | (_, Value::Unknown) => return Ok(unknown_bool()),
+            (a, b) if a.is_unseen() || b.is_unseen() => return Ok(unknown_bool()),
             _ if a.kind() == Some(Kind::Slice) || b.kind() == Some(Kind::Slice) => return Err(self.refuse_slices()),
             (Value::Array(..), Value::Array(..)) => return self.compare_in_order(BinOp::Eq, a, b),
             (Value::Struct(Kind::Enum(ty), _), Value::Struct(Kind::Enum(other), _)) if ty == other => {
@@ -166,7 +166,7 @@ impl Emitter {
                 let (then, ()) = self.nested(|this| this.set(holds, verdict));
                 self.emit(StmtKind::If { condition, then, otherwise: Vec::new() });
             }
-            (Value::Unknown, _) | (_, Value::Unknown) => self.set(holds, unknown_bool()),
+            (a, b) if a.is_unseen() || b.is_unseen() => self.set(holds, unknown_bool()),
             _ if a.kind() == Some(Kind::Slice) || b.kind() == Some(Kind::Slice) => return Err(self.refuse_slices()),
             (Value::Struct(Kind::Enum(ty), _), Value::Struct(Kind::Enum(other), _)) if ty == other => {
                 for (tag, [first, second]) in payload_pairs(*ty, a, b) {

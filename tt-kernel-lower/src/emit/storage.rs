@@ -300,6 +300,7 @@ impl Emitter {
                 "a kernel cannot assign through a reference that is itself `mut` or in an array",
                 "swap the references, or bind this one without `mut`",
             )),
+            array @ Value::Struct(Kind::Slice, _) if array.is_unseen() => Ok(array.clone()),
             other => Err(self.expected("a `&mut` reference", other)),
         }
     }

@@ -37,6 +37,14 @@ impl Emitter {
 }
 
 impl Value {
+    /// Whether it is unknown, or is an array of a generic length. That is held as a slice of unknown items.
+    pub(crate) fn is_unseen(&self) -> bool {
+        match self {
+            Self::Struct(Kind::Slice, parts) => matches!(parts[0], Self::Unknown),
+            _ => matches!(self, Self::Unknown),
+        }
+    }
+
     /// Whether code that gets this can wait, reserve, push or pop. An unknown value holds a buffer only if earlier
     /// code that the macro cannot see was given it, which has been marked already.
     pub(crate) fn can_move_cursors(&self) -> bool {

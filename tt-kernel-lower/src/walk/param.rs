@@ -87,6 +87,11 @@ impl Lowering<'_> {
                 self.add_param(name.into(), format, &ParamKind::Dst(mode), false);
                 Value::of(Kind::DstRegs, [self.dst_capacity(wide, full_sync)])
             }
+            ParamType::GenericArray(len) => {
+                let items = self.add_param(name.into(), format, &ParamKind::Unknown, false);
+                let len = Value::Scalar(self.symbol(len, Ty::Usize));
+                Value::Struct(Kind::Slice, vec![items, Value::Scalar(Expr::Const(0, Ty::Usize)), len])
+            }
             ParamType::Optional(kind) => {
                 let present = fact(Fact::Present, &Expr::resource(ParamId::new(self.out.function.params.len())));
                 Value::some_if(present, self.add_param(name.into(), format, kind, true))

@@ -103,6 +103,9 @@ impl Linker {
     ) -> Link {
         let declared = &callee.declared;
         let Some(body) = self.body_of(declared, caller) else { return Link::Unknown };
+        if caller == FunctionKind::Constant && !self.assumptions_hold(&body, declared.module) {
+            return Link::Unknown;
+        }
         let mut generics = callee.generics.clone().with(&body.generics, written);
         if !generics.is_complete() {
             let variables = self.context_of(declared, generics.variables());

@@ -1,54 +1,36 @@
-//! The value of a constant, or a symbol for one that has none yet.
-//!
-//! A constant is parsed as a function, and is lowered and run on its own. If that works, its value is known. If it
-//! needs a generic parameter, it is inlined. If it uses Rust outside the subset, it is a symbol.
+//! The link for a constant: its value, its body if that must be inlined, or a symbol if it has no value yet.
 
 use std::rc::Rc;
 
 use syn::{BinOp as Operator, Expr};
 use tt_kernel_ir::Direction;
-use tt_kernel_ir::ir::{self, Op, ParamKind, Shape};
-use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
+use tt_kernel_ir::ir::Shape;
 use tt_kernel_ir::scalar::{BinOp, Ty, UNKNOWN, Word, from_float};
 use tt_kernel_ir::syntax::{self, ExprKind, Link, LinkId, MethodName};
-use tt_kernel_lower::{FunctionSource, lower};
 
+use super::evaluate::{Outcome, fits_a_core};
 use super::members::Member;
 use super::terms::{Bindings, Term};
 use super::types::{Meaning, PathView};
 use super::{Context, Linker};
-use crate::tree::{Body, Declared, Definition, ItemKind, Miss, Namespace, Syntax};
-
-/// The rounds of loops that a `const` function may take.
-const MAX_ROUNDS: u64 = 10_000;
-
-/// What running a constant has shown.
-#[derive(Clone, Copy)]
-enum Outcome {
-    Scalar(Ty, Word),
-    /// It has several parts, or depends on a symbol.
-    Inline,
-    Unreadable,
-}
-
-#[derive(Default)]
-pub(super) struct Constants {
-    /// By constant and generic arguments. One that is being run has none yet.
-    outcomes: Vec<(Declared, Vec<Term>, Option<Outcome>)>,
-    /// What each symbol for an unreadable constant stands for, and its name.
-    symbols: Vec<(String, String)>,
-}
+use crate::FunctionKind;
+use crate::tree::{Body, Definition, ItemKind, Miss, Namespace, Syntax};
 
 impl Linker {
-    /// `mention` is the function and the link that name the constant.
+    /// `body` and `link` are the function and the link that name the constant.
     pub(super) fn constant_link(
         self: &Rc<Self>,
         path: &syn::ExprPath,
         context: &Context,
-        mention: (&syntax::Function, LinkId),
+        (body, link): (&Body, LinkId),
     ) -> Link {
         match self.constant(PathView::of(path), context) {
-            Link::Symbol(_, Ty::Unknown) if !is_number(mention) => Link::Unknown,
+            Link::Symbol(_, Ty::Unknown) if !is_number(&body.syntax, link) => Link::Unknown,
+            Link::Constant(Shape::Scalar(ty), words)
+                if body.kind != FunctionKind::Constant && !fits_a_core(ty, words[0]) =>
+            {
+                scalar(ty, UNKNOWN)
+            }
             link => link,
         }
     }
@@ -73,27 +55,30 @@ impl Linker {
                 let float = path.first().and_then(|module| Ty::from_name(module));
                 return float.map_or(Link::Unknown, |ty| of_primitive(ty, name));
             }
-            Meaning::Defined(Err(Miss::Unknown(key))) => return self.symbol(key, path, Ty::Unknown),
+            Meaning::Defined(Err(Miss::Unknown(key))) => return self.unresolved_symbol(key, path, context),
             Meaning::Defined(_) => return Link::Unknown,
             Meaning::Member(owner, named) => {
                 if self.own_type(&owner).is_some_and(|ty| ty.is_enum && ty.tag_of(name).is_some()) {
                     return self.unit_value(path, name, context);
                 }
-                match (self.of_prelude(&owner, name), &owner) {
-                    (Some(link), _) => return link,
-                    (None, Term::Parameter { name: owner, .. }) => return self.of_parameter(owner, name, context),
-                    (None, _) => match self.member(&owner, named.as_ref(), name, Namespace::Values, context.scope) {
-                        Some(member) => member,
-                        None => return Link::Unknown,
-                    },
+                if let Term::Parameter { name: parameter, .. } = &owner {
+                    return self.of_parameter(&owner, parameter, path, context);
+                }
+                let is_of_prelude = named.as_ref().is_none_or(|named| self.tree.is_in_tt_kernel(named.module));
+                if let Some(link) = self.of_prelude(&owner, name).filter(|_| is_of_prelude) {
+                    return link;
+                }
+                match self.member(&owner, named.as_ref(), name, Namespace::Values, context.scope) {
+                    Some(member) => member,
+                    None => return Link::Unknown,
                 }
             }
         };
-        self.item_link(&member, path)
+        self.item_link(&member, path, context)
     }
 
     /// An associated constant of a number, a page, a mode of DST or `Direction`.
-    fn of_prelude(self: &Rc<Self>, owner: &Term, name: &str) -> Option<Link> {
+    pub(super) fn of_prelude(self: &Rc<Self>, owner: &Term, name: &str) -> Option<Link> {
         let known = match (owner, name) {
             (Term::Scalar(ty), _) => {
                 return Some(of_primitive(*ty, name)).filter(|link| !matches!(link, Link::Unknown));
@@ -108,31 +93,10 @@ impl Linker {
             _ => return None,
         };
         match owner {
-            Term::Parameter { .. } if name != "IS_ROW" => None,
             Term::Parameter { name: owner, .. } if known.is_none() => {
                 Some(Link::Symbol(format!("{owner}::{name}"), Ty::Bool))
             }
             _ => known.map(|flag| scalar(Ty::Bool, flag.into())),
-        }
-    }
-
-    /// `T::NAME`, which has the type that its trait gives it.
-    fn of_parameter(self: &Rc<Self>, owner: &str, name: &str, context: &Context) -> Link {
-        let declared = self.trait_members(&self.tree.modules_with_impls(&[self.own, context.scope]), name);
-        let ty = match &declared[..] {
-            [] if matches!(name, "WIDE" | "FULL") => Term::Scalar(Ty::Bool),
-            [only] => match self.tree.syntax(only) {
-                Some(Syntax::Constant(ty, _)) => {
-                    self.term(ty, &Context { scope: only.module, generics: Rc::default() })
-                }
-                _ => Term::Unknown,
-            },
-            _ => Term::Unknown,
-        };
-        match ty {
-            Term::Scalar(ty) if ty.is_float() => scalar(ty, UNKNOWN),
-            Term::Scalar(ty) => Link::Symbol(format!("{owner}::{name}"), ty),
-            _ => Link::Unknown,
         }
     }
 
@@ -146,13 +110,13 @@ impl Linker {
         Link::Constant(shape, words)
     }
 
-    fn item_link(self: &Rc<Self>, Member { declared, generics }: &Member, path: PathView<'_>) -> Link {
+    fn item_link(self: &Rc<Self>, Member { declared, generics }: &Member, path: PathView<'_>, user: &Context) -> Link {
         let Some(Syntax::Constant(ty, body)) = self.tree.syntax(declared) else { return Link::Unknown };
         let context = self.context_of(declared, generics.clone());
         let ty = self.term(ty, &context);
         let arguments = generics.values();
         let outcome =
-            body.as_ref().map(|body| (body, self.outcome(declared, &arguments, || self.run(body, &ty, &context))));
+            body.as_ref().map(|body| (body, self.outcome(declared, &arguments, || self.evaluate(body, &ty, &context))));
         match (outcome, ty) {
             (Some((_, Outcome::Scalar(ty, word))), _) => scalar(ty, word),
             (Some((body, Outcome::Inline)), _) => {
@@ -160,50 +124,9 @@ impl Linker {
                 Link::Helper(Rc::new(move || linker.linked(&body, None, &context)))
             }
             (_, Term::Scalar(ty)) if ty.is_float() || !arguments.is_empty() => scalar(ty, UNKNOWN),
-            (_, Term::Scalar(ty)) => self.symbol(format!("{:p}", Rc::as_ptr(&declared.item)), path, ty),
+            (_, Term::Scalar(ty)) => Link::Symbol(self.item_symbol(declared, path, user), ty),
             _ => Link::Unknown,
         }
-    }
-
-    fn outcome(&self, declared: &Declared, arguments: &[Term], run: impl FnOnce() -> Outcome) -> Outcome {
-        let is_this = |(known, values, _): &&mut (Declared, Vec<Term>, _)| known == declared && values == arguments;
-        if let Some((.., outcome)) = self.constants.borrow_mut().outcomes.iter_mut().find(is_this) {
-            // If it has none yet, it needs itself.
-            return *outcome.get_or_insert(Outcome::Unreadable);
-        }
-        let at = self.constants.borrow().outcomes.len();
-        self.constants.borrow_mut().outcomes.push((declared.clone(), arguments.to_vec(), None));
-        let outcome = self.step(|| Some(run())).unwrap_or(Outcome::Unreadable);
-        *self.constants.borrow_mut().outcomes[at].2.get_or_insert(outcome)
-    }
-
-    fn run(self: &Rc<Self>, body: &Body, ty: &Term, context: &Context) -> Outcome {
-        let source =
-            FunctionSource { linked: self.linked(body, None, context), params: Vec::new(), formats: Vec::new() };
-        let mut refusals = Vec::new();
-        let function = lower(source, &mut refusals);
-        let is_symbolic = function.params.iter().any(|param| matches!(param.kind, ParamKind::Symbol(_)));
-        match (result_of(&function), ty) {
-            _ if !refusals.is_empty() => Outcome::Unreadable,
-            _ if is_symbolic => Outcome::Inline,
-            (Some(Some(word)), Term::Scalar(ty)) if word != UNKNOWN => Outcome::Scalar(*ty, word),
-            (None, _) | (_, Term::Scalar(_)) => Outcome::Unreadable,
-            (Some(_), _) => Outcome::Inline,
-        }
-    }
-
-    /// The symbol for the constant that `key` stands for. It is named as its first mention is, if that name is free.
-    fn symbol(&self, key: String, path: PathView<'_>, ty: Ty) -> Link {
-        let symbols = &mut self.constants.borrow_mut().symbols;
-        if let Some((_, name)) = symbols.iter().find(|(known, _)| *known == key) {
-            return Link::Symbol(name.clone(), ty);
-        }
-        let mut name = path.names().join("::");
-        while self.parameters.get(&name).is_some() || symbols.iter().any(|(_, known)| *known == name) {
-            name.push('\'');
-        }
-        symbols.push((key, name.clone()));
-        Link::Symbol(name, ty)
     }
 
     /// The length of an array, or the value of a const parameter.
@@ -261,7 +184,7 @@ impl Linker {
     }
 }
 
-fn scalar(ty: Ty, word: Word) -> Link {
+pub(super) fn scalar(ty: Ty, word: Word) -> Link {
     Link::Constant(Shape::Scalar(ty), vec![word])
 }
 
@@ -295,26 +218,8 @@ fn of_primitive(ty: Ty, name: &str) -> Link {
     }
 }
 
-/// The first result of a function, if it runs to its end.
-fn result_of(function: &ir::Function) -> Option<Option<Word>> {
-    let code = Bytecode::compile(function);
-    let mut machine = Machine::new(&code);
-    let mut rounds = MAX_ROUNDS;
-    loop {
-        match machine.run(&mut rounds) {
-            Stop::End => return Some(function.results.first().map(|result| machine.var(*result))),
-            Stop::Effect(effect) if !matches!(effect.op, Op::Fail(_) | Op::Opaque { .. }) => {
-                if let Some(Err(_)) = machine.check_bounds(&effect.op) {
-                    return None;
-                }
-            }
-            _ => return None,
-        }
-    }
-}
-
 /// Whether the way in which a function uses a constant shows that it is a number or a `bool`.
-fn is_number((function, link): (&syntax::Function, LinkId)) -> bool {
+fn is_number(function: &syntax::Function, link: LinkId) -> bool {
     use tt_kernel_ir::dsl::Intrinsic::{DivCeil, Reserve, Wait};
     let is_it = |expr: &syntax::Expr| matches!(expr.kind, ExprKind::Constant(found) if found == link);
     let is_literal = |expr: &syntax::Expr| matches!(expr.kind, ExprKind::Int(..) | ExprKind::Typed(..));

@@ -61,7 +61,23 @@ impl Linker {
         let near: Vec<_> = [self.own, user].into_iter().chain(home).chain(named.map(|named| named.module)).collect();
         let modules = self.tree.modules_with_impls(&near);
         let mut all = self.candidates(&modules, owner, named, name, namespace);
-        if all.len() != 1 || modules.iter().any(|module| self.tree.has_macro_with(*module, name)) {
+        // An inherent constant hides those of traits, and rustc refuses a second one.
+        let is_inherent_constant = |(member, is_of_trait): &(Member, bool)| {
+            !is_of_trait
+                && member.declared.item.kind == ItemKind::Constant
+                && !member.declared.is_conditional()
+                && self.tree.can_see(user, &member.declared)
+                && owner.is_exact()
+                && self
+                    .context_of(&member.declared, member.generics.clone())
+                    .generics
+                    .get("Self")
+                    .is_some_and(|(_, ty)| ty == owner)
+        };
+        if let Some(at) = all.iter().position(is_inherent_constant) {
+            return Some(all.swap_remove(at).0);
+        }
+        if all.len() != 1 || modules.iter().any(|module| self.tree.may_hide_member(*module, name)) {
             return None;
         }
         all.pop().map(|(member, _)| member)

@@ -5,7 +5,8 @@
 //! | this file | makes each link of a function, for one set of generic arguments |
 //! | `terms`, `types` | evaluate written types and generic arguments |
 //! | `calls`, `members` | find the callee of a call, and infer its generic arguments |
-//! | `constants` | evaluates a constant, or names a symbol for it |
+//! | `constants`, `evaluate` | find the constant that a path means, and its value |
+//! | `symbols` | stands in for a constant that has no value yet |
 //! | `handles` | writes a struct of handles out for a program that takes it |
 //! | `program` | puts the kernels and formulas together |
 //!
@@ -13,9 +14,11 @@
 
 mod calls;
 mod constants;
+mod evaluate;
 mod handles;
 mod members;
 mod program;
+mod symbols;
 mod terms;
 mod types;
 
@@ -24,7 +27,8 @@ use std::rc::Rc;
 
 use tt_kernel_ir::syntax::{Link, LinkId, Linked};
 
-use self::constants::Constants;
+use self::evaluate::Outcomes;
+use self::symbols::Identity;
 use self::terms::{Bindings, Term};
 use crate::tree::{Body, Declared, Definition, ItemKind, ModuleId, Namespace, Tree, device_unit};
 use crate::unit::ROLES;
@@ -49,7 +53,11 @@ pub(crate) struct Linker {
     parameters: Rc<Bindings>,
     /// The structs and enums that lowering has been given. [`tt_kernel_ir::TypeDef::identity`] is an index into these.
     own_types: RefCell<Vec<Term>>,
-    constants: RefCell<Constants>,
+    outcomes: RefCell<Outcomes>,
+    /// What each symbol for a constant stands for, and its name.
+    symbols: RefCell<Vec<(Identity, String)>>,
+    /// Whether a constant or a `const` function is being linked. It may use types that a kernel may not.
+    is_in_constant: Cell<bool>,
     /// The `#[device]` items from outside the unit whose functions have been linked.
     used: RefCell<Vec<Declared>>,
     /// How deep the evaluation of types and constants is, and how much more it may do.
@@ -69,7 +77,9 @@ impl Linker {
             bodies: unit.functions.iter().map(Body::new).collect(),
             parameters: Rc::new(Bindings::parameters(&crate::tree::Generic::all(&unit.generics))),
             own_types: RefCell::default(),
-            constants: RefCell::default(),
+            outcomes: RefCell::default(),
+            symbols: RefCell::default(),
+            is_in_constant: Cell::new(false),
             used: RefCell::default(),
             depth: Cell::new(0),
             fuel: Cell::new(0),
@@ -99,7 +109,7 @@ impl Linker {
         let link = |(link, (source, blocks)): (LinkId, &(LinkSource, Vec<_>))| {
             let context = &Context { scope: self.tree.inside(context.scope, blocks), ..context.clone() };
             match source {
-                LinkSource::Constant { path, .. } => self.constant_link(path, context, (&body.syntax, link)),
+                LinkSource::Constant { path, .. } => self.constant_link(path, context, (body, link)),
                 LinkSource::Type { ty, .. } => self.term(ty, context).link(),
                 LinkSource::Helper { path, .. } => self.call_link(path, context, body.kind),
                 LinkSource::Method { name, generics, .. } => {
@@ -109,7 +119,9 @@ impl Linker {
                 LinkSource::Literal { .. } | LinkSource::Vector { .. } => Link::Unknown,
             }
         };
+        let was_in_constant = self.is_in_constant.replace(body.kind == FunctionKind::Constant);
         let links = LinkId::enumerate(&body.links).map(link).collect();
+        self.is_in_constant.set(was_in_constant);
         Linked { function: Rc::clone(&body.syntax), links, id: id.map_or(Linked::ELSEWHERE, |id| id as u32) }
     }
 

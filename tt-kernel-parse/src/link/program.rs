@@ -10,7 +10,7 @@ use tt_kernel_lower::{
 use super::terms::{Bindings, Term};
 use super::{Context, Linker};
 use crate::parse::plain;
-use crate::tree::{Definition, Namespace};
+use crate::tree::{Definition, Generic, Namespace};
 use crate::unit::MAX_HANDLES;
 use crate::{Class, Form, FormulaDecl, FunctionId, KernelDecl, ParamDecl, Unit};
 
@@ -43,11 +43,12 @@ impl Linker {
         };
         let formula = |decl: &FormulaDecl| formula_in(decl, own);
         let kernel = |((kernel, context), params): ((&KernelDecl, &Context), _)| {
+            let attributes = if kernel.shared.is_some() { context } else { own };
             let source = KernelSource {
                 role: kernel.role,
                 function: function(kernel.function, params, context),
-                when: kernel.when.as_ref().map(|when| formula_in(when, context)),
-                requires: kernel.requires.iter().map(|condition| formula_in(condition, context)).collect(),
+                when: kernel.when.as_ref().map(|when| formula_in(when, attributes)),
+                requires: kernel.requires.iter().map(|condition| formula_in(condition, attributes)).collect(),
                 allowed: kernel.allowed.clone(),
             };
             source.with_formats(kernel.shared.as_ref().map_or(&[][..], |shared| &shared.formats))
@@ -70,19 +71,25 @@ impl Linker {
         }
     }
 
-    /// The names in a shared kernel mean what they mean where it is defined.
+    /// A kernel sees only its own generic parameters. The names in a shared one mean what they mean where it is defined.
     fn kernel_context(self: &Rc<Self>, kernel: &KernelDecl) -> Context {
         let own = self.own_context();
-        let Some(shared) = &kernel.shared else { return own };
+        let generics = &self.bodies[kernel.function].generics;
+        let context = |scope, arguments: Vec<_>| Context {
+            scope,
+            generics: Rc::new(Bindings::default().with(generics, &arguments)),
+        };
+        let Some(shared) = &kernel.shared else {
+            let value = |generic: &Generic| {
+                self.parameters.get(&generic.name).map_or(Term::Unknown, |(_, value)| value.clone())
+            };
+            return context(self.own, generics.iter().map(value).collect());
+        };
         let scope = match self.tree.resolve(self.own, &[plain(&shared.name)], Namespace::Values) {
             Ok(Definition::Item(declared)) => declared.module,
             _ => self.tree.unread(),
         };
-        let arguments: Vec<_> = shared.arguments.iter().filter_map(|argument| self.argument(argument, &own)).collect();
-        Context {
-            scope,
-            generics: Rc::new(Bindings::default().with(&self.bodies[kernel.function].generics, &arguments)),
-        }
+        context(scope, shared.arguments.iter().filter_map(|argument| self.argument(argument, &own)).collect())
     }
 
     /// The context of a helper that is checked on its own, for every generic argument.
@@ -125,6 +132,12 @@ impl Linker {
 
     /// Adds what `term` shows to what the name of a type has shown.
     fn one_type(self: &Rc<Self>, class: Class, kind: &ParamKind, form: &Form, term: &Term) -> ParamType {
+        if let (Class::Value, Term::Array(parts)) = (class, term)
+            && let [item, Term::Parameter { name, .. }] = &**parts
+            && self.shape(item).is_some()
+        {
+            return ParamType::GenericArray(name.clone());
+        }
         let handle = match (form, term) {
             (Form::Array(..), Term::Array(parts)) => &parts[0],
             (Form::Optional, Term::Named(_, arguments)) => arguments.first().unwrap_or(&Term::Unknown),

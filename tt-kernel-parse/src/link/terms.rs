@@ -127,6 +127,15 @@ impl Term {
         }
     }
 
+    /// Whether two that are equal to this one are certainly the same type or number.
+    pub(super) fn is_exact(&self) -> bool {
+        match self {
+            Self::Own(_, arguments) => arguments.iter().all(Self::is_exact),
+            Self::Number(_) | Self::Parameter { .. } | Self::Scalar(_) | Self::Format(_) => !self.is_vague(),
+            _ => false,
+        }
+    }
+
     fn is_vague(&self) -> bool {
         matches!(self, Self::Unknown | Self::Scalar(Ty::Unknown) | Self::Format(None))
     }
@@ -157,7 +166,7 @@ impl Bindings {
     }
 
     pub(super) fn with_self(self, ty: Term) -> Self {
-        self.with(&[Generic { name: "Self".into(), ty: None, is_format: false }], &[ty])
+        self.with(&[Generic { name: "Self".into(), ty: None, is_format: false, bounds: [].into() }], &[ty])
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&(Generic, Term)> {

@@ -64,7 +64,12 @@ impl<'a> PathView<'a> {
             .collect()
     }
 
-    fn prefix(self) -> Option<Self> {
+    /// Whether it has only names: no generic arguments, and no `<T>` before them.
+    pub(super) fn is_plain(self) -> bool {
+        self.qself.is_none() && self.path.segments.iter().take(self.length).all(|segment| segment.arguments.is_none())
+    }
+
+    pub(super) fn prefix(self) -> Option<Self> {
         (self.length > 1).then(|| Self { length: self.length - 1, ..self })
     }
 }
@@ -91,6 +96,8 @@ impl Linker {
         };
         if let Some(qself) = path.qself.filter(|qself| path.length == qself.position + 1) {
             return match path.prefix().map(as_trait) {
+                // A term leaves references out, and `&T` has other constants than `T`.
+                _ if matches!(*qself.ty, Type::Reference(_)) => Meaning::Member(Term::Unknown, None),
                 Some(None) => Meaning::Member(Term::Unknown, None),
                 named => Meaning::Member(self.term(&qself.ty, context), named.flatten()),
             };
@@ -163,8 +170,9 @@ impl Linker {
 
     fn path_term_in(self: &Rc<Self>, path: PathView<'_>, namespace: Namespace, context: &Context) -> Term {
         let name = &path.name();
-        // Generated code proves that these names mean what they spell.
-        if let Some(ty) = Ty::from_name(name) {
+        if let Some(ty) = Ty::from_name(name)
+            && !matches!(self.tree.resolve(context.scope, &path.names(), Namespace::Types), Ok(Definition::Item(_)))
+        {
             return Term::Scalar(ty);
         }
         let arguments = || self.arguments_of(path, context);
@@ -250,14 +258,19 @@ impl Linker {
         self.path_term_in(path, Namespace::Values, context)
     }
 
-    /// What lowering knows of a `#[device]` struct or enum, or of `Direction`.
+    /// What lowering knows of a `#[device]` struct or enum, or of `Direction`. In a constant, any struct or enum will do.
     pub(super) fn own_type(self: &Rc<Self>, term: &Term) -> Option<OwnType> {
         let (declared, arguments) = match term {
-            Term::Own(declared, arguments) if declared.item.attributes.mark.is_some() => (declared, arguments),
+            Term::Own(declared, arguments) if declared.item.attributes.mark.is_some() || self.is_in_constant.get() => {
+                (declared, arguments)
+            }
             Term::Named(name, _) if name == "Direction" => return Some(OwnType::direction()),
             _ => return None,
         };
         let Syntax::Type(item, definition) = self.tree.syntax(declared)? else { return None };
+        if has_conditional_part(item) {
+            return None;
+        }
         let mut definition: TypeDef = definition.clone();
         if let syn::Data::Enum(data) = &item.data {
             let context = Context { scope: declared.module, generics: Rc::default() };
@@ -377,4 +390,11 @@ impl Linker {
         }
         Some(Term::Own(declared.clone(), bindings.values()))
     }
+}
+
+/// Whether a `#[cfg]` may remove a variant or a field, and so renumber those after it.
+fn has_conditional_part(item: &syn::DeriveInput) -> bool {
+    let has_cfg = |attributes: &[syn::Attribute]| attributes.iter().any(|attribute| attribute.path().is_ident("cfg"));
+    matches!(&item.data, syn::Data::Enum(data) if data.variants.iter().any(|variant| has_cfg(&variant.attrs)))
+        || crate::unit::variants(item).into_iter().flatten().any(|field| has_cfg(&field.attrs))
 }

@@ -7,6 +7,7 @@
 //! | this file | makes modules of them |
 //! | `locate` | finds the module that a macro stands in |
 //! | `names` | says which item a path means |
+//! | `hidden` | says what a macro, a function's body or an unusual name may do to that answer |
 //! | `syntax` | parses that item |
 //!
 //! # Invariants
@@ -17,6 +18,7 @@
 
 mod crates;
 mod files;
+mod hidden;
 mod items;
 mod locate;
 mod names;
@@ -199,8 +201,28 @@ impl Tree {
         self.root(module) == Self::ROOT
     }
 
+    /// Whether a module belongs to `tt-kernel`.
+    pub(crate) fn is_in_tt_kernel(&self, module: ModuleId) -> bool {
+        self.module(self.root(module)).name == "tt_kernel"
+    }
+
+    /// The path of a module, for a message.
+    pub(crate) fn describe(&self, module: ModuleId) -> String {
+        let mut names: Vec<_> = self.outwards(module).map(|outer| self.module(outer).name.clone()).collect();
+        names.retain(|name| !name.is_empty());
+        names.reverse();
+        if names.is_empty() { "the crate".into() } else { names.join("::") }
+    }
+
+    /// The innermost module or block around `scope` that can bring a trait into scope.
+    pub(crate) fn scope_of_traits(&self, scope: ModuleId) -> ModuleId {
+        let is_plain = |item: &Rc<Item>| matches!(item.kind, ItemKind::Constant | ItemKind::Alias);
+        let adds_none = |module: &Module| module.is_block && module.items.iter().all(is_plain);
+        self.outwards(scope).find(|module| !adds_none(&self.module(*module))).unwrap_or(scope)
+    }
+
     /// A module, and then those around it.
-    fn outwards(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
+    pub(crate) fn outwards(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
         std::iter::successors(Some(module), |module| self.module(*module).parent)
     }
 

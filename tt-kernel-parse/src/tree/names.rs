@@ -17,18 +17,12 @@ use tt_kernel_ir::DataFormat;
 use tt_kernel_ir::dsl::DslType;
 
 use super::items::{Import, Item, ItemKind, Visibility};
-use super::tokens::leaves;
 use super::{Declared, ModuleId, Syntax, Tree};
 
 /// One path may take this many lookups. Globs that import each other could otherwise take exponential time.
 const MAX_STEPS: u32 = 2000;
 /// Imports lead through no more modules, which bounds the stack.
 const MAX_DEPTH: usize = 48;
-
-/// Macros that define no name that their call does not spell.
-const PLAIN_MACROS: &str = "assert assert_eq assert_ne cfg compile_error concat dbg debug_assert debug_assert_eq \
-    debug_assert_ne dprint env eprint eprintln format format_args matches panic print println stringify thread_local todo \
-    unimplemented unreachable vec write writeln";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Namespace {
@@ -104,14 +98,14 @@ impl Tree {
             ([], _) => return self.in_scope(scope, last, namespace),
             ([first], "self") if first.is_empty() => return module(Some(self.root(scope))),
             ([first], _) if first.is_empty() => {
-                return self.crate_named(scope, last).ok_or_else(|| self.unknown(scope, last));
+                return self.crate_named(scope, last).ok_or_else(|| self.unknown(scope, &format!("::{last}")));
             }
             _ => {}
         }
         let (outer, is_conditional) = self.path(scope, prefix, Namespace::Types).map_err(|miss| match miss {
             Miss::Unknown(outer) => Miss::Unknown(format!("{outer}::{last}")),
             // It may be a crate whose source was not found.
-            Miss::Absent => self.unknown(self.root(scope), &path.join("::")),
+            Miss::Absent => self.unknown(self.root(scope), &format!("::{}", path.join("::"))),
         })?;
         let (definition, is_inner_conditional) = match outer {
             Definition::Module(outer) if last == "super" => module(above(outer))?,
@@ -149,7 +143,7 @@ impl Tree {
     /// Whether `name` is one of the DSL's types, and `module` is a module of `tt-kernel` that has it.
     fn is_type_of_prelude(&self, module: ModuleId, name: &str) -> bool {
         let has_it = |item: &Rc<Item>| item.name == name || imports_of(item).iter().any(|import| import.binds(name));
-        self.module(self.root(module)).name == "tt_kernel"
+        self.is_in_tt_kernel(module)
             && name.starts_with(char::is_uppercase)
             && (DslType::from_name(name).is_some()
                 || DataFormat::from_name(name).is_some()
@@ -169,21 +163,6 @@ impl Tree {
             && !self.outwards(scope).any(|module| self.module(module).items.iter().any(defines))
             && self.crate_named(scope, first).is_some();
         self.path(scope, &[&[String::new()][..usize::from(is_crate)], path].concat(), namespace)
-    }
-
-    /// Whether a macro in `module` could write an `impl` that has `name`.
-    pub(crate) fn has_macro_with(&self, module: ModuleId, name: &str) -> bool {
-        let module = self.module(module);
-        let spells = |item: &Rc<Item>| {
-            let text = &module.file.text;
-            text[item.range.clone()].contains(name)
-                && leaves(text, item.range.clone()).iter().any(|token| token.word() == Some(name))
-        };
-        module
-            .items
-            .iter()
-            .filter(|item| matches!(item.kind, ItemKind::MacroRules | ItemKind::MacroCall) && !is_plain(&item.name))
-            .any(spells)
     }
 
     fn crate_named(&self, scope: ModuleId, name: &str) -> Option<(Definition, bool)> {
@@ -323,6 +302,11 @@ impl Tree {
         found.map(|(definition, is_conditional)| (definition, is_conditional || item.attributes.is_conditional))
     }
 
+    /// Whether code in `user` can certainly see an item.
+    pub(crate) fn can_see(&self, user: ModuleId, declared: &Declared) -> bool {
+        self.is_visible(declared.module, &declared.item, &[user]) == Some(true)
+    }
+
     fn is_visible(&self, module: ModuleId, item: &Item, importers: &[ModuleId]) -> Option<bool> {
         let within = match item.visibility {
             _ if importers.is_empty() => return Some(true),
@@ -336,36 +320,8 @@ impl Tree {
         };
         Some(importers.iter().all(|importer| self.outwards(*importer).any(|outer| outer == within)))
     }
-
-    /// Whether `item` is or has a macro that could define `name`.
-    fn may_define(&self, module: ModuleId, item: &Item, name: &str) -> bool {
-        let spells = |module: ModuleId, item: &Item| {
-            leaves(&self.module(module).file.text, item.range.clone()).iter().any(|token| token.word() == Some(name))
-        };
-        match item.kind {
-            ItemKind::Imports(None) => return true,
-            ItemKind::MacroCall if is_plain(&item.name) => return item.name == "thread_local" && spells(module, item),
-            ItemKind::MacroCall => {}
-            _ => return item.attributes.may_be_rewritten && item.name != name && spells(module, item),
-        }
-        let rules = self.outwards(module).flat_map(|outer| self.items_of(outer, &ItemKind::MacroRules));
-        let rules: Vec<_> = rules.filter(|rules| rules.item.name == item.name).collect();
-        let calls_another = |rules: &Declared| {
-            let file = &self.module(rules.module).file;
-            let leaves = leaves(&file.text, rules.item.name_start..rules.item.range.end);
-            let called = leaves.windows(2).filter(|pair| pair[1].text == "!" && pair[0].end() == pair[1].start);
-            called.filter_map(|pair| pair[0].word()).any(|called| called != item.name && !is_plain(called))
-        };
-        rules.is_empty()
-            || spells(module, item)
-            || rules.iter().any(|rules| spells(rules.module, &rules.item) || calls_another(rules))
-    }
 }
 
-fn is_plain(name: &str) -> bool {
-    PLAIN_MACROS.split(' ').any(|plain| plain == name)
-}
-
-fn imports_of(item: &Item) -> &[Import] {
+pub(super) fn imports_of(item: &Item) -> &[Import] {
     if let ItemKind::Imports(Some(imports)) = &item.kind { imports } else { &[] }
 }

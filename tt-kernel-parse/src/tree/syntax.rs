@@ -18,7 +18,7 @@ use tt_kernel_ir::syntax::Function;
 
 use super::files::File;
 use super::items::{Item, ItemKind};
-use crate::parse::{Module, Owner, Sources, last_segment, parse_function, plain, with_tail};
+use crate::parse::{Assumption, Module, Owner, Sources, last_segment, parse_function, plain, with_tail};
 use crate::unit::{attributes_of, page_bounds, take_attributes, type_def};
 use crate::{FunctionKind, LinkSource, ParsedFunction, Unit, check_nesting};
 
@@ -31,6 +31,7 @@ pub(crate) enum Syntax {
     Type(Box<syn::DeriveInput>, TypeDef),
     /// An `impl`, without its items.
     Impl(Box<syn::ItemImpl>),
+    /// The generic parameters of a trait, with its supertraits as bounds of `Self`.
     Trait(syn::Generics),
 }
 
@@ -39,6 +40,8 @@ pub(crate) struct Body {
     pub(crate) syntax: Rc<Function>,
     /// The source of each link, with the items of the blocks around it.
     pub(crate) links: Vec<(LinkSource, Vec<Rc<File>>)>,
+    /// What the parser took its names for, if it is a constant or a `const` function: no generated code confirms those.
+    pub(crate) assumptions: Vec<(Assumption, Vec<Rc<File>>)>,
     pub(crate) generics: Vec<Generic>,
     /// The type of each parameter. `self` has none.
     pub(crate) inputs: Vec<Option<syn::Type>>,
@@ -53,6 +56,8 @@ pub(crate) struct Generic {
     pub(crate) ty: Option<Rc<syn::Type>>,
     /// Whether its bounds make it a format, whose pages are tiles.
     pub(crate) is_format: bool,
+    /// The traits that it must have.
+    pub(crate) bounds: Rc<[syn::Path]>,
 }
 
 impl Generic {
@@ -61,32 +66,52 @@ impl Generic {
             let name = crate::generic_name(param)?;
             let is_format = page_bounds(name, generics).any(|bound| bound == "Format" || bound == "Plain");
             let ty = if let GenericParam::Const(param) = param { Some(Rc::new(param.ty.clone())) } else { None };
-            Some(Self { name: plain(name), ty, is_format })
+            Some(Self { name: plain(name), ty, is_format, bounds: Self::bounds(&plain(name), generics) })
         };
         generics.params.iter().filter_map(generic).collect()
+    }
+
+    /// The traits that `generics` ask of the type `name`.
+    pub(crate) fn bounds(name: &str, generics: &syn::Generics) -> Rc<[syn::Path]> {
+        let own = generics.type_params().filter(|param| plain(&param.ident) == name).map(|param| &param.bounds);
+        let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        let in_clause = predicates.filter_map(|predicate| match predicate {
+            syn::WherePredicate::Type(syn::PredicateType { bounded_ty: syn::Type::Path(ty), bounds, .. }) => {
+                (plain(ty.path.get_ident()?) == name).then_some(bounds)
+            }
+            _ => None,
+        });
+        let path = |bound: &syn::TypeParamBound| match bound {
+            syn::TypeParamBound::Trait(bound) => Some(bound.path.clone()),
+            _ => None,
+        };
+        own.chain(in_clause).flatten().filter_map(path).collect()
     }
 }
 
 impl Body {
     pub(crate) fn new(function: &ParsedFunction) -> Rc<Self> {
-        let mut blocks: Vec<(&Vec<syn::Item>, Rc<File>)> = Vec::new();
-        let mut links = Vec::new();
-        for link in &function.links {
-            let mut around = Vec::new();
-            for items in link.scope() {
-                let known = blocks.iter().position(|(known, _)| *known == items).unwrap_or_else(|| {
-                    blocks.push((items, outline(items)));
-                    blocks.len() - 1
-                });
-                around.push(Rc::clone(&blocks[known].1));
-            }
-            links.push((link.clone(), around));
+        let mut blocks: Vec<(Vec<syn::Item>, Rc<File>)> = Vec::new();
+        let mut block = |items: &Vec<syn::Item>| {
+            let known = blocks.iter().position(|(known, _)| known == items).unwrap_or_else(|| {
+                blocks.push((items.clone(), outline(items)));
+                blocks.len() - 1
+            });
+            Rc::clone(&blocks[known].1)
+        };
+        let links =
+            function.links.iter().map(|link| (link.clone(), link.scope().iter().map(&mut block).collect())).collect();
+        let mut assumptions = Vec::new();
+        for group in function.assumptions.iter().filter(|_| function.kind == FunctionKind::Constant) {
+            let around: Vec<_> = group.scope.iter().map(&mut block).collect();
+            assumptions.extend(group.list.iter().map(|assumption| (assumption.clone(), around.clone())));
         }
         let input =
             |input: &syn::FnArg| if let syn::FnArg::Typed(param) = input { Some((*param.ty).clone()) } else { None };
         Rc::new(Self {
             syntax: Rc::clone(&function.syntax),
             links,
+            assumptions,
             generics: Generic::all(&function.item.sig.generics),
             inputs: function.item.sig.inputs.iter().map(input).collect(),
             kind: function.kind,
@@ -201,7 +226,13 @@ impl Located<'_> {
                 Syntax::Type(Box::new(item), definition)
             }
             ItemKind::Impl => Syntax::Impl(parse(&header()?)?),
-            ItemKind::Trait => Syntax::Trait(parse::<syn::ItemTrait>(&header()?)?.generics),
+            ItemKind::Trait => {
+                let syn::ItemTrait { mut generics, supertraits, .. } = parse(&header()?)?;
+                if !supertraits.is_empty() {
+                    generics.make_where_clause().predicates.push(parse_quote!(Self: #supertraits));
+                }
+                Syntax::Trait(generics)
+            }
             _ => return None,
         })
     }

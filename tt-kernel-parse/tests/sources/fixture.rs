@@ -23,6 +23,11 @@ pub struct Fixture<'a> {
     pub body: &'a str,
 }
 
+/// A program that imports all of `root`.
+pub fn with(root: &str) -> Fixture<'_> {
+    Fixture { root, module: "use super::*;", ..Fixture::default() }
+}
+
 impl Fixture<'_> {
     /// Checks the program with a writer that takes `taken` pages.
     pub fn check(&self, taken: u32) -> (Unit, Draft) {

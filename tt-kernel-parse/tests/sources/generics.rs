@@ -1,10 +1,9 @@
 //! Generic arguments, methods and traits.
 
-use crate::fixture::Fixture;
+use tt_kernel_ir::Code;
+use tt_kernel_parse::Coverage;
 
-fn with(root: &str) -> Fixture<'_> {
-    Fixture { root, module: "use super::*;", ..Fixture::default() }
-}
+use crate::fixture::{Fixture, with};
 
 #[test]
 fn const_arguments_are_read_or_inferred() {
@@ -121,4 +120,33 @@ fn a_field_whose_type_the_program_cannot_name_is_refused() {
     let errors = Fixture { params: "ends: io::Ends", ..with(root) }.errors(0);
     assert!(matches!(&errors[..], [only] if only.contains("cannot name `Plan`")), "{errors:?}");
     assert!(Fixture { module: "use crate::io::*;", params: "ends: Ends", ..with(root) }.errors(0).is_empty());
+}
+
+#[test]
+fn an_array_is_as_long_as_its_const_parameter() {
+    let uses = "let copy = t; let same = copy == t; let first = t.first(); let sum = total(t) + total(copy);
+        let mut other = if t < copy { t } else { [0; N] }; set(&mut other, t); let mut third = t; set(&mut third, other);
+        third.swap(0, 0); for item in &mut third { *item += 1; } let rest = &third[1..]; let has = rest.contains(&1);
+        let both = [t, third]; let maybe = Some(t); let item = both[1][0] + maybe.unwrap_or(third)[0];
+        for (i, item) in t.iter().enumerate() { dprint!(\"{} {} {}\", *item, t[i], same); }";
+    let root = "#[device] fn total<const N: usize>(mut t: [u32; N]) -> u32 { t[0] += 1; t[0] }
+        #[device] fn set<const N: usize>(to: &mut [u32; N], from: [u32; N]) { *to = from; }";
+    let array = Fixture { generics: "const N: usize", params: "t: [u32; N]", ..with(root) };
+    for body in [
+        "for _ in N..t.len() + 1 { a.reserve(1).push(); }",
+        "let mut n = 0; for _ in t { n += 1; } for _ in N..n + 1 { a.reserve(1).push(); }",
+        &format!("{uses} a.reserve(1).push();"),
+    ] {
+        let (unit, _) = Fixture { body, ..array }.check(1);
+        assert!(unit.errors.is_empty() && unit.warning.is_none(), "{body}: {:?} {:?}", unit.errors, unit.warning);
+        assert!(unit.checked.is_some_and(|checked| checked.buffers == Coverage::Proved), "{body}");
+        let errors = Fixture { body, ..array }.check(2).0.errors;
+        assert!(matches!(&errors[..], [only] if only.diagnostic.code == Code::Starved), "{body}: {errors:?}");
+    }
+}
+
+#[test]
+fn a_kernel_does_not_see_the_generic_parameters_of_another() {
+    let module = "const N: u32 = 2; #[compute] fn other<const N: u32>() {}";
+    Fixture { module, ..Fixture::default() }.counts("N", 2);
 }

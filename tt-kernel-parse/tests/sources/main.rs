@@ -1,8 +1,10 @@
 //! What the macro sees of the code around a program.
 
+mod constants;
 mod fixture;
 mod generics;
 mod names;
+mod symbols;
 mod workspace;
 
 use std::path::{Path, PathBuf};

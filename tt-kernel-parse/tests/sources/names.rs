@@ -103,6 +103,13 @@ fn what_a_cfg_or_a_macro_could_change_is_not_known() {
         &format!("{other} macro_rules! three {{ () => {{ const N: u32 = 3; }} }} three!();"),
         &format!("{other} macro_rules! three {{ ($n:ident) => {{ const $n: u32 = 3; }} }} three!(N);"),
         &format!("{other} include!(\"more.rs\");"),
+        &format!("{other} macro_rules! vec {{ () => {{ const N: u32 = 3; }} }} vec!();"),
+        &format!("{other} macro_rules! write {{ ($n:ident) => {{ const $n: u32 = 3; }} }} write!(N);"),
+        &format!("{other} use lost::vec; vec!();"),
+        &format!("{other} macro_rules! m {{ () => {{}} }} lost::m!();"),
+        &format!(
+            "{other} macro_rules! m {{ () => {{}} }} #[macro_use] mod z {{ macro_rules! m {{ () => {{ const N: u32 = 3; }} }} }} m!();"
+        ),
     ] {
         Fixture { files: &[("app/m.rs", "pub const N: u32 = 2;")], ..with(root, "use super::N;") }.cannot_count("N");
     }
@@ -124,7 +131,10 @@ fn one_unread_constant_is_one_symbol_and_two_are_two() {
     let root = "const N: u32 = size_of::<u8>() as u32; use lost::M;
         mod other { const N: u32 = size_of::<u16>() as u32; #[tt_kernel::device] pub fn n() -> u32 { N } }";
     let body = "for _ in 0..N + super::N + super::other::n() + M + lost::M {}";
-    assert_eq!(Fixture { body, ..with(root, "use super::{M, N};") }.symbols(), ["N: u32", "N': u32", "M: u32"]);
+    assert_eq!(
+        Fixture { body, ..with(root, "use super::{M, N};") }.symbols(),
+        ["N: u32", "the constant N of other: u32", "M: u32"]
+    );
 }
 
 #[test]

@@ -290,7 +290,9 @@ fn matmul_block(sizes: Vec<Expr>) -> ExprKind {
 fn kind_of(ty: &mut ParamType) -> &mut ParamKind {
     match ty {
         ParamType::One(kind) | ParamType::Optional(kind) | ParamType::Array(kind, _) => kind,
-        ParamType::Struct(..) | ParamType::GenericDst { .. } => unreachable!("no `Handle` is of these types"),
+        ParamType::Struct(..) | ParamType::GenericDst { .. } | ParamType::GenericArray(_) => {
+            unreachable!("no `Handle` is of these types")
+        }
     }
 }
 
