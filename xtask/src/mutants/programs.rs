@@ -161,7 +161,7 @@ fn leave_formats_to_launch(source: &mut ProgramSource) {
                 }
             }
             ParamType::Struct(_, fields) => fields.iter_mut().for_each(|(_, field)| visit(field)),
-            ParamType::GenericDst { .. } => {}
+            ParamType::GenericDst { .. } | ParamType::GenericArray(_) => {}
         }
     }
     let mut formulas: Vec<_> = source.requires.iter_mut().collect();
