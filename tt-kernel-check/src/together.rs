@@ -30,6 +30,7 @@ pub fn check_together(program: &Draft) -> Result<Passed, Vec<Finding>> {
     passed.checked.semaphores = match grid::check_grids(program).map_err(|finding| vec![*finding])? {
         Achieved::NothingToCheck => Coverage::NothingToCheck,
         Achieved::Sampled(which) => Coverage::Sampled(which.into()),
+        Achieved::Allowed(code) => allowed_coverage(code),
         Achieved::Blocked(obstacle) => leave(&obstacle, "semaphores", &mut passed.warning),
     };
     let mut allowed = program.kernels.iter().flat_map(|kernel| &kernel.allowed).chain(&program.allowed);
@@ -37,6 +38,10 @@ pub fn check_together(program: &Draft) -> Result<Passed, Vec<Finding>> {
         passed.warning = None;
     }
     Ok(passed)
+}
+
+fn allowed_coverage(code: Code) -> Coverage {
+    Coverage::LeftToLaunch(format!("the program allows {code}").into())
 }
 
 /// Leaves a part to the launch, with a warning unless there is one already.
@@ -74,9 +79,7 @@ fn check_buffers(program: &Draft) -> Result<Passed, Vec<Finding>> {
     let mut cause = unproved.obstacle;
     match search.ending() {
         Ending::Passed => {}
-        Ending::Allowed(code) => {
-            passed.checked.buffers = Coverage::LeftToLaunch(format!("the program allows {code}").into());
-        }
+        Ending::Allowed(code) => passed.checked.buffers = allowed_coverage(code),
         Ending::Blocked(obstacle) => {
             passed.checked.buffers = leave(&obstacle, "buffers", &mut passed.warning);
             cause = obstacle;

@@ -85,5 +85,7 @@ pub(crate) enum Achieved {
     NothingToCheck,
     /// Some samples ran to their end. The text says which, as in "on grids of up to 3x2 cores".
     Sampled(String),
+    /// A sample has made a mistake that the program allows.
+    Allowed(Code),
     Blocked(Obstacle),
 }

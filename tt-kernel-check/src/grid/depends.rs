@@ -6,16 +6,20 @@
 use std::collections::BTreeMap;
 use std::ops::BitOr;
 
-use tt_kernel_ir::ir::{Expr, Function, Label, Loc, Op, Param, Stmt, StmtKind};
-use tt_kernel_ir::scalar::{BinOp, Ty, Word};
+use tt_kernel_ir::ir::{Axis, Expr, Function, Label, Loc, Op, Param, Stmt, StmtKind, VarId, walk};
+use tt_kernel_ir::scalar::{BinOp, Ty, UnOp, Word};
+
+use super::conversions::Conversion;
 
 /// A set of inputs and literals. The inputs have the lowest bits.
 pub(super) type Mask = u128;
 
 pub(super) const MAX_INPUTS: usize = 96;
-/// The core that runs the kernel.
-pub(super) const HERE: Mask = 1 << (Mask::BITS - 1);
-const MAX_LITERALS: usize = Mask::BITS as usize - 1 - MAX_INPUTS;
+pub(super) const INPUTS: Mask = (1 << MAX_INPUTS) - 1;
+/// The column and the row of the core that runs the kernel, and both.
+pub(super) const AXES: [Mask; 2] = [1 << (Mask::BITS - 2), 1 << (Mask::BITS - 1)];
+pub(super) const HERE: Mask = AXES[0] | AXES[1];
+const MAX_LITERALS: usize = Mask::BITS as usize - AXES.len() - MAX_INPUTS;
 
 /// What a value depends on.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -28,6 +32,8 @@ pub(super) struct Depends {
     pub(super) offset: Mask,
     /// What has been compared with the core's position on the way to it.
     position: Mask,
+    /// What has been divided on the way to it.
+    divided: Mask,
 }
 
 /// What decides whether a statement runs, and how often.
@@ -40,7 +46,7 @@ pub(super) struct Control {
 
 impl Depends {
     fn of(mask: Mask) -> Self {
-        Self { all: mask, range: mask, offset: mask, position: 0 }
+        Self { all: mask, range: mask, offset: mask, position: 0, divided: 0 }
     }
 
     /// What it depends on once its parts are compared with each other.
@@ -58,6 +64,7 @@ impl BitOr for Depends {
             range: self.range | other.range,
             offset: self.offset | other.offset,
             position: self.position | other.position,
+            divided: self.divided | other.divided,
         }
     }
 }
@@ -76,11 +83,20 @@ impl Control {
 pub(super) struct Literals {
     values: Vec<Word>,
     greatest: Word,
+    /// What is done to the inputs of each mask, in the order of the program.
+    pub(super) conversions: Vec<(Mask, Conversion)>,
 }
 
 impl Literals {
     pub(super) fn new(greatest: Word) -> Self {
-        Self { values: Vec::new(), greatest }
+        Self { values: Vec::new(), greatest, conversions: Vec::new() }
+    }
+
+    fn note(&mut self, mask: Mask, conversion: Conversion) {
+        let entry = (mask & INPUTS, conversion);
+        if entry.0 != 0 && !self.conversions.contains(&entry) {
+            self.conversions.push(entry);
+        }
     }
 
     fn bit(&mut self, value: Word) -> Mask {
@@ -107,6 +123,8 @@ pub(super) struct Analysis<'f, 'l> {
     literals: &'l mut Literals,
     vars: Vec<Depends>,
     facts: Vec<Mask>,
+    /// For each variable that is assigned, its value if it has only one.
+    constants: BTreeMap<VarId, Option<Word>>,
     /// What decides whether a loop or block is left early. `None` is the function.
     exits: BTreeMap<Option<Label>, Control>,
     has_changed: bool,
@@ -125,9 +143,25 @@ impl<'f, 'l> Analysis<'f, 'l> {
             }
         }
         let facts = function.params.iter().map(|param| sources(param, None)).collect();
+        let words = function.params.iter().flat_map(|param| &param.words);
+        let constants = words.map(|(var, _)| (*var, None)).collect();
         let exits = BTreeMap::new();
-        let mut this =
-            Self { function, literals, vars, facts, exits, has_changed: true, effects: Vec::new(), branches: 0 };
+        let mut this = Self {
+            function,
+            literals,
+            vars,
+            facts,
+            constants,
+            exits,
+            has_changed: true,
+            effects: Vec::new(),
+            branches: 0,
+        };
+        walk(&function.body, &mut |stmt| {
+            let Some(var) = stmt.assigned() else { return };
+            let value = if let StmtKind::Assign { value, .. } = &stmt.kind { this.constant(value) } else { None };
+            this.constants.entry(var).and_modify(|known| *known = None).or_insert(value);
+        });
         while std::mem::take(&mut this.has_changed) {
             this.effects.clear();
             this.block(&function.body, this.exit(None));
@@ -145,7 +179,7 @@ impl<'f, 'l> Analysis<'f, 'l> {
             Expr::Const(word, ty) if !ty.is_float() && *ty != Ty::Resource => Depends::of(self.literals.bit(*word)),
             Expr::Var(var) => self.vars[*var],
             Expr::Element(var, index) => self.vars[*var] | self.expr(index),
-            Expr::Here(_) => Depends::of(HERE),
+            Expr::Here(axis) => Depends::of(AXES[usize::from(*axis == Axis::Y)]),
             Expr::Fact(_, resource) => Depends::of(match resource.param() {
                 Some(param) => self.facts[param],
                 None => self.facts.iter().fold(0, |all, mask| all | mask),
@@ -156,9 +190,64 @@ impl<'f, 'l> Analysis<'f, 'l> {
                 divisor | Depends { range: dividend.range & HERE, offset: 0, ..dividend }
             }
             Expr::Binary(BinOp::Eq | BinOp::Ne | BinOp::Lt | BinOp::Le | BinOp::Gt | BinOp::Ge, _, parts, _) => {
-                (self.expr(&parts[0]) | self.expr(&parts[1])).compared()
+                let sides = self.expr(&parts[0]) | self.expr(&parts[1]);
+                if sides.range & HERE != 0 {
+                    let mut constants: Vec<_> = self.literals.within(sides.range).into_iter().map(Word::from).collect();
+                    expr.walk(&mut |part| constants.extend(self.constant(part).filter(|it| *it > 1)));
+                    for constant in constants {
+                        self.literals.note(sides.offset, Conversion::ComparedWith(constant));
+                    }
+                }
+                sides.compared()
+            }
+            Expr::Binary(op, ty, parts, _) if !ty.is_float() && *ty != Ty::Bool => self.arithmetic(*op, parts),
+            Expr::Unary(UnOp::Ilog2 | UnOp::CountOnes | UnOp::LeadingZeros | UnOp::TrailingZeros, _, operand, _) => {
+                let operand = self.expr(operand);
+                self.literals.note(operand.range, Conversion::Other);
+                operand
             }
             _ => expr.operands().iter().fold(Depends::default(), |all, operand| all | self.expr(operand)),
+        }
+    }
+
+    fn arithmetic(&mut self, op: BinOp, [left, right]: &[Expr; 2]) -> Depends {
+        let value = self.expr(left);
+        let other = self.expr(right);
+        match (op, self.constant(right)) {
+            (BinOp::Div | BinOp::DivCeil | BinOp::DivEuclid, Some(divisor)) => {
+                return self.divide(value, divisor) | other;
+            }
+            (BinOp::Shr, Some(bits @ 0..32)) => return self.divide(value, 1 << bits) | other,
+            (BinOp::Div | BinOp::DivCeil | BinOp::DivEuclid | BinOp::Shr, _) => {
+                let is_inputs = other.range != 0 && other.range & !INPUTS == 0;
+                let conversion = if is_inputs { Conversion::DividedBy(other.range) } else { Conversion::Other };
+                self.literals.note(value.range, conversion);
+            }
+            // Less 1 is tried for every number.
+            (BinOp::Sub | BinOp::SaturatingSub | BinOp::WrappingSub, Some(shift @ 2..)) => {
+                self.literals.note(value.range, Conversion::Lessened(shift));
+            }
+            (BinOp::And, Some(2..)) => self.literals.note(value.range, Conversion::Other),
+            _ => {}
+        }
+        value | other
+    }
+
+    fn divide(&mut self, value: Depends, divisor: Word) -> Depends {
+        if divisor < 2 {
+            return value;
+        }
+        self.literals.note(value.range & !value.divided, Conversion::Divided(divisor));
+        self.literals.note(value.range & value.divided, Conversion::DividedAgain(divisor));
+        Depends { divided: value.range, ..value }
+    }
+
+    /// The value of a whole number that is a constant, or a variable that is given nothing else.
+    fn constant(&self, expr: &Expr) -> Option<Word> {
+        match expr {
+            Expr::Const(_, ty) if ty.is_float() || *ty == Ty::Resource => None,
+            Expr::Var(var) => self.constants.get(var).copied().flatten(),
+            _ => expr.constant(),
         }
     }
 
@@ -192,6 +281,9 @@ impl<'f, 'l> Analysis<'f, 'l> {
                 }
                 StmtKind::For { label, start, end, step, body, .. } => {
                     let counter = self.expr(start) | self.expr(step) | Depends { offset: 0, ..self.expr(end) };
+                    if let Some(step) = self.constant(step) {
+                        self.divide(counter, step);
+                    }
                     self.assign(stmt, counter, control);
                     self.block(body, control.under(counter.compared()).with(self.exit(Some(*label))));
                 }

@@ -6,6 +6,7 @@ use tt_kernel_ir::scalar::Word;
 use super::depends::Mask;
 use super::inputs::{Choice, Input, InputKind, Setting, places};
 use super::launch::Mesh;
+use super::roles::Corners;
 use super::search::Search;
 use crate::sample::space::Measure;
 
@@ -13,6 +14,8 @@ use crate::sample::space::Measure;
 const SMALL: [(u32, u32); 10] = [(2, 1), (1, 2), (2, 2), (3, 1), (1, 3), (3, 2), (2, 3), (1, 1), (4, 1), (1, 4)];
 /// The most cores that one of them has.
 pub(super) const SMALL_CORES: u32 = 6;
+/// The grids that a program which states its own is tried on next, before all the rest.
+const MEDIUM: [(u32, u32); 7] = [(3, 3), (8, 1), (1, 8), (5, 1), (1, 5), (4, 4), (4, 2)];
 /// The small grids on each of several chips.
 const SMALL_ON_MESH: [(u32, u32); 4] = [(1, 1), (1, 2), (2, 1), (2, 2)];
 const MAX_CHIPS: u32 = 8;
@@ -32,6 +35,9 @@ impl Search<'_> {
 
     /// The small grids, and then those that the program's literals or `counts` may call for, the smallest first.
     pub(super) fn grids(&self, counts: &[u32]) -> Vec<(Mesh, Cores)> {
+        if let Some(only) = self.only_grid {
+            return vec![only];
+        }
         let sides: Vec<_> = [1, 2].into_iter().chain(self.roles.sides.iter().flat_map(|n| [*n, n + 1])).collect();
         let mut large: Vec<_> = sides.iter().flat_map(|width| sides.iter().map(|height| (*width, *height))).collect();
         // `x > 4` holds from the sixth column on.
@@ -66,6 +72,17 @@ impl Search<'_> {
         all
     }
 
+    /// Every grid of the chip, with a few of each kind first.
+    pub(super) fn larger_grids(&self) -> Vec<(Mesh, Cores)> {
+        let mut all = self.all_grids();
+        all.sort_by_key(|it| MEDIUM.iter().position(|size| *size == (it.width(), it.height())).unwrap_or(MEDIUM.len()));
+        all.into_iter().map(|cores| (self.first_mesh(), cores)).collect()
+    }
+
+    fn first_mesh(&self) -> Mesh {
+        if self.grid.uses_fabric { Mesh::ALL[0] } else { Mesh::ONE_CHIP }
+    }
+
     /// The rectangles that leave out core (0, 0), and whose edges are literals of the program.
     pub(super) fn shifted_grids(&self) -> Vec<(Mesh, Cores)> {
         let mut edges: Vec<_> =
@@ -76,8 +93,7 @@ impl Search<'_> {
         let all = spans.iter().flat_map(|x| spans.iter().map(|y| Cores::new(x.clone(), y.clone())));
         let shifted =
             all.filter(|cores| !cores.is_empty() && cores.x.start + cores.y.start > 0 && self.fits_chip(*cores));
-        let mesh = if self.grid.uses_fabric { Mesh::ALL[0] } else { Mesh::ONE_CHIP };
-        shifted.map(|cores| (mesh, cores)).collect()
+        shifted.map(|cores| (self.first_mesh(), cores)).collect()
     }
 
     /// The plain counts of a choice that steer the semaphores.
@@ -97,20 +113,36 @@ impl Search<'_> {
         let sizes = [width, all - 1, all, width - 1, height, height - 1, chips, chips - 1, 0, 1];
         let factors: Vec<Word> = self.plain_counts(counts).into_iter().map(Word::from).collect();
         let settings = |(at, input): (usize, &Input)| {
-            let kind = input.kind;
-            if !matches!(kind, InputKind::Number(..)) {
-                return (at, places(kind, cores).into_iter().map(Setting::Place).collect());
-            }
-            let mut numbers = sizes.to_vec();
-            numbers.extend([width / 2, height / 2, 2]);
+            let patterns = if self.roles.untied >> at & 1 == 1 { self.inputs.patterns(input) } else { &[] };
+            let mut distinct: Vec<_> = patterns.iter().copied().map(Setting::PerCore).collect();
+            let id = match input.kind {
+                InputKind::Number(_, Measure::Flag) => {
+                    distinct.extend([1, 0].map(Setting::Number));
+                    return (at, distinct);
+                }
+                InputKind::Number(id, _) => id,
+                kind => {
+                    distinct.extend(places(kind, cores).into_iter().map(Setting::Place));
+                    return (at, distinct);
+                }
+            };
+            let Corners { starts, ends } = self.roles.corners;
+            let mut numbers = match [ends[0], ends[1], starts].map(|mask| mask >> at & 1 == 1) {
+                [true, false, _] => vec![width, width - 1],
+                [false, true, _] => vec![height, height - 1],
+                [false, false, true] => vec![0],
+                [true, true, _] | [false, false, false] => Vec::new(),
+            };
+            numbers.extend(sizes);
+            numbers.extend([width / 2, height / 2, 2, all.ilog2().into()]);
             numbers.extend(&factors);
             if self.roles.one_sided >> at & 1 == 1 {
                 numbers.extend(factors.iter().flat_map(|factor| sizes.map(|size| size * factor)));
                 numbers.extend(self.roles.totals.iter().map(|literal| Word::from(*literal)));
             }
-            let mut distinct = Vec::new();
-            for number in numbers.into_iter().filter(|number| *number >= self.inputs.least(input)).map(Setting::Number)
-            {
+            let possible = self.inputs.least(input)..=self.inputs.greatest(id);
+            let values = self.roles.inverses[at].values(&numbers);
+            for number in values.into_iter().filter(|number| possible.contains(number)).map(Setting::Number) {
                 if !distinct.contains(&number) {
                     distinct.push(number);
                 }

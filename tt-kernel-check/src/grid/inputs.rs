@@ -6,7 +6,7 @@ use tt_kernel_ir::program::{CORE, Draft};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Core, Cores};
 
-use super::depends::{HERE, MAX_INPUTS, Mask};
+use super::depends::{AXES, HERE, MAX_INPUTS, Mask};
 use super::model::GridModel;
 use crate::Witness;
 use crate::sample::needs::Need;
@@ -23,6 +23,32 @@ pub(super) enum Setting {
     Number(Word),
     /// A rectangle, or the one core in it.
     Place(Cores),
+    /// Each core has a value of its own.
+    PerCore(Pattern),
+}
+
+/// How the host may fill in a per-core argument. A number is given the column of the core that is named.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Pattern {
+    Own,
+    /// Round a ring of the launch's cores.
+    Next,
+    Previous,
+    /// A flag that has this value on the first core, and the other one on the rest.
+    OnFirst(bool),
+}
+
+impl Pattern {
+    /// What the core at `index` of `cores` gets.
+    pub(super) fn on(self, kind: InputKind, cores: &[Core], index: usize) -> Setting {
+        let core = match self {
+            Self::OnFirst(flag) => return Setting::Number((flag == (index == 0)).into()),
+            Self::Own => cores[index],
+            Self::Next => cores[(index + 1) % cores.len()],
+            Self::Previous => cores[(index + cores.len() - 1) % cores.len()],
+        };
+        if kind == InputKind::Core { Setting::Place(core.into()) } else { Setting::Number(core.x.into()) }
+    }
 }
 
 /// A setting for each input.
@@ -127,8 +153,10 @@ impl<'a> Inputs<'a> {
 
     pub(super) fn sources(&self, param: &Param, word: Option<usize>) -> Mask {
         let is_built_in = !self.program.arguments.iter().any(|argument| argument.name == param.name);
-        if param.kind == ParamKind::Fabric || is_built_in && param.name == CORE {
+        if param.kind == ParamKind::Fabric {
             HERE
+        } else if is_built_in && param.name == CORE {
+            word.map_or(HERE, |word| AXES[word])
         } else {
             self.behind(&param.name, word)
         }
@@ -202,6 +230,29 @@ impl<'a> Inputs<'a> {
         input.words.is_empty().into()
     }
 
+    /// Whether an input is a side of a tensor in elements, which kernels mostly count in tiles.
+    pub(super) fn is_in_elements(&self, input: &Input) -> bool {
+        matches!(input.kind, InputKind::Number(id, _) if matches!(self.space.dimensions[id].need, Need::Elements(_)))
+    }
+
+    /// The ways in which a per-core input is tried with another value on each core.
+    pub(super) fn patterns(&self, input: &Input) -> &'static [Pattern] {
+        let mut arguments = self.program.arguments.iter();
+        let is_span = arguments.any(|it| it.name == input.owner && it.kind == ParamKind::Value(Shape::Span));
+        match input.kind {
+            _ if input.words.is_empty() || is_span => &[],
+            InputKind::Number(_, Measure::Flag) => &[Pattern::OnFirst(true), Pattern::OnFirst(false)],
+            InputKind::Number(_, Measure::Count) => &[Pattern::Own, Pattern::Next, Pattern::Previous],
+            InputKind::Core => &[Pattern::Next, Pattern::Previous],
+            InputKind::Number(..) | InputKind::Cores => &[],
+        }
+    }
+
+    /// The greatest value that a number's type holds.
+    pub(super) fn greatest(&self, id: DimensionId) -> Word {
+        self.space.dimensions[id].greatest
+    }
+
     /// How a `#[requires]` names a number.
     pub(super) fn label(&self, input: &Input) -> Option<&str> {
         if let InputKind::Number(id, _) = input.kind { Some(&self.space.dimensions[id].label) } else { None }
@@ -213,7 +264,13 @@ impl<'a> Inputs<'a> {
         for (at, input) in self.within(mask) {
             let argument = self.program.arguments.iter().find(|argument| argument.name == input.owner);
             let words = witness.values.iter().find(|(name, _)| *name == input.owner);
+            let per_core = witness.per_core.iter().find(|(name, _)| *name == input.owner);
             let text = match (argument.map(|argument| &argument.kind), words, self.label(input), choice[at]) {
+                (Some(ParamKind::Value(shape)), .., Setting::PerCore(_)) if per_core.is_some() => {
+                    let each = per_core.iter().flat_map(|(_, each)| each);
+                    let each: Vec<_> = each.map(|words| shape.show(&mut words.iter().copied())).collect();
+                    format!("{} = [{}]", input.owner, each.join(", "))
+                }
                 (Some(ParamKind::Value(shape)), Some((name, words)), ..) => {
                     format!("{name} = {}", shape.show(&mut words.iter().copied()))
                 }

@@ -7,7 +7,7 @@ use tt_kernel_ir::program::{FABRIC, LAUNCH};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{ChipCoord, Core, Cores, Direction};
 
-use super::inputs::{Choice, Inputs};
+use super::inputs::{Choice, Input, Inputs, Setting};
 use super::model::GridModel;
 use crate::Witness;
 use crate::sample::model::{Invalid, Setup};
@@ -115,6 +115,19 @@ impl Launch {
         Cores::around(self.cores.iter().copied())
     }
 
+    pub(super) fn has_holes(&self) -> bool {
+        self.bounds().len() as usize != self.cores.len()
+    }
+
+    /// The arguments of the core at `index`, before the requirements decide any.
+    fn arguments(&self, inputs: &Inputs<'_>, index: usize) -> Witness {
+        let on_core = |(setting, input): (&Setting, &Input)| match *setting {
+            Setting::PerCore(pattern) => pattern.on(input.kind, &self.cores, index),
+            uniform => uniform,
+        };
+        inputs.witness(&self.choice.iter().zip(&inputs.all).map(on_core).collect())
+    }
+
     /// Works out the arguments and kernels of each core, one chip after another, and adds what that costs to `steps`.
     pub(super) fn place(
         &self,
@@ -124,7 +137,8 @@ impl Launch {
     ) -> Result<Vec<PlacedCore>, Invalid> {
         let model = &grid.model;
         let arguments = &model.program.arguments;
-        let mut common = inputs.witness(&self.choice);
+        let differs = self.choice.iter().any(|setting| matches!(setting, Setting::PerCore(_)));
+        let mut common = self.arguments(inputs, 0);
         if !arguments.iter().any(|argument| argument.name == LAUNCH) {
             give(&mut common, LAUNCH, rectangle_words(self.bounds()));
         }
@@ -135,9 +149,15 @@ impl Launch {
                 give(&mut common, FABRIC, self.mesh.words(chip));
             }
             let first = placed.len();
-            for core in &self.cores {
+            for (index, core) in self.cores.iter().enumerate() {
                 *steps += SETUP_STEPS * (2 + formulas + 2 * model.kernels.len()) as u64;
                 let mut witness = Witness { core: *core, ..common.clone() };
+                if differs {
+                    // The built-in values come after the arguments.
+                    for (value, own) in witness.values.iter_mut().zip(self.arguments(inputs, index).values) {
+                        *value = own;
+                    }
+                }
                 for tie in &grid.ties {
                     // The requirement itself takes as long again.
                     *steps += 2 * tie.apply(&mut witness);
@@ -177,7 +197,7 @@ impl Display for Launch {
     /// `a 3x2 grid`, or `the cores (0, 0), (2, 2)`.
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let bounds = self.bounds();
-        if bounds.len() as usize != self.cores.len() {
+        if self.has_holes() {
             let cores: Vec<_> = self.cores.iter().map(Core::to_string).collect();
             write!(f, "the cores {}", cores.join(", "))?;
         } else if bounds.contains(Core::default()) {

@@ -5,11 +5,11 @@
 //! 1. `model` cuts each kernel down as for one core, but keeps its semaphores and its transfers to other cores. `ties`
 //!    turns each requirement that is an equation into a way to work out an argument.
 //! 2. `inputs` lists what a launch is given. `roles` tells the inputs that describe the grid from the plain counts, by
-//!    what `depends` finds.
+//!    what `depends` finds. `conversions` works back from a number of cores to the argument that gives it.
 //! 3. `run` carries out one `launch`, under the rules of `tt-kernel-order`. Those find a race on any schedule.
 //! 4. If a requirement names `launch`, the program has *stated* its grids, and `stated` refuses it for any launch that
 //!    meets the requirements and fails. Otherwise `unstated` refuses it only if, for some plain counts, none of the
-//!    `grids` and no way to describe one suits it.
+//!    `grids` and no way to describe one suits it. `trials` says which failures are excused.
 //!
 //! # Invariants
 //!
@@ -19,6 +19,7 @@
 //! - The budget counts steps, never time.
 
 mod changes;
+mod conversions;
 mod depends;
 mod grids;
 mod inputs;
@@ -29,6 +30,7 @@ mod run;
 mod search;
 mod stated;
 mod ties;
+mod trials;
 mod unstated;
 
 use tt_kernel_ir::Cores;
@@ -65,11 +67,17 @@ pub(crate) fn check_grids(program: &Draft) -> Result<Achieved, Box<Finding>> {
     let is_stated =
         names(|kind| *kind != ParamKind::Fabric) && (!grid.uses_fabric || names(|kind| *kind == ParamKind::Fabric));
     let mut search = Search::new(&grid, &inputs, Roles::new(&grid, &inputs, is_stated), contact);
-    let outcome = if is_stated { search.check_stated() } else { search.check_unstated() };
+    let mut outcome = if is_stated { search.check_stated() } else { search.check_unstated() };
+    if let Err(End::Untied(mesh, cores)) = outcome {
+        search = Search::new(&grid, &inputs, Roles::new(&grid, &inputs, false), contact);
+        search.only_grid = Some((mesh, cores));
+        outcome = search.check_unstated();
+    }
     match outcome {
         Ok(()) => Ok(search.achieved()),
         Err(End::Blocked(obstacle)) => Ok(Achieved::Blocked(obstacle)),
         Err(End::Refused(finding)) => Err(finding),
+        Err(End::Untied(..)) => unreachable!("only the search of stated grids ends so"),
     }
 }
 

@@ -1,9 +1,9 @@
 //! What both searches share: trying one launch, the budget, and the words for what they found.
 
-use tt_kernel_ir::Cores;
 use tt_kernel_ir::ir::Loc;
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::Word;
+use tt_kernel_ir::{Code, Cores};
 
 use super::inputs::{InputKind, Inputs, Setting};
 use super::launch::{Launch, Mesh};
@@ -38,8 +38,12 @@ pub(super) struct Search<'a> {
     pub(super) passed: Lines,
     /// The largest grid that has passed, and whether any launch has.
     largest: Option<(Mesh, Cores)>,
-    /// Why the first launch that said nothing about the program did not.
-    unfit: Option<Obstacle>,
+    /// Why a launch said nothing about the program, and whether that launch was trivial.
+    unfit: Option<(Obstacle, bool)>,
+    /// The code of a mistake that a launch has made, and that the program allows.
+    allowed: Option<Code>,
+    /// The one grid to search on, if it is known that the program is meant for it.
+    pub(super) only_grid: Option<(Mesh, Cores)>,
 }
 
 /// A launch that fails.
@@ -51,7 +55,7 @@ pub(super) struct Failure {
 }
 
 pub(super) enum Outcome {
-    Passed(Lines),
+    Passed(Trace),
     Failed(Box<Failure>),
     /// It breaks a requirement, or its kernels do not fit a core.
     Invalid(Invalid),
@@ -64,6 +68,8 @@ pub(super) enum Outcome {
 pub(super) enum End {
     Refused(Box<Finding>),
     Blocked(Obstacle),
+    /// A stated grid fails, but with one value on all cores for a per-core argument that describes it.
+    Untied(Mesh, Cores),
 }
 
 impl From<Obstacle> for End {
@@ -75,7 +81,19 @@ impl From<Obstacle> for End {
 impl<'a> Search<'a> {
     pub(super) fn new(grid: &'a GridModel<'a>, inputs: &'a Inputs<'a>, roles: Roles, contact: (KernelId, Loc)) -> Self {
         let passed = Lines::new();
-        Self { grid, inputs, roles, contact, spent: 0, limit: SEARCH_STEPS, passed, largest: None, unfit: None }
+        Self {
+            grid,
+            inputs,
+            roles,
+            contact,
+            spent: 0,
+            limit: SEARCH_STEPS,
+            passed,
+            largest: None,
+            unfit: None,
+            allowed: None,
+            only_grid: None,
+        }
     }
 
     pub(super) fn attempt(&mut self, launch: &Launch) -> Result<Outcome, End> {
@@ -95,19 +113,33 @@ impl<'a> Search<'a> {
                 let size = |(mesh, cores): (Mesh, Cores)| (mesh.rows * mesh.columns, cores.len());
                 let this = (launch.mesh, launch.bounds());
                 self.largest = Some(self.largest.filter(|largest| size(*largest) >= size(this)).unwrap_or(this));
-                Outcome::Passed(trace.exercised)
+                self.allowed = self.allowed.or(trace.allowed);
+                Outcome::Passed(trace)
             }
             Ending::Failed(fault) => {
                 let witness = launch.witness(&placed, fault.core.index());
                 Outcome::Failed(Box::new(Failure { launch: launch.clone(), fault: *fault, trace, witness }))
             }
             Ending::Unfit(obstacle) => {
-                self.unfit.get_or_insert(obstacle);
+                let is_trivial = self.is_trivial(launch);
+                if self.unfit.as_ref().is_none_or(|(_, was_trivial)| *was_trivial && !is_trivial) {
+                    self.unfit = Some((obstacle, is_trivial));
+                }
                 Outcome::Unfit(trace)
             }
             Ending::Lost(obstacle) => return Err(End::Blocked(obstacle)),
             Ending::OutOfSteps => Outcome::OutOfSteps,
         })
+    }
+
+    /// Whether a launch has one core, or describes its grid with a 0.
+    pub(super) fn is_trivial(&self, launch: &Launch) -> bool {
+        let mut counts = self
+            .inputs
+            .within(self.roles.placement)
+            .filter(|(_, it)| matches!(it.kind, InputKind::Number(_, Measure::Count)));
+        launch.cores.len() == 1 && launch.mesh == Mesh::ONE_CHIP
+            || counts.any(|(at, _)| launch.choice[at] == Setting::Number(0))
     }
 
     pub(super) fn obstacle(&self, reason: impl Into<String>, help: &str) -> Obstacle {
@@ -140,8 +172,12 @@ impl<'a> Search<'a> {
         if is_sure {
             return Ok(());
         }
+        Err(self.unseen_constant(failure))
+    }
+
+    pub(super) fn unseen_constant(&self, failure: &Failure) -> End {
         let help = "move the constant into the program's module, or pass it as an argument";
-        Err(self.unsure(failure, "the compiler cannot see the value of a constant", help))
+        self.unsure(failure, "the compiler cannot see the value of a constant", help)
     }
 
     /// ``on a 2x1 grid when `rounds = 2` ``.
@@ -171,6 +207,9 @@ impl<'a> Search<'a> {
 
     /// What a search that has found no mistake has achieved.
     pub(super) fn achieved(&self) -> Achieved {
+        if let Some(code) = self.allowed {
+            return Achieved::Allowed(code);
+        }
         if let Some((mesh, cores)) = self.largest.filter(|_| !self.passed.is_empty() || self.unfit.is_none()) {
             let chips = if mesh == Mesh::ONE_CHIP {
                 String::new()
@@ -184,7 +223,7 @@ impl<'a> Search<'a> {
                 "no launch that was tried ends within the budget of the check",
                 "take the counts as arguments, so that the check can try small ones",
             ),
-            Some(unfit) => unfit,
+            Some((unfit, _)) => unfit,
             None => self.obstacle(
                 "no launch that was tried meets the requirements and fits a core",
                 "write what an argument must be as an equation, such as `#[requires(width == launch.width())]`",

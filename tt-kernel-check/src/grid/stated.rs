@@ -5,22 +5,41 @@ use std::collections::HashSet;
 use fastrand::Rng;
 use tt_kernel_ir::Cores;
 
-use super::inputs::Setting;
+use super::inputs::{InputKind, Setting};
 use super::launch::{Launch, Mesh};
-use super::search::{End, Failure, MAX_ROUNDS, Outcome, SAMPLE_STEPS, Search};
+use super::roles::Roles;
+use super::search::{End, Failure, MAX_ROUNDS, Outcome, SAMPLE_STEPS, SEARCH_STEPS, Search};
+use crate::sample::model::Invalid;
+use crate::sample::space::Measure;
 
 /// The round whose counts each grid is tried with first. With 2, a missing reset shows.
 const FIRST_ROUND: usize = 1;
 /// Finding the smallest counts that fail has a budget of its own.
 const SHRINK_STEPS: u64 = 300_000;
+/// What the grids beyond the small ones may cost, once one of those has passed.
+const LARGER_STEPS: u64 = 350_000;
+/// The most values that are tried on one grid to meet a requirement such as `launch.width() == 1 << levels`.
+const MAX_GUESSES: usize = 16;
 
 impl Search<'_> {
     pub(super) fn check_stated(&mut self) -> Result<(), End> {
         let mut all = self.grids(&[]);
-        let mut valid = self.try_each(&all)?;
+        let mut valid = self.try_each(&all, SAMPLE_STEPS / 2)?;
+        let mut larger = self.larger_grids();
+        larger.retain(|grid| !all.contains(grid));
+        if !self.passed.is_empty() {
+            self.limit = self.spent + LARGER_STEPS;
+        } else {
+            self.limit = self.limit.min(self.spent + SEARCH_STEPS / 2);
+        }
+        let valid_larger = self.try_each(&larger, self.spent + LARGER_STEPS)?;
+        self.limit = SEARCH_STEPS.max(self.spent + SAMPLE_STEPS / 4);
+        if valid.is_empty() {
+            valid = valid_larger;
+        }
         if valid.is_empty() {
             let shifted = self.shifted_grids();
-            valid = self.try_each(&shifted)?;
+            valid = self.try_each(&shifted, self.spent + SAMPLE_STEPS / 2)?;
             all.extend(shifted);
         }
         let mut seen = HashSet::new();
@@ -40,12 +59,12 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Tries each grid once, and returns those that meet the requirements.
-    fn try_each(&mut self, grids: &[(Mesh, Cores)]) -> Result<Vec<(Mesh, Cores)>, End> {
+    /// Tries each grid once, and returns those that meet the requirements. If a launch has passed, it stops at `until`.
+    fn try_each(&mut self, grids: &[(Mesh, Cores)], until: u64) -> Result<Vec<(Mesh, Cores)>, End> {
         let mut seen = HashSet::new();
         let mut valid = Vec::new();
         for grid in grids {
-            if self.spent > SAMPLE_STEPS / 2 && !self.passed.is_empty() {
+            if self.spent > until && !self.passed.is_empty() {
                 break;
             } else if self.try_round(&mut seen, FIRST_ROUND, *grid)? {
                 valid.push(*grid);
@@ -69,14 +88,44 @@ impl Search<'_> {
         if !seen.insert(launch.clone()) {
             return Ok(false);
         }
-        let failure = match self.attempt(&launch)? {
-            Outcome::Failed(failure) => self.shrink(*failure)?,
-            Outcome::Invalid(_) => return Ok(false),
-            Outcome::Passed(_) | Outcome::Unfit(_) | Outcome::OutOfSteps => return Ok(true),
-        };
-        self.check_symbols(&failure)?;
-        let fix = "if no launch is like this, rule it out with `#[requires(..)]`";
-        Err(self.refuse(&failure, "this launch meets every `#[requires]` of the program", Some(fix)))
+        let mut outcome = self.attempt(&launch)?;
+        if let (Outcome::Invalid(Invalid::Requirement(broken)), FIRST_ROUND) = (&outcome, round) {
+            let program = self.grid.model.program;
+            let is_about_grid = program.names_launch(self.grid.model.requirements[*broken].formula);
+            let counts = self.inputs.mask(|input| matches!(input.kind, InputKind::Number(_, Measure::Count)));
+            let free = self.roles.requirements[*broken] & counts & !self.roles.tied;
+            if is_about_grid && free != 0 {
+                for choice in self.placements(&launch.choice, free, mesh, cores).0.into_iter().take(MAX_GUESSES) {
+                    outcome = self.attempt(&Launch { choice, ..launch.clone() })?;
+                    if !matches!(outcome, Outcome::Invalid(_)) {
+                        break;
+                    }
+                }
+            }
+        }
+        match outcome {
+            Outcome::Failed(failure) => {
+                let failure = self.shrink(*failure)?;
+                Err(self.blame(&failure))
+            }
+            Outcome::Invalid(_) => Ok(false),
+            Outcome::Passed(_) | Outcome::Unfit(_) | Outcome::OutOfSteps => Ok(true),
+        }
+    }
+
+    /// How the search ends after a failure.
+    fn blame(&mut self, failure: &Failure) -> End {
+        let unstated = Roles::new(self.grid, self.inputs, false);
+        if unstated.untied & unstated.placement != 0 {
+            return End::Untied(failure.launch.mesh, failure.launch.bounds());
+        } else if let Err(end) = self.check_symbols(failure) {
+            return end;
+        }
+        let mut note = String::from("this launch meets every `#[requires]` of the program");
+        if let Some((_, input)) = self.inputs.within(unstated.untied).next() {
+            note += &format!(", and gives every core the same `{}`", input.owner);
+        }
+        self.refuse(failure, &note, Some("if no launch is like this, rule it out with `#[requires(..)]`"))
     }
 
     /// Lowers each number, for as long as the mistake stays.

@@ -1,20 +1,17 @@
 //! The search for a program that does not state its grids: for each set of plain counts, some launch must suit it.
-//!
-//! A launch on one core often passes by doing nothing, so passing is not enough. A failure is *excused* once every line
-//! that it exercised has also been exercised by a launch that passes, with the same plain counts. The counts are suited
-//! if all failures are excused.
 
-use std::cmp::Reverse;
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 
+use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Cores};
 
-use super::depends::HERE;
+use super::depends::{AXES, HERE};
 use super::grids::SMALL_CORES;
-use super::inputs::{Choice, Setting};
+use super::inputs::{Choice, InputKind, Setting};
 use super::launch::{Launch, Mesh};
-use super::model::Lines;
+use super::run::Trace;
 use super::search::{End, Failure, MAX_ROUNDS, Outcome, SAMPLE_STEPS, SEARCH_STEPS, Search};
+use super::trials::{Trials, likeliest};
 use crate::sample::model::Invalid;
 
 /// How often a launch is changed to get round its failure, and the result again.
@@ -24,45 +21,8 @@ const MAX_UNSUITED: usize = 4;
 const RULE_OUT: &str = "if no launch has these values, rule them out with `#[requires(..)]`";
 const STATE_GRIDS: &str = "state the grids and tie the arguments to them, as in `#[requires(width == launch.width())]`";
 
-/// The launches that have been tried for one set of plain counts.
-#[derive(Default)]
-struct Trials {
-    seen: HashSet<Launch>,
-    /// Changed launches that are yet to be tried, each with how often it has been changed.
-    changed: VecDeque<(Launch, u8)>,
-    /// The launches that passed and exercised a new line, and those lines.
-    passing: Vec<Launch>,
-    passed: Lines,
-    /// The failures that are not excused.
-    failures: Vec<Failure>,
-    has_passed: bool,
-    has_unfit: bool,
-    is_incomplete: bool,
-    /// The plain counts themselves break a requirement.
-    is_invalid: bool,
-}
-
-impl Trials {
-    /// The failure that looks most like a launch that was meant.
-    fn likeliest(&self) -> Option<&Failure> {
-        self.failures.iter().min_by_key(|Failure { trace, launch, .. }| {
-            let bounds = launch.bounds();
-            let has_odd_rectangle = launch
-                .choice
-                .iter()
-                .any(|it| matches!(*it, Setting::Place(place) if place.len() > 1 && place != bounds));
-            let has_holes = bounds.len() as usize != launch.cores.len();
-            let shortfall = trace.shortfall.map(|(reached, wanted)| reached.abs_diff(wanted));
-            let lacks_cores = !trace.missing.is_empty()
-                || trace.covers_too_much
-                || trace.named.iter().any(|core| !launch.cores.contains(core));
-            // Best of all, every kernel has ended. Next best, the wait has had some of its signals.
-            let progress = (trace.shortfall.map(|(reached, _)| reached == 0), Reverse(trace.exercised.len()));
-            let cores = launch.cores.len();
-            (has_odd_rectangle, !trace.has_contact, lacks_cores, progress, shortfall, has_holes, cores == 1, cores)
-        })
-    }
-}
+/// What a constant that describes the grid, and that the compiler cannot see, is taken to be.
+const SYMBOL_SIDES: [Word; 3] = [2, 3, 4];
 
 impl Search<'_> {
     pub(super) fn check_unstated(&mut self) -> Result<(), End> {
@@ -89,12 +49,13 @@ impl Search<'_> {
             let mut trials = Trials::default();
             self.explore(&mut trials, &counts, SAMPLE_STEPS / (4 + 4 * round as u64))?;
             if trials.failures.is_empty() {
+                self.check_ordinary(&trials)?;
                 suited = trials.passing;
                 if !suited.is_empty() {
                     until = SAMPLE_STEPS.max(self.spent + SAMPLE_STEPS / 2);
-                }
-                for (counts, _) in unsuited.drain(..).filter(|_| !suited.is_empty()).collect::<Vec<_>>() {
-                    self.retry(&suited, &counts)?;
+                    for (counts, _) in std::mem::take(&mut unsuited) {
+                        self.retry(&suited, &counts)?;
+                    }
                 }
                 continue;
             }
@@ -104,8 +65,8 @@ impl Search<'_> {
                 break;
             }
         }
-        let Some((_, trials)) = unsuited.first() else { return Ok(()) };
-        let failure = trials.likeliest().expect("counts are unsuited only if a launch failed");
+        let Some((_, trials)) = unsuited.first() else { return self.check_other_symbols(&suited) };
+        let failure = likeliest(&trials.failures).expect("counts are unsuited only if a launch failed");
         if trials.has_unfit && !failure.trace.has_contact {
             return Err(self.unsure(failure, "the launches that might suit the program fail on one core", STATE_GRIDS));
         }
@@ -115,6 +76,53 @@ impl Search<'_> {
         }
         let has_counts = self.inputs.within(self.roles.shown & !self.roles.placement).next().is_some();
         Err(self.refuse(failure, "no other grid that was tried does better", has_counts.then_some(RULE_OUT)))
+    }
+
+    /// Fails if the only launches that pass are unlikely to be what the program is meant for.
+    fn check_ordinary(&mut self, trials: &Trials) -> Result<(), End> {
+        let Some(failure) = likeliest(&trials.half_excused) else { return Ok(()) };
+        self.check_untied(failure)?;
+        let odd = trials.odd.as_ref().expect("only an odd launch half excuses a failure");
+        let place = if odd.has_holes() { format!("on {odd}") } else { "where no core reaches another".into() };
+        Err(self.unsure(failure, &format!("the program passes only {place}"), STATE_GRIDS))
+    }
+
+    /// Whether a launch that passes is unlikely to be what the program is meant for.
+    fn is_odd(&self, launch: &Launch, trace: &Trace) -> bool {
+        let numbers = self.inputs.mask(|input| matches!(input.kind, InputKind::Number(..)));
+        let has_size = self.roles.placement & self.roles.geometry & numbers != 0;
+        let axes = self.roles.geometry & HERE;
+        if !trace.has_contact {
+            // A program that never asks where it runs may well be for one core.
+            return has_size || self.roles.tests_position || self.roles.untied & self.roles.geometry != 0;
+        }
+        // A program can name scattered cores one by one, but not by a size, or by one coordinate.
+        let bounds = launch.bounds();
+        launch.has_holes() && bounds.width() > 1 && bounds.height() > 1 && (has_size || AXES.contains(&axes))
+    }
+
+    /// The search has chosen the constants that describe the grid to suit it, but the host cannot. Fails unless some
+    /// launch suits each of a few values.
+    fn check_other_symbols(&mut self, suited: &[Launch]) -> Result<(), End> {
+        let Some(first) = suited.first() else { return Ok(()) };
+        let placement = self.roles.placement;
+        let one_sided = self.roles.one_sided;
+        let inputs = self.inputs;
+        for (at, _) in inputs.within(self.roles.symbols & placement) {
+            self.roles.placement = placement & !(1 << at);
+            self.roles.one_sided = one_sided & !(1 << at);
+            for value in self.roles.inverses[at].values(&SYMBOL_SIDES).into_iter().take(SYMBOL_SIDES.len()) {
+                let mut counts = first.choice.clone();
+                counts[at] = Setting::Number(value);
+                let mut trials = Trials::default();
+                self.limit = self.spent + SAMPLE_STEPS;
+                self.explore(&mut trials, &counts, 0)?;
+                if let Some(failure) = likeliest(&trials.failures).filter(|_| !trials.has_unfit) {
+                    return Err(self.unseen_constant(failure));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A search that can end in no more than a warning gets a smaller budget.
@@ -133,7 +141,11 @@ impl Search<'_> {
             }
             self.consider(&mut trials, launch, 0)?;
         }
-        let Some(first) = trials.failures.first().map(|failure| failure.launch.clone()) else { return Ok(()) };
+        let Some(first) =
+            trials.failures.iter().chain(&trials.half_excused).next().map(|failure| failure.launch.clone())
+        else {
+            return Ok(());
+        };
 
         // The host may pass another total with other counts, or use another grid. This search need not be complete,
         // since the launch is one that the program is meant for.
@@ -145,10 +157,13 @@ impl Search<'_> {
         if let Some((launch, changes)) = trials.changed.pop_front() {
             self.consider(&mut trials, launch, changes)?;
         }
-        if !trials.failures.is_empty() {
+        if !trials.is_suited() {
             self.explore(&mut trials, counts, 0)?;
         }
-        let Some(failure) = trials.failures.iter().find(|failure| failure.launch == first) else { return Ok(()) };
+        let Some(failure) = trials.failures.iter().find(|failure| failure.launch == first) else {
+            trials.half_excused.retain(|failure| failure.launch == first);
+            return self.check_ordinary(&trials);
+        };
         self.check_blame(failure)?;
         let note = "this grid suits the program for other arguments, and none that was tried does for these";
         Err(self.refuse(failure, note, Some(RULE_OUT)))
@@ -164,10 +179,12 @@ impl Search<'_> {
                 help,
             ));
         }
-        if let Some((_, input)) = self.inputs.within(self.roles.untied).next() {
-            let reason = format!("nothing says how `{}` differs from core to core", input.owner);
-            let help = "work it out from `noc.here()`, or say what it is with `core` in a `#[requires]`";
-            return Err(self.unsure(failure, &reason, help));
+        self.check_untied(failure)?;
+        if let Some((_, input)) =
+            self.inputs.within(self.roles.placement).find(|(at, _)| self.roles.inverses[*at].is_partial)
+        {
+            let reason = format!("the compiler cannot work out which `{}` describes a grid", input.owner);
+            return Err(self.unsure(failure, &reason, STATE_GRIDS));
         }
         // Waiting for some of the senders is legal, and how many there are is the launch's choice.
         if failure.trace.has_quorum && failure.fault.finding.diagnostic.code == Code::DataRace {
@@ -181,13 +198,24 @@ impl Search<'_> {
         self.check_symbols(failure)
     }
 
+    fn check_untied(&self, failure: &Failure) -> Result<(), End> {
+        if let Some((_, input)) = self.inputs.within(self.roles.untied).next() {
+            let reason = format!("nothing says how `{}` differs from core to core", input.owner);
+            let help = "work it out from `noc.here()`, or say what it is with `core` in a `#[requires]`";
+            return Err(self.unsure(failure, &reason, help));
+        }
+        Ok(())
+    }
+
     /// Tries grids and placements until every failure is excused. For `spare_steps`, it also looks for
     /// launches that exercise every line.
     fn explore(&mut self, trials: &mut Trials, counts: &Choice, spare_steps: u64) -> Result<(), End> {
         let until = self.spent + spare_steps;
         let is_done = |search: &Self, trials: &Trials| {
+            // An assertion may rule out all the small grids.
+            let until = if trials.has_unfit && trials.passed.is_empty() { until + 3 * spare_steps } else { until };
             let wants_more = search.spent < until && trials.passed.len() < search.grid.lines.len();
-            trials.is_invalid || search.spent >= search.limit || trials.failures.is_empty() && !wants_more
+            trials.is_invalid || search.spent >= search.limit || trials.is_suited() && !wants_more
         };
         let grids = self.grids(&self.plain_counts(counts));
         // The likeliest placement on each small grid comes before the others on any.
@@ -212,8 +240,9 @@ impl Search<'_> {
 
         // Nothing in a program need name the grid that it takes, as with a tree of three levels.
         let last = self.limit.min(self.spent + SAMPLE_STEPS);
-        for cores in self.all_grids().into_iter().filter(|_| !self.grid.uses_fabric) {
-            if trials.failures.is_empty() || self.spent >= last {
+        let is_open = !self.grid.uses_fabric && self.only_grid.is_none();
+        for cores in self.all_grids().into_iter().filter(|_| is_open) {
+            if trials.is_suited() || self.spent >= last {
                 break;
             }
             let mesh = Mesh::ONE_CHIP;
@@ -228,23 +257,18 @@ impl Search<'_> {
             return Ok(());
         }
         let others = match self.attempt(&launch)? {
-            Outcome::Passed(lines) => {
-                trials.has_passed = true;
-                let is_new = !lines.is_subset(&trials.passed);
-                trials.passed.extend(lines);
-                trials.failures.retain(|failure| !failure.trace.exercised.is_subset(&trials.passed));
-                trials.passing.extend(is_new.then_some(launch));
+            Outcome::Passed(trace) => {
+                let is_odd = self.is_odd(&launch, &trace);
+                trials.add_pass(launch, trace.exercised, is_odd);
                 return Ok(());
             }
             Outcome::Failed(failure) => {
                 let others = self.changes(&launch, &failure.trace);
-                if !trials.has_passed || !failure.trace.exercised.is_subset(&trials.passed) {
-                    trials.failures.push(*failure);
-                }
+                trials.add_failure(*failure);
                 others
             }
             Outcome::Unfit(trace) => {
-                trials.has_unfit = true;
+                trials.has_unfit |= !self.is_trivial(&launch);
                 self.changes(&launch, &trace)
             }
             Outcome::Invalid(Invalid::Requirement(broken)) => {
@@ -256,7 +280,7 @@ impl Search<'_> {
             }
             Outcome::Invalid(_) | Outcome::OutOfSteps => return Ok(()),
         };
-        if changes < MAX_CHANGES {
+        if changes < MAX_CHANGES && self.only_grid.is_none() {
             trials.changed.extend(others.into_iter().map(|other| (other, changes + 1)));
         }
         Ok(())

@@ -7,6 +7,7 @@ use tt_kernel_parse::{Compiled, Coverage, Witness, compile};
 fn reader(requires: &str, params: &str, body: &str) -> Compiled {
     let text = format!(
         "#[program(buffers(m = 8))] {requires} mod test {{
+            const UNSEEN: u32 = size_of::<[u8; 3]>() as u32;
             #[device] fn signal(noc: Noc0, s: Semaphore, x: u32, y: u32) {{
                 noc.increment(s, noc.locate(Core::new(x, y)), 1);
             }}
@@ -137,7 +138,8 @@ fn a_per_core_argument_is_checked_once_an_equation_decides_it() {
     assert_eq!(witness.per_core, [("next".into(), vec![vec![1], vec![2]])]);
 
     let leader = "if is_first { s.wait_eq(1); } else { signal(noc, s, 0, 0); }";
-    warned("differs from core to core", "#[per_core] is_first: bool", leader);
+    passes("", "#[per_core] is_first: bool", leader);
+    warned("differs from core to core", "#[per_core] is_first: bool", &leader.replace("0, 0", "x, y"));
 }
 
 #[test]
@@ -192,4 +194,151 @@ fn a_race_after_a_wait_for_some_of_the_senders_is_refused_on_a_stated_grid() {
 fn a_copy_within_a_core_needs_no_grid() {
     let body = "let here = noc.locate(noc.here()); noc.read(m[0].on(here), &mut m[1]); noc.read_barrier();";
     assert_eq!(reader("", "", body).checked.unwrap().semaphores, Coverage::NothingToCheck);
+}
+
+/// The first core raises a flag on the others of `row`, once they are all there.
+fn release(row: &str) -> String {
+    format!(
+        "if x + y == 0 {{ let row = noc.cover(Cores::row(0, 0..{row})); s.wait_eq(row.others()); noc.multicast_set(s, row, 1); }}
+        else {{ signal(noc, s, 0, 0); s.wait_eq(1); }}"
+    )
+}
+
+#[test]
+fn a_size_is_worked_back_to_its_argument() {
+    for width in [
+        "size / 2",
+        "size.div_ceil(32)",
+        "size >> 10",
+        "size / 32 / 8",
+        "size - 100",
+        "(size - 64) / 32",
+        "size / tile",
+    ] {
+        let body = format!("let tile = 1024; {}", release(width));
+        assert!(!passes("", "size: u32", &body).contains("1x1"), "{width}");
+    }
+    passes("", "t: Input<Bf16>", &release("t.pages() / 16"));
+    passes("", "rows: u32", &gather("rows / 32 - 1"));
+    passes(
+        "",
+        "rows: u32",
+        "if x + y == 0 { for _ in (0..rows).step_by(256) { s.wait_min(1); } } else { signal(noc, s, 0, 0); }",
+    );
+    passes("", "len: u32", "if x > 0 { s.wait_eq(1); } if (x + 1) * 1024 < len { signal(noc, s, x + 1, y); }");
+    warned("which `packed` describes a grid", "packed: u32", &release("(packed >> 16) * (packed & 1023)"));
+
+    let no_reset = format!("for _ in 0..n {{ {} }}", release("size / 32"));
+    let (text, _) = refused(Code::SemaphoreRace, "", "n: u32, size: u32", &no_reset);
+    assert!(text.contains("size = 64"), "{text}");
+}
+
+#[test]
+fn a_sample_that_divides_by_0_hides_no_failure() {
+    let ring = |wanted| format!("for round in 0..n {{ signal(noc, s, (x + 1) % width, y); s.wait_min({wanted}); }}");
+    passes("", "n: u32, width: u32", &ring("round + 1"));
+    refused(Code::SemaphoreDeadlock, "", "n: u32, width: u32", &ring("round + 2"));
+}
+
+#[test]
+fn an_assertion_suggests_a_grid() {
+    let body = format!("assert!(workers >= 7); {}", gather("workers"));
+    assert!(passes("", "workers: u32", &body).contains("8x1"));
+}
+
+#[test]
+fn one_core_that_signals_itself_does_not_clear_a_program() {
+    let params = "n: u32, width: u32";
+    let all = "for _ in 0..n { for to in 0..width { signal(noc, s, to, 0); } s.wait_min(width); s.set(0); }";
+    refused(Code::SemaphoreRace, "", params, all);
+    let first = "for _ in 0..n { signal(noc, s, 0, 0); if x == 0 { s.wait_eq(width); s.set(0); } }";
+    warned("only where no core reaches another", params, first);
+    // Nothing says that this one is for several cores.
+    assert!(passes("", "", "signal(noc, s, 0, 0); s.wait_eq(1);").contains("1x1"));
+}
+
+#[test]
+fn an_odd_shape_does_not_clear_a_program() {
+    let chain =
+        |wanted, end| format!("if x > 0 {{ s.wait_eq({wanted}); }} if x + 1 < {end} {{ signal(noc, s, x + 1, 0); }}");
+    passes("", "width: u32", &chain(1, "width"));
+    warned("passes only on the cores (0, 0), (1, 0), (0, 1)", "width: u32", &chain(2, "width"));
+    warned("passes only on the cores", "", &chain(2, "2"));
+}
+
+#[test]
+fn stated_grids_go_beyond_the_small_ones() {
+    let squares = "#[requires(side == launch.width(), side == launch.height(), side > 1)]";
+    passes(squares, "side: u32", &gather("side * side - 1"));
+    let (text, _) = refused(Code::SemaphoreRace, squares, "side: u32", &gather("side + side - 1"));
+    assert!(text.contains("3x3"), "{text}");
+
+    let powers = "#[requires(launch.height() == 1, launch.width() == 1 << levels)]";
+    passes(powers, "levels: u32", &gather("(1 << levels) - 1"));
+    let (text, _) = refused(Code::SemaphoreRace, powers, "levels: u32", &gather("(levels * levels + levels) / 2"));
+    assert!(text.contains("8x1"), "{text}");
+
+    passes("#[requires(launch.height() == 1, size / 32 == launch.width())]", "size: u32", &release("size / 32"));
+}
+
+#[test]
+fn per_core_arguments_are_tried_as_a_host_would_fill_them_in() {
+    let params = "n: u32, #[per_core] next: Core, #[per_core] last: Core, room: Semaphore";
+    let ring = |wait| {
+        format!(
+            "noc.fill(&mut m[0], 1.0);
+            for round in 0..n {{
+                {wait}
+                noc.write(&m[0], m[1].on(noc.locate(next)));
+                noc.write_barrier();
+                signal(noc, s, next.x, next.y);
+                s.wait_min(round + 1);
+                let _value = m[1].load(0);
+                signal(noc, room, last.x, last.y);
+            }}"
+        )
+    };
+    let right = ring("room.wait_min(round);");
+    assert!(!passes("", params, &right).contains("1x1"));
+    assert!(passes("#[requires(launch == Cores::grid(4, 1))]", params, &right).contains("4x1"));
+    warned("next = [(1, 0), (0, 0)]", params, &ring(""));
+
+    let spans = "if x == 0 { s.wait_eq(total); } else { for _ in work { signal(noc, s, 0, 0); } }";
+    passes("#[requires(launch == Cores::grid(4, 1))]", "work: Span, total: u32", spans);
+}
+
+#[test]
+fn the_corners_of_a_rectangle_may_be_numbers() {
+    let body = "if x == root_x && y == root_y {
+            let all = noc.cover(Cores::new(x0..x1 + 1, y0..y1 + 1));
+            s.wait_eq(all.others());
+            noc.multicast_set(s, all, 1);
+        } else { signal(noc, s, root_x, root_y); s.wait_eq(1); }";
+    passes("", "x0: u32, y0: u32, x1: u32, y1: u32, root_x: u32, root_y: u32", body);
+}
+
+#[test]
+fn an_unseen_constant_is_not_chosen_to_suit() {
+    let three = "if x + y == 0 { s.wait_eq(UNSEEN + 1); } else if x <= 3 && y == 0 { signal(noc, s, 0, 0); }";
+    warned("cannot see the value of a constant", "", three);
+    passes("", "", &gather("UNSEEN"));
+}
+
+#[test]
+fn an_allowed_mistake_is_left_to_the_launch() {
+    let items = "#[reader] fn read(s: Semaphore) { s.wait_eq(1); }";
+    let Compiled { checked, warning, .. } = crate::compiled("allow(TT0401)", items);
+    assert_eq!(checked.unwrap().semaphores, Coverage::LeftToLaunch("the program allows TT0401".into()));
+    assert!(warning.is_none());
+}
+
+#[test]
+fn the_error_names_a_grid_that_holds_the_rectangle() {
+    let body = "if x + y == 0 {
+            let all = noc.cover(Cores::grid(5, 2));
+            s.wait_eq(7);
+            noc.multicast_set(s, all, 1);
+        } else { signal(noc, s, 0, 0); s.wait_eq(1); }";
+    let (text, _) = refused(Code::SemaphoreRace, "", "", body);
+    assert!(text.contains("5x2"), "{text}");
 }

@@ -73,6 +73,8 @@ pub(super) struct Trace {
     pub(super) has_quorum: bool,
     /// The value that a semaphore came to, and the one that a kernel waited for.
     pub(super) shortfall: Option<(u32, u32)>,
+    /// The code of a mistake that the program allows.
+    pub(super) allowed: Option<Code>,
 }
 
 /// Why a kernel does not go on.

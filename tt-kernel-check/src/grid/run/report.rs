@@ -62,7 +62,10 @@ impl<'a> Run<'a> {
     pub(super) fn ending(&mut self) -> Ending {
         match (self.unfit.take(), self.fault.take(), self.guess.take()) {
             (Some(unfit), ..) => Ending::Unfit(unfit),
-            (None, Some(fault), _) if self.is_allowed(fault.kernel, fault.finding.diagnostic.code) => Ending::Passed,
+            (None, Some(fault), _) if self.is_allowed(fault.kernel, fault.finding.diagnostic.code) => {
+                self.trace.allowed = Some(fault.finding.diagnostic.code);
+                Ending::Passed
+            }
             (None, Some(_), Some(guess)) => Ending::Lost(guess),
             (None, Some(fault), None) => Ending::Failed(fault.into()),
             (None, None, _) => Ending::Passed,

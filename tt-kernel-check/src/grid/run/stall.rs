@@ -65,6 +65,8 @@ impl<'a> Run<'a> {
         });
         if let Some(cause) = cause {
             self.trace.shortfall = Some((cause.value, cause.predicate.value));
+            let mut covered = cause.task.covered.iter().flat_map(|(cores, _)| cores.iter());
+            self.trace.covers_too_much |= covered.any(|core| !self.launch.cores.contains(&core));
             if self.fault.is_none() {
                 self.report_deadlock(cause, tasks, &waiters);
             }
@@ -184,7 +186,6 @@ impl<'a> Run<'a> {
             error = self.function(blocked.task.thread).label(error, blocked.task.loc, text);
         }
         if let Some((cores, loc)) = task.covered {
-            self.trace.covers_too_much = cores.iter().any(|core| !self.launch.cores.contains(&core));
             let takes_part = |core: &Core| {
                 let mut here = senders.iter().map(|(sender, _)| self.position(sender.thread.core()));
                 *core == self.position(task.thread.core()) || here.any(|sender| sender == *core)

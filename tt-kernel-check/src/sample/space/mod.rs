@@ -56,7 +56,7 @@ pub(crate) struct Dimension {
     /// The type of the label.
     pub(super) ty: Ty,
     /// The greatest value that its type holds.
-    pub(super) greatest: Word,
+    pub(crate) greatest: Word,
     /// The values to try, least first.
     pub(crate) values: Vec<Word>,
 }
