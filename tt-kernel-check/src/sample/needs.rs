@@ -1,10 +1,14 @@
 //! Which inputs of a launch reach some expressions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use tt_kernel_ir::ir::{Expr, Fact, Function, ParamKind, StmtKind, walk};
+use tt_kernel_ir::ir::{Expr, Fact, Function, ParamKind, Stmt, StmtKind, walk};
 use tt_kernel_ir::program::Formula;
-use tt_kernel_ir::scalar::{Ty, Word};
+use tt_kernel_ir::scalar::{BinOp, Ty, Word};
+
+/// Small samples fill a smaller block by themselves, and a larger one makes a run too long.
+const BLOCK_SIZES: RangeInclusive<Word> = 4..=64;
 
 /// Something that a launch decides.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +51,8 @@ pub(super) struct Reach {
     /// The words of plain arguments, by name and position.
     pub(super) words: BTreeSet<(String, usize)>,
     pub(super) literals: BTreeSet<Word>,
+    /// The words that are cut into blocks of a constant size, with that size.
+    pub(super) blocked: BTreeSet<(String, usize, Word)>,
 }
 
 impl Reach {
@@ -83,6 +89,32 @@ impl Reach {
         self.needs.extend(other.needs.iter().cloned());
         self.words.extend(other.words.iter().cloned());
         self.literals.extend(&other.literals);
+        self.blocked.extend(other.blocked.iter().cloned());
+    }
+
+    /// Notes which words `body`, a part of `function`, divides by a constant or steps through by one.
+    pub(super) fn find_blocks(&mut self, function: &Function, body: &[Stmt]) {
+        let mut divided = BTreeMap::<Word, Vec<Expr>>::new();
+        let mut note = |whole: &Expr, block: &Expr| {
+            if let Some(size) = block.constant().filter(|size| BLOCK_SIZES.contains(size)) {
+                divided.entry(size).or_default().push(whole.clone());
+            }
+        };
+        walk(body, &mut |stmt| {
+            if let StmtKind::For { end, step, .. } = &stmt.kind {
+                note(end, step);
+            }
+            stmt.for_each_expr(&mut |expr| {
+                expr.walk(&mut |part| {
+                    if let Expr::Binary(BinOp::Div | BinOp::DivCeil, _, operands, _) = part {
+                        note(&operands[0], &operands[1]);
+                    }
+                });
+            });
+        });
+        for (size, wholes) in divided {
+            self.blocked.extend(Self::of(function, wholes).words.into_iter().map(|(name, at)| (name, at, size)));
+        }
     }
 
     /// `has_core_argument` says that the program has its own `core`, which hides the built-in one.

@@ -25,6 +25,11 @@ pub(super) fn samples(dimensions: &[Dimension]) -> impl Iterator<Item = Sample> 
     let mut smallest = smallest.into_iter().map(sample);
     let first = smallest.next();
     let diagonal = (1..4).map(move |rank| sample(vec![rank; count]));
+    let has_blocks = dimensions.iter().any(|dimension| dimension.block.is_some());
+    let in_blocks = [0, 1].into_iter().filter(move |_| has_blocks).map(move |rank| {
+        let values = dimensions.iter().zip(sample(vec![rank; count]));
+        values.map(|(dimension, value)| dimension.block.map_or(value, |block| 2 * block + 1)).collect()
+    });
 
     // The other numbers are at their first value or their second.
     let mut sweeps = (1..longest).flat_map(move |rank| {
@@ -43,6 +48,11 @@ pub(super) fn samples(dimensions: &[Dimension]) -> impl Iterator<Item = Sample> 
         // Mostly small, since the cost of a run is the product of its loops.
         let reach = [2, 3, 4, 6, u32::MAX][random.u8(..5) as usize];
         let mut sample = sample(sizes.iter().map(|size| random.u32(..(*size as u32).min(reach)) as usize).collect());
+        for (value, block) in sample.iter_mut().zip(dimensions).filter_map(|(value, it)| Some((value, it.block?))) {
+            if random.u8(..3) > 0 {
+                *value = block * random.i128(1..=3) + random.i128(0..2);
+            }
+        }
         if random.u8(..6) == 0 {
             for (value, dimension) in sample.iter_mut().zip(dimensions) {
                 *value = if dimension.can_be_zero && random.u8(..3) == 0 { 0 } else { *value };
@@ -52,7 +62,7 @@ pub(super) fn samples(dimensions: &[Dimension]) -> impl Iterator<Item = Sample> 
     });
     let turns =
         scattered.take(RANDOM).flat_map(move |random| [zeros.next(), Some(random), smallest.next(), sweeps.next()]);
-    first.into_iter().chain(diagonal).chain(turns.flatten())
+    first.into_iter().chain(in_blocks).chain(diagonal).chain(turns.flatten())
 }
 
 /// Adds each way to go on from `ranks` with ranks that add up to `total`, until there are enough.

@@ -114,7 +114,8 @@ impl Outline {
                 deciding.extend(decides.then(|| expr.clone()));
             });
         });
-        let reach = Reach::of(&cut, deciding);
+        let mut reach = Reach::of(&cut, deciding);
+        reach.find_blocks(function, &slice.body);
         loops.retain(|(_, var, body)| reach.needs.contains(&Need::Here) && meets_core(&cut, *var, body));
         let shortest_loop = loops.into_iter().map(|(end, ..)| end).min();
         let used = Reach::of(&cut, used).vars;

@@ -261,3 +261,12 @@ fn a_loop_that_has_nothing_to_do_with_the_core_hides_no_mistake() {
     let consumer = "if noc.here().x == 3 { return; } for _ in 0..2 { a.wait(1).pop(); }";
     expect(&[Code::Unconsumed], "buffers(a = 2)", &pair("", "for _ in 0..2 { a.reserve(1).push(); }", consumer));
 }
+
+#[test]
+fn counts_that_are_cut_into_blocks_get_several_blocks_at_once() {
+    let params = "h: u32, w: u32, d: u32, b: u32, c: u32, e: u32";
+    let tiles = "h.div_ceil(32) * w.div_ceil(32) * d.div_ceil(32) * b * c * e";
+    let wrong = format!("{tiles} + (h / 32).min(w / 32).min(d / 32).min(1) * (b ^ 3).min(1)");
+    let (found, _) = witness(Code::Starved, "buffers(a = 2)", &totals(params, tiles, &wrong));
+    assert_eq!(values(&found)[..3], [("h", &[32][..]), ("w", &[32]), ("d", &[32])]);
+}

@@ -53,6 +53,8 @@ pub(crate) struct Dimension {
     /// Whether it is not the host's to choose freely: a constant, a loaded value, the entries of a table, or banks.
     pub(super) is_symbol: bool,
     pub(super) can_be_zero: bool,
+    /// The size of the blocks that a kernel cuts it into. Only a value above that has a second block.
+    pub(super) block: Option<Word>,
     /// The type of the label.
     pub(super) ty: Ty,
     /// The greatest value that its type holds.
@@ -117,6 +119,13 @@ impl Space {
                 let is_read = |at| *scope != Scope::Core || words.contains(&(name.clone(), at));
                 let is_read: Vec<_> = (0..shape.types().len()).map(is_read).collect();
                 let rules = Argument { space: &mut space, need: &need, scope }.rules(name, shape, &is_read);
+                for (_, word, size) in reach.blocked.iter().filter(|(owner, ..)| owner == name) {
+                    if let Rule::Dimension(at) | Rule::Sum(_, at) = rules[*word]
+                        && let dimension @ Dimension { measure: Measure::Count, .. } = &mut space.dimensions[at]
+                    {
+                        dimension.block = Some(*size).filter(|size| 4 * size < dimension.greatest);
+                    }
+                }
                 space.values.push((name.clone(), shape.clone(), rules));
             }
             if let ParamKind::Tensor(.., page) = argument.kind {
@@ -169,6 +178,7 @@ impl Space {
             measure,
             is_symbol: false,
             can_be_zero: false,
+            block: None,
             ty: Ty::U32,
             greatest,
             values,
