@@ -40,16 +40,6 @@ pub enum Binary {
     Ge,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
-    /// The fastest, but it only adds, subtracts and multiplies, keeps 10 fraction bits, and knows no infinity.
-    MatrixUnit,
-    /// IEEE arithmetic, in which the NaN of a narrow operand is infinity.
-    VectorUnit,
-    /// IEEE arithmetic throughout. A narrow result has plus infinity for NaN, which a later maximum cannot miss.
-    KeepingNan,
-}
-
 impl Tensor {
     /// Applies `function` to the elements of two tensors, which broadcast as in NumPy.
     ///
@@ -74,38 +64,36 @@ impl Tensor {
     }
 
     pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {
-        let is_simple = matches!(function, Binary::Add | Binary::Sub | Binary::Mul);
-        let narrow = ![self.format(), other.format(), format].contains(&DataFormat::F32);
-        let method = match self.context.precision() {
-            Precision::Full => Method::KeepingNan,
-            Precision::Fast if is_simple && narrow => Method::MatrixUnit,
-            Precision::Fast => Method::VectorUnit,
-        };
-        let raises = method == Method::KeepingNan && format != DataFormat::F32;
-        self.combine(Step { function, raises }, other, format, method)
+        let keeps_nan = self.context.precision() == Precision::Full;
+        // A narrow result has plus infinity for NaN, which a later maximum cannot miss.
+        let raises = keeps_nan && format != DataFormat::F32;
+        self.combine(Step { function, raises }, other, format, keeps_nan)
     }
 
     /// The `f32` sum with a mask. Where that is NaN this gives plus infinity, which spoils a softmax just as well.
     pub(crate) fn masked_scores(&self, mask: &Self) -> Result<Self> {
-        self.combine(Step { function: Binary::Add, raises: true }, mask, DataFormat::F32, Method::KeepingNan)
+        self.combine(Step { function: Binary::Add, raises: true }, mask, DataFormat::F32, true)
     }
 
-    fn combine(&self, step: Step, other: &Self, format: DataFormat, method: Method) -> Result<Self> {
+    /// Unless it `keeps_nan`, the NaN of a narrow operand is infinity.
+    fn combine(&self, step: Step, other: &Self, format: DataFormat, keeps_nan: bool) -> Result<Self> {
         let Some(shape) = broadcast(&self.shape, &other.shape) else {
-            return bad_shape(
-                format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape),
-                "counting from the last, each pair of dimensions must be equal or hold a 1",
-            );
+            let message = format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape);
+            return bad_shape(message, "counting from the last, each pair of dimensions must be equal or hold a 1");
         };
-        let (left, right) = (Repeated::new(self, "binary", &shape)?, Repeated::new(other, "binary", &shape)?);
-        let (a, b) = (left.tensor.tiles()?, right.tensor.tiles()?);
+        let (left, a_repeat) = self.repeated("binary", &shape)?;
+        let (right, b_repeat) = other.repeated("binary", &shape)?;
+        let (a, b) = (left.tiles()?, right.tiles()?);
         let wide = [a.format(), b.format()].map(|format| format == DataFormat::F32);
-        left.tensor.result(&shape, format, |y| {
+        let is_simple = matches!(step.function, Binary::Add | Binary::Sub | Binary::Mul);
+        // The matrix unit is the fastest, but it keeps 10 fraction bits, and knows no infinity.
+        let on_matrix_unit = is_simple && !keeps_nan && wide == [false; 2] && format != DataFormat::F32;
+        left.result(&shape, format, |y| {
             let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
-            let probed = method == Method::KeepingNan && wide != [true; 2];
-            let args = elementwise::Args { a, b, y, work, a_repeat: left.repeat, b_repeat: right.repeat, step, probed };
+            let probed = keeps_nan && wide != [true; 2];
+            let args = elementwise::Args { a, b, y, work, a_repeat, b_repeat, step, probed };
             let launch = match wide {
-                _ if method == Method::MatrixUnit => args.on::<true, false, false>(cores),
+                _ if on_matrix_unit => args.on::<true, false, false>(cores),
                 [false, false] => args.on::<false, false, false>(cores),
                 [false, true] => args.on::<false, false, true>(cores),
                 [true, false] => args.on::<false, true, false>(cores),
@@ -114,12 +102,14 @@ impl Tensor {
             self.context.run_operation("binary", launch)
         })
     }
-}
 
-/// An operand that a reader broadcasts.
-pub(crate) struct Repeated {
-    pub tensor: Tensor,
-    pub repeat: Repeat,
+    /// This tensor as an operand that a reader broadcasts to `shape`, and how the reader does that.
+    pub(crate) fn repeated(&self, operation: &str, shape: &[usize]) -> Result<(Self, Repeat)> {
+        let (own, full) = (matrix_size(&self.shape), matrix_size(shape));
+        let tensor = self.operand(operation)?.addressable_if(own != full)?;
+        let tiles = View::repeating(&in_tiles(&self.shape), &in_tiles(shape)).walk()?;
+        Ok((tensor, Repeat { tiles, spread: (own[0] != full[0], own[1] != full[1]) }))
+    }
 }
 
 #[device]
@@ -129,15 +119,6 @@ pub struct Repeat {
     pub tiles: Walk,
     /// Whether a tile's first row is repeated down it, and its first column across it.
     pub spread: (bool, bool),
-}
-
-impl Repeated {
-    pub fn new(tensor: &Tensor, operation: &str, shape: &[usize]) -> Result<Self> {
-        let (own, full) = (matrix_size(&tensor.shape), matrix_size(shape));
-        let tensor = tensor.operand(operation)?.addressable_if(own != full)?;
-        let tiles = View::repeating(&in_tiles(&tensor.shape), &in_tiles(shape)).walk()?;
-        Ok(Self { tensor, repeat: Repeat { tiles, spread: (own[0] != full[0], own[1] != full[1]) } })
-    }
 }
 
 #[tt_kernel::program(buffers(left = 2, right = 2, probes = 1, output = 2))]
@@ -180,20 +161,13 @@ mod elementwise {
         }
     }
 
-    /// The greater or the lesser of the first two slots. The other of the two shows a NaN that it would miss.
+    /// The one of the first two slots that `keep` takes, from `start` on. The `other` shows a NaN that it would miss.
     #[device]
-    fn choose(dst: &Dst<'_>, greater: bool) {
-        if greater {
-            dst[2].fill(f32::NEG_INFINITY);
-            dst[2].max(&dst[0]);
-            dst[2].max(&dst[1]);
-            dst[0].min(&dst[1]);
-        } else {
-            dst[2].fill(f32::INFINITY);
-            dst[2].min(&dst[0]);
-            dst[2].min(&dst[1]);
-            dst[0].max(&dst[1]);
-        }
+    fn choose(dst: &Dst<'_>, start: f32, keep: impl Fn(&Slot, &Slot), other: impl Fn(&Slot, &Slot)) {
+        dst[2].fill(start);
+        keep(&dst[2], &dst[0]);
+        keep(&dst[2], &dst[1]);
+        other(&dst[0], &dst[1]);
         replace_where_nan(&dst[0], &dst[2], &dst[3], f32::NAN);
     }
 
@@ -226,7 +200,8 @@ mod elementwise {
                     Binary::Sub => dst[0].sub_slot(&dst[1]),
                     Binary::Mul => dst[0].mul_slot(&dst[1]),
                     Binary::Div => dst[0].div_slot(&dst[1]),
-                    Binary::Max | Binary::Min => choose(&dst, step.function == Binary::Max),
+                    Binary::Max => choose(&dst, f32::NEG_INFINITY, |a, b| a.max(b), |a, b| a.min(b)),
+                    Binary::Min => choose(&dst, f32::INFINITY, |a, b| a.min(b), |a, b| a.max(b)),
                     Binary::Eq => dst[0].eq(&dst[1]),
                     Binary::Ne => dst[0].ne(&dst[1]),
                     Binary::Lt => dst[0].lt(&dst[1]),

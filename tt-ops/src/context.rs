@@ -68,14 +68,8 @@ impl Context {
         device: Device,
         runner: impl Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
     ) -> Self {
-        let runner = Box::new(runner);
-        Self(Arc::new(State {
-            device,
-            runner,
-            precision: Mutex::default(),
-            profile: Mutex::default(),
-            rankings: Mutex::default(),
-        }))
+        let (precision, profile, rankings) = Default::default();
+        Self(Arc::new(State { device, runner: Box::new(runner), precision, profile, rankings }))
     }
 
     /// The device.

@@ -174,7 +174,8 @@ mod conv2d {
     use tt_kernel::prelude::*;
 
     use crate::activation::{Activation, activate_sum};
-    use crate::helpers::{add_to_sum, pop_if_some, push_slot, push_tiles, push_zeros, zero_rows_from};
+    use crate::helpers::{add_to_sum, drain, pop_if_some, push_slot, push_tiles, push_zeros, zero_rows_from};
+    use crate::shared::Sink;
 
     #[device]
     #[derive(Clone, Copy)]
@@ -319,21 +320,14 @@ mod conv2d {
     }
 
     #[writer]
-    fn write<F: Plain>(
-        noc: Noc1,
-        y: Output<Row<F>>,
-        work: Span,
-        mut zeros: Producer<Bf16>,
-        mut output: Consumer<Row<F>>,
-    ) {
+    fn write<F: Plain>(Sink { noc, y, mut output }: Sink<Row<F>>, work: Span, mut zeros: Producer<Bf16>) {
         push_zeros(noc, &mut zeros);
         for first in work.step_by(32) {
-            let rows = output.wait(32);
-            for pixel in first..work.end.min(first + 32) {
-                noc.write(&rows[pixel - first][..y.page_width()], y.page(pixel));
-            }
-            noc.flush();
-            rows.pop();
+            drain(noc, output.wait(32), |rows| {
+                for pixel in first..work.end.min(first + 32) {
+                    noc.write(&rows[pixel - first][..y.page_width()], y.page(pixel));
+                }
+            });
         }
         noc.write_barrier();
     }

@@ -35,8 +35,8 @@ impl Tensor {
         }
         // Formats change in tiles.
         let tiled = |storage: Storage| Storage { layout: Layout::Tile, ..storage.interleaved() };
-        let through_f32 =
-            [from.format, to.format].contains(&DataFormat::F16) && ![from.format, to.format].contains(&DataFormat::F32);
+        let involves = |format| [from.format, to.format].contains(&format);
+        let through_f32 = involves(DataFormat::F16) && !involves(DataFormat::F32);
         // Padding would share an exponent with data, and can be cleared only in a plain format.
         let through_bf16 = is_block(from.format) && is_block(to.format) && !self.width().is_multiple_of(16);
         if from.layout == Layout::RowMajor {

@@ -2,7 +2,17 @@
 
 use tt_kernel::prelude::*;
 
-/// Pushes `count` consecutive tiles of `x`, under one barrier.
+/// Reads `count` consecutive pages of `x` into the start of a window, under one barrier.
+#[device]
+pub fn fetch<P: Page>(noc: Noc0, x: Input<P>, first: u32, count: u32, mut to: Reserved<'_, P>) -> Reserved<'_, P> {
+    for i in 0..count {
+        noc.read(x.page(first + i), &mut to[i]);
+    }
+    noc.read_barrier();
+    to
+}
+
+/// Pushes `count` consecutive tiles of `x`, under one barrier. It spares the shortest operations a call of [`fetch`].
 #[device]
 pub(crate) fn push_tiles<F: Format>(noc: Noc0, x: Input<F>, first: u32, count: u32, to: &mut Producer<F>) {
     let mut tiles = to.reserve(count);
@@ -17,23 +27,24 @@ pub(crate) fn push_tiles<F: Format>(noc: Noc0, x: Input<F>, first: u32, count: u
 #[device]
 pub(crate) fn push_padded_row<F: Plain>(noc: Noc0, x: Input<F>, row: u32, padding: F::Value, to: &mut Producer<F>) {
     let count = x.page_columns();
-    let mut tiles = to.reserve(count);
-    for i in 0..count {
-        noc.read(x.page(row * count + i), &mut tiles[i]);
-    }
-    noc.read_barrier();
+    let mut tiles = fetch(noc, x, row * count, count, to.reserve(count));
     fill_padding(noc, &mut tiles[count - 1], (32, in_last_tile(x.shape().2)), padding);
     tiles.push();
+}
+
+/// Has `write` start the writes from a window, and pops it once they have left.
+#[device]
+pub(crate) fn drain<P: Page>(noc: Noc1, window: Waited<'_, P>, write: impl Fn(&Front<[P]>)) {
+    write(&window);
+    noc.flush();
+    window.pop();
 }
 
 /// Writes the next `count` pages of a buffer to consecutive pages of `y`, and waits until they have landed.
 #[device]
 pub(crate) fn write_tiles<P: Page>(noc: Noc1, from: &mut Consumer<P>, y: Output<P>, first: u32, count: u32) {
     for i in 0..count {
-        let tile = from.wait(1);
-        noc.write(&tile[0], y.page(first + i));
-        noc.flush();
-        tile.pop();
+        drain(noc, from.wait(1), |tile| noc.write(&tile[0], y.page(first + i)));
     }
     noc.write_barrier();
 }
@@ -172,4 +183,13 @@ pub(crate) fn push_slot<F: Format>(dst: Dst<'_>, to: &mut Producer<F>) {
     dst[0].pack(&mut tile[0]);
     dst.release();
     tile.push();
+}
+
+/// Pushes the maximum of each row of `tiles`.
+#[device]
+pub(crate) fn push_maxima<F: Format>(dst: Dst<'_>, tiles: &Front<[F]>, ones: &Front<F32>, to: &mut Local<F32>) {
+    for i in 0..tiles.len() {
+        dst[0].reduce_max_row(&tiles[i], ones);
+    }
+    push_slot(dst, &mut to.producer);
 }

@@ -31,49 +31,34 @@ pub(crate) mod private {
     }
 }
 
-impl Element for f32 {}
+/// Makes types elements. Each row says how their `values` are wrapped, and how they are unwrapped.
+macro_rules! elements {
+    (|$values:ident| $($($element:ty),+ => $wrap:expr, $unwrap:expr;)*) => {$($(
+        impl Element for $element {}
 
-impl private::Convert for f32 {
-    fn wrap(values: &[Self]) -> Result<Values<'_>> {
-        Ok(Values::Floats(values.into()))
-    }
-
-    fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
-        match values {
-            Values::Floats(values) => Ok(values.into_owned()),
-            Values::Integers(_) => wrong_kind("integers", "floats"),
-        }
-    }
-}
-
-impl Element for f64 {}
-
-impl private::Convert for f64 {
-    fn wrap(values: &[Self]) -> Result<Values<'_>> {
-        Ok(Values::Floats(collect(values.iter().map(|&value| value as f32))?.into()))
-    }
-
-    fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
-        collect(f32::unwrap(values)?.into_iter().map(f64::from))
-    }
-}
-
-macro_rules! integers {
-    ($($integer:ty),*) => {$(
-        impl Element for $integer {}
-
-        impl private::Convert for $integer {
-            fn wrap(values: &[Self]) -> Result<Values<'_>> {
-                widen(values)
+        impl private::Convert for $element {
+            fn wrap($values: &[Self]) -> Result<Values<'_>> {
+                $wrap
             }
 
-            fn unwrap(values: Values<'_>) -> Result<Vec<Self>> {
-                narrow(values)
+            fn unwrap($values: Values<'_>) -> Result<Vec<Self>> {
+                $unwrap
             }
         }
-    )*};
+    )+)*};
 }
-integers!(i32, u32, u16, i64);
+
+elements! { |values|
+    f32 => Ok(Values::Floats(values.into())), floats(values);
+    f64 => Ok(Values::Floats(collect(values.iter().map(|&value| value as f32))?.into())),
+        collect(floats(values)?.into_iter().map(f64::from));
+    i32, u32, u16, i64 => widen(values), narrow(values);
+}
+
+fn floats(values: Values<'_>) -> Result<Vec<f32>> {
+    let Values::Floats(values) = values else { return wrong_kind("integers", "floats") };
+    Ok(values.into_owned())
+}
 
 fn widen<T: Copy + Into<i64>>(values: &[T]) -> Result<Values<'static>> {
     collect(values.iter().map(|&value| value.into())).map(Values::Integers)
@@ -93,18 +78,15 @@ fn narrow<T: TryFrom<i64>>(values: Values<'_>) -> Result<Vec<T>> {
 }
 
 fn wrong_kind<T>(given: &str, wanted: &str) -> Result<T> {
-    bad_format(
-        format!("the elements are {given}, and are asked for as {wanted}"),
-        format!("move them as {given}, and convert on the device with `to_format`"),
-    )
+    let message = format!("the elements are {given}, and are asked for as {wanted}");
+    bad_format(message, format!("move them as {given}, and convert on the device with `to_format`"))
 }
 
 /// An empty vector with room for `len` elements. It fails where `Vec::with_capacity` would abort.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
-    values
-        .try_reserve_exact(len)
-        .map_err(|_| out_of_host_memory(&format!("{len} elements of {}", type_name::<T>())))?;
+    let too_many = |_| out_of_host_memory(&format!("{len} elements of {}", type_name::<T>()));
+    values.try_reserve_exact(len).map_err(too_many)?;
     Ok(values)
 }
 

@@ -9,7 +9,7 @@
 
 use tt_kernel::prelude::*;
 
-use crate::helpers::{load, push_slot, push_weights};
+use crate::helpers::{load, push_maxima, push_slot, push_weights};
 
 /// The greatest `bf16` below 1. The least NaN is 2^128 * (1 + 2^-7), so its product with this still overflows.
 const PROBE: f32 = 1.0 - 1.0 / 256.0;
@@ -83,10 +83,6 @@ pub(crate) fn push_magnitudes<F: Format>(
         push_slot(dst, &mut spare.producer);
     }
     let magnitudes = spare.wait(count);
-    let dst = regs.acquire();
-    for i in 0..count {
-        dst[0].reduce_max_row(&magnitudes[i], ones);
-    }
-    push_slot(dst, &mut to.producer);
+    push_maxima(regs.acquire(), &magnitudes[..], ones, to);
     magnitudes.pop();
 }

@@ -48,7 +48,7 @@ impl Tensor {
         // One launch works on the matrix unit, which keeps 10 fraction bits.
         let needs_f32 = guarded && self.format() == F32;
         if needs_f32 || !source.row_fits_l1(2 * x.page_bytes() + F32.tile_bytes() + affine_bytes) {
-            return source.normalize_in_steps(center, weight.as_ref(), bias.as_ref(), epsilon);
+            return source.normalize_in_steps(center, (weight.as_ref(), bias.as_ref()), epsilon);
         }
         source.result(&self.shape, self.format(), |y| {
             let work = split(x.page_rows());
@@ -61,21 +61,15 @@ impl Tensor {
     }
 
     /// The same from simpler operations in `f32` and in DRAM, which take rows of any length.
-    fn normalize_in_steps(
-        &self,
-        center: bool,
-        weight: Option<&Self>,
-        bias: Option<&Self>,
-        epsilon: f32,
-    ) -> Result<Self> {
-        let mean = |x: &Self| x.reduce(Reduction::Mean, &[-1], F32, Precision::Full);
+    fn normalize_in_steps(&self, center: bool, affine: (Option<&Self>, Option<&Self>), epsilon: f32) -> Result<Self> {
+        let mean = |x: &Self| Reduction::Mean.of(x, &[-1], F32, Precision::Full);
         let mut x = self.to_placement(Placement::Dram)?.widened()?;
         // The second mean is the error of the first.
         for _ in 0..if center { 2 } else { 0 } {
             x = (&x - mean(&x)?)?;
         }
         let scale = mean(&x.square()?)?.unary_chain(&[Unary::Add(epsilon), Unary::Rsqrt])?;
-        let steps = [(Binary::Mul, Some(&scale)), (Binary::Mul, weight), (Binary::Add, bias)];
+        let steps = [(Binary::Mul, Some(&scale)), (Binary::Mul, affine.0), (Binary::Add, affine.1)];
         let mut steps = steps.into_iter().filter_map(|(function, operand)| Some((function, operand?))).peekable();
         while let Some((function, operand)) = steps.next() {
             x = x.binary_as(function, operand, if steps.peek().is_some() { F32 } else { self.format() })?;
@@ -99,7 +93,7 @@ impl Tensor {
     input = 2 * width.div_ceil(32),
     weights = if gamma.is_some() { width.div_ceil(32) } else { 0 },
     biases = if beta.is_some() { width.div_ceil(32) } else { 0 },
-    deviations = width.div_ceil(32),
+    terms = width.div_ceil(32),
     statistic = 2,
     magnitudes = u32::from(guarded),
     scaler = 2,
@@ -113,6 +107,7 @@ mod row_norm {
     use super::ROUND_MEAN;
     use crate::helpers::{add_to_sum, pop_if_some, push_slot, push_tiles};
     use crate::nan::push_magnitudes;
+    use crate::shared::RowBuffers;
     pub use crate::shared::write_rows;
 
     #[device]
@@ -124,20 +119,6 @@ mod row_norm {
         epsilon: f32,
         stepwise: bool,
         guarded: bool,
-    }
-
-    #[device]
-    struct Buffers<X, G, B, Y> {
-        input: Consumer<X>,
-        weights: Option<Consumer<G>>,
-        biases: Option<Consumer<B>>,
-        deviations: Local<F32>,
-        statistic: Local<F32>,
-        magnitudes: Option<Local<F32>>,
-        scaler: Consumer<F32>,
-        constants: Consumer<Bf16>,
-        constant_count: u32,
-        output: Producer<Y>,
     }
 
     #[device]
@@ -187,18 +168,20 @@ mod row_norm {
     fn normalize<X: Format, G: Format, B: Format, Y: Format>(
         mut regs: DstRegs<Acc32>,
         norm: Norm,
-        mut buffers: Buffers<X, G, B, Y>,
+        mut buffers: RowBuffers<X, Y>,
+        mut weights: Option<Consumer<G>>,
+        mut biases: Option<Consumer<B>>,
     ) {
         let (count, share) = (norm.width.div_ceil(32), (norm.width as f32).recip());
         let ones = buffers.scaler.wait(2);
         let zero_and_probes = buffers.constants.wait(buffers.constant_count);
         let zero = &zero_and_probes[0];
-        let mut weight = buffers.weights.as_mut().map(|buffer| buffer.wait(0));
-        let mut bias = buffers.biases.as_mut().map(|buffer| buffer.wait(0));
+        let mut weight = weights.as_mut().map(|buffer| buffer.wait(0));
+        let mut bias = biases.as_mut().map(|buffer| buffer.wait(0));
         for _ in norm.work {
             let row = buffers.input.wait(count);
             if let Some(maxima) = &mut buffers.magnitudes {
-                push_magnitudes(&mut regs, &row[..], &zero_and_probes[1..], &ones[0], &mut buffers.deviations, maxima);
+                push_magnitudes(&mut regs, &row[..], &zero_and_probes[1..], &ones[0], &mut buffers.terms, maxima);
             }
             if norm.center {
                 norm.push_means(regs.acquire(), &row[..], &ones[..], &mut buffers.statistic);
@@ -211,27 +194,27 @@ mod row_norm {
                 } else {
                     dst[0].copy(&row[i]);
                 }
-                push_slot(dst, &mut buffers.deviations.producer);
+                push_slot(dst, &mut buffers.terms.producer);
             }
             mean.pop();
             row.pop();
 
             // What is left has the error of that mean as its own. Each tile goes once round the buffer to lose it.
             if norm.center {
-                let mut row = buffers.deviations.consumer.wait(count);
+                let mut row = buffers.terms.consumer.wait(count);
                 norm.push_means(regs.acquire(), &row[..], &ones[..], &mut buffers.statistic);
                 let mean = buffers.statistic.wait(1);
                 for _ in 0..count {
                     let dst = regs.acquire();
                     dst[0].sub_bcast_col(&row[0], &mean[0]);
                     row.pop_first(1);
-                    push_slot(dst, &mut buffers.deviations.producer);
+                    push_slot(dst, &mut buffers.terms.producer);
                 }
                 mean.pop();
                 row.pop();
             }
 
-            let row = buffers.deviations.wait(count);
+            let row = buffers.terms.wait(count);
             for part in [0..count - 1, count - 1..count] {
                 let dst = regs.acquire();
                 for i in part {

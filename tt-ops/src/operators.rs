@@ -6,44 +6,29 @@ use tt_runtime::Result;
 
 use crate::{Binary, Tensor, Unary};
 
+macro_rules! implement {
+    ($name:ident $method:ident, |$left:ident: $left_type:ty, $right:ident: $right_type:ty| $result:expr) => {
+        impl $name<$right_type> for $left_type {
+            type Output = Result<Tensor>;
+
+            fn $method(self, $right: $right_type) -> Result<Tensor> {
+                let $left = self;
+                $result
+            }
+        }
+    };
+}
+
 macro_rules! operator {
     ($name:ident $method:ident, |$number:ident| $on_right:expr, $on_left:expr) => {
         operator!(@ $name $method, |$number| $on_right, $on_left, Tensor);
         operator!(@ $name $method, |$number| $on_right, $on_left, &Tensor);
     };
     (@ $name:ident $method:ident, |$number:ident| $on_right:expr, $on_left:expr, $tensor:ty) => {
-        impl $name<&Tensor> for $tensor {
-            type Output = Result<Tensor>;
-
-            fn $method(self, other: &Tensor) -> Result<Tensor> {
-                self.binary(Binary::$name, other)
-            }
-        }
-
-        impl $name<Tensor> for $tensor {
-            type Output = Result<Tensor>;
-
-            fn $method(self, other: Tensor) -> Result<Tensor> {
-                self.binary(Binary::$name, &other)
-            }
-        }
-
-        impl $name<f32> for $tensor {
-            type Output = Result<Tensor>;
-
-            fn $method(self, $number: f32) -> Result<Tensor> {
-                self.unary_chain(&$on_right)
-            }
-        }
-
-        impl $name<$tensor> for f32 {
-            type Output = Result<Tensor>;
-
-            fn $method(self, tensor: $tensor) -> Result<Tensor> {
-                let $number = self;
-                tensor.unary_chain(&$on_left)
-            }
-        }
+        implement!($name $method, |tensor: $tensor, other: &Tensor| tensor.binary(Binary::$name, other));
+        implement!($name $method, |tensor: $tensor, other: Tensor| tensor.binary(Binary::$name, &other));
+        implement!($name $method, |tensor: $tensor, $number: f32| tensor.unary_chain(&$on_right));
+        implement!($name $method, |$number: f32, tensor: $tensor| tensor.unary_chain(&$on_left));
     };
 }
 

@@ -1,10 +1,31 @@
-//! Readers and writers that several programs share. A program names its tensors and buffers as they do.
+//! Readers, writers and parameters that several programs share. A program names its tensors and buffers as they do.
 
 use tt_kernel::prelude::*;
 
 use crate::helpers::{in_last_tile, push_scaler, push_tiles, push_zeros, write_tiles};
 use crate::nan::push_probe;
 use crate::view::Walk;
+
+/// A writer's way from the last buffer to the result.
+#[device]
+pub struct Sink<Y> {
+    pub noc: Noc1,
+    pub y: Output<Y>,
+    pub output: Consumer<Y>,
+}
+
+/// The buffers of a compute kernel that normalises rows, whose writer is [`write_rows`].
+#[device]
+pub struct RowBuffers<X, Y> {
+    pub input: Consumer<X>,
+    pub terms: Local<F32>,
+    pub statistic: Local<F32>,
+    pub magnitudes: Option<Local<F32>>,
+    pub scaler: Consumer<F32>,
+    pub constants: Consumer<Bf16>,
+    pub constant_count: u32,
+    pub output: Producer<Y>,
+}
 
 #[reader]
 pub fn read_view<X: Format>(noc: Noc0, x: Input<X>, work: Span, from: Walk, mut input: Producer<X>) {

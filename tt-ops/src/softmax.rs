@@ -43,10 +43,8 @@ impl Tensor {
         let width = self.matrix()?.1;
         let source = self.operand("softmax")?.addressable_if(fused && width % 32 != 0)?;
         if !(fused && source.row_fits_l1(2 * source.format().tile_bytes() + F32.tile_bytes())) {
-            return source
-                .to_placement(Placement::Dram)?
-                .softmax_in_steps(axis, format)?
-                .to_placement(source.placement());
+            let result = source.to_placement(Placement::Dram)?.softmax_in_steps(axis, format)?;
+            return result.to_placement(source.placement());
         }
         let x = source.tiles()?;
         let guarded = self.context.precision() == Precision::Full;
@@ -61,9 +59,9 @@ impl Tensor {
 
     /// The same from simpler operations in `f32`, which take any axis and any length.
     fn softmax_in_steps(&self, axis: isize, format: DataFormat) -> Result<Self> {
-        let maximum = self.reduce(Reduction::Max, &[axis], F32, Precision::Full)?;
+        let maximum = Reduction::Max.of(self, &[axis], F32, Precision::Full)?;
         let powers = self.binary_as(Binary::Sub, &maximum, F32)?.exp()?;
-        powers.binary_as(Binary::Div, &powers.reduce(Reduction::Sum, &[axis], F32, Precision::Full)?, format)
+        powers.binary_as(Binary::Div, &Reduction::Sum.of(&powers, &[axis], F32, Precision::Full)?, format)
     }
 
     /// Whether a core can hold `bytes` for each tile of a row, beside a few single tiles and a result in L1.
@@ -79,7 +77,7 @@ impl Tensor {
 
 #[tt_kernel::program(buffers(
     input = 2 * width.div_ceil(32),
-    powers = width.div_ceil(32),
+    terms = width.div_ceil(32),
     statistic = 1,
     magnitudes = u32::from(probed),
     spoilers = u32::from(guarded),
@@ -92,22 +90,10 @@ impl Tensor {
 mod row_softmax {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{pop_if_some, push_padded_row, push_slot};
+    use crate::helpers::{pop_if_some, push_maxima, push_padded_row, push_slot};
     use crate::nan::push_magnitudes;
+    use crate::shared::RowBuffers;
     pub use crate::shared::write_rows;
-
-    #[device]
-    struct Buffers<X, Y> {
-        input: Consumer<X>,
-        powers: Local<F32>,
-        statistic: Local<F32>,
-        magnitudes: Option<Local<F32>>,
-        spoilers: Option<Local<F32>>,
-        scaler: Consumer<F32>,
-        constants: Consumer<Bf16>,
-        constant_count: u32,
-        output: Producer<Y>,
-    }
 
     #[reader]
     fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
@@ -123,7 +109,8 @@ mod row_softmax {
         mut regs: DstRegs<Acc32>,
         work: Span,
         width: u32,
-        mut buffers: Buffers<X, Y>,
+        mut buffers: RowBuffers<X, Y>,
+        mut spoilers: Option<Local<F32>>,
     ) {
         let count = width.div_ceil(32);
         let weights = buffers.scaler.wait(2);
@@ -131,16 +118,12 @@ mod row_softmax {
         for _ in work {
             let row = buffers.input.wait(count);
             if let Some(maxima) = &mut buffers.magnitudes {
-                push_magnitudes(&mut regs, &row[..], &zero_and_probe[1..], &weights[0], &mut buffers.powers, maxima);
+                push_magnitudes(&mut regs, &row[..], &zero_and_probe[1..], &weights[0], &mut buffers.terms, maxima);
             }
-            let dst = regs.acquire();
-            for i in 0..count {
-                dst[0].reduce_max_row(&row[i], &weights[0]);
-            }
-            push_slot(dst, &mut buffers.statistic.producer);
+            push_maxima(regs.acquire(), &row[..], &weights[0], &mut buffers.statistic);
 
             let maximum = buffers.statistic.wait(1);
-            if let Some(spoilers) = &mut buffers.spoilers {
+            if let Some(spoilers) = &mut spoilers {
                 let magnitude = buffers.magnitudes.as_mut().map(|buffer| buffer.wait(1));
                 let dst = regs.acquire();
                 dst[0].copy(&maximum[0]);
@@ -157,12 +140,12 @@ mod row_softmax {
                 let dst = regs.acquire();
                 dst[0].sub_bcast_col(&row[i], &maximum[0]);
                 dst[0].exp();
-                push_slot(dst, &mut buffers.powers.producer);
+                push_slot(dst, &mut buffers.terms.producer);
             }
             maximum.pop();
             row.pop();
 
-            let row = buffers.powers.wait(count);
+            let row = buffers.terms.wait(count);
             let dst = regs.acquire();
             for i in 0..count {
                 dst[0].reduce_sum_row(&row[i], &weights[u32::from(i + 1 == count)]);
@@ -171,7 +154,7 @@ mod row_softmax {
             push_slot(dst, &mut buffers.statistic.producer);
 
             let scale = buffers.statistic.wait(1);
-            let spoiler = buffers.spoilers.as_mut().map(|buffer| buffer.wait(1));
+            let spoiler = spoilers.as_mut().map(|buffer| buffer.wait(1));
             for i in 0..count {
                 let dst = regs.acquire();
                 if let Some(spoiler) = &spoiler {

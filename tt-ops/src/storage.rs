@@ -133,6 +133,10 @@ impl Pages {
         Arc::get_mut(this).filter(|pages| !either_layout!(&**pages, tensor => tensor.raw().is_shared()))
     }
 
+    pub fn shape(&self) -> &[usize] {
+        either_layout!(self, tensor => tensor.shape())
+    }
+
     pub fn storage(&self) -> Storage {
         let layout = if matches!(self, Self::Tiles(_)) { Layout::Tile } else { Layout::RowMajor };
         either_layout!(self, tensor => Storage { format: tensor.format(), layout, placement: tensor.placement() })

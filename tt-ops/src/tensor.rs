@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tt_runtime::{Any, DataFormat, Placement, Result, Row};
 
 use crate::error::{bad_format, bad_shape, word};
-use crate::storage::{Pages, Tiles, either_layout, is_block};
+use crate::storage::{Pages, Tiles, is_block};
 use crate::view::matrix_size;
 use crate::{Context, Layout, Storage};
 
@@ -40,8 +40,7 @@ pub struct Tensor {
 
 impl Tensor {
     pub(crate) fn new(context: &Context, pages: Pages) -> Self {
-        let shape = either_layout!(&pages, tensor => tensor.shape().to_vec());
-        Self { context: context.clone(), shape, pages: Arc::new(pages) }
+        Self { context: context.clone(), shape: pages.shape().to_vec(), pages: Arc::new(pages) }
     }
 
     /// Takes over the tiles that a program of your own wrote.
@@ -123,10 +122,8 @@ impl Tensor {
         if self.rank() >= names.len() {
             return Ok(());
         }
-        bad_shape(
-            format!("`{operation}` takes [.., {}], and is given {:?}", names.join(", "), self.shape),
-            "add dimensions of 1 with `reshape`",
-        )
+        let message = format!("`{operation}` takes [.., {}], and is given {:?}", names.join(", "), self.shape);
+        bad_shape(message, "add dimensions of 1 with `reshape`")
     }
 
     /// The tensor as an operand of arithmetic: tiles of floats.

@@ -82,10 +82,8 @@ impl View {
             }
         }
         if merged.len() > MAX_STEPS {
-            return bad_shape(
-                format!("this steps through {} separate axes, and a kernel takes {MAX_STEPS}", merged.len()),
-                "permute or broadcast a few axes at a time",
-            );
+            let message = format!("this steps through {} separate axes, and a kernel takes {MAX_STEPS}", merged.len());
+            return bad_shape(message, "permute or broadcast a few axes at a time");
         }
         let mut steps = [(1, 1); MAX_STEPS];
         for (step, &(size, stride)) in steps.iter_mut().zip(&merged) {
@@ -127,8 +125,6 @@ pub(crate) fn check_broadcasts(what: &str, shape: &[usize], target: &[usize]) ->
     if broadcast(shape, target).is_some_and(|both| both == target) {
         return Ok(());
     }
-    bad_shape(
-        format!("{what} has shape {shape:?}, which does not broadcast to {target:?}"),
-        "counting from the last, each of its dimensions must be the same or 1",
-    )
+    let message = format!("{what} has shape {shape:?}, which does not broadcast to {target:?}");
+    bad_shape(message, "counting from the last, each of its dimensions must be the same or 1")
 }

@@ -27,9 +27,10 @@ pub(super) mod attention {
 
     use crate::binary::Repeat;
     use crate::helpers::{
-        add_to_sum, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
-        zero_rows_from,
+        add_to_sum, fetch, fill_row_from, load, push_maxima, push_padded_row, push_scaler, push_slot, push_zeros,
+        spread, write_tiles, zero_rows_from,
     };
+    use crate::shared::Sink;
 
     /// The least maximum. It is finite, so that subtracting it leaves a hidden key at minus infinity, and an operand
     /// register holds it exactly.
@@ -96,13 +97,8 @@ pub(super) mod attention {
         /// one wrap. What lies past the last key may be anything, and becomes zeros.
         fn push_block<F: Plain>(&self, noc: Noc0, x: Input<F>, head: u32, rows: Span, to: &mut Producer<F>) {
             let width = x.page_columns();
-            let mut tiles = to.reserve(self.chunk * width);
-            let first = (head + rows.start) * width;
             let count = rows.len() * width;
-            for i in 0..count {
-                noc.read(x.page(first + i), &mut tiles[i]);
-            }
-            noc.read_barrier();
+            let mut tiles = fetch(noc, x, (head + rows.start) * width, count, to.reserve(self.chunk * width));
             if self.key_count < 32 * rows.end {
                 for i in count - width..count {
                     zero_rows_from(noc, &mut tiles[i], self.key_count % 32);
@@ -113,13 +109,13 @@ pub(super) mod attention {
         }
     }
 
-    /// Leaves each row's maximum, which is the sum of `parts`, in all its columns of the second slot.
+    /// Leaves each row's maximum, which is the sum of `parts`, in all its columns of `slot`. It overwrites `spare`.
     #[device]
-    fn spread_maximum(dst: &Dst<'_>, parts: &Front<[F32]>, zero: &Front<Bf16>) {
-        dst[1].add_bcast_col(zero, &parts[0]);
+    fn spread_maximum(slot: &Slot, spare: &Slot, parts: &Front<[F32]>, zero: &Front<Bf16>) {
+        slot.add_bcast_col(zero, &parts[0]);
         for i in 1..parts.len() {
-            dst[2].add_bcast_col(zero, &parts[i]);
-            dst[1].add_slot(&dst[2]);
+            spare.add_bcast_col(zero, &parts[i]);
+            slot.add_slot(spare);
         }
     }
 
@@ -147,7 +143,7 @@ pub(super) mod attention {
                 dst[0].max(&dst[1]);
             }
             if part > 0 {
-                spread_maximum(&dst, &known[..], zero);
+                spread_maximum(&dst[1], &dst[2], &known[..], zero);
                 dst[0].sub_slot(&dst[1]);
             }
             push_slot(dst, &mut rest.producer);
@@ -155,9 +151,7 @@ pub(super) mod attention {
             known.pop();
 
             let left = rest.wait(1);
-            let dst = regs.acquire();
-            dst[0].reduce_max_row(&left[0], ones);
-            push_slot(dst, &mut maxima.producer);
+            push_maxima(regs.acquire(), &left[..], ones, maxima);
             left.pop();
         }
     }
@@ -301,18 +295,14 @@ pub(super) mod attention {
                 let maximum = buffers.maxima.wait(parts);
                 if WIDE && goes_on {
                     let dst = regs.acquire();
-                    spread_maximum(&dst, &maximum[..], &zero[0]);
-                    let dst = dst.commit();
-                    let mut next = buffers.former.producer.reserve(1);
-                    dst[1].pack(&mut next[0]);
-                    dst.release();
-                    next.push();
+                    spread_maximum(&dst[0], &dst[2], &maximum[..], &zero[0]);
+                    push_slot(dst, &mut buffers.former.producer);
                 }
                 if first > 0 {
                     let dst = regs.acquire();
                     load::<F32, WIDE>(&dst[0], &old[0]);
                     if WIDE {
-                        spread_maximum(&dst, &maximum[..], &zero[0]);
+                        spread_maximum(&dst[1], &dst[2], &maximum[..], &zero[0]);
                     } else {
                         dst[1].copy(&maximum[0]);
                     }
@@ -324,7 +314,7 @@ pub(super) mod attention {
                     // The vector unit subtracts, since a score may be minus infinity.
                     let dst = regs.acquire();
                     load::<F32, WIDE>(&dst[0], &score[i]);
-                    spread_maximum(&dst, &maximum[..], &zero[0]);
+                    spread_maximum(&dst[1], &dst[2], &maximum[..], &zero[0]);
                     dst[0].sub_slot(&dst[1]);
                     dst[0].exp();
                     push_slot(dst, &mut buffers.weights.producer);
@@ -404,16 +394,9 @@ pub(super) mod attention {
     }
 
     #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        task: Task,
-        mut scaler: Producer<F32>,
-        mut zeros: Producer<Bf16>,
-        mut output: Consumer<Y>,
-    ) {
-        push_scaler(noc, &mut scaler, 32);
-        push_zeros(noc, &mut zeros);
-        write_tiles(noc, &mut output, y, task.work.start * task.outputs, task.work.len() * task.outputs);
+    fn write<Y: Format>(mut sink: Sink<Y>, task: Task, mut scaler: Producer<F32>, mut zeros: Producer<Bf16>) {
+        push_scaler(sink.noc, &mut scaler, 32);
+        push_zeros(sink.noc, &mut zeros);
+        write_tiles(sink.noc, &mut sink.output, sink.y, task.work.start * task.outputs, task.work.len() * task.outputs);
     }
 }

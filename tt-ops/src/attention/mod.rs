@@ -6,7 +6,6 @@ use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
 use self::kernels::attention;
-use crate::binary::Repeated;
 use crate::error::{bad_shape, word};
 use crate::storage::{Tiles, optional_tiles};
 use crate::view::{batch_shape, check_broadcasts, matrix_size};
@@ -91,16 +90,16 @@ impl<'a> Attention<'a> {
             let mask = mask.operand("attention")?;
             // The kernel would take a NaN whose sign is set for minus infinity.
             let mask = if full { mask.with_nan_raised()? } else { mask.addressable_if(ragged)? };
-            Repeated::new(&mask, "attention", &scores)
+            mask.repeated("attention", &scores)
         });
-        let mask = mask.transpose()?;
+        let (mask, mask_repeat) = mask.transpose()?.unzip();
         let (q, k, v) = (query.tiles()?, key.tiles()?, value.tiles()?);
         let (context, keys) = (query.context(), word(keys)?);
 
-        let is_wide = |tiles: &Tiles| full && tiles.format() == DataFormat::F32;
+        let is_wide = |tensor: &Tensor| full && tensor.format() == DataFormat::F32;
         let stepwise = context.long_sums_are_faulty();
-        let wide_mask = full && mask.as_ref().is_some_and(|mask| mask.tensor.format() == DataFormat::F32);
-        let wide_scores = wide_mask || is_wide(q) || is_wide(k);
+        let wide_mask = mask.as_ref().is_some_and(is_wide);
+        let wide_scores = wide_mask || is_wide(&query) || is_wide(&key);
 
         query.result(&with_width(value.width()), self.query.format(), |y| {
             let row_bytes = |tiles: &Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
@@ -113,7 +112,7 @@ impl<'a> Attention<'a> {
                 q,
                 k,
                 v,
-                m: optional_tiles(mask.as_ref().map(|mask| &mask.tensor))?,
+                m: optional_tiles(mask.as_ref())?,
                 y,
                 work: split(q.page_rows()),
                 query_count: queries,
@@ -125,16 +124,14 @@ impl<'a> Attention<'a> {
                 parts: if wide_scores { 3 } else { 1 },
                 group: word(group)?,
                 stepwise,
-                mask_repeat: mask.as_ref().map(|mask| mask.repeat),
+                mask_repeat,
                 scale: self.scale.unwrap_or((features as f32).sqrt().recip()),
             };
             let cores = context.cores_for(q.page_rows());
-            let launch = if wide_mask {
-                args.on::<true, true>(cores)
-            } else if wide_scores {
-                args.on::<true, false>(cores)
-            } else {
-                args.on::<false, false>(cores)
+            let launch = match (wide_scores, wide_mask) {
+                (_, true) => args.on::<true, true>(cores),
+                (true, false) => args.on::<true, false>(cores),
+                (false, false) => args.on::<false, false>(cores),
             };
             context.run_operation("attention", launch.refuse_non_finite(true))
         })

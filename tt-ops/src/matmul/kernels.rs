@@ -19,7 +19,8 @@ pub(crate) mod matmul {
     use tt_kernel::prelude::*;
 
     use crate::activation::{Activation, activate};
-    use crate::helpers::{in_last_tile, pop_if_some, push_zeros};
+    use crate::helpers::{drain, fetch, in_last_tile, pop_if_some, push_zeros};
+    use crate::shared::Sink;
     use crate::view::Walk;
 
     /// How many blocks of each matrix a core takes. The planner counts with it too.
@@ -171,12 +172,7 @@ pub(crate) mod matmul {
                     if first == 0
                         && let (Some(bias), Some(biases)) = (from.bias, &mut from.biases)
                     {
-                        let mut tiles = biases.reserve(block.2);
-                        for i in 0..columns.len() {
-                            noc.read(bias.page(columns.start + i), &mut tiles[i]);
-                        }
-                        noc.read_barrier();
-                        tiles.push();
+                        fetch(noc, bias, columns.start, columns.len(), biases.reserve(block.2)).push();
                     } else {
                         noc.read_barrier();
                     }
@@ -305,13 +301,7 @@ pub(crate) mod matmul {
     }
 
     #[writer]
-    fn write<Y: Format>(
-        noc: Noc1,
-        y: Output<Y>,
-        product: Product,
-        zeros: Option<Producer<Bf16>>,
-        mut output: Consumer<Y>,
-    ) {
+    fn write<Y: Format>(Sink { noc, y, mut output }: Sink<Y>, product: Product, zeros: Option<Producer<Bf16>>) {
         let Product { batches, size, block, sub_block, lanes, .. } = product;
         if let Some(mut zeros) = zeros {
             push_zeros(noc, &mut zeros);
@@ -321,15 +311,14 @@ pub(crate) mod matmul {
                 let (rows, columns) = product.extent(round);
                 for row in rows.step_by(sub_block.0) {
                     for column in columns.step_by(sub_block.1) {
-                        let (height, width) =
-                            ((rows.end - row).min(sub_block.0), (columns.end - column).min(sub_block.1));
-                        let tiles = output.wait(sub_block.0 * sub_block.1);
-                        for i in 0..height * width {
-                            let page = (batch * size.0 + row + i / width) * size.2 + column + i % width;
-                            noc.write(&tiles[i], y.page(page));
-                        }
-                        noc.flush();
-                        tiles.pop();
+                        let height = (rows.end - row).min(sub_block.0);
+                        let width = (columns.end - column).min(sub_block.1);
+                        drain(noc, output.wait(sub_block.0 * sub_block.1), |tiles| {
+                            for i in 0..height * width {
+                                let page = (batch * size.0 + row + i / width) * size.2 + column + i % width;
+                                noc.write(&tiles[i], y.page(page));
+                            }
+                        });
                     }
                 }
             }

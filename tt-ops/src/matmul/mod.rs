@@ -4,12 +4,12 @@ mod kernels;
 
 use std::sync::Arc;
 
-use tt_kernel::{Fidelity, Launch};
+use tt_kernel::{Fidelity, Launch, PerCore};
 use tt_runtime::__private::predict_cycles;
 use tt_runtime::{DataFormat, Result};
 
-use self::kernels::matmul;
-pub(crate) use self::kernels::matmul::{groups_of, lane_of, rounds};
+pub(crate) use self::kernels::matmul::rounds;
+use self::kernels::matmul::{self, groups_of, lane_of};
 use crate::error::{bad_shape, word};
 use crate::plan::{self, Plan, Problem, RankedPlan};
 use crate::storage::{Tiles, optional_tiles};
@@ -160,14 +160,8 @@ impl<'a> Matmul<'a> {
         let parts = |x: &Tensor| -> Result<_> { Ok([x.relu()?, x.unary_chain(&[Unary::Negative, Unary::Relu])?]) };
         let [left_up, left_down] = parts(self.left)?;
         let [right_up, right_down] = parts(self.right)?;
-        let plain = Self {
-            bias: None,
-            activation: None,
-            format: DataFormat::F32,
-            sum_in_dst: true,
-            split_signs: false,
-            ..*self
-        };
+        let bare = Self { bias: None, activation: None, split_signs: false, ..*self };
+        let plain = bare.format(DataFormat::F32).sum_in_dst();
         let product = |left, right| Matmul { left, right, ..plain }.run();
 
         let up = (product(&left_up, &right_up)? + product(&left_down, &right_down)?)?;
@@ -290,26 +284,27 @@ impl<'a> Operands<'a> {
     fn launch<'l>(&'l self, y: &'l mut Tiles, plan: &Plan) -> Result<Launch<'l>> {
         let problem = self.problem(y)?;
         problem.check(plan)?;
-        let (roles, [_, down, across], size) = (problem.roles(plan), problem.lanes(plan), problem.size);
+        let ([_, down, across], grid, size) = (problem.lanes(plan), problem.rectangle(plan), problem.size);
+        let (batches, sharing) = (problem.batches_by_core(plan), plan.sharing);
+        let cores: Vec<_> = batches.iter().map(|(core, _)| *core).collect();
         let args = matmul::Args {
             a: self.left.tiles()?,
             b: self.right.tiles()?,
             bias: optional_tiles(self.bias.as_ref())?,
             y,
-            batches: roles.iter().map(|role| (role.core, role.batches)).collect(),
+            batches: batches.into_iter().collect(),
             matrices: self.matrices,
             b_strides: if self.transposed { (1, size[1]) } else { (size[2], 1) },
             size: size.into(),
             block: plan.block.into(),
             sub_block: plan.sub_block.into(),
             lanes: (down, across),
-            lane: roles.iter().map(|role| (role.core, role.lane)).collect(),
-            groups: roles.iter().map(|role| (role.core, role.groups)).collect(),
-            shares: plan.sharing.operands(),
+            lane: PerCore::from_fn(move |core| lane_of(core, grid, (down, across))),
+            groups: PerCore::from_fn(move |core| groups_of(core, grid, sharing.operands())),
+            shares: sharing.operands(),
             stepwise: problem.stepwise,
             activation: self.options.activation,
         };
-        let cores: Vec<_> = roles.iter().map(|role| role.core).collect();
         let launch = if self.transposed { args.on::<true>(cores) } else { args.on::<false>(cores) };
         Ok(launch.fidelity(self.options.fidelity).refuse_non_finite(true))
     }

@@ -19,7 +19,7 @@ impl MeshTensor {
     /// It keeps every bit, and gives the format that [`Tensor::concat`] would.
     pub fn all_gather(&self, axis: isize, group: Collective) -> Result<Self> {
         let axis = self.first().axis("all_gather", axis)?;
-        let passes = group.passes(self.mesh())?;
+        let passes = group.passes(self.mesh(), "all_gather")?;
         let gathered = passes.iter().rev().try_fold(self.tiled(false)?, |all, pass| all.gather_axis(axis, *pass))?;
         let storage = self.first().storage_for(gathered.first().shape());
         gathered.map(|part| part.to(Storage { format: part.format(), ..storage }))
@@ -31,7 +31,7 @@ impl MeshTensor {
     pub fn reduce_scatter(&self, axis: isize, group: Collective) -> Result<Self> {
         let axis = self.first().axis("reduce_scatter", axis)?;
         check_arithmetic("reduce_scatter", self.first().format())?;
-        let passes = group.passes(self.mesh())?;
+        let passes = group.passes(self.mesh(), "reduce_scatter")?;
         share(self.first().shape(), axis, passes.iter().map(|pass| pass.chips).product())?;
         passes.iter().try_fold(self.tiled(true)?, |all, pass| all.scatter_axis(axis, *pass))?.stored_like(self)
     }
@@ -40,15 +40,15 @@ impl MeshTensor {
     /// get the same bits.
     pub fn all_reduce(&self, group: Collective) -> Result<Self> {
         check_arithmetic("all_reduce", self.first().format())?;
-        self.tiled(true)?.sum_pages("all_reduce", &group.passes(self.mesh())?)?.stored_like(self)
+        self.tiled(true)?.sum_pages(&group.passes(self.mesh(), "all_reduce")?)?.stored_like(self)
     }
 
     /// Gives every chip the tensor of one chip of its group: `root` or, along one axis, the chip level with it.
     pub fn broadcast(&self, root: ChipCoord, group: Collective) -> Result<Self> {
         self.mesh().cluster().device(root)?;
-        let copied = group.passes(self.mesh())?.into_iter().try_fold(self.tiled(false)?, |all, pass| {
+        let copied = group.passes(self.mesh(), "broadcast")?.into_iter().try_fold(self.tiled(false)?, |all, pass| {
             let sources = Sources::Root(pass.axis.position(root));
-            all.fill(all.first().shape(), |xs, ys| gather((self.mesh(), "broadcast"), pass, sources, xs, ys))
+            all.fill(all.first().shape(), |xs, ys| gather(pass, sources, xs, ys))
         });
         copied?.stored_like(self)
     }
@@ -75,17 +75,15 @@ impl MeshTensor {
         let (mesh, format) = (self.mesh(), self.first().format());
         let mut ys = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
         launch(&self.parts().iter().map(Tensor::tiles).collect::<Result<Vec<_>>>()?, &mut ys)?;
-        Self::from_parts(
-            mesh,
-            mesh.contexts().iter().zip(ys).map(|(context, y)| Tensor::from_tiles(context, y)).collect(),
-        )
+        let parts = mesh.contexts().iter().zip(ys).map(|(context, y)| Tensor::from_tiles(context, y));
+        Self::from_parts(mesh, parts.collect())
     }
 
-    fn gather_axis(&self, axis: usize, pass: Pass) -> Result<Self> {
+    fn gather_axis(&self, axis: usize, pass: Pass<'_>) -> Result<Self> {
         let (part, mut whole) = (self.first().shape(), self.first().shape().to_vec());
         whole[axis] *= pass.chips as usize;
         if let Some(run) = pages_from(part, axis)? {
-            return self.fill(&whole, |xs, ys| gather((self.mesh(), "all_gather"), pass, Sources::Slices(run), xs, ys));
+            return self.fill(&whole, |xs, ys| gather(pass, Sources::Slices(run), xs, ys));
         }
         // Parts that end within a tile are stacked first, and each chip then closes the gaps.
         let stacked = self.map(|tensor| tensor.reshape([&[1, 1], part].concat()))?.gather_axis(0, pass)?;
@@ -95,27 +93,26 @@ impl MeshTensor {
         })
     }
 
-    fn scatter_axis(&self, axis: usize, pass: Pass) -> Result<Self> {
+    fn scatter_axis(&self, axis: usize, pass: Pass<'_>) -> Result<Self> {
         let mut part = self.first().shape().to_vec();
         part[axis] = share(&part, axis, pass.chips)?;
         if let Some(run) = pages_from(&part, axis)? {
-            return self.fill(&part, |xs, ys| reduce((self.mesh(), "reduce_scatter"), pass, run, xs, ys));
+            return self.fill(&part, |xs, ys| reduce(pass, run, xs, ys));
         }
         // Parts that end within a tile are cut from the whole sum.
         let mut starts = self.mesh().chips().map(|chip| pass.axis.position(chip) as usize * part[axis]);
-        self.sum_pages("reduce_scatter", &[pass])?.map(|sum| {
+        self.sum_pages(&[pass])?.map(|sum| {
             let start = starts.next().unwrap_or_default();
             sum.slice(axis as isize, start..start + part[axis])
         })
     }
 
     /// Scatters the sum as runs of pages, sums those along the other axes, and gathers them again.
-    fn sum_pages(&self, operation: &str, passes: &[Pass]) -> Result<Self> {
+    fn sum_pages(&self, passes: &[Pass<'_>]) -> Result<Self> {
         let Some((&pass, others)) = passes.split_first() else { return Ok(self.clone()) };
-        let (on, run) = ((self.mesh(), operation), self.first().tiles()?.pages().div_ceil(pass.chips));
-        let runs = self.fill(&[32 * run as usize, 32], |xs, ys| reduce(on, pass, run, xs, ys))?;
-        runs.sum_pages(operation, others)?
-            .fill(self.first().shape(), |xs, ys| gather(on, pass, Sources::Slices(run), xs, ys))
+        let run = self.first().tiles()?.pages().div_ceil(pass.chips);
+        let runs = self.fill(&[32 * run as usize, 32], |xs, ys| reduce(pass, run, xs, ys))?;
+        runs.sum_pages(others)?.fill(self.first().shape(), |xs, ys| gather(pass, Sources::Slices(run), xs, ys))
     }
 }
 

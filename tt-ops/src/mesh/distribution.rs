@@ -39,8 +39,6 @@ pub(super) fn share(shape: &[usize], axis: usize, parts: u32) -> Result<usize> {
     if shape[axis].is_multiple_of(parts as usize) {
         return Ok(shape[axis] / parts as usize);
     }
-    bad_shape(
-        format!("axis {axis} of a tensor of shape {shape:?} does not divide among {parts} chips"),
-        format!("pad it to {}, or cut another axis", shape[axis].next_multiple_of(parts as usize)),
-    )
+    let message = format!("axis {axis} of a tensor of shape {shape:?} does not divide among {parts} chips");
+    bad_shape(message, format!("pad it to {}, or cut another axis", shape[axis].next_multiple_of(parts as usize)))
 }

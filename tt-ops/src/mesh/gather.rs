@@ -2,8 +2,7 @@
 
 use tt_runtime::Result;
 
-use super::lanes::Pass;
-use super::system::Mesh;
+use super::lanes::{Pass, Seat};
 use crate::storage::Tiles;
 
 /// What the chips of a group contribute.
@@ -17,21 +16,14 @@ pub(super) enum Sources {
 }
 
 /// Fills each chip's tensor of `ys` from the `xs` of its group.
-pub(super) fn gather(
-    (mesh, operation): (&Mesh, &str),
-    pass: Pass,
-    sources: Sources,
-    xs: &[&Tiles],
-    ys: &mut [Tiles],
-) -> Result<()> {
+pub(super) fn gather(pass: Pass<'_>, sources: Sources, xs: &[&Tiles], ys: &mut [Tiles]) -> Result<()> {
+    let Pass { mesh, operation, along, .. } = pass;
     let launches = mesh.chips().zip(xs.iter().zip(ys)).map(|(chip, (&x, y))| {
-        let rank = pass.axis.position(chip);
+        let seat @ Seat { rank, .. } = pass.seat(chip);
         let (slice, slices, run, pages) = match sources {
             Sources::Slices(run) => (rank, pass.chips, run, x.pages().min(y.pages().saturating_sub(rank * run))),
             Sources::Root(root) => (0, 1, x.pages(), if rank == root { x.pages() } else { 0 }),
         };
-        let along = pass.along();
-        let seat = pass.seat(chip);
         let args = spread::Args {
             x,
             y,
@@ -56,6 +48,7 @@ pub(super) fn gather(
 mod spread {
     use tt_kernel::prelude::*;
 
+    use crate::helpers::fetch;
     use crate::mesh::lanes::{Along, BLOCK, page_of};
 
     /// This chip's part in filling `y`. `reach` and `heard` are those of its seat.
@@ -81,11 +74,7 @@ mod spread {
         if sends || keeps {
             for first in (lane.start..lane.end).step_by(BLOCK as usize) {
                 let count = BLOCK.min(lane.end - first);
-                let mut block = blocks.reserve(count);
-                for page in 0..count {
-                    noc.read(x.page(first + page), &mut block[page]);
-                }
-                noc.read_barrier();
+                let mut block = fetch(noc, x, first, count, blocks.reserve(count));
                 for page in 0..if keeps { count } else { 0 } {
                     noc.write(&block[page], y.page(page_of(slice, first + page, slices, run)));
                 }

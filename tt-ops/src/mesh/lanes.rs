@@ -48,7 +48,7 @@ impl Collective {
     }
 
     /// The launches that it takes, with the axis of the larger steps first. An axis of one chip needs none.
-    pub(super) fn passes(self, mesh: &Mesh) -> Result<Vec<Pass>> {
+    pub(super) fn passes<'a>(self, mesh: &'a Mesh, operation: &'a str) -> Result<Vec<Pass<'a>>> {
         let (topology, routing) = (mesh.cluster().topology(), mesh.cluster().routing());
         // Each link takes a column of cores.
         let columns = mesh.cluster().devices()[0].grid().width();
@@ -71,8 +71,8 @@ impl Collective {
                 let message = format!("the {chips} chips along {axis:?} of {topology} do not form a ring");
                 return Err(error(Code::NoRoute, message, "use `line`, or a topology that is `wrapped` on that axis"));
             }
-            let ring = is_ring && self.ring != Some(false);
-            Ok(Pass { axis, chips, ring, links, payload: topology.max_payload() })
+            let along = Along { rows: axis == MeshAxis::X, ring: is_ring && self.ring != Some(false) };
+            Ok(Pass { mesh, operation, axis, chips, along, links })
         });
         passes.collect()
     }
@@ -80,36 +80,34 @@ impl Collective {
 
 /// One launch of a collective, along one axis. Core `(link, 0)` of each chip sends forward, and `(link, 1)` back.
 #[derive(Clone, Copy)]
-pub(super) struct Pass {
+pub(super) struct Pass<'a> {
+    pub mesh: &'a Mesh,
+    pub operation: &'a str,
     pub axis: MeshAxis,
     pub chips: u32,
-    ring: bool,
+    /// The axis as the kernels' requirements take it.
+    pub along: Along,
     links: u32,
-    payload: u32,
 }
 
-impl Pass {
+impl Pass<'_> {
     pub fn cores(self) -> Cores {
         Cores::grid(self.links, 2)
     }
 
-    /// The axis as the kernels' requirements take it.
-    pub fn along(self) -> Along {
-        Along { rows: self.axis == MeshAxis::X, ring: self.ring }
-    }
-
     pub fn seat(self, chip: ChipCoord) -> Seat {
-        Seat { rank: self.axis.position(chip), chips: self.chips, ring: self.ring }
+        Seat { rank: self.axis.position(chip), chips: self.chips, ring: self.along.ring }
     }
 
     /// Each link's share of `pages` pages.
     pub fn lanes(self, pages: u32) -> PerCore<'static, Span> {
-        PerCore::from_fn(move |core| lane_of(core.x, self.links, pages))
+        let links = self.links;
+        PerCore::from_fn(move |core| lane_of(core.x, links, pages))
     }
 
     /// Whether a packet has room for two pages.
     pub fn pairs(self, page_bytes: u32) -> bool {
-        2 * page_bytes <= self.payload
+        2 * page_bytes <= self.mesh.cluster().topology().max_payload()
     }
 }
 

@@ -5,24 +5,17 @@
 use tt_runtime::{DataFormat, PerCore, Placement, Result};
 
 use super::lanes::Pass;
-use super::system::Mesh;
 use crate::storage::Tiles;
 
 /// Makes each chip's tensor of `ys` the sum of its slice of the `xs` of its group. Those have `run` pages of each
 /// slice in turn; where a slice reaches past their end, it repeats their last page.
-pub(super) fn reduce(
-    (mesh, operation): (&Mesh, &str),
-    pass: Pass,
-    run: u32,
-    xs: &[&Tiles],
-    ys: &mut [Tiles],
-) -> Result<()> {
-    let (format, pages, chips) = (ys[0].format(), ys[0].pages(), pass.chips);
+pub(super) fn reduce(pass: Pass<'_>, run: u32, xs: &[&Tiles], ys: &mut [Tiles]) -> Result<()> {
+    let Pass { mesh, operation, chips, along, .. } = pass;
+    let (format, pages) = (ys[0].format(), ys[0].pages());
     // One place for each slice, and one more for the chip's own, which comes from both sides.
     let shape = [chips as usize + 1, 32 * pages as usize, 32];
     let mut stages: Vec<Tiles> = mesh.cluster().alloc_as(format, shape, Placement::Dram)?;
     let launches = mesh.chips().zip(xs.iter().zip(ys).zip(&mut stages)).map(|(chip, ((&x, y), stage))| {
-        let along = pass.along();
         let seat = pass.seat(chip);
         let args = sum_along::Args {
             x,
@@ -55,7 +48,7 @@ pub(super) fn reduce(
 mod sum_along {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{fill_row_from, load, zero_rows_from};
+    use crate::helpers::{drain, fill_row_from, load, zero_rows_from};
     use crate::mesh::lanes::{Along, BLOCK, lane_of, page_of};
 
     #[device]
@@ -234,12 +227,11 @@ mod sum_along {
         }
         if way == 0 {
             for first in (lane.start..lane.end).step_by(BLOCK as usize) {
-                let block = sums.wait(BLOCK);
-                for page in 0..BLOCK.min(lane.end - first) {
-                    noc.write(&block[page], y.page(first + page));
-                }
-                noc.flush();
-                block.pop();
+                drain(noc, sums.wait(BLOCK), |block| {
+                    for page in 0..BLOCK.min(lane.end - first) {
+                        noc.write(&block[page], y.page(first + page));
+                    }
+                });
             }
             noc.write_barrier();
         }

@@ -53,7 +53,7 @@ impl Tensor {
                 part.copy_tiles("concat", &View::of(&in_tiles(&part.shape)), y, &to)?;
             } else {
                 let window = if index == 0 { Window::Only(axis, range) } else { Window::Over(axis, range) };
-                part.addressable_if(true)?.gather("concat", &View::of(&part.shape), &mut pages, &shape, window)?;
+                part.addressable_if(true)?.gather("concat", &View::of(&part.shape), &mut pages, window)?;
             }
         }
         Self::new(&first.context, pages).to_format(if regroups { format } else { first.format() })
@@ -100,9 +100,7 @@ impl Tensor {
                 let to = View::of(&in_tiles(&self.shape)).slice(axis, tiles);
                 rows.copy_tiles(NAME, &View::of(&in_tiles(&rows.shape)), y, &to)
             }
-            (Some(pages), _) => {
-                rows.gather(NAME, &View::of(&rows.shape), pages, &self.shape, Window::Over(axis, position..end))
-            }
+            (Some(pages), _) => rows.gather(NAME, &View::of(&rows.shape), pages, Window::Over(axis, position..end)),
             (None, _) => {
                 *self = self.copy_to(storage)?;
                 self.update_cache(position, &rows)
@@ -114,10 +112,8 @@ impl Tensor {
     fn check_joins(&self, operation: &str, other: &Self, axis: usize) -> Result<()> {
         let differs = |index| index != axis && self.shape[index] != other.shape[index];
         if self.rank() != other.rank() || (0..self.rank()).any(differs) {
-            return bad_shape(
-                format!("`{operation}` is given shapes {:?} and {:?}", self.shape, other.shape),
-                format!("they may differ only along axis {axis}"),
-            );
+            let message = format!("`{operation}` is given shapes {:?} and {:?}", self.shape, other.shape);
+            return bad_shape(message, format!("they may differ only along axis {axis}"));
         }
         if self.format() != other.format() {
             let message = format!("`{operation}` is given {} and {}", self.format(), other.format());

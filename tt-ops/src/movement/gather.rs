@@ -24,17 +24,11 @@ pub(super) enum Window {
 }
 
 impl Tensor {
-    /// Fills a `window` of `to`, whose shape is `shape`, with this tensor's `elements` in order.
-    pub(super) fn gather(
-        &self,
-        name: &str,
-        elements: &View,
-        to: &mut Pages,
-        shape: &[usize],
-        window: Window,
-    ) -> Result<()> {
+    /// Fills a `window` of `to` with this tensor's `elements` in order.
+    pub(super) fn gather(&self, name: &str, elements: &View, to: &mut Pages, window: Window) -> Result<()> {
+        let shape = to.shape();
         let total = word(shape.iter().product())?;
-        let (pieces, keep) = (pieces(to, shape, &window), matches!(window, Window::Over(..)));
+        let (pieces, keep) = (pieces(to, &window), matches!(window, Window::Over(..)));
         let window = match window {
             Window::All => (total, 0, total),
             Window::Only(axis, range) | Window::Over(axis, range) => {
@@ -59,7 +53,8 @@ impl Tensor {
 }
 
 /// The pieces of `to` that must be written.
-fn pieces(to: &Pages, shape: &[usize], window: &Window) -> View {
+fn pieces(to: &Pages, window: &Window) -> View {
+    let shape = to.shape();
     let grid = match to {
         Pages::Tiles(_) => in_tiles(shape),
         Pages::Rows(rows) => {
@@ -88,6 +83,7 @@ mod assemble {
     use tt_kernel::prelude::*;
 
     use super::PIECE;
+    use crate::helpers::drain;
     use crate::view::Walk;
 
     /// How many misaligned runs wait under one barrier.
@@ -234,10 +230,7 @@ mod assemble {
     ) {
         for item in work {
             let (page, start, len) = extent(y, pieces.position(item));
-            let piece = built.wait(1);
-            noc.write(&piece[0][..len], y.page(page).part(start..start + len));
-            noc.flush();
-            piece.pop();
+            drain(noc, built.wait(1), |piece| noc.write(&piece[0][..len], y.page(page).part(start..start + len)));
         }
         noc.write_barrier();
     }

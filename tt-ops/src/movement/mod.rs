@@ -28,13 +28,9 @@ impl Tensor {
                 let all = View::of(&in_tiles(&self.shape));
                 self.copy_tiles(name, &all, y, &all)?;
             }
-            (Pages::Rows(x), Pages::Tiles(y)) if self.has_16_bits() && x.page_columns() == 1 => {
-                self.tilize(y)?;
-            }
-            (Pages::Tiles(_), Pages::Rows(y)) if self.has_16_bits() && y.page_columns() == 1 => {
-                self.untilize(y)?;
-            }
-            (_, pages) => self.gather(name, &View::of(&self.shape), pages, &self.shape, Window::All)?,
+            (Pages::Rows(x), Pages::Tiles(y)) if self.has_16_bits() && x.page_columns() == 1 => self.tilize(y)?,
+            (Pages::Tiles(_), Pages::Rows(y)) if self.has_16_bits() && y.page_columns() == 1 => self.untilize(y)?,
+            (_, pages) => self.gather(name, &View::of(&self.shape), pages, Window::All)?,
         }
         Ok(Self::new(&self.context, pages))
     }
@@ -62,7 +58,7 @@ impl Tensor {
         let mut pages = Pages::allocate(self.context.device(), shape, source.storage_for(shape))?;
         match (tiles, &mut pages) {
             (Some(tiles), Pages::Tiles(y)) => source.copy_tiles(name, &tiles, y, &View::of(&in_tiles(shape)))?,
-            (_, pages) => source.gather(name, elements, pages, shape, Window::All)?,
+            (_, pages) => source.gather(name, elements, pages, Window::All)?,
         }
         Self::new(&self.context, pages).to_format(if regroups { source.format() } else { self.format() })
     }

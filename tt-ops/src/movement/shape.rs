@@ -17,10 +17,8 @@ impl Tensor {
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         let (shape, count) = (shape.as_ref(), self.shape.iter().product::<usize>());
         if shape.iter().try_fold(1usize, |product, &side| product.checked_mul(side)) != Some(count) {
-            return bad_shape(
-                format!("cannot reshape {:?} to {shape:?}: the number of elements differs", self.shape),
-                format!("choose dimensions whose product is {count}"),
-            );
+            let message = format!("cannot reshape {:?} to {shape:?}: the number of elements differs", self.shape);
+            return bad_shape(message, format!("choose dimensions whose product is {count}"));
         }
         let ([old_height, old_width], [height, width]) = (matrix_size(&self.shape), matrix_size(shape));
         let same_padding = old_height == height || old_height % 32 == 0 && height % 32 == 0;
@@ -108,10 +106,8 @@ impl Tensor {
             Bound::Unbounded => self.shape[axis],
         };
         if start >= end || end > self.shape[axis] {
-            return bad_shape(
-                format!("cannot slice {start}..{end} from axis {axis} of shape {:?}", self.shape),
-                format!("choose a range within 0..{} that is not empty", self.shape[axis]),
-            );
+            let message = format!("cannot slice {start}..{end} from axis {axis} of shape {:?}", self.shape);
+            return bad_shape(message, format!("choose a range within 0..{} that is not empty", self.shape[axis]));
         }
         let mut shape = self.shape.clone();
         shape[axis] = end - start;

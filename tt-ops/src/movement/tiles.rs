@@ -30,16 +30,15 @@ impl Tensor {
 mod copy {
     use tt_kernel::prelude::*;
 
+    use crate::helpers::drain;
     pub use crate::shared::read_view;
     use crate::view::Walk;
 
     #[writer]
     fn write<F: Format>(noc: Noc1, y: InOut<F>, work: Span, to: Walk, mut input: Consumer<F>) {
         for item in work {
-            let tile = input.wait(1);
-            noc.write(&tile[0], y.page(to.position(item)));
-            noc.flush();
-            tile.pop();
+            let page = to.position(item);
+            drain(noc, input.wait(1), |tile| noc.write(&tile[0], y.page(page)));
         }
         noc.write_barrier();
     }

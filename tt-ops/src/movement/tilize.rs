@@ -65,13 +65,8 @@ mod to_tiles {
     }
 
     #[compute]
-    fn convert<F: Plain>(
-        mut regs: DstRegs,
-        work: Span,
-        block: u32,
-        mut rows: Consumer<Row<F>>,
-        mut tiles: Producer<F>,
-    ) {
+    fn convert<F: Plain>(mut regs: DstRegs, work: Span, mut rows: Consumer<Row<F>>, mut tiles: Producer<F>) {
+        let block = tiles.depth() / 2;
         for _ in work {
             let (from, mut to) = (rows.wait(32), tiles.reserve(block));
             regs.tilize(&from, &mut to);
@@ -91,7 +86,7 @@ mod to_rows {
     use tt_kernel::prelude::*;
 
     use super::extent;
-    use crate::helpers::push_tiles;
+    use crate::helpers::{drain, push_tiles};
 
     #[reader]
     fn read<F: Plain>(noc: Noc0, x: Input<F>, work: Span, block: u32, mut tiles: Producer<F>) {
@@ -101,13 +96,8 @@ mod to_rows {
     }
 
     #[compute]
-    fn convert<F: Plain>(
-        mut regs: DstRegs,
-        work: Span,
-        block: u32,
-        mut tiles: Consumer<F>,
-        mut rows: Producer<Row<F>>,
-    ) {
+    fn convert<F: Plain>(mut regs: DstRegs, work: Span, mut tiles: Consumer<F>, mut rows: Producer<Row<F>>) {
+        let block = tiles.depth() / 2;
         for _ in work {
             let (from, mut to) = (tiles.wait(block), rows.reserve(32));
             regs.untilize(&from, &mut to);
@@ -120,12 +110,11 @@ mod to_rows {
     fn write<F: Plain>(noc: Noc1, y: Output<Row<F>>, work: Span, block: u32, mut rows: Consumer<Row<F>>) {
         for index in work {
             let (first, height, column, width) = extent(index, block, y.shape());
-            let window = rows.wait(32);
-            for row in 0..height {
-                noc.write(&window[row][..width], y.page(first + row).part(column..column + width));
-            }
-            noc.flush();
-            window.pop();
+            drain(noc, rows.wait(32), |window| {
+                for row in 0..height {
+                    noc.write(&window[row][..width], y.page(first + row).part(column..column + width));
+                }
+            });
         }
         noc.write_barrier();
     }

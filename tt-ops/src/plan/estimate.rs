@@ -1,6 +1,5 @@
 //! A closed form for a plan's time. It only has to be good enough to choose which plans are simulated.
 
-use tt_kernel::Fidelity;
 use tt_runtime::__private::Rates;
 use tt_runtime::{Arch, DataFormat, Placement};
 
@@ -58,7 +57,7 @@ impl Problem {
     /// The tiles of each operand that all cores together read.
     fn tiles_read(&self, plan: &Plan) -> [f64; 2] {
         let ([_, down, across], [m, k, n]) = (self.lanes(plan), self.size);
-        let [left_shared, right_shared] = shared(plan);
+        let (left_shared, right_shared) = plan.sharing.operands();
         let left_times = n.div_ceil(plan.block[2] * if left_shared { across } else { 1 });
         let right_times = m.div_ceil(plan.block[0] * if right_shared { down } else { 1 });
         [(m, left_times), (n, right_times)]
@@ -67,12 +66,7 @@ impl Problem {
 
     pub(crate) fn estimate(&self, plan: &Plan) -> u64 {
         let Sustained { link, bank, unpack: unpack_rate, pack: pack_cycles, phase } = Sustained::of(self.arch);
-        let phases = match self.fidelity {
-            Fidelity::LoFi => 1.0,
-            Fidelity::HiFi2 => 2.0,
-            Fidelity::HiFi3 => 3.0,
-            Fidelity::HiFi4 => 4.0,
-        };
+        let phases = f64::from(self.fidelity as u8);
         let [left, right, result] = self.tensors.map(|(format, _)| f64::from(format.tile_bytes()));
         let ([m, k, n], [rows, columns]) = (plan.block.map(f64::from), plan.sub_block.map(f64::from));
         let (steps, inner_steps) = (self.steps(plan), f64::from(self.size[1].div_ceil(plan.block[1])));
@@ -113,13 +107,8 @@ impl Problem {
     pub(crate) fn simulation_cost(&self, plan: &Plan) -> f64 {
         let cores: u32 = self.lanes(plan).iter().product();
         let [m, k, n] = plan.block.map(f64::from);
-        let [left, right] = shared(plan).map(f64::from);
+        let [left, right] = <[bool; 2]>::from(plan.sharing.operands()).map(f64::from);
         let per_step = 24.0 + 2.0 * m * n * k / f64::from(self.run(plan)) + (left * m + right * n) * k / 2.0;
         f64::from(cores) * (100.0 + self.steps(plan) * per_step) + 4.0 * self.tiles_read(plan).iter().sum::<f64>()
     }
-}
-
-/// Whether the left operand is multicast, and the right.
-fn shared(plan: &Plan) -> [bool; 2] {
-    [Sharing::Left, Sharing::Right].map(|side| plan.sharing == side || plan.sharing == Sharing::Both)
 }

@@ -7,7 +7,6 @@ use tt_runtime::{Arch, Code, DataFormat, Placement, Result};
 
 use crate::Activation;
 use crate::error::error;
-use crate::matmul::{groups_of, lane_of};
 use crate::view::Walk;
 
 /// The tiles that DST holds with 32-bit elements.
@@ -111,35 +110,21 @@ pub(crate) struct Problem {
     pub(crate) l1_budget: u64,
 }
 
-/// What one core does under a plan.
-pub(crate) struct Role {
-    pub core: Core,
-    pub batches: Span,
-    pub lane: (u32, u32),
-    /// For each operand, the cores that share its blocks, and the one that reads them.
-    pub groups: [(Cores, Core); 2],
-}
-
 impl Problem {
     /// The tiles along the inner dimension that DST sums.
     pub(crate) fn run(&self, plan: &Plan) -> u32 {
         if self.stepwise { 1 } else { plan.block[1] }
     }
 
+    /// Whether the bytes of a plan's buffers fit L1. It counts one tile for a buffer that the plan does without.
     pub(crate) fn fits(&self, plan: &Plan) -> bool {
-        self.l1_bytes(plan) <= self.l1_budget
-    }
-
-    /// The bytes of a plan's buffers. It counts one tile for a buffer that the plan does without.
-    fn l1_bytes(&self, plan: &Plan) -> u64 {
         let bytes = |format: DataFormat| u64::from(format.tile_bytes());
-        let ([m, k, n], [left, right, result]) =
-            (plan.block.map(u64::from), self.tensors.map(|(format, _)| bytes(format)));
+        let [m, k, n] = plan.block.map(u64::from);
+        let [left, right, result] = self.tensors.map(|(format, _)| bytes(format));
         let partials = if self.run(plan) < self.size[1] { m * n } else { 1 };
-        2 * (m * k * left + k * n * right + u64::from(plan.sub_block[0] * plan.sub_block[1]) * result)
-            + partials * bytes(DataFormat::F32)
-            + self.bias.map_or(right, |(format, _)| n * bytes(format))
-            + bytes(DataFormat::Bf16)
+        let doubled = m * k * left + k * n * right + u64::from(plan.sub_block[0] * plan.sub_block[1]) * result;
+        let biases = self.bias.map_or(right, |(format, _)| n * bytes(format));
+        2 * doubled + partials * bytes(DataFormat::F32) + biases + bytes(DataFormat::Bf16) <= self.l1_budget
     }
 
     /// Fails unless the chip can run `plan`. The launch checks that it fits L1.
@@ -164,14 +149,15 @@ impl Problem {
         Err(error(Code::Launch, format!("a matmul cannot run as `{plan}`"), help))
     }
 
-    /// The rectangle that a multicast plan runs on. In one dimension it may hold a few more cores than the grid asks for.
-    fn rectangle(&self, plan: &Plan) -> Cores {
+    /// The rectangle that a plan's cores lie in. In one dimension it may hold a few more cores than the grid asks for.
+    pub(crate) fn rectangle(&self, plan: &Plan) -> Cores {
         let [down, across] = plan.grid;
-        if plan.sharing == Sharing::Both {
-            return Cores::grid(across, down);
-        }
         let height = (down * across).div_ceil(self.cores.width());
-        Cores::grid((down * across).div_ceil(height), height)
+        match plan.sharing {
+            Sharing::None => self.cores,
+            Sharing::Left | Sharing::Right => Cores::grid((down * across).div_ceil(height), height),
+            Sharing::Both => Cores::grid(across, down),
+        }
     }
 
     /// How many cores share the batch, the rows and the columns.
@@ -185,16 +171,12 @@ impl Problem {
         }
     }
 
-    pub(crate) fn roles(&self, plan: &Plan) -> Vec<Role> {
-        let ([teams, down, across], all) = (self.lanes(plan), self.rectangle(plan));
-        let cores = if plan.sharing == Sharing::None { self.cores } else { all };
-        let role = |(index, core): (u32, Core)| {
-            let groups = groups_of(core, cores, plan.sharing.operands());
-            let team = index / (down * across);
-            let first_batch = |team: u32| team * (self.batches / teams) + team.min(self.batches % teams);
-            let batches = Span::new(first_batch(team), first_batch(team + 1));
-            Role { core, batches, lane: lane_of(core, cores, (down, across)), groups }
-        };
-        (0..teams * down * across).zip(cores.iter()).map(role).collect()
+    /// The cores that work, and the matrices of the batch that each works on.
+    pub(crate) fn batches_by_core(&self, plan: &Plan) -> Vec<(Core, Span)> {
+        let [teams, down, across] = self.lanes(plan);
+        let first_batch = |team: u32| team * (self.batches / teams) + team.min(self.batches % teams);
+        let team_of_each = (0..teams * down * across).map(|index| index / (down * across));
+        let batches = team_of_each.map(|team| Span::new(first_batch(team), first_batch(team + 1)));
+        self.rectangle(plan).iter().zip(batches).collect()
     }
 }

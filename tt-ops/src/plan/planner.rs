@@ -56,11 +56,8 @@ pub(crate) fn rank(problem: &Problem, mut simulate: impl FnMut(&Plan) -> Result<
         let place = ranking.partition_point(|ranked| ranked.cycles <= cycles);
         ranking.insert(place, RankedPlan { plan: tried.plan, cycles, simulated: true });
     }
-    ranking.extend(open.iter().map(|guess| RankedPlan {
-        plan: guess.plan,
-        cycles: guess.cycles() as u64,
-        simulated: false,
-    }));
+    let estimated = |guess: &Guess| RankedPlan { plan: guess.plan, cycles: guess.cycles() as u64, simulated: false };
+    ranking.extend(open.iter().map(estimated));
     ranking.sort_by_key(|ranked| (!ranked.simulated, ranked.cycles));
     Ok(ranking)
 }

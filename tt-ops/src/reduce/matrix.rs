@@ -12,7 +12,6 @@ pub(super) mod within {
     fn reduce<X: Plain<Value = f32>, Y: Format>(
         mut regs: DstRegs<Acc32>,
         work: Span,
-        count: u32,
         fold: Fold,
         stepwise: bool,
         mut input: Consumer<X>,
@@ -22,7 +21,7 @@ pub(super) mod within {
         let ones = scaler.wait(1);
         for _ in work {
             let dst = regs.acquire();
-            for i in 0..count {
+            for i in 0..fold.count {
                 let tile = input.wait(1);
                 match (fold.reduction, fold.along) {
                     (Reduction::Max, Along::Rows) => dst[0].reduce_max_row(&tile[0], &ones[0]),
@@ -34,7 +33,7 @@ pub(super) mod within {
                 }
                 tile.pop();
             }
-            if let Some(divisor) = fold.divisor() {
+            if let Some(divisor) = fold.divisor {
                 divide(&dst, divisor);
             }
             push_slot(dst, &mut output);

@@ -48,12 +48,11 @@ fn max_tiles<X: Format, const WIDE: bool>(dst: &Dst<'_>, input: &mut Consumer<X>
     replace_where_nan(&dst[0], &dst[1], &dst[2], f32::NAN);
 }
 
-/// Merges each `count` tiles into one. A mean within tiles is left for the writer to divide.
+/// Merges each `fold.count` tiles into one. A mean within tiles is left for the writer to divide.
 #[compute]
 pub fn merge<X: Format, Y: Format, const WIDE: bool>(
     mut regs: DstRegs<Acc32>,
     work: Span,
-    count: u32,
     fold: Fold,
     probed: bool,
     mut input: Consumer<X>,
@@ -64,12 +63,12 @@ pub fn merge<X: Format, Y: Format, const WIDE: bool>(
     for _ in work {
         let dst = regs.acquire();
         if fold.reduction == Reduction::Max {
-            max_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
+            max_tiles::<X, WIDE>(&dst, &mut input, fold.count, &probe[..]);
         } else {
-            add_tiles::<X, WIDE>(&dst, &mut input, count, &probe[..]);
+            add_tiles::<X, WIDE>(&dst, &mut input, fold.count, &probe[..]);
         }
         if fold.along == Along::LeadingAxis
-            && let Some(divisor) = fold.divisor()
+            && let Some(divisor) = fold.divisor
         {
             divide(&dst, divisor);
         }
@@ -144,7 +143,6 @@ pub(super) mod within {
         noc.read_barrier();
         let along_rows = fold.along == Along::Rows;
         let maximum = fold.reduction == Reduction::Max;
-        let divisor = fold.divisor();
         let (_, height, width) = y.shape();
         let lines = if along_rows { height } else { width };
         for result in work {
@@ -152,7 +150,7 @@ pub(super) mod within {
             let lines_before = result % lines.div_ceil(32) * 32;
             for line in 0..(lines - lines_before).min(32) {
                 let mut value = reduce_line(&tile[0], line, fold.len.min(32), along_rows, maximum);
-                if let Some(divisor) = divisor {
+                if let Some(divisor) = fold.divisor {
                     value /= divisor;
                 }
                 noc.store(&mut results[0], if along_rows { tile_index(line, 0) } else { tile_index(0, line) }, value);
