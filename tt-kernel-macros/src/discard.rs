@@ -22,10 +22,10 @@ pub(crate) fn checks(function: &ParsedFunction) -> TokenStream {
     for (id, link) in LinkId::enumerate(&function.links) {
         let (LinkSource::Helper { site, .. } | LinkSource::Method { site, .. }) = link else { continue };
         if let Some(check) = check(function, Source::Call(id)) {
-            statements.extend(quote!(__tt::inspect_result(#site, #check);));
+            statements.extend(quote_spanned!(site.span()=> __tt::inspect_result(#site, #check);));
         }
         if let (LinkSource::Helper { .. }, Some(check)) = (link, check(function, Source::DroppedBy(id))) {
-            statements.extend(quote!(__tt::inspect_dropped(#site, #check);));
+            statements.extend(quote_spanned!(site.span()=> __tt::inspect_dropped(#site, #check);));
         }
     }
     statements

@@ -154,7 +154,7 @@ fn body(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
         )
     });
     let proofs = proof::of_assumptions(function);
-    let sites = &function.sites;
+    let sites = function.sites.iter().map(|site| quote_spanned!(site.span()=> let #site = __tt::Site::new();));
     let discards = discard::checks(function);
     let syntax = Literal::byte_string(&function.syntax.to_bytes());
     let links = function.links.iter().map(link);
@@ -163,7 +163,7 @@ fn body(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
     let call = quote! {
         __tt::call((#arguments), |#inputs| {
             #(#errors)*
-            #(let #sites = __tt::Site::new();)*
+            #(#sites)*
             #proofs
             let #ran = #inputs.map(|(#(#values,)*)| -> #result { #(#patterns = #values;)* #body });
             #discards
@@ -177,8 +177,12 @@ fn body(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStream {
 
 fn link(link: &LinkSource) -> TokenStream {
     match link {
-        LinkSource::Helper { site, origin: Some(origin), .. } => quote!(#origin.confirm(#site.callee())),
-        LinkSource::Helper { site, .. } | LinkSource::Method { site, .. } => quote!(#site.callee()),
+        LinkSource::Helper { site, origin: Some(origin), .. } => {
+            quote_spanned!(site.span()=> #origin.confirm(#site.callee()))
+        }
+        LinkSource::Helper { site, .. } | LinkSource::Method { site, .. } => {
+            quote_spanned!(site.span()=> #site.callee())
+        }
         LinkSource::OwnType { site, .. } => quote_spanned!(site.span()=> __tt::own_type(#site)),
         LinkSource::Literal { site } => quote!(#site.scalar()),
         LinkSource::Constant { path, scope, .. } => {

@@ -33,19 +33,20 @@ fn for_host_too(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStre
     let bounds = &generics.where_clause;
     let arguments = generic_arguments(&generics.params);
     let (names, inputs) = named_inputs(sig);
-    let in_kernels = with_body(unit, id, &quote!(#vis fn #name), private);
+    let twin = format_ident!("__tt_in_kernels", span = Span::call_site().located_at(name.span()));
+    let in_kernels = with_body(unit, id, &quote!(#vis fn #twin), private);
     let types: Vec<_> = (0..names.len()).map(|position| format_ident!("A{position}")).collect();
-    let found = quote!(<<__tt::Key<#key> as __tt::Lookup<_>>::Holder>);
     let arms = quote! {
-        (callee ($($origin:tt)*) ($($path:tt)*) ($($generics:tt)*)) => {
-            #found::__tt_instead_of($($origin)*, $($path)*, #found::#name $($generics)*)
-        };
+        (callee { $($helper:tt)* } $other:tt) => {{
+            type __TtKey = __tt::Key<#key>;
+            $($helper)*
+        }};
     };
     let item_macro = item_macro::define(name, vis, &conditions, &arms);
     quote! {
         #attributes
         #vis fn #name #generics (#inputs) #output #bounds {
-            #holder::#name::<#(#arguments),*>(#(#names),*).value()
+            #holder::#twin::<#(#arguments),*>(#(#names),*).value()
         }
 
         #conditions
@@ -77,7 +78,6 @@ fn for_host_too(unit: &Unit, id: FunctionId, private: &TokenStream) -> TokenStre
         }
 
         #conditions
-        #[allow(clippy::new_ret_no_self, clippy::should_implement_trait, clippy::wrong_self_convention)]
         impl #holder {
             #in_kernels
         }

@@ -17,7 +17,9 @@ pub use check::check;
 pub use error::{Error, FunctionId, Spans};
 pub use macro_names::{can_name_a_macro, is_for_host};
 pub use nesting::check_nesting;
-pub use parse::{Assumption, Assumptions, FunctionKind, LinkSource, ParsedFunction, method_probe, path_probe};
+pub use parse::{
+    Assumption, Assumptions, FunctionKind, LinkSource, ParsedFunction, STAND_IN, method_probe, path_probe,
+};
 pub use source::{Compiled, ProgramInFile, compile, errors_of_item, programs_in};
 pub use tree::{Package, Position};
 pub use tt_kernel_check::ownership::{Discard, Source, Step, Untyped};

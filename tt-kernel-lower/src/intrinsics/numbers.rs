@@ -47,6 +47,9 @@ pub(super) fn number_method(out: &mut Emitter, x: Expr, call: &Invocation<'_>) -
             let y = out.scalar(y)?;
             Some(out.binary(op, x, y))
         }
+        (M::Clamp, [] | [_], ..) | (_, _, Some(_), _) | (_, _, _, Some(_)) => {
+            return Err(out.expected(&format!("a `{name}` with the right number of arguments"), call.receiver));
+        }
         _ => derived_method(out, x, call)?,
     };
     Ok(scalar.map(Value::Scalar))

@@ -7,7 +7,7 @@ use crate::{Lower, Stop};
 use tt_kernel_ir::dsl::{Family, Intrinsic as M, Protocol};
 use tt_kernel_ir::ir::{FormatRef, VectorFunction};
 use tt_kernel_ir::syntax::{self, Link, Linked, MethodCall, MethodName, Type};
-use tt_kernel_ir::{OwnType, fault};
+use tt_kernel_ir::{Code, Diagnostic, OwnType, fault};
 
 /// The receiver of a call.
 struct Receiver {
@@ -29,6 +29,12 @@ impl Lowering<'_> {
         };
         match (link, &call.name) {
             (Link::Helper(linked), _) => self.own_method(linked(), written, receiver, call),
+            (Link::BuiltinMethod, MethodName::Other(name)) if call.link.is_some() => {
+                let error = Diagnostic::new(Code::NotInSubset, format!("there is no method `{name}`"));
+                self.out.record(error, true);
+                self.leave_to_rustc(call);
+                self.unseen_method(receiver, call)
+            }
             (Link::Unknown, MethodName::Other(_)) => self.unseen_method(receiver, call),
             (Link::Unknown, name) if is_own && !name.intrinsic().is_some_and(M::is_standard) => {
                 self.unseen_method(receiver, call)
@@ -209,13 +215,18 @@ impl Lowering<'_> {
 
     /// Gives up on a method that is not built in for this receiver.
     fn lacks_method(&mut self, receiver: &Value, call: &MethodCall) -> Stop {
-        let name = call.name.text();
-        let stop = self.out.expected(&format!("a value with `{name}`"), receiver);
-        let is_guarded = receiver.kind().is_some_and(|kind| is_guarded(kind, &call.name));
-        if let Some(refusal) = self.out.refusals.last_mut().filter(|_| !is_guarded) {
-            refusal.method = Some((name.into(), call.name_site));
+        let stop = self.out.expected(&format!("a value with `{}`", call.name.text()), receiver);
+        if !receiver.kind().is_some_and(|kind| is_guarded(kind, &call.name)) {
+            self.leave_to_rustc(call);
         }
         stop
+    }
+
+    /// Marks the last refusal as that of a missing method. A helper from elsewhere has its own macro for that.
+    fn leave_to_rustc(&mut self, call: &MethodCall) {
+        if let Some(refusal) = self.out.refusals.last_mut().filter(|_| self.frame.linked.id != Linked::ELSEWHERE) {
+            refusal.method = Some((call.name.text().into(), call.name_site));
+        }
     }
 
     fn refuse_method(&mut self, call: &MethodCall) -> Stop {

@@ -4,7 +4,7 @@ mod method;
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
-use tt_kernel_parse::{Assumption, Assumptions, ParsedFunction, Spans};
+use tt_kernel_parse::{Assumption, Assumptions, ParsedFunction, STAND_IN, Spans};
 
 use super::in_scope;
 
@@ -94,6 +94,9 @@ fn prove_macro(path: &syn::Path) -> TokenStream {
 }
 
 /// `body` with an error after each call of a method that lowering lacks. rustc leaves it out if it lacks the method too.
+///
+/// Such a body never compiles, so its probes go. They would refuse the call again, or have rustc advise importing
+/// the trait that looks for rivals.
 pub(crate) fn refuse_methods(methods: &[(String, Span)], body: TokenStream) -> TokenStream {
     if methods.is_empty() {
         return body;
@@ -102,6 +105,7 @@ pub(crate) fn refuse_methods(methods: &[(String, Span)], body: TokenStream) -> T
     let mut pending = None;
     for token in body {
         match token {
+            TokenTree::Group(group) if calls_probe(&group) => marked.extend(quote!({})),
             TokenTree::Group(group) => {
                 let mut rebuilt = Group::new(group.delimiter(), refuse_methods(methods, group.stream()));
                 rebuilt.set_span(group.span());
@@ -121,4 +125,8 @@ pub(crate) fn refuse_methods(methods: &[(String, Span)], body: TokenStream) -> T
         }
     }
     marked
+}
+
+fn calls_probe(block: &Group) -> bool {
+    block.stream().into_iter().any(|token| matches!(token, TokenTree::Ident(name) if name == STAND_IN))
 }

@@ -70,7 +70,9 @@ impl Linker {
         let user = context.scope;
         let callee = move |arguments: &[ValueType]| {
             let owner = linker.term_of_value(arguments.first()?);
-            let callee = linker.member(&owner, named.as_ref(), &name, Namespace::Values, user)?;
+            let Some(callee) = linker.member(&owner, named.as_ref(), &name, Namespace::Values, user) else {
+                return (named.is_none() && linker.is_misspelt(&owner, &name, user)).then_some(Link::BuiltinMethod);
+            };
             let takes_self = matches!(linker.body_of(&callee.declared, caller)?.inputs.first(), Some(None));
             takes_self.then(|| linker.instance(&callee, &written, arguments, caller))
         };

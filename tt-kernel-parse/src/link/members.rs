@@ -4,6 +4,9 @@
 
 use std::rc::Rc;
 
+use tt_kernel_ir::TileOp;
+use tt_kernel_ir::dsl::Intrinsic;
+
 use super::terms::{Bindings, Term};
 use super::types::PathView;
 use super::{Context, Linker};
@@ -81,6 +84,28 @@ impl Linker {
             return None;
         }
         all.pop().map(|(member, _)| member)
+    }
+
+    /// Whether nothing in sight has a method `name`, and it is nearly the name of one that kernels can call.
+    pub(super) fn is_misspelt(&self, owner: &Term, name: &str, user: ModuleId) -> bool {
+        let home = match owner {
+            Term::Unknown | Term::Variable(_) => return false,
+            Term::Own(declared, _) => declared.module,
+            _ => user,
+        };
+        let modules = self.tree.modules_with_impls(&[self.own, user, home]);
+        let blocks_of = |module| [ItemKind::Impl, ItemKind::Trait].map(|kind| self.tree.items_of(module, &kind));
+        let blocks = modules.iter().copied().flat_map(blocks_of).flatten();
+        let members: Vec<_> = blocks.flat_map(|block| self.tree.members(&block)).collect();
+        let may_exist = self.tree.package().root.is_none()
+            || members.iter().any(|member| member.item.name == name)
+            || modules.iter().any(|module| self.tree.has_macro_with(*module, name));
+
+        let is_marked = |member: &&Declared| member.owner.as_ref().is_some_and(|block| block.attributes.mark.is_some());
+        let own = members.iter().filter(is_marked).map(|member| member.item.name.as_str());
+        let intrinsics = Intrinsic::ALL.iter().map(|method| method.name());
+        let mut known = own.chain(intrinsics).chain(TileOp::ALL.iter().map(|op| op.method()));
+        !may_exist && known.any(|known| strsim::osa_distance(known, name) <= name.len().div_ceil(6))
     }
 
     /// The members called `name` of the traits in `modules`.

@@ -10,7 +10,7 @@ use tt_kernel_ir::{Code, fault};
 
 use super::expr::{is_capitalised, segment_names};
 use super::extent::extent;
-use super::ties::{Otherwise, Probe, argument_list, fresh, hidden, method_probe, path_probe};
+use super::ties::{Otherwise, Probe, argument_list, fresh, hidden, method_probe, path_probe, result_of_call};
 use super::{Assumption, LinkSource, Parser, plain};
 use crate::{Error, Spans, can_name_a_macro};
 
@@ -103,7 +103,9 @@ impl Parser<'_> {
         let (method, turbofish) = (call.method.clone(), call.turbofish.clone());
         let place = self.place_like(&mut call.receiver);
         let arguments = &self.tie_arguments(&mut call.args, parsed);
-        let this = quote_spanned!(hidden(method.span())=> *__tt::site_of(&#place).peel().peel().peel().place());
+        let (span, result) = (hidden(method.span()), result_of_call(method.span()));
+        let site = quote_spanned!(span=> (&#result,).unless_refused(__tt::site_of(&#place)));
+        let this = quote_spanned!(span=> *#site.peel().peel().peel().place());
         let probe =
             Probe { name: method_probe(&method), method: Some(&method), generics: turbofish.as_ref(), arguments };
         let site = self.probe(expr, &this, &probe, otherwise);
@@ -197,7 +199,7 @@ impl Parser<'_> {
             let probe = with_last(path_probe(&last.ident), last.arguments.clone());
             let arguments = argument_list(sites, hidden(span));
             let answer = if_device_trait(path, &quote_spanned!(hidden(span)=> #probe(__tt::any(), #arguments)));
-            self.tie_answer(expr, span, &TokenStream::new(), &answer, Otherwise::Nothing)
+            self.tie_answer(expr, (span, span), &TokenStream::new(), &answer, Otherwise::Nothing)
         } else {
             // rustc shows this name if the owner is a trait, and it cannot be worded otherwise.
             let type_of =
@@ -229,12 +231,16 @@ impl Parser<'_> {
         };
         let is_direct = local.as_ref().and_then(|name| self.module.calls_directly(name)).unwrap_or(false)
             || ![written.last().map(String::as_str), name].into_iter().flatten().all(can_name_a_macro);
-        let origin = (!is_direct).then(|| self.new_site());
-        if let Some(origin) = &origin {
-            *call.func = Expr::Verbatim(through_macro(path, origin));
-        }
-        let site = self.new_site();
-        let fresh = fresh(&site, hidden(span));
+        let origin = (!is_direct).then(|| self.site_for_call(span));
+        let callee = match &origin {
+            Some(origin) => through_macro(path, origin),
+            None => quote_spanned!(hidden(span)=> { #path }),
+        };
+        // With the span of the name, the whole call reports an unsatisfied bound where its site does.
+        *call.func = Expr::Verbatim(quote_spanned!(span=> (#callee)));
+        call.paren_token = syn::token::Paren(span);
+        let site = self.site_for_call(span);
+        let fresh = fresh(&site, span);
         let call = match Builtin::IMPORTED.iter().position(|builtin| Some(builtin.path()[1]) == name) {
             Some(index) => {
                 let syn::ExprCall { func, args, .. } = call;
@@ -259,11 +265,14 @@ impl Parser<'_> {
 ///
 /// A helper that the host can call too has a macro of its own name, which gives its form for kernels.
 fn through_macro(path: &syn::ExprPath, origin: &Ident) -> TokenStream {
-    let span = hidden(Spans::of(path).0);
+    let span = origin.span();
     let mut bare = path.path.clone();
     let generics = bare.segments.last_mut().map(|last| std::mem::take(&mut last.arguments));
     let origin = fresh(origin, span);
-    ask(&bare, &quote_spanned!(span=> callee (#origin) (#path) (#generics)), span)
+    let holder = quote_spanned!(span=> <<__TtKey as __tt::Lookup<_>>::Holder>);
+    let helper = quote_spanned!(span=> #holder::__tt_instead_of(#origin, #path, #holder::__tt_in_kernels #generics));
+    let other = quote_spanned!(span=> __tt::as_it_is(#origin, #path));
+    ask(&bare, &quote_spanned!(hidden(span)=> callee { #helper } { #other }), hidden(span))
 }
 
 /// `answer`, or an error if the trait that `function` belongs to has no probes.

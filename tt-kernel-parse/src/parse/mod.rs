@@ -32,7 +32,7 @@ pub(crate) use self::expr::{member, segment_names};
 pub(crate) use self::extent::written;
 pub use self::links::LinkSource;
 use self::own::OpenClosure;
-pub use self::ties::{method_probe, path_probe};
+pub use self::ties::{STAND_IN, method_probe, path_probe};
 pub(crate) use self::types::{format_name, last_segment, type_arguments};
 use crate::{Discard, Error, Spans};
 

@@ -7,6 +7,10 @@
 //! A method keeps its own name and signature, so that the host can call it. Beside it, `#[device] impl` puts a *probe*
 //! whose result leads to its syntax. The kernel calls the real method, for rustc's own errors, and then the probe with
 //! values of the same types. A stand-in answers if no probe does.
+//!
+//! The type of a call's site repeats the bounds of its callee, so rustc checks them wherever that type appears. It
+//! reports an unsatisfied bound once for each span. All such code therefore has the span at which rustc reports it for
+//! the real call: the callee's name, or what [`span_of_bounds`] gives.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -15,6 +19,9 @@ use tt_kernel_ir::syntax::{self, ExprKind};
 
 use super::extent::extent;
 use super::{Parser, plain};
+
+/// The trait that answers if no probe does. The block that calls a probe declares it.
+pub const STAND_IN: &str = "__TtStandIn";
 
 /// The probe of the method `name`, for calls with a `.`.
 pub fn method_probe(name: &Ident) -> Ident {
@@ -52,6 +59,17 @@ pub(super) fn hidden(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
+/// Where rustc reports an unsatisfied bound of the method at `name`. It blames an argument if there is one, and since
+/// that is wrapped in generated code, it goes up to the macro's attribute and only labels the call.
+pub(super) fn span_of_bounds(name: Span, arguments: &[Ident]) -> Span {
+    if arguments.is_empty() { name } else { name.located_at(Span::call_site()) }
+}
+
+/// The variable that holds what the real call of the method at `name` returned, while its probe is called.
+pub(super) fn result_of_call(name: Span) -> Ident {
+    Ident::new("__tt_result", name)
+}
+
 /// A statement that is type-checked and never reached.
 fn unreached(span: Span, code: TokenStream) -> TokenStream {
     quote_spanned!(span=> if false { __tt::never(); #[allow(unreachable_code)] { #code } })
@@ -59,7 +77,7 @@ fn unreached(span: Span, code: TokenStream) -> TokenStream {
 
 /// An expression of the type of `site`, with lifetimes of its own.
 pub(super) fn fresh(site: &Ident, span: Span) -> TokenStream {
-    let dead = unreached(span, quote!(#site));
+    let dead = unreached(hidden(span), quote!(#site));
     quote_spanned!(span=> (#dead else { __tt::Site::new() }))
 }
 
@@ -108,7 +126,12 @@ pub(super) fn has_jump(expr: &syntax::Expr) -> bool {
 
 impl Parser<'_> {
     pub(super) fn new_site(&mut self) -> Ident {
-        let site = format_ident!("__tt_site_{}", self.sites.len(), span = Span::mixed_site());
+        self.site_for_call(Span::mixed_site())
+    }
+
+    /// A site for the callee whose name is at `span`.
+    pub(super) fn site_for_call(&mut self, span: Span) -> Ident {
+        let site = format_ident!("__tt_site_{}", self.sites.len(), span = span);
         self.sites.push(site.clone());
         site
     }
@@ -186,39 +209,42 @@ impl Parser<'_> {
     ) -> Ident {
         let Probe { name, method, generics, arguments } = probe;
         let span = hidden(name.span());
+        let of_bounds = span_of_bounds(name.span(), arguments);
+        let called = Ident::new(&name.to_string(), of_bounds);
         let stand_in_generics = (0..generics.map_or(0, |list| list.args.len())).map(|at| format_ident!("G{at}"));
         let arguments = argument_list(arguments, span);
         let mut result = quote_spanned!(span=> __tt::Call<R, __tt::NoProbe<Self>>);
-        let mut answer = quote_spanned!(span=> (#this).#name #generics (#arguments));
+        let mut answer = quote_spanned!(of_bounds=> (#this).#called #generics (#arguments));
         if let Some(method) = method {
             result = quote_spanned!(span=> (#result, __tt::Rival<__tt::NoRival>, __tt::Rival<__tt::NoRival>));
             answer = without_rivals(&answer, method, span);
         }
         // A probe takes `&self`, so rustc tries it before this.
+        let stand_in_trait = Ident::new(STAND_IN, span);
         let stand_in = quote_spanned! {span=>
             use __tt::{Peel as _, TypeOf as _};
-            trait StandIn<R> {
+            trait #stand_in_trait<R> {
                 fn #name<#(#stand_in_generics),*>(&mut self, _: impl ::core::marker::Sized) -> #result {
                     __tt::any()
                 }
             }
-            impl<T: ?::core::marker::Sized, R> StandIn<R> for T {}
+            impl<T: ?::core::marker::Sized, R> #stand_in_trait<R> for T {}
         };
-        self.tie_answer(call, name.span(), &stand_in, &answer, otherwise)
+        self.tie_answer(call, (name.span(), of_bounds), &stand_in, &answer, otherwise)
     }
 
     /// Ties a site to `answer`, a call of a probe that needs the items `prelude`, and its result to that of `call`.
     pub(super) fn tie_answer(
         &mut self,
         call: &mut Expr,
-        name: Span,
+        (name, of_bounds): (Span, Span),
         prelude: &TokenStream,
         answer: &TokenStream,
         otherwise: Otherwise,
     ) -> Ident {
-        let site = self.new_site();
+        let site = self.site_for_call(of_bounds);
         let span = hidden(extent(call).0);
-        let result = Ident::new("__tt_result", name);
+        let result = result_of_call(name);
         let check = match otherwise {
             Otherwise::Nothing => quote_spanned!(name=> device_call),
             Otherwise::BuiltIn => quote_spanned!(name=> device_or_built_in_call),
@@ -226,10 +252,12 @@ impl Parser<'_> {
             Otherwise::Standard => quote_spanned!(name=> any_call),
         };
         let answered = Ident::new("__tt_answer", name);
-        let tie = quote_spanned!(name=> use __tt::Checked as _; (&#result,).#check(#answered, #site););
+        let found = Ident::new("__tt_found", of_bounds);
+        let kind = quote_spanned!(of_bounds=> let #found = #answer; let #answered = #site.tie(#found););
+        let tie = quote_spanned!(name=> use __tt::Checked as _; (&#result,).#check(#answered););
         let dead = unreached(
             span,
-            quote_spanned!(span=> #[allow(unused_imports, clippy::diverging_sub_expression)] { #prelude let #answered = #answer; #tie }),
+            quote_spanned!(span=> #[allow(unused_imports, clippy::diverging_sub_expression)] { #prelude #kind #tie }),
         );
         *call = Expr::Verbatim(quote_spanned!(span=> (match #call { #result => { #dead; #result } })));
         site

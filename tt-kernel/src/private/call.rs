@@ -204,7 +204,7 @@ impl<Function, H: Holder> Site<(Function, H)> {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __not_a_device_item {
-    (callee ($($origin:tt)*) ($($path:tt)*) $generics:tt) => { $crate::__private::as_it_is($($origin)*, $($path)*) };
+    (callee $helper:tt { $($other:tt)* }) => { $($other)* };
     (implementation $marked:tt { $($error:tt)* }) => { $($error)* };
     (if_trait $marked:tt { $($error:tt)* }) => { $($error)* };
     (left_out $error:tt) => {};

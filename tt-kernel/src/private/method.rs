@@ -6,7 +6,7 @@ use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
 use tt_kernel_ir::syntax::Link;
 
-use super::{Call, Callee, Device, Site};
+use super::{Call, Callee, Device, Site, Unlinked};
 use crate::device::device_only;
 use crate::prelude::*;
 
@@ -18,6 +18,27 @@ impl<T: ?Sized> Callee for NoProbe<T> {
 
     fn link() -> Link {
         Link::BuiltinMethod
+    }
+}
+
+/// The callee that a probe names.
+pub trait Answer {
+    /// The same without the bounds of a method, which rustc would check again wherever the type appears.
+    type Bare;
+}
+
+impl<T: Device> Answer for T {
+    type Bare = Unlinked;
+}
+
+impl<T: ?Sized> Answer for NoProbe<T> {
+    type Bare = Self;
+}
+
+impl<R, T: Answer> Site<(R, T)> {
+    /// Ties a site to the answer of a probe.
+    pub fn tie(self, answer: Call<R, T>) -> Call<R, T::Bare> {
+        device_only(answer)
     }
 }
 
@@ -91,9 +112,14 @@ macro_rules! answers {
     )*
 
         /// The result of the real call, in a tuple. rustc looks for no method on it if it has refused that call.
-        pub trait Checked<R>: Sized {$(
+        pub trait Checked<R>: Sized {
+            /// The site of the receiver. If the call was refused its type may be unknown, and no probe can be found.
+            fn unless_refused<T: ?Sized>(self, receiver: Site<T>) -> Site<T> {
+                receiver
+            }
+        $(
             $(#[doc = $doc])*
-            fn $function<T, Kind>(self, _: Call<R, T>, _: Site<(R, T)>)
+            fn $function<T, Kind>(self, _: Call<R, T>)
             where
                 Call<R, T>: $name<Kind>,
             {

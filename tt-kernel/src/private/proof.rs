@@ -113,6 +113,7 @@ pub fn borrows(_: impl Borrows) {}
 #[diagnostic::on_unimplemented(
     message = "[TT0101] a kernel cannot call this method",
     label = "it is not built in for this receiver",
+    note = "the book's language page lists the methods that are built in",
     note = "give the trait's method a name that no built-in method has, and mark the trait and its `impl` with `#[device]`"
 )]
 pub trait KernelMethod {}

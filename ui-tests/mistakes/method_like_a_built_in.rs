@@ -1,0 +1,8 @@
+use tt_kernel::prelude::*;
+
+#[reader]
+pub fn read(n: u32) {
+    dprint!("{}", n.isqrt());
+}
+
+fn main() {}
