@@ -99,7 +99,7 @@ impl Linker {
         let members: Vec<_> = blocks.flat_map(|block| self.tree.members(&block)).collect();
         let may_exist = self.tree.package().root.is_none()
             || members.iter().any(|member| member.item.name == name)
-            || modules.iter().any(|module| self.tree.has_macro_with(*module, name));
+            || modules.iter().any(|module| self.tree.may_hide_member(*module, name));
 
         let is_marked = |member: &&Declared| member.owner.as_ref().is_some_and(|block| block.attributes.mark.is_some());
         let own = members.iter().filter(is_marked).map(|member| member.item.name.as_str());
