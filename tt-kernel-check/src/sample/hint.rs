@@ -254,7 +254,8 @@ pub(super) fn requirement(
     failed: &[Sample],
     passed: &[Sample],
 ) -> Option<String> {
-    let is_named = |at: &DimensionId| space.dimensions[*at].is_named;
+    // To keep a launch off the cores where a kernel fails is no way to mend that kernel.
+    let is_named = |at: &DimensionId| space.dimensions[*at].is_named && space.dimensions[*at].need != Need::Here;
     let mut inputs: Vec<_> = DimensionId::all(&space.dimensions).filter(is_named).collect();
     // What the smallest failure could not do without is the likeliest cause.
     let smallest = failed.last()?;

@@ -85,11 +85,9 @@ fn save<const N: u8>(noc: Noc<N>, y: Output<Bf16>, all: Cores, block: &mut Consu
 
 macro_rules! broadcast {
     ($name:ident, $reading:ident, $writing:ident) => {
-        #[tt_kernel::program(buffers(block = 4, extra = 4))]
+        #[tt_kernel::program(buffers(block = 4, extra = 4), allow(TT0312))]
         mod $name {
-            use tt_kernel::prelude::*;
-
-            use crate::suite::written::cores::{receive, save, send};
+            use super::*;
 
             #[reader]
             fn share(
