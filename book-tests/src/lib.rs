@@ -33,6 +33,9 @@ mod book {
     #[doc = include_str!("../../docs/guide/tutorial.md")]
     struct Tutorial;
 
+    #[doc = include_str!("../../docs/guide/vector.md")]
+    struct Vector;
+
     #[doc = include_str!("../../docs/reference/boards.md")]
     struct Boards;
 
@@ -41,6 +44,9 @@ mod book {
 
     #[doc = include_str!("../../docs/reference/checks.md")]
     struct Checks;
+
+    #[doc = include_str!("../../docs/reference/several-cores.md")]
+    struct SeveralCores;
 
     #[doc = include_str!("../../docs/reference/compute.md")]
     struct Compute;

@@ -51,12 +51,13 @@ fn ttsim_names_the_library_that_it_lacks() {
 
 /// The script reads the table from its source, so a change of the table's layout can hide rows from it.
 #[test]
-fn the_recording_script_finds_every_tile_operation() {
+fn the_recording_script_finds_every_call_of_metalium() {
     let mut python = Command::new("python3");
     python.args(["-B", "-c", "import record_vectors; print(*record_vectors.TABLE)"]);
     python.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts"));
     let found = String::from_utf8(python.output().unwrap().stdout).unwrap();
-    let methods: Vec<_> = tt_kernel_ir::TileOp::ALL.iter().map(|op| op.method()).collect();
+    let of_metalium = tt_kernel_ir::TileOp::ALL.iter().filter(|op| op.metalium().is_some());
+    let methods: Vec<_> = of_metalium.map(|op| op.method()).collect();
     assert_eq!(found.trim(), methods.join(" "));
 }
 

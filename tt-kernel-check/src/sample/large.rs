@@ -22,6 +22,8 @@ use crate::proof::{Breach, Gaps, Place};
 const LARGE_STEPS: u64 = 250_000;
 /// Odd numbers, so that blocks leave a tail.
 const LARGE_VALUES: [Word; 4] = [(1 << 21) + 5, 1031, 67, (1 << 30) + 3];
+/// What the other numbers are in a second pass. The 1 and the 2 of the first samples divide nearly every depth.
+const ODD_SIZES: [Word; 2] = [3, 7];
 /// Of the numbers in the gaps, this many of the greatest are tried.
 const MAX_CONSTANTS: usize = 4;
 /// The budget of the long runs, which a program with more counts than these does not get.
@@ -52,6 +54,16 @@ impl Search<'_> {
                 let mut all = base.clone();
                 free.iter().for_each(|at| raise(at, &mut all));
                 candidates.push((all, None));
+            }
+        }
+        for size in ODD_SIZES {
+            let Some(mut base) = bases.first().cloned() else { break };
+            free.iter().for_each(|at| base[*at] = size.min(dimensions[*at].greatest));
+            for (value, at) in large_values(gaps).into_iter().flat_map(|value| free.iter().map(move |at| (value, *at)))
+            {
+                let mut one = base.clone();
+                one[at] = value.min(dimensions[at].greatest);
+                candidates.push((one, Some(at)));
             }
         }
         for (sample, raised) in candidates {

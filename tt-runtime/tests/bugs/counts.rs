@@ -85,7 +85,7 @@ fn k01_a_branch_on_one_side_only() {
     assert_scales(64, 1);
     source!(scale).edit("1 + u32::from(!columns.is_multiple_of(32))", "1").fails_program(Code::Starved);
     source!(scale).edit("{ 1 } else { 2 }", "{ 1 } else { 1 }").fails_program(Code::Unconsumed);
-    source!(scale).edit("!columns.is_multiple_of(32)", "!columns.is_multiple_of(16)").fails_program(Code::WaitCycle);
+    source!(scale).edit("!columns.is_multiple_of(32)", "!columns.is_multiple_of(16)").fails_program(Code::Starved);
 }
 
 #[test]
@@ -101,7 +101,8 @@ fn k02_a_short_last_block_taken_as_a_whole_one() {
 fn k04_a_batch_larger_than_its_buffer() {
     assert_scales(448, 7);
     let shallow = source!(scale).edit("a = 2 * block", "a = 4");
-    shallow.fails_program(Code::WindowTooLarge);
+    // A block of 3 fits, and crosses the end instead.
+    shallow.edit("mod scale", "#[requires(block != 3)] mod scale").fails_program(Code::WindowTooLarge);
     shallow.edit("block.min(tiles - round * block)", "7").fails_flow(Code::WindowTooLarge);
     source!(scale).edit("c = 2 * block", "c = block.div_ceil(2)").fails_program(Code::WindowTooLarge);
 }
@@ -112,6 +113,8 @@ fn k06_a_depth_that_is_no_whole_number_of_blocks() {
     let small_blocks = source!(scale).edit("mod scale", "#[requires(block <= 4)] mod scale");
     small_blocks.edit("a = 2 * block", "a = 8").fails_program(Code::CrossesEnd);
     small_blocks.edit("a = 2 * block", "a = 80").fails_program(Code::CrossesEnd);
+    let larger_blocks = source!(scale).edit("mod scale", "#[requires(block <= 8)] mod scale");
+    larger_blocks.edit("a = 2 * block", "a = 120").fails_program(Code::CrossesEnd);
     source!(scale).edit("c = 2 * block", "c = 2 * block + 1").fails_program(Code::CrossesEnd);
 }
 

@@ -1,4 +1,4 @@
-//! TT0304: two arguments have to agree, and nothing says so.
+//! TT0301: two arguments have to agree, and nothing says so.
 
 #[tt_kernel::program(buffers(a = 2))]
 mod example {
