@@ -11,7 +11,7 @@ use tt_kernel::__private::{Placer, layout};
 use tt_kernel::Coverage;
 use tt_kernel_ir::program::Program;
 use tt_kernel_parse::{Compiled, Witness, compile};
-use tt_runtime::{Code, Cores, Device, Verdict};
+use tt_runtime::{Board, Code, Cores, Device, Verdict};
 
 use crate::{Outcome, is_about_buffers};
 
@@ -174,7 +174,14 @@ pub fn judge(seed: u64, device: &Device) -> Outcome {
             return Ok(vec!["refused: with a witness too large to launch".into()]);
         }
         let size = if arguments.iter().any(|number| *number > 60) { "large" } else { "small" };
-        return match verify(device, &program, arguments) {
+        // A program that names no board is for all of them, and a witness may need the larger L1 of Blackhole.
+        let verdict = match verify(device, &program, arguments) {
+            Verdict::Faulty(failure) if failure.code() == Code::L1Budget => {
+                verify(&Device::open(Board::P150).unwrap(), &program, arguments)
+            }
+            verdict => verdict,
+        };
+        return match verdict {
             Verdict::Faulty(failure) if is_about_buffers(&failure) => {
                 Ok(vec![format!("refused: with a {size} witness")])
             }
@@ -200,6 +207,12 @@ pub fn judge(seed: u64, device: &Device) -> Outcome {
         }
     }
     Ok(outcomes)
+}
+
+#[test]
+fn a_witness_may_fit_only_the_larger_chip() {
+    let device = Device::open(Board::N150).unwrap();
+    assert_eq!(judge(25_431, &device), Ok(vec!["refused: with a large witness".into()]));
 }
 
 #[test]

@@ -14,7 +14,8 @@ macro_rules! println {
 
 macro_rules! lessons {
     ($($name:ident: $lines:expr,)*) => {
-        $(mod $name {
+        $(#[allow(clippy::module_inception, reason = "a lesson may name its program after its file")]
+        mod $name {
             include!(concat!(env!("OUT_DIR"), "/", stringify!($name), ".rs"));
 
             pub fn launch(arguments: &str, trial: &super::Arc<super::Trial>) -> super::Result {
@@ -43,6 +44,7 @@ lessons! {
     sharded_add: ["--sharding height --rows 250 --columns 70", "--sharding block --rows 600 --columns 330"],
     softmax: ["--rows 40 --columns 64", "--rows 2200 --columns 100"],
     unary: ["--function exp --rows 33 --columns 70", "--function gelu --rows 250 --columns 900"],
+    vector: ["--rows 33 --columns 70", "--rows 250 --columns 900"],
 }
 
 fn parse<Cli: Parser>(arguments: &str) -> Result<Cli> {
