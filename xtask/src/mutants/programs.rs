@@ -1,6 +1,6 @@
 //! The programs of `examples` and `tt-ops`, read from their source as the macro reads them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,9 @@ use quote::ToTokens;
 use tt_examples::Result;
 use tt_kernel::__private::{ParamType, ProgramSource};
 use tt_kernel_ir::Diagnostic;
-use tt_kernel_ir::ir::ParamKind;
-use tt_kernel_ir::program::Program;
+use tt_kernel_ir::ir::{Op, ParamKind, StmtKind, walk, walk_mut};
+use tt_kernel_ir::machine::Bytecode;
+use tt_kernel_ir::program::{Kernel, Program};
 use tt_kernel_parse::{Checked, Package, ProgramInFile, errors_of_item, programs_in};
 
 use super::Mutant;
@@ -118,13 +119,48 @@ impl Subject {
     }
 
     /// The program as a launch with these generic arguments would get it. It is an error if it does not type-check.
-    pub fn lower(&self, arguments: &[&str], overlay: Overlay) -> std::result::Result<Program, Box<Diagnostic>> {
+    /// `linked` is the original, as rustc linked it.
+    pub fn lower(
+        &self,
+        arguments: &[&str],
+        overlay: Overlay,
+        linked: &Program,
+    ) -> std::result::Result<Program, Box<Diagnostic>> {
         let parse = |argument: &&str| syn::parse_str(argument).expect("`instances` writes generic arguments");
         let arguments: Vec<_> = arguments.iter().map(parse).collect();
         let mut source = self.in_source(overlay).instance(&arguments).map_err(|error| error.diagnostic)?;
         leave_formats_to_launch(&mut source);
-        Ok(source.build()?)
+        let mut refusals = Vec::new();
+        let mut draft = source.lower(&mut refusals);
+        if let Some(refusal) = refusals.into_iter().next() {
+            return Err(refusal.error.into());
+        }
+        for (kernel, original) in draft.kernels.iter_mut().zip(&linked.kernels) {
+            copy_vector_functions(original, kernel);
+        }
+        Ok(Program::new(draft)?)
     }
+}
+
+/// Only rustc can link a vector function. No edit touches a call of one, so the calls are in the original's order.
+fn copy_vector_functions(original: &Kernel, kernel: &mut Kernel) {
+    let mut functions = VecDeque::new();
+    walk(&original.function.body, &mut |stmt| {
+        if let Some(Op::Vector(call)) = stmt.as_op() {
+            functions.extend(call.function.clone());
+        }
+    });
+    if functions.is_empty() {
+        return;
+    }
+    walk_mut(&mut kernel.function.body, &mut |stmt| {
+        if let StmtKind::Op(op) = &mut stmt.kind
+            && let Op::Vector(call) = &mut **op
+        {
+            call.function = functions.pop_front();
+        }
+    });
+    kernel.code = Bytecode::compile(&kernel.function);
 }
 
 /// Every combination of the arguments that the parameters' bounds suggest. Generic formats are `Any` in `tt-ops`.

@@ -94,7 +94,7 @@ impl Trial {
         let key = (index, listing(original));
         let (instance, unchanged) = match progress.instances.get(&key) {
             Some(instance) => instance.clone(),
-            None => find_instance(subject, &key.1)?,
+            None => find_instance(subject, original)?,
         };
         progress.instances.insert(key, (instance, Arc::clone(&unchanged)));
         if let Some(code) = target.error_with(&unchanged, launches) {
@@ -107,7 +107,7 @@ impl Trial {
         let results = in_parallel(&open, |at| {
             let program = match progress.lowered.get(&[index, instance, *at]) {
                 Some(program) => Arc::clone(program),
-                None => match subject.lower(&subject.instances[instance], self.mutants[*at].overlay()) {
+                None => match subject.lower(&subject.instances[instance], self.mutants[*at].overlay(), original) {
                     Ok(program) => Arc::new(program),
                     Err(_) => return Err(Launched::Mistyped),
                 },
@@ -166,17 +166,19 @@ fn listing(program: &Program) -> String {
 }
 
 /// The generic arguments with which the source lowers to the program that rustc linked, and that program.
-fn find_instance(subject: &Subject, linked: &str) -> std::result::Result<Instance, String> {
+fn find_instance(subject: &Subject, original: &Program) -> std::result::Result<Instance, String> {
+    let linked = listing(original);
     let mut differences = Vec::new();
     for (index, arguments) in subject.instances.iter().enumerate() {
-        let difference = match subject.lower(arguments, Vec::new()).map(|program| (listing(&program), program)) {
-            Ok((lowered, program)) if lowered == linked => return Ok((index, Arc::new(program))),
-            Ok((lowered, _)) => match lowered.lines().zip(linked.lines()).find(|(ours, theirs)| ours != theirs) {
-                Some((ours, theirs)) => format!("`{ours}` for `{theirs}`"),
-                None => "another length".into(),
-            },
-            Err(error) => error.message,
-        };
+        let difference =
+            match subject.lower(arguments, Vec::new(), original).map(|program| (listing(&program), program)) {
+                Ok((lowered, program)) if lowered == linked => return Ok((index, Arc::new(program))),
+                Ok((lowered, _)) => match lowered.lines().zip(linked.lines()).find(|(ours, theirs)| ours != theirs) {
+                    Some((ours, theirs)) => format!("`{ours}` for `{theirs}`"),
+                    None => "another length".into(),
+                },
+                Err(error) => error.message,
+            };
         differences.push(format!("with <{}>: {difference}", arguments.join(", ")));
     }
     let title = subject.title();
