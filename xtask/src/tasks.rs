@@ -28,6 +28,7 @@ under ~/.cache/tt-kernel, and needs micromamba. The exports stay in target/ttsim
 
 Cases:
   examples/add, ..           the lessons that run on one chip, `bench`, and a case of `conformance`
+  ports/01-unary, ..         kernel sets of TT-NN, written again
   written/ring, ..           programs that cover data movement, control flow and order
   generated/tiles-0003, ..   tile math for each seed, and scalar arithmetic (scalars-0010) for every tenth
   races/race-0007, ..        programs that race compute's threads against the data movers

@@ -18,9 +18,10 @@ use crate::{operations, suite};
 /// Exports the wanted cases of a group, each to a folder of its name.
 type ExportGroup = fn(&Ttsim, &Path, Board, Wanted<'_>) -> Result;
 
-const GROUPS: [(&str, ExportGroup); 7] = [
+const GROUPS: [(&str, ExportGroup); 8] = [
     ("examples", |_, folder, board, wanted| examples::export(folder, board, wanted)),
     ("written", |_, folder, board, wanted| suite::export_written(folder, board, wanted)),
+    ("ports", |_, folder, board, wanted| suite::export_listed(tt_ports::PORTS, folder, board, wanted)),
     ("generated", |cli, folder, board, wanted| {
         suite::export_generated(folder, board, cli.first_seed, cli.seeds, wanted)
     }),

@@ -22,8 +22,12 @@ const SEEDS_PER_SCALAR_PROGRAM: u64 = 10;
 const REGRESSION_SEED: u64 = 1036;
 
 pub fn export_written(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
+    export_listed(written::PROGRAMS, folder, board, wanted)
+}
+
+pub fn export_listed(programs: &[(&str, written::Program)], folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
     let device = Device::open(board)?;
-    for (name, program) in written::PROGRAMS.iter().filter(|(name, _)| wanted(name)) {
+    for (name, program) in programs.iter().filter(|(name, _)| wanted(name)) {
         let export = program(&device).map_err(|error| format!("{name}: {error}"))?;
         export.write(folder.join(name))?;
     }
