@@ -71,6 +71,8 @@ pub enum TemplateArgument {
     PoolSum,
     /// A reduction takes the maximum.
     PoolMax,
+    /// A reduction takes the minimum.
+    PoolMin,
     /// It collapses each row.
     ReduceRow,
     /// It collapses each column.
@@ -79,6 +81,16 @@ pub enum TemplateArgument {
     ReduceScalar,
     /// The format of DST: `Float32` if that is 32 bits wide, else `Float16_b`.
     DstFormat,
+    /// The unsigned format that is as wide as DST, in which bits move unchanged.
+    DstBits,
+    /// Whether DST is 32 bits wide.
+    DstIsWide,
+    /// Row 0 is repeated.
+    BroadcastRow,
+    /// Column 0 is repeated.
+    BroadcastCol,
+    /// The first element is repeated.
+    BroadcastScalar,
     /// The format that a typecast converts from.
     FromFormat,
     /// The format that a typecast converts to.

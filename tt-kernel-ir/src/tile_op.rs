@@ -18,6 +18,26 @@ macro_rules! for_tile_ops {
             CopyDirect copy_direct(Tile) Overwrites { Pass, "tile_move_copy.h", copy_init(A), copy_tile(A, I, Dst) }
             /// Copies a tile, transposed.
             Transpose transpose(Tile) Overwrites { Pass, "transpose.h", transpose_init(A), transpose_tile(A, I, Dst) }
+            /// Copies row 0 of a tile to every row. In a 32-bit DST the tile must be `F32`.
+            CopyBcastRow copy_bcast_row(Tile) Overwrites {
+                Pass, "bcast.h", unary_bcast_init<BroadcastRow>(A), unary_bcast<BroadcastRow>(A, I, Dst)
+            }
+            /// Copies column 0 of a tile to every column.
+            CopyBcastCol copy_bcast_col(Tile) Overwrites {
+                Pass, "bcast.h", unary_bcast_init<BroadcastCol>(A), unary_bcast<BroadcastCol>(A, I, Dst)
+            }
+            /// Copies the first element of a tile to every element.
+            CopyBcastScalar copy_bcast_scalar(Tile) Overwrites {
+                Pass, "bcast.h", unary_bcast_init<BroadcastScalar>(A), unary_bcast<BroadcastScalar>(A, I, Dst)
+            }
+            /// Copies every bit of `other`, whether it holds floats or integers.
+            CopySlot copy_slot(Slot) Overwrites {
+                Vector(3), "copy_dest_values.h", copy_dest_values_init(), copy_dest_values<DstBits>(X, Dst)
+            }
+            /// Transposes the slot where it stands, with every bit.
+            TransposeSlot transpose_slot(None) Updates {
+                Transposition, "transpose_dest.h", transpose_dest_init<DstIsWide>(), transpose_dest<DstIsWide>(Dst)
+            }
 
             /// `a + b`.
             Add add(Tiles) Overwrites { Pass, "eltwise_binary.h", add_init(A, B), add_tiles(A, B, I, J, Dst) }
@@ -122,6 +142,17 @@ macro_rules! for_tile_ops {
             ReduceMaxScalar reduce_max_scalar(Tiles) Accumulates {
                 Maximum, "reduce.h", reduce_init<PoolMax, ReduceScalar>(A, B, Out),
                 reduce_tile<PoolMax, ReduceScalar>(A, B, I, J, Dst), uninit: reduce_uninit(A)
+            }
+            /// The minimum of each row of the slot, in column 0. Its other elements become garbage. This runs on the
+            /// vector unit, so `copy` the tiles and combine them with `min` first.
+            ReduceMinRow reduce_min_row(None) Updates {
+                Vector(9), "compute_kernel_api.h", sfpu_reduce_init<PoolMin, DstFormat>(),
+                sfpu_reduce<PoolMin, DstFormat, ReduceRow>(Dst)
+            }
+            /// The minimum of each column of the slot, in row 0. Its other elements become garbage.
+            ReduceMinCol reduce_min_col(None) Updates {
+                Vector(3), "compute_kernel_api.h", sfpu_reduce_init<PoolMin, DstFormat>(),
+                sfpu_reduce<PoolMin, DstFormat, ReduceCol>(Dst)
             }
 
             /// The absolute value.
@@ -282,6 +313,8 @@ pub enum Work {
     Sum,
     /// One reduction.
     Maximum,
+    /// The matrix unit moves each face of the slot through its operand registers, 16 bits at a time.
+    Transposition,
     /// This many cycles of the vector unit for each 32 elements: an estimate of the length of Metalium's routine.
     Vector(u8),
     /// The instructions of a function in `tt-vector`'s library, which the export has in place of a call of Metalium.

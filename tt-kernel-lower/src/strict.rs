@@ -93,6 +93,7 @@ impl Wanted {
         };
         match (receiver, method) {
             (_, M::Pack | M::PackAdd | M::PackRelu | M::Store | M::StoreBits) => vec![Page],
+            (_, M::PackRows) => vec![Pages],
             (_, M::Tilize | M::Untilize | M::MatmulBlock | M::MatmulBlockTransposed) => vec![Pages, Pages],
             (Kind::Noc(noc), M::Increment | M::Set) => vec![Anything, Address(Kind::NocCoord(noc))],
             (Kind::Noc(noc), M::Multicast | M::MulticastLinked | M::MulticastSet) => {
@@ -146,7 +147,8 @@ fn lacks(receiver: Kind, name: &MethodName) -> Option<Code> {
         (Kind::Slot, _) if is_math => None,
         (Kind::Slot, _) if is_pack => Some(Code::DstOrder),
         (Kind::PackSlot, _) if is_math => Some(Code::DstOrder),
-        (Kind::Math, Some(M::Release)) => Some(Code::DstOrder),
+        (Kind::Math, Some(M::Release | M::PackRows)) => Some(Code::DstOrder),
+        (Kind::Packing, Some(M::SortColumns | M::CompareAndSwap)) => Some(Code::DstOrder),
         (Kind::Packing, Some(M::Commit | M::MatmulBlock | M::MatmulBlockTransposed | M::CallVector)) => {
             Some(Code::DstOrder)
         }

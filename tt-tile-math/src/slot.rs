@@ -45,8 +45,8 @@ impl Axis {
     /// The axis of `op`, if it is a reduction.
     pub fn of(op: TileOp) -> Option<Self> {
         match op {
-            TileOp::ReduceSumRow | TileOp::ReduceMaxRow => Some(Self::Row),
-            TileOp::ReduceSumCol | TileOp::ReduceMaxCol => Some(Self::Column),
+            TileOp::ReduceSumRow | TileOp::ReduceMaxRow | TileOp::ReduceMinRow => Some(Self::Row),
+            TileOp::ReduceSumCol | TileOp::ReduceMaxCol | TileOp::ReduceMinCol => Some(Self::Column),
             TileOp::ReduceSumScalar | TileOp::ReduceMaxScalar => Some(Self::Scalar),
             _ => None,
         }

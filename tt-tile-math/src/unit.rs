@@ -1,6 +1,6 @@
 //! The entry points, each run on the path that suits this CPU.
 
-use tt_kernel_ir::ir::VectorInput;
+use tt_kernel_ir::ir::{Sort, VectorInput};
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp, tile_index};
 use tt_vector::__private::{Input, MAX_VALUES, Path as RoutinePath, Routine, routine_of};
 
@@ -102,6 +102,11 @@ impl Unit {
         }
     }
 
+    /// Reorders the values in the first two slots, and their indices in the next two.
+    pub fn sort(&self, sort: Sort<bool>, dst: &mut [Slot]) {
+        ops::sort(sort, dst);
+    }
+
     /// Adds the product of `a`, `rows` x `inner` tiles, and `b`, `inner` x `cols` tiles, to the first `rows * cols`
     /// slots. All three go row by row. With `transposed`, each tile of `b` is transposed where it stands.
     ///
@@ -151,16 +156,19 @@ impl Unit {
 
     /// Lays `tiles` side by side in 32 `rows`. They pass through DST. It writes every byte that they cover.
     pub fn untilize(&self, tiles: &[Tile<'_>], out_format: DataFormat, rows: &mut [&mut [u8]]) {
-        let Some(size) = out_format.element_bytes().map(|size| size as usize) else { return };
         let mut page = [0; 4 * ELEMENTS];
         for (tile_column, &tile) in tiles.iter().enumerate() {
             self.pass_through_dst(tile, out_format, &mut page);
-            for (row, bytes) in (0..TILE_SIDE).zip(rows.iter_mut()) {
-                let halves = bytes.chunks_mut(BLOCK * size).skip(2 * tile_column);
-                for (start, half) in half_rows(row, size).into_iter().zip(halves) {
-                    half.copy_from_slice(&page[start..][..half.len()]);
-                }
-            }
+            copy_to_rows(&page, out_format, tile_column, rows);
+        }
+    }
+
+    /// Packs `slots` side by side into 32 `rows`. It writes every byte that they cover.
+    pub fn pack_rows(&self, slots: &[Slot], format: DataFormat, rows: &mut [&mut [u8]]) {
+        let mut page = [0; 4 * ELEMENTS];
+        for (tile_column, slot) in slots.iter().enumerate() {
+            self.pack(slot, format, PackMode::Plain, &mut page);
+            copy_to_rows(&page, format, tile_column, rows);
         }
     }
 
@@ -168,6 +176,17 @@ impl Unit {
         let mut dst = [Slot::default()];
         self.apply(TileOp::Copy, &mut dst, 0, Inputs::Tile(tile));
         self.pack(&dst[0], format, PackMode::Plain, out);
+    }
+}
+
+/// Copies a tile to the 32 elements from `32 * tile_column` on of each of 32 `rows`.
+fn copy_to_rows(page: &[u8], format: DataFormat, tile_column: usize, rows: &mut [&mut [u8]]) {
+    let Some(size) = format.element_bytes().map(|size| size as usize) else { return };
+    for (row, bytes) in (0..TILE_SIDE).zip(rows) {
+        let halves = bytes.chunks_mut(BLOCK * size).skip(2 * tile_column);
+        for (start, half) in half_rows(row, size).into_iter().zip(halves) {
+            half.copy_from_slice(&page[start..][..half.len()]);
+        }
     }
 }
 

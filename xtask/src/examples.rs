@@ -39,6 +39,7 @@ const EXAMPLES: &[(&str, Source, &str)] = &[
     ("sharded_add-height", Lesson("sharded_add"), "--sharding height --rows 250 --columns 70"),
     ("sharded_add-width", Lesson("sharded_add"), "--sharding width --rows 70 --columns 330"),
     ("softmax", Lesson("softmax"), "--rows 150 --columns 200"),
+    ("top_k", Lesson("top_k"), "--rows 70 --columns 100"),
     ("unary-exp", Lesson("unary"), "--function exp --rows 100 --columns 130"),
     ("unary-gelu", Lesson("unary"), "--function gelu --rows 100 --columns 130"),
     ("vector", Lesson("vector"), "--rows 100 --columns 130"),

@@ -1,10 +1,11 @@
 //! Tile math and its set-up calls, spelled from the operation table.
 
-use tt_kernel_ir::ir::{Expr, MatmulBlock, Op};
+use tt_kernel_ir::ir::{Expr, MatmulBlock, Op, Sort};
 use tt_kernel_ir::metalium::TemplateArgument;
-use tt_kernel_ir::{DataFormat, TileOp};
+use tt_kernel_ir::{DataFormat, TILE_SIDE, TileOp};
 
 use super::{Printer, Use};
+use crate::program::tree::ops;
 use crate::program::{CallValue, MetaliumOp, Relayout, Setup, Sources, TileCall};
 
 pub(super) fn format_name(format: DataFormat) -> String {
@@ -28,10 +29,15 @@ pub(crate) fn template_arguments(call: &TileCall) -> String {
         TemplateArgument::DstToSrcB => "EltwiseBinaryReuseDestType::DEST_TO_SRCB".into(),
         TemplateArgument::PoolSum => "PoolType::SUM".into(),
         TemplateArgument::PoolMax => "PoolType::MAX".into(),
+        TemplateArgument::PoolMin => "PoolType::MIN".into(),
+        TemplateArgument::BroadcastRow => "BroadcastType::ROW".into(),
+        TemplateArgument::BroadcastCol => "BroadcastType::COL".into(),
+        TemplateArgument::BroadcastScalar => "BroadcastType::SCALAR".into(),
+        TemplateArgument::DstIsWide => "DST_ACCUM_MODE".into(),
         TemplateArgument::ReduceRow => "ReduceDim::REDUCE_ROW".into(),
         TemplateArgument::ReduceCol => "ReduceDim::REDUCE_COL".into(),
         TemplateArgument::ReduceScalar => "ReduceDim::REDUCE_SCALAR".into(),
-        TemplateArgument::DstFormat => format_name(call.format(*argument)),
+        TemplateArgument::DstFormat | TemplateArgument::DstBits => format_name(call.format(*argument)),
         TemplateArgument::FromFormat | TemplateArgument::ToFormat => {
             format!("uint32_t({})", format_name(call.format(*argument)))
         }
@@ -58,6 +64,15 @@ impl Printer<'_> {
             Op::Vector(call) => self.vector_call(call),
             Op::Pack { slot, to, .. } => {
                 self.call("pack_tile<true>", &[slot, &to.resource, &to.index].map(|operand| self.expr(operand)));
+            }
+            Op::Sort(Sort::Columns { descending }) => {
+                self.line(format!("ttk::sort_columns({});", self.expr(descending)));
+            }
+            Op::Sort(Sort::Pairs) => self.line("ttk::compare_and_swap();"),
+            Op::PackRows(to) => {
+                let slots = self.kernel.pages(&to.resource).shape.elements() / TILE_SIDE;
+                let operands = [&to.resource, &to.first].map(|operand| self.expr(operand));
+                self.call(&format!("ttk::pack_rows<{slots}>"), &operands);
             }
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
                 let relayout = self.kernel.relayout(effect).expect("this is a tilize or untilize");
@@ -120,10 +135,17 @@ impl Printer<'_> {
                 self.need(Use::Header("api/compute/compute_kernel_hw_startup.h"));
                 let [a, b] = pair(sources);
                 self.call(&format!("compute_kernel_hw_startup{}", order(sources)), &[a, b, self.number(out.handle)]);
+                if ops(&self.kernel.body).iter().any(|op| matches!(op, Op::PackRows(_))) {
+                    self.line("ttk::prepare_pack_rows();");
+                }
             }
             Setup::Formats(sources) => self.call(&format!("reconfig_data_format{}", order(sources)), &pair(sources)),
             Setup::Matrix { op, sources, out } => {
-                self.tile_call(&TileCall::matrix_init(self.kernel, *op, sources, out))
+                self.tile_call(&TileCall::matrix_init(self.kernel, *op, sources, out));
+                use TileOp::{CopyBcastCol, CopyBcastRow, CopyBcastScalar, Transpose};
+                if matches!(op, Transpose | CopyBcastRow | CopyBcastCol | CopyBcastScalar) {
+                    self.line("ttk::flush_operands();");
+                }
             }
             Setup::MatmulBlock { sources, transposed, shape } => {
                 self.need(Use::Header(TileOp::Matmul.calls().header));
@@ -136,6 +158,10 @@ impl Printer<'_> {
             Setup::Routines => {
                 self.need(Use::Header("ttk/vector.hpp"));
                 self.line("ttk::vector_init();");
+            }
+            Setup::Sort => {
+                self.need(Use::Header("ttk/sort.hpp"));
+                self.line("ckernel::topk_tile_init();");
             }
             Setup::PackFormat(out) => self.call("pack_reconfig_data_format", &[self.number(out.handle)]),
             Setup::Mask(None) => self.line("reduce_uninit();"),

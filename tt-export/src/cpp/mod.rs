@@ -25,12 +25,13 @@ use crate::names::{Namespace, comment};
 use crate::program::{HandleId, MetalKernel, MetalProgram, Resource};
 
 /// The headers that kernels share, by their path beside the kernels.
-const SUPPORT: [(&str, &str); 6] = [
+const SUPPORT: [(&str, &str); 7] = [
     ("ttk/scalar.hpp", include_str!("include/scalar.hpp")),
     ("ttk/pages.hpp", include_str!("include/pages.hpp")),
     ("ttk/noc.hpp", include_str!("include/noc.hpp")),
     ("ttk/compute.hpp", include_str!("include/compute.hpp")),
     ("ttk/vector.hpp", include_str!("include/vector.hpp")),
+    ("ttk/sort.hpp", include_str!("include/sort.hpp")),
     ("ttk/print.hpp", include_str!("include/print.hpp")),
 ];
 

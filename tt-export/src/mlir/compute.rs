@@ -34,6 +34,8 @@ impl Printer<'_> {
                 let [slot, index] = self.exprs([slot, &to.index]);
                 self.op_with("pack_tile", &[&slot, &buffer, &index], &["out_of_order = true".into()]);
             }
+            Op::Sort(sort) => self.give_up(format!("`{}`", sort.method())),
+            Op::PackRows(_) => self.give_up("`pack_rows`".to_owned()),
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
                 let relayout = self.kernel.relayout(effect).expect("this is a tilize or untilize");
                 self.move_cursors('+', [from, to]);
@@ -209,6 +211,8 @@ impl Printer<'_> {
                 self.include_header_of("init_sfpu");
                 self.verbatim("MATH((_llk_math_eltwise_unary_sfpu_init_<SfpuType::unused>()));", &[]);
             }
+            // The dialect has no sort, which the sort itself reports.
+            Setup::Sort => {}
             Setup::PackFormat(out) => {
                 let [out] = self.buffers([*out]);
                 self.op("pack_reconfig_data_format", &[&out]);

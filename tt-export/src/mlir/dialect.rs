@@ -51,7 +51,8 @@ pub(super) fn spell(call: Call, header: &str, format: &dyn Fn(TemplateArgument) 
 
 fn as_op(call: Call, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<Spelling> {
     let name = call.function;
-    let mut properties: Vec<_> = call.template.iter().map(|argument| property(*argument, format)).collect();
+    let mut properties: Vec<_> =
+        call.template.iter().map(|argument| property(*argument, format)).collect::<Option<_>>()?;
     // One op does all three operators that take the slot as an operand.
     if let Some((operator, stage)) = name.split_once("_reuse_dest_") {
         properties.insert(0, enumerated("eltwise_binary_type", operator));
@@ -64,10 +65,10 @@ fn as_op(call: Call, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<
     Some(Spelling::Op(op.into(), properties))
 }
 
-/// The property of an op that stands for a template argument.
-fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> DataFormat) -> String {
+/// The property of an op that stands for a template argument, if it has one.
+fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> DataFormat) -> Option<String> {
     let typed = |name: &str| format!("{name} = #ttcore.supportedDataTypes<{}>", format_name(format(argument)));
-    match argument {
+    Some(match argument {
         TemplateArgument::DstToSrcA => enumerated("reuse_type", "dest_to_srca"),
         TemplateArgument::DstToSrcB => enumerated("reuse_type", "dest_to_srcb"),
         TemplateArgument::PoolSum => enumerated("reduce_type", "reduce_sum"),
@@ -78,7 +79,13 @@ fn property(argument: TemplateArgument, format: &dyn Fn(TemplateArgument) -> Dat
         TemplateArgument::DstFormat => typed("dtype"),
         TemplateArgument::FromFormat => typed("in_dtype"),
         TemplateArgument::ToFormat => typed("out_dtype"),
-    }
+        TemplateArgument::PoolMin
+        | TemplateArgument::DstBits
+        | TemplateArgument::DstIsWide
+        | TemplateArgument::BroadcastRow
+        | TemplateArgument::BroadcastCol
+        | TemplateArgument::BroadcastScalar => return None,
+    })
 }
 
 fn enumerated(name: &str, case: &str) -> String {
@@ -89,6 +96,8 @@ fn enumerated(name: &str, case: &str) -> String {
 fn older_name(name: &str) -> Option<String> {
     Some(match name {
         "sub_bcast_rows_init" | "sub_tiles_bcast_rows" => return None,
+        // This init also reset the packer and DST.
+        "unary_bcast_init" | "unary_bcast" => return None,
         // The dialect's `transpose_wh_init` would also reset the packer and DST.
         "transpose_init" => "transpose_wh_init_short".into(),
         "sub_bcast_scalar_init" | "mul_bcast_scalar_init" => name.replace("_bcast", "_tiles_bcast") + "_short",
@@ -104,12 +113,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_one_operation_has_no_spelling() {
+    fn only_these_operations_have_no_spelling() {
         let has_spelling = |op: &TileOp| {
             let Some(calls) = op.metalium() else { return true };
             [calls.init, calls.call].into_iter().all(|call| spell(call, calls.header, &|_| DataFormat::Bf16).is_some())
         };
         let missing: Vec<_> = TileOp::ALL.iter().copied().filter(|op| !has_spelling(op)).collect();
-        assert_eq!(missing, [TileOp::SubBcastRow]);
+        use TileOp::*;
+        let copies = [CopyBcastRow, CopyBcastCol, CopyBcastScalar, CopySlot, TransposeSlot];
+        assert_eq!(missing, [&copies[..], &[SubBcastRow, ReduceMinRow, ReduceMinCol]].concat());
     }
 }

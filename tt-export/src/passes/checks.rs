@@ -32,7 +32,9 @@ fn has_call(op: &Op<Expr>, role: Role) -> bool {
         | Op::Math { .. }
         | Op::Matmul(_)
         | Op::Vector(_)
+        | Op::Sort(_)
         | Op::Pack { .. }
+        | Op::PackRows(_)
         | Op::Tilize { .. }
         | Op::Untilize { .. } => role == Role::Compute,
         Op::Read { .. }

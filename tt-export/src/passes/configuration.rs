@@ -1,5 +1,7 @@
 //! What the set-up calls so far have left in the hardware, and how one call undoes another.
 
+use tt_kernel_ir::TileOp;
+
 use super::flow::Knowledge;
 use crate::program::tree::{Node, as_setup, changes};
 use crate::program::{MetalKernel, MetaliumOp, ReduceAxis, Setup, SetupBuffer};
@@ -22,7 +24,7 @@ impl Part {
         Some(match setup {
             Setup::Formats(_) => Self::Formats,
             Setup::Matrix { .. } | Setup::MatmulBlock { .. } => Self::Matrix,
-            Setup::Vector { .. } | Setup::Routines => Self::Vector,
+            Setup::Vector { .. } | Setup::Routines | Setup::Sort => Self::Vector,
             Setup::PackFormat(_) => Self::PackFormat,
             Setup::Mask(_) => Self::Mask,
             Setup::Accumulate(_) => Self::Accumulate,
@@ -44,10 +46,14 @@ pub(super) struct Configuration([Option<Setup>; 7]);
 /// How a kernel finds the packer, and must leave it.
 pub(super) const PLAIN_PACKER: [Setup; 3] = [Setup::Mask(None), Setup::Accumulate(false), Setup::Relu(false)];
 
-/// Whether this init and one of the vector unit can stand together. The others share its address modes and its replay
-/// buffer.
-fn spares_vector_unit(init: &Setup) -> bool {
-    let Setup::Matrix { op, .. } = init else { return false };
+/// Whether the init of an operation that reads tiles and that of one that reads none can stand together. The others
+/// share address modes and the replay buffer.
+fn stand_together(with_tiles: &Setup, without: &Setup) -> bool {
+    let Setup::Matrix { op, .. } = with_tiles else { return false };
+    // This one runs on the matrix unit itself.
+    if matches!(without, Setup::Vector { op: TileOp::TransposeSlot, .. }) {
+        return false;
+    }
     ["tile_move_copy.h", "eltwise_binary.h", "bcast.h"].iter().any(|family| op.calls().header.ends_with(family))
 }
 
@@ -80,12 +86,14 @@ impl Configuration {
             }
             Setup::Formats(_) => self.forget(Part::Matrix, |_| true),
             Setup::Matrix { .. } | Setup::MatmulBlock { .. } => {
-                self.forget(Part::Vector, |_| !spares_vector_unit(setup));
+                self.forget(Part::Vector, |init| !stand_together(setup, init));
                 if let Some(axis) = reduction(setup) {
                     self.set(Setup::Mask(Some(axis)));
                 }
             }
-            Setup::Vector { .. } | Setup::Routines => self.forget(Part::Matrix, |init| !spares_vector_unit(init)),
+            Setup::Vector { .. } | Setup::Routines | Setup::Sort => {
+                self.forget(Part::Matrix, |init| !stand_together(init, setup))
+            }
             // The format and the accumulation share a register.
             Setup::PackFormat(_) => self.forget(Part::Accumulate, |old| *old == Setup::Accumulate(true)),
             // Clearing the mask is a reduction's uninit.

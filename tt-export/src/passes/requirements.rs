@@ -9,7 +9,7 @@ use super::configuration::Configuration;
 use super::flow::find_with;
 use super::{COMPUTE, Pass, Run};
 use crate::program::tree::{Node, ops, unpacked};
-use crate::program::{MetalKernel, MetaliumOp, Relayout, Setup, SetupBuffer, Sources};
+use crate::program::{MetalKernel, MetaliumOp, ReduceAxis, Relayout, Setup, SetupBuffer, Sources};
 
 pub(super) const PASS: Pass = Pass {
     name: "requirements",
@@ -55,8 +55,12 @@ fn sources(kernel: &MetalKernel, op: &Op<Expr>, swapped: bool) -> Option<Sources
 fn required(kernel: &MetalKernel, effect: &Op<Expr>, next_target: Option<SetupBuffer>) -> Vec<Setup> {
     match effect {
         Op::Math { op, inputs, .. } => {
-            // Operations that share an init need it only once.
-            let shares_init = |other: &TileOp| other.metalium().is_some_and(|other| other.init == op.calls().init);
+            // Operations that share an init need it only once. But a minimum of rows overwrites the instructions that
+            // the init records for one of columns.
+            let shares_init = |other: &TileOp| {
+                other.metalium().is_some_and(|other| other.init == op.calls().init)
+                    && ReduceAxis::of(*other) == ReduceAxis::of(*op)
+            };
             let op = TileOp::ALL.iter().copied().find(shares_init).expect("an operation shares its own init");
             let Some(sources) = sources(kernel, effect, op.calls().swapped) else {
                 return vec![Setup::Vector { op, formats: kernel.typecast(inputs) }];
@@ -70,6 +74,10 @@ fn required(kernel: &MetalKernel, effect: &Op<Expr>, next_target: Option<SetupBu
             vec![Setup::Formats(sources), Setup::MatmulBlock { sources, transposed: block.transposed, shape }]
         }
         Op::Vector(_) => vec![Setup::Routines],
+        Op::Sort(_) => vec![Setup::Sort],
+        Op::PackRows(to) => {
+            [&[Setup::Mask(None)], &packer(operand(kernel, &to.resource), PackMode::Plain)[..]].concat()
+        }
         Op::Pack { to, mode, .. } => packer(operand(kernel, &to.resource), *mode).to_vec(),
         _ => Vec::new(),
     }

@@ -89,6 +89,8 @@ impl TileCall {
     pub fn format(&self, argument: TemplateArgument) -> DataFormat {
         match (argument, self.typecast) {
             (TemplateArgument::DstFormat, _) => self.dst_format,
+            (TemplateArgument::DstBits, _) if self.dst_format == DataFormat::F32 => DataFormat::U32,
+            (TemplateArgument::DstBits, _) => DataFormat::U16,
             (TemplateArgument::FromFormat, Some((format, _))) | (TemplateArgument::ToFormat, Some((_, format))) => {
                 format
             }

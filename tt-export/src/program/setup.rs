@@ -97,13 +97,15 @@ pub(crate) enum Setup {
         transposed: bool,
         shape: [Expr; 3],
     },
-    /// The init of an operation on the vector unit, with the formats of a typecast.
+    /// The init of an operation that reads no tile, with the formats of a typecast.
     Vector {
         op: TileOp,
         formats: Option<(DataFormat, DataFormat)>,
     },
     /// The one init of all vector functions. They overwrite the constants that other inits leave in the vector unit.
     Routines,
+    /// The init of both sorts, which makes the vector unit move indices with their values.
+    Sort,
     /// Sets the format that the packer writes.
     PackFormat(SetupBuffer),
     /// Lets the packer through only the results of a reduction, or with `None` everything.
@@ -145,6 +147,7 @@ impl Setup {
             Self::Follow { alias, buffer } => vec![*alias, *buffer],
             Self::Vector { .. }
             | Self::Routines
+            | Self::Sort
             | Self::Mask(_)
             | Self::Accumulate(_)
             | Self::Relu(_)
@@ -187,6 +190,7 @@ impl Setup {
             Self::Vector { op, formats: Some((from, to)) } => format!("init {} {from} -> {to}", op.method()),
             Self::Vector { op, formats: None } => format!("init {}", op.method()),
             Self::Routines => "init vector functions".into(),
+            Self::Sort => "init sort".into(),
             Self::PackFormat(out) => format!("pack format {}", name(out.handle)),
             Self::Mask(Some(axis)) => format!("mask {axis:?}"),
             Self::Mask(None) => "mask none".into(),

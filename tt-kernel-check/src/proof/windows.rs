@@ -131,6 +131,7 @@ fn reaches_past_first(function: &Function, is_buffer: &dyn Fn(&Expr) -> bool) ->
         Some(Op::Math { inputs: Inputs::Tile(a), .. } | Op::Pack { to: a, .. }) => tile(a),
         Some(Op::Math { inputs: Inputs::Tiles(a, b), .. }) => tile(a) || tile(b),
         Some(Op::Matmul(block)) => is_buffer(&block.a.resource) || is_buffer(&block.b.resource),
+        Some(Op::PackRows(to)) => is_buffer(&to.resource),
         Some(Op::Tilize { from, to } | Op::Untilize { from, to }) => {
             is_buffer(&from.resource) || is_buffer(&to.resource)
         }

@@ -26,6 +26,7 @@ fn target<E>(op: &Op<E>) -> Option<(&E, Side, &E, Option<&E>)> {
         | Op::Zero { to, .. }
         | Op::Store { to, .. }
         | Op::Keep(to)
+        | Op::PackRows(to)
         | Op::Tilize { to, .. }
         | Op::Untilize { to, .. } => Some((&to.resource, to.side, &to.first, Some(&to.count))),
         Op::Pack { to: Tile { resource, index }, .. } => Some((resource, Side::Back, index, None)),

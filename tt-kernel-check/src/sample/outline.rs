@@ -327,6 +327,7 @@ fn checked_part(op: &Op<Expr>) -> Option<Op<Expr>> {
         Op::Math { inputs: Inputs::Tile(_) | Inputs::Tiles(..), .. } => {}
         Op::Math { .. }
         | Op::Vector(_)
+        | Op::Sort(_)
         | Op::Acquire
         | Op::Commit
         | Op::Release

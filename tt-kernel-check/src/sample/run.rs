@@ -261,7 +261,9 @@ impl Run<'_> {
             Op::Math { .. }
             | Op::Vector(_)
             | Op::Matmul(_)
+            | Op::Sort(_)
             | Op::Pack { .. }
+            | Op::PackRows(_)
             | Op::Tilize { .. }
             | Op::Untilize { .. } => {
                 return self.operands(task, op, loc);
@@ -400,6 +402,7 @@ impl Run<'_> {
                 }
                 _ => Ok(()),
             },
+            Op::PackRows(to) => reach(to.resource, to.side, to.first, get(to.count)),
             Op::Tilize { from, to } | Op::Untilize { from, to } => [from, to]
                 .into_iter()
                 .try_for_each(|pages| reach(pages.resource, pages.side, pages.first, get(pages.count))),

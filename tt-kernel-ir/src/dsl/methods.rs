@@ -187,6 +187,9 @@ macro_rules! for_intrinsics {
         Untilize untilize(tiles, rows) [Mutable REGISTERS];
         MatmulBlock matmul_block(a, b, shape) [SharedCopy DST];
         MatmulBlockTransposed matmul_block_transposed(a, b, shape) [SharedCopy DST];
+        SortColumns sort_columns(descending) [SharedCopy DST];
+        CompareAndSwap compare_and_swap() [SharedCopy DST];
+        PackRows pack_rows(rows) [SharedCopy DST];
         CallVector call_vector [SharedCopy DST];
         ApplyVector apply_vector [Unsized SLOT];
         ApplyVectorWith apply_vector_with [Unsized SLOT];

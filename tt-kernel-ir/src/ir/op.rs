@@ -67,6 +67,25 @@ pub struct MatmulBlock<E> {
     pub transposed: bool,
 }
 
+/// Reorders the values in slots 0 and 1, and their indices in slots 2 and 3 with them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sort<E> {
+    /// Sorts the 64 values of each column.
+    Columns { descending: E },
+    /// Leaves the greater of each two values in slot 0, and the lesser in slot 1.
+    Pairs,
+}
+
+impl<E> Sort<E> {
+    /// The DSL's method.
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Columns { .. } => "sort_columns",
+            Self::Pairs => "compare_and_swap",
+        }
+    }
+}
+
 /// What a bounds check guards, with the user's name for it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Bounded {
@@ -200,11 +219,14 @@ pub enum Op<E> {
     },
     Matmul(MatmulBlock<E>),
     Vector(Box<VectorCall<E>>),
+    Sort(Sort<E>),
     Pack {
         slot: E,
         to: Tile<E>,
         mode: PackMode,
     },
+    /// Packs the first slots, side by side, into 32 rows.
+    PackRows(Region<E>),
     /// Turns 32 rows into a row of tiles.
     Tilize {
         from: Region<E>,
@@ -343,6 +365,9 @@ impl<E> Op<E> {
             Math { op, slot, inputs } => Math { op: *op, slot: f(slot), inputs: inputs.map(f) },
             Matmul(block) => Matmul(block.map(f)),
             Vector(call) => Vector(Box::new(call.map(f))),
+            Sort(self::Sort::Columns { descending }) => Sort(self::Sort::Columns { descending: f(descending) }),
+            Sort(self::Sort::Pairs) => Sort(self::Sort::Pairs),
+            PackRows(to) => PackRows(to.map(f)),
             Pack { slot, to, mode } => Pack { slot: f(slot), to: to.map(f), mode: *mode },
             Tilize { from, to } => Tilize { from: from.map(f), to: to.map(f) },
             Untilize { from, to } => Untilize { from: from.map(f), to: to.map(f) },

@@ -178,6 +178,9 @@ impl<'a> Printer<'a> {
                 };
                 format!("dst[{slot}].pack{suffix} -> {to}")
             }
+            Op::Sort(super::Sort::Columns { descending }) => format!("dst.sort_columns {descending}"),
+            Op::Sort(super::Sort::Pairs) => "dst.compare_and_swap".into(),
+            Op::PackRows(to) => format!("dst.pack_rows -> {to}"),
             Op::Tilize { from, to } => format!("tilize {from} -> {to}"),
             Op::Untilize { from, to } => format!("untilize {from} -> {to}"),
             Op::Index { index, len, .. } => format!("check {index} < {len}"),

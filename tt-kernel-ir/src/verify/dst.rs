@@ -79,9 +79,9 @@ impl Walk {
 fn steps(op: &Op<Expr>) -> Option<(Phase, Phase)> {
     match op {
         Op::Acquire => Some((Phase::Free, Phase::Math)),
-        Op::Math { .. } | Op::Matmul(_) | Op::Vector(_) => Some((Phase::Math, Phase::Math)),
+        Op::Math { .. } | Op::Matmul(_) | Op::Vector(_) | Op::Sort(_) => Some((Phase::Math, Phase::Math)),
         Op::Commit => Some((Phase::Math, Phase::Pack)),
-        Op::Pack { .. } => Some((Phase::Pack, Phase::Pack)),
+        Op::Pack { .. } | Op::PackRows(_) => Some((Phase::Pack, Phase::Pack)),
         Op::Release => Some((Phase::Pack, Phase::Free)),
         Op::Tilize { .. } | Op::Untilize { .. } => Some((Phase::Free, Phase::Free)),
         _ => None,

@@ -94,7 +94,9 @@ impl<'a> Rules<'a> {
             | Op::Math { .. }
             | Op::Matmul(_)
             | Op::Vector(_)
+            | Op::Sort(_)
             | Op::Pack { .. }
+            | Op::PackRows(_)
             | Op::Tilize { .. }
             | Op::Untilize { .. }
                 if !self.has_dst =>
@@ -146,6 +148,7 @@ impl<'a> Rules<'a> {
             Op::Math { inputs: Inputs::Tiles(a, b), .. } => self.tiles([a, b], Side::Front),
             Op::Matmul(block) => self.tiles([&block.a, &block.b], Side::Front),
             Op::Pack { to, .. } => self.tiles([to], Side::Back),
+            Op::PackRows(to) => hold_rows(&self.region(to, Usage::Write)?, true),
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
                 if from.side != Side::Front {
                     let help = "`push` the pages, and `wait` for them through a `Local` buffer";
@@ -161,7 +164,13 @@ impl<'a> Rules<'a> {
             }),
             // These name no resource.
             Op::Barrier { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Index { .. } | Op::Slice { .. } => Ok(()),
-            Op::Acquire | Op::Commit | Op::Release | Op::Math { .. } | Op::Vector(_) | Op::Opaque { .. } => Ok(()),
+            Op::Acquire
+            | Op::Commit
+            | Op::Release
+            | Op::Math { .. }
+            | Op::Vector(_)
+            | Op::Sort(_)
+            | Op::Opaque { .. } => Ok(()),
         }
     }
 

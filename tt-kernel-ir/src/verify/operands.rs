@@ -4,8 +4,8 @@ use super::structure::mistyped;
 use super::{Checked, Scope, malformed, unlinked};
 use crate::Operands;
 use crate::ir::{
-    Channel, Expr, FabricAction, FabricOp, Far, Increment, Inputs, MatmulBlock, Op, Packet, Piece, Rect, Region, Tile,
-    VectorCall, VectorInput,
+    Channel, Expr, FabricAction, FabricOp, Far, Increment, Inputs, MatmulBlock, Op, Packet, Piece, Rect, Region, Sort,
+    Tile, VectorCall, VectorInput,
 };
 use crate::scalar::Ty;
 
@@ -72,6 +72,9 @@ impl Scope<'_> {
                 self.numbers([slot], "a slot of DST")?;
                 self.tiles([to])
             }
+            Op::Sort(Sort::Columns { descending }) => self.expect(descending, Ty::Bool, &"the direction"),
+            Op::Sort(Sort::Pairs) => Ok(()),
+            Op::PackRows(to) => self.region(to),
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
                 self.region(from)?;
                 self.region(to)

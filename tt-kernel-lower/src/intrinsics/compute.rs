@@ -7,9 +7,9 @@ use crate::emit::Emitter;
 use crate::value::{Kind, Value};
 use crate::{Lower, Stop};
 use tt_kernel_ir::dsl::Intrinsic as M;
-use tt_kernel_ir::ir::{Bounded, Expr, FormatRef, Inputs, MatmulBlock, Op, Side};
+use tt_kernel_ir::ir::{Bounded, Expr, FormatRef, Inputs, MatmulBlock, Op, Side, Sort};
 use tt_kernel_ir::scalar::{BinOp, Ty};
-use tt_kernel_ir::{Operands, PackMode, TileOp};
+use tt_kernel_ir::{Operands, PackMode, TILE_SIDE, TileOp};
 
 pub(crate) fn compute_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_>) -> Lower<Option<Value>> {
     // The capacity of DST, or the index of a slot.
@@ -30,6 +30,16 @@ pub(crate) fn compute_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_
         (Kind::DstRegs, M::Untilize, [from, to]) => Op::Untilize { from: region(out, from)?, to: writable(out, to)? },
         (Kind::Math, M::MatmulBlock | M::MatmulBlockTransposed, [a, b, shape]) => {
             Op::Matmul(matmul_block(out, call, number, [a, b, shape])?)
+        }
+        (Kind::Math, M::SortColumns, [descending]) => {
+            Op::Sort(Sort::Columns { descending: out.typed(descending, Ty::Bool)? })
+        }
+        (Kind::Math, M::CompareAndSwap, []) => Op::Sort(Sort::Pairs),
+        (Kind::Packing, M::PackRows, [rows]) => {
+            let rows = writable(out, rows)?;
+            let slots = out.binary(BinOp::Div, rows.len.clone(), Expr::u32(TILE_SIDE));
+            out.op(Op::Slice { what: Bounded::Dst, start: Expr::u32(0), end: slots, len: number });
+            Op::PackRows(rows)
         }
         (Kind::PackSlot, name, [to]) => {
             let mode = match name {

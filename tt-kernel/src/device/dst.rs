@@ -157,6 +157,33 @@ impl<'a, Phase> Dst<'a, Phase> {
     {
         device_only((a, b, shape))
     }
+
+    /// Sorts each column of slots 0 and 1, as one list of 64 floats that starts in slot 0.
+    ///
+    /// Slots 2 and 3 hold an index for each of them, in any one format, and the indices move with their values. Equal
+    /// values do not keep their order. -0 is below +0, and a NaN is beyond the infinity of its sign.
+    pub fn sort_columns(&self, descending: bool)
+    where
+        Phase: BeforeCommit,
+    {
+        device_only(descending)
+    }
+
+    /// Swaps the elements of slots 0 and 1 wherever that of slot 0 is less, and their indices in slots 2 and 3 too.
+    pub fn compare_and_swap(&self)
+    where
+        Phase: BeforeCommit,
+    {
+        device_only(())
+    }
+
+    /// Packs the first slots, side by side, into 32 rows: one slot for each 32 elements of their width, and at most 8.
+    pub fn pack_rows<F: Plain>(&self, rows: &mut Back<[Row<F>]>)
+    where
+        Phase: AfterCommit,
+    {
+        device_only(rows)
+    }
 }
 
 impl<Phase> Index<u32> for Dst<'_, Phase> {

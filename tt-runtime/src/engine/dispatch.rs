@@ -151,6 +151,8 @@ fn attempt<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, op: &'p Op<Reg>) 
         Op::Vector(call) => vector::call(turn, &mut world.own_core(core), call),
         Op::Matmul(block) => compute::matmul_block(turn, &mut world.own_core(core), block),
         Op::Pack { slot, to, mode } => compute::pack(turn, &mut world.own_core(core), *slot, to, *mode),
+        Op::Sort(sort) => vector::sort(turn, &mut world.own_core(core), *sort),
+        Op::PackRows(to) => compute::pack_rows(turn, &mut world.own_core(core), to),
         Op::Tilize { from, to } => compute::change_layout(turn, &mut world.own_core(core), from, to, true),
         Op::Untilize { from, to } => compute::change_layout(turn, &mut world.own_core(core), from, to, false),
         Op::Load { to, from, raw } => {

@@ -26,9 +26,9 @@ mod page;
 mod slot;
 mod tile;
 
-pub(crate) use mask::Mask;
+pub(crate) use mask::{Axis, Mask};
 pub(crate) use origin::{GarbageOrigin, Source};
 pub(crate) use page::PageMarks;
-pub(crate) use slot::{Factor, Rule, SlotMarks};
+pub(crate) use slot::{Factor, Rule, SlotMarks, sorted};
 pub(crate) use tile::{Known, TileMarks};
 pub(crate) use tt_kernel_order::Site;

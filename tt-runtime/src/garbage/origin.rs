@@ -14,6 +14,8 @@ pub(crate) enum Source {
     Stale { area: AreaId, cell: u32 },
     /// What Blackhole's vector unit finds beside the results of a column reduction.
     Dst,
+    /// What a minimum leaves in its slot beside the results.
+    PartialMinimum,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

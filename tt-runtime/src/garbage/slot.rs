@@ -12,6 +12,12 @@ use super::tile::{Known, TileMarks};
 pub(crate) enum Rule {
     Copy,
     Transpose,
+    /// A copy of a tile's first row, column or element to the whole slot.
+    Broadcast(Axis),
+    CopySlot,
+    TransposeSlot,
+    /// A reduction of the slot itself.
+    ReduceMin(Axis),
     /// A sum or difference of two tiles, the second perhaps broadcast.
     Sum(Option<Axis>),
     /// Their product, added to the slot.
@@ -43,6 +49,13 @@ impl Rule {
         match op {
             Copy | CopyDirect => Self::Copy,
             Transpose => Self::Transpose,
+            CopyBcastRow => Self::Broadcast(Axis::Row),
+            CopyBcastCol => Self::Broadcast(Axis::Column),
+            CopyBcastScalar => Self::Broadcast(Axis::Scalar),
+            CopySlot => Self::CopySlot,
+            TransposeSlot => Self::TransposeSlot,
+            ReduceMinRow => Self::ReduceMin(Axis::Row),
+            ReduceMinCol => Self::ReduceMin(Axis::Column),
             Add | Sub => Self::Sum(None),
             AddBcastRow | SubBcastRow => Self::Sum(Some(Axis::Row)),
             AddBcastCol | SubBcastCol => Self::Sum(Some(Axis::Column)),
@@ -86,6 +99,7 @@ impl Rule {
     fn kind(self) -> Kind {
         match self {
             Self::Copy | Self::Transpose | Self::Fill | Self::ReduceMax(_) => Kind::Move,
+            Self::Broadcast(_) | Self::CopySlot | Self::TransposeSlot | Self::ReduceMin(_) => Kind::Move,
             Self::Sum(_) | Self::SlotSum => Kind::MatrixSum,
             Self::Product(_) | Self::SlotProduct | Self::Matmul { .. } | Self::ReduceSum(_) => Kind::MatrixProduct,
             Self::Function | Self::Combine | Self::VectorProduct | Self::Mask | Self::Select => Kind::Vector,
@@ -100,6 +114,10 @@ impl Rule {
             ReduceSum(axis) | ReduceMax(axis) => super::Mask::packed(Axis::Column, axis != Axis::Row),
             Copy
             | Transpose
+            | Broadcast(_)
+            | CopySlot
+            | TransposeSlot
+            | ReduceMin(_)
             | SlotSum
             | SlotProduct
             | Matmul { .. }
@@ -114,7 +132,7 @@ impl Rule {
 
     /// Whether the slot is its first operand, and may lose garbage.
     pub fn replaces_marks(self) -> bool {
-        matches!(self, Self::SlotProduct | Self::VectorProduct | Self::Mask | Self::Select)
+        matches!(self, Self::TransposeSlot | Self::SlotProduct | Self::VectorProduct | Self::Mask | Self::Select)
     }
 
     /// Whether the values of operand number `index` decide if the garbage of another gets through.
@@ -125,6 +143,7 @@ impl Rule {
             Select => index == 0,
             Product(_) | SlotProduct | Matmul { .. } | ReduceSum(_) | VectorProduct => true,
             Copy | Transpose | Sum(_) | SlotSum | ReduceMax(_) | Fill | Function | Combine => false,
+            Broadcast(_) | CopySlot | TransposeSlot | ReduceMin(_) => false,
         }
     }
 }
@@ -193,6 +212,24 @@ fn spread(result: &mut TileMarks, marks: &TileMarks, to: impl Fn(Mask) -> Mask, 
     }
 }
 
+/// The garbage of the values and of the indices that a sort leaves, given that of its four slots.
+///
+/// An element may go wherever `reach` says, in either slot. A garbage value also decides where the others go.
+pub(crate) fn sorted(slots: [&TileMarks; 4], reach: impl Fn(Mask) -> Mask, site: Site) -> [TileMarks; 2] {
+    let mut values = TileMarks::default();
+    for marks in &slots[..2] {
+        spread(&mut values, marks, &reach, site);
+    }
+    let mut indices = values.clone();
+    for marks in &slots[2..] {
+        for &(origin, mask) in marks.layers() {
+            // The values decide which of these places it goes to.
+            indices.add_spread(&(GarbageOrigin { is_certain: false, ..origin }, mask), reach(mask), site);
+        }
+    }
+    [values, indices]
+}
+
 /// The garbage in a slot of DST. The default is what `acquire` yields.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SlotMarks {
@@ -209,7 +246,10 @@ impl SlotMarks {
     #[inline(always)]
     pub fn begin(&mut self, rule: Rule, arch: Arch, site: Site) {
         match rule {
-            Rule::Copy | Rule::Transpose | Rule::Sum(_) | Rule::Fill => *self = Self::default(),
+            Rule::Copy | Rule::Transpose | Rule::Broadcast(_) | Rule::Sum(_) | Rule::Fill => *self = Self::default(),
+            // The marks stay for now, since a slot may be copied to itself.
+            Rule::CopySlot => *self = Self { marks: std::mem::take(&mut self.marks), ..Self::default() },
+            Rule::ReduceMin(axis) => self.reduce_in_place(axis, site),
             Rule::ReduceSum(axis) | Rule::ReduceMax(axis) => {
                 self.reduced = Some(axis);
                 self.has_stale_row |= arch == Arch::Blackhole && axis == Axis::Column && !self.is_written;
@@ -217,9 +257,17 @@ impl SlotMarks {
             Rule::Function | Rule::Combine | Rule::VectorProduct | Rule::Mask | Rule::Select => {
                 self.read_by_vector_unit(site);
             }
-            Rule::Product(_) | Rule::SlotSum | Rule::SlotProduct | Rule::Matmul { .. } => {}
+            Rule::TransposeSlot | Rule::Product(_) | Rule::SlotSum | Rule::SlotProduct | Rule::Matmul { .. } => {}
         }
         self.is_written = true;
+    }
+
+    /// The vector unit leaves partial results beside the final ones, and which depends on how Metalium was built.
+    fn reduce_in_place(&mut self, axis: Axis, site: Site) {
+        self.reduced = Some(axis);
+        let before = std::mem::take(&mut self.marks);
+        spread(&mut self.marks, &before, |mask| mask.reduced(axis), site);
+        self.marks.add(GarbageOrigin::new(Source::PartialMinimum).read_at(site), !self.results());
     }
 
     #[inline(always)]
@@ -240,7 +288,11 @@ impl SlotMarks {
         let result = &mut self.marks;
         let both = |garbage: Mask, factor: Mask| garbage & factor;
         match (rule, operands) {
-            (Rule::Transpose, [a]) => *result = a.marks.moved(Mask::transposed),
+            (Rule::Transpose | Rule::TransposeSlot, [a]) => *result = a.marks.moved(Mask::transposed),
+            (Rule::Broadcast(axis), [a]) => spread(result, &a.marks, |mask| mask.repeated(Some(axis)), site),
+            (Rule::CopySlot, [a]) => result.clone_from(&a.marks),
+            // `begin` has done it, since it makes garbage even of a slot that had none.
+            (Rule::ReduceMin(_), []) => {}
             (Rule::Sum(axis), [a, b]) => {
                 result.merge(&a.marks);
                 spread(result, &b.marks, |mask| mask.repeated(axis), site);
@@ -281,6 +333,10 @@ impl SlotMarks {
             }
             (
                 Rule::Transpose
+                | Rule::Broadcast(_)
+                | Rule::CopySlot
+                | Rule::TransposeSlot
+                | Rule::ReduceMin(_)
                 | Rule::Sum(_)
                 | Rule::Product(_)
                 | Rule::SlotProduct

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use tt_kernel_ir::ir::VectorInput;
+use tt_kernel_ir::ir::{Sort, VectorInput};
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
 use tt_tile_math::{Inputs, Slot, Tile, Unit, prefetch};
 use tt_vector::__private::Routine;
@@ -45,6 +45,7 @@ pub(crate) enum Step<'p> {
         inputs: Vec<VectorInput<u32>>,
         outputs: Vec<u32>,
     },
+    Sort(Sort<bool>),
     Matmul {
         a: Vec<TileOperand<'p>>,
         b: Vec<TileOperand<'p>>,
@@ -58,6 +59,10 @@ pub(crate) enum Step<'p> {
         mode: PackMode,
         onto: Option<Cow<'p, Page>>,
         to: Target,
+    },
+    PackRows {
+        slots: usize,
+        rows: Vec<Target>,
     },
     Tilize {
         rows: Vec<TileOperand<'p>>,
@@ -84,7 +89,9 @@ impl Step<'_> {
             | Self::Save(..)
             | Self::Check(..)
             | Self::Vector { .. }
+            | Self::Sort(_)
             | Self::Matmul { .. }
+            | Self::PackRows { .. }
             | Self::Tilize { .. }
             | Self::Untilize { .. } => {}
         }
@@ -100,6 +107,9 @@ impl Step<'_> {
             Self::Vector { routine, .. } => routine.cycles() as usize / 32,
             Self::Apply(..) | Self::Pack { .. } => 5,
             Self::Matmul { a, columns, .. } => a.len() * columns * PRODUCT,
+            Self::Sort(Sort::Columns { .. }) => 6 * PRODUCT,
+            Self::Sort(Sort::Pairs) => PRODUCT,
+            Self::PackRows { slots, .. } => slots * LAYOUT_CHANGE,
             Self::Tilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
             Self::Untilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
         }
@@ -188,15 +198,24 @@ impl Worker {
                     page.fill(tile);
                 }
             }
-            (Step::Untilize { tiles: from, mut rows }, Some(unit)) => {
-                let format = rows[0].0;
-                let row_bytes = from.len() as u32 * format.tile_bytes() / TILE_SIDE;
-                let mut bytes: Vec<_> = rows.iter_mut().map(|row| row.1.take_room(row_bytes)).collect();
-                unit.untilize(&tiles(&from), format, &mut bytes.iter_mut().map(|row| &mut row[..]).collect::<Vec<_>>());
-                for (row, bytes) in rows.into_iter().zip(bytes) {
-                    row.1.fill(bytes);
-                }
+            (Step::Untilize { tiles: from, rows }, Some(unit)) => {
+                fill_rows(rows, from.len(), |format, rows| unit.untilize(&tiles(&from), format, rows));
             }
+            (Step::PackRows { slots, rows }, Some(unit)) => {
+                fill_rows(rows, slots, |format, rows| unit.pack_rows(&dst[..slots], format, rows));
+            }
+            (Step::Sort(sort), Some(unit)) => unit.sort(sort, dst),
         }
+    }
+}
+
+/// Lets `write` fill 32 rows that are `tiles` tiles wide.
+fn fill_rows(mut rows: Vec<Target>, tiles: usize, write: impl FnOnce(DataFormat, &mut [&mut [u8]])) {
+    let format = rows[0].0;
+    let row_bytes = tiles as u32 * format.tile_bytes() / TILE_SIDE;
+    let mut bytes: Vec<_> = rows.iter_mut().map(|row| row.1.take_room(row_bytes)).collect();
+    write(format, &mut bytes.iter_mut().map(|row| &mut row[..]).collect::<Vec<_>>());
+    for (row, bytes) in rows.into_iter().zip(bytes) {
+        row.1.fill(bytes);
     }
 }

@@ -23,6 +23,7 @@ mod threads;
 mod timing;
 mod vectors;
 mod verdicts;
+mod within_dst;
 
 #[path = "../support/judge.rs"]
 mod judge;

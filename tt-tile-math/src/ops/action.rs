@@ -11,6 +11,10 @@ pub enum Action {
     Copy,
     CopyDirect,
     Transpose,
+    Broadcast(Axis),
+    CopySlot,
+    TransposeSlot,
+    Minimum(Axis),
     /// Two tiles, the second perhaps repeated along an axis.
     Combine(Operator, Option<Axis>),
     /// The slot and a tile.
@@ -42,6 +46,11 @@ impl Action {
             TileOp::Copy => Self::Copy,
             TileOp::CopyDirect => Self::CopyDirect,
             TileOp::Transpose => Self::Transpose,
+            TileOp::CopyBcastRow => Self::Broadcast(Axis::Row),
+            TileOp::CopyBcastCol => Self::Broadcast(Axis::Column),
+            TileOp::CopyBcastScalar => Self::Broadcast(Axis::Scalar),
+            TileOp::CopySlot => Self::CopySlot,
+            TileOp::TransposeSlot => Self::TransposeSlot,
 
             TileOp::Add => Self::Combine(Add, None),
             TileOp::AddBcastRow => Self::Combine(Add, Some(Axis::Row)),
@@ -69,6 +78,8 @@ impl Action {
             TileOp::ReduceMaxRow => Self::Reduce { axis: Axis::Row, is_max: true },
             TileOp::ReduceMaxCol => Self::Reduce { axis: Axis::Column, is_max: true },
             TileOp::ReduceMaxScalar => Self::Reduce { axis: Axis::Scalar, is_max: true },
+            TileOp::ReduceMinRow => Self::Minimum(Axis::Row),
+            TileOp::ReduceMinCol => Self::Minimum(Axis::Column),
 
             TileOp::Abs => Self::Unary(Unary::Abs),
             TileOp::Negative => Self::Unary(Unary::Negative),

@@ -80,7 +80,7 @@ fn add(math: impl Arithmetic, settings: Settings, operator: Operator, a: &mut Wo
 }
 
 #[inline(always)]
-fn repeat(axis: Axis, words: &mut Words) {
+pub fn repeat(axis: Axis, words: &mut Words) {
     let faces = words.faces_mut();
     // Backwards, so that each source is overwritten last.
     for face in (0..4).rev() {

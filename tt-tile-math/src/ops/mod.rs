@@ -5,6 +5,7 @@
 mod action;
 mod elementwise;
 mod matmul;
+mod order;
 mod pack;
 mod reduce;
 mod typecast;
@@ -13,11 +14,12 @@ mod vector_unit;
 
 pub use self::action::Action;
 pub use self::matmul::matmul_by_dots;
+pub use self::order::sort;
 pub use self::pack::pack;
 pub use self::unpack::unpack;
 use crate::arithmetic::Arithmetic;
 use crate::settings::Settings;
-use crate::slot::{Inputs, Slot, Tile};
+use crate::slot::{Axis, Inputs, Slot, Tile};
 use crate::word::{Words, flush_to_positive, plus_zero};
 
 /// Applies any action but a matrix product or a routine to `dst[index]`.
@@ -52,6 +54,31 @@ pub fn apply(
                 words.map(flush_to_positive);
             }
             words.transpose();
+        }
+        Action::Broadcast(axis) => {
+            let Inputs::Tile(tile) = inputs else { return };
+            let words = dst[index].overwrite();
+            unpack(settings, tile, words);
+            // A row is moved, and a column or an element goes through the adder.
+            if axis == Axis::Row {
+                words.map(flush_to_positive);
+            } else {
+                words.map(plus_zero);
+            }
+            elementwise::repeat(axis, words);
+        }
+        Action::CopySlot => {
+            let Inputs::Slot(other) = inputs else { return };
+            let Some(other) = dst.get(other).map(|slot| slot.read().clone()) else { return };
+            *dst[index].overwrite() = other;
+        }
+        Action::TransposeSlot => {
+            let Inputs::None = inputs else { return };
+            dst[index].update().transpose();
+        }
+        Action::Minimum(axis) => {
+            let Inputs::None = inputs else { return };
+            order::minimum(axis, &mut dst[index]);
         }
         Action::Combine(operator, broadcast) => {
             let Inputs::Tiles(a, b) = inputs else { return };

@@ -24,6 +24,7 @@ pub(crate) mod operators;
 mod random;
 mod roots;
 mod rounding;
+mod statistics;
 mod trigonometry;
 
 pub use self::activations::*;
@@ -37,4 +38,5 @@ pub use self::logarithms::*;
 pub use self::random::*;
 pub use self::roots::*;
 pub use self::rounding::*;
+pub use self::statistics::*;
 pub use self::trigonometry::*;

@@ -43,6 +43,7 @@ lessons! {
     race: ["--fixed"],
     sharded_add: ["--sharding height --rows 250 --columns 70", "--sharding block --rows 600 --columns 330"],
     softmax: ["--rows 40 --columns 64", "--rows 2200 --columns 100"],
+    top_k: ["-k 3 --rows 33 --columns 20", "--rows 2200 --columns 70"],
     unary: ["--function exp --rows 33 --columns 70", "--function gelu --rows 250 --columns 900"],
     vector: ["--rows 33 --columns 70", "--rows 250 --columns 900"],
 }

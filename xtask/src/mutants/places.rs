@@ -106,7 +106,7 @@ fn operation(expr: &Expr) -> Option<Operation> {
         Set | Increment | MulticastSet | WriteThenIncrement => Operation::Signal,
         WaitEq | WaitMin => Operation::Wait,
         Read | Write | Scatter | Zero | Multicast | MulticastLinked | MulticastInto => Operation::Pages,
-        Pack | PackAdd | PackRelu | Tilize | Untilize => Operation::Pages,
+        Pack | PackAdd | PackRelu | PackRows | Tilize | Untilize => Operation::Pages,
         _ => return None,
     })
 }

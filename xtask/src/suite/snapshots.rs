@@ -50,3 +50,30 @@ fn every_program_runs_and_exports_on_both_chips() {
         }
     }
 }
+
+/// ttsim 1.10.0 agreed in every bit with the outputs that have these FNV-1a hashes, on Wormhole and on Blackhole.
+/// Change one only after `cargo xtask ttsim written/dst` has agreed again.
+const AGREED: [(&str, [u64; 2]); 6] = [
+    ("dst-moves-16", [0xAF51_B668_ECE5_F006, 0x0727_3565_B3AF_638A]),
+    ("dst-moves-32", [0x573F_471B_A5BE_3A41, 0x9A62_9184_A977_2989]),
+    ("dst-sorts-16", [0x16F5_E081_EDD1_2F72, 0x16F5_E081_EDD1_2F72]),
+    ("dst-sorts-32", [0x6546_B837_DECA_F459, 0x6546_B837_DECA_F459]),
+    ("dst-rows-16", [0x2434_5301_0463_9510, 0x1996_91A0_68B5_A810]),
+    ("dst-rows-32", [0x3DC8_10D4_8155_B160, 0xD238_ED2A_257D_8909]),
+];
+
+#[test]
+fn moves_within_dst_give_what_ttsim_gave() {
+    let hash = |program: written::Program, board| {
+        let export = program(&Device::open(board).unwrap()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        export.write(folder.path()).unwrap();
+        let mut outputs: Vec<_> = export.paths().filter(|path| path.ends_with(".expected.bin")).collect();
+        outputs.sort_unstable();
+        let bytes = outputs.into_iter().flat_map(|path| std::fs::read(folder.path().join(path)).unwrap());
+        bytes.fold(0xCBF2_9CE4_8422_2325, |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3))
+    };
+    let programs = written::PROGRAMS.iter().filter(|(name, _)| name.starts_with("dst-"));
+    let found = programs.map(|&(name, program)| (name, [Board::N150, Board::P150].map(|board| hash(program, board))));
+    assert_eq!(found.collect::<Vec<_>>(), AGREED);
+}

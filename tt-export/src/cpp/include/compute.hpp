@@ -72,6 +72,9 @@ ALWI void mask_packer() {
     PACK((_llk_pack_reduce_mask_config_<dim, PackMode::Default>(FACE_R_DIM)));
 }
 
+// A copy's init makes the matrix unit keep -0 and denormals. The inits of arithmetic undo that, but some others do not.
+ALWI void flush_operands() { MATH((ckernel::math::_configure_default_zero_flag_state_())); }
+
 // `alias` is a second index for the memory of `cb`, which is unpacked straight to DST. It is never popped.
 ALWI void follow([[maybe_unused]] uint32_t alias, [[maybe_unused]] uint32_t cb) {
     UNPACK((get_local_cb_interface(alias).fifo_rd_ptr = get_local_cb_interface(cb).fifo_rd_ptr));
@@ -103,6 +106,23 @@ ALWI void untilize(uint32_t from, int32_t first_tile, uint32_t to, int32_t first
     }
     move_front(from, -first_tile - static_cast<int32_t>(tiles));
     move_back(to, -first_row);
+}
+
+// Blackhole's packer reads rows from another layout of DST, which must be chosen before math writes to it.
+ALWI void prepare_pack_rows() {
+#ifdef ARCH_BLACKHOLE
+    MATH((llk_math_reconfig_remap(true)));
+#endif
+}
+
+template <uint32_t slots>
+ALWI void pack_rows(uint32_t to, int32_t first_row) {
+    constexpr bool narrow_row = false, dense = false, configure_remap = false;
+    pack_untilize_dest_init<slots, slots, narrow_row, TILE_C_DIM, dense, configure_remap>(to);
+    move_back(to, first_row);
+    pack_untilize_dest<slots, slots>(to);
+    move_back(to, -first_row);
+    pack_untilize_uninit(to);
 }
 
 }  // namespace ttk

@@ -38,6 +38,7 @@ pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
         Work::Vector(_) => cost(140, 0).in_long(38),
         Work::Matmul => cost(165, 0).in_long(85),
         Work::Pass | Work::Product | Work::Sum | Work::Maximum => cost(165, 0).in_long(52),
+        Work::Transposition => cost(if wide { 400 } else { 140 }, 0),
         Work::Library => unreachable!("the import has made it a call of a vector function"),
     };
     // These were measured to differ from the others of their unit.
@@ -47,6 +48,7 @@ pub(super) fn tile_op(op: TileOp, arch: Arch, wide: bool) -> Cost {
         Relu if is_wormhole => cost(250, 0),
         ReduceMaxRow => cost(310, 120),
         AddTile | SubTile | SubFromTile | MulTile | ReduceSumScalar | ReduceMaxScalar => cost(210, 0),
+        ReduceMinRow | ReduceMinCol => cost(700, 0),
         MulSlot => cost(185, 0),
         _ => usual,
     };
@@ -68,7 +70,7 @@ pub(super) fn setup(setup: &Setup, arch: Arch) -> Cost {
         Setup::Matrix { op, .. } if op.work() != Work::Matmul => cost(210, 180).in_long(70),
         Setup::Matrix { .. } | Setup::MatmulBlock { .. } if arch == Arch::Wormhole => cost(340, 200).in_long(85),
         Setup::Matrix { .. } | Setup::MatmulBlock { .. } => cost(170, 700),
-        Setup::Vector { .. } | Setup::Routines => cost(30, 0).in_long(15),
+        Setup::Vector { .. } | Setup::Routines | Setup::Sort => cost(30, 0).in_long(15),
         Setup::PackFormat(_) => cost(40, 1060),
         Setup::BeginRelayout(_) => cost(500, 600),
         Setup::EndRelayout(_) => cost(280, 500),
@@ -87,6 +89,8 @@ pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
         Op::Advance { .. } => cost(85, 0),
         Op::Matmul(_) if arch == Arch::Wormhole => cost(400, 0).in_long(220),
         Op::Matmul(_) => cost(750, 700),
+        Op::Sort(_) => cost(12, 3000),
+        Op::PackRows(_) => cost(900, 1100),
         Op::Tilize { .. } => cost(650, 120),
         Op::Untilize { .. } => cost(1200, 60),
         Op::Pack { .. } | Op::Load { .. } | Op::Store { .. } => cost(125, 120),
@@ -140,7 +144,9 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
         | Op::Math { .. }
         | Op::Matmul(_)
         | Op::Vector(_)
+        | Op::Sort(_)
         | Op::Pack { .. }
+        | Op::PackRows(_)
         | Op::Tilize { .. }
         | Op::Untilize { .. }
         | Op::Index { .. }

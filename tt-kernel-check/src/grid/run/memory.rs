@@ -136,6 +136,10 @@ impl<'a> Run<'a> {
                 }
             }
             Op::Pack { to, .. } => self.tiles(task, to, Side::Back, Some(1))?,
+            Op::PackRows(to) => {
+                let first = Tile { resource: to.resource, index: to.first };
+                self.tiles(task, &first, Side::Back, task.machine.number(to.count))?;
+            }
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
                 for (pages, side) in [(from, Side::Front), (to, Side::Back)] {
                     let tile = Tile { resource: pages.resource, index: pages.first };

@@ -49,6 +49,12 @@ pub(in crate::engine) fn garbage(setup: &Setup<'_>, subject: &str, origin: &Garb
             "fill all of the page, and `pack` before the first `pack_add`;\n\
              to use the old contents on purpose, call `keep()` on the reserved window",
         ),
+        Source::PartialMinimum => (
+            Code::Unwritten,
+            "what a minimum left beside its results".into(),
+            "the vector unit reduces in place, and the packer zeroes only some of the other elements",
+            "use only column 0 after `reduce_min_row`, and only row 0 after `reduce_min_col`",
+        ),
         Source::Dst => (
             Code::Unwritten,
             "what an earlier section left in DST".into(),

@@ -96,6 +96,16 @@ impl Dst {
         self.settings()?.check_pack(format, mode, kind).map_err(unsupported)
     }
 
+    pub fn check_sort(&mut self, name: &str) -> Flow {
+        let kinds = [0, 1, 2, 3].map(|slot| *self.kind(slot));
+        self.settings()?.check_sort(name, kinds).map_err(unsupported)
+    }
+
+    pub fn check_pack_rows(&mut self, slots: u32, format: DataFormat) -> Flow {
+        let kinds: Vec<_> = (0..slots).map(|slot| *self.kind(slot)).collect();
+        self.settings()?.check_pack_rows(format, &kinds).map_err(unsupported)
+    }
+
     pub fn check_layout_change(&self, from: DataFormat, to: DataFormat, tilize: bool) -> Flow {
         let check = if tilize { Settings::check_tilize } else { Settings::check_untilize };
         check(&self.settings()?, from, to).map_err(unsupported)

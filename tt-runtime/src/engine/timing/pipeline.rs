@@ -3,6 +3,7 @@
 //! The processor runs one call ahead of the unpacker, and the unpacker one tile ahead of math. Math and the packer
 //! meet only at DST. Set-up is charged where the exported kernel does it: at a change of operation or of formats.
 
+use tt_kernel_ir::ir::Sort;
 use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TileOp, Work};
 use tt_vector::__private::Routine;
 
@@ -17,7 +18,12 @@ enum VectorInit {
     Of(TileOp),
     /// All vector functions share one, since each loads its own constants.
     Routines,
+    Sort,
 }
+
+/// The vector unit's cycles in Metalium's routines, counted from their instructions, of which a swap takes two.
+const SORT_COLUMNS_CYCLES: Cycle = 4290;
+const SORT_PAIRS_CYCLES: Cycle = 330;
 
 /// What the units are set up for, and who has DST.
 pub(super) struct Pipeline {
@@ -48,6 +54,8 @@ impl Pipeline {
             Work::Matmul => costs.matmul_phase * phases,
             Work::Sum => costs.reduce_phase * phases,
             Work::Maximum => costs.reduce_phase,
+            // An estimate from the moves that Metalium's routine makes.
+            Work::Transposition => costs.elementwise_pass * if self.dst.wide { 8 } else { 4 },
             Work::Library => unreachable!("a function of the library is timed as its routine"),
             Work::Vector(cycles) => Cycle::from(cycles) * per(TILE_ELEMENTS.into(), costs.vector_lanes),
         }
@@ -98,7 +106,17 @@ impl Timer<'_> {
     #[inline]
     pub fn vector(&mut self, op: TileOp) {
         let cycles = self.timeline.pipeline.tile_cycles(self.timeline.costs, op);
+        // Its init takes the place of any other of the matrix unit.
+        self.timeline.pipeline.matrix.take_if(|_| op.work() == Work::Transposition);
         self.use_vector_unit(VectorInit::Of(op), cycles);
+    }
+
+    pub fn sort(&mut self, sort: Sort<bool>) {
+        let cycles = match sort {
+            Sort::Columns { .. } => SORT_COLUMNS_CYCLES,
+            Sort::Pairs => SORT_PAIRS_CYCLES,
+        };
+        self.use_vector_unit(VectorInit::Sort, cycles);
     }
 
     /// One call of a vector function.
@@ -123,7 +141,7 @@ impl Timer<'_> {
         let [rows, inner, columns] = shape.map(u64::from);
         let costs = self.timeline.costs;
         let pipeline = &mut self.timeline.pipeline;
-        pipeline.vector.take_if(|_| !spares_vector_unit(op));
+        pipeline.vector.take_if(|init| !spares_vector_unit(op) || *init == VectorInit::Of(TileOp::TransposeSlot));
         let setup = switch(&mut pipeline.matrix, op, costs.init)
             + switch(&mut pipeline.unpacked, [formats[0], formats[formats.len() - 1]], costs.reconfigure);
         let left = u64::from(formats[0].tile_bytes());
@@ -157,6 +175,15 @@ impl Timer<'_> {
         let read = per(u64::from(TILE_ELEMENTS) * if pipeline.dst.wide { 4 } else { 2 }, costs.dst_read_rate);
         let rate = if mode == PackMode::Add { costs.accumulate_rate } else { costs.pack_rate };
         self.occupy(Unit::Pack, 0, setup + read.max(per(format.tile_bytes().into(), rate)));
+    }
+
+    /// The packer is set up for rows before, and for tiles after.
+    pub fn pack_rows(&mut self, format: DataFormat, slots: u32) {
+        self.occupy(Unit::Pack, 0, self.timeline.costs.init);
+        for _ in 0..slots {
+            self.pack(format, PackMode::Plain);
+        }
+        self.occupy(Unit::Pack, 0, self.timeline.costs.init);
     }
 
     /// Tilize and untilize take each tile through DST.

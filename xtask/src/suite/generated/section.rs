@@ -135,7 +135,10 @@ impl Generator {
             Holds::Floats if self.chance(15) => {
                 self.choose(|op| op.effect() == Effect::Accumulates && !is_reduction(op))
             }
-            Holds::Floats => self.choose(|op| op.effect() == Effect::Updates && op != TileOp::Typecast),
+            Holds::Floats => self.choose(|op| {
+                let changes_kind = matches!(op, TileOp::Typecast | TileOp::ReduceMinRow | TileOp::ReduceMinCol);
+                op.effect() == Effect::Updates && !changes_kind
+            }),
             Holds::Reduced => self.choose(|op| matches!(op, TileOp::Abs | TileOp::Square | TileOp::MulScalar)),
             _ => return,
         };

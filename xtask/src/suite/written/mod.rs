@@ -1,4 +1,4 @@
-//! Programs that between them use all that the DSL can say outside tile math.
+//! Programs that between them use all that the DSL can say, but for the tile math that is generated.
 
 mod budget;
 #[allow(clippy::mut_range_bound, reason = "the bound must be evaluated once")]
@@ -11,9 +11,11 @@ mod names;
 mod order;
 mod own_types;
 mod regressions;
+mod within_dst;
 
 use tt_export::Export;
 use tt_kernel::Launch;
+use tt_kernel::prelude::{Acc16, Acc32};
 use tt_runtime::{Device, Result};
 
 /// Runs a program on the model and exports it.
@@ -44,6 +46,12 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("shared-addresses", budget::shared_addresses),
     ("own-types-bias", own_types::with_bias),
     ("own-types", own_types::without_bias),
+    ("dst-moves-16", within_dst::moves::<Acc16>),
+    ("dst-moves-32", within_dst::moves::<Acc32>),
+    ("dst-sorts-16", within_dst::sorts_16),
+    ("dst-sorts-32", within_dst::sorts_32),
+    ("dst-rows-16", within_dst::rows::<Acc16>),
+    ("dst-rows-32", within_dst::rows::<Acc32>),
 ];
 
 /// Some of the programs are steered by their data on purpose.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use tt_kernel_ir::ir::VectorInput;
+use tt_kernel_ir::ir::{Sort, VectorInput};
 use tt_kernel_ir::scalar::{Word, to_float};
 use tt_kernel_ir::unknown::is_unknown;
 use tt_kernel_ir::{DataFormat, TILE_ELEMENTS, TileOp};
@@ -14,7 +14,7 @@ use super::{Compute, Input, SlotValues};
 use crate::engine::address::Extent;
 use crate::engine::data::Areas;
 use crate::engine::data::contents::Contents;
-use crate::garbage::{Factor, GarbageOrigin, Known, Mask, Rule, TileMarks};
+use crate::garbage::{Axis, Factor, GarbageOrigin, Known, Mask, Rule, TileMarks, sorted};
 
 /// The operands on one side of a block product. Most are like the one before, and share its entry.
 #[derive(Default)]
@@ -116,6 +116,21 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         for (&slot, marks) in outputs.iter().zip(results) {
             let slot = self.section.slot(slot);
             slot.garbage.begin(Rule::Function, arch, self.site);
+            slot.garbage.marks = marks;
+            slot.values = SlotValues::Computed;
+        }
+    }
+
+    /// The same for a sort.
+    pub fn follow_garbage_in_sort(&mut self, sort: Sort<bool>) {
+        let before = [0, 1, 2, 3].map(|slot| std::mem::take(&mut self.section.slot(slot).garbage.marks));
+        let reach = |mask: Mask| match sort {
+            Sort::Columns { .. } => mask.reduced(Axis::Column).repeated(Some(Axis::Row)),
+            Sort::Pairs => mask,
+        };
+        let [values, indices] = sorted(before.each_ref(), reach, self.site);
+        for (slot, marks) in (0..).zip([values.clone(), values, indices.clone(), indices]) {
+            let slot = self.section.slot(slot);
             slot.garbage.marks = marks;
             slot.values = SlotValues::Computed;
         }

@@ -60,14 +60,28 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
 
     /// Gives the rows that tiles become their garbage.
     pub fn untilize_garbage(&mut self, tiles: &Extent, rows: &Extent) {
-        const FACE: u32 = TILE_SIDE / 2;
         let area = self.areas.area(tiles.area);
         let marks: Vec<_> = tiles.cells().map(|cell| area.marks(cell)).collect();
+        self.lay_garbage_in_rows(&marks, rows);
+    }
+
+    /// Gives the rows that the first slots are packed to their garbage.
+    pub fn pack_rows_garbage(&mut self, slots: u32, rows: &Extent) {
+        let mut marks = vec![PageMarks::default(); slots as usize];
+        for (slot, page) in (0..).zip(&mut marks) {
+            self.section.slot(slot).garbage.marks.add_to(page);
+        }
+        self.lay_garbage_in_rows(&marks, rows);
+    }
+
+    /// `marks` are those of tiles that lie side by side.
+    fn lay_garbage_in_rows(&mut self, marks: &[PageMarks], rows: &Extent) {
+        const FACE: u32 = TILE_SIDE / 2;
         let area = self.areas.area(rows.area);
         let len = area.page_elements();
         for (row, cell) in (0..).zip(rows.cells()) {
             let mut gathered = PageMarks::default();
-            for (tile, marks) in (0..).zip(&marks).filter(|(_, marks)| !marks.is_empty()) {
+            for (tile, marks) in (0..).zip(marks).filter(|(_, marks)| !marks.is_empty()) {
                 for column in [0, FACE] {
                     let first = tile_index(row, column);
                     gathered.copy_part(tile * TILE_SIDE + column, len, (marks, first..first + FACE), self.site);

@@ -260,6 +260,26 @@ pub(in crate::engine) fn pack<'p>(
     Ok(())
 }
 
+#[inline(never)]
+pub(in crate::engine) fn pack_rows<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_, 'p>, to: &Region<Reg>) -> Flow {
+    let target = turn.resolver(own.core).local(to)?.extent;
+    let width = turn.task.number(to.len)?;
+    if target.count != TILE_SIDE || width == 0 || !width.is_multiple_of(TILE_SIDE) {
+        let message = format!("`pack_rows` is given {} of {width} elements", fault::count(target.count, "row"));
+        return fail(Code::SizeMismatch, message, "give it 32 rows, whose width is 32 for each slot");
+    }
+    let slots = width / TILE_SIDE;
+    turn.task.dst.check_pack_rows(slots, target.format)?;
+    record_pack(turn, own, &target, false)?;
+    turn.timer().pack_rows(target.format, slots);
+
+    let mut data = data(turn, own);
+    data.pack_rows_garbage(slots, &target);
+    let rows = target.cells().filter_map(|cell| data.target(target.area, cell)).collect();
+    data.record(Some(Step::PackRows { slots: slots as usize, rows }));
+    Ok(())
+}
+
 /// `tilize` and `untilize`.
 #[inline(never)]
 pub(in crate::engine) fn change_layout<'p>(

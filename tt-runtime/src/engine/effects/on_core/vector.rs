@@ -1,7 +1,7 @@
-//! A call of a `#[vector]` function. It is checked and timed at once, and its arithmetic is recorded for later.
+//! A call of a `#[vector]` function, or a sort. It is checked and timed at once, and its arithmetic is recorded for later.
 
 use smallvec::SmallVec;
-use tt_kernel_ir::ir::{VectorCall, VectorInput};
+use tt_kernel_ir::ir::{Sort, VectorCall, VectorInput};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::{Ty, to_float};
 use tt_vector::__private::{MAX_VALUES, Routine};
@@ -36,5 +36,19 @@ pub(in crate::engine) fn call<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_,
     let mut data = data(turn, own);
     data.follow_garbage_in_routine(routine, &inputs, &scalar_garbage, &outputs);
     data.record(Some(Step::Vector { routine, inputs, outputs }));
+    Ok(())
+}
+
+#[inline(never)]
+pub(in crate::engine) fn sort<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_, 'p>, sort: Sort<Reg>) -> Flow {
+    let sort = match sort {
+        Sort::Columns { descending } => Sort::Columns { descending: turn.task.number(descending)? != 0 },
+        Sort::Pairs => Sort::Pairs,
+    };
+    turn.task.dst.check_sort(sort.method())?;
+    turn.timer().sort(sort);
+    let mut data = data(turn, own);
+    data.follow_garbage_in_sort(sort);
+    data.record(Some(Step::Sort(sort)));
     Ok(())
 }

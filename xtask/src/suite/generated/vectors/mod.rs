@@ -39,12 +39,12 @@ pub fn library_programs(device: &Device) -> impl Iterator<Item = (String, impl F
     macro_rules! sources {
         ($($name:ident)*) => { [$(library::$name::SOURCE),*] };
     }
-    static SOURCES: [&Source; 65] = sources!(
+    static SOURCES: [&Source; 66] = sources!(
         exp exp2 expm1 log log2 log10 log1p pow recip div sqrt rsqrt cbrt sin cos tan asin acos atan atan2 sinh cosh tanh
         asinh acosh atanh erf erfc sigmoid silu gelu gelu_tanh softplus log_sigmoid mish elu celu selu leaky_relu clamp
         relu6 hardsigmoid hardswish softsign hardshrink softshrink threshold floor ceil trunc round round_ties_even fract
         fmod remainder random_uniform random_normal dropout fast_exp fast_recip fast_tanh fast_sigmoid fast_gelu fast_sin
-        fast_cos
+        fast_cos welford
     );
     let parts = SOURCES.chunks(FUNCTIONS_PER_PROGRAM as usize).zip(0..);
     parts.flat_map(move |(sources, part)| {

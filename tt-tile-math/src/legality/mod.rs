@@ -35,6 +35,8 @@ macro_rules! refuse_if {
     };
 }
 
+mod whole_slots;
+
 /// What sort of values a slot holds. The default is what `acquire` yields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SlotKind {
@@ -113,6 +115,11 @@ impl Settings {
         );
         formats.iter().try_for_each(|&format| self.check_format(format))?;
 
+        match (op, others) {
+            (TileOp::CopySlot, &[other]) => return other.check_whole(name).map(|()| other),
+            (TileOp::TransposeSlot | TileOp::ReduceMinRow | TileOp::ReduceMinCol, _) => slot.check_whole(name)?,
+            _ => {}
+        }
         refuse_if!(
             !on_matrix_unit
                 && op.effect() != Effect::Overwrites
@@ -135,6 +142,14 @@ impl Settings {
                 return Ok(SlotKind { contents: Contents::WidenedU16, reduced: None });
             }
             (TileOp::Transpose, &[format]) => self.check_moves_through_dst(name, format)?,
+            (TileOp::CopyBcastRow, &[format]) if self.wide_dst => {
+                refuse_if!(
+                    format != DataFormat::F32,
+                    "`{name}` writes the elements of a {format} tile as 16 bits, which spoils a 32-bit DST",
+                    "use an f32 tile or a 16-bit DST, or `add_bcast_row` the tile to one of zeros"
+                );
+            }
+            (TileOp::TransposeSlot, _) => return Ok(slot),
             (TileOp::Copy, _) => {}
             _ => {
                 for format in formats {
