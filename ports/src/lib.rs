@@ -2,7 +2,18 @@
 //!
 //! Each port runs on the model, holds its result to an `f64` reference, and gives its export to `cargo xtask ttsim`.
 
+mod binary;
+mod bmm;
 mod common;
+mod layer_norm;
+mod layout;
+mod reduce;
+mod rotary;
+mod softmax;
+mod sort;
+mod steps;
+mod typecast;
+mod unary;
 
 use tt_export::Export;
 use tt_runtime::{Device, Result};
@@ -11,7 +22,23 @@ use tt_runtime::{Device, Result};
 pub type Port = fn(&Device) -> Result<Export>;
 
 /// Every port, under its row's number and its name.
-pub const PORTS: &[(&str, Port)] = &[];
+pub const PORTS: &[(&str, Port)] = &[
+    ("01-unary", unary::run),
+    ("03-typecast", typecast::run),
+    ("04-bmm", bmm::run),
+    ("06-tilize", layout::tilize),
+    ("06-untilize", layout::untilize),
+    ("07-reduce-max", reduce::max),
+    ("07-reduce-min", reduce::min),
+    ("07-reduce-negated", reduce::negated),
+    ("07-reduce-sum", reduce::sum),
+    ("08-binary", binary::run),
+    ("13-rotary", rotary::run),
+    ("14-softmax", softmax::run),
+    ("15-layer-norm", layer_norm::layer),
+    ("15-rms-norm", layer_norm::rms),
+    ("21-sort", sort::run),
+];
 
 #[cfg(test)]
 mod tests {
