@@ -69,7 +69,7 @@ impl Slicer {
                 self.targets.push(label);
                 self.has_grown = true;
             }
-            if !matches!(stmt.as_op(), Some(Op::Load { .. })) {
+            if !matches!(stmt.as_op(), Some(Op::Load { .. } | Op::SemaphoreLoad { .. })) {
                 stmt.for_each_read(&mut |var| self.has_grown |= !std::mem::replace(&mut self.is_read[var], true));
             }
         }
@@ -106,7 +106,9 @@ impl Slicer {
                 }
                 (StmtKind::Loop { label, .. }, _) => StmtKind::Loop { label: *label, body: next() },
                 (StmtKind::Block { label, .. }, _) => StmtKind::Block { label: *label, helper: None, body: next() },
-                (_, Some(Op::Load { to, .. })) => StmtKind::Assign { var: *to, index: None, value: Expr::UNKNOWN },
+                (_, Some(Op::Load { to, .. } | Op::SemaphoreLoad { to, .. })) => {
+                    StmtKind::Assign { var: *to, index: None, value: Expr::UNKNOWN }
+                }
                 (_, Some(Op::Fail(_))) => StmtKind::Op(Box::new(Op::Fail(Vec::new()))),
                 (other, _) => other.clone(),
             };

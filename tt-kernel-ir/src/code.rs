@@ -126,6 +126,8 @@ codes! {
     RemoteCursor = 417,
     /// A write to another chip, on which the tensor has another address.
     RemoteAddress = 418,
+    /// A stateful transfer that the state of its NoC does not fit.
+    WrongState = 419,
 
     /// Two accesses to memory, one a write, that nothing orders.
     DataRace = 501,

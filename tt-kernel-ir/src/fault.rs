@@ -96,6 +96,10 @@ fn out_of_bounds(what: &Bounded, index: &str, len: Word) -> Diagnostic {
         }
         Bounded::TransactionId => Diagnostic::new(Code::OutOfBounds, format!("there is no transaction id {index}"))
             .help("ids run from 0 to 15"),
+        Bounded::VirtualChannel => Diagnostic::new(Code::OutOfBounds, format!("there is no virtual channel {index}"))
+            .help("a transfer to one core or bank can take channels 0 to 3"),
+        Bounded::SemaphoreBits => Diagnostic::new(Code::OutOfBounds, format!("a semaphore has no bit{plural} {index}"))
+            .help("its bits run from 0 to 31"),
     }
 }
 

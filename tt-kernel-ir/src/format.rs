@@ -31,10 +31,12 @@ pub enum DataFormat {
     U32,
     /// Unsigned 16-bit integers.
     U16,
+    /// Bytes. Kernels move, load and store them, and the math units take none.
+    U8,
 }
 
 impl DataFormat {
-    /// Every format.
+    /// Every format that tile math takes, which is all but [`U8`](Self::U8).
     pub const ALL: &[Self] =
         &[Self::Bf16, Self::F32, Self::F16, Self::Bfp8, Self::Bfp4, Self::I32, Self::U32, Self::U16];
 
@@ -49,17 +51,19 @@ impl DataFormat {
             Self::I32 => "i32",
             Self::U32 => "u32",
             Self::U16 => "u16",
+            Self::U8 => "u8",
         }
     }
 
     /// The format with this name, in either case.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|format| format.name().eq_ignore_ascii_case(name))
+        Self::ALL.iter().copied().chain([Self::U8]).find(|format| format.name().eq_ignore_ascii_case(name))
     }
 
     /// Bytes of one element, or `None` where elements share an exponent.
     pub const fn element_bytes(self) -> Option<u32> {
         match self {
+            Self::U8 => Some(1),
             Self::Bf16 | Self::F16 | Self::U16 => Some(2),
             Self::F32 | Self::I32 | Self::U32 => Some(4),
             Self::Bfp8 | Self::Bfp4 => None,
@@ -71,6 +75,7 @@ impl DataFormat {
         match self {
             Self::Bf16 | Self::F16 | Self::U16 => 2048,
             Self::F32 | Self::I32 | Self::U32 => 4096,
+            Self::U8 => 1024,
             Self::Bfp8 => 1088,
             Self::Bfp4 => 576,
         }
@@ -78,7 +83,7 @@ impl DataFormat {
 
     /// Whether the elements are integers.
     pub const fn is_integer(self) -> bool {
-        matches!(self, Self::I32 | Self::U32 | Self::U16)
+        matches!(self, Self::I32 | Self::U32 | Self::U16 | Self::U8)
     }
 }
 

@@ -27,7 +27,7 @@ fn type_name(kind: Kind) -> String {
         Kind::Whole(..) => "Shard",
         Kind::Tensor(View::Banks) => "Banks",
         Kind::Tensor(_) => "Input",
-        Kind::BankPages => "TensorPage",
+        Kind::BankPages { .. } => "TensorPage",
         Kind::Math | Kind::Packing => "Dst",
         Kind::PackSlot => "Slot",
         _ => return format!("{kind:?}").chars().take_while(char::is_ascii_alphanumeric).collect(),
@@ -95,11 +95,15 @@ impl Wanted {
             (_, M::Pack | M::PackAdd | M::PackRelu | M::Store | M::StoreBits) => vec![Page],
             (_, M::PackRows) => vec![Pages],
             (_, M::Tilize | M::Untilize | M::MatmulBlock | M::MatmulBlockTransposed) => vec![Pages, Pages],
-            (Kind::Noc(noc), M::Increment | M::Set) => vec![Anything, Address(Kind::NocCoord(noc))],
-            (Kind::Noc(noc), M::Multicast | M::MulticastLinked | M::MulticastSet) => {
+            (Kind::Noc(noc) | Kind::VirtualChannel(noc), M::Increment | M::Set) => {
+                vec![Anything, Address(Kind::NocCoord(noc))]
+            }
+            (Kind::Noc(noc), M::Multicast | M::MulticastLinked | M::MulticastSet | M::MulticastSetAll) => {
                 vec![Anything, Address(Kind::NocRect(noc))]
             }
-            (Kind::Noc(noc), M::MulticastInto) => vec![Anything, Anything, Address(Kind::NocRect(noc))],
+            (Kind::Noc(noc), M::MulticastInto | M::MulticastIntoLinked) => {
+                vec![Anything, Anything, Address(Kind::NocRect(noc))]
+            }
             (Kind::Cores, M::Contains) => vec![Exactly(Kind::Core)],
             (Kind::Fabric, M::Locate) => vec![Exactly(Kind::MeshId), Exactly(Kind::ChipCoord)],
             (Kind::Fabric, M::Cover) => vec![Exactly(Kind::ChipAddress); 2],
@@ -238,7 +242,7 @@ impl Emitter {
             };
             return Err(self.mistyped(code, message));
         }
-        if let Kind::Noc(noc) | Kind::Transaction(noc) | Kind::FreeSlot(noc) = kind {
+        if let Kind::Noc(noc) | Kind::Transaction(noc) | Kind::VirtualChannel(noc) | Kind::FreeSlot(noc) = kind {
             let is_foreign = |part: &Value| matches!(part.kind(), Some(Kind::NocCoord(other)) if other != noc);
             if arguments.iter().any(|argument| argument.any(&is_foreign)) {
                 let message = format!("this address was made by NoC {}, and is used on NoC {noc}", 1 - noc);

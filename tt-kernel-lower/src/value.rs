@@ -71,13 +71,16 @@ pub(crate) enum Kind {
 
     Noc(u8),
     Transaction(u8),
+    VirtualChannel(u8),
     NocCoord(u8),
     NocRect(u8),
     Semaphore,
     Tensor(View),
     TensorPage,
     Bank,
-    BankPages,
+    BankPages {
+        is_shard: bool,
+    },
 
     Fabric,
     ChipAddress,
@@ -145,14 +148,15 @@ impl Kind {
             Self::Window(..) => &["buffer", "pages"],
             Self::Pages(..) => &["buffer", "first", "pages"],
             Self::Page(..) | Self::TensorPage => &["of", "page", "offset", "len"],
-            Self::Bank | Self::BankPages => &["of", "bank", "first", "pages"],
+            Self::Bank | Self::BankPages { .. } => &["of", "bank", "first", "pages"],
             Self::Remote => &["pages", "core"],
             Self::Slice => &["", "first", "len"],
             Self::StepBy => &["", "step"],
             Self::Rev | Self::Enumerate => &[""],
             Self::DstRegs | Self::Math | Self::Packing => &["slots"],
             Self::Endpoint(..) | Self::Whole(..) | Self::Semaphore | Self::Tensor(_) => &[""],
-            Self::Transaction(_) | Self::Slot | Self::PackSlot => &[""],
+            Self::Transaction(_) => &["", "channel"],
+            Self::VirtualChannel(_) | Self::Slot | Self::PackSlot => &[""],
             _ => self.public_fields(),
         }
     }

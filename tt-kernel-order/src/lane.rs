@@ -44,6 +44,11 @@ impl Lane {
         self.falls |= amount < 0;
     }
 
+    /// The sum of all its increments, as the semaphore's word wraps it.
+    pub fn total(&self) -> u32 {
+        self.sums[self.signals.len()] as u32
+    }
+
     /// At least the greatest of `sign` times the sum of each of these prefixes.
     fn most(&self, sign: Sign, prefixes: RangeInclusive<usize>) -> i64 {
         let sums = &self.sums[prefixes];

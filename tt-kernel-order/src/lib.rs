@@ -59,7 +59,7 @@ pub use port::{Destination, Ports, Traffic, Via};
 pub use ring::{Progress, Ring, WrongCursor};
 pub use shadow::{Conflict, Order, Shadow};
 pub use shadows::Shadows;
-pub use signals::{Change, LaterSignals, Predicate, Race, Signal, Signals};
+pub use signals::{BitField, Change, LaterSignals, Predicate, Race, Signal, Signals};
 
 /// The outcome of an operation that may break a rule. The error has no label for the operation itself.
 pub type Checked<T = ()> = Result<T, Box<tt_kernel_ir::Diagnostic>>;

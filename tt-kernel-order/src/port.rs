@@ -3,7 +3,7 @@
 //! Transfers that complete in order form a *stream*. A barrier ends all that is outstanding in some of the streams.
 
 use smallvec::SmallVec;
-use tt_kernel_ir::ir::{Barrier, Function, Loc};
+use tt_kernel_ir::ir::{Barrier, Function, Loc, USUAL_CHANNEL};
 use tt_kernel_ir::{Code, Cores, Diagnostic, NocId, TransferEnd};
 
 use crate::Checked;
@@ -32,11 +32,11 @@ pub enum Traffic {
     Reads,
     /// The sources of writes and multicasts.
     Sources,
-    /// Writes and sets to one core, or to DRAM.
+    /// Writes and sets to one core, or to DRAM, on one virtual channel.
     Writes,
     /// Multicasts over one rectangle, as one core receives them. Another rectangle has other routes.
     Multicasts,
-    /// Increments to one core.
+    /// Increments to one core, on one virtual channel.
     Atomics,
 }
 
@@ -63,17 +63,23 @@ pub struct Via {
     pub id: Option<u32>,
     /// The rectangle of a multicast.
     pub cores: Option<Cores>,
+    pub virtual_channel: u8,
 }
 
 impl Via {
     #[inline]
     pub fn plain(noc: NocId) -> Self {
-        Self { noc, id: None, cores: None }
+        Self { noc, id: None, cores: None, virtual_channel: USUAL_CHANNEL }
     }
 
     #[inline]
     pub fn multicast(noc: NocId, cores: Cores) -> Self {
-        Self { noc, id: None, cores: Some(cores) }
+        Self { cores: Some(cores), ..Self::plain(noc) }
+    }
+
+    #[inline(always)]
+    fn is_usual(self) -> bool {
+        self.id.is_none() && self.virtual_channel == USUAL_CHANNEL
     }
 }
 
@@ -81,6 +87,7 @@ struct Entry<S> {
     traffic: Traffic,
     id: Option<u32>,
     cores: Option<Cores>,
+    virtual_channel: u8,
     /// Its first transfer that no barrier has waited for.
     outstanding: Option<Loc>,
     stream: S,
@@ -90,7 +97,7 @@ struct Entry<S> {
 struct Port<S> {
     entries: Vec<Entry<S>>,
     by_destination: Vec<SmallVec<[StreamId; 4]>>,
-    /// A short cut to the streams to no core that have no transaction id, by their traffic.
+    /// A short cut to the streams to no core that have no transaction id and the usual channel, by their traffic.
     usual: [Option<StreamId>; Traffic::COUNT],
     /// The streams that have something outstanding.
     busy: Vec<StreamId>,
@@ -116,13 +123,22 @@ impl<S> Port<S> {
         }
         let id = via.id;
         let cores = via.cores.filter(|_| traffic == Traffic::Multicasts);
-        let is_it = |entry: &Entry<S>| entry.traffic == traffic && entry.id == id && entry.cores == cores;
+        let virtual_channel = via.virtual_channel;
+        let is_it = |entry: &Entry<S>| {
+            entry.traffic == traffic
+                && entry.id == id
+                && entry.cores == cores
+                && entry.virtual_channel == virtual_channel
+        };
         if let Some(found) = self.by_destination[to].iter().find(|stream| is_it(&self.entries[**stream])) {
             return *found;
         }
-        let added = StreamId::push(&mut self.entries, Entry { traffic, id, cores, outstanding: None, stream: new() });
+        let added = StreamId::push(
+            &mut self.entries,
+            Entry { traffic, id, cores, virtual_channel, outstanding: None, stream: new() },
+        );
         self.by_destination[to].push(added);
-        if to == Destination::NO_CORE && id.is_none() {
+        if to == Destination::NO_CORE && via.is_usual() {
             self.usual[traffic as usize] = Some(added);
         }
         added
@@ -150,7 +166,7 @@ impl<'p, S> Ports<'p, S> {
     pub fn add(&mut self, via: Via, traffic: Traffic, to: Destination, loc: Loc, new: impl FnOnce() -> S) -> &mut S {
         let port = &mut self.ports[via.noc.index()];
         let id = match port.usual[traffic as usize] {
-            Some(usual) if to == Destination::NO_CORE && via.id.is_none() => usual,
+            Some(usual) if to == Destination::NO_CORE && via.is_usual() => usual,
             _ => port.find_or_add(via, traffic, to, new),
         };
         let entry = &mut port.entries[id];
@@ -161,11 +177,14 @@ impl<'p, S> Ports<'p, S> {
         &mut entry.stream
     }
 
-    /// The streams that take the same route as a new transfer, whatever their transaction id.
+    /// The streams that take the same route and virtual channel as a new transfer, whatever their transaction id.
     pub fn on_route(&self, via: Via, traffic: Traffic, to: Destination) -> impl Iterator<Item = &S> {
         let port = &self.ports[via.noc.index()];
         let entries = port.by_destination.get(to.index()).into_iter().flatten().map(|id| &port.entries[*id]);
-        entries.filter(move |entry| entry.traffic == traffic && entry.cores == via.cores).map(|entry| &entry.stream)
+        let is_on_route = move |entry: &&Entry<S>| {
+            entry.traffic == traffic && entry.cores == via.cores && entry.virtual_channel == via.virtual_channel
+        };
+        entries.filter(is_on_route).map(|entry| &entry.stream)
     }
 
     /// Ends what a barrier waits for, and shows `ended` each such stream.

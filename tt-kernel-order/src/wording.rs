@@ -119,10 +119,22 @@ pub fn semaphore_race(names: &dyn Names, (name, core): (&str, CoreId), race: Rac
              grows, or make the sender wait for an answer",
             [(wait, "waits for it".into()), (other, action(change))],
         ),
+        Race::Load { load, other, change } => (
+            "what a `load` gives depends on when a signal lands".into(),
+            "load it after a wait that needs every signal so far, and let the next sender wait for an answer;\n\
+             to poll, use `wait_min` or `wait_field`",
+            [(load, "loads it".into()), (other, action(change))],
+        ),
+        Race::Carries { wait, field, other, change } => (
+            format!("an increment can carry into or out of {field} before a wait has seen it"),
+            "give each counter enough bits for all of its increments",
+            [(wait, "waits for it".into()), (other, action(change))],
+        ),
     };
+    let outcome = if matches!(race, Race::Load { .. }) { "either can come first" } else { "this can hang" };
     let core = names.core_name(core);
     let error = Diagnostic::new(Code::SemaphoreRace, format!("on the semaphore `{name}` of core {core}, {problem}"))
-        .note("nothing orders the two, so on a card this can hang");
+        .note(format!("nothing orders the two, so on a card {outcome}"));
     let (other, action): &(Access, String) = &sides[usize::from(sides[0].0 == *found)];
     names.label_access(error, other, &format!("{action} here")).help(help)
 }

@@ -47,7 +47,7 @@ pub mod vector;
 
 #[doc(inline)]
 pub use __private::Data;
-pub use device::format::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, U16, U32};
+pub use device::format::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, U8, U16, U32};
 pub use host::{BufferDef, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg, split};
 pub use tt_kernel_check::{Checked, Coverage};
 pub use tt_kernel_ir::{ChipCoord, Core, Cores, DataFormat, Direction, Fidelity, MeshId, Span};
@@ -115,14 +115,14 @@ pub mod prelude {
     pub use crate::device::dst::{Acc16, Acc32, Accumulator, Dst, DstRegs, DstSync, FullSync, HalfSync};
     pub use crate::device::dst::{Math, MatmulBlock, Pack, Slot};
     pub use crate::device::fabric::{ChipAddress, Connection, Fabric, FreeSlot, Route};
-    pub use crate::device::noc::{Noc, Noc0, Noc1, NocCoord, NocRect, Semaphore, Transaction};
+    pub use crate::device::noc::{Noc, Noc0, Noc1, NocCoord, NocRect, Semaphore, Transaction, VirtualChannel};
     pub use crate::device::page::{Back, Front, Remote};
     pub use crate::device::tensor::{Bank, Banks, InOut, Input, Output, Shard, TensorPage};
     #[doc(no_inline)]
     pub use crate::helpers::{fill_mask, fill_padding, fill_scaler, receive_block, send_block, tile_index};
     #[doc(no_inline)]
     pub use crate::{
-        Any, Bf16, Bfp4, Bfp8, Core, Cores, Data, F16, F32, Format, I32, Page, Plain, Row, Span, U16, U32,
+        Any, Bf16, Bfp4, Bfp8, Core, Cores, Data, F16, F32, Format, I32, Page, Plain, Row, Span, U8, U16, U32,
     };
     #[doc(no_inline)]
     pub use crate::{ChipCoord, Direction, MeshId};

@@ -82,8 +82,10 @@ impl Tensor {
     pub(crate) fn storage_in(&self, layout: Layout) -> Storage {
         let mut storage = self.storage();
         if layout != storage.layout {
-            if let Placement::Sharded(sharding) = &mut storage.placement {
-                sharding.shape = None;
+            match &mut storage.placement {
+                Placement::Sharded(sharding) => sharding.shape = None,
+                Placement::DramSharded(sharding) => sharding.shape = None,
+                Placement::Dram | Placement::L1 => {}
             }
             if is_block(storage.format) {
                 storage.format = DataFormat::Bf16;

@@ -159,6 +159,7 @@ impl Tensor {
     }
 
     pub(crate) fn from_values(context: &Context, values: Values<'_>, shape: &[usize], to: Storage) -> Result<Self> {
+        crate::storage::check_has_operations(to.format)?;
         let device = context.device();
         let pages = match (to.format, values) {
             (DataFormat::I32, values) => upload::<I32>(device, &narrow(values)?, shape, to),
@@ -174,6 +175,7 @@ impl Tensor {
     }
 
     fn values(&self) -> Result<Values<'static>> {
+        crate::storage::check_has_operations(self.format())?;
         let device = self.context.device();
         either_layout!(&*self.pages, pages => match self.format() {
             DataFormat::I32 => widen(&device.download_as::<I32, _>(pages)?),

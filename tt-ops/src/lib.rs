@@ -66,7 +66,7 @@ pub use tt_kernel::{Fidelity, Launch};
 #[doc(no_inline)]
 pub use tt_runtime::{Any, Cluster, Core, Device, Diagnostic, Report, Row, ShardScheme};
 #[doc(no_inline)]
-pub use tt_runtime::{Board, Code, Cores, DataFormat, Error, Orientation, Placement, Result, Sharding};
+pub use tt_runtime::{Board, Code, Cores, DataFormat, DramSharding, Error, Orientation, Placement, Result, Sharding};
 #[doc(no_inline)]
 pub use tt_runtime::{ChipCoord, MeshAxis, Topology};
 pub use unary::Unary;

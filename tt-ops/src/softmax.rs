@@ -67,7 +67,7 @@ impl Tensor {
     /// Whether a core can hold `bytes` for each tile of a row, beside a few single tiles and a result in L1.
     pub(crate) fn row_fits_l1(&self, bytes: u32) -> bool {
         let tile = u64::from(F32.tile_bytes());
-        let result = self.tiles().ok().filter(|_| self.placement() != Placement::Dram).map_or(0, |tiles| {
+        let result = self.tiles().ok().filter(|_| !self.placement().is_in_dram()).map_or(0, |tiles| {
             let interleaved = tiles.pages().div_ceil(self.context.device().grid().len());
             tiles.shard_map().map_or(interleaved, |map| map.slots())
         });

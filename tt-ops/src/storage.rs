@@ -67,7 +67,7 @@ impl Storage {
 
     /// The same memory without shards, which suits every shape and layout.
     pub(crate) fn interleaved(self) -> Self {
-        self.placed(if self.placement == Placement::Dram { Placement::Dram } else { Placement::L1 })
+        self.placed(if self.placement.is_in_dram() { Placement::Dram } else { Placement::L1 })
     }
 }
 
@@ -78,6 +78,13 @@ impl From<DataFormat> for Storage {
 }
 
 /// Whether sixteen elements share an exponent, so that kernels cannot load or store them one by one.
+pub(crate) fn check_has_operations(format: DataFormat) -> Result<()> {
+    if format == DataFormat::U8 {
+        return crate::error::bad_format("no operation takes or gives u8", "use u16, or a program of your own");
+    }
+    Ok(())
+}
+
 pub(crate) fn is_block(format: DataFormat) -> bool {
     format.element_bytes().is_none()
 }
@@ -107,6 +114,7 @@ pub(crate) use either_layout;
 
 impl Pages {
     pub fn allocate(device: &Device, shape: &[usize], Storage { format, layout, placement }: Storage) -> Result<Self> {
+        check_has_operations(format)?;
         match layout {
             Layout::Tile => device.alloc_as(format, shape, placement).map(Self::Tiles),
             Layout::RowMajor => device.alloc_as(format, shape, placement).map(Self::Rows),
@@ -114,6 +122,7 @@ impl Pages {
     }
 
     pub fn zeros(device: &Device, shape: &[usize], Storage { format, layout, placement }: Storage) -> Result<Self> {
+        check_has_operations(format)?;
         match layout {
             Layout::Tile => device.zeros_as(format, shape, placement).map(Self::Tiles),
             Layout::RowMajor => device.zeros_as(format, shape, placement).map(Self::Rows),

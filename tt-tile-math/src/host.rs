@@ -26,6 +26,7 @@ pub fn encode_element(format: DataFormat, value: f32) -> u32 {
         DataFormat::I32 => value as i32 as u32,
         DataFormat::U32 => value as u32,
         DataFormat::U16 => u32::from(value as u16),
+        DataFormat::U8 => u32::from(value as u8),
     }
 }
 
@@ -45,6 +46,7 @@ pub fn decode_element(format: DataFormat, bits: u32) -> f32 {
         DataFormat::I32 => bits as i32 as f32,
         DataFormat::U32 => bits as f32,
         DataFormat::U16 => f32::from(bits as u16),
+        DataFormat::U8 => f32::from(bits as u8),
     }
 }
 
@@ -60,6 +62,7 @@ pub fn encode_tile(format: DataFormat, values: &[f32; ELEMENTS], out: &mut [u8])
         // The usual format has its own arm so that its loop is vectorised.
         DataFormat::Bf16 => layout::write_16(out, values, |value| encode_element(DataFormat::Bf16, value)),
         DataFormat::F16 | DataFormat::U16 => layout::write_16(out, values, |value| encode_element(format, value)),
+        DataFormat::U8 => out.copy_from_slice(&values.map(|value| value as u8)),
         _ => layout::write_32(out, values, |value| encode_element(format, value)),
     }
 }
@@ -77,6 +80,7 @@ pub fn decode_tile(format: DataFormat, bytes: &[u8], values: &mut [f32; ELEMENTS
         }),
         DataFormat::Bf16 => layout::read_16(bytes, values, |bits| decode_element(DataFormat::Bf16, bits)),
         DataFormat::F16 | DataFormat::U16 => layout::read_16(bytes, values, |bits| decode_element(format, bits)),
+        DataFormat::U8 => *values = std::array::from_fn(|index| bytes[index].into()),
         _ => layout::read_32(bytes, values, |bits| decode_element(format, bits)),
     }
 }

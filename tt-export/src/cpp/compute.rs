@@ -18,6 +18,7 @@ pub(super) fn format_name(format: DataFormat) -> String {
         DataFormat::I32 => "Int32",
         DataFormat::U32 => "UInt32",
         DataFormat::U16 => "UInt16",
+        DataFormat::U8 => "UInt8",
     };
     format!("DataFormat::{name}")
 }

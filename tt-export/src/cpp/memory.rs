@@ -9,7 +9,11 @@ use crate::program::{binary, element_bytes, element_type};
 
 /// The C++ type of one element in memory.
 fn stored_type(format: DataFormat) -> &'static str {
-    if format.element_bytes() == Some(2) { "uint16_t" } else { "uint32_t" }
+    match element_bytes(format) {
+        1 => "uint8_t",
+        2 => "uint16_t",
+        _ => "uint32_t",
+    }
 }
 
 /// The bytes that `elements` take.

@@ -71,6 +71,8 @@ enum Use {
     CoreY,
     Grid,
     Staging,
+    /// The kernel chooses the virtual channel of some reads.
+    ReadChannel,
     NoResource,
 }
 

@@ -69,6 +69,10 @@ impl Printer<'_> {
             let grid = &self.prologue_names.grid;
             self.line(format!("constexpr ttk::Grid {grid}(/*columns_at=*/{first}, /*rows_at=*/{});", first + columns));
         }
+        if self.is_used(Use::ReadChannel) {
+            let name = self.names.claim("read_channel");
+            self.line(format!("const ttk::RestoresReadChannel {name};"));
+        }
         signature
     }
 

@@ -56,6 +56,7 @@ impl Printer<'_> {
                 Some(self.expr(value) + &self.variant_remark(&Expr::Var(*var), value))
             }
             (_, Some(Op::Load { from, raw, .. })) => Some(self.load(from, *raw)),
+            (_, Some(Op::SemaphoreLoad { semaphore, .. })) => Some(self.semaphore_value(semaphore)),
             _ => None,
         }
     }

@@ -11,6 +11,11 @@ use crate::program::{Buffer, element_bytes, element_type};
 
 impl Printer<'_> {
     pub(super) fn memory(&mut self, op: &Op<Expr>) {
+        if let Op::Load { from: pages, .. } | Op::Store { to: pages, .. } = op
+            && self.kernel.pages(&pages.resource).format == DataFormat::U8
+        {
+            self.give_up("load or store of a byte");
+        }
         match op {
             Op::Open { buffer, side, count } | Op::Advance { buffer, side, count } => {
                 let name = match (matches!(op, Op::Open { .. }), side) {

@@ -22,9 +22,40 @@ struct Multicast<'a> {
     loops_back: bool,
 }
 
+fn has_channel(op: &Op<Expr>) -> bool {
+    match op {
+        Op::Read { mode, .. } | Op::Write { mode, .. } => mode.channel.is_some(),
+        Op::SetState { channel, .. } | Op::SemaphoreSend { channel, .. } => channel.is_some(),
+        _ => false,
+    }
+}
+
 impl Printer<'_> {
     pub(super) fn movement(&mut self, op: &Op<Expr>) {
+        if has_channel(op) {
+            return self.give_up("virtual channels");
+        }
         match op {
+            Op::SetState { way, far, .. } => {
+                let remote = self.far(far);
+                let bytes = self.bytes(&self.kernel.extent_of(far));
+                self.call(&format!("noc_async_{}_one_packet_set_state", way.verb()), &[&remote, &bytes]);
+            }
+            Op::Read { id, mode, from, to, .. } if mode.uses_state => self.tagged("read", id.as_ref(), |this| {
+                let [remote, local] = [this.far(from), this.address(to)];
+                this.verbatim("noc_async_read_one_packet_with_state((uint32_t){}, {});", &[&remote, &local]);
+            }),
+            Op::Write { id, mode, from, to, .. } if mode.uses_state => self.tagged("write", id.as_ref(), |this| {
+                let [local, remote] = [this.address(from), this.far(to)];
+                this.verbatim("noc_async_write_one_packet_with_state({}, (uint32_t){});", &[&local, &remote]);
+            }),
+            Op::SemaphoreWait { semaphore, value, field: Some([first, len]), .. } => {
+                let address = self.semaphore_address(semaphore);
+                let [first, len, value] = self.exprs([first, len, value]);
+                let field = "(uint64_t)*(volatile tt_l1_ptr uint32_t*){} >> (uint32_t){} & ((1ull << {}) - 1)";
+                let wait = format!("do invalidate_l1_cache(); while (({field}) < (uint32_t){{}});");
+                self.verbatim(&wait, &[&address, &first, &len, &value]);
+            }
             Op::Read { id, from, to, .. } => self.tagged("read", id.as_ref(), |this| this.transfer("read", from, to)),
             Op::Write { id, from, to, .. } => {
                 self.tagged("write", id.as_ref(), |this| this.transfer("write", to, from))
@@ -34,7 +65,7 @@ impl Printer<'_> {
                 let from = &self.address(from);
                 let to = &into.as_ref().map_or(from.clone(), |into| self.address(into));
                 let loops_back = into.is_some();
-                self.multicast(&Multicast { from, to, bytes, linked: *linked && !loops_back, loops_back }, cores);
+                self.multicast(&Multicast { from, to, bytes, linked: *linked, loops_back }, cores);
             }
             Op::Zero { to, .. } => self.zero(to),
             Op::Barrier { id, kind, .. } => {
@@ -48,6 +79,13 @@ impl Printer<'_> {
                     (Barrier::Write, Some(id)) => self.op("noc_async_write_barrier_with_trid", &[id]),
                     (Barrier::Flush, Some(id)) => self.call("noc_async_write_flushed_with_trid", &[id]),
                 }
+            }
+            Op::SemaphoreLoad { to, semaphore } => {
+                let address = self.semaphore_address(semaphore);
+                let pointer = self.pointer(&address);
+                let first = self.word(0);
+                let value = self.load_word(&pointer, &first);
+                self.assign(*to, None, value);
             }
             _ => self.semaphore(op),
         }
@@ -75,10 +113,10 @@ impl Printer<'_> {
                 let bytes = self.word(4);
                 self.op("noc_async_write", &[&from, &target, &bytes]);
             }
-            Op::SemaphoreMulticast { cores, .. } => {
+            Op::SemaphoreMulticast { cores, loops_back, .. } => {
                 let from = &self.stage(&value);
                 let bytes = &self.word(4);
-                self.multicast(&Multicast { from, to: &address, bytes, linked: false, loops_back: false }, cores);
+                self.multicast(&Multicast { from, to: &address, bytes, linked: false, loops_back: *loops_back }, cores);
             }
             _ => {
                 let name = match op {
@@ -159,6 +197,12 @@ impl Printer<'_> {
                 return self.on_core(x, y, &address);
             }
             Far::Page { tensor, page, offset, .. } => (tensor, self.expr(page), self.in_bytes(offset, tensor)),
+            Far::Bank { tensor, bank: shard, first, is_shard: true, .. } => {
+                let [shard, first] = self.exprs([shard, first]);
+                let offset = self.with(Mul, &first, self.kernel.pages(tensor).stride);
+                let accessor = self.accessor(tensor);
+                return self.query("tensor_accessor.get_shard_noc_addr", &[&accessor, &shard, &offset], NOC_ADDRESS);
+            }
             Far::Bank { tensor, bank, first, .. } => {
                 let [bank, first] = self.exprs([bank, first]);
                 let skipped = self.with(Mul, &first, self.program.bank_count());
@@ -217,8 +261,9 @@ impl Printer<'_> {
             let to_others = |this: &mut Self| {
                 this.op_with("noc_async_write_multicast", &[from, &target, bytes, &others], &properties);
             };
-            let to_all =
-                |this: &mut Self| this.op("noc_async_write_multicast_loopback_src", &[from, &target, bytes, &all]);
+            let to_all = |this: &mut Self| {
+                this.op_with("noc_async_write_multicast_loopback_src", &[from, &target, bytes, &all], &properties)
+            };
             if loops_back { this.either(&is_inside, to_all, to_others) } else { to_others(this) }
         });
         if loops_back {

@@ -42,6 +42,8 @@ fn has_call(op: &Op<Expr>, role: Role) -> bool {
         | Op::Multicast { .. }
         | Op::Zero { .. }
         | Op::Barrier { .. }
+        | Op::SetState { .. }
+        | Op::SemaphoreLoad { .. }
         | Op::SemaphoreWait { .. }
         | Op::SemaphoreSet { .. }
         | Op::SemaphoreSend { .. }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tt_kernel_ir::Core;
 use tt_kernel_ir::ir::{
-    Expr, Fact, Function, ParamId, ParamKind, Stmt, StmtKind, Var, VarId, View, edit_all_exprs, walk,
+    Expr, Fact, Far, Function, Op, ParamId, ParamKind, Stmt, StmtKind, Var, VarId, View, any, edit_all_exprs, walk,
 };
 use tt_kernel_ir::scalar::Ty;
 use tt_runtime::__private::{Binding, ComputeSync, Placed, PlacedKernel};
@@ -122,7 +122,10 @@ impl Importer<'_> {
             Binding::Tensor(source) => {
                 let parameter = parameters::find(&self.program.tensors, &self.program.parameters, &name, source);
                 let tensor = self.program.parameters[parameter.expect("every bound tensor was collected")].tensor;
-                if matches!(declared.kind, ParamKind::Tensor(_, View::Banks, _)) {
+                // A state holds for the pages of one bank, and which those are depends on the number of banks.
+                let sets_state = |stmt: &Stmt| matches!(stmt.as_op(), Some(Op::SetState { far: Far::Page { .. }, .. }));
+                let is_by_bank = matches!(declared.kind, ParamKind::Tensor(_, View::Banks, _));
+                if is_by_bank || any(&self.source.function().body, &sets_state) {
                     self.program.banks = Some(self.placed.device.chip().dram_banks());
                 }
                 let resource = match declared.kind {

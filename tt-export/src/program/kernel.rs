@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tt_kernel_ir::ir::{
-    Axis, Expr, Fact, FormatRef, Label, Loc, Op, Region, Role, StmtEffect, StmtKind, Var, VarId, any, walk,
+    Axis, Expr, Fact, Far, FormatRef, Label, Loc, Op, Region, Role, Side, StmtEffect, StmtKind, Var, VarId, any, walk,
 };
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
@@ -190,6 +190,16 @@ impl MetalKernel {
     pub fn is_tiles(&self, region: &Region<Expr>) -> bool {
         let Pages { format, shape, .. } = self.pages(&region.resource);
         shape == PageShape::Tile && (region.len == Expr::u32(shape.elements()) || format.element_bytes().is_none())
+    }
+
+    /// As many pages and elements as the far end of a transfer has, for its size.
+    pub fn extent_of(&self, far: &Far<Expr>) -> Region<Expr> {
+        let (tensor, count, len) = match far {
+            Far::Local(region) | Far::Core { region, .. } => return region.clone(),
+            Far::Page { tensor, len, .. } => (tensor, Expr::u32(1), len.clone()),
+            Far::Bank { tensor, count, .. } => (tensor, count.clone(), Expr::u32(self.pages(tensor).shape.elements())),
+        };
+        Region { resource: tensor.clone(), side: Side::Front, first: Expr::u32(0), count, offset: Expr::u32(0), len }
     }
 
     /// The elements from the first of `region` to its last: with the gaps that align its rows, but not the one after

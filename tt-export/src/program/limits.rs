@@ -33,7 +33,9 @@ pub(super) fn check_launch(placed: &Placed<'_>) -> Result<()> {
 
 fn check_shards(tensor: &PlacedTensor<'_>) -> Result<()> {
     let PlacedTensor { name, raw, location, .. } = tensor;
-    let (Placement::Sharded(_), PageShape::Row(shard_width)) = (raw.placement(), Pages::of(raw).shape) else {
+    let (Placement::Sharded(_) | Placement::DramSharded(_), PageShape::Row(shard_width)) =
+        (raw.placement(), Pages::of(raw).shape)
+    else {
         return Ok(());
     };
     let width = raw.shape().last().copied().unwrap_or(1);

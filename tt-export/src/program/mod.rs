@@ -147,7 +147,7 @@ impl MetalProgram {
     pub fn extent(&self) -> (u32, u32) {
         let shards = self.tensors.iter().filter_map(|tensor| match tensor.placement {
             Placement::Sharded(sharding) => Some((sharding.cores.x.end, sharding.cores.y.end)),
-            Placement::Dram | Placement::L1 => None,
+            Placement::Dram | Placement::DramSharded(_) | Placement::L1 => None,
         });
         let corners = self.cores.iter().map(|core| (core.x + 1, core.y + 1)).chain(shards);
         corners.fold((1, 1), |(width, height), (x, y)| (width.max(x), height.max(y)))
@@ -168,6 +168,7 @@ pub(crate) fn element_type(format: DataFormat) -> Ty {
         DataFormat::I32 => Ty::I32,
         DataFormat::U32 => Ty::U32,
         DataFormat::U16 => Ty::U16,
+        DataFormat::U8 => Ty::U8,
         DataFormat::Bf16 | DataFormat::F32 | DataFormat::F16 | DataFormat::Bfp8 | DataFormat::Bfp4 => Ty::F32,
     }
 }

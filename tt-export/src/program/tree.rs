@@ -108,6 +108,7 @@ pub(crate) fn noc_of(op: &Op<Expr>) -> Option<u8> {
     match op {
         Op::Read { noc, .. }
         | Op::Write { noc, .. }
+        | Op::SetState { noc, .. }
         | Op::Multicast { noc, .. }
         | Op::Zero { noc, .. }
         | Op::Barrier { noc, .. }

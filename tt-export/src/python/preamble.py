@@ -43,9 +43,11 @@ def _cores(*corners: tuple[int, int, int, int]) -> ttnn.CoreRangeSet:
     return ttnn.CoreRangeSet(ranges)
 
 
-def _sharded(scheme: str, cores: ttnn.CoreRangeSet, shape: list[int], order: str) -> ttnn.MemoryConfig:
+def _sharded(
+    scheme: str, cores: ttnn.CoreRangeSet, shape: list[int], order: str, memory: str = "L1"
+) -> ttnn.MemoryConfig:
     shards = ttnn.ShardSpec(cores, shape, getattr(ttnn.ShardOrientation, order))
-    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, scheme), ttnn.BufferType.L1, shards)
+    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, scheme), getattr(ttnn.BufferType, memory), shards)
 
 
 def _listed(name: str, tensors: Sequence[ttnn.Tensor | None] | None, count: int) -> Sequence[ttnn.Tensor | None]:

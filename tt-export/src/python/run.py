@@ -19,7 +19,7 @@ import numpy as np
 import ttnn  # type: ignore[import-not-found, unused-ignore]
 from numpy.typing import NDArray
 
-WORD_TYPES = {"bf16": "<u2", "u16": "<u2", "f32": "<u4", "i32": "<u4", "u32": "<u4"}
+WORD_TYPES = {"bf16": "<u2", "u8": "u1", "u16": "<u2", "f32": "<u4", "i32": "<u4", "u32": "<u4"}
 BLOCK_BITS = {"bfp8": 8, "bfp4": 4}
 BLOCK, EXPONENTS = 16, 64
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tt_kernel_ir::{Core, Cores, DataFormat, PageShape, Span};
-use tt_runtime::{Orientation, Placement, ShardScheme};
+use tt_runtime::{Orientation, Placement, ShardScheme, Sharding};
 
 use crate::program::{BufferId, MetalProgram, Tensor};
 
@@ -34,6 +34,7 @@ pub(super) fn dtype(format: DataFormat) -> &'static str {
         DataFormat::I32 => "ttnn.int32",
         DataFormat::U32 => "ttnn.uint32",
         DataFormat::U16 => "ttnn.uint16",
+        DataFormat::U8 => "ttnn.uint8",
         DataFormat::F16 => unreachable!("f16 is refused before anything is printed"),
     }
 }
@@ -87,21 +88,25 @@ pub(super) fn buffer_ranges(program: &MetalProgram) -> Vec<(BufferId, String)> {
     own.map(|(index, cores)| (*index, ranges(cores))).chain(added).collect()
 }
 
+/// A memory config with shards. `more` is further arguments.
+fn sharded(sharding: Sharding, more: &str) -> String {
+    let scheme = match sharding.scheme {
+        ShardScheme::Height => "HEIGHT",
+        ShardScheme::Width => "WIDTH",
+        ShardScheme::Block => "BLOCK",
+    };
+    let order = if sharding.orientation == Orientation::RowMajor { "ROW" } else { "COL" };
+    let cores = core_ranges(sharding.rectangles());
+    let shape = sharding.shape.expect("a tensor knows the shape of its shards");
+    format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\"{more})")
+}
+
 /// The tensor's entry in the module's `TENSORS`.
 pub(super) fn spec(tensor: &Tensor) -> String {
     let layout = if tensor.pages.shape == PageShape::Tile { "TILE" } else { "ROW_MAJOR" };
     let memory = match tensor.placement {
-        Placement::Sharded(sharding) => {
-            let scheme = match sharding.scheme {
-                ShardScheme::Height => "HEIGHT",
-                ShardScheme::Width => "WIDTH",
-                ShardScheme::Block => "BLOCK",
-            };
-            let order = if sharding.orientation == Orientation::RowMajor { "ROW" } else { "COL" };
-            let cores = core_ranges(&[sharding.cores]);
-            let shape = sharding.shape.expect("a tensor knows the shape of its shards");
-            format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\")")
-        }
+        Placement::Sharded(sharding) => sharded(sharding, ""),
+        Placement::DramSharded(sharding) => sharded(sharding.on_row_of_cores(), ", memory=\"DRAM\""),
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
         Placement::Dram => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };

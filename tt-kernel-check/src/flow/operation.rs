@@ -90,7 +90,7 @@ impl Flow<'_> {
         }
         match op {
             Op::Fail(_) => return None,
-            Op::Load { to, .. } => state.vars[to] = self.symbol(),
+            Op::Load { to, .. } | Op::SemaphoreLoad { to, .. } => state.vars[to] = self.symbol(),
             Op::Index { what: Bounded::Pages(_), index: first, len }
             | Op::Slice { what: Bounded::Pages(_), start: first, len, .. } => {
                 state.checked.rotate_right(1);

@@ -192,7 +192,7 @@ impl<'a> GridModel<'a> {
     fn note(&mut self, kernel: KernelId, op: &Op<Expr>, loc: Loc) {
         let is_only_local = match op {
             Op::Fabric(op) => !matches!(op.action, FabricAction::Send(_)),
-            _ => matches!(op, Op::SemaphoreSet { .. }),
+            _ => matches!(op, Op::SemaphoreSet { .. } | Op::SemaphoreLoad { .. }),
         };
         if op.involves_others() && !is_only_local {
             self.lines.insert((kernel, loc));

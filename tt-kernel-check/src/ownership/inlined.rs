@@ -193,7 +193,7 @@ impl Search<'_> {
             Op::Acquire => self.open(Resource::Dst, loc, &mut paths),
             Op::Release => self.close(&mut paths, |held| held == Resource::Dst),
             Op::Opaque { .. } => self.close(&mut paths, |_| true),
-            Op::Load { to, .. } => _ = paths.constants.remove(to),
+            Op::Load { to, .. } | Op::SemaphoreLoad { to, .. } => _ = paths.constants.remove(to),
             Op::Fail(_) => return None,
             _ => {}
         }

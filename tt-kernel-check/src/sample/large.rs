@@ -217,7 +217,9 @@ impl Model<'_> {
                     Stop::OutOfSteps(_) => machine.skip_rounds(),
                     Stop::Effect(effect) => match effect.op {
                         Op::Fail(_) => return true,
-                        Op::Load { to, .. } if !self.kernels[kernel].outline.guessed.contains(&to) => {
+                        Op::Load { to, .. } | Op::SemaphoreLoad { to, .. }
+                            if !self.kernels[kernel].outline.guessed.contains(&to) =>
+                        {
                             machine.set_var(to, UNKNOWN)
                         }
                         _ if matches!(machine.check_bounds(&effect.op), Some(Err(_))) => return true,

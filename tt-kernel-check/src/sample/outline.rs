@@ -331,6 +331,7 @@ fn checked_part(op: &Op<Expr>) -> Option<Op<Expr>> {
         | Op::Acquire
         | Op::Commit
         | Op::Release
+        | Op::SetState { .. }
         | Op::SemaphoreWait { .. }
         | Op::SemaphoreSet { .. } => {
             return None;

@@ -257,7 +257,7 @@ impl Run<'_> {
             }
             Op::Cover(Rect { x1, y1, .. }) => return self.on_grid(machine.get(*x1), machine.get(*y1)),
             Op::Load { to, .. } if self.model.kernels[task.kernel].outline.guessed.contains(to) => self.guesses += 1,
-            Op::Load { to, .. } => task.machine.set_var(*to, UNKNOWN),
+            Op::Load { to, .. } | Op::SemaphoreLoad { to, .. } => task.machine.set_var(*to, UNKNOWN),
             Op::Math { .. }
             | Op::Vector(_)
             | Op::Matmul(_)

@@ -154,7 +154,7 @@ impl<E> Issue<'_, E> {
         let operands = self.operands;
         match op {
             Op::Advance { buffer, side, count } => self.advance(operands.term(buffer), *side, operands.term(count)),
-            Op::Read { noc, id, from, to } => {
+            Op::Read { noc, id, from, to, .. } => {
                 let call = ("read", *noc, id);
                 if let Far::Local(from) = from {
                     self.start(call, ReadSource, Some(from));
@@ -162,7 +162,7 @@ impl<E> Issue<'_, E> {
                 self.start(call, ReadTarget, Some(to));
             }
             Op::Zero { noc, to } => self.start(("zero", *noc, &None), ReadTarget, Some(to)),
-            Op::Write { noc, id, from, to } => {
+            Op::Write { noc, id, from, to, .. } => {
                 self.start(("write", *noc, id), WriteSource, Some(from));
                 if let Far::Local(to) = to {
                     self.start(("write", *noc, id), WriteTarget, Some(to));
@@ -182,6 +182,15 @@ impl<E> Issue<'_, E> {
             Op::SemaphoreSend { noc, increment, .. } => {
                 let (name, end) = if *increment { ("increment", IncrementTarget) } else { ("set", WriteSource) };
                 self.start((name, *noc, &None), end, None);
+            }
+            Op::SemaphoreMulticast { noc, cores, loops_back: true, .. } => {
+                // A wait for this flag can show that this core's copies have landed. The checks of order judge that.
+                for own_copy in self.in_flight.transfers.iter_mut().filter(|transfer| transfer.end == WriteTarget) {
+                    own_copy.pages = None;
+                }
+                if self.coverage(cores) != (false, false) {
+                    self.start(("multicast_set_all", *noc, &None), WriteSource, None);
+                }
             }
             Op::SemaphoreMulticast { noc, cores, .. } if self.coverage(cores).1 => {
                 self.start(("multicast_set", *noc, &None), WriteSource, None);

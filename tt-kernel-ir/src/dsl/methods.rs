@@ -68,6 +68,8 @@ receivers! {
     BANKS: Handle "Banks<T>";
     BANK: Handle "Bank<T>";
     MOVERS: Handle "Noc<N>|Transaction<N>";
+    SENDERS: Handle "Noc<N>|Transaction<N>|VirtualChannel<N>";
+    UNTAGGED: Handle "Noc<N>|VirtualChannel<N>";
     NOC: Handle "Noc<N>";
     NOC_RECT: Handle "NocRect<N>";
     SEMAPHORE: Handle "Semaphore";
@@ -131,13 +133,14 @@ macro_rules! for_intrinsics {
         // Pages.
         On on(core) [Elsewhere HOLDERS, Unsized PAGES];
         Keep keep() [Elsewhere HOLDERS];
-        Load load(index) [Unsized PAGES];
+        Load load(index) or load_semaphore() [Unsized PAGES, Value SEMAPHORE];
         LoadBits load_bits(index) [Unsized PAGES];
         LoadIn load_in(index, range) [Unsized PAGES];
         Width width() [Value CORES, Shared ENDS, Elsewhere HOLDERS, Unsized PAGES, Elsewhere TENSORS];
 
         // Tensors.
         Page page(index) [Value TENSORS];
+        ShardRun shard_run(shard, first, count) [Value TENSORS];
         Part part(elements) [Value TENSOR_PAGE];
         Pages pages() [Value TENSORS, Value BANKS, Value BANK, Shared SHARDS];
         PageRows page_rows() [Value TENSORS, Shared SHARDS];
@@ -153,13 +156,18 @@ macro_rules! for_intrinsics {
         Run run(first, count) [Value BANK];
 
         // The NoC.
-        Read read(from, to) [Value MOVERS];
-        Write write(from, to) or write_to_chips(chips, from, to) [Value MOVERS, Value FREE_SLOT];
+        Read read(from, to) [Value SENDERS];
+        Write write(from, to) or write_to_chips(chips, from, to) [Value SENDERS, Value FREE_SLOT];
+        SetReadState set_read_state(from) [Value SENDERS];
+        SetWriteState set_write_state(to) [Value SENDERS];
+        ReadWithState read_with_state(from, to) [Value SENDERS];
+        WriteWithState write_with_state(from, to) [Value SENDERS];
         ReadBarrier read_barrier() [Value MOVERS];
         Flush flush() [Value MOVERS];
         WriteBarrier write_barrier() [Value MOVERS];
         AtomicBarrier atomic_barrier() [Value NOC];
-        Transaction transaction(id) [Value NOC];
+        Transaction transaction(id) [Value UNTAGGED];
+        VirtualChannel virtual_channel(channel) [Value NOC];
         Here here() [Value NOC, Shared REGISTERS];
         Locate locate(core) or locate_chip(mesh, chip) [Value NOC, Value FABRIC];
         Cover cover(cores) or cover_chips(first, last) [Value NOC, Value FABRIC];
@@ -167,17 +175,20 @@ macro_rules! for_intrinsics {
         Multicast multicast(pages, cores) [Value NOC];
         MulticastLinked multicast_linked(pages, cores) [Value NOC];
         MulticastInto multicast_into(from, to, cores) [Value NOC];
+        MulticastIntoLinked multicast_into_linked(from, to, cores) [Value NOC];
         Zero zero(pages) [Value NOC];
         Store store(page, index, value) [Value NOC];
         StoreBits store_bits(page, index, bits) [Value NOC];
         Fill fill(pages, value) [Value NOC];
 
         // Semaphores.
-        Increment increment(semaphore, core, amount) or increment_on_chips(chips, semaphore, core, amount) [Value NOC, Value FREE_SLOT];
-        Set set(value) or set_on(semaphore, core, value) [Value NOC, Value SEMAPHORE];
+        Increment increment(semaphore, core, amount) or increment_on_chips(chips, semaphore, core, amount) [Value UNTAGGED, Value FREE_SLOT];
+        Set set(value) or set_on(semaphore, core, value) [Value UNTAGGED, Value SEMAPHORE];
         MulticastSet multicast_set(semaphore, cores, value) [Value NOC];
+        MulticastSetAll multicast_set_all(semaphore, cores, value) [Value NOC];
         WaitEq wait_eq(value) [Value SEMAPHORE];
         WaitMin wait_min(value) [Value SEMAPHORE];
+        WaitField wait_field(bits, value) [Value SEMAPHORE];
 
         // DST.
         Acquire acquire() [Mutable REGISTERS] => Opens(Guard::Math);

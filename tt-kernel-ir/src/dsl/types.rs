@@ -108,6 +108,7 @@ types! {
     NocCoord: Handle;
     NocRect: Handle;
     Transaction: Handle;
+    VirtualChannel: Handle;
     TensorPage: Handle;
     Bank: Handle;
     ChipAddress: Handle;

@@ -18,7 +18,7 @@ pub use crate::shape::Shape;
 pub use expr::{Axis, Expr, Fact};
 pub use fabric::{Channel, FABRIC_WORDS, FabricAction, FabricOp, Increment, Packet, Route, RouteKind};
 pub use op::{Barrier, Bounded, FormatRef, Inputs, MatmulBlock, Op, Piece, Sort};
-pub use operand::{Far, Rect, Region, Side, Tile};
+pub use operand::{Far, Rect, Region, Side, Tile, TransferMode, TransferWay, USUAL_CHANNEL, VIRTUAL_CHANNELS};
 pub use param::{Access, End, PageType, Param, ParamKind, Role, View};
 pub use print::Printer;
 pub use simplify::simplify;

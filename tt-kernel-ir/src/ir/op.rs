@@ -1,7 +1,7 @@
 //! The effects of a kernel. `E` is an operand: an expression in the IR, a register once compiled.
 #![allow(missing_docs, reason = "each type and variant explains its fields")]
 
-use super::operand::{Far, Mapper, Rect, Region, Side, Tile};
+use super::operand::{Far, Mapper, Rect, Region, Side, Tile, TransferMode, TransferWay};
 use super::{FabricOp, VarId, VectorCall};
 use crate::scalar::Ty;
 use crate::syntax::Style;
@@ -98,6 +98,9 @@ pub enum Bounded {
     Stated(String),
     Dst,
     TransactionId,
+    VirtualChannel,
+    /// The bits of a semaphore's word.
+    SemaphoreBits,
 }
 
 /// Part of a message.
@@ -127,14 +130,23 @@ pub enum Op<E> {
     Read {
         noc: u8,
         id: Option<E>,
+        mode: TransferMode<E>,
         from: Far<E>,
         to: Region<E>,
     },
     Write {
         noc: u8,
         id: Option<E>,
+        mode: TransferMode<E>,
         from: Region<E>,
         to: Far<E>,
+    },
+    /// Makes the NoC keep the core or bank of `far`, its size and the channel, for transfers that use the state.
+    SetState {
+        noc: u8,
+        way: TransferWay,
+        channel: Option<E>,
+        far: Far<E>,
     },
     /// Writes `from` to its own address on the other cores of `cores`, or to `into` on all of them. A `linked`
     /// multicast keeps its path for the next one.
@@ -163,11 +175,17 @@ pub enum Op<E> {
     /// Checks that a rectangle is empty or on the grid.
     Cover(Rect<E>),
 
-    /// Blocks until the semaphore is `value` or, unless `exact`, more.
+    /// Blocks until the semaphore is `value` or, unless `exact`, more. A wait that is not exact may look only at a
+    /// `field`: its first bit, and its number of bits.
     SemaphoreWait {
         semaphore: E,
         value: E,
         exact: bool,
+        field: Option<[E; 2]>,
+    },
+    SemaphoreLoad {
+        to: VarId,
+        semaphore: E,
     },
     SemaphoreSet {
         semaphore: E,
@@ -176,18 +194,20 @@ pub enum Op<E> {
     /// Increments or sets the semaphore on logical core `(x, y)`.
     SemaphoreSend {
         noc: u8,
+        channel: Option<E>,
         semaphore: E,
         x: E,
         y: E,
         value: E,
         increment: bool,
     },
-    /// Sets the semaphore on the other cores of `cores`.
+    /// Sets the semaphore on the other cores of `cores`, or if it `loops_back` on all of them.
     SemaphoreMulticast {
         noc: u8,
         semaphore: E,
         cores: Rect<E>,
         value: E,
+        loops_back: bool,
     },
 
     /// Connects to a router, waits for a slot, sends a packet or closes.
@@ -309,6 +329,7 @@ impl<E> Op<E> {
                 self,
                 Multicast { .. }
                     | SemaphoreWait { .. }
+                    | SemaphoreLoad { .. }
                     | SemaphoreSet { .. }
                     | SemaphoreSend { .. }
                     | SemaphoreMulticast { .. }
@@ -323,11 +344,11 @@ impl<E> Op<E> {
         match self {
             Open { buffer, side, count } => Open { buffer: f(buffer), side: *side, count: f(count) },
             Advance { buffer, side, count } => Advance { buffer: f(buffer), side: *side, count: f(count) },
-            Read { noc, id, from, to } => {
-                Read { noc: *noc, id: id.as_ref().map(&mut *f), from: from.map(f), to: to.map(f) }
+            Read { noc, id, mode, from, to } => {
+                Read { noc: *noc, id: id.as_ref().map(&mut *f), mode: mode.map(f), from: from.map(f), to: to.map(f) }
             }
-            Write { noc, id, from, to } => {
-                Write { noc: *noc, id: id.as_ref().map(&mut *f), from: from.map(f), to: to.map(f) }
+            Write { noc, id, mode, from, to } => {
+                Write { noc: *noc, id: id.as_ref().map(&mut *f), mode: mode.map(f), from: from.map(f), to: to.map(f) }
             }
             Multicast { noc, from, into, cores, linked } => Multicast {
                 noc: *noc,
@@ -336,25 +357,37 @@ impl<E> Op<E> {
                 cores: cores.map(f),
                 linked: *linked,
             },
+            SetState { noc, way, channel, far } => {
+                SetState { noc: *noc, way: *way, channel: channel.as_ref().map(&mut *f), far: far.map(f) }
+            }
             Zero { noc, to } => Zero { noc: *noc, to: to.map(f) },
             Barrier { noc, id, kind } => Barrier { noc: *noc, id: id.as_ref().map(f), kind: *kind },
             Locate { x, y } => Locate { x: f(x), y: f(y) },
             Cover(cores) => Cover(cores.map(f)),
-            SemaphoreWait { semaphore, value, exact } => {
-                SemaphoreWait { semaphore: f(semaphore), value: f(value), exact: *exact }
-            }
+            SemaphoreWait { semaphore, value, exact, field } => SemaphoreWait {
+                semaphore: f(semaphore),
+                value: f(value),
+                exact: *exact,
+                field: field.as_ref().map(|bits| bits.each_ref().map(&mut *f)),
+            },
+            SemaphoreLoad { to, semaphore } => SemaphoreLoad { to: *to, semaphore: f(semaphore) },
             SemaphoreSet { semaphore, value } => SemaphoreSet { semaphore: f(semaphore), value: f(value) },
-            SemaphoreSend { noc, semaphore, x, y, value, increment } => SemaphoreSend {
+            SemaphoreSend { noc, channel, semaphore, x, y, value, increment } => SemaphoreSend {
                 noc: *noc,
+                channel: channel.as_ref().map(&mut *f),
                 semaphore: f(semaphore),
                 x: f(x),
                 y: f(y),
                 value: f(value),
                 increment: *increment,
             },
-            SemaphoreMulticast { noc, semaphore, cores, value } => {
-                SemaphoreMulticast { noc: *noc, semaphore: f(semaphore), cores: cores.map(f), value: f(value) }
-            }
+            SemaphoreMulticast { noc, semaphore, cores, value, loops_back } => SemaphoreMulticast {
+                noc: *noc,
+                semaphore: f(semaphore),
+                cores: cores.map(f),
+                value: f(value),
+                loops_back: *loops_back,
+            },
             Load { to, from, raw } => Load { to: *to, from: from.map(f), raw: *raw },
             Store { to, value, raw } => Store { to: to.map(f), value: f(value), raw: *raw },
             Fabric(op) => Fabric(Box::new(op.map(f))),

@@ -39,8 +39,49 @@ pub enum Far<E> {
     Core { region: Region<E>, x: E, y: E },
     /// Elements `offset..offset + len` of a page of a tensor.
     Page { tensor: E, page: E, offset: E, len: E },
-    /// `count` consecutive pages of those that one DRAM bank holds of a tensor.
-    Bank { tensor: E, bank: E, first: E, count: E },
+    /// `count` consecutive pages of those that one DRAM bank holds of an interleaved tensor. If it `is_shard`, they are
+    /// slots of shard number `bank` of a sharded tensor, in whichever memory.
+    Bank { tensor: E, bank: E, first: E, count: E, is_shard: bool },
+}
+
+/// The virtual channels that a read, a write or a signal to one core can take.
+pub const VIRTUAL_CHANNELS: u32 = 4;
+/// The one that it takes unless the kernel chooses: Metalium's `NOC_UNICAST_WRITE_VC`.
+pub const USUAL_CHANNEL: u8 = 1;
+
+/// How a read or a write is issued.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TransferMode<E> {
+    /// Its virtual channel, unless that is [`USUAL_CHANNEL`].
+    pub channel: Option<E>,
+    /// Whether it relies on the last [`super::Op::SetState`].
+    pub uses_state: bool,
+}
+
+/// Reads, or writes. A NoC keeps a state for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransferWay {
+    Read,
+    Write,
+}
+
+impl TransferWay {
+    /// The DSL's method.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+        }
+    }
+}
+
+impl<E> TransferMode<E> {
+    pub const PLAIN: Self = Self { channel: None, uses_state: false };
+
+    /// The same mode with other operands.
+    pub fn map<T>(&self, f: Mapper<'_, E, T>) -> TransferMode<T> {
+        TransferMode { channel: self.channel.as_ref().map(f), uses_state: self.uses_state }
+    }
 }
 
 /// The logical cores `x0..x1` by `y0..y1`.
@@ -85,8 +126,8 @@ impl<E> Far<E> {
             Self::Page { tensor, page, offset, len } => {
                 Far::Page { tensor: f(tensor), page: f(page), offset: f(offset), len: f(len) }
             }
-            Self::Bank { tensor, bank, first, count } => {
-                Far::Bank { tensor: f(tensor), bank: f(bank), first: f(first), count: f(count) }
+            Self::Bank { tensor, bank, first, count, is_shard } => {
+                Far::Bank { tensor: f(tensor), bank: f(bank), first: f(first), count: f(count), is_shard: *is_shard }
             }
         }
     }

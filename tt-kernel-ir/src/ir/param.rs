@@ -132,6 +132,7 @@ impl PageType {
             Some(DataFormat::I32) => Ty::I32,
             Some(DataFormat::U32) => Ty::U32,
             Some(DataFormat::U16) => Ty::U16,
+            Some(DataFormat::U8) => Ty::U8,
             Some(DataFormat::Bf16 | DataFormat::F32 | DataFormat::F16 | DataFormat::Bfp8 | DataFormat::Bfp4) => Ty::F32,
             None if self.any => Ty::F32,
             None => Ty::Unknown,

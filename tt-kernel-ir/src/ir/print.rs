@@ -131,14 +131,24 @@ impl<'a> Printer<'a> {
             Some(id) => format!("noc{noc}#{id}"),
             None => format!("noc{noc}"),
         };
+        let over = |channel: &Option<String>| match channel {
+            Some(channel) => format!(" over channel {channel}"),
+            None => String::new(),
+        };
+        let how = |mode: &super::TransferMode<String>| {
+            format!("{}{}", over(&mode.channel), if mode.uses_state { " with state" } else { "" })
+        };
         let bits = |raw: &bool| if *raw { "_bits" } else { "" };
         match op {
             Op::Open { buffer, side: Side::Front, count } => format!("wait {buffer}, {count}"),
             Op::Open { buffer, count, .. } => format!("reserve {buffer}, {count}"),
             Op::Advance { buffer, side: Side::Front, count } => format!("pop {buffer}, {count}"),
             Op::Advance { buffer, count, .. } => format!("push {buffer}, {count}"),
-            Op::Read { noc, id, from, to } => format!("{}.read {from} -> {to}", on(noc, id)),
-            Op::Write { noc, id, from, to } => format!("{}.write {from} -> {to}", on(noc, id)),
+            Op::Read { noc, id, mode, from, to } => format!("{}.read {from} -> {to}{}", on(noc, id), how(mode)),
+            Op::Write { noc, id, mode, from, to } => format!("{}.write {from} -> {to}{}", on(noc, id), how(mode)),
+            Op::SetState { noc, way, channel, far } => {
+                format!("noc{noc}.set_{}_state {far}{}", way.verb(), over(channel))
+            }
             Op::Multicast { noc, from, into, cores, linked } => {
                 let into = into.as_ref().map(|into| format!("{into} on ")).unwrap_or_default();
                 format!("noc{noc}.multicast{} {from} -> {into}{cores}", if *linked { "_linked" } else { "" })
@@ -147,15 +157,23 @@ impl<'a> Printer<'a> {
             Op::Barrier { noc, id, kind } => format!("{}.{}", on(noc, id), kind.method()),
             Op::Locate { x, y } => format!("check core ({x}, {y})"),
             Op::Cover(cores) => format!("check cores {cores}"),
-            Op::SemaphoreWait { semaphore, value, exact } => {
+            Op::SemaphoreWait { semaphore, value, field: Some([first, len]), .. } => {
+                format!("wait {len} bits from {first} of {semaphore} >= {value}")
+            }
+            Op::SemaphoreLoad { to, semaphore } => format!("{} = load {semaphore}", self.names[*to]),
+            Op::SemaphoreWait { semaphore, value, exact, field: None } => {
                 format!("wait {semaphore} {} {value}", if *exact { "==" } else { ">=" })
             }
             Op::SemaphoreSet { semaphore, value } => format!("set {semaphore}, {value}"),
-            Op::SemaphoreSend { noc, semaphore, x, y, value, increment } => {
-                format!("noc{noc}.{} {semaphore} on ({x}, {y}), {value}", if *increment { "increment" } else { "set" })
+            Op::SemaphoreSend { noc, channel, semaphore, x, y, value, increment } => {
+                let method = if *increment { "increment" } else { "set" };
+                format!("noc{noc}.{method} {semaphore} on ({x}, {y}), {value}{}", over(channel))
             }
-            Op::SemaphoreMulticast { noc, semaphore, cores, value } => {
-                format!("noc{noc}.multicast_set {semaphore} on {cores}, {value}")
+            Op::SemaphoreMulticast { noc, semaphore, cores, value, loops_back } => {
+                format!(
+                    "noc{noc}.multicast_set{} {semaphore} on {cores}, {value}",
+                    if *loops_back { "_all" } else { "" }
+                )
             }
             Op::Fabric(op) => op.to_string(),
             Op::Load { to, from, raw } => format!("{} = load{} {from}", self.names[*to], bits(raw)),
@@ -233,7 +251,9 @@ impl Display for Far<String> {
             Self::Local(region) => region.fmt(f),
             Self::Core { region, x, y } => write!(f, "{region} on ({x}, {y})"),
             Self::Page { tensor, page, offset, len } => write!(f, "{tensor}.page({page}){}", part(tensor, offset, len)),
-            Self::Bank { tensor, bank, first, count } => write!(f, "{tensor}.bank({bank}){}", run(first, count)),
+            Self::Bank { tensor, bank, first, count, is_shard } => {
+                write!(f, "{tensor}.{}({bank}){}", if *is_shard { "shard" } else { "bank" }, run(first, count))
+            }
         }
     }
 }

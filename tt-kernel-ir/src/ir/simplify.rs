@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{
-    Bounded, Expr, FabricAction, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtEffect, StmtKind, Var,
-    VarId, View, walk,
+    Bounded, Expr, FabricAction, Fact, Far, Function, Op, Param, ParamKind, Piece, Stmt, StmtEffect, StmtKind,
+    TransferMode, USUAL_CHANNEL, Var, VarId, View, walk,
 };
 use crate::scalar::{BinOp, Ty, UNKNOWN, Word};
 
@@ -87,6 +87,13 @@ impl Folder<'_> {
                         continue;
                     }
                     self.reach_other_shards(op);
+                    // A `Transaction` always has a channel, which is most often the usual one.
+                    if let Op::Read { mode: TransferMode { channel, .. }, .. }
+                    | Op::Write { mode: TransferMode { channel, .. }, .. }
+                    | Op::SetState { channel, .. } = &mut **op
+                    {
+                        channel.take_if(|channel| channel.constant() == Some(USUAL_CHANNEL.into()));
+                    }
                 }
                 StmtKind::Break(_) | StmtKind::Continue(_) | StmtKind::Return => {}
             }
@@ -103,6 +110,7 @@ impl Folder<'_> {
             }
             Op::Read { from: Far::Core { region, .. }, .. }
             | Op::Write { to: Far::Core { region, .. }, .. }
+            | Op::SetState { far: Far::Core { region, .. }, .. }
             | Op::Multicast { into: Some(region), .. } => self.count_slots(&mut region.count),
             Op::Fabric(op) => {
                 let FabricAction::Send(packet) = &mut op.action else { return };

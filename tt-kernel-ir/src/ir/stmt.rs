@@ -213,7 +213,7 @@ impl<E: StmtEffect> Stmt<E> {
     pub fn assigned(&self) -> Option<VarId> {
         match (&self.kind, self.as_op()) {
             (StmtKind::Assign { var, .. } | StmtKind::For { var, .. }, _) => Some(*var),
-            (_, Some(Op::Load { to, .. })) => Some(*to),
+            (_, Some(Op::Load { to, .. } | Op::SemaphoreLoad { to, .. })) => Some(*to),
             _ => None,
         }
     }

@@ -414,7 +414,9 @@ impl<'a> Machine<'a> {
         let limit = steps;
         loop {
             match ahead.run(&mut steps) {
-                Stop::Effect(Effect { op: Op::Load { to, .. }, .. }) => ahead.set_var(*to, UNKNOWN),
+                Stop::Effect(Effect { op: Op::Load { to, .. } | Op::SemaphoreLoad { to, .. }, .. }) => {
+                    ahead.set_var(*to, UNKNOWN)
+                }
                 Stop::Effect(Effect { op: Op::Fail(_), .. }) => return None,
                 Stop::Effect(effect) if matches!(ahead.check_bounds(&effect.op), Some(Err(_))) => return None,
                 Stop::Effect(_) => {}

@@ -7,7 +7,7 @@ use super::structure::mistyped;
 use super::{Checked, Violation, error};
 use crate::ir::{
     Access, End, Expr, FabricAction, Fact, Far, Function, Inputs, Op, PageType, Param, ParamKind, Piece, Region, Side,
-    Stmt, Tile, View, walk,
+    Stmt, Tile, TransferWay, View, walk,
 };
 use crate::scalar::Ty;
 use crate::{Code, Diagnostic, TILE_ELEMENTS};
@@ -72,6 +72,7 @@ impl<'a> Rules<'a> {
         let (what, help) = match *op {
             Op::Read { noc, .. }
             | Op::Write { noc, .. }
+            | Op::SetState { noc, .. }
             | Op::Multicast { noc, .. }
             | Op::Zero { noc, .. }
             | Op::Barrier { noc, .. }
@@ -119,6 +120,8 @@ impl<'a> Rules<'a> {
                 let is_slice = is_slice(from) || is_far_slice(to);
                 same_pages(&self.region(from, Usage::Read)?, &self.far(to, Usage::Write)?, is_slice)
             }
+            Op::SetState { way: TransferWay::Read, far, .. } => self.far(far, Usage::Read).map(drop),
+            Op::SetState { way: TransferWay::Write, far, .. } => self.far(far, Usage::Write).map(drop),
             Op::Multicast { from, into, .. } => {
                 let source = self.region(from, Usage::Read)?;
                 let Some(into) = into else { return Ok(()) };
@@ -126,6 +129,7 @@ impl<'a> Rules<'a> {
             }
             Op::Zero { to, .. } | Op::Keep(to) => self.region(to, Usage::Write).map(drop),
             Op::SemaphoreWait { semaphore, .. }
+            | Op::SemaphoreLoad { semaphore, .. }
             | Op::SemaphoreSet { semaphore, .. }
             | Op::SemaphoreSend { semaphore, .. }
             | Op::SemaphoreMulticast { semaphore, .. } => self.semaphore(semaphore),
@@ -241,6 +245,7 @@ impl<'a> Rules<'a> {
                 check_part(&pages, offset, len)?;
                 Ok(pages)
             }
+            Far::Bank { tensor, is_shard: true, .. } => self.tensor(tensor, View::Pages, usage),
             Far::Bank { tensor, .. } => self.tensor(tensor, View::Banks, usage),
         }
     }

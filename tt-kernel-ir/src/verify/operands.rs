@@ -16,7 +16,12 @@ impl Scope<'_> {
                 self.resource(buffer)?;
                 self.numbers([count], "the number of pages")
             }
-            Op::Read { id, from: far, to: near, .. } | Op::Write { id, from: near, to: far, .. } => {
+            Op::SetState { channel, far, .. } => {
+                self.numbers(channel, "the virtual channel")?;
+                self.far(far)
+            }
+            Op::Read { id, mode, from: far, to: near, .. } | Op::Write { id, mode, from: near, to: far, .. } => {
+                self.numbers(&mode.channel, "the virtual channel")?;
                 self.numbers(id, "the transaction id")?;
                 self.far(far)?;
                 self.region(near)
@@ -29,10 +34,17 @@ impl Scope<'_> {
             Op::Barrier { id, .. } => self.numbers(id, "the transaction id"),
             Op::Locate { x, y } => self.numbers([x, y], "a coordinate"),
             Op::Cover(cores) => self.rect(cores),
-            Op::SemaphoreWait { semaphore, value, .. } | Op::SemaphoreSet { semaphore, value } => {
+            Op::SemaphoreWait { semaphore, value, field, .. } => {
+                self.numbers(field.iter().flatten(), "a bit of a semaphore")?;
                 self.semaphore(semaphore, value)
             }
-            Op::SemaphoreSend { semaphore, x, y, value, .. } => {
+            Op::SemaphoreLoad { to, semaphore } => {
+                self.place(*to, None)?;
+                self.semaphore(semaphore, &Expr::Var(*to))
+            }
+            Op::SemaphoreSet { semaphore, value } => self.semaphore(semaphore, value),
+            Op::SemaphoreSend { channel, semaphore, x, y, value, .. } => {
+                self.numbers(channel, "the virtual channel")?;
                 self.numbers([x, y], "a coordinate")?;
                 self.semaphore(semaphore, value)
             }
@@ -149,7 +161,7 @@ impl Scope<'_> {
                 self.resource(tensor)?;
                 self.numbers([page, offset, len], "an index of pages or elements")
             }
-            Far::Bank { tensor, bank, first, count } => {
+            Far::Bank { tensor, bank, first, count, .. } => {
                 self.resource(tensor)?;
                 self.numbers([bank, first, count], "an index of banks or pages")
             }

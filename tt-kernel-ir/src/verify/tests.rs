@@ -199,7 +199,13 @@ fn resources_are_of_the_right_kind_and_end() {
 fn transfers_keep_to_access_side_and_format() {
     let read = |access, format, side| {
         one_op(Role::Reader, Tensor(access, View::Pages, tiles(format)), Buffer(Local, tiles(Bf16)), |a, b| {
-            vec![Op::Read { noc: 0, id: None, from: tensor_page(a), to: page(b, side) }]
+            vec![Op::Read {
+                noc: 0,
+                id: None,
+                mode: crate::ir::TransferMode::PLAIN,
+                from: tensor_page(a),
+                to: page(b, side),
+            }]
         })
     };
     read(Input, Bf16, Back).unwrap();
@@ -209,7 +215,13 @@ fn transfers_keep_to_access_side_and_format() {
 
     let write = |access, view| {
         one_op(Role::Reader, Tensor(access, view, ROWS), Buffer(Consumer, ROWS), |a, b| {
-            vec![Op::Write { noc: 0, id: None, from: page(b, Front), to: tensor_page(a) }]
+            vec![Op::Write {
+                noc: 0,
+                id: None,
+                mode: crate::ir::TransferMode::PLAIN,
+                from: page(b, Front),
+                to: tensor_page(a),
+            }]
         })
     };
     write(InOut, View::Pages).unwrap();
@@ -219,7 +231,13 @@ fn transfers_keep_to_access_side_and_format() {
     let rows_to_tiles = |count| {
         one_op(Role::Reader, Buffer(Scratch, ROWS), Buffer(Scratch, tiles(Bf16)), |a, b| {
             let pages = |buffer| Region { count: Expr::u32(count), ..page(buffer, Back) };
-            vec![Op::Read { noc: 0, id: None, from: Far::Local(pages(a)), to: pages(b) }]
+            vec![Op::Read {
+                noc: 0,
+                id: None,
+                mode: crate::ir::TransferMode::PLAIN,
+                from: Far::Local(pages(a)),
+                to: pages(b),
+            }]
         })
     };
     rows_to_tiles(1).unwrap();

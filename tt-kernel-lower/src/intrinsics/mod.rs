@@ -61,7 +61,7 @@ pub(super) fn invoke(out: &mut Emitter, held: &Value, call: &Invocation<'_>) -> 
 fn handle_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_>) -> Lower<Option<Value>> {
     use Kind::*;
     match kind {
-        Noc(noc) | Transaction(noc) => noc::noc_method(out, noc, call),
+        Noc(noc) | Transaction(noc) | VirtualChannel(noc) => noc::noc_method(out, noc, call),
         Semaphore | NocRect(_) | Tensor(_) | TensorPage | Bank => noc::address_method(out, kind, call),
         Fabric => fabric::fabric_method(out, call),
         Connection(noc) => Ok(fabric::connection_method(out, noc, call)),

@@ -7,7 +7,9 @@ use crate::Lower;
 use crate::emit::Emitter;
 use crate::value::{Kind, Value};
 use tt_kernel_ir::dsl::Intrinsic as M;
-use tt_kernel_ir::ir::{Axis, Barrier, Bounded, Expr, Fact, Far, Op, Rect, View};
+use tt_kernel_ir::ir::{
+    Axis, Barrier, Bounded, Expr, Fact, Far, Op, Rect, TransferMode, TransferWay, USUAL_CHANNEL, VIRTUAL_CHANNELS, View,
+};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
 const TRANSACTION_IDS: u32 = 16;
@@ -16,32 +18,60 @@ pub(crate) fn here() -> Value {
     Value::of(Kind::Core, [Expr::Here(Axis::X), Expr::Here(Axis::Y)])
 }
 
+/// The transaction id and the virtual channel of a NoC, if the kernel has chosen them.
+fn id_and_channel(receiver: &Value) -> (Option<Expr>, Option<Expr>) {
+    let [first, second] = receiver.leaves();
+    match receiver.kind() {
+        Some(Kind::Transaction(_)) => (Some(first), Some(second)),
+        Some(Kind::VirtualChannel(_)) => (None, Some(first)),
+        _ => (None, None),
+    }
+}
+
 pub(crate) fn noc_method(out: &mut Emitter, noc: u8, call: &Invocation<'_>) -> Lower<Option<Value>> {
-    let id = call.receiver.all_leaves().pop();
+    let (id, channel) = id_and_channel(call.receiver);
     let barriers = [Barrier::Read, Barrier::Flush, Barrier::Write, Barrier::Atomic];
     if let Some(kind) = barriers.into_iter().find(|kind| kind.method() == call.method.name()) {
         return Ok(Some(out.op(Op::Barrier { noc, id, kind })));
     }
     let op = match (call.method, call.arguments) {
-        (M::Read, [from, to]) => Op::Read { noc, id, from: far(out, from, noc)?, to: writable(out, to)? },
-        (M::Write, [from, to]) => Op::Write { noc, id, from: region(out, from)?, to: far(out, to, noc)? },
+        (M::Read | M::ReadWithState, [from, to]) => {
+            let mode = TransferMode { channel, uses_state: call.method == M::ReadWithState };
+            Op::Read { noc, id, mode, from: far(out, from, noc)?, to: writable(out, to)? }
+        }
+        (M::Write | M::WriteWithState, [from, to]) => {
+            let mode = TransferMode { channel, uses_state: call.method == M::WriteWithState };
+            Op::Write { noc, id, mode, from: region(out, from)?, to: far(out, to, noc)? }
+        }
+        (M::SetReadState, [from]) => Op::SetState { noc, way: TransferWay::Read, channel, far: far(out, from, noc)? },
+        (M::SetWriteState, [to]) => Op::SetState { noc, way: TransferWay::Write, channel, far: far(out, to, noc)? },
         (M::Multicast | M::MulticastLinked, [from, cores]) => {
             let linked = call.method == M::MulticastLinked;
             Op::Multicast { noc, from: region(out, from)?, into: None, cores: rect(out, cores, noc)?, linked }
         }
-        (M::MulticastInto, [from, into, cores]) => {
+        (M::MulticastInto | M::MulticastIntoLinked, [from, into, cores]) => {
+            let linked = call.method == M::MulticastIntoLinked;
             let into = Some(writable(out, into)?);
-            Op::Multicast { noc, from: region(out, from)?, into, cores: rect(out, cores, noc)?, linked: false }
+            Op::Multicast { noc, from: region(out, from)?, into, cores: rect(out, cores, noc)?, linked }
         }
         (M::Zero, [to]) => Op::Zero { noc, to: writable(out, to)? },
         (M::Increment | M::Set, [semaphore, core, value]) => {
             let [semaphore] = fields(out, semaphore, Kind::Semaphore)?;
             let [x, y] = fields(out, core, Kind::NocCoord(noc))?;
-            Op::SemaphoreSend { noc, semaphore, x, y, value: out.u32(value)?, increment: call.method == M::Increment }
+            Op::SemaphoreSend {
+                noc,
+                channel,
+                semaphore,
+                x,
+                y,
+                value: out.u32(value)?,
+                increment: call.method == M::Increment,
+            }
         }
-        (M::MulticastSet, [semaphore, cores, value]) => {
+        (M::MulticastSet | M::MulticastSetAll, [semaphore, cores, value]) => {
+            let loops_back = call.method == M::MulticastSetAll;
             let [semaphore] = fields(out, semaphore, Kind::Semaphore)?;
-            Op::SemaphoreMulticast { noc, semaphore, cores: rect(out, cores, noc)?, value: out.u32(value)? }
+            Op::SemaphoreMulticast { noc, semaphore, cores: rect(out, cores, noc)?, value: out.u32(value)?, loops_back }
         }
         (M::Store | M::StoreBits, [page, index, value]) => {
             let raw = call.method == M::StoreBits;
@@ -71,10 +101,14 @@ fn noc_address(out: &mut Emitter, noc: u8, call: &Invocation<'_>) -> Lower<Optio
         }
         (M::Transaction, [id]) => {
             let id = out.u32(id)?;
-            Value::of(
-                Kind::Transaction(noc),
-                [out.checked_index(Bounded::TransactionId, id, Expr::u32(TRANSACTION_IDS))],
-            )
+            let id = out.checked_index(Bounded::TransactionId, id, Expr::u32(TRANSACTION_IDS));
+            let channel = id_and_channel(call.receiver).1.unwrap_or(Expr::u32(USUAL_CHANNEL.into()));
+            Value::of(Kind::Transaction(noc), [id, channel])
+        }
+        (M::VirtualChannel, [channel]) => {
+            let channel = out.u32(channel)?;
+            let channel = out.checked_index(Bounded::VirtualChannel, channel, Expr::u32(VIRTUAL_CHANNELS));
+            Value::of(Kind::VirtualChannel(noc), [channel])
         }
         _ => return Ok(None),
     }))
@@ -86,7 +120,17 @@ pub(crate) fn address_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_
         (Kind::NocRect(_), ..) => return rectangle_method(out, call),
         (Kind::Semaphore, M::WaitEq | M::WaitMin, [value]) => {
             let value = out.u32(value)?;
-            out.op(Op::SemaphoreWait { semaphore: resource, value, exact: call.method == M::WaitEq })
+            out.op(Op::SemaphoreWait { semaphore: resource, value, exact: call.method == M::WaitEq, field: None })
+        }
+        (Kind::Semaphore, M::WaitField, [bits, value]) => {
+            let (first, len) = slice(out, Bounded::SemaphoreBits, Expr::u32(0), Expr::u32(u32::BITS), bits)?;
+            let value = out.u32(value)?;
+            out.op(Op::SemaphoreWait { semaphore: resource, value, exact: false, field: Some([first, len]) })
+        }
+        (Kind::Semaphore, M::Load, []) => {
+            let to = out.new_var("loaded", Ty::U32, true);
+            out.op(Op::SemaphoreLoad { to, semaphore: resource });
+            Value::Scalar(Expr::Var(to))
         }
         (Kind::Semaphore, M::Set, [value]) => {
             let value = out.u32(value)?;
@@ -95,6 +139,9 @@ pub(crate) fn address_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_
         (Kind::Tensor(View::Pages), M::Page, [page]) => {
             let width = fact(Fact::Width, &resource);
             Value::of(Kind::TensorPage, [resource, out.u32(page)?, Expr::u32(0), width])
+        }
+        (Kind::Tensor(View::Pages), M::ShardRun, [shard, first, count]) => {
+            Value::of(Kind::BankPages { is_shard: true }, [resource, out.u32(shard)?, out.u32(first)?, out.u32(count)?])
         }
         (Kind::Tensor(View::Banks), M::Bank, [bank]) => Value::of(Kind::Bank, [resource, out.u32(bank)?]),
         (Kind::Tensor(_), M::Shape, []) => tensor_shape(&resource),
@@ -110,7 +157,7 @@ pub(crate) fn address_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_
             Value::Scalar(out.binary(BinOp::DivCeil, later, fact(Fact::Banks, &resource)))
         }
         (Kind::Bank, M::Run, [first, count]) => {
-            Value::of(Kind::BankPages, [resource, a, out.u32(first)?, out.u32(count)?])
+            Value::of(Kind::BankPages { is_shard: false }, [resource, a, out.u32(first)?, out.u32(count)?])
         }
         _ => return Ok(None),
     }))
@@ -139,7 +186,7 @@ pub(crate) fn far(out: &mut Emitter, value: &Value, noc: u8) -> Lower<Far<Expr>>
     let [tensor, a, b, c] = value.leaves();
     Ok(match (value.kind(), value.referent().parts()) {
         (Some(Kind::TensorPage), _) => Far::Page { tensor, page: a, offset: b, len: c },
-        (Some(Kind::BankPages), _) => Far::Bank { tensor, bank: a, first: b, count: c },
+        (Some(Kind::BankPages { is_shard }), _) => Far::Bank { tensor, bank: a, first: b, count: c, is_shard },
         (Some(Kind::Remote), [pages, core]) => {
             let [x, y] = fields(out, core, Kind::NocCoord(noc))?;
             Far::Core { region: region(out, pages)?, x, y }

@@ -54,6 +54,7 @@ impl Lowering<'_> {
             Kind::NocCoord(noc) => on_noc(DslType::NocCoord, noc),
             Kind::NocRect(noc) => on_noc(DslType::NocRect, noc),
             Kind::Transaction(noc) => on_noc(DslType::Transaction, noc),
+            Kind::VirtualChannel(noc) => on_noc(DslType::VirtualChannel, noc),
             Kind::Semaphore => ValueType::Handle(Some(DslType::Semaphore)),
             Kind::Math => ValueType::Handle(Some(DslType::Dst)),
             Kind::DstRegs => ValueType::Handle(Some(DslType::DstRegs)),

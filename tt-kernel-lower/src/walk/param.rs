@@ -7,13 +7,13 @@ use crate::emit::Emitter;
 use crate::intrinsics::buffers::fact;
 use crate::value::{Kind, Value};
 use crate::{Flag, ParamType};
+use tt_kernel_ir::DstMode;
 use tt_kernel_ir::dsl::DslType;
 use tt_kernel_ir::ir::{
     Access, End, Expr, FABRIC_WORDS, Fact, PageType, Param, ParamId, ParamKind, Shape, Side, VarId, View,
 };
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 use tt_kernel_ir::syntax::{Pattern, Type};
-use tt_kernel_ir::{DataFormat, DstMode};
 
 /// No core has more buffers, and Metalium's arguments have room for little more than the addresses of as many tensors.
 const MAX_HANDLES: u32 = 64;
@@ -134,8 +134,8 @@ impl Lowering<'_> {
     }
 
     fn param(&mut self, kind: &ParamKind, name: &str, resource: Expr, words: &mut Vec<(VarId, u32)>) -> Value {
-        let end = |side, page| Value::of(Kind::Endpoint(side, element_type(page)), [resource.clone()]);
-        let whole = |side, page| Value::of(Kind::Whole(side, element_type(page)), [resource.clone()]);
+        let end = |side, page: PageType| Value::of(Kind::Endpoint(side, page.element_type()), [resource.clone()]);
+        let whole = |side, page: PageType| Value::of(Kind::Whole(side, page.element_type()), [resource.clone()]);
         match *kind {
             ParamKind::Noc(noc) => Value::of(Kind::Noc(noc), []),
             ParamKind::Fabric => {
@@ -250,16 +250,5 @@ fn list_words(value: &Value, index: u32, words: &mut Vec<(VarId, u32)>) {
         Value::Scalar(Expr::Var(var) | Expr::Element(var, _)) => words.push((*var, index)),
         Value::Array(len, item) => (0..*len).for_each(|inner| list_words(item, index * len + inner, words)),
         _ => value.parts().iter().for_each(|part| list_words(part, index, words)),
-    }
-}
-
-fn element_type(page: PageType) -> Ty {
-    match page.format {
-        Some(DataFormat::I32) => Ty::I32,
-        Some(DataFormat::U32) => Ty::U32,
-        Some(DataFormat::U16) => Ty::U16,
-        Some(_) => Ty::F32,
-        None if page.any => Ty::F32,
-        None => Ty::Unknown,
     }
 }

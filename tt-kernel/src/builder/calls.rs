@@ -67,7 +67,9 @@ fn is_conversion_of_option(method: M) -> bool {
 fn pages_of(method: M, receiver: Pages) -> Option<Pages> {
     match method {
         M::Part => Some(Pages { is_row: true, ..receiver }),
-        M::Wait | M::Reserve | M::On | M::Front | M::Page | M::Bank | M::Run | M::Unwrap => Some(receiver),
+        M::Wait | M::Reserve | M::On | M::Front | M::Page | M::Bank | M::Run | M::ShardRun | M::Unwrap => {
+            Some(receiver)
+        }
         _ => None,
     }
 }

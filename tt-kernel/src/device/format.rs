@@ -84,6 +84,8 @@ formats! {
     U32 = Some(DataFormat::U32), u32, Plain;
     /// Unsigned 16-bit integers.
     U16 = Some(DataFormat::U16), u16, Plain;
+    /// Bytes. Kernels move, load and store them, and the math units take none.
+    U8 = Some(DataFormat::U8), u8, Plain;
     /// A format that is chosen at launch.
     ///
     /// Give it for a type parameter of a program, and every buffer of that parameter takes the format of the tensors

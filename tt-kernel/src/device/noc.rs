@@ -2,7 +2,7 @@
 
 use super::device_only;
 use super::format::{Format, Page, Plain};
-use super::page::{Elements, ValueOf};
+use super::page::{Bounds, Elements, ValueOf};
 use super::rules::{Logical, Multicast, OnNoc, Readable, SamePages, Source, Target, Unicast, Writable};
 use crate::{Core, Cores};
 
@@ -44,6 +44,11 @@ pub type Noc1 = Noc<1>;
 #[non_exhaustive]
 pub struct Transaction<const N: u8>;
 
+/// A NoC whose transfers take another virtual channel, from [`Noc::virtual_channel`].
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct VirtualChannel<const N: u8>;
+
 /// The address of one core on NoC `N`, from [`Noc::locate`].
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -72,7 +77,7 @@ impl<const N: u8> Multicast for NocRect<N> {
 macro_rules! transfers {
     () => {
         /// Starts filling `to` from a tensor, another core or this one. `to` is off limits until
-        /// [`read_barrier`](Self::read_barrier).
+        /// [`read_barrier`](Noc::read_barrier).
         pub fn read<S: Source<N>, T: Writable + ?Sized>(self, from: S, to: &mut T)
         where
             S::Pages: SamePages<T::Pages>,
@@ -81,7 +86,7 @@ macro_rules! transfers {
         }
 
         /// Starts sending `from` to a tensor, another core or this one. `from` must not change or be popped until
-        /// [`flush`](Self::flush) or [`write_barrier`](Self::write_barrier).
+        /// [`flush`](Noc::flush) or [`write_barrier`](Noc::write_barrier).
         pub fn write<S: Readable + ?Sized, T: Target<N>>(self, from: &S, to: T)
         where
             S::Pages: SamePages<T::Pages>,
@@ -89,11 +94,46 @@ macro_rules! transfers {
             device_only((from, to))
         }
 
+        /// Makes the NoC keep the core or bank of `from` and its size, which is at most one packet, for
+        /// [`read_with_state`](Self::read_with_state). It moves nothing.
+        ///
+        /// The state lasts until a plain `read`, a `zero`, an `increment` or a use of the fabric on this NoC.
+        pub fn set_read_state<S: Source<N>>(self, from: S) {
+            device_only(from)
+        }
+
+        /// [`read`](Self::read), in fewer cycles. `from` must have the core or bank and the size of the state.
+        pub fn read_with_state<S: Source<N>, T: Writable + ?Sized>(self, from: S, to: &mut T)
+        where
+            S::Pages: SamePages<T::Pages>,
+        {
+            device_only((from, to))
+        }
+
+        /// Makes the NoC keep the core or bank of `to` and its size, which is at most one packet, for
+        /// [`write_with_state`](Self::write_with_state). It moves nothing.
+        ///
+        /// The state lasts until a plain `write`, a multicast, a remote `set` or a use of the fabric on this NoC.
+        pub fn set_write_state<T: Target<N>>(self, to: T) {
+            device_only(to)
+        }
+
+        /// [`write`](Self::write), in fewer cycles. `to` must have the core or bank and the size of the state.
+        pub fn write_with_state<S: Readable + ?Sized, T: Target<N>>(self, from: &S, to: T)
+        where
+            S::Pages: SamePages<T::Pages>,
+        {
+            device_only((from, to))
+        }
+    };
+}
+
+macro_rules! barriers {
+    () => {
         /// Blocks until the reads have landed.
         pub fn read_barrier(self) {}
 
-        /// Blocks until the writes have left this core. Their sources are free then, and an increment that follows
-        /// reaches a core after the data that was written to that core.
+        /// Blocks until the writes have left this core. Their sources are free then.
         pub fn flush(self) {}
 
         /// Blocks until the writes have landed.
@@ -101,12 +141,48 @@ macro_rules! transfers {
     };
 }
 
+macro_rules! signals {
+    () => {
+        /// Starts adding `amount` to `semaphore` on `core`. It can overtake writes that are not past their barrier.
+        pub fn increment<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, amount: u32) {
+            device_only((semaphore, core, amount))
+        }
+
+        /// Starts setting `semaphore` on `core`. It is a write, and arrives after this kernel's earlier writes to
+        /// `core` on the same virtual channel.
+        pub fn set<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, value: u32) {
+            device_only((semaphore, core, value))
+        }
+    };
+}
+
 impl<const N: u8> Transaction<N> {
     transfers!();
+    barriers!();
+}
+
+impl<const N: u8> VirtualChannel<N> {
+    transfers!();
+    signals!();
+
+    /// The same channel with a transaction id, as [`Noc::transaction`] gives.
+    pub fn transaction(self, id: u32) -> Transaction<N> {
+        device_only(id)
+    }
 }
 
 impl<const N: u8> Noc<N> {
     transfers!();
+    barriers!();
+    signals!();
+
+    /// The same NoC on virtual channel `channel`, from 0 to 3. Its own transfers take channel 1.
+    ///
+    /// Writes on different channels share a link rather than queue for it, and so land in any order. The NoC's barriers
+    /// wait for all channels.
+    pub fn virtual_channel(self, channel: u32) -> VirtualChannel<N> {
+        device_only(channel)
+    }
 
     /// The same NoC with transaction id `id`, from 0 to 15. Its barriers wait only for transfers with that id; this
     /// NoC's own wait for all.
@@ -151,27 +227,34 @@ impl<const N: u8> Noc<N> {
         device_only((from, to, cores))
     }
 
+    /// [`multicast_into`](Self::multicast_into), keeping the path reserved as
+    /// [`multicast_linked`](Self::multicast_linked) does.
+    pub fn multicast_into_linked<S, T, R>(self, from: &S, to: &mut T, cores: R)
+    where
+        S: Readable<Pages: SamePages<T::Pages>> + ?Sized,
+        T: Writable + ?Sized,
+        R: Multicast<Noc: OnNoc<N>>,
+    {
+        device_only((from, to, cores))
+    }
+
     /// Starts filling `pages` with zeros. It is a read, and needs [`read_barrier`](Self::read_barrier).
     pub fn zero<T: Writable + ?Sized>(self, pages: &mut T) {
         device_only(pages)
     }
 
-    /// Starts adding `amount` to `semaphore` on `core`. It can overtake writes that have not been flushed.
-    pub fn increment<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, amount: u32) {
-        device_only((semaphore, core, amount))
-    }
-
     /// Blocks until the increments have landed.
     pub fn atomic_barrier(self) {}
-
-    /// Starts setting `semaphore` on `core`. It is a write, and arrives after this kernel's earlier writes to `core`.
-    pub fn set<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, value: u32) {
-        device_only((semaphore, core, value))
-    }
 
     /// Starts setting `semaphore` on the other cores of `cores`. It is a write, and arrives after this kernel's
     /// earlier multicasts.
     pub fn multicast_set<R: Multicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, cores: R, value: u32) {
+        device_only((semaphore, cores, value))
+    }
+
+    /// [`multicast_set`](Self::multicast_set), on this core too if it is among `cores`. Once the value has come here, so
+    /// has this core's copy of an earlier [`multicast_into`](Self::multicast_into) over the same rectangle.
+    pub fn multicast_set_all<R: Multicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, cores: R, value: u32) {
         device_only((semaphore, cores, value))
     }
 
@@ -226,6 +309,20 @@ impl Semaphore {
     /// Blocks until this core's semaphore is at least `value`.
     pub fn wait_min(self, value: u32) {
         device_only(value)
+    }
+
+    /// Blocks until some `bits` of this core's semaphore, taken as a number, are at least `value`.
+    ///
+    /// So one word can hold several counters: `wait_field(4..8, 1)` waits for an increment by 16, whatever else has
+    /// come. No sum may carry into those bits or out of them.
+    pub fn wait_field(self, bits: impl Bounds, value: u32) {
+        device_only((bits, value))
+    }
+
+    /// The value of this core's semaphore. It races with any increment or set that may still be on its way, so wait
+    /// for those first.
+    pub fn load(self) -> u32 {
+        device_only(())
     }
 
     /// Sets this core's semaphore, at once. It races with any increment or set that may still be on its way.

@@ -38,7 +38,7 @@ handle! {
     InOut<P>
 }
 handle! {
-    /// Pages of the tensor `T`, as the far end of a transfer: one for `P`, consecutive ones of a bank for `[P]`.
+    /// Pages of the tensor `T`, as the far end of a transfer: one for `P`, consecutive ones of a bank or shard for `[P]`.
     TensorPage<P: ?Sized, T>
 }
 handle! {
@@ -82,6 +82,15 @@ macro_rules! tensor {
             /// Page number `index`, to read from or write to.
             pub fn page(self, index: u32) -> TensorPage<P, Self> {
                 device_only(index)
+            }
+
+            /// `count` slots from slot `first` of shard number `shard`, to move in one transfer. The tensor must be
+            /// sharded, in DRAM or in L1.
+            ///
+            /// Shards count row by row across the tensor, and so do the slots of each. Those past the tensor's edge
+            /// hold padding.
+            pub fn shard_run(self, shard: u32, first: u32, count: u32) -> TensorPage<[P], Self> {
+                device_only((shard, first, count))
             }
 
             sizes! { Self:

@@ -16,6 +16,11 @@ const MAX_CORES: u32 = 1 << 12;
 pub struct CoreSet(Vec<Cores>);
 
 impl CoreSet {
+    /// The rectangles as they were given, without the empty ones.
+    pub fn rectangles(&self) -> impl Iterator<Item = Cores> {
+        self.0.iter().copied().filter(|cores| !cores.is_empty())
+    }
+
     pub(crate) fn list(&self) -> Result<Vec<Core>, Diagnostic> {
         if let Some(huge) = self.0.iter().find(|cores| cores.len() > MAX_CORES) {
             let message =
@@ -23,8 +28,8 @@ impl CoreSet {
             return Err(Diagnostic::new(Code::OffGrid, message).help("launch on `device.grid()` or a part of it"));
         }
         let mut seen = HashSet::new();
-        let rectangles = self.0.iter().filter(|cores| !cores.is_empty());
-        let cores: Vec<_> = rectangles.flat_map(|cores| cores.iter()).filter(|core| seen.insert(*core)).collect();
+        let cores: Vec<_> =
+            self.rectangles().flat_map(|cores| cores.iter()).filter(|core| seen.insert(*core)).collect();
         if cores.is_empty() {
             return Err(Diagnostic::new(Code::Launch, "the launch is on no core")
                 .help("ranges exclude their end: `Cores::new(0..1, 0..1)` is one core"));

@@ -13,7 +13,7 @@ use tt_kernel_ir::syntax::{Function, Link, Linked};
 
 use super::Site;
 use crate::device::device_only;
-use crate::{Bf16, Bfp4, Bfp8, F16, F32, Format, I32, U16, U32};
+use crate::{Bf16, Bfp4, Bfp8, F16, F32, Format, I32, U8, U16, U32};
 
 /// What a call resolves to.
 pub trait Callee {
@@ -216,7 +216,7 @@ pub fn type_link<T: ?Sized>() -> Link {
     macro_rules! formats {
         ($($format:ty),*) => { [$((type_name::<$format>(), <$format>::DATA_FORMAT)),*] };
     }
-    let formats = formats!(Bf16, F32, F16, Bfp8, Bfp4, I32, U32, U16);
+    let formats = formats!(Bf16, F32, F16, Bfp8, Bfp4, I32, U32, U16, U8);
     let format = formats.into_iter().find(|(known, _)| *known == name).and_then(|(_, format)| format);
     Ty::from_name(name).map(Link::Scalar).or(format.map(Link::Format)).unwrap_or(Link::Unknown)
 }

@@ -91,7 +91,7 @@ built_in! {
     [P: ?Sized] Front<P>, Back<P>;
     [P: ?Sized, T] TensorPage<P, T>;
     [A, S] DstRegs<A, S>;
-    [const N: u8] Noc<N>, NocRect<N>, Transaction<N>, Connection<N>, FreeSlot<'_, N>;
+    [const N: u8] Noc<N>, NocRect<N>, Transaction<N>, VirtualChannel<N>, Connection<N>, FreeSlot<'_, N>;
 }
 
 /// Declares a trait for the answers that a call may get, and the function that asks for it.

@@ -37,8 +37,8 @@ impl Tensor {
             }
         };
         let read_alignment = match (self.placement(), self.context.device().chip().arch()) {
-            (Placement::Dram, Arch::Wormhole) => 32,
-            (Placement::Dram, Arch::Blackhole) => 64,
+            (Placement::Dram | Placement::DramSharded(_), Arch::Wormhole) => 32,
+            (Placement::Dram | Placement::DramSharded(_), Arch::Blackhole) => 64,
             (Placement::L1 | Placement::Sharded(_), _) => 16,
         };
         let alignment = [read_alignment, 16].map(|bytes| bytes / self.format().element_bytes().unwrap_or(1));

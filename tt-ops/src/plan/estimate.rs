@@ -1,7 +1,7 @@
 //! A closed form for a plan's time. It only has to be good enough to choose which plans are simulated.
 
 use tt_runtime::__private::Rates;
-use tt_runtime::{Arch, DataFormat, Placement};
+use tt_runtime::{Arch, DataFormat};
 
 use super::mapping::{Plan, Problem, Sharing};
 
@@ -87,7 +87,7 @@ impl Problem {
 
         // L1 is taken to serve four times what DRAM does.
         let rate = |tensor: usize| {
-            f64::from(self.dram_banks) * bank * if self.tensors[tensor].1 == Placement::Dram { 1.0 } else { 4.0 }
+            f64::from(self.dram_banks) * bank * if self.tensors[tensor].1.is_in_dram() { 1.0 } else { 4.0 }
         };
         let [left_tiles, right_tiles] = self.tiles_read(plan);
         let reading = (left_tiles * left / rate(0) + right_tiles * right / rate(1)) / steps;

@@ -155,7 +155,7 @@ pub fn assert_close(tensor: &Tensor, expected: &Exact, error: &Exact) {
             Bf16 => size[&index] / 256.0,
             Bfp8 => shared() / 48.0,
             Bfp4 => shared() / 3.5,
-            I32 | U32 | U16 => 0.0,
+            I32 | U32 | U16 | U8 => 0.0,
         };
         let (got, bound) = (got[&index], error[&index] + rounding + f64::from(f32::MIN_POSITIVE));
         assert!((got - want).abs() <= bound, "{tensor:?} at {:?}: {got} is not {want} ± {bound}", index.slice());

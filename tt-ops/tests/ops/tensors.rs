@@ -208,3 +208,21 @@ fn a_large_transpose_goes_element_by_element() {
     let y = Tensor::from_ndarray(&context, &values, F32).unwrap().transpose(0, 1).unwrap();
     assert!(y.to_ndarray::<f32>().unwrap() == values.t().into_dyn());
 }
+
+#[test]
+fn operations_take_shards_in_dram_and_on_several_rectangles_but_no_bytes() {
+    use tt_ops::DramSharding;
+
+    let context = Context::open(Board::N150).unwrap();
+    let values: Vec<_> = (0..96 * 96).map(|index| (index % 61) as f32).collect();
+    let plain = Tensor::from_slice(&context, &values, [96, 96], Storage::new(DataFormat::Bf16)).unwrap();
+    let results = |x: &Tensor| {
+        let rows = x.to_layout(Layout::RowMajor);
+        [x.matmul(x), x.add(x), x.softmax(-1), x.permute([1, 0]), rows].map(|y| y.unwrap().to_vec::<f32>().unwrap())
+    };
+    let scattered = Sharding::over(tt_ops::ShardScheme::Height, [Cores::row(2, 1..3), Cores::grid(1, 1)]);
+    for placement in [Placement::from(DramSharding::width(2)), scattered.into()] {
+        assert_eq!(results(&plain.to_placement(placement).unwrap()), results(&plain));
+    }
+    assert_eq!(plain.to_format(DataFormat::U8).unwrap_err().code(), Code::FormatMismatch);
+}

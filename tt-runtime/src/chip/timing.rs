@@ -17,6 +17,10 @@ pub(crate) struct NocTiming {
     pub issue_read: u64,
     /// RISC-V time to issue one packet of a write, atomic or multicast, likewise (measured for writes).
     pub issue_write: u64,
+    /// RISC-V time to issue a packet that gives only its two addresses (estimated from the registers that it writes).
+    pub issue_with_state: u64,
+    /// RISC-V time to set the state for such packets, or the virtual channel of reads (estimated likewise).
+    pub set_state: u64,
     /// RISC-V time of a barrier or flush, after the last thing it waits for (fitted).
     pub barrier: u64,
     /// The pause after each packet that a core writes (measured).
@@ -58,6 +62,8 @@ pub(super) const WORMHOLE: NocTiming = NocTiming {
     interface: 19,
     issue_read: 21,
     issue_write: 18,
+    issue_with_state: 12,
+    set_state: 10,
     barrier: 2,
     write_gap: 7,
     l1_read_rate: 28_700,
@@ -75,6 +81,8 @@ pub(super) const BLACKHOLE: NocTiming = NocTiming {
     interface: 23,
     issue_read: 31,
     issue_write: 19,
+    issue_with_state: 12,
+    set_state: 10,
     barrier: 2,
     write_gap: 3,
     l1_read_rate: 61_900,

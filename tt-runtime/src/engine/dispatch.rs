@@ -7,14 +7,14 @@ use tt_kernel_ir::machine::{Effect, Reg, Stop};
 use tt_kernel_ir::unknown::Unknown;
 
 use super::effects::on_core::{Schedule, buffer, compute, element, print, scalar, vector};
-use super::effects::shared::{fabric, port, semaphore, transfer};
+use super::effects::shared::{fabric, port, semaphore, stateful, transfer};
 use super::events::{Event, Events};
 use super::halt::{Flow, Halt};
 use super::progress;
 use super::state::{TaskStatus, Wait, World};
 use super::turn::Turn;
 use crate::chip::NocId;
-use crate::order::{Change, Predicate};
+use crate::order::{BitField, Change, Predicate};
 use crate::profile::Cause;
 
 pub(super) fn resume<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>) {
@@ -179,25 +179,33 @@ fn attempt<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, op: &'p Op<Reg>) 
         }
 
         // Effects that other cores can see.
-        Op::Read { noc, id, from, to } => transfer::read(turn, world, noc_id(*noc), *id, from, to),
-        Op::Write { noc, id, from, to } => transfer::write(turn, world, noc_id(*noc), *id, from, to),
+        Op::Read { noc, id, mode, from, to } => transfer::read(turn, world, noc_id(*noc), *id, mode, from, to),
+        Op::Write { noc, id, mode, from, to } => transfer::write(turn, world, noc_id(*noc), *id, mode, from, to),
+        Op::SetState { noc, way, channel, far } => {
+            stateful::set(turn, world, port::via(turn, noc_id(*noc), None, *channel)?, *way, far)
+        }
         Op::Multicast { noc, from, into, cores, linked } => {
             transfer::multicast(turn, world, noc_id(*noc), from, into.as_ref(), cores, *linked)
         }
         Op::Zero { noc, to } => transfer::zero(turn, world, noc_id(*noc), to),
         Op::Barrier { noc, id, kind } => port::barrier(turn, &mut world.shared.channels, noc_id(*noc), *id, *kind),
-        Op::SemaphoreWait { semaphore, value, exact } => {
-            let predicate = Predicate { value: turn.task.number(*value)?, exact: *exact };
+        Op::SemaphoreWait { semaphore, value, exact, field } => {
+            let field = match *field {
+                Some([first, len]) => BitField { first: turn.task.number(first)?, len: turn.task.number(len)? },
+                None => BitField::WHOLE,
+            };
+            let predicate = Predicate { value: turn.task.number(*value)?, exact: *exact, field };
             semaphore::wait(turn, world, *semaphore, predicate)
         }
+        Op::SemaphoreLoad { to, semaphore } => semaphore::load(turn, world, *to, *semaphore),
         Op::SemaphoreSet { semaphore, value } => semaphore::set(turn, world, *semaphore, *value),
-        Op::SemaphoreSend { noc, semaphore, x, y, value, increment } => {
+        Op::SemaphoreSend { noc, channel, semaphore, x, y, value, increment } => {
             let value = turn.task.number(*value)?;
             let change = if *increment { Change::Add(value) } else { Change::Set(value) };
-            semaphore::send(turn, world, noc_id(*noc), *semaphore, [*x, *y], change)
+            semaphore::send(turn, world, port::via(turn, noc_id(*noc), None, *channel)?, *semaphore, [*x, *y], change)
         }
-        Op::SemaphoreMulticast { noc, semaphore, cores, value } => {
-            semaphore::multicast(turn, world, noc_id(*noc), *semaphore, cores, *value)
+        Op::SemaphoreMulticast { noc, semaphore, cores, value, loops_back } => {
+            semaphore::multicast(turn, world, noc_id(*noc), *semaphore, cores, *value, *loops_back)
         }
         Op::Fabric(op) => fabric::apply(turn, world, noc_id(op.noc), op),
     }

@@ -201,12 +201,14 @@ impl<'b, 'a> Binder<'b, 'a> {
         let layout = raw.layout();
         self.check_pages(function, param, page, (layout.format, layout.page_shape))?;
         let needed = match view {
-            View::Shard if layout.shard_map().is_none() => {
-                Some(("sharded", "create it with a `Sharding` as its placement"))
-            }
-            View::Banks if layout.placement != Placement::default() => {
-                Some(("interleaved in DRAM", "create it with `upload` or `alloc`"))
-            }
+            View::Shard if layout.shard_map().is_none() => Some((
+                if layout.shards().is_some() { "sharded in L1" } else { "sharded" },
+                "create it with a `Sharding` as its placement",
+            )),
+            View::Banks if layout.placement != Placement::default() => Some((
+                "interleaved in DRAM",
+                "create it with `upload` or `alloc`, or reach its shards with `shard_run`",
+            )),
             _ => None,
         };
         if let Some((needed, help)) = needed {

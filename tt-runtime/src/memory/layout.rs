@@ -51,6 +51,8 @@ enum Spread {
     DramBanks(u32),
     L1Banks(Cores),
     Shards(ShardMap),
+    /// Core `(b, 0)` of the map stands for bank `b`.
+    DramShards(ShardMap),
 }
 
 /// The logical elements in one page: a rectangle at its top left. The rest of the page is padding.
@@ -67,11 +69,17 @@ impl Layout {
         let Request { shape, format, row_major, mut placement } = request;
         let row_element_bytes = request.row_element_bytes()?;
         let size = request.stored_size()?;
-        let mut shard_shape = None;
-        if let Placement::Sharded(sharding) = &mut placement {
-            shard_shape = Some(shard_shape::resolve(chip, *sharding, size, row_element_bytes)?);
-            sharding.shape = shard_shape;
-        }
+        let shard_shape = match &mut placement {
+            Placement::Dram | Placement::L1 => None,
+            Placement::Sharded(sharding) => {
+                sharding.shape = Some(shard_shape::on_cores(chip, *sharding, size, row_element_bytes)?);
+                sharding.shape
+            }
+            Placement::DramSharded(sharding) => {
+                sharding.shape = Some(shard_shape::in_banks(chip, *sharding, size, row_element_bytes)?);
+                sharding.shape
+            }
+        };
 
         let page = if row_major { [1, shard_shape.unwrap_or(size)[1]] } else { [SIDE; 2] };
         let in_pages = |size: [usize; 2]| {
@@ -90,6 +98,10 @@ impl Layout {
                 Placement::L1 => (Spread::L1Banks(chip.grid()), spec.l1_alignment),
                 Placement::Sharded(sharding) => {
                     (Spread::Shards(ShardMap::new(sharding, page_grid, in_pages(shard_shape?)?)), spec.l1_alignment)
+                }
+                Placement::DramSharded(sharding) => {
+                    let map = ShardMap::new(sharding.on_row_of_cores(), page_grid, in_pages(shard_shape?)?);
+                    (Spread::DramShards(map), spec.dram_read_alignment)
                 }
             };
             let page_stride = page_bytes.checked_next_multiple_of(alignment)?;
@@ -114,6 +126,12 @@ impl Layout {
         self.shape.iter().product()
     }
 
+    /// The shards, whether they are in L1 or in DRAM.
+    pub fn shards(&self) -> Option<&ShardMap> {
+        if let Spread::Shards(map) | Spread::DramShards(map) = &self.spread { Some(map) } else { None }
+    }
+
+    /// The shards, if they are in L1.
     pub fn shard_map(&self) -> Option<&ShardMap> {
         if let Spread::Shards(map) = &self.spread { Some(map) } else { None }
     }
@@ -123,7 +141,7 @@ impl Layout {
         let slots = match self.spread {
             Spread::DramBanks(banks) => self.page_count().div_ceil(banks),
             Spread::L1Banks(grid) => self.page_count().div_ceil(grid.len()),
-            Spread::Shards(map) => map.slots(),
+            Spread::Shards(map) | Spread::DramShards(map) => map.slots(),
         };
         u64::from(slots) * u64::from(self.page_stride)
     }
@@ -141,6 +159,7 @@ impl Layout {
                 (Bank::L1(Core::new(bank % grid.width(), bank / grid.width())), page / grid.len())
             }
             Spread::Shards(map) => map.locate(page).map(|(core, slot)| (Bank::L1(core), slot))?,
+            Spread::DramShards(map) => map.locate(page).map(|(core, slot)| (Bank::Dram(core.x), slot))?,
         };
         Some((bank, u64::from(slot) * u64::from(self.page_stride)))
     }
@@ -152,7 +171,7 @@ impl Layout {
             let (core, slot) = map.locate(page)?;
             Some(map.shard_on(core)?.index * map.slots() + slot)
         };
-        match self.shard_map() {
+        match self.shards() {
             Some(map) => slot(map).expect("each page of a sharded tensor is in a shard"),
             None => page,
         }
@@ -160,7 +179,7 @@ impl Layout {
 
     /// The page in a cell, unless that is a slot of padding.
     pub fn page_in(&self, cell: u32) -> Option<u32> {
-        let Some(map) = self.shard_map() else { return Some(cell) };
+        let Some(map) = self.shards() else { return Some(cell) };
         map.shards().nth((cell / map.slots()) as usize)?.page_in(cell % map.slots())
     }
 
@@ -256,9 +275,11 @@ impl Request<'_> {
 
     fn too_large<T>(&self) -> Result<T> {
         let shards = match self.placement {
-            Placement::Sharded(sharding) => sharding.shape.map(|shape| format!(" in shards of {shape:?}")),
-            _ => None,
+            Placement::Sharded(sharding) => sharding.shape,
+            Placement::DramSharded(sharding) => sharding.shape,
+            Placement::Dram | Placement::L1 => None,
         };
+        let shards = shards.map(|shape| format!(" in shards of {shape:?}"));
         let message = format!("{self}{} is larger than the memory of any chip", shards.unwrap_or_default());
         refuse(Code::OutOfMemory, message, "check the shape, or work on the data in parts")
     }

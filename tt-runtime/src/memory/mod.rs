@@ -3,6 +3,7 @@
 mod allocator;
 mod bits;
 pub(crate) mod codec;
+mod core_order;
 pub(crate) mod host;
 mod layout;
 pub(crate) mod padding;
@@ -19,7 +20,7 @@ pub use layout::Bank;
 pub(crate) use layout::{Layout, Request};
 pub(crate) use page::{Blank, Page};
 pub(crate) use page_list::PageList;
-pub use placement::{Orientation, Placement, ShardScheme, Sharding};
+pub use placement::{DramSharding, Orientation, Placement, ShardScheme, Sharding};
 pub(crate) use recycled::RecycledPages;
 pub use shard::{Shard, ShardMap};
 pub(crate) use space::AddressSpace;

@@ -113,6 +113,7 @@ fn fill_words(format: DataFormat, size: usize, is_padding: &[bool], padding: Pad
     let words = match padding {
         Padding::Zero => [0; 2],
         Padding::Poison if matches!(format, DataFormat::U16 | DataFormat::U32) => POISON.map(|v| v.abs() as u32),
+        Padding::Poison if format == DataFormat::U8 => [0xFF, 0xA5],
         Padding::Poison => POISON.map(|value| encode_element(format, value)),
     };
     for (element, word) in bytes.chunks_exact_mut(size).enumerate().filter(|(element, _)| is_padding[*element]) {

@@ -2,6 +2,7 @@
 
 use tt_kernel_ir::{Core, Cores, Span};
 
+use super::core_order;
 use super::placement::{Orientation, ShardScheme, Sharding};
 
 /// The shards of a tensor, for deriving each core's work.
@@ -70,7 +71,8 @@ impl ShardMap {
         Self { sharding, tensor, shard }
     }
 
-    /// The cores that the tensor is sharded over, including any that hold no shard.
+    /// The cores that the tensor is sharded over, including any that hold no shard. If they are no rectangle, it is
+    /// the smallest that holds them.
     pub fn cores(&self) -> Cores {
         self.sharding.cores
     }
@@ -98,16 +100,11 @@ impl ShardMap {
 
     /// The shard on a core, if it has one.
     pub fn shard_on(&self, core: Core) -> Option<Shard> {
-        let cores = self.cores();
-        if !cores.contains(core) {
-            return None;
-        }
-        let (x, y) = (core.x - cores.x.start, core.y - cores.y.start);
-        let (line, along) = if self.sharding.orientation == Orientation::RowMajor { (y, x) } else { (x, y) };
+        let number = core_order::position(self.sharding.rectangles(), self.sharding.orientation, core)?;
         let (row, column) = match self.sharding.scheme {
-            ShardScheme::Height => (line * self.line_length() + along, 0),
-            ShardScheme::Width => (0, line * self.line_length() + along),
-            ShardScheme::Block => (line, along),
+            ShardScheme::Height => (number, 0),
+            ShardScheme::Width => (0, number),
+            ShardScheme::Block => (number / self.line_length(), number % self.line_length()),
         };
         let [rows, columns] = self.shard_grid();
         (row < rows && column < columns).then(|| self.shard_at(row, column))
@@ -120,19 +117,19 @@ impl ShardMap {
             .then(|| (self.core_at(row / height, column / width), row % height * width + column % width))
     }
 
-    /// Cores in a row, or in a column if those are filled first.
+    /// For blocks, the cores in a row, or in a column if those are filled first.
     fn line_length(&self) -> u32 {
         if self.sharding.orientation == Orientation::RowMajor { self.cores().width() } else { self.cores().height() }
     }
 
     fn core_at(&self, row: u32, column: u32) -> Core {
-        let (line, along) = match self.sharding.scheme {
-            ShardScheme::Height => (row / self.line_length(), row % self.line_length()),
-            ShardScheme::Width => (column / self.line_length(), column % self.line_length()),
-            ShardScheme::Block => (row, column),
+        let number = match self.sharding.scheme {
+            ShardScheme::Height => row,
+            ShardScheme::Width => column,
+            ShardScheme::Block => row * self.line_length() + column,
         };
-        let (x, y) = if self.sharding.orientation == Orientation::RowMajor { (along, line) } else { (line, along) };
-        Core::new(self.cores().x.start + x, self.cores().y.start + y)
+        core_order::nth(self.sharding.rectangles(), self.sharding.orientation, number)
+            .expect("a layout has no more shards than cores")
     }
 
     fn shard_at(&self, row: u32, column: u32) -> Shard {

@@ -1,28 +1,60 @@
 //! Choosing the shape of a shard, or checking the one that was asked for.
 
+use std::collections::HashSet;
+
 use tt_kernel_ir::{Code, Cores, TILE_SIDE};
 
-use super::placement::{Orientation, ShardScheme, Sharding};
+use super::core_order;
+use super::placement::{DramSharding, Orientation, ShardScheme, Sharding};
 use crate::chip::Chip;
 use crate::error::{Result, refuse};
 
 /// The height and width in elements of the shards of a matrix of `size`, which includes its padding.
 ///
 /// `row_element_bytes` is the size of an element of a row-major tensor, and `None` for tiles.
-pub(super) fn resolve(
+pub(super) fn on_cores(
     chip: &Chip,
     sharding: Sharding,
     size: [usize; 2],
     row_element_bytes: Option<u32>,
 ) -> Result<[usize; 2]> {
-    let Sharding { scheme, cores, .. } = sharding;
-    check_cores(chip, cores)?;
+    check_cores(chip, sharding)?;
+    let holders = format!("cores {}", sharding.describe_cores());
+    resolve(sharding, size, row_element_bytes, chip.spec().l1_alignment, &holders)
+}
+
+/// The same for shards in DRAM.
+pub(super) fn in_banks(
+    chip: &Chip,
+    sharding: DramSharding,
+    size: [usize; 2],
+    row_element_bytes: Option<u32>,
+) -> Result<[usize; 2]> {
+    let banks = sharding.banks();
+    let most = chip.dram_banks();
+    if !(1..=most).contains(&banks) {
+        let message = format!("cannot shard over {banks} DRAM banks: {} has {most}", chip.board());
+        return refuse(Code::Shape, message, "choose from 1 to `device.chip().dram_banks()`");
+    }
+    let holders = tt_kernel_ir::fault::count(banks, "DRAM bank");
+    resolve(sharding.on_row_of_cores(), size, row_element_bytes, chip.spec().dram_read_alignment, &holders)
+}
+
+/// `alignment` is that of the memory, and `holders` names the cores or banks.
+fn resolve(
+    sharding: Sharding,
+    size: [usize; 2],
+    row_element_bytes: Option<u32>,
+    alignment: u32,
+    holders: &str,
+) -> Result<[usize; 2]> {
+    let scheme = sharding.scheme;
     let most = most_shards(sharding);
     let unit = match row_element_bytes {
         None => [TILE_SIDE as usize; 2],
         Some(_) if most[1] == 1 => [1, 1],
         // Rows that are cut start on aligned addresses, so that kernels can move the pieces.
-        Some(bytes) => [1, (chip.spec().l1_alignment / bytes) as usize],
+        Some(bytes) => [1, (alignment / bytes) as usize],
     };
     let even = [0, 1].map(|axis| size[axis].div_ceil(most[axis]).next_multiple_of(unit[axis]).min(size[axis]));
     let Some(shape) = sharding.shape else { return Ok(even) };
@@ -43,24 +75,26 @@ pub(super) fn resolve(
             ShardScheme::Block => format!("{down} rows of {across}"),
             _ => (down * across).to_string(),
         });
-        wrong(format!("cut a tensor stored as {size:?} into {needed} shards, but cores {cores} can hold only {most}"))
+        wrong(format!("cut a tensor stored as {size:?} into {needed} shards, but {holders} can hold only {most}"))
     } else {
         Ok(shape)
     }
 }
 
 /// How many shards the cores can hold, down the tensor and across it.
-fn most_shards(Sharding { scheme, cores, orientation, .. }: Sharding) -> [usize; 2] {
+fn most_shards(sharding: Sharding) -> [usize; 2] {
+    let Sharding { scheme, cores, orientation, .. } = sharding;
     let most = match (scheme, orientation) {
-        (ShardScheme::Height, _) => [cores.len(), 1],
-        (ShardScheme::Width, _) => [1, cores.len()],
+        (ShardScheme::Height, _) => [sharding.core_count(), 1],
+        (ShardScheme::Width, _) => [1, sharding.core_count()],
         (ShardScheme::Block, Orientation::RowMajor) => [cores.height(), cores.width()],
         (ShardScheme::Block, Orientation::ColumnMajor) => [cores.width(), cores.height()],
     };
     most.map(|count| count as usize)
 }
 
-fn check_cores(chip: &Chip, cores: Cores) -> Result<()> {
+fn check_cores(chip: &Chip, sharding: Sharding) -> Result<()> {
+    let cores = sharding.cores;
     let grid = chip.grid();
     let help = format!("choose cores within {grid}, which `device.grid()` returns");
     if cores.is_empty() {
@@ -73,5 +107,26 @@ fn check_cores(chip: &Chip, cores: Cores) -> Result<()> {
         let message = format!("cannot shard over cores {cores}: the grid of {board} is {width}x{height}");
         return refuse(Code::OffGrid, message, help);
     }
-    Ok(())
+    if sharding.rectangles().len() > 1 { check_rectangles(sharding) } else { Ok(()) }
+}
+
+fn check_rectangles(sharding: Sharding) -> Result<()> {
+    let rectangles = sharding.rectangles();
+    let described = sharding.describe_cores();
+    if core_order::bounds(rectangles) != sharding.cores {
+        let message = format!("`cores` of a sharding over {described} was changed to {}", sharding.cores);
+        return refuse(Code::Shape, message, "make a new sharding with `Sharding::over`");
+    }
+    if sharding.scheme == ShardScheme::Block {
+        let message = format!("blocks lie on one rectangle of cores, and these are several: {described}");
+        return refuse(Code::Shape, message, "shard by height or width, or give one rectangle");
+    }
+    let mut seen = HashSet::new();
+    match rectangles.iter().copied().flat_map(Cores::iter).find(|core| !seen.insert(*core)) {
+        Some(core) => {
+            let message = format!("cannot shard over {described}: core {core} is there twice");
+            refuse(Code::Shape, message, "give rectangles that do not overlap")
+        }
+        None => Ok(()),
+    }
 }

@@ -71,7 +71,7 @@ impl AddressSpace {
     }
 
     fn allocator(&mut self, placement: Placement) -> &mut Allocator {
-        if placement == Placement::Dram { &mut self.dram } else { &mut self.l1 }
+        if placement.is_in_dram() { &mut self.dram } else { &mut self.l1 }
     }
 }
 
@@ -80,7 +80,7 @@ fn out_of_memory(layout: &Layout, allocator: &Allocator) -> Diagnostic {
     let free = allocator.free_bytes();
     let capacity = allocator.capacity();
     let (place, alternative) = match layout.placement {
-        Placement::Dram => ("in each DRAM bank", "work on the data in parts"),
+        Placement::Dram | Placement::DramSharded(_) => ("in each DRAM bank", "work on the data in parts"),
         Placement::L1 => ("of L1 on each core", "put it in DRAM"),
         Placement::Sharded(_) => ("of L1 on each core", "use smaller shards on more cores, or put it in DRAM"),
     };

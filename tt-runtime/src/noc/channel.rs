@@ -1,5 +1,7 @@
 //! Something that carries one flit at a time: a link, a tile's port or a DRAM bank.
 
+use tt_kernel_ir::ir::VIRTUAL_CHANNELS;
+
 use super::transfer::Cycle;
 
 /// `time.max(now)`, which in a loop the compiler would turn into a branch that the host cannot predict.
@@ -9,12 +11,19 @@ fn not_before(time: Cycle, now: Cycle) -> Cycle {
     time.wrapping_sub((lead & lead >> 63).cast_unsigned())
 }
 
-/// A class of virtual channels. Packets of one lane queue; packets of different lanes interleave.
+/// The virtual channel of some writes, or those of all responses or all multicasts. Packets of one lane queue; packets of different lanes interleave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lane {
-    Write,
-    Response,
-    Multicast,
+pub(super) struct Lane(u8);
+
+impl Lane {
+    pub const RESPONSE: Self = Self(0);
+    pub const MULTICAST: Self = Self(1);
+    const COUNT: usize = 2 + VIRTUAL_CHANNELS as usize;
+
+    #[inline(always)]
+    pub fn write(virtual_channel: u8) -> Self {
+        Self(2 + virtual_channel)
+    }
 }
 
 /// What a link or a bank has carried.
@@ -29,7 +38,7 @@ pub(crate) struct Usage {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Channel {
     /// When each lane is clear of the packets booked so far.
-    clear: [Cycle; 3],
+    clear: [Cycle; Lane::COUNT],
     /// When the flits of all lanes would be through, if none were ever blocked.
     drained: Cycle,
     pub usage: Usage,
@@ -41,7 +50,7 @@ impl Channel {
     /// Interleaving with other lanes at most doubles its time, which counts here as a later start.
     #[inline]
     pub fn opening(&self, lane: Lane, now: Cycle, cycles: Cycle) -> Cycle {
-        let clear = not_before(self.clear[lane as usize], now);
+        let clear = not_before(self.clear[usize::from(lane.0)], now);
         self.drained.max(clear).min(clear + cycles)
     }
 
@@ -63,6 +72,6 @@ impl Channel {
     /// The other part.
     #[inline]
     pub fn hold(&mut self, lane: Lane, clear: Cycle) {
-        self.clear[lane as usize] = clear;
+        self.clear[usize::from(lane.0)] = clear;
     }
 }

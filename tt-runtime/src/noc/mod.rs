@@ -7,8 +7,10 @@
 //! `Channel` that remembers until when it is booked.
 //!
 //! A unicast packet moves as a worm. Its head enters each link once that is open, and while the head waits, its body
-//! blocks the links behind. Writes, read responses and multicasts use different virtual channels: packets of one kind
-//! queue, and those of different kinds share the link. A multicast first reserves its whole tree, and then has that to
+//! blocks the links behind. Writes have four virtual channels, and read responses and multicasts their own. Packets of one
+//! channel queue, and those of different ones share the link.
+//!
+//! A multicast first reserves its whole tree, and then has that to
 //! itself. `plane` does this for one NoC, and `network` adds the time of the RISC-V, the hops and the memory.
 //!
 //! # Invariants

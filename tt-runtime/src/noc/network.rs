@@ -1,5 +1,6 @@
 //! Reads, writes and multicasts as packets: what they cost the RISC-V, the NoC and the memory at the far end.
 
+use tt_kernel_ir::ir::USUAL_CHANNEL;
 use tt_kernel_ir::{Core, Cores};
 
 use super::channel::{Channel, Lane, Usage};
@@ -46,12 +47,12 @@ impl Network {
 
     /// Starts a transfer whose call begins at `now`. Calls should come in order of `now`: the earlier call goes first.
     ///
-    /// On one NoC, a core's writes and atomics to one destination land in order, as do its reads from one source and
+    /// On one NoC, a core's writes and atomics on one channel to one destination land in order, as do its reads from one source and
     /// all of its multicasts.
     #[inline(always)]
     pub fn submit(&mut self, now: Cycle, transfer: Transfer) -> Times {
         match transfer.kind {
-            TransferKind::Read { from } => self.read(now, transfer.noc, from, transfer.initiator, transfer.bytes),
+            TransferKind::Read { from } => self.read(now, transfer, from),
             TransferKind::Write { to } => self.write(now, transfer, to),
             TransferKind::Atomic { to } => self.write(now, transfer, Bank::L1(to)),
             TransferKind::Multicast { to, include_self, linked } => {
@@ -73,21 +74,23 @@ impl Network {
 
     /// Requests are single flits, so only the responses contend.
     #[inline(never)]
-    fn read(&mut self, now: Cycle, noc: NocId, from: Bank, to: Core, bytes: u32) -> Times {
+    fn read(&mut self, now: Cycle, transfer: Transfer, from: Bank) -> Times {
+        let Transfer { noc, initiator: to, bytes, .. } = transfer;
         let timing = &self.spec.noc;
+        let issue = if transfer.uses_state { timing.issue_with_state } else { timing.issue_read };
         let torus = self.planes[noc.index()].torus;
         let route = torus.route(self.tile(from, noc), self.core(to));
         let back = self.latency(route.hops());
         let out = self.latency(torus.round_trip(route.from, &[route.to]) - route.hops()) + self.access_latency(from);
         let mut times = Times::at(now);
         for load in packets(self.spec, bytes) {
-            times.issued += timing.issue_read;
+            times.issued += issue;
             let (ready, cycles) = match from {
-                Bank::Dram(bank) => self.book_bank(bank, Lane::Response, now, load.bytes),
+                Bank::Dram(bank) => self.book_bank(bank, Lane::RESPONSE, now, load.bytes),
                 Bank::L1(_) => (now, load.bytes * 1000 / timing.l1_read_rate),
             };
             let packet = Packet {
-                lane: Lane::Response,
+                lane: Lane::RESPONSE,
                 load,
                 ready: ready.max(times.issued),
                 source_cycles: cycles.max(load.busy),
@@ -101,13 +104,29 @@ impl Network {
     }
 
     #[inline(always)]
-    fn write(&mut self, now: Cycle, Transfer { noc, initiator, bytes, .. }: Transfer, to: Bank) -> Times {
-        self.relay(now, noc, Endpoint::Memory(Bank::L1(initiator)), Endpoint::Memory(to), bytes)
+    fn write(&mut self, now: Cycle, transfer: Transfer, to: Bank) -> Times {
+        let timing = &self.spec.noc;
+        let issue = if transfer.uses_state { timing.issue_with_state } else { timing.issue_write };
+        let ends = [Bank::L1(transfer.initiator), to].map(Endpoint::Memory);
+        self.send(now, transfer.noc, ends, transfer.bytes, Lane::write(transfer.virtual_channel), issue)
     }
 
     /// Starts a write between any two tiles, as [`submit`](Self::submit) does for a core.
-    #[inline(never)]
     pub fn relay(&mut self, now: Cycle, noc: NocId, from: Endpoint, to: Endpoint, bytes: u32) -> Times {
+        self.send(now, noc, [from, to], bytes, Lane::write(USUAL_CHANNEL), self.spec.noc.issue_write)
+    }
+
+    /// A write of which each packet takes the sender `issue` cycles.
+    #[inline(never)]
+    fn send(
+        &mut self,
+        now: Cycle,
+        noc: NocId,
+        [from, to]: [Endpoint; 2],
+        bytes: u32,
+        lane: Lane,
+        issue: Cycle,
+    ) -> Times {
         let tile = |end| match end {
             Endpoint::Memory(bank) => self.tile(bank, noc),
             Endpoint::Ethernet(tile) => tile,
@@ -119,11 +138,11 @@ impl Network {
         let out = self.latency(route.hops()) + dram.map_or(0, |_| timing.dram_latency);
         let mut times = Times::at(now);
         for load in packets(self.spec, bytes) {
-            let (sink_ready, cycles) = dram.map_or((now, 0), |bank| self.book_bank(bank, Lane::Write, now, load.bytes));
+            let (sink_ready, cycles) = dram.map_or((now, 0), |bank| self.book_bank(bank, lane, now, load.bytes));
             let sender = &mut self.senders[noc.index()][torus.tile_index(route.from)];
-            times.issue(sender.accepted, timing.issue_write);
+            times.issue(sender.accepted, issue);
             let packet = Packet {
-                lane: Lane::Write,
+                lane,
                 load,
                 ready: times.issued,
                 source_cycles: load.busy + timing.write_gap,

@@ -119,11 +119,11 @@ impl Plane {
 
     /// Books a packet on the planned tree, which it has to itself for `cycles` from when all of it is free.
     pub fn multicast(&mut self, now: Cycle, ready: Cycle, load: Usage, cycles: Cycle) -> Passage {
-        let openings = self.tree.iter().map(|&channel| self.channels[channel].opening(Lane::Multicast, now, load.busy));
+        let openings = self.tree.iter().map(|&channel| self.channels[channel].opening(Lane::MULTICAST, now, load.busy));
         let started = openings.fold(ready, Cycle::max);
         let sent = started + cycles;
         for &channel in &self.tree {
-            self.channels[channel].book(Lane::Multicast, now, load, sent);
+            self.channels[channel].book(Lane::MULTICAST, now, load, sent);
         }
         Passage { started, sent, delivered: sent }
     }

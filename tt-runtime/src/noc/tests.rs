@@ -20,7 +20,7 @@ fn l1(x: u32, y: u32) -> Bank {
 }
 
 fn transfer(noc: NocId, initiator: Core, kind: TransferKind, bytes: u32) -> Transfer {
-    Transfer { noc, initiator, kind, bytes }
+    Transfer { noc, initiator, kind, bytes, virtual_channel: tt_kernel_ir::ir::USUAL_CHANNEL, uses_state: false }
 }
 
 fn alone(kind: TransferKind, bytes: u32) -> Times {

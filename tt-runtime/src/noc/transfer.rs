@@ -15,6 +15,9 @@ pub(crate) struct Transfer {
     pub initiator: Core,
     pub kind: TransferKind,
     pub bytes: u32,
+    /// It matters to a write or an atomic. A read's data come back on any channel that is free.
+    pub virtual_channel: u8,
+    pub uses_state: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, U16, U32};
+use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, U8, U16, U32};
 use tt_kernel_ir::{Code, DataFormat, PageShape};
 
 use super::raw::RawTensor;
@@ -182,8 +182,8 @@ macro_rules! erase_format {
     )*};
 }
 
-erase_format!(Any: Bf16, F32, F16, Bfp8, Bfp4, I32, U32, U16);
-erase_format!(Row<Any>: Row<Bf16>, Row<F32>, Row<F16>, Row<I32>, Row<U32>, Row<U16>);
+erase_format!(Any: Bf16, F32, F16, Bfp8, Bfp4, I32, U32, U16, U8);
+erase_format!(Row<Any>: Row<Bf16>, Row<F32>, Row<F16>, Row<I32>, Row<U32>, Row<U16>, Row<U8>);
 
 impl<P: Page> fmt::Debug for Tensor<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

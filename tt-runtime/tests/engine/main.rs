@@ -2,6 +2,8 @@
 //! Also the predicted time, and its report.
 
 mod addresses;
+mod bytes;
+mod channels;
 mod counting;
 mod deadlocks;
 mod determinism;
@@ -18,7 +20,10 @@ mod profiles;
 mod races;
 mod relaunches;
 mod routes;
+mod semaphore_values;
+mod shards;
 mod stated;
+mod stateful;
 mod threads;
 mod timing;
 mod vectors;

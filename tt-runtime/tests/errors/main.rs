@@ -41,6 +41,7 @@ cases! {
     padding_reaches_result padding_reaches_result_twin "padding_reaches_result.right.rs",
     cursors_differ cursors_differ_twin "cursors_differ.right.rs",
     addresses_differ addresses_differ_twin "addresses_differ.right.rs",
+    state_overwritten state_overwritten_twin "state_overwritten.right.rs",
     dst_fault dst_fault_twin "dst_fault.right.rs",
     sum_of_infinity sum_of_infinity_twin "sum_of_infinity.right.rs",
     scaled_maximum scaled_maximum_twin "scaled_maximum.right.rs",

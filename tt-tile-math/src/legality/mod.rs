@@ -345,6 +345,11 @@ impl Settings {
 
     #[inline(always)]
     fn check_format(&self, format: DataFormat) -> Result<(), Unsupported> {
+        refuse_if!(
+            format == DataFormat::U8,
+            "tile math on u8 is not modeled",
+            "widen the elements to u16 in the reader, with `load` and `store`"
+        );
         let is_half = format == DataFormat::F16;
         refuse_if!(
             is_half && self.wide_dst,

@@ -32,6 +32,7 @@ pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode,
         DataFormat::Bf16 => write_16(out, values, |word| narrow(word, 7) >> 16),
         DataFormat::F32 if !settings.wide_dst => write_32(out, values, |word| narrow(word, 7)),
         DataFormat::F32 | DataFormat::I32 | DataFormat::U32 => write_32(out, values, |word| word),
+        DataFormat::U8 => unreachable!("`check_format` refuses bytes"),
         DataFormat::U16 => write_16(out, values, |word| word),
         DataFormat::F16 => write_16(out, values, |word| {
             let word = flush_to_positive(word);

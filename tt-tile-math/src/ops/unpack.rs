@@ -15,6 +15,7 @@ pub fn unpack(settings: Settings, Tile { format, bytes }: Tile, Words(out): &mut
         DataFormat::F32 if settings.wide_dst => read_32(bytes, out, |bits| bits & TF32),
         DataFormat::F32 => read_32(bytes, out, |bits| flush(bits & BF16)),
         DataFormat::Bfp8 | DataFormat::Bfp4 => read_blocks(format, bytes, out, block_element),
+        DataFormat::U8 => unreachable!("`check_format` refuses bytes"),
         DataFormat::U16 => read_16(bytes, out, |bits| bits),
         DataFormat::I32 | DataFormat::U32 => read_32(bytes, out, |bits| bits),
     }

@@ -55,13 +55,17 @@ public:
 
     // Writes to `to` on all the cores, this one too if it is among them.
     void multicast_into(uint32_t from, uint32_t to, Cores cores, uint32_t bytes, uint8_t noc = noc_index) const {
-        if (!cores.has_this_core()) {
-            to_others(from, to, cores, bytes, false, noc);
-        } else if (cores.others() == 0) {
-            noc_async_write(from, local(to, noc), bytes, noc);  // A loopback to this core alone may hang.
-        } else {
-            noc_async_write_multicast_loopback_src(from, cover(cores, to, noc), bytes, cores.others() + 1, false, noc);
-        }
+        to_all(from, to, cores, bytes, false, noc);
+    }
+
+    // The same, keeping the path for the next multicast.
+    void multicast_into_linked(uint32_t from, uint32_t to, Cores cores, uint32_t bytes, uint8_t noc = noc_index) const {
+        to_all(from, to, cores, bytes, true, noc);
+    }
+
+    // Sets a semaphore on all the cores, this one too if it is among them.
+    void multicast_set_all(uint32_t from, uint32_t semaphore, Cores cores, uint8_t noc = noc_index) const {
+        to_all(from, semaphore, cores, sizeof(uint32_t), false, noc);
     }
 
 private:
@@ -82,12 +86,48 @@ private:
         }
     }
 
+    void to_all(uint32_t from, uint32_t to, Cores cores, uint32_t bytes, bool linked, uint8_t noc) const {
+        if (!cores.has_this_core()) {
+            to_others(from, to, cores, bytes, linked, noc);
+        } else if (cores.others() == 0) {
+            noc_async_write(from, local(to, noc), bytes, noc);  // A loopback to this core alone may hang.
+        } else {
+            noc_async_write_multicast_loopback_src(from, cover(cores, to, noc), bytes, cores.others() + 1, linked, noc);
+        }
+    }
+
     uint32_t columns_, rows_;
 };
 
 inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
 }
+
+// Waits until `len` bits of a semaphore, from bit `first`, are at least `value`.
+inline void wait_field(uint32_t id, uint32_t first, uint32_t len, uint32_t value) {
+    const uint64_t mask = ((uint64_t{1} << len) - 1) << first, least = uint64_t{value} << first;
+    while ((load<uint32_t>(get_semaphore(id), 0) & mask) < least) {
+    }
+}
+
+inline void set_read_state(uint64_t from, uint32_t bytes, uint8_t noc = noc_index, uint32_t vc = NOC_UNICAST_WRITE_VC) {
+    noc_async_read_one_packet_set_state</*use_vc=*/true>(from, bytes, vc, noc);
+}
+
+inline void read_with_state(uint32_t from, uint32_t to, uint8_t noc = noc_index) {
+    noc_async_read_one_packet_with_state(from, to, /*vc=*/0, noc);
+}
+
+// Where a kernel has a NoC to itself, Metalium's read ignores its `vc`, and takes the channel of the last state.
+inline void read_on_channel(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc, uint32_t vc) {
+    set_read_state(from, L1_ALIGNMENT, noc, vc);
+    noc_async_read(from, to, bytes, noc, vc);
+}
+
+// That channel would outlast the kernel, so this puts the usual one back when the kernel ends.
+struct RestoresReadChannel {
+    ~RestoresReadChannel() { set_read_state(local(MEM_ZEROS_BASE), L1_ALIGNMENT); }
+};
 
 // The address of a word that holds `value`, for a remote set to send. Each processor has one for each NoC in the buffer
 // `cb`, and changes it only after the earlier sets have left.

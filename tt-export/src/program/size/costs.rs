@@ -100,6 +100,8 @@ pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
         | Op::Multicast { .. }
         | Op::Zero { .. }
         | Op::Barrier { .. }
+        | Op::SetState { .. }
+        | Op::SemaphoreLoad { .. }
         | Op::SemaphoreWait { .. }
         | Op::SemaphoreSet { .. }
         | Op::SemaphoreSend { .. }
@@ -125,16 +127,22 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
     let tag = |id: &Option<Expr>| if id.is_some() { 55 } else { 0 };
     match op {
         Op::Print(_) | Op::Fail(_) => cost(4, 0),
-        Op::Read { id, from, to, .. } => cost(80 + far(from) + address(to) + tag(id), 0),
+        Op::Read { id, mode, from, to, .. } => {
+            cost(80 + far(from) + address(to) + tag(id) + if mode.channel.is_some() { 60 } else { 0 }, 0)
+        }
+        Op::SetState { far: end, .. } => cost(60 + far(end), 0),
         Op::Write { id, from, to, .. } => cost(120 + far(to) + address(from) + tag(id), 0),
         Op::Multicast { from, into, .. } => cost(80 + address(from), if into.is_some() { 840 } else { 350 }),
         Op::Zero { to, .. } => cost(110 + address(to), 0),
         Op::Open { side: Side::Front, .. } => cost(37, 0),
         Op::Open { .. } | Op::Advance { .. } => cost(53, 0),
-        Op::Barrier { .. } | Op::SemaphoreWait { .. } | Op::SemaphoreSet { .. } => cost(20, 0),
+        Op::SemaphoreWait { field: Some(_), .. } => cost(60, 0),
+        Op::Barrier { .. } | Op::SemaphoreWait { .. } | Op::SemaphoreLoad { .. } | Op::SemaphoreSet { .. } => {
+            cost(20, 0)
+        }
         Op::SemaphoreSend { increment: true, .. } => cost(120, 0),
         Op::SemaphoreSend { increment: false, .. } => cost(180, 0),
-        Op::SemaphoreMulticast { .. } => cost(135, 350),
+        Op::SemaphoreMulticast { loops_back, .. } => cost(135, if *loops_back { 840 } else { 350 }),
         Op::Load { from, .. } => cost(10 + address(from), 0),
         Op::Store { to, .. } if to.count == Expr::u32(1) && to.len == Expr::u32(1) => cost(12 + address(to), 0),
         Op::Store { to, .. } => cost(36 + address(to), 0),

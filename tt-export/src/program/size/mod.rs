@@ -137,7 +137,8 @@ fn check_private_memory(kernel: &MetalKernel, arch: Arch, room: u64, constants: 
 fn accessor_bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     let bytes = |resource| match resource {
         Resource::Tensor(tensor) => match program.tensors[tensor].placement {
-            Placement::Sharded(sharding) => 32 + 2 * sharding.cores.iter().count() as u64,
+            Placement::Sharded(sharding) => 32 + 2 * u64::from(sharding.core_count()),
+            Placement::DramSharded(sharding) => 32 + 2 * u64::from(sharding.banks()),
             Placement::Dram | Placement::L1 => 8,
         },
         _ => 0,

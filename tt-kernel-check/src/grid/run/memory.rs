@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
             Op::Advance { buffer, side, count } => {
                 return self.advance(task, self.memory(task, *buffer)?, *side, task.number(*count)?);
             }
-            Op::Read { noc, id, from, to } => {
+            Op::Read { noc, id, from, to, .. } => {
                 let via = Self::start_transfer(task, *noc, *id, to)?;
                 let (source, _) = self.far(task, from, true)?;
                 let target = self.local(task, to)?;
@@ -83,8 +83,8 @@ impl<'a> Run<'a> {
                     self.record(task, Some(target), fill);
                 }
             }
-            Op::Write { noc, id, from, to } => {
-                let via = Self::start_transfer(task, *noc, *id, from)?;
+            Op::Write { noc, id, mode, from, to } => {
+                let via = Via { id: Self::start_transfer(task, *noc, *id, from)?.id, ..task.via(*noc, mode.channel)? };
                 self.add_source(task, via, from)?;
                 if let (target @ Some(_), destination) = self.far(task, to, false)? {
                     let delivery = self.add_transfer(task, via, (Traffic::Writes, destination), AccessKind::Deliver);

@@ -351,6 +351,7 @@ impl<'a> Run<'a> {
                 Ok(())
             }
             Op::SemaphoreWait { .. }
+            | Op::SemaphoreLoad { .. }
             | Op::SemaphoreSet { .. }
             | Op::SemaphoreSend { .. }
             | Op::SemaphoreMulticast { .. } => self.semaphore_effect(task, op),

@@ -4,19 +4,42 @@ use tt_kernel_ir::ir::{Op, Rect};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 use tt_kernel_order::{
-    Access, AccessKind, Change, Clock, CoreId, Destination, Predicate, Race, Signal, Thread, Traffic, Via, wording,
+    Access, AccessKind, BitField, Change, Clock, CoreId, Destination, Predicate, Race, Signal, Thread, Traffic, Via,
+    wording,
 };
 
 use super::{Flow, Halt, Run, Task, noc_id};
 use crate::grid::model::{Binding, SemaphoreId};
 
+impl Task<'_> {
+    pub(super) fn predicate(&self, value: Reg, exact: bool, field: Option<[Reg; 2]>) -> Flow<Predicate> {
+        let field = match field {
+            Some([first, len]) => BitField { first: self.number(first)?, len: self.number(len)? },
+            None => BitField::WHOLE,
+        };
+        Ok(Predicate { value: self.number(value)?, exact, field })
+    }
+
+    /// The way of a transfer to one core.
+    pub(super) fn via(&self, noc: u8, channel: Option<Reg>) -> Flow<Via> {
+        let plain = Via::plain(noc_id(noc));
+        let Some(channel) = channel else { return Ok(plain) };
+        Ok(Via { virtual_channel: self.number(channel)? as u8, ..plain })
+    }
+}
+
 impl<'a> Run<'a> {
     pub(super) fn semaphore_effect(&mut self, task: &mut Task<'a>, op: &Op<Reg>) -> Flow {
         self.charge();
         match *op {
-            Op::SemaphoreWait { semaphore, value, exact } => {
+            Op::SemaphoreWait { semaphore, value, exact, field } => {
                 let id = self.semaphore(task, semaphore)?;
-                self.wait(task, id, Predicate { value: task.number(value)?, exact })
+                self.wait(task, id, task.predicate(value, exact, field)?)
+            }
+            Op::SemaphoreLoad { to, semaphore } => {
+                let value = self.load(task, self.semaphore(task, semaphore)?);
+                task.machine.set_var(to, value.into());
+                Ok(())
             }
             Op::SemaphoreSet { semaphore, value } => {
                 let id = self.semaphore(task, semaphore)?;
@@ -26,7 +49,7 @@ impl<'a> Run<'a> {
                 self.land(task.thread.core(), id, signal);
                 Ok(())
             }
-            Op::SemaphoreSend { noc, semaphore, x, y, value, increment } => {
+            Op::SemaphoreSend { noc, channel, semaphore, x, y, value, increment } => {
                 let id = self.semaphore(task, semaphore)?;
                 let core = self.core(task, x, y)?;
                 let value = task.number(value)?;
@@ -37,20 +60,24 @@ impl<'a> Run<'a> {
                 };
                 task.ports.start(noc_id(noc), None, false, task.loc).map_err(Halt::Fault)?;
                 let clock = task.clocks.release();
-                self.send(task, Via::plain(noc_id(noc)), kind, &clock, core, id);
+                self.send(task, task.via(noc, channel)?, kind, &clock, core, id);
                 Ok(())
             }
-            Op::SemaphoreMulticast { noc, semaphore, ref cores, value } => {
+            Op::SemaphoreMulticast { noc, semaphore, ref cores, value, loops_back } => {
                 let id = self.semaphore(task, semaphore)?;
                 let cores = self.rectangle(task, cores)?;
                 let change = Change::Set(task.number(value)?);
                 let here = self.position(task.thread.core());
-                if cores.iter().all(|core| core == here) {
+                let receivers: Vec<_> = cores.iter().filter(|core| loops_back || *core != here).collect();
+                if receivers.is_empty() {
                     return Ok(());
                 }
-                task.ports.start(noc_id(noc), Some(cores), false, task.loc).map_err(Halt::Fault)?;
+                // A multicast to this core alone is a plain write.
+                task.ports
+                    .start(noc_id(noc), (receivers != [here]).then_some(cores), false, task.loc)
+                    .map_err(Halt::Fault)?;
                 let clock = task.clocks.release();
-                for core in cores.iter().filter(|core| *core != here) {
+                for core in receivers {
                     self.send(
                         task,
                         Via::multicast(noc_id(noc), cores),
@@ -179,7 +206,8 @@ impl<'a> Run<'a> {
         let is_alone =
             kernels.filter(|kernel| self.grid.bindings[*kernel].contains(&Binding::Semaphore(id))).count() == 1;
         let semaphore = &mut self.cores[core].semaphores[id];
-        semaphore.quorum = semaphore.quorum.max((!predicate.exact).then_some(predicate.value));
+        semaphore.quorum =
+            semaphore.quorum.max((!predicate.exact && predicate.field == BitField::WHOLE).then_some(predicate.value));
         let passes = semaphore.counter.pass_or_wait(task.thread, predicate);
         if !passes || predicate.value != 0 {
             self.trace.exercised.insert((task.kernel, task.loc));
@@ -195,6 +223,20 @@ impl<'a> Run<'a> {
             self.report_race(core, id, race, &access);
         }
         Ok(())
+    }
+
+    fn load(&mut self, task: &Task<'a>, id: SemaphoreId) -> u32 {
+        let core = task.thread.core();
+        if let Some((race, found)) = self.cores[core].semaphores[id].signals.watch() {
+            self.report_race(core, id, race, &found);
+        }
+        let access = task.clocks.access(AccessKind::Signal, task.loc);
+        if self.is_ordered
+            && let Err(race) = self.cores[core].semaphores[id].signals.load(access, &task.clocks.main, &self.channels)
+        {
+            self.report_race(core, id, race, &access);
+        }
+        self.cores[core].semaphores[id].counter.value()
     }
 
     pub(super) fn report_race(&mut self, core: CoreId, id: SemaphoreId, race: Race, found: &Access) {

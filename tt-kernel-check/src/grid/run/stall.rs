@@ -123,10 +123,11 @@ impl<'a> Run<'a> {
     }
 
     fn waiter<'t>(&self, task: &'t Task<'a>) -> Option<Waiter<'t, 'a>> {
-        let Op::SemaphoreWait { semaphore, value, exact } = task.pending?.op else { return None };
+        let Op::SemaphoreWait { semaphore, value, exact, field } = task.pending?.op else { return None };
         let id = self.semaphore(task, semaphore).ok()?;
-        let predicate = Predicate { value: task.machine.number(value)?, exact };
-        Some(Waiter { task, id, predicate, value: self.cores[task.thread.core()].semaphores[id].counter.value() })
+        let predicate = task.predicate(value, exact, field).ok()?;
+        let word = self.cores[task.thread.core()].semaphores[id].counter.value();
+        Some(Waiter { task, id, predicate, value: predicate.field.of(word) })
     }
 
     /// A line at which a task's kernel sends a semaphore to other cores.
@@ -145,7 +146,8 @@ impl<'a> Run<'a> {
 
     fn describe(&self, Waiter { id, predicate, value, .. }: &Waiter<'_, 'a>) -> String {
         let bound = if predicate.exact { "" } else { "at least " };
-        format!("waits for `{}` to be {bound}{}, and it is {value}", self.grid.semaphores[*id], predicate.value)
+        let subject = predicate.field.describe(self.grid.semaphores[*id]);
+        format!("waits for {subject} to be {bound}{}, and it is {value}", predicate.value)
     }
 
     fn report_deadlock(

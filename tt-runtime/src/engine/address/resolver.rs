@@ -226,8 +226,9 @@ impl<'a, 'p> Resolver<'a, 'p> {
             Far::Local(region) => self.local(region),
             Far::Core { region, x, y } => self.region_on(region, self.core(*x, *y)?),
             Far::Page { tensor, page, offset, len } => self.page_part(*tensor, task.number(*page)?, *offset, *len),
-            Far::Bank { tensor, bank, first, count } => {
-                self.bank_pages(task.tensor(*tensor)?, task.number(*bank)?, task.number(*first)?, task.number(*count)?)
+            Far::Bank { tensor, bank, first, count, is_shard } => {
+                let find = if *is_shard { Self::shard_slots } else { Self::bank_pages };
+                find(self, task.tensor(*tensor)?, task.number(*bank)?, task.number(*first)?, task.number(*count)?)
             }
         }
     }
@@ -259,6 +260,32 @@ impl<'a, 'p> Resolver<'a, 'p> {
             .note(format!("it is {}, which makes {rows} x {columns} pages", layout.request()))
             .help("check the index; where the work does not divide evenly, the last block is shorter");
         Err(error.into())
+    }
+
+    fn shard_slots(self, id: TensorId, shard: u32, first: u32, count: u32) -> Flow<Place> {
+        let tensor = &self.setup.placed.tensors[id];
+        let name = &tensor.name;
+        let layout = tensor.raw.layout();
+        let Some(map) = layout.shards() else {
+            let message = format!("`{name}` has no shards: it is {}", layout.placement);
+            return fail(Code::PageOutOfRange, message, "create it with a `Sharding` or a `DramSharding`");
+        };
+        let Some(first_page) = map.shards().nth(shard as usize).and_then(|shard| shard.page_in(0)) else {
+            let shards = fault::count(map.shards().count() as u32, "shard");
+            let message = format!("`{name}` has no shard {shard}: it has {shards}, counted from 0");
+            return fail(Code::PageOutOfRange, message, "the last cores or banks may hold none");
+        };
+        let end = u64::from(first) + u64::from(count);
+        if end > map.slots().into() {
+            let slots = fault::count(map.slots(), "slot");
+            let message = format!("a shard of `{name}` has {slots}, so it has no slots {first}..{end}");
+            return fail(Code::PageOutOfRange, message, "count the slots from the start of the shard");
+        }
+        let mut place = self.tensor_page(id, first_page)?;
+        place.address += u64::from(first) * u64::from(layout.page_stride);
+        place.extent.first += first;
+        place.extent.count = count;
+        Ok(place)
     }
 
     fn bank_pages(self, id: TensorId, bank: u32, first: u32, count: u32) -> Flow<Place> {

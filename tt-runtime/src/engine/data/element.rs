@@ -12,6 +12,7 @@ pub(super) fn element_type(format: DataFormat) -> Ty {
         DataFormat::I32 => Ty::I32,
         DataFormat::U32 => Ty::U32,
         DataFormat::U16 => Ty::U16,
+        DataFormat::U8 => Ty::U8,
         DataFormat::Bf16 | DataFormat::F16 | DataFormat::F32 | DataFormat::Bfp8 | DataFormat::Bfp4 => Ty::F32,
     }
 }
@@ -37,7 +38,10 @@ pub(in crate::engine) fn loaded_word(
         // An integer page of a format chosen at launch is loaded as `f32`.
         (None, Some(bits)) => ty.cast(element_type(format), decode(format, bits)),
         (Some(_), _) | (None, None) => {
-            let bounds = (raw && format.element_bytes() == Some(2)).then_some(Ty::U16.limits());
+            let bounds = match format.element_bytes() {
+                Some(size @ (1 | 2)) if raw => Some((0, (1 << (8 * size)) - 1)),
+                _ => None,
+            };
             Unknown { bounds, ..Unknown::new(garbage.unwrap_or(Origin::Data)) }.word()
         }
     }

@@ -156,11 +156,11 @@ impl<'t, 'p> Deadlock<'t, 'p> {
         let core = &self.world.cores[blocked.task.core_id];
         let (buffer, side, count) = match blocked.wait {
             Wait::Pages { buffer, side, count } => (buffer, side, count),
-            Wait::Semaphore { semaphore, predicate: Predicate { value, exact } } => {
-                let name = &self.setup.placed.semaphores[semaphore];
+            Wait::Semaphore { semaphore, predicate: Predicate { value, exact, field } } => {
+                let subject = field.describe(&self.setup.placed.semaphores[semaphore]);
                 let bound = if exact { "" } else { "at least " };
-                let now = core.semaphores[semaphore].counter.value();
-                return format!("waits for `{name}` to be {bound}{value}; it is {now}");
+                let now = field.of(core.semaphores[semaphore].counter.value());
+                return format!("waits for {subject} to be {bound}{value}; it is {now}");
             }
         };
         let ring = &core.buffers[buffer].ring;

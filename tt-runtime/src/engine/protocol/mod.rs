@@ -5,9 +5,11 @@
 //! stores and hands back.
 
 mod client;
+mod command;
 mod dst;
 mod ends;
 
+pub(super) use self::command::{Command, CommandBuffers};
 pub(super) use client::Client;
 pub(super) use dst::Dst;
 pub(super) use ends::{Mismatch, check_ends};

@@ -7,7 +7,7 @@ use tt_tile_math::Settings;
 
 use crate::engine::data::{DatumId, Section};
 use crate::engine::halt::{Flow, Halt, UnknownOperand};
-use crate::engine::protocol::{Dst, Ports};
+use crate::engine::protocol::{CommandBuffers, Dst, Ports};
 use crate::engine::setup::Setup;
 use crate::engine::timing::{StreamTimes, Timeline};
 use crate::launch::{Binding, BufferId, CoreId, KernelId, Placed, PlacedKernel, SemaphoreId, TensorId};
@@ -62,6 +62,7 @@ pub(in crate::engine) struct Task<'p> {
     pub covered: Option<(Cores, Loc)>,
 
     pub ports: Ports<'p, Stream>,
+    pub commands: CommandBuffers,
     pub dst: Dst,
     pub clocks: KernelClocks,
     pub timeline: Timeline,
@@ -95,6 +96,7 @@ impl<'p> Task<'p> {
             has_looked_ahead: false,
             covered: None,
             ports: Ports::new(kernel.function()),
+            commands: CommandBuffers::default(),
             dst: Dst::new(math),
             clocks: KernelClocks::new(thread, sync),
             timeline: Timeline::new(placed, kernel_id, thread, sync),

@@ -8,6 +8,7 @@ mod loads;
 mod memory;
 #[allow(clippy::erasing_op, reason = "the value only needs a name")]
 mod names;
+mod noc;
 mod order;
 mod own_types;
 mod regressions;
@@ -52,6 +53,13 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("dst-sorts-32", within_dst::sorts_32),
     ("dst-rows-16", within_dst::rows::<Acc16>),
     ("dst-rows-32", within_dst::rows::<Acc32>),
+    ("semaphore-fields", noc::semaphore_fields),
+    ("stateful", noc::stateful),
+    ("channels", noc::channels),
+    ("loopback", noc::loopback),
+    ("bytes", noc::bytes),
+    ("dram-shards", noc::dram_shards),
+    ("scattered-shards", noc::scattered_shards),
 ];
 
 /// Some of the programs are steered by their data on purpose.

@@ -17,7 +17,7 @@ use crate::engine::address::AreaId;
 use crate::engine::setup::Start;
 use crate::garbage::PageMarks;
 use crate::launch::{PlacedBuffer, PlacedTensor, TensorId};
-use crate::memory::{PageList, Placement};
+use crate::memory::PageList;
 use crate::order::Cells;
 
 /// What a cell's marks leave unsaid.
@@ -83,7 +83,7 @@ impl<'p> Area<'p> {
             elements: layout.page_shape.elements(),
             is_read_only,
             is_clean: !start.checks_memory || is_read_only && tensor.is_all_data(),
-            is_in_dram: layout.placement == Placement::Dram,
+            is_in_dram: layout.placement.is_in_dram(),
             cell_count: tensor.cell_count(),
             cells: Cells::new(tensor.cell_count()),
             tensor: Some(Box::new(tensor)),

@@ -32,7 +32,7 @@ struct Shards {
 
 impl<'p> TensorStart<'p> {
     pub fn new(id: TensorId, layout: &'p Layout, access: Access, start: Start<'p>) -> Self {
-        let shards = layout.shard_map().map(|map| Shards {
+        let shards = layout.shards().map(|map| Shards {
             pages: map.shards().flat_map(|shard| (0..map.slots()).map(move |slot| shard.page_in(slot))).collect(),
             filler: padding::page(layout, start.padding),
         });

@@ -4,4 +4,5 @@ pub(in crate::engine) mod fabric;
 pub(in crate::engine) mod port;
 mod remote;
 pub(in crate::engine) mod semaphore;
+pub(in crate::engine) mod stateful;
 pub(in crate::engine) mod transfer;

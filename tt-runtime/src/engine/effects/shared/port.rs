@@ -1,6 +1,6 @@
 //! Starting a transfer of any kind, and the barriers that wait for it.
 
-use tt_kernel_ir::ir::Barrier;
+use tt_kernel_ir::ir::{Barrier, TransferWay};
 use tt_kernel_ir::machine::Reg;
 
 use crate::chip::NocId;
@@ -21,8 +21,17 @@ pub(super) fn take_turn_on_noc(turn: &Turn<'_, '_>, events: &Events) -> Flow {
 }
 
 #[inline(always)]
-pub(super) fn via(turn: &Turn<'_, '_>, noc: NocId, id: Option<Reg>) -> Result<Via, UnknownOperand> {
-    Ok(Via { id: id.map(|id| turn.task.number(id)).transpose()?, ..Via::plain(noc) })
+pub(in crate::engine) fn via(
+    turn: &Turn<'_, '_>,
+    noc: NocId,
+    id: Option<Reg>,
+    channel: Option<Reg>,
+) -> Result<Via, UnknownOperand> {
+    let mut via = Via { id: id.map(|id| turn.task.number(id)).transpose()?, ..Via::plain(noc) };
+    if let Some(channel) = channel {
+        via.virtual_channel = turn.task.number(channel)? as u8;
+    }
+    Ok(via)
 }
 
 /// Puts a transfer on the network. The task must have had its turn there.
@@ -30,10 +39,20 @@ pub(super) fn via(turn: &Turn<'_, '_>, noc: NocId, id: Option<Reg>) -> Result<Vi
 pub(super) fn submit(
     turn: &mut Turn<'_, '_>,
     shared: &mut Shared<'_>,
-    noc: NocId,
+    via: Via,
+    uses_state: bool,
     kind: TransferKind,
     bytes: u32,
 ) -> Flow<Times> {
+    let Via { noc, virtual_channel, .. } = via;
+    if !uses_state {
+        // Where a kernel has both NoCs, increments go through the command buffer of reads.
+        let way = match kind {
+            TransferKind::Read { .. } | TransferKind::Atomic { .. } => TransferWay::Read,
+            TransferKind::Write { .. } | TransferKind::Multicast { .. } => TransferWay::Write,
+        };
+        turn.task.commands.overwrite(noc, way, turn.loc);
+    }
     match kind {
         TransferKind::Multicast { to, linked, .. } => turn.task.ports.start(noc, Some(to), linked, turn.loc)?,
         TransferKind::Read { .. } | TransferKind::Write { .. } | TransferKind::Atomic { .. } => {
@@ -41,7 +60,7 @@ pub(super) fn submit(
         }
     }
     turn.timer().store_fence();
-    let transfer = Transfer { noc, initiator: turn.task.core, kind, bytes };
+    let transfer = Transfer { noc, initiator: turn.task.core, kind, bytes, virtual_channel, uses_state };
     let times = shared.networks[turn.task.kernel.chip].submit(turn.task.timeline.now(), transfer);
     turn.task.timeline.note_transfer(kind);
     turn.timer().issue(times);
@@ -92,7 +111,7 @@ pub(in crate::engine) fn barrier(
     id: Option<Reg>,
     kind: Barrier,
 ) -> Flow {
-    let via = via(turn, noc, id)?;
+    let via = via(turn, noc, id, None)?;
     let task = &mut *turn.task;
     let mut done = 0;
     task.ports.barrier(

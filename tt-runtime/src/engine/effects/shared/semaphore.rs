@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 use tt_kernel_ir::Core;
-use tt_kernel_ir::ir::Rect;
+use tt_kernel_ir::ir::{Rect, VarId};
 use tt_kernel_ir::machine::Reg;
 
 use super::port::{add_source, add_transfer, submit};
@@ -40,6 +40,27 @@ fn semaphore_on<'p>(turn: &Turn<'_, 'p>, world: &World<'p>, semaphore: Reg, core
     resolver(turn, world).semaphore_on(turn.task.kernel.chip, core, turn.task.semaphore(semaphore)?)
 }
 
+/// Notes that the task looks at a semaphore, which makes an earlier race on it a mistake.
+fn watch(turn: &mut Turn<'_, '_>, world: &mut World<'_>, at: SemaphoreAt) -> Flow {
+    let Some((race, found)) = world.cores[at.core].semaphores[at.semaphore].signals.watch() else { return Ok(()) };
+    let error = messages::semaphore_race(turn.setup, at, race, &found);
+    turn.host.faults.add(turn.setup, Site::of(&found), error);
+    turn.block(TaskStatus::Failed)
+}
+
+pub(in crate::engine) fn load(turn: &mut Turn<'_, '_>, world: &mut World<'_>, to: VarId, semaphore: Reg) -> Flow {
+    turn.catch_up(&world.shared.events)?;
+    let at = own_semaphore(turn, semaphore)?;
+    watch(turn, world, at)?;
+    let access = turn.task.clocks.access(AccessKind::Signal, turn.loc);
+    let signals = &mut world.cores[at.core].semaphores[at.semaphore].signals;
+    let loaded = signals.load(access, &turn.task.clocks.main, &world.shared.channels);
+    let value = loaded.map_err(|race| messages::semaphore_race(turn.setup, at, race, &access))?;
+    turn.task.machine.set_var(to, value.into());
+    turn.timer().load();
+    Ok(())
+}
+
 pub(in crate::engine) fn wait(
     turn: &mut Turn<'_, '_>,
     world: &mut World<'_>,
@@ -49,12 +70,8 @@ pub(in crate::engine) fn wait(
     turn.catch_up(&world.shared.events)?;
     turn.task.ports.check_no_link("waits for a semaphore")?;
     let at = own_semaphore(turn, semaphore)?;
+    watch(turn, world, at)?;
     let state = &mut world.cores[at.core].semaphores[at.semaphore];
-    if let Some((race, found)) = state.signals.watch() {
-        let error = messages::semaphore_race(turn.setup, at, race, &found);
-        turn.host.faults.add(turn.setup, Site::of(&found), error);
-        return turn.block(TaskStatus::Failed);
-    }
     if !state.counter.pass_or_wait(turn.task.thread, predicate) {
         return turn.block(TaskStatus::Blocked(Wait::Semaphore { semaphore: at.semaphore, predicate }));
     }
@@ -89,7 +106,7 @@ pub(in crate::engine) fn set(turn: &mut Turn<'_, '_>, world: &mut World<'_>, sem
 pub(in crate::engine) fn send<'p>(
     turn: &mut Turn<'_, 'p>,
     world: &mut World<'p>,
-    noc: NocId,
+    via: Via,
     semaphore: Reg,
     [x, y]: [Reg; 2],
     change: Change,
@@ -101,12 +118,12 @@ pub(in crate::engine) fn send<'p>(
         Change::Add(_) => (TransferKind::Atomic { to: core }, Traffic::Atomics),
         Change::Set(_) => (TransferKind::Write { to: Bank::L1(core) }, Traffic::Writes),
     };
-    let times = submit(turn, &mut world.shared, noc, kind, WORD)?;
-    let sent = Sent { via: Via::plain(noc), traffic, change, clock: turn.task.clocks.release(), times };
+    let times = submit(turn, &mut world.shared, via, false, kind, WORD)?;
+    let sent = Sent { via, traffic, change, clock: turn.task.clocks.release(), times };
     add_signal(turn, world, &sent, core, at)
 }
 
-/// Sets a semaphore on the other cores of a rectangle.
+/// Sets a semaphore on the other cores of a rectangle, or if it `loops_back` on all of them.
 pub(in crate::engine) fn multicast<'p>(
     turn: &mut Turn<'_, 'p>,
     world: &mut World<'p>,
@@ -114,20 +131,22 @@ pub(in crate::engine) fn multicast<'p>(
     semaphore: Reg,
     cores: &Rect<Reg>,
     value: Reg,
+    loops_back: bool,
 ) -> Flow {
     let cores = resolver(turn, world).cores(cores)?;
     let change = Change::Set(turn.task.number(value)?);
     turn.catch_up(&world.shared.events)?;
     let mut targets = Vec::new();
-    for core in cores.iter().filter(|core| *core != turn.task.core) {
+    for core in cores.iter().filter(|core| loops_back || *core != turn.task.core) {
         targets.push((core, semaphore_on(turn, world, semaphore, core)?));
     }
-    if targets.is_empty() {
-        return Ok(());
-    }
-    let kind = TransferKind::Multicast { to: cores, include_self: false, linked: false };
-    let times = submit(turn, &mut world.shared, noc, kind, WORD)?;
+    let kind = match targets[..] {
+        [] => return Ok(()),
+        [(core, _)] if core == turn.task.core => TransferKind::Write { to: Bank::L1(core) },
+        _ => TransferKind::Multicast { to: cores, include_self: loops_back, linked: false },
+    };
     let via = Via::multicast(noc, cores);
+    let times = submit(turn, &mut world.shared, via, false, kind, WORD)?;
     let sent = Sent { via, traffic: Traffic::Multicasts, change, clock: turn.task.clocks.release(), times };
     for (core, at) in targets {
         add_signal(turn, world, &sent, core, at)?;

@@ -1,12 +1,12 @@
 //! Reads, writes, multicasts and zero fills.
 
-use tt_kernel_ir::ir::{Far, Rect, Region};
+use tt_kernel_ir::ir::{Far, Rect, Region, TransferMode, TransferWay};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::{Code, unknown};
 
 use super::port::{add_source, add_transfer, submit, take_turn_on_noc, via};
-use super::remote;
+use super::{remote, stateful};
 use crate::chip::NocId;
 use crate::engine::address::{AreaId, Extent, Place, Resolver};
 use crate::engine::data::{self, Areas, Element, ParcelId};
@@ -44,19 +44,34 @@ pub(in crate::engine) fn read<'p>(
     world: &mut World<'p>,
     noc: NocId,
     id: Option<Reg>,
+    mode: &TransferMode<Reg>,
     from: &Far<Reg>,
     to: &Region<Reg>,
 ) -> Flow {
     take_turn_on_noc(turn, &world.shared.events)?;
-    let via = via(turn, noc, id)?;
+    let via = via(turn, noc, id, mode.channel)?;
+    if mode.uses_state {
+        stateful::check(turn, world, via, TransferWay::Read, from)?;
+    } else if mode.channel.is_some() {
+        // The channel of reads is part of the state.
+        let cycles = turn.setup.spec.noc.set_state;
+        turn.timer().instructions(cycles);
+    }
     match resolver(turn, world).whole_pages(from, to) {
-        Some((from, to)) => start_read(turn, world, via, from, to, Reading::Present),
-        None => read_any(turn, world, via, from, to),
+        Some((from, to)) => start_read(turn, world, via, mode.uses_state, from, to, Reading::Present),
+        None => read_any(turn, world, via, mode.uses_state, from, to),
     }
 }
 
 #[inline(never)]
-fn read_any<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, via: Via, from: &Far<Reg>, to: &Region<Reg>) -> Flow {
+fn read_any<'p>(
+    turn: &mut Turn<'_, 'p>,
+    world: &mut World<'p>,
+    via: Via,
+    uses_state: bool,
+    from: &Far<Reg>,
+    to: &Region<Reg>,
+) -> Flow {
     let (source, is_real) = far_or_stand_in(turn, world, from)?;
     let to = resolver(turn, world).local(to)?;
     let mut reading = if is_real { Reading::Present } else { Reading::StandIn };
@@ -66,7 +81,7 @@ fn read_any<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, via: Via, from: 
     {
         reading = Reading::Unpopped;
     }
-    start_read(turn, world, via, source, to, reading)
+    start_read(turn, world, via, uses_state, source, to, reading)
 }
 
 /// Inlined, so that the copy for whole pages loses its loops.
@@ -75,6 +90,7 @@ fn start_read<'p>(
     turn: &mut Turn<'_, 'p>,
     world: &mut World<'p>,
     via: Via,
+    uses_state: bool,
     from: Place,
     to: Place,
     reading: Reading,
@@ -82,7 +98,7 @@ fn start_read<'p>(
     if !moves_anything(turn, &from, &to, true)? {
         return Ok(());
     }
-    let times = submit(turn, &mut world.shared, via.noc, TransferKind::Read { from: from.bank }, from.size())?;
+    let times = submit(turn, &mut world.shared, via, uses_state, TransferKind::Read { from: from.bank }, from.size())?;
     let stream = (via, Traffic::Reads, Destination::NO_CORE);
     let (fetch, landed) = add_transfer(turn, &mut world.shared, stream, AccessKind::Fetch, times);
 
@@ -106,25 +122,36 @@ pub(in crate::engine) fn write<'p>(
     world: &mut World<'p>,
     noc: NocId,
     id: Option<Reg>,
+    mode: &TransferMode<Reg>,
     from: &Region<Reg>,
     to: &Far<Reg>,
 ) -> Flow {
     take_turn_on_noc(turn, &world.shared.events)?;
-    let via = via(turn, noc, id)?;
+    let via = via(turn, noc, id, mode.channel)?;
+    if mode.uses_state {
+        stateful::check(turn, world, via, TransferWay::Write, to)?;
+    }
     match resolver(turn, world).whole_pages(to, from) {
-        Some((to, from)) => start_write(turn, world, via, from, to, true),
-        None => write_any(turn, world, via, from, to),
+        Some((to, from)) => start_write(turn, world, via, mode.uses_state, from, to, true),
+        None => write_any(turn, world, via, mode.uses_state, from, to),
     }
 }
 
 #[inline(never)]
-fn write_any<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, via: Via, from: &Region<Reg>, to: &Far<Reg>) -> Flow {
+fn write_any<'p>(
+    turn: &mut Turn<'_, 'p>,
+    world: &mut World<'p>,
+    via: Via,
+    uses_state: bool,
+    from: &Region<Reg>,
+    to: &Far<Reg>,
+) -> Flow {
     let from = resolver(turn, world).local(from)?;
     let (to, is_real) = far_or_stand_in(turn, world, to)?;
     if !to.extent.is_empty() {
         remote::check_write(turn, world, &to.extent);
     }
-    start_write(turn, world, via, from, to, is_real)
+    start_write(turn, world, via, uses_state, from, to, is_real)
 }
 
 /// Inlined, as `start_read` is.
@@ -133,6 +160,7 @@ fn start_write<'p>(
     turn: &mut Turn<'_, 'p>,
     world: &mut World<'p>,
     via: Via,
+    uses_state: bool,
     from: Place,
     to: Place,
     is_real: bool,
@@ -141,7 +169,7 @@ fn start_write<'p>(
         return Ok(());
     }
     progress::watch_host_memory(turn.host, from.size().into())?;
-    let times = submit(turn, &mut world.shared, via.noc, TransferKind::Write { to: to.bank }, from.size())?;
+    let times = submit(turn, &mut world.shared, via, uses_state, TransferKind::Write { to: to.bank }, from.size())?;
     let source = add_source(turn, &mut world.shared.channels, via, times);
     record(turn, world, &from.extent, source)?;
 
@@ -192,7 +220,7 @@ pub(in crate::engine) fn multicast<'p>(
         _ => TransferKind::Multicast { to: cores, include_self: into.is_some(), linked },
     };
     let via = Via::multicast(noc, cores);
-    let times = submit(turn, &mut world.shared, noc, kind, source.size())?;
+    let times = submit(turn, &mut world.shared, via, false, kind, source.size())?;
     let access = add_source(turn, &mut world.shared.channels, via, times);
     record(turn, world, &source.extent, access)?;
 
@@ -221,8 +249,9 @@ pub(in crate::engine) fn zero<'p>(
     if to.extent.is_empty() {
         return Ok(());
     }
-    let times = submit(turn, &mut world.shared, noc, TransferKind::Read { from: to.bank }, to.size())?;
-    let stream = (Via::plain(noc), Traffic::Reads, Destination::NO_CORE);
+    let via = Via::plain(noc);
+    let times = submit(turn, &mut world.shared, via, false, TransferKind::Read { from: to.bank }, to.size())?;
+    let stream = (via, Traffic::Reads, Destination::NO_CORE);
     let (fill, _) = add_transfer(turn, &mut world.shared, stream, AccessKind::Fill, times);
     record(turn, world, &to.extent, fill)?;
     world.area(to.extent.area).overwrite(&to.extent, Element::known(0), &mut turn.host.math.pool);

@@ -2,7 +2,7 @@
 
 mod packet;
 
-use tt_kernel_ir::ir::{Channel, FabricAction, FabricOp};
+use tt_kernel_ir::ir::{Channel, FabricAction, FabricOp, TransferWay};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{ChipCoord, Code, Diagnostic, Direction, MeshId};
 
@@ -32,6 +32,9 @@ pub(in crate::engine) fn apply<'p>(
 ) -> Flow {
     turn.catch_up(&world.shared.events)?;
     turn.task.ports.check_no_link("uses the fabric")?;
+    for way in [TransferWay::Read, TransferWay::Write] {
+        turn.task.commands.overwrite(noc, way, turn.loc);
+    }
     let fabric = Fabric::of(&mut world.shared.fabric);
     let outlet = find_outlet(turn, fabric, &op.channel)?;
     match &op.action {

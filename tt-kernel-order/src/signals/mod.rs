@@ -7,16 +7,18 @@
 //! to land first. Signals that are sent after a wait has passed, but are not ordered after it, are also such ways. A
 //! run that meets any gathers them as [`LaterSignals`], and is repeated with those.
 
+mod field;
+mod load;
+mod predicate;
+
 use std::collections::{HashMap, VecDeque};
 
 use smallvec::SmallVec;
 
+pub use self::predicate::{BitField, Predicate};
 use crate::channel::{Access, Channels, Mark};
 use crate::clock::{Clock, Thread};
 use crate::lane::{self, Lane, Prefixes};
-
-/// The values that a semaphore's word has.
-const WRAP: i64 = 1 << 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -48,30 +50,6 @@ impl Signal {
     }
 }
 
-/// What a wait waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Predicate {
-    pub value: u32,
-    pub exact: bool,
-}
-
-impl Predicate {
-    #[inline]
-    pub fn holds(self, value: u32) -> bool {
-        if self.exact { value == self.value } else { value >= self.value }
-    }
-
-    /// The first and the last total from `least` to `greatest` that satisfies it once it has wrapped round.
-    fn within(self, least: i64, greatest: i64) -> Option<[i64; 2]> {
-        let lowest = i64::from(self.value);
-        let highest = if self.exact { lowest } else { WRAP - 1 };
-        let first = if self.holds(least as u32) { least } else { least + (lowest - least).rem_euclid(WRAP) };
-        let last =
-            if self.holds(greatest as u32) { greatest } else { greatest - (greatest - highest).rem_euclid(WRAP) };
-        (first <= last).then_some([first, last])
-    }
-}
-
 /// Two operations whose order decides the outcome.
 #[derive(Clone, Copy, Debug)]
 pub enum Race {
@@ -79,6 +57,10 @@ pub enum Race {
     Erases { set: Access, other: Access, change: Change },
     /// A wait, and a change that can take the value away before the wait has seen it.
     Misses { wait: Access, predicate: Predicate, other: Access, change: Change },
+    /// A load, and a change that can land before it or after.
+    Load { load: Access, other: Access, change: Change },
+    /// A wait for a field, and an increment that can carry into that field or out of it.
+    Carries { wait: Access, field: BitField, other: Access, change: Change },
 }
 
 /// One sender's sets in an era.
@@ -99,6 +81,8 @@ struct Era {
     lanes: Vec<Lane>,
     /// A wait passed without knowing of a signal that bears on it.
     is_contested: bool,
+    /// The first wait that no earlier era could pass. Whoever knows of it knows that this era has begun.
+    first_wait: Option<Access>,
 }
 
 impl Era {
@@ -154,7 +138,9 @@ pub struct Signals {
     last_change: usize,
     /// Each thread's latest wait of each kind.
     waits: SmallVec<[(Access, Predicate); 1]>,
-    /// Whether any kernel has begun to wait for it. Until one does, the order of its changes does not matter.
+    /// Each thread's latest loads, with their values.
+    loads: Vec<(Access, u32)>,
+    /// Whether any kernel has begun to wait for it, or has loaded it. Until one does, the order of its changes does not matter.
     is_watched: bool,
     /// The first race before that, and the operation that it was found at.
     unwatched_race: Option<(Race, Access)>,
@@ -174,6 +160,13 @@ struct Passage<'a> {
     spoiler: Option<(Access, Change)>,
 }
 
+/// The first era in which a wait could have passed.
+struct Passed {
+    index: usize,
+    /// Whether signals that are yet to be sent decide if the wait is safe.
+    is_unsettled: bool,
+}
+
 impl Signals {
     pub fn new(given: LaterSignals) -> Self {
         Self {
@@ -182,6 +175,7 @@ impl Signals {
             last_fall: 0,
             last_change: 0,
             waits: SmallVec::new(),
+            loads: Vec::new(),
             is_watched: false,
             unwatched_race: None,
             given,
@@ -212,7 +206,7 @@ impl Signals {
         self.eras[self.eras.len() - 1].latest()
     }
 
-    /// Notes that a kernel waits for it. Returns a race that matters from now on, and the operation that it was found at.
+    /// Notes that a kernel looks at it. Returns a race that matters from now on, and the operation that it was found at.
     #[inline]
     pub fn watch(&mut self) -> Option<(Race, Access)> {
         self.is_watched = true;
@@ -229,8 +223,13 @@ impl Signals {
             Some(race) => self.unwatched_race = self.unwatched_race.or(Some((race, access))),
             None => {}
         }
+        self.check_loads(&signal, channels)?;
         let mut overtakes = false;
+        let mut overtaken_fields = Vec::new();
         for &(wait, predicate) in self.waits.iter().filter(|(wait, _)| !signal.follows(wait, channels)) {
+            if predicate.field != BitField::WHOLE {
+                overtaken_fields.push((wait, predicate.field));
+            }
             match change {
                 Change::Set(value) if predicate.holds(value) => overtakes = true,
                 Change::Add(amount) if amount == 0 || !predicate.exact => overtakes = true,
@@ -265,6 +264,9 @@ impl Signals {
                     });
                 era.lanes[position].push(amount, signal);
                 era.is_contested |= overtakes && (era.lanes.len() > 1 || era.lanes[position].falls);
+                for (wait, field) in overtaken_fields {
+                    era.check_carry(wait, field)?;
+                }
             }
         }
         Ok(())
@@ -280,42 +282,65 @@ impl Signals {
         channels: &mut Channels,
     ) -> Result<(), Race> {
         let known = self.last_known(clock, channels);
-        let mut unsettled = None;
-        if let Some(passage) = self.passage(known, &wait, predicate, clock, channels) {
-            let sent = &self.eras[passage.index];
-            match passage.spoiler {
-                // An increment that is yet to be sent may bring the value back.
-                Some((_, Change::Add(_))) if !predicate.exact && std::ptr::eq(passage.era, sent) => {
-                    unsettled = Some(passage.index);
-                }
-                Some((other, change)) => return Err(Race::Misses { wait, predicate, other, change }),
-                None => {}
-            }
-            if self.forgotten + passage.index > 0 {
-                receive_set(passage.era, sent, &wait, clock, channels);
-            }
-            for (sign, need) in [(1, passage.sums[0]), (-1, -passage.sums[1])] {
-                let certain: SmallVec<[_; 8]> = lane::prove(&passage.lanes, sign, need, clock).collect();
-                for (channel, index) in certain {
-                    let lane = sent.lanes.iter().find(|lane| lane.channel == channel);
-                    if let Some(signal) = lane.and_then(|lane| lane.signals.get(index)) {
-                        signal.receive(&wait, clock, channels);
-                    }
-                }
-            }
+        let passed = if predicate.field == BitField::WHOLE {
+            self.learn(known, wait, predicate, clock, channels)?
+        } else {
+            let (history, of_field) = self.of_field(known, wait, predicate)?;
+            history.learn(known, wait, of_field, clock, channels)?
+        };
+        if let Some(Passed { index, is_unsettled }) = passed {
+            self.eras[index].is_contested |= is_unsettled;
+            self.eras[index].first_wait.get_or_insert(wait);
         }
-        if let Some(index) = unsettled {
-            self.eras[index].is_contested = true;
-        }
-        self.waits.retain(|(earlier, kind)| earlier.thread != wait.thread || kind.exact != predicate.exact);
+        let is_alike = |other: &Predicate| other.exact == predicate.exact && other.field == predicate.field;
+        self.waits.retain(|(earlier, kind)| earlier.thread != wait.thread || !is_alike(kind));
         self.waits.push((wait, predicate));
         self.forget(if alone { known } else { 0 });
         Ok(())
     }
 
+    /// Joins what a wait for the whole word proves into `clock`.
+    fn learn(
+        &self,
+        known: usize,
+        wait: Access,
+        predicate: Predicate,
+        clock: &mut Clock,
+        channels: &mut Channels,
+    ) -> Result<Option<Passed>, Race> {
+        let Some(passage) = self.passage(known, &wait, predicate, clock, channels) else { return Ok(None) };
+        let sent = &self.eras[passage.index];
+        let is_unsettled = match passage.spoiler {
+            // An increment that is yet to be sent may bring the value back.
+            Some((_, Change::Add(_))) if !predicate.exact && std::ptr::eq(passage.era, sent) => true,
+            Some((other, change)) => return Err(Race::Misses { wait, predicate, other, change }),
+            None => false,
+        };
+        if self.forgotten + passage.index > 0 {
+            receive_set(passage.era, sent, &wait, clock, channels);
+        }
+        for (sign, need) in [(1, passage.sums[0]), (-1, -passage.sums[1])] {
+            let certain: SmallVec<[_; 8]> = lane::prove(&passage.lanes, sign, need, clock).collect();
+            for (channel, index) in certain {
+                let lane = sent.lanes.iter().find(|lane| lane.channel == channel);
+                if let Some(signal) = lane.and_then(|lane| lane.signals.get(index)) {
+                    signal.receive(&wait, clock, channels);
+                }
+            }
+        }
+        Ok(Some(Passed { index: passage.index, is_unsettled }))
+    }
+
     /// For a wait that is stuck: the race that it lost, if its value came and went.
     pub fn lost_race(&self, wait: Access, predicate: Predicate, clock: &Clock, channels: &Channels) -> Option<Race> {
-        let passage = self.passage(self.last_known(clock, channels), &wait, predicate, clock, channels)?;
+        let known = self.last_known(clock, channels);
+        if predicate.field != BitField::WHOLE {
+            return match self.of_field(known, wait, predicate) {
+                Ok((history, of_field)) => history.lost_race(wait, of_field, clock, channels),
+                Err(race) => Some(race),
+            };
+        }
+        let passage = self.passage(known, &wait, predicate, clock, channels)?;
         passage.spoiler.map(|(other, change)| Race::Misses { wait, predicate, other, change })
     }
 
