@@ -3,7 +3,12 @@
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_kernel::split;
 
-#[tt_kernel::program(buffers(a = 2, b = 2, c = 2))]
+// `tensors` says which launches are meant. With it, `cargo check` also finds a page out of range or left unwritten.
+#[tt_kernel::program(buffers(a = 2, b = 2, c = 2), tensors(
+    y.shape() == x.shape(),
+    z.shape() == x.shape(),
+    work.end <= x.pages()
+))]
 mod add {
     use tt_kernel::prelude::*;
 

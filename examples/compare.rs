@@ -10,7 +10,12 @@ use tt_examples::{Matrix, Options, Result, check, size};
 use tt_runtime::{Device, Launch, Report, split};
 
 // Each core computes two by two tiles of `z`, from blocks of the operands that are four tiles deep.
-#[tt_kernel::program(buffers(a = 16, b = 16, c = 4))]
+#[tt_kernel::program(buffers(a = 16, b = 16, c = 4), tensors(
+    steps > 0,
+    x.shape() == (1, 64 * grid.height(), 128 * steps),
+    y.shape() == (1, 128 * steps, 64 * grid.width()),
+    z.shape() == (1, 64 * grid.height(), 64 * grid.width())
+))]
 #[requires(grid == launch)]
 mod matmul {
     use tt_kernel::prelude::*;
@@ -100,7 +105,7 @@ mod matmul {
     }
 }
 
-#[tt_kernel::program(buffers(pages = 8))]
+#[tt_kernel::program(buffers(pages = 8), tensors(work.end <= x.pages()))]
 mod read_dram {
     use tt_kernel::prelude::*;
 

@@ -6,7 +6,11 @@ use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_kernel::split;
 
 // A buffer of rows has a width, which may come from a tensor.
-#[tt_kernel::program(buffers(chunk(depth = 1, width = CHUNK), rows(depth = 2, width = table.page_width())))]
+#[tt_kernel::program(buffers(chunk(depth = 1, width = CHUNK), rows(depth = 2, width = table.page_width())), tensors(
+    ids.pages() == 1,
+    vectors.shape() == (1, ids.page_width(), table.page_width()),
+    work.end <= vectors.pages()
+))]
 mod embedding {
     use tt_kernel::prelude::*;
 

@@ -6,7 +6,7 @@ use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_kernel::Core;
 
 // Two pages, so that the reader fills one while the writer drains the other.
-#[tt_kernel::program(buffers(tiles = 2))]
+#[tt_kernel::program(buffers(tiles = 2), tensors(y.shape() == x.shape()))]
 mod loopback {
     use tt_kernel::prelude::*;
 

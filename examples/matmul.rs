@@ -18,6 +18,12 @@ use tt_examples::{Matrix, Options, Result, check, size};
     a = 2 * plan.height * plan.inner,
     b = 2 * plan.inner * plan.width,
     c = 2 * plan.height * plan.width
+), tensors(
+    x.shape().0 == 1 && y.shape().0 == 1 && y.shape().1 == x.shape().2,
+    z.shape() == (1, x.shape().1, y.shape().2),
+    plan.height > 0 && plan.inner > 0 && plan.width > 0,
+    plan.k == x.shape().2 && plan.steps == x.page_columns().div_ceil(plan.inner),
+    plan.passes == plan.passes_over(z.page_rows(), z.page_columns())
 ))]
 // `launch` is the grid that the program runs on. With this line, `cargo check` tries the handshakes on every small one.
 #[requires(plan.grid == launch)]
@@ -42,6 +48,11 @@ mod matmul {
 
     #[device]
     impl Plan {
+        /// How many passes cover so many rows and columns of tiles.
+        pub fn passes_over(&self, rows: u32, columns: u32) -> u32 {
+            rows.div_ceil(self.grid.height() * self.height) * columns.div_ceil(self.grid.width() * self.width)
+        }
+
         /// The tile of `z` at which a core's block starts in a pass. Passes go across `z` and then down.
         fn corner(&self, core: Core, pass: u32, columns: u32) -> (u32, u32) {
             let across = columns.div_ceil(self.grid.width() * self.width);

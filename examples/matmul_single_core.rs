@@ -3,7 +3,11 @@
 use tt_examples::{Matrix, Options, Result, check, size};
 use tt_kernel::Core;
 
-#[tt_kernel::program(buffers(a = 2, b = 2, c = 2))]
+#[tt_kernel::program(buffers(a = 2, b = 2, c = 2), tensors(
+    x.shape().0 == 1 && y.shape().0 == 1 && y.shape().1 == x.shape().2,
+    z.shape() == (1, x.shape().1, y.shape().2),
+    tiles == z.pages() && k == x.shape().2
+))]
 mod matmul {
     use tt_kernel::prelude::*;
 

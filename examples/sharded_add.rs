@@ -5,7 +5,7 @@
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_runtime::Sharding;
 
-#[tt_kernel::program]
+#[tt_kernel::program(tensors(y.shape() == x.shape(), z.shape() == x.shape()))]
 mod sharded_add {
     use tt_kernel::prelude::*;
 

@@ -6,7 +6,11 @@
 use tt_examples::{BF16_ROUNDING, Expected, Matrix, OPERAND_STEP, Options, Result, check, size};
 use tt_kernel::split;
 
-#[tt_kernel::program(buffers(scaler = 1, input = 2, maxima = 1, exps = 1, factors = 1, output = 2))]
+#[tt_kernel::program(buffers(scaler = 1, input = 2, maxima = 1, exps = 1, factors = 1, output = 2), tensors(
+    y.shape() == x.shape(),
+    width == x.shape().2,
+    work.end <= x.page_rows()
+))]
 mod softmax {
     use tt_kernel::prelude::*;
 

@@ -6,7 +6,10 @@ use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_kernel::split;
 
 // Two blocks each. Only the last block is short, so none straddles the end of a buffer.
-#[tt_kernel::program(buffers(input = 2 * BLOCK, output = 2 * BLOCK))]
+#[tt_kernel::program(buffers(input = 2 * BLOCK, output = 2 * BLOCK), tensors(
+    y.shape() == x.shape(),
+    work.end <= x.pages()
+))]
 mod unary {
     use tt_kernel::prelude::*;
 

@@ -22,7 +22,11 @@ fn gated(x: f32, gate: f32, limit: f32) -> f32 {
     symlog(x) * opening
 }
 
-#[tt_kernel::program(buffers(a = 2, b = 2, c = 2))]
+#[tt_kernel::program(buffers(a = 2, b = 2, c = 2), tensors(
+    y.shape() == x.shape(),
+    z.shape() == x.shape(),
+    work.end <= x.pages()
+))]
 mod gate {
     use tt_kernel::prelude::*;
 

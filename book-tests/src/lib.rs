@@ -48,6 +48,9 @@ mod book {
     #[doc = include_str!("../../docs/reference/several-cores.md")]
     struct SeveralCores;
 
+    #[doc = include_str!("../../docs/reference/stated-tensors.md")]
+    struct StatedTensors;
+
     #[doc = include_str!("../../docs/reference/compute.md")]
     struct Compute;
 

@@ -7,6 +7,7 @@
 
 pub mod ownership;
 
+mod condition;
 mod finding;
 mod flow;
 mod grid;
@@ -23,7 +24,7 @@ use tt_kernel_ir::program::Program;
 
 pub use finding::Finding;
 pub use flow::check_flow;
-pub use together::{Passed, check_together};
+pub use together::{Passed, check_tensors, check_together};
 pub use verdict::{Checked, Coverage};
 pub use witness::Witness;
 
@@ -31,5 +32,5 @@ pub use witness::Witness;
 pub fn check(program: &Program) -> Result<Passed, Vec<Finding>> {
     let findings = check_flow(program, &[], &|_| true);
     // A mistake in one kernel would show again in every sample.
-    if findings.is_empty() { check_together(program) } else { Err(findings) }
+    if findings.is_empty() { check_together(program, false) } else { Err(findings) }
 }

@@ -1,14 +1,14 @@
 //! Level 3: checks the kernels of a program together, and says how far that got.
 //!
 //! Samples come first, since they find most mistakes and explain them best. Then comes the proof, then the search of its
-//! gaps, and last the runs on several cores.
+//! gaps, and the runs on several cores. Last come the whole launches of a program that states its tensors.
 
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::any;
 use tt_kernel_ir::program::Draft;
 
 use crate::sample::model::Model;
-use crate::sample::{Ending, Search};
+use crate::sample::{Ending, Search, launches};
 use crate::slice::moves_cursors;
 use crate::verdict::{Achieved, Checked, Coverage, Obstacle};
 use crate::{Finding, grid, proof};
@@ -25,19 +25,37 @@ pub struct Passed {
 }
 
 /// Checks the kernels of a program together. Every function must have lowered without a refusal.
-pub fn check_together(program: &Draft) -> Result<Passed, Vec<Finding>> {
-    let mut passed = check_buffers(program)?;
-    passed.checked.semaphores = match grid::check_grids(program).map_err(|finding| vec![*finding])? {
-        Achieved::NothingToCheck => Coverage::NothingToCheck,
-        Achieved::Sampled(which) => Coverage::Sampled(which.into()),
-        Achieved::Allowed(code) => allowed_coverage(code),
-        Achieved::Blocked(obstacle) => leave(&obstacle, "semaphores", &mut passed.warning),
-    };
+///
+/// If it `states_tensors`, those conditions must be left out, and [`check_tensors`] comes next.
+pub fn check_together(program: &Draft, states_tensors: bool) -> Result<Passed, Vec<Finding>> {
+    let mut passed = check_buffers(program, states_tensors)?;
+    let on_grids = grid::check_grids(program).map_err(|finding| vec![*finding])?;
+    passed.checked.semaphores = coverage(on_grids, "semaphores", &mut passed.warning);
+    Ok(without_allowed_warning(program, passed))
+}
+
+/// Tries whole launches of a program that has `passed` the other checks. Its requirements include those on its tensors.
+pub fn check_tensors(program: &Draft, mut passed: Passed) -> Result<Passed, Vec<Finding>> {
+    let in_launches = launches::check_launches(program).map_err(|finding| vec![*finding])?;
+    passed.checked.tensors = coverage(in_launches, "tensors", &mut passed.warning);
+    Ok(without_allowed_warning(program, passed))
+}
+
+fn without_allowed_warning(program: &Draft, mut passed: Passed) -> Passed {
     let mut allowed = program.kernels.iter().flat_map(|kernel| &kernel.allowed).chain(&program.allowed);
     if !program.wired_by_name || allowed.any(|code| *code == Code::Unchecked) {
         passed.warning = None;
     }
-    Ok(passed)
+    passed
+}
+
+fn coverage(achieved: Achieved, part: &str, warning: &mut Option<Finding>) -> Coverage {
+    match achieved {
+        Achieved::NothingToCheck => Coverage::NothingToCheck,
+        Achieved::Sampled(which) => Coverage::Sampled(which.into()),
+        Achieved::Allowed(code) => allowed_coverage(code),
+        Achieved::Blocked(obstacle) => leave(&obstacle, part, warning),
+    }
 }
 
 fn allowed_coverage(code: Code) -> Coverage {
@@ -54,15 +72,19 @@ fn leave(obstacle: &Obstacle, part: &str, warning: &mut Option<Finding>) -> Cove
     Coverage::LeftToLaunch(obstacle.text())
 }
 
-fn check_buffers(program: &Draft) -> Result<Passed, Vec<Finding>> {
+fn check_buffers(program: &Draft, states_tensors: bool) -> Result<Passed, Vec<Finding>> {
     let model = Model::new(program);
-    let mut search = Search::new(&model);
+    let mut search = Search::new(&model, states_tensors);
     let findings = search.small();
     if !findings.is_empty() {
         return Err(findings);
     }
     let plain = |buffers| Passed {
-        checked: Checked { buffers, semaphores: Coverage::NothingToCheck },
+        checked: Checked {
+            buffers,
+            semaphores: Coverage::NothingToCheck,
+            tensors: Coverage::LeftToLaunch("the program does not state them".into()),
+        },
         warning: None,
         unproved: None,
     };

@@ -15,6 +15,8 @@ pub struct Checked {
     pub buffers: Coverage,
     /// Its semaphores, and its transfers between cores.
     pub semaphores: Coverage,
+    /// What its pages hold and where they go: indices, garbage, and outputs that are written in full.
+    pub tensors: Coverage,
 }
 
 /// How far the checks got with one part of a program.
@@ -43,7 +45,7 @@ impl Display for Coverage {
 
 impl Display for Checked {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "buffers: {}\nsemaphores: {}", self.buffers, self.semaphores)
+        write!(f, "buffers: {}\nsemaphores: {}\ntensors: {}", self.buffers, self.semaphores, self.tensors)
     }
 }
 

@@ -1,10 +1,10 @@
 //! One launch, as far as the buffer protocol can tell it from others.
 
-use tt_kernel_ir::ir::{Fact, Function, Op, PageType, ParamId, ParamKind};
+use tt_kernel_ir::ir::{Fact, Function, Loc, Op, PageType, ParamId, ParamKind};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
 use tt_kernel_ir::program::{FABRIC, Formula};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
-use tt_kernel_ir::{Core, TILE_ELEMENTS};
+use tt_kernel_ir::{Core, Diagnostic, TILE_ELEMENTS};
 
 /// Rounds of loops that a formula may take.
 const FORMULA_STEPS: u64 = 100;
@@ -25,8 +25,8 @@ pub struct Witness {
     pub per_core: Vec<(String, Vec<Vec<Word>>)>,
 }
 
-/// A formula whose arithmetic fails.
-pub(crate) struct Trapped;
+/// A formula that fails, with the error if that is one of arithmetic.
+pub(crate) struct Trapped(pub(crate) Option<(Box<Diagnostic>, Loc)>);
 
 impl Witness {
     /// A machine at the start of `function`. It does not know the sizes of buffers yet.
@@ -85,10 +85,10 @@ pub(crate) fn evaluate(machine: &mut Machine<'_>, formula: &Formula) -> Result<O
                 return Ok(result.filter(|word| *word != UNKNOWN));
             }
             Stop::Undecided(_) | Stop::OutOfSteps(_) => return Ok(None),
-            Stop::Trap(..) => return Err(Trapped),
+            Stop::Trap(error, loc) => return Err(Trapped(Some((error, loc)))),
             Stop::Effect(effect) => {
                 if matches!(effect.op, Op::Fail(_)) || matches!(machine.check_bounds(&effect.op), Some(Err(_))) {
-                    return Err(Trapped);
+                    return Err(Trapped(None));
                 }
             }
         }

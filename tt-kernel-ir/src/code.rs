@@ -176,6 +176,18 @@ impl Code {
         Self::DataRace,
         Self::SemaphoreRace,
     ];
+
+    /// The errors about tensors and what pages hold, which are found in a program that states its tensors.
+    pub const OF_CONTENTS: [Self; 8] = [
+        Self::PageOutOfRange,
+        Self::Misaligned,
+        Self::SizeMismatch,
+        Self::OutputUnwritten,
+        Self::Assertion,
+        Self::UnsupportedMath,
+        Self::Unwritten,
+        Self::PaddingDependence,
+    ];
 }
 
 impl fmt::Display for Code {

@@ -3,6 +3,7 @@
 //! This crate is an implementation detail: depend on `tt-kernel`, which re-exports what a program needs.
 
 pub mod dsl;
+pub mod elements;
 pub mod fault;
 pub mod ir;
 pub mod layout;

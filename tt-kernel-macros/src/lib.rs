@@ -31,6 +31,7 @@ use tt_kernel_parse::{Error, Surroundings, Unit, check, check_nesting};
 /// | `args(n: u32)` | an argument that only the attributes use |
 /// | `board = "n150"`, `grid = (8, 8)` | the hardware that the checks assume, in place of the largest |
 /// | `allow(TT0301)` | leaves this kind of error to the launch, which knows the real arguments; kernels take it too |
+/// | `tensors(y.shape() == x.shape(), ..)` | says which launches are meant, so that pages, padding and outputs are checked too |
 /// | `prove` | makes it an error if the buffers are not proved right for all arguments |
 ///
 /// It also adds a constant `CHECKED`, which says whether the program was proved, sampled or left to the launch.

@@ -32,11 +32,12 @@ fn constant(checked: &Checked, private: &TokenStream) -> TokenStream {
     };
     let buffers = coverage(&checked.buffers);
     let semaphores = coverage(&checked.semaphores);
+    let tensors = coverage(&checked.tensors);
     // An editor shows it on hover.
     let documentation = format!("How far `cargo check` got with this program.\n\n```text\n{checked}\n```");
     quote! {
         #[doc = #documentation]
         #[allow(dead_code, unreachable_pub)]
-        pub const CHECKED: #private::ProgramChecked = #private::ProgramChecked { buffers: #buffers, semaphores: #semaphores };
+        pub const CHECKED: #private::ProgramChecked = #private::ProgramChecked { buffers: #buffers, semaphores: #semaphores, tensors: #tensors };
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use tt_kernel_check::{Finding, Passed, check_flow, check_together, ownership};
+use tt_kernel_check::{Finding, Passed, check_flow, check_tensors, check_together, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
 use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::syntax::{LinkId, SiteId};
@@ -28,7 +28,7 @@ pub fn check(unit: &mut Unit) -> Draft {
 
 fn check_linked(unit: &mut Unit, linker: &Rc<Linker>) -> Draft {
     let mut refusals = Vec::new();
-    let program = linker.program(unit).lower(&mut refusals);
+    let mut program = linker.program(unit).lower(&mut refusals);
     let is_called = |id: &FunctionId| matches!(unit.functions[*id].kind, FunctionKind::Helper | FunctionKind::Method);
     let called: Vec<_> = (0..unit.functions.len()).filter(is_called).collect();
     let helpers: Vec<_> = called.iter().map(|id| lower(linker.helper(unit, *id), &mut refusals)).collect();
@@ -60,12 +60,22 @@ fn check_linked(unit: &mut Unit, linker: &Rc<Linker>) -> Draft {
     }
     report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
-        match check_together(&program) {
+        match check_program(&mut program, unit.tensor_conditions) {
             Ok(passed) => report_passed(unit, passed),
             Err(findings) => report_findings(unit, findings),
         }
     }
     program
+}
+
+/// The checks of buffers and semaphores do not assume the last `tensor_conditions` requirements. Their samples have no
+/// way to meet conditions between tensors.
+fn check_program(program: &mut Draft, tensor_conditions: Option<usize>) -> Result<Passed, Vec<Finding>> {
+    let Some(count) = tensor_conditions else { return check_together(program, false) };
+    let on_tensors = program.requires.split_off(program.requires.len() - count);
+    let passed = check_together(program, true);
+    program.requires.extend(on_tensors);
+    check_tensors(program, passed?)
 }
 
 /// Reports what lowering refused. Returns the functions that have an error, or that rustc will find one in.

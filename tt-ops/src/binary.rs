@@ -121,7 +121,34 @@ pub struct Repeat {
     pub spread: (bool, bool),
 }
 
-#[tt_kernel::program(buffers(left = 2, right = 2, probes = 1, output = 2))]
+#[device]
+impl Repeat {
+    /// Whether it broadcasts shape `from` to shape `to`. It looks at the first tiles only, which keeps a launch quick.
+    pub fn suits(&self, from: (u32, u32, u32), to: (u32, u32, u32)) -> bool {
+        from.1 == if self.spread.0 { 1 } else { to.1 }
+            && from.2 == if self.spread.1 { 1 } else { to.2 }
+            && from.0 >= self.tiles.end().div_ceil(from.1.div_ceil(32) * from.2.div_ceil(32))
+            && self.keeps_places(from, to)
+    }
+
+    /// Whether each tile comes from its own row and column of a matrix, or from the only one.
+    fn keeps_places(&self, from: (u32, u32, u32), to: (u32, u32, u32)) -> bool {
+        let (rows, columns) = (from.1.div_ceil(32), from.2.div_ceil(32));
+        let across = to.2.div_ceil(32);
+        let mut keeps = true;
+        for tile in 0..(to.0 * to.1.div_ceil(32) * across).min(32) {
+            let place = tile / across % rows * columns + tile % columns;
+            keeps &= self.tiles.position(tile) % (rows * columns) == place;
+        }
+        keeps
+    }
+}
+
+#[tt_kernel::program(buffers(left = 2, right = 2, probes = 1, output = 2), tensors(
+    a_repeat.suits(a.shape(), y.shape()),
+    b_repeat.suits(b.shape(), y.shape()),
+    work.end <= y.pages()
+))]
 mod elementwise {
     use tt_kernel::prelude::*;
 

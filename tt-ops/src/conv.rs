@@ -168,6 +168,14 @@ impl Conv2d {
     zeros = 1,
     results = columns,
     output(depth = 64, width = 32 * columns)
+), tensors(
+    down.taps > 0 && across.taps > 0 && taps == down.taps * across.taps,
+    depth == x.page_width().div_ceil(32) && columns == y.page_width().div_ceil(32),
+    w.shape() == (taps, x.page_width(), y.page_width()),
+    b.is_none_or(|b| b.shape() == (1, 1, y.page_width())),
+    down.outputs > 0 && across.outputs > 0 && y.pages().is_multiple_of(down.outputs * across.outputs),
+    x.pages() >= y.pages() / (down.outputs * across.outputs) * down.len * across.len,
+    work.end <= y.pages()
 ))]
 #[requires(taps > 0, depth > 0, columns > 0)]
 mod conv2d {

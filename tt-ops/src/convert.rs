@@ -127,11 +127,15 @@ impl Tensor {
     }
 }
 
-#[tt_kernel::program(buffers(input = 2, output = 2))]
+#[tt_kernel::program(buffers(input = 2, output = 2), tensors(
+    y.shape() == x.shape(),
+    work.end <= x.pages(),
+    columns.is_none_or(|columns| columns == in_last_tile(x.shape().2))
+))]
 mod typecast {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{load, push_slot};
+    use crate::helpers::{in_last_tile, load, push_slot};
     pub use crate::shared::write_pages;
 
     #[device]
@@ -201,7 +205,7 @@ mod typecast {
 }
 
 /// Compute cannot mix `f16` with other formats, so the reader converts element by element.
-#[tt_kernel::program(buffers(input = 1, output = 2))]
+#[tt_kernel::program(buffers(input = 1, output = 2), tensors(y.shape() == x.shape(), work.end <= x.pages()))]
 mod rebias {
     use tt_kernel::prelude::*;
 

@@ -53,7 +53,11 @@ fn refuse_unknown_id(ids: &Tensor, rows: usize) -> Result<()> {
     Err(error(Code::Assertion, message, "give ids that count the table's rows from 0"))
 }
 
-#[tt_kernel::program(buffers(batch(depth = 1, width = 32), output(depth = 2, width = table.page_width())))]
+#[tt_kernel::program(buffers(batch(depth = 1, width = 32), output(depth = 2, width = table.page_width())), tensors(
+    y.page_width() == table.page_width(),
+    y.pages() == ids.pages() * ids.page_width(),
+    work.end <= y.pages()
+))]
 mod lookup {
     use tt_kernel::prelude::*;
 

@@ -99,6 +99,12 @@ impl Tensor {
     scaler = 2,
     constants = 3,
     output = 2
+), tensors(
+    y.shape() == x.shape(),
+    width == x.shape().2,
+    gamma.is_none_or(|gamma| gamma.shape() == (1, 1, width)),
+    beta.is_none_or(|beta| beta.shape() == (1, 1, width)),
+    work.end <= x.page_rows()
 ))]
 #[requires(width > 0, constant_count == if guarded { 3 } else { 1 })]
 mod row_norm {

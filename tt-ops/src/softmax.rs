@@ -84,7 +84,7 @@ impl Tensor {
     scaler = 2,
     constants = 2,
     output = 2
-), args(guarded: bool, probed: bool))]
+), args(guarded: bool, probed: bool), tensors(y.shape() == x.shape(), width == x.shape().2, work.end <= x.page_rows()))]
 #[requires(x.page_columns() == width.div_ceil(32))]
 #[requires(constant_count == if guarded { 2 } else { 0 }, guarded || !probed)]
 mod row_softmax {

@@ -32,6 +32,16 @@ impl Walk {
         }
         position
     }
+
+    /// One more than the greatest position.
+    pub fn end(&self) -> u32 {
+        let mut last = self.first;
+        for axis in 0..self.rank {
+            let (size, stride) = self.steps[axis as usize];
+            last += (size - 1) * stride;
+        }
+        last + 1
+    }
 }
 
 /// Some items of an array, in some order.

@@ -17,7 +17,7 @@ const SETUP_STEPS: u64 = 70;
 
 /// The chips of a launch.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Mesh {
+pub(crate) struct Mesh {
     pub(super) rows: u32,
     pub(super) columns: u32,
     is_ring: bool,
@@ -38,11 +38,11 @@ pub(super) struct PlacedCore {
 }
 
 impl Mesh {
-    pub(super) const ONE_CHIP: Self = Self::new(1, 1, false);
+    pub(crate) const ONE_CHIP: Self = Self::new(1, 1, false);
     /// The links between two neighbours.
     pub(super) const PLANES: u32 = 2;
     /// Those that a program which takes the fabric is tried on.
-    pub(super) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::new(1, 2, false),
         Self::new(1, 3, false),
         Self::new(1, 3, true),
@@ -57,11 +57,11 @@ impl Mesh {
     }
 
     /// Its chips, row by row.
-    pub(super) fn chips(self) -> impl Iterator<Item = ChipCoord> {
+    pub(crate) fn chips(self) -> impl Iterator<Item = ChipCoord> {
         (0..self.rows * self.columns).map(move |index| self.chip(index as usize))
     }
 
-    pub(super) fn chip(self, index: usize) -> ChipCoord {
+    pub(crate) fn chip(self, index: usize) -> ChipCoord {
         ChipCoord::new(index as u32 / self.columns, index as u32 % self.columns)
     }
 
@@ -85,7 +85,7 @@ impl Mesh {
     }
 
     /// What a `Fabric` tells the kernels of a chip.
-    pub(super) fn words(self, chip: ChipCoord) -> Vec<Word> {
+    pub(crate) fn words(self, chip: ChipCoord) -> Vec<Word> {
         let cabled = Direction::ALL.into_iter().filter(|side| self.neighbour(chip, *side).is_some());
         let sides = cabled.map(|side| 1 << side as u32).sum();
         let words: [_; FABRIC_WORDS.len()] = [0, chip.row, chip.column, self.rows, self.columns, Self::PLANES, sides];
@@ -101,12 +101,12 @@ impl Display for Mesh {
 }
 
 /// Gives a witness the value that a formula knows as `name`, in place of any earlier one.
-pub(super) fn give(witness: &mut Witness, name: &str, words: Vec<Word>) {
+pub(crate) fn give(witness: &mut Witness, name: &str, words: Vec<Word>) {
     witness.values.retain(|(known, _)| known != name);
     witness.values.push((name.into(), words));
 }
 
-pub(super) fn rectangle_words(Cores { x, y }: Cores) -> Vec<Word> {
+pub(crate) fn rectangle_words(Cores { x, y }: Cores) -> Vec<Word> {
     [x.start, x.end, y.start, y.end].map(Word::from).into()
 }
 

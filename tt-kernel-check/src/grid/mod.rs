@@ -23,7 +23,7 @@ mod conversions;
 mod depends;
 mod grids;
 mod inputs;
-mod launch;
+pub(crate) mod launch;
 mod model;
 mod roles;
 mod run;

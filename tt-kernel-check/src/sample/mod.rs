@@ -24,6 +24,7 @@ mod false_alarm;
 mod filled;
 mod hint;
 mod large;
+pub(crate) mod launches;
 mod layout;
 pub(crate) mod model;
 pub(crate) mod needs;
@@ -54,6 +55,8 @@ use crate::witness::Witness;
 
 /// The budget of a program, in instructions of the machine. Macros run unoptimised, at every keystroke.
 const PROGRAM_STEPS: u64 = 1_200_000;
+/// That of a program which states its tensors. The rest goes to `launches`, which check the buffers too.
+const SHARED_PROGRAM_STEPS: u64 = 500_000;
 /// A kernel that stands alone has only itself to clash with.
 const KERNEL_STEPS: u64 = 150_000;
 /// Finding the smallest sample that fails has a budget of its own.
@@ -100,10 +103,11 @@ pub(crate) enum Ending {
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn new(model: &'a Model<'a>) -> Self {
+    pub(crate) fn new(model: &'a Model<'a>, states_tensors: bool) -> Self {
+        let program_steps = if states_tensors { SHARED_PROGRAM_STEPS } else { PROGRAM_STEPS };
         Self {
             model,
-            steps: if model.program.wired_by_name { PROGRAM_STEPS } else { KERNEL_STEPS },
+            steps: if model.program.wired_by_name { program_steps } else { KERNEL_STEPS },
             sample_steps: None,
             first_valid: None,
             passed: Vec::new(),
@@ -301,7 +305,7 @@ impl<'a> Search<'a> {
             None => {
                 let granted = self.sample_steps.unwrap_or(self.steps / 2).min(self.steps);
                 let mut left = granted;
-                let outcome = run::run(model, witness, setup, &mut left);
+                let outcome = run::run(model, witness, setup, None, &mut left);
                 self.steps -= granted - left;
                 self.sample_steps.get_or_insert(SAMPLE_STEPS.max(4 * (granted - left)));
                 outcome

@@ -93,6 +93,8 @@ pub(crate) struct Size {
 pub(crate) enum Invalid {
     /// It fails this requirement.
     Requirement(RequirementId),
+    /// It meets them all, and the arithmetic of a buffer's size fails.
+    Size(Box<Finding>),
     Other,
 }
 
@@ -129,11 +131,17 @@ impl Buffer<'_> {
 
     fn size(&self, witness: &Witness) -> Result<Size, Invalid> {
         let Some(decl) = self.decl else { return Ok(Size { depth: None, width: None }) };
-        let depth = witness.evaluate(&decl.depth)?;
+        let evaluate = |formula: &Formula| {
+            witness.evaluate(formula).map_err(|Trapped(trap)| match trap {
+                Some((error, loc)) => Invalid::Size(Finding::new(&formula.function, loc, *error).into()),
+                None => Invalid::Other,
+            })
+        };
+        let depth = evaluate(&decl.depth)?;
         if self.optional && depth == Some(0) {
             return Ok(Size { depth, width: None });
         }
-        let width = decl.width.as_ref().map(|width| witness.evaluate(width)).transpose()?.flatten();
+        let width = decl.width.as_ref().map(evaluate).transpose()?.flatten();
         if depth == Some(0) || width == Some(0) { Err(Invalid::Other) } else { Ok(Size { depth, width }) }
     }
 }

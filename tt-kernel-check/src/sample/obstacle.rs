@@ -38,6 +38,13 @@ impl Model<'_> {
         Obstacle::new(function, loc, reason, help)
     }
 
+    /// The first `when` that a sample could not evaluate.
+    pub(super) fn unknown_placement(&self, setup: &Setup) -> Option<Obstacle> {
+        let kernels = self.program.kernels.iter().zip(&setup.placed);
+        let when = kernels.filter(|(_, placed)| placed.is_none()).find_map(|(kernel, _)| kernel.when.as_ref())?;
+        Some(unseen(when, "condition"))
+    }
+
     /// A `when` or a depth that a sample could not evaluate.
     pub(super) fn unknown_in(&self, setup: &Setup) -> Option<Obstacle> {
         let is_unplaced = |buffer: &Buffer<'_>| {

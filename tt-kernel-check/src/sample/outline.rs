@@ -12,6 +12,7 @@ use tt_kernel_ir::machine::Bytecode;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word};
 
 use super::filled::filled_unseen;
+use super::launches::contents;
 use super::needs::{Need, Reach};
 use super::traps::window_checks;
 use crate::slice::Slice;
@@ -24,6 +25,8 @@ const MAX_PASSES: usize = 6;
 pub(crate) enum Scope {
     /// One core, on which every wait for a semaphore passes.
     Core,
+    /// The same with addresses, elements and tile math, for a program that states its tensors.
+    Contents,
     /// Several cores, with their semaphores and their transfers to each other.
     Grid {
         /// The tensors whose pages matter.
@@ -31,6 +34,12 @@ pub(crate) enum Scope {
         /// The arguments that hold arrays, and that a run knows all the same.
         arrays: Vec<String>,
     },
+}
+
+impl Scope {
+    fn is_grid(&self) -> bool {
+        matches!(self, Self::Grid { .. })
+    }
 }
 
 pub(crate) struct Outline {
@@ -52,11 +61,12 @@ impl Outline {
     /// `knows_buffers` says whether a run knows the sizes of buffers.
     pub(super) fn new(function: &Function, slice: &Slice, knows_buffers: bool, scope: &Scope) -> Self {
         // Floats, tables and loaded values are worth sampling only where they decide a window.
-        let is_sampled = |var: VarId| *scope == Scope::Core && slice.is_read[var];
+        let decides_window = |var: VarId| !scope.is_grid() && slice.is_read[var];
+        let is_sampled = |var: VarId| *scope == Scope::Contents || decides_window(var);
         let is_unknown = |(id, var): (VarId, &Var)| var.ty.is_float() && !is_sampled(id);
         let unknown = VarId::enumerate(&function.vars).map(is_unknown).collect();
         let mut guessed = stated_loads(function);
-        guessed.retain(|(var, _)| is_sampled(*var));
+        guessed.retain(|(var, _)| decides_window(*var));
         let mut cutter = Cutter { function, knows_buffers, scope, unknown, guessed, skipped: HashSet::new() };
         let is_known = |name| matches!(scope, Scope::Grid { arrays, .. } if arrays.contains(name));
         for (var, _) in function.params.iter().filter(|param| !is_known(&param.name)).flat_map(|param| &param.words) {
@@ -191,7 +201,7 @@ impl Cutter<'_> {
                     }
                     own.moves_cursors =
                         matches!(**op, Op::Open { .. } | Op::Advance { .. } | Op::Opaque { protocol: true })
-                            || *self.scope != Scope::Core && (op.involves_others() || self.hides_signals(op));
+                            || self.scope.is_grid() && (op.involves_others() || self.hides_signals(op));
                 }
                 StmtKind::Break(label) | StmtKind::Continue(label) => own.jumps.push(Some(*label)),
                 StmtKind::Return => own.jumps.push(None),
@@ -254,7 +264,11 @@ impl Cutter<'_> {
     }
 
     fn part_in_scope(&self, op: &Op<Expr>) -> Option<Op<Expr>> {
-        let Scope::Grid { tensors, .. } = self.scope else { return checked_part(op) };
+        let tensors = match self.scope {
+            Scope::Core => return checked_part(op),
+            Scope::Contents => return contents::followed_part(op),
+            Scope::Grid { tensors, .. } => tensors,
+        };
         match op {
             Op::Read { from: Far::Page { tensor, .. }, .. } | Op::Write { to: Far::Page { tensor, .. }, .. }
                 if tensor.param().is_some_and(|param| tensors.contains(&self.function.params[param].name)) =>
@@ -269,6 +283,11 @@ impl Cutter<'_> {
 
     /// What stands for a skipped statement: it forgets what that may assign, and what its barriers may end.
     fn skip(&self, stmt: &Stmt, keep: &mut dyn FnMut(StmtKind)) {
+        if *self.scope == Scope::Contents {
+            for op in contents::stand_ins(stmt) {
+                keep(StmtKind::Op(Box::new(op)));
+            }
+        }
         walk(std::slice::from_ref(stmt), &mut |inner| {
             if let Some(var) = inner.assigned() {
                 let index = self.function.vars[var].len.map(|_| Expr::UNKNOWN);

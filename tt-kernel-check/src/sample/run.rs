@@ -10,6 +10,7 @@ use tt_kernel_ir::{Code, Core, Diagnostic, fault};
 
 use super::Witness;
 use super::filled::Filled;
+use super::launches::contents::{Contents, Site};
 use super::model::{BufferId, Fault, Model, Setup, User};
 use crate::finding::Finding;
 use crate::slice::moves_cursors;
@@ -76,6 +77,8 @@ pub(super) struct Run<'a> {
     guesses: u32,
     /// The first write of an empty page to a tensor. Any other mistake may be its cause, and comes first.
     pub(super) unfilled: Option<Box<Fault>>,
+    /// What each page holds, if the program states its tensors.
+    contents: Option<&'a mut Contents>,
 }
 
 pub(super) struct Task<'a> {
@@ -127,7 +130,13 @@ impl Operands<Reg> for Task<'_> {
 }
 
 /// Runs a sample, and takes what that costs from `steps`. Kernels that outlast them are lost.
-pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &mut u64) -> Outcome {
+pub(super) fn run(
+    model: &Model<'_>,
+    witness: &Witness,
+    setup: &Setup,
+    contents: Option<&mut Contents>,
+    steps: &mut u64,
+) -> Outcome {
     let rings = BufferId::enumerate(&model.buffers).zip(&setup.sizes).map(|((id, buffer), size)| {
         let holder = |side| buffer.holders(side).find(|user| setup.placed[user.kernel] != Some(false));
         Ring {
@@ -141,8 +150,17 @@ pub(super) fn run(model: &Model<'_>, witness: &Witness, setup: &Setup, steps: &m
         .iter()
         .map(|placed| placed.map_or(Status::Lost, |is| if is { Status::Ready } else { Status::Ended }));
     let (rings, status) = (rings.collect(), status.collect());
-    let mut run =
-        Run { model, core: witness.core, rings, status, steps: *steps, lost: None, guesses: 0, unfilled: None };
+    let mut run = Run {
+        model,
+        core: witness.core,
+        rings,
+        status,
+        steps: *steps,
+        lost: None,
+        guesses: 0,
+        unfilled: None,
+        contents,
+    };
     let mut tasks = Vec::new();
     for id in KernelId::all(&model.kernels).filter(|id| setup.is_placed(*id)) {
         let machine = model.machine(id, witness, setup);
@@ -161,12 +179,16 @@ impl Run<'_> {
             self.status[task.kernel] = match self.resume(task) {
                 Halt::Now(status) => status,
                 Halt::Lost(loc) => {
-                    if any(&self.model.kernels[task.kernel].slice.body, &moves_cursors) {
+                    if self.contents.is_some() || any(&self.model.kernels[task.kernel].slice.body, &moves_cursors) {
                         self.lost.get_or_insert((task.kernel, loc));
                     }
                     Status::Lost
                 }
                 Halt::BadSample => return Outcome::Inconclusive,
+                // What follows a kernel that was lost or has failed may come of the pages that it did not fill.
+                Halt::Trap(_) if self.contents.is_some() && (self.lost.is_some() || first_fault.is_some()) => {
+                    Status::Lost
+                }
                 Halt::Trap(trap) => {
                     first_trap.get_or_insert(trap);
                     Status::Lost
@@ -179,7 +201,8 @@ impl Run<'_> {
             };
         }
         if let Some(trap) = first_trap {
-            return Outcome::Trapped(trap);
+            let is_guess = self.contents.is_some() && self.guesses > 0;
+            return if is_guess { Outcome::Suspect(trap) } else { Outcome::Trapped(trap) };
         }
         match (first_fault.or_else(|| self.stall().map(Box::new)), self.lost) {
             (Some(fault), _) if self.guesses > 1 && fault.finding.diagnostic.code != Code::WindowTooLarge => {
@@ -240,7 +263,11 @@ impl Run<'_> {
     }
 
     fn effect(&mut self, task: &mut Task<'_>, &Effect { ref op, loc }: &Effect) -> Result<(), Halt> {
-        self.follow_filled(task, op, loc);
+        if self.contents.is_some() {
+            self.follow_contents(task, op, loc)?;
+        } else {
+            self.follow_filled(task, op, loc);
+        }
         let machine = &task.machine;
         match op {
             Op::Open { buffer, side, count } => {
@@ -257,6 +284,7 @@ impl Run<'_> {
             }
             Op::Cover(Rect { x1, y1, .. }) => return self.on_grid(machine.get(*x1), machine.get(*y1)),
             Op::Load { to, .. } if self.model.kernels[task.kernel].outline.guessed.contains(to) => self.guesses += 1,
+            Op::Load { .. } if self.contents.is_some() => {}
             Op::Load { to, .. } | Op::SemaphoreLoad { to, .. } => task.machine.set_var(*to, UNKNOWN),
             Op::Math { .. }
             | Op::Vector(_)
@@ -285,6 +313,14 @@ impl Run<'_> {
         let clash = in_flight.apply(op, loc, task, &mut 0);
         task.in_flight = in_flight;
         clash.map_or(Ok(()), |clash| Err(task.fault(clash.finding(self.model.kernels[task.kernel].function), None)))
+    }
+
+    fn follow_contents(&mut self, task: &mut Task<'_>, op: &Op<Reg>, loc: Loc) -> Result<(), Halt> {
+        let contents = self.contents.as_mut().expect("the caller has looked");
+        let site = Site { model: self.model, rings: &self.rings, kernel: task.kernel, loc };
+        let followed = contents.follow(&site, &mut task.machine, op);
+        self.steps = self.steps.saturating_sub(contents.take_steps());
+        followed.map_err(|finding| task.trap(*finding))
     }
 
     fn bounds(&self, task: &Task<'_>, op: &Op<Reg>, what: &Bounded, loc: Loc) -> Result<(), Halt> {

@@ -43,7 +43,7 @@ impl Search<'_> {
                 _ if self.steps == 0 => return None,
                 Ok(valid) => return Some(valid),
                 Err((Invalid::Requirement(broken), sample)) => self.improve(&sample, broken, kept)?,
-                Err((Invalid::Other, _)) => return None,
+                Err((Invalid::Size(_) | Invalid::Other, _)) => return None,
             };
         }
         None

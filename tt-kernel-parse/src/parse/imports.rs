@@ -1,6 +1,6 @@
 //! What the `use` items in sight say about a path.
 
-use syn::{Item, UseTree};
+use syn::{Ident, Item, UseTree};
 
 use super::{Parser, plain};
 
@@ -15,19 +15,27 @@ impl Parser<'_> {
         let mut certain = blocks
             .chain(&self.module.imports)
             .filter(|item| !item.attrs.iter().any(|attribute| attribute.path().is_ident("cfg")));
-        let source = certain.find_map(|item| source_of(first, &item.tree, &[]));
+        let source = certain.find_map(|item| source_of(first, &item.tree, None));
         [&source.unwrap_or_else(|| vec![first.clone()]), rest].concat()
     }
 }
 
-/// The path that `tree`, which lies under `prefix`, imports as `name`.
-fn source_of(name: &str, tree: &UseTree, prefix: &[String]) -> Option<Vec<String>> {
-    let below = |ident| if ident == "self" { prefix.to_vec() } else { [prefix, &[plain(ident)]].concat() };
+/// The path that `tree` imports as `name`. `parent` is the last segment before the tree.
+fn source_of(name: &str, tree: &UseTree, parent: Option<&Ident>) -> Option<Vec<String>> {
+    let last = |ident: &Ident| if ident == "self" { Vec::new() } else { vec![plain(ident)] };
     match tree {
-        UseTree::Path(path) => source_of(name, &path.tree, &[prefix, &[plain(&path.ident)]].concat()),
-        UseTree::Group(group) => group.items.iter().find_map(|tree| source_of(name, tree, prefix)),
-        UseTree::Name(last) => Some(below(&last.ident)).filter(|path| path.last().is_some_and(|last| last == name)),
-        UseTree::Rename(last) => (plain(&last.rename) == name).then(|| below(&last.ident)),
+        UseTree::Path(path) => {
+            let mut source = source_of(name, &path.tree, Some(&path.ident))?;
+            source.insert(0, plain(&path.ident));
+            Some(source)
+        }
+        UseTree::Group(group) => group.items.iter().find_map(|tree| source_of(name, tree, parent)),
+        UseTree::Name(item) => {
+            let own = plain(&item.ident);
+            let imported = if own == "self" { plain(parent?) } else { own };
+            (imported == name).then(|| last(&item.ident))
+        }
+        UseTree::Rename(item) => (plain(&item.rename) == name).then(|| last(&item.ident)),
         UseTree::Glob(_) => None,
     }
 }

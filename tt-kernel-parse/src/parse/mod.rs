@@ -23,7 +23,6 @@ use std::rc::Rc;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::ext::IdentExt;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::syntax::{self, BindingId, ExprKind, LabelId, LinkId, SiteId};
 
@@ -145,7 +144,11 @@ pub(crate) fn is_keyword(word: &Ident) -> bool {
 
 /// An identifier without its `r#`.
 pub(crate) fn plain(ident: &Ident) -> String {
-    ident.unraw().to_string()
+    let mut name = ident.to_string();
+    if name.starts_with("r#") {
+        name.drain(..2);
+    }
+    name
 }
 
 struct Parser<'a> {

@@ -17,6 +17,8 @@ pub(super) struct ProgramOptions {
     /// Arguments that only formulas use.
     pub(super) arguments: Vec<syn::PatType>,
     pub(super) requires: Vec<Expr>,
+    /// The conditions that, with `requires`, say which launches are meant.
+    pub(super) tensors: Option<Vec<Expr>>,
     /// The attribute did not parse, so what it lacks is no further error.
     pub(super) malformed: bool,
 }
@@ -92,10 +94,18 @@ impl Unit {
                 }
                 "allow" => parse_allow(&option, allowed)?,
                 "prove" => *demands_proof = true,
+                "tensors" => {
+                    let list;
+                    parenthesized!(list in option.input);
+                    options
+                        .tensors
+                        .get_or_insert_default()
+                        .extend(Punctuated::<Expr, Token![,]>::parse_terminated(&list)?);
+                }
                 _ => {
-                    return Err(
-                        option.error("a program's options are `buffers`, `args`, `board`, `grid`, `allow` and `prove`")
-                    );
+                    return Err(option.error(
+                        "a program's options are `buffers`, `tensors`, `args`, `board`, `grid`, `allow` and `prove`",
+                    ));
                 }
             }
             Ok(())
@@ -141,7 +151,8 @@ fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {
 fn parse_allow(option: &ParseNestedMeta<'_>, allowed: &mut Vec<Code>) -> syn::Result<()> {
     option.parse_nested_meta(|name| {
         let (first, last) = (Code::ReadInFlight, Code::Unchecked);
-        let others = [&Code::BETWEEN_CORES[..], &[Code::Unwritten]].concat();
+        let mut others = [&Code::BETWEEN_CORES[..], &Code::OF_CONTENTS].concat();
+        others.sort();
         match Code::ALL.iter().find(|code| name.path.is_ident(&code.to_string())) {
             Some(code) if (first..=last).contains(code) || others.contains(code) => allowed.push(*code),
             _ => {

@@ -73,6 +73,8 @@ pub struct Unit {
     pub errors: Vec<Error>,
     /// Whether it is an error if the buffers are not proved.
     pub demands_proof: bool,
+    /// If it states its tensors, how many of `requires` come from there. They are the last.
+    pub tensor_conditions: Option<usize>,
     /// How far the checks got, if they found no mistake.
     pub checked: Option<Checked>,
     /// Whether the module gets that as a constant. It does not if it has its own use for the name.
@@ -181,6 +183,7 @@ impl Unit {
             allowed: Vec::new(),
             errors: Vec::new(),
             demands_proof: false,
+            tensor_conditions: None,
             checked: None,
             offers_checked: false,
             warning: None,
@@ -315,8 +318,9 @@ impl Unit {
             self.kernels[index].requires =
                 conditions.requires.iter().map(|condition| self.requirement(condition, kind)).collect();
         }
-        self.requires =
-            options.requires.iter().map(|condition| self.requirement(condition, FunctionKind::Entry)).collect();
+        self.tensor_conditions = options.tensors.as_ref().map(Vec::len);
+        let conditions = options.requires.iter().chain(options.tensors.iter().flatten());
+        self.requires = conditions.map(|condition| self.requirement(condition, FunctionKind::Entry)).collect();
         self.declare_buffers(&options);
     }
 

@@ -18,6 +18,13 @@
     totals = 2,
     sums = 2 * outputs,
     output = 2
+), tensors(
+    group > 0 && q.shape().0 == group * k.shape().0 && k.shape().2 == q.shape().2,
+    v.shape().0 == k.shape().0 && v.shape().1 == k.shape().1,
+    y.shape() == (q.shape().0, q.shape().1, v.shape().2),
+    query_count == q.shape().1 && key_count <= k.shape().1,
+    m.is_none_or(|m| mask_repeat.is_some_and(|it| it.suits(m.shape(), (q.shape().0, query_count, key_count)))),
+    work.end <= q.page_rows()
 ))]
 #[requires(chunk > 0, parts > 0, WIDE || parts == 1, m.is_some() == mask_repeat.is_some())]
 #[requires(depth == q.page_columns(), depth == k.page_columns(), outputs == v.page_columns())]

@@ -11,7 +11,17 @@
     biases = if bias.is_some() { block.2 } else { 0 },
     zeros = u32::from(bias.is_some()),
     output = 2 * sub_block.0 * sub_block.1
-), args(shares: (bool, bool)))]
+), args(shares: (bool, bool)), tensors(
+    lanes.0 * lanes.1 > 0 && lanes.0 * lanes.1 <= launch.len(),
+    size.1 == a.page_columns() && size.2 == y.page_columns() && size.0.is_multiple_of(a.shape().1.div_ceil(32)),
+    size.0 > 0 && y.shape().1 == a.shape().1 && y.page_rows().is_multiple_of(size.0),
+    b.shape().1 == if TRANSPOSED { y.shape().2 } else { a.shape().2 },
+    b.shape().2 == if TRANSPOSED { a.shape().2 } else { y.shape().2 },
+    b_strides == if TRANSPOSED { (1, size.1) } else { (size.2, 1) },
+    a.page_rows() >= matrices[0].end() * size.0 && b.shape().0 >= matrices[1].end(),
+    bias.is_none_or(|bias| bias.shape() == (1, 1, y.shape().2)),
+    batches.end * size.0 <= y.page_rows()
+))]
 #[requires(lane == lane_of(core, launch, lanes), groups == groups_of(core, launch, shares))]
 #[requires(sub_block.0 * sub_block.1 <= 4, sub_block.0 > 0, sub_block.1 > 0, block.0 > 0, block.1 > 0, block.2 > 0)]
 #[requires(size.1 > 0)]

@@ -40,7 +40,10 @@ pub(super) fn reduce(pass: Pass<'_>, run: u32, xs: &[&Tiles], ys: &mut [Tiles]) 
 
 /// A core takes the slices of the chips that it reaches, the farthest first. The forward core ends with the chip's
 /// own, at distance 0. `upstream` is the reach of the neighbour that sends each way to this chip.
-#[tt_kernel::program(buffers(own = 2 * BLOCK, carried = 2 * BLOCK, met = 2 * BLOCK, sums = 2 * BLOCK), args(along: Along))]
+#[tt_kernel::program(buffers(own = 2 * BLOCK, carried = 2 * BLOCK, met = 2 * BLOCK, sums = 2 * BLOCK), args(along: Along), tensors(
+    run > 0 && pages == y.pages(),
+    stage.shape() == (chips + 1, 32 * pages, 32)
+))]
 #[requires(along.suits(fabric, launch) && sides == along.sides())]
 #[requires(rank == along.seat(fabric).rank && chips == along.seat(fabric).chips)]
 #[requires(reach == along.seat(fabric).reach(), upstream == along.seat(fabric).upstream())]

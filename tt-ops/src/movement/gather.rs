@@ -78,7 +78,14 @@ fn pieces(to: &Pages, window: &Window) -> View {
     }
 }
 
-#[tt_kernel::program(buffers(built(depth = 2, width = PIECE), stage(depth = STAGED, width = 64)))]
+#[tt_kernel::program(buffers(built(depth = 2, width = PIECE), stage(depth = STAGED, width = 64)), tensors(
+    selection.alignment[0] > 0 && selection.alignment[0].is_multiple_of(4),
+    selection.alignment[1] > 0 && selection.alignment[1].is_multiple_of(4),
+    selection.window.2 > 0 && selection.window.0 >= selection.window.1 + selection.window.2,
+    selection.elements.steps[0].0 > 0,
+    x.shape().0 >= selection.elements.end().div_ceil(x.shape().1 * x.shape().2),
+    y.pages() >= pieces.end().div_ceil(y.page_width().div_ceil(PIECE))
+))]
 mod assemble {
     use tt_kernel::prelude::*;
 

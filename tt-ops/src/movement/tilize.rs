@@ -40,7 +40,11 @@ fn extent(index: u32, block: u32, (_, height, width): (u32, u32, u32)) -> (u32, 
     (matrix * height + row, (height - row).min(32), column, (width - column).min(block * 32))
 }
 
-#[tt_kernel::program(buffers(rows(depth = 64, width = 32 * block), tiles = 2 * block))]
+#[tt_kernel::program(buffers(rows(depth = 64, width = 32 * block), tiles = 2 * block), tensors(
+    block > 0 && y.page_columns().is_multiple_of(block),
+    x.shape() == y.shape(),
+    work.end * block <= y.pages()
+))]
 mod to_tiles {
     use tt_kernel::prelude::*;
 
@@ -81,7 +85,11 @@ mod to_tiles {
     }
 }
 
-#[tt_kernel::program(buffers(tiles = 2 * block, rows(depth = 64, width = 32 * block)))]
+#[tt_kernel::program(buffers(tiles = 2 * block, rows(depth = 64, width = 32 * block)), tensors(
+    block > 0 && x.page_columns().is_multiple_of(block),
+    y.shape() == x.shape(),
+    work.end * block <= x.pages()
+))]
 mod to_rows {
     use tt_kernel::prelude::*;
 

@@ -1,6 +1,9 @@
 //! Reductions of one of the last two axes on the matrix unit, for [`Precision::Fast`](crate::Precision::Fast).
 
-#[tt_kernel::program(buffers(input = 2, scaler = 1, output = 2))]
+#[tt_kernel::program(buffers(input = 2, scaler = 1, output = 2), tensors(
+    fold.is_within(x.shape(), y.shape(), false),
+    work.end <= y.pages()
+))]
 pub(super) mod within {
     use tt_kernel::prelude::*;
 

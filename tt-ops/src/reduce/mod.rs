@@ -47,6 +47,23 @@ pub struct Fold {
     divisor: Option<f32>,
 }
 
+#[device]
+impl Fold {
+    /// Whether it reduces one of the last two axes of shape `x` to give shape `y`. `stores` says that the writer
+    /// reduces the last tile, and so skips the padding of a lone one.
+    fn is_within(&self, x: (u32, u32, u32), y: (u32, u32, u32), stores: bool) -> bool {
+        let along_rows = self.along == Along::Rows;
+        let last = in_last_tile(self.len);
+        let filled = if along_rows { (32, last) } else { (last, 32) };
+        self.along != Along::LeadingAxis
+            && self.len == if along_rows { x.2 } else { x.1 }
+            && self.count == self.len.div_ceil(32)
+            && self.stride == if along_rows { 1 } else { x.2.div_ceil(32) }
+            && y == if along_rows { (x.0, x.1, 1) } else { (x.0, 1, x.2) }
+            && self.filled == (last < 32 && !(stores && self.count == 1)).then_some(filled)
+    }
+}
+
 impl Tensor {
     /// The sums along `axes`, each of which stays as a dimension of 1, as with NumPy's `keepdims`.
     ///

@@ -78,7 +78,13 @@ pub fn merge<X: Format, Y: Format, const WIDE: bool>(
 }
 
 /// Reduces a leading axis.
-#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2))]
+#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2), tensors(
+    fold.count > 0 && fold.filled.is_none(),
+    y.shape().1 == x.shape().1 && y.shape().2 == x.shape().2,
+    fold.stride > 0 && fold.stride.is_multiple_of(y.pages() / y.shape().0) && y.pages().is_multiple_of(fold.stride),
+    x.pages() == y.pages() * fold.count,
+    work.end <= y.pages()
+))]
 pub(super) mod leading {
     pub use super::merge;
     pub use crate::reduce::read_terms;
@@ -86,7 +92,10 @@ pub(super) mod leading {
 }
 
 /// Reduces one of the last two axes.
-#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2, results = 1))]
+#[tt_kernel::program(buffers(input = 2, probes = 1, output = 2, results = 1), tensors(
+    fold.is_within(x.shape(), y.shape(), true),
+    work.end <= y.pages()
+))]
 pub(super) mod within {
     use tt_kernel::prelude::*;
 

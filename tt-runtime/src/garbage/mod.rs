@@ -20,15 +20,14 @@
 //! - A rule needs no values, so `verify` follows garbage as a run does.
 //! - A page with no garbage has no marks and no layer is empty, so the common paths test only one pointer.
 
-mod mask;
 mod origin;
 mod page;
 mod slot;
 mod tile;
 
-pub(crate) use mask::{Axis, Mask};
 pub(crate) use origin::{GarbageOrigin, Source};
 pub(crate) use page::PageMarks;
-pub(crate) use slot::{Factor, Rule, SlotMarks, sorted};
+pub(crate) use slot::{Factor, SlotMarks, sorted};
 pub(crate) use tile::{Known, TileMarks};
+pub(crate) use tt_kernel_ir::elements::{Axis, Mask, Rule};
 pub(crate) use tt_kernel_order::Site;

@@ -1,9 +1,9 @@
 //! The garbage in an operand of math, and what is known of its other elements.
 
-use super::Site;
-use super::mask::Mask;
 use super::origin::GarbageOrigin;
 use super::page::PageMarks;
+use super::{Mask, Site};
+use crate::memory::Bits;
 
 /// The garbage in a tile, by origin. No layer is empty.
 #[derive(Clone, Debug, Default)]
@@ -18,12 +18,14 @@ pub(crate) struct Known {
 
 impl TileMarks {
     pub fn unpacked(page: &PageMarks, site: Site) -> Self {
-        Self(page.layers().iter().map(|(origin, bits)| (origin.read_at(site), Mask::from_bits(bits))).collect())
+        Self(
+            page.layers().iter().map(|(origin, bits)| (origin.read_at(site), Mask::from_words(bits.words()))).collect(),
+        )
     }
 
     pub fn add_to(&self, page: &mut PageMarks) {
         for (origin, mask) in &self.0 {
-            page.add(*origin, mask.to_bits());
+            page.add(*origin, Bits::from_words(&mask.to_words()));
         }
     }
 

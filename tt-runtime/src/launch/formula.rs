@@ -1,8 +1,9 @@
 //! Evaluates `when`, `#[requires]` and the sizes of buffers.
 
-use tt_kernel_ir::ir::{Op, ParamKind};
+use tt_kernel::__private::Argument;
+use tt_kernel_ir::ir::{Op, Param, ParamKind, View};
 use tt_kernel_ir::machine::Stop;
-use tt_kernel_ir::program::Formula;
+use tt_kernel_ir::program::{CORE, Formula};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{Code, Diagnostic};
 
@@ -41,10 +42,18 @@ impl Binder<'_, '_> {
             Err(function.label(error, loc, with_arguments(formula, &instance)).into())
         };
         // Most formulas are the same on all cores.
-        if function.params.is_empty() {
-            return Ok(vec![on_core(&0)?; positions.len()]);
+        if let Some(first) = positions.first().filter(|_| function.params.iter().all(|param| self.is_uniform(param))) {
+            return Ok(vec![on_core(first)?; positions.len()]);
         }
         positions.iter().map(on_core).collect()
+    }
+
+    /// Whether a parameter of a formula has one value on all cores.
+    fn is_uniform(&self, param: &Param) -> bool {
+        match (&param.kind, self.argument(&param.name)) {
+            (ParamKind::Tensor(_, View::Shard, _), _) | (_, Some(Argument::PerCore(_))) => false,
+            (_, argument) => argument.is_some() || param.name != CORE,
+        }
     }
 
     /// The positions at which a condition holds.

@@ -9,6 +9,7 @@ mod protocols;
 #[path = "../support/rustc.rs"]
 mod rustc;
 mod template;
+mod tensors;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -197,6 +198,18 @@ fn the_proof_agrees_with_the_engine() {
     ];
     for (name, one_in) in outcomes.into_iter().filter(|_| count >= DEFAULT_PROGRAMS) {
         assert!(tally.get(name).is_some_and(|found| *found >= count / one_in), "too few of `{name}`");
+    }
+}
+
+#[test]
+fn the_check_of_tensors_agrees_with_the_engine() {
+    const PROGRAMS: u64 = 120;
+    let devices = [Board::N150, Board::P150].map(|board| Device::open(board).unwrap());
+    let (count, tally) = tally(PROGRAMS, &|seed| tensors::judge(seed, &devices));
+    let codes = [Code::PageOutOfRange, Code::OutputUnwritten, Code::Unwritten, Code::PaddingDependence];
+    let wanted = codes.map(|code| format!("refused with {code}, as its witness is"));
+    for name in wanted.into_iter().chain(["accepted".into()]).filter(|_| count >= PROGRAMS) {
+        assert!(tally.get(&name).is_some_and(|found| *found >= count / 60), "too few of `{name}`");
     }
 }
 

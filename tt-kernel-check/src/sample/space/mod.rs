@@ -13,6 +13,7 @@ use tt_kernel_ir::scalar::{Ty, Word, from_float};
 pub(crate) use self::argument::LONGEST_ARRAY;
 use self::argument::{Argument, show};
 use self::tensor::Tensor;
+pub(super) use self::tensor::TensorSize;
 use super::Witness;
 use super::needs::{Need, Reach};
 use super::outline::Scope;

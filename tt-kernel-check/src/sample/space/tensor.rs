@@ -113,17 +113,60 @@ impl Tensor {
                 (rows, columns)
             }
             Some(Size::Elements(sides)) => {
-                let [batches, height, width] = sides.map(|rule| rule.apply(sample));
-                facts.extend([(Fact::Batches, batches), (Fact::Height, height), (Fact::FullWidth, width)]);
-                let is_row = is_row == Some(true);
-                facts.push((Fact::Width, if is_row { width } else { TILE_ELEMENTS.into() }));
-                let tiles = |elements: Word| (elements + side - 1) / side;
-                if is_row { (batches * height, 1) } else { (batches * tiles(height), tiles(width)) }
+                let [batches, height, width] = sides.map(|rule| rule.apply(sample) as u32);
+                facts.extend(TensorSize { is_row: is_row == Some(true), batches, height, width }.facts());
+                return facts;
             }
         };
-        facts.extend([Fact::Pages, Fact::Slots].map(|fact| (fact, rows * columns)));
-        facts.extend([(Fact::Rows, rows), (Fact::Columns, columns), (Fact::Stride, columns)]);
-        facts.extend([(Fact::FirstRow, 0), (Fact::FirstColumn, 0)]);
+        facts.extend(page_facts(rows, columns));
         facts
+    }
+}
+
+fn page_facts(rows: Word, columns: Word) -> [(Fact, Word); 7] {
+    [
+        (Fact::Pages, rows * columns),
+        (Fact::Slots, rows * columns),
+        (Fact::Rows, rows),
+        (Fact::Columns, columns),
+        (Fact::Stride, columns),
+        (Fact::FirstRow, 0),
+        (Fact::FirstColumn, 0),
+    ]
+}
+
+/// The shape of a tensor that is not sharded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::sample) struct TensorSize {
+    pub(in crate::sample) is_row: bool,
+    pub(in crate::sample) batches: u32,
+    pub(in crate::sample) height: u32,
+    pub(in crate::sample) width: u32,
+}
+
+impl TensorSize {
+    /// The rows of pages in one matrix.
+    pub(in crate::sample) fn rows_in_batch(self) -> u32 {
+        if self.is_row { self.height } else { self.height.div_ceil(TILE_SIDE) }
+    }
+
+    pub(in crate::sample) fn columns(self) -> u32 {
+        if self.is_row { 1 } else { self.width.div_ceil(TILE_SIDE) }
+    }
+
+    pub(in crate::sample) fn pages(self) -> u32 {
+        self.batches * self.rows_in_batch() * self.columns()
+    }
+
+    pub(in crate::sample) fn facts(self) -> impl Iterator<Item = (Fact, Word)> {
+        let page_width = if self.is_row { self.width } else { TILE_ELEMENTS };
+        let in_elements = [
+            (Fact::Batches, self.batches),
+            (Fact::Height, self.height),
+            (Fact::FullWidth, self.width),
+            (Fact::Width, page_width),
+        ];
+        let rows = Word::from(self.batches) * Word::from(self.rows_in_batch());
+        in_elements.into_iter().map(|(fact, value)| (fact, value.into())).chain(page_facts(rows, self.columns().into()))
     }
 }

@@ -3,22 +3,21 @@
 use std::array::from_fn;
 use std::ops::{BitAnd, BitOr, Not};
 
-use tt_kernel_ir::{TILE_SIDE, tile_index};
-
-use crate::memory::Bits;
+use crate::{TILE_SIDE, tile_index};
 
 const SIDE: usize = TILE_SIDE as usize;
 /// The side of a face.
 const HALF: usize = SIDE / 2;
 const LEFT: u32 = 0xFFFF;
+const WORDS: usize = SIDE * SIDE / u64::BITS as usize;
 
 /// A word for each row, with bit `c` for column `c`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Mask(pub [u32; SIDE]);
+pub struct Mask(pub [u32; SIDE]);
 
 /// The direction of a broadcast or a reduction, as the DSL's methods name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Axis {
+pub enum Axis {
     Row,
     Column,
     Scalar,
@@ -49,23 +48,24 @@ impl Mask {
         Self(from_fn(|row| half(row, 0) | half(row, HALF as u32) << HALF))
     }
 
-    pub fn from_bits(bits: &Bits) -> Self {
+    /// From a bit for each element, in the order in which a page stores them.
+    pub fn from_words(words: &[u64]) -> Self {
         let half = |row, half| {
             let (word, shift) = place(row, half);
-            (bits.words()[word] >> shift) as u32 & LEFT
+            (words[word] >> shift) as u32 & LEFT
         };
         Self(from_fn(|row| half(row, 0) | half(row, 1) << HALF))
     }
 
-    pub fn to_bits(self) -> Bits {
-        let mut words = [0; SIDE * SIDE / u64::BITS as usize];
+    pub fn to_words(self) -> [u64; WORDS] {
+        let mut words = [0; WORDS];
         for (row, columns) in self.0.into_iter().enumerate() {
             for (half, columns) in [columns & LEFT, columns >> HALF].into_iter().enumerate() {
                 let (word, shift) = place(row, half);
                 words[word] |= u64::from(columns) << shift;
             }
         }
-        Bits::from_words(&words)
+        words
     }
 
     pub fn is_empty(&self) -> bool {
@@ -217,8 +217,8 @@ mod tests {
             assert_eq!(has(&a.transposed(), row, column), has(&a, column, row));
             assert_eq!(has(&a.times(&b), row, column), (0..SIDE).any(|k| has(&a, row, k) && has(&b, k, column)));
             let element = tile_index(row as u32, column as u32);
-            assert_eq!(a.to_bits().runs(element..element + 1).count() == 1, has(&a, row, column));
+            assert_eq!(a.to_words()[element as usize / 64] >> (element % 64) & 1 == 1, has(&a, row, column));
         }
-        assert_eq!(Mask::from_bits(&a.to_bits()), a);
+        assert_eq!(Mask::from_words(&a.to_words()), a);
     }
 }
