@@ -162,16 +162,32 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 
     /// Binds the parameters whose kind is `wanted`.
-    pub(super) fn bind_all(&mut self, function: &Function, wanted: fn(&ParamKind) -> bool) -> Result<Vec<Binding>> {
-        let bind = |param: &Param| match param.kind {
-            _ if !wanted(&param.kind) => Ok(Binding::None),
+    fn bind_all(&mut self, function: &Function, wanted: fn(&ParamKind) -> bool) -> Result<Vec<Binding>> {
+        let bind = |param: &Param| if wanted(&param.kind) { self.bind(function, param) } else { Ok(Binding::None) };
+        function.params.iter().map(bind).collect()
+    }
+
+    /// Binds the tensors that a formula names. Only kernels choose formats: the name that a formula has for the type of
+    /// a shared kernel's tensor says nothing of its format.
+    pub(super) fn bind_named(&mut self, formula: &Function) -> Result<Vec<Binding>> {
+        let chosen = std::mem::take(&mut self.formats);
+        let bind = |param: &Param| {
+            self.formats.clear();
+            if matches!(param.kind, ParamKind::Tensor(..)) { self.bind(formula, param) } else { Ok(Binding::None) }
+        };
+        let bindings = formula.params.iter().map(bind).collect();
+        self.formats = chosen;
+        bindings
+    }
+
+    fn bind(&mut self, function: &Function, param: &Param) -> Result<Binding> {
+        match param.kind {
             _ if param.optional && matches!(self.argument(&param.name), Some(Argument::Absent)) => Ok(Binding::None),
             ParamKind::Tensor(access, view, page) => self.tensor(function, param, access, view, page),
             ParamKind::Buffer(end, page) => self.buffer(function, param, end, page),
             ParamKind::Semaphore => Ok(self.semaphore(param)),
             _ => Ok(Binding::None),
-        };
-        function.params.iter().map(bind).collect()
+        }
     }
 
     fn semaphore(&mut self, param: &Param) -> Binding {

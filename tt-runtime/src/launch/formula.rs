@@ -18,7 +18,7 @@ impl Binder<'_, '_> {
     /// The value of a formula on each of the cores at `positions`.
     pub(super) fn evaluate(&mut self, formula: &Formula, positions: &[usize]) -> Result<Vec<Word>> {
         let function = &formula.function;
-        let bindings = self.bind_all(function, |kind| matches!(kind, ParamKind::Tensor(..)))?;
+        let bindings = self.bind_named(function)?;
         let on_core = |position: &usize| {
             let instance = self.instance(function, *position)?;
             let (mut machine, mut steps) =

@@ -108,12 +108,10 @@ impl Step<'_, '_> {
     }
 
     /// Where an element goes depends on the data, so no place is certain to get garbage.
-    pub(super) fn sort(&mut self, name: &str) -> Flow {
+    pub(super) fn sort(&mut self) {
         for slot in 0..4 {
-            self.contents.dst.read(slot).map_err(|blank| self.blank(name, blank))?;
             self.contents.dst.update(slot, Page::UNKNOWN);
         }
-        Ok(())
     }
 
     /// 32 whole rows, and the tiles that they are wide.

@@ -187,7 +187,10 @@ impl Step<'_, '_> {
             Op::Matmul(block) => self.matmul(block),
             Op::Vector(call) => self.vector(call),
             Op::Pack { slot, to, mode } => self.pack(*slot, to, *mode),
-            Op::Sort(sort) => self.sort(sort.method()),
+            Op::Sort(_) => {
+                self.sort();
+                Ok(())
+            }
             Op::PackRows(to) => self.pack_rows(to),
             Op::Tilize { from, to } => self.tilize(from, to),
             Op::Untilize { from, to } => self.untilize(from, to),
