@@ -5,7 +5,12 @@
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
 use tt_kernel::split;
 
-#[tt_kernel::program(buffers(input = 2, positions = 2, best = 2, places = 2))]
+#[tt_kernel::program(buffers(input = 2, positions = 2, best = 2, places = 2), tensors(
+    width == x.shape().2,
+    y.shape().0 == x.shape().0 && y.shape().1 == x.shape().1 && y.shape().2 <= 32,
+    at.shape() == y.shape(),
+    work.end <= x.page_rows()
+))]
 mod top_k {
     use tt_kernel::prelude::*;
 
