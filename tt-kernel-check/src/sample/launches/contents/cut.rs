@@ -65,6 +65,8 @@ pub(super) fn targets(op: &Op<Expr>) -> Option<Vec<&Expr>> {
         | Op::Cover(_)
         | Op::SemaphoreWait { .. }
         | Op::SemaphoreSet { .. }
+        | Op::SemaphoreLoad { .. }
+        | Op::SetState { .. }
         | Op::SemaphoreSend { .. }
         | Op::SemaphoreMulticast { .. }
         | Op::Load { .. }

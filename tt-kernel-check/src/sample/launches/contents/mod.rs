@@ -164,6 +164,8 @@ impl Step<'_, '_> {
             | Op::Cover(_)
             | Op::SemaphoreWait { .. }
             | Op::SemaphoreSet { .. }
+            | Op::SemaphoreLoad { .. }
+            | Op::SetState { .. }
             | Op::SemaphoreSend { .. }
             | Op::SemaphoreMulticast { .. }
             | Op::Acquire

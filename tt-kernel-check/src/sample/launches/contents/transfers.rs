@@ -84,7 +84,9 @@ impl Step<'_, '_> {
                 let page = self.tensor_page(self.tensor(*tensor)?, self.number(*page)?)?;
                 Ok(vec![self.part(page, *offset, *len)?])
             }
-            Far::Bank { tensor, bank, first, count } => {
+            // No launch that is tried has such shards.
+            Far::Bank { is_shard: true, .. } => Err(Halt::Unknown),
+            Far::Bank { tensor, bank, first, count, .. } => {
                 let id = self.tensor(*tensor)?;
                 let bank = self.number(*bank)?;
                 let first = self.number(*first)?;
