@@ -14,8 +14,7 @@ const BEYOND_LARGEST: f64 = 2.0 * (1u128 << 127) as f64;
 pub struct Accuracy<P> {
     /// Its error, in units of the last place of DST's format. A correctly rounded result has at most 0.5.
     ///
-    /// It is infinite for a wrong NaN or infinity. Denormals count as zero, which then lies one unit from the smallest
-    /// normal number.
+    /// It is infinite for a wrong NaN or infinity. Zero is right where the reference is a denormal, and nowhere else.
     pub worst_error: f64,
     /// Its parameters.
     pub input: P,
@@ -86,13 +85,12 @@ fn error(found: f64, expected: f64, fraction_bits: u64) -> f64 {
     let binade = f64::from_bits(expected.abs().max(SMALLEST_NORMAL).to_bits() & f64::INFINITY.to_bits());
     let unit = binade / (1u64 << fraction_bits) as f64;
     let distance = (found.clamp(-BEYOND_LARGEST, BEYOND_LARGEST) - expected).abs() / unit;
-    let steps_from_zero = |value: f64| 1.0 + (value.abs() - SMALLEST_NORMAL) / unit;
-    match (found == 0.0, flushed(expected) == 0.0) {
-        (true, true) => 0.0,
-        (true, false) => steps_from_zero(expected),
-        (false, true) => distance.min(steps_from_zero(found)),
-        (false, false) if found.is_infinite() && distance > 16.0 => f64::INFINITY,
-        (false, false) => distance,
+    if found == 0.0 && flushed(expected) == 0.0 {
+        0.0
+    } else if found.is_infinite() && distance > 16.0 {
+        f64::INFINITY
+    } else {
+        distance
     }
 }
 
@@ -107,8 +105,8 @@ mod tests {
             (1.0, 1.0 - 1.0 / 256.0, 1.0),
             (-3.0, 3.0, 384.0),
             (0.0, 1e-39, 0.0),
-            (0.0, SMALLEST_NORMAL, 1.0),
-            (0.0, 2.0 * SMALLEST_NORMAL, 65.0),
+            (0.0, SMALLEST_NORMAL, 128.0),
+            (SMALLEST_NORMAL, SMALLEST_NORMAL / 2.0, 64.0),
             (f64::INFINITY, 1e39, 0.0),
             (f64::INFINITY, 1.0, f64::INFINITY),
             (f64::NEG_INFINITY, f64::INFINITY, f64::INFINITY),

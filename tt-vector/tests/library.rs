@@ -150,6 +150,11 @@ fn pairs(target: Target) -> Vec<(f32, f32)> {
         let base = f32::from_bits(random.u32(0x3E00_0000..0x4100_0000));
         pairs.push((base, (random.f32() * 260.0 - 130.0) / libm::log2f(base)));
     }
+    if !target.is_wide {
+        // Quotients of just the smallest normal number.
+        let divisors = (0x3F80..0x7F80).map(|bits| f32::from_bits(bits << 16));
+        pairs.extend(divisors.map(|divisor| (divisor * f32::MIN_POSITIVE, divisor)));
+    }
     let kept = if target.is_wide { u32::MAX } else { 0xFFFF_0000 };
     let stored = |x: f32| f32::from_bits(x.to_bits() & kept);
     pairs.into_iter().map(|(a, b)| (stored(a), stored(b))).collect()

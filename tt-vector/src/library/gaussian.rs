@@ -10,7 +10,8 @@ use crate::vector;
 fn scaled_tail(a: f32) -> f32 {
     if !is_wide() {
         let t = inverse(a + 2.5);
-        return polynomial(a * t, &[1.25, -1.2389902, 0.119820334, 0.4715287, -0.20291899]) * t;
+        // The first coefficient keeps the chance at zero below a half, which `gated` relies on.
+        return polynomial(a * t, &[1.2497, -1.2386, 0.119820334, 0.4715287, -0.20291899]) * t;
     }
     // Times `a + 0.75` it is nearly constant, so the error of the polynomial's argument hardly shows.
     let v = inverse(a * 0.5 + 1.5) * a - 1.0;
@@ -85,7 +86,9 @@ pub fn erfc(x: f32) -> f32 {
 /// beyond which the second product underflows.
 #[vector]
 pub(crate) fn gated(x: f32, a: f32, lifted: f32) -> f32 {
-    let negative = a * lifted * LOWERING;
+    // In a 16-bit DST the share at zero is just below a half, and half of 2^-125 must not underflow.
+    let margin = f32::MIN_POSITIVE / LOWERING / 1024.0;
+    let negative = if is_wide() { a * lifted } else { a * lifted + margin } * LOWERING;
     let positive = x * (1.0 - lifted * LOWERING);
     unless_nan(x, if x.is_sign_negative() { negative } else { positive }.copysign(x))
 }

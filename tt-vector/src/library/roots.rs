@@ -27,16 +27,22 @@ pub(crate) fn inverse(x: f32) -> f32 {
     y
 }
 
+/// Newton's steps end below the true value, so a result of just 2^-126 would underflow. With one step, this much makes
+/// up for that.
+const UPWARDS: f32 = 1.0 / 8192.0;
+
 /// `1 / x` for any `x`, on Blackhole.
 #[vector]
 fn recip_from_estimate(x: f32, is_precise: bool) -> f32 {
-    let mut y = estimate_recip(x);
-    let limit = finite_unless_nan(x);
-    for _ in 0..if is_precise { 2 } else { 1 } {
-        // For zero and infinity the estimate is right and the factor is NaN, which the limit then replaces.
-        y = y * (2.0 - x * y).min(limit) + -0.0;
-    }
-    y
+    // The estimate for 2^126 is zero, and that for the number before it is right. The chip rounds 2^-126 back up.
+    let lowered = x * (1.0 - f32::EPSILON / 2.0) - 0.0;
+    let y = estimate_recip(lowered);
+    let factor = if is_precise { 2.0 - x * y } else { (2.0 + UPWARDS / 2.0) - lowered * y };
+    // For zero and infinity the estimate is right and the factor is NaN, which this mask makes finite. Its bit 30 is
+    // the top bit of the fraction, which is set in the chip's NaN.
+    let mask = lowered.to_bits() << 8 | 0x3FFF_FFFF;
+    let y = y * f32::from_bits(factor.to_bits() & mask) - 0.0;
+    if is_precise { y * f32::from_bits((2.0 - x * y).to_bits() & mask) - 0.0 } else { y }
 }
 
 /// `1 / |x|` with either sign, for any `x` but NaN.
@@ -45,7 +51,7 @@ fn recip_of_parts(x: f32, is_precise: bool) -> f32 {
     let m = with_exponent_field(x.abs(), 128);
     let mut minus_y = polynomial(m, &[-1.060606, 0.363636, -0.040404]);
     for _ in 0..if is_precise { 2 } else { 1 } {
-        minus_y += minus_y * (m * minus_y + 1.0);
+        minus_y += minus_y * (m * minus_y + if is_precise { 1.0 } else { 1.0 + UPWARDS });
     }
     // The flipped exponent is infinite for zero, and zero for infinity.
     minus_y * float(!bits(x) & INFINITY_BITS)
@@ -94,7 +100,9 @@ pub(crate) fn corrected_quotient(a: f32, b: f32, is_exact: bool) -> f32 {
     // The residue is small unless something was infinite. Of a tiny operand or quotient, its parts underflow.
     let is_sound = exponent(residue) - exponent(dividend) + 8 < 0 && exponent(dividend) + 80 >= 0;
     let has_parts = !is_exact || exponent(divisor.abs().min(rough.abs())) + 80 >= 0;
-    if is_sound && has_parts { corrected } else { rough }
+    // A 16-bit DST can afford two more units, with which a quotient of just 2^-126 does not underflow.
+    let fallback = if is_wide() { rough } else { dividend * (y * (1.0 + 2.0 * f32::EPSILON)) };
+    if is_sound && has_parts { corrected } else { fallback }
 }
 
 /// The same, as accurate as DST needs.

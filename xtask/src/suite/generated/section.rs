@@ -94,7 +94,10 @@ impl Generator {
                 self.line(format!("{slot}.copy_direct({tile});"));
                 return Holds::Floats;
             }
-            (0..7, _) => self.choose(|op| matches!(op, TileOp::Copy | TileOp::Transpose | TileOp::Fill)),
+            (0..7, _) => self.choose(|op| {
+                use TileOp::{Copy, CopyBcastCol, CopyBcastScalar, Fill, Transpose};
+                matches!(op, Copy | CopyBcastCol | CopyBcastScalar | Transpose | Fill)
+            }),
             (7..10, _) => self.choose(|op| matches!(op, TileOp::Matmul | TileOp::MatmulTransposed)),
             (10..15, _) => self.choose(is_reduction),
             _ => self.choose(|op| op.operands() == Operands::Tiles && !is_reduction(op)),
