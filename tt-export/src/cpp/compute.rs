@@ -60,6 +60,11 @@ impl Printer<'_> {
                 self.line("tile_regs_wait();");
             }
             Op::Release => self.line("tile_regs_release();"),
+            Op::Math { op: op @ TileOp::TransposeSlot, slot, inputs } if !self.kernel.dst.wide => {
+                self.line("ttk::move_as_bf16<true>();");
+                self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs));
+                self.line("ttk::move_as_bf16<false>();");
+            }
             Op::Math { op, slot, inputs } => self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs)),
             Op::Matmul(block) => self.matmul(block),
             Op::Vector(call) => self.vector_call(call),

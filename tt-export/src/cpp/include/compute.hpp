@@ -75,6 +75,23 @@ ALWI void mask_packer() {
 // A copy's init makes the matrix unit keep -0 and denormals. The inits of arithmetic undo that, but some others do not.
 ALWI void flush_operands() { MATH((ckernel::math::_configure_default_zero_flag_state_())); }
 
+// Moves between DST and the operand registers go by the format that was unpacked last, and ttsim has none for `u16`.
+// This overrides it, as Metalium's 32-bit transposition does.
+template <bool overrides>
+ALWI void move_as_bf16() {
+#ifdef TRISC_MATH
+    TTI_STALLWAIT(p_stall::STALL_CFG, p_stall::MATH);
+    constexpr uint32_t format = static_cast<uint32_t>(DataFormat::Float16_b);
+#ifdef ARCH_BLACKHOLE
+    cfg_reg_rmw_tensix<ALU_FORMAT_SPEC_REG0_SrcA_RMW>(format);
+    TTI_SETC16(DISABLE_IMPLIED_SRCA_FMT_Base_ADDR32, overrides);
+#else
+    cfg_reg_rmw_tensix<ALU_FORMAT_SPEC_REG_SrcA_val_RMW>(format);
+    cfg_reg_rmw_tensix<ALU_FORMAT_SPEC_REG_SrcA_override_RMW>(overrides);
+#endif
+#endif
+}
+
 // `alias` is a second index for the memory of `cb`, which is unpacked straight to DST. It is never popped.
 ALWI void follow([[maybe_unused]] uint32_t alias, [[maybe_unused]] uint32_t cb) {
     UNPACK((get_local_cb_interface(alias).fifo_rd_ptr = get_local_cb_interface(cb).fifo_rd_ptr));

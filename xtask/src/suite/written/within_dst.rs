@@ -136,6 +136,7 @@ fn sort_slots<A: Accumulator, I: Format>(
                 dst[1].add_tile(&x[0]);
                 dst.sort_columns(false);
                 dst[1].min(&dst[0]);
+                dst[3].copy(&indices[0]);
                 dst[2].transpose_slot();
                 dst[3].copy_slot(&dst[2]);
             }
