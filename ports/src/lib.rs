@@ -3,17 +3,23 @@
 //! Each port runs on the model, holds its result to an `f64` reference, and gives its export to `cargo xtask ttsim`.
 
 mod binary;
+mod blocks;
 mod bmm;
 mod common;
+mod conv;
+mod flash_decode;
 mod layer_norm;
 mod layout;
+mod multicast_matmul;
 mod reduce;
 mod rotary;
 mod softmax;
 mod sort;
+mod spill;
 mod steps;
 mod typecast;
 mod unary;
+mod update_cache;
 
 use tt_export::Export;
 use tt_runtime::{Device, Result};
@@ -37,7 +43,12 @@ pub const PORTS: &[(&str, Port)] = &[
     ("14-softmax", softmax::run),
     ("15-layer-norm", layer_norm::layer),
     ("15-rms-norm", layer_norm::rms),
+    ("16-update-cache", update_cache::run),
+    ("17-spill", spill::run),
+    ("18-multicast-matmul", multicast_matmul::run),
     ("21-sort", sort::run),
+    ("22-flash-decode", flash_decode::run),
+    ("23-conv", conv::run),
 ];
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ mod flow;
 mod grid;
 mod proof;
 mod sample;
+mod sharing;
 mod slice;
 mod term;
 mod together;

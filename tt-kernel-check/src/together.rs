@@ -11,7 +11,7 @@ use crate::sample::model::Model;
 use crate::sample::{Ending, Search, launches};
 use crate::slice::moves_cursors;
 use crate::verdict::{Achieved, Checked, Coverage, Obstacle};
-use crate::{Finding, grid, proof};
+use crate::{Finding, grid, proof, sharing};
 
 /// What the checks say of a program in which they find no mistake.
 #[derive(Clone, Debug)]
@@ -28,7 +28,9 @@ pub struct Passed {
 ///
 /// If it `states_tensors`, those conditions must be left out, and [`check_tensors`] comes next.
 pub fn check_together(program: &Draft, states_tensors: bool) -> Result<Passed, Vec<Finding>> {
+    sharing::check_declarations(program)?;
     let mut passed = check_buffers(program, states_tensors)?;
+    sharing::leave_to_launch(program, &mut passed);
     let on_grids = grid::check_grids(program).map_err(|finding| vec![*finding])?;
     passed.checked.semaphores = coverage(on_grids, "semaphores", &mut passed.warning);
     Ok(without_allowed_warning(program, passed))
@@ -36,7 +38,10 @@ pub fn check_together(program: &Draft, states_tensors: bool) -> Result<Passed, V
 
 /// Tries whole launches of a program that has `passed` the other checks. Its requirements include those on its tensors.
 pub fn check_tensors(program: &Draft, mut passed: Passed) -> Result<Passed, Vec<Finding>> {
-    let in_launches = launches::check_launches(program).map_err(|finding| vec![*finding])?;
+    let in_launches = match sharing::find_unfollowed_pages(program) {
+        Some(obstacle) => Achieved::Blocked(obstacle),
+        None => launches::check_launches(program).map_err(|finding| vec![*finding])?,
+    };
     passed.checked.tensors = coverage(in_launches, "tensors", &mut passed.warning);
     Ok(without_allowed_warning(program, passed))
 }

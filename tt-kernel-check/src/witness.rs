@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::{Fact, Function, Loc, Op, PageType, ParamId, ParamKind};
 use tt_kernel_ir::machine::{Bytecode, Machine, Stop};
 use tt_kernel_ir::program::{FABRIC, Formula};
 use tt_kernel_ir::scalar::{UNKNOWN, Word};
-use tt_kernel_ir::{Core, Diagnostic, TILE_ELEMENTS};
+use tt_kernel_ir::{Core, Diagnostic};
 
 /// Rounds of loops that a formula may take.
 const FORMULA_STEPS: u64 = 100;
@@ -97,5 +97,5 @@ pub(crate) fn evaluate(machine: &mut Machine<'_>, formula: &Formula) -> Result<O
 
 /// The elements in a page, if its type settles that.
 pub(crate) fn fixed_width(page: PageType) -> Option<Word> {
-    (page.row == Some(false)).then_some(TILE_ELEMENTS.into())
+    (page.row == Some(false)).then_some(page.tile_elements().into())
 }

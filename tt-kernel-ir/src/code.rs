@@ -128,6 +128,8 @@ codes! {
     RemoteAddress = 418,
     /// A stateful transfer that the state of its NoC does not fit.
     WrongState = 419,
+    /// A move of a buffer beyond its slack, or one that its other end does not follow.
+    WrongMove = 420,
 
     /// Two accesses to memory, one a write, that nothing orders.
     DataRace = 501,
@@ -143,6 +145,8 @@ codes! {
     NonFinite = 506,
     /// A maximum whose scaler is not 1.
     MaximumScaler = 507,
+    /// A write over a live page of another buffer in the same memory.
+    LiveOverlap = 508,
 
     /// A shape, layout or amount of data that does not fit the request.
     Shape = 601,

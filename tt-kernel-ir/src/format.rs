@@ -12,6 +12,11 @@ pub const fn tile_index(row: u32, column: u32) -> u32 {
     512 * (row / 16) + 256 * (column / 16) + 16 * (row % 16) + column % 16
 }
 
+/// The same in a tile of `rows` rows. One of 16 rows or fewer is two faces of that height, side by side.
+pub const fn index_in_tile(rows: u32, row: u32, column: u32) -> u32 {
+    if rows == TILE_SIDE { tile_index(row, column) } else { 16 * rows * (column / 16) + 16 * row + column % 16 }
+}
+
 /// How the elements of a page are encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DataFormat {
@@ -98,24 +103,46 @@ impl fmt::Display for DataFormat {
 pub enum PageShape {
     /// A 32x32 tile.
     Tile,
+    /// A tile of 32 columns and this many rows: 16, 8 or 1.
+    ShortTile(u32),
     /// This many consecutive elements of a row.
     Row(u32),
 }
 
 impl PageShape {
+    /// A tile of `rows` rows.
+    pub const fn tile_of(rows: u32) -> Self {
+        if rows == TILE_SIDE { Self::Tile } else { Self::ShortTile(rows) }
+    }
+
+    /// The rows of a tile, or `None` if the page is no tile.
+    pub const fn tile_rows(self) -> Option<u32> {
+        match self {
+            Self::Tile => Some(TILE_SIDE),
+            Self::ShortTile(rows) => Some(rows),
+            Self::Row(_) => None,
+        }
+    }
+
+    /// Whether it is a tile, of any height.
+    pub const fn is_tile(self) -> bool {
+        self.tile_rows().is_some()
+    }
+
     /// Elements in a page.
     pub const fn elements(self) -> u32 {
         match self {
             Self::Tile => TILE_ELEMENTS,
+            Self::ShortTile(rows) => rows * TILE_SIDE,
             Self::Row(width) => width,
         }
     }
 
-    /// Bytes in a page, or `None` for rows of a block format, which do not exist.
+    /// Bytes in a page, or `None` for rows and short tiles of a block format, which do not exist.
     pub fn bytes(self, format: DataFormat) -> Option<u64> {
         match self {
             Self::Tile => Some(format.tile_bytes().into()),
-            Self::Row(width) => Some(u64::from(width) * u64::from(format.element_bytes()?)),
+            Self::ShortTile(_) | Self::Row(_) => Some(u64::from(self.elements()) * u64::from(format.element_bytes()?)),
         }
     }
 }

@@ -25,13 +25,14 @@ mod in_flight;
 mod mesh;
 mod own_type;
 mod shape;
+mod sharing;
 #[cfg(test)]
 mod testing;
 mod tile_op;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Label, Location};
-pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
+pub use format::{DataFormat, PageShape, TILE_ELEMENTS, TILE_SIDE, index_in_tile, tile_index};
 pub use grid::{Core, Cores, Span};
 pub use hardware::{Arch, DstMode, Fidelity, NocId, Product};
 pub use in_flight::TransferEnd;

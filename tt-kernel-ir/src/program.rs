@@ -70,12 +70,16 @@ pub struct BufferDecl {
     pub depth: Formula,
     /// For a buffer of rows, the elements in one.
     pub width: Option<Formula>,
+    /// If its ends can move, the elements of memory that it has beyond its pages.
+    pub slack: Option<Formula>,
+    /// The buffer whose memory it shares.
+    pub shares: Option<String>,
 }
 
 impl BufferDecl {
-    /// Its depth, and then its width if it has one.
+    /// Its depth, and then its width and its slack if it has them.
     pub fn sizes(&self) -> impl Iterator<Item = &Formula> {
-        [&self.depth].into_iter().chain(&self.width)
+        [&self.depth].into_iter().chain(&self.width).chain(&self.slack)
     }
 }
 
@@ -243,9 +247,11 @@ impl Display for Draft {
                 if *per_core { ", for each core" } else { "" }
             )?;
         }
-        for BufferDecl { name, depth, width } in &self.buffers {
+        for BufferDecl { name, depth, width, slack, shares } in &self.buffers {
             let width = width.as_ref().map(|width| format!(", width {}", width.text)).unwrap_or_default();
-            writeln!(f, "buffer {name}: depth {}{width}", depth.text)?;
+            let slack = slack.as_ref().map(|slack| format!(", slack {}", slack.text)).unwrap_or_default();
+            let shares = shares.as_ref().map(|other| format!(", shares {other}")).unwrap_or_default();
+            writeln!(f, "buffer {name}: depth {}{width}{slack}{shares}", depth.text)?;
         }
         self.requires.iter().try_for_each(|formula| writeln!(f, "requires {}", formula.text))?;
         for kernel in &self.kernels {

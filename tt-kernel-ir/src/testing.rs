@@ -48,7 +48,7 @@ impl Function {
 }
 
 pub(crate) fn tiles(format: DataFormat) -> PageType {
-    PageType { format: Some(format), any: false, row: Some(false) }
+    PageType { format: Some(format), row: Some(false), ..PageType::UNKNOWN }
 }
 
 pub(crate) fn assign(var: VarId, value: Expr) -> Stmt {

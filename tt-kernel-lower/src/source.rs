@@ -77,6 +77,8 @@ pub struct BufferSource {
     pub name: String,
     pub depth: FormulaSource,
     pub width: Option<FormulaSource>,
+    pub slack: Option<FormulaSource>,
+    pub shares: Option<String>,
 }
 
 /// An [`Argument`] before lowering. Its type is that of the parameters with its name.
@@ -134,10 +136,12 @@ impl ProgramSource {
             Kernel { role, code: Bytecode::compile(&function), function, when, requires, allowed }
         };
         let kernels = self.kernels.into_iter().map(kernel).collect();
-        let buffer = |BufferSource { name, depth, width }| BufferDecl {
+        let buffer = |BufferSource { name, depth, width, slack, shares }| BufferDecl {
             name,
             depth: depth.lower(refusals),
             width: width.map(|width| width.lower(refusals)),
+            slack: slack.map(|slack| slack.lower(refusals)),
+            shares,
         };
         let buffers = self.buffers.into_iter().map(buffer).collect();
         let mut program = Draft {

@@ -28,6 +28,8 @@ use tt_kernel_parse::{Error, Surroundings, Unit, check, check_nesting};
 /// |---|---|
 /// | `buffers(a = 2 * block)` | a circular buffer or scratch, with its depth in pages |
 /// | `buffers(rows(depth = 32, width = n))` | one of rows, with their width in elements |
+/// | `buffers(b(depth = 4, shares = a))` | one that lies in the same memory as `a` |
+/// | `buffers(rows(depth = 32, width = n, slack = k))` | one whose ends can `move_to` up to `k` elements further on |
 /// | `args(n: u32)` | an argument that only the attributes use |
 /// | `board = "n150"`, `grid = (8, 8)` | the hardware that the checks assume, in place of the largest |
 /// | `allow(TT0301)` | leaves this kind of error to the launch, which knows the real arguments; kernels take it too |

@@ -83,7 +83,12 @@ fn description(unit: &Unit, name: &Ident, private: &TokenStream) -> TokenStream 
     });
     let buffers = unit.buffers.iter().map(|buffer| {
         let (name, depth, width) = (&buffer.name, formula(&buffer.depth), optional(&buffer.width));
-        quote!(__tt::BufferSource { name: ::std::string::String::from(#name), depth: #depth, width: #width })
+        let slack = optional(&buffer.slack);
+        let shares = match &buffer.shares {
+            Some(other) => quote!(::core::option::Option::Some(::std::string::String::from(#other))),
+            None => quote!(::core::option::Option::None),
+        };
+        quote!(__tt::BufferSource { name: ::std::string::String::from(#name), depth: #depth, width: #width, slack: #slack, shares: #shares })
     });
     let agreements = unit.same_pages.iter().map(|(first, later)| quote!(__tt::same_pages::<#later, #first>();));
     let (generics, requires) = (&unit.generics, unit.requires.iter().map(formula));

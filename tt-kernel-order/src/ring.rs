@@ -109,6 +109,17 @@ impl<'p, H> Ring<'p, H> {
         self.end(side).done.cursor
     }
 
+    /// The pages that the front has waited for so far, popped or not.
+    pub fn waited(&self) -> u64 {
+        self.front.seen.total
+    }
+
+    /// Whether a slot holds a pushed page that is not among the first `total`.
+    pub fn is_pushed_after(&self, slot: u32, total: u64) -> bool {
+        let pushed_since = (self.back.done.cursor + self.depth - 1 - slot) % self.depth;
+        total + u64::from(pushed_since) < self.back.done.total
+    }
+
     /// The last push or pop.
     pub fn last(&self, side: Side) -> Option<Site> {
         self.end(side).last

@@ -47,7 +47,9 @@ pub mod vector;
 
 #[doc(inline)]
 pub use __private::Data;
-pub use device::format::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, U8, U16, U32};
+pub use device::format::{
+    Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Plain, Row, Tile, Tile1, Tile8, Tile16, U8, U16, U32,
+};
 pub use host::{BufferDef, CoreSet, Launch, PerCore, SemaphoreDef, TensorArg, split};
 pub use tt_kernel_check::{Checked, Coverage};
 pub use tt_kernel_ir::{ChipCoord, Core, Cores, DataFormat, Direction, Fidelity, MeshId, Span};
@@ -122,7 +124,8 @@ pub mod prelude {
     pub use crate::helpers::{fill_mask, fill_padding, fill_scaler, receive_block, send_block, tile_index};
     #[doc(no_inline)]
     pub use crate::{
-        Any, Bf16, Bfp4, Bfp8, Core, Cores, Data, F16, F32, Format, I32, Page, Plain, Row, Span, U8, U16, U32,
+        Any, Bf16, Bfp4, Bfp8, Core, Cores, Data, F16, F32, Format, I32, Page, Plain, Row, Span, Tile1, Tile8, Tile16,
+        U8, U16, U32,
     };
     #[doc(no_inline)]
     pub use crate::{ChipCoord, Direction, MeshId};

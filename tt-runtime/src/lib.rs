@@ -32,7 +32,7 @@ pub use profile::Bottleneck;
 pub use report::{Printed, Report};
 pub use run::Verdict;
 pub use tensor::Tensor;
-pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, U8, U16, U32};
+pub use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, Tile1, Tile8, Tile16, U8, U16, U32};
 pub use tt_kernel::{BufferDef, CoreSet, Fidelity, Launch, PerCore, SemaphoreDef, TensorArg, split};
 pub use tt_kernel_ir::{Arch, Code, Core, Cores, DataFormat, Diagnostic, Label, Location, PageShape, Span};
 pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};

@@ -32,6 +32,7 @@ mod marks;
 mod ops;
 mod path;
 mod settings;
+mod short;
 mod slot;
 mod unit;
 mod vector;
@@ -41,6 +42,7 @@ pub use host::{decode_element, decode_tile, encode_element, encode_tile};
 pub use legality::{SlotKind, Unsupported};
 pub use marks::non_finite;
 pub use settings::Settings;
+pub use short::{check_short_block, check_short_operands, check_short_pack, narrow_tile, short_runs, widen_tile};
 pub use slot::{Inputs, Slot, Tile};
 pub use unit::Unit;
 #[doc(hidden)]

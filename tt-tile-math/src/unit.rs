@@ -75,6 +75,13 @@ impl Unit {
         }
     }
 
+    /// [`TileOp::ReduceSumRow`] where `a` is a short tile. Both operands have been [widened](crate::widen_tile).
+    ///
+    /// Every other operation that takes short tiles gives what it gives for the widened ones.
+    pub fn sum_short_rows(&self, slot: &mut Slot, a: Tile<'_>, b: Tile<'_>) {
+        self.path.run(self.settings, SumShortRows { slot, a, b });
+    }
+
     /// Runs a vector function. Each input is the index of a slot or the bits of a scalar, as it was compiled for.
     pub fn run(&self, routine: &Routine, dst: &mut [Slot], inputs: &[VectorInput<u32>], outputs: &[u32]) {
         let source = routine.source();
@@ -206,6 +213,19 @@ impl Job for Apply<'_> {
     #[inline(always)]
     fn run(self, math: impl Arithmetic, settings: Settings) {
         ops::apply(math, settings, self.action, self.dst, self.slot, self.inputs);
+    }
+}
+
+struct SumShortRows<'a> {
+    slot: &'a mut Slot,
+    a: Tile<'a>,
+    b: Tile<'a>,
+}
+
+impl Job for SumShortRows<'_> {
+    #[inline(always)]
+    fn run(self, math: impl Arithmetic, settings: Settings) {
+        ops::sum_short_rows(math, settings, self.slot, self.a, self.b);
     }
 }
 

@@ -91,6 +91,12 @@ impl Routine {
         self.cycles
     }
 
+    /// The same for the upper 16 rows of a tile.
+    pub fn half_cycles(&self) -> u32 {
+        let setup = crate::waits::cycles(&self.setup);
+        setup + (self.cycles - setup) / 2
+    }
+
     /// How many instructions its code has.
     pub fn instructions(&self) -> usize {
         self.setup.len() + self.body.len()

@@ -26,6 +26,15 @@ impl Routine {
     /// The lines of C++ that run it on one tile, between Metalium's calls that start and end the vector unit's work
     /// on slot 0.
     pub fn statements(&self) -> Vec<String> {
+        self.statements_for(VECTORS)
+    }
+
+    /// The same for the upper 16 rows of the tile, whose two faces come first in DST.
+    pub fn half_statements(&self) -> Vec<String> {
+        self.statements_for(VECTORS / 2)
+    }
+
+    fn statements_for(&self, vectors: usize) -> Vec<String> {
         let ways = self.ways;
         let mut lines = Vec::new();
         lines.extend(self.setup.iter().map(|instruction| match instruction {
@@ -34,7 +43,7 @@ impl Routine {
             _ => format!("{};", self.spell(instruction)),
         }));
         lines.push("#pragma GCC unroll 0".into());
-        lines.push(format!("for (uint32_t vector = 0; vector < {VECTORS}; vector += {ways}) {{"));
+        lines.push(format!("for (uint32_t vector = 0; vector < {vectors}; vector += {ways}) {{"));
         lines.extend(self.body.iter().map(|instruction| format!("    {};", self.spell(instruction))));
         lines.push(format!("    TTI_INCRWC(0, {}, 0, 0);", VECTOR_STRIDE * ways));
         lines.push("}".into());

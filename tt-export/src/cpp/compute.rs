@@ -145,7 +145,11 @@ impl Printer<'_> {
                     self.line("ttk::prepare_pack_rows();");
                 }
             }
-            Setup::Formats(sources) => self.call(&format!("reconfig_data_format{}", order(sources)), &pair(sources)),
+            Setup::Formats(sources) => {
+                let function =
+                    if self.kernel.has_short_tiles() { "reconfig_full_operand" } else { "reconfig_data_format" };
+                self.call(&format!("{function}{}", order(sources)), &pair(sources));
+            }
             Setup::Matrix { op, sources, out } => {
                 self.tile_call(&TileCall::matrix_init(self.kernel, *op, sources, out));
                 use TileOp::{CopyBcastCol, CopyBcastRow, CopyBcastScalar, Transpose};
@@ -169,7 +173,10 @@ impl Printer<'_> {
                 self.need(Use::Header("ttk/sort.hpp"));
                 self.line("ckernel::topk_tile_init();");
             }
-            Setup::PackFormat(out) => self.call("pack_reconfig_data_format", &[self.number(out.handle)]),
+            Setup::PackFormat(out) => {
+                let with_shape = if self.kernel.has_short_tiles() { "</*is_tile_dim_reconfig_en=*/true>" } else { "" };
+                self.call(&format!("pack_reconfig_data_format{with_shape}"), &[self.number(out.handle)]);
+            }
             Setup::Mask(None) => self.line("reduce_uninit();"),
             Setup::Mask(Some(axis)) => self.line(format!("ttk::mask_packer<ReduceDim::{}>();", axis.metalium())),
             Setup::Accumulate(on) => self.call("pack_reconfig_l1_acc", &[u8::from(*on).to_string()]),

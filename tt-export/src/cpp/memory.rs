@@ -36,6 +36,11 @@ impl Printer<'_> {
                 let function = if *side == Side::Front { "cb_pop_front" } else { "cb_push_back" };
                 self.call(function, &[self.expr(buffer), self.expr(count)]);
             }
+            Op::Move { buffer, side, offset } => {
+                let function = if *side == Side::Front { "ttk::move_front_to" } else { "ttk::move_back_to" };
+                let bytes = in_bytes(offset, self.kernel.pages(buffer).format);
+                self.call(function, &[self.expr(buffer), self.expr(&bytes)]);
+            }
             Op::Load { to, from, raw } => {
                 self.line(format!("{} = {};", self.expr(&Expr::Var(*to)), self.load(from, *raw)))
             }

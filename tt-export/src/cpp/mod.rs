@@ -25,9 +25,10 @@ use crate::names::{Namespace, comment};
 use crate::program::{HandleId, MetalKernel, MetalProgram, Resource};
 
 /// The headers that kernels share, by their path beside the kernels.
-const SUPPORT: [(&str, &str); 7] = [
+const SUPPORT: [(&str, &str); 8] = [
     ("ttk/scalar.hpp", include_str!("include/scalar.hpp")),
     ("ttk/pages.hpp", include_str!("include/pages.hpp")),
+    ("ttk/layout.hpp", include_str!("include/layout.hpp")),
     ("ttk/noc.hpp", include_str!("include/noc.hpp")),
     ("ttk/compute.hpp", include_str!("include/compute.hpp")),
     ("ttk/vector.hpp", include_str!("include/vector.hpp")),

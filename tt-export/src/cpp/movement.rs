@@ -1,6 +1,5 @@
 //! Transfers and semaphores.
 
-use tt_kernel_ir::PageShape;
 use tt_kernel_ir::ir::{Barrier, Expr, Far, Op, Region, TransferMode, TransferWay};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
@@ -189,7 +188,7 @@ impl Printer<'_> {
     /// The arguments of Metalium's page calls, if they apply. For a row they would also move the gap behind it.
     fn whole_tile(&self, mode: &TransferMode<Expr>, far: &Far<Expr>, near: &Region<Expr>) -> Option<[String; 3]> {
         let Far::Page { tensor, page, .. } = far else { return None };
-        let applies = self.kernel.pages(tensor).shape == PageShape::Tile
+        let applies = self.kernel.pages(tensor).shape.is_tile()
             && self.kernel.is_tiles(near)
             && mode.channel.is_none()
             && self.kernel.nocs.len() == 1;

@@ -3,11 +3,12 @@
 //! What is the same on all cores is a compile-time argument. Addresses and NoC coordinates are common run-time
 //! arguments, so one compiled kernel serves any tensors on any card. The rest are per-core run-time arguments.
 
-use tt_kernel_ir::ir::Axis;
+use tt_kernel_ir::ir::{Axis, Op};
 use tt_kernel_ir::scalar::Ty;
 
 use super::expr::type_name;
 use super::{Printer, Use};
+use crate::program::tree::ops;
 use crate::program::{Argument, HandleId, Resource, TensorId, words};
 
 /// What the host passes to a kernel.
@@ -46,6 +47,7 @@ impl Printer<'_> {
         let kernel = self.kernel;
         let mut signature = Signature::default();
         self.resource_numbers();
+        self.lay_out_buffers();
         let used = kernel.arguments.iter().filter(|argument| self.is_used(Use::Var(argument.var)));
         let (uniform, per_core): (Vec<_>, Vec<_>) = used.partition(|argument| argument.is_uniform());
         let mut constants = 0;
@@ -92,6 +94,25 @@ impl Printer<'_> {
         }
         if self.is_used(Use::NoResource) {
             self.line(format!("constexpr uint32_t {} = UINT32_MAX;", self.prologue_names.no_resource));
+        }
+    }
+
+    /// Gives their pages to the buffers that do not fill their memory, and notes where those that move start.
+    fn lay_out_buffers(&mut self) {
+        let kernel = self.kernel;
+        let moved = ops(&kernel.body).into_iter().flat_map(|op| match op {
+            Op::Move { buffer, .. } => kernel.candidates(buffer),
+            _ => Vec::new(),
+        });
+        let moved: Vec<_> = moved.collect();
+        for (id, handle) in HandleId::enumerate(&kernel.handles) {
+            let Resource::Buffer(buffer) = handle.resource else { continue };
+            let buffer = &self.program.buffers[buffer];
+            if self.is_used(Use::Number(id)) && (buffer.needs_layout() || moved.contains(&id)) {
+                self.need(Use::Header("ttk/layout.hpp"));
+                let sizes = format!("/*page_size=*/{}, /*pages=*/{}", buffer.pages.stride, buffer.depth);
+                self.line(format!("ttk::lay_out({}, {sizes});", self.numbers[id]));
+            }
         }
     }
 

@@ -109,7 +109,9 @@ impl Printer<'_> {
 
     fn effect(&mut self, op: &Op<Expr>) {
         match op {
-            Op::Open { .. } | Op::Advance { .. } | Op::Load { .. } | Op::Store { .. } => self.memory(op),
+            Op::Open { .. } | Op::Advance { .. } | Op::Move { .. } | Op::Load { .. } | Op::Store { .. } => {
+                self.memory(op)
+            }
             Op::Print(pieces) => self.print(pieces),
             Op::Fail(message) => {
                 self.assert("false", message);

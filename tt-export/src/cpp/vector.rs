@@ -36,13 +36,16 @@ impl Printer<'_> {
         for (routine, name) in &self.routines {
             let parameters: Vec<_> =
                 routine.variables().iter().map(|name| format!("[[maybe_unused]] uint32_t {name}")).collect();
-            let title =
-                format!("The vector function `{}`: {} cycles for a tile.", routine.source().name, routine.cycles());
+            let (cycles, rows, statements) = match self.kernel.uses_half_slots {
+                true => (routine.half_cycles(), "the upper half of a tile", routine.half_statements()),
+                false => (routine.cycles(), "a tile", routine.statements()),
+            };
+            let title = format!("The vector function `{}`: {cycles} cycles for {rows}.", routine.source().name);
             lines.push(format!("// {}", comment(&title)));
             lines.push(format!("TTK_VECTOR_FUNCTION {name}({}) {{", parameters.join(", ")));
             lines.extend(["#ifdef TRISC_MATH", "    _llk_math_eltwise_sfpu_start_(0);"].map(String::from));
             let indented = |line: String| if line.starts_with('#') { line } else { format!("    {line}") };
-            lines.extend(routine.statements().into_iter().map(indented));
+            lines.extend(statements.into_iter().map(indented));
             lines.extend(["    _llk_math_eltwise_sfpu_done_();", "#endif", "}", ""].map(String::from));
         }
         lines.join("\n") + "\n}  // namespace ttk\n\n"

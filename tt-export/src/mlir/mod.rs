@@ -16,6 +16,7 @@ mod text;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use tt_kernel_ir::ir::Op;
 use tt_kernel_ir::ir::{Loc, Role};
 use tt_kernel_ir::{Code, Diagnostic};
 
@@ -24,7 +25,8 @@ use self::builder::SsaValue;
 use self::control::Storage;
 use self::text::quoted;
 use crate::names::{Namespace, comment, plain};
-use crate::program::{MetalKernel, MetalProgram};
+use crate::program::tree::find_op;
+use crate::program::{BufferId, Handle, Memory, MetalKernel, MetalProgram, Resource};
 
 /// A module that is printed when it is first asked for.
 #[derive(Clone, Debug)]
@@ -53,6 +55,24 @@ pub(crate) struct Module {
     pub omissions: Vec<Diagnostic>,
 }
 
+/// What the dialect cannot say about the buffers of a kernel.
+fn lacking(program: &MetalProgram, kernel: &MetalKernel) -> Option<&'static str> {
+    let is_shared = |id: BufferId| program.buffers.iter().any(|other| other.memory == Memory::Within(id));
+    let is_special = |handle: &Handle| {
+        let Resource::Buffer(id) = handle.resource else { return false };
+        matches!(program.buffers[id].memory, Memory::Within(_)) || is_shared(id) || program.buffers[id].needs_layout()
+    };
+    if kernel.has_short_tiles() {
+        Some("change of tile shape")
+    } else if kernel.handles.iter().any(is_special)
+        || find_op(&kernel.body, &|op| matches!(op, Op::Move { .. })).is_some()
+    {
+        Some("buffer that shares its memory or moves in it")
+    } else {
+        None
+    }
+}
+
 fn print(program: &MetalProgram) -> Module {
     let mut names = Namespace::new(|_| false);
     let mut places = Vec::new();
@@ -61,7 +81,11 @@ fn print(program: &MetalProgram) -> Module {
     for kernel in &program.kernels {
         let name = names.claim(&kernel.name);
         let places_before = places.len();
-        items.push(Printer::new(program, kernel, &mut places).function(&name).unwrap_or_else(|(what, loc)| {
+        let printed = match lacking(program, kernel) {
+            Some(what) => Err((what.into(), kernel.loc)),
+            None => Printer::new(program, kernel, &mut places).function(&name),
+        };
+        items.push(printed.unwrap_or_else(|(what, loc)| {
             places.truncate(places_before);
             let message = format!("`{}` is not in the TTKernel module, since the dialect has no {what}", kernel.name);
             let remark = format!("  // {}\n", comment(&message));

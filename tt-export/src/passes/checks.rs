@@ -25,7 +25,13 @@ fn drop_checks(kernel: &mut MetalKernel) {
 /// Whether Metalium has a call for `op` in a kernel of this role.
 fn has_call(op: &Op<Expr>, role: Role) -> bool {
     match op {
-        Op::Open { .. } | Op::Advance { .. } | Op::Load { .. } | Op::Store { .. } | Op::Print(_) | Op::Fail(_) => true,
+        Op::Open { .. }
+        | Op::Advance { .. }
+        | Op::Move { .. }
+        | Op::Load { .. }
+        | Op::Store { .. }
+        | Op::Print(_)
+        | Op::Fail(_) => true,
         Op::Acquire
         | Op::Commit
         | Op::Release

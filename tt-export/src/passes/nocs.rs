@@ -46,7 +46,7 @@ fn assign(program: &mut MetalProgram) {
         program.shares_nocs |= nocs.len() > 1 || taken.contains(&nocs[0]);
     }
     if sets_remotely {
-        program.buffers.push(Buffer { name: "staging".into(), pages: STAGING, depth: 1, memory: Memory::Staging });
+        program.buffers.push(Buffer::new("staging".into(), STAGING, 1, Memory::Staging));
     }
 }
 

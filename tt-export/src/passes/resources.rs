@@ -8,7 +8,6 @@ use std::collections::HashMap;
 
 use tt_kernel_ir::ir::{Expr, Fact, Inputs, Loc, Op, StmtKind, VarId, any, edit_all_exprs, rewrite, walk};
 use tt_kernel_ir::scalar::{BinOp, Ty};
-use tt_kernel_ir::{PageShape, TILE_ELEMENTS};
 
 use super::{ALL_ROLES, Pass, Run};
 use crate::program::tree::{Node, find};
@@ -108,8 +107,10 @@ impl FactArguments<'_> {
 
     fn about(&mut self, fact: Fact, handle: HandleId) -> Expr {
         let kernel = &mut *self.kernel;
-        if fact == Fact::Width && kernel.handles[handle].pages.is_some_and(|pages| pages.shape == PageShape::Tile) {
-            return Expr::u32(TILE_ELEMENTS);
+        if let (Fact::Width, Some(pages)) = (fact, kernel.handles[handle].pages)
+            && pages.shape.is_tile()
+        {
+            return Expr::u32(pages.shape.elements());
         }
         Expr::Var(*self.vars.entry((handle, fact)).or_insert_with(|| {
             let FactValues { name, values } = kernel.facts[&(handle, fact)].clone();

@@ -10,7 +10,7 @@ use tt_kernel_ir::ir::{
     Expr, Fact, Far, Function, Op, ParamId, ParamKind, Stmt, StmtKind, Var, VarId, View, any, edit_all_exprs, walk,
 };
 use tt_kernel_ir::scalar::Ty;
-use tt_runtime::__private::{Binding, ComputeSync, Placed, PlacedKernel};
+use tt_runtime::__private::{Binding, BufferId as LaunchBufferId, ComputeSync, Placed, PlacedKernel};
 use tt_vector::Target;
 
 use super::tree::{Node, Step};
@@ -21,11 +21,12 @@ use super::{
 };
 
 pub(super) fn import(placed: &Placed<'_>, sync: ComputeSync) -> MetalProgram {
-    let buffers = placed.buffers.iter().map(|buffer| Buffer {
+    let buffers = LaunchBufferId::enumerate(&placed.buffers).map(|(id, buffer)| Buffer {
         name: buffer.name.clone(),
         pages: Pages { format: buffer.format, shape: buffer.shape, stride: buffer.stride },
         depth: buffer.depth,
-        memory: Memory::Own,
+        bytes: placed.buffers[buffer.memory].bytes().try_into().expect("a placed buffer fits L1"),
+        memory: if buffer.memory == id { Memory::Own } else { Memory::Within(BufferId::new(buffer.memory.index())) },
     });
     let (tensors, parameters) = parameters::collect(placed);
     let mut program = MetalProgram {
@@ -84,6 +85,7 @@ impl Importer<'_> {
             role: source.kernel().role,
             cores: source.instances.iter().map(|instance| instance.core).collect(),
             dst: source.dst_mode(),
+            uses_half_slots: self.placed.uses_half_slots(source),
             sync,
             formats: source.formats.clone(),
             handles,
@@ -145,7 +147,7 @@ impl Importer<'_> {
         let Tensor { name, source, pages, .. } = self.program.tensors[tensor].clone();
         let depth =
             self.placed.tensors[source].raw.shard_slots().expect("a launch binds only a sharded tensor to a shard");
-        BufferId::push(&mut self.program.buffers, Buffer { name, pages, depth, memory })
+        BufferId::push(&mut self.program.buffers, Buffer::new(name, pages, depth, memory))
     }
 
     /// The arguments. A slice's array in `vars` shrinks to the longest that a core is given, and zeros pad the others.

@@ -69,6 +69,8 @@ pub(crate) struct MetalKernel {
     pub role: Role,
     pub cores: Vec<Core>,
     pub dst: DstMode,
+    /// Its vector functions leave out the lower half of each slot.
+    pub uses_half_slots: bool,
     /// What its vector functions are compiled for.
     pub target: tt_vector::Target,
     /// How its unpacker and packer must wait for each other, if it is a compute kernel.
@@ -161,6 +163,14 @@ impl MetalKernel {
         buffer
     }
 
+    /// Whether it takes any tiles of fewer than 32 rows, so that a change of format may be one of shape too.
+    pub fn has_short_tiles(&self) -> bool {
+        self.handles
+            .iter()
+            .filter_map(|handle| handle.pages)
+            .any(|pages| matches!(pages.shape, PageShape::ShortTile(_)))
+    }
+
     /// Whether `handle` is a buffer that is unpacked straight to DST.
     pub fn is_direct(&self, handle: HandleId) -> bool {
         matches!(self.handles[handle].resource, Resource::Buffer(buffer) if self.direct.contains(&buffer))
@@ -189,7 +199,7 @@ impl MetalKernel {
     /// Whether `region` is made of whole tiles. A tile of a block format cannot be cut.
     pub fn is_tiles(&self, region: &Region<Expr>) -> bool {
         let Pages { format, shape, .. } = self.pages(&region.resource);
-        shape == PageShape::Tile && (region.len == Expr::u32(shape.elements()) || format.element_bytes().is_none())
+        shape.is_tile() && (region.len == Expr::u32(shape.elements()) || format.element_bytes().is_none())
     }
 
     /// As many pages and elements as the far end of a transfer has, for its size.

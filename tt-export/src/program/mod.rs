@@ -78,7 +78,21 @@ pub(crate) struct Buffer {
     pub name: String,
     pub pages: Pages,
     pub depth: u32,
+    /// The bytes of the memory that it lies in, which may be more than its pages take.
+    pub bytes: u32,
     pub memory: Memory,
+}
+
+impl Buffer {
+    /// One that fills its memory.
+    pub fn new(name: String, pages: Pages, depth: u32, memory: Memory) -> Self {
+        Self { name, pages, depth, bytes: depth * pages.stride, memory }
+    }
+
+    /// Whether its kernels must cut its memory into pages themselves, since Metalium spreads them over all of it.
+    pub fn needs_layout(&self) -> bool {
+        self.bytes != self.depth * self.pages.stride
+    }
 }
 
 /// What lies behind the index of a circular buffer.
@@ -88,7 +102,9 @@ pub(crate) enum Memory {
     Own,
     /// This core's shard of a tensor.
     Shard(TensorId),
-    /// The memory of another buffer.
+    /// The start of the memory of another buffer, which the program declares it to share.
+    Within(BufferId),
+    /// The pages of another buffer.
     Alias(BufferId),
     /// The words that remote sets are sent from.
     Staging,

@@ -5,7 +5,7 @@ use tt_kernel_ir::{Arch, Diagnostic};
 use tt_runtime::Result;
 
 use super::inputs::{self, PythonParameter};
-use super::spelling::{boolean, buffer_ranges, cores, dtype, is_reserved, joined, spec};
+use super::spelling::{boolean, buffer_ranges, cores, dtype, is_reserved, joined, spec, tile_rows};
 use crate::GENERATED;
 use crate::cpp::Source;
 use crate::names::{Namespace, comment, plain};
@@ -227,26 +227,41 @@ impl Writer<'_> {
         let program = self.program;
         self.line(1, "buffers = [");
         for (index, ranges) in buffer_ranges(program) {
-            let buffer = &program.buffers[index];
-            let aliases =
-                BufferId::all(&program.buffers).filter(|&other| program.buffers[other].memory == Memory::Alias(index));
-            let shard = match buffer.memory {
-                Memory::Alias(_) => continue,
-                Memory::Shard(tensor) => format!(", shard_of={}", self.tensors[tensor]),
-                Memory::Own | Memory::Staging => String::new(),
-            };
-            let indices = joined([index].into_iter().chain(aliases));
-            let format = dtype(buffer.pages.format);
-            let sizes = format!("page_size={}, pages={}", buffer.pages.stride, buffer.depth);
-            self.line(
-                2,
-                format!("_buffer({ranges}, [{indices}], {format}, {sizes}{shard}),  # {}", comment(&buffer.name)),
-            );
+            if matches!(program.buffers[index].memory, Memory::Alias(_) | Memory::Within(_)) {
+                continue;
+            }
+            let sharers: Vec<_> = self.buffers_in(Memory::Within(index)).collect();
+            if sharers.is_empty() {
+                self.buffer(2, index, &ranges);
+                continue;
+            }
+            self.line(2, "_shared(");
+            for buffer in [index].into_iter().chain(sharers) {
+                self.buffer(3, buffer, &ranges);
+            }
+            self.line(2, "),");
         }
         self.line(1, "]");
         let names = comment(&joined(&program.semaphores));
         let remark = if names.is_empty() { names } else { format!("  # {names}") };
         self.line(1, format!("semaphores = _semaphores(_CORES, {}){remark}", program.semaphores.len()));
+    }
+
+    fn buffers_in(&self, memory: Memory) -> impl Iterator<Item = BufferId> {
+        BufferId::all(&self.program.buffers).filter(move |&buffer| self.program.buffers[buffer].memory == memory)
+    }
+
+    fn buffer(&mut self, depth: usize, index: BufferId, ranges: &str) {
+        let buffer = &self.program.buffers[index];
+        let indices = joined([index].into_iter().chain(self.buffers_in(Memory::Alias(index))));
+        let format = dtype(buffer.pages.format);
+        // Metalium's pages must divide the memory. Where these do not fill it, the kernels lay them out.
+        let (size, pages) = if buffer.needs_layout() { (buffer.bytes, 1) } else { (buffer.pages.stride, buffer.depth) };
+        let mut sizes = format!("page_size={size}, pages={pages}{}", tile_rows(buffer.pages.shape));
+        if let Memory::Shard(tensor) = buffer.memory {
+            sizes += &format!(", shard_of={}", self.tensors[tensor]);
+        }
+        self.line(depth, format!("_buffer({ranges}, [{indices}], {format}, {sizes}),  # {}", comment(&buffer.name)));
     }
 
     fn kernel(&mut self, kernel: &MetalKernel, Source { name, signature, .. }: &Source) {

@@ -15,6 +15,19 @@ class Spec(NamedTuple):
     dtype: ttnn.DataType
     layout: ttnn.Layout
     memory_config: ttnn.MemoryConfig
+    tile_rows: int = 32
+
+    def for_ttnn(self) -> ttnn.TensorSpec:
+        tile, memory = ttnn.Tile([self.tile_rows, 32]), self.memory_config
+        return ttnn.TensorSpec(
+            ttnn.Shape(self.shape),
+            self.dtype,
+            self.layout,
+            memory.memory_layout,
+            memory.shard_spec,
+            memory.buffer_type,
+            tile,
+        )
 
 
 def _with_headers(path: Path, seen: set[Path]) -> str:
@@ -82,9 +95,9 @@ def _with_rank(shape: Sequence[int], rank: int) -> list[int]:
 
 
 def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.MeshDevice) -> ttnn.Tensor:
-    shape, dtype, layout, memory = spec
+    shape, dtype, layout, memory, tile_rows = spec
     if tensor is None:
-        return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, layout, device, memory)
+        return ttnn.allocate_tensor_on_device(spec.for_ttnn(), device)
     if tensor.device() is None:
         raise ValueError(f"`{name}` is on the host; move it with `ttnn.to_device`")
     if tensor.device().id() != device.id():
@@ -92,7 +105,7 @@ def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.Mes
     rank, found = max(len(shape), len(tensor.shape), len(tensor.padded_shape), 2), tensor.memory_config()
     tiled, padded = layout == ttnn.TILE_LAYOUT, _with_rank(shape, rank)
     if tiled:
-        padded[-2:] = [-(-side // 32) * 32 for side in padded[-2:]]
+        padded[-2:] = [-(-side // unit) * unit for side, unit in zip(padded[-2:], [tile_rows, 32])]
     checks = [
         ("shape", _with_rank(shape, rank), _with_rank(tensor.shape, rank)),
         ("dtype", dtype, tensor.dtype),
@@ -101,8 +114,8 @@ def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.Mes
     if tiled:
         tile = tensor.tile
         checks += [
-            ("tiles of", [32, 32], list(tile.tile_shape)),
-            ("faces of", [16, 16], list(tile.face_shape)),
+            ("tiles of", [tile_rows, 32], list(tile.tile_shape)),
+            ("faces of", [min(tile_rows, 16), 16], list(tile.face_shape)),
             ("transposed tiles:", False, tile.transpose_of_faces or tile.transpose_within_face),
         ]
     checks += [
@@ -148,14 +161,22 @@ def _buffer(
     dtype: ttnn.DataType,
     page_size: int,
     pages: int,
+    tile_rows: int = 32,
     shard_of: ttnn.Tensor | None = None,
 ) -> ttnn.CBDescriptor:
-    formats = [ttnn.CBFormatDescriptor(index, dtype, page_size) for index in indices]
+    tile = [] if tile_rows == 32 else [ttnn.TileDescriptor(ttnn.Tile([tile_rows, 32]))]
+    formats = [ttnn.CBFormatDescriptor(index, dtype, page_size, *tile) for index in indices]
     if shard_of is None:
         return ttnn.CBDescriptor(total_size=pages * page_size, core_ranges=cores, format_descriptors=formats)
     buffer = ttnn.cb_descriptor_from_sharded_tensor(indices[0], shard_of, 0, pages * page_size, cores)
     buffer.format_descriptors = formats
     return buffer
+
+
+def _shared(first: ttnn.CBDescriptor, *others: ttnn.CBDescriptor) -> ttnn.CBDescriptor:
+    """Puts buffers of one size in one memory."""
+    first.format_descriptors = [index for buffer in (first, *others) for index in buffer.format_descriptors]
+    return first
 
 
 def _semaphores(cores: ttnn.CoreRangeSet, count: int) -> list[ttnn.SemaphoreDescriptor]:

@@ -32,7 +32,7 @@ def host_bytes(tensor: ttnn.Tensor) -> NDArray[np.uint8]:
 
 def upload(data: bytes, spec: Any, device: ttnn.MeshDevice) -> ttnn.Tensor:
     """A tensor of exactly these bytes. ttnn's constructors take values, and would round and pad them anew."""
-    description = (ttnn.Shape(spec.shape), spec.dtype, spec.layout, device, spec.memory_config)
+    description = (spec.for_ttnn(), device)
     host, tensor = ttnn.allocate_tensor_on_host(*description), ttnn.allocate_tensor_on_device(*description)
     view = host_bytes(host)
     if len(data) > view.nbytes:
@@ -42,7 +42,7 @@ def upload(data: bytes, spec: Any, device: ttnn.MeshDevice) -> ttnn.Tensor:
     return tensor
 
 
-def elements(data: bytes, tensor: dict[str, Any], shape: list[int]) -> NDArray[Any]:
+def elements(data: bytes, tensor: dict[str, Any], shape: list[int], tile_rows: int) -> NDArray[Any]:
     """The bits of each element that is not padding. Those of a block format have its exponent above its code."""
     words: NDArray[Any]
     if bits := BLOCK_BITS.get(tensor["format"]):
@@ -56,9 +56,10 @@ def elements(data: bytes, tensor: dict[str, Any], shape: list[int]) -> NDArray[A
     if not tensor["tiled"]:
         return words[: math.prod(shape)].reshape(shape)
     height, width = [1, 1, *shape][-2:]
-    down, across = -(-height // 32), -(-width // 32)
-    faces = words.reshape(-1, down, across, 2, 2, 16, 16).transpose(0, 1, 3, 5, 2, 4, 6)
-    return faces.reshape(-1, 32 * down, 32 * across)[:, :height, :width].reshape(shape)
+    down, across = -(-height // tile_rows), -(-width // 32)
+    face_rows = min(tile_rows, 16)
+    faces = words.reshape(-1, down, across, tile_rows // face_rows, 2, face_rows, 16).transpose(0, 1, 3, 5, 2, 4, 6)
+    return faces.reshape(-1, tile_rows * down, 32 * across)[:, :height, :width].reshape(shape)
 
 
 def values(words: NDArray[np.uint32], data_format: str) -> NDArray[np.float64]:
@@ -72,10 +73,10 @@ def values(words: NDArray[np.uint32], data_format: str) -> NDArray[np.float64]:
     return numbers.astype(np.float64)
 
 
-def compare(found: bytes, expected: bytes, tensor: dict[str, Any], shape: list[int]) -> tuple[bool, str]:
+def compare(found: bytes, expected: bytes, tensor: dict[str, Any], spec: Any) -> tuple[bool, str]:
     """Whether an output agrees with the model's, and a line that says how well."""
     name, data_format = tensor["name"], tensor["format"]
-    got, want = (elements(data[: len(expected)], tensor, shape or [1]) for data in (found, expected))
+    got, want = (elements(data[: len(expected)], tensor, spec.shape or [1], spec.tile_rows) for data in (found, expected))
     wrong = got != want
     if not wrong.any():
         return True, f"{name}: {want.size} values are identical"
@@ -114,7 +115,7 @@ def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
     for tensor in recorded["tensors"]:
         if "expected" in tensor:
             host, expected = tensors[tensor["name"]].cpu(), (folder / tensor["expected"]).read_bytes()
-            results.append(compare(host_bytes(host).tobytes(), expected, tensor, module.TENSORS[tensor["name"]].shape))
+            results.append(compare(host_bytes(host).tobytes(), expected, tensor, module.TENSORS[tensor["name"]]))
     agrees = all(agrees for agrees, _ in results)
     return agrees, "; ".join(line for good, line in results if good == agrees) or "it has no output"
 

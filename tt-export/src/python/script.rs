@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use tt_kernel_ir::PageShape;
 use tt_kernel_ir::ir::Access;
 
 use super::Module;
@@ -34,7 +33,7 @@ impl Script {
             let name = &module.tensors[index];
             let file = files.entry(tensor.source).or_insert_with(|| name.clone());
             let format = tensor.pages.format;
-            let tiled = tensor.pages.shape == PageShape::Tile;
+            let tiled = tensor.pages.shape.is_tile();
             let mut fields = vec![format!(r#""name": "{name}", "format": "{format}", "tiled": {tiled}"#)];
             let parameters = program.parameters.iter().zip(&module.parameters);
             let others = parameters.filter(|(parameter, other)| parameter.tensor == index && *other != name);

@@ -101,16 +101,22 @@ fn sharded(sharding: Sharding, more: &str) -> String {
     format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\"{more})")
 }
 
+/// A last argument that gives the rows of a short tile, or nothing for any other page.
+pub(super) fn tile_rows(shape: PageShape) -> String {
+    if let PageShape::ShortTile(rows) = shape { format!(", tile_rows={rows}") } else { String::new() }
+}
+
 /// The tensor's entry in the module's `TENSORS`.
 pub(super) fn spec(tensor: &Tensor) -> String {
-    let layout = if tensor.pages.shape == PageShape::Tile { "TILE" } else { "ROW_MAJOR" };
+    let layout = if tensor.pages.shape.is_tile() { "TILE" } else { "ROW_MAJOR" };
     let memory = match tensor.placement {
         Placement::Sharded(sharding) => sharded(sharding, ""),
         Placement::DramSharded(sharding) => sharded(sharding.on_row_of_cores(), ", memory=\"DRAM\""),
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
         Placement::Dram => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };
-    let fields = format!("{:?}, {}, ttnn.{layout}_LAYOUT, {memory}", tensor.shape, dtype(tensor.pages.format));
+    let tile = tile_rows(tensor.pages.shape);
+    let fields = format!("{:?}, {}, ttnn.{layout}_LAYOUT, {memory}{tile}", tensor.shape, dtype(tensor.pages.format));
     if fields.len() > 90 { format!("Spec(\n        {fields}\n    )") } else { format!("Spec({fields})") }
 }
 

@@ -4,7 +4,7 @@ use tt_kernel_ir::ir::ParamId;
 use tt_kernel_ir::layout::{self, Claim, Exclusive, Footprint, Surplus};
 use tt_kernel_ir::program::{Formula, KernelId};
 use tt_kernel_ir::scalar::Word;
-use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic};
+use tt_kernel_ir::{Code, Core, DataFormat, Diagnostic, TILE_SIDE};
 
 use super::model::{Buffer, BufferId, Fault, Model, Setup, Size};
 use crate::finding::Finding;
@@ -149,11 +149,12 @@ impl Model<'_> {
     /// The L1 of a buffer that the program declares, and its depth. What is unknown about it counts as its least.
     fn footprint(&self, buffer: BufferId, size: Size) -> Option<(Footprint<'_>, &Formula)> {
         let Buffer { name, page, decl, .. } = self.buffers[buffer];
-        let decl = decl?;
+        // Memory that is shared counts once.
+        let decl = decl.filter(|decl| decl.shares.is_none())?;
         // A size that is no `u32` is for rustc to report.
         let least = |size: Option<Word>| u64::from(size.and_then(|size| u32::try_from(size).ok()).unwrap_or(1));
         let page_bytes = match decl.width {
-            None => page.format.unwrap_or(DataFormat::Bfp4).tile_bytes().into(),
+            None => (page.format.unwrap_or(DataFormat::Bfp4).tile_bytes() * page.tile_rows / TILE_SIDE).into(),
             Some(_) => least(size.width) * u64::from(page.format.and_then(DataFormat::element_bytes).unwrap_or(2)),
         };
         let stride = page_bytes.next_multiple_of(LEAST_ALIGNMENT);

@@ -123,6 +123,7 @@ macro_rules! for_intrinsics {
         Wait wait(pages) [Mutable ENDS] => Opens(Guard::Waited);
         Reserve reserve(pages) [Mutable ENDS] => Opens(Guard::Reserved);
         Depth depth() [Shared ENDS, Elsewhere TENSORS];
+        MoveTo move_to(elements) [Mutable ENDS];
         Pop pop() [Value WINDOWS] => Closes;
         Push push() [Value WINDOWS] => Closes;
         PopFirst pop_first(pages) [Mutable WAITED] => Resizes;

@@ -77,6 +77,9 @@ types! {
     Direction: Data;
     MatmulBlock: Data;
     Row: Data, paged;
+    Tile16: Data, paged;
+    Tile8: Data, paged;
+    Tile1: Data, paged;
 
     Noc: Processor;
     Noc0: Processor;

@@ -126,6 +126,24 @@ impl Rule {
         }
     }
 
+    /// Whether a row of its result may depend on another row of a slot.
+    pub fn mixes_rows_of_slots(self) -> bool {
+        use Rule::*;
+        match self {
+            TransposeSlot | ReduceMin(_) => true,
+            Copy
+            | Transpose
+            | Broadcast(_)
+            | CopySlot
+            | Sum(_)
+            | Product(_)
+            | SlotSum
+            | SlotProduct
+            | Matmul { .. } => false,
+            ReduceSum(_) | ReduceMax(_) | Fill | Function | Combine | VectorProduct | Mask | Select => false,
+        }
+    }
+
     /// Whether the slot is its first operand, and may lose garbage.
     pub fn replaces_marks(self) -> bool {
         matches!(self, Self::TransposeSlot | Self::SlotProduct | Self::VectorProduct | Self::Mask | Self::Select)

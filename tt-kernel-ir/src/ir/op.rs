@@ -126,6 +126,12 @@ pub enum Op<E> {
         side: Side,
         count: E,
     },
+    /// Makes the buffer's first slot start `offset` elements into its memory, for the end at `side`.
+    Move {
+        buffer: E,
+        side: Side,
+        offset: E,
+    },
 
     Read {
         noc: u8,
@@ -344,6 +350,7 @@ impl<E> Op<E> {
         match self {
             Open { buffer, side, count } => Open { buffer: f(buffer), side: *side, count: f(count) },
             Advance { buffer, side, count } => Advance { buffer: f(buffer), side: *side, count: f(count) },
+            Move { buffer, side, offset } => Move { buffer: f(buffer), side: *side, offset: f(offset) },
             Read { noc, id, mode, from, to } => {
                 Read { noc: *noc, id: id.as_ref().map(&mut *f), mode: mode.map(f), from: from.map(f), to: to.map(f) }
             }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Loc, Side, VarId};
 use crate::scalar::Ty;
 use crate::shape::Shape;
-use crate::{DataFormat, DstMode};
+use crate::{DataFormat, DstMode, TILE_SIDE};
 
 /// One parameter.
 #[derive(Clone, Debug)]
@@ -123,9 +123,39 @@ pub struct PageType {
     pub any: bool,
     /// Whether a page is a row rather than a tile. At compile time a generic page may be either.
     pub row: Option<bool>,
+    /// The rows of a tile. They count only if a page is one.
+    pub tile_rows: u32,
 }
 
 impl PageType {
+    /// The names of the types of short tiles, with their rows.
+    pub const SHORT_TILES: [(&str, u32); 3] = [("Tile16", 16), ("Tile8", 8), ("Tile1", 1)];
+
+    /// Pages of which nothing is known.
+    pub const UNKNOWN: Self = Self { format: None, any: false, row: None, tile_rows: TILE_SIDE };
+
+    /// The pages of the type `name<F>`, such as `Row<F>`, if that is a kind of page. `format` is that of `F`.
+    pub fn of_wrapper(name: &str, format: Option<DataFormat>) -> Option<Self> {
+        if name == "Row" {
+            return Some(Self { format, row: Some(true), ..Self::UNKNOWN });
+        }
+        let (_, tile_rows) = Self::SHORT_TILES.into_iter().find(|(known, _)| *known == name)?;
+        Some(Self { format, any: false, row: Some(false), tile_rows })
+    }
+
+    /// The name of the type round the format, unless the format stands alone.
+    pub fn wrapper(self) -> Option<&'static str> {
+        if self.row == Some(true) {
+            return Some("Row");
+        }
+        Self::SHORT_TILES.into_iter().find(|(_, rows)| *rows == self.tile_rows).map(|(name, _)| name)
+    }
+
+    /// The elements in a page, if that is a tile.
+    pub fn tile_elements(self) -> u32 {
+        self.tile_rows * TILE_SIDE
+    }
+
     /// The type that a kernel loads from these pages, and stores in them.
     pub fn element_type(self) -> Ty {
         match self.format {

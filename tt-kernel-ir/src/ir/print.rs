@@ -144,6 +144,8 @@ impl<'a> Printer<'a> {
             Op::Open { buffer, count, .. } => format!("reserve {buffer}, {count}"),
             Op::Advance { buffer, side: Side::Front, count } => format!("pop {buffer}, {count}"),
             Op::Advance { buffer, count, .. } => format!("push {buffer}, {count}"),
+            Op::Move { buffer, side: Side::Front, offset } => format!("move_front {buffer}, {offset}"),
+            Op::Move { buffer, offset, .. } => format!("move_back {buffer}, {offset}"),
             Op::Read { noc, id, mode, from, to } => format!("{}.read {from} -> {to}{}", on(noc, id), how(mode)),
             Op::Write { noc, id, mode, from, to } => format!("{}.write {from} -> {to}{}", on(noc, id), how(mode)),
             Op::SetState { noc, way, channel, far } => {

@@ -42,7 +42,10 @@ impl Display for PageType {
             None if self.any => "Any".into(),
             None => "_".into(),
         };
-        if self.row == Some(true) { write!(f, "Row<{format}>") } else { f.write_str(&format) }
+        match self.wrapper() {
+            Some(wrapper) => write!(f, "{wrapper}<{format}>"),
+            None => f.write_str(&format),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::ir::{
     Stmt, Tile, TransferWay, View, walk,
 };
 use crate::scalar::Ty;
-use crate::{Code, Diagnostic, TILE_ELEMENTS};
+use crate::{Code, Diagnostic, TILE_ELEMENTS, TILE_SIDE};
 
 /// The structure and the parameters of `function` must have been checked.
 pub(super) fn check(function: &Function) -> Result<(), Violation> {
@@ -111,7 +111,9 @@ impl<'a> Rules<'a> {
 
     fn op(&self, op: &Op<Expr>) -> Checked {
         match op {
-            Op::Open { buffer, side, .. } | Op::Advance { buffer, side, .. } => self.end(buffer, *side),
+            Op::Open { buffer, side, .. } | Op::Advance { buffer, side, .. } | Op::Move { buffer, side, .. } => {
+                self.end(buffer, *side)
+            }
             Op::Read { from, to, .. } => {
                 let is_slice = is_far_slice(from) || is_slice(to);
                 same_pages(&self.far(from, Usage::Read)?, &self.region(to, Usage::Write)?, is_slice)
@@ -159,8 +161,11 @@ impl<'a> Rules<'a> {
                     return Err(error(Code::WrongEnd, "math cannot read reserved pages", help));
                 }
                 let is_tilize = matches!(op, Op::Tilize { .. });
-                hold_rows(&self.region(from, Usage::Read)?, is_tilize)?;
-                hold_rows(&self.region(to, Usage::Write)?, !is_tilize)
+                let from = self.region(from, Usage::Read)?;
+                let to = self.region(to, Usage::Write)?;
+                hold_rows(&from, is_tilize)?;
+                hold_rows(&to, !is_tilize)?;
+                hold_full_tiles(if is_tilize { &to } else { &from })
             }
             Op::Fail(pieces) | Op::Print(pieces) => pieces.iter().try_for_each(|piece| match piece {
                 Piece::Pages(region, _) => self.region(region, Usage::Read).map(drop),
@@ -279,7 +284,9 @@ fn is_far_slice(far: &Far<Expr>) -> bool {
 /// Checks the two ends of a transfer. The launch compares formats that it chooses itself.
 fn same_pages(from: &Pages<'_>, to: &Pages<'_>, is_slice: bool) -> Checked {
     for (source, a) in from {
-        if let Some((target, b)) = to.iter().find(|(_, b)| a.format != b.format || is_slice && a.row != b.row) {
+        if let Some((target, b)) =
+            to.iter().find(|(_, b)| a.format != b.format || is_slice && (a.row, a.tile_rows) != (b.row, b.tile_rows))
+        {
             return Err(error(
                 Code::FormatMismatch,
                 format!("`{source}` holds `{a}` and `{target}` holds `{b}`, and a transfer converts nothing"),
@@ -296,6 +303,12 @@ fn hold_rows(pages: &Pages<'_>, rows: bool) -> Checked {
     let (needed, held) = if rows { ("rows", "tiles") } else { ("tiles", "rows") };
     let help = "`tilize` turns rows into tiles, and `untilize` turns tiles into rows";
     Err(error(Code::WrongEnd, format!("this needs {needed}, and `{name}` holds {held}"), help))
+}
+
+fn hold_full_tiles(pages: &Pages<'_>) -> Checked {
+    let Some((name, page)) = pages.iter().find(|(_, page)| page.tile_rows != TILE_SIDE) else { return Ok(()) };
+    let message = format!("this needs tiles of 32 rows, and `{name}` holds `{page}`");
+    Err(error(Code::FormatMismatch, message, "`copy` and `pack` convert between tiles of different heights"))
 }
 
 /// Checks a load or store of a value of type `ty`.

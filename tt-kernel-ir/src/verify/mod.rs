@@ -45,6 +45,7 @@ pub(crate) fn verify(draft: &Draft) -> Result<(), Diagnostic> {
     for size in draft.buffers.iter().flat_map(|buffer| buffer.sizes()) {
         result(size, Ty::U32)?;
     }
+    draft.check_sharing()?;
     signature::check_names(draft)
 }
 

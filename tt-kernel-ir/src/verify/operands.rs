@@ -12,7 +12,9 @@ use crate::scalar::Ty;
 impl Scope<'_> {
     pub(super) fn operands(&self, op: &Op<Expr>) -> Checked {
         match op {
-            Op::Open { buffer, count, .. } | Op::Advance { buffer, count, .. } => {
+            Op::Open { buffer, count, .. }
+            | Op::Advance { buffer, count, .. }
+            | Op::Move { buffer, offset: count, .. } => {
                 self.resource(buffer)?;
                 self.numbers([count], "the number of pages")
             }

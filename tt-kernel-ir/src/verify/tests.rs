@@ -13,7 +13,7 @@ use crate::testing::*;
 use crate::{Code, Diagnostic, DstMode, PackMode, TileOp};
 
 const DST: ParamKind = ParamKind::Dst(DstMode { wide: false, full_sync: false });
-const ROWS: PageType = PageType { format: Some(Bf16), any: false, row: Some(true) };
+const ROWS: PageType = PageType { format: Some(Bf16), row: Some(true), ..PageType::UNKNOWN };
 
 fn draft(kernels: Vec<(Role, Function)>) -> Draft {
     // Malformed IR does not compile, and the verifier does not read the code.

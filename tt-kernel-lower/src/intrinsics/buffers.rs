@@ -45,8 +45,15 @@ fn shard_shape(out: &mut Emitter, shard: &Expr) -> Value {
 
 pub(crate) fn buffer_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_>) -> Lower<Option<Value>> {
     let [resource, len] = call.receiver.leaves();
-    out.function.origins[out.loc].keeps_window = matches!(call.method, M::GrowTo | M::PopFirst | M::PushFirst);
+    out.function.origins[out.loc].keeps_window =
+        matches!(call.method, M::GrowTo | M::PopFirst | M::PushFirst | M::MoveTo);
     Ok(Some(match (kind, call.method, call.arguments) {
+        (Kind::Local, M::MoveTo, [offset]) => {
+            let [buffer] = call.receiver.parts()[0].leaves();
+            let [front] = call.receiver.parts()[1].leaves();
+            move_ends(out, &[(buffer, Side::Back), (front, Side::Front)], offset)?
+        }
+        (Kind::Endpoint(side, _), M::MoveTo, [offset]) => move_ends(out, &[(resource, side)], offset)?,
         (Kind::Local, ..) => {
             let end = &call.receiver.parts()[usize::from(call.method == M::Wait)];
             return end
@@ -116,6 +123,19 @@ pub(crate) fn buffer_method(out: &mut Emitter, kind: Kind, call: &Invocation<'_>
         }
         _ => return Ok(None),
     }))
+}
+
+/// A producer first waits until no page is left, since the move puts its slots over them.
+fn move_ends(out: &mut Emitter, ends: &[(Expr, Side)], offset: &Value) -> Lower<Value> {
+    let offset = out.u32(offset)?;
+    let offset = out.share(offset);
+    for (buffer, side) in ends {
+        if *side == Side::Back {
+            out.op(Op::Open { buffer: buffer.clone(), side: *side, count: fact(Fact::Pages, buffer) });
+        }
+        out.op(Op::Move { buffer: buffer.clone(), side: *side, offset: offset.clone() });
+    }
+    Ok(Value::UNIT)
 }
 
 /// The model checks the range. A card cannot report anything, so there the value is clamped to it.

@@ -57,6 +57,8 @@ impl Linker {
             name: buffer.name.clone(),
             depth: formula(&buffer.depth),
             width: buffer.width.as_ref().map(formula),
+            slack: buffer.slack.as_ref().map(formula),
+            shares: buffer.shares.clone(),
         });
         let argument = |param: &ParamDecl| ArgumentSource { name: param.name.clone(), per_core: param.per_core };
         ProgramSource {

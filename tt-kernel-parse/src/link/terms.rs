@@ -69,15 +69,16 @@ impl Term {
 
     /// What it says as the page of a buffer or tensor.
     pub(super) fn page(&self) -> PageType {
-        let (format, row) = match self {
-            Self::Format(format) => (*format, Some(false)),
-            Self::Parameter { is_format: true, .. } => (None, Some(false)),
-            Self::Named(name, arguments) if name == "Row" => {
-                (arguments.first().and_then(|format| format.page().format), Some(true))
+        let tiles = |format| PageType { format, row: Some(false), ..PageType::UNKNOWN };
+        match self {
+            Self::Format(format) => tiles(*format),
+            Self::Parameter { is_format: true, .. } => tiles(None),
+            Self::Named(name, arguments) => {
+                let format = arguments.first().and_then(|format| format.page().format);
+                PageType::of_wrapper(name, format).unwrap_or(PageType::UNKNOWN)
             }
-            _ => (None, None),
-        };
-        PageType { format, any: false, row }
+            _ => PageType::UNKNOWN,
+        }
     }
 
     /// Whether it is the second of two types that stand for a flag, such as `Acc16` and `Acc32`.

@@ -221,7 +221,9 @@ impl Linker {
 
     fn associated_type(self: &Rc<Self>, owner: &Term, named: Option<&Declared>, name: &str) -> Term {
         match (owner, name) {
-            (Term::Named(row, format), "Format") if row == "Row" && format.len() == 1 => format[0].clone(),
+            (Term::Named(_, format), "Format") if owner.page().wrapper().is_some() && format.len() == 1 => {
+                format[0].clone()
+            }
             (Term::Format(_) | Term::Parameter { is_format: true, .. }, "Format") => owner.clone(),
             (Term::Parameter { .. }, "Format") => Term::Format(None),
             (Term::Format(Some(_)), "Value") => Term::Scalar(owner.page().element_type()),
@@ -362,10 +364,10 @@ impl Linker {
                 let generic_format =
                     parameter.clone().filter(|it| page.format.is_none() && it.page().row == Some(false));
                 let format = generic_format.unwrap_or(Term::Format(page.format));
-                let page = match page.row {
-                    Some(true) => Term::Named("Row".into(), vec![format]),
-                    Some(false) => format,
-                    None => parameter.unwrap_or(Term::Unknown),
+                let page = match (page.wrapper(), page.row) {
+                    (Some(wrapper), _) => Term::Named(wrapper.into(), vec![format]),
+                    (None, Some(_)) => format,
+                    (None, None) => parameter.unwrap_or(Term::Unknown),
                 };
                 Term::Handle(*ty, Box::new(page))
             }

@@ -12,8 +12,7 @@ use crate::Error;
 
 #[derive(Default)]
 pub(super) struct ProgramOptions {
-    /// A name, a depth and a width.
-    pub(super) buffers: Vec<(Ident, Expr, Option<Expr>)>,
+    pub(super) buffers: Vec<BufferOptions>,
     /// Arguments that only formulas use.
     pub(super) arguments: Vec<syn::PatType>,
     pub(super) requires: Vec<Expr>,
@@ -21,6 +20,14 @@ pub(super) struct ProgramOptions {
     pub(super) tensors: Option<Vec<Expr>>,
     /// The attribute did not parse, so what it lacks is no further error.
     pub(super) malformed: bool,
+}
+
+pub(super) struct BufferOptions {
+    pub(super) ident: Ident,
+    pub(super) depth: Expr,
+    pub(super) width: Option<Expr>,
+    pub(super) slack: Option<Expr>,
+    pub(super) shares: Option<Ident>,
 }
 
 /// Removes the attributes called `name`, and returns what each has in its parentheses.
@@ -117,24 +124,25 @@ impl Unit {
     }
 }
 
-fn parse_buffer(buffer: &ParseNestedMeta<'_>) -> syn::Result<(Ident, Expr, Option<Expr>)> {
-    let name = buffer.path.require_ident()?.clone();
-    let (mut depth, mut width) = (None, None);
+fn parse_buffer(buffer: &ParseNestedMeta<'_>) -> syn::Result<BufferOptions> {
+    let ident = buffer.path.require_ident()?.clone();
+    let (mut depth, mut width, mut slack, mut shares) = (None, None, None, None);
     if buffer.input.peek(Token![=]) {
         depth = Some(buffer.value()?.parse()?);
     } else if buffer.input.peek(syn::token::Paren) {
-        buffer.parse_nested_meta(|size| {
-            let slot = match size.path.require_ident()?.to_string().as_str() {
-                "depth" => &mut depth,
-                "width" => &mut width,
-                _ => return Err(size.error("a buffer has a `depth` and, if it holds rows, a `width`")),
-            };
-            *slot = Some(size.value()?.parse()?);
+        buffer.parse_nested_meta(|option| {
+            match option.path.require_ident()?.to_string().as_str() {
+                "depth" => depth = Some(option.value()?.parse()?),
+                "width" => width = Some(option.value()?.parse()?),
+                "slack" => slack = Some(option.value()?.parse()?),
+                "shares" => shares = Some(option.value()?.parse()?),
+                _ => return Err(option.error("a buffer's options are `depth`, `width`, `slack` and `shares`")),
+            }
             Ok(())
         })?;
     }
-    let depth = depth.ok_or_else(|| syn::Error::new(name.span(), format!("the buffer `{name}` has no depth")))?;
-    Ok((name, depth, width))
+    let depth = depth.ok_or_else(|| syn::Error::new(ident.span(), format!("the buffer `{ident}` has no depth")))?;
+    Ok(BufferOptions { ident, depth, width, slack, shares })
 }
 
 fn parse_grid(option: &ParseNestedMeta<'_>) -> syn::Result<(u32, u32)> {

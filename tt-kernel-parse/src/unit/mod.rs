@@ -154,6 +154,10 @@ pub struct BufferDecl {
     pub depth: FormulaDecl,
     /// The elements in a row.
     pub width: Option<FormulaDecl>,
+    /// The elements by which its ends can move.
+    pub slack: Option<FormulaDecl>,
+    /// The buffer whose memory it shares.
+    pub shares: Option<String>,
 }
 
 pub(crate) const ROLES: [(&str, Role); 3] =

@@ -4,6 +4,7 @@ use quote::ToTokens;
 use tt_kernel_ir::Code;
 use tt_kernel_ir::ir::{End, PageType, ParamKind};
 
+use super::attribute::BufferOptions;
 use super::{BufferDecl, Class, ParamDecl, ProgramOptions, Unit, written};
 use crate::Error;
 use crate::parse::plain;
@@ -74,7 +75,7 @@ impl Unit {
     pub(super) fn declare_buffers(&mut self, options: &ProgramOptions) {
         let params = self.kernels.iter().flat_map(|kernel| kernel.leaves());
         let users: Vec<_> = params.filter(|param| self.is_program && param.class == Class::Buffer).cloned().collect();
-        for (ident, depth, width) in &options.buffers {
+        for BufferOptions { ident, depth, width, slack, shares } in &options.buffers {
             let name = plain(ident);
             if self.buffers.iter().any(|buffer| buffer.name == name) {
                 self.errors.push(Error::declaration(
@@ -91,7 +92,9 @@ impl Unit {
             match (user.map(|user| page_type(&user.kind).and_then(|page| page.row)), width) {
                 // A misspelt parameter is reported below, as undeclared.
                 (None, _)
-                    if users.iter().all(|user| options.buffers.iter().any(|(known, ..)| plain(known) == user.name)) =>
+                    if users
+                        .iter()
+                        .all(|user| options.buffers.iter().any(|known| plain(&known.ident) == user.name)) =>
                 {
                     refuse(
                         ident,
@@ -112,7 +115,9 @@ impl Unit {
                 _ => {}
             }
             let (depth, width) = (self.size(depth), width.as_ref().map(|width| self.size(width)));
-            self.buffers.push(BufferDecl { name, ident: ident.clone(), depth, width });
+            let slack = slack.as_ref().map(|slack| self.size(slack));
+            let shares = shares.as_ref().map(plain);
+            self.buffers.push(BufferDecl { name, ident: ident.clone(), depth, width, slack, shares });
         }
         let mut reported = Vec::new();
         for ParamDecl { name, ident, .. } in users.iter().filter(|_| !options.malformed) {

@@ -84,17 +84,13 @@ impl Scope {
     }
 
     fn page(&self, ty: Option<&Type>) -> PageType {
-        match ty.map(|ty| self.resolve(ty)) {
-            Some((_, name, arguments)) if name == "Row" => PageType {
-                format: arguments.first().and_then(|format| self.format(format)),
-                any: false,
-                row: Some(true),
-            },
-            _ => {
-                let format = ty.and_then(|ty| self.format(ty));
-                PageType { format, any: false, row: format.map(|_| false) }
-            }
-        }
+        let wrapped = ty.map(|ty| self.resolve(ty)).and_then(|(_, name, arguments)| {
+            PageType::of_wrapper(&name, arguments.first().and_then(|format| self.format(format)))
+        });
+        wrapped.unwrap_or_else(|| {
+            let format = ty.and_then(|ty| self.format(ty));
+            PageType { format, row: format.map(|_| false), ..PageType::UNKNOWN }
+        })
     }
 
     /// `parts` counts down, since each alias can multiply them.

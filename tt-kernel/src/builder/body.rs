@@ -337,7 +337,7 @@ fn add_param(
 fn choose_format(name: &str, page: Option<&mut PageType>, format: Option<&FormatChoice>) -> Recorded<String> {
     match (page, format) {
         (None, None) => Ok(String::new()),
-        (Some(page), None) => Ok(PageType { row: None, ..*page }.to_string()),
+        (Some(page), None) => Ok(PageType { format: page.format, any: page.any, ..PageType::UNKNOWN }.to_string()),
         (Some(page), Some(FormatChoice::Named(format))) if page.any => check_name(format).map(|()| format.clone()),
         (Some(page), Some(FormatChoice::Fixed(format))) if page.any => {
             *page = PageType { format: Some(*format), any: false, ..*page };

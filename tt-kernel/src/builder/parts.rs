@@ -17,12 +17,26 @@ pub(super) enum KernelPart {
     Shared(fn() -> ProgramSource, Vec<(String, String)>),
 }
 
+pub(super) struct BufferPart {
+    pub(super) name: String,
+    pub(super) depth: Record,
+    pub(super) width: Option<Record>,
+    pub(super) slack: Option<Record>,
+    pub(super) shares: Option<String>,
+}
+
+impl BufferPart {
+    pub(super) fn new(name: &str, depth: Record, width: Option<Record>) -> Self {
+        Self { name: name.into(), depth, width, slack: None, shares: None }
+    }
+}
+
 pub(super) struct Parts {
     pub(super) name: String,
     pub(super) caller: Caller,
     pub(super) wired_by_name: bool,
     pub(super) kernels: Vec<KernelPart>,
-    pub(super) buffers: Vec<(String, Record, Option<Record>)>,
+    pub(super) buffers: Vec<BufferPart>,
     pub(super) attributes: Attributes,
     pub(super) arguments: Vec<(String, bool)>,
     pub(super) limits: Limits,
@@ -78,10 +92,12 @@ impl Parts {
                 None => arguments.push(ArgumentSource { name, per_core }),
             }
         }
-        let buffer = |(name, depth, width): &(String, Record, Option<Record>)| BufferSource {
+        let buffer = |BufferPart { name, depth, width, slack, shares }: &BufferPart| BufferSource {
             name: name.clone(),
             depth: formula_source(depth),
             width: width.as_ref().map(formula_source),
+            slack: slack.as_ref().map(formula_source),
+            shares: shares.clone(),
         };
         ProgramSource {
             name: self.name.clone(),

@@ -10,7 +10,7 @@ use tt_kernel_ir::syntax::Type;
 use tt_kernel_ir::{Code, Diagnostic};
 
 use super::operand::Term;
-use super::parts::{KernelPart, Parts};
+use super::parts::{BufferPart, KernelPart, Parts};
 use super::recorder::{Record, Recorder, ValueId};
 use super::{Body, BuiltProgram, Caller, Operand, Recorded, Value, check_name, label, mistake, running};
 use crate::__private::{SharedKernel, with_deep_stack};
@@ -97,7 +97,7 @@ impl ProgramBuilder {
     #[track_caller]
     pub fn buffer_with<'p>(&'p self, name: &str, depth: impl FnOnce(Body<'p>) -> Value<'p>) {
         if let Some(depth) = self.formula(Purpose::Size, Box::new(depth)) {
-            self.0.borrow_mut().parts.buffers.push((name.into(), depth, None));
+            self.0.borrow_mut().parts.buffers.push(BufferPart::new(name, depth, None));
         }
     }
 
@@ -118,8 +118,32 @@ impl ProgramBuilder {
         let depth = self.formula(Purpose::Size, Box::new(depth));
         let width = self.formula(Purpose::Size, Box::new(width));
         if let (Some(depth), Some(width)) = (depth, width) {
-            self.0.borrow_mut().parts.buffers.push((name.into(), depth, Some(width)));
+            self.0.borrow_mut().parts.buffers.push(BufferPart::new(name, depth, Some(width)));
         }
+    }
+
+    /// Makes the buffer `name` share the memory of `other`, as `shares` does.
+    #[track_caller]
+    pub fn share_memory(&self, name: &str, other: &str) {
+        self.edit_buffer(name, |buffer| buffer.shares = Some(other.into()));
+    }
+
+    /// Lets the ends of the buffer `name` move by some elements, as `slack` does.
+    #[track_caller]
+    pub fn slack<'p>(&'p self, name: &str, elements: impl FnOnce(Body<'p>) -> Value<'p>) {
+        let slack = self.formula(Purpose::Size, Box::new(elements));
+        self.edit_buffer(name, |buffer| buffer.slack = slack);
+    }
+
+    #[track_caller]
+    fn edit_buffer(&self, name: &str, edit: impl FnOnce(&mut BufferPart)) {
+        let progress = &mut *self.0.borrow_mut();
+        if let Some(buffer) = progress.parts.buffers.iter_mut().find(|buffer| buffer.name == name) {
+            return edit(buffer);
+        }
+        let message = format!("the buffer `{name}` is not declared");
+        let error = mistake(Code::Declaration, message, "declare it first, with `buffer` or `row_buffer`");
+        progress.error.get_or_insert(label(*error, Location::caller()));
     }
 
     /// States what must hold on every core, as `#[requires]` does.

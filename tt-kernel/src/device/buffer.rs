@@ -100,6 +100,15 @@ macro_rules! sizes {
             pub fn width(&self) -> u32 {
                 device_only(())
             }
+
+            /// Moves this end's cursor and slots, so that the first slot starts `elements` into the buffer's memory.
+            ///
+            /// The buffer needs that much `slack`, and its other end must follow before it waits for the next pages. A
+            /// producer first blocks until every page is free. The bytes stay where they are, and
+            /// [`keep`](Back::keep) finds them in their new pages.
+            pub fn move_to(&mut self, elements: u32) {
+                device_only(elements)
+            }
         }
     )*};
 }

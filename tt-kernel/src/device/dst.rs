@@ -4,7 +4,7 @@ use std::marker::{PhantomData, PhantomPinned};
 use std::ops::Index;
 
 use super::device_only;
-use super::format::{Format, Plain, Row};
+use super::format::{Format, Plain, Row, Tile};
 use super::page::{Back, Front};
 use super::rules::{AfterCommit, BeforeCommit, Operand, PackTarget};
 use crate::Core;
@@ -143,7 +143,7 @@ impl<'a, Phase> Dst<'a, Phase> {
     }
 
     /// Adds the product of two blocks of tiles, each stored row by row, to the first `rows * columns` slots.
-    pub fn matmul_block<F: Format, G: Format>(&self, a: &Front<[F]>, b: &Front<[G]>, shape: MatmulBlock)
+    pub fn matmul_block<F: Tile, G: Format>(&self, a: &Front<[F]>, b: &Front<[G]>, shape: MatmulBlock)
     where
         Phase: BeforeCommit,
     {
@@ -151,7 +151,7 @@ impl<'a, Phase> Dst<'a, Phase> {
     }
 
     /// [`matmul_block`](Self::matmul_block) with each tile of `b` transposed where it stands.
-    pub fn matmul_block_transposed<F: Format, G: Format>(&self, a: &Front<[F]>, b: &Front<[G]>, shape: MatmulBlock)
+    pub fn matmul_block_transposed<F: Tile, G: Format>(&self, a: &Front<[F]>, b: &Front<[G]>, shape: MatmulBlock)
     where
         Phase: BeforeCommit,
     {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use tt_kernel_ir::DataFormat;
+use tt_kernel_ir::{DataFormat, TILE_SIDE};
 
 use crate::sealed::Sealed;
 
@@ -22,7 +22,7 @@ pub trait Format: Sealed + Copy + Send + Sync + 'static {
 )]
 pub trait Plain: Format {}
 
-/// What a buffer or tensor is made of: tiles of a [`Format`], or [`Row`]s.
+/// What a buffer or tensor is made of: tiles of a [`Format`], short tiles such as [`Tile16`], or [`Row`]s.
 #[diagnostic::on_unimplemented(
     message = "[TT0106] `{Self}` is not a kind of page",
     note = "use a format such as `Bf16` or `F32` for tiles, or `Row<Bf16>` for rows"
@@ -32,6 +32,47 @@ pub trait Page: Sealed + Send + Sync + 'static {
     type Format: Format;
     /// Whether a page is a row rather than a tile.
     const IS_ROW: bool;
+    #[doc(hidden)]
+    const TILE_ROWS: u32 = TILE_SIDE;
+}
+
+/// A page that is a tile: one of 32 rows, which is named by its [`Format`] alone, or a short one.
+#[diagnostic::on_unimplemented(
+    message = "[TT0103] `{Self}` is not a tile",
+    note = "math works on tiles, such as `Bf16` or `Tile16<Bf16>`; rows need `tilize` first"
+)]
+pub trait Tile: Page {}
+
+#[diagnostic::do_not_recommend]
+impl<F: Format> Tile for F {}
+
+macro_rules! short_tiles {
+    ($($(#[$doc:meta])* $name:ident = $rows:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name<F>(PhantomData<F>);
+
+        impl<F> Sealed for $name<F> {}
+
+        #[diagnostic::do_not_recommend]
+        impl<F: Plain> Page for $name<F> {
+            type Format = F;
+            const IS_ROW: bool = false;
+            const TILE_ROWS: u32 = $rows;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<F: Plain> Tile for $name<F> {}
+    )*};
+}
+
+short_tiles! {
+    /// A tile of 16 rows and 32 columns: two 16x16 faces, as in the upper half of a full tile.
+    Tile16 = 16;
+    /// A tile of 8 rows and 32 columns: two faces of 8x16, each row by row.
+    Tile8 = 8;
+    /// A tile of one row of 32 columns.
+    Tile1 = 1;
 }
 
 /// A page that is one row of a row-major tensor, or part of one. Its width is set at launch.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 use super::device_only;
-use super::format::{Format, Page, Plain, Row};
+use super::format::{Format, Page, Plain, Row, Tile};
 use super::rules::{OnNoc, Operand, PackTarget, Readable, SamePages, Source, Target, Unicast, Writable};
 use crate::Span;
 
@@ -166,7 +166,8 @@ pages!(Back);
 impl<P: ?Sized> Back<P> {
     /// Says that what these reserved pages held when they were last popped is wanted again. It costs nothing.
     ///
-    /// Without it those bytes are garbage, and no output may depend on them.
+    /// In a buffer that shares its memory, that includes what was written through the other buffers, read in this one's
+    /// format. Without it those bytes are garbage, and no output may depend on them.
     pub fn keep(&mut self) {}
 }
 
@@ -193,10 +194,10 @@ impl<P: ?Sized> Writable for Back<P> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<F: Format> Operand for Front<F> {}
+impl<T: Tile> Operand for Front<T> {}
 
 #[diagnostic::do_not_recommend]
-impl<F: Format> PackTarget for Back<F> {}
+impl<T: Tile> PackTarget for Back<T> {}
 
 /// One page or a slice of pages, with the format of their elements.
 pub trait Elements {

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::plan::Wire;
-use crate::{Format, Plain, Row};
+use crate::{Plain, Row, Tile};
 
 /// A tensor of pages `P`, as an argument. `tt-runtime`'s `Tensor<P>` is one.
 pub trait TensorArg<P> {
@@ -27,7 +27,7 @@ fn wire(name: &str, depth: u32, width: Option<u32>) -> Wire {
     Wire { id: NEXT.fetch_add(1, Ordering::Relaxed), name: name.into(), depth, width }
 }
 
-impl<F: Format> BufferDef<F> {
+impl<T: Tile> BufferDef<T> {
     /// A buffer of `depth` tiles. Errors call it `name`.
     pub fn tiles(name: &str, depth: u32) -> Self {
         Self(wire(name, depth, None), PhantomData)

@@ -42,7 +42,8 @@ pub fn compute_param<T: ComputeParam>() -> ParamType {
 }
 
 fn page<P: Page>() -> PageType {
-    PageType { format: P::Format::DATA_FORMAT, any: P::Format::DATA_FORMAT.is_none(), row: Some(P::IS_ROW) }
+    let format = P::Format::DATA_FORMAT;
+    PageType { format, any: format.is_none(), row: Some(P::IS_ROW), tile_rows: P::TILE_ROWS }
 }
 
 fn tensor<T: TensorParam>(view: View) -> ParamKind {

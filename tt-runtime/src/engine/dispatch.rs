@@ -6,7 +6,7 @@ use tt_kernel_ir::ir::{Bounded, Loc, Op, Side};
 use tt_kernel_ir::machine::{Effect, Reg, Stop};
 use tt_kernel_ir::unknown::Unknown;
 
-use super::effects::on_core::{Schedule, buffer, compute, element, print, scalar, vector};
+use super::effects::on_core::{Schedule, buffer, compute, element, moves, print, scalar, vector};
 use super::effects::shared::{fabric, port, semaphore, stateful, transfer};
 use super::events::{Event, Events};
 use super::halt::{Flow, Halt};
@@ -146,6 +146,10 @@ fn attempt<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, op: &'p Op<Reg>) 
         }
         Op::Advance { buffer, side: Side::Front, count } => advance(turn, world, *buffer, Side::Front, *count),
         Op::Advance { buffer, side: Side::Back, count } => advance(turn, world, *buffer, Side::Back, *count),
+        Op::Move { buffer, side, offset } => {
+            let schedule = schedule(turn, world);
+            moves::move_to(turn, &mut world.own_core(core), schedule, *buffer, *side, *offset)
+        }
         Op::Keep(pages) => buffer::keep(turn, &mut world.own_core(core), pages),
         Op::Math { op, slot, inputs } => compute::math(turn, &mut world.own_core(core), *op, *slot, inputs),
         Op::Vector(call) => vector::call(turn, &mut world.own_core(core), call),

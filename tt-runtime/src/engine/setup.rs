@@ -59,6 +59,8 @@ pub(super) struct Setup<'p> {
     pub start: Start<'p>,
     /// Whether any kernel can reach another core's buffers, so that what it knows of their cursors matters.
     pub has_remote_pages: bool,
+    /// Whether any buffers share memory.
+    pub has_shared_memory: bool,
     /// What each thread runs, if its core has a kernel in that role.
     instances: Vec<Option<(KernelId, &'p Instance)>>,
     /// For each core of the grid, chip by chip and row by row, which core of the launch it is.
@@ -74,6 +76,7 @@ impl<'p> Setup<'p> {
             grid,
             start,
             has_remote_pages: placed.kernels.iter().any(reaches_other_cores),
+            has_shared_memory: placed.buffers.iter().any(|buffer| buffer.is_shared),
             instances: vec![None; placed.cores.len() * CORE_THREADS],
             core_ids: vec![None; placed.chip_count() * grid.len() as usize],
         };

@@ -1,6 +1,6 @@
 //! Where some garbage came from.
 
-use crate::launch::{AreaId, TensorId};
+use crate::launch::{AreaId, BufferId, TensorId};
 use crate::order::Site;
 
 /// What the garbage was at first.
@@ -12,6 +12,10 @@ pub(crate) enum Source {
     Unwritten { area: AreaId, cell: u32 },
     /// What a popped page left in its slot.
     Stale { area: AreaId, cell: u32 },
+    /// What was written through another buffer, which shares the memory of this one.
+    Overwritten { area: AreaId, cell: u32, by: BufferId },
+    /// The rows of a slot of DST that lie below a short tile.
+    BelowShortTile,
     /// What Blackhole's vector unit finds beside the results of a column reduction.
     Dst,
     /// What a minimum leaves in its slot beside the results.
@@ -42,6 +46,7 @@ impl GarbageOrigin {
     pub(super) fn is_like(&self, other: &Self) -> bool {
         let is_same_source = match (self.source, other.source) {
             (Source::Unwritten { area, .. }, Source::Unwritten { area: other, .. })
+            | (Source::Overwritten { area, .. }, Source::Overwritten { area: other, .. })
             | (Source::Stale { area, .. }, Source::Stale { area: other, .. }) => area == other,
             (source, other) => source == other,
         };

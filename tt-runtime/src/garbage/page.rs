@@ -87,6 +87,19 @@ impl PageMarks {
         }
     }
 
+    /// The marks of a page of `len` elements that takes each run of this one's to the element that is given with it.
+    pub fn rearranged(&self, runs: &[(Range<u32>, u32)], len: u32) -> Self {
+        let mut moved = Self::default();
+        for (origin, bits) in self.layers() {
+            for (from, to) in runs {
+                for run in bits.runs(from.clone()) {
+                    moved.insert(*origin, run.start - from.start + to..run.end - from.start + to, len);
+                }
+            }
+        }
+        moved
+    }
+
     /// The origin of any garbage among some elements, with its first run there. Certain garbage comes first.
     pub fn find(&self, elements: Range<u32>) -> Option<(GarbageOrigin, Range<u32>)> {
         let layers = self.layers().iter();

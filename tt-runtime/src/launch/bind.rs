@@ -13,7 +13,7 @@ use tt_kernel_ir::{Code, Core, Cores, DataFormat, Diagnostic, PageShape, fault};
 use super::{Binding, ChipIndex, Instance, Placed, PlacedKernel, PlacedTensor, SemaphoreId, TensorId, conflicts};
 use crate::device::Device;
 use crate::error::Result;
-use crate::memory::Placement;
+use crate::memory::{Placement, pages_name};
 use crate::tensor::RawTensor;
 
 /// What makes two parameters the same buffer or semaphore.
@@ -147,6 +147,7 @@ impl<'b, 'a> Binder<'b, 'a> {
                 instances,
             });
         }
+        self.join_shared_buffers();
         Ok(())
     }
 
@@ -256,15 +257,14 @@ impl<'b, 'a> Binder<'b, 'a> {
         (format, shape): (DataFormat, PageShape),
     ) -> Result<()> {
         let (name, variable) = (&param.name, &param.format_name);
-        let kind = |row| if row { "rows" } else { "tiles" };
-        let is_row = shape != PageShape::Tile;
+        let taken = (page.row != Some(true)).then_some(page.tile_rows);
         let (message, help) = match (page.format, self.formats.iter().find(|(known, ..)| known == variable)) {
-            (wanted, _) if wanted.is_some_and(|wanted| wanted != format) || page.row == Some(!is_row) => (
+            (wanted, _) if wanted.is_some_and(|wanted| wanted != format) || taken != shape.tile_rows() => (
                 format!(
                     "`{name}` holds {format} {}, but `{}` takes {variable} {}",
-                    kind(is_row),
+                    pages_name(shape.tile_rows()),
                     function.name,
-                    kind(page.row == Some(true))
+                    pages_name(taken)
                 ),
                 "give the parameter the type of what it is bound to".to_owned(),
             ),

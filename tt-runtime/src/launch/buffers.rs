@@ -1,5 +1,7 @@
 //! The sizes of circular buffers.
 
+use std::cmp::Reverse;
+
 use tt_kernel::__private::Argument;
 use tt_kernel_ir::ir::{End, Function, PageType, Param};
 use tt_kernel_ir::program::Formula;
@@ -8,6 +10,7 @@ use tt_kernel_ir::{Code, Diagnostic, PageShape};
 use super::bind::{Binder, at_param};
 use super::{Binding, BufferId, PlacedBuffer};
 use crate::error::Result;
+use crate::memory::pages_name;
 
 impl Binder<'_, '_> {
     pub(super) fn buffer(&mut self, function: &Function, param: &Param, end: End, page: PageType) -> Result<Binding> {
@@ -62,7 +65,7 @@ impl Binder<'_, '_> {
             );
             return refuse(Code::FormatMismatch, message, "name a format for it in place of `Any`");
         };
-        let shape = width.map_or(PageShape::Tile, PageShape::Row);
+        let shape = width.map_or(PageShape::tile_of(page.tile_rows), PageShape::Row);
         if page.row == Some(width.is_none()) {
             let message = format!("`{name}` must have a width if it holds rows, and only then");
             return refuse(
@@ -74,7 +77,7 @@ impl Binder<'_, '_> {
         let Some(bytes) = shape.bytes(format) else {
             return refuse(
                 Code::FormatMismatch,
-                format!("`{name}` holds rows, and there are none of {format}"),
+                format!("`{name}` holds {}, and there are none of {format}", pages_name(shape.tile_rows())),
                 "use bf16 or f32",
             );
         };
@@ -85,6 +88,15 @@ impl Binder<'_, '_> {
         let stride = bytes.next_multiple_of(self.placed.device.chip().spec().dram_read_alignment.into());
         // A page too large for `u32` is too large for L1, which is reported with the other buffers.
         let [page_bytes, stride] = [bytes, stride].map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
+        let slack = match (declared.and_then(|buffer| buffer.slack.as_ref()), format.element_bytes()) {
+            (None, _) => 0,
+            // So is a slack of this size.
+            (Some(slack), Some(size)) => self.size(slack)?.saturating_mul(size).min(1 << 31),
+            (Some(_), None) => {
+                let message = format!("`{name}` has slack, and the elements of {format} have no addresses to move to");
+                return refuse(Code::FormatMismatch, message, "use bf16 or f32");
+            }
+        };
         let name = name.clone();
         let scratch = end == End::Scratch;
         let location = location.clone();
@@ -95,11 +107,35 @@ impl Binder<'_, '_> {
             depth,
             page_bytes,
             stride,
+            slack,
+            memory: BufferId::new(self.placed.buffers.len()),
+            is_shared: false,
             address: 0,
             is_on: Vec::new(),
             scratch,
             location,
         })
+    }
+
+    /// Gives the buffers that share memory one place. Those that the launch leaves out take no part.
+    pub(super) fn join_shared_buffers(&mut self) {
+        let declarations = &self.group.program.buffers;
+        for owner in declarations.iter().filter(|owner| owner.shares.is_none()) {
+            let sharers = declarations.iter().filter(|other| other.shares.as_ref() == Some(&owner.name));
+            let placed = |name: &str| match self.known.get(&self.identity(name)) {
+                Some(Binding::Buffer(buffer)) => Some(*buffer),
+                _ => None,
+            };
+            let members: Vec<_> = [owner].into_iter().chain(sharers).filter_map(|it| placed(&it.name)).collect();
+            let buffers = &mut self.placed.buffers;
+            let Some(&largest) = members.iter().min_by_key(|member| Reverse(buffers[**member].bytes())) else {
+                continue;
+            };
+            for &member in &members {
+                buffers[member].memory = largest;
+                buffers[member].is_shared = members.len() > 1;
+            }
+        }
     }
 
     /// A size is the same on all cores: the largest, since one that lacks a shard sees 0 pages of it.

@@ -7,6 +7,8 @@
 //! When they do not fit, the largest buffer is confined to the cores whose kernels take it, then the next largest too,
 //! and so on until they do. Buffers that have no core in common may then share addresses.
 //!
+//! Buffers that are declared to share memory count as one: the largest, on the cores of all of them.
+//!
 //! Tensors in L1 count against every core, wherever their shards are. TT-Metalium allocates them at one address on all
 //! cores, and refuses a program whose buffers reach the lowest of them on any core.
 
@@ -16,7 +18,7 @@ use std::ops::Range;
 use tt_kernel_ir::layout::{self, Footprint};
 use tt_kernel_ir::{Core, Diagnostic};
 
-use super::{Binding, BufferId, CoreId, Placed};
+use super::{Binding, BufferId, CoreId, Placed, PlacedBuffer};
 use crate::error::Result;
 
 /// The L1 that a buffer needs.
@@ -65,8 +67,11 @@ impl Placed<'_> {
         let room = self.device.l1_for_buffers();
         let free = room.len() as u64;
         let everywhere = vec![true; self.cores.len()];
-        let mut needs: Vec<_> =
-            self.buffers.iter().map(|buffer| Need { bytes: buffer.bytes(), on: everywhere.clone() }).collect();
+        let need = |(id, buffer): (BufferId, &PlacedBuffer)| Need {
+            bytes: buffer.bytes(),
+            on: vec![buffer.memory == id; self.cores.len()],
+        };
+        let mut needs: Vec<_> = BufferId::enumerate(&self.buffers).map(need).collect();
         let mut order: Vec<_> = BufferId::all(&needs).collect();
         let mut spans = first_fit(&needs, &order);
 
@@ -84,12 +89,18 @@ impl Placed<'_> {
             buffer.address = room.start + span.start as u32;
             buffer.is_on = if is_shared || !need.is_anywhere() { need.on } else { everywhere.clone() };
         }
+        for index in 0..self.buffers.len() {
+            let largest = &self.buffers[self.buffers[index].memory];
+            let place = (largest.address, largest.is_on.clone());
+            (self.buffers[index].address, self.buffers[index].is_on) = place;
+        }
         Ok(())
     }
 
-    /// For each core of the launch, whether one of its kernels takes a buffer.
+    /// For each core of the launch, whether one of its kernels takes a buffer in the memory of `buffer`.
     fn cores_that_take(&self, buffer: BufferId) -> Vec<bool> {
-        let takers = self.kernels.iter().filter(|kernel| kernel.bindings.contains(&Binding::Buffer(buffer)));
+        let is_in_it = |binding: &Binding| matches!(binding, Binding::Buffer(id) if self.buffers[*id].memory == buffer);
+        let takers = self.kernels.iter().filter(|kernel| kernel.bindings.iter().any(is_in_it));
         let cores: Vec<Core> = takers.flat_map(|kernel| &kernel.instances).map(|instance| instance.core).collect();
         self.cores.iter().map(|core| cores.contains(core)).collect()
     }

@@ -5,8 +5,10 @@ mod buffers;
 mod chips;
 mod conflicts;
 mod formula;
+mod half_slots;
 mod l1;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tt_kernel::__private::Settings;
@@ -81,6 +83,12 @@ pub struct PlacedBuffer {
     pub page_bytes: u32,
     /// From one page to the next. Every page starts where a read from DRAM can land.
     pub stride: u32,
+    /// The bytes by which its ends can move.
+    pub slack: u32,
+    /// The largest of the buffers that share its memory, which may be itself.
+    pub memory: BufferId,
+    /// Whether another buffer shares its memory.
+    pub is_shared: bool,
     /// Its address in L1, on every core that has it.
     pub address: u32,
     /// For each of [`Placed::cores`], whether that has it. All do, unless the buffers fit only by sharing addresses.
@@ -142,9 +150,25 @@ pub struct Instance {
 }
 
 impl PlacedBuffer {
+    /// Slack is rounded up to this, so that on any chip the next buffer starts where a read from DRAM can land.
+    const ALIGNMENT: u32 = 64;
+
     /// The L1 that it takes.
     pub fn bytes(&self) -> u64 {
-        u64::from(self.depth) * u64::from(self.stride)
+        u64::from(self.depth) * u64::from(self.stride) + u64::from(self.slack.next_multiple_of(Self::ALIGNMENT))
+    }
+
+    /// The bytes of its memory from `bytes.start` of the first of some slots to `bytes.end` of the last.
+    pub(crate) fn span(&self, slots: Range<u32>, bytes: &Range<u32>) -> Range<u32> {
+        slots.start * self.stride + bytes.start..(slots.end - 1) * self.stride + bytes.end
+    }
+
+    /// Each slot that has some of these bytes of its memory, with the bytes of its page that those are.
+    pub(crate) fn slots_in(&self, span: Range<u32>) -> impl Iterator<Item = (u32, Range<u32>)> + use<> {
+        let Self { stride, page_bytes, depth, .. } = *self;
+        let slots = span.start / stride..span.end.div_ceil(stride).min(depth);
+        let bytes = move |start: u32| span.start.saturating_sub(start)..(span.end - start).min(page_bytes);
+        slots.map(move |slot| (slot, bytes(slot * stride))).filter(|(_, bytes)| !bytes.is_empty())
     }
 }
 

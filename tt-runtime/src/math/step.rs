@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use tt_kernel_ir::ir::{Sort, VectorInput};
 use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
-use tt_tile_math::{Inputs, Slot, Tile, Unit, prefetch};
+use tt_tile_math::{Inputs, Slot, Tile, Unit, narrow_tile, prefetch, widen_tile};
 use tt_vector::__private::Routine;
 
 use super::check::{Check, Finding, Subject};
@@ -14,18 +14,26 @@ use crate::memory::{Blank, Page};
 /// DST between two parts of one `acquire`, which different threads may run.
 pub(crate) type SavedDst = Arc<OnceLock<Vec<Slot>>>;
 
-/// A page with its format.
+/// A page with its format, and with its rows if it is a short tile.
 #[derive(Clone)]
-pub(crate) struct TileOperand<'p>(pub DataFormat, pub Cow<'p, Page>);
+pub(crate) struct TileOperand<'p>(pub DataFormat, pub Cow<'p, Page>, pub Option<u32>);
 
 impl TileOperand<'_> {
+    /// Makes a full tile of a short one.
+    #[inline]
+    pub(super) fn widen(&mut self) {
+        if let Some(rows) = self.2.take() {
+            self.1 = Cow::Owned(Page::from_bytes(widen_tile(self.0, rows, self.1.bytes())));
+        }
+    }
+
     pub(super) fn tile(&self) -> Tile<'_> {
         Tile { format: self.0, bytes: self.1.bytes() }
     }
 }
 
-/// A page to pack to, with its format.
-pub(crate) struct Target(pub DataFormat, pub Blank);
+/// A page to pack to, with the same.
+pub(crate) struct Target(pub DataFormat, pub Blank, pub Option<u32>);
 
 pub(crate) enum Operands<'p> {
     Tile(TileOperand<'p>),
@@ -168,21 +176,47 @@ impl Worker {
                 }
             }
             (Step::Save(slots, saved), _) => _ = saved.get_or_init(|| dst[..slots].to_vec()),
-            (Step::Check(subject, check), _) => self.finding = Finding::first([self.finding, check.run(&subject, dst)]),
+            (Step::Check(mut subject, check), _) => {
+                if let Subject::FiniteTile(tile) = &mut subject {
+                    tile.widen();
+                }
+                self.finding = Finding::first([self.finding, check.run(&subject, dst)]);
+            }
             (_, None) => unreachable!("a kernel's steps start with `Begin`"),
-            (Step::Apply(op, slot, operands), Some(unit)) => {
-                let inputs = match &operands {
-                    Operands::Tile(a) => Inputs::Tile(a.tile()),
-                    Operands::Tiles(a, b) => Inputs::Tiles(a.tile(), b.tile()),
+            (Step::Apply(TileOp::ReduceSumRow, slot, Operands::Tiles(mut a, mut b)), Some(unit)) if a.2.is_some() => {
+                a.widen();
+                b.widen();
+                unit.sum_short_rows(&mut dst[slot], a.tile(), b.tile());
+            }
+            (Step::Apply(op, slot, mut operands), Some(unit)) => {
+                let inputs = match &mut operands {
+                    Operands::Tile(a) => {
+                        a.widen();
+                        Inputs::Tile(a.tile())
+                    }
+                    Operands::Tiles(a, b) => {
+                        a.widen();
+                        b.widen();
+                        Inputs::Tiles(a.tile(), b.tile())
+                    }
                     Operands::Other(inputs) => *inputs,
                 };
                 unit.apply(op, dst, slot, inputs);
             }
             (Step::Vector { routine, inputs, outputs }, Some(unit)) => unit.run(routine, dst, &inputs, &outputs),
-            (Step::Matmul { a, b, rows, columns, transposed }, Some(unit)) => {
+            (Step::Matmul { mut a, b, rows, columns, transposed }, Some(unit)) => {
+                a.iter_mut().for_each(TileOperand::widen);
                 unit.matmul_block(dst, &tiles(&a), &tiles(&b), rows, a.len() / rows, columns, transposed);
             }
-            (Step::Pack { slot, mode, onto, to: Target(format, mut page) }, Some(unit)) => {
+            (Step::Pack { slot, mode, onto, to: Target(format, page, Some(rows)) }, Some(unit)) => {
+                let mut bytes = match onto {
+                    Some(old) => widen_tile(format, rows, old.bytes()),
+                    None => vec![0; format.tile_bytes() as usize].into(),
+                };
+                unit.pack(&dst[slot], format, mode, &mut bytes);
+                page.fill(narrow_tile(format, rows, &bytes));
+            }
+            (Step::Pack { slot, mode, onto, to: Target(format, mut page, None) }, Some(unit)) => {
                 let mut bytes = page.take_room(format.tile_bytes());
                 if let Some(old) = onto {
                     bytes.copy_from_slice(old.bytes());
@@ -192,7 +226,7 @@ impl Worker {
             }
             (Step::Tilize { rows, tiles }, Some(unit)) => {
                 let bytes: Vec<_> = rows.iter().map(|row| row.1.bytes()).collect();
-                for (column, Target(format, mut page)) in tiles.into_iter().enumerate() {
+                for (column, Target(format, mut page, _)) in tiles.into_iter().enumerate() {
                     let mut tile = page.take_room(format.tile_bytes());
                     unit.tilize(&bytes, rows[0].0, column, format, &mut tile);
                     page.fill(tile);

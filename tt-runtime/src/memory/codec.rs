@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use tt_kernel_ir::{DataFormat, PageShape, TILE_ELEMENTS, tile_index};
+use tt_kernel_ir::{DataFormat, PageShape, TILE_ELEMENTS, index_in_tile};
 use tt_tile_math::{decode_element, decode_tile, encode_element, encode_tile};
 
 use super::layout::Layout;
@@ -33,8 +33,8 @@ pub(crate) fn encode(layout: &Layout, values: &[u8]) -> PageList {
             encode_tile(format, &tile, &mut bytes);
         } else {
             let values: &[f32] = bytemuck::cast_slice(values);
-            for_each_run(layout, page, |_, host| {
-                for (word, &value) in bytes.as_chunks_mut().0.iter_mut().zip(&values[host]) {
+            for_each_run(layout, page, |stored, host| {
+                for (word, &value) in bytes.as_chunks_mut().0[stored].iter_mut().zip(&values[host]) {
                     *word = (encode_element(format, value) as u16).to_le_bytes();
                 }
             });
@@ -60,8 +60,8 @@ pub(crate) fn decode(layout: &Layout, pages: &PageList, values: &mut [u8]) {
             for_each_run(layout, index, |stored, host| copy_run(&tile[stored], &mut values[host]));
         } else {
             let values: &mut [f32] = bytemuck::cast_slice_mut(values);
-            for_each_run(layout, index, |_, host| {
-                for (value, &word) in values[host].iter_mut().zip(bytes.as_chunks().0) {
+            for_each_run(layout, index, |stored, host| {
+                for (value, &word) in values[host].iter_mut().zip(&bytes.as_chunks().0[stored]) {
                     *value = decode_element(format, u16::from_le_bytes(word).into());
                 }
             });
@@ -74,13 +74,13 @@ pub(crate) fn decode(layout: &Layout, pages: &PageList, values: &mut [u8]) {
 pub(crate) fn for_each_run(layout: &Layout, page: u32, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
     let extent = layout.extent(page);
     let width = layout.width();
-    if layout.page_shape != PageShape::Tile {
+    let Some(tile_rows) = layout.page_shape.tile_rows() else {
         return visit(0..extent.columns, extent.first..extent.first + extent.columns);
-    }
+    };
     for row in 0..extent.rows {
         for column in (0..extent.columns).step_by(FACE_WIDTH) {
             let length = FACE_WIDTH.min(extent.columns - column);
-            let stored = tile_index(row as u32, column as u32) as usize;
+            let stored = index_in_tile(tile_rows, row as u32, column as u32) as usize;
             let host = extent.first + row * width + column;
             visit(stored..stored + length, host..host + length);
         }

@@ -26,7 +26,8 @@ pub enum Bank {
 pub(crate) struct Request<'a> {
     pub shape: &'a [usize],
     pub format: DataFormat,
-    pub row_major: bool,
+    /// The rows of a tile, unless it is row-major.
+    pub tile_rows: Option<u32>,
     pub placement: Placement,
 }
 
@@ -66,22 +67,22 @@ pub(super) struct Extent {
 
 impl Layout {
     pub fn new(chip: &Chip, request: Request<'_>) -> Result<Self> {
-        let Request { shape, format, row_major, mut placement } = request;
+        let Request { shape, format, tile_rows, mut placement } = request;
         let row_element_bytes = request.row_element_bytes()?;
         let size = request.stored_size()?;
         let shard_shape = match &mut placement {
             Placement::Dram | Placement::L1 => None,
             Placement::Sharded(sharding) => {
-                sharding.shape = Some(shard_shape::on_cores(chip, *sharding, size, row_element_bytes)?);
+                sharding.shape = Some(shard_shape::on_cores(chip, *sharding, size, request.unit(), row_element_bytes)?);
                 sharding.shape
             }
             Placement::DramSharded(sharding) => {
-                sharding.shape = Some(shard_shape::in_banks(chip, *sharding, size, row_element_bytes)?);
+                sharding.shape = Some(shard_shape::in_banks(chip, *sharding, size, request.unit(), row_element_bytes)?);
                 sharding.shape
             }
         };
 
-        let page = if row_major { [1, shard_shape.unwrap_or(size)[1]] } else { [SIDE; 2] };
+        let page = if tile_rows.is_none() { [1, shard_shape.unwrap_or(size)[1]] } else { request.unit() };
         let in_pages = |size: [usize; 2]| {
             let [rows, columns] = [0, 1].map(|axis| i32::try_from(size[axis].div_ceil(page[axis])).ok());
             // Counts stay below 2^31, so that the sum of two page numbers cannot overflow.
@@ -89,7 +90,10 @@ impl Layout {
             Some([rows? as u32, columns? as u32])
         };
         let build = || {
-            let page_shape = if row_major { PageShape::Row(page[1].try_into().ok()?) } else { PageShape::Tile };
+            let page_shape = match tile_rows {
+                Some(rows) => PageShape::tile_of(rows),
+                None => PageShape::Row(page[1].try_into().ok()?),
+            };
             let page_bytes = u32::try_from(page_shape.bytes(format)?).ok()?;
             let page_grid = in_pages(size)?;
             let spec = chip.spec();
@@ -113,8 +117,8 @@ impl Layout {
 
     /// The request that gives this layout.
     pub fn request(&self) -> Request<'_> {
-        let row_major = self.page_shape != PageShape::Tile;
-        Request { shape: &self.shape, format: self.format, row_major, placement: self.placement }
+        let tile_rows = self.page_shape.tile_rows();
+        Request { shape: &self.shape, format: self.format, tile_rows, placement: self.placement }
     }
 
     pub fn page_count(&self) -> u32 {
@@ -193,7 +197,7 @@ impl Layout {
         let cut = |layout: &Self| {
             let [height, width] = matrix_size(&layout.shape);
             // Matrices without padding between them are as good as one tall matrix.
-            let padded_height = (layout.page_shape == PageShape::Tile && height % SIDE != 0).then_some(height);
+            let padded_height = (height % layout.request().unit()[0] != 0).then_some(height);
             (layout.page_shape, layout.page_grid, layout.spread, width, padded_height)
         };
         cut(self) == cut(other)
@@ -224,15 +228,25 @@ impl Layout {
         let (page_row, page_column) = ((page / self.page_grid[1]) as usize, (page % self.page_grid[1]) as usize);
         let (row, rows, page_width) = match self.page_shape {
             PageShape::Row(page_width) => (page_row, 1, page_width as usize),
-            PageShape::Tile => {
-                let tile_rows = height.div_ceil(SIDE);
+            PageShape::Tile | PageShape::ShortTile(_) => {
+                let tile_height = self.page_shape.elements() as usize / SIDE;
+                let tile_rows = height.div_ceil(tile_height);
                 let matrix = page_row / tile_rows;
-                let row = page_row % tile_rows * SIDE;
-                (matrix * height + row, SIDE.min(height - row), SIDE)
+                let row = page_row % tile_rows * tile_height;
+                (matrix * height + row, tile_height.min(height - row), SIDE)
             }
         };
         let column = page_column * page_width;
         Extent { first: row * width + column, rows, columns: page_width.min(width - column) }
+    }
+}
+
+/// What a message calls tiles of these rows, or without any the pages of a row-major tensor.
+pub(crate) fn pages_name(tile_rows: Option<u32>) -> String {
+    match tile_rows {
+        None => "rows".into(),
+        Some(TILE_SIDE) => "tiles".into(),
+        Some(rows) => format!("{rows}x{TILE_SIDE} tiles"),
     }
 }
 
@@ -246,14 +260,24 @@ fn matrix_size(shape: &[usize]) -> [usize; 2] {
 }
 
 impl Request<'_> {
+    /// What its height and its width are padded to.
+    fn unit(&self) -> [usize; 2] {
+        self.tile_rows.map_or([1, 1], |rows| [rows as usize, SIDE])
+    }
+
     fn row_element_bytes(&self) -> Result<Option<u32>> {
         match self.format.element_bytes() {
-            None if self.row_major => refuse(
+            None if self.tile_rows.is_some_and(|rows| rows != TILE_SIDE) => refuse(
+                Code::FormatMismatch,
+                format!("a {} tensor cannot have short tiles", self.format),
+                "use tiles of 32 rows, or a format such as bf16",
+            ),
+            None if self.tile_rows.is_none() => refuse(
                 Code::FormatMismatch,
                 format!("a {} tensor cannot be row-major: its elements share exponents within a tile", self.format),
                 "use tiles, or a format such as bf16",
             ),
-            bytes => Ok(bytes.filter(|_| self.row_major)),
+            bytes => Ok(bytes.filter(|_| self.tile_rows.is_none())),
         }
     }
 
@@ -263,9 +287,9 @@ impl Request<'_> {
             let message = format!("a tensor of shape {:?} has no elements", self.shape);
             return refuse(Code::Shape, message, "make every dimension at least 1");
         }
-        let unit = if self.row_major { 1 } else { SIDE };
+        let unit = self.unit();
         let size = || {
-            let [height, width] = matrix_size(self.shape).map(|side| side.checked_next_multiple_of(unit));
+            let [height, width] = [0, 1].map(|axis| matrix_size(self.shape)[axis].checked_next_multiple_of(unit[axis]));
             let height = self.shape.iter().rev().skip(2).try_fold(height?, |rows, &side| rows.checked_mul(side))?;
             isize::try_from(height.checked_mul(width?)?).ok()?;
             Some([height, width?])
@@ -287,7 +311,7 @@ impl Request<'_> {
 
 impl fmt::Display for Request<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.row_major { "row-major" } else { "tiled" };
+        let kind = if self.tile_rows.is_none() { "row-major" } else { "tiled" };
         write!(f, "a {kind} {} tensor of shape {:?}", self.format, self.shape)
     }
 }

@@ -17,7 +17,7 @@ mod space;
 
 pub(crate) use bits::Bits;
 pub use layout::Bank;
-pub(crate) use layout::{Layout, Request};
+pub(crate) use layout::{Layout, Request, pages_name};
 pub(crate) use page::{Blank, Page};
 pub(crate) use page_list::PageList;
 pub use placement::{DramSharding, Orientation, Placement, ShardScheme, Sharding};

@@ -152,7 +152,7 @@ mod tests {
     use crate::memory::{Placement, Request, codec};
 
     fn layout(format: DataFormat, shape: &[usize]) -> Layout {
-        let request = Request { shape, format, row_major: false, placement: Placement::Dram };
+        let request = Request { shape, format, tile_rows: Some(32), placement: Placement::Dram };
         Layout::new(&Chip::new(Board::N150), request).unwrap()
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tt_kernel_ir::{Code, Cores, TILE_SIDE};
+use tt_kernel_ir::{Code, Cores};
 
 use super::core_order;
 use super::placement::{DramSharding, Orientation, ShardScheme, Sharding};
@@ -11,16 +11,17 @@ use crate::error::{Result, refuse};
 
 /// The height and width in elements of the shards of a matrix of `size`, which includes its padding.
 ///
-/// `row_element_bytes` is the size of an element of a row-major tensor, and `None` for tiles.
+/// `row_element_bytes` is the size of an element of a row-major tensor, and `None` for tiles of the size `tile`.
 pub(super) fn on_cores(
     chip: &Chip,
     sharding: Sharding,
     size: [usize; 2],
+    tile: [usize; 2],
     row_element_bytes: Option<u32>,
 ) -> Result<[usize; 2]> {
     check_cores(chip, sharding)?;
     let holders = format!("cores {}", sharding.describe_cores());
-    resolve(sharding, size, row_element_bytes, chip.spec().l1_alignment, &holders)
+    resolve(sharding, size, tile, row_element_bytes, chip.spec().l1_alignment, &holders)
 }
 
 /// The same for shards in DRAM.
@@ -28,6 +29,7 @@ pub(super) fn in_banks(
     chip: &Chip,
     sharding: DramSharding,
     size: [usize; 2],
+    tile: [usize; 2],
     row_element_bytes: Option<u32>,
 ) -> Result<[usize; 2]> {
     let banks = sharding.banks();
@@ -37,13 +39,14 @@ pub(super) fn in_banks(
         return refuse(Code::Shape, message, "choose from 1 to `device.chip().dram_banks()`");
     }
     let holders = tt_kernel_ir::fault::count(banks, "DRAM bank");
-    resolve(sharding.on_row_of_cores(), size, row_element_bytes, chip.spec().dram_read_alignment, &holders)
+    resolve(sharding.on_row_of_cores(), size, tile, row_element_bytes, chip.spec().dram_read_alignment, &holders)
 }
 
 /// `alignment` is that of the memory, and `holders` names the cores or banks.
 fn resolve(
     sharding: Sharding,
     size: [usize; 2],
+    tile: [usize; 2],
     row_element_bytes: Option<u32>,
     alignment: u32,
     holders: &str,
@@ -51,7 +54,7 @@ fn resolve(
     let scheme = sharding.scheme;
     let most = most_shards(sharding);
     let unit = match row_element_bytes {
-        None => [TILE_SIDE as usize; 2],
+        None => tile,
         Some(_) if most[1] == 1 => [1, 1],
         // Rows that are cut start on aligned addresses, so that kernels can move the pieces.
         Some(bytes) => [1, (alignment / bytes) as usize],
@@ -64,8 +67,8 @@ fn resolve(
     let needed = [0, 1].map(|axis| size[axis].div_ceil(shape[axis].max(1)));
     if shape.contains(&0) {
         wrong("are empty".into())
-    } else if row_element_bytes.is_none() && shape.iter().any(|side| side % TILE_SIDE as usize != 0) {
-        wrong("are not made of whole 32x32 tiles".into())
+    } else if row_element_bytes.is_none() && (shape[0] % tile[0] != 0 || shape[1] % tile[1] != 0) {
+        wrong(format!("are not made of whole {}x{} tiles", tile[0], tile[1]))
     } else if scheme == ShardScheme::Height && shape[1] != size[1] {
         wrong(format!("must be as wide as the tensor, which is stored as {size:?}"))
     } else if scheme == ShardScheme::Width && shape[0] != size[0] {

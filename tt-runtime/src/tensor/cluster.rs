@@ -4,7 +4,7 @@ use tt_kernel::Page;
 use tt_kernel_ir::DataFormat;
 
 use super::raw::RawTensor;
-use super::typed::{Tensor, check_type};
+use super::typed::{Tensor, check_type, tile_rows};
 use crate::cluster::Cluster;
 use crate::device::Device;
 use crate::error::Result;
@@ -31,8 +31,9 @@ impl Cluster {
         shape: impl AsRef<[usize]>,
         placement: impl Into<Placement>,
     ) -> Result<Vec<Tensor<P>>> {
-        check_type::<P>(format, P::IS_ROW)?;
-        let request = Request { shape: shape.as_ref(), format, row_major: P::IS_ROW, placement: placement.into() };
+        check_type::<P>(format, tile_rows::<P>())?;
+        let request =
+            Request { shape: shape.as_ref(), format, tile_rows: tile_rows::<P>(), placement: placement.into() };
         let layout = Layout::new(self.devices()[0].chip(), request)?;
         let mut locks: Vec<_> = self.devices().iter().map(Device::space).collect();
         let mut spaces: Vec<_> = locks.iter_mut().map(|lock| &mut **lock).collect();

@@ -4,7 +4,7 @@ use tt_kernel::{Format, Page};
 use tt_kernel_ir::{Code, DataFormat};
 
 use super::raw::RawTensor;
-use super::typed::{Tensor, check_type};
+use super::typed::{Tensor, check_type, tile_rows};
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::memory::padding::{self, Padding};
@@ -135,7 +135,7 @@ impl Device {
     pub fn download_as<F: Format, P: Page>(&self, tensor: &Tensor<P>) -> Result<Vec<F::Value>> {
         let raw = tensor.raw();
         raw.check_device(self, "the tensor to download")?;
-        check_type::<F>(tensor.format(), false)?;
+        check_type::<F>(tensor.format(), tile_rows::<F>())?;
         check_values::<F>(tensor.format(), "call `download_as` or `into_type` with that format in place of `Any`")?;
         let pages = raw.complete_pages()?;
         let len = raw.layout().element_count();
@@ -166,8 +166,8 @@ impl Device {
     }
 
     fn layout_for<P: Page>(&self, format: DataFormat, shape: &[usize], placement: Placement) -> Result<Layout> {
-        check_type::<P>(format, P::IS_ROW)?;
-        Layout::new(self.chip(), Request { shape, format, row_major: P::IS_ROW, placement })
+        check_type::<P>(format, tile_rows::<P>())?;
+        Layout::new(self.chip(), Request { shape, format, tile_rows: tile_rows::<P>(), placement })
     }
 }
 

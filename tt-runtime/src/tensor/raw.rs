@@ -159,7 +159,7 @@ impl RawTensor {
             _ => refuse(
                 Code::Shape,
                 format!("{cannot}: elements would have to move between pages"),
-                if old.row_major {
+                if old.tile_rows.is_none() {
                     "keep the last dimension, or copy the data to a new tensor"
                 } else {
                     "keep the last dimension, and also the one before unless it is a multiple of 32 in both shapes"

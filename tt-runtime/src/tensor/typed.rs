@@ -4,11 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use tt_kernel::{Any, Bf16, Bfp4, Bfp8, F16, F32, Format, I32, Page, Row, U8, U16, U32};
-use tt_kernel_ir::{Code, DataFormat, PageShape};
+use tt_kernel_ir::ir::PageType;
+use tt_kernel_ir::{Code, DataFormat, PageShape, TILE_SIDE};
 
 use super::raw::RawTensor;
 use crate::device::Device;
 use crate::error::{Result, refuse};
+use crate::memory::pages_name;
 use crate::memory::{Bank, Placement, ShardMap};
 
 /// An array in a device's memory, freed on drop.
@@ -143,32 +145,36 @@ impl<P: Page> Tensor<P> {
     /// # Ok::<(), tt_runtime::Error>(())
     /// ```
     pub fn into_type<Q: Page>(self) -> Result<Tensor<Q>> {
-        check_type::<Q>(self.format(), P::IS_ROW)?;
+        check_type::<Q>(self.format(), tile_rows::<P>())?;
         Ok(Tensor::from_raw(self.raw))
     }
 
     /// Lends it to a program that reads a tensor of another type, as [`into_type`](Self::into_type) would allow.
     pub fn as_type<Q: Page>(&self) -> Result<&dyn tt_kernel::TensorArg<Q>> {
-        check_type::<Q>(self.format(), P::IS_ROW)?;
+        check_type::<Q>(self.format(), tile_rows::<P>())?;
         Ok(&self.raw)
     }
 }
 
-/// Fails unless `Tensor<P>` can stand for a tensor of this format and kind of page.
-pub(super) fn check_type<P: Page>(format: DataFormat, row_major: bool) -> Result<()> {
+/// The rows of a tile of `P`, unless its pages are rows.
+pub(super) fn tile_rows<P: Page>() -> Option<u32> {
+    (!P::IS_ROW).then_some(P::TILE_ROWS)
+}
+
+/// Fails unless `Tensor<P>` can stand for a tensor of this format, and of tiles of these `rows` or else row-major.
+pub(super) fn check_type<P: Page>(format: DataFormat, rows: Option<u32>) -> Result<()> {
     let wanted = P::Format::DATA_FORMAT;
-    if P::IS_ROW == row_major && wanted.is_none_or(|wanted| wanted == format) {
+    if tile_rows::<P>() == rows && wanted.is_none_or(|wanted| wanted == format) {
         return Ok(());
     }
-    let name = |format: Option<DataFormat>, row_major: bool| {
-        let format = format.map_or("Any".into(), |format| format!("{format:?}"));
-        if row_major { format!("`Tensor<Row<{format}>>`") } else { format!("`Tensor<{format}>`") }
+    let name = |format: Option<DataFormat>, rows: Option<u32>| {
+        let tile_rows = rows.unwrap_or(TILE_SIDE);
+        format!("`Tensor<{}>`", PageType { format, any: format.is_none(), row: Some(rows.is_none()), tile_rows })
     };
-    let kind = if row_major { "rows" } else { "tiles" };
     refuse(
         Code::FormatMismatch,
-        format!("a {} cannot hold {format} {kind}", name(wanted, P::IS_ROW)),
-        format!("use {} or {}", name(Some(format), row_major), name(None, row_major)),
+        format!("a {} cannot hold {format} {}", name(wanted, tile_rows::<P>()), pages_name(rows)),
+        format!("use {} or {}", name(Some(format), rows), name(None, rows)),
     )
 }
 

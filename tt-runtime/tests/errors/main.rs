@@ -45,6 +45,8 @@ cases! {
     dst_fault dst_fault_twin "dst_fault.right.rs",
     sum_of_infinity sum_of_infinity_twin "sum_of_infinity.right.rs",
     scaled_maximum scaled_maximum_twin "scaled_maximum.right.rs",
+    one_end_moved one_end_moved_twin "one_end_moved.right.rs",
+    live_page_overwritten live_page_overwritten_twin "live_page_overwritten.right.rs",
     too_few_values too_few_values_twin "too_few_values.right.rs",
     tensor_too_large tensor_too_large_twin "tensor_too_large.right.rs",
     grid_too_large grid_too_large_twin "grid_too_large.right.rs",

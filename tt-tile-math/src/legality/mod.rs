@@ -42,7 +42,7 @@ mod whole_slots;
 pub struct SlotKind {
     contents: Contents,
     /// Only the results of this reduction are defined.
-    reduced: Option<Axis>,
+    pub(crate) reduced: Option<Axis>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

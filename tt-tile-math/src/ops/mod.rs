@@ -21,6 +21,7 @@ use crate::arithmetic::Arithmetic;
 use crate::settings::Settings;
 use crate::slot::{Axis, Inputs, Slot, Tile};
 use crate::word::{Words, flush_to_positive, plus_zero};
+pub use reduce::sum_short_rows;
 
 /// Applies any action but a matrix product or a routine to `dst[index]`.
 ///

@@ -16,6 +16,35 @@ type Line = [u32; 16];
 /// Below every other word.
 const LOWEST: u32 = u32::MAX;
 
+/// The row sums of a short tile, which lies in the upper rows of `a`. It takes one face through all phases and then the
+/// other, while a full tile takes both through each phase.
+#[inline(always)]
+pub fn sum_short_rows(math: impl Arithmetic, settings: Settings, slot: &mut Slot, a: Tile, b: Tile) {
+    let (mut data, mut scaler) = (Words::ZERO, Words::ZERO);
+    unpack(settings, a, &mut data);
+    unpack(settings, b, &mut scaler);
+    data.transpose();
+    let (data, scaler) = (data.faces(), scaler.faces());
+    slot.mask = Some(Axis::Row);
+    let (out, mishaps) = slot.accumulator();
+    let out = &mut out.faces_mut()[0];
+    let mut running = out.map(|row| row[0]);
+    for half in 0..2 {
+        let (lines, weights) = (&data[2 * half], &scaler[half][0]);
+        for &phase in settings.phases() {
+            mishaps.watch(
+                &mut running,
+                (0, 16),
+                #[inline(always)]
+                |sums| math.dot(settings, phase, |k, lane| (weights[k], lines[k][lane]), sums),
+            );
+        }
+    }
+    for (row, value) in out.iter_mut().zip(running) {
+        row[0] = value;
+    }
+}
+
 #[inline(always)]
 pub fn reduce(math: impl Arithmetic, settings: Settings, axis: Axis, is_max: bool, slot: &mut Slot, a: Tile, b: Tile) {
     let (mut data, mut scaler) = (Words::ZERO, Words::ZERO);

@@ -208,6 +208,7 @@ fn leave_formats_to_launch(source: &mut ProgramSource) {
     for buffer in &mut source.buffers {
         formulas.push(&mut buffer.depth);
         formulas.extend(&mut buffer.width);
+        formulas.extend(&mut buffer.slack);
     }
     formulas.into_iter().flat_map(|formula| &mut formula.1.params).for_each(visit);
 }

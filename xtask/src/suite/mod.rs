@@ -22,7 +22,7 @@ const SEEDS_PER_SCALAR_PROGRAM: u64 = 10;
 const REGRESSION_SEED: u64 = 1036;
 
 pub fn export_written(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
-    export_listed(written::PROGRAMS, folder, board, wanted)
+    export_listed(&[written::PROGRAMS, written::short_tiles::PROGRAMS].concat(), folder, board, wanted)
 }
 
 pub fn export_listed(programs: &[(&str, written::Program)], folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {

@@ -31,7 +31,7 @@ inline auto element(uint32_t page, uint32_t index) {
     }
 }
 
-// Prints elements offset..offset + len of `count` pages. A whole tile prints as 32 rows.
+// Prints elements offset..offset + len of `count` pages. A whole tile prints row by row.
 template <DataFormat data_format, Side side, bool tiles>
 inline void print_pages(uint32_t cb, uint32_t first, uint32_t count, uint32_t offset, uint32_t len) {
 #ifdef DEBUG_PRINT_ENABLED
@@ -48,7 +48,8 @@ inline void print_pages(uint32_t cb, uint32_t first, uint32_t count, uint32_t of
             if (tiles && column == 0) {
                 DPRINT("\n");
             }
-            const uint32_t in_faces = 512 * (row / 16) + 256 * (column / 16) + 16 * (row % 16) + column % 16;
+            const uint32_t face_size = len < 512 ? len / 2 : 256;
+            const uint32_t in_faces = 512 * (row / 16) + face_size * (column / 16) + 16 * (row % 16) + column % 16;
             DPRINT("{} ", element<data_format>(page, tiles ? in_faces : index));
         }
     }

@@ -87,6 +87,7 @@ pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
         Op::Commit | Op::Release => cost(45, 0),
         Op::Advance { side: Side::Front, .. } => cost(85, 0).in_long(35),
         Op::Advance { .. } => cost(85, 0),
+        Op::Move { .. } => cost(32, 0),
         Op::Matmul(_) if arch == Arch::Wormhole => cost(400, 0).in_long(220),
         Op::Matmul(_) => cost(750, 700),
         Op::Sort(_) => cost(12, 3000),
@@ -136,6 +137,7 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
         Op::Zero { to, .. } => cost(110 + address(to), 0),
         Op::Open { side: Side::Front, .. } => cost(37, 0),
         Op::Open { .. } | Op::Advance { .. } => cost(53, 0),
+        Op::Move { .. } => cost(32, 0),
         Op::SemaphoreWait { field: Some(_), .. } => cost(60, 0),
         Op::Barrier { .. } | Op::SemaphoreWait { .. } | Op::SemaphoreLoad { .. } | Op::SemaphoreSet { .. } => {
             cost(20, 0)

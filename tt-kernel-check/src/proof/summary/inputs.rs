@@ -1,9 +1,9 @@
 //! The arguments of a launch and the shapes of its tensors, as polynomials.
 
+use tt_kernel_ir::TILE_SIDE;
 use tt_kernel_ir::ir::{Axis, Fact, Param, ParamKind, Shape, View};
 use tt_kernel_ir::program::{CORE, Draft, LAUNCH};
 use tt_kernel_ir::scalar::{Ty, Word};
-use tt_kernel_ir::{TILE_ELEMENTS, TILE_SIDE};
 
 use crate::proof::algebra::{Atom, Atoms, FLAG, Input, Kind, Poly, Range, Scope, range_of};
 
@@ -64,7 +64,7 @@ impl<'a> Inputs<'a> {
         match (fact, page.row) {
             (Fact::Present, _) if param.optional => self.read(scope.atoms, Kind::Input(input), FLAG),
             (Fact::Present, _) => 1.into(),
-            (Fact::Width, Some(false)) => other(Fact::Present) * Word::from(TILE_ELEMENTS),
+            (Fact::Width, Some(false)) => other(Fact::Present) * Word::from(page.tile_elements()),
             _ if is_of_shard => self.read(scope.atoms, Kind::Input(input), Ty::U32.limits()),
             (Fact::FirstRow | Fact::FirstColumn | Fact::Slots, _) => 0.into(),
             // All tensors lie on one chip.
@@ -77,7 +77,7 @@ impl<'a> Inputs<'a> {
             (Fact::Rows, Some(false)) => {
                 let batches = other(Fact::Batches);
                 let height = other(Fact::Height);
-                batches * scope.ceiling(&height, &side)
+                batches * scope.ceiling(&height, &Word::from(page.tile_rows).into())
             }
             (Fact::Columns, Some(false)) => {
                 let width = other(Fact::FullWidth);

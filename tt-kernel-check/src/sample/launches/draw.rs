@@ -63,7 +63,7 @@ impl Draw {
     pub(super) fn size(&mut self, is_row: bool) -> TensorSize {
         let batches = if self.reach > 1 && self.random.u8(..3) == 0 { 2 } else { 1 };
         let height = if is_row && self.random.bool() { self.count() } else { self.side_in_tiles() };
-        TensorSize { is_row, batches, height, width: self.side_in_tiles() }
+        TensorSize { is_row, tile_rows: TILE_SIDE, batches, height, width: self.side_in_tiles() }
     }
 
     /// A grid and one of its cores.

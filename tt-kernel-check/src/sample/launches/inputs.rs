@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use tt_kernel_ir::TILE_SIDE;
 use tt_kernel_ir::ir::{Access, Function, ParamKind, Shape, View};
 use tt_kernel_ir::program::{CORE, KernelId, LAUNCH};
 use tt_kernel_ir::scalar::Word;
@@ -322,7 +323,7 @@ fn tensors_of(model: &Model<'_>) -> Vec<(Tensor, Layout)> {
             declared: (KernelId::new(0), model.kernels[0].function.loc),
             is_optional: argument.optional,
             is_present: true,
-            size: TensorSize { is_row: false, batches: 1, height: 1, width: 1 },
+            size: TensorSize { is_row: false, tile_rows: TILE_SIDE, batches: 1, height: 1, width: 1 },
         };
         let mut symbols = Vec::new();
         let mut is_row = None;

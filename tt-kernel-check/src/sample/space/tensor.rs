@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use tt_kernel_ir::TILE_SIDE;
 use tt_kernel_ir::ir::{Fact, PageType};
 use tt_kernel_ir::scalar::Word;
-use tt_kernel_ir::{TILE_ELEMENTS, TILE_SIDE};
 
 use super::{Measure, Rule, Space};
 use crate::sample::needs::Need;
@@ -20,6 +20,7 @@ pub(super) struct Tensor {
     pub(super) is_present: Option<Rule>,
     /// Whether a page is a row, where that is known or sampled.
     is_row: Option<Rule>,
+    tile_rows: u32,
     size: Option<Size>,
     /// The width of a row-major tensor.
     width: Option<Rule>,
@@ -80,7 +81,7 @@ impl Tensor {
             (.., need) => need.map(|need| Size::Pages([count(&need, "pages()", &numbers), Rule::Fixed(1)])),
         };
         let is_row = page.row.map(|is_row| Rule::Fixed(is_row.into())).or(is_row);
-        Self { name: name.into(), is_present, is_row, size, width, banks }
+        Self { name: name.into(), is_present, is_row, tile_rows: page.tile_rows, size, width, banks }
     }
 
     pub(super) fn is_absent(&self, sample: &[Word]) -> bool {
@@ -107,14 +108,18 @@ impl Tensor {
                 facts.push((Fact::Batches, 1));
                 match is_row {
                     Some(true) => facts.push((Fact::Height, rows)),
-                    Some(false) => facts.extend([(Fact::Height, rows * side), (Fact::FullWidth, columns * side)]),
+                    Some(false) => facts
+                        .extend([(Fact::Height, rows * Word::from(self.tile_rows)), (Fact::FullWidth, columns * side)]),
                     None => {}
                 }
                 (rows, columns)
             }
             Some(Size::Elements(sides)) => {
                 let [batches, height, width] = sides.map(|rule| rule.apply(sample) as u32);
-                facts.extend(TensorSize { is_row: is_row == Some(true), batches, height, width }.facts());
+                facts.extend(
+                    TensorSize { is_row: is_row == Some(true), tile_rows: self.tile_rows, batches, height, width }
+                        .facts(),
+                );
                 return facts;
             }
         };
@@ -139,6 +144,7 @@ fn page_facts(rows: Word, columns: Word) -> [(Fact, Word); 7] {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::sample) struct TensorSize {
     pub(in crate::sample) is_row: bool,
+    pub(in crate::sample) tile_rows: u32,
     pub(in crate::sample) batches: u32,
     pub(in crate::sample) height: u32,
     pub(in crate::sample) width: u32,
@@ -147,7 +153,7 @@ pub(in crate::sample) struct TensorSize {
 impl TensorSize {
     /// The rows of pages in one matrix.
     pub(in crate::sample) fn rows_in_batch(self) -> u32 {
-        if self.is_row { self.height } else { self.height.div_ceil(TILE_SIDE) }
+        if self.is_row { self.height } else { self.height.div_ceil(self.tile_rows) }
     }
 
     pub(in crate::sample) fn columns(self) -> u32 {
@@ -159,7 +165,7 @@ impl TensorSize {
     }
 
     pub(in crate::sample) fn facts(self) -> impl Iterator<Item = (Fact, Word)> {
-        let page_width = if self.is_row { self.width } else { TILE_ELEMENTS };
+        let page_width = if self.is_row { self.width } else { self.tile_rows * TILE_SIDE };
         let in_elements = [
             (Fact::Batches, self.batches),
             (Fact::Height, self.height),

@@ -4,11 +4,13 @@ mod resolver;
 
 use std::ops::Range;
 
-use tt_kernel_ir::{Core, DataFormat};
+use tt_kernel_ir::ir::Side;
+use tt_kernel_ir::{Core, DataFormat, TILE_SIDE};
 
 pub(super) use self::resolver::Resolver;
+use super::state::Buffer;
 pub(super) use crate::launch::AreaId;
-use crate::launch::{PlacedBuffer, TensorId};
+use crate::launch::TensorId;
 use crate::memory::{Bank, Layout};
 
 /// Bytes `bytes` of `count` cells of an area, `step` apart.
@@ -41,6 +43,13 @@ impl Extent {
         self.count == 0 || self.bytes.is_empty()
     }
 
+    /// The format and the rows of its pages, which are tiles.
+    #[inline(always)]
+    pub fn tile(&self) -> (DataFormat, u32) {
+        let full = self.format.tile_bytes();
+        (self.format, if self.page_bytes == full { TILE_SIDE } else { self.page_bytes * TILE_SIDE / full })
+    }
+
     /// Whether it has all the bytes of its pages.
     #[inline(always)]
     pub fn is_whole(&self) -> bool {
@@ -63,11 +72,14 @@ pub(super) struct Place {
 
 impl Place {
     #[inline(always)]
-    fn in_buffer(buffer: &PlacedBuffer, area: AreaId, slot: u32, count: u32, core: Core) -> Self {
+    fn in_buffer(buffer: &Buffer<'_>, area: AreaId, slot: u32, count: u32, core: Core) -> Self {
+        // A consumer that has pages is where its producer is.
+        let start = buffer.starts[Side::Back as usize];
+        let buffer = buffer.placed;
         Self {
             extent: Extent::whole_pages(area, buffer.format, buffer.page_bytes, slot, count),
             bank: Bank::L1(core),
-            address: u64::from(buffer.address + slot * buffer.stride),
+            address: u64::from(buffer.address + start + slot * buffer.stride),
             stride: buffer.stride,
             page_elements: buffer.shape.elements(),
         }

@@ -72,6 +72,10 @@ impl<'a, 'p> Resolver<'a, 'p> {
     pub fn buffer_on(self, chip: ChipIndex, core: Core, id: BufferId) -> Flow<AreaId> {
         let buffer = &self.setup.placed.buffers[id];
         let core = self.core_id(chip, core, &buffer.name)?;
+        if buffer.slack > 0 {
+            let message = format!("`{}` has slack, so another core cannot know where its pages are", buffer.name);
+            return fail(Code::WrongMove, message, "send the pages through a buffer that does not move");
+        }
         if buffer.is_on[core] {
             return Ok(AreaId::Buffer(core, id));
         }
@@ -119,7 +123,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
 
     #[inline(always)]
     fn own_slot(self, id: BufferId, slot: u32) -> Place {
-        let buffer = self.core.buffers[id].placed;
+        let buffer = &self.core.buffers[id];
         Place::in_buffer(buffer, AreaId::Buffer(self.task.core_id, id), slot, 1, self.task.core)
     }
 
@@ -177,7 +181,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
                     None => AreaId::Buffer(self.task.core_id, id),
                     Some(core) => self.buffer_on(self.task.kernel.chip, core, id)?,
                 };
-                Ok(Place::in_buffer(self.core.buffers[id].placed, area, slot, count, core))
+                Ok(Place::in_buffer(&self.core.buffers[id], area, slot, count, core))
             }
             Binding::Tensor(id) => {
                 let tensor = &self.setup.placed.tensors[id];

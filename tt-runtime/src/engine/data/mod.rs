@@ -7,6 +7,7 @@
 mod area;
 mod compute;
 mod contents;
+mod copies;
 mod element;
 mod scalars;
 mod show;
@@ -16,6 +17,7 @@ pub(super) use area::Area;
 pub(super) use compute::{Compute, Input, Section, TileMath};
 pub(crate) use contents::DatumId;
 pub(super) use contents::Element;
+pub(super) use copies::Copies;
 pub(super) use element::{element_to_store, loaded_word};
 pub(crate) use scalars::StatedLoad;
 pub(super) use scalars::UnknownScalars;

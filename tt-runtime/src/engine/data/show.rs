@@ -5,7 +5,7 @@ use std::fmt::Write;
 use tt_kernel_ir::scalar::{Ty, Word, from_float, to_float};
 use tt_kernel_ir::syntax::Style;
 use tt_kernel_ir::unknown::is_unknown;
-use tt_kernel_ir::{PageShape, TILE_ELEMENTS, TILE_SIDE, tile_index};
+use tt_kernel_ir::{PageShape, TILE_ELEMENTS, TILE_SIDE, index_in_tile};
 use tt_tile_math::decode_tile;
 
 use super::Area;
@@ -26,7 +26,7 @@ pub(in crate::engine) fn show_scalar(word: Word, ty: Ty, style: Style) -> String
     }
 }
 
-/// The one page of an extent. A row, or part of a page, is a list. A tile is 32 lines, each after a line break.
+/// The one page of an extent. A row, or part of a page, is a list. A tile is a line for each row, each after a line break.
 pub(in crate::engine) fn show_page(
     area: &Area<'_>,
     extent: &Extent,
@@ -36,15 +36,15 @@ pub(in crate::engine) fn show_page(
 ) -> String {
     let ty = element_type(extent.format);
     let shown: Vec<_> = words(area, extent, pool).into_iter().map(|word| show_scalar(word, ty, style)).collect();
-    if shape != PageShape::Tile || shown.len() != TILE_ELEMENTS as usize {
+    let Some(rows) = shape.tile_rows().filter(|_| shown.len() == shape.elements() as usize) else {
         return format!("[{}]", shown.join(", "));
-    }
+    };
     let width = shown.iter().map(String::len).fold(0, usize::max);
     let mut text = String::new();
-    for row in 0..TILE_SIDE {
+    for row in 0..rows {
         for column in 0..TILE_SIDE {
             let separator = if column == 0 { '\n' } else { ' ' };
-            _ = write!(text, "{separator}{:>width$}", shown[tile_index(row, column) as usize]);
+            _ = write!(text, "{separator}{:>width$}", shown[index_in_tile(rows, row, column) as usize]);
         }
     }
     text

@@ -1,5 +1,6 @@
 //! The checks that every access to memory passes, on whichever core that is.
 
+use super::sharing;
 use crate::engine::address::{AreaId, Extent};
 use crate::engine::data::Areas;
 use crate::engine::halt::Flow;
@@ -19,15 +20,24 @@ pub(super) fn record<'p>(
 ) -> Flow {
     let (shadows, channels) = memory.shadows(extent.area);
     let clock = turn.task.clocks.of(access.thread);
-    match shadows.record(extent.cells(), (&extent.bytes, extent.page_bytes), access, clock, channels) {
-        Ok(()) => Ok(()),
-        Err((cell, conflict)) => report_conflict(turn, extent.area, cell, conflict),
+    if let Err((cell, conflict)) =
+        shadows.record(extent.cells(), (&extent.bytes, extent.page_bytes), access, clock, channels)
+    {
+        report_conflict(turn, extent.area, cell, conflict)?;
     }
+    if turn.setup.has_shared_memory
+        && let AreaId::Buffer(core, buffer) = extent.area
+    {
+        let (state, channels) = memory.core(core);
+        // A copy, so that the extent itself can stay in the host's registers.
+        return sharing::access(turn, state, channels, (core, buffer), extent.clone(), access);
+    }
+    Ok(())
 }
 
 #[cold]
 #[inline(never)]
-fn report_conflict(turn: &mut Turn<'_, '_>, area: AreaId, cell: u32, conflict: Conflict) -> Flow {
+pub(super) fn report_conflict(turn: &mut Turn<'_, '_>, area: AreaId, cell: u32, conflict: Conflict) -> Flow {
     let Conflict { earlier, later } = conflict;
     if conflict.lacks_barrier() {
         return Err(messages::in_flight(turn.setup, area, cell, messages::verb(later.kind), &earlier).into());

@@ -3,3 +3,4 @@
 mod access;
 pub(super) mod on_core;
 pub(super) mod shared;
+mod sharing;

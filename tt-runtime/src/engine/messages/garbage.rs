@@ -55,6 +55,23 @@ pub(in crate::engine) fn garbage(setup: &Setup<'_>, subject: &str, origin: &Garb
             "the vector unit reduces in place, and the packer zeroes only some of the other elements",
             "use only column 0 after `reduce_min_row`, and only row 0 after `reduce_min_col`",
         ),
+        Source::Overwritten { area, cell, by } => (
+            Code::Unwritten,
+            format!(
+                "what was written through `{}` over {}",
+                setup.placed.buffers[by].name,
+                setup.cell_name(area, cell)
+            ),
+            "the two buffers share memory, so a write to either takes the place of what the other held",
+            "finish with the page before the other buffer is written;\n\
+             to read the other's bytes on purpose, call `keep()` on the reserved window",
+        ),
+        Source::BelowShortTile => (
+            Code::Unwritten,
+            "the rows of DST below a short tile".into(),
+            "an operation on a short tile defines only as many rows of its slot as the tile has",
+            "pack the slot to a tile that is no taller",
+        ),
         Source::Dst => (
             Code::Unwritten,
             "what an earlier section left in DST".into(),

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use tt_kernel_ir::ir::{VectorFunction, VectorInput};
-use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TileOp};
-use tt_tile_math::{Settings, SlotKind, Unsupported};
+use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp};
+use tt_tile_math::{Settings, SlotKind, Unsupported, check_short_block, check_short_operands, check_short_pack};
 use tt_vector::__private::{MAX_VALUES, Routine};
 use tt_vector::Target;
 
@@ -21,6 +21,26 @@ pub(in crate::engine) struct Dst {
 
 fn unsupported(Unsupported { reason, fix }: Unsupported) -> Halt {
     Diagnostic::new(Code::UnsupportedMath, reason).help(fix).into()
+}
+
+/// Checks that an operation can read tiles of these formats and rows.
+#[inline(always)]
+pub(in crate::engine) fn check_heights(op: TileOp, tiles: &[(DataFormat, u32)]) -> Flow {
+    if tiles.iter().all(|(_, rows)| *rows == TILE_SIDE) {
+        return Ok(());
+    }
+    check_short_operands(op, tiles).map_err(unsupported)
+}
+
+/// The same for a block product, whose result has `rows` by `columns` tiles.
+pub(in crate::engine) fn check_block_heights(
+    op: TileOp,
+    tiles: &[(DataFormat, u32); 2],
+    [rows, columns]: [u32; 2],
+) -> Flow {
+    check_heights(op, tiles)?;
+    let (_, height) = tiles[0];
+    if height == TILE_SIDE { Ok(()) } else { check_short_block(rows, columns).map_err(unsupported) }
 }
 
 impl Dst {
@@ -91,8 +111,11 @@ impl Dst {
     }
 
     #[inline(always)]
-    pub fn check_pack(&mut self, slot: u32, format: DataFormat, mode: PackMode) -> Flow {
+    pub fn check_pack(&mut self, slot: u32, (format, rows): (DataFormat, u32), mode: PackMode) -> Flow {
         let kind = *self.kind(slot);
+        if rows != TILE_SIDE {
+            check_short_pack(format, kind).map_err(unsupported)?;
+        }
         self.settings()?.check_pack(format, mode, kind).map_err(unsupported)
     }
 

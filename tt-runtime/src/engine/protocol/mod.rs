@@ -11,6 +11,6 @@ mod ends;
 
 pub(super) use self::command::{Command, CommandBuffers};
 pub(super) use client::Client;
-pub(super) use dst::Dst;
+pub(super) use dst::{Dst, check_block_heights, check_heights};
 pub(super) use ends::{Mismatch, check_ends};
 pub(super) use tt_kernel_order::{Counter, Destination, Ports, Ring, Traffic, Via, WrongCursor};

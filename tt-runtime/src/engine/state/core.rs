@@ -1,8 +1,10 @@
 //! The state of one core.
 
+use std::collections::BTreeSet;
+
 use super::{Memory, Storage};
 use crate::engine::address::AreaId;
-use crate::engine::data::{Area, Areas};
+use crate::engine::data::{Area, Areas, Copies};
 use crate::engine::protocol::{Counter, Ring};
 use crate::engine::setup::Setup;
 use crate::launch::{BufferId, CoreId, PlacedBuffer, SemaphoreId};
@@ -20,6 +22,12 @@ pub(in crate::engine) struct Buffer<'p> {
     pub ring: Ring<'p, Handover>,
     pub history: CursorHistory,
     pub storage: Storage<'p>,
+    /// If it is the largest in a shared memory, which buffers have the present bytes of that.
+    pub copies: Copies,
+    /// In a shared memory, the slots that accept what was written through other buffers, until they are popped.
+    pub kept: BTreeSet<u32>,
+    /// The byte of its memory at which its first slot starts, for each [`Side`](tt_kernel_ir::ir::Side).
+    pub starts: [u32; 2],
 }
 
 /// What a push or pop tells the other end of its buffer.
@@ -53,6 +61,9 @@ impl<'p> CoreState<'p> {
                 area: Area::of_buffer(AreaId::Buffer(core, id), buffer, checks_memory),
                 shadows: Shadows::of_buffer(buffer.depth, checks_memory),
             },
+            copies: Copies::default(),
+            kept: BTreeSet::new(),
+            starts: [0; 2],
         });
         let semaphores = later.map(|later| Semaphore { counter: Counter::default(), signals: Signals::new(later) });
         Self { buffers: buffers.collect(), semaphores: semaphores.collect() }
@@ -90,5 +101,9 @@ impl<'p> Memory<'p> for OwnCore<'_, 'p> {
     fn shadows(&mut self, area: AreaId) -> (&mut Shadows, &Channels) {
         let channels = self.channels;
         (&mut self.storage(area).shadows, channels)
+    }
+
+    fn core(&mut self, _: CoreId) -> (&mut CoreState<'p>, &Channels) {
+        (self.core, self.channels)
     }
 }

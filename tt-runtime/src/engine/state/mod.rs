@@ -26,6 +26,7 @@ pub(super) use self::shared::{Arrival, Cargo, Fabric, Shared, World};
 pub(super) use self::task::{Stream, Task, TaskStatus, Wait};
 use super::address::AreaId;
 use super::data::{Area, Areas};
+use crate::launch::CoreId;
 use crate::order::{Channels, Shadows};
 
 /// The pages of a buffer on one core, or of a tensor.
@@ -38,4 +39,7 @@ pub(super) struct Storage<'p> {
 pub(super) trait Memory<'p>: Areas<'p> {
     /// The shadows of an area, with the channels that say which of their transfers are over.
     fn shadows(&mut self, area: AreaId) -> (&mut Shadows, &Channels);
+
+    /// The core of a buffer that is within reach, with the same channels.
+    fn core(&mut self, core: CoreId) -> (&mut CoreState<'p>, &Channels);
 }

@@ -131,4 +131,8 @@ impl<'p> Memory<'p> for World<'p> {
         let (storage, channels) = self.storage(area);
         (&mut storage.shadows, channels)
     }
+
+    fn core(&mut self, core: CoreId) -> (&mut CoreState<'p>, &Channels) {
+        (&mut self.cores[core], &self.shared.channels)
+    }
 }

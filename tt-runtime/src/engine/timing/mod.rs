@@ -45,7 +45,11 @@ impl Timeline {
             first_line: Recorder::first_line(placed, kernel),
             clocks: [0; Unit::COUNT],
             busy: [0; Unit::COUNT],
-            pipeline: Pipeline::new(placed.kernels[kernel].dst_mode(), placed.settings.fidelity),
+            pipeline: Pipeline::new(
+                placed.kernels[kernel].dst_mode(),
+                placed.settings.fidelity,
+                placed.uses_half_slots(&placed.kernels[kernel]),
+            ),
             has_stored: false,
             last_transfer: None,
             is_streaming: false,

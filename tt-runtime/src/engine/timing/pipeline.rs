@@ -4,7 +4,7 @@
 //! meet only at DST. Set-up is charged where the exported kernel does it: at a change of operation or of formats.
 
 use tt_kernel_ir::ir::Sort;
-use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TileOp, Work};
+use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TILE_SIDE, TileOp, Work};
 use tt_vector::__private::Routine;
 
 use super::Timer;
@@ -25,23 +25,45 @@ enum VectorInit {
 const SORT_COLUMNS_CYCLES: Cycle = 4290;
 const SORT_PAIRS_CYCLES: Cycle = 330;
 
+/// The format and the rows of a tile.
+type TileSize = (DataFormat, u32);
+
+#[inline(always)]
+fn bytes_of((format, rows): TileSize) -> u64 {
+    (format.tile_bytes() * rows / TILE_SIDE).into()
+}
+
+/// The matrix unit takes this many rows at a time.
+const MATRIX_ROWS: u32 = 8;
+
 /// What the units are set up for, and who has DST.
 pub(super) struct Pipeline {
     dst: DstMode,
     fidelity: Fidelity,
+    /// Whether vector functions run on the upper half of a slot only.
+    uses_half_slots: bool,
     /// The operation that the matrix unit is set up for.
     matrix: Option<TileOp>,
     /// The same for the vector unit.
     vector: Option<VectorInit>,
-    unpacked: Option<[DataFormat; 2]>,
-    packed: Option<(DataFormat, PackMode)>,
+    unpacked: Option<[TileSize; 2]>,
+    packed: Option<(TileSize, PackMode)>,
     /// When DST was released the last time, and the time before.
     released: [Cycle; 2],
 }
 
 impl Pipeline {
-    pub fn new(dst: DstMode, fidelity: Fidelity) -> Self {
-        Self { dst, fidelity, matrix: None, vector: None, unpacked: None, packed: None, released: [0; 2] }
+    pub fn new(dst: DstMode, fidelity: Fidelity, uses_half_slots: bool) -> Self {
+        Self {
+            dst,
+            fidelity,
+            uses_half_slots,
+            matrix: None,
+            vector: None,
+            unpacked: None,
+            packed: None,
+            released: [0; 2],
+        }
     }
 
     /// The math thread's cycles for one tile of `op`, without the call.
@@ -122,7 +144,8 @@ impl Timer<'_> {
     /// One call of a vector function.
     #[inline]
     pub fn routine(&mut self, routine: &Routine) {
-        self.use_vector_unit(VectorInit::Routines, routine.cycles().into());
+        let cycles = if self.timeline.pipeline.uses_half_slots { routine.half_cycles() } else { routine.cycles() };
+        self.use_vector_unit(VectorInit::Routines, cycles.into());
     }
 
     #[inline]
@@ -137,21 +160,22 @@ impl Timer<'_> {
     /// `inner` calls of the matrix unit. Each unpacks `rows` tiles of the first format and `columns` of the second, if
     /// there is one, and reuses them for `rows * columns` results.
     #[inline(always)]
-    pub fn matrix(&mut self, op: TileOp, formats: &[DataFormat], shape: [u32; 3]) {
+    pub fn matrix(&mut self, op: TileOp, formats: &[TileSize], shape: [u32; 3]) {
         let [rows, inner, columns] = shape.map(u64::from);
         let costs = self.timeline.costs;
         let pipeline = &mut self.timeline.pipeline;
         pipeline.vector.take_if(|init| !spares_vector_unit(op) || *init == VectorInit::Of(TileOp::TransposeSlot));
         let setup = switch(&mut pipeline.matrix, op, costs.init)
             + switch(&mut pipeline.unpacked, [formats[0], formats[formats.len() - 1]], costs.reconfigure);
-        let left = u64::from(formats[0].tile_bytes());
-        let right = formats.get(1).map_or(0, |format| u64::from(format.tile_bytes()));
+        let left = bytes_of(formats[0]);
+        let right = formats.get(1).map_or(0, |format| bytes_of(*format));
         // The two unpackers share L1's bandwidth, and one is set up while the other reads.
         let unpack = |rows: u64, columns: u64| {
             let alone = |tiles, bytes| tiles * (per(bytes, costs.unpack_rate) + costs.unpack_setup);
             per(rows * left + columns * right, costs.unpack_rate).max(alone(rows, left)).max(alone(columns, right))
         };
-        let tile = pipeline.tile_cycles(costs, op);
+        let (_, height) = formats[0];
+        let tile = per(pipeline.tile_cycles(costs, op) * u64::from(height.max(MATRIX_ROWS)), TILE_SIDE.into());
         let math = setup + inner * (costs.math_call + rows * columns * tile);
 
         let start = self.timeline.now().max(*self.clock(Unit::Unpack));
@@ -168,20 +192,20 @@ impl Timer<'_> {
     }
 
     #[inline(always)]
-    pub fn pack(&mut self, format: DataFormat, mode: PackMode) {
+    pub fn pack(&mut self, size @ (_, rows): TileSize, mode: PackMode) {
         let costs = self.timeline.costs;
         let pipeline = &mut self.timeline.pipeline;
-        let setup = costs.pack_setup + switch(&mut pipeline.packed, (format, mode), costs.reconfigure);
-        let read = per(u64::from(TILE_ELEMENTS) * if pipeline.dst.wide { 4 } else { 2 }, costs.dst_read_rate);
+        let setup = costs.pack_setup + switch(&mut pipeline.packed, (size, mode), costs.reconfigure);
+        let read = per(u64::from(rows * TILE_SIDE) * if pipeline.dst.wide { 4 } else { 2 }, costs.dst_read_rate);
         let rate = if mode == PackMode::Add { costs.accumulate_rate } else { costs.pack_rate };
-        self.occupy(Unit::Pack, 0, setup + read.max(per(format.tile_bytes().into(), rate)));
+        self.occupy(Unit::Pack, 0, setup + read.max(per(bytes_of(size), rate)));
     }
 
     /// The packer is set up for rows before, and for tiles after.
     pub fn pack_rows(&mut self, format: DataFormat, slots: u32) {
         self.occupy(Unit::Pack, 0, self.timeline.costs.init);
         for _ in 0..slots {
-            self.pack(format, PackMode::Plain);
+            self.pack((format, TILE_SIDE), PackMode::Plain);
         }
         self.occupy(Unit::Pack, 0, self.timeline.costs.init);
     }
@@ -191,9 +215,9 @@ impl Timer<'_> {
         self.timeline.pipeline.matrix = None;
         for _ in 0..tiles {
             self.acquire();
-            self.matrix(TileOp::Copy, &[from], [1, 1, 1]);
+            self.matrix(TileOp::Copy, &[(from, TILE_SIDE)], [1, 1, 1]);
             self.commit();
-            self.pack(to, PackMode::Plain);
+            self.pack((to, TILE_SIDE), PackMode::Plain);
             self.release();
         }
         self.timeline.pipeline.matrix = None;

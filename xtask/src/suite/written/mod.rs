@@ -12,6 +12,8 @@ mod noc;
 mod order;
 mod own_types;
 mod regressions;
+mod shared_memory;
+pub mod short_tiles;
 mod within_dst;
 
 use tt_export::Export;
@@ -45,6 +47,8 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("stated-ranges", loads::stated_ranges),
     ("remote-shard", cores::remote_shard),
     ("shared-addresses", budget::shared_addresses),
+    ("views", shared_memory::views),
+    ("sliding", shared_memory::sliding),
     ("own-types-bias", own_types::with_bias),
     ("own-types", own_types::without_bias),
     ("dst-moves-16", within_dst::moves::<Acc16>),

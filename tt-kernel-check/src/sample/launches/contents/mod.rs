@@ -181,6 +181,7 @@ impl Step<'_, '_> {
             Op::Load { to, from, .. } => self.load(*to, from),
             Op::Store { to, value, raw } => self.store(to, *value, *raw),
             Op::Keep(pages) => self.keep(pages),
+            Op::Move { .. } => Err(Halt::Unknown),
             Op::Release => {
                 self.contents.dst.release();
                 Ok(())

@@ -41,7 +41,7 @@ impl<'p> Area<'p> {
     }
 
     /// The contents of a cell, to change part of them.
-    fn contents_mut(&mut self, cell: u32) -> &mut Contents<'p> {
+    pub(super) fn contents_mut(&mut self, cell: u32) -> &mut Contents<'p> {
         if matches!(self.cells.touch(cell).contents, Contents::Unwritten) {
             let contents = match self.initial(cell) {
                 Contents::Unwritten => Page::zeroed(self.page_bytes).into(),
@@ -53,7 +53,7 @@ impl<'p> Area<'p> {
     }
 
     /// Sets some elements of a cell in a run without data. `element` is given the index of each among them.
-    fn set_elements(&mut self, cell: u32, elements: Range<u32>, element: impl Fn(u32) -> Element) {
+    pub(super) fn set_elements(&mut self, cell: u32, elements: Range<u32>, element: impl Fn(u32) -> Element) {
         // DRAM is too large to follow element by element.
         if self.is_in_dram {
             return self.set(cell, Contents::Unknown(None));
@@ -117,7 +117,14 @@ impl<'p> Area<'p> {
     }
 
     #[inline(never)]
-    fn put_part(&mut self, cell: u32, to: Range<u32>, source: Contents<'p>, from: Range<u32>, pool: &mut MathPool<'_>) {
+    pub(super) fn put_part(
+        &mut self,
+        cell: u32,
+        to: Range<u32>,
+        source: Contents<'p>,
+        from: Range<u32>,
+        pool: &mut MathPool<'_>,
+    ) {
         match (self.contents_mut(cell), source) {
             (Contents::Known(page), Contents::Known(source)) => {
                 let from = from.start as usize..from.end as usize;

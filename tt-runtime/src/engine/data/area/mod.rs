@@ -4,6 +4,8 @@
 
 mod bytes;
 mod marks;
+mod pieces;
+mod short;
 mod tensor;
 
 use std::ops::Range;
@@ -45,6 +47,8 @@ pub(in crate::engine) struct Area<'p> {
     page_bytes: u32,
     /// The elements in a page.
     elements: u32,
+    /// The rows of a page, if that is a short tile.
+    short_rows: Option<u32>,
     /// Whether no kernel can write it.
     pub is_read_only: bool,
     /// Whether its pages are taken to hold no garbage: it is a read-only tensor without any, or the run looks for none.
@@ -63,6 +67,7 @@ impl<'p> Area<'p> {
             format: buffer.format,
             page_bytes: buffer.page_bytes,
             elements: buffer.shape.elements(),
+            short_rows: short::rows(buffer.shape),
             is_read_only: false,
             is_clean: !follows_garbage,
             is_in_dram: false,
@@ -81,6 +86,7 @@ impl<'p> Area<'p> {
             format: layout.format,
             page_bytes: layout.page_bytes,
             elements: layout.page_shape.elements(),
+            short_rows: short::rows(layout.page_shape),
             is_read_only,
             is_clean: !start.checks_memory || is_read_only && tensor.is_all_data(),
             is_in_dram: layout.placement.is_in_dram(),

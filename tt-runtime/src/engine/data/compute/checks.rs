@@ -16,7 +16,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     pub fn wrong_weight(&mut self, op: TileOp, scaler: Extent) -> Option<f32> {
         let garbage = self.factor(Input::first_of(&scaler)).marks.all();
         let contents = self.areas.area(scaler.area).get(scaler.first);
-        let (is_known, values) = self.elements_of(scaler.format, &contents, true)?;
+        let (is_known, values) = self.elements_of(scaler.area, contents, true)?;
         let wrong = Mask::of(&values, |value| *value != 1.0) & Rule::of(op).second_operand() & is_known & !garbage;
         let (row, column) = wrong.first()?;
         Some(values[tile_index(row, column) as usize])
@@ -47,7 +47,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
 
     fn check_finite_input(&mut self, input: Input, read: Mask) {
         let subject = match input {
-            Input::Page { area, cell, .. } => self.operand(area, cell).map(Subject::FiniteTile),
+            Input::Page { area, cell } => self.operand(area, cell).map(Subject::FiniteTile),
             Input::Slot(slot) => Some(Subject::FiniteSlot(slot as usize)),
         };
         if let Some(subject) = subject {

@@ -6,15 +6,15 @@ use smallvec::SmallVec;
 use tt_kernel_ir::ir::{Sort, VectorInput};
 use tt_kernel_ir::scalar::{Word, to_float};
 use tt_kernel_ir::unknown::is_unknown;
-use tt_kernel_ir::{DataFormat, TILE_ELEMENTS, TileOp};
+use tt_kernel_ir::{TILE_ELEMENTS, TileOp};
 use tt_tile_math::{decode_element, decode_tile};
 use tt_vector::__private::Routine;
 
 use super::{Compute, Input, SlotValues};
-use crate::engine::address::Extent;
+use crate::engine::address::{AreaId, Extent};
 use crate::engine::data::Areas;
 use crate::engine::data::contents::Contents;
-use crate::garbage::{Axis, Factor, GarbageOrigin, Known, Mask, Rule, TileMarks, sorted};
+use crate::garbage::{Axis, Factor, GarbageOrigin, Known, Mask, Rule, Source, TileMarks, sorted};
 
 /// The operands on one side of a block product. Most are like the one before, and share its entry.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         let mut has_garbage = false;
         for input in inputs {
             has_garbage |= match input {
-                Input::Page { area, cell, .. } => !self.areas.area(area).marks(cell).is_empty(),
+                Input::Page { area, cell } => !self.areas.area(area).marks(cell).is_empty(),
                 Input::Slot(other) => {
                     let other = &mut self.section.slot(other).garbage;
                     other.read_by_vector_unit(self.site);
@@ -55,9 +55,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
             self.spread_garbage(rule, slot, &inputs);
         }
         self.section.slot(slot).values = match (rule, &inputs[..]) {
-            (Rule::Copy, &[Input::Page { area, format, cell }]) => {
-                SlotValues::Copied(format, self.areas.area(area).get(cell))
-            }
+            (Rule::Copy, &[Input::Page { area, cell }]) => SlotValues::Copied(area, self.areas.area(area).get(cell)),
             _ => SlotValues::Computed,
         };
     }
@@ -80,7 +78,17 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         self.section.slot(slot).garbage.apply(rule, &factors, self.site);
     }
 
-    /// The same for the number that an operation takes, which may be `garbage`. It comes after [`Self::follow_garbage`].
+    /// Makes garbage of the rows of a slot that an operation on a tile of `rows` rows has not defined.
+    #[cold]
+    pub fn end_rows_at(&mut self, slot: u32, rows: u32) {
+        let mut below = Mask::ALL;
+        below.0[..rows as usize].fill(0);
+        let origin = GarbageOrigin::new(Source::BelowShortTile).read_at(self.site);
+        self.section.slot(slot).garbage.marks.add(origin, below);
+    }
+
+    /// The same as [`Self::follow_garbage`] for the number that an operation takes, which may be `garbage`. It comes
+    /// after that.
     pub fn follow_scalar(&mut self, op: TileOp, slot: u32, word: Word, garbage: Option<GarbageOrigin>) {
         let slot = self.section.slot(slot);
         if let Some(origin) = garbage {
@@ -181,7 +189,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         let mut last = None;
         for extent in extents {
             for (cell, input) in extent.cells().zip(Input::all_of(extent)) {
-                let marks = self.areas.area(extent.area).marks(cell);
+                let marks = self.areas.area(extent.area).tile_marks(cell);
                 let known = if needs_values { self.known(input, true) } else { None };
                 if known.is_some() || last.as_ref() != Some(&marks) {
                     let unpacked = TileMarks::unpacked(&marks, self.site);
@@ -197,7 +205,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     /// The garbage of an input, with nothing known of its values.
     pub(super) fn factor(&mut self, input: Input) -> Factor {
         let marks = match input {
-            Input::Page { area, cell, .. } => TileMarks::unpacked(&self.areas.area(area).marks(cell), self.site),
+            Input::Page { area, cell } => TileMarks::unpacked(&self.areas.area(area).tile_marks(cell), self.site),
             Input::Slot(slot) => self.section.slot(slot).garbage.marks.clone(),
         };
         Factor { marks, known: Known::default() }
@@ -207,13 +215,13 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     fn known(&mut self, input: Input, is_for_matrix_unit: bool) -> Option<Known> {
         let computes = self.section.computes_factors;
         let elements = match input {
-            Input::Page { area, format, cell } => {
+            Input::Page { area, cell } => {
                 let contents = self.areas.area(area).get(cell);
-                self.elements_of(format, &contents, computes)
+                self.elements_of(area, contents, computes)
             }
             Input::Slot(slot) => match self.section.slot(slot).values.clone() {
                 SlotValues::Filled(value) => Some((Mask::ALL, [value; TILE_ELEMENTS as usize])),
-                SlotValues::Copied(format, contents) => self.elements_of(format, &contents, computes),
+                SlotValues::Copied(area, contents) => self.elements_of(area, contents, computes),
                 SlotValues::Computed if computes => {
                     let bits = self.section.compute_slot(slot, &mut self.math.pool);
                     bits.map(|bits| (Mask::ALL, bits.map(f32::from_bits)))
@@ -230,17 +238,25 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     /// that are still pending count as unknown, which spares the time to look at them.
     pub(super) fn elements_of(
         &mut self,
-        format: DataFormat,
-        contents: &Contents<'p>,
+        area: AreaId,
+        contents: Contents<'p>,
         computes: bool,
     ) -> Option<(Mask, Elements)> {
-        match contents {
-            Contents::Known(page) if computes || matches!(page, Cow::Owned(page) if page.is_ready()) => {
-                if !page.is_ready() {
-                    self.section.publish_packs(&mut self.math.pool);
-                }
+        if let Contents::Known(page) = &contents {
+            if !computes && !matches!(page, Cow::Owned(page) if page.is_ready()) {
+                return None;
+            }
+            if !page.is_ready() {
+                self.section.publish_packs(&mut self.math.pool);
+            }
+            self.math.pool.force(page);
+        }
+        let area = self.areas.area(area);
+        let format = area.format();
+        match &area.widen(contents) {
+            Contents::Known(page) => {
                 let mut values = [0.0; TILE_ELEMENTS as usize];
-                decode_tile(format, self.math.pool.force(page), &mut values);
+                decode_tile(format, page.bytes(), &mut values);
                 Some((Mask::ALL, values))
             }
             Contents::Mixed(elements) => {
@@ -252,7 +268,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
                 }
                 Some((Mask::of(elements, |element| element.bits().is_some()), values))
             }
-            Contents::Known(_) | Contents::Unknown(_) | Contents::Unwritten => None,
+            Contents::Unknown(_) | Contents::Unwritten => None,
         }
     }
 }

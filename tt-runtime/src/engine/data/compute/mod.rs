@@ -6,7 +6,7 @@ mod packing;
 
 use std::borrow::Cow;
 
-use tt_kernel_ir::{Arch, DataFormat, TILE_ELEMENTS};
+use tt_kernel_ir::{Arch, TILE_ELEMENTS};
 use tt_tile_math::{Settings, Unit};
 
 use super::Areas;
@@ -47,7 +47,7 @@ enum SlotValues<'p> {
     #[default]
     Computed,
     Filled(f32),
-    Copied(DataFormat, Contents<'p>),
+    Copied(AreaId, Contents<'p>),
 }
 
 /// What a compute kernel has done with DST since it last handed steps to the pool.
@@ -133,19 +133,19 @@ impl<'p> Section<'p> {
 /// What an operation reads.
 #[derive(Clone, Copy)]
 pub(in crate::engine) enum Input {
-    Page { area: AreaId, format: DataFormat, cell: u32 },
+    Page { area: AreaId, cell: u32 },
     Slot(u32),
 }
 
 impl Input {
     #[inline(always)]
     pub fn first_of(extent: &Extent) -> Self {
-        Self::Page { area: extent.area, format: extent.format, cell: extent.first }
+        Self::Page { area: extent.area, cell: extent.first }
     }
 
     fn all_of(extent: &Extent) -> impl Iterator<Item = Self> + use<> {
-        let Extent { area, format, .. } = *extent;
-        extent.cells().map(move |cell| Self::Page { area, format, cell })
+        let area = extent.area;
+        extent.cells().map(move |cell| Self::Page { area, cell })
     }
 }
 
@@ -186,7 +186,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
                 Cow::Owned(Page::zeroed(area.page_bytes()))
             }
         };
-        Some(TileOperand(area.format(), page))
+        Some(TileOperand(area.format(), page, area.short_rows()))
     }
 
     /// The pages of some extents as operands.
@@ -212,6 +212,6 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         }
         let (page, blank) = self.math.recycled.pending_page();
         area.set(cell, page.into());
-        Some(Target(area.format(), blank))
+        Some(Target(area.format(), blank, area.short_rows()))
     }
 }

@@ -20,16 +20,18 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     #[inline(never)]
     fn pack_some_garbage(&mut self, slot: u32, area: AreaId, cell: u32, mode: PackMode) {
         let arch = self.section.arch;
+        let slot = self.section.slot(slot);
+        let copied =
+            if let SlotValues::Copied(from, _) = slot.values { Some(self.areas.area(from).format()) } else { None };
         let area = self.areas.area(area);
         let format = area.format();
-        let slot = self.section.slot(slot);
         // A copy of a block format keeps its values in one that is as wide, whatever the exponent.
-        let is_copy = matches!(slot.values, SlotValues::Copied(from, _) if from == format || from == DataFormat::Bfp4);
+        let is_copy = copied.is_some_and(|from| from == format || from == DataFormat::Bfp4);
         let packed = slot.garbage.pack(arch, format.element_bytes().is_none() && !is_copy, self.site);
-        let mut marks = if mode == PackMode::Add { area.marks(cell) } else { PageMarks::default() };
+        let mut marks = if mode == PackMode::Add { area.tile_marks(cell) } else { PageMarks::default() };
         marks.read_at(self.site);
         packed.add_to(&mut marks);
-        area.set_marks(cell, marks);
+        area.set_marks(cell, area.marks_from_tile(marks));
     }
 
     /// Gives the tiles that rows become their garbage.

@@ -42,6 +42,10 @@ pub(in crate::engine) fn open(
         ready = handover.time;
     }
     turn.timer().open(buffer, side, ready);
+    let buffer = &core.buffers[buffer];
+    if side == Side::Front && buffer.starts[0] != buffer.starts[1] && count > 0 {
+        return Err(messages::ends_apart(buffer).into());
+    }
     Ok(())
 }
 
@@ -65,15 +69,19 @@ pub(in crate::engine) fn advance(
     let slots = buffer.ring.check_advance(side, count)?.ok_or(UnknownOperand)?;
     schedule.catch_up()?;
     if !turn.task.ports.are_idle() {
-        check_not_in_flight(turn, (id, buffer), own.channels, slots.clone(), side)?;
+        let verb = if side == Side::Front { "pops" } else { "pushes" };
+        check_not_in_flight(turn, (id, buffer), own.channels, slots.clone(), (side, verb))?;
     }
 
     let time = turn.timer().advance(id, side, count);
     if side == Side::Front {
+        if buffer.placed.is_shared {
+            buffer.kept.retain(|slot| !slots.contains(slot));
+        }
         buffer.storage.area.pop(slots);
     }
     let (thread, clock) = turn.task.clocks.publish(side);
-    if turn.setup.has_remote_pages {
+    if turn.setup.has_remote_pages || buffer.placed.is_shared {
         buffer.history.add(side, thread, clock.get(thread), buffer.ring.progress(side).total, buffer.ring.depth());
     }
     Ok(buffer.ring.advance(side, count, turn.site(), Handover { time, clock }))
@@ -81,17 +89,16 @@ pub(in crate::engine) fn advance(
 
 /// Checks that the kernel's own transfers are done with pages that it is about to push or pop.
 #[inline(never)]
-fn check_not_in_flight(
+pub(super) fn check_not_in_flight(
     turn: &Turn<'_, '_>,
     (id, buffer): (BufferId, &Buffer<'_>),
     channels: &Channels,
     slots: Range<u32>,
-    side: Side,
+    (side, verb): (Side, &str),
 ) -> Flow {
     let task = &turn.task;
     let found = buffer.storage.shadows.in_flight(slots, side, task.thread, &task.clocks.main, channels);
     let Some((slot, transfer)) = found else { return Ok(()) };
-    let verb = if side == Side::Front { "pops" } else { "pushes" };
     Err(messages::in_flight(turn.setup, AreaId::Buffer(task.core_id, id), slot, verb, &transfer).into())
 }
 
@@ -100,6 +107,11 @@ pub(in crate::engine) fn keep<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_,
     for index in 0..turn.task.number(pages.count)? {
         let page = turn.resolver(own.core).page_of_region(pages, index)?;
         own.area(page.area).keep(page.first, &page.bytes);
+        if let AreaId::Buffer(_, id) = page.area
+            && own.core.buffers[id].placed.is_shared
+        {
+            own.core.buffers[id].kept.insert(page.first);
+        }
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ use crate::engine::address::{AreaId, Extent};
 use crate::engine::data::{Compute, Input};
 use crate::engine::effects::access::{check_written, record};
 use crate::engine::halt::{Flow, fail};
+use crate::engine::protocol::{check_block_heights, check_heights};
 use crate::engine::state::OwnCore;
 use crate::engine::turn::Turn;
 use crate::garbage::Rule;
@@ -119,8 +120,10 @@ fn use_matrix_unit<'p, const N: usize>(
     tiles: [&Extent; N],
 ) -> Flow {
     let formats = tiles.map(|tile| tile.format);
+    let sizes = tiles.map(Extent::tile);
+    check_heights(op, &sizes)?;
     turn.task.dst.apply(op, slot, &formats, [])?;
-    turn.timer().matrix(op, &formats, [1, 1, 1]);
+    turn.timer().matrix(op, &sizes, [1, 1, 1]);
     for tile in tiles {
         check_written(turn, own, tile);
     }
@@ -128,6 +131,10 @@ fn use_matrix_unit<'p, const N: usize>(
         data(turn, own).check_finite(op, slot, tiles.map(Input::first_of));
     }
     data(turn, own).follow_garbage(op, slot, tiles.map(Input::first_of));
+    let (_, rows) = sizes[0];
+    if rows != TILE_SIDE {
+        data(turn, own).end_rows_at(slot, rows);
+    }
     Ok(())
 }
 
@@ -204,10 +211,12 @@ pub(in crate::engine) fn matmul_block<'p>(
     let transposed = block.transposed;
     let op = if transposed { TileOp::MatmulTransposed } else { TileOp::Matmul };
     let formats = [left.format, right[0].format];
+    let sizes = [left.tile(), right[0].tile()];
+    check_block_heights(op, &sizes, [rows, columns])?;
     for slot in 0..rows * columns {
         turn.task.dst.apply(op, slot, &formats, [])?;
     }
-    turn.timer().matrix(op, &formats, [rows, inner, columns]);
+    turn.timer().matrix(op, &sizes, [rows, inner, columns]);
     for tiles in [&left].into_iter().chain(&right) {
         check_written(turn, own, tiles);
     }
@@ -228,7 +237,11 @@ pub(in crate::engine) fn matmul_block<'p>(
         columns: columns as usize,
         transposed,
     }));
+    let (_, height) = sizes[0];
     for slot in 0..rows * columns {
+        if height != TILE_SIDE {
+            data.end_rows_at(slot, height);
+        }
         data.check_sum(slot, settings);
     }
     Ok(())
@@ -245,9 +258,9 @@ pub(in crate::engine) fn pack<'p>(
     let slot = turn.task.number(slot)?;
     let page = turn.resolver(own.core).tile(to, Side::Back)?;
     let adds = mode == PackMode::Add;
-    turn.task.dst.check_pack(slot, page.format, mode)?;
+    turn.task.dst.check_pack(slot, page.tile(), mode)?;
     record_pack(turn, own, &page, adds)?;
-    turn.timer().pack(page.format, mode);
+    turn.timer().pack(page.tile(), mode);
     if adds {
         check_written(turn, own, &page);
     }
@@ -299,6 +312,7 @@ pub(in crate::engine) fn change_layout<'p>(
         let message = format!("`{name}` is given {rows} of {width} elements and {}", fault::count(tiles, "tile"));
         return fail(Code::SizeMismatch, message, "give it 32 rows, whose width is 32 for each tile");
     }
+    check_apart(turn, &source, &target)?;
     turn.task.dst.check_layout_change(source.format, target.format, tilize)?;
     unpack(turn, own, &source, false)?;
     record_pack(turn, own, &target, false)?;
@@ -319,6 +333,23 @@ pub(in crate::engine) fn change_layout<'p>(
     }));
     data.section.hand_over(&mut data.math.pool);
     Ok(())
+}
+
+/// The packer writes the first tile of a change of layout before the unpacker has read the last.
+fn check_apart(turn: &Turn<'_, '_>, source: &Extent, target: &Extent) -> Flow {
+    let (AreaId::Buffer(_, from), AreaId::Buffer(_, to)) = (source.area, target.area) else { return Ok(()) };
+    let [from, to] = [from, to].map(|buffer| &turn.setup.placed.buffers[buffer]);
+    let read = from.span(source.first..source.first + source.count, &source.bytes);
+    let written = to.span(target.first..target.first + target.count, &target.bytes);
+    if from.memory != to.memory || read.end <= written.start || written.end <= read.start {
+        return Ok(());
+    }
+    let message = format!("this writes `{}` over the pages of `{}` that it is still reading", to.name, from.name);
+    fail(
+        Code::LiveOverlap,
+        message,
+        "a change of layout cannot work in place; give the two buffers memory of their own",
+    )
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@
 pub(in crate::engine) mod buffer;
 pub(in crate::engine) mod compute;
 pub(in crate::engine) mod element;
+pub(in crate::engine) mod moves;
 pub(in crate::engine) mod print;
 pub(in crate::engine) mod scalar;
 pub(in crate::engine) mod vector;
