@@ -10,7 +10,7 @@ use tt_runtime::{Device, Result};
 use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(left = 2, right = 2, activated = 1, output = 2))]
-mod binary {
+mod broadcast_product {
     use tt_kernel::prelude::*;
 
     use crate::steps::{emit, read_page, write_pages};
@@ -100,7 +100,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let a = &device.upload(&left, [rows, columns])?;
     let b = &device.upload(&right, [rows, 1])?;
     let mut y = device.alloc([rows, columns])?;
-    let args = binary::Args { a, b, y: &mut y, width: a.page_columns(), work: split(a.pages()) };
+    let args = broadcast_product::Args { a, b, y: &mut y, width: a.page_columns(), work: split(a.pages()) };
     let export = record(device, args.on(Cores::grid(2, 2)))?;
 
     let element = |index: usize| f64::from(left[index]).max(0.0) * f64::from(right[index / columns]);

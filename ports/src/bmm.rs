@@ -7,7 +7,7 @@ use tt_runtime::{Device, Result};
 use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(left = 2, right = 2, output = 2))]
-mod bmm {
+mod batched_product {
     use tt_kernel::prelude::*;
 
     use crate::steps::{emit, read_page, write_pages};
@@ -70,7 +70,8 @@ pub fn run(device: &Device) -> Result<Export> {
     let b = &device.upload(&right, [batches, k, n])?;
     let mut y = device.alloc([batches, m, n])?;
     let work = split(y.pages());
-    let export = record(device, bmm::Args { a, b, y: &mut y, tiles: (2, 3, 2), work }.on(Cores::grid(3, 1)))?;
+    let export =
+        record(device, batched_product::Args { a, b, y: &mut y, tiles: (2, 3, 2), work }.on(Cores::grid(3, 1)))?;
 
     let element = |index: usize| {
         let row = index / n;

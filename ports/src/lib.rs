@@ -58,7 +58,7 @@ mod tests {
     fn run_all(board: Board) {
         for (name, port) in super::PORTS {
             println!("{name}");
-            port(&Device::open(board).unwrap()).unwrap_or_else(|error| panic!("{name}: {error}"));
+            _ = port(&Device::open(board).unwrap()).unwrap_or_else(|error| panic!("{name}: {error}"));
         }
     }
 

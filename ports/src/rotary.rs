@@ -19,7 +19,7 @@ const WIDTH: u32 = 2;
         with_sines = WIDTH, with_cosines = WIDTH, output = 2 * WIDTH,
     )
 )]
-mod rotary {
+mod rotary_embedding {
     use tt_kernel::prelude::*;
 
     use super::WIDTH;
@@ -129,11 +129,12 @@ pub fn run(device: &Device) -> Result<Export> {
     let sin = &table(f64::sin)?;
     let cos = &table(f64::cos)?;
     let mut y = device.alloc([heads, positions, size])?;
-    let args = rotary::Args { x, matrix, sin, cos, y: &mut y, heads: 2, height: 3, most_rows: 2, work: split(3) };
+    let args =
+        rotary_embedding::Args { x, matrix, sin, cos, y: &mut y, heads: 2, height: 3, most_rows: 2, work: split(3) };
     let export = record(device, args.on(Cores::grid(2, 1)))?;
 
     let element = |index: usize| {
-        let rotated = if index % 2 == 0 { -values[index + 1] } else { values[index - 1] };
+        let rotated = if index.is_multiple_of(2) { -values[index + 1] } else { values[index - 1] };
         f64::from(values[index]) * angle(index).cos() + f64::from(rotated) * angle(index).sin()
     };
     assert_close(&device.download(&y)?, &(0..values.len()).map(element).collect::<Vec<_>>(), 0.025);

@@ -16,7 +16,7 @@ const BLOCK: u32 = 2;
     scaled = width.next_multiple_of(BLOCK), masked = width.next_multiple_of(BLOCK), maxima = 1,
     exps = width.next_multiple_of(BLOCK), inverses = 1, output = 2 * BLOCK,
 ))]
-mod softmax {
+mod masked_softmax {
     use tt_kernel::prelude::*;
     use tt_kernel::vector::library::fast_exp;
 
@@ -145,7 +145,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let x = &device.upload(&values, [heads, length, length])?;
     let mask = &device.upload(&causal, [length, length])?;
     let mut y = device.alloc([heads, length, length])?;
-    let args = softmax::Args { x, mask, y: &mut y, scale, width: x.page_columns(), work: split(x.page_rows()) };
+    let args = masked_softmax::Args { x, mask, y: &mut y, scale, width: x.page_columns(), work: split(x.page_rows()) };
     let export = record(device, args.on(Cores::grid(2, 1)))?;
 
     // Each result is taken times the length of a row, so that the tolerance is relative for all that matter.

@@ -13,14 +13,14 @@ use crate::common::{assert_close, floats};
 #[tt_kernel::program(buffers(
     input = 4, positions = 4, keys = 1 << stages, tags = 1 << stages, sorted = 2, order = 2,
 ))]
-mod sort {
+mod bitonic_sort {
     use tt_kernel::prelude::*;
 
     use crate::steps::{emit, read_page, write_block};
 
     /// A row has `1 << stages` tiles.
     #[reader]
-    #[requires(stages >= 1 && stages <= 7)]
+    #[requires(stages > 0 && stages < 8)]
     fn read(
         noc: Noc0,
         x: Input<Bf16>,
@@ -202,7 +202,8 @@ fn sort_rows(device: &Device, rows: usize, stages: u32, descending: bool) -> Res
     let x = &device.upload(&values, [rows, columns])?;
     let mut y = device.alloc([rows, columns])?;
     let mut indices = device.alloc([rows, columns])?;
-    let args = sort::Args { x, y: &mut y, indices: &mut indices, stages, descending, work: split(x.page_rows()) };
+    let args =
+        bitonic_sort::Args { x, y: &mut y, indices: &mut indices, stages, descending, work: split(x.page_rows()) };
     let (export, report) = Export::with_run(device, args.on(Cores::grid(1, 1)))?;
 
     let results = device.download(&y)?;

@@ -7,7 +7,7 @@ use tt_runtime::{Bf16, Device, I32, Result};
 use crate::common::{floats, record};
 
 #[tt_kernel::program(buffers(input = 2, output = 2))]
-mod typecast {
+mod convert_format {
     use tt_kernel::prelude::*;
 
     use crate::steps::{emit, read_page, write_pages};
@@ -47,7 +47,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let values: Vec<_> = floats(3, 64 * 160).iter().map(|x| x * 16.0).collect();
     let x = &device.upload::<Bf16>(&values, shape)?;
     let mut y = device.alloc::<I32>(shape)?;
-    let export = record(device, typecast::Args { x, y: &mut y, work: split(x.pages()) }.on(Cores::grid(2, 2)))?;
+    let export = record(device, convert_format::Args { x, y: &mut y, work: split(x.pages()) }.on(Cores::grid(2, 2)))?;
 
     let reference: Vec<_> = values.iter().map(|&x| f64::from(x).trunc()).collect();
     assert_eq!(device.download(&y)?.into_iter().map(f64::from).collect::<Vec<_>>(), reference);

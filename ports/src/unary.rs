@@ -29,7 +29,7 @@ impl Chain for ScaledSoftplus {
 }
 
 #[tt_kernel::program(buffers(input = 2, output = 2))]
-mod unary {
+mod apply_chain {
     use tt_kernel::prelude::*;
 
     use super::Chain;
@@ -65,7 +65,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let values = floats(1, 96 * 160);
     let x = &device.upload(&values, shape)?;
     let mut y = device.alloc(shape)?;
-    let args = unary::Args { x, y: &mut y, chain: ScaledSoftplus { scale: 0.75 }, work: split(x.pages()) };
+    let args = apply_chain::Args { x, y: &mut y, chain: ScaledSoftplus { scale: 0.75 }, work: split(x.pages()) };
     let export = record(device, args.on(Cores::grid(2, 2)))?;
 
     let reference: Vec<_> = values.iter().map(|&x| 0.75 * f64::from(x).exp().ln_1p()).collect();
