@@ -103,6 +103,8 @@ struct Port<S> {
     busy: Vec<StreamId>,
     /// The cores, and the source, of a linked multicast that is still holding its path.
     link: Option<(Cores, Loc)>,
+    /// Whether the last multicast also went to this core.
+    has_looped_back: bool,
 }
 
 impl<S> Port<S> {
@@ -113,6 +115,7 @@ impl<S> Port<S> {
             usual: [None; Traffic::COUNT],
             busy: Vec::new(),
             link: None,
+            has_looped_back: false,
         }
     }
 
@@ -223,6 +226,17 @@ impl<'p, S> Ports<'p, S> {
         }
         self.ports[noc.index()].link = cores.filter(|_| linked).map(|cores| (cores, loc));
         Ok(())
+    }
+
+    /// Checks that a multicast that is about to start goes to this core, if the link that it follows did. Otherwise
+    /// nothing would free that branch of the path.
+    pub fn check_loopback(&mut self, noc: NocId, loops_back: bool) -> Checked {
+        let port = &mut self.ports[noc.index()];
+        let has_looped_back = std::mem::replace(&mut port.has_looped_back, loops_back);
+        let Some((_, link)) = port.link.filter(|_| has_looped_back && !loops_back) else { return Ok(()) };
+        let error = Diagnostic::new(Code::OpenLink, "this leaves out its own core, which the linked multicast reached")
+            .help("follow `multicast_into_linked` with `multicast_into` or `multicast_set_all`");
+        Err(self.function.label(error, link, "the link is made here").into())
     }
 
     #[cold]

@@ -59,6 +59,7 @@ impl Storage {
 
     /// What a tensor of `shape` would report, which has its shard shape filled in.
     pub(crate) fn resolve(self, device: &Device, shape: &[usize]) -> Result<Self> {
+        check_has_operations(self.format)?;
         Ok(self.placed(match self.layout {
             Layout::Tile => device.resolve::<Any>(self.format, shape, self.placement)?,
             Layout::RowMajor => device.resolve::<Row<Any>>(self.format, shape, self.placement)?,

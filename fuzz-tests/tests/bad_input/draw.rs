@@ -92,7 +92,10 @@ impl<'a> Draw<'a> {
         let orientation = self.pick(&[Orientation::RowMajor, Orientation::ColumnMajor]);
         let sharding = Sharding::new(scheme, self.cores()).with_orientation(orientation);
         let shaped = sharding.with_shape([self.size(), self.size()]);
-        let placement = self.pick(&[Placement::Dram, Placement::Dram, Placement::L1, sharding.into(), shaped.into()]);
+        let scattered = Sharding::over(scheme, [self.cores(), self.cores()]).with_orientation(orientation);
+        let in_dram = tt_runtime::DramSharding::width(self.pick(&[0, 1, 7, 12, u32::MAX]));
+        let sharded = [sharding.into(), shaped.into(), scattered.into(), in_dram.into()];
+        let placement = self.pick(&[&[Placement::Dram; 4][..], &[Placement::L1; 2], &sharded].concat());
         self.logged("placement", placement)
     }
 

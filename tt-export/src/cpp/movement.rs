@@ -83,7 +83,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn semaphore_value(&self, semaphore: &Expr) -> String {
-        format!("ttk::load<uint32_t>(get_semaphore({}), 0)", self.expr(semaphore))
+        format!("ttk::load_semaphore({})", self.expr(semaphore))
     }
 
     /// A call whose last arguments are the NoC and the virtual channel, if the kernel chooses one.

@@ -81,19 +81,26 @@ fn is_here(function: &Function, coordinate: &Expr, axis: Axis) -> bool {
     !any(&function.body, &is_other) && function.params.iter().flat_map(|param| &param.words).all(|word| word.0 != var)
 }
 
+fn is_input(function: &Function, resource: &Expr) -> bool {
+    resource.param().is_some_and(|param| matches!(function.params[param].kind, ParamKind::Tensor(Access::Input, ..)))
+}
+
 /// The first line at which a program has to do with other cores or with a semaphore, if there is one.
 pub(super) fn first_contact(program: &Draft) -> Option<(KernelId, Loc)> {
     let mut first = None;
     for_each_op(program, &mut |kernel, op, loc| {
         let has_semaphore = || program.kernels[kernel].function.params.iter().any(|p| p.kind == ParamKind::Semaphore);
         let function = &program.kernels[kernel].function;
-        let is_copy = || match op {
+        let needs_no_order = || match op {
+            // Nothing writes an input, and only the launch knows which cores hold its shards.
+            Op::Read { from: Far::Core { region, .. }, .. } if is_input(function, &region.resource) => true,
             Op::Read { from: Far::Core { x, y, .. }, .. } | Op::Write { to: Far::Core { x, y, .. }, .. } => {
                 is_here(function, x, Axis::X) && is_here(function, y, Axis::Y)
             }
             _ => false,
         };
-        if first.is_none() && (op.involves_others() && !is_copy() || matches!(op, Op::Opaque { .. }) && has_semaphore())
+        if first.is_none()
+            && (op.involves_others() && !needs_no_order() || matches!(op, Op::Opaque { .. }) && has_semaphore())
         {
             first = Some((kernel, loc));
         }

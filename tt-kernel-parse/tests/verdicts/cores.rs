@@ -342,3 +342,53 @@ fn the_error_names_a_grid_that_holds_the_rectangle() {
     let (text, _) = refused(Code::SemaphoreRace, "", "", body);
     assert!(text.contains("5x2"), "{text}");
 }
+
+#[test]
+fn a_load_of_a_semaphore_has_its_value_or_is_a_race() {
+    let two = "#[requires(launch == Cores::grid(2, 1))]";
+    let body = |wait: &str, answers: u32| {
+        format!(
+            "if x == 0 {{ {wait} for _ in 0..s.load() {{ signal(noc, s, 1, 0); }} }}
+             else {{ signal(noc, s, 0, 0); signal(noc, s, 0, 0); s.wait_eq({answers}); }}"
+        )
+    };
+    passes(two, "", &body("s.wait_min(2);", 2));
+    refused(Code::SemaphoreDeadlock, two, "", &body("s.wait_min(2);", 3));
+    refused(Code::SemaphoreRace, two, "", &body("s.wait_min(1);", 2));
+    refused(Code::SemaphoreRace, two, "", &body("", 0));
+}
+
+#[test]
+fn a_count_from_a_semaphore_is_not_taken_for_a_constant() {
+    let text = "#[program(buffers(a = 2))] mod test {
+        #[reader] fn read(s: Semaphore, mut a: Producer<Bf16>) { s.set(1); for _ in 0..s.load() { a.reserve(1).push(); } }
+        #[writer] fn write(mut a: Consumer<Bf16>) { a.wait(1).pop(); }
+    }";
+    let Compiled { errors, warning, .. } = compile("test.rs", text).unwrap();
+    assert!(errors.is_empty(), "{}", errors[0].text());
+    assert_eq!(warning.expect("the buffer is left to the launch").diagnostic.code, Code::Unchecked);
+}
+
+#[test]
+fn a_field_or_a_flag_proves_only_the_data_that_it_follows() {
+    let three = "#[requires(launch == Cores::grid(3, 1))]";
+    let send = "noc.fill(&mut m[x], 1.0); let root = noc.locate(Core::new(0, 0));";
+    let fields = |bits: &str| {
+        format!(
+            "if x == 0 {{ s.wait_field({bits}, 1); let _ = m[1].load(0); }}
+             else {{ {send} noc.write(&m[x], m[x].on(root)); noc.write_barrier(); noc.increment(s, root, 1 << x); }}"
+        )
+    };
+    passes(three, "", &fields("1..2"));
+    refused(Code::DataRace, three, "", &fields("2..3"));
+
+    let channels = |of_flag: u32| {
+        format!(
+            "if x == 0 {{ s.wait_eq(1); let _ = m[1].load(0); }} else if x == 1 {{
+                {send} noc.virtual_channel(2).write(&m[1], m[1].on(root)); noc.virtual_channel({of_flag}).set(s, root, 1);
+            }}"
+        )
+    };
+    passes(three, "", &channels(2));
+    refused(Code::DataRace, three, "", &channels(1));
+}

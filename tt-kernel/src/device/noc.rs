@@ -228,7 +228,7 @@ impl<const N: u8> Noc<N> {
     }
 
     /// [`multicast_into`](Self::multicast_into), keeping the path reserved as
-    /// [`multicast_linked`](Self::multicast_linked) does.
+    /// [`multicast_linked`](Self::multicast_linked) does. If it reaches this core, so must the next multicast.
     pub fn multicast_into_linked<S, T, R>(self, from: &S, to: &mut T, cores: R)
     where
         S: Readable<Pages: SamePages<T::Pages>> + ?Sized,

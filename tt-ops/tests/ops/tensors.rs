@@ -218,7 +218,7 @@ fn operations_take_shards_in_dram_and_on_several_rectangles_but_no_bytes() {
     let plain = Tensor::from_slice(&context, &values, [96, 96], Storage::new(DataFormat::Bf16)).unwrap();
     let results = |x: &Tensor| {
         let rows = x.to_layout(Layout::RowMajor);
-        [x.matmul(x), x.add(x), x.softmax(-1), x.permute([1, 0]), rows].map(|y| y.unwrap().to_vec::<f32>().unwrap())
+        [x.matmul(x), x + x, x.softmax(-1), x.permute([1, 0]), rows].map(|y| y.unwrap().to_vec::<f32>().unwrap())
     };
     let scattered = Sharding::over(tt_ops::ShardScheme::Height, [Cores::row(2, 1..3), Cores::grid(1, 1)]);
     for placement in [Placement::from(DramSharding::width(2)), scattered.into()] {

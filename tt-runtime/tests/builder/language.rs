@@ -147,3 +147,16 @@ fn semaphores_and_the_fabric_are_within_reach() {
     });
     assert!(program.build().unwrap().to_string().contains("increment"));
 }
+
+#[test]
+fn a_semaphore_can_be_loaded_and_a_channel_chosen() {
+    let arguments = reader(|k| {
+        let noc = k.param::<Noc0>("noc");
+        let flag = k.param::<Semaphore>("flag");
+        noc.virtual_channel(2).increment(flag, noc.locate(CORE), 0x30);
+        flag.wait_field(k.range(4, 8), 3);
+        k.print("{}", &[&flag.load_semaphore()]);
+        noc.atomic_barrier();
+    });
+    assert_eq!(printed(arguments), ["48"]);
+}

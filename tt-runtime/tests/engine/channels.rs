@@ -99,8 +99,11 @@ mod come_back {
             if flag == 0 {
                 noc.multicast_set_all(came, row, 1);
             } else if flag == 1 {
+                noc.multicast_into(&own[0], &mut rows[0], row);
                 noc.multicast_set(came, row, 1);
                 came.set(1);
+            } else if flag == 3 {
+                noc.multicast_set(came, row, 1);
             }
         }
         came.wait_eq(1);
@@ -116,6 +119,6 @@ fn a_flag_that_loops_back_tells_the_sender_of_its_own_copy() {
         assert_eq!(come_back(width, 0), Ok(()));
         assert_eq!(come_back(width, 1), Err(Code::ReadInFlight));
     }
-    assert_eq!(come_back(3, 2), Err(Code::OpenLink));
+    assert_eq!([come_back(3, 2), come_back(3, 3)], [Err(Code::OpenLink); 2]);
     assert_eq!(verdict(come_back::Args { width: 1, flag: 2 }.on(Core::new(0, 0))), Err(Code::SemaphoreDeadlock));
 }

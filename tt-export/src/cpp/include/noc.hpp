@@ -103,6 +103,9 @@ inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
 }
 
+// The load is over before the kernel goes on, and so before it lets another core change the value.
+inline uint32_t load_semaphore(uint32_t id) { return consume(load<uint32_t>(get_semaphore(id), 0)); }
+
 // Waits until `len` bits of a semaphore, from bit `first`, are at least `value`.
 inline void wait_field(uint32_t id, uint32_t first, uint32_t len, uint32_t value) {
     const uint64_t mask = ((uint64_t{1} << len) - 1) << first, least = uint64_t{value} << first;

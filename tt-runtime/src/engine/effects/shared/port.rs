@@ -54,7 +54,10 @@ pub(super) fn submit(
         turn.task.commands.overwrite(noc, way, turn.loc);
     }
     match kind {
-        TransferKind::Multicast { to, linked, .. } => turn.task.ports.start(noc, Some(to), linked, turn.loc)?,
+        TransferKind::Multicast { to, include_self, linked } => {
+            turn.task.ports.check_loopback(noc, include_self && to.contains(turn.task.core))?;
+            turn.task.ports.start(noc, Some(to), linked, turn.loc)?;
+        }
         TransferKind::Read { .. } | TransferKind::Write { .. } | TransferKind::Atomic { .. } => {
             turn.task.ports.start(noc, None, false, turn.loc)?;
         }
