@@ -7,16 +7,24 @@ mod blocks;
 mod bmm;
 mod common;
 mod conv;
+mod dram_matmul;
+mod embedding;
 mod flash_decode;
 mod layer_norm;
 mod layout;
 mod multicast_matmul;
+mod qkv_heads;
 mod reduce;
+mod reshard;
 mod rotary;
+mod sharded_broadcast;
+mod sharded_layer_norm;
+mod sharded_unary;
 mod softmax;
 mod sort;
 mod spill;
 mod steps;
+mod transpose;
 mod typecast;
 mod unary;
 mod update_cache;
@@ -30,8 +38,10 @@ pub type Port = fn(&Device) -> Result<Export>;
 /// Every port, under its row's number and its name.
 pub const PORTS: &[(&str, Port)] = &[
     ("01-unary", unary::run),
+    ("02-sharded-unary", sharded_unary::run),
     ("03-typecast", typecast::run),
     ("04-bmm", bmm::run),
+    ("05-transpose", transpose::run),
     ("06-tilize", layout::tilize),
     ("06-untilize", layout::untilize),
     ("07-reduce-max", reduce::max),
@@ -39,6 +49,10 @@ pub const PORTS: &[(&str, Port)] = &[
     ("07-reduce-negated", reduce::negated),
     ("07-reduce-sum", reduce::sum),
     ("08-binary", binary::run),
+    ("09-sharded-broadcast", sharded_broadcast::run),
+    ("10-qkv-heads", qkv_heads::run),
+    ("11-embedding", embedding::run),
+    ("12-reshard", reshard::run),
     ("13-rotary", rotary::run),
     ("14-softmax", softmax::run),
     ("15-layer-norm", layer_norm::layer),
@@ -46,6 +60,8 @@ pub const PORTS: &[(&str, Port)] = &[
     ("16-update-cache", update_cache::run),
     ("17-spill", spill::run),
     ("18-multicast-matmul", multicast_matmul::run),
+    ("19-dram-matmul", dram_matmul::run),
+    ("20-sharded-layer-norm", sharded_layer_norm::run),
     ("21-sort", sort::run),
     ("22-flash-decode", flash_decode::run),
     ("23-conv", conv::run),

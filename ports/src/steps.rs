@@ -4,7 +4,14 @@ use tt_kernel::prelude::*;
 
 /// Reads `count` pages from `first` on into a window of `size`, under one barrier.
 #[device]
-pub fn read_block<P: Page>(noc: Noc0, x: Input<P>, first: u32, count: u32, size: u32, buffer: &mut Producer<P>) {
+pub fn read_block<P: Page, const N: u8>(
+    noc: Noc<N>,
+    x: Input<P>,
+    first: u32,
+    count: u32,
+    size: u32,
+    buffer: &mut Producer<P>,
+) {
     let mut block = buffer.reserve(size);
     for i in 0..count {
         noc.read(x.page(first + i), &mut block[i]);
@@ -39,7 +46,7 @@ pub fn write_pages<P: Page>(noc: Noc1, y: Output<P>, work: Span, buffer: &mut Co
 }
 
 #[device]
-pub fn push_scaler(noc: Noc0, value: f32, buffer: &mut Producer<Bf16>) {
+pub fn push_scaler<const N: u8>(noc: Noc<N>, value: f32, buffer: &mut Producer<Bf16>) {
     let mut tile = buffer.reserve(1);
     fill_scaler(noc, &mut tile[0], value);
     tile.push();
@@ -76,4 +83,16 @@ pub fn map_block<A: Accumulator, F: Format>(
         math(&dst[i], i);
     }
     emit_block(dst, count, size, buffer);
+}
+
+/// All that compute does to transpose `count` tiles, one at a time.
+#[device]
+pub fn transpose_tiles(regs: &mut DstRegs, count: u32, input: &mut Consumer<Bf16>, output: &mut Producer<Bf16>) {
+    for _ in 0..count {
+        let tile = input.wait(1);
+        let dst = regs.acquire();
+        dst[0].transpose(&tile[0]);
+        emit(dst, output);
+        tile.pop();
+    }
 }
