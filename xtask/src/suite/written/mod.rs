@@ -60,7 +60,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("semaphore-fields", noc::semaphore_fields),
     ("stateful", noc::stateful),
     ("channels", noc::channels),
-    ("loopback", noc::loopback),
+    ("linked-loopback", noc::loopback),
     ("bytes", noc::bytes),
     ("dram-shards", noc::dram_shards),
     ("scattered-shards", noc::scattered_shards),
