@@ -7,12 +7,12 @@
 use tt_export::Export;
 use tt_runtime::{Cores, Device, DramSharding, Result, Sharding};
 
-use self::dram_matmul::{BANKS, HOLDERS, INNER, WIDTH};
+use self::streamed_matmul::{BANKS, HOLDERS, INNER, WIDTH};
 use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(activations = 2 * INNER, weights = 3 * INNER * WIDTH, partial = WIDTH, output = WIDTH))]
 #[requires(launch == Cores::grid(HOLDERS, 3), blocks_each > 0)]
-mod dram_matmul {
+mod streamed_matmul {
     use tt_kernel::prelude::*;
 
     use crate::steps::emit_block;
@@ -191,7 +191,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let x = &device.upload_to(&left, [32, k], holders)?;
     let w = &device.upload_to(&right, [k, n], DramSharding::width(BANKS))?;
     let mut y = device.alloc_in([32, n], holders)?;
-    let export = record(device, dram_matmul::Args { x, w, y: &mut y, blocks_each }.on(Cores::grid(HOLDERS, 3)))?;
+    let export = record(device, streamed_matmul::Args { x, w, y: &mut y, blocks_each }.on(Cores::grid(HOLDERS, 3)))?;
 
     let element = |index: usize| {
         (0..k).map(|step| f64::from(left[index / n * k + step]) * f64::from(right[step * n + index % n])).sum()

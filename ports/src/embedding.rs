@@ -8,7 +8,7 @@ use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(block(depth = 1, width = BLOCK), rows(depth = 2, width = table.page_width())))]
 #[requires(ids.page_width() % BLOCK == 0)]
-mod embedding {
+mod look_up {
     use tt_kernel::prelude::*;
 
     use crate::steps::{read_page, write_pages};
@@ -51,7 +51,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let table = &device.upload(&weights, [words, width])?;
     let mut y = device.alloc([batches, length, width])?;
     let work = split(y.pages());
-    let export = record(device, embedding::Args { ids, table, y: &mut y, work }.on(Cores::grid(5, 1)))?;
+    let export = record(device, look_up::Args { ids, table, y: &mut y, work }.on(Cores::grid(5, 1)))?;
 
     let rows = tokens.iter().flat_map(|token| &weights[*token as usize * width..][..width]);
     assert_close(&device.download(&y)?, &rows.map(|x| f64::from(*x)).collect::<Vec<_>>(), 0.0);

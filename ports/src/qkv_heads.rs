@@ -9,7 +9,7 @@ use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(direct = 4, keys = 4, turned = 4))]
 #[requires(sequence > 0)]
-mod qkv_heads {
+mod split_heads {
     use tt_kernel::prelude::*;
 
     use crate::steps::{read_page, transpose_tiles, write_block};
@@ -86,8 +86,8 @@ pub fn run(device: &Device) -> Result<Export> {
     let mut q = device.alloc([batches, queries, length, width])?;
     let mut k = device.alloc([batches, keys, width, length])?;
     let mut v = device.alloc([batches, keys, length, width])?;
-    let heads = qkv_heads::Heads { queries: 4, keys: 2, width: 2 };
-    let args = qkv_heads::Args { x, q: &mut q, k: &mut k, v: &mut v, heads, sequence: 3, work: split(6) };
+    let heads = split_heads::Heads { queries: 4, keys: 2, width: 2 };
+    let args = split_heads::Args { x, q: &mut q, k: &mut k, v: &mut v, heads, sequence: 3, work: split(6) };
     let export = record(device, args.on(Cores::grid(4, 1)))?;
 
     for (tensor, first_head, count, is_turned) in

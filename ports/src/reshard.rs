@@ -5,11 +5,11 @@ use tt_export::Export;
 use tt_kernel::{Core, Cores, PerCore};
 use tt_runtime::{Device, Result, Shard, ShardMap, Sharding};
 
-use self::reshard::Stretch;
+use self::move_shards::Stretch;
 use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program]
-mod reshard {
+mod move_shards {
     use tt_kernel::prelude::*;
 
     /// `repeats` runs of `pages` slots of one core's old shard, which start `step` apart. They go side by side to the
@@ -74,7 +74,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let tables: Vec<(Core, Vec<_>)> = new.shards().map(|shard| (shard.core, stretches(&old, shard))).collect();
     let first: PerCore<_> = tables.iter().map(|(core, table)| (*core, table[..table.len() / 2].to_vec())).collect();
     let second: PerCore<_> = tables.iter().map(|(core, table)| (*core, table[table.len() / 2..].to_vec())).collect();
-    let export = record(device, reshard::Args { x, y: &mut y, first, second }.on(cores))?;
+    let export = record(device, move_shards::Args { x, y: &mut y, first, second }.on(cores))?;
 
     assert_close(&device.download(&y)?, &values.into_iter().map(f64::from).collect::<Vec<_>>(), 0.0);
     Ok(export)

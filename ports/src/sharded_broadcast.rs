@@ -8,7 +8,7 @@ use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(row = block))]
 #[requires(block > 0, x.page_columns() % block == 0, x.shape() == y.shape())]
-mod sharded_broadcast {
+mod add_row {
     use tt_kernel::prelude::*;
 
     use crate::steps::read_block;
@@ -51,7 +51,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let x = &device.upload_to(&values, [height, width], sharding)?;
     let bias = &device.upload(&addends, [1, width])?;
     let mut y = device.alloc_in([height, width], sharding)?;
-    let export = record(device, sharded_broadcast::Args { x, bias, y: &mut y, block: 2 }.on(sharding.cores))?;
+    let export = record(device, add_row::Args { x, bias, y: &mut y, block: 2 }.on(sharding.cores))?;
 
     let sums = values.iter().zip(addends.iter().cycle()).map(|(x, addend)| f64::from(*x) + f64::from(*addend));
     assert_close(&device.download(&y)?, &sums.collect::<Vec<_>>(), 1.0 / 256.0);

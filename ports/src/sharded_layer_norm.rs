@@ -27,7 +27,7 @@ const EPSILON: f32 = 1.0 / 1024.0;
     scaled = rows * columns,
 ))]
 #[requires(launch == Cores::grid(cores, 1), 0 < rows, rows <= cores, 0 < columns, columns <= 4)]
-mod sharded_layer_norm {
+mod norm_across_cores {
     use tt_kernel::prelude::*;
 
     use crate::steps::{emit, map_block, push_scaler, read_block};
@@ -286,7 +286,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let beta = &device.upload(&biases, [1, width])?;
     let mut y = device.alloc_in([height, width], sharding)?;
     let args =
-        sharded_layer_norm::Args { x, gamma, beta, y: &mut y, cores: 4, rows: 3, columns: 2, least_variance: EPSILON };
+        norm_across_cores::Args { x, gamma, beta, y: &mut y, cores: 4, rows: 3, columns: 2, least_variance: EPSILON };
     let export = record(device, args.on(sharding.cores))?;
 
     let mut reference = Vec::new();

@@ -6,7 +6,7 @@ use tt_runtime::{Cores, Device, Result, ShardScheme, Sharding};
 use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program]
-mod sharded_unary {
+mod map_shards {
     use tt_kernel::prelude::*;
 
     #[compute]
@@ -30,7 +30,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let values = floats(2, shape[0] * shape[1]);
     let x = &device.upload_to(&values, shape, sharding)?;
     let mut y = device.alloc_in(shape, sharding)?;
-    let export = record(device, sharded_unary::Args { x, y: &mut y }.on(sharding.rectangles()))?;
+    let export = record(device, map_shards::Args { x, y: &mut y }.on(sharding.rectangles()))?;
 
     let reference: Vec<_> = values.iter().map(|x| 1.0 / (1.0 + (-f64::from(*x)).exp())).collect();
     assert_close(&device.download(&y)?, &reference, 1.0 / 256.0);

@@ -7,7 +7,7 @@ use tt_runtime::{Device, Result};
 use crate::common::{assert_close, floats, record};
 
 #[tt_kernel::program(buffers(input = 2, output = 2))]
-mod transpose {
+mod swap_axes {
     use tt_kernel::prelude::*;
 
     use crate::steps::{read_page, transpose_tiles, write_pages};
@@ -51,7 +51,7 @@ pub fn run(device: &Device) -> Result<Export> {
     let x = &device.upload(&values, [batches, height, width])?;
     let mut y = device.alloc([batches, width, height])?;
     let work = split(x.pages());
-    let export = record(device, transpose::Args { x, y: &mut y, rows: 2, work }.on(Cores::grid(5, 1)))?;
+    let export = record(device, swap_axes::Args { x, y: &mut y, rows: 2, work }.on(Cores::grid(5, 1)))?;
 
     let element = |index: usize| {
         let matrix = index - index % (height * width);
