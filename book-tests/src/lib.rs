@@ -42,6 +42,9 @@ mod book {
     #[doc = include_str!("../../docs/reference/buffers.md")]
     struct Buffers;
 
+    #[doc = include_str!("../../docs/reference/short-tiles.md")]
+    struct ShortTiles;
+
     #[doc = include_str!("../../docs/reference/checks.md")]
     struct Checks;
 

@@ -76,7 +76,8 @@ def values(words: NDArray[np.uint32], data_format: str) -> NDArray[np.float64]:
 def compare(found: bytes, expected: bytes, tensor: dict[str, Any], spec: Any) -> tuple[bool, str]:
     """Whether an output agrees with the model's, and a line that says how well."""
     name, data_format = tensor["name"], tensor["format"]
-    got, want = (elements(data[: len(expected)], tensor, spec.shape or [1], spec.tile_rows) for data in (found, expected))
+    shape = spec.shape or [1]
+    got, want = (elements(data[: len(expected)], tensor, shape, spec.tile_rows) for data in (found, expected))
     wrong = got != want
     if not wrong.any():
         return True, f"{name}: {want.size} values are identical"

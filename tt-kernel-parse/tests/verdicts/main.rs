@@ -6,6 +6,7 @@ mod optional;
 mod ownership;
 mod program;
 mod proof;
+mod sharing;
 mod traps;
 mod unknown;
 
