@@ -17,6 +17,10 @@ pub(super) fn item_of(option: &Value) -> Option<Value> {
     }
 }
 
+fn may_be_option(value: &Value) -> bool {
+    matches!(value, Value::Unknown | Value::Absent) || value.kind() == Some(Kind::Enum(OwnType::option()))
+}
+
 impl Lowering<'_> {
     /// `match option { Some(item) => some(item), None => none() }`.
     fn on_option(
@@ -79,6 +83,7 @@ impl Lowering<'_> {
                 self.on_option(option, keep, none)
             }
             (M::Or, [other]) => self.on_option(option, |_, item| Ok(Value::some(item)), |_| Ok(other.clone())),
+            (M::Zip, [other]) if !may_be_option(other) => Err(self.out.expected("an `Option`", other)),
             (M::Zip, [other]) => {
                 let pair = |first, second| Value::some(Value::Struct(Kind::Tuple, vec![first, second]));
                 let both = |this: &mut Self, first| this.on_option(other, |_, second| Ok(pair(first, second)), none);
