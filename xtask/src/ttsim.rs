@@ -33,9 +33,8 @@ const GROUPS: [(&str, ExportGroup); 8] = [
     ("mlir", |_, folder, board, wanted| export_through_mlir(folder, board, wanted)),
 ];
 
-/// The written programs that need what no example does, such as waits between compute's threads or a NoC's state.
-const WRITTEN_THROUGH_MLIR: [&str; 7] =
-    ["scan", "bypass", "kept", "semaphore-fields", "stateful", "linked-loopback", "dram-shards"];
+/// The written programs that need what no example does, such as waits between compute's threads or for a field.
+const WRITTEN_THROUGH_MLIR: [&str; 5] = ["scan", "bypass", "kept", "semaphore-fields", "linked-loopback"];
 
 pub fn run(cli: &Ttsim) -> Result {
     let chips = cli.chip.map_or(Chip::ALL.to_vec(), |chip| vec![chip]);

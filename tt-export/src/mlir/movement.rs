@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::PageShape;
 use tt_kernel_ir::ir::{Axis, Barrier, Expr, Far, Op, Rect, Region, Role};
-use tt_kernel_ir::scalar::BinOp::{Add, And, Eq, Gt, Le, Lt, Min, Mul, Ne, SaturatingSub, Sub};
+use tt_kernel_ir::scalar::BinOp::{Add, And, Eq, Gt, Le, Lt, Min, Mul, Ne, SaturatingSub, Shl, Shr, Sub};
 use tt_kernel_ir::scalar::Ty;
 
 use super::Printer;
@@ -22,39 +22,26 @@ struct Multicast<'a> {
     loops_back: bool,
 }
 
-fn has_channel(op: &Op<Expr>) -> bool {
+/// What the dialect lacks for `op`, if anything. An `emitc` call cannot stand in, since it takes no NoC address.
+fn missing(op: &Op<Expr>) -> Option<&'static str> {
     match op {
-        Op::Read { mode, .. } | Op::Write { mode, .. } => mode.channel.is_some(),
-        Op::SetState { channel, .. } | Op::SemaphoreSend { channel, .. } => channel.is_some(),
-        _ => false,
+        Op::Read { mode, .. } | Op::Write { mode, .. } if mode.channel.is_some() => Some("virtual channels"),
+        Op::SemaphoreSend { channel: Some(_), .. } => Some("virtual channels"),
+        Op::SetState { .. } => Some("full set of stateful transfers"),
+        Op::Read { from: Far::Bank { is_shard: true, .. }, .. }
+        | Op::Write { to: Far::Bank { is_shard: true, .. }, .. } => Some("64-bit address of a shard"),
+        _ => None,
     }
 }
 
 impl Printer<'_> {
     pub(super) fn movement(&mut self, op: &Op<Expr>) {
-        if has_channel(op) {
-            return self.give_up("virtual channels");
+        if let Some(what) = missing(op) {
+            return self.give_up(what);
         }
         match op {
-            Op::SetState { way, far, .. } => {
-                let remote = self.far(far);
-                let bytes = self.bytes(&self.kernel.extent_of(far));
-                self.call(&format!("noc_async_{}_one_packet_set_state", way.verb()), &[&remote, &bytes]);
-            }
-            Op::Read { id, mode, from, to, .. } if mode.uses_state => self.tagged("read", id.as_ref(), |this| {
-                let [remote, local] = [this.far(from), this.address(to)];
-                this.verbatim("noc_async_read_one_packet_with_state((uint32_t){}, {});", &[&remote, &local]);
-            }),
-            Op::Write { id, mode, from, to, .. } if mode.uses_state => self.tagged("write", id.as_ref(), |this| {
-                let [local, remote] = [this.address(from), this.far(to)];
-                this.verbatim("noc_async_write_one_packet_with_state({}, (uint32_t){});", &[&local, &remote]);
-            }),
             Op::SemaphoreWait { semaphore, value, field: Some([first, len]), .. } => {
-                let address = self.semaphore_address(semaphore);
-                let [first, len, value] = self.exprs([first, len, value]);
-                let field = "(uint64_t)*(volatile tt_l1_ptr uint32_t*){} >> (uint32_t){} & ((1ull << {}) - 1)";
-                let wait = format!("do invalidate_l1_cache(); while (({field}) < (uint32_t){{}});");
-                self.verbatim(&wait, &[&address, &first, &len, &value]);
+                self.wait_field(semaphore, [first, len, value])
             }
             Op::Read { id, from, to, .. } => self.tagged("read", id.as_ref(), |this| this.transfer("read", from, to)),
             Op::Write { id, from, to, .. } => {
@@ -130,6 +117,25 @@ impl Printer<'_> {
         }
     }
 
+    fn wait_field(&mut self, semaphore: &Expr, operands: [&Expr; 3]) {
+        let address = self.semaphore_address(semaphore);
+        let pointer = self.pointer(&address);
+        // In 64 bits, since a field may be the whole word.
+        let [first, len, value] = self.exprs(operands).map(|operand| self.cast(&operand, Ty::U64));
+        let one = self.constant(1, Ty::U64);
+        let limit = self.binary(Shl, &one, &len);
+        let mask = self.binary(Sub, &limit, &one);
+        let index = self.word(0);
+        let is_short = |this: &mut Self| {
+            let word = this.load_word(&pointer, &index);
+            let word = this.cast(&word, Ty::U64);
+            let shifted = this.binary(Shr, &word, &first);
+            let field = this.binary(And, &shifted, &mask);
+            this.binary(Lt, &field, &value)
+        };
+        self.repeat_while(is_short, |_| {});
+    }
+
     fn noc(&self) -> u32 {
         self.kernel.nocs[0].into()
     }
@@ -197,12 +203,7 @@ impl Printer<'_> {
                 return self.on_core(x, y, &address);
             }
             Far::Page { tensor, page, offset, .. } => (tensor, self.expr(page), self.in_bytes(offset, tensor)),
-            Far::Bank { tensor, bank: shard, first, is_shard: true, .. } => {
-                let [shard, first] = self.exprs([shard, first]);
-                let offset = self.with(Mul, &first, self.kernel.pages(tensor).stride);
-                let accessor = self.accessor(tensor);
-                return self.query("tensor_accessor.get_shard_noc_addr", &[&accessor, &shard, &offset], NOC_ADDRESS);
-            }
+            Far::Bank { is_shard: true, .. } => unreachable!("the kernel is left out before this"),
             Far::Bank { tensor, bank, first, .. } => {
                 let [bank, first] = self.exprs([bank, first]);
                 let skipped = self.with(Mul, &first, self.program.bank_count());
