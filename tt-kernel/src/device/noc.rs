@@ -141,21 +141,6 @@ macro_rules! barriers {
     };
 }
 
-macro_rules! signals {
-    () => {
-        /// Starts adding `amount` to `semaphore` on `core`. It can overtake writes that are not past their barrier.
-        pub fn increment<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, amount: u32) {
-            device_only((semaphore, core, amount))
-        }
-
-        /// Starts setting `semaphore` on `core`. It is a write, and arrives after this kernel's earlier writes to
-        /// `core` on the same virtual channel.
-        pub fn set<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, value: u32) {
-            device_only((semaphore, core, value))
-        }
-    };
-}
-
 impl<const N: u8> Transaction<N> {
     transfers!();
     barriers!();
@@ -163,7 +148,16 @@ impl<const N: u8> Transaction<N> {
 
 impl<const N: u8> VirtualChannel<N> {
     transfers!();
-    signals!();
+
+    /// [`Noc::increment`], on this channel.
+    pub fn increment<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, amount: u32) {
+        device_only((semaphore, core, amount))
+    }
+
+    /// [`Noc::set`], on this channel.
+    pub fn set<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, value: u32) {
+        device_only((semaphore, core, value))
+    }
 
     /// The same channel with a transaction id, as [`Noc::transaction`] gives.
     pub fn transaction(self, id: u32) -> Transaction<N> {
@@ -174,7 +168,17 @@ impl<const N: u8> VirtualChannel<N> {
 impl<const N: u8> Noc<N> {
     transfers!();
     barriers!();
-    signals!();
+
+    /// Starts adding `amount` to `semaphore` on `core`. It can overtake writes that are not past their barrier.
+    pub fn increment<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, amount: u32) {
+        device_only((semaphore, core, amount))
+    }
+
+    /// Starts setting `semaphore` on `core`. It is a write, and arrives after this kernel's earlier writes to
+    /// `core` on the same virtual channel.
+    pub fn set<C: Unicast<Noc: OnNoc<N>>>(self, semaphore: Semaphore, core: C, value: u32) {
+        device_only((semaphore, core, value))
+    }
 
     /// The same NoC on virtual channel `channel`, from 0 to 3. Its own transfers take channel 1.
     ///
