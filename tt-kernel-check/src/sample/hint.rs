@@ -26,6 +26,7 @@ enum Quantity {
     Product(DimensionId, Simple),
     Sum(DimensionId, Simple),
     Blocks(DimensionId, Simple),
+    Volume([DimensionId; 3]),
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +62,7 @@ impl Quantity {
         match self {
             Self::Simple(simple) => Some(simple.value(sample)),
             Self::Product(a, b) => sample[a].checked_mul(b.value(sample)),
+            Self::Volume([a, b, c]) => sample[a].checked_mul(sample[b])?.checked_mul(sample[c]),
             Self::Sum(a, b) => Some(sample[a] + b.value(sample)),
             Self::Blocks(a, b) => (sample[a] + b.value(sample) - 1).checked_div(b.value(sample)),
         }
@@ -68,8 +70,9 @@ impl Quantity {
 
     fn inputs(self) -> impl Iterator<Item = DimensionId> {
         let parts = match self {
-            Self::Simple(only) => [only; 2],
-            Self::Product(a, b) | Self::Sum(a, b) | Self::Blocks(a, b) => [Simple::Input(a), b],
+            Self::Simple(only) => [only; 3],
+            Self::Volume(sides) => sides.map(Simple::Input),
+            Self::Product(a, b) | Self::Sum(a, b) | Self::Blocks(a, b) => [Simple::Input(a), b, b],
         };
         parts.into_iter().filter_map(|part| if let Simple::Input(at) = part { Some(at) } else { None })
     }
@@ -79,6 +82,7 @@ impl Quantity {
         match self {
             Self::Simple(simple) => simple.show(space, ty),
             Self::Product(a, b) => format!("{} * {}", label(a), b.show(space, ty)),
+            Self::Volume(sides) => sides.map(label).join(" * "),
             Self::Sum(a, b) => format!("{} + {}", label(a), b.show(space, ty)),
             Self::Blocks(a, b) => format!("{}.div_ceil({})", label(a), b.show(space, ty)),
         }
@@ -123,6 +127,9 @@ impl Condition {
                 if space.dimensions[at].measure == Measure::Flag =>
             {
                 format!("!{a} || {b}")
+            }
+            Self(Quantity::Sum(less, Simple::Literal(1)), Relation::AtMost, _) => {
+                format!("{} < {b}", Simple::Input(less).show(space, ty))
             }
             Self(_, Relation::Equals, _) => format!("{a} == {b}"),
             Self(_, Relation::MultipleOf, Quantity::Simple(_)) => format!("{a} % {b} == 0"),
@@ -189,6 +196,12 @@ fn compound_conditions(space: &Space, inputs: &[DimensionId], literals: &[Word])
     }
     let of_inputs = || products().filter(|product| matches!(product, Quantity::Product(a, Simple::Input(b)) if a < b));
     compound.extend(of_inputs().flat_map(|a| of_inputs().map(move |b| Condition(a, Relation::Equals, b))));
+    for product in of_inputs() {
+        let Quantity::Product(a, Simple::Input(b)) = product else { unreachable!("it is a product of two inputs") };
+        for volume in numbers.iter().filter(|c| b < **c).map(|c| Quantity::Volume([a, b, *c])) {
+            compound.extend(simples.iter().map(|whole| Condition(Quantity::Simple(*whole), Relation::Equals, volume)));
+        }
+    }
     compound
 }
 
@@ -272,6 +285,16 @@ pub(super) fn requirement(
         return None;
     }
     let mut shown = Vec::new();
+    for (at, dimension) in DimensionId::enumerate(&space.dimensions).filter(|(_, it)| !it.is_symbol) {
+        for (condition, excluded) in &dimension.exclusions {
+            let is_excluded = |sample: &&Sample| excluded.contains(&sample[at]);
+            if positive.failed.iter().any(is_excluded) && !positive.passed.iter().any(is_excluded) {
+                positive.keep(|sample| !excluded.contains(&sample[at]));
+                samples.keep(|sample| !excluded.contains(&sample[at]));
+                shown.push(condition.clone());
+            }
+        }
+    }
     if !positive.failed.is_empty() {
         // Where a core is seldom says what a program is meant for, and neither does one value of a count.
         let is_size = |at: &&DimensionId| space.dimensions[**at].measure != Measure::Coordinate;

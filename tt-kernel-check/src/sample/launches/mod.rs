@@ -21,6 +21,7 @@ mod launch;
 mod repair;
 mod tensor;
 
+use tt_kernel_ir::ir::{Function, Loc};
 use tt_kernel_ir::program::Draft;
 
 use self::contents::{Contents, Wiring};
@@ -89,8 +90,12 @@ pub(crate) fn check_launches(program: &Draft) -> Result<Achieved, Box<Finding>> 
             Some(fault) if model.is_allowed(&fault) => allowed = Some(fault.finding.diagnostic.code),
             Some(fault) if inputs.suits_all_cores(launch) => return Err(explain(program, fault.finding, launch)),
             Some(_) => {}
-            None if contents.is_complete() => passed += 1,
-            None => _ = obstacle.get_or_insert_with(|| unfollowed(&model)),
+            None => match contents.unfollowed {
+                Some((kernel, loc)) => {
+                    _ = obstacle.get_or_insert_with(|| unfollowed(model.kernels[kernel].function, loc))
+                }
+                None => passed += 1,
+            },
         }
     }
     Ok(match (allowed, obstacle) {
@@ -104,11 +109,10 @@ pub(crate) fn check_launches(program: &Draft) -> Result<Achieved, Box<Finding>> 
     })
 }
 
-fn unfollowed(model: &Model<'_>) -> Obstacle {
-    model.untried(
-        "loaded data or code that the macro cannot see decide what the kernels write",
-        "pass what decides it as an argument",
-    )
+fn unfollowed(function: &Function, loc: Loc) -> Obstacle {
+    let reason =
+        format!("what `{}` writes here depends on loaded data, or on code that the macro cannot see", function.name);
+    Obstacle::new(function, loc, reason, "pass what decides it as an argument")
 }
 
 fn explain(program: &Draft, mut finding: Finding, launch: &Launch) -> Box<Finding> {

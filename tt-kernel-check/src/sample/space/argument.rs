@@ -14,10 +14,19 @@ pub(crate) const LONGEST_ARRAY: u32 = 4;
 /// The lengths of a slice that are tried end here.
 const LONGEST_SLICE: Word = 6;
 
+/// The keywords that make likely names.
+const KEYWORDS: &str = "as box do dyn else enum final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
+    return static struct trait try type use virtual where while yield";
+
 pub(super) struct Argument<'a> {
     pub(super) space: &'a mut Space,
     pub(super) need: &'a Need,
     pub(super) scope: &'a Scope,
+}
+
+/// A name as an expression has it.
+pub(super) fn spelled(name: &str) -> String {
+    if KEYWORDS.split(' ').any(|keyword| keyword == name) { format!("r#{name}") } else { name.into() }
 }
 
 /// The fields of a struct, a tuple or a short array, each with the expression that names it.
@@ -28,7 +37,7 @@ fn parts<'s>(name: &str, shape: &'s Shape) -> Option<Vec<(String, &'s Shape)>> {
         Shape::Own(ty, variants) if !ty.is_enum => {
             let fields =
                 ty.variants.iter().zip(variants).flat_map(|(variant, fields)| variant.fields.iter().zip(fields));
-            fields.map(|(field, shape)| (format!("{name}.{field}"), shape)).collect()
+            fields.map(|(field, shape)| (format!("{name}.{}", spelled(field)), shape)).collect()
         }
         _ => return None,
     })
@@ -70,6 +79,16 @@ impl Argument<'_> {
             Shape::Scalar(ty) if ty.is_float() => {
                 let which = DimensionId::new(space.dimensions.len());
                 space.add(need, name.into(), Measure::Tag, (0..FLOATS.len() as Word).collect());
+                let tests: [(_, fn(f64) -> bool); 4] = [
+                    ("!= 0.0", |x| x != 0.0),
+                    (">= 0.0", |x| x >= 0.0),
+                    (">= 1.0", |x| x >= 1.0),
+                    ("<= 1.0", |x| x <= 1.0),
+                ];
+                for (test, holds) in tests {
+                    let excluded = (0..).zip(FLOATS).filter(|(_, value)| !holds(*value)).map(|(tag, _)| tag);
+                    space.dimensions[which].exclusions.push((format!("{name} {test}"), excluded.collect()));
+                }
                 vec![Rule::Float(which)]
             }
             Shape::Scalar(ty) => vec![space.count(need, name.into(), *ty)],
@@ -148,11 +167,21 @@ impl Argument<'_> {
         }
         let tag = space.add(need, name.into(), Measure::Tag, (0..variants.len() as Word).collect());
         let first = space.dimensions.len();
+        for (tag, variant) in (0..).zip(&ty.variants) {
+            let fields = match variant.fields.first() {
+                None => "",
+                Some(field) if field == "0" => "(..)",
+                Some(_) => " { .. }",
+            };
+            let condition = format!("!matches!({name}, {}::{}{fields})", ty.name, variant.name);
+            space.dimensions[first - 1].exclusions.push((condition, vec![tag]));
+        }
         let fields = variants.iter().flatten().map(|field| (name.to_owned(), field)).collect();
         let fields = self.parts_rules(fields, &is_read[1..]);
         // A `#[requires]` cannot name the field of a variant without a pattern.
         for dimension in &mut self.space.dimensions[first..] {
             dimension.is_named = false;
+            dimension.exclusions.clear();
         }
         [vec![tag], fields].concat()
     }

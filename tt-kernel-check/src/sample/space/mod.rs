@@ -11,7 +11,7 @@ use tt_kernel_ir::program::Draft;
 use tt_kernel_ir::scalar::{Ty, Word, from_float};
 
 pub(crate) use self::argument::LONGEST_ARRAY;
-use self::argument::{Argument, show};
+use self::argument::{Argument, show, spelled};
 use self::tensor::Tensor;
 pub(super) use self::tensor::TensorSize;
 use super::Witness;
@@ -62,6 +62,8 @@ pub(crate) struct Dimension {
     pub(crate) greatest: Word,
     /// The values to try, least first.
     pub(crate) values: Vec<Word>,
+    /// For a choice, the conditions that rule some of its values out, each with those values.
+    pub(super) exclusions: Vec<(String, Vec<Word>)>,
 }
 
 /// How a word of an argument follows from a sample.
@@ -119,7 +121,7 @@ impl Space {
             if let (ParamKind::Value(shape), Some(need)) = (&argument.kind, needed(Need::Value)) {
                 let is_read = |at| *scope != Scope::Core || words.contains(&(name.clone(), at));
                 let is_read: Vec<_> = (0..shape.types().len()).map(is_read).collect();
-                let rules = Argument { space: &mut space, need: &need, scope }.rules(name, shape, &is_read);
+                let rules = Argument { space: &mut space, need: &need, scope }.rules(&spelled(name), shape, &is_read);
                 for (_, word, size) in reach.blocked.iter().filter(|(owner, ..)| owner == name) {
                     if let Rule::Dimension(at) | Rule::Sum(_, at) = rules[*word]
                         && let dimension @ Dimension { measure: Measure::Count, .. } = &mut space.dimensions[at]
@@ -183,6 +185,7 @@ impl Space {
             ty: Ty::U32,
             greatest,
             values,
+            exclusions: Vec::new(),
         };
         Rule::Dimension(DimensionId::push(&mut self.dimensions, dimension))
     }

@@ -53,6 +53,8 @@ pub(in crate::sample) struct Contents {
     loaded: Vec<Origin>,
     /// Code that the run could not follow may have written anything.
     is_blind: bool,
+    /// The first effect that made the run blind, or forget a tensor.
+    pub(super) unfollowed: Option<(KernelId, Loc)>,
     steps: u64,
 }
 
@@ -124,13 +126,9 @@ impl Contents {
             core: launch.witness.core,
             loaded: Vec::new(),
             is_blind: false,
+            unfollowed: None,
             steps: 2 * MASK_STEPS * launch.tensors.len() as u64,
         }
-    }
-
-    /// Whether the run has followed everything that goes to a tensor.
-    pub(super) fn is_complete(&self) -> bool {
-        !self.is_blind && self.memory.tensors.iter().all(|pages| !pages.is_lost)
     }
 
     /// What the effects have cost since the last call.
@@ -147,7 +145,10 @@ impl Contents {
     ) -> Result<(), Box<Finding>> {
         match (Step { contents: self, site, machine }).follow(op) {
             Ok(()) => {}
-            Err(Halt::Unknown) => self.is_blind = true,
+            Err(Halt::Unknown) => {
+                self.is_blind = true;
+                self.unfollowed.get_or_insert((site.kernel, site.loc));
+            }
             Err(Halt::Mistake(finding)) => return Err(finding),
         }
         Ok(())
@@ -210,6 +211,16 @@ impl Step<'_, '_> {
 
     fn place(&self) -> (KernelId, Loc) {
         (self.site.kernel, self.site.loc)
+    }
+
+    fn forget(&mut self, resource: Reg) -> Flow {
+        let area = self.area(resource)?;
+        self.contents.memory.forget(area);
+        if matches!(area, Area::Tensor(_)) {
+            let place = self.place();
+            self.contents.unfollowed.get_or_insert(place);
+        }
+        Ok(())
     }
 
     fn mistake(&self, error: Diagnostic) -> Halt {

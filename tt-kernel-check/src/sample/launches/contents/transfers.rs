@@ -41,7 +41,7 @@ impl Step<'_, '_> {
     fn target(&mut self, to: &Region<Reg>) -> Flow<Option<Extent>> {
         let extent = if_known(self.region(to))?;
         if extent.is_none() {
-            self.contents.memory.forget(self.area(to.resource)?);
+            self.forget(to.resource)?;
         }
         Ok(extent)
     }
@@ -178,7 +178,7 @@ impl Step<'_, '_> {
             | Far::Core { region: Region { resource, .. }, .. }
             | Far::Page { tensor: resource, .. }
             | Far::Bank { tensor: resource, .. }) = to;
-            self.contents.memory.forget(self.area(*resource)?);
+            self.forget(*resource)?;
             return Ok(Vec::new());
         };
         Ok(targets)
