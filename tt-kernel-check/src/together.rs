@@ -37,10 +37,10 @@ pub fn check_together(program: &Draft, states_tensors: bool) -> Result<Passed, V
 }
 
 /// Tries whole launches of a program that has `passed` the other checks. Its requirements include those on its tensors.
-pub fn check_tensors(program: &Draft, mut passed: Passed) -> Result<Passed, Vec<Finding>> {
+pub fn check_tensors(program: &Draft, const_generics: &[String], mut passed: Passed) -> Result<Passed, Vec<Finding>> {
     let in_launches = match sharing::find_unfollowed_pages(program) {
         Some(obstacle) => Achieved::Blocked(obstacle),
-        None => launches::check_launches(program).map_err(|finding| vec![*finding])?,
+        None => launches::check_launches(program, const_generics).map_err(|finding| vec![*finding])?,
     };
     passed.checked.tensors = coverage(in_launches, "tensors", &mut passed.warning);
     Ok(without_allowed_warning(program, passed))

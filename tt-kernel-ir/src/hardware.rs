@@ -90,19 +90,22 @@ pub struct Product {
     pub arch: Arch,
     /// The width and height of its live cores. Programs get fewer, unless dispatch is moved off them.
     pub largest_grid: (u32, u32),
+    /// Its DRAM banks.
+    pub dram_banks: u32,
 }
 
 impl Product {
     /// One Wormhole.
-    pub const N150: Self = Self { name: "n150", arch: Arch::Wormhole, largest_grid: (8, 9) };
+    pub const N150: Self = Self { name: "n150", arch: Arch::Wormhole, largest_grid: (8, 9), dram_banks: 12 };
     /// One of the two Wormholes of an n300.
-    pub const N300: Self = Self { name: "n300", arch: Arch::Wormhole, largest_grid: (8, 8) };
+    pub const N300: Self = Self { name: "n300", arch: Arch::Wormhole, largest_grid: (8, 8), dram_banks: 12 };
     /// One Blackhole with 7 DRAM banks.
-    pub const P100A: Self = Self { name: "p100a", arch: Arch::Blackhole, largest_grid: (12, 10) };
+    pub const P100A: Self = Self { name: "p100a", arch: Arch::Blackhole, largest_grid: (12, 10), dram_banks: 7 };
     /// One Blackhole with 8 DRAM banks.
-    pub const P150: Self = Self { name: "p150", arch: Arch::Blackhole, largest_grid: (12, 10) };
+    pub const P150: Self = Self { name: "p150", arch: Arch::Blackhole, largest_grid: (12, 10), dram_banks: 8 };
     /// The p150 as launched, with no column harvested.
-    pub const P150_FULL: Self = Self { name: "p150-full", arch: Arch::Blackhole, largest_grid: (14, 10) };
+    pub const P150_FULL: Self =
+        Self { name: "p150-full", arch: Arch::Blackhole, largest_grid: (14, 10), dram_banks: 8 };
     /// Every product.
     pub const ALL: [Self; 5] = [Self::N150, Self::N300, Self::P100A, Self::P150, Self::P150_FULL];
     /// The one with the most cores, L1 and buffers.

@@ -6,7 +6,10 @@ use tt_kernel_parse::{Checked, Coverage, Error, Unit};
 
 pub(crate) fn expand(unit: &Unit, private: &TokenStream) -> TokenStream {
     let warning = unit.warning.as_ref().map(warning);
-    let constant = unit.checked.as_ref().filter(|_| unit.offers_checked).map(|checked| constant(checked, private));
+    // A refused program has the constant too, so that its uses add no errors.
+    let refused = || Coverage::LeftToLaunch("the program has an error".into());
+    let refused = Checked { buffers: refused(), semaphores: refused(), tensors: refused() };
+    let constant = unit.offers_checked.then(|| constant(unit.checked.as_ref().unwrap_or(&refused), private));
     quote!(#warning #constant)
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use syn::ext::IdentExt;
 use tt_kernel_check::{Finding, Passed, check_flow, check_tensors, check_together, ownership};
 use tt_kernel_ir::ir::{Function, Op, StmtKind, walk};
 use tt_kernel_ir::program::Draft;
@@ -60,7 +61,7 @@ fn check_linked(unit: &mut Unit, linker: &Rc<Linker>) -> Draft {
     }
     report_findings(unit, check_flow(&program, &helpers, &is_whole));
     if unit.errors.is_empty() && broken.is_empty() {
-        match check_program(&mut program, unit.tensor_conditions) {
+        match check_program(&mut program, unit) {
             Ok(passed) => report_passed(unit, passed),
             Err(findings) => report_findings(unit, findings),
         }
@@ -70,12 +71,13 @@ fn check_linked(unit: &mut Unit, linker: &Rc<Linker>) -> Draft {
 
 /// The checks of buffers and semaphores do not assume the last `tensor_conditions` requirements. Their samples have no
 /// way to meet conditions between tensors.
-fn check_program(program: &mut Draft, tensor_conditions: Option<usize>) -> Result<Passed, Vec<Finding>> {
-    let Some(count) = tensor_conditions else { return check_together(program, false) };
+fn check_program(program: &mut Draft, unit: &Unit) -> Result<Passed, Vec<Finding>> {
+    let Some(count) = unit.tensor_conditions else { return check_together(program, false) };
     let on_tensors = program.requires.split_off(program.requires.len() - count);
     let passed = check_together(program, true);
     program.requires.extend(on_tensors);
-    check_tensors(program, passed?)
+    let const_generics: Vec<_> = unit.generics.const_params().map(|param| param.ident.unraw().to_string()).collect();
+    check_tensors(program, &const_generics, passed?)
 }
 
 /// Reports what lowering refused. Returns the functions that have an error, or that rustc will find one in.

@@ -7,6 +7,7 @@ mod ownership;
 mod program;
 mod proof;
 mod sharing;
+mod tensors;
 mod traps;
 mod unknown;
 

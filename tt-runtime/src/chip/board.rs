@@ -46,7 +46,7 @@ impl Board {
 
     /// One of the Wormholes of a Galaxy, with 80 live cores, of which programs use 8x9.
     pub(crate) const GALAXY: Self =
-        Self::product(Product { name: "galaxy", arch: Arch::Wormhole, largest_grid: (8, 10) }, 0, Cores::grid(8, 9));
+        Self::product(Product { name: "galaxy", largest_grid: (8, 10), ..Product::N150 }, 0, Cores::grid(8, 9));
 
     const fn product(Product { name, arch, .. }: Product, harvested_lines: u32, grid: Cores) -> Self {
         Self { name, arch, harvested_lines, harvested_bank: None, grid }
@@ -207,9 +207,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn harvesting_leaves_the_grid_that_the_checks_assume() {
-        let found = Board::ALL.iter().map(|board| (board.name, board.arch, board.live_size()));
-        let expected = Product::ALL.map(|product| (product.name, product.arch, product.largest_grid));
+    fn harvesting_leaves_the_grid_and_the_banks_that_the_checks_assume() {
+        let banks = |board: &Board| crate::Device::open(*board).unwrap().chip().dram_banks();
+        let found = Board::ALL.iter().map(|board| (board.name, board.arch, board.live_size(), banks(board)));
+        let expected = Product::ALL.map(|it| (it.name, it.arch, it.largest_grid, it.dram_banks));
         assert_eq!(found.collect::<Vec<_>>(), expected);
     }
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tt_kernel_ir::ir::Shape;
 use tt_kernel_ir::scalar::{Ty, UNKNOWN, Word, from_float};
-use tt_kernel_ir::{ChipCoord, Core, Cores, TILE_SIDE};
+use tt_kernel_ir::{ChipCoord, Core, Cores, Product, TILE_SIDE};
 
 use crate::grid::launch::Mesh;
 use crate::sample::space::TensorSize;
@@ -70,7 +70,21 @@ impl Draw {
     pub(super) fn cores(&mut self, (most_width, most_height): (u32, u32)) -> (Cores, Core) {
         let (width, height) = if self.random.u8(..8) == 0 { (self.count(), self.count()) } else { self.one_of(&GRIDS) };
         let grid = Cores::grid(width.min(most_width), height.min(most_height));
-        (grid, Core::new(self.random.u32(..grid.width()), self.random.u32(..grid.height())))
+        (grid, self.core_of(grid))
+    }
+
+    /// The same for a program that small grids may not suit.
+    pub(super) fn any_cores(&mut self, (most_width, most_height): (u32, u32)) -> (Cores, Core) {
+        let grid = Cores::grid(self.random.u32(1..=most_width), self.random.u32(1..=most_height));
+        (grid, self.core_of(grid))
+    }
+
+    pub(super) fn core_of(&mut self, grid: Cores) -> Core {
+        Core::new(self.random.u32(..grid.width()), self.random.u32(..grid.height()))
+    }
+
+    pub(super) fn banks(&mut self, board: Option<Product>) -> u32 {
+        board.unwrap_or_else(|| self.one_of(&Product::ALL)).dram_banks
     }
 
     pub(super) fn chips(&mut self) -> (Mesh, ChipCoord) {

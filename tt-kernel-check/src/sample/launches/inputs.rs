@@ -2,15 +2,15 @@
 
 use std::cell::OnceCell;
 
-use tt_kernel_ir::TILE_SIDE;
 use tt_kernel_ir::ir::{Access, Function, ParamKind, Shape, View};
-use tt_kernel_ir::program::{CORE, KernelId, LAUNCH};
+use tt_kernel_ir::program::{CORE, Formula, KernelId, LAUNCH};
 use tt_kernel_ir::scalar::Word;
-use tt_kernel_ir::{Core, Cores, TILE_ELEMENTS};
+use tt_kernel_ir::{Core, Cores, TILE_ELEMENTS, TILE_SIDE};
 
-use super::draw::Draw;
+use super::draw::{Draw, MAX_REACH};
 use super::launch::Launch;
 use super::repair::{Repair, Repaired, Way};
+use super::shares::{Share, steering_arguments};
 use super::tensor::Tensor;
 use crate::grid::launch::give;
 use crate::sample::model::{Invalid, Model, ModelKernel, RequirementId, Setup};
@@ -20,10 +20,9 @@ use crate::{Finding, Witness};
 
 /// How often a launch is changed before it is given up.
 const MAX_CHANGES: usize = 60;
-/// A span that may be longer than this has no end that the requirements state.
-const LONGEST_SPAN: Word = 1 << 12;
+pub(super) const WHOLE_ODDS: u8 = 8;
 /// What it costs to evaluate a formula, beside its instructions.
-const FORMULA_STEPS: u64 = 100;
+pub(super) const FORMULA_STEPS: u64 = 100;
 
 pub(super) struct Inputs<'a> {
     model: &'a Model<'a>,
@@ -39,8 +38,10 @@ pub(super) struct Inputs<'a> {
     other_repairs: Vec<OnceCell<Repair>>,
     /// The per-core spans that no equation decides. Each is a share of some work.
     shares: Vec<&'a str>,
-    /// Whether the requirements decide every other per-core argument.
-    are_others_tied: bool,
+    /// Whether the requirements say what all the work is.
+    has_whole_launches: bool,
+    /// How many launches in twelve give a core all of it.
+    pub(super) whole_odds: u8,
     uses_fabric: bool,
     /// Whether all launches have one core. A shard is the whole tensor there, and most programs do not look at cores.
     has_one_core: bool,
@@ -73,10 +74,15 @@ impl<'a> Inputs<'a> {
         let repairs: Vec<_> = model.requirements.iter().map(|it| Repair::new(it.formula, Way::Usual, &spans)).collect();
         let is_tied = |name: &str, word| repairs.iter().any(|repair| repair.ties(name, word));
         let shares: Vec<_> = spans.into_iter().filter(|name| !is_tied(name, 1)).collect();
-        let are_others_tied = per_core().filter(|it| !shares.contains(&&*it.name)).all(|argument| {
+        let steering = steering_arguments(model);
+        let mut others = per_core().filter(|it| !shares.contains(&&*it.name) && steering.contains(&it.name));
+        let are_others_tied = others.all(|argument| {
             let ParamKind::Value(shape) = &argument.kind else { return true };
             (0..shape.types().len()).all(|word| is_tied(&argument.name, word))
         });
+        let shares_in =
+            |formula: &Formula| formula.function.params.iter().filter(|it| shares.contains(&&*it.name)).count();
+        let are_shares_joint = model.requirements.iter().any(|requirement| shares_in(requirement.formula) > 1);
 
         let mut values = Vec::new();
         for argument in &program.arguments {
@@ -107,7 +113,8 @@ impl<'a> Inputs<'a> {
             other_repairs: repairs.iter().map(|_| OnceCell::new()).collect(),
             repairs,
             shares,
-            are_others_tied,
+            has_whole_launches: are_others_tied && !are_shares_joint,
+            whole_odds: WHOLE_ODDS,
             uses_fabric: params.iter().any(|param| param.kind == ParamKind::Fabric),
             has_one_core: has_shards || !looks_at_cores,
             steps: 0,
@@ -119,24 +126,19 @@ impl<'a> Inputs<'a> {
     /// It is an error if the size of a buffer cannot be computed for it.
     pub(super) fn next(&mut self) -> Result<Option<Valid>, (Box<Finding>, Box<Launch>)> {
         let mut launch = self.drawn();
+        let drawn_grid = launch.grid;
         if self.solve(&mut launch).is_none() {
             return Ok(None);
         }
-        let wants_whole = launch.is_alone() && self.are_others_tied && self.draw.random.u8(..3) > 0;
-        let mut is_whole = wants_whole;
-        for name in self.shares.clone() {
-            let total = self.longest(&mut launch, name);
-            is_whole &= total.is_some();
-            let span = match total {
-                Some(total) if wants_whole => [0, total],
-                _ => {
-                    let total = total.unwrap_or(LONGEST_SPAN.min(self.draw.count().pow(2).into()));
-                    let len = Word::from(self.draw.count_or_zero()).min(total);
-                    let start = self.draw.random.i128(0..=total - len);
-                    [start, start + len]
-                }
-            };
-            give(&mut launch.witness, name, span.into());
+        if launch.grid != drawn_grid {
+            launch.witness.core = self.draw.core_of(launch.grid);
+            if self.solve(&mut launch).is_none() {
+                return Ok(None);
+            }
+        }
+        let mut is_whole = launch.is_alone() && self.has_whole_launches && self.draw.random.u8(..12) < self.whole_odds;
+        for name in &self.shares {
+            is_whole &= Share::new(self.model, name, &mut launch, &mut self.steps).give(&mut self.draw, is_whole);
         }
         match self.setup(&launch) {
             Ok(setup) => Ok(Some(Valid { launch, setup, is_whole })),
@@ -163,8 +165,16 @@ impl<'a> Inputs<'a> {
 
     fn drawn(&mut self) -> Launch {
         self.draw.start_launch();
-        let mut launch =
-            Launch { witness: Witness::default(), tensors: self.tensors.clone(), grid: Cores::grid(1, 1), chips: None };
+        let limits = self.model.program.limits;
+        let banks = self.draw.banks(limits.board);
+        let mut launch = Launch {
+            witness: Witness::default(),
+            tensors: self.tensors.iter().map(|tensor| Tensor { banks, ..tensor.clone() }).collect(),
+            grid: Cores::grid(1, 1),
+            chips: None,
+            largest_grid: limits.grid(),
+            topped_load: Some(self.draw.random.u32(..8)).filter(|load| *load < 4),
+        };
         for index in 0..self.values.len() {
             self.draw_value(&mut launch, index);
         }
@@ -177,7 +187,7 @@ impl<'a> Inputs<'a> {
         for index in 0..self.tensors.len() {
             self.draw_tensor(&mut launch, index);
         }
-        self.draw_cores(&mut launch);
+        self.draw_cores(&mut launch, Draw::cores);
         launch
     }
 
@@ -185,7 +195,10 @@ impl<'a> Inputs<'a> {
         let (name, shape) = &self.values[index];
         let mut words = Vec::new();
         if self.shares.contains(name) {
-            words.extend([0, 1]);
+            // The shortest span asks the least of the tensors.
+            let start = if self.draw.random.u8(..8) == 0 { self.draw.count() } else { 0 };
+            let len = if self.draw.random.u8(..4) == 0 { self.draw.count() } else { 1 };
+            words.extend([start, start + len].map(Word::from));
         } else {
             self.draw.value(shape, &mut words);
             for (_, word) in self.repairs.iter().flat_map(|repair| &repair.lengths).filter(|(of, _)| of == name) {
@@ -206,29 +219,32 @@ impl<'a> Inputs<'a> {
         launch.update_facts(&self.tensors[index].name);
     }
 
-    fn draw_cores(&mut self, launch: &mut Launch) {
+    fn draw_cores(&mut self, launch: &mut Launch, cores: fn(&mut Draw, (u32, u32)) -> (Cores, Core)) {
         let program = self.model.program;
         let (grid, core) = if self.has_one_core {
             (Cores::grid(1, 1), Core::default())
         } else {
-            self.draw.cores(program.limits.grid())
+            cores(&mut self.draw, launch.largest_grid)
         };
         launch.place(program, grid, core, self.uses_fabric.then(|| self.draw.chips()));
     }
 
     /// Draws one of the inputs that a formula names again. Smaller ones meet more conditions.
-    fn draw_again(&mut self, launch: &mut Launch, formula: &Function) -> Option<()> {
+    /// `is_late` says that many changes have not helped, so that larger ones have their turn.
+    fn draw_again(&mut self, launch: &mut Launch, formula: &Function, is_late: bool) -> Option<()> {
         let param = self.draw.random.choice(&formula.params)?;
         let reach = self.draw.reach;
-        self.draw.reach = self.draw.random.u32(..=reach.max(1));
+        self.draw.reach = if is_late { MAX_REACH } else { self.draw.random.u32(..=reach.max(1)) };
         if let Some(index) = self.values.iter().position(|(name, _)| *name == param.name) {
             self.draw_value(launch, index);
         } else if let Some(index) = self.tensors.iter().position(|tensor| tensor.name == param.name) {
             self.draw_tensor(launch, index);
         } else if [CORE, LAUNCH].contains(&&*param.name) || param.kind == ParamKind::Fabric {
             // Else most launches would end up on several cores, where less is followed.
-            if !launch.is_alone() || self.draw.random.u8(..4) == 0 {
-                self.draw_cores(launch);
+            if is_late {
+                self.draw_cores(launch, Draw::any_cores);
+            } else if !launch.is_alone() || self.draw.random.u8(..4) == 0 {
+                self.draw_cores(launch, Draw::cores);
             }
         }
         self.draw.reach = reach;
@@ -256,7 +272,7 @@ impl<'a> Inputs<'a> {
                     Repaired::Holds => break,
                     _ if changes == MAX_CHANGES => return None,
                     Repaired::Changed => {}
-                    Repaired::Stuck => self.draw_again(launch, &formula.function)?,
+                    Repaired::Stuck => self.draw_again(launch, &formula.function, changes > MAX_CHANGES / 2)?,
                 }
                 changes += 1;
                 held = 0;
@@ -279,38 +295,18 @@ impl<'a> Inputs<'a> {
         if !is_typed || !is_ordered {
             return Err(Invalid::Other);
         }
-        let mut setup = model.setup(&launch.witness)?;
-        // A generic page does not say that it is a tile, but only rows are declared with a width.
-        for (buffer, size) in model.buffers.iter().zip(&mut setup.sizes) {
-            if buffer.decl.is_some_and(|decl| decl.width.is_none()) {
-                size.width = Some(TILE_ELEMENTS.into());
-            }
-        }
-        Ok(setup)
+        model.setup(&launch.witness).map(|setup| with_tile_widths(model, setup))
     }
+}
 
-    /// The greatest end that the requirements allow a span which starts at 0. It is known to be at least 1.
-    fn longest(&mut self, launch: &mut Launch, name: &str) -> Option<Word> {
-        let requirements = self.model.requirements.iter().map(|requirement| requirement.formula);
-        let named: Vec<_> = requirements.filter(|it| it.function.params.iter().any(|it| it.name == name)).collect();
-        let mut allows = |end: Word| {
-            give(&mut launch.witness, name, vec![0, end]);
-            self.steps += FORMULA_STEPS * named.len() as u64;
-            named.iter().all(|formula| matches!(launch.witness.evaluate(formula), Ok(Some(1))))
-        };
-        let mut allowed = 1;
-        let mut refused = 4;
-        while allows(refused) {
-            allowed = refused;
-            refused = Some(4 * refused).filter(|end| *end <= LONGEST_SPAN)?;
+/// A generic page does not say that it is a tile, but only rows are declared with a width.
+pub(super) fn with_tile_widths(model: &Model<'_>, mut setup: Setup) -> Setup {
+    for (buffer, size) in model.buffers.iter().zip(&mut setup.sizes) {
+        if buffer.decl.is_some_and(|decl| decl.width.is_none()) {
+            size.width = Some(TILE_ELEMENTS.into());
         }
-        while allowed + 1 < refused {
-            let middle = (allowed + refused) / 2;
-            *(if allows(middle) { &mut allowed } else { &mut refused }) = middle;
-        }
-        // A condition such as `work.end % 2 == 1` has no greatest end.
-        (!allows(allowed + 2) && !allows(2 * allowed + 1)).then_some(allowed)
     }
+    setup
 }
 
 fn tensors_of(model: &Model<'_>) -> Vec<(Tensor, Layout)> {
@@ -324,6 +320,7 @@ fn tensors_of(model: &Model<'_>) -> Vec<(Tensor, Layout)> {
             is_optional: argument.optional,
             is_present: true,
             size: TensorSize { is_row: false, tile_rows: TILE_SIDE, batches: 1, height: 1, width: 1 },
+            banks: 0,
         };
         let mut symbols = Vec::new();
         let mut is_row = None;

@@ -1,6 +1,6 @@
 //! One launch that is tried, as one of its cores sees it.
 
-use tt_kernel_ir::ir::{Fact, ParamKind};
+use tt_kernel_ir::ir::{Fact, ParamKind, View};
 use tt_kernel_ir::program::{Draft, FABRIC, LAUNCH};
 use tt_kernel_ir::scalar::Word;
 use tt_kernel_ir::{ChipCoord, Core, Cores};
@@ -17,6 +17,10 @@ pub(super) struct Launch {
     pub(super) grid: Cores,
     /// For a program that takes the fabric, its chips and the one that is run.
     pub(super) chips: Option<(Mesh, ChipCoord)>,
+    /// The width and height that the grid may have.
+    pub(super) largest_grid: (u32, u32),
+    /// The load with a stated range that gets the top of it, counted in the order in which they run.
+    pub(super) topped_load: Option<u32>,
 }
 
 impl Launch {
@@ -41,11 +45,25 @@ impl Launch {
         self.witness.values.iter_mut().find(|(known, _)| known == name).map(|(_, words)| words)
     }
 
-    /// `None` for what no host gives, such as the grid.
+    /// `None` for what no launch can have.
     pub(super) fn set_word(&mut self, name: &str, word: usize, value: Word) -> Option<()> {
         let grid = rectangle_words(self.grid);
-        let words = self.words(name).filter(|words| name != LAUNCH || **words != grid)?;
-        words[word] = value;
+        if name == LAUNCH && self.words(name).is_some_and(|words| *words == grid) {
+            self.resize_grid(word, value.try_into().ok()?)?;
+        }
+        self.words(name)?[word] = value;
+        Some(())
+    }
+
+    /// Sets a word of the grid's rectangle. All grids start at the first core.
+    fn resize_grid(&mut self, word: usize, end: u32) -> Option<()> {
+        let (width, height) = match word {
+            1 if (1..=self.largest_grid.0).contains(&end) => (end, self.grid.height()),
+            3 if (1..=self.largest_grid.1).contains(&end) => (self.grid.width(), end),
+            _ => return None,
+        };
+        self.grid = Cores::grid(width, height);
+        self.witness.core = Core::new(self.witness.core.x % width, self.witness.core.y % height);
         Some(())
     }
 
@@ -73,6 +91,9 @@ impl Launch {
                 false => format!("{name} = None"),
             });
         }
+        let mut by_banks =
+            program.arguments.iter().filter(|it| matches!(it.kind, ParamKind::Tensor(_, View::Banks, _)));
+        given.extend(by_banks.next().map(|argument| format!("{}.banks() = {}", argument.name, self.tensors[0].banks)));
         for (name, words) in &self.witness.values {
             let kinds = program.arguments.iter().map(|argument| (&argument.name, &argument.kind));
             let params = program.functions().flat_map(|function| &function.params);

@@ -7,7 +7,7 @@
 use tt_kernel_ir::ir::{Expr, Fact, Function, Loc, ParamKind, Stmt, StmtKind, Var, VarId, rewrite};
 use tt_kernel_ir::machine::{Bytecode, Stop};
 use tt_kernel_ir::program::Formula;
-use tt_kernel_ir::scalar::{BinOp, Ty};
+use tt_kernel_ir::scalar::{BinOp, Ty, from_float, to_float};
 use tt_kernel_ir::unknown::is_unknown;
 
 use super::launch::Launch;
@@ -126,10 +126,13 @@ impl Repair {
             _ => Repaired::Stuck,
         };
         for Change { input, relation, value } in &self.changes {
-            let value = machine.var(*value);
-            if is_unknown(value) {
-                continue;
-            }
+            let is_float = self.function.vars[*value].ty.is_float();
+            let value = match (machine.var(*value), relation) {
+                (value, _) if is_unknown(value) => continue,
+                (value, BinOp::Lt) if is_float => from_float((to_float(value) as f32).next_down().into()),
+                (value, BinOp::Gt) if is_float => from_float((to_float(value) as f32).next_up().into()),
+                (value, _) => value,
+            };
             let done = match input {
                 Input::Word(name, word) => launch.set_word(name, *word, value),
                 Input::Fact(name, fact) => {
@@ -149,7 +152,7 @@ impl Rewriter<'_> {
     /// The statements that work out what would make `expr` true.
     fn make_true(&mut self, expr: &Expr, loc: Loc) -> Vec<Stmt> {
         match expr {
-            Expr::Binary(op, ty, sides, _) if !ty.is_float() => {
+            Expr::Binary(op, ty, sides, _) => {
                 let change = self.meet(*op, *ty, sides, loc);
                 change.map_or_else(Vec::new, |change| vec![Stmt::branch(expr.clone(), Vec::new(), change, loc)])
             }
@@ -194,6 +197,7 @@ impl Rewriter<'_> {
         ways.into_iter().find_map(|(side, relation, other)| {
             let one = Expr::Const(1, ty);
             let value = match relation {
+                _ if ty.is_float() => other.clone(),
                 BinOp::Lt => binary(BinOp::Sub, other, &one),
                 BinOp::Gt => binary(BinOp::Add, other, &one),
                 _ => other.clone(),

@@ -7,10 +7,9 @@ use tt_kernel_ir::scalar::Word;
 
 use crate::sample::space::TensorSize;
 
-/// The DRAM banks of a Wormhole.
-pub(super) const BANKS: usize = 12;
 /// A requirement that asks for more would make the run too long.
 const MAX_PAGES: u64 = 1 << 16;
+const MAX_SIDE: u32 = 1 << 18;
 
 tt_kernel_ir::id! {
     /// An index into the tensors of a launch, which are in the order of the program's arguments.
@@ -27,13 +26,15 @@ pub(super) struct Tensor {
     pub(super) is_optional: bool,
     pub(super) is_present: bool,
     pub(super) size: TensorSize,
+    /// The DRAM banks of the board.
+    pub(super) banks: u32,
 }
 
 impl Tensor {
     pub(super) fn facts(&self) -> Vec<(Fact, Word)> {
         let mut facts = vec![(Fact::Present, self.is_present.into())];
         if self.is_present {
-            facts.push((Fact::Banks, BANKS as Word));
+            facts.push((Fact::Banks, self.banks.into()));
             facts.extend(self.size.facts());
         }
         facts
@@ -45,7 +46,7 @@ impl Tensor {
         if fact == Fact::Present {
             self.is_present = value != 0;
             return (self.is_optional || self.is_present).then_some(());
-        } else if value == 0 || u64::from(value) > MAX_PAGES {
+        } else if value == 0 || value > MAX_SIDE {
             return None;
         }
         let old = self.size;

@@ -3,7 +3,7 @@
 use tt_kernel_ir::elements::{Axis, Mask, Rule};
 use tt_kernel_ir::{Effect, Operands, TileOp};
 
-use super::page::Page;
+use super::page::{Origin, Page, Source};
 use super::set::Set;
 
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub(super) struct Dst(Vec<Option<Slot>>);
 pub(super) struct Blank(pub(super) usize);
 
 fn moved(page: &Page, to: impl Fn(Mask) -> Mask) -> Page {
-    Page { garbage: page.garbage.moved(&to), live: page.live.moved(&to), ..*page }
+    Page { garbage: page.garbage.moved(&to), live: page.live.moved(&to), zeros: page.zeros.moved(&to), ..*page }
 }
 
 fn repeated(page: &Page, axis: Option<Axis>) -> Page {
@@ -36,15 +36,22 @@ pub(super) fn transposed(page: &Page) -> Page {
 fn result(a: &Page, b: &Page, garbage: Set, live: Set) -> Page {
     let has_data = a.has_data || b.has_data;
     let origin = a.origin_with(b).filter(|_| !matches!(garbage, Set::None));
-    Page { garbage, origin, live: if has_data { live } else { Set::None }, has_data, is_zero: false }
+    Page { garbage, origin, live: if has_data { live } else { Set::None }, has_data, zeros: Set::None }
 }
 
 fn combine(a: &Page, b: &Page) -> Page {
     result(a, b, a.garbage.or(&b.garbage), a.live.and(&b.live))
 }
 
+fn with_garbage_of(page: &Page, other: &Page) -> Page {
+    if other.garbage.is_empty() {
+        return page.clone();
+    }
+    Page { garbage: page.garbage.or(&other.garbage), origin: page.origin_with(other), zeros: Set::None, ..page.clone() }
+}
+
 pub(super) fn sum(a: &Page, b: &Page) -> Page {
-    match (a.is_zero, b.is_zero) {
+    match (a.is_zero(), b.is_zero()) {
         (true, _) => b.clone(),
         (_, true) => a.clone(),
         _ => combine(a, b),
@@ -71,7 +78,7 @@ pub(super) fn matrix_product(a: &Page, b: &Page) -> Page {
 
 fn reduced(page: &Page, axis: Axis) -> Page {
     let reduce = |set: &Set| set.mapped(|mask| mask.reduced(axis));
-    Page { garbage: reduce(&page.garbage), live: reduce(&page.live), ..*page }
+    Page { garbage: reduce(&page.garbage), live: reduce(&page.live), zeros: Set::all_if(page.is_zero()), ..*page }
 }
 
 fn weighed_sum(data: &Page, scaler: &Page, axis: Axis) -> Page {
@@ -114,7 +121,7 @@ impl Dst {
     }
 
     /// `operands` are the operation's tiles, its other slots or its number.
-    pub(super) fn apply(&mut self, op: TileOp, slot: usize, operands: &[Page]) -> Result<(), Blank> {
+    pub(super) fn apply(&mut self, op: TileOp, slot: usize, operands: &[Page], is_wide: bool) -> Result<(), Blank> {
         let rule = Rule::of(op);
         let own = match (op.effect(), op.operands()) {
             (Effect::Overwrites | Effect::Accumulates, _) => Page::ZERO,
@@ -130,14 +137,24 @@ impl Dst {
             Rule::Sum(axis) => sum(a, &repeated(b, axis)),
             Rule::Product(axis) => product(a, &repeated(b, axis), Set::and),
             Rule::SlotSum => sum(&own, a),
+            // In 32 bits, zero times an infinity is NaN.
+            Rule::VectorProduct if is_wide => combine(&own, a),
             Rule::SlotProduct | Rule::VectorProduct => product(&own, a, Set::and),
             Rule::Matmul { transposed: false } => matrix_product(a, b),
             Rule::Matmul { transposed: true } => matrix_product(a, &transposed(b)),
             Rule::ReduceSum(axis) => weighed_sum(a, b, axis),
-            Rule::ReduceMax(axis) | Rule::ReduceMin(axis) => reduced(a, axis),
+            Rule::ReduceMax(axis) => reduced(&with_garbage_of(a, &moved(b, |mask| mask.weighed(axis))), axis),
+            Rule::ReduceMin(axis) => {
+                let origin = Some(Origin { source: Source::PartialMinimum, read: None });
+                let partial = Page { garbage: (!Mask::ALL.reduced(axis)).into(), origin, ..Page::UNKNOWN };
+                with_garbage_of(&reduced(a, axis), &partial)
+            }
             Rule::Function | Rule::Combine => combine(&own, a),
             Rule::Mask => result(&own, a, a.garbage.or(&own.garbage.and(&a.live)), own.live.and(&a.live)),
-            Rule::Select => result(&own, a, own.garbage.or(&a.garbage.and(&own.live)), Set::None),
+            Rule::Select => {
+                let then = result(&own, a, own.garbage.or(&a.garbage.and(&own.live)), Set::None);
+                with_garbage_of(&then, &Page { garbage: b.garbage.and(&own.zeros), ..b.clone() })
+            }
         };
         match op.effect() {
             Effect::Overwrites => *self.slot(slot) = Some(Slot { page, reduced: None }),
@@ -159,7 +176,8 @@ impl Dst {
             Some(Slot { page, reduced: None }) => page.clone(),
             Some(Slot { page, reduced: Some(axis) }) => {
                 let results = Mask::ALL.reduced(*axis).into();
-                Page { garbage: page.garbage.and(&results), live: page.live.and(&results), ..*page }
+                let garbage = page.garbage.and(&Mask::packed(*axis, false).into());
+                Page { garbage, live: page.live.and(&results), ..page.clone() }
             }
         }
     }

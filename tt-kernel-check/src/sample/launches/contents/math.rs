@@ -1,7 +1,7 @@
 //! The effects of a compute kernel.
 
 use tt_kernel_ir::elements::Mask;
-use tt_kernel_ir::ir::{Inputs, MatmulBlock, Region, Side, Tile, VectorCall, VectorInput};
+use tt_kernel_ir::ir::{Inputs, MatmulBlock, ParamKind, Region, Side, Tile, VectorCall, VectorInput};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Diagnostic, PackMode, TILE_SIDE, TileOp};
 
@@ -55,7 +55,9 @@ impl Step<'_, '_> {
         };
         self.charge(&operands);
         let slot = self.slot(slot)?;
-        self.contents.dst.apply(op, slot, &operands).map_err(|blank| self.blank(name, blank))
+        let mut params = self.site.model.kernels[self.site.kernel].function.params.iter();
+        let is_wide = params.any(|param| matches!(param.kind, ParamKind::Dst(mode) if mode.wide));
+        self.contents.dst.apply(op, slot, &operands, is_wide).map_err(|blank| self.blank(name, blank))
     }
 
     pub(super) fn matmul(&mut self, block: &MatmulBlock<Reg>) -> Flow {
@@ -132,7 +134,7 @@ impl Step<'_, '_> {
         let origin = sources.iter().find_map(|page| page.origin);
         let has_data = sources.iter().any(|page| page.has_data);
         for (index, (garbage, live)) in garbage.into_iter().zip(live).enumerate() {
-            let page = Page { garbage, origin, live, has_data, is_zero: false };
+            let page = Page { garbage, origin, live, has_data, zeros: Set::None };
             self.contents.memory.replace(to, index, page, self.place());
         }
     }

@@ -46,8 +46,10 @@ pub(super) struct TensorPages {
     pub(super) written: BTreeMap<usize, Written>,
     /// Whether it may have been written where the run could not follow.
     pub(super) is_lost: bool,
-    /// Whether other cores may write what this one reads.
+    /// Whether it may have been written by what the run has not run yet.
     pub(super) is_shared: bool,
+    /// Whether the run keeps to the order in which the kernels of its core use it.
+    pub(super) is_ordered: bool,
     /// The padding of a tile, by whether it lies in the last row, and in the last column.
     padding: [[Set; 2]; 2],
 }
@@ -58,7 +60,7 @@ pub(super) struct Memory {
 }
 
 impl TensorPages {
-    pub(super) fn new(tensor: &Tensor, is_alone: bool) -> Self {
+    pub(super) fn new(tensor: &Tensor, is_alone: bool, is_ordered: bool) -> Self {
         let in_last = |len: u32, is_last: bool| if is_last { (len - 1) % TILE_SIDE + 1 } else { TILE_SIDE };
         let padding_of = |is_last_row, is_last_column| {
             let rows = in_last(tensor.size.height, is_last_row) as usize;
@@ -71,7 +73,8 @@ impl TensorPages {
             padding: [false, true].map(|row| [false, true].map(|column| padding_of(row, column))),
             written: BTreeMap::new(),
             is_lost: false,
-            is_shared: !is_alone && tensor.access != Access::Input,
+            is_shared: !(is_alone && is_ordered) && tensor.access != Access::Input,
+            is_ordered,
             tensor: tensor.clone(),
         }
     }
@@ -172,11 +175,17 @@ impl Memory {
         }
     }
 
-    /// Any of its pages may have been written.
-    pub(super) fn forget(&mut self, area: Area) {
+    /// Any of its pages may have been written. Returns how many it had to visit.
+    pub(super) fn forget(&mut self, area: Area) -> usize {
         match area {
-            Area::Buffer(id) => self.buffers[id].slots.fill(Page::UNKNOWN),
-            Area::Tensor(id) => self.tensors[id].is_lost = true,
+            Area::Buffer(id) => {
+                self.buffers[id].slots.fill(Page::UNKNOWN);
+                self.buffers[id].slots.len()
+            }
+            Area::Tensor(id) => {
+                self.tensors[id].is_lost = true;
+                0
+            }
         }
     }
 }

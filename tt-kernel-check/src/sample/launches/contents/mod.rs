@@ -12,7 +12,7 @@ mod report;
 mod set;
 mod transfers;
 
-use tt_kernel_ir::ir::{Loc, Op, ParamId, ParamKind, Piece, Region, Side, walk};
+use tt_kernel_ir::ir::{Bounded, Loc, Op, ParamId, ParamKind, Piece, Region, Side, VarId, any, walk};
 use tt_kernel_ir::machine::{Machine, Reg};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::Word;
@@ -35,6 +35,8 @@ const MAX_WIDTH: Word = 1 << 16;
 /// What it costs to follow an effect or one more page, and to work on the single elements of a tile.
 const PAGE_STEPS: u64 = 8;
 const MASK_STEPS: u64 = 120;
+/// A page of more elements costs more.
+const ELEMENTS_IN_STEP: usize = 2048;
 
 /// What is the same in all runs of a program.
 pub(super) struct Wiring {
@@ -42,6 +44,8 @@ pub(super) struct Wiring {
     areas: Vec<Vec<Option<Area>>>,
     /// Whether one core may write each buffer on another.
     is_remote: Vec<bool>,
+    /// What several kernels use in an order that a semaphore may decide. A run does not keep to that order.
+    unordered: Vec<Area>,
 }
 
 pub(in crate::sample) struct Contents {
@@ -55,6 +59,11 @@ pub(in crate::sample) struct Contents {
     is_blind: bool,
     /// The first effect that made the run blind, or forget a tensor.
     pub(super) unfollowed: Option<(KernelId, Loc)>,
+    /// The variable of the last load, if that took an element of a tensor.
+    last_load: Option<VarId>,
+    loads_until_top: Option<u32>,
+    /// The one load that got the top of its stated range, and that value.
+    pub(super) topped: Option<((KernelId, Loc), Word)>,
     steps: u64,
 }
 
@@ -86,7 +95,7 @@ impl Wiring {
     pub(super) fn new(model: &Model<'_>) -> Self {
         let tensors = model.program.arguments.iter().filter(|argument| matches!(argument.kind, ParamKind::Tensor(..)));
         let tensors: Vec<_> = tensors.map(|argument| &argument.name).collect();
-        let mut this = Self { areas: Vec::new(), is_remote: vec![false; model.buffers.len()] };
+        let mut this = Self { areas: Vec::new(), is_remote: vec![false; model.buffers.len()], unordered: Vec::new() };
         for kernel in &model.kernels {
             let area = |(id, param): (ParamId, &tt_kernel_ir::ir::Param)| {
                 let tensor = TensorId::all(&tensors).find(|tensor| *tensors[*tensor] == param.name);
@@ -105,6 +114,13 @@ impl Wiring {
                 }
             });
         }
+        let waits = |op: &Op<_>| matches!(op, Op::SemaphoreWait { .. } | Op::SemaphoreLoad { .. });
+        if model.kernels.iter().any(|kernel| any(&kernel.function.body, &|stmt| stmt.as_op().is_some_and(waits))) {
+            let has_cursors = |area: &Area| matches!(area, Area::Buffer(id) if model.buffers[*id].is_circular());
+            let is_shared = |area: &Area| this.areas.iter().filter(|named| named.contains(&Some(*area))).count() > 1;
+            let all = this.areas.iter().flatten().flatten().copied();
+            this.unordered = all.filter(|area| !has_cursors(area) && is_shared(area)).collect();
+        }
         this
     }
 }
@@ -112,22 +128,30 @@ impl Wiring {
 impl Contents {
     pub(super) fn new(wiring: &Wiring, launch: &Launch, setup: &Setup) -> Self {
         let is_alone = launch.is_alone();
+        let is_ordered = |area| !wiring.unordered.contains(&area);
+        let is_followed = |id: BufferId| (is_alone || !wiring.is_remote[id]) && is_ordered(Area::Buffer(id));
         let buffers = BufferId::enumerate(&setup.sizes).map(|(id, &Size { depth, width })| match (depth, width) {
-            (Some(depth @ 1..=MAX_DEPTH), Some(width @ 1..=MAX_WIDTH)) if is_alone || !wiring.is_remote[id] => {
+            (Some(depth @ 1..=MAX_DEPTH), Some(width @ 1..=MAX_WIDTH)) if is_followed(id) => {
                 BufferPages { slots: vec![Page::unfilled(id); depth as usize], width: width as usize }
             }
             _ => BufferPages { slots: Vec::new(), width: width.map_or(usize::MAX, |width| width as usize) },
         });
-        let tensors = launch.tensors.iter().map(|tensor| TensorPages::new(tensor, is_alone));
+        let buffers: Vec<_> = buffers.collect();
+        let slots = buffers.iter().map(|buffer| buffer.slots.len() as u64).sum::<u64>();
+        let tensors = TensorId::enumerate(&launch.tensors)
+            .map(|(id, tensor)| TensorPages::new(tensor, is_alone, is_ordered(Area::Tensor(id))));
         Self {
             areas: wiring.areas.clone(),
-            memory: Memory { buffers: buffers.collect(), tensors: tensors.collect() },
+            memory: Memory { buffers, tensors: tensors.collect() },
             dst: Dst::default(),
             core: launch.witness.core,
             loaded: Vec::new(),
             is_blind: false,
             unfollowed: None,
-            steps: 2 * MASK_STEPS * launch.tensors.len() as u64,
+            last_load: None,
+            loads_until_top: launch.topped_load,
+            topped: None,
+            steps: 2 * MASK_STEPS * launch.tensors.len() as u64 + slots,
         }
     }
 
@@ -157,7 +181,12 @@ impl Contents {
 
 impl Step<'_, '_> {
     fn follow(&mut self, op: &Op<Reg>) -> Flow {
+        let last_load = self.contents.last_load.take();
         match op {
+            Op::Slice { what: Bounded::Stated(_), len, .. } => {
+                self.try_top(last_load, *len);
+                Ok(())
+            }
             Op::Open { .. }
             | Op::Advance { side: Side::Back, .. }
             | Op::Barrier { .. }
@@ -215,7 +244,7 @@ impl Step<'_, '_> {
 
     fn forget(&mut self, resource: Reg) -> Flow {
         let area = self.area(resource)?;
-        self.contents.memory.forget(area);
+        self.contents.steps += self.contents.memory.forget(area) as u64;
         if matches!(area, Area::Tensor(_)) {
             let place = self.place();
             self.contents.unfollowed.get_or_insert(place);
@@ -268,9 +297,10 @@ impl Step<'_, '_> {
         self.part(pages, region.offset, region.len)
     }
 
-    fn part(&self, pages: Extent, offset: Reg, len: Reg) -> Flow<Extent> {
+    fn part(&mut self, pages: Extent, offset: Reg, len: Reg) -> Flow<Extent> {
         let start = self.number(offset)?;
         let end = start + self.number(len)?;
+        self.contents.steps += (pages.elements.len().min(MAX_WIDTH as usize) / ELEMENTS_IN_STEP) as u64;
         // A bounds check that could not be decided has let this through.
         if end > pages.elements.end { Err(Halt::Unknown) } else { Ok(Extent { elements: start..end, ..pages }) }
     }

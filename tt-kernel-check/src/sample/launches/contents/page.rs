@@ -16,6 +16,7 @@ pub(super) enum Source {
     Padding(TensorId),
     /// A slot that nothing has filled, or not since it was popped.
     Unfilled(BufferId),
+    PartialMinimum,
 }
 
 #[derive(Clone, Copy)]
@@ -35,17 +36,18 @@ pub(super) struct Page {
     pub(super) live: Set,
     /// Whether it depends on a tensor's data, rather than on constants alone.
     pub(super) has_data: bool,
-    pub(super) is_zero: bool,
+    /// The elements that are certainly zero.
+    pub(super) zeros: Set,
 }
 
 impl Page {
     /// What the run has not followed. It causes no error, and lets no garbage through.
     pub(super) const UNKNOWN: Self =
-        Self { garbage: Set::None, origin: None, live: Set::None, has_data: false, is_zero: false };
+        Self { garbage: Set::None, origin: None, live: Set::None, has_data: false, zeros: Set::None };
     pub(super) const DATA: Self =
-        Self { garbage: Set::None, origin: None, live: Set::All, has_data: true, is_zero: false };
+        Self { garbage: Set::None, origin: None, live: Set::All, has_data: true, zeros: Set::None };
     pub(super) const ZERO: Self =
-        Self { garbage: Set::None, origin: None, live: Set::None, has_data: false, is_zero: true };
+        Self { garbage: Set::None, origin: None, live: Set::None, has_data: false, zeros: Set::All };
 
     pub(super) fn garbage(origin: Origin) -> Self {
         Self { garbage: Set::All, origin: Some(origin), ..Self::UNKNOWN }
@@ -58,7 +60,7 @@ impl Page {
     /// A page full of one float. An infinity is no live factor, since kernels mask with those.
     pub(super) fn constant(word: Word) -> Self {
         let is_live = (1e-20..1e20).contains(&to_float(word).abs());
-        Self { live: Set::all_if(is_live), is_zero: word == 0, ..Self::UNKNOWN }
+        Self { live: Set::all_if(is_live), zeros: Set::all_if(word == 0), ..Self::UNKNOWN }
     }
 
     /// The page as an operation at `site` takes it.
@@ -66,7 +68,11 @@ impl Page {
         let garbage = self.garbage.settled();
         let origin = self.origin.filter(|_| !matches!(garbage, Set::None));
         let origin = origin.map(|origin| Origin { read: origin.read.or(Some(site)), ..origin });
-        Self { garbage, origin, live: self.live.clone(), ..*self }
+        Self { garbage, origin, ..self.clone() }
+    }
+
+    pub(super) fn is_zero(&self) -> bool {
+        matches!(self.zeros, Set::All)
     }
 
     /// The elements that let another operand's garbage through a product.
@@ -90,9 +96,9 @@ impl Page {
     pub(super) fn copy(&mut self, elements: Range<usize>, width: usize, source: &Self, first: usize) {
         self.garbage.copy(elements.clone(), width, &source.garbage, first);
         self.live.copy(elements.clone(), width, &source.live, first);
+        self.zeros.copy(elements.clone(), width, &source.zeros, first);
         let is_whole = elements.len() == width;
         self.origin = source.origin.or(self.origin.filter(|_| !is_whole));
         self.has_data = source.has_data || self.has_data && !is_whole;
-        self.is_zero = source.is_zero && (is_whole || self.is_zero);
     }
 }

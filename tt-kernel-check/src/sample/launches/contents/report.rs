@@ -19,6 +19,10 @@ impl Contents {
                 Diagnostic::new(Code::PaddingDependence, format!("{what} depends on the padding of `{name}`"))
                     .help("clear the padding with `fill_padding` before a reduction or a matmul")
             }
+            Source::PartialMinimum => {
+                Diagnostic::new(Code::Unwritten, format!("{what} depends on what a minimum left beside its results"))
+                    .help("use only column 0 after `reduce_min_row`, and only row 0 after `reduce_min_col`")
+            }
             Source::Unfilled(buffer) => {
                 let name = model.buffers[buffer].name;
                 Diagnostic::new(
@@ -45,7 +49,7 @@ impl Contents {
     }
 
     fn garbage_in(&self, model: &Model<'_>, pages: &TensorPages) -> Option<(KernelId, Finding)> {
-        pages.written.iter().find_map(|(number, written)| {
+        pages.written.iter().filter(|_| pages.is_ordered).find_map(|(number, written)| {
             pages.first_real(*number, &written.page.garbage)?;
             let what = format!("page {number} of `{}`", pages.tensor.name);
             let origin = written.page.origin.expect("all garbage has an origin");

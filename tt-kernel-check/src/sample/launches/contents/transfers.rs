@@ -8,7 +8,7 @@ use tt_kernel_ir::{Code, DataFormat, Diagnostic, fault};
 use super::memory::{Area, Extent};
 use super::page::Page;
 use super::{Flow, Halt, PAGE_STEPS, Step};
-use crate::sample::launches::tensor::{BANKS, TensorId};
+use crate::sample::launches::tensor::TensorId;
 
 /// The ends of a transfer must agree modulo this many bytes on every chip, wherever a tensor lies.
 const LEAST_ALIGNMENT: usize = 16;
@@ -90,7 +90,8 @@ impl Step<'_, '_> {
                 let id = self.tensor(*tensor)?;
                 let bank = self.number(*bank)?;
                 let first = self.number(*first)?;
-                (first..first + self.number(*count)?).map(|row| self.tensor_page(id, row * BANKS + bank)).collect()
+                let banks = self.contents.memory.tensors[id].tensor.banks as usize;
+                (first..first + self.number(*count)?).map(|row| self.tensor_page(id, row * banks + bank)).collect()
             }
         }
     }
@@ -231,8 +232,23 @@ impl Step<'_, '_> {
             let number = self.contents.loaded.len() as u32;
             self.contents.loaded.push(origin);
             self.machine.set_var(to, Unknown::new(unknown::Origin::Garbage(number)).word());
+        } else if page.has_data && page.live.contains(extent.elements.start) {
+            self.contents.last_load = Some(to);
         }
         Ok(())
+    }
+
+    /// Gives one load of a launch the top of its stated range. Two might read the same element, or depend on each other.
+    pub(super) fn try_top(&mut self, loaded: Option<VarId>, top: Reg) {
+        let (Some(var), Some(top), Some(left)) = (loaded, self.machine.number(top), self.contents.loads_until_top)
+        else {
+            return;
+        };
+        self.contents.loads_until_top = left.checked_sub(1);
+        if left == 0 {
+            self.machine.set_var(var, top.into());
+            self.contents.topped = Some((self.place(), top.into()));
+        }
     }
 
     /// A page that is full of one value.
@@ -247,7 +263,7 @@ impl Step<'_, '_> {
     pub(super) fn store(&mut self, to: &Region<Reg>, value: Reg, is_raw: bool) -> Flow {
         let page = self.page_of(value);
         // Bits that are not 0 may be any float.
-        let is_opaque = is_raw && !page.is_zero && page.origin.is_none();
+        let is_opaque = is_raw && !page.is_zero() && page.origin.is_none();
         self.fill(to, if is_opaque { &Page::UNKNOWN } else { &page })
     }
 }
