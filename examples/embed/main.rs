@@ -13,8 +13,8 @@ use std::time::Instant;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
-use tt_examples::Outputs;
-use tt_ops::{Board, Device, Matmul, Tensor};
+use tt_examples::{Outputs, Target};
+use tt_ops::{Matmul, Tensor};
 
 use crate::encoder::Encoder;
 use crate::launches::Watcher;
@@ -36,12 +36,11 @@ struct Cli {
     #[arg(long)]
     json: bool,
 
-    /// The card to model
-    #[arg(long, default_value = "n150")]
-    board: Board,
+    #[command(flatten)]
+    target: Target,
 
     /// Write each launch of the first text for TT-Metalium, to a numbered folder with its data and a `run.py`
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", conflicts_with = "device")]
     export: Option<PathBuf>,
 
     #[command(flatten, next_help_heading = "The slowest launch")]
@@ -62,7 +61,7 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
     let watcher = Watcher::default();
-    let context = watcher.context(Device::open(cli.board)?);
+    let context = watcher.context(cli.target.open()?);
     let encoder = Encoder::load(&context, &cli.model.map_or_else(hub::fetch_model, Ok)?)?;
     let tokens = cli.texts.iter().map(|text| encoder.tokenize(text)).collect::<Result<Vec<_>>>()?;
 
@@ -100,7 +99,12 @@ fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
         let row: Vec<_> = row.iter().map(|cosine| format!("{cosine:5.2}")).collect();
         writeln!(out, "{}  {:?} ({} tokens)", row.join(" "), abridge(text), ids.len())?;
     }
-    writeln!(out, "\npredicted on {}\n{profile}\n\nsimulated in {:.2} s", cli.board, elapsed.as_secs_f64())?;
+    writeln!(
+        out,
+        "\npredicted on {}\n{profile}\n\nsimulated in {:.2} s",
+        context.device().board(),
+        elapsed.as_secs_f64()
+    )?;
     Ok(())
 }
 

@@ -2,20 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tt_export::Export;
 use tt_kernel::Launch;
-use tt_runtime::{Board, Device, Report};
+use tt_runtime::{Device, Report};
 
-use crate::{Outputs, Result};
+use crate::{Outputs, Result, Target};
 
 /// The options that every example takes.
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Common options")]
 pub struct Options {
-    /// The card to model
-    #[arg(long, default_value = "n150", ignore_case = true, value_parser = boards())]
-    pub board: Board,
+    /// What to run on.
+    #[command(flatten)]
+    pub target: Target,
 
     /// Fill the padding of inputs with large values, as a card may, rather than zeros
     #[arg(long)]
@@ -26,7 +25,7 @@ pub struct Options {
     pub ir: bool,
 
     /// Write the program for TT-Metalium, with its data and a `run.py` that compares the results
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", conflicts_with = "device")]
     pub export: Option<PathBuf>,
 
     /// Export even a launch that is not known to be safe, since its data steers it
@@ -39,9 +38,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// Opens the chosen board.
+    /// Opens the chosen device.
     pub fn device(&self) -> Result<Device> {
-        let device = Device::open(self.board)?;
+        let device = self.target.open()?;
         device.set_poison_padding(self.poison);
         Ok(device)
     }
@@ -78,10 +77,6 @@ fn export(device: &Device, launch: &Launch<'_>, folder: &Path, allow_undecided: 
         println!("note: {}", omission.message);
     }
     Ok(report)
-}
-
-fn boards() -> impl TypedValueParser<Value = Board> {
-    PossibleValuesParser::new(Board::ALL.iter().map(|board| board.name())).try_map(|name| name.parse::<Board>())
 }
 
 /// Parses a size on the command line.

@@ -2,7 +2,7 @@
 
 use tt_kernel::Launch;
 use tt_kernel_ir::ir::Access;
-use tt_runtime::__private::{ComputeSync, Placed, verify_for_export};
+use tt_runtime::__private::{ComputeSync, Placed, run_on_model, verify_for_export};
 use tt_runtime::{Code, Device, Diagnostic, Report, Result, Verdict};
 
 use crate::{Export, program, python};
@@ -48,7 +48,7 @@ impl ExportOptions {
             Result::<()>::Ok(())
         };
         record(&mut export, Access::Output, python::input_path)?;
-        let report = device.run(launch.as_ref())?;
+        let report = run_on_model(device, launch.as_ref())?;
         record(&mut export, Access::Input, python::expected_path)?;
         export.files.extend(script.files.into_iter().map(|(path, text)| (path.into(), text.into_bytes())));
         Ok((export, report))

@@ -165,6 +165,10 @@ codes! {
     NotExportable = 701,
     /// A folder that an export cannot be written to, or not without loss.
     ExportFolder = 702,
+    /// TT-Metalium cannot be started, fails, ends or gives no answer.
+    Worker = 703,
+    /// A launch whose bits on TT-Metalium are not the model's.
+    DeviceDiffers = 704,
 }
 
 impl Code {

@@ -7,11 +7,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel_ir::Cores;
 
+use crate::backend::Backend;
 use crate::chip::{Board, Chip};
 use crate::error::Result;
 use crate::memory::{AddressSpace, RecycledPages};
 
-/// A handle to a modeled chip. Clones are the same device, and compare equal.
+/// A handle to a chip. Clones are the same device, and compare equal.
+///
+/// [`Device::open`] gives a modeled one. `tt_export::Metalium` gives one whose launches run on TT-Metalium.
 ///
 /// ```
 /// use tt_runtime::{Bf16, Board, Device};
@@ -34,21 +37,33 @@ struct DeviceState {
     recycled: Mutex<RecycledPages>,
     /// Held while a launch runs.
     queue: Mutex<()>,
+    /// What runs the launches, unless the model does.
+    backend: Option<Box<dyn Backend>>,
+}
+
+/// A device whose launches `backend` runs.
+pub fn open_on_backend(board: Board, backend: Box<dyn Backend>) -> Device {
+    Device::new(board, Some(backend))
 }
 
 impl Device {
     /// A new device with empty memory. The host's memory is used only for pages that are written.
     pub fn open(board: Board) -> Result<Self> {
+        Ok(Self::new(board, None))
+    }
+
+    fn new(board: Board, backend: Option<Box<dyn Backend>>) -> Self {
         let chip = Chip::new(board);
         let space = Mutex::new(AddressSpace::new(&chip));
         let poison_padding = AtomicBool::new(false);
-        Ok(Self(Arc::new(DeviceState {
+        Self(Arc::new(DeviceState {
             chip,
             space,
             poison_padding,
             recycled: Mutex::default(),
             queue: Mutex::default(),
-        })))
+            backend,
+        }))
     }
 
     /// The board that was opened.
@@ -91,6 +106,10 @@ impl Device {
 
     pub(crate) fn swap_recycled_pages(&self, recycled: RecycledPages) -> RecycledPages {
         std::mem::replace(&mut self.0.recycled.lock().unwrap_or_else(PoisonError::into_inner), recycled)
+    }
+
+    pub(crate) fn backend(&self) -> Option<&dyn Backend> {
+        self.0.backend.as_deref()
     }
 
     /// Waits until no other launch is running here, and keeps others out until the guard is dropped.

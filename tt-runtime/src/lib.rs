@@ -3,6 +3,7 @@
 //! Open a [`Device`] for a [`Board`], put [`Tensor`]s in its memory, and [`run`](Device::run) or
 //! [`verify`](Device::verify) a launch; [`Report`] has an example. A [`Cluster`] is several chips.
 
+mod backend;
 mod chip;
 mod cluster;
 mod device;
@@ -40,11 +41,13 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 /// What the exporter and the planner need. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::backend::Backend;
     pub use crate::chip::Rates;
+    pub use crate::device::open_on_backend;
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
     pub use crate::launch::{BufferId, SemaphoreId, TensorId};
     pub use crate::order::ComputeSync;
-    pub use crate::run::{predict_cycles, verify_for_export};
+    pub use crate::run::{predict_cycles, run_on_model, verify_for_export};
     pub use crate::save::save_file;
     pub use crate::tensor::RawTensor;
 }

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::fmt;
 
 use tt_kernel::Launch;
+use tt_kernel_ir::ir::Access;
 use tt_kernel_ir::{Code, Diagnostic};
 
+use crate::backend;
 use crate::device::Device;
 use crate::engine::{self, Outcome, Start};
 use crate::error::{Error, Result};
@@ -58,7 +60,10 @@ impl Device {
     pub fn run<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
         let placed = Placed::new(self, launch.as_ref())?;
         let _turn = self.take_turn();
-        run(&placed)
+        match self.backend() {
+            Some(backend) => backend::run(backend, &placed),
+            None => run(&placed),
+        }
     }
 
     /// Checks a launch on its real cores and arguments, without tile math.
@@ -69,15 +74,31 @@ impl Device {
     }
 }
 
-pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
-    let inputs = contents(placed);
+/// [`Device::run`] on the model, even if the device has a backend.
+pub fn run_on_model(device: &Device, launch: &Launch<'_>) -> Result<Report> {
+    let placed = Placed::new(device, launch)?;
+    let _turn = device.take_turn();
+    run(&placed)
+}
+
+/// Runs a launch with its data, and changes no tensor.
+pub(crate) fn on_model(placed: &Placed<'_>) -> Result<Outcome> {
+    let fetched = placed.tensors.iter().map(|tensor| match tensor.access {
+        Access::Output => Ok(tensor.raw.pages()),
+        Access::Input | Access::InOut => tensor.raw.fetched_pages(),
+    });
+    let inputs = fetched.collect::<Result<Vec<_>>>()?;
     let padding = if placed.device.poison_padding() { Padding::Poison } else { Padding::Zero };
     let echoed = Cell::new(0);
-    let Outcome { report, tensors: outputs, .. } =
-        engine::run(placed, Start { echoed: Some(&echoed), ..Start::new(&inputs, padding) })?;
+    let outcome = engine::run(placed, Start { echoed: Some(&echoed), ..Start::new(&inputs, padding) })?;
     if placed.settings.check_padding {
         check_padding(placed, &inputs)?;
     }
+    Ok(outcome)
+}
+
+pub(crate) fn run(placed: &Placed<'_>) -> Result<Report> {
+    let Outcome { report, tensors: outputs, .. } = on_model(placed)?;
     let replaced =
         placed.tensors.iter().zip(outputs).filter_map(|(tensor, pages)| Some(tensor.raw.replace_pages(pages?)));
     placed.device.swap_recycled_pages(RecycledPages::new(replaced.collect()));
@@ -105,12 +126,13 @@ pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
 pub fn predict_cycles(device: &Device, launch: &Launch<'_>) -> Result<u64> {
     let placed = Placed::new(device, launch)?;
     let tensors = contents(&placed);
-    let start = Start { has_data: false, checks_memory: false, ..Start::new(&tensors, Padding::Zero) };
+    let start =
+        Start { has_data: false, is_in_place: false, checks_memory: false, ..Start::new(&tensors, Padding::Zero) };
     let Outcome { report, undecided, .. } = engine::run(&placed, start)?;
     undecided.map_or(Ok(report.cycles()), |unchecked| Err(unchecked.reason.into()))
 }
 
-fn contents(placed: &Placed<'_>) -> Vec<PageList> {
+pub(crate) fn contents(placed: &Placed<'_>) -> Vec<PageList> {
     placed.tensors.iter().map(|tensor| tensor.raw.pages()).collect()
 }
 

@@ -2,7 +2,7 @@
 
 usage: check_headers.py ROOT FOLDER...
 
-ROOT is where `tools/metalium/setup` installs. Warnings are errors, as in ttnn, and so is a deprecated call. Every buffer
+ROOT is where `tt-export/simulator/setup` installs. Warnings are errors, as in ttnn, and so is a deprecated call. Every buffer
 is taken to hold bf16 tiles and every tensor to be interleaved. A kernel that several exports share is checked once.
 """
 
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-CXX = Path(__file__).resolve().parents[2] / "tools/metalium/cxx"
+CXX = Path(__file__).resolve().parents[2] / "tt-export/simulator/cxx"
 FLAGS = """-fsyntax-only -std=c++17 -O2 -fno-exceptions -fno-rtti -Wall -Werror -Wno-unused-variable
     -Wno-unused-function -Wno-error=multistatement-macros -Wno-error=parentheses -Wno-error=unused-but-set-variable"""
 DEFINES = """TENSIX_FIRMWARE KERNEL_BUILD LOCAL_MEM_EN=0 PROGRAMMABLE_CORE_TYPE=0 NOC_MODE=0 DISPATCH_MESSAGE_ADDR=0

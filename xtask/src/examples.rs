@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use tt_examples::Result;
 use tt_runtime::Board;
 
-use self::Source::{Lesson, Task};
+use self::Source::{Lesson, Model, Task};
 use crate::command::{self, in_repository};
 use crate::tasks::Chip;
 
@@ -17,6 +17,8 @@ pub type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 /// What makes an export: one of `examples/`, or a task of this program.
 enum Source {
     Lesson(&'static str),
+    /// An example that needs the feature `models`.
+    Model(&'static str),
     Task(&'static str),
 }
 
@@ -57,6 +59,29 @@ pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
     Ok(())
 }
 
+/// Runs the wanted lessons on the simulator with this library, each beside the model. Returns whether all agree.
+pub fn run_live(chip: Chip, library: &Path, wanted: Wanted<'_>) -> Result<bool> {
+    let mut outcomes = Vec::new();
+    for (name, source, arguments) in live_examples().filter(|(name, ..)| wanted(name)) {
+        let mut program = source.command()?;
+        program.args(arguments.split_whitespace()).args(["--device", "metalium", "--compare"]);
+        let agrees = command::run(program.env("TTSIM_LIB", library).stdout(Stdio::null())).is_ok();
+        println!("live/{name}: {}", if agrees { "agrees" } else { "FAILED" });
+        outcomes.push(agrees);
+    }
+    let agreeing = outcomes.iter().filter(|agrees| **agrees).count();
+    println!("{agreeing} of {} examples agree on the live {}", outcomes.len(), chip.name());
+    Ok(agreeing == outcomes.len())
+}
+
+pub fn live_names() -> impl Iterator<Item = &'static str> {
+    live_examples().map(|(name, ..)| *name)
+}
+
+fn live_examples() -> impl Iterator<Item = &'static (&'static str, Source, &'static str)> {
+    EXAMPLES.iter().filter(|(_, source, _)| matches!(source, Lesson(_))).chain([&("embed", Model("embed"), "Hello")])
+}
+
 impl Source {
     fn command(&self) -> Result<Command> {
         let mut command;
@@ -64,6 +89,10 @@ impl Source {
             Lesson(name) => {
                 command = command::cargo("run");
                 command.args(["--quiet", "--example", name, "--"]);
+            }
+            Model(name) => {
+                command = command::cargo("run");
+                command.args(["--quiet", "--release", "--features", "models", "--example", name, "--"]);
             }
             Task(name) => {
                 command = Command::new(env::current_exe()?);

@@ -34,6 +34,7 @@ Cases:
   races/race-0007, ..        programs that race compute's threads against the data movers
   vectors/seeded-0001, ..    20 seeded vector functions each, and the library (library-16-0)
   operations/sum, ..         each operation of tt-ops
+  live/add, ..               the lessons with `--device metalium --compare`, and `embed`, which downloads its model
   mlir/add, ..               the examples and three written programs, with the C++ that tt-lang makes of their MLIR";
 
 /// Tools for the maintainers of tt-kernel
@@ -151,7 +152,7 @@ pub enum Chip {
 impl Chip {
     pub const ALL: [Self; 2] = [Self::Wormhole, Self::Blackhole];
 
-    /// As the scripts in `tools/metalium` spell it.
+    /// As our scripts spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Wormhole => "wormhole",

@@ -1,7 +1,7 @@
 //! Holds the model and the exporter to TT-Metalium, on Tenstorrent's simulator.
 //!
 //! For each chip, the chosen cases are exported to `target/ttsim/CHIP/GROUP/NAME`, each with its inputs and the model's
-//! outputs. Then `tools/metalium/batch.py` runs them all and compares.
+//! outputs. Then `tools/metalium/batch.py` runs them all and compares. The `live` cases run from Rust instead.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -46,7 +46,13 @@ pub fn run(cli: &Ttsim) -> Result {
         let folder = in_repository("target/ttsim").join(chip.name());
         let exports = export(cli, &folder, chip.board())?;
         // Here, since the batch would count the installation against its time limit.
-        command::run(&mut Command::new(in_repository("tools/metalium/setup")))?;
+        command::run(&mut Command::new(in_repository("tt-export/simulator/setup")))?;
+        if live_cases().any(|name| is_chosen(cli, &name)) {
+            all_agree &= examples::run_live(chip, &library, &|name| is_chosen(cli, &format!("live/{name}")))?;
+        }
+        if exports.is_empty() {
+            continue;
+        }
         let mut batch = python("tools/metalium/batch.py");
         batch.arg(chip.name()).args(exports).env("TTSIM_LIB", library);
         match command::run(&mut batch) {
@@ -89,12 +95,17 @@ fn export(cli: &Ttsim, folder: &Path, board: Board) -> Result<Vec<PathBuf>> {
             names.push(format!("{group}/{}", export.strip_prefix(&folder)?.display()));
         }
     }
-    if let Some(case) = cli.cases.iter().find(|case| !names.iter().any(|name| name.starts_with(*case))) {
+    let is_known = |case: &str| names.iter().cloned().chain(live_cases()).any(|name| name.starts_with(case));
+    if let Some(case) = cli.cases.iter().find(|case| !is_known(case)) {
         return Err(
             format!("no case starts with `{case}` on the {board}; `cargo xtask ttsim --help` lists them").into()
         );
     }
     Ok(names.iter().filter(|name| is_chosen(cli, name)).map(|name| folder.join(name)).collect())
+}
+
+fn live_cases() -> impl Iterator<Item = String> {
+    examples::live_names().map(|name| format!("live/{name}"))
 }
 
 fn is_chosen(cli: &Ttsim, name: &str) -> bool {

@@ -15,11 +15,16 @@ pub(crate) fn refuse(message: String, location: &Location, help: &str) -> Result
 /// Resolves a launch, unless it spans chips.
 pub(crate) fn place<'a>(device: &Device, launch: &Launch<'a>) -> Result<Placed<'a>> {
     let placed = Placed::resolve(device, launch)?;
+    check_one_chip(&placed)?;
+    Ok(placed)
+}
+
+pub(crate) fn check_one_chip(placed: &Placed<'_>) -> Result<()> {
     if let Some((kernel, location)) = placed.fabric_user() {
         let message = format!("`{kernel}` uses TT-Fabric, and fabric kernels cannot be exported");
         refuse(message, location, "export the launches that stay on one chip, and join them with TT-NN's collectives")?;
     }
-    Ok(placed)
+    Ok(())
 }
 
 pub(super) fn check_launch(placed: &Placed<'_>) -> Result<()> {

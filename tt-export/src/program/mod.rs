@@ -19,7 +19,7 @@ use tt_runtime::{Board, Placement, Result};
 
 pub(crate) use self::call::{CallValue, MetaliumOp, TileCall};
 pub(crate) use self::kernel::{Argument, FactValues, Handle, HandleId, MetalKernel, evaluate};
-pub(crate) use self::limits::{place, refuse};
+pub(crate) use self::limits::{check_one_chip, place, refuse};
 pub(crate) use self::parameters::Parameter;
 pub(crate) use self::setup::{ReduceAxis, Relayout, Setup, SetupBuffer, Sources};
 

@@ -50,7 +50,7 @@ use self::setup::Setup;
 pub(crate) use self::setup::Start;
 use self::state::{HostState, Task, Unchecked, World};
 use self::turn::Turn;
-pub(crate) use self::verify::verify;
+pub(crate) use self::verify::{verify, verify_in_place};
 use crate::error::Result;
 use crate::launch::Placed;
 use crate::math::MathPool;

@@ -21,6 +21,8 @@ pub(crate) struct Start<'a> {
     pub tensors: &'a [PageList],
     /// Without data there is no tile math, and all that counts of the tensors is which parts are written.
     pub has_data: bool,
+    /// Whether the tensors are the real ones: an empty one is no stand-in, and the run says which pages it writes.
+    pub is_in_place: bool,
     /// What the slots of a shard that lie outside its tensor hold.
     pub padding: Padding,
     /// If `dprint!` writes to standard error as it goes, how many lines this and earlier attempts have written.
@@ -41,6 +43,7 @@ impl<'a> Start<'a> {
         Self {
             tensors,
             has_data: true,
+            is_in_place: true,
             padding,
             echoed: None,
             sync: ComputeSync::Free,

@@ -17,7 +17,15 @@ const MAX_CASES: u64 = StatedLoad::MAX_CASES;
 
 /// Checks a launch without data. The report is that of the slowest case.
 pub(crate) fn verify(placed: &Placed<'_>, tensors: &[PageList]) -> Result<Outcome> {
-    let start = Start { has_data: false, ..Start::new(tensors, Padding::Zero) };
+    search(placed, Start { has_data: false, is_in_place: false, ..Start::new(tensors, Padding::Zero) })
+}
+
+/// The same for a launch that something else will run. The pages that it writes are given as zeros.
+pub(crate) fn verify_in_place(placed: &Placed<'_>, tensors: &[PageList]) -> Result<Outcome> {
+    search(placed, Start { has_data: false, ..Start::new(tensors, Padding::Zero) })
+}
+
+fn search(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
     Search { placed, steps_left: placed.settings.step_limit }.explore(start, 1)
 }
 

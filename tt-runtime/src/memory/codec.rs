@@ -69,6 +69,30 @@ pub(crate) fn decode(layout: &Layout, pages: &PageList, values: &mut [u8]) {
     }
 }
 
+/// Element number `index` of the host's values, for a message.
+pub(crate) fn show(layout: &Layout, pages: &PageList, index: usize) -> String {
+    let mut place = None;
+    for (number, page) in pages.written() {
+        for_each_run(layout, number, |stored, host| {
+            if host.contains(&index) {
+                place = Some((page.bytes(), stored.start + index - host.start));
+            }
+        });
+    }
+    let Some((bytes, at)) = place else { return "unwritten".into() };
+    let Some(size) = layout.format.element_bytes() else {
+        let mut tile = [0.0; TILE_ELEMENTS as usize];
+        decode_tile(layout.format, bytes, &mut tile);
+        return format!("{:?}", tile[at]);
+    };
+    let bits = bytes[scale(at..at + 1, size as usize)].iter().rev().fold(0, |bits, byte| bits << 8 | u32::from(*byte));
+    match layout.format {
+        DataFormat::I32 => (bits as i32).to_string(),
+        format if format.is_integer() => bits.to_string(),
+        format => format!("{:?} ({bits:#x})", decode_element(format, bits)),
+    }
+}
+
 /// Visits each run of logical elements that is contiguous in both a page and the host's values, as indices into each.
 #[inline]
 pub(crate) fn for_each_run(layout: &Layout, page: u32, mut visit: impl FnMut(Range<usize>, Range<usize>)) {

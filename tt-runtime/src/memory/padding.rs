@@ -74,14 +74,22 @@ fn fill(layout: &Layout, mut page: Page, is_padding: &[bool], padding: Padding) 
 /// The index, in the tensor's shape, of the first logical element that differs in any bit or is written on one side.
 pub(crate) fn first_difference(layout: &Layout, left: &PageList, right: &PageList) -> Option<Vec<usize>> {
     let in_page = |page| match (left.get(page), right.get(page)) {
-        (Some(left), Some(right)) => first_difference_in_page(layout, page, left.bytes(), right.bytes()),
+        (Some(one), Some(other)) => {
+            first_difference_in_page(layout, page, [one.bytes(), other.bytes()], left.gaps(page))
+        }
         (None, None) => None,
         _ => Some(layout.extent(page).first),
     };
     Some(layout.index_of((0..layout.page_count()).filter_map(in_page).min()?))
 }
 
-fn first_difference_in_page(layout: &Layout, page: u32, left: &[u8], right: &[u8]) -> Option<usize> {
+/// `gaps` are the elements that nothing wrote.
+fn first_difference_in_page(
+    layout: &Layout,
+    page: u32,
+    [left, right]: [&[u8]; 2],
+    gaps: Option<&Bits>,
+) -> Option<usize> {
     if left == right {
         return None;
     }
@@ -97,9 +105,9 @@ fn first_difference_in_page(layout: &Layout, page: u32, left: &[u8], right: &[u8
     };
     let mut first = None;
     for_each_run(layout, page, |stored, host| {
-        let bytes = scale(stored, size);
-        let differing = left[bytes.clone()].iter().zip(&right[bytes]).position(|(left, right)| left != right);
-        first = first.or(differing.map(|byte| host.start + byte / size));
+        let is_gap = |at: usize| gaps.is_some_and(|gaps| gaps.runs(at as u32..at as u32 + 1).next().is_some());
+        let differs = |at: usize| left[scale(at..at + 1, size)] != right[scale(at..at + 1, size)] && !is_gap(at);
+        first = first.or_else(|| stored.zip(host).find(|(at, _)| differs(*at)).map(|(_, host)| host));
     });
     first
 }

@@ -3,13 +3,14 @@
 mod bits;
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
 use crate::device::Device;
 use crate::error::{Result, refuse};
-use crate::memory::{Bank, Layout, PageList, Placement, RecycledPages, Request, host, padding};
+use crate::memory::{Bank, Layout, Page, PageList, Placement, RecycledPages, Request, host, padding};
 
 /// An allocation and its contents, which is all that a launch needs of a tensor.
 pub struct RawTensor {
@@ -23,7 +24,24 @@ struct Allocation {
     device: Device,
     placement: Placement,
     address: u64,
-    pages: Mutex<PageList>,
+    /// Tells it from every other allocation, earlier ones included.
+    key: u64,
+    contents: Mutex<Contents>,
+}
+
+#[derive(Default)]
+struct Contents {
+    pages: PageList,
+    /// Counts how often the host has replaced them.
+    version: u64,
+    /// If a backend has newer bytes than `pages`, a number for the launch that wrote them.
+    stale_since: Option<u64>,
+}
+
+/// A number that no earlier call has given.
+fn serial_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl RawTensor {
@@ -32,7 +50,8 @@ impl RawTensor {
         let address = device.space().allocate(&layout)?;
         let device = device.clone();
         let placement = layout.placement;
-        let allocation = Arc::new(Allocation { device, placement, address, pages: Mutex::default() });
+        let allocation =
+            Arc::new(Allocation { device, placement, address, key: serial_number(), contents: Mutex::default() });
         Ok(Self { layout, allocation, is_persistent: false })
     }
 
@@ -84,7 +103,7 @@ impl RawTensor {
         let size = self.layout.page_bytes as usize;
         let len = self.layout.page_count() as usize * size;
         let mut bytes = host::zeros(len, || format!("for the bytes of {}", self.layout.request()))?;
-        for (index, page) in self.pages().written() {
+        for (index, page) in self.fetched_pages()?.written() {
             bytes[index as usize * size..][..size].copy_from_slice(page.bytes());
         }
         Ok(bytes)
@@ -101,14 +120,50 @@ impl RawTensor {
         self.layout.locate(page).map(|(bank, offset)| (bank, self.address() + offset))
     }
 
-    /// A snapshot of the contents.
+    /// The name that a backend knows its memory by, and a number that changes when the host changes its bytes.
+    pub fn key_and_version(&self) -> (u64, u64) {
+        (self.allocation.key, self.lock().version)
+    }
+
+    /// A snapshot of which pages are written. Their bytes may be stale.
     pub(crate) fn pages(&self) -> PageList {
-        self.lock().clone()
+        self.lock().pages.clone()
+    }
+
+    /// A snapshot of the contents, for which it may have to ask the backend.
+    pub(crate) fn fetched_pages(&self) -> Result<PageList> {
+        let contents = self.lock();
+        let stale = contents.pages.clone();
+        let Some((since, backend)) = contents.stale_since.zip(self.device().backend()) else { return Ok(stale) };
+        // A launch on another thread may hold the backend, and ask for this tensor's version.
+        drop(contents);
+        let size = self.layout.page_bytes as usize;
+        let bytes = backend.read(self.allocation.key, self.layout.page_count() as usize * size)?;
+        let mut pages = stale.clone();
+        for (index, _) in stale.written() {
+            pages.set(index, Page::from_bytes(bytes[index as usize * size..][..size].into()));
+        }
+        let mut contents = self.lock();
+        if contents.stale_since == Some(since) {
+            contents.pages = pages.clone();
+            contents.stale_since = None;
+        }
+        Ok(pages)
     }
 
     /// Returns what it held before.
     pub(crate) fn replace_pages(&self, pages: PageList) -> PageList {
-        std::mem::replace(&mut self.lock(), pages)
+        let mut contents = self.lock();
+        contents.version += 1;
+        contents.stale_since = None;
+        std::mem::replace(&mut contents.pages, pages)
+    }
+
+    /// Notes that a launch on the backend has left these pages written.
+    pub(crate) fn replace_with_stale(&self, pages: PageList) {
+        let mut contents = self.lock();
+        contents.pages = pages;
+        contents.stale_since = Some(serial_number());
     }
 
     /// A snapshot of the contents, provided that every element was written.
@@ -122,7 +177,7 @@ impl RawTensor {
             let note = format!("page {page} was written only in part, and lacks element {element:?}");
             return Err(Diagnostic::new(Code::Unwritten, message).note(note).help(help).into());
         }
-        let Some(first) = (0..count).find(|&index| pages.get(index).is_none()) else { return Ok(pages) };
+        let Some(first) = (0..count).find(|&index| pages.get(index).is_none()) else { return self.fetched_pages() };
         let missing = count as usize - pages.written().count();
         let message = format!("cannot download {}: it has pages that nothing wrote", self.layout.request());
         Err(Diagnostic::new(Code::Unwritten, message)
@@ -168,14 +223,17 @@ impl RawTensor {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, PageList> {
-        self.allocation.pages.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.allocation.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.device.space().free(self.placement, self.address);
+        if let Some(backend) = self.device.backend() {
+            backend.free(self.key);
+        }
         // Its earlier pages may be waiting there.
         self.device.swap_recycled_pages(RecycledPages::default());
     }

@@ -39,7 +39,8 @@ pub fn run(Cli { folder, only, options }: Cli) -> Result {
     let mut total = 0;
     for board in [Board::N150, Board::P150] {
         let device = Device::open(board)?;
-        let mut shown = Some(&options).filter(|_| options.shows_launch() && options.board.arch() == board.arch());
+        let is_chosen = options.target.board.unwrap_or(Board::N150).arch() == board.arch();
+        let mut shown = Some(&options).filter(|_| options.shows_launch() && is_chosen);
         for case in listing::read(&folder, board.arch())?.into_iter().filter(|case| case.name.contains(&only)) {
             let output =
                 kernels::run(&device, &case, shown.take()).map_err(|error| format!("it does not run:\n{error}"));

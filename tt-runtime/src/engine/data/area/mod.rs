@@ -19,7 +19,7 @@ use crate::engine::address::AreaId;
 use crate::engine::setup::Start;
 use crate::garbage::PageMarks;
 use crate::launch::{PlacedBuffer, PlacedTensor, TensorId};
-use crate::memory::PageList;
+use crate::memory::{Page, PageList};
 use crate::order::Cells;
 
 /// What a cell's marks leave unsaid.
@@ -132,10 +132,15 @@ impl<'p> Area<'p> {
     pub fn into_pages(self) -> Option<PageList> {
         let tensor = self.tensor?;
         let mut pages = tensor.pages_to_update()?;
+        let mut zeros = None;
         for (cell, Cell { contents, marks, age }) in self.cells.into_numbered() {
             let Some(index) = tensor.page(cell).filter(|_| age != Age::Initial) else { continue };
-            if let Contents::Known(page) = contents {
-                pages.set(index, page.into_owned());
+            match contents {
+                Contents::Known(page) => pages.set(index, page.into_owned()),
+                Contents::Unknown(_) | Contents::Mixed(_) => {
+                    pages.set(index, zeros.get_or_insert_with(|| Page::zeroed(self.page_bytes)).clone());
+                }
+                Contents::Unwritten => {}
             }
             let gaps = marks.layers().iter().find(|(origin, _)| origin.is_gap());
             pages.set_gaps(index, gaps.map(|(_, bits)| bits.clone()));

@@ -16,6 +16,7 @@ pub(super) struct TensorStart<'p> {
     layout: &'p Layout,
     access: Access,
     has_data: bool,
+    is_in_place: bool,
     /// What it held. `verify` takes a tensor with nothing in it for a stand-in, of which every page is written.
     before: Option<&'p PageList>,
     shards: Option<Shards>,
@@ -36,8 +37,17 @@ impl<'p> TensorStart<'p> {
             pages: map.shards().flat_map(|shard| (0..map.slots()).map(move |slot| shard.page_in(slot))).collect(),
             filler: padding::page(layout, start.padding),
         });
-        let before = Some(&start.tensors[id]).filter(|pages| start.has_data || !pages.is_empty());
-        Self { id, layout, access, has_data: start.has_data, before, shards, padding: Vec::new() }
+        let before = Some(&start.tensors[id]).filter(|pages| start.is_in_place || !pages.is_empty());
+        Self {
+            id,
+            layout,
+            access,
+            has_data: start.has_data,
+            is_in_place: start.is_in_place,
+            before,
+            shards,
+            padding: Vec::new(),
+        }
     }
 
     pub fn cell_count(&self) -> u32 {
@@ -110,7 +120,7 @@ impl<'p> TensorStart<'p> {
     /// The pages that a run's writes go on top of, unless it cannot have written any.
     pub fn pages_to_update(&self) -> Option<PageList> {
         match self.access {
-            _ if !self.has_data => None,
+            _ if !self.is_in_place => None,
             Access::Input => None,
             Access::Output => Some(PageList::default()),
             Access::InOut => self.before.cloned(),

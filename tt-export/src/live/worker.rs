@@ -1,0 +1,160 @@
+//! The requests that a worker takes, and the errors that it can give.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tt_kernel_ir::ir::Access;
+use tt_runtime::__private::{Backend, ComputeSync, Placed, TensorId as LaunchTensorId};
+use tt_runtime::{Code, Diagnostic, Result};
+
+use super::process::{Message, Process, Silence};
+use crate::Translation;
+use crate::program::{TensorId, check_one_chip};
+
+/// How long a worker may take to start, and to compile and run a short launch.
+pub(super) const USUAL_LIMIT: Duration = Duration::from_secs(300);
+/// What a launch may take on top of that, for each cycle that it is predicted to take on the simulator and on a card.
+const LIMIT_PER_SIMULATED_CYCLE: Duration = Duration::from_millis(2);
+const LIMIT_PER_CYCLE: Duration = Duration::from_nanos(20);
+
+pub(super) struct Worker {
+    pub(super) connection: Mutex<Connection>,
+    /// The tensors that have been dropped since the last request.
+    pub(super) freed: Mutex<Vec<u64>>,
+    pub(super) time_limit: Option<Duration>,
+    pub(super) is_simulated: bool,
+    pub(super) compares: bool,
+    /// The worker's own files. They go after its process.
+    pub(super) _folder: TempDir,
+}
+
+pub(super) struct Connection {
+    process: Process,
+    /// Why it was lost, if it was.
+    loss: Option<Diagnostic>,
+    /// For each tensor on the device, the version of the host's bytes that it has or has replaced.
+    versions: HashMap<u64, u64>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Connection {
+    pub(super) fn new(process: Process) -> Self {
+        Self { process, loss: None, versions: HashMap::new() }
+    }
+
+    /// The next reply. `doing` is what the worker is busy with, as in "while it ran `add`".
+    pub(super) fn receive(&mut self, doing: &str, limit: Duration) -> Result<Message> {
+        let silence = match self.process.receive(limit) {
+            Ok(reply) => return Ok(reply),
+            Err(silence) => silence,
+        };
+        let status = self.process.stop();
+        let again = "open the device again; the tensors that launches wrote are lost";
+        let error = match silence {
+            Silence::Ended => {
+                Diagnostic::new(Code::Worker, format!("TT-Metalium's process ended {doing} ({status})")).help(again)
+            }
+            Silence::TimedOut => {
+                let message = format!("TT-Metalium gave no answer within {limit:.0?} {doing}, and was stopped");
+                Diagnostic::new(Code::Worker, message).help(format!(
+                    "{again}. A card may need `tt-smi -r` first, and a slow machine a longer `time_limit`"
+                ))
+            }
+        };
+        let error = self.with_output(error);
+        self.loss = Some(error.clone().note("that was earlier, and this device is still closed"));
+        Err(error.into())
+    }
+
+    pub(super) fn with_output(&self, error: Diagnostic) -> Diagnostic {
+        match self.process.output() {
+            output if output.is_empty() => error,
+            output => error.note(format!("it printed:\n{output}")),
+        }
+    }
+}
+
+impl Worker {
+    fn request(&self, connection: &mut Connection, mut request: Message, doing: &str, cycles: u64) -> Result<Vec<u8>> {
+        if let Some(loss) = &connection.loss {
+            return Err(loss.clone().into());
+        }
+        let freed = std::mem::take(&mut *lock(&self.freed));
+        let held: Vec<_> = freed.into_iter().filter(|key| connection.versions.remove(key).is_some()).collect();
+        request.head["free"] = json!(held);
+        connection.process.send(request);
+
+        let per_cycle = if self.is_simulated { LIMIT_PER_SIMULATED_CYCLE } else { LIMIT_PER_CYCLE };
+        let limit = self.time_limit.unwrap_or(USUAL_LIMIT + per_cycle.mul_f64(cycles as f64));
+        let Message { head, data } = connection.receive(doing, limit)?;
+        let Some(reason) = head["error"].as_str() else { return Ok(data) };
+        let error = Diagnostic::new(Code::Worker, format!("TT-Metalium failed {doing}")).note(reason);
+        Err(connection.with_output(error).help("mend what it names; the device is still open").into())
+    }
+}
+
+impl Backend for Worker {
+    fn launch(&self, placed: &Placed<'_>, sync: ComputeSync, cycles: u64) -> Result<Vec<LaunchTensorId>> {
+        check_one_chip(placed)?;
+        // Metalium itself says whether the code fits.
+        let translation = Translation::new(placed, sync, None, true)?;
+        let Translation { program, module, .. } = &translation;
+        let connection = &mut *lock(&self.connection);
+
+        let mut tensors = Vec::new();
+        let mut data = Vec::new();
+        let mut versions = HashMap::new();
+        for (id, tensor) in TensorId::enumerate(&program.tensors) {
+            let raw = placed.tensors[tensor.source].raw;
+            let (key, version) = raw.key_and_version();
+            let is_there = connection.versions.get(&key) == Some(&version) || versions.contains_key(&key);
+            let upload = if is_there || tensor.access == Access::Output { None } else { Some(raw.bytes()?) };
+            let parameters = program.parameters.iter().zip(&module.parameters);
+            let names: Vec<_> =
+                parameters.filter(|(parameter, _)| parameter.tensor == id).map(|(_, name)| name).collect();
+            tensors.push(json!({ "key": key, "names": names, "upload": upload.as_ref().map(Vec::len) }));
+            data.extend(upload.into_iter().flatten());
+            versions.insert(key, version);
+        }
+        let object = |entries: Vec<(String, Value)>| Value::Object(entries.into_iter().collect());
+        let head = json!({
+            "request": "launch",
+            "module": format!("{}.py", module.name),
+            "function": module.function,
+            "files": object(translation.files().map(|(path, text)| (path, json!(text))).collect()),
+            "lists": object(module.lists.iter().map(|(name, members)| (name.clone(), json!(members))).collect()),
+            "tensors": tensors,
+        });
+        // If the launch fails, these may be on the device or not. Either way they must be freed, and copied again.
+        for key in versions.keys() {
+            connection.versions.entry(*key).or_insert(u64::MAX);
+        }
+        self.request(connection, Message { head, data }, &format!("while it ran `{}`", placed.name), cycles)?;
+        connection.versions.extend(versions);
+        Ok(program.tensors.iter().filter(|tensor| tensor.access != Access::Input).map(|tensor| tensor.source).collect())
+    }
+
+    fn read(&self, key: u64, len: usize) -> Result<Vec<u8>> {
+        let request = Message { head: json!({ "request": "read", "key": key, "len": len }), data: Vec::new() };
+        let bytes = self.request(&mut lock(&self.connection), request, "while it read a tensor", 0)?;
+        if bytes.len() == len {
+            return Ok(bytes);
+        }
+        let message = format!("TT-Metalium gave {} bytes of a tensor that has {len}", bytes.len());
+        Err(Diagnostic::new(Code::Worker, message).help("use ttnn 0.81.1").into())
+    }
+
+    fn free(&self, key: u64) {
+        lock(&self.freed).push(key);
+    }
+
+    fn compares(&self) -> bool {
+        self.compares
+    }
+}

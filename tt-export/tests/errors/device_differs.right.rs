@@ -1,0 +1,10 @@
+use tt_export::Metalium;
+use tt_runtime::Result;
+
+use crate::stand_in::{counting, launch_copy};
+
+pub fn copy_on(faulty_device: Metalium) -> Result<()> {
+    let device = faulty_device.compare(false).open()?;
+    let (x, _) = counting(&device);
+    launch_copy(&device, &x, &mut device.alloc(x.shape())?)
+}

@@ -1,0 +1,139 @@
+//! The live device, against a process that stands in for the worker. `cargo xtask ttsim live` tries the real one.
+#![cfg(target_os = "linux")]
+
+mod stand_in;
+
+use std::path::Path;
+use std::time::Duration;
+
+use tt_export::Metalium;
+use tt_runtime::{Bf16, Board, Code, Device, Result, Tensor};
+
+use self::stand_in::{StandIn, copy, counting, launch_copy};
+
+/// For a worker that is meant to run into it. Python needs some of it to start.
+const SHORT_LIMIT: Duration = Duration::from_secs(4);
+
+fn is_running(process: &str) -> bool {
+    // An orphan that has been killed stays listed until something reaps it.
+    let status = std::fs::read_to_string(format!("/proc/{process}/stat"));
+    status.is_ok_and(|status| !status.contains(") Z "))
+}
+
+fn copied(device: &Device, x: &Tensor<Bf16>) -> Result<Tensor<Bf16>> {
+    let mut y = device.alloc(x.shape())?;
+    launch_copy(device, x, &mut y).map(|()| y)
+}
+
+#[test]
+fn tensors_stay_on_the_device_between_launches() {
+    let worker = StandIn::new("works");
+    let device = worker.options().open().unwrap();
+    assert_eq!(device.board(), Board::N150.with_grid(8, 7).unwrap());
+    let (x, values) = counting(&device);
+    let y = copied(&device, &x).unwrap();
+    let z = copied(&device, &y).unwrap();
+    drop(y);
+    for _ in 0..2 {
+        assert_eq!(device.download(&z).unwrap(), values);
+    }
+    assert_eq!(device.download(&x).unwrap(), values);
+    copied(&device, &z).unwrap();
+    drop((x, z, device));
+    let expected = ["upload", "launch copy", "launch copy", "free", "read", "launch copy", "closed"];
+    assert_eq!(worker.log()[1..], expected);
+    assert!(!is_running(&worker.logged("process")));
+}
+
+#[test]
+fn a_faulty_launch_never_reaches_the_device() {
+    let worker = StandIn::new("works");
+    let device = worker.options().open().unwrap();
+    let (x, _) = counting(&device);
+    let mut y = device.alloc::<Bf16>(x.shape()).unwrap();
+    let hanging = copy::Args { x: &x, y: &mut y, extra: 1 }.on(tt_runtime::Core::new(0, 0));
+    assert_eq!(device.run(hanging).unwrap_err().code(), Code::SemaphoreDeadlock);
+    assert_eq!(device.download(&y).unwrap_err().code(), Code::Unwritten);
+    // `verify` would take an empty input for a stand-in.
+    assert_eq!(copied(&device, &y).unwrap_err().code(), Code::Unwritten);
+    assert_eq!(worker.log().len(), 1);
+}
+
+#[test]
+fn a_difference_names_its_tensor_and_element() {
+    let worker = StandIn::new("differs");
+    let device = worker.options().compare(true).open().unwrap();
+    let error = copied(&device, &counting(&device).0).unwrap_err();
+    assert_eq!(error.code(), Code::DeviceDiffers);
+    let wanted = "element [0, 35] of `y` is 35.25 (0x420d) on the device, and 35.0 (0x420c) in the model";
+    assert!(error.to_string().contains(wanted), "{error}");
+
+    let worker = StandIn::new("works");
+    let device = worker.options().compare(true).open().unwrap();
+    copied(&device, &counting(&device).0).unwrap();
+}
+
+#[test]
+fn a_worker_that_dies_gives_its_output_and_can_be_opened_again() {
+    let worker = StandIn::new("dies");
+    for _ in 0..2 {
+        let device = worker.options().open().unwrap();
+        let (x, values) = counting(&device);
+        let error = copied(&device, &x).unwrap_err().to_string();
+        assert!(error.contains("ended while it ran `copy` (exit status: 3)"), "{error}");
+        assert!(error.contains("the simulator has given up"), "{error}");
+        assert!(copied(&device, &x).unwrap_err().to_string().contains("this device is still closed"));
+        assert_eq!(device.download(&x).unwrap(), values);
+    }
+}
+
+#[test]
+fn a_worker_that_hangs_is_stopped_with_all_that_it_started() {
+    let worker = StandIn::new("hangs");
+    let device = worker.options().time_limit(SHORT_LIMIT).open().unwrap();
+    let error = copied(&device, &counting(&device).0).unwrap_err();
+    assert!(error.to_string().contains("gave no answer within 4s while it ran `copy`"), "{error}");
+    assert!(!is_running(&worker.logged("process")));
+    assert!(!is_running(&worker.logged("child")));
+}
+
+#[test]
+fn a_request_that_fills_the_pipe_keeps_to_the_limit() {
+    let worker = StandIn::new("never_reads");
+    let device = worker.options().time_limit(SHORT_LIMIT).open().unwrap();
+    let x = device.upload(&vec![1.0; 1 << 18], [512, 512]).unwrap();
+    assert!(copied(&device, &x).unwrap_err().to_string().contains("gave no answer"));
+}
+
+#[test]
+fn a_kernel_that_does_not_compile_leaves_the_device_open() {
+    let worker = StandIn::new("refuses_once");
+    let device = worker.options().open().unwrap();
+    let (x, values) = counting(&device);
+    let error = copied(&device, &x).unwrap_err();
+    assert_eq!(error.code(), Code::Worker);
+    assert!(error.to_string().contains("the kernel does not compile"), "{error}");
+    assert_eq!(device.download(&copied(&device, &x).unwrap()).unwrap(), values);
+}
+
+#[test]
+fn what_keeps_the_device_from_opening_is_named() {
+    let error = |options: Metalium| options.open().unwrap_err().to_string();
+    let with = |fault| error(StandIn::new(fault).options());
+    assert!(with("lacks_card").contains("finds no card"));
+    assert!(with("babbles").contains("while it opened the device"));
+    let works = StandIn::new("works");
+    assert!(error(works.options().board(Board::P150)).contains("is a Wormhole with 8x7 cores, which is no p150"));
+    assert!(error(works.options().python("no-such-python")).contains("cannot start `no-such-python`"));
+    assert!(error(works.options().simulator(Some(Path::new("no-such.so")))).contains("`no-such.so`, is no file"));
+}
+
+#[test]
+fn the_real_worker_says_how_to_install_ttnn() {
+    let folder = tempfile::tempdir().unwrap();
+    // This Python has the standard library alone.
+    let bare = std::process::Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(folder.path()).status();
+    assert!(bare.unwrap().success());
+    let error = Metalium::new().simulator(None).python(folder.path().join("bin/python")).open().unwrap_err();
+    assert!(error.to_string().contains("-m pip install ttnn==0.81.1"), "{error}");
+}

@@ -1,0 +1,88 @@
+//! Launches on a real device, or on another simulator. The model verifies each one first.
+//!
+//! The host keeps a list of each tensor's pages all the same. After a launch there, the list is *stale*: it says which
+//! pages are written, and its bytes mean nothing until they are fetched.
+
+use tt_kernel_ir::ir::{Access, Op, Stmt, any};
+use tt_kernel_ir::{Code, Diagnostic};
+
+use crate::engine::{self, Outcome};
+use crate::error::Result;
+use crate::launch::{Placed, PlacedTensor, TensorId};
+use crate::memory::padding::first_difference;
+use crate::memory::{Layout, PageList, codec};
+use crate::order::ComputeSync;
+use crate::report::Report;
+use crate::run::{contents, on_model};
+
+/// What runs the launches of a device in place of the model. It knows each tensor by its key.
+pub trait Backend: Send + Sync {
+    /// Runs a launch that is known to be safe, and is predicted to take `cycles`. Returns the tensors that it has written.
+    ///
+    /// It must first copy each input whose version it does not have.
+    fn launch(&self, placed: &Placed<'_>, sync: ComputeSync, cycles: u64) -> Result<Vec<TensorId>>;
+
+    /// The first `len` bytes of a tensor that a launch has written.
+    fn read(&self, key: u64, len: usize) -> Result<Vec<u8>>;
+
+    /// No launch will name this tensor again.
+    fn free(&self, key: u64);
+
+    /// Whether the model runs each launch too, and the two must agree.
+    fn compares(&self) -> bool;
+}
+
+pub(crate) fn run(backend: &dyn Backend, placed: &Placed<'_>) -> Result<Report> {
+    let Outcome { report, tensors: mut outputs, sync, .. } = check(backend, placed)?;
+    let mut difference = None;
+    for id in backend.launch(placed, sync, report.cycles())? {
+        let tensor = &placed.tensors[id];
+        let modeled = outputs[id].take().expect("a run gives the pages of each tensor that it may write");
+        tensor.raw.replace_with_stale(modeled.clone());
+        if backend.compares() {
+            let found = tensor.raw.fetched_pages()?;
+            difference = difference.or_else(|| differs(placed, tensor, &modeled, &found));
+        }
+    }
+    difference.map_or(Ok(report), |error| Err(error.into()))
+}
+
+/// Verifies a launch or, if that is not enough, runs it on the model with its data.
+fn check(backend: &dyn Backend, placed: &Placed<'_>) -> Result<Outcome> {
+    let before = contents(placed);
+    let is_partial = |(tensor, pages): (&PlacedTensor<'_>, &PageList)| {
+        tensor.access == Access::InOut && !pages.is_whole(tensor.raw.layout().page_count())
+    };
+    let loads = || {
+        let is_load = |stmt: &Stmt| matches!(stmt.as_op(), Some(Op::Load { .. }));
+        placed.kernels.iter().any(|kernel| any(&kernel.function().body, &is_load))
+    };
+    // Data may decide which pages of such a tensor are written afterwards.
+    let needs_data = placed.tensors.iter().zip(&before).any(is_partial) && loads();
+    if !needs_data && !backend.compares() && !placed.settings.check_padding {
+        let outcome = engine::verify_in_place(placed, &before)?;
+        if outcome.undecided.is_none() {
+            return Ok(outcome);
+        }
+    }
+    on_model(placed)
+}
+
+fn differs(placed: &Placed<'_>, tensor: &PlacedTensor<'_>, modeled: &PageList, found: &PageList) -> Option<Diagnostic> {
+    let layout = tensor.raw.layout();
+    let element = first_difference(layout, modeled, found)?;
+    let [modeled, found] = [modeled, found].map(|pages| show_element(layout, pages, &element));
+    let message = format!(
+        "after `{}`, element {element:?} of `{}` is {found} on the device, and {modeled} in the model",
+        placed.name, tensor.name
+    );
+    let error = Diagnostic::new(Code::DeviceDiffers, message)
+        .label(&tensor.location, layout.request().to_string())
+        .note("every earlier launch agreed, and the tensor now holds what the device gave");
+    Some(error.help("report it with an export of this launch, since either the model or the export is wrong"))
+}
+
+fn show_element(layout: &Layout, pages: &PageList, element: &[usize]) -> String {
+    let index = element.iter().zip(&layout.shape).fold(0, |index, (at, len)| index * len + at);
+    codec::show(layout, pages, index)
+}
