@@ -114,7 +114,7 @@ fn abridge(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use tt_ops::Context;
+    use tt_ops::{Board, Context};
 
     use super::*;
 

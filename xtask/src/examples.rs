@@ -17,7 +17,7 @@ pub type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 /// What makes an export: one of `examples/`, or a task of this program.
 enum Source {
     Lesson(&'static str),
-    /// An example that needs the feature `models`.
+    /// An example that downloads a model.
     Model(&'static str),
     Task(&'static str),
 }
@@ -92,7 +92,7 @@ impl Source {
             }
             Model(name) => {
                 command = command::cargo("run");
-                command.args(["--quiet", "--release", "--features", "models", "--example", name, "--"]);
+                command.args(["--quiet", "--release", "--features", "embed", "--example", name, "--"]);
             }
             Task(name) => {
                 command = Command::new(env::current_exe()?);
