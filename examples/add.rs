@@ -1,6 +1,7 @@
 //! `z = x + y` on every core of the chip: a reader, a compute kernel and a writer in a pipeline.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::split;
 
 // `tensors` says which launches are meant. With it, `cargo check` also finds a page out of range or left unwritten.
@@ -74,9 +75,16 @@ fn run(Cli { rows, columns, options }: Cli) -> Result {
     let (x, y) = (device.upload(&left.values, left.shape)?, device.upload(&right.values, right.shape)?);
     let mut z = device.alloc(left.shape)?;
     // `split` shares the tiles as evenly as it can. Where there are too few, some cores get an empty span.
-    options.run(&device, add::Args { x: &x, y: &y, z: &mut z, work: split(x.pages()) }.on(device.grid()))?;
+    let args = add::Args { x: &x, y: &y, z: &mut z, work: split(x.pages()) };
+    options.run_with_ranges(&device, args.on(device.grid()), ranges)?;
 
     check(&device.download(&z)?, left.shape, left.elements().zip(right.elements()).map(Expected::bf16_sum))
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape @ [rows, columns] = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    export.shape("x", shape).shape("y", shape).shape("z", shape).split("work", rows.div_ceil(32) * columns.div_ceil(32))
 }
 
 fn main() -> std::process::ExitCode {

@@ -3,6 +3,7 @@
 //! It shows row-major pages, a read of part of a page, and data that steers an address.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::split;
 
 // A buffer of rows has a width, which may come from a tensor.
@@ -82,10 +83,20 @@ fn run(Cli { tokens, vocabulary, width, options }: Cli) -> Result {
     let (ids, table) = (device.upload(&chosen, [chosen.len()])?, device.upload(&weights.values, weights.shape)?);
     let mut vectors = device.alloc(shape)?;
     let args = embedding::Args { ids: &ids, table: &table, vectors: &mut vectors, work: split(tokens) };
-    options.run(&device, args.on(device.grid()))?;
+    options.run_with_ranges(&device, args.on(device.grid()), |export| ranges(export, width))?;
 
     let expected = chosen.iter().flat_map(|&id| weights.row(id as usize)).map(|&x| Expected::exactly(x.into()));
     check(&device.download(&vectors)?, shape, expected)
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>, width: u32) -> DynamicExport<'_> {
+    let (tokens, vocabulary) = (Size::new("tokens", 1..=2048), Size::new("vocabulary", 1..=4096));
+    // The width stays fixed, since it is that of a buffer.
+    let width = Size::from(width);
+    let export =
+        export.shape("ids", [&tokens]).shape("table", [&vocabulary, &width]).shape("vectors", [&tokens, &width]);
+    export.split("work", &tokens).integers_below("ids", &vocabulary)
 }
 
 fn main() -> std::process::ExitCode {

@@ -3,6 +3,7 @@
 //! A core has a reader, a compute kernel and a writer, which run side by side and meet only in circular buffers.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::Core;
 
 // Two pages, so that the reader fills one while the writer drains the other.
@@ -54,9 +55,15 @@ fn run(Cli { rows, columns, options }: Cli) -> Result {
     // An upload cuts the matrix into 32x32 tiles, which are the tensor's pages, and deals them to the DRAM banks.
     let x = device.upload(&input.values, input.shape)?;
     let mut y = device.alloc(input.shape)?;
-    options.run(&device, loopback::Args { x: &x, y: &mut y }.on(Core::new(0, 0)))?;
+    options.run_with_ranges(&device, loopback::Args { x: &x, y: &mut y }.on(Core::new(0, 0)), ranges)?;
 
     check(&device.download(&y)?, input.shape, input.elements().map(Expected::exactly))
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    export.shape("x", shape).shape("y", shape)
 }
 
 fn main() -> std::process::ExitCode {

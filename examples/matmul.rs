@@ -13,6 +13,7 @@
 //! Where the grid's blocks do not cover `z`, it makes several passes. Blocks that reach past an edge are filled with zeros.
 
 use tt_examples::{Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 
 #[tt_kernel::program(buffers(
     a = 2 * plan.height * plan.inner,
@@ -255,9 +256,21 @@ fn run(Cli { m, k, n, options }: Cli) -> Result {
     let (across, width) = parts(y.page_columns().div_ceil(grid.width()), 8);
     let plan = matmul::Plan { grid, passes: down * across, height, width, steps, inner, k };
     let args = matmul::Args { x: &x, y: &y, z: &mut z, plan };
-    options.run(&device, args.on(grid))?;
+    options.run_with_ranges(&device, args.on(grid), |export| ranges(export, grid))?;
 
     check(&device.download(&z)?, shape, left.product(&right).map(|dot| dot.summed_in_dst(32 * inner)))
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>, grid: tt_runtime::Cores) -> DynamicExport<'_> {
+    let [m, k, n] = &["m", "k", "n"].map(|name| Size::new(name, 1..=1024));
+    let export = export.shape("x", [m, k]).shape("y", [k, n]).shape("z", [m, n]);
+    let parts = |tiles: Size, most: u32| (tiles.div_ceil(most), tiles.div_ceil(tiles.div_ceil(most)));
+    let (down, height) = parts(m.div_ceil(32 * grid.height()), 8);
+    let (steps, inner) = parts(k.div_ceil(32), 4);
+    let (across, width) = parts(n.div_ceil(32 * grid.width()), 8);
+    let export = export.value("plan.passes", down * across).value("plan.height", height).value("plan.width", width);
+    export.value("plan.steps", steps).value("plan.inner", inner).value("plan.k", k)
 }
 
 fn main() -> std::process::ExitCode {

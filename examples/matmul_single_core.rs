@@ -1,6 +1,7 @@
 //! `z = x * y` on one core, a tile at a time. `matmul` does the same on a whole chip, and reads each tile far less often.
 
 use tt_examples::{Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::Core;
 
 #[tt_kernel::program(buffers(a = 2, b = 2, c = 2), tensors(
@@ -108,9 +109,17 @@ fn run(Cli { m, k, n, options }: Cli) -> Result {
     let (x, y) = (device.upload(&left.values, left.shape)?, device.upload(&right.values, right.shape)?);
     let mut z = device.alloc(shape)?;
     let tiles = z.pages();
-    options.run(&device, matmul::Args { x: &x, y: &y, z: &mut z, tiles, k }.on(Core::new(0, 0)))?;
+    let args = matmul::Args { x: &x, y: &y, z: &mut z, tiles, k };
+    options.run_with_ranges(&device, args.on(Core::new(0, 0)), ranges)?;
 
     check(&device.download(&z)?, shape, left.product(&right).map(|dot| dot.summed_in_dst(k.min(32 * matmul::RUN))))
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let [m, k, n] = &["m", "k", "n"].map(|name| Size::new(name, 1..=256));
+    let export = export.shape("x", [m, k]).shape("y", [k, n]).shape("z", [m, n]);
+    export.value("tiles", m.div_ceil(32) * n.div_ceil(32)).value("k", k)
 }
 
 fn main() -> std::process::ExitCode {

@@ -4,6 +4,7 @@
 //! their sums, and for the result.
 
 use tt_examples::{BF16_ROUNDING, Expected, Matrix, OPERAND_STEP, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::split;
 
 #[tt_kernel::program(buffers(scaler = 1, input = 2, maxima = 1, exps = 1, factors = 1, output = 2), tensors(
@@ -167,9 +168,15 @@ fn run(Cli { rows, columns, options }: Cli) -> Result {
     let x = device.upload(&input.values, input.shape)?;
     let mut y = device.alloc(input.shape)?;
     let args = softmax::Args { x: &x, y: &mut y, width: columns, work: split(x.page_rows()) };
-    options.run(&device, args.on(device.grid()))?;
+    options.run_with_ranges(&device, args.on(device.grid()), ranges)?;
 
     check(&device.download(&y)?, input.shape, input.values.chunks(input.shape[1]).flat_map(reference))
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape @ [rows, columns] = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    export.shape("x", shape).shape("y", shape).value("width", columns).split("work", rows.div_ceil(32))
 }
 
 fn main() -> std::process::ExitCode {

@@ -3,6 +3,7 @@
 //! A core takes 32 rows at a time, and streams their tiles past the best 32 elements so far, which stay in DST.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::split;
 
 #[tt_kernel::program(buffers(input = 2, positions = 2, best = 2, places = 2), tensors(
@@ -137,7 +138,7 @@ fn run(Cli { k, rows, columns, options }: Cli) -> Result {
     let mut y = device.alloc(shape)?;
     let mut at = device.alloc(shape)?;
     let args = top_k::Args { x: &x, y: &mut y, at: &mut at, width: columns, work: split(x.page_rows()) };
-    options.run(&device, args.on(device.grid()))?;
+    options.run_with_ranges(&device, args.on(device.grid()), ranges)?;
 
     // Equal elements come in any order. So each column must differ from those before it, and hold its value.
     let values = device.download(&y)?;
@@ -155,6 +156,14 @@ fn run(Cli { k, rows, columns, options }: Cli) -> Result {
         row.into_iter().take(shape[1]).map(|value| Expected::exactly(value.into()))
     };
     check(&values, shape, input.values.chunks(input.shape[1]).flat_map(greatest))
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape @ [rows, columns] = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    let best = [rows.clone(), Size::new("k", 1..=32).min(columns)];
+    let export = export.shape("x", shape).shape("y", &best).shape("at", &best);
+    export.value("width", columns).split("work", rows.div_ceil(32))
 }
 
 fn main() -> std::process::ExitCode {

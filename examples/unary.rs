@@ -3,6 +3,7 @@
 //! Blocks put several reads under one barrier and fill all of DST. A core's last block may be short.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::split;
 
 // Two blocks each. Only the last block is short, so none straddles the end of a buffer.
@@ -116,11 +117,18 @@ fn run(Cli { function, rows, columns, options }: Cli) -> Result {
 
     let x = device.upload(&input.values, input.shape)?;
     let mut y = device.alloc(input.shape)?;
-    options.run(&device, unary::Args { x: &x, y: &mut y, function, work: split(x.pages()) }.on(device.grid()))?;
+    let args = unary::Args { x: &x, y: &mut y, function, work: split(x.pages()) };
+    options.run_with_ranges(&device, args.on(device.grid()), ranges)?;
 
     // The functions are within one step of a bf16, which is twice the rounding.
     let expected = input.elements().map(|x| Expected::exactly(reference(x)).rounded_to_bf16().rounded_to_bf16());
     check(&device.download(&y)?, input.shape, expected)
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape @ [rows, columns] = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    export.shape("x", shape).shape("y", shape).split("work", rows.div_ceil(32) * columns.div_ceil(32))
 }
 
 fn main() -> std::process::ExitCode {

@@ -4,6 +4,7 @@
 //! those same instructions. So the host can measure its error and its cycles before any kernel uses it.
 
 use tt_examples::{BF16_ROUNDING, Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::vector::{Target, library};
 use tt_kernel::{split, vector};
 
@@ -114,7 +115,7 @@ fn run(Cli { rows, columns, instructions, options }: Cli) -> Result {
     let (x, y) = (device.upload(&values.values, values.shape)?, device.upload(&gates.values, gates.shape)?);
     let mut z = device.alloc(values.shape)?;
     let arguments = gate::Args { x: &x, y: &y, z: &mut z, limit: LIMIT, work: split(x.pages()) };
-    options.run(&device, arguments.on(device.grid()))?;
+    options.run_with_ranges(&device, arguments.on(device.grid()), ranges)?;
 
     let expected = values.elements().zip(gates.elements()).map(|(x, gate)| {
         let gate = gate.min(LIMIT.into());
@@ -123,6 +124,13 @@ fn run(Cli { rows, columns, instructions, options }: Cli) -> Result {
         Expected::exactly(value).plus(value.abs() * BF16_ROUNDING / 4.0).rounded_to_bf16()
     });
     check(&device.download(&z)?, values.shape, expected)
+}
+
+/// What `--export DIR --dynamic` is for.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape @ [rows, columns] = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    let export = export.shape("x", shape).shape("y", shape).shape("z", shape);
+    export.range("limit", -10.0..=10.0).split("work", rows.div_ceil(32) * columns.div_ceil(32))
 }
 
 fn main() -> std::process::ExitCode {

@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use tt_export::Export;
+use tt_export::{DynamicExport, Export};
 use tt_kernel::Launch;
 use tt_runtime::{Device, Report};
 
 use crate::{Outputs, Result, Target};
+
+/// How many launches of a dynamic export are verified, and how many of those are recorded.
+const DYNAMIC_LAUNCHES: usize = 60;
+const DYNAMIC_RUNS: usize = 20;
 
 /// The options that every example takes.
 #[derive(Clone, Debug, clap::Args)]
@@ -27,6 +31,10 @@ pub struct Options {
     /// Write the program for TT-Metalium, with its data and a `run.py` that compares the results
     #[arg(long, value_name = "DIR", conflicts_with = "device")]
     pub export: Option<PathBuf>,
+
+    /// Export it for a range of sizes, with 20 runs, and not for these alone
+    #[arg(long, requires = "export")]
+    pub dynamic: bool,
 
     /// Export even a launch that is not known to be safe, since its data steers it
     #[arg(long, requires = "export")]
@@ -52,6 +60,9 @@ impl Options {
 
     /// `device.run(launch)`, with its report printed and whatever else the options ask for.
     pub fn run(&self, device: &Device, launch: Launch<'_>) -> Result<Report> {
+        if self.dynamic {
+            return Err("this example has no dynamic export; leave out `--dynamic`".into());
+        }
         if self.ir {
             println!("{launch}");
         }
@@ -63,6 +74,20 @@ impl Options {
         println!("{}", report.to_string().trim_end());
         self.outputs.write(&report)?;
         Ok(report)
+    }
+
+    /// The same for an example that can state `ranges` for a dynamic export.
+    pub fn run_with_ranges<'a>(
+        &self,
+        device: &Device,
+        launch: Launch<'a>,
+        ranges: impl FnOnce(DynamicExport<'a>) -> DynamicExport<'a>,
+    ) -> Result<Report> {
+        let Some(folder) = self.export.as_ref().filter(|_| self.dynamic) else { return self.run(device, launch) };
+        let start = Export::options().allow_undecided(self.allow_undecided).dynamic(device, &launch);
+        ranges(start.launches(DYNAMIC_LAUNCHES).with_runs(DYNAMIC_RUNS)).export()?.write(folder)?;
+        println!("exported for TT-Metalium; `{}` runs it there", folder.join("run.py").display());
+        Self { export: None, dynamic: false, ..self.clone() }.run(device, launch)
     }
 }
 

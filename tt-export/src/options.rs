@@ -5,14 +5,15 @@ use tt_kernel_ir::ir::Access;
 use tt_runtime::__private::{ComputeSync, Placed, run_on_model, verify_for_export};
 use tt_runtime::{Code, Device, Diagnostic, Report, Result, Verdict};
 
-use crate::{Export, program, python};
+use crate::python::{self, RecordedRun, Script};
+use crate::{DynamicExport, Export, Translation, program};
 
 /// Makes an [`Export`] in another way than the default. [`Export::options`] starts one.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use = "options do nothing until `export` or `export_with_run` is called"]
 pub struct ExportOptions {
     allow_undecided: bool,
-    allow_large_code: bool,
+    pub(crate) allow_large_code: bool,
 }
 
 impl ExportOptions {
@@ -33,29 +34,33 @@ impl ExportOptions {
     pub fn export<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Export> {
         let placed = program::place(device, launch.as_ref())?;
         let (undecided, sync) = self.verify(&placed)?;
-        Export::translate(&placed, undecided, sync, self.allow_large_code).map(|(export, _)| export)
+        let translation = Translation::new(&placed, sync, undecided.as_ref(), self.allow_large_code)?;
+        Ok(Export::of_files(translation.files(), undecided).with_mlir(translation.program))
     }
 
     /// [`Export::with_run`] with these options.
     pub fn export_with_run<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Export, Report)> {
         let placed = program::place(device, launch.as_ref())?;
         let (undecided, sync) = self.verify(&placed)?;
-        let (mut export, script) = Export::translate(&placed, undecided, sync, self.allow_large_code)?;
-        let record = |export: &mut Export, skipped: Access, path: fn(&str) -> String| {
-            for (tensor, name) in placed.tensors.iter().zip(&script.tensors).filter(|pair| pair.0.access != skipped) {
-                export.files.insert(path(name), tensor.raw.bytes()?);
-            }
-            Result::<()>::Ok(())
-        };
-        record(&mut export, Access::Output, python::input_path)?;
+        let translation = Translation::new(&placed, sync, undecided.as_ref(), self.allow_large_code)?;
+        let mut export = Export::of_files(translation.files(), undecided);
+        let mut script = Script::new(&translation.program, &translation.sources, &translation.module);
+        let folder = "data";
+        export.record(&placed, &script, Access::Output, |name| python::input_path(folder, name))?;
         let report = run_on_model(device, launch.as_ref())?;
-        record(&mut export, Access::Input, python::expected_path)?;
-        export.files.extend(script.files.into_iter().map(|(path, text)| (path.into(), text.into_bytes())));
-        Ok((export, report))
+        export.record(&placed, &script, Access::Input, |name| python::expected_path(folder, name))?;
+        script.runs.push(RecordedRun { folder: folder.into(), choices: Vec::new() });
+        export.add_script(&script);
+        Ok((export.with_mlir(translation.program), report))
+    }
+
+    /// [`Export::dynamic`] with these options.
+    pub fn dynamic<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> DynamicExport<'a> {
+        DynamicExport::new(self, device, launch.as_ref())
     }
 
     /// Fails unless the launch may go out. Returns why it is undecided, if it is, and the order that it relies on.
-    fn verify(self, placed: &Placed<'_>) -> Result<(Option<Diagnostic>, ComputeSync)> {
+    pub(crate) fn verify(self, placed: &Placed<'_>) -> Result<(Option<Diagnostic>, ComputeSync)> {
         let (verdict, sync) = verify_for_export(placed);
         match verdict {
             Verdict::Safe(_) => Ok((None, sync)),

@@ -47,11 +47,23 @@ const EXAMPLES: &[(&str, Source, &str)] = &[
     ("vector", Lesson("vector"), "--rows 100 --columns 130"),
 ];
 
+/// Those that take `--dynamic`.
+const DYNAMIC: [&str; 9] =
+    ["add", "embedding", "loopback", "matmul", "matmul_single_core", "softmax", "top_k", "unary-gelu", "vector"];
+
 pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
+    export_with(&[], folder, board, wanted)
+}
+
+pub fn export_dynamic(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
+    export_with(&["--dynamic"], folder, board, &|name| DYNAMIC.contains(&name) && wanted(name))
+}
+
+fn export_with(options: &[&str], folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
     for (name, source, arguments) in EXAMPLES.iter().filter(|(name, ..)| wanted(name)) {
         let mut program = source.command()?;
         program.args(arguments.split_whitespace());
-        program.args(["--board", board.name()]);
+        program.args(options).args(["--board", board.name()]);
         program.arg("--export").arg(folder.join(name));
         program.stdout(Stdio::null());
         command::run(&mut program).map_err(|error| format!("cannot export `{name}` for the {board}: {error}"))?;
@@ -106,7 +118,10 @@ impl Source {
 /// Type-checks the C++ of every example for both chips, and has tt-lang parse, verify and translate the MLIR.
 pub fn check_exports() -> Result {
     let work = tempfile::tempdir()?;
-    let mut exports = Vec::new();
+    // These have no MLIR.
+    let dynamic = tempfile::tempdir()?;
+    export_dynamic(dynamic.path(), Board::N150, &|name| ["embedding", "matmul"].contains(&name))?;
+    let mut exports = command::subfolders(dynamic.path())?;
     for chip in Chip::ALL {
         let folder = work.path().join(chip.name());
         export(&folder, chip.board(), &|_| true)?;

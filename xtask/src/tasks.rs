@@ -34,6 +34,7 @@ Cases:
   races/race-0007, ..        programs that race compute's threads against the data movers
   vectors/seeded-0001, ..    20 seeded vector functions each, and the library (library-16-0)
   operations/sum, ..         each operation of tt-ops
+  dynamic/add, ..            the lessons that have a dynamic export, with 20 shapes each
   live/add, ..               the lessons with `--device metalium --compare`, and `embed`, which downloads its model
   mlir/add, ..               the examples and three written programs, with the C++ that tt-lang makes of their MLIR";
 

@@ -18,8 +18,9 @@ use crate::{operations, suite};
 /// Exports the wanted cases of a group, each to a folder of its name.
 type ExportGroup = fn(&Ttsim, &Path, Board, Wanted<'_>) -> Result;
 
-const GROUPS: [(&str, ExportGroup); 8] = [
+const GROUPS: [(&str, ExportGroup); 9] = [
     ("examples", |_, folder, board, wanted| examples::export(folder, board, wanted)),
+    ("dynamic", |_, folder, board, wanted| examples::export_dynamic(folder, board, wanted)),
     ("written", |_, folder, board, wanted| suite::export_written(folder, board, wanted)),
     ("ports", |_, folder, board, wanted| suite::export_listed(tt_ports::PORTS, folder, board, wanted)),
     ("generated", |cli, folder, board, wanted| {

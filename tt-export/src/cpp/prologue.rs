@@ -1,15 +1,20 @@
 //! The lines before a kernel's body, which fetch its arguments, and the order that the host must pass those in.
 //!
 //! What is the same on all cores is a compile-time argument. Addresses and NoC coordinates are common run-time
-//! arguments, so one compiled kernel serves any tensors on any card. The rest are per-core run-time arguments.
+//! arguments, so one compiled kernel serves any tensors on any card. So are the values of a dynamic export. The rest are per-core run-time arguments.
 
-use tt_kernel_ir::ir::{Axis, Op};
+use tt_kernel_ir::ir::{Axis, Expr, Op};
 use tt_kernel_ir::scalar::Ty;
 
 use super::expr::type_name;
 use super::{Printer, Use};
 use crate::program::tree::ops;
-use crate::program::{Argument, HandleId, Resource, TensorId, words};
+use crate::program::{Argument, Handle, HandleId, Resource, TensorId, words};
+
+/// The functions that fetch each kind of argument.
+const COMPILE_TIME: &str = "get_compile_time_arg_val";
+const PER_CORE: &str = "get_arg_val<uint32_t>";
+const COMMON: &str = "get_common_arg_val<uint32_t>";
 
 /// What the host passes to a kernel.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +25,10 @@ pub(crate) struct Signature {
     pub tensors: Vec<TensorId>,
     /// Whether the NoC coordinates of the columns and then of the rows follow those addresses.
     pub coordinates: bool,
+    /// The dynamic values that come next: the name and type of each, and how the host works it out.
+    pub dynamic: Vec<(String, Ty, Expr)>,
+    /// How many page sizes end the common arguments: one for each tensor whose width is dynamic.
+    pub page_sizes: usize,
     /// The run-time arguments: the name of each, and its words on each core.
     pub per_core: Vec<(String, Vec<Vec<u32>>)>,
 }
@@ -27,7 +36,10 @@ pub(crate) struct Signature {
 impl Signature {
     /// The run-time arguments of one core, without the coordinates.
     pub fn runtime_words(&self) -> usize {
-        self.tensors.len() + self.per_core.iter().map(|(_, words)| words[0].len()).sum::<usize>()
+        self.tensors.len()
+            + self.dynamic.len()
+            + self.page_sizes
+            + self.per_core.iter().map(|(_, words)| words[0].len()).sum::<usize>()
     }
 }
 
@@ -49,25 +61,32 @@ impl Printer<'_> {
         self.resource_numbers();
         self.lay_out_buffers();
         let used = kernel.arguments.iter().filter(|argument| self.is_used(Use::Var(argument.var)));
-        let (uniform, per_core): (Vec<_>, Vec<_>) = used.partition(|argument| argument.is_uniform());
+        let (dynamic, fixed): (Vec<_>, Vec<_>) = used.partition(|argument| argument.dynamic.is_some());
+        let (uniform, per_core): (Vec<_>, Vec<_>) = fixed.into_iter().partition(|argument| argument.is_uniform());
         let mut constants = 0;
         for argument in uniform {
-            let (name, mut words) = self.argument(argument, true, &mut constants);
+            let (name, mut words) = self.argument(argument, COMPILE_TIME, &mut constants);
             signature.constants.push((name, words.swap_remove(0)));
         }
         let mut position = 0;
         signature.per_core =
-            per_core.into_iter().map(|argument| self.argument(argument, false, &mut position)).collect();
+            per_core.into_iter().map(|argument| self.argument(argument, PER_CORE, &mut position)).collect();
+        signature.coordinates = self.is_used(Use::Grid);
+        let (columns, rows) = if signature.coordinates { self.program.extent() } else { (0, 0) };
+        let mut common = self.accessed_tensors().len() + (columns + rows) as usize;
+        for argument in dynamic {
+            let (name, _) = self.argument(argument, COMMON, &mut common);
+            signature.dynamic.extend(argument.dynamic.clone().map(|value| (name, kernel.var(argument.var).ty, value)));
+        }
         for (axis, used, letter) in [(Axis::X, Use::CoreX, 'x'), (Axis::Y, Use::CoreY, 'y')] {
             if self.is_used(used) {
                 self.line(format!("const uint32_t {} = get_absolute_logical_{letter}();", self.here(axis)));
             }
         }
-        signature.tensors = self.tensor_accessors(constants);
-        signature.coordinates = self.is_used(Use::Grid);
+        self.tensor_accessors(constants, common, &mut signature);
         if signature.coordinates {
             let first = signature.tensors.len();
-            let columns = self.program.extent().0 as usize;
+            let columns = columns as usize;
             let grid = &self.prologue_names.grid;
             self.line(format!("constexpr ttk::Grid {grid}(/*columns_at=*/{first}, /*rows_at=*/{});", first + columns));
         }
@@ -128,7 +147,8 @@ impl Printer<'_> {
     }
 
     /// Declares an argument whose words start at `position`. Returns its name, and its words on each core.
-    fn argument(&mut self, argument: &Argument, uniform: bool, position: &mut usize) -> (String, Vec<Vec<u32>>) {
+    fn argument(&mut self, argument: &Argument, getter: &str, position: &mut usize) -> (String, Vec<Vec<u32>>) {
+        let uniform = getter == COMPILE_TIME;
         let var = self.kernel.var(argument.var);
         let name = self.vars[argument.var].clone();
         let by_core: Vec<_> = argument.values.iter().map(|values| words(var.ty, values)).collect();
@@ -139,7 +159,7 @@ impl Printer<'_> {
         }
         let mut fetch = || {
             *position += 1;
-            format!("{}({})", if uniform { "get_compile_time_arg_val" } else { "get_arg_val<uint32_t>" }, *position - 1)
+            format!("{getter}({})", *position - 1)
         };
         let qualifier = match self.writes[argument.var] {
             // Otherwise the table is also copied to the stack.
@@ -161,23 +181,29 @@ impl Printer<'_> {
         (name, by_core)
     }
 
-    /// Declares the accessors, whose compile-time arguments start at `first`. Returns their tensors.
-    fn tensor_accessors(&mut self, first: usize) -> Vec<TensorId> {
-        let mut tensors = Vec::new();
+    fn accessed_tensors(&self) -> Vec<(HandleId, TensorId)> {
+        let tensor_of = |(handle, named): (HandleId, &Handle)| match named.resource {
+            Resource::Tensor(tensor) if self.is_used(Use::Accessor(handle)) => Some((handle, tensor)),
+            _ => None,
+        };
+        HandleId::enumerate(&self.kernel.handles).filter_map(tensor_of).collect()
+    }
+
+    /// Declares the accessors. Their compile-time arguments start at `first`, and any page sizes at `first_common`.
+    fn tensor_accessors(&mut self, first: usize, first_common: usize, signature: &mut Signature) {
         let mut offset = first.to_string();
-        for (handle, named) in HandleId::enumerate(&self.kernel.handles) {
-            if let Resource::Tensor(tensor) = named.resource
-                && self.is_used(Use::Accessor(handle))
-            {
-                let name = self.accessors[handle].clone();
-                let args = self.names.claim(&format!("{name}_args"));
-                self.line(format!("constexpr auto {args} = TensorAccessorArgs<{offset}>();"));
-                let address = format!("get_common_arg_val<uint32_t>({})", tensors.len());
-                self.line(format!("const auto {name} = TensorAccessor({args}, {address});"));
-                offset = format!("{args}.next_compile_time_args_offset()");
-                tensors.push(tensor);
+        for (handle, tensor) in self.accessed_tensors() {
+            let name = self.accessors[handle].clone();
+            let args = self.names.claim(&format!("{name}_args"));
+            self.line(format!("constexpr auto {args} = TensorAccessorArgs<{offset}>();"));
+            let mut place = format!("{COMMON}({})", signature.tensors.len());
+            if self.program.tensors[tensor].has_any_width {
+                place += &format!(", {COMMON}({})", first_common + signature.page_sizes);
+                signature.page_sizes += 1;
             }
+            self.line(format!("const auto {name} = TensorAccessor({args}, {place});"));
+            offset = format!("{args}.next_compile_time_args_offset()");
+            signature.tensors.push(tensor);
         }
-        tensors
     }
 }

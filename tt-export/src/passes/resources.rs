@@ -97,7 +97,8 @@ impl FactArguments<'_> {
         let Some((&last, others)) = candidates.split_last() else { return Expr::u32(0) };
         let mut chosen = self.about(fact, last);
         for &handle in others {
-            if self.kernel.facts[&(handle, fact)].values != self.kernel.facts[&(last, fact)].values {
+            let [own, usual] = [handle, last].map(|handle| &self.kernel.facts[&(handle, fact)]);
+            if own.dynamic != usual.dynamic || own.dynamic.is_none() && own.values != usual.values {
                 let is_it = binary(BinOp::Eq, Ty::Resource, resource.clone(), handle.expr());
                 chosen = Expr::select(is_it, self.about(fact, handle), chosen);
             }
@@ -113,9 +114,10 @@ impl FactArguments<'_> {
             return Expr::u32(pages.shape.elements());
         }
         Expr::Var(*self.vars.entry((handle, fact)).or_insert_with(|| {
-            let FactValues { name, values } = kernel.facts[&(handle, fact)].clone();
+            let FactValues { name, values, dynamic } = kernel.facts[&(handle, fact)].clone();
             let var = kernel.new_var(name, Ty::U32, None);
-            kernel.arguments.push(Argument { var, values: values.into_iter().map(|value| vec![value]).collect() });
+            let values = values.into_iter().map(|value| vec![value]).collect();
+            kernel.arguments.push(Argument { var, values, dynamic });
             var
         }))
     }

@@ -241,7 +241,7 @@ fn is_costly(expr: &Expr) -> bool {
 fn find_known(kernel: &mut MetalKernel) {
     let writes = kernel.writes();
     for argument in &kernel.arguments {
-        if writes[argument.var] == 1 && kernel.vars[argument.var].len.is_none() {
+        if writes[argument.var] == 1 && kernel.vars[argument.var].len.is_none() && argument.dynamic.is_none() {
             kernel.known[argument.var] = Some(argument.values.iter().map(|values| values[0]).collect());
         }
     }

@@ -159,7 +159,7 @@ impl Importer<'_> {
             for (position, &(var, element)) in param.words.iter().enumerate() {
                 let known = arguments.iter().position(|argument| argument.var == var);
                 let index = known.unwrap_or_else(|| {
-                    arguments.push(Argument { var, values: vec![Vec::new(); instances.len()] });
+                    arguments.push(Argument { var, values: vec![Vec::new(); instances.len()], dynamic: None });
                     arguments.len() - 1
                 });
                 for (values, instance) in arguments[index].values.iter_mut().zip(instances) {
@@ -203,7 +203,7 @@ impl Importer<'_> {
                 let name = format!("{}_{}", param.name, if is_depth { "depth" } else { fact.method() });
                 let cores = self.source.instances.iter().map(|instance| instance.core);
                 let values = cores.map(|core| self.placed.fact(fact, &param.kind, binding, core).into()).collect();
-                facts.insert((handle, fact), FactValues { name, values });
+                facts.insert((handle, fact), FactValues { name, values, dynamic: None });
             }
         }
         facts

@@ -45,6 +45,8 @@ pub(crate) struct FactValues {
     pub name: String,
     /// Its value on each of the kernel's cores.
     pub values: Vec<Word>,
+    /// If those are only an example: how the host works it out at each call.
+    pub dynamic: Option<Expr>,
 }
 
 /// A variable whose first value comes from the host.
@@ -53,12 +55,14 @@ pub(crate) struct Argument {
     pub var: VarId,
     /// Its elements on each of the kernel's cores.
     pub values: Vec<Vec<Word>>,
+    /// If those are only an example: how the host works it out at each call. It is then one scalar for all cores.
+    pub dynamic: Option<Expr>,
 }
 
 impl Argument {
-    /// Whether it is the same on all cores, which makes it a compile-time argument.
+    /// Whether it is the same on all cores and in all calls, which makes it a compile-time argument.
     pub fn is_uniform(&self) -> bool {
-        self.values.iter().all(|values| *values == self.values[0])
+        self.dynamic.is_none() && self.values.iter().all(|values| *values == self.values[0])
     }
 }
 

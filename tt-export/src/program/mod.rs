@@ -34,7 +34,7 @@ tt_kernel_ir::id! {
     pub(crate) struct ParameterId;
 }
 
-/// One launch of a program, with its shapes and arguments fixed.
+/// One launch of a program. Its shapes and arguments are fixed, unless they are marked as dynamic.
 #[derive(Clone, Debug)]
 pub(crate) struct MetalProgram {
     pub name: String,
@@ -120,6 +120,8 @@ pub(crate) struct Tensor {
     pub pages: Pages,
     pub placement: Placement,
     pub access: Access,
+    /// Whether its pages are rows whose width is dynamic, so that `pages` is only an example.
+    pub has_any_width: bool,
 }
 
 /// What a kernel can name.
@@ -137,10 +139,12 @@ impl MetalProgram {
         Ok(import::import(placed, sync))
     }
 
-    /// Fails if, after the passes, the program needs more than Metalium or the chip has.
-    pub fn check_limits(&self, placed: &Placed<'_>) -> Result<()> {
+    /// Runs the passes. Fails if the program then needs more than Metalium or the chip has.
+    pub fn rewrite(&mut self, placed: &Placed<'_>, allow_large_code: bool) -> Result<()> {
+        crate::passes::run(self)?;
         limits::check_program(self, placed)?;
-        size::check_variables(self)
+        size::check_variables(self)?;
+        if allow_large_code { Ok(()) } else { size::check_code(self) }
     }
 
     /// The buffer that remote sets are sent from.
@@ -152,11 +156,6 @@ impl MetalProgram {
     /// The number of DRAM banks, for a kernel that addresses a tensor by bank.
     pub fn bank_count(&self) -> u32 {
         self.banks.expect("the import records it if a parameter is viewed by bank")
-    }
-
-    /// Fails if, by an estimate, the kernels make more code than Metalium can load.
-    pub fn check_code_size(&self) -> Result<()> {
-        size::check_code(self)
     }
 
     /// The columns and rows of cores, from `(0, 0)`, that hold a kernel, a buffer or a shard.

@@ -42,6 +42,7 @@ pub(super) fn collect(placed: &Placed<'_>) -> (Vec<Tensor>, Vec<Parameter>) {
                     pages: Pages::of(given.raw),
                     placement: given.raw.placement(),
                     access: given.access,
+                    has_any_width: false,
                 },
             )
         });

@@ -1,9 +1,13 @@
 //! Prints the host's side: the module that launches the kernels, and the script that compares them with the model.
 
+mod arithmetic;
+mod dynamic;
 mod inputs;
 mod module;
 mod script;
 mod spelling;
 
+pub(crate) use self::arithmetic::can_print;
+pub(crate) use self::dynamic::Dynamic;
 pub(crate) use self::module::Module;
-pub(crate) use self::script::{Script, expected_path, input_path};
+pub(crate) use self::script::{RecordedRun, Script, expected_path, input_path};

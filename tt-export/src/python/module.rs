@@ -4,6 +4,7 @@ use tt_kernel_ir::ir::{Access, Role};
 use tt_kernel_ir::{Arch, Diagnostic};
 use tt_runtime::Result;
 
+use super::dynamic::ChoiceName;
 use super::inputs::{self, PythonParameter};
 use super::spelling::{boolean, buffer_ranges, cores, dtype, is_reserved, joined, spec, tile_rows};
 use crate::GENERATED;
@@ -12,7 +13,7 @@ use crate::names::{Namespace, comment, plain};
 use crate::program::{BufferId, Memory, MetalKernel, MetalProgram, refuse};
 
 /// The imports and private functions of every module.
-const PREAMBLE: &str = include_str!("preamble.py");
+pub(super) const PREAMBLE: &str = include_str!("preamble.py");
 /// The run-time arguments, common and per core together, that Metalium holds for one kernel.
 const RUNTIME_WORDS: usize = 341;
 
@@ -26,19 +27,44 @@ pub(crate) struct Module {
     pub tensors: Vec<String>,
     /// The parameters of the function that are lists, with the names of their elements.
     pub lists: Vec<(String, Vec<String>)>,
+    /// For a dynamic export, what its caller chooses.
+    pub choices: Vec<ChoiceName>,
     pub text: String,
 }
 
-struct Writer<'a> {
-    program: &'a MetalProgram,
-    parameters: Vec<String>,
-    tensors: Vec<String>,
+/// Writes the parts that the modules of fixed and of dynamic exports share.
+pub(super) struct Writer<'a> {
+    pub program: &'a MetalProgram,
+    pub names: Namespace,
+    pub parameters: Vec<String>,
+    pub tensors: Vec<String>,
+    /// For each buffer whose depth is dynamic, that depth.
+    pub depths: Vec<Option<String>>,
+    function: String,
     signature: Vec<PythonParameter>,
-    text: String,
+    pub text: String,
 }
 
 impl Module {
     pub fn new(program: &MetalProgram, sources: &[Source], undecided: Option<&Diagnostic>) -> Result<Self> {
+        let mut writer = Writer::new(program);
+        writer.heading(undecided);
+        writer.specs();
+        writer.kernel_tables(sources)?;
+        writer.function_head(&[]);
+        writer.check_device();
+        for name in writer.all_tensors() {
+            writer.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
+        }
+        writer.check_aliases();
+        writer.describe_program(sources);
+        writer.function_tail();
+        Ok(writer.finish())
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(program: &'a MetalProgram) -> Self {
         let mut names = Namespace::new(is_reserved);
         let parameters: Vec<_> = program.parameters.iter().map(|parameter| names.claim(&parameter.name)).collect();
         let mut tensors = vec![String::new(); program.tensors.len()];
@@ -47,56 +73,59 @@ impl Module {
         }
         let function = Namespace::new(is_reserved).claim(&program.name);
         let signature = inputs::group(program, &parameters, &mut names);
-        let mut writer = Writer { program, parameters, tensors, signature, text: String::new() };
-        writer.heading(undecided);
-        writer.tables(sources)?;
-        writer.function(&function, sources);
-        let lists = writer.lists();
-        let Writer { parameters, tensors, text, .. } = writer;
-        Ok(Self { name: format!("{}_op", plain(&program.name)), function, parameters, tensors, lists, text })
+        let depths = vec![None; program.buffers.len()];
+        Self { program, names, parameters, tensors, depths, function, signature, text: String::new() }
     }
-}
 
-impl Writer<'_> {
-    fn line(&mut self, depth: usize, text: impl AsRef<str>) {
-        self.text += format!("{}{}", "    ".repeat(depth), text.as_ref()).trim_end();
+    pub fn finish(self) -> Module {
+        let lists = self.lists();
+        let Self { program, function, parameters, tensors, text, .. } = self;
+        let name = format!("{}_op", plain(&program.name));
+        Module { name, function, parameters, tensors, lists, choices: Vec::new(), text }
+    }
+
+    pub fn line(&mut self, depth: usize, text: impl AsRef<str>) {
+        self.text += format!("{}{}", "    ".repeat(depth), text.as_ref()).trim_end_matches(' ');
         self.text.push('\n');
     }
 
     fn heading(&mut self, undecided: Option<&Diagnostic>) {
         let MetalProgram { name, board, .. } = self.program;
         self.line(0, format!("# {GENERATED}"));
-        self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.", comment(name)));
-        self.line(0, "");
-        let Some(reason) = undecided else {
-            self.line(
-                0,
-                format!("It was verified to be safe on {}, for the cores, arguments and tensors below.", board.name()),
-            );
-            return self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
-        };
+        self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.\n", comment(name)));
+        let scope = "for the cores, arguments and tensors below";
+        match undecided {
+            None => self.line(0, format!("It was verified to be safe on {}, {scope}.", board.name())),
+            Some(reason) => self.undecided_note(reason),
+        }
+        self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
+    }
+
+    pub fn undecided_note(&mut self, reason: &Diagnostic) {
+        let board = self.program.board.name();
         self.line(
             0,
-            format!(
-                "Note: verification on {} found no mistake, but could not decide that there is none:",
-                board.name()
-            ),
+            format!("Note: verification on {board} found no mistake, but could not decide that there is none:"),
         );
         self.line(0, comment(&reason.message));
         if let Some(label) = reason.labels.first() {
             self.line(0, comment(&format!("at {}", label.location)));
         }
-        self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
     }
 
-    fn tables(&mut self, sources: &[Source]) -> Result<()> {
+    fn specs(&mut self) {
         let program = self.program;
         self.line(0, "# What each tensor must be.");
         self.line(0, "TENSORS = {");
         for (parameter, name) in program.parameters.iter().zip(self.parameters.clone()) {
-            self.line(1, format!("\"{name}\": {},", spec(&program.tensors[parameter.tensor])));
+            let tensor = &program.tensors[parameter.tensor];
+            self.line(1, format!("\"{name}\": {},", spec(tensor, &joined(&tensor.shape))));
         }
         self.line(0, "}");
+    }
+
+    pub fn kernel_tables(&mut self, sources: &[Source]) -> Result<()> {
+        let program = self.program;
         let files = sources.iter().map(|source| format!("\"{}.cpp\"", source.name));
         self.line(0, format!("_SOURCES = _read_kernels({})", joined(files)));
         self.line(0, format!("_CORES = {}", cores(&program.cores)));
@@ -155,17 +184,25 @@ impl Writer<'_> {
         names
     }
 
-    /// Holds the tensors to what was verified: what each is, and which of them are one.
-    fn check_tensors(&mut self, all: &[String], written: &[String]) {
-        for name in all {
-            self.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
-        }
+    /// The name of each tensor, the outputs last.
+    pub fn all_tensors(&self) -> Vec<String> {
+        [self.accessed(&[Access::Input, Access::InOut]), self.accessed(&[Access::Output])].concat()
+    }
+
+    fn written_tensors(&self) -> Vec<String> {
+        self.accessed(&[Access::InOut, Access::Output])
+    }
+
+    /// Holds the function to which tensors were one when the launch was verified.
+    pub fn check_aliases(&mut self) {
         for (parameter, name) in self.program.parameters.iter().zip(self.parameters.clone()) {
             let first = &self.tensors[parameter.tensor];
             if *first != name {
                 self.line(1, format!("_check_same(\"{first}\", {first}, \"{name}\", {name})"));
             }
         }
+        let all = self.all_tensors();
+        let written = self.written_tensors();
         if !written.is_empty() && all.len() > 1 {
             let names = joined(written.iter().map(|name| format!("\"{name}\"")));
             let tensors = joined(all.iter().map(|name| format!("{name}={name}")));
@@ -173,18 +210,17 @@ impl Writer<'_> {
         }
     }
 
-    fn function(&mut self, name: &str, sources: &[Source]) {
-        let program = self.program;
+    /// The function up to where it knows its device.
+    pub fn function_head(&mut self, keywords: &[String]) {
         let given = self.parameters_with(&[Access::Input, Access::InOut]);
         let outputs = self.parameters_with(&[Access::Output]);
-        let written = self.accessed(&[Access::InOut, Access::Output]);
-        let all = [self.accessed(&[Access::Input, Access::InOut]), self.accessed(&[Access::Output])].concat();
         let (optional, required): (Vec<_>, Vec<_>) = self.signature.iter().partition(|parameter| parameter.is_output);
         let optional =
             optional.iter().map(|parameter| parameter.name.as_str()).chain(given.is_empty().then_some("device"));
         let required = required.iter().map(|parameter| parameter.name.clone());
-        let parameters = required.chain(optional.map(|name| format!("{name}=None")));
-        self.line(0, format!("\n\ndef {name}({}):", joined(parameters)));
+        let keywords = keywords.first().map(|_| "*".into()).into_iter().chain(keywords.iter().cloned());
+        let parameters = required.chain(optional.map(|name| format!("{name}=None"))).chain(keywords);
+        self.line(0, format!("\n\ndef {}({}):", self.function, joined(parameters)));
         self.line(
             1,
             "\"\"\"Launches the program and returns what it writes. An output that is not given is allocated.\"\"\"",
@@ -196,6 +232,10 @@ impl Writer<'_> {
             .first()
             .map_or(format!("_device_of([{}], device)", joined(&outputs)), |first| format!("{first}.device()"));
         self.line(1, format!("device = {device}"));
+    }
+
+    pub fn check_device(&mut self) {
+        let program = self.program;
         let arch = match program.board.arch() {
             Arch::Wormhole => "WORMHOLE_B0",
             Arch::Blackhole => "BLACKHOLE",
@@ -203,8 +243,13 @@ impl Writer<'_> {
         let (columns, rows) = program.extent();
         let banks = program.banks.map(|banks| format!(", banks={banks}")).unwrap_or_default();
         self.line(1, format!("_check_device(device, \"{arch}\", columns={columns}, rows={rows}{banks})"));
-        self.check_tensors(&all, &written);
+    }
+
+    /// The lines that end with `program`, the description for ttnn.
+    pub fn describe_program(&mut self, sources: &[Source]) {
+        let program = self.program;
         if sources.iter().any(|source| source.signature.coordinates) {
+            let (columns, rows) = program.extent();
             self.line(1, format!("coordinates = _coordinates(device, columns={columns}, rows={rows})"));
         }
         self.resources();
@@ -214,10 +259,14 @@ impl Writer<'_> {
         }
         self.line(1, "]");
         self.line(1, "program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=buffers)");
-        let all = joined(all);
+    }
+
+    pub fn function_tail(&mut self) {
+        let all = joined(self.all_tensors());
         let all =
-            if program.tensors.len() < 2 { format!("_at_least_two([{all}], device)") } else { format!("[{all}]") };
+            if self.program.tensors.len() < 2 { format!("_at_least_two([{all}], device)") } else { format!("[{all}]") };
         self.line(1, format!("ttnn.generic_op({all}, program)"));
+        let written = self.written_tensors();
         if !written.is_empty() {
             self.line(1, format!("return {}", joined(self.with_lists(written))));
         }
@@ -257,6 +306,7 @@ impl Writer<'_> {
         let format = dtype(buffer.pages.format);
         // Metalium's pages must divide the memory. Where these do not fill it, the kernels lay them out.
         let (size, pages) = if buffer.needs_layout() { (buffer.bytes, 1) } else { (buffer.pages.stride, buffer.depth) };
+        let pages = self.depths[index].clone().unwrap_or_else(|| pages.to_string());
         let mut sizes = format!("page_size={size}, pages={pages}{}", tile_rows(buffer.pages.shape));
         if let Memory::Shard(tensor) = buffer.memory {
             sizes += &format!(", shard_of={}", self.tensors[tensor]);
@@ -304,6 +354,15 @@ impl Writer<'_> {
         }
         if signature.coordinates {
             self.line(3, "coordinates=coordinates,");
+        }
+        let dynamic = signature.dynamic.len() + signature.page_sizes;
+        if dynamic > 0 {
+            self.line(3, format!("dynamic={dynamic},"));
+        }
+        if signature.page_sizes > 0 {
+            let positions =
+                (0..signature.tensors.len()).filter(|at| program.tensors[signature.tensors[*at]].has_any_width);
+            self.line(3, format!("any_width=[{}],", joined(positions)));
         }
         if !signature.per_core.is_empty() {
             self.line(3, format!("per_core=_ARGS_OF_{},", name.to_uppercase()));

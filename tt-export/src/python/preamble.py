@@ -214,19 +214,26 @@ def _kernel(
     tensors: Sequence[ttnn.Tensor] = (),
     coordinates: Sequence[int] = (),
     per_core: Mapping[tuple[int, int], list[int]] | None = None,
+    dynamic: int = 0,
+    any_width: Sequence[int] = (),
 ) -> ttnn.KernelDescriptor:
-    accessors = [word for tensor in tensors for word in ttnn.TensorAccessorArgs(tensor).get_compile_time_args()]
+    """`dynamic` words follow the coordinates. The tensors at `any_width` have their page sizes among those."""
+    accessors = []
+    for position, tensor in enumerate(tensors):
+        accessor = list(ttnn.TensorAccessorArgs(tensor).get_compile_time_args())
+        accessors += [accessor[0], 0] if position in any_width else accessor
+    common = [*(tensor.buffer_address() for tensor in tensors), *coordinates, *[0] * dynamic]
     runtime_args = ttnn.RuntimeArgs()
     for (x, y), words in (per_core or {}).items():
         runtime_args[x][y] = words
     return ttnn.KernelDescriptor(
         # ttnn's cache compares the text but not the number of arguments, and drops any beyond those that it first saw.
-        kernel_source=f"{source}// {len(tensors) + len(coordinates)} common arguments\n",
+        kernel_source=f"{source}// {len(common)} common arguments\n",
         source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
         core_ranges=cores,
         compile_time_args=[*constants, *accessors],
         runtime_args=runtime_args,
-        common_runtime_args=[*(tensor.buffer_address() for tensor in tensors), *coordinates],
+        common_runtime_args=common,
         config=config,
     )
 

@@ -95,7 +95,16 @@ def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
         raise ValueError(f"{recorded['module']} is not a Python module")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    if "runs" not in recorded:
+        return run_once(folder, device, module, module.TENSORS, recorded)
+    for one in recorded["runs"]:
+        agrees, line = run_once(folder, device, module, module.TENSORS(**one["sizes"]), {**recorded, **one})
+        if not agrees:
+            return False, f"for {one['sizes'] | one['keywords']}, {line}"
+    return True, f"{len(recorded['runs'])} runs are identical"
 
+
+def run_once(folder: Path, device: ttnn.MeshDevice, module: Any, specs: Any, recorded: Any) -> tuple[bool, str]:
     tensors = {}
     for tensor in recorded["tensors"]:
         if "input" in tensor:
@@ -103,10 +112,10 @@ def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
         else:
             # Start from the opposite of every bit, so that an output that nothing writes cannot pass.
             data = (~np.fromfile(folder / tensor["expected"], np.uint8)).tobytes()
-        tensors[tensor["name"]] = upload(data, module.TENSORS[tensor["name"]], device)
+        tensors[tensor["name"]] = upload(data, specs[tensor["name"]], device)
         tensors.update({name: tensors[tensor["name"]] for name in tensor.get("other_names", [])})
     function = getattr(module, recorded["function"])
-    arguments: dict[str, Any] = dict(tensors)
+    arguments: dict[str, Any] = tensors | recorded.get("keywords", {})
     for name, members in recorded.get("lists", {}).items():
         arguments[name] = [arguments.pop(member) for member in members]
     function(**arguments, **({"device": device} if "device" in inspect.signature(function).parameters else {}))
@@ -116,7 +125,7 @@ def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
     for tensor in recorded["tensors"]:
         if "expected" in tensor:
             host, expected = tensors[tensor["name"]].cpu(), (folder / tensor["expected"]).read_bytes()
-            results.append(compare(host_bytes(host).tobytes(), expected, tensor, module.TENSORS[tensor["name"]]))
+            results.append(compare(host_bytes(host).tobytes(), expected, tensor, specs[tensor["name"]]))
     agrees = all(agrees for agrees, _ in results)
     return agrees, "; ".join(line for good, line in results if good == agrees) or "it has no output"
 

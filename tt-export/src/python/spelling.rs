@@ -107,7 +107,7 @@ pub(super) fn tile_rows(shape: PageShape) -> String {
 }
 
 /// The tensor's entry in the module's `TENSORS`.
-pub(super) fn spec(tensor: &Tensor) -> String {
+pub(super) fn spec(tensor: &Tensor, sides: &str) -> String {
     let layout = if tensor.pages.shape.is_tile() { "TILE" } else { "ROW_MAJOR" };
     let memory = match tensor.placement {
         Placement::Sharded(sharding) => sharded(sharding, ""),
@@ -116,7 +116,7 @@ pub(super) fn spec(tensor: &Tensor) -> String {
         Placement::Dram => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };
     let tile = tile_rows(tensor.pages.shape);
-    let fields = format!("{:?}, {}, ttnn.{layout}_LAYOUT, {memory}{tile}", tensor.shape, dtype(tensor.pages.format));
+    let fields = format!("[{sides}], {}, ttnn.{layout}_LAYOUT, {memory}{tile}", dtype(tensor.pages.format));
     if fields.len() > 90 { format!("Spec(\n        {fields}\n    )") } else { format!("Spec({fields})") }
 }
 

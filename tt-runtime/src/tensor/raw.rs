@@ -55,6 +55,21 @@ impl RawTensor {
         Ok(Self { layout, allocation, is_persistent: false })
     }
 
+    /// An empty tensor with this one's format, pages and placement.
+    pub fn allocate_like(&self, device: &Device, shape: &[usize]) -> Result<Self> {
+        Self::allocate(device, Layout::new(device.chip(), Request { shape, ..self.layout.request() })?)
+    }
+
+    /// Gives it new contents. `fill` writes each page.
+    pub fn fill_pages(&self, mut fill: impl FnMut(&mut [u8])) {
+        let page = |_| {
+            let mut bytes = vec![0; self.layout.page_bytes as usize];
+            fill(&mut bytes);
+            Page::from_bytes(bytes.as_slice().into())
+        };
+        self.replace_pages((0..self.layout.page_count()).map(page).collect());
+    }
+
     /// Another tensor in the same memory.
     pub(super) fn share(&self) -> Self {
         Self { layout: self.layout.clone(), allocation: Arc::clone(&self.allocation), ..*self }
