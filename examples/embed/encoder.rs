@@ -99,8 +99,15 @@ impl Encoder {
 
     /// The `[1, features]` embedding of a text's tokens, of length 1.
     pub fn encode(&self, ids: &[u32], after_layer: impl Fn()) -> Result<Tensor> {
-        let tokens = Tensor::from_slice(self.words.context(), ids, [ids.len()], Storage::new(U32).row_major())?;
-        let embedded = (self.words.embedding(&tokens)? + self.positions.slice(0, ..ids.len())?)?;
+        self.encode_uploaded(&self.upload(ids)?, after_layer)
+    }
+
+    pub fn upload(&self, ids: &[u32]) -> Result<Tensor> {
+        Ok(Tensor::from_slice(self.words.context(), ids, [ids.len()], Storage::new(U32).row_major())?)
+    }
+
+    pub fn encode_uploaded(&self, ids: &Tensor, after_layer: impl Fn()) -> Result<Tensor> {
+        let embedded = (self.words.embedding(ids)? + self.positions.slice(0, ..ids.shape()[0])?)?;
         let mut x = self.normalize(&embedded, &self.input_norm)?;
         for layer in &self.layers {
             x = self.apply(layer, &x)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tt_export::Export;
+use tt_export::{Export, Recorder};
 use tt_ops::{Context, Device, Report};
 
 /// What is done with the launches of a context. It can change between them.
@@ -14,6 +14,7 @@ pub struct Launches {
     /// The folder in which each gets a subfolder.
     pub export: Option<PathBuf>,
     pub exported: usize,
+    pub recorder: Recorder,
     /// Of those with a timeline, the operation and its report.
     pub slowest: Option<(String, Report)>,
 }
@@ -37,7 +38,7 @@ impl Watcher {
                 launches.exported += 1;
                 report
             } else {
-                device.run(launch)?
+                launches.recorder.run(device, launch)?
             };
             if launches.trace && launches.slowest.as_ref().is_none_or(|(_, other)| other.cycles() < report.cycles()) {
                 launches.slowest = Some((operation.into(), report.clone()));

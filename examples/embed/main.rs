@@ -5,6 +5,7 @@
 mod encoder;
 mod hub;
 mod launches;
+mod package;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -43,6 +44,14 @@ struct Cli {
     #[arg(long, value_name = "DIR", conflicts_with = "device")]
     export: Option<PathBuf>,
 
+    /// Write the whole model as the Python package `minilm`. Its own test repeats the first texts
+    #[arg(long, value_name = "DIR")]
+    package: Option<PathBuf>,
+
+    /// The package takes texts of the given lengths, and of up to this many tokens
+    #[arg(long, default_value_t = 32, requires = "package", value_parser = clap::value_parser!(u32).range(..=256))]
+    longest: u32,
+
     #[command(flatten, next_help_heading = "The slowest launch")]
     outputs: Outputs,
 }
@@ -64,6 +73,12 @@ fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
     let context = watcher.context(cli.target.open()?);
     let encoder = Encoder::load(&context, &cli.model.map_or_else(hub::fetch_model, Ok)?)?;
     let tokens = cli.texts.iter().map(|text| encoder.tokenize(text)).collect::<Result<Vec<_>>>()?;
+
+    if let Some(folder) = &cli.package {
+        let recorder = watcher.launches().recorder.clone();
+        package::record(&recorder, &encoder, &tokens, cli.longest as usize)?.write(folder)?;
+        eprintln!("`pip install {}` installs the package, and `python -m minilm.test` tests it", folder.display());
+    }
 
     context.take_profile();
     watcher.launches().trace = cli.outputs.any();

@@ -46,6 +46,7 @@ mod live;
 mod mlir;
 mod names;
 mod options;
+mod package;
 mod passes;
 mod program;
 mod python;
@@ -62,6 +63,7 @@ use tt_runtime::{Device, Diagnostic, Report, Result};
 pub use self::dynamic::{DynamicExport, Size};
 pub use self::live::Metalium;
 pub use self::options::ExportOptions;
+pub use self::package::{Call, Recorder};
 use self::program::MetalProgram;
 #[doc(hidden)]
 pub use self::simulator::set_up_simulator;

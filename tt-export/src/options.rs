@@ -6,7 +6,7 @@ use tt_runtime::__private::{ComputeSync, Placed, run_on_model, verify_for_export
 use tt_runtime::{Code, Device, Diagnostic, Report, Result, Verdict};
 
 use crate::python::{self, RecordedRun, Script};
-use crate::{DynamicExport, Export, Translation, program};
+use crate::{DynamicExport, Export, Recorder, Translation, program};
 
 /// Makes an [`Export`] in another way than the default. [`Export::options`] starts one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,6 +57,11 @@ impl ExportOptions {
     /// [`Export::dynamic`] with these options.
     pub fn dynamic<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> DynamicExport<'a> {
         DynamicExport::new(self, device, launch.as_ref())
+    }
+
+    /// [`Recorder::new`] with these options.
+    pub fn recorder(self) -> Recorder {
+        Recorder::with_options(self)
     }
 
     /// Fails unless the launch may go out. Returns why it is undecided, if it is, and the order that it relies on.

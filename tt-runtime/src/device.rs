@@ -1,5 +1,6 @@
 //! A modeled chip and its memory.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -37,6 +38,8 @@ struct DeviceState {
     recycled: Mutex<RecycledPages>,
     /// Held while a launch runs.
     queue: Mutex<()>,
+    /// While a recorder watches: the tensors that have been downloaded.
+    downloads: Mutex<Option<HashSet<u64>>>,
     /// What runs the launches, unless the model does.
     backend: Option<Box<dyn Backend>>,
 }
@@ -62,6 +65,7 @@ impl Device {
             poison_padding,
             recycled: Mutex::default(),
             queue: Mutex::default(),
+            downloads: Mutex::default(),
             backend,
         }))
     }
@@ -102,6 +106,28 @@ impl Device {
     /// Whether uploads fill their padding with poison.
     pub fn poison_padding(&self) -> bool {
         self.0.poison_padding.load(Ordering::Relaxed)
+    }
+
+    fn lock_downloads(&self) -> MutexGuard<'_, Option<HashSet<u64>>> {
+        self.0.downloads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts or stops noting which tensors are downloaded, for a recorder.
+    #[doc(hidden)]
+    pub fn watch_downloads(&self, watch: bool) {
+        *self.lock_downloads() = watch.then(HashSet::new);
+    }
+
+    /// The keys of those tensors.
+    #[doc(hidden)]
+    pub fn downloads(&self) -> Vec<u64> {
+        self.lock_downloads().iter().flatten().copied().collect()
+    }
+
+    pub(crate) fn note_download(&self, key: u64) {
+        if let Some(downloads) = &mut *self.lock_downloads() {
+            downloads.insert(key);
+        }
     }
 
     pub(crate) fn swap_recycled_pages(&self, recycled: RecycledPages) -> RecycledPages {

@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::ir::{FormatRef, Inputs, Op, walk};
 use tt_kernel_ir::{Arch, Code, DataFormat, Diagnostic, Location, PageShape};
-use tt_runtime::__private::{Placed, PlacedTensor};
+use tt_runtime::__private::{Placed, PlacedTensor, RawTensor};
 use tt_runtime::{Device, Launch, Placement, Result};
 
 use super::{Memory, MetalKernel, MetalProgram, Pages};
@@ -23,6 +23,15 @@ pub(crate) fn check_one_chip(placed: &Placed<'_>) -> Result<()> {
     if let Some((kernel, location)) = placed.fabric_user() {
         let message = format!("`{kernel}` uses TT-Fabric, and fabric kernels cannot be exported");
         refuse(message, location, "export the launches that stay on one chip, and join them with TT-NN's collectives")?;
+    }
+    Ok(())
+}
+
+/// For a tensor that no launch may have named yet.
+pub(crate) fn check_format(what: &str, tensor: &RawTensor) -> Result<()> {
+    if Pages::of(tensor).format == DataFormat::F16 {
+        let message = format!("{what} holds f16, which ttnn lacks");
+        return Err(Diagnostic::new(Code::NotExportable, message).help("use `Bf16` or `F32`").into());
     }
     Ok(())
 }

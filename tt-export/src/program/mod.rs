@@ -19,7 +19,7 @@ use tt_runtime::{Board, Placement, Result};
 
 pub(crate) use self::call::{CallValue, MetaliumOp, TileCall};
 pub(crate) use self::kernel::{Argument, FactValues, Handle, HandleId, MetalKernel, evaluate};
-pub(crate) use self::limits::{check_one_chip, place, refuse};
+pub(crate) use self::limits::{check_format, check_one_chip, place, refuse};
 pub(crate) use self::parameters::Parameter;
 pub(crate) use self::setup::{ReduceAxis, Relayout, Setup, SetupBuffer, Sources};
 
@@ -67,7 +67,7 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    fn of(tensor: &RawTensor) -> Self {
+    pub fn of(tensor: &RawTensor) -> Self {
         let (format, shape, stride) = tensor.page_layout();
         Self { format, shape, stride }
     }
@@ -145,6 +145,10 @@ impl MetalProgram {
         limits::check_program(self, placed)?;
         size::check_variables(self)?;
         if allow_large_code { Ok(()) } else { size::check_code(self) }
+    }
+
+    pub fn has_shards(&self) -> bool {
+        self.buffers.iter().any(|buffer| matches!(buffer.memory, Memory::Shard(_)))
     }
 
     /// The buffer that remote sets are sent from.

@@ -15,7 +15,7 @@ use crate::GENERATED;
 use crate::cpp::Source;
 use crate::dynamic::host::{Choice, Host, POSITION, choices_in};
 use crate::names::comment;
-use crate::program::{Memory, MetalProgram};
+use crate::program::MetalProgram;
 
 const HELPERS: &str = include_str!("dynamic.py");
 
@@ -123,7 +123,10 @@ impl DynamicWriter<'_> {
                 Some(sides) => joined(sides.iter().map(|side| self.arithmetic.show(side))),
                 None => joined(&tensor.shape),
             };
-            self.out.line(2, format!("\"{name}\": {},", spec(tensor, &shape).replace('\n', "\n    ")));
+            self.out.line(
+                2,
+                format!("\"{name}\": {},", spec(tensor.pages, tensor.placement, &shape).replace('\n', "\n    ")),
+            );
         }
         self.out.line(1, "}");
         self.out.line(0, format!("\n\n@_remembered\ndef _specs_for({sizes}):"));
@@ -156,12 +159,7 @@ impl DynamicWriter<'_> {
 
     fn description(&mut self) {
         self.out.line(0, format!("\n\ndef _describe({}):", self.description_parameters()));
-        self.out.check_device();
-        if !self.sources.iter().any(|source| source.signature.coordinates) {
-            self.out.line(1, "coordinates = []");
-        }
-        self.out.describe_program(self.sources);
-        self.out.line(1, "return program, list(program.kernels), coordinates");
+        self.out.describe_to_keep(self.sources);
     }
 
     fn function(&mut self) {
@@ -214,14 +212,14 @@ impl DynamicWriter<'_> {
 
     fn fetch_program(&mut self) {
         let describe = format!("_describe({})", self.description_parameters());
-        if self.out.program.buffers.iter().any(|buffer| matches!(buffer.memory, Memory::Shard(_))) {
+        if self.out.program.has_shards() {
             self.out.line(1, "# A description points to its shards, so it cannot be kept.");
-            return self.out.line(1, format!("program, kernels, coordinates = {describe}"));
+            return self.out.line(1, format!("program, kernels, coordinates, _ = {describe}"));
         }
         let depths = self.host.depths.values().map(|depth| self.arithmetic.show(depth));
         let key = joined(["device.id()".into(), "_thread()".into()].into_iter().chain(depths));
         self.out.line(1, format!("_key = ({key})"));
-        self.out.line(1, format!("program, kernels, coordinates = _PROGRAMS.get(_key) or _kept(_key, {describe})"));
+        self.out.line(1, format!("program, kernels, coordinates, _ = _PROGRAMS.get(_key) or _kept(_key, {describe})"));
     }
 
     fn give_arguments(&mut self) {

@@ -9,5 +9,6 @@ mod spelling;
 
 pub(crate) use self::arithmetic::can_print;
 pub(crate) use self::dynamic::Dynamic;
-pub(crate) use self::module::Module;
+pub(crate) use self::module::{Module, PREAMBLE, description};
 pub(crate) use self::script::{RecordedRun, Script, expected_path, input_path};
+pub(crate) use self::spelling::{is_reserved, spec_of};

@@ -13,7 +13,7 @@ use crate::names::{Namespace, comment, plain};
 use crate::program::{BufferId, Memory, MetalKernel, MetalProgram, refuse};
 
 /// The imports and private functions of every module.
-pub(super) const PREAMBLE: &str = include_str!("preamble.py");
+pub(crate) const PREAMBLE: &str = include_str!("preamble.py");
 /// The run-time arguments, common and per core together, that Metalium holds for one kernel.
 const RUNTIME_WORDS: usize = 341;
 
@@ -61,6 +61,18 @@ impl Module {
         writer.function_tail();
         Ok(writer.finish())
     }
+}
+
+/// A function that describes a program to ttnn, from its parameters on. Those are the device and each tensor.
+pub(crate) fn description(program: &MetalProgram, sources: &[Source]) -> Result<String> {
+    let mut writer = Writer::new(program);
+    writer.kernel_tables(sources)?;
+    let tables = std::mem::take(&mut writer.text);
+    writer.line(0, format!("(device, {}):", joined(&writer.tensors)));
+    writer.line(1, format!("\"\"\"`{}`\"\"\"", comment(&program.name)));
+    tables.lines().filter(|line| !line.is_empty()).for_each(|line| writer.line(1, line));
+    writer.describe_to_keep(sources);
+    Ok(writer.text)
 }
 
 impl<'a> Writer<'a> {
@@ -119,7 +131,7 @@ impl<'a> Writer<'a> {
         self.line(0, "TENSORS = {");
         for (parameter, name) in program.parameters.iter().zip(self.parameters.clone()) {
             let tensor = &program.tensors[parameter.tensor];
-            self.line(1, format!("\"{name}\": {},", spec(tensor, &joined(&tensor.shape))));
+            self.line(1, format!("\"{name}\": {},", spec(tensor.pages, tensor.placement, &joined(&tensor.shape))));
         }
         self.line(0, "}");
     }
@@ -259,6 +271,15 @@ impl<'a> Writer<'a> {
         }
         self.line(1, "]");
         self.line(1, "program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=buffers)");
+    }
+
+    /// The body of a function that returns the program, its kernels, the coordinates, and whether it points to shards.
+    pub fn describe_to_keep(&mut self, sources: &[Source]) {
+        self.check_device();
+        self.describe_program(sources);
+        let coordinates = if sources.iter().any(|source| source.signature.coordinates) { "coordinates" } else { "[]" };
+        let has_shards = boolean(self.program.has_shards());
+        self.line(1, format!("return program, list(program.kernels), {coordinates}, {has_shards}"));
     }
 
     pub fn function_tail(&mut self) {

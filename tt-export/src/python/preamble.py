@@ -223,12 +223,12 @@ def _kernel(
         accessor = list(ttnn.TensorAccessorArgs(tensor).get_compile_time_args())
         accessors += [accessor[0], 0] if position in any_width else accessor
     common = [*(tensor.buffer_address() for tensor in tensors), *coordinates, *[0] * dynamic]
-    runtime_args = ttnn.RuntimeArgs()
+    runtime_args, own = ttnn.RuntimeArgs(), 0
     for (x, y), words in (per_core or {}).items():
-        runtime_args[x][y] = words
+        runtime_args[x][y], own = words, len(words)
     return ttnn.KernelDescriptor(
         # ttnn's cache compares the text but not the number of arguments, and drops any beyond those that it first saw.
-        kernel_source=f"{source}// {len(common)} common arguments\n",
+        kernel_source=f"{source}// {len(common)} common arguments, and {own} for each core\n",
         source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
         core_ranges=cores,
         compile_time_args=[*constants, *accessors],

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use tt_kernel_ir::{Core, Cores, DataFormat, PageShape, Span};
+use tt_runtime::__private::RawTensor;
 use tt_runtime::{Orientation, Placement, ShardScheme, Sharding};
 
-use crate::program::{BufferId, MetalProgram, Tensor};
+use crate::program::{BufferId, MetalProgram, Pages};
 
 /// The keywords, and the names that the module's function uses.
 const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from global \
@@ -13,7 +14,7 @@ const RESERVED: &str = "and as assert async await break class continue def del e
     annotations buffers coordinates device kernels program semaphores ttnn \
     dict enumerate getattr int isinstance len list max next range str tuple";
 
-pub(super) fn is_reserved(name: &str) -> bool {
+pub(crate) fn is_reserved(name: &str) -> bool {
     RESERVED.split_whitespace().any(|word| word == name)
 }
 
@@ -106,17 +107,21 @@ pub(super) fn tile_rows(shape: PageShape) -> String {
     if let PageShape::ShortTile(rows) = shape { format!(", tile_rows={rows}") } else { String::new() }
 }
 
-/// The tensor's entry in the module's `TENSORS`.
-pub(super) fn spec(tensor: &Tensor, sides: &str) -> String {
-    let layout = if tensor.pages.shape.is_tile() { "TILE" } else { "ROW_MAJOR" };
-    let memory = match tensor.placement {
+pub(crate) fn spec_of(tensor: &RawTensor) -> String {
+    spec(Pages::of(tensor), tensor.placement(), &joined(tensor.shape()))
+}
+
+/// A tensor's entry in the module's `TENSORS`.
+pub(super) fn spec(pages: Pages, placement: Placement, sides: &str) -> String {
+    let layout = if pages.shape.is_tile() { "TILE" } else { "ROW_MAJOR" };
+    let memory = match placement {
         Placement::Sharded(sharding) => sharded(sharding, ""),
         Placement::DramSharded(sharding) => sharded(sharding.on_row_of_cores(), ", memory=\"DRAM\""),
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
         Placement::Dram => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };
-    let tile = tile_rows(tensor.pages.shape);
-    let fields = format!("[{sides}], {}, ttnn.{layout}_LAYOUT, {memory}{tile}", dtype(tensor.pages.format));
+    let tile = tile_rows(pages.shape);
+    let fields = format!("[{sides}], {}, ttnn.{layout}_LAYOUT, {memory}{tile}", dtype(pages.format));
     if fields.len() > 90 { format!("Spec(\n        {fields}\n    )") } else { format!("Spec({fields})") }
 }
 

@@ -60,6 +60,11 @@ impl RawTensor {
         Self::allocate(device, Layout::new(device.chip(), Request { shape, ..self.layout.request() })?)
     }
 
+    /// Whether nothing has written any of it.
+    pub fn is_unwritten(&self) -> bool {
+        self.pages().written().next().is_none()
+    }
+
     /// Gives it new contents. `fill` writes each page.
     pub fn fill_pages(&self, mut fill: impl FnMut(&mut [u8])) {
         let page = |_| {
@@ -181,8 +186,9 @@ impl RawTensor {
         contents.stale_since = Some(serial_number());
     }
 
-    /// A snapshot of the contents, provided that every element was written.
+    /// A snapshot of the contents to download, provided that every element was written.
     pub(super) fn complete_pages(&self) -> Result<PageList> {
+        self.device().note_download(self.allocation.key);
         let pages = self.pages();
         let count = self.layout.page_count();
         let help = "`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`";

@@ -1,0 +1,327 @@
+//! What is known of the calls that have been recorded: their steps, and where each of their tensors comes from.
+//!
+//! # Invariants
+//!
+//! - Nothing that depends on an input becomes a weight. A launch that would read such a thing is refused: a result of
+//!   an earlier call, or anything at all once the host has downloaded a result of this one.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tt_kernel_ir::ir::Access;
+use tt_runtime::__private::{Placed, RawTensor};
+use tt_runtime::{Board, Device, Result};
+
+use super::programs::{Distinct, Programs};
+use super::refuse;
+use crate::{ExportOptions, program, python};
+
+/// How many calls the package's own test repeats.
+const TESTED_CALLS: usize = 3;
+
+/// A tensor's allocation, which its views share.
+type Key = u64;
+
+#[derive(Default)]
+pub(super) struct Recording {
+    pub board: Option<Board>,
+    pub programs: Programs,
+    /// Each kind of tensor, as Python spells it.
+    pub specs: Distinct,
+    /// The bytes of each weight, and of each state at its start, with their numbers.
+    pub weights: HashMap<Arc<[u8]>, usize>,
+    /// For each state, its kind and its weight.
+    pub states: Vec<[usize; 2]>,
+    /// The plan of each call, by its arguments.
+    pub calls: BTreeMap<String, Value>,
+    pub tests: Vec<Test>,
+    /// The weights that have been seen, by allocation and version.
+    known_weights: HashMap<(Key, u64), usize>,
+    /// For each state, its number and the version that the last call left.
+    state_versions: HashMap<Key, (usize, u64)>,
+    /// The inputs and results of earlier calls.
+    dependent: HashSet<Key>,
+    /// Whether a state has changed other than in a finished call, so that no later call can be repeated.
+    has_lost_state: bool,
+    open: Option<OpenCall>,
+}
+
+/// A call with its data.
+#[derive(Default)]
+pub(super) struct Test {
+    pub values: BTreeMap<String, i64>,
+    /// The name, the kind and the bytes of each.
+    pub inputs: Vec<(String, usize, Vec<u8>)>,
+    /// The fields that `run.py` compares by, the kind and the bytes of each.
+    pub outputs: Vec<(Value, usize, Vec<u8>)>,
+}
+
+struct OpenCall {
+    device: Device,
+    slots: Vec<Slot>,
+    slot_of: HashMap<Key, usize>,
+    steps: Vec<Step>,
+    shapes: BTreeMap<String, Vec<usize>>,
+    outputs: Vec<usize>,
+    test: Test,
+}
+
+/// A tensor of one call.
+struct Slot {
+    origin: Origin,
+    spec: usize,
+    /// What its version must be at its next use.
+    version: u64,
+    is_written: bool,
+    last_step: Option<usize>,
+}
+
+enum Origin {
+    Input(String),
+    State(usize),
+    Weight(usize),
+    Launch,
+}
+
+pub(super) struct Step {
+    program: usize,
+    slots: Vec<usize>,
+    arguments: Value,
+}
+
+impl Recording {
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    fn call(&mut self) -> &mut OpenCall {
+        self.open.as_mut().expect("only a `Call` gets here")
+    }
+
+    fn spec(&mut self, tensor: &RawTensor) -> Result<usize> {
+        program::check_format("a tensor of the package", tensor)?;
+        Ok(self.specs.number(python::spec_of(tensor)))
+    }
+
+    fn weight(&mut self, tensor: &RawTensor) -> Result<usize> {
+        if let Some(known) = self.known_weights.get(&tensor.key_and_version()) {
+            return Ok(*known);
+        }
+        let next = self.weights.len();
+        let number = *self.weights.entry(tensor.bytes()?.into()).or_insert(next);
+        self.known_weights.insert(tensor.key_and_version(), number);
+        Ok(number)
+    }
+
+    pub fn add_state(&mut self, tensor: &RawTensor) -> Result<()> {
+        let (key, version) = tensor.key_and_version();
+        if self.is_open() || !self.calls.is_empty() || self.state_versions.contains_key(&key) {
+            return refuse(
+                "this state is declared too late, or twice".into(),
+                "declare each once, before the first call",
+            );
+        }
+        let state = [self.spec(tensor)?, self.weight(tensor)?];
+        self.state_versions.insert(key, (self.states.len(), version));
+        self.states.push(state);
+        Ok(())
+    }
+
+    pub fn open(&mut self, device: &Device) -> Result<()> {
+        if self.is_open() {
+            return refuse("another call is being recorded".into(), "finish it first");
+        } else if *self.board.get_or_insert(device.board()) != device.board() {
+            return refuse(
+                format!("the earlier calls were not on {}", device.board()),
+                "record a package for each board",
+            );
+        }
+        device.watch_downloads(true);
+        let (slots, slot_of, steps, shapes, outputs, test) = Default::default();
+        self.open = Some(OpenCall { device: device.clone(), slots, slot_of, steps, shapes, outputs, test });
+        Ok(())
+    }
+
+    fn check_new_name(&mut self, name: &str) -> Result<()> {
+        let OpenCall { shapes, test, .. } = self.call();
+        if shapes.contains_key(name) || test.values.contains_key(name) {
+            return refuse(format!("the call has two arguments called `{name}`"), "rename one");
+        }
+        Ok(())
+    }
+
+    pub fn add_value(&mut self, name: &str, value: i64) -> Result<()> {
+        self.check_new_name(name)?;
+        self.call().test.values.insert(name.into(), value);
+        Ok(())
+    }
+
+    pub fn add_input(&mut self, name: &str, tensor: &RawTensor) -> Result<()> {
+        self.check_new_name(name)?;
+        let (key, version) = tensor.key_and_version();
+        if self.call().slot_of.contains_key(&key) || self.state_versions.contains_key(&key) {
+            let message =
+                format!("the tensor for `{name}` is already in use, by a launch, as another input or as state");
+            return refuse(message, "give each input a tensor of its own, before the launches");
+        }
+        let spec = self.spec(tensor)?;
+        let call = self.call();
+        call.test.inputs.push((name.into(), spec, tensor.bytes()?));
+        call.shapes.insert(name.into(), tensor.shape().into());
+        call.add_slot(key, Origin::Input(name.into()), spec, version);
+        Ok(())
+    }
+
+    /// The slot of a tensor that a launch is about to use.
+    fn slot(&mut self, name: &str, tensor: &RawTensor, access: Access) -> Result<usize> {
+        let (key, version) = tensor.key_and_version();
+        let call = self.call();
+        if let Some(&slot) = call.slot_of.get(&key) {
+            if call.slots[slot].version != version {
+                let message = format!("`{name}` has changed during the call, and no recorded launch did that");
+                return refuse(message, "run every launch through the recorder");
+            }
+            return Ok(slot);
+        }
+        let origin = if let Some(&(state, left)) = self.state_versions.get(&key) {
+            self.has_lost_state |= left != version;
+            Origin::State(state)
+        } else if access == Access::Output || tensor.is_unwritten() {
+            Origin::Launch
+        } else if self.dependent.contains(&key) {
+            let message =
+                format!("`{name}` is an input or a result of an earlier call, and would be frozen as a weight");
+            return refuse(
+                message,
+                "make it an `input` or a `state`; if it is a constant, compute it before the first call",
+            );
+        } else {
+            Origin::Weight(self.weight(tensor)?)
+        };
+        let spec = self.spec(tensor)?;
+        Ok(self.call().add_slot(key, origin, spec, version))
+    }
+
+    /// All that can fail about recording a launch, and needs its tensors as they are before it.
+    pub fn prepare(&mut self, placed: &Placed<'_>, options: ExportOptions) -> Result<Step> {
+        let call = self.call();
+        if call.device != placed.device {
+            return refuse(format!("`{}` runs on another device than its call", placed.name), "use one device");
+        }
+        let is_dependent = |key: &Key| call.slot_of.get(key).is_some_and(|slot| call.slots[*slot].is_dependent());
+        if call.device.downloads().iter().any(is_dependent) {
+            let message =
+                format!("the host has downloaded an input or a result of this call, before `{}`", placed.name);
+            return refuse(
+                message,
+                "a package has no host code: do that work on the device, or end the call before it",
+            );
+        }
+        let translated = self.programs.add(placed, options)?;
+        let tensors = translated.tensors.iter().map(|id| &placed.tensors[*id]);
+        let slots = tensors.map(|tensor| self.slot(&tensor.name, tensor.raw, tensor.access)).collect::<Result<_>>()?;
+        Ok(Step { program: translated.program, slots, arguments: translated.arguments })
+    }
+
+    /// The launch has run.
+    pub fn add(&mut self, step: Step, placed: &Placed<'_>) {
+        let call = self.call();
+        for tensor in &placed.tensors {
+            let (key, version) = tensor.raw.key_and_version();
+            // Only a formula names a tensor that has no slot.
+            let Some(slot) = call.slot_of.get(&key).map(|slot| &mut call.slots[*slot]) else { continue };
+            slot.version = version;
+            slot.is_written |= tensor.access != Access::Input;
+            slot.last_step = Some(call.steps.len());
+        }
+        call.steps.push(step);
+    }
+
+    pub fn add_output(&mut self, tensor: &RawTensor) -> Result<()> {
+        let spec = self.spec(tensor)?;
+        let call = self.call();
+        let is_result = |slot: &&usize| {
+            let Slot { origin, is_written, .. } = &call.slots[**slot];
+            *is_written && matches!(origin, Origin::Launch | Origin::Weight(_)) && !call.outputs.contains(slot)
+        };
+        let number = call.outputs.len();
+        let Some(&slot) = call.slot_of.get(&tensor.key_and_version().0).filter(is_result) else {
+            let message = format!("output {number} is not a new result of this call");
+            return refuse(message, "return only tensors that its launches have made, each once; copy any other");
+        };
+        // It may be a view of what the launches wrote.
+        call.slots[slot].spec = spec;
+        call.outputs.push(slot);
+        let (format, page, _) = tensor.page_layout();
+        let fields =
+            json!({ "name": format!("output {number}"), "format": format.to_string(), "tiled": page.is_tile() });
+        call.test.outputs.push((fields, spec, tensor.bytes()?));
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        let call = self.call();
+        if call.steps.is_empty() {
+            let help = "make the context with `Context::with_runner(device, recorder.runner())`";
+            return refuse("the call has no launch".into(), help);
+        }
+        let plan = call.plan();
+        let arguments = json!([plan["shapes"], plan["values"]]).to_string();
+        if *self.calls.entry(arguments.clone()).or_insert_with(|| plan.clone()) != plan {
+            let message = format!("two calls with the shapes and values {arguments} have other launches or weights");
+            return refuse(message, "make all that differs between them an `input`, or name it with `value`");
+        }
+        let test = std::mem::take(&mut self.call().test);
+        if self.tests.len() < TESTED_CALLS && !self.has_lost_state {
+            self.tests.push(test);
+        }
+        let OpenCall { slot_of, slots, .. } = self.open.as_ref().expect("it is still open");
+        for (key, slot) in slot_of {
+            self.state_versions.entry(*key).and_modify(|(_, version)| *version = slots[*slot].version);
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        let OpenCall { device, slots, slot_of, .. } = self.open.take().expect("only a `Call` gets here");
+        device.watch_downloads(false);
+        self.dependent.extend(slot_of.into_iter().filter(|(_, slot)| slots[*slot].is_dependent()).map(|(key, _)| key));
+    }
+}
+
+impl Slot {
+    fn is_dependent(&self) -> bool {
+        self.is_written || matches!(self.origin, Origin::Input(_) | Origin::State(_))
+    }
+}
+
+impl OpenCall {
+    fn add_slot(&mut self, key: Key, origin: Origin, spec: usize, version: u64) -> usize {
+        self.slot_of.insert(key, self.slots.len());
+        self.slots.push(Slot { origin, spec, version, is_written: false, last_step: None });
+        self.slots.len() - 1
+    }
+
+    /// What `model.py` reads.
+    fn plan(&self) -> Value {
+        let slot = |Slot { origin, spec, is_written, .. }: &Slot| match origin {
+            Origin::Input(name) => json!([if *is_written { "written input" } else { "input" }, spec, name]),
+            Origin::State(state) => json!(["state", spec, state]),
+            Origin::Weight(weight) => json!([if *is_written { "copy" } else { "weight" }, spec, weight]),
+            Origin::Launch => json!(["new", spec, null]),
+        };
+        let mut freed = vec![Vec::new(); self.steps.len()];
+        for (number, slot) in self.slots.iter().enumerate().filter(|(number, _)| !self.outputs.contains(number)) {
+            slot.last_step.inspect(|step| freed[*step].push(number));
+        }
+        let step = |(step, freed): (&Step, Vec<usize>)| json!([step.program, step.slots, step.arguments, freed]);
+        json!({
+            "shapes": self.shapes,
+            "values": self.test.values,
+            "slots": self.slots.iter().map(slot).collect::<Value>(),
+            "steps": self.steps.iter().zip(freed).map(step).collect::<Value>(),
+            "outputs": self.outputs,
+        })
+    }
+}
