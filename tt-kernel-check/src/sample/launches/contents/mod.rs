@@ -12,7 +12,7 @@ mod report;
 mod set;
 mod transfers;
 
-use tt_kernel_ir::ir::{Bounded, Loc, Op, ParamId, ParamKind, Piece, Region, Side, VarId, any, walk};
+use tt_kernel_ir::ir::{Bounded, Loc, Op, ParamId, ParamKind, Piece, Region, Side, Stmt, VarId, any, walk};
 use tt_kernel_ir::machine::{Machine, Reg};
 use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::scalar::Word;
@@ -44,8 +44,10 @@ pub(super) struct Wiring {
     areas: Vec<Vec<Option<Area>>>,
     /// Whether one core may write each buffer on another.
     is_remote: Vec<bool>,
-    /// What several kernels use in an order that a semaphore may decide. A run does not keep to that order.
-    unordered: Vec<Area>,
+    /// Whether a semaphore may decide in which order kernels use what has no cursors. A run does not keep to that.
+    has_semaphore_waits: bool,
+    /// Whether each buffer is circular.
+    has_cursors: Vec<bool>,
 }
 
 pub(in crate::sample) struct Contents {
@@ -95,7 +97,13 @@ impl Wiring {
     pub(super) fn new(model: &Model<'_>) -> Self {
         let tensors = model.program.arguments.iter().filter(|argument| matches!(argument.kind, ParamKind::Tensor(..)));
         let tensors: Vec<_> = tensors.map(|argument| &argument.name).collect();
-        let mut this = Self { areas: Vec::new(), is_remote: vec![false; model.buffers.len()], unordered: Vec::new() };
+        let waits = |stmt: &Stmt| matches!(stmt.as_op(), Some(Op::SemaphoreWait { .. } | Op::SemaphoreLoad { .. }));
+        let mut this = Self {
+            areas: Vec::new(),
+            is_remote: vec![false; model.buffers.len()],
+            has_semaphore_waits: model.kernels.iter().any(|kernel| any(&kernel.function.body, &waits)),
+            has_cursors: model.buffers.iter().map(|buffer| buffer.is_circular()).collect(),
+        };
         for kernel in &model.kernels {
             let area = |(id, param): (ParamId, &tt_kernel_ir::ir::Param)| {
                 let tensor = TensorId::all(&tensors).find(|tensor| *tensors[*tensor] == param.name);
@@ -114,21 +122,20 @@ impl Wiring {
                 }
             });
         }
-        let waits = |op: &Op<_>| matches!(op, Op::SemaphoreWait { .. } | Op::SemaphoreLoad { .. });
-        if model.kernels.iter().any(|kernel| any(&kernel.function.body, &|stmt| stmt.as_op().is_some_and(waits))) {
-            let has_cursors = |area: &Area| matches!(area, Area::Buffer(id) if model.buffers[*id].is_circular());
-            let is_shared = |area: &Area| this.areas.iter().filter(|named| named.contains(&Some(*area))).count() > 1;
-            let all = this.areas.iter().flatten().flatten().copied();
-            this.unordered = all.filter(|area| !has_cursors(area) && is_shared(area)).collect();
-        }
         this
+    }
+
+    /// Whether a run keeps to the order in which the kernels of its core use an area.
+    fn is_ordered(&self, area: Area, setup: &Setup) -> bool {
+        let users = KernelId::enumerate(&self.areas).filter(|(id, named)| setup.is_placed(*id) && named.contains(&Some(area)));
+        !self.has_semaphore_waits || matches!(area, Area::Buffer(id) if self.has_cursors[id]) || users.count() < 2
     }
 }
 
 impl Contents {
     pub(super) fn new(wiring: &Wiring, launch: &Launch, setup: &Setup) -> Self {
         let is_alone = launch.is_alone();
-        let is_ordered = |area| !wiring.unordered.contains(&area);
+        let is_ordered = |area| wiring.is_ordered(area, setup);
         let is_followed = |id: BufferId| (is_alone || !wiring.is_remote[id]) && is_ordered(Area::Buffer(id));
         let buffers = BufferId::enumerate(&setup.sizes).map(|(id, &Size { depth, width })| match (depth, width) {
             (Some(depth @ 1..=MAX_DEPTH), Some(width @ 1..=MAX_WIDTH)) if is_followed(id) => {
