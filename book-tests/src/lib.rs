@@ -63,6 +63,9 @@ mod book {
     #[doc = include_str!("../../docs/reference/metalium.md")]
     struct Metalium;
 
+    #[doc = include_str!("../../docs/reference/packages.md")]
+    struct Packages;
+
     #[doc = include_str!("../../docs/reference/tensors.md")]
     struct Tensors;
 

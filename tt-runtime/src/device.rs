@@ -38,10 +38,19 @@ struct DeviceState {
     recycled: Mutex<RecycledPages>,
     /// Held while a launch runs.
     queue: Mutex<()>,
-    /// While a recorder watches: the tensors that have been downloaded.
-    downloads: Mutex<Option<HashSet<u64>>>,
+    /// It is `None` unless a recorder watches.
+    seen: Mutex<Option<Seen>>,
     /// What runs the launches, unless the model does.
     backend: Option<Box<dyn Backend>>,
+}
+
+/// What has been done with tensors, by their keys.
+#[derive(Debug, Default)]
+pub struct Seen {
+    /// Those that have been downloaded.
+    pub downloads: HashSet<u64>,
+    /// Those that a launch may have written.
+    pub launch_results: HashSet<u64>,
 }
 
 /// A device whose launches `backend` runs.
@@ -65,7 +74,7 @@ impl Device {
             poison_padding,
             recycled: Mutex::default(),
             queue: Mutex::default(),
-            downloads: Mutex::default(),
+            seen: Mutex::default(),
             backend,
         }))
     }
@@ -108,25 +117,25 @@ impl Device {
         self.0.poison_padding.load(Ordering::Relaxed)
     }
 
-    fn lock_downloads(&self) -> MutexGuard<'_, Option<HashSet<u64>>> {
-        self.0.downloads.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock_seen(&self) -> MutexGuard<'_, Option<Seen>> {
+        self.0.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Starts or stops noting which tensors are downloaded, for a recorder.
+    /// Starts or stops noting what is done with its tensors, for a recorder.
     #[doc(hidden)]
-    pub fn watch_downloads(&self, watch: bool) {
-        *self.lock_downloads() = watch.then(HashSet::new);
+    pub fn watch(&self, watch: bool) {
+        *self.lock_seen() = watch.then(Seen::default);
     }
 
-    /// The keys of those tensors.
+    /// Whether `test` holds for what has been noted.
     #[doc(hidden)]
-    pub fn downloads(&self) -> Vec<u64> {
-        self.lock_downloads().iter().flatten().copied().collect()
+    pub fn watched(&self, test: impl FnOnce(&Seen) -> bool) -> bool {
+        self.lock_seen().as_ref().is_some_and(test)
     }
 
-    pub(crate) fn note_download(&self, key: u64) {
-        if let Some(downloads) = &mut *self.lock_downloads() {
-            downloads.insert(key);
+    pub(crate) fn note(&self, add: impl FnOnce(&mut Seen)) {
+        if let Some(seen) = &mut *self.lock_seen() {
+            add(seen);
         }
     }
 

@@ -43,7 +43,7 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 pub mod __private {
     pub use crate::backend::Backend;
     pub use crate::chip::Rates;
-    pub use crate::device::open_on_backend;
+    pub use crate::device::{Seen, open_on_backend};
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
     pub use crate::launch::{BufferId, SemaphoreId, TensorId};
     pub use crate::order::ComputeSync;

@@ -74,7 +74,8 @@ fn export_with(options: &[&str], folder: &Path, board: Board, wanted: Wanted<'_>
 /// Runs the wanted lessons on the simulator with this library, each beside the model. Returns whether all agree.
 pub fn run_live(chip: Chip, library: &Path, wanted: Wanted<'_>) -> Result<bool> {
     let mut outcomes = Vec::new();
-    for (name, source, arguments) in live_examples().filter(|(name, ..)| wanted(name)) {
+    let is_runnable = |source: &Source| !matches!(source, Model(_)) || chip.unpacks_to_dst();
+    for (name, source, arguments) in live_examples().filter(|(name, source, _)| wanted(name) && is_runnable(source)) {
         let mut program = source.command()?;
         program.args(arguments.split_whitespace()).args(["--device", "metalium", "--compare"]);
         let agrees = command::run(program.env("TTSIM_LIB", library).stdout(Stdio::null())).is_ok();
@@ -84,6 +85,16 @@ pub fn run_live(chip: Chip, library: &Path, wanted: Wanted<'_>) -> Result<bool> 
     let agreeing = outcomes.iter().filter(|agrees| **agrees).count();
     println!("{agreeing} of {} examples agree on the live {}", outcomes.len(), chip.name());
     Ok(agreeing == outcomes.len())
+}
+
+/// Exports MiniLM as a package, and runs its own test on the simulator with this library.
+pub fn test_package(chip: Chip, library: &Path, folder: &Path) -> Result {
+    let mut embed = Model("embed").command()?;
+    embed.args(["Hello", "The cat sat on the mat.", "--longest", "0", "--board", chip.board().name(), "--package"]);
+    command::run(embed.arg(folder).stdout(Stdio::null()))?;
+    let mut test = Command::new(in_repository("tools/metalium/run"));
+    test.args([chip.name(), "-m", "minilm.test"]).current_dir(folder);
+    command::run(test.env("TTSIM_LIB", library).env("METALIUM_TIMEOUT", "3600"))
 }
 
 pub fn live_names() -> impl Iterator<Item = &'static str> {

@@ -35,7 +35,8 @@ Cases:
   vectors/seeded-0001, ..    20 seeded vector functions each, and the library (library-16-0)
   operations/sum, ..         each operation of tt-ops
   dynamic/add, ..            the lessons that have a dynamic export, with 20 shapes each
-  live/add, ..               the lessons with `--device metalium --compare`, and `embed`, which downloads its model
+  live/add, ..               the lessons with `--device metalium --compare`, and on Blackhole `embed`
+  package/minilm             on Blackhole, the package of `embed`. Both download the model
   mlir/add, ..               the examples and three written programs, with the C++ that tt-lang makes of their MLIR";
 
 /// Tools for the maintainers of tt-kernel
@@ -159,6 +160,11 @@ impl Chip {
             Self::Wormhole => "wormhole",
             Self::Blackhole => "blackhole",
         }
+    }
+
+    /// Whether ttsim can do so for this chip. MiniLM needs it.
+    pub fn unpacks_to_dst(self) -> bool {
+        matches!(self, Self::Blackhole)
     }
 
     /// The card that ttsim simulates.

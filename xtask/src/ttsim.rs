@@ -34,6 +34,8 @@ const GROUPS: [(&str, ExportGroup); 9] = [
     ("mlir", |_, folder, board, wanted| export_through_mlir(folder, board, wanted)),
 ];
 
+const PACKAGE: &str = "package/minilm";
+
 /// The written programs that need what no example does, such as waits between compute's threads or for a field.
 const WRITTEN_THROUGH_MLIR: [&str; 5] = ["scan", "bypass", "kept", "semaphore-fields", "linked-loopback"];
 
@@ -50,6 +52,9 @@ pub fn run(cli: &Ttsim) -> Result {
         command::run(&mut Command::new(in_repository("tt-export/simulator/setup")))?;
         if live_cases().any(|name| is_chosen(cli, &name)) {
             all_agree &= examples::run_live(chip, &library, &|name| is_chosen(cli, &format!("live/{name}")))?;
+        }
+        if is_chosen(cli, PACKAGE) && chip.unpacks_to_dst() {
+            all_agree &= examples::test_package(chip, &library, &folder.join(PACKAGE)).is_ok();
         }
         if exports.is_empty() {
             continue;
@@ -96,7 +101,9 @@ fn export(cli: &Ttsim, folder: &Path, board: Board) -> Result<Vec<PathBuf>> {
             names.push(format!("{group}/{}", export.strip_prefix(&folder)?.display()));
         }
     }
-    let is_known = |case: &str| names.iter().cloned().chain(live_cases()).any(|name| name.starts_with(case));
+    let is_known = |case: &str| {
+        names.iter().cloned().chain(live_cases()).chain([PACKAGE.into()]).any(|name| name.starts_with(case))
+    };
     if let Some(case) = cli.cases.iter().find(|case| !is_known(case)) {
         return Err(
             format!("no case starts with `{case}` on the {board}; `cargo xtask ttsim --help` lists them").into()

@@ -90,6 +90,11 @@ pub(super) struct Step {
     arguments: Value,
 }
 
+fn refuse_unrecorded<T>(name: &str) -> Result<T> {
+    let message = format!("`{name}` has been written during the call, and no recorded launch did that");
+    refuse(message, "run every launch through the recorder")
+}
+
 impl Recording {
     pub fn is_open(&self) -> bool {
         self.open.is_some()
@@ -137,7 +142,7 @@ impl Recording {
                 "record a package for each board",
             );
         }
-        device.watch_downloads(true);
+        device.watch(true);
         let (slots, slot_of, steps, shapes, outputs, test) = Default::default();
         self.open = Some(OpenCall { device: device.clone(), slots, slot_of, steps, shapes, outputs, test });
         Ok(())
@@ -179,11 +184,11 @@ impl Recording {
         let call = self.call();
         if let Some(&slot) = call.slot_of.get(&key) {
             if call.slots[slot].version != version {
-                let message = format!("`{name}` has changed during the call, and no recorded launch did that");
-                return refuse(message, "run every launch through the recorder");
+                return refuse_unrecorded(name);
             }
             return Ok(slot);
         }
+        let is_new_result = call.device.watched(|seen| seen.launch_results.contains(&key));
         let origin = if let Some(&(state, left)) = self.state_versions.get(&key) {
             self.has_lost_state |= left != version;
             Origin::State(state)
@@ -196,6 +201,8 @@ impl Recording {
                 message,
                 "make it an `input` or a `state`; if it is a constant, compute it before the first call",
             );
+        } else if is_new_result {
+            return refuse_unrecorded(name);
         } else {
             Origin::Weight(self.weight(tensor)?)
         };
@@ -210,7 +217,7 @@ impl Recording {
             return refuse(format!("`{}` runs on another device than its call", placed.name), "use one device");
         }
         let is_dependent = |key: &Key| call.slot_of.get(key).is_some_and(|slot| call.slots[*slot].is_dependent());
-        if call.device.downloads().iter().any(is_dependent) {
+        if call.device.watched(|seen| seen.downloads.iter().any(is_dependent)) {
             let message =
                 format!("the host has downloaded an input or a result of this call, before `{}`", placed.name);
             return refuse(
@@ -285,7 +292,7 @@ impl Recording {
 
     pub fn close(&mut self) {
         let OpenCall { device, slots, slot_of, .. } = self.open.take().expect("only a `Call` gets here");
-        device.watch_downloads(false);
+        device.watch(false);
         self.dependent.extend(slot_of.into_iter().filter(|(_, slot)| slots[*slot].is_dependent()).map(|(key, _)| key));
     }
 }

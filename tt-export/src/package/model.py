@@ -5,11 +5,11 @@ It takes the shapes and the numbers of the calls that were recorded, which `CALL
 
 import importlib
 import json
+import mmap
 import operator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import ttnn  # type: ignore[import-not-found, unused-ignore]
 
 FOLDER = Path(__file__).resolve().parent
@@ -25,9 +25,10 @@ _run: Any = importlib.import_module(f"{__name__}.run")
 _LISTED_CALLS = 3
 
 
-def read_safetensors(path: Path) -> dict[str, Any]:
+def read_safetensors(path: Path) -> dict[str, memoryview]:
     """The bytes of each tensor, mapped and not read. A library for this would be one more thing to install."""
-    file = np.memmap(path, np.uint8, "r")
+    with path.open("rb") as opened:
+        file = memoryview(mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ))
     start = 8 + int.from_bytes(file[:8].tobytes(), "little")
     places = {name: entry["data_offsets"] for name, entry in json.loads(file[8:start].tobytes()).items()}
     if any(start + end > len(file) for _, end in places.values()):

@@ -188,7 +188,7 @@ impl RawTensor {
 
     /// A snapshot of the contents to download, provided that every element was written.
     pub(super) fn complete_pages(&self) -> Result<PageList> {
-        self.device().note_download(self.allocation.key);
+        self.device().note(|seen| _ = seen.downloads.insert(self.allocation.key));
         let pages = self.pages();
         let count = self.layout.page_count();
         let help = "`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`";

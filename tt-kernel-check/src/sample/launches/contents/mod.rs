@@ -127,7 +127,8 @@ impl Wiring {
 
     /// Whether a run keeps to the order in which the kernels of its core use an area.
     fn is_ordered(&self, area: Area, setup: &Setup) -> bool {
-        let users = KernelId::enumerate(&self.areas).filter(|(id, named)| setup.is_placed(*id) && named.contains(&Some(area)));
+        let users =
+            KernelId::enumerate(&self.areas).filter(|(id, named)| setup.is_placed(*id) && named.contains(&Some(area)));
         !self.has_semaphore_waits || matches!(area, Area::Buffer(id) if self.has_cursors[id]) || users.count() < 2
     }
 }
