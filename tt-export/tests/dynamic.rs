@@ -70,7 +70,7 @@ fn any_rows(export: DynamicExport<'_>, most: u32) -> DynamicExport<'_> {
 fn python(export: &Export, script: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     export.write(folder.path()).unwrap();
-    std::fs::write(folder.path().join("ttnn.py"), include_str!("common/ttnn.py")).unwrap();
+    std::fs::write(folder.path().join("ttnn.py"), include_str!("common/ttnn_stand_in.py")).unwrap();
     let start = r#"
 import ttnn
 from copy_op import Spec, copy

@@ -61,7 +61,7 @@ impl Model {
 fn python(export: &Export, script: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     export.write(folder.path()).unwrap();
-    std::fs::write(folder.path().join("ttnn.py"), include_str!("common/ttnn.py")).unwrap();
+    std::fs::write(folder.path().join("ttnn.py"), include_str!("common/ttnn_stand_in.py")).unwrap();
     // The real one needs NumPy.
     let upload = "import ttnn\nuploads = []\ndef upload(data, spec, device):\n    uploads.append(data)\n    return ttnn.OnDevice(spec.for_ttnn(), device)";
     std::fs::write(folder.path().join("tiny/run.py"), upload).unwrap();

@@ -218,7 +218,7 @@ def _kernel(
     any_width: Sequence[int] = (),
 ) -> ttnn.KernelDescriptor:
     """`dynamic` words follow the coordinates. The tensors at `any_width` have their page sizes among those."""
-    accessors = []
+    accessors: list[int] = []
     for position, tensor in enumerate(tensors):
         accessor = list(ttnn.TensorAccessorArgs(tensor).get_compile_time_args())
         accessors += [accessor[0], 0] if position in any_width else accessor
