@@ -69,6 +69,7 @@ mod stand_ins {
     use std::sync::Arc;
 
     pub use tt_examples::*;
+    use tt_export::DynamicExport;
     use tt_runtime::{Board, Device, Launch, Report};
 
     use crate::mutants::trial::{Target, Trial};
@@ -91,6 +92,15 @@ mod stand_ins {
         pub fn run(&self, device: &Device, launch: Launch<'_>) -> Result<Report> {
             let trial = self.trial.as_ref().expect("`launch` has set it");
             Ok(trial.run(Target::Chip(device), &[launch])?)
+        }
+
+        pub fn run_with_ranges<'a>(
+            &self,
+            device: &Device,
+            launch: Launch<'a>,
+            _ranges: impl FnOnce(DynamicExport<'a>) -> DynamicExport<'a>,
+        ) -> Result<Report> {
+            self.run(device, launch)
         }
     }
 
