@@ -21,7 +21,8 @@ use tt_kernel_ir::scalar::{Ty, Word};
 use tt_runtime::__private::{Binding, ComputeSync, Placed};
 use tt_runtime::{Any, Board, Device, Placement, Sharding};
 
-use crate::Export;
+use crate::python::{RecordedRun, Script};
+use crate::{Export, Translation};
 
 const SEPARATOR: &str = "--------------------------------------------------------------------------------\n";
 
@@ -115,7 +116,10 @@ fn edit_launch(placed: &mut Placed<'_>) {
 /// Holds `tests/language/NAME.txt` to its C++, its Python function and its MLIR.
 fn check_export(name: &str) {
     check(&format!("language/{name}"), |placed| {
-        let (export, script) = Export::translate(placed, None, ComputeSync::Free, false).unwrap();
+        let translation = Translation::new(placed, ComputeSync::Free, None, false).unwrap();
+        let mut script = Script::new(&translation.program, &translation.sources, &translation.module);
+        script.runs.push(RecordedRun { folder: "data".into(), choices: Vec::new() });
+        let export = Export::of_files(translation.files(), None).with_mlir(translation.program.clone());
         let mut shown = String::new();
         for path in export.paths().filter(|path| !path.ends_with(".hpp")) {
             let text = export.text(path).unwrap();
@@ -127,7 +131,7 @@ fn check_export(name: &str) {
         }
         #[cfg(feature = "mlir")]
         assert!(export.not_in_mlir().is_empty(), "{:?}", export.not_in_mlir());
-        let (path, description) = &script.files[0];
+        let (path, description) = &script.files()[0];
         shown + &format!("==== {path}\n{description}")
     });
 }

@@ -79,14 +79,14 @@ impl Argument<'_> {
             Shape::Scalar(ty) if ty.is_float() => {
                 let which = DimensionId::new(space.dimensions.len());
                 space.add(need, name.into(), Measure::Tag, (0..FLOATS.len() as Word).collect());
-                let tests: [(_, fn(f64) -> bool); 4] = [
-                    ("!= 0.0", |x| x != 0.0),
-                    (">= 0.0", |x| x >= 0.0),
-                    (">= 1.0", |x| x >= 1.0),
-                    ("<= 1.0", |x| x <= 1.0),
+                let tests = [
+                    ("!= 0.0", FLOATS.map(|x| x != 0.0)),
+                    (">= 0.0", FLOATS.map(|x| x >= 0.0)),
+                    (">= 1.0", FLOATS.map(|x| x >= 1.0)),
+                    ("<= 1.0", FLOATS.map(|x| x <= 1.0)),
                 ];
                 for (test, holds) in tests {
-                    let excluded = (0..).zip(FLOATS).filter(|(_, value)| !holds(*value)).map(|(tag, _)| tag);
+                    let excluded = (0..).zip(holds).filter(|(_, holds)| !holds).map(|(tag, _)| tag);
                     space.dimensions[which].exclusions.push((format!("{name} {test}"), excluded.collect()));
                 }
                 vec![Rule::Float(which)]
