@@ -3,7 +3,7 @@
 use crate::device::buffer::Reserved;
 use crate::device::noc::{Noc, NocCoord, NocRect, Semaphore};
 use crate::device::page::Back;
-use crate::{Format, Page, Plain, device};
+use crate::{Format, Page, Plain, Tile, device};
 
 /// Where a tile stores the element in `row` and `column`: a tile is four 16x16 faces, each row by row.
 #[device]
@@ -98,6 +98,27 @@ pub fn fill_padding<F: Plain, const N: u8>(
     for row in first_row..32 {
         for face in 0..2 {
             let first = tile_index(row, face * 16);
+            let kept = if row < rows { columns.saturating_sub(face * 16) } else { 0 };
+            if kept < 16 {
+                noc.fill(&mut tile[first + kept..first + 16], value);
+            }
+        }
+    }
+}
+
+/// [`fill_padding`] for a tile of 16, 8 or 1 rows.
+#[device]
+pub fn fill_short_padding<T: Tile<Format: Plain>, const N: u8>(
+    noc: Noc<N>,
+    tile: &mut Back<T>,
+    (rows, columns): (u32, u32),
+    value: <<T as Page>::Format as Format>::Value,
+) {
+    let height = tile.width() / 32;
+    assert!(height <= 16, "`fill_short_padding` takes a short tile; use `fill_padding`");
+    for row in 0..height {
+        for face in 0..2 {
+            let first = 16 * (height * face + row);
             let kept = if row < rows { columns.saturating_sub(face * 16) } else { 0 };
             if kept < 16 {
                 noc.fill(&mut tile[first + kept..first + 16], value);

@@ -121,7 +121,9 @@ pub mod prelude {
     pub use crate::device::page::{Back, Front, Remote};
     pub use crate::device::tensor::{Bank, Banks, InOut, Input, Output, Shard, TensorPage};
     #[doc(no_inline)]
-    pub use crate::helpers::{fill_mask, fill_padding, fill_scaler, receive_block, send_block, tile_index};
+    pub use crate::helpers::{
+        fill_mask, fill_padding, fill_scaler, fill_short_padding, receive_block, send_block, tile_index,
+    };
     #[doc(no_inline)]
     pub use crate::{
         Any, Bf16, Bfp4, Bfp8, Core, Cores, Data, F16, F32, Format, I32, Page, Plain, Row, Span, Tile1, Tile8, Tile16,

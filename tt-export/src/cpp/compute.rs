@@ -65,6 +65,12 @@ impl Printer<'_> {
                 self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs));
                 self.line("ttk::move_as_bf16<false>();");
             }
+            Op::Math { op: TileOp::CopySlot, slot, inputs } => {
+                self.need(Use::Header("ttk/copy_slot.hpp"));
+                let mut call = TileCall::operation(self.kernel, TileOp::CopySlot, slot, inputs);
+                call.call.function = "ttk::copy_slot";
+                self.tile_call(&call);
+            }
             Op::Math { op, slot, inputs } => self.tile_call(&TileCall::operation(self.kernel, *op, slot, inputs)),
             Op::Matmul(block) => self.matmul(block),
             Op::Vector(call) => self.vector_call(call),

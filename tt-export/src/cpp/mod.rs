@@ -25,13 +25,14 @@ use crate::names::{Namespace, comment};
 use crate::program::{HandleId, MetalKernel, MetalProgram, Resource};
 
 /// The headers that kernels share, by their path beside the kernels.
-const SUPPORT: [(&str, &str); 8] = [
+const SUPPORT: [(&str, &str); 9] = [
     ("ttk/scalar.hpp", include_str!("include/scalar.hpp")),
     ("ttk/pages.hpp", include_str!("include/pages.hpp")),
     ("ttk/layout.hpp", include_str!("include/layout.hpp")),
     ("ttk/noc.hpp", include_str!("include/noc.hpp")),
     ("ttk/compute.hpp", include_str!("include/compute.hpp")),
     ("ttk/vector.hpp", include_str!("include/vector.hpp")),
+    ("ttk/copy_slot.hpp", include_str!("include/copy_slot.hpp")),
     ("ttk/sort.hpp", include_str!("include/sort.hpp")),
     ("ttk/print.hpp", include_str!("include/print.hpp")),
 ];

@@ -159,3 +159,28 @@ fn what_the_chip_cannot_do_with_short_tiles_is_refused() {
     refused(run::<Half, Half, Half>(Step::MultiplyOther, [16; 2]), "only the left tile");
     refused(run::<Half, Tile16<U16>, Half>(Step::Add, [16; 2]), "short tiles of u16");
 }
+
+#[reader]
+fn pad<T: Tile<Format = F32>>(noc: Noc0, x: Input<T>, y: Output<T>, mut tile: Scratch<T>) {
+    noc.read(x.page(0), &mut tile[0]);
+    noc.read_barrier();
+    fill_short_padding(noc, &mut tile[0], (x.shape().1, x.shape().2), -1.0);
+    noc.write(&tile[0], y.page(0));
+    noc.write_barrier();
+}
+
+fn check_padding<T: Tile<Format = F32>>(height: usize, [rows, columns]: [usize; 2]) {
+    let device = n150();
+    let x: &Tensor<T> = &device.upload(&vec![1.0; rows * columns], [rows, columns]).unwrap();
+    let y: &Tensor<T> = &device.alloc([height, 32]).unwrap();
+    device.run(pad { x, y, tile: &BufferDef::tiles("tile", 1) }.on(CORE)).unwrap();
+    let expected = (0..32 * height).map(|at| if at / 32 < rows && at % 32 < columns { 1.0 } else { -1.0 });
+    assert_eq!(device.download(y).unwrap(), expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn the_padding_of_a_short_tile_can_be_overwritten() {
+    check_padding::<Tile16<F32>>(16, [9, 32]);
+    check_padding::<Tile8<F32>>(8, [5, 20]);
+    check_padding::<Tile1<F32>>(1, [1, 3]);
+}

@@ -140,7 +140,7 @@ impl Generator {
             }
             Holds::Floats => self.choose(|op| {
                 let changes_kind = matches!(op, TileOp::Typecast | TileOp::ReduceMinRow | TileOp::ReduceMinCol);
-                op.effect() == Effect::Updates && !changes_kind
+                op == TileOp::CopySlot || op.effect() == Effect::Updates && !changes_kind
             }),
             Holds::Reduced => self.choose(|op| matches!(op, TileOp::Abs | TileOp::Square | TileOp::MulScalar)),
             _ => return,

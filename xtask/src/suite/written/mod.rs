@@ -41,6 +41,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("one-tensor-twice", regressions::one_tensor_twice),
     ("in-place", regressions::in_place),
     ("id-zero", regressions::id_zero),
+    ("slot-copies", regressions::slot_copies),
     ("scan", order::scan),
     ("bypass", order::bypass),
     ("kept", order::kept),

@@ -137,3 +137,29 @@ pub fn id_zero(device: &Device) -> Result<Export> {
     let (x, mut y) = (device.upload::<U32>(&words(16 * 1024), [512, 32])?, device.alloc([512, 32])?);
     record(device, tagged::Args { x: &x, y: &mut y }.on(Cores::row(0, 0..3)))
 }
+
+mod copies {
+    use tt_kernel::prelude::*;
+
+    #[compute]
+    pub fn fan_out(mut regs: DstRegs, x: Shard<Input<Bf16>>, mut y: Shard<Output<Bf16>>) {
+        let dst = regs.acquire();
+        dst[0].copy(&x[0]);
+        dst[1].copy_slot(&dst[0]);
+        dst[2].copy_slot(&dst[0]);
+        dst[3].copy_slot(&dst[1]);
+        let dst = dst.commit();
+        for slot in 0..4 {
+            dst[slot].pack(&mut y[slot]);
+        }
+        dst.release();
+    }
+}
+
+/// So many copies within DST that the compiler does not inline them.
+pub fn slot_copies(device: &Device) -> Result<Export> {
+    let sharding = tt_runtime::Sharding::height(Cores::grid(1, 1));
+    let values: Vec<_> = (0..1024_u16).map(|index| f32::from(index % 251)).collect();
+    let (x, y) = (&device.upload_to(&values, [32, 32], sharding)?, &device.alloc_in([128, 32], sharding)?);
+    record(device, copies::fan_out { x, y }.on(Core::new(0, 0)))
+}
