@@ -68,7 +68,8 @@ impl Search<'_> {
                 for sample in failed.iter().take(MAX_FAILURES) {
                     match self.prepare(self.with_symbols(sample, &setting)).map(|valid| self.try_sample(&valid)) {
                         Ok(Outcome::Failed(_)) => return true,
-                        Ok(Outcome::Passed) => passes = true,
+                        // A run that could not be followed to its end has not failed either.
+                        Ok(Outcome::Passed | Outcome::Lost(..) | Outcome::Suspect(_)) => passes = true,
                         Ok(Outcome::Unfinished) => break,
                         _ => {}
                     }

@@ -97,3 +97,16 @@ fn shapes_are_checked_when_the_kind_of_page_is_generic() {
     expect(&[], "buffers(a = 2)", &items("y.pages()"));
     expect(&[Code::Starved], "buffers(a = 2)", &items("y.pages() + 1"));
 }
+
+#[test]
+fn unseen_code_does_not_turn_a_mistake_for_some_symbols_into_an_error() {
+    let items = |last: u32| {
+        format!(
+            "const N: u32 = size_of::<u16>() as u32;
+            #[reader] fn read(mut a: Producer<Bf16>) {{ elsewhere(&mut a); }}
+            #[writer] fn write(mut a: Consumer<Bf16>) {{ a.wait(N).pop(); a.wait({last}).pop(); }}"
+        )
+    };
+    expect(&[], "buffers(a = 2)", &items(2));
+    expect(&[Code::WindowTooLarge], "buffers(a = 2)", &items(3));
+}
