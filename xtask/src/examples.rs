@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use tt_examples::Result;
 use tt_runtime::Board;
 
-use self::Source::{Lesson, Model, Task};
+use self::Source::{Lesson, Task};
 use crate::command::{self, in_repository};
 use crate::tasks::Chip;
 
@@ -15,17 +15,15 @@ use crate::tasks::Chip;
 pub type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 
 /// What makes an export: one of `examples/`, or a task of this program.
-enum Source {
+pub enum Source {
     Lesson(&'static str),
-    /// An example that downloads a model.
-    Model(&'static str),
     Task(&'static str),
 }
 
 /// The name of each export, what makes it, and the arguments.
 ///
 /// The sizes are small, since the simulator is slow, and mostly not multiples of a tile or of the grid.
-const EXAMPLES: &[(&str, Source, &str)] = &[
+pub const EXAMPLES: &[(&str, Source, &str)] = &[
     ("add", Lesson("add"), "--rows 250 --columns 330"),
     ("bench-add", Task("bench"), "add 128 --launches 1"),
     ("bench-matmul", Task("bench"), "matmul 96 --launches 1"),
@@ -71,51 +69,13 @@ fn export_with(options: &[&str], folder: &Path, board: Board, wanted: Wanted<'_>
     Ok(())
 }
 
-/// Runs the wanted lessons on the simulator with this library, each beside the model. Returns whether all agree.
-pub fn run_live(chip: Chip, library: &Path, wanted: Wanted<'_>) -> Result<bool> {
-    let mut outcomes = Vec::new();
-    let is_runnable = |source: &Source| !matches!(source, Model(_)) || chip.unpacks_to_dst();
-    for (name, source, arguments) in live_examples().filter(|(name, source, _)| wanted(name) && is_runnable(source)) {
-        let mut program = source.command()?;
-        program.args(arguments.split_whitespace()).args(["--device", "metalium", "--compare"]);
-        let agrees = command::run(program.env("TTSIM_LIB", library).stdout(Stdio::null())).is_ok();
-        println!("live/{name}: {}", if agrees { "agrees" } else { "FAILED" });
-        outcomes.push(agrees);
-    }
-    let agreeing = outcomes.iter().filter(|agrees| **agrees).count();
-    println!("{agreeing} of {} examples agree on the live {}", outcomes.len(), chip.name());
-    Ok(agreeing == outcomes.len())
-}
-
-/// Exports MiniLM as a package, and runs its own test on the simulator with this library.
-pub fn test_package(chip: Chip, library: &Path, folder: &Path) -> Result {
-    let mut embed = Model("embed").command()?;
-    embed.args(["Hello", "The cat sat on the mat.", "--longest", "0", "--board", chip.board().name(), "--package"]);
-    command::run(embed.arg(folder).stdout(Stdio::null()))?;
-    let mut test = Command::new(in_repository("tools/metalium/run"));
-    test.args([chip.name(), "-m", "minilm.test"]).current_dir(folder);
-    command::run(test.env("TTSIM_LIB", library).env("METALIUM_TIMEOUT", "3600"))
-}
-
-pub fn live_names() -> impl Iterator<Item = &'static str> {
-    live_examples().map(|(name, ..)| *name)
-}
-
-fn live_examples() -> impl Iterator<Item = &'static (&'static str, Source, &'static str)> {
-    EXAMPLES.iter().filter(|(_, source, _)| matches!(source, Lesson(_))).chain([&("embed", Model("embed"), "Hello")])
-}
-
 impl Source {
-    fn command(&self) -> Result<Command> {
+    pub fn command(&self) -> Result<Command> {
         let mut command;
         match self {
             Lesson(name) => {
                 command = command::cargo("run");
                 command.args(["--quiet", "--example", name, "--"]);
-            }
-            Model(name) => {
-                command = command::cargo("run");
-                command.args(["--quiet", "--release", "--features", "embed", "--example", name, "--"]);
             }
             Task(name) => {
                 command = Command::new(env::current_exe()?);

@@ -9,6 +9,8 @@ mod command;
 mod conformance;
 mod examples;
 #[cfg(feature = "all-tasks")]
+mod live;
+#[cfg(feature = "all-tasks")]
 mod mutants;
 #[cfg(feature = "all-tasks")]
 mod operations;

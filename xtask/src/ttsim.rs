@@ -13,7 +13,7 @@ use tt_runtime::Board;
 use crate::command::{self, in_repository};
 use crate::examples::{self, Wanted};
 use crate::tasks::{Chip, Ttsim};
-use crate::{operations, suite};
+use crate::{live, operations, suite};
 
 /// Exports the wanted cases of a group, each to a folder of its name.
 type ExportGroup = fn(&Ttsim, &Path, Board, Wanted<'_>) -> Result;
@@ -51,10 +51,10 @@ pub fn run(cli: &Ttsim) -> Result {
         // Here, since the batch would count the installation against its time limit.
         command::run(&mut Command::new(in_repository("tt-export/simulator/setup")))?;
         if live_cases().any(|name| is_chosen(cli, &name)) {
-            all_agree &= examples::run_live(chip, &library, &|name| is_chosen(cli, &format!("live/{name}")))?;
+            all_agree &= live::run(chip, &library, &|name| is_chosen(cli, &format!("live/{name}")))?;
         }
         if is_chosen(cli, PACKAGE) && chip.unpacks_to_dst() {
-            all_agree &= examples::test_package(chip, &library, &folder.join(PACKAGE)).is_ok();
+            all_agree &= live::test_package(chip, &library, &folder.join(PACKAGE)).is_ok();
         }
         if exports.is_empty() {
             continue;
@@ -113,7 +113,7 @@ fn export(cli: &Ttsim, folder: &Path, board: Board) -> Result<Vec<PathBuf>> {
 }
 
 fn live_cases() -> impl Iterator<Item = String> {
-    examples::live_names().map(|name| format!("live/{name}"))
+    live::names().map(|name| format!("live/{name}"))
 }
 
 fn is_chosen(cli: &Ttsim, name: &str) -> bool {
