@@ -110,3 +110,9 @@ fn unseen_code_does_not_turn_a_mistake_for_some_symbols_into_an_error() {
     expect(&[], "buffers(a = 2)", &items(2));
     expect(&[Code::WindowTooLarge], "buffers(a = 2)", &items(3));
 }
+
+/// rustc's message for it shows the standard library's source where that is installed, so `ui-tests` cannot hold it.
+#[test]
+fn a_built_in_method_without_its_argument_is_left_to_rustc() {
+    expect(&[], "", "#[reader] fn read(n: u32) { dprint!(\"{}\", n.min()); }");
+}

@@ -1,8 +1,0 @@
-use tt_kernel::prelude::*;
-
-#[reader]
-pub fn read(n: u32) {
-    dprint!("{}", n.min());
-}
-
-fn main() {}
