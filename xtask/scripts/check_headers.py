@@ -17,7 +17,8 @@ from pathlib import Path
 
 CXX = Path(__file__).resolve().parents[2] / "tt-export/simulator/cxx"
 FLAGS = """-fsyntax-only -std=c++17 -O2 -fno-exceptions -fno-rtti -Wall -Werror -Wno-unused-variable
-    -Wno-unused-function -Wno-error=multistatement-macros -Wno-error=parentheses -Wno-error=unused-but-set-variable"""
+    -Wno-unused-function -Wno-error=multistatement-macros -Wno-error=parentheses -Wno-error=unused-but-set-variable
+    -Wno-error=deprecated-declarations"""
 DEFINES = """TENSIX_FIRMWARE KERNEL_BUILD LOCAL_MEM_EN=0 PROGRAMMABLE_CORE_TYPE=0 NOC_MODE=0 DISPATCH_MESSAGE_ADDR=0
     PCIE_NOC_X=0 PCIE_NOC_Y=3 NUM_L1_BANKS=72 IS_NOT_POW2_NUM_L1_BANKS FULL_KERNEL_NAME="kernel" """
 CHIP_DEFINES = {
