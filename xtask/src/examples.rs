@@ -49,6 +49,11 @@ pub const EXAMPLES: &[(&str, Source, &str)] = &[
 const DYNAMIC: [&str; 9] =
     ["add", "embedding", "loopback", "matmul", "matmul_single_core", "softmax", "top_k", "unary-gelu", "vector"];
 
+/// The dialect has no sort and no copy within DST.
+pub fn has_mlir(example: &str) -> bool {
+    example != "top_k"
+}
+
 pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
     export_with(&[], folder, board, wanted)
 }
@@ -89,14 +94,16 @@ impl Source {
 /// Type-checks the C++ of every example for both chips, and has tt-lang parse, verify and translate the MLIR.
 pub fn check_exports() -> Result {
     let work = tempfile::tempdir()?;
-    // These have no MLIR.
-    let dynamic = tempfile::tempdir()?;
-    export_dynamic(dynamic.path(), Board::N150, &|name| ["embedding", "matmul"].contains(&name))?;
-    let mut exports = command::subfolders(dynamic.path())?;
+    let without_mlir = tempfile::tempdir()?;
+    let dynamic = without_mlir.path().join("dynamic");
+    export_dynamic(&dynamic, Board::N150, &|name| ["embedding", "matmul"].contains(&name))?;
+    let mut exports = command::subfolders(&dynamic)?;
     for chip in Chip::ALL {
-        let folder = work.path().join(chip.name());
-        export(&folder, chip.board(), &|_| true)?;
-        exports.extend(command::subfolders(&folder)?);
+        for (parent, is_in_mlir) in [(&work, true), (&without_mlir, false)] {
+            let folder = parent.path().join(chip.name());
+            export(&folder, chip.board(), &|name| has_mlir(name) == is_in_mlir)?;
+            exports.extend(command::subfolders(&folder)?);
+        }
     }
     command::run(Command::new(in_repository("xtask/scripts/check-headers")).args(exports))?;
     command::run(Command::new(in_repository("tools/mlir/check")).arg(work.path()))

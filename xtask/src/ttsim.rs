@@ -122,7 +122,7 @@ fn is_chosen(cli: &Ttsim, name: &str) -> bool {
 
 /// Exports programs, and puts the C++ that tt-lang makes of their MLIR in the place of their own.
 fn export_through_mlir(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
-    examples::export(folder, board, wanted)?;
+    examples::export(folder, board, &|name| examples::has_mlir(name) && wanted(name))?;
     suite::export_written(folder, board, &|name| WRITTEN_THROUGH_MLIR.contains(&name) && wanted(name))?;
     if command::subfolders(folder)?.is_empty() {
         return Ok(());
