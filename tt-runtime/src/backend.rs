@@ -3,7 +3,7 @@
 //! The host keeps a list of each tensor's pages all the same. After a launch there, the list is *stale*: it says which
 //! pages are written, and its bytes mean nothing until they are fetched.
 
-use tt_kernel_ir::ir::{Access, Op, Stmt, any};
+use tt_kernel_ir::ir::{Access, Bounded, Expr, Op, Stmt, any};
 use tt_kernel_ir::{Code, Diagnostic};
 
 use crate::engine::{self, Outcome};
@@ -53,12 +53,14 @@ fn check(backend: &dyn Backend, placed: &Placed<'_>) -> Result<Outcome> {
     let is_partial = |(tensor, pages): (&PlacedTensor<'_>, &PageList)| {
         tensor.access == Access::InOut && !pages.is_whole(tensor.raw.layout().page_count())
     };
-    let loads = || {
-        let is_load = |stmt: &Stmt| matches!(stmt.as_op(), Some(Op::Load { .. }));
-        placed.kernels.iter().any(|kernel| any(&kernel.function().body, &is_load))
+    let has = |is_it: fn(&Op<Expr>) -> bool| {
+        let test = |stmt: &Stmt| stmt.as_op().is_some_and(is_it);
+        placed.kernels.iter().any(|kernel| any(&kernel.function().body, &test))
     };
     // Data may decide which pages of such a tensor are written afterwards.
-    let needs_data = placed.tensors.iter().zip(&before).any(is_partial) && loads();
+    let steers_writes = placed.tensors.iter().zip(&before).any(is_partial) && has(|op| matches!(op, Op::Load { .. }));
+    // The device would clamp a value outside its stated range, and say nothing.
+    let needs_data = steers_writes || has(|op| matches!(op, Op::Slice { what: Bounded::Stated(_), .. }));
     if !needs_data && !backend.compares() && !placed.settings.check_padding {
         let outcome = engine::verify_in_place(placed, &before)?;
         if outcome.undecided.is_none() {

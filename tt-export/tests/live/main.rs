@@ -137,3 +137,32 @@ fn the_real_worker_says_how_to_install_ttnn() {
     let error = Metalium::new().simulator(None).python(folder.path().join("bin/python")).open().unwrap_err();
     assert!(error.to_string().contains("-m pip install ttnn==0.81.1"), "{error}");
 }
+
+#[tt_kernel::program(buffers(id(depth = 1, width = 16)))]
+mod look_up {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(noc: Noc0, ids: Input<Row<U32>>, mut id: Scratch<Row<U32>>) {
+        noc.read(ids.page(0), &mut id[0]);
+        noc.read_barrier();
+        let row = id[0].load_in(0, 0..ids.pages());
+        noc.read(ids.page(row), &mut id[0]);
+        noc.read_barrier();
+    }
+}
+
+#[test]
+fn a_value_outside_its_stated_range_is_the_models_error() {
+    let worker = StandIn::new("works");
+    let launch = |device: &Device, id: u32| {
+        let ids = &device.upload(&[id; 32], [2, 16]).unwrap();
+        device.run(look_up::Args { ids }.on(tt_runtime::Core::new(0, 0))).map(drop)
+    };
+    let device = worker.options().open().unwrap();
+    let expected = launch(&Device::open(device.board()).unwrap(), 2).unwrap_err();
+    assert_eq!(launch(&device, 2).unwrap_err().code(), expected.code());
+    assert_eq!(worker.log().len(), 1);
+    launch(&device, 1).unwrap();
+    assert_eq!(worker.logged("launch"), "look_up");
+}
