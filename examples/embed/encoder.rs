@@ -6,14 +6,13 @@ use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationParams};
 use tt_ops::DataFormat::{Bf16, F32, U32};
 use tt_ops::{Activation, Attention, Context, SafeTensors, Storage, Tensor, Unary};
-
-use crate::Result;
+use tt_ops_examples::models::{Result, read_json, read_with};
 
 /// Where sentence-transformers cuts a text for this model, counting `[CLS]` and `[SEP]`.
 const MAX_TOKENS: usize = 256;
 
 #[derive(Deserialize)]
-pub struct Config {
+struct Config {
     model_type: String,
     hidden_act: String,
     num_hidden_layers: usize,
@@ -50,12 +49,12 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn load(context: &Context, folder: &Path) -> Result<Self> {
-        let config: Config = parse(&folder.join("config.json"), |text| Ok(serde_json::from_str(text)?))?;
+        let config: Config = read_json(&folder.join("config.json"))?;
         if (config.model_type.as_str(), config.hidden_act.as_str()) != ("bert", "gelu") {
             let Config { model_type, hidden_act, .. } = config;
             return Err(format!("the model is `{model_type}` with `{hidden_act}`; this runs `bert` with `gelu`").into());
         }
-        let mut tokenizer: Tokenizer = parse(&folder.join("tokenizer.json"), str::parse)?;
+        let mut tokenizer: Tokenizer = read_with(&folder.join("tokenizer.json"), str::parse)?;
         let truncation = TruncationParams { max_length: MAX_TOKENS, ..Default::default() };
         tokenizer.with_padding(None).with_truncation(Some(truncation))?;
         let file = SafeTensors::open(folder.join("model.safetensors"))?;
@@ -131,9 +130,4 @@ impl Encoder {
     fn normalize(&self, x: &Tensor, Affine { weight, bias }: &Affine) -> tt_ops::Result<Tensor> {
         x.layer_norm(Some(weight), Some(bias), self.config.layer_norm_eps)
     }
-}
-
-fn parse<T>(path: &Path, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
-    let parsed = std::fs::read_to_string(path).map_err(Into::into).and_then(|text| parse(&text));
-    parsed.map_err(|cause| format!("cannot read `{}`: {cause}", path.display()).into())
 }

@@ -3,7 +3,6 @@
 //! The host only tokenizes. `encoder.rs` is the model, written with `tt-ops` as one would write it with TT-NN.
 
 mod encoder;
-mod hub;
 mod launches;
 mod package;
 
@@ -13,14 +12,12 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
-use indicatif::{ProgressBar, ProgressStyle};
 use tt_examples::{Outputs, Target};
 use tt_ops::{Matmul, Tensor};
+use tt_ops_examples::models::{self, CONFIG, Result, TOKENIZER, WEIGHTS, progress};
 
 use crate::encoder::Encoder;
 use crate::launches::Watcher;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Embeds texts with sentence-transformers/all-MiniLM-L6-v2 on a modeled chip
 #[derive(Parser)]
@@ -58,20 +55,17 @@ struct Cli {
 
 fn main() -> ExitCode {
     sigpipe::reset();
-    match run(Cli::parse(), &mut io::stdout()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let text = error.to_string();
-            eprintln!("{}{text}", if text.starts_with("error") { "" } else { "error: " });
-            ExitCode::FAILURE
-        }
-    }
+    models::exit_code(run(Cli::parse(), &mut io::stdout()))
+}
+
+fn fetch_model() -> Result<PathBuf> {
+    models::fetch("sentence-transformers/all-MiniLM-L6-v2", &[CONFIG, TOKENIZER, WEIGHTS])
 }
 
 fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
     let watcher = Watcher::default();
     let context = watcher.context(cli.target.open()?);
-    let encoder = Encoder::load(&context, &cli.model.map_or_else(hub::fetch_model, Ok)?)?;
+    let encoder = Encoder::load(&context, &cli.model.map_or_else(fetch_model, Ok)?)?;
     let tokens = cli.texts.iter().map(|text| encoder.tokenize(text)).collect::<Result<Vec<_>>>()?;
 
     if let Some(folder) = &cli.package {
@@ -84,8 +78,7 @@ fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
     watcher.launches().trace = cli.outputs.any();
     watcher.launches().export.clone_from(&cli.export);
     let started = Instant::now();
-    let style = ProgressStyle::with_template("encoding {wide_bar} {pos}/{len} layers")?;
-    let progress = ProgressBar::new((tokens.len() * encoder.layers()) as u64).with_style(style);
+    let progress = progress("encoding", tokens.len() * encoder.layers(), "layers");
     let mut embeddings = Vec::new();
     for ids in &tokens {
         embeddings.push(encoder.encode(ids, || progress.inc(1))?);
@@ -143,7 +136,7 @@ mod tests {
     #[test]
     fn embeddings_match_the_references() -> Result<()> {
         let references: Vec<Reference> = serde_json::from_str(include_str!("references.json"))?;
-        let folder = hub::fetch_model()?;
+        let folder = fetch_model()?;
         for board in [Board::N150, Board::P150] {
             let context = Context::open(board)?;
             context.device().set_poison_padding(true);

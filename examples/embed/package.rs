@@ -1,9 +1,8 @@
 //! Records the encoder as a Python package.
 
-use indicatif::{ProgressBar, ProgressStyle};
 use tt_export::{Export, Recorder};
+use tt_ops_examples::models::{Result, progress};
 
-use crate::Result;
 use crate::encoder::Encoder;
 
 /// Records a call for each of `texts`, and one for each other length up to `longest`.
@@ -12,8 +11,7 @@ pub fn record(recorder: &Recorder, encoder: &Encoder, texts: &[Vec<u32>], longes
     let other_lengths = (2..=longest).filter(|len| texts.iter().all(|ids| ids.len() != *len));
     let others = other_lengths.map(|len| texts[0].iter().copied().cycle().take(len).collect());
     let calls: Vec<Vec<u32>> = texts.iter().cloned().chain(others).collect();
-    let style = ProgressStyle::with_template("recording {wide_bar} {pos}/{len} calls")?;
-    let progress = ProgressBar::new(calls.len() as u64).with_style(style);
+    let progress = progress("recording", calls.len(), "calls");
     for ids in progress.wrap_iter(calls.iter()) {
         let ids = encoder.upload(ids)?;
         let call = recorder.call(ids.context().device())?.input("ids", ids.rows()?)?;

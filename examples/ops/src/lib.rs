@@ -1,4 +1,7 @@
-//! What the examples on several chips share.
+//! What the examples that use `tt-ops` share.
+
+#[cfg(feature = "embed")]
+pub mod models;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -1,4 +1,4 @@
-//! Downloading the model from the Hugging Face hub, once.
+//! Downloading a model from the Hugging Face hub, once.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,32 +13,36 @@ use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
-use crate::Result;
-use crate::encoder::Config;
+use super::{Result, read_json};
 
-const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 /// How long the hub may be silent. A mirror may first have to fetch the file itself.
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A file's name, and whether a download is such a file rather than, say, a proxy's login page.
-type File = (&'static str, fn(&Path) -> bool);
+pub type File = (&'static str, fn(&Path) -> bool);
 
-const FILES: [File; 3] = [
-    ("config.json", |path| fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<Config>(&bytes).is_ok())),
-    ("tokenizer.json", |path| Tokenizer::from_file(path).is_ok()),
-    ("model.safetensors", |path| SafeTensors::open(path).is_ok()),
-];
+/// A model's sizes.
+pub const CONFIG: File = ("config.json", is_json);
+/// A language model's tokenizer.
+pub const TOKENIZER: File = ("tokenizer.json", |path| Tokenizer::from_file(path).is_ok());
+/// A model's weights.
+pub const WEIGHTS: File = ("model.safetensors", |path| SafeTensors::open(path).is_ok());
 
-/// The folder of the model's files, in the user's cache. `HF_ENDPOINT` names a mirror of the hub.
-pub fn fetch_model() -> Result<PathBuf> {
+/// Whether a file holds a JSON object.
+pub fn is_json(path: &Path) -> bool {
+    read_json::<serde_json::Map<_, _>>(path).is_ok()
+}
+
+/// The folder of a model's `files`, in the user's cache. `HF_ENDPOINT` names a mirror of the hub.
+pub fn fetch(model: &str, files: &[File]) -> Result<PathBuf> {
     let cache = cache_folder(env::var_os("XDG_CACHE_HOME"), env::home_dir());
     let folder =
-        cache.ok_or("there is no home folder to keep the model in; pass `--model`")?.join("tt-kernel").join(MODEL);
+        cache.ok_or("there is no home folder to keep the model in; pass `--model`")?.join("tt-kernel").join(model);
     let hub = env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty());
     let hub = hub.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
     let agent = client(PATIENCE).build().new_agent();
-    for file @ (name, _) in FILES.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
-        let url = format!("{hub}/{MODEL}/resolve/main/{name}");
+    for &file @ (name, _) in files.iter().filter(|(name, _)| !folder.join(name).exists()) {
+        let url = format!("{hub}/{model}/resolve/main/{name}");
         download(&agent, &url, &folder, file).map_err(|cause| {
             format!("cannot download {url} to `{}`: {cause}\nhelp: pass a copy with `--model`", folder.display())
         })?;
@@ -98,14 +102,14 @@ mod tests {
 
     #[test]
     fn only_whole_and_valid_files_are_kept() -> Result<()> {
-        for file in FILES {
+        for file in [CONFIG, TOKENIZER, WEIGHTS] {
             let (outcome, left) = download_from_mock(file, "<html>Please log in</html>", 0)?;
             assert!(outcome.is_err_and(|error| error.to_string().contains("not a valid")) && left == 0);
         }
-        let config = r#"{"model_type":"bert","hidden_act":"gelu","num_hidden_layers":1,"num_attention_heads":1,"layer_norm_eps":0}"#;
-        let (outcome, left) = download_from_mock(FILES[0], config, 1)?;
+        let config = r#"{"model_type":"bert"}"#;
+        let (outcome, left) = download_from_mock(CONFIG, config, 1)?;
         assert!(outcome.is_err_and(|error| error.to_string().contains("timeout")) && left == 0);
-        assert!(matches!(download_from_mock(FILES[0], config, 0)?, (Ok(()), 1)));
+        assert!(matches!(download_from_mock(CONFIG, config, 0)?, (Ok(()), 1)));
         Ok(())
     }
 
