@@ -174,6 +174,12 @@ impl Tensor {
         Ok(Self::new(context, pages?))
     }
 
+    /// A `bf16` tensor with exactly these bits.
+    pub(crate) fn from_bf16_bits(context: &Context, bits: &[u16], shape: &[usize], to: Storage) -> Result<Self> {
+        let pages = upload::<U16>(context.device(), bits, shape, Storage { format: DataFormat::U16, ..to })?;
+        Ok(Self::new(context, pages.share_bits_as(DataFormat::Bf16)?))
+    }
+
     fn values(&self) -> Result<Values<'static>> {
         crate::storage::check_has_operations(self.format())?;
         let device = self.context.device();

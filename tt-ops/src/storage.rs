@@ -138,6 +138,14 @@ impl Pages {
         }
     }
 
+    /// The same memory as elements of another format of the same size.
+    pub fn share_bits_as(&self, format: DataFormat) -> Result<Self> {
+        match self {
+            Self::Tiles(tiles) => tiles.share_bits_as(format).map(Self::Tiles),
+            Self::Rows(rows) => rows.share_bits_as(format).map(Self::Rows),
+        }
+    }
+
     /// The pages to write, unless a clone or a reshape shares them.
     pub fn get_mut(this: &mut Arc<Self>) -> Option<&mut Self> {
         Arc::get_mut(this).filter(|pages| !either_layout!(&**pages, tensor => tensor.raw().is_shared()))

@@ -1,7 +1,9 @@
 //! Tensors to and from files.
 
+mod checkpoint;
 mod npy;
 mod safetensors;
+mod shard;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -16,7 +18,7 @@ use crate::error::{error, out_of_host_memory};
 fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|cause| match cause.kind() {
         io::ErrorKind::OutOfMemory => out_of_host_memory(&format!("`{}`", path.display())),
-        _ => unreadable(path, cause, "check the path and its permissions"),
+        _ => unreadable(path, cause, CHECK_PATH),
     })
 }
 
@@ -34,5 +36,6 @@ fn unwritable(path: &Path, cause: impl Display) -> Error {
     error(Code::File, format!("cannot write `{}`: {cause}", path.display()), help)
 }
 
+const CHECK_PATH: &str = "check the path and its permissions";
 const FETCH_AGAIN: &str = "the file is cut short, damaged or of another kind; write or download it again";
 const SAVE_SUPPORTED: &str = "save it as floats of 16, 32 or 64 bits, or as integers other than unsigned 64-bit ones";

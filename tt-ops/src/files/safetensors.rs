@@ -1,23 +1,27 @@
-//! Safetensors files.
+//! Safetensors checkpoints.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use bytemuck::Pod;
 use half::{bf16, f16};
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError};
 use tt_runtime::{Code, DataFormat, Error, Result};
 
-use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, save, unreadable, unwritable};
+use super::shard::{Entry, Shard};
+use super::{FETCH_AGAIN, SAVE_SUPPORTED, checkpoint, save, unreadable, unwritable};
 use crate::error::error;
 use crate::host::collect;
 use crate::host::private::Values;
 use crate::{Context, Element, Storage, Tensor};
 
-/// A safetensors file in the host's memory, from which tensors are loaded by name.
+/// A checkpoint in one or several safetensors files, from which tensors are loaded by name.
+///
+/// Only the headers are kept in the host's memory. Each tensor is read when it is loaded.
 ///
 /// ```
 /// use tt_ops::{Board, Context, DataFormat::Bf16, SafeTensors, Tensor};
@@ -33,30 +37,69 @@ use crate::{Context, Element, Storage, Tensor};
 /// # Ok::<(), tt_ops::Error>(())
 /// ```
 pub struct SafeTensors {
+    /// The only file, or the index.
     path: PathBuf,
-    bytes: Vec<u8>,
-    data_start: usize,
-    metadata: Metadata,
+    shards: Vec<Shard>,
+    /// Each tensor, with the number of its shard.
+    entries: Vec<(usize, Entry)>,
+    /// The place of each name in `entries`.
+    places: HashMap<String, usize>,
 }
 
 impl SafeTensors {
-    /// Reads a file, and checks its header against its length. Fails if it is missing or damaged.
+    /// Opens a safetensors file, the `.json` index of a split checkpoint, or a folder that holds either.
+    ///
+    /// In a folder it takes `model.safetensors`, or else `model.safetensors.index.json`, or else the only index or
+    /// safetensors file of any name.
+    ///
+    /// # Errors
+    ///
+    /// If a file is missing, or its header is damaged or does not fit its length. Also if an index names a file outside
+    /// its own folder, or a tensor that the shard lacks. Symbolic links are followed, since the hub's cache is made of
+    /// them.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = read(path)?;
-        let (data_start, metadata) = read_header(&bytes)
-            .map_err(|cause| unreadable(path, format!("{cause} ({} bytes in all)", bytes.len()), FETCH_AGAIN))?;
-        Ok(Self { path: path.into(), bytes, data_start, metadata })
+        let path = if path.is_dir() { checkpoint::find_in(path)? } else { path.into() };
+        let mut this = Self { path, shards: Vec::new(), entries: Vec::new(), places: HashMap::new() };
+        if this.path.extension().is_none_or(|extension| extension != "json") {
+            let (shard, entries) = Shard::open(&this.path)?;
+            this.add(shard, entries);
+            return Ok(this);
+        }
+        for (path, names) in checkpoint::read_index(&this.path)? {
+            let (shard, mut entries) = Shard::open(&path)?;
+            let mut wanted: HashSet<_> = names.iter().collect();
+            entries.retain(|entry| wanted.remove(&entry.name));
+            if let Some(name) = wanted.iter().min() {
+                let cause = format!("`{}` puts `{name}` in it, and it has no such tensor", this.path.display());
+                return Err(unreadable(&path, cause, FETCH_AGAIN));
+            }
+            this.add(shard, entries);
+        }
+        Ok(this)
     }
 
-    /// The names of its tensors, in the file's order.
+    fn add(&mut self, shard: Shard, entries: Vec<Entry>) {
+        for entry in entries {
+            self.places.insert(entry.name.clone(), self.entries.len());
+            self.entries.push((self.shards.len(), entry));
+        }
+        self.shards.push(shard);
+    }
+
+    /// The names of its tensors, in the order of the files.
     pub fn names(&self) -> Vec<String> {
-        self.metadata.offset_keys()
+        self.entries.iter().map(|(_, entry)| entry.name.clone()).collect()
+    }
+
+    /// Whether it has a tensor of that name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.places.contains_key(name)
     }
 
     /// The shape of one of its tensors. Fails if it has none of that name.
     pub fn shape(&self, name: &str) -> Result<&[usize]> {
-        Ok(&self.info(name)?.shape)
+        Ok(&self.find(name)?.1.shape)
     }
 
     /// The device's format that is nearest to the type of one of its tensors.
@@ -64,43 +107,40 @@ impl SafeTensors {
     /// It holds the elements exactly, except that 64-bit types get 32 bits. IEEE's 16-bit floats get `f32`, since the
     /// chip's `f16` has no infinity and no arithmetic. Fails if there is no such tensor, or it cannot be loaded.
     pub fn format(&self, name: &str) -> Result<DataFormat> {
-        match self.info(name)?.dtype {
-            Dtype::BF16 => Ok(DataFormat::Bf16),
-            Dtype::F16 | Dtype::F32 | Dtype::F64 => Ok(DataFormat::F32),
-            Dtype::BOOL | Dtype::U8 | Dtype::U16 => Ok(DataFormat::U16),
-            Dtype::U32 => Ok(DataFormat::U32),
-            Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Ok(DataFormat::I32),
-            other => Err(self.unsupported(name, other)),
+        let (shard, entry) = self.find(name)?;
+        match entry.dtype {
+            Ok(Dtype::BF16) => Ok(DataFormat::Bf16),
+            Ok(Dtype::F16 | Dtype::F32 | Dtype::F64) => Ok(DataFormat::F32),
+            Ok(Dtype::BOOL | Dtype::U8 | Dtype::U16) => Ok(DataFormat::U16),
+            Ok(Dtype::U32) => Ok(DataFormat::U32),
+            Ok(Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64) => Ok(DataFormat::I32),
+            _ => Err(unsupported(shard, entry)),
         }
     }
 
-    /// Puts one of its tensors on a device.
+    /// Reads one of its tensors, and puts it on a device.
     ///
     /// # Errors
     ///
     /// If it has no tensor of that name or its type is not supported, and as [`Tensor::from_slice`].
     pub fn load(&self, context: &Context, name: &str, storage: impl Into<Storage>) -> Result<Tensor> {
-        let info = self.info(name)?;
-        let data = &self.bytes[self.data_start..][info.data_offsets.0..info.data_offsets.1];
-        let values = match info.dtype {
-            Dtype::BF16 => floats(data, |bytes| bf16::from_le_bytes(bytes).to_f32()),
-            Dtype::F16 => floats(data, |bytes| f16::from_le_bytes(bytes).to_f32()),
-            Dtype::F32 => match bytemuck::try_cast_slice(data) {
-                // Most models are stored so, and copying them takes a tenth of a short run.
-                Ok(values) if cfg!(target_endian = "little") => Ok(Values::Floats(values.into())),
-                _ => floats(data, f32::from_le_bytes),
-            },
-            Dtype::F64 => floats(data, |bytes| f64::from_le_bytes(bytes) as f32),
-            Dtype::BOOL | Dtype::U8 => integers(data, u8::from_le_bytes),
-            Dtype::U16 => integers(data, u16::from_le_bytes),
-            Dtype::U32 => integers(data, u32::from_le_bytes),
-            Dtype::I8 => integers(data, i8::from_le_bytes),
-            Dtype::I16 => integers(data, i16::from_le_bytes),
-            Dtype::I32 => integers(data, i32::from_le_bytes),
-            Dtype::I64 => integers(data, i64::from_le_bytes),
-            other => return Err(self.unsupported(name, other)),
-        };
-        Tensor::from_values(context, values?, &info.shape, storage.into())
+        let (shard, entry) = self.find(name)?;
+        let storage = storage.into();
+        if entry.dtype == Ok(Dtype::BF16) && storage.format == DataFormat::Bf16 {
+            return Tensor::from_bf16_bits(context, &shard.read(entry)?, &entry.shape, storage);
+        }
+        Tensor::from_values(context, values(shard, entry)?, &entry.shape, storage)
+    }
+
+    /// The elements of one of its tensors on the host, in row-major order. It is for weights that are changed before
+    /// they go to a device.
+    ///
+    /// # Errors
+    ///
+    /// If it has no tensor of that name or its type is not supported, and as [`Tensor::to_vec`].
+    pub fn to_vec<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        let (shard, entry) = self.find(name)?;
+        T::unwrap(values(shard, entry)?)
     }
 
     /// Writes tensors to a file, each in a type that holds it exactly: `BF16` for `bfp8` and `bfp4`, `F32` for `f16`.
@@ -127,37 +167,44 @@ impl SafeTensors {
         })
     }
 
-    fn info(&self, name: &str) -> Result<&TensorInfo> {
-        self.metadata.info(name).ok_or_else(|| {
-            let help = format!("`names` lists the {} that it has", self.names().len());
-            unreadable(&self.path, format!("it has no tensor `{name}`"), &help)
-        })
-    }
-
-    fn unsupported(&self, name: &str, dtype: Dtype) -> Error {
-        unreadable(&self.path, format!("`{name}` holds {dtype}"), SAVE_SUPPORTED)
+    fn find(&self, name: &str) -> Result<(&Shard, &Entry)> {
+        let Some(&place) = self.places.get(name) else {
+            let help = format!("`names` lists the {} that it has", self.entries.len());
+            return Err(unreadable(&self.path, format!("it has no tensor `{name}`"), &help));
+        };
+        let (shard, entry) = &self.entries[place];
+        Ok((&self.shards[*shard], entry))
     }
 }
 
-/// Where the data start, and what they hold. The crate's own `read_metadata` overflows on offsets near 2^64.
-fn read_header(file: &[u8]) -> Result<(usize, Metadata), String> {
-    let (len, rest) = file.split_first_chunk().ok_or("it has no header")?;
-    let len = u64::from_le_bytes(*len);
-    let parts = usize::try_from(len).ok().and_then(|len| rest.split_at_checked(len));
-    let (header, data) = parts.ok_or_else(|| format!("its header needs {len} bytes"))?;
-    let metadata: Metadata = serde_json::from_slice(header).map_err(|cause| format!("its header: {cause}"))?;
-    if metadata.data_len() != data.len() {
-        return Err(format!("its tensors need {} bytes of data, and it has {}", metadata.data_len(), data.len()));
+fn unsupported(shard: &Shard, entry: &Entry) -> Error {
+    let dtype = entry.dtype.as_ref().map_or_else(String::clone, Dtype::to_string);
+    unreadable(&shard.path, format!("`{}` holds {dtype}", entry.name), SAVE_SUPPORTED)
+}
+
+fn values(shard: &Shard, entry: &Entry) -> Result<Values<'static>> {
+    match entry.dtype {
+        Ok(Dtype::BF16) => floats(shard.read(entry)?, bf16::to_f32),
+        Ok(Dtype::F16) => floats(shard.read(entry)?, f16::to_f32),
+        Ok(Dtype::F32) => Ok(Values::Floats(shard.read(entry)?.into())),
+        Ok(Dtype::F64) => floats(shard.read(entry)?, |value: f64| value as f32),
+        Ok(Dtype::BOOL | Dtype::U8) => integers::<u8>(shard, entry),
+        Ok(Dtype::U16) => integers::<u16>(shard, entry),
+        Ok(Dtype::U32) => integers::<u32>(shard, entry),
+        Ok(Dtype::I8) => integers::<i8>(shard, entry),
+        Ok(Dtype::I16) => integers::<i16>(shard, entry),
+        Ok(Dtype::I32) => integers::<i32>(shard, entry),
+        Ok(Dtype::I64) => shard.read(entry).map(Values::Integers),
+        _ => Err(unsupported(shard, entry)),
     }
-    Ok((file.len() - data.len(), metadata))
 }
 
-fn floats<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Result<Values<'static>> {
-    Ok(Values::Floats(collect(data.as_chunks().0.iter().copied().map(decode))?.into()))
+fn floats<T>(stored: Vec<T>, convert: impl Fn(T) -> f32) -> Result<Values<'static>> {
+    Ok(Values::Floats(collect(stored.into_iter().map(convert))?.into()))
 }
 
-fn integers<T: Into<i64>, const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> T) -> Result<Values<'static>> {
-    collect(data.as_chunks().0.iter().map(|&bytes| decode(bytes).into())).map(Values::Integers)
+fn integers<T: Pod + Into<i64>>(shard: &Shard, entry: &Entry) -> Result<Values<'static>> {
+    collect(shard.read::<T>(entry)?.into_iter().map(T::into)).map(Values::Integers)
 }
 
 fn stored_type(tensor: &Tensor) -> Dtype {

@@ -20,6 +20,10 @@ pub fn npy(element: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
 
+pub fn safetensors(header: &str, data: &[u8]) -> Vec<u8> {
+    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), data].concat()
+}
+
 #[test]
 fn files_round_trip_in_every_format() {
     cases(2, |case| {
@@ -167,8 +171,15 @@ fn a_full_host_is_an_error() {
     fs::write(&file, npy("'|u1'", false, "(100000000,)", &[])).unwrap();
     file.as_file().set_len(100_000_128).unwrap();
     assert_refused(Tensor::load_npy(&context, &file, U16), Code::OutOfMemory, "host");
-    file.as_file().set_len(1 << 30).unwrap();
-    assert_refused(SafeTensors::open(&file), Code::OutOfMemory, "host");
+    // A checkpoint may be larger than the host's memory, and only a tensor that is fails.
+    let header = r#"{"small":{"dtype":"U8","shape":[2],"data_offsets":[0,2]},
+        "large":{"dtype":"BF16","shape":[536870912],"data_offsets":[2,1073741826]}}"#;
+    let start = safetensors(header, &[7, 9]);
+    fs::write(&file, &start).unwrap();
+    file.as_file().set_len(start.len() as u64 + (1 << 30)).unwrap();
+    let checkpoint = SafeTensors::open(&file).unwrap();
+    assert_eq!(checkpoint.load(&context, "small", U16).unwrap().to_vec::<u16>().unwrap(), [7, 9]);
+    assert_refused(checkpoint.load(&context, "large", Bf16), Code::OutOfMemory, "host");
     assert_refused(Tensor::from_slice(&context, &vec![0u16; 100_000_000], [10_000; 2], U16), Code::OutOfMemory, "host");
     let zeros = Tensor::zeros(&context, [9_000; 2], U16).unwrap();
     assert_refused(zeros.to_vec::<i64>().map(drop), Code::OutOfMemory, "host");

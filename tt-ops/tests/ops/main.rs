@@ -1,6 +1,7 @@
 //! Seeded property tests of every operation against `f64`.
 
 mod attention;
+mod checkpoints;
 mod conv;
 mod elementwise;
 mod errors;
