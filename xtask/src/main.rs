@@ -20,6 +20,10 @@ mod planner;
 mod suite;
 mod tasks;
 #[cfg(feature = "all-tasks")]
+mod timed;
+#[cfg(feature = "all-tasks")]
+mod ttnn;
+#[cfg(feature = "all-tasks")]
 mod ttsim;
 
 use std::process::{Command, ExitCode};
@@ -52,11 +56,14 @@ fn run(task: Task) -> Result {
         }
         #[cfg(feature = "all-tasks")]
         Task::Ttsim(cli) => ttsim::run(&cli),
+        #[cfg(feature = "all-tasks")]
+        Task::Ttnn(cli) => ttnn::run(&cli),
         #[cfg(not(feature = "all-tasks"))]
         Task::Mutants(_)
         | Task::Planner { .. }
         | Task::ExportOperations { .. }
         | Task::ExportSuite { .. }
+        | Task::Ttnn(_)
         | Task::Ttsim(_) => {
             command::run(command::cargo("run").args(["--package", "xtask", "--"]).args(std::env::args_os().skip(1)))
         }

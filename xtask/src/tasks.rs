@@ -16,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   cargo xtask conformance FOLDER
   cargo xtask calibrate FILE.csv
+  cargo xtask ttnn convert transpose
   cargo xtask bench add 2048
   cargo xtask bench matmul 512
   TTSIM_WORMHOLE=libttsim.so cargo xtask ttsim --chip wormhole written/ring examples/add
@@ -56,6 +57,7 @@ pub enum Task {
         shapes: Vec<String>,
     },
 
+    Ttnn(Ttnn),
     Mutants(Mutants),
     Ttsim(Ttsim),
 
@@ -104,6 +106,29 @@ pub enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+}
+
+/// Prints the predicted time of tt-ops beside what TT-NN's operations took on cards
+///
+/// Each row runs with default settings, on its board and grid, and without data. An operation of several launches also
+/// pays for the gaps between them. The last line has the worst ratio and the geometric mean.
+#[derive(clap::Args)]
+pub struct Ttnn {
+    /// Only these operations, such as `matmul` or `convert` [default: all]
+    #[arg(value_name = "OPERATION")]
+    pub only: Vec<String>,
+    /// Leave out these operations
+    #[arg(long, value_name = "OPERATION", value_delimiter = ',')]
+    pub skip: Vec<String>,
+    /// Only the rows on these lines of the file, as in `--lines 5,12`
+    #[arg(long, value_name = "LINE", value_delimiter = ',')]
+    pub lines: Vec<usize>,
+    /// Another file in the form of xtask/measurements/ttnn-ops.csv
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Also print the report of each launch
+    #[arg(long)]
+    pub reports: bool,
 }
 
 /// Makes single mistakes in the examples and tt-ops, and counts how many of them `cargo check` refuses
