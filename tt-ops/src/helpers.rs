@@ -51,7 +51,7 @@ pub(crate) fn write_tiles<P: Page>(noc: Noc1, from: &mut Consumer<P>, y: Output<
 
 /// Pushes a tile of zeros. Adding a row to it, broadcast, puts that row in every row of a slot.
 #[device]
-pub(crate) fn push_zeros(noc: Noc1, to: &mut Producer<Bf16>) {
+pub(crate) fn push_zeros<const N: u8>(noc: Noc<N>, to: &mut Producer<Bf16>) {
     let mut tile = to.reserve(1);
     noc.zero(&mut tile[0]);
     noc.read_barrier();
@@ -94,7 +94,7 @@ pub(crate) fn fill_row_from<F: Plain>(noc: Noc0, tile: &mut Back<F>, row: u32, c
 
 /// Starts zeroing the rows of a tile from `row` on, which is faster than storing zeros. It needs a read barrier.
 #[device]
-pub(crate) fn zero_rows_from<F: Plain>(noc: Noc0, tile: &mut Back<F>, row: u32) {
+pub(crate) fn zero_rows_from<F: Plain, const N: u8>(noc: Noc<N>, tile: &mut Back<F>, row: u32) {
     for face in 0..4 {
         let kept = row.saturating_sub(face / 2 * 16);
         if kept < 16 {

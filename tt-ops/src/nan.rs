@@ -9,10 +9,10 @@
 
 use tt_kernel::prelude::*;
 
-use crate::helpers::{load, push_maxima, push_slot, push_weights};
+use crate::helpers::{load, push_weights};
 
 /// The greatest `bf16` below 1. The least NaN is 2^128 * (1 + 2^-7), so its product with this still overflows.
-const PROBE: f32 = 1.0 - 1.0 / 256.0;
+pub(crate) const PROBE: f32 = 1.0 - 1.0 / 256.0;
 
 /// Pushes a probe for the first `columns` columns of a tile. It finds nothing in the others.
 #[device]
@@ -61,28 +61,4 @@ pub(crate) fn relu_with_nan(slot: &Slot, spare: &Slot) {
     spare.ge(slot);
     spare.add_scalar(-1.0);
     slot.mask(spare);
-}
-
-/// Pushes the greatest magnitude in each row of `tiles`, times the probe. It is infinite only if the row holds NaN.
-///
-/// The last of `probes` is for the last tile. `spare` must be empty, and have room for as many tiles.
-#[device]
-pub(crate) fn push_magnitudes<F: Format>(
-    regs: &mut DstRegs<Acc32>,
-    tiles: &Front<[F]>,
-    probes: &Front<[Bf16]>,
-    ones: &Front<F32>,
-    spare: &mut Local<F32>,
-    to: &mut Local<F32>,
-) {
-    let count = tiles.len();
-    for i in 0..count {
-        let dst = regs.acquire();
-        dst[0].mul_bcast_row(&tiles[i], &probes[if i + 1 == count { probes.len() - 1 } else { 0 }]);
-        dst[0].abs();
-        push_slot(dst, &mut spare.producer);
-    }
-    let magnitudes = spare.wait(count);
-    push_maxima(regs.acquire(), &magnitudes[..], ones, to);
-    magnitudes.pop();
 }

@@ -2,7 +2,7 @@
 
 use tt_kernel::prelude::*;
 
-use crate::helpers::{in_last_tile, push_scaler, push_tiles, push_zeros, write_tiles};
+use crate::helpers::{push_tiles, write_tiles};
 use crate::nan::push_probe;
 use crate::view::Walk;
 
@@ -12,19 +12,6 @@ pub struct Sink<Y> {
     pub noc: Noc1,
     pub y: Output<Y>,
     pub output: Consumer<Y>,
-}
-
-/// The buffers of a compute kernel that normalises rows, whose writer is [`write_rows`].
-#[device]
-pub struct RowBuffers<X, Y> {
-    pub input: Consumer<X>,
-    pub terms: Local<F32>,
-    pub statistic: Local<F32>,
-    pub magnitudes: Option<Local<F32>>,
-    pub scaler: Consumer<F32>,
-    pub constants: Consumer<Bf16>,
-    pub constant_count: u32,
-    pub output: Producer<Y>,
 }
 
 #[reader]
@@ -53,28 +40,4 @@ pub fn write_probed<Y: Format>(
         push_probe(noc, &mut probes, 32);
     }
     write_tiles(noc, &mut output, y, work.start, work.len());
-}
-
-/// Writes rows of tiles. First it gives compute two scalers, the second for a row's last tile, and the first
-/// `constant_count` of these: a tile of zeros, a probe, and a probe for the last tile.
-#[writer]
-pub fn write_rows<Y: Format>(
-    noc: Noc1,
-    y: Output<Y>,
-    work: Span,
-    width: u32,
-    constant_count: u32,
-    mut scaler: Producer<F32>,
-    mut constants: Producer<Bf16>,
-    mut output: Consumer<Y>,
-) {
-    push_scaler(noc, &mut scaler, 32);
-    push_scaler(noc, &mut scaler, in_last_tile(width));
-    if constant_count > 0 {
-        push_zeros(noc, &mut constants);
-    }
-    for index in 1..constant_count {
-        push_probe(noc, &mut constants, if index == 1 { 32 } else { in_last_tile(width) });
-    }
-    write_tiles(noc, &mut output, y, work.start * width.div_ceil(32), work.len() * width.div_ceil(32));
 }

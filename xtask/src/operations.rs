@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tt_export::Export;
 use tt_ops::DataFormat::{Bf16, Bfp8, U32};
 use tt_ops::{Activation, Attention, Board, Context, Conv2d, Cores, Layout, Matmul, Plan, Result, Sharding, Sharing};
+use tt_ops::{DataFormat, DramSharding, KvCache, Linear, Positions, Rotation};
 use tt_ops::{Storage, Tensor, Unary};
 use tt_runtime::Device;
 
@@ -37,6 +38,19 @@ pub const CASES: &[(&str, Case)] = &[
         let value = random(on, &[1, 300, 20])?;
         Attention::new(&query, &key, &value).causal().mask(&random(on, &[300])?).run()
     }),
+    ("shared_layer_norm", |on| random(on, &[3, 1000])?.layer_norm(Some(&random(on, &[1000])?), None, 1e-5)),
+    ("shared_softmax", |on| random(on, &[3, 500])?.softmax(-1)),
+    ("narrow_linear", |on| {
+        let [x, gain, residual] = [&[2, 64][..], &[64], &[2, 40]].map(|shape| random(on, shape));
+        let [gate, up] = [(); 2].map(|()| stored(on, &[40, 64], Storage::new(Bf16).placed(DramSharding::height(2))));
+        let (x, gain, residual, gate, up) = (x?, gain?, residual?, gate?, up?);
+        Linear::new(&x, &gate).rms_norm(&gain, 1e-5).activation(Activation::Silu).gated(&up).residual(&residual).run()
+    }),
+    ("glu", |on| random(on, &[40, 64])?.glu(Activation::Silu)),
+    ("rotary", |on| random(on, &[2, 5, 64])?.rotary(&Rotation::new(on, 3..8, &Rotation::frequencies(64, 1e4), Bf16)?)),
+    ("decode", |on| decode(on, Bf16, 40)),
+    ("paged_decode", |on| decode(on, Bfp8, 300)),
+    ("top_k", |on| Ok(random(on, &[2, 600])?.top_k(5, -1)?.1)),
     ("conv2d", |on| {
         let sharded = Storage::new(Bf16).row_major().placed(Sharding::height(Cores::grid(2, 1)));
         let layer = Conv2d::new(&random(on, &[48, 16, 3, 3])?)?.bias(&random(on, &[48])?).padding([1, 1]);
@@ -61,6 +75,15 @@ pub const CASES: &[(&str, Case)] = &[
     ("to_layout", |on| random(on, &[40, 50])?.to_layout(Layout::RowMajor)?.to_layout(Layout::Tile)),
     ("to_placement", |on| random(on, &[64, 96])?.to_placement(Sharding::block(Cores::grid(3, 2)))),
 ];
+
+/// One step of two sequences, of which the first is at `position`.
+fn decode(context: &Context, format: DataFormat, position: usize) -> Result<Tensor> {
+    let mut cache = KvCache::new(context, [6, 1, 64, 64], format)?;
+    let positions = Positions::new([position..position + 1, 0..1]).paged(context, &[&[4, 1, 0, 3, 5][..], &[2]])?;
+    let rotation = Rotation::new(context, positions.iter(), &Rotation::frequencies(64, 1e4), Bf16)?;
+    let queries = cache.store(&random(context, &[2, 5 * 64])?, &positions, Some(&rotation))?;
+    cache.attend(&queries, &positions)
+}
 
 pub fn random(context: &Context, shape: &[usize]) -> Result<Tensor> {
     stored(context, shape, Bf16.into())

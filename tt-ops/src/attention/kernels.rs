@@ -1,4 +1,7 @@
-//! The kernels of attention. A piece of work is one row of tiles of one head's queries.
+//! The kernels of attention.
+//!
+//! An *item* is one row of tiles of one head's queries. A *job* is one item for each core of a *team*: neighbours in a
+//! row of cores, whose items all need the same keys and values. The first of them reads those, and multicasts them.
 
 #[tt_kernel::program(buffers(
     queries = 2 * depth,
@@ -17,25 +20,32 @@
     factor = 1,
     totals = 2,
     sums = 2 * outputs,
+    entries(depth = 1, width = table.map_or(1, |table| table.page_width())),
     output = 2
 ), tensors(
-    group > 0 && q.shape().0 == group * k.shape().0 && k.shape().2 == q.shape().2,
+    paging.heads > 0 && k.shape().0.is_multiple_of(paging.heads) && head_count.is_multiple_of(paging.heads),
+    q.shape().0 == group * head_count && k.shape().2 == q.shape().2,
+    table.is_some() || k.shape().0 >= paging.first_sequence * paging.heads + head_count && key_count <= k.shape().1,
+    table.is_none_or(|table| table.pages() >= paging.first_sequence + head_count / paging.heads),
+    table.is_none_or(|table| k.shape().1.is_multiple_of(32) && key_count <= k.shape().1 * table.page_width()),
     v.shape().0 == k.shape().0 && v.shape().1 == k.shape().1,
     y.shape() == (q.shape().0, q.shape().1, v.shape().2),
-    query_count == q.shape().1 && key_count <= k.shape().1,
-    m.is_none_or(|m| mask_repeat.is_some_and(|it| it.suits(m.shape(), (q.shape().0, query_count, key_count)))),
-    work.end <= q.page_rows()
+    query_count == q.shape().1,
+    m.is_none_or(|m| mask_repeat.is_some_and(|it| it.suits(m.shape(), (q.shape().0, query_count, key_count))))
 ))]
+#[requires(grid == launch, team > 0, grid.width().is_multiple_of(team), member == core.x % team)]
+#[requires(group > 0, head_count > 0)]
 #[requires(chunk > 0, parts > 0, WIDE || parts == 1, m.is_some() == mask_repeat.is_some())]
 #[requires(depth == q.page_columns(), depth == k.page_columns(), outputs == v.page_columns())]
 #[requires(query_count > 0, key_count > 0, !causal || query_count <= key_count)]
 pub(super) mod attention {
     use tt_kernel::prelude::*;
 
+    use crate::attention::maximum::{push_exact_maximum, spread_maximum};
+    use crate::attention::pages::{Lookup, Paging};
     use crate::binary::Repeat;
     use crate::helpers::{
-        add_to_sum, fetch, fill_row_from, load, push_maxima, push_padded_row, push_scaler, push_slot, push_zeros,
-        spread, write_tiles, zero_rows_from,
+        add_to_sum, fill_row_from, load, push_padded_row, push_scaler, push_slot, push_zeros, spread, write_tiles,
     };
     use crate::shared::Sink;
 
@@ -45,8 +55,14 @@ pub(super) mod attention {
 
     #[device]
     struct Task {
+        grid: Cores,
+        /// The cores in a team.
+        team: u32,
         #[per_core]
-        work: Span,
+        member: u32,
+        /// The heads of `k` and `v` in all sequences, and how many heads of `q` share each.
+        head_count: u32,
+        group: u32,
         query_count: u32,
         key_count: u32,
         causal: bool,
@@ -65,8 +81,6 @@ pub(super) mod attention {
         q: Input<Q>,
         k: Input<K>,
         v: Input<V>,
-        /// How many heads of `q` share one of `k` and `v`.
-        group: u32,
         queries: Producer<Q>,
         keys: Producer<K>,
         values: Producer<V>,
@@ -100,67 +114,67 @@ pub(super) mod attention {
             if self.causal { (item % queries.div_ceil(32) * 32 + row + 1 + keys - queries).min(keys) } else { keys }
         }
 
-        /// Pushes the `rows` of tiles of one `head` of `x` as a whole chunk, so that a short block cannot make a later
-        /// one wrap. What lies past the last key may be anything, and becomes zeros.
-        fn push_block<F: Plain>(&self, noc: Noc0, x: Input<F>, head: u32, rows: Span, to: &mut Producer<F>) {
-            let width = x.page_columns();
-            let count = rows.len() * width;
-            let mut tiles = fetch(noc, x, (head + rows.start) * width, count, to.reserve(self.chunk * width));
-            if self.key_count < 32 * rows.end {
-                for i in count - width..count {
-                    zero_rows_from(noc, &mut tiles[i], self.key_count % 32);
-                }
-                noc.read_barrier();
-            }
-            tiles.push();
+        fn teams(&self) -> u32 {
+            self.grid.len() / self.team
+        }
+
+        fn items_per_head(&self) -> u32 {
+            self.group * self.query_count.div_ceil(32)
+        }
+
+        /// Of these jobs, a core's team takes one in every [`teams`](Self::teams).
+        fn jobs(&self, core: Core) -> Span {
+            let count = self.items_per_head().div_ceil(self.team) * self.head_count;
+            Span::new(count.min((core.y * self.grid.width() + core.x) / self.team), count)
+        }
+
+        /// The item of a team's `member`, if it has one. The latest queries come first, since they may see more keys.
+        fn item(&self, job: u32, member: u32) -> Option<u32> {
+            let index = job / self.head_count * self.team + member;
+            let rows = self.query_count.div_ceil(32);
+            let head = job % self.head_count * self.group + index % self.group;
+            (index < self.items_per_head()).then(|| (head + 1) * rows - 1 - index / self.group)
+        }
+
+        /// The rows of tiles of keys that a member needs. The first needs the most.
+        fn key_rows(&self, job: u32, member: u32) -> u32 {
+            self.item(job, member).map_or(0, |item| self.visible(item, 31).div_ceil(32))
         }
     }
 
-    /// Leaves each row's maximum, which is the sum of `parts`, in all its columns of `slot`. It overwrites `spare`.
     #[device]
-    fn spread_maximum(slot: &Slot, spare: &Slot, parts: &Front<[F32]>, zero: &Front<Bf16>) {
-        slot.add_bcast_col(zero, &parts[0]);
-        for i in 1..parts.len() {
-            spare.add_bcast_col(zero, &parts[i]);
-            slot.add_slot(spare);
-        }
+    struct Handshake {
+        ready: Semaphore,
+        sent: Semaphore,
     }
 
-    /// Pushes each row's greatest score, or its `former` maximum if that is greater, in `parts` that add up to it.
-    /// A reduction keeps 11 of an `f32`'s 24 bits, so each round takes the maximum of what the earlier ones left.
+    /// Pushes some rows of tiles of one head on all cores of a team. It is a whole chunk, so that a short block cannot
+    /// make a later one wrap.
     #[device]
-    fn push_exact_maximum(
-        regs: &mut DstRegs<Acc32>,
-        (scores, former): (&Front<[F32]>, &Front<[F32]>),
-        (ones, zero): (&Front<F32>, &Front<Bf16>),
-        parts: u32,
-        rest: &mut Local<F32>,
-        maxima: &mut Local<F32>,
+    fn push_block<F: Plain>(
+        (noc, task, lookup): (Noc0, &Task, &Lookup),
+        handshake: &Handshake,
+        x: Input<F>,
+        (head, rows): (u32, Span),
+        to: &mut Producer<F>,
     ) {
-        for part in 0..parts {
-            let mut known = maxima.consumer.wait(part);
-            let dst = regs.acquire();
-            dst[0].fill(f32::MIN);
-            for i in 0..scores.len() {
-                dst[1].copy_direct(&scores[i]);
-                dst[0].max(&dst[1]);
+        let here = noc.here();
+        let first = here.x - task.member;
+        let mut tiles = to.reserve(task.chunk * x.page_columns());
+        if task.member > 0 {
+            receive_block(noc, &tiles, noc.locate(Core::new(first, here.y)), handshake.ready, handshake.sent);
+        } else {
+            lookup.read(noc, x, (head, rows), task.key_count, &mut tiles);
+            if task.team > 1 {
+                let team = noc.cover(Cores::row(here.y, first..first + task.team));
+                handshake.ready.wait_eq(team.others());
+                handshake.ready.set(0);
+                noc.multicast_linked(&tiles[..rows.len() * x.page_columns()], team);
+                noc.multicast_set(handshake.sent, team, 1);
+                noc.flush();
             }
-            for i in 0..former.len() {
-                dst[1].copy_direct(&former[i]);
-                dst[0].max(&dst[1]);
-            }
-            if part > 0 {
-                spread_maximum(&dst[1], &dst[2], &known[..], zero);
-                dst[0].sub_slot(&dst[1]);
-            }
-            push_slot(dst, &mut rest.producer);
-            known.truncate(0);
-            known.pop();
-
-            let left = rest.wait(1);
-            push_maxima(regs.acquire(), &left[..], ones, maxima);
-            left.pop();
         }
+        tiles.push();
     }
 
     /// Packs `max(x, 0)` and `max(-x, 0)`. Weights span many powers of two, so that their sum of signed values often
@@ -184,15 +198,23 @@ pub(super) mod attention {
         mask_repeat: Option<Repeat>,
         mut masks: Option<Producer<M>>,
         mut limits: Producer<Bf16>,
+        mut lookup: Lookup,
+        handshake: Handshake,
     ) {
-        for item in task.work {
-            push_padded_row(noc, from.q, item, 0.0, &mut from.queries);
-            let head = item / task.query_count.div_ceil(32) / from.group * from.k.shape().1.div_ceil(32);
-            let end = task.visible(item, 31).div_ceil(32);
+        let member = task.member;
+        for job in task.jobs(noc.here()).step_by(task.teams()) {
+            let own = task.item(job, member);
+            if let Some(item) = own {
+                push_padded_row(noc, from.q, item, 0.0, &mut from.queries);
+            }
+            let head = job % task.head_count;
+            lookup.open(noc, head);
+            let end = task.key_rows(job, 0);
             for first in Span::new(0, end).step_by(task.chunk) {
                 let rows = Span::new(first, end.min(first + task.chunk));
-                task.push_block(noc, from.k, head, rows, &mut from.keys);
-                for tile in rows {
+                push_block((noc, &task, &lookup), &handshake, from.k, (head, rows), &mut from.keys);
+                for tile in first..rows.end.min(task.key_rows(job, member)) {
+                    let item = own.expect("only an item needs keys");
                     if let Some(m) = m
                         && let Some(repeat) = &mask_repeat
                         && let Some(masks) = &mut masks
@@ -216,9 +238,11 @@ pub(super) mod attention {
                         limit.push();
                     }
                 }
-                task.push_block(noc, from.v, head, rows, &mut from.values);
+                push_block((noc, &task, &lookup), &handshake, from.v, (head, rows), &mut from.values);
             }
         }
+        noc.write_barrier();
+        noc.atomic_barrier();
     }
 
     /// For each query it keeps the greatest score so far, and the `totals` of the weights and the weighted `sums` of
@@ -232,13 +256,15 @@ pub(super) mod attention {
         mut buffers: Buffers<Q, K, V, M>,
         mut output: Producer<Y>,
     ) {
-        let Task { work, depth, outputs, chunk, parts, scale, stepwise, .. } = task;
+        let Task { member, depth, outputs, chunk, parts, scale, stepwise, .. } = task;
         let ones = buffers.scaler.wait(1);
         let zero = buffers.zeros.wait(1);
-        for item in work {
-            let query = buffers.queries.wait(depth);
-            let end = task.visible(item, 31).div_ceil(32);
+        for job in task.jobs(regs.here()).step_by(task.teams()) {
+            let end = task.key_rows(job, member);
+            let own = task.item(job, member);
+            let query = buffers.queries.wait(if own.is_some() { depth } else { 0 });
             for first in Span::new(0, end).step_by(chunk) {
+                let item = own.expect("only an item needs keys");
                 let (count, earlier) = ((end - first).min(chunk), u32::from(first > 0));
 
                 let key = buffers.keys.wait(chunk * depth);
@@ -382,6 +408,14 @@ pub(super) mod attention {
                 shrink.pop();
             }
             query.pop();
+            // Others of the team see more keys.
+            for _ in end.div_ceil(chunk)..task.key_rows(job, 0).div_ceil(chunk) {
+                buffers.keys.wait(chunk * depth).pop();
+                buffers.values.wait(chunk * outputs).pop();
+            }
+            if own.is_none() {
+                continue;
+            }
 
             // A query that sees no key has a total of 0, and gets NaN.
             let sum = buffers.sums.wait(outputs);
@@ -404,6 +438,10 @@ pub(super) mod attention {
     fn write<Y: Format>(mut sink: Sink<Y>, task: Task, mut scaler: Producer<F32>, mut zeros: Producer<Bf16>) {
         push_scaler(sink.noc, &mut scaler, 32);
         push_zeros(sink.noc, &mut zeros);
-        write_tiles(sink.noc, &mut sink.output, sink.y, task.work.start * task.outputs, task.work.len() * task.outputs);
+        for job in task.jobs(sink.noc.here()).step_by(task.teams()) {
+            if let Some(item) = task.item(job, task.member) {
+                write_tiles(sink.noc, &mut sink.output, sink.y, item * task.outputs, task.outputs);
+            }
+        }
     }
 }

@@ -1,23 +1,46 @@
 //! Fused scaled dot-product attention.
 
+mod decode;
+mod flash;
 mod kernels;
+mod maximum;
+mod pages;
 
-use tt_kernel::split;
-use tt_runtime::{DataFormat, Result};
+use tt_kernel::{Row, U32};
+use tt_runtime::{Result, TensorArg};
 
-use self::kernels::attention;
+pub(crate) use self::decode::Decode;
+pub(crate) use self::flash::Flash;
+use crate::Tensor;
 use crate::error::{bad_shape, word};
-use crate::storage::{Tiles, optional_tiles};
 use crate::view::{batch_shape, check_broadcasts, matrix_size};
-use crate::{Precision, Tensor};
 
 /// The most tiles of keys in one step of the online softmax.
 const MAX_CHUNK: u32 = 8;
+
+/// Keys and values as the kernels take them: `[pages, heads, rows, features]`, in tiles.
+#[derive(Clone, Copy)]
+pub(crate) struct Cache<'a> {
+    pub keys: &'a Tensor,
+    pub values: &'a Tensor,
+    pub heads: u32,
+    /// The pages of each sequence. Without it, a sequence has the page of its own number.
+    pub table: Option<&'a Tensor>,
+}
+
+impl Cache<'_> {
+    fn table(&self) -> Result<Option<&dyn TensorArg<Row<U32>>>> {
+        self.table.map(|table| table.rows()?.as_type()).transpose()
+    }
+}
 
 /// `softmax(query * key^T * scale + mask) * value` in one launch, with an online softmax: the scores never leave L1.
 ///
 /// The query is `[.., heads, queries, features]`, the key `[.., heads, keys, features]` and the value
 /// `[.., heads, keys, outputs]`. Key and value may have fewer heads, each of which then serves a group of the query's.
+///
+/// A single query has its keys split among cores, and may take a second launch to merge their results. For sequences of
+/// different lengths and for pages, see [`KvCache`](crate::KvCache).
 ///
 /// ```
 /// use tt_ops::{Attention, Board, Context, DataFormat::Bf16, Tensor};
@@ -77,64 +100,22 @@ impl<'a> Attention<'a> {
     pub fn run(&self) -> Result<Tensor> {
         let (group, keys) = self.check()?;
         let (queries, features) = self.query.matrix()?;
-        let with_width = |width| [&self.query.shape[..self.query.rank() - 1], &[width]].concat();
-        let query = self.query.operand("attention")?.addressable_if(features % 32 != 0)?;
-        // The reader clears what lies beyond the last key.
-        let ragged = !keys.is_multiple_of(32);
-        let key = self.key.operand("attention")?.addressable_if(ragged)?;
-        let value = self.value.operand("attention")?.addressable_if(ragged)?;
-        let full = query.context.precision() == Precision::Full;
-        let scores = with_width(keys);
-        self.mask.map_or(Ok(()), |mask| check_broadcasts("the mask", &mask.shape, &scores))?;
-        let mask = self.mask.map(|mask| {
-            let mask = mask.operand("attention")?;
-            // The kernel would take a NaN whose sign is set for minus infinity.
-            let mask = if full { mask.with_nan_raised()? } else { mask.addressable_if(ragged)? };
-            mask.repeated("attention", &scores)
-        });
-        let (mask, mask_repeat) = mask.transpose()?.unzip();
-        let (q, k, v) = (query.tiles()?, key.tiles()?, value.tiles()?);
-        let (context, keys) = (query.context(), word(keys)?);
+        let (group, key_count) = (word(group)?, word(keys)?);
+        if let Some(mask) = self.mask {
+            check_broadcasts("the mask", &mask.shape, &self.query.with_width(keys))?;
+        }
+        let query = &self.query.operand("attention")?;
+        let keys = &self.key.operand("attention")?;
+        let values = &self.value.operand("attention")?;
+        let heads = word(batch_shape(keys.shape()).iter().product())?;
+        let cache = Cache { keys, values, heads, table: None };
+        let scale = self.scale.unwrap_or((features as f32).sqrt().recip());
 
-        let is_wide = |tensor: &Tensor| full && tensor.format() == DataFormat::F32;
-        let stepwise = context.long_sums_are_faulty();
-        let wide_mask = mask.as_ref().is_some_and(is_wide);
-        let wide_scores = wide_mask || is_wide(&query) || is_wide(&key);
-
-        query.result(&with_width(value.width()), self.query.format(), |y| {
-            let row_bytes = |tiles: &Tiles| u64::from(tiles.page_columns() * tiles.page_bytes());
-            let wide = u64::from(DataFormat::F32.tile_bytes());
-            let fixed = 2 * row_bytes(q) + (2 * u64::from(v.page_columns()) + 20) * wide;
-            let per_row = 2 * (row_bytes(k) + row_bytes(v)) + (2 + 2 * u64::from(stepwise)) * wide;
-            let fitting = context.free_l1().saturating_sub(fixed) / per_row;
-            let chunk = keys.div_ceil(32).min(fitting.clamp(1, MAX_CHUNK.into()) as u32);
-            let args = attention::Args {
-                q,
-                k,
-                v,
-                m: optional_tiles(mask.as_ref())?,
-                y,
-                work: split(q.page_rows()),
-                query_count: queries,
-                key_count: keys,
-                causal: self.causal,
-                depth: q.page_columns(),
-                outputs: v.page_columns(),
-                chunk,
-                parts: if wide_scores { 3 } else { 1 },
-                group: word(group)?,
-                stepwise,
-                mask_repeat,
-                scale: self.scale.unwrap_or((features as f32).sqrt().recip()),
-            };
-            let cores = context.cores_for(q.page_rows());
-            let launch = match (wide_scores, wide_mask) {
-                (_, true) => args.on::<true, true>(cores),
-                (true, false) => args.on::<true, false>(cores),
-                (false, false) => args.on::<false, false>(cores),
-            };
-            context.run_operation("attention", launch.refuse_non_finite(true))
-        })
+        let decode = Decode { query, joined: false, cache, group, counts: &[key_count], scale };
+        if queries == 1 && self.mask.is_none() && decode.is_possible() {
+            return decode.run();
+        }
+        Flash { query, cache, first_sequence: 0, group, key_count, mask: self.mask, causal: self.causal, scale }.run()
     }
 
     /// How many of the query's heads share one of the key's, and the number of keys.

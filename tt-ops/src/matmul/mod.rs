@@ -1,6 +1,7 @@
 //! Matrix products, which plan their own mapping to cores.
 
 mod kernels;
+mod narrow;
 
 use std::sync::Arc;
 
@@ -32,7 +33,8 @@ impl Tensor {
 /// A matrix product with its options.
 ///
 /// The first time that a context meets a shape, it lists the [`Plan`]s that fit L1, ranks them by predicted time and
-/// keeps the ranking. [`ranking`](Self::ranking) shows it, and [`plan`](Self::plan) overrides it.
+/// keeps the ranking. [`ranking`](Self::ranking) shows it, and [`plan`](Self::plan) overrides it. Without a plan, a
+/// product of up to eight rows is a [`Linear`](crate::Linear).
 ///
 /// ```
 /// use tt_ops::{Board, Context, DataFormat::Bf16, Fidelity, Matmul, Plan, Sharing, Tensor};
@@ -138,6 +140,9 @@ impl<'a> Matmul<'a> {
     /// Also if the matrix unit meets an infinity or NaN, which it cannot carry, or if Wormhole's fault strikes.
     pub fn run(&self) -> Result<Tensor> {
         let operands = Operands::new(self)?;
+        if let Some(result) = self.run_narrow()? {
+            return Ok(result);
+        }
         if self.split_signs {
             return self.run_by_signs(operands.bias.as_ref());
         }

@@ -62,8 +62,8 @@ impl Tensor {
     /// Overwrites rows of this `[.., capacity, features]` cache, from `position` on, with `[.., rows, features]`.
     ///
     /// Only the pages that hold those rows are touched, unless a clone or a reshape shares the cache, which is then
-    /// copied first. `rows` is converted to the cache's format. A `bfp8` or `bfp4` cache is rewritten whole unless the
-    /// rows fill whole tiles.
+    /// copied first. `rows` is converted to the cache's format. A `bfp8` or `bfp4` cache is rewritten whole if its
+    /// features are no multiple of 16.
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat::Bf16, Tensor};
@@ -77,6 +77,9 @@ impl Tensor {
     pub fn update_cache(&mut self, position: usize, rows: &Self) -> Result<()> {
         const NAME: &str = "update_cache";
         self.check_rank(NAME, &["capacity", "features"])?;
+        if self.update_block_cache(position, rows)? {
+            return Ok(());
+        }
         let axis = self.rank() - 2;
         let rows = rows.to_format(self.format())?;
         self.check_joins(NAME, &rows, axis)?;

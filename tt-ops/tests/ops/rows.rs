@@ -55,9 +55,14 @@ fn reductions_ignore_padding() {
     });
 }
 
-/// Mostly small shapes, and at times rows too long for L1.
+/// Mostly small shapes. At times a few long rows, which many cores share, or more rows than there are teams.
 fn row_shape(case: &mut Case) -> Vec<usize> {
-    if case.rng.u32(..12) == 0 { vec![2, case.rng.usize(7000..8000)] } else { case.shape(1..=4) }
+    match case.rng.u32(..12) {
+        0 => vec![2, case.rng.usize(7000..8000)],
+        1 => vec![case.side(70), case.rng.usize(2001..2500)],
+        2 => vec![case.rng.usize(65..140), 1, case.rng.usize(2001..2500)],
+        _ => case.shape(1..=4),
+    }
 }
 
 #[test]
@@ -122,5 +127,49 @@ fn absent_weights_take_no_l1() {
             case.context.take_profile().operations().iter().map(|time| time.name.clone()).collect();
         launched.sort();
         assert_eq!(launched, ["layer_norm", "rms_norm"]);
+    });
+}
+
+#[test]
+fn a_long_row_is_shared_among_cores() {
+    cases(2, |case| {
+        let (x, _) = case.uniform(&[1, 16_384], Bf16, -1.0, 1.0);
+        let (short, _) = case.uniform(&[1, 2048], Bf16, -1.0, 1.0);
+        let cycles = |x: &tt_ops::Tensor| {
+            case.context.take_profile();
+            x.softmax(-1).and(x.rms_norm(None, 1e-5)).and(x.layer_norm(None, None, 1e-5)).unwrap();
+            case.context.take_profile().time()
+        };
+        assert!(cycles(&x) < 3 * cycles(&short));
+    });
+}
+
+#[test]
+fn a_shared_row_keeps_its_special_values() {
+    cases(2, |case| {
+        let width = 4000;
+        let mut values = case.values(&[5, width], -1.0, 1.0);
+        values.index_axis_mut(Axis(0), 0).fill(300.0);
+        values[[1, 3999]] = -f64::NAN;
+        values[[2, 1234]] = f64::INFINITY;
+        // Whole slices of this row are hidden from a softmax.
+        values.index_axis_mut(Axis(0), 3).iter_mut().skip(1).for_each(|value| *value = f64::NEG_INFINITY);
+        let (x, _) = case.upload(&values, Bf16);
+        let finite = |y: tt_ops::Result<tt_ops::Tensor>| {
+            let y = read(&y.unwrap());
+            (
+                y.map_axis(Axis(1), |row| row.iter().filter(|value| value.is_finite()).count())
+                    .into_raw_vec_and_offset()
+                    .0,
+                y,
+            )
+        };
+        let (counts, y) = finite(x.layer_norm(None, None, 1e-12));
+        assert_eq!(counts, [width, 0, 0, 0, width]);
+        assert!(y.index_axis(Axis(0), 0).iter().all(|value| *value == 0.0));
+        assert_eq!(finite(x.rms_norm(None, 1e-5)).0, [width, 0, width - 1, 1, width]);
+        let (counts, y) = finite(x.softmax(-1));
+        assert_eq!(counts, [width, 0, 0, width, width]);
+        assert_eq!(y[[3, 0]], 1.0);
     });
 }

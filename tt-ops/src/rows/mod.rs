@@ -1,0 +1,5 @@
+//! Operations that need a statistic of each whole row: softmax and the norms.
+
+mod norm;
+mod softmax;
+mod team;
