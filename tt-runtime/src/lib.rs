@@ -29,7 +29,7 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use fabric::{ChipId, MeshAxis, RoutingTables, Topology};
 pub use memory::{Bank, DramSharding, Orientation, Placement, Shard, ShardMap, ShardScheme, Sharding};
-pub use profile::Bottleneck;
+pub use profile::{Bottleneck, Roofline, TensorTraffic};
 pub use report::{Printed, Report};
 pub use run::Verdict;
 pub use tensor::Tensor;
@@ -47,6 +47,8 @@ pub mod __private {
     pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
     pub use crate::launch::{BufferId, SemaphoreId, TensorId};
     pub use crate::order::ComputeSync;
+    pub use crate::profile::{STYLE, Text};
+    pub use crate::report::save as save_report;
     pub use crate::run::{predict_cycles, run_on_model, verify_for_export};
     pub use crate::save::save_file;
     pub use crate::tensor::RawTensor;

@@ -10,7 +10,7 @@ use tt_kernel_ir::{Code, Core, Diagnostic};
 
 use crate::error::Result;
 use crate::fabric::ChipId;
-use crate::profile::{Bottleneck, Page, Profile};
+use crate::profile::{Bottleneck, Page, Profile, Roofline, TensorTraffic};
 use crate::save::save_file;
 
 /// The result of a run or of a verification that found no mistake.
@@ -64,7 +64,8 @@ impl Report {
         Self { profile: Arc::new(profile), printed }
     }
 
-    /// The predicted cycles on the device, from when the kernels start until the last one ends.
+    /// The predicted cycles on the device, from when the kernels start until the last one ends, as a profiler on a
+    /// card counts them. That includes their [start-up](Roofline::start_up).
     pub fn cycles(&self) -> u64 {
         self.profile.cycles
     }
@@ -88,6 +89,26 @@ impl Report {
     /// What limits the launch.
     pub fn bottleneck(&self) -> Bottleneck {
         self.profile.bottleneck().0
+    }
+
+    /// The least time that the work of the launch could take.
+    pub fn roofline(&self) -> Roofline {
+        self.profile.roofline()
+    }
+
+    /// The [`time`](Self::time) as a multiple of the [`roofline`](Self::roofline)'s. At 1 nothing is left to gain.
+    pub fn roofline_distance(&self) -> f64 {
+        self.time().div_duration_f64(self.roofline().time())
+    }
+
+    /// The cores that the launch ran on.
+    pub fn cores(&self) -> &[Core] {
+        &self.profile.cores
+    }
+
+    /// The tensors of the launch, with what was read and written of each.
+    pub fn tensors(&self) -> &[TensorTraffic] {
+        &self.profile.tensors
     }
 
     /// Writes the timeline as Chrome trace JSON, which opens in [Perfetto](https://ui.perfetto.dev).
@@ -121,7 +142,8 @@ impl Report {
     }
 }
 
-fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+/// Writes a file as `save_file` does, with an error that names it.
+pub fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     save_file(path, write)
         .map_err(|cause| Diagnostic::new(Code::File, format!("cannot write `{}`: {cause}", path.display())).into())
 }

@@ -11,6 +11,12 @@ pub struct Rates {
     pub link: u64,
     /// Bytes that a DRAM bank sustains in a thousand cycles.
     pub bank: u64,
+    /// What mixing reads and writes costs a bank, in percent of the time of whichever are fewer.
+    pub turnaround: u64,
+    /// Cycles from the issue of a short read of DRAM to its barrier, on an idle chip.
+    pub read_latency: u64,
+    /// Cycles before a kernel's first instruction.
+    pub start_up: u64,
     /// Bytes that the unpackers read in a cycle.
     pub unpack: u64,
     /// Bytes that the packers write in a cycle.
@@ -23,9 +29,15 @@ impl Rates {
     /// Those that the engine times a chip of this architecture with.
     pub fn of(arch: Arch) -> Self {
         let spec = Spec::of(arch);
+        let noc = &spec.noc;
+        // A round trip circles a row and a column.
+        let travel = u64::from(spec.width + spec.height) * noc.hop + 2 * (2 * noc.port + noc.interface);
         Self {
             link: spec.flit_bytes.into(),
-            bank: spec.noc.dram_rate,
+            bank: noc.dram_rate,
+            turnaround: noc.dram_turnaround,
+            read_latency: noc.issue_read + travel + noc.dram_latency + noc.barrier,
+            start_up: spec.core.start_up,
             unpack: spec.core.unpack_rate,
             pack: spec.core.pack_rate,
             matmul_phase: spec.core.matmul_phase,

@@ -30,6 +30,11 @@ pub(crate) struct NocTiming {
     /// What a DRAM bank sustains, in bytes per thousand cycles (ISA, `DRAMTile/README.md`; on Blackhole, the
     /// `dramratebench` data of the wolfpine package).
     pub dram_rate: u64,
+    /// What a bank loses by turning its bus round, in percent of the time of its reads or of its writes, whichever are
+    /// fewer, while it has both to do (fitted to TT-NN's streaming operations).
+    pub dram_turnaround: u64,
+    /// The least that a read takes its bank (measured, with all cores reading 64 bytes at a time).
+    pub dram_shortest_read: u64,
     /// Latency of a DRAM access beyond that of L1 (fitted).
     pub dram_latency: u64,
     /// Reserving a multicast's path, for each hop to its farthest receiver (fitted).
@@ -42,9 +47,11 @@ pub(crate) struct NocTiming {
     pub response_blocking: Blocking,
 }
 
-/// What a packet costs a link beyond its own flits, in sixteenths of the time concerned.
+/// What a packet costs a link beyond its own flits. All but the first are in sixteenths of the time concerned.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Blocking {
+    /// The cycles from its tail to the head of the next packet on its virtual channel.
+    pub handover: u64,
     /// Of the time that it lies in the link while its head waits farther on.
     pub stall: u64,
     /// Of its own length: so much of the wait for a delayed packet is too short for another to use.
@@ -53,8 +60,13 @@ pub(crate) struct Blocking {
     pub slow_source: u64,
 }
 
-const WRITE_BLOCKING: Blocking = Blocking { stall: 15, gap: 16, slow_source: 0 };
-const RESPONSE_BLOCKING: Blocking = Blocking { stall: 1, gap: 11, slow_source: 3 };
+impl Blocking {
+    /// For a packet that has waited for its whole route before it is booked.
+    pub const NONE: Self = Self { handover: 0, stall: 0, gap: 0, slow_source: 0 };
+}
+
+const WRITE_BLOCKING: Blocking = Blocking { handover: 1, stall: 15, gap: 16, slow_source: 0 };
+const RESPONSE_BLOCKING: Blocking = Blocking { handover: 0, stall: 1, gap: 11, slow_source: 3 };
 
 pub(super) const WORMHOLE: NocTiming = NocTiming {
     hop: 9,
@@ -68,6 +80,8 @@ pub(super) const WORMHOLE: NocTiming = NocTiming {
     write_gap: 7,
     l1_read_rate: 28_700,
     dram_rate: 22_200,
+    dram_turnaround: 95,
+    dram_shortest_read: 9,
     dram_latency: 104,
     reserve_per_hop: 16,
     buffer_flits: 16,
@@ -87,6 +101,8 @@ pub(super) const BLACKHOLE: NocTiming = NocTiming {
     write_gap: 3,
     l1_read_rate: 61_900,
     dram_rate: 47_100,
+    dram_turnaround: 70,
+    dram_shortest_read: 17,
     dram_latency: 104,
     reserve_per_hop: 16,
     buffer_flits: 16,
@@ -100,6 +116,9 @@ pub(crate) struct CoreTiming {
     /// From the end of one launch to the start of the next one's kernels, when a trace replays them (fitted to the
     /// matmul times in Metalium's report `GEMM_FLOPS`).
     pub launch: u64,
+    /// From then until a kernel's first instruction: fetching its code, and reading its arguments and the addresses of
+    /// its buffers. A profiler on a card counts it as the kernel's time (fitted to TT-NN's shortest operations).
+    pub start_up: u64,
     /// A wait, reserve, push or pop, or a look at a semaphore, that does not block (estimated).
     pub handshake: u64,
     /// A load from L1 (ISA, as the wolfpine package quotes it; assumed for Blackhole).
@@ -109,6 +128,10 @@ pub(crate) struct CoreTiming {
     /// Bytes that the two unpackers together read in a cycle (ISA, `UNPACR_Regular.md`; on Blackhole, the least that
     /// the `tensixbench` data of the wolfpine package allow).
     pub unpack_rate: u64,
+    /// The bytes that the NoC and the packers move through L1 for each cycle that the unpackers lose to them. An access
+    /// of 16 bytes meets the unpackers in 4 of 16 banks, and wins half of the time (ISA, `L1.md`; taken to be double on
+    /// Blackhole, as its unpack rate is).
+    pub bytes_per_conflict: u64,
     /// Setting up the unpacker for the four faces of a tile (ISA, `UNPACR_Regular.md`).
     pub unpack_setup: u64,
     /// One fidelity phase of a tile product (Metalium's report `GEMM_FLOPS`).
@@ -141,11 +164,13 @@ pub(crate) struct CoreTiming {
 }
 
 pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
-    launch: 3000,
+    launch: 2500,
+    start_up: 500,
     handshake: 4,
     load: 8,
     store: 5,
     unpack_rate: 64,
+    bytes_per_conflict: 256,
     unpack_setup: 8,
     matmul_phase: 16,
     elementwise_pass: 8,
@@ -162,4 +187,5 @@ pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
     reconfigure: 30,
 };
 
-pub(super) const BLACKHOLE_CORE: CoreTiming = CoreTiming { launch: 3000, store: 1, unpack_rate: 128, ..WORMHOLE_CORE };
+pub(super) const BLACKHOLE_CORE: CoreTiming =
+    CoreTiming { launch: 2500, start_up: 500, store: 1, unpack_rate: 128, bytes_per_conflict: 512, ..WORMHOLE_CORE };

@@ -90,6 +90,11 @@ impl Torus {
         (tile.y * self.width + tile.x) as usize
     }
 
+    /// Whether two links both run along rows, or both along columns.
+    pub fn are_parallel(self, a: Link, b: Link) -> bool {
+        (a < self.tile_count()) == (b < self.tile_count())
+    }
+
     /// The tiles that a link leaves and enters.
     pub fn link_ends(self, link: Link) -> (Noc0Coord, Noc0Coord) {
         let (from, to) = match link.checked_sub(self.tile_count()) {

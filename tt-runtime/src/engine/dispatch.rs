@@ -46,6 +46,8 @@ fn time_wait(turn: &mut Turn<'_, '_>, events: &Events) {
         TaskStatus::Blocked(Wait::Pages { buffer, side, .. }) => Cause::buffer(buffer, side),
         TaskStatus::Blocked(Wait::Semaphore { semaphore, .. }) => Cause::Semaphore(semaphore),
         TaskStatus::NoSlot => Cause::Slot,
+        // The effect that it tries again counts the wait, from the times of the write.
+        TaskStatus::OpenWrite => return,
         TaskStatus::Ready => return turn.task.timeline.start_no_earlier_than(events.now),
         TaskStatus::Finished | TaskStatus::Failed | TaskStatus::Undecided => {
             unreachable!("nothing wakes a task that has ended")

@@ -6,7 +6,8 @@ use std::collections::BinaryHeap;
 use super::data::ParcelId;
 use super::state::SemaphoreAt;
 use crate::fabric::RouterId;
-use crate::noc::Cycle;
+use crate::launch::ChipIndex;
+use crate::noc::{Cycle, Wake};
 use crate::order::{Change, Thread};
 
 /// The longest delay that a shuffled schedule adds at once. It is a few round trips, so anything can overtake.
@@ -17,6 +18,8 @@ pub(super) enum Event {
     Resume(Thread),
     /// A set or increment reaches a semaphore.
     Signal(SemaphoreAt, Change),
+    /// A write between the cores of a chip may be able to go on.
+    Network(ChipIndex, Wake),
     /// A router of the fabric may have work.
     Router(RouterId),
     /// Under a shuffled schedule, a parcel's source is read.

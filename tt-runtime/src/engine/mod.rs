@@ -44,7 +44,7 @@ mod turn;
 mod verify;
 
 pub(crate) use self::attempts::run;
-use self::effects::shared::{fabric, semaphore, transfer};
+use self::effects::shared::{fabric, semaphore, transfer, turns};
 use self::events::Event;
 use self::setup::Setup;
 pub(crate) use self::setup::Start;
@@ -114,6 +114,7 @@ fn run_tasks<'p>(setup: &Setup<'p>, world: &mut World<'p>, host: &mut HostState<
                 dispatch::resume(&mut Turn::new(setup, task, host), world);
             }
             Event::Signal(semaphore, change) => semaphore::land(world, semaphore, change),
+            Event::Network(chip, wake) => turns::wake(&mut world.shared, &mut tasks, chip, wake),
             Event::Router(router) => fabric::wake_router(&mut world.shared, router),
             Event::Send(parcel) => transfer::send_parcel(world, parcel),
             Event::Deliver(parcel, target) => transfer::deliver_parcel(world, &mut host.math.pool, parcel, target),

@@ -121,10 +121,8 @@ impl<'p> Setup<'p> {
 
     /// When the kernels of a chip start.
     pub fn start_of(&self, chip: ChipIndex) -> Cycle {
-        match &self.placed.chips {
-            Some(chips) => chip.index() as u64 * u64::from(chips.tables.topology().start_skew()),
-            None => 0,
-        }
+        let skew = self.placed.chips.as_ref().map_or(0, |chips| chips.tables.topology().start_skew());
+        self.spec.core.start_up + chip.index() as u64 * u64::from(skew)
     }
 
     /// The threads of all cores, with a kernel or without.

@@ -54,6 +54,12 @@ impl Channel {
         self.drained.max(clear).min(clear + cycles)
     }
 
+    /// How long it needs for what is booked.
+    #[inline]
+    pub fn backlog(&self, now: Cycle) -> Cycle {
+        self.drained.saturating_sub(now)
+    }
+
     /// Books a packet, which keeps its lane until `clear`.
     #[inline]
     pub fn book(&mut self, lane: Lane, now: Cycle, load: Usage, clear: Cycle) {

@@ -13,14 +13,20 @@
 //! A multicast first reserves its whole tree, and then has that to
 //! itself. `plane` does this for one NoC, and `network` adds the time of the RISC-V, the hops and the memory.
 //!
+//! A write from core to core is booked later than it is submitted if others want its route: `arbiter` decides whose
+//! turn it is, and `core_writes` takes the write through that. A DRAM `bank` loses time when it has both reads and writes to do.
+//!
 //! # Invariants
 //!
-//! - The [`Times`] of a transfer never change once they are returned. A later transfer cannot delay an earlier one.
+//! - The [`Times`] of a transfer never change once it is booked. A later transfer cannot delay an earlier one.
 //! - Transfers are submitted in about the order of their start. The engine sees to that.
 //! - On one NoC, a core's writes to one destination land in order, as do its reads from one source and its multicasts.
 //! - Only time is decided here. No verdict and no byte depends on it.
 
+mod arbiter;
+mod bank;
 mod channel;
+mod core_writes;
 mod network;
 mod plane;
 #[cfg(test)]
@@ -28,7 +34,9 @@ mod tests;
 mod transfer;
 
 pub(crate) use {
+    arbiter::Wake,
     channel::Usage,
+    core_writes::Progress,
     network::Network,
     transfer::{Cycle, Endpoint, Times, Transfer, TransferKind},
 };

@@ -3,7 +3,10 @@
 use tt_kernel_ir::ir::USUAL_CHANNEL;
 use tt_kernel_ir::{Core, Cores};
 
-use super::channel::{Channel, Lane, Usage};
+use super::arbiter::Arbiter;
+use super::bank::DramBank;
+use super::channel::{Lane, Usage};
+use super::core_writes::OpenWrite;
 use super::plane::{Packet, Plane};
 use super::transfer::{Cycle, Endpoint, Times, Transfer, TransferKind};
 use crate::chip::{Chip, Noc0Coord, NocId, Spec};
@@ -12,20 +15,25 @@ use crate::memory::Bank;
 /// The state of a chip's NoCs and DRAM banks during one launch.
 pub(crate) struct Network {
     chip: Chip,
-    spec: &'static Spec,
-    planes: [Plane; 2],
+    pub(super) spec: &'static Spec,
+    pub(super) planes: [Plane; 2],
     /// For each NoC, by tile.
     senders: [Vec<Sender>; 2],
-    banks: Vec<Channel>,
+    pub(super) arbiter: Arbiter,
+    /// By the thread that they belong to.
+    pub(super) open_writes: Vec<Option<OpenWrite>>,
+    banks: Vec<DramBank>,
     /// When the last write landed, for each NoC, by tile and bank. A short one would otherwise pass a long one.
     dram_landed: [Vec<Cycle>; 2],
 }
 
 /// What a core's network interface remembers of its earlier writes and multicasts.
 #[derive(Clone, Copy, Debug, Default)]
-struct Sender {
+pub(super) struct Sender {
     /// When the last command started to leave, and so made room for the next.
-    accepted: Cycle,
+    pub accepted: Cycle,
+    /// When the last packet of a write to a core had left.
+    pub sent: Cycle,
     /// The rectangle whose path a linked multicast left reserved.
     reserved: Option<Cores>,
     multicast_landed: Cycle,
@@ -40,7 +48,9 @@ impl Network {
             spec,
             planes: NocId::ALL.map(|noc| Plane::new(chip.torus(noc), spec.noc.buffer_flits)),
             senders: NocId::ALL.map(|noc| vec![Sender::default(); chip.torus(noc).tile_count()]),
-            banks: vec![Channel::default(); chip.dram_banks() as usize],
+            arbiter: Arbiter::default(),
+            open_writes: Vec::new(),
+            banks: vec![DramBank::default(); chip.dram_banks() as usize],
             dram_landed: NocId::ALL.map(|noc| vec![0; chip.torus(noc).tile_count() * chip.dram_banks() as usize]),
         }
     }
@@ -69,7 +79,7 @@ impl Network {
 
     /// What each DRAM bank has read and written.
     pub fn bank_usage(&self) -> impl Iterator<Item = Usage> {
-        self.banks.iter().map(|bank| bank.usage)
+        self.banks.iter().map(DramBank::usage)
     }
 
     /// Requests are single flits, so only the responses contend.
@@ -86,7 +96,7 @@ impl Network {
         for load in packets(self.spec, bytes) {
             times.issued += issue;
             let (ready, cycles) = match from {
-                Bank::Dram(bank) => self.book_bank(bank, Lane::RESPONSE, now, load.bytes),
+                Bank::Dram(bank) => self.banks[bank as usize].book(self.spec, Lane::RESPONSE, now, load.bytes),
                 Bank::L1(_) => (now, load.bytes * 1000 / timing.l1_read_rate),
             };
             let packet = Packet {
@@ -105,8 +115,7 @@ impl Network {
 
     #[inline(always)]
     fn write(&mut self, now: Cycle, transfer: Transfer, to: Bank) -> Times {
-        let timing = &self.spec.noc;
-        let issue = if transfer.uses_state { timing.issue_with_state } else { timing.issue_write };
+        let issue = self.write_issue(transfer);
         let ends = [Bank::L1(transfer.initiator), to].map(Endpoint::Memory);
         self.send(now, transfer.noc, ends, transfer.bytes, Lane::write(transfer.virtual_channel), issue)
     }
@@ -138,7 +147,8 @@ impl Network {
         let out = self.latency(route.hops()) + dram.map_or(0, |_| timing.dram_latency);
         let mut times = Times::at(now);
         for load in packets(self.spec, bytes) {
-            let (sink_ready, cycles) = dram.map_or((now, 0), |bank| self.book_bank(bank, lane, now, load.bytes));
+            let (sink_ready, cycles) =
+                dram.map_or((now, 0), |bank| self.banks[bank as usize].book(self.spec, lane, now, load.bytes));
             let sender = &mut self.senders[noc.index()][torus.tile_index(route.from)];
             times.issue(sender.accepted, issue);
             let packet = Packet {
@@ -194,19 +204,18 @@ impl Network {
         Times { landed: sender.multicast_landed, acked: sender.multicast_acked, ..times }
     }
 
-    /// When a DRAM bank can start on `bytes`, and how long it takes.
+    /// What each packet of a write takes its RISC-V.
     #[inline(always)]
-    fn book_bank(&mut self, bank: u32, lane: Lane, now: Cycle, bytes: u64) -> (Cycle, Cycle) {
-        let accessed = u64::from((bytes as u32).next_multiple_of(self.spec.dram_read_alignment));
-        let busy = (accessed * 1000 + self.spec.noc.dram_rate / 2) / self.spec.noc.dram_rate;
-        let bank = &mut self.banks[bank as usize];
-        let start = bank.opening(lane, now, busy);
-        bank.book(lane, now, Usage { busy, bytes }, start + busy);
-        (start, busy)
+    pub(super) fn write_issue(&self, transfer: Transfer) -> Cycle {
+        if transfer.uses_state { self.spec.noc.issue_with_state } else { self.spec.noc.issue_write }
+    }
+
+    pub(super) fn sender(&mut self, noc: NocId, tile: Noc0Coord) -> &mut Sender {
+        &mut self.senders[noc.index()][self.planes[noc.index()].torus.tile_index(tile)]
     }
 
     /// The time of one flit from tile to tile on an idle NoC.
-    fn latency(&self, hops: u64) -> Cycle {
+    pub(super) fn latency(&self, hops: u64) -> Cycle {
         let timing = &self.spec.noc;
         hops * timing.hop + 2 * timing.port + timing.interface
     }
@@ -215,7 +224,7 @@ impl Network {
         if let Bank::Dram(_) = bank { self.spec.noc.dram_latency } else { 0 }
     }
 
-    fn core(&self, core: Core) -> Noc0Coord {
+    pub(super) fn core(&self, core: Core) -> Noc0Coord {
         self.chip.logical_to_noc0(core).expect("a transfer names only cores that exist")
     }
 
@@ -230,8 +239,12 @@ impl Network {
 /// The flits and payload of each packet of a transfer. There is at least one.
 fn packets(spec: &'static Spec, bytes: u32) -> impl Iterator<Item = Usage> {
     let rests = std::iter::successors(Some(bytes), |rest| rest.checked_sub(spec.packet_bytes).filter(|&rest| rest > 0));
-    rests.map(|rest| {
-        let bytes = rest.min(spec.packet_bytes);
-        Usage { busy: u64::from(1 + bytes.div_ceil(spec.flit_bytes)), bytes: bytes.into() }
-    })
+    rests.map(|rest| packet_of(spec, rest))
+}
+
+/// The flits and payload of the first packet of `bytes`.
+#[inline(always)]
+pub(super) fn packet_of(spec: &Spec, bytes: u32) -> Usage {
+    let bytes = bytes.min(spec.packet_bytes);
+    Usage { busy: u64::from(1 + bytes.div_ceil(spec.flit_bytes)), bytes: bytes.into() }
 }

@@ -89,7 +89,7 @@ impl Plane {
         }
 
         let longest_wasted_gap = share(load.busy, blocking.gap);
-        let crossing = load.busy + share(source_cycles - load.busy, blocking.slow_source);
+        let crossing = load.busy + blocking.handover + share(source_cycles - load.busy, blocking.slow_source);
         for (((link, opening), head), ahead) in route.links().zip(&*openings).zip(&*heads).zip(&heads[reach..]) {
             let lost = (head - opening).min(longest_wasted_gap) + share(ahead - head, blocking.stall);
             channels[link].hold(lane, opening + crossing + lost);

@@ -8,6 +8,7 @@ use super::*;
 use crate::chip::NocId::{Noc0, Noc1};
 use crate::chip::{Board, Chip, Noc0Coord, NocId};
 use crate::memory::Bank;
+use crate::order::Thread;
 
 const ORIGIN: Core = Core::new(0, 0);
 
@@ -92,6 +93,79 @@ fn reads_and_writes_share_a_bank_across_the_nocs() {
     let bank = Bank::Dram(4);
     let both = [transfer(Noc0, ORIGIN, Read { from: bank }, 2048), transfer(Noc1, ORIGIN, Write { to: bank }, 2048)];
     assert!(duration(2, 200, |kernel, _| both[kernel as usize]) > 1.9 * duration(1, 200, |_, _| both[0]));
+}
+
+#[test]
+fn a_bank_loses_time_with_the_bytes_that_it_reads_and_writes_at_once() {
+    let bank = Bank::Dram(4);
+    let busy = |bytes, pause| {
+        let mut network = network();
+        for _ in 0..65_536 / bytes {
+            network.submit(0, transfer(Noc0, ORIGIN, Read { from: bank }, bytes));
+        }
+        network.submit(pause, transfer(Noc1, ORIGIN, Write { to: bank }, 16_384));
+        network.bank_usage().nth(4).unwrap().busy as f64
+    };
+    let apart = busy(2048, 10_000);
+    assert!((1.1..1.25).contains(&(busy(2048, 0) / apart)));
+    assert!((0.99..1.01).contains(&(busy(8192, 0) / busy(512, 0))));
+}
+
+/// When each core's `count` writes to cores are acknowledged, if they take turns as the engine has them do.
+fn finish_times_by_turns(cores: &[Core], count: u32, nth: impl Fn(usize, u32) -> (NocId, Core, u32)) -> Vec<Cycle> {
+    let mut network = network();
+    let mut finished = vec![0; cores.len()];
+    let mut started = vec![0; cores.len()];
+    let mut wakes = Vec::new();
+    let mut queue: BinaryHeap<_> = (0..cores.len()).map(|core| Reverse((0, Ok(core)))).collect();
+    while let Some(Reverse((now, event))) = queue.pop() {
+        let booked = match event {
+            Err(wake) => network.wake(now, wakes[wake]),
+            Ok(core) => {
+                let (noc, to, bytes) = nth(core, started[core]);
+                started[core] += 1;
+                let write = transfer(noc, cores[core], Write { to: Bank::L1(to) }, bytes);
+                match network.write_to_core(now, write, to, Thread::new(core)) {
+                    Progress::Booked(times) => Some((Thread::new(core), times)),
+                    Progress::Open(_) => None,
+                }
+            }
+        };
+        for (time, wake) in network.wakes() {
+            queue.push(Reverse((time.max(now), Err::<usize, usize>(wakes.len()))));
+            wakes.push(wake);
+        }
+        if let Some((thread, times)) = booked {
+            let core = thread.index();
+            if started[core] < count {
+                queue.push(Reverse((times.issued.max(now), Ok(core))));
+            } else {
+                finished[core] = times.acked;
+            }
+        }
+    }
+    finished
+}
+
+#[test]
+fn the_core_nearest_to_a_crowded_link_gets_half_of_it() {
+    let cores: Vec<_> = Cores::row(0, 0..6).iter().collect();
+    let ends = finish_times_by_turns(&cores, 100, |_, _| (Noc0, Core::new(7, 0), 2048));
+    let alone = 100.0 * 65.0;
+    assert!((1.9..2.2).contains(&(ends[5] as f64 / alone)), "{ends:?}");
+    assert!((5.9..6.4).contains(&(ends[0] as f64 / alone)), "{ends:?}");
+}
+
+#[test]
+fn writes_that_go_round_the_rings_all_get_their_turn() {
+    let cores: Vec<_> = Cores::grid(8, 8).iter().collect();
+    for seed in 0..5 {
+        let ends = finish_times_by_turns(&cores, 30, |core, index| {
+            let mut rng = fastrand::Rng::with_seed(seed << 32 | (core as u64) << 16 | u64::from(index));
+            (NocId::ALL[rng.usize(..2)], cores[rng.usize(..64)], rng.u32(1..20_000))
+        });
+        assert!(!ends.contains(&0), "seed {seed}: {ends:?}");
+    }
 }
 
 #[test]

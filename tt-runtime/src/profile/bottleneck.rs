@@ -84,6 +84,24 @@ pub enum Bottleneck {
     Latency,
 }
 
+impl Bottleneck {
+    /// Its kind in a word or two, such as `DRAM` or `math`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Dram { .. } => "DRAM",
+            Self::Link { .. } => "NoC",
+            Self::Fabric { .. } => "fabric",
+            Self::Math { .. } => "math",
+            Self::Unpack { .. } => "unpacking",
+            Self::Pack { .. } => "packing",
+            Self::Instructions { .. } => "instructions",
+            Self::Starved { .. } => "starved buffer",
+            Self::Full { .. } => "full buffer",
+            Self::Latency => "latency",
+        }
+    }
+}
+
 impl Profile {
     /// The bottleneck, and a sentence about it.
     pub fn bottleneck(&self) -> (Bottleneck, String) {

@@ -4,6 +4,7 @@ mod bottleneck;
 mod history;
 mod page;
 mod recorder;
+mod roofline;
 mod span;
 mod summary;
 mod trace;
@@ -16,7 +17,9 @@ use tt_kernel_ir::{Core, Direction, Location};
 pub use bottleneck::Bottleneck;
 use history::History;
 pub(crate) use page::Page;
+pub use page::{STYLE, Text};
 pub(crate) use recorder::Recorder;
+pub use roofline::{Roofline, TensorTraffic};
 pub(crate) use span::{Activity, Cause, LineId, RingId, Span, Unit};
 
 use crate::chip::{Chip, Noc0Coord};
@@ -41,6 +44,7 @@ pub(crate) struct Profile {
     pub cycles: Cycle,
     pub kernels: Vec<KernelProfile>,
     pub buffers: Vec<BufferProfile>,
+    pub tensors: Vec<TensorTraffic>,
     pub semaphores: Vec<String>,
     /// In the order of their threads.
     pub tasks: Vec<TaskProfile>,
@@ -86,6 +90,8 @@ pub(crate) struct TaskProfile {
     pub end: Cycle,
     /// By unit.
     pub busy: [Cycle; Unit::COUNT],
+    /// The part of math's work that is neither a call nor set-up.
+    pub pure_math: Cycle,
 }
 
 /// One buffer on one core that used it.

@@ -72,9 +72,11 @@ mod share_links {
 }
 
 #[test]
-fn a_write_on_another_channel_does_not_queue_behind_a_stream() {
+fn a_write_takes_turns_with_a_stream_on_its_channel_and_passes_one_on_another() {
     let cycles = |channel| n150().run(share_links::Args { channel }.on(Cores::grid(4, 1))).unwrap().cycles();
-    assert!(cycles(0) + 2000 < cycles(1), "{} and {}", cycles(0), cycles(1));
+    // The stream has 16 packets of 257 cycles. A word waits for the rest of one, and never for them all.
+    let waited = cycles(1) - cycles(0);
+    assert!((16 * 30..16 * 257 / 2).contains(&waited), "{waited}");
 }
 
 /// The sender uses its own copy of a multicast after a flag that came back to it, or that it set itself.

@@ -14,20 +14,37 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
+use parameters::Parameters;
 use rows::Row;
 use score::Comparison;
 use tt_examples::{Outputs, Result};
 use workloads::Extras;
+use workloads::streaming::Operation;
 
-/// The published measurements. `README.md` beside the file says how to read them.
+// The published measurements. `README.md` beside the files says how to read them.
 const SILICON: &[u8] = include_bytes!("../../measurements/silicon.csv");
+const CONGESTION: &[u8] = include_bytes!("../../measurements/congestion.csv");
+const ELEMENTWISE: &[u8] = include_bytes!("../../measurements/elementwise.csv");
+const OPERATIONS: &[u8] = include_bytes!("../../measurements/ttnn-ops.csv");
+
+/// All published rows, but of TT-NN's operations only those that stream: the others do not say how they are tiled.
+fn published_rows() -> Result<Vec<Row>> {
+    let streams =
+        |row: &Row| Parameters::parse(&row.arch, &row.parameters).is_ok_and(|row| Operation::of(&row).is_ok());
+    let mut rows = Vec::new();
+    for file in [SILICON, CONGESTION, ELEMENTWISE] {
+        rows.extend(rows::parse(file)?);
+    }
+    rows.extend(rows::parse(OPERATIONS)?.into_iter().filter(streams));
+    Ok(rows)
+}
 
 /// Prints the predicted time of each workload in a file beside the time measured on a card
 ///
-/// The last line is `N of M rows modeled, median error X%, 90th percentile Y%`.
+/// A `*` marks every fourth row of a file: no constant is fitted to those of the published ones. The last line is `N of M rows modeled, median error X%, 90th percentile Y%`.
 #[derive(clap::Parser)]
 pub struct Cli {
-    /// A CSV file with the columns arch, workload, parameters, metric, value and unit [default: the published measurements]
+    /// A CSV file with the columns arch, workload, parameters, metric, value and unit, or with those of ttnn-ops.csv [default: the published measurements]
     file: Option<PathBuf>,
     /// Only the rows whose arch, workload or parameters contain this text; --export, --trace and --report show the first
     #[arg(long, value_name = "TEXT")]
@@ -67,7 +84,7 @@ pub fn run(Cli { file, only, explain, export, outputs }: Cli) -> Result {
             let rows = fs::read(path).map_err(Into::into).and_then(|bytes| rows::parse(&bytes));
             rows.map_err(|error| format!("{}: {error}", path.display()))?
         }
-        None => rows::parse(SILICON)?,
+        None => published_rows()?,
     };
     if let Some(text) = only {
         rows.retain(|row| row.to_string().contains(&text));

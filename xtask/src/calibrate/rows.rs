@@ -4,8 +4,13 @@ use std::fmt;
 
 use csv::{ReaderBuilder, Trim};
 use tt_examples::Result;
+use tt_runtime::Board;
+
+use super::workloads::TTNN_OPERATION;
 
 const COLUMNS: [&str; 6] = ["arch", "workload", "parameters", "metric", "value", "unit"];
+/// Those of a file of TT-NN's operations.
+const OPERATION_COLUMNS: [&str; 7] = ["board", "grid", "operation", "inputs", "output", "options", "ns"];
 
 /// One measurement, as text: a field that makes no sense skips only its own row.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +21,26 @@ pub struct Row {
     pub metric: String,
     pub value: String,
     pub unit: String,
+    /// Whether it is one of every fourth row of its file, to which no constant is fitted.
+    pub is_held_out: bool,
+}
+
+impl Row {
+    /// `fields` are those of one of the two lists of columns.
+    fn new(fields: &[&str], number: usize) -> Self {
+        let [arch, workload, parameters, metric, value, unit] = match *fields {
+            [board, grid, operation, inputs, output, options, ns] => {
+                let arch = board.parse().map_or_else(|_| board.to_owned(), |board: Board| board.arch().to_string());
+                let mut parameters = format!("card={board};grid={grid};op={operation};inputs={inputs};output={output}");
+                for option in options.split_whitespace() {
+                    parameters += &format!(";{option}{}", if option.contains('=') { "" } else { "=1" });
+                }
+                [arch.to_lowercase(), TTNN_OPERATION.into(), parameters, "time".into(), ns.into(), "ns".into()]
+            }
+            _ => std::array::from_fn(|column| fields[column].to_owned()),
+        };
+        Self { arch, workload, parameters, metric, value, unit, is_held_out: number.is_multiple_of(4) }
+    }
 }
 
 impl fmt::Display for Row {
@@ -32,8 +57,9 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>> {
         builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All).comment(Some(b'#'));
         let mut records = builder.from_reader(text.as_bytes()).into_records();
         let header = records.by_ref().flatten().find_map(|record| {
-            let places = COLUMNS.map(|name| record.iter().position(|field| field.eq_ignore_ascii_case(name)));
-            Some((places.into_iter().collect::<Option<Vec<_>>>()?, record))
+            let place = |name: &&str| record.iter().position(|field| field.eq_ignore_ascii_case(name));
+            let places = |names: &[&str]| names.iter().map(place).collect::<Option<Vec<_>>>();
+            Some((places(&COLUMNS).or_else(|| places(&OPERATION_COLUMNS))?, record))
         });
         let Some((places, header)) = header else { continue };
         let mut rows = Vec::new();
@@ -47,13 +73,14 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Row>> {
                 let fields = format!("line {line} has {} fields and the header {}", record.len(), header.len());
                 return Err(format!("{fields}; put quotes round a field that contains {delimiter:?}").into());
             }
-            let [arch, workload, parameters, metric, value, unit] =
-                std::array::from_fn(|column| record.get(places[column]).unwrap_or("").to_owned());
+            let fields: Vec<_> = places.iter().map(|place| record.get(*place).unwrap_or("")).collect();
+            let row = Row::new(&fields, rows.len() + 1);
+            let value = &row.value;
             // Spreadsheets that separate fields with semicolons also group thousands with points.
             if delimiter == b';' && value.split_once('.').is_some_and(|(high, low)| high.len() <= 3 && low.len() == 3) {
                 return Err(format!("line {line}: `{value}` is ambiguous; write numbers such as 1234.5").into());
             }
-            rows.push(Row { arch, workload, parameters, metric, value, unit });
+            rows.push(row);
         }
         return Ok(rows);
     }

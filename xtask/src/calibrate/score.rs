@@ -47,11 +47,14 @@ pub fn percentile(errors: &[f64], share: f64) -> f64 {
 
 pub fn print(rows: &[Row], outcomes: &[std::result::Result<Comparison, String>], explain: bool) -> Result {
     let mut by_workload = BTreeMap::<_, Vec<_>>::new();
-    println!("{:>12} {:>12} {:6} {:>7}  row", "measured", "predicted", "unit", "error");
+    let mut held_out = Vec::new();
+    println!("{:>12} {:>12} {:6} {:>7}   row", "measured", "predicted", "unit", "error");
     for (row, outcome) in rows.iter().zip(outcomes) {
         let Ok(comparison @ Comparison { measured, predicted, report, ignored }) = outcome else { continue };
         let note = if ignored.is_empty() { String::new() } else { format!(" (ignored: {})", ignored.join(", ")) };
-        println!("{measured:12.1} {predicted:12.1} {:6} {:+6.1}%  {row}{note}", row.unit, comparison.error());
+        let mark = if row.is_held_out { '*' } else { ' ' };
+        held_out.extend(row.is_held_out.then(|| comparison.error()));
+        println!("{measured:12.1} {predicted:12.1} {:6} {:+6.1}% {mark} {row}{note}", row.unit, comparison.error());
         if explain {
             println!("{report}\n");
         }
@@ -71,8 +74,15 @@ pub fn print(rows: &[Row], outcomes: &[std::result::Result<Comparison, String>],
         let [median, worst] = [0.5, 1.0].map(|share| percentile(errors, share));
         println!("{workload:24} {:4} {median:6.1}% {worst:6.1}%", errors.len());
     }
-    let [median, ninetieth] = [0.5, 0.9].map(|share| percentile(&errors, share));
-    let modeled = format!("{} of {} rows modeled", errors.len(), rows.len());
-    println!("\n{modeled}, median error {median:.1}%, 90th percentile {ninetieth:.1}%");
+    println!();
+    if !held_out.is_empty() {
+        println!("every fourth row (*): {} modeled, {}", held_out.len(), statistics(&held_out));
+    }
+    println!("{} of {} rows modeled, {}", errors.len(), rows.len(), statistics(&errors));
     Ok(())
+}
+
+fn statistics(errors: &[f64]) -> String {
+    let [median, ninetieth] = [0.5, 0.9].map(|share| percentile(errors, share));
+    format!("median error {median:.1}%, 90th percentile {ninetieth:.1}%")
 }

@@ -6,7 +6,7 @@ use crate::calibrate::parameters::Parameters;
 use crate::calibrate::rows::{self, Row};
 use crate::calibrate::score::{Comparison, percentile};
 use crate::calibrate::workloads::matmul::Tiling;
-use crate::calibrate::{SILICON, compare_all};
+use crate::calibrate::{CONGESTION, ELEMENTWISE, OPERATIONS, SILICON, compare_all, published_rows};
 
 const HEADER: &str = "arch,workload,parameters,metric,value,unit";
 
@@ -29,6 +29,42 @@ fn the_fabric_rows_are_within_their_error_bound() {
         rows::parse(SILICON).unwrap().into_iter().filter(|row| row.workload.starts_with("fabric")).collect();
     let errors: Vec<_> = compare_all(&rows).into_iter().map(|outcome| outcome.unwrap().error()).collect();
     assert!(rows.len() > 15 && percentile(&errors, 0.5) <= 15.0, "{errors:?}");
+}
+
+fn errors_of(rows: impl IntoIterator<Item = Row>) -> Vec<f64> {
+    let rows: Vec<_> = rows.into_iter().collect();
+    assert!(!rows.is_empty());
+    compare_all(&rows).into_iter().map(|outcome| outcome.unwrap().error()).collect()
+}
+
+#[test]
+fn a_large_add_is_within_12_percent_on_both_chips() {
+    let is_add = |row: &Row| row.parameters.contains("op=add") && row.parameters.contains("bf16");
+    let errors = errors_of(rows::parse(ELEMENTWISE).unwrap().into_iter().filter(is_add));
+    assert!(errors.len() == 2 && percentile(&errors, 1.0) <= 12.0, "{errors:?}");
+}
+
+#[test]
+fn all_to_all_writes_are_within_20_percent() {
+    let is_quick = |row: &Row| row.workload == "l1_all_to_all_write" && row.value.parse::<f64>().unwrap() < 50_000.0;
+    let errors = errors_of(rows::parse(CONGESTION).unwrap().into_iter().filter(is_quick));
+    assert!(percentile(&errors, 0.9) <= 20.0, "{errors:?}");
+}
+
+#[test]
+fn the_short_operations_that_stream_are_within_the_error_bounds() {
+    let is_short = |row: &Row| row.workload == "ttnn_op" && row.unit == "ns" && row.value.len() <= 5;
+    let errors = errors_of(published_rows().unwrap().into_iter().filter(is_short));
+    assert!(errors.len() > 20 && percentile(&errors, 0.5) <= 7.0, "{errors:?}");
+}
+
+#[test]
+fn an_operation_that_does_more_than_stream_is_skipped_with_the_reason() {
+    let rows = rows::parse(OPERATIONS).unwrap();
+    assert!(rows.iter().map(|row| row.is_held_out).take(5).eq([false, false, false, true, false]));
+    let softmax = rows.iter().find(|row| row.parameters.contains("op=softmax")).unwrap();
+    let error = Comparison::of(softmax, Default::default()).err().unwrap();
+    assert_eq!(error.to_string(), "this `softmax` does more than stream whole pages");
 }
 
 /// Whole numbers so small that every format holds them, and their sums, exactly.
@@ -100,6 +136,7 @@ fn a_row_that_makes_no_sense_is_skipped_with_the_reason() {
         ("wormhole,l1_read,core=0:0;peer=1:1;count=1;bytes=64,duration,,cycles", "the value ``"),
         ("wormhole,l1_read,core=0:0;peer=1:1;count=1;bytes=64,duration,1,GB/s", "in `GB/s`"),
         ("wormhole,l1_read,core=0:0;peer=1:1;count=1;bytes=64,jitter,1,cycles", "no metric `jitter`"),
+        ("wormhole,ttnn_op,op=relu;inputs=1x0x32x32:bf16:tile,time,1,ns", "is not a tensor such as"),
         ("wormhole,dram_read,cores=1;distinct_banks=13;count=1;bytes=64,duration,1,cycles", "more than the 12"),
     ] {
         assert!(compare(line).is_err_and(|error| error.contains(reason)), "{line}");

@@ -5,8 +5,10 @@ use tt_kernel_ir::ir::Side;
 use crate::chip::NocId;
 use crate::engine::setup::Setup;
 use crate::engine::state::{Task, World};
-use crate::launch::{BufferId, ChipIndex, CoreId};
-use crate::profile::{BufferProfile, FabricProfile, KernelProfile, Profile, Recorder, RingProfile, TaskProfile};
+use crate::launch::{Binding, BufferId, ChipIndex, CoreId, TensorId};
+use crate::profile::{
+    BufferProfile, FabricProfile, KernelProfile, Profile, Recorder, RingProfile, TaskProfile, TensorTraffic,
+};
 
 pub(in crate::engine) fn profile(
     setup: &Setup<'_>,
@@ -40,6 +42,7 @@ pub(in crate::engine) fn profile(
         kernel: task.kernel_id,
         end: task.timeline.end(),
         busy: task.timeline.busy,
+        pure_math: task.timeline.pure_math,
     });
     let kernels = placed.kernels.iter().map(|kernel| KernelProfile {
         name: kernel.function().name.clone(),
@@ -52,6 +55,20 @@ pub(in crate::engine) fn profile(
         chip: chips.each[chip].id,
         busiest: fabric.routers.busiest(),
     });
+    let is_on_chip = |tensor| {
+        placed.kernels.iter().any(|kernel| kernel.chip == chip && kernel.bindings.contains(&Binding::Tensor(tensor)))
+    };
+    let tensors = TensorId::enumerate(&placed.tensors).filter(|(id, _)| is_on_chip(*id)).map(|(id, tensor)| {
+        let layout = tensor.raw.layout();
+        TensorTraffic {
+            name: tensor.name.clone(),
+            shape: layout.shape.clone(),
+            format: layout.format,
+            placement: layout.placement,
+            bytes_read: world.shared.moved[id].read,
+            bytes_written: world.shared.moved[id].written,
+        }
+    });
     let mut lines = recorder.lines(placed);
     lines.retain(|line| placed.kernels[line.kernel].chip == chip);
     Profile {
@@ -63,6 +80,7 @@ pub(in crate::engine) fn profile(
         cycles: last.map_or(0, |task| task.timeline.end()),
         kernels: kernels.collect(),
         buffers: buffers.collect(),
+        tensors: tensors.collect(),
         semaphores: placed.semaphores.clone(),
         tasks: shown_tasks.collect(),
         rings,

@@ -14,6 +14,8 @@ use crate::order::{Channels, Clock, CursorHistory, LaterSignals, Shadows, Signal
 pub(in crate::engine) struct CoreState<'p> {
     pub buffers: Vec<Buffer<'p>>,
     pub semaphores: Vec<Semaphore>,
+    /// What the NoC has moved into or out of its L1 since its compute kernel last waited for pages.
+    pub noc_bytes: u64,
 }
 
 /// A circular buffer or scratch on one core.
@@ -66,7 +68,7 @@ impl<'p> CoreState<'p> {
             starts: [0; 2],
         });
         let semaphores = later.map(|later| Semaphore { counter: Counter::default(), signals: Signals::new(later) });
-        Self { buffers: buffers.collect(), semaphores: semaphores.collect() }
+        Self { buffers: buffers.collect(), semaphores: semaphores.collect(), noc_bytes: 0 }
     }
 }
 

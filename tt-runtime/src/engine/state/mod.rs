@@ -22,7 +22,7 @@ pub(super) use self::core::{Buffer, CoreState, Handover, OwnCore, SemaphoreAt};
 pub(super) use self::faults::Faults;
 pub(crate) use self::faults::Unchecked;
 pub(super) use self::host::HostState;
-pub(super) use self::shared::{Arrival, Cargo, Fabric, Shared, World};
+pub(super) use self::shared::{Arrival, Cargo, Fabric, Moved, Shared, World};
 pub(super) use self::task::{Stream, Task, TaskStatus, Wait};
 use super::address::AreaId;
 use super::data::{Area, Areas};

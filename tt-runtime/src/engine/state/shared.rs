@@ -23,12 +23,21 @@ pub(in crate::engine) struct World<'p> {
 
 pub(in crate::engine) struct Shared<'p> {
     pub tensors: Vec<Storage<'p>>,
+    /// By tensor.
+    pub moved: Vec<Moved>,
     pub channels: Channels,
     /// By chip.
     pub networks: Vec<Network>,
     pub fabric: Option<Fabric<'p>>,
     pub events: Events,
     pub parcels: Parcels<'p>,
+}
+
+/// The bytes of a tensor that have crossed the NoC.
+#[derive(Clone, Copy, Default)]
+pub(in crate::engine) struct Moved {
+    pub read: u64,
+    pub written: u64,
 }
 
 /// The routers, with their clients and what they carry.
@@ -83,6 +92,7 @@ impl<'p> World<'p> {
         });
         let shared = Shared {
             tensors: tensors.collect(),
+            moved: vec![Moved::default(); placed.tensors.len()],
             channels: Channels::default(),
             networks: (0..placed.chip_count()).map(|_| Network::new(placed.device.chip())).collect(),
             fabric: placed.chips.as_ref().map(|chips| Fabric::new(&chips.tables)),

@@ -7,7 +7,7 @@ use tt_tile_math::Settings;
 
 use crate::engine::data::{DatumId, Section};
 use crate::engine::halt::{Flow, Halt, UnknownOperand};
-use crate::engine::protocol::{CommandBuffers, Dst, Ports};
+use crate::engine::protocol::{CommandBuffers, Destination, Dst, Ports, Via};
 use crate::engine::setup::Setup;
 use crate::engine::timing::{StreamTimes, Timeline};
 use crate::launch::{Binding, BufferId, CoreId, KernelId, Placed, PlacedKernel, SemaphoreId, TensorId};
@@ -19,6 +19,8 @@ pub(in crate::engine) enum TaskStatus {
     Blocked(Wait),
     /// It waits for a router to have room. That comes, unless the fabric itself is stuck.
     NoSlot,
+    /// It waits for its last write to get its turn on the NoC, which comes.
+    OpenWrite,
     Finished,
     Failed,
     /// It cannot go on without data.
@@ -62,6 +64,8 @@ pub(in crate::engine) struct Task<'p> {
     pub covered: Option<(Cores, Loc)>,
 
     pub ports: Ports<'p, Stream>,
+    /// The stream and the line of a write whose times are not known yet.
+    pub open_write: Option<(Via, Destination, Loc)>,
     pub commands: CommandBuffers,
     pub dst: Dst,
     pub clocks: KernelClocks,
@@ -96,6 +100,7 @@ impl<'p> Task<'p> {
             has_looked_ahead: false,
             covered: None,
             ports: Ports::new(kernel.function()),
+            open_write: None,
             commands: CommandBuffers::default(),
             dst: Dst::new(math),
             clocks: KernelClocks::new(thread, sync),

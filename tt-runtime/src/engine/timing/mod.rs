@@ -28,7 +28,11 @@ pub(super) struct Timeline {
     clocks: [Cycle; Unit::COUNT],
     /// How long each unit has worked.
     pub busy: [Cycle; Unit::COUNT],
+    /// The part of math's work that is neither a call nor set-up.
+    pub pure_math: Cycle,
     pipeline: Pipeline,
+    /// The cycles that the unpacker has yet to lose to others that use L1.
+    conflicts: Cycle,
     /// Whether it has stored to L1 since it last made sure that its stores had arrived.
     has_stored: bool,
     last_transfer: Option<TransferKind>,
@@ -45,6 +49,8 @@ impl Timeline {
             first_line: Recorder::first_line(placed, kernel),
             clocks: [0; Unit::COUNT],
             busy: [0; Unit::COUNT],
+            pure_math: 0,
+            conflicts: 0,
             pipeline: Pipeline::new(
                 placed.kernels[kernel].dst_mode(),
                 placed.settings.fidelity,

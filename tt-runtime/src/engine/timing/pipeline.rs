@@ -2,6 +2,9 @@
 //!
 //! The processor runs one call ahead of the unpacker, and the unpacker one tile ahead of math. Math and the packer
 //! meet only at DST. Set-up is charged where the exported kernel does it: at a change of operation or of formats.
+//!
+//! The NoC and the packer use the same banks of L1 as the unpacker. Their bytes add up to cycles of conflict, which the
+//! unpacker loses in its next calls, unless it has time to spare.
 
 use tt_kernel_ir::ir::Sort;
 use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TILE_SIDE, TileOp, Work};
@@ -35,6 +38,9 @@ fn bytes_of((format, rows): TileSize) -> u64 {
 
 /// The matrix unit takes this many rows at a time.
 const MATRIX_ROWS: u32 = 8;
+
+/// Conflicts in L1 add at most one cycle to this many of unpacking, since the unpacker wins half of them.
+const CYCLES_PER_CONFLICT: Cycle = 4;
 
 /// What the units are set up for, and who has DST.
 pub(super) struct Pipeline {
@@ -104,6 +110,12 @@ fn per(amount: u64, rate: u64) -> Cycle {
 }
 
 impl Timer<'_> {
+    /// Notes that the NoC or the packer has moved bytes through L1.
+    #[inline(always)]
+    pub fn share_l1(&mut self, bytes: u64) {
+        self.timeline.conflicts += per(bytes, self.timeline.costs.bytes_per_conflict);
+    }
+
     /// With half sync, math needs only the half that was released the time before last.
     #[inline(always)]
     pub fn acquire(&mut self) {
@@ -154,6 +166,7 @@ impl Timer<'_> {
         let pipeline = &mut self.timeline.pipeline;
         pipeline.matrix.take_if(|matrix| !spares_vector_unit(*matrix));
         let setup = switch(&mut pipeline.vector, init, costs.init);
+        self.timeline.pure_math += cycles;
         self.occupy(Unit::Math, self.timeline.now(), setup + costs.vector_call + cycles);
     }
 
@@ -178,9 +191,14 @@ impl Timer<'_> {
         let tile = per(pipeline.tile_cycles(costs, op) * u64::from(height.max(MATRIX_ROWS)), TILE_SIDE.into());
         let math = setup + inner * (costs.math_call + rows * columns * tile);
 
+        self.timeline.pure_math += inner * rows * columns * tile;
+        let unpacking = inner * unpack(rows, columns);
+        let conflicts = self.timeline.conflicts.min(unpacking / CYCLES_PER_CONFLICT);
+        self.timeline.conflicts -= conflicts;
+
         let start = self.timeline.now().max(*self.clock(Unit::Unpack));
         *self.clock(Unit::Processor) = start;
-        self.occupy(Unit::Unpack, start, setup + inner * unpack(rows, columns));
+        self.occupy(Unit::Unpack, start, setup + unpacking + conflicts);
         let unpacked = *self.clock(Unit::Unpack);
         // The tiles that a block reuses hold the operand registers, so each call waits for its first pair (fitted).
         let fed = match rows * columns {
@@ -199,6 +217,8 @@ impl Timer<'_> {
         let read = per(u64::from(rows * TILE_SIDE) * if pipeline.dst.wide { 4 } else { 2 }, costs.dst_read_rate);
         let rate = if mode == PackMode::Add { costs.accumulate_rate } else { costs.pack_rate };
         self.occupy(Unit::Pack, 0, setup + read.max(per(bytes_of(size), rate)));
+        // Adding to L1 reads it too.
+        self.share_l1(bytes_of(size) << u32::from(mode == PackMode::Add));
     }
 
     /// The packer is set up for rows before, and for tiles after.

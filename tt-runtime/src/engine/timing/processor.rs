@@ -52,6 +52,9 @@ impl Timer<'_> {
                 // The wait costs nothing while the unpacker still has work.
                 let now = self.timeline.now();
                 *self.clock(Unit::Unpack) = now.max(*self.clock(Unit::Unpack));
+                // What used L1 while the unpacker was idle did not hinder it.
+                let idle = ready.saturating_sub(*self.clock(Unit::Unpack));
+                self.timeline.conflicts = self.timeline.conflicts.saturating_sub(idle);
                 self.stall(Unit::Unpack, cause, ready);
                 *self.clock(Unit::Processor) = now.max(ready);
                 if sync != ComputeSync::Free {

@@ -8,6 +8,9 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Profile, percent};
 
+/// The style sheet that every page starts from.
+pub const STYLE: &str = include_str!("style.css");
+
 pub(crate) struct Page<'a>(pub &'a Profile);
 
 impl Display for Page<'_> {
@@ -16,7 +19,7 @@ impl Display for Page<'_> {
         let name = Text(&self.0.name);
         writeln!(f, "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">")?;
         writeln!(f, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
-        writeln!(f, "<title>{name}: predicted time</title>\n<style>\n{}</style>", include_str!("style.css"))?;
+        writeln!(f, "<title>{name}: predicted time</title>\n<style>\n{STYLE}</style>")?;
         writeln!(f, "<header><h1>{name}</h1><p>{}</p></header>", Text(&profile.headline()))?;
         writeln!(f, r#"<p class="verdict"><b>Bottleneck:</b> {}.</p>"#, Prose(&profile.bottleneck().1))?;
         writeln!(f, r#"<div class="meters">"#)?;
@@ -36,7 +39,7 @@ impl Display for Page<'_> {
 }
 
 /// Shows a string as text, whatever it holds.
-struct Text<'a>(&'a str);
+pub struct Text<'a>(pub &'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

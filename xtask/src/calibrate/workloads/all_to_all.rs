@@ -1,4 +1,6 @@
 //! Each core of a rectangle writes a run of transfers to each, itself included, one destination after another.
+//!
+//! The benchmark takes the destinations column by column.
 
 use tt_examples::Result;
 use tt_kernel::prelude::*;
@@ -23,7 +25,8 @@ fn scatter<const N: u8>(
     inboxes: InOut<Row<U16>>,
 ) {
     let sender = (noc.here().y - cores.y.start) * cores.width() + noc.here().x - cores.x.start;
-    for destination in 0..cores.len() {
+    for turn in 0..cores.len() {
+        let destination = turn % cores.height() * cores.width() + turn / cores.height();
         let first = (destination * cores.len() + sender) * slots;
         if count == slots {
             for page in first..first + count {

@@ -1,7 +1,8 @@
 //! Loops on one core that time the math thread.
 
 use tt_examples::Result;
-use tt_runtime::{Any, Core, DataFormat, Device, Launch, Placement, Sharding};
+use tt_kernel::prelude::*;
+use tt_runtime::{Any, DataFormat, Device, Launch, Placement, Sharding};
 
 use super::{Prediction, Quantity, Query, unknown_metric};
 use crate::calibrate::parameters::Parameters;
@@ -45,7 +46,7 @@ mod products {
     }
 }
 
-/// The operations of `apply`, in its order.
+/// The operations of `apply_function`, in its order.
 const OPERATIONS: [&str; 18] = [
     "gelu_tanh",
     "gelu",
@@ -67,46 +68,58 @@ const OPERATIONS: [&str; 18] = [
     "gelu_accurate",
 ];
 
+/// Stands in for Metalium's accurate `gelu`, which is longer than ours. That runs 88 instructions for 32 elements,
+/// and so does this, with its load, its rounding, its store and its step to the next vector.
+#[vector]
+fn as_long_as_metaliums_gelu(x: f32) -> f32 {
+    let mut bits = x.to_bits();
+    for _ in 0..84 {
+        bits = !bits;
+    }
+    f32::from_bits(bits)
+}
+
+/// Applies the function that [`function_of`] gives this number.
+#[device]
+pub fn apply_function(slot: &Slot, function: u32) {
+    match function {
+        0 => slot.apply_vector(vector::library::gelu_tanh),
+        1 => slot.gelu(),
+        2 => slot.abs(),
+        3 => slot.negative(),
+        4 => slot.relu(),
+        5 => slot.square(),
+        6 => slot.exp(),
+        7 => slot.recip(),
+        8 => slot.sqrt(),
+        9 => slot.rsqrt(),
+        10 => slot.log(),
+        11 => slot.tanh(),
+        12 => slot.sigmoid(),
+        13 => slot.silu(),
+        14 => slot.sin(),
+        15 => slot.cos(),
+        16 => slot.erf(),
+        _ => slot.apply_vector(as_long_as_metaliums_gelu),
+    }
+}
+
+pub fn function_of(name: &str) -> Option<u32> {
+    OPERATIONS.iter().position(|known| *known == name).map(|place| place as u32)
+}
+
 #[tt_kernel::program]
 mod unary {
     use tt_kernel::prelude::*;
 
-    /// Stands in for Metalium's accurate `gelu`, which is longer than ours. That runs 88 instructions for 32 elements,
-    /// and so does this, with its load, its rounding, its store and its step to the next vector.
-    #[vector]
-    fn as_long_as_metaliums_gelu(x: f32) -> f32 {
-        let mut bits = x.to_bits();
-        for _ in 0..84 {
-            bits = !bits;
-        }
-        f32::from_bits(bits)
-    }
+    use super::apply_function;
 
     #[compute]
     fn apply<F: Format>(mut regs: DstRegs, x: Shard<Input<F>>, operation: u32, rounds: u32) {
         let dst = regs.acquire();
         dst[0].copy(&x[0]);
         for _ in 0..rounds {
-            match operation {
-                0 => dst[0].apply_vector(vector::library::gelu_tanh),
-                1 => dst[0].gelu(),
-                2 => dst[0].abs(),
-                3 => dst[0].negative(),
-                4 => dst[0].relu(),
-                5 => dst[0].square(),
-                6 => dst[0].exp(),
-                7 => dst[0].recip(),
-                8 => dst[0].sqrt(),
-                9 => dst[0].rsqrt(),
-                10 => dst[0].log(),
-                11 => dst[0].tanh(),
-                12 => dst[0].sigmoid(),
-                13 => dst[0].silu(),
-                14 => dst[0].sin(),
-                15 => dst[0].cos(),
-                16 => dst[0].erf(),
-                _ => dst[0].apply_vector(as_long_as_metaliums_gelu),
-            }
+            apply_function(&dst[0], operation);
         }
         dst.commit().release();
     }
@@ -114,10 +127,13 @@ mod unary {
 
 const CORE: Core = Core::new(0, 0);
 
-pub fn format_of(parameters: &Parameters, key: &str) -> Result<DataFormat> {
+pub const FORMATS: [(&str, DataFormat); 7] = {
     use DataFormat::{Bf16, Bfp4, Bfp8, F32};
-    let names = [("bf16", Bf16), ("bfp8_b", Bfp8), ("bfp8", Bfp8), ("bfp4_b", Bfp4), ("bfp4", Bfp4), ("fp32", F32)];
-    parameters.choice(key, &names)
+    [("bf16", Bf16), ("bfp8_b", Bfp8), ("bfp8", Bfp8), ("bfp4_b", Bfp4), ("bfp4", Bfp4), ("fp32", F32), ("f32", F32)]
+};
+
+pub fn format_of(parameters: &Parameters, key: &str) -> Result<DataFormat> {
+    parameters.choice(key, &FORMATS)
 }
 
 pub fn matmul_loop(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
@@ -132,8 +148,7 @@ pub fn matmul_loop(parameters: &Parameters, query: Query<'_>) -> Result<Predicti
 pub fn vector_operation(parameters: &Parameters, query: Query<'_>) -> Result<Prediction> {
     parameters.or("mode", (), |parameters, key| parameters.choice(key, &[("MATH_ISOLATE", ())]))?;
     let name = parameters.text("op")?;
-    let operation = OPERATIONS.iter().position(|known| *known == name);
-    let operation = operation.ok_or_else(|| format!("the DSL has no operation `{name}`"))? as u32;
+    let operation = function_of(name).ok_or_else(|| format!("the DSL has no operation `{name}`"))?;
     let device = parameters.device(&[])?;
     let format = parameters.or("dtype", DataFormat::Bf16, format_of)?;
     let x = device.alloc_as::<Any>(format, [32, 32], Sharding::height(CORE.into()))?;

@@ -7,11 +7,13 @@ mod fabric;
 pub mod matmul;
 mod multicast;
 mod stream;
+pub mod streaming;
 
 use std::path::Path;
 
 use tt_examples::Result;
 use tt_export::Export;
+use tt_runtime::__private::Rates;
 use tt_runtime::{Cluster, Core, Device, Launch, Report};
 
 use crate::calibrate::parameters::Parameters;
@@ -19,6 +21,9 @@ use crate::calibrate::score::percentile;
 
 /// Builds the program that a row's parameters describe, and times it.
 pub type Workload = fn(&Parameters, Query<'_>) -> Result<Prediction>;
+
+/// The workload of the rows that measure an operation of TT-NN.
+pub const TTNN_OPERATION: &str = "ttnn_op";
 
 const WORKLOADS: &[(&str, Workload)] = &[
     ("matmul_2d_mcast", matmul::predict),
@@ -30,6 +35,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("dram_write", dram::write),
     ("matmul_tiles_loop", compute::matmul_loop),
     ("sfpu_unary", compute::vector_operation),
+    (TTNN_OPERATION, streaming::predict),
     ("fabric_unicast_ping", fabric::ping),
     ("fabric_stream", fabric::stream),
 ];
@@ -93,13 +99,15 @@ impl Prediction {
     /// A metric of a launch in which each of `cores` moves `bytes`.
     fn of_transfers(query: Query<'_>, device: &Device, launch: Launch<'_>, cores: &[Core], bytes: u64) -> Result<Self> {
         let report = query.verify(device, launch)?;
-        let ends: Vec<_> = cores.iter().filter_map(|core| Some(report.core_cycles(*core)? as f64)).collect();
+        // These benchmarks start their clocks inside the kernel.
+        let start_up = Rates::of(device.chip().arch()).start_up;
+        let cycles = (report.cycles() - start_up) as f64;
+        let ends: Vec<_> =
+            cores.iter().filter_map(|core| Some((report.core_cycles(*core)? - start_up) as f64)).collect();
         let quantity = match query.metric {
-            "duration" | "slowest_core_duration" => Quantity::Cycles(report.cycles() as f64),
+            "duration" | "slowest_core_duration" => Quantity::Cycles(cycles),
             "median_core_duration" => Quantity::Cycles(percentile(&ends, 0.5)),
-            "bandwidth" | "aggregate_bandwidth" => {
-                Quantity::BytesPerCycle(bytes as f64 * cores.len() as f64 / report.cycles() as f64)
-            }
+            "bandwidth" | "aggregate_bandwidth" => Quantity::BytesPerCycle(bytes as f64 * cores.len() as f64 / cycles),
             _ => return unknown_metric(query.metric),
         };
         Ok(Self::new(quantity, device, report))

@@ -41,6 +41,9 @@ pub(in crate::engine) fn open(
         turn.task.clocks.learn(side, &handover.clock);
         ready = handover.time;
     }
+    if side == Side::Front && turn.task.is_compute {
+        turn.timer().share_l1(std::mem::take(&mut core.noc_bytes));
+    }
     turn.timer().open(buffer, side, ready);
     let buffer = &core.buffers[buffer];
     if side == Side::Front && buffer.starts[0] != buffer.starts[1] && count > 0 {

@@ -5,4 +5,6 @@ pub(in crate::engine) mod port;
 mod remote;
 pub(in crate::engine) mod semaphore;
 pub(in crate::engine) mod stateful;
+mod traffic;
 pub(in crate::engine) mod transfer;
+pub(in crate::engine) mod turns;

@@ -3,6 +3,7 @@
 use tt_kernel_ir::ir::{Barrier, TransferWay};
 use tt_kernel_ir::machine::Reg;
 
+use super::turns::await_open_write;
 use crate::chip::NocId;
 use crate::engine::events::Events;
 use crate::engine::halt::{Flow, Halt, UnknownOperand};
@@ -44,6 +45,21 @@ pub(super) fn submit(
     kind: TransferKind,
     bytes: u32,
 ) -> Flow<Times> {
+    let transfer = prepare(turn, via, uses_state, kind, bytes)?;
+    let times = shared.networks[turn.task.kernel.chip].submit(turn.task.timeline.now(), transfer);
+    turn.timer().issue(times);
+    Ok(times.delayed(shared.events.jitter()))
+}
+
+/// What comes before the network sees a transfer.
+#[inline(always)]
+pub(super) fn prepare(
+    turn: &mut Turn<'_, '_>,
+    via: Via,
+    uses_state: bool,
+    kind: TransferKind,
+    bytes: u32,
+) -> Flow<Transfer> {
     let Via { noc, virtual_channel, .. } = via;
     if !uses_state {
         // Where a kernel has both NoCs, increments go through the command buffer of reads.
@@ -63,11 +79,8 @@ pub(super) fn submit(
         }
     }
     turn.timer().store_fence();
-    let transfer = Transfer { noc, initiator: turn.task.core, kind, bytes, virtual_channel, uses_state };
-    let times = shared.networks[turn.task.kernel.chip].submit(turn.task.timeline.now(), transfer);
     turn.task.timeline.note_transfer(kind);
-    turn.timer().issue(times);
-    Ok(times.delayed(shared.events.jitter()))
+    Ok(Transfer { noc, initiator: turn.task.core, kind, bytes, virtual_channel, uses_state })
 }
 
 #[inline(always)]
@@ -114,6 +127,9 @@ pub(in crate::engine) fn barrier(
     id: Option<Reg>,
     kind: Barrier,
 ) -> Flow {
+    if kind != Barrier::Read {
+        await_open_write(turn)?;
+    }
     let via = via(turn, noc, id, None)?;
     let task = &mut *turn.task;
     let mut done = 0;

@@ -9,6 +9,7 @@ use tt_kernel_ir::machine::Reg;
 
 use super::port::{add_source, add_transfer, submit};
 use super::transfer::resolver;
+use super::turns::await_open_write;
 use crate::chip::NocId;
 use crate::engine::events::Event;
 use crate::engine::halt::Flow;
@@ -112,6 +113,7 @@ pub(in crate::engine) fn send<'p>(
     change: Change,
 ) -> Flow {
     let core = resolver(turn, world).core(x, y)?;
+    await_open_write(turn)?;
     turn.catch_up(&world.shared.events)?;
     let at = semaphore_on(turn, world, semaphore, core)?;
     let (kind, traffic) = match change {
@@ -135,6 +137,7 @@ pub(in crate::engine) fn multicast<'p>(
 ) -> Flow {
     let cores = resolver(turn, world).cores(cores)?;
     let change = Change::Set(turn.task.number(value)?);
+    await_open_write(turn)?;
     turn.catch_up(&world.shared.events)?;
     let mut targets = Vec::new();
     for core in cores.iter().filter(|core| loops_back || *core != turn.task.core) {

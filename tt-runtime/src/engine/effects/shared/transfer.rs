@@ -6,6 +6,8 @@ use tt_kernel_ir::scalar::Ty;
 use tt_kernel_ir::{Code, unknown};
 
 use super::port::{add_source, add_transfer, submit, take_turn_on_noc, via};
+use super::traffic::{count_read, count_write};
+use super::turns::{await_open_write, write_to_core};
 use super::{remote, stateful};
 use crate::chip::NocId;
 use crate::engine::address::{AreaId, Extent, Place, Resolver};
@@ -99,6 +101,8 @@ fn start_read<'p>(
         return Ok(());
     }
     let times = submit(turn, &mut world.shared, via, uses_state, TransferKind::Read { from: from.bank }, from.size())?;
+    count_read(turn, world, &from);
+    count_write(turn, world, &to);
     let stream = (via, Traffic::Reads, Destination::NO_CORE);
     let (fetch, landed) = add_transfer(turn, &mut world.shared, stream, AccessKind::Fetch, times);
 
@@ -126,6 +130,7 @@ pub(in crate::engine) fn write<'p>(
     from: &Region<Reg>,
     to: &Far<Reg>,
 ) -> Flow {
+    await_open_write(turn)?;
     take_turn_on_noc(turn, &world.shared.events)?;
     let via = via(turn, noc, id, mode.channel)?;
     if mode.uses_state {
@@ -169,11 +174,20 @@ fn start_write<'p>(
         return Ok(());
     }
     progress::watch_host_memory(turn.host, from.size().into())?;
-    let times = submit(turn, &mut world.shared, via, uses_state, TransferKind::Write { to: to.bank }, from.size())?;
+    let destination = sure_destination(turn, &to);
+    let times = match to.bank {
+        // A shuffled schedule posts the bytes at once, for which it needs the times.
+        Bank::L1(core) if !world.shared.events.is_shuffled() => {
+            write_to_core(turn, &mut world.shared, (via, destination), uses_state, core, from.size())?
+        }
+        bank => submit(turn, &mut world.shared, via, uses_state, TransferKind::Write { to: bank }, from.size())?,
+    };
+    count_read(turn, world, &from);
+    count_write(turn, world, &to);
     let source = add_source(turn, &mut world.shared.channels, via, times);
     record(turn, world, &from.extent, source)?;
 
-    let stream = (via, Traffic::Writes, sure_destination(turn, &to));
+    let stream = (via, Traffic::Writes, destination);
     let (delivery, landed) = add_transfer(turn, &mut world.shared, stream, AccessKind::Deliver, times);
     if is_real {
         record(turn, world, &to.extent, delivery)?;
@@ -193,6 +207,7 @@ pub(in crate::engine) fn multicast<'p>(
     cores: &Rect<Reg>,
     linked: bool,
 ) -> Flow {
+    await_open_write(turn)?;
     take_turn_on_noc(turn, &world.shared.events)?;
     let here = turn.task.core;
     let resolver = resolver(turn, world);
@@ -225,7 +240,10 @@ pub(in crate::engine) fn multicast<'p>(
     record(turn, world, &source.extent, access)?;
 
     let mut arrivals = Vec::with_capacity(targets.len());
-    for Place { extent, bank, .. } in targets {
+    count_read(turn, world, &source);
+    for target in targets {
+        count_write(turn, world, &target);
+        let Place { extent, bank, .. } = target;
         let stream = (via, Traffic::Multicasts, turn.setup.destination(bank));
         let (delivery, landed) = add_transfer(turn, &mut world.shared, stream, AccessKind::Deliver, times);
         remote::check_write(turn, world, &extent);
