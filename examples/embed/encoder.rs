@@ -106,12 +106,17 @@ impl Encoder {
     }
 
     pub fn encode_uploaded(&self, ids: &Tensor, after_layer: impl Fn()) -> Result<Tensor> {
+        let context = self.words.context();
+        let input = context.label("input");
         let embedded = (self.words.embedding(ids)? + self.positions.slice(0, ..ids.shape()[0])?)?;
         let mut x = self.normalize(&embedded, &self.input_norm)?;
-        for layer in &self.layers {
+        drop(input);
+        for (index, layer) in self.layers.iter().enumerate() {
+            let _layer = context.label(format!("layer {index}"));
             x = self.apply(layer, &x)?;
             after_layer();
         }
+        let _pooling = context.label("pooling");
         let mean = x.to_format(F32)?.mean([0])?;
         Ok((&mean * mean.square()?.sum([1])?.unary_chain(&[Unary::Add(1e-24), Unary::Rsqrt])?)?)
     }
@@ -120,9 +125,12 @@ impl Encoder {
         let linear =
             |x: &Tensor, Affine { weight, bias }: &Affine, activation| x.linear(weight, Some(bias), activation);
         let heads = |affine| linear(x, affine, None)?.split_heads(self.config.num_attention_heads);
+        let attention = x.context().label("attention");
         let attended = Attention::new(&heads(&layer.query)?, &heads(&layer.key)?, &heads(&layer.value)?).run()?;
         let x =
             self.normalize(&(x + linear(&attended.join_heads()?, &layer.projection, None)?)?, &layer.attention_norm)?;
+        drop(attention);
+        let _feed_forward = x.context().label("feed-forward");
         let hidden = linear(&x, &layer.up, Some(Activation::Gelu))?;
         self.normalize(&(x + linear(&hidden, &layer.down, None)?)?, &layer.output_norm)
     }

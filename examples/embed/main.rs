@@ -14,6 +14,7 @@ use std::time::Instant;
 use clap::Parser;
 use tt_examples::{Outputs, Target};
 use tt_ops::{Matmul, Tensor};
+use tt_ops_examples::ProfileOutputs;
 use tt_ops_examples::models::{self, CONFIG, Result, TOKENIZER, WEIGHTS, progress};
 
 use crate::encoder::Encoder;
@@ -49,6 +50,9 @@ struct Cli {
     #[arg(long, default_value_t = 32, requires = "package", value_parser = clap::value_parser!(u32).range(..=256))]
     longest: u32,
 
+    #[command(flatten, next_help_heading = "The whole model")]
+    profile: ProfileOutputs,
+
     #[command(flatten, next_help_heading = "The slowest launch")]
     outputs: Outputs,
 }
@@ -80,7 +84,8 @@ fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
     let started = Instant::now();
     let progress = progress("encoding", tokens.len() * encoder.layers(), "layers");
     let mut embeddings = Vec::new();
-    for ids in &tokens {
+    for (number, ids) in (1..).zip(&tokens) {
+        let _text = context.label(format!("text {number}"));
         embeddings.push(encoder.encode(ids, || progress.inc(1))?);
         watcher.launches().export = None;
     }
@@ -95,6 +100,7 @@ fn run(cli: Cli, out: &mut impl Write) -> Result<()> {
         eprintln!("the slowest launch is a {operation} of {} cycles", report.cycles());
         cli.outputs.write(report).map_err(|error| error.to_string())?;
     }
+    cli.profile.write(&profile)?;
     if cli.json {
         let rows = embeddings.iter().map(Tensor::to_vec).collect::<tt_ops::Result<Vec<Vec<f32>>>>()?;
         return Ok(writeln!(out, "{}", serde_json::to_string(&rows)?)?);
@@ -158,8 +164,8 @@ mod tests {
     #[test]
     fn json_is_only_the_array_whatever_else_is_written() -> Result<()> {
         let (folder, mut out) = (tempfile::tempdir()?, Vec::new());
-        let files =
-            ["trace", "report", "export"].map(|name| format!("--{name}={}", folder.path().join(name).display()));
+        let files = ["trace", "report", "export", "profile", "profile-trace"]
+            .map(|name| format!("--{name}={}", folder.path().join(name).display()));
         let arguments = ["embed", "--json", "Hi", ""].into_iter().chain(files.iter().map(String::as_str));
         run(Cli::try_parse_from(arguments)?, &mut out)?;
         let rows: Vec<Vec<f32>> = serde_json::from_slice(&out)?;
@@ -167,6 +173,7 @@ mod tests {
 
         let read = |name| std::fs::read_to_string(folder.path().join(name));
         assert!(read("trace")?.contains("traceEvents") && read("report")?.contains("<html"));
+        assert!(read("profile-trace")?.contains("layer 5") && read("profile")?.contains("feed-forward"));
         assert!(folder.path().join("export/000-embedding/run.py").exists());
         assert_eq!(std::fs::read_dir(folder.path().join("export"))?.count(), 101);
         Ok(())

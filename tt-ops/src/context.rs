@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tt_kernel::{CoreSet, Launch};
 use tt_runtime::{Arch, Board, Device, Report, Result};
 
-use crate::Profile;
 use crate::error::in_terms_of;
 use crate::plan::Rankings;
+use crate::profile::{ChipLaunches, LabelGuard, LaunchTime, OpenLabels, Profile};
 
 type Runner = dyn Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync;
 
@@ -36,7 +36,9 @@ struct State {
     device: Device,
     runner: Box<Runner>,
     precision: Mutex<Precision>,
-    profile: Mutex<Profile>,
+    /// Those since the profile was last taken.
+    launches: Mutex<Vec<LaunchTime>>,
+    labels: OpenLabels,
     rankings: Mutex<Rankings>,
 }
 
@@ -68,8 +70,8 @@ impl Context {
         device: Device,
         runner: impl Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
     ) -> Self {
-        let (precision, profile, rankings) = Default::default();
-        Self(Arc::new(State { device, runner: Box::new(runner), precision, profile, rankings }))
+        let (precision, launches, labels, rankings) = Default::default();
+        Self(Arc::new(State { device, runner: Box::new(runner), precision, launches, labels, rankings }))
     }
 
     /// The device.
@@ -100,13 +102,33 @@ impl Context {
 
     /// The predicted time of all that ran since the last call.
     pub fn take_profile(&self) -> Profile {
-        std::mem::take(&mut lock(&self.0.profile))
+        Profile::new(vec![self.take_launches(self.device().board().to_string())])
+    }
+
+    /// Puts what this thread launches under a label in the profile, until the result is dropped. Labels nest.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let mut x = Tensor::from_slice(&context, &[1.0, 2.0], [2], DataFormat::Bf16)?;
+    /// for layer in 0..2 {
+    ///     let _layer = context.label(format!("layer {layer}"));
+    ///     let _part = context.label("residual");
+    ///     x = (&x + &x)?;
+    /// }
+    /// let profile = context.take_profile();
+    /// assert!(profile.launches()[1].labels().eq(["layer 1", "residual"]));
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn label(&self, text: impl AsRef<str>) -> LabelGuard {
+        LabelGuard::new(text.as_ref(), [self.labels()])
     }
 
     /// Runs a launch of your own as the operations are run, so that it counts in the profile under `name`.
     pub fn run<'a>(&self, name: &str, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
         let report = (self.0.runner)(self.device(), name, launch.as_ref().clone())?;
-        self.record(name, &report);
+        self.record(LaunchTime::new(name, &report, self.labels()));
         Ok(report)
     }
 
@@ -115,8 +137,17 @@ impl Context {
         self.run(operation, launch.step_limit(u64::MAX)).map(drop).map_err(|error| in_terms_of(operation, error))
     }
 
-    pub(crate) fn record(&self, operation: &str, report: &Report) {
-        lock(&self.0.profile).record(operation, report);
+    pub(crate) fn record(&self, launch: LaunchTime) {
+        lock(&self.0.launches).push(launch);
+    }
+
+    /// `name` is what a profile calls this chip.
+    pub(crate) fn take_launches(&self, name: String) -> ChipLaunches {
+        ChipLaunches { name, launches: std::mem::take(&mut lock(&self.0.launches)) }
+    }
+
+    pub(crate) fn labels(&self) -> &OpenLabels {
+        &self.0.labels
     }
 
     /// As many cores as `items` pieces of work can keep busy.

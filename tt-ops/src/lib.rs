@@ -65,7 +65,7 @@ pub use linear::Linear;
 pub use matmul::Matmul;
 pub use mesh::{Collective, Distribution, Mesh, MeshTensor};
 pub use plan::{Plan, RankedPlan, Sharing};
-pub use profile::{OperationTime, Profile};
+pub use profile::{LabelGuard, LaunchTime, OperationTime, Profile};
 pub use rank::Sampling;
 pub use rotary::Rotation;
 pub use storage::{Layout, Storage};
@@ -73,7 +73,7 @@ pub use tensor::Tensor;
 #[doc(no_inline)]
 pub use tt_kernel::{Fidelity, Launch};
 #[doc(no_inline)]
-pub use tt_runtime::{Any, Cluster, Core, Device, Diagnostic, Report, Row, ShardScheme};
+pub use tt_runtime::{Any, Bottleneck, Cluster, Core, Device, Diagnostic, Report, Roofline, Row, ShardScheme};
 #[doc(no_inline)]
 pub use tt_runtime::{Board, Code, Cores, DataFormat, DramSharding, Error, Orientation, Placement, Result, Sharding};
 #[doc(no_inline)]

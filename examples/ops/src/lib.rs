@@ -2,11 +2,14 @@
 
 #[cfg(feature = "embed")]
 pub mod models;
+mod profile;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tt_examples::{Outputs, Result};
 use tt_ops::{Mesh, Report, Topology};
+
+pub use self::profile::ProfileOutputs;
 
 /// Opens a mesh, and gives a function that writes `outputs` for the longest launch of its collectives so far.
 pub fn open_mesh(topology: Topology, outputs: Outputs) -> Result<(Mesh, impl Fn() -> Result)> {

@@ -7,7 +7,7 @@ use tt_kernel::Launch;
 use tt_runtime::{ChipCoord, Cluster, Code, MeshId, Report, Result, Topology};
 
 use crate::error::error;
-use crate::{Context, Profile};
+use crate::{Context, LabelGuard, LaunchTime, Profile};
 
 /// A mesh of chips on which operations and collectives run. Clones are the same mesh.
 #[derive(Clone)]
@@ -57,9 +57,17 @@ impl Mesh {
         self.cluster.topology().size(MeshId::default()).unwrap_or_default()
     }
 
-    /// The predicted time of all that ran since the last call, on the chip that took longest.
+    /// The predicted time of all that ran since the last call, on the chip that took longest. Its trace has all chips.
     pub fn take_profile(&self) -> Profile {
-        self.contexts.iter().map(Context::take_profile).max_by_key(Profile::time).unwrap_or_default()
+        let name = |chip| format!("chip {chip} of {}", self.cluster.topology());
+        Profile::new(
+            self.chips().zip(self.contexts()).map(|(chip, context)| context.take_launches(name(chip))).collect(),
+        )
+    }
+
+    /// [`Context::label`] on all chips.
+    pub fn label(&self, text: impl AsRef<str>) -> LabelGuard {
+        LabelGuard::new(text.as_ref(), self.contexts.iter().map(Context::labels))
     }
 
     /// Its chips, row by row.
@@ -71,7 +79,9 @@ impl Mesh {
         // Collectives always end, and all chips share one limit.
         let launches = launches.map(|launch| launch.step_limit(u64::MAX)).collect();
         let report = (self.runner)(&self.cluster, operation, launches)?;
-        self.contexts.iter().for_each(|context| context.record(operation, &report));
+        for context in self.contexts() {
+            context.record(LaunchTime::new(operation, &report, context.labels()).collective());
+        }
         Ok(())
     }
 }

@@ -14,6 +14,7 @@ mod linear;
 mod matmul;
 mod movement;
 mod precision;
+mod profile;
 mod rank;
 mod rows;
 mod special;

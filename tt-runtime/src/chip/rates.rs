@@ -23,6 +23,14 @@ pub struct Rates {
     pub pack: u64,
     /// Cycles of one fidelity phase of a tile product.
     pub matmul_phase: u64,
+    /// Cycles that each call of the matrix unit adds.
+    pub math_call: u64,
+    /// Cycles to set up the unpacker or the packer for a tile, whichever takes longer.
+    pub tile_setup: u64,
+    /// Cycles to hand DST to the packer and back.
+    pub dst_round_trip: u64,
+    /// Cycles from the end of one launch to the start of the next.
+    pub launch: u64,
 }
 
 impl Rates {
@@ -41,6 +49,10 @@ impl Rates {
             unpack: spec.core.unpack_rate,
             pack: spec.core.pack_rate,
             matmul_phase: spec.core.matmul_phase,
+            math_call: spec.core.math_call,
+            tile_setup: spec.core.unpack_setup.max(spec.core.pack_setup),
+            dst_round_trip: 2 * spec.core.dst_handover,
+            launch: spec.core.launch,
         }
     }
 }
