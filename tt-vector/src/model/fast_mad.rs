@@ -3,6 +3,8 @@
 //! Each shortcut gives a result, and says whether that is certain to be the definition's. A register is computed by the
 //! cheapest shortcut that is certain of all its lanes. The last one is certain of everything but NaN, infinity and the
 //! ends of the range, and those lanes go to the definition.
+//!
+//! The shortcuts of [`sizes`](super::sizes) come before them all.
 
 use tt_kernel_ir::Arch;
 
@@ -11,7 +13,7 @@ use crate::mad::mad;
 use crate::operation::{FRACTION, SIGN, field, flush};
 
 /// The registers `x`, `y` and `z` of `x * y + z`.
-type Operands<'a, const N: usize> = [&'a [u32; N]; 3];
+pub(super) type Operands<'a, const N: usize> = [&'a [u32; N]; 3];
 
 /// What is known of the operands from their registers alone.
 #[derive(Clone, Copy)]
@@ -43,13 +45,10 @@ pub(super) fn multiply_add<const N: usize>(
         let is_done = match form {
             Form::Sum => attempt(operands, signs, out, lone_sum),
             Form::Product => attempt(operands, signs, out, lone_product),
-            Form::Any => {
-                let suits_first_lane = || minor_product(x[0] ^ signs[0], y[0], z[0] ^ signs[1]).1 & SIGN == 0;
-                is_fused && suits_first_lane() && attempt(operands, signs, out, minor_product)
-            }
+            Form::Any => false,
         };
         if is_done
-            || is_fused && attempt(operands, signs, out, fused)
+            || is_fused && suits_first_lanes(operands, signs, fused) && attempt(operands, signs, out, fused)
             || attempt(
                 operands,
                 signs,
@@ -65,6 +64,9 @@ pub(super) fn multiply_add<const N: usize>(
         *out = mad(arch, x[lane] ^ signs[0], y[lane], z[lane] ^ signs[1]);
     }
 }
+
+/// A shortcut is first tried on so many lanes, which spares most attempts that would fail.
+pub(super) const SAMPLED_LANES: usize = 16;
 
 /// Stands for a result that `in_integers` is not certain of. It is certain of no NaN.
 const UNDECIDED: u32 = u32::MAX;
@@ -86,13 +88,27 @@ fn attempt<const N: usize>(
     uncertain & SIGN == 0
 }
 
+/// Whether `shortcut` is certain of a sample.
+#[inline(always)]
+fn suits_first_lanes<const N: usize>(
+    [x, y, z]: Operands<'_, N>,
+    signs: [u32; 2],
+    shortcut: impl Fn(u32, u32, u32) -> Guess,
+) -> bool {
+    let mut uncertain = 0;
+    for lane in 0..N.min(SAMPLED_LANES) {
+        uncertain |= shortcut(x[lane] ^ signs[0], y[lane], z[lane] ^ signs[1]).1;
+    }
+    uncertain & SIGN == 0
+}
+
 #[inline(always)]
 fn guess(result: u32, is_certain: bool) -> Guess {
     (result, if is_certain { 0 } else { SIGN })
 }
 
 /// The bits of 2^exponent.
-const fn power(exponent: i32) -> u32 {
+pub(super) const fn power(exponent: i32) -> u32 {
     ((127 + exponent) as u32) << 23
 }
 
@@ -116,15 +132,6 @@ fn lone_product(x: u32, y: u32, _: u32) -> Guess {
     let size = product & !SIGN;
     let is_tiny = size.wrapping_sub(power(-62)) & size.wrapping_neg();
     (product, is_tiny | power(63).wrapping_sub((x & !SIGN).max(y & !SIGN)))
-}
-
-/// The first case of [`fused`], for numbers among which the product of a denormal is too small to count.
-#[inline(always)]
-fn minor_product(x: u32, y: u32, z: u32) -> Guess {
-    let [a, b, c] = [x, y, z].map(f32::from_bits);
-    let product = ((a * b).to_bits() & !SIGN).max(power(-34));
-    let margin = (z & !SIGN).wrapping_sub(product).wrapping_sub((1 << 23) + 1);
-    (a.mul_add(b, c).to_bits(), margin | power(63).wrapping_sub((x & !SIGN).max(y & !SIGN).max(z & !SIGN)))
 }
 
 /// The chip keeps three bits below the larger term's last, and the lowest is sticky. That rounds as a true fused
@@ -178,6 +185,14 @@ fn in_integers(arch: Arch, x: u32, y: u32, z: u32) -> Guess {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::sizes::{Sizes, multiply_add_moderate};
+
+    fn by_sizes(form: Form, x: u32, y: u32, z: u32) -> Guess {
+        let mut out = [0];
+        let sizes = multiply_add_moderate(form, [&[x], &[y], &[z]], [x, y, z].map(Sizes::of_all), [0, 0], &mut out);
+        assert!(sizes.is_none_or(|sizes| (sizes.least..=sizes.greatest).contains(&(out[0] & !SIGN))));
+        guess(out[0], sizes.is_some())
+    }
 
     /// Any bits; few bits at the ends of the range; or an addend that lies near the product, and may cancel it.
     fn operands(random: &mut fastrand::Rng) -> [u32; 3] {
@@ -195,8 +210,10 @@ mod tests {
         let near = product.wrapping_add((random.i32(..) >> random.u32(3..32)) as u32) ^ z & SIGN;
         // A product within a step of a power of two, against twice that power, is where a sum may lose two places.
         let inverse = (1.0 / f32::from_bits(x)).to_bits().wrapping_add(random.i32(-2..=2) as u32);
-        match random.u8(..5) {
+        match random.u8(..6) {
             0 => [x, inverse, 2f32.to_bits() | z & SIGN],
+            // Against that power itself, the sum is about twice its addend.
+            3 => [x, inverse, 1f32.to_bits().wrapping_add(random.i32(-2..=2) as u32) | z & SIGN],
             1 | 2 => [x, y, near],
             _ => [x, y, z],
         }
@@ -205,14 +222,16 @@ mod tests {
     #[test]
     fn what_a_shortcut_is_certain_of_is_the_definition() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut certain = [0; 5];
+        let mut certain = [0; 7];
         for _ in 0..4_000_000 {
             let [x, y, z] = operands(&mut random);
             let unit = y & SIGN | 1f32.to_bits();
             for arch in [Arch::Wormhole, Arch::Blackhole] {
                 let tries = [
                     (fused(x, y, z), y, z),
-                    (minor_product(x, y, z), y, z),
+                    (by_sizes(Form::Any, x, y, z), y, z),
+                    (by_sizes(Form::Sum, x, unit, z), unit, z),
+                    (by_sizes(Form::Product, x, y, 0), y, 0),
                     (in_integers(arch, x, y, z), y, z),
                     (lone_sum(x, unit, z), unit, z),
                     (lone_product(x, y, 0), y, 0),

@@ -5,6 +5,7 @@
 use tt_kernel_ir::Arch;
 
 use super::fast_mad::{Form, multiply_add};
+use super::sizes::{Sizes, multiply_add_moderate};
 use super::{ELEMENTS, Input};
 use crate::instruction::{Half, Instruction, Placement, Register};
 use crate::operation::{ONE, Operation, SIGN, Test, flush};
@@ -37,11 +38,15 @@ struct Machine<'a, const N: usize> {
     arch: Arch,
     arithmetic: Arithmetic,
     registers: [&'a mut [u32; N]; 15],
+    /// Those of each register, if they are known.
+    sizes: [Option<Sizes>; 15],
     /// An instruction computes into this, which then changes places with its destination.
     result: &'a mut [u32; N],
     /// All ones in each enabled lane, while `is_predicated`.
     enabled: &'a mut [u32; N],
     is_predicated: bool,
+    /// Without any, as after most tests for special values, instructions do nothing until all are enabled again.
+    has_enabled_lanes: bool,
 }
 
 impl Job<'_> {
@@ -52,23 +57,37 @@ impl Job<'_> {
         let mut storage = [Lanes([0; N]); 17];
         let [result, enabled, registers @ ..] = storage.each_mut().map(|lanes| &mut lanes.0);
         let arch = routine.target.arch;
-        let mut machine = Machine { arch, arithmetic, registers, result, enabled, is_predicated: false };
-        machine.registers[Register::ONE.index()].fill(ONE);
-        machine.registers[Register::MINUS_ONE.index()].fill(ONE | SIGN);
+        let mut machine = Machine {
+            arch,
+            arithmetic,
+            registers,
+            sizes: [None; 15],
+            result,
+            enabled,
+            is_predicated: false,
+            has_enabled_lanes: true,
+        };
+        for (register, bits) in [(Register::ZERO, 0), (Register::ONE, ONE), (Register::MINUS_ONE, ONE | SIGN)] {
+            machine.write_constant(register, bits);
+        }
 
         let rounds = (0..self.elements).step_by(N * routine.ways).map(|first| (first, &routine.body));
         for (first, instructions) in [(0, &routine.setup)].into_iter().chain(rounds) {
             let mut rest = &instructions[..];
             while let [instruction, later @ ..] = rest {
                 rest = later;
-                match later.first().and_then(|next| whole_constant(instruction, next)) {
-                    Some((to, bits)) => {
-                        machine.result.fill(bits);
-                        machine.write(to);
-                        rest = &later[1..];
-                    }
-                    None => machine.step(instruction, &mut self, first),
+                if machine.is_predicated && !machine.has_enabled_lanes && *instruction != Instruction::EnableAll {
+                    continue;
                 }
+                let next = later.first();
+                if let Some((to, bits)) = next.and_then(|next| whole_constant(instruction, next)) {
+                    machine.write_constant(to, bits);
+                    rest = &later[1..];
+                    continue;
+                }
+                let merged = next.and_then(|next| without_move(instruction, next));
+                rest = &later[usize::from(merged.is_some())..];
+                machine.step(merged.as_ref().unwrap_or(instruction), &mut self, first);
             }
         }
     }
@@ -88,6 +107,21 @@ fn whole_constant(first: &Instruction, second: &Instruction) -> Option<(Register
     match *second {
         Instruction::LoadImmediate { to: same, placement: Placement::Low, half: Half::Fixed(low) } if same == to => {
             Some((to, u32::from(high) << 16 | u32::from(low)))
+        }
+        _ => None,
+    }
+}
+
+/// One instruction for a move and the one that overwrites the copy, since the model's need not work in place.
+#[inline(always)]
+fn without_move(first: &Instruction, second: &Instruction) -> Option<Instruction> {
+    let Instruction::Apply { operation: Operation::Move, to: copy, from: [original, ..] } = *first else {
+        return None;
+    };
+    match *second {
+        Instruction::Apply { operation, to, from } if to == copy && !operation.swaps() => {
+            let from = from.map(|register| if register == copy { original } else { register });
+            Some(Instruction::Apply { operation, to, from })
         }
         _ => None,
     }
@@ -129,6 +163,9 @@ impl<const N: usize> Machine<'_, N> {
                 }
                 return;
             }
+            Instruction::LoadImmediate { to, placement: Placement::High, half: Half::Fixed(high) } => {
+                return self.write_constant(to, u32::from(high) << 16);
+            }
             Instruction::LoadImmediate { to, placement, half } => {
                 self.load_immediate(to, placement, half, job, first);
                 to
@@ -143,7 +180,11 @@ impl<const N: usize> Machine<'_, N> {
             }
             Instruction::Configure { to } => {
                 *self.result = *self.registers[0];
-                to
+                return self.write(to, self.sizes[0]);
+            }
+            Instruction::Apply { operation: Operation::MultiplyAdd { negates_product, negates_addend }, to, from } => {
+                let sizes = self.multiply_add(from, [negates_product, negates_addend]);
+                return self.write(to, sizes);
             }
             Instruction::Apply { operation, to, from } => {
                 self.apply(operation, from);
@@ -168,7 +209,7 @@ impl<const N: usize> Machine<'_, N> {
             Instruction::EnableAll => return self.is_predicated = false,
             Instruction::Nop => return,
         };
-        self.write(to);
+        self.write(to, None);
     }
 
     #[inline(always)]
@@ -199,24 +240,48 @@ impl<const N: usize> Machine<'_, N> {
     }
 
     #[inline(always)]
+    fn write_constant(&mut self, to: Register, bits: u32) {
+        self.result.fill(bits);
+        self.write(to, Some(Sizes::of_all(bits)));
+    }
+
+    /// Gives the sizes of the result, if it finds them on the way.
+    #[inline(always)]
+    fn multiply_add(&mut self, from: [Register; 3], negates: [bool; 2]) -> Option<Sizes> {
+        let signs = negates.map(|negates| u32::from(negates) << 31);
+        let form = match (from, negates) {
+            ([_, Register::ONE | Register::MINUS_ONE, _], _) => Form::Sum,
+            ([_, _, Register::ZERO], [_, false]) => Form::Product,
+            _ => Form::Any,
+        };
+        let [x, y, z] = from.map(Register::index);
+        let operands = [&*self.registers[x], &*self.registers[y], &*self.registers[z]];
+        if self.arithmetic == Arithmetic::FusedFloats {
+            let mut sizes = [Sizes::of_all(0); 3];
+            for (sizes, register) in sizes.iter_mut().zip([x, y, z]) {
+                *sizes = match self.sizes[register] {
+                    Some(known) => known,
+                    None => *self.sizes[register].insert(Sizes::measure(self.registers[register])),
+                };
+            }
+            if let Some(sizes) = multiply_add_moderate(form, operands, sizes, signs, self.result) {
+                return Some(sizes);
+            }
+        }
+        multiply_add(self.arch, self.arithmetic, form, operands, signs, self.result);
+        None
+    }
+
+    #[inline(always)]
     fn apply(&mut self, operation: Operation, from: [Register; 3]) {
         let arch = self.arch;
         let a = &*self.registers[from[0].index()];
         let b = &*self.registers[from[1].index()];
-        let c = &*self.registers[from[2].index()];
         // A loop for each operation, so that the choice lies outside it.
         macro_rules! lanewise {
             ($($name:ident $(($immediate:ident))?)*) => {
                 match operation {
-                    Operation::MultiplyAdd { negates_product, negates_addend } => {
-                        let signs = [negates_product, negates_addend].map(|negates| u32::from(negates) << 31);
-                        let form = match from {
-                            [_, Register::ONE | Register::MINUS_ONE, _] => Form::Sum,
-                            [_, _, Register::ZERO] if !negates_addend => Form::Product,
-                            _ => Form::Any,
-                        };
-                        multiply_add(arch, self.arithmetic, form, [a, b, c], signs, self.result);
-                    }
+                    Operation::MultiplyAdd { .. } => unreachable!("`step` runs it"),
                     $(Operation::$name $(($immediate))? => fill(
                         self.result,
                         #[inline(always)]
@@ -236,6 +301,7 @@ impl<const N: usize> Machine<'_, N> {
     #[inline(always)]
     fn leave_other(&mut self, from: [Register; 3]) {
         let Ok([first, second]) = self.registers.get_disjoint_mut([from[0].index(), from[1].index()]) else { return };
+        self.sizes[from[1].index()] = None;
         let all = if self.is_predicated { 0 } else { u32::MAX };
         let [first, chosen, enabled] = [&**first, &*self.result, &*self.enabled];
         for (((second, first), chosen), enabled) in second.iter_mut().zip(first).zip(chosen).zip(enabled) {
@@ -252,15 +318,19 @@ impl<const N: usize> Machine<'_, N> {
             Test::NotZero => (u32::MAX, u32::MAX),
             Test::Zero => (u32::MAX, 0),
         };
+        let mut any = 0;
         for (enabled, word) in self.enabled.iter_mut().zip(&*self.registers[from.index()]) {
             *enabled = (*enabled | all) & (u32::from(word & mask == 0).wrapping_neg() ^ flip);
+            any |= *enabled;
         }
+        self.has_enabled_lanes = any != 0;
     }
 
-    /// Moves the result to the enabled lanes of `to`.
+    /// Moves the result, which has these `sizes`, to the enabled lanes of `to`.
     #[inline(always)]
-    fn write(&mut self, to: Register) {
+    fn write(&mut self, to: Register, sizes: Option<Sizes>) {
         let register = &mut self.registers[to.index()];
+        self.sizes[to.index()] = sizes.filter(|_| !self.is_predicated);
         if self.is_predicated {
             for ((old, new), enabled) in register.iter_mut().zip(&*self.result).zip(&*self.enabled) {
                 *old = new & enabled | *old & !enabled;

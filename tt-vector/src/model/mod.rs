@@ -5,6 +5,7 @@
 
 mod fast_mad;
 mod machine;
+mod sizes;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
