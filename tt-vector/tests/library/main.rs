@@ -1,11 +1,16 @@
 //! Holds each function of the library to its error and its cycles, and the book's table to what is measured here.
 
+mod book;
+mod exact;
+
 use std::f64::consts::{PI, SQRT_2};
 use std::fmt::Write;
 
 use tt_vector::__private::{Routine, Scalars, Source, Step};
 use tt_vector::library::*;
 use tt_vector::{Accuracy, Function, Target, vector};
+
+use self::book::{check_book, ttnn_error, ttnn_instructions};
 
 type Unary = Function<(f32,), f32>;
 type Binary = Function<(f32, f32), f32>;
@@ -160,31 +165,13 @@ fn pairs(target: Target) -> Vec<(f32, f32)> {
     pairs.into_iter().map(|(a, b)| (stored(a), stored(b))).collect()
 }
 
-/// The cycles of Metalium 0.81's accurate routines for 32 elements, in the order of `Target::ALL`.
+/// The cycles of Metalium 0.81's accurate routines for 32 elements, stalls included, in the order of `Target::ALL`.
 const METALIUM_CYCLES: [(&str, [f64; 4]); 5] = [
     ("exp", [19.6, 48.0, 17.5, 48.0]),
     ("recip", [20.0, 25.0, 9.1, 13.0]),
     ("sigmoid", [54.0, 73.0, 45.0, 62.0]),
     ("tanh", [18.6, 55.0, 18.6, 51.0]),
     ("gelu", [88.0, 117.0, 88.0, 105.0]),
-];
-
-/// TT-NN 0.79's worst errors in `bf16`, from Tenstorrent's `tt-eltwise-accuracy-report`.
-const TTNN_ERRORS: [(&str, &str); 14] = [
-    ("exp", "0.89"),
-    ("log", "0.78"),
-    ("tanh", "0.81"),
-    ("recip", "0.51"),
-    ("sqrt", "0.5"),
-    ("rsqrt", "0.5"),
-    ("sigmoid", "0.86"),
-    ("silu", "0.91"),
-    ("erf", "1.06"),
-    ("gelu", "165"),
-    ("sin", "4,100"),
-    ("cos", "4,100"),
-    ("pow", "over 100"),
-    ("erfc", "over 100"),
 ];
 
 #[derive(Default)]
@@ -207,28 +194,13 @@ impl Table {
             if bar.is_some_and(|bar| *cycles > 1.25 * bar) {
                 self.failures.push(format!("{name} on {target} takes {cycles} cycles"));
             }
-            cells.push(format!("{cycles:.1}{}", bar.map_or(String::new(), |bar| format!(" ({bar})"))));
+            let theirs = bar.map_or_else(|| ttnn_instructions(name, target), |bar| format!(" ({bar})"));
+            cells.push(format!("{cycles:.1}{theirs}"));
         }
         let worst = |first: usize| measured[first].0.worst_error.max(measured[first + 2].0.worst_error);
-        let ttnn = TTNN_ERRORS.iter().find(|row| row.0 == name).map_or(String::new(), |row| format!(" ({})", row.1));
-        writeln!(self.rows, "| `{name}` | {:.2}{ttnn} | {:.2} | {} |", worst(0), worst(1), cells.join(" | ")).unwrap();
-    }
-}
-
-/// Compares `rows` with the table that follows the comment `marker` in the book.
-fn check_book(marker: &str, rows: &str) {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/vector-library.md");
-    static BOOK: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _alone = BOOK.lock();
-    let page = std::fs::read_to_string(path).unwrap();
-    let table = page.find(&format!("<!-- {marker}")).unwrap();
-    let start = table + page[table..].find("---|\n").unwrap() + "---|\n".len();
-    let length: usize =
-        page[start..].split_inclusive('\n').take_while(|line| line.starts_with('|')).map(str::len).sum();
-    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        std::fs::write(path, [&page[..start], rows, &page[start + length..]].concat()).unwrap();
-    } else {
-        assert_eq!(&page[start..][..length], rows, "run this with UPDATE_SNAPSHOTS=1");
+        let [narrow, wide] =
+            [false, true].map(|is_wide| format!("{:.2}{}", worst(is_wide.into()), ttnn_error(name, is_wide)));
+        writeln!(self.rows, "| `{name}` | {narrow} | {wide} | {} |", cells.join(" | ")).unwrap();
     }
 }
 
