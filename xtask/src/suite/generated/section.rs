@@ -3,7 +3,7 @@
 use tt_kernel_ir::{DataFormat, Effect, Operands, TileOp};
 
 use super::pick;
-use super::tiles::{Generator, INPUT_TILES, Kind, OUTPUT_TILES};
+use super::tiles::{Generator, INPUT_TILES, Kind, OUTPUT_TILES, PACKED_SLOTS};
 
 const FLOATS: [DataFormat; 6] =
     [DataFormat::Bf16, DataFormat::Bf16, DataFormat::F32, DataFormat::F32, DataFormat::Bfp8, DataFormat::Bfp4];
@@ -17,6 +17,8 @@ enum Holds {
     /// Something that can only be packed.
     Final,
     Integers(DataFormat),
+    /// Results in the first column or the first row, and garbage beside them.
+    Line(Kind),
 }
 
 fn is_reduction(op: TileOp) -> bool {
@@ -94,6 +96,10 @@ impl Generator {
                 self.line(format!("{slot}.copy_direct({tile});"));
                 return Holds::Floats;
             }
+            (15, _) => {
+                self.call(slot, TileOp::CopyBcastScalar, &[]);
+                self.choose(|op| op == TileOp::ReduceMaxScalar)
+            }
             (0..7, _) => self.choose(|op| {
                 use TileOp::{Copy, CopyBcastCol, CopyBcastScalar, Fill, Transpose};
                 matches!(op, Copy | CopyBcastCol | CopyBcastScalar | Transpose | Fill)
@@ -170,12 +176,39 @@ impl Generator {
         rows * columns
     }
 
+    /// Sorts the first four slots, which hold floats.
+    fn sort(&mut self) {
+        self.operations += 1;
+        let call = match self.random.u8(..3) {
+            0 => "compare_and_swap()".into(),
+            1 => format!("sort_columns({})", self.random.bool()),
+            _ => format!("sort_columns({})", self.condition()),
+        };
+        self.line(format!("dst.{call};"));
+    }
+
+    fn minimum(&mut self, slot: &str) -> Holds {
+        let op = self.choose(|op| matches!(op, TileOp::ReduceMinRow | TileOp::ReduceMinCol));
+        self.call(slot, op, &[]);
+        Holds::Line(if op == TileOp::ReduceMinRow { Kind::Columns } else { Kind::Lines })
+    }
+
+    /// Packs the first slots side by side, to rows that start at a varying one.
+    fn pack_rows(&mut self) {
+        self.operations += 1;
+        let format = pick(&mut self.random, &[DataFormat::Bf16, DataFormat::F32]);
+        let rows = self.tensor(Kind::PackedRows, format);
+        let first = format!("{} % 3 * 20", self.varying());
+        self.line(format!("dst.pack_rows(&mut {rows}[{first}..{first} + 32]);"));
+    }
+
     /// `target` is a page that the first slot must be packed to.
     pub(super) fn section(&mut self, target: Option<&str>) {
         self.line("let dst = regs.acquire();");
         let loaded = if self.chance(15) { self.block_product() } else { 0 };
-        let count = loaded.max(pick(&mut self.random, &[1, 1, 2, 2, 3]));
-        let shift = (loaded == 0 && self.chance(25)).then(|| self.varying());
+        let sorts = self.chance(15);
+        let count = if sorts { 4 } else { loaded.max(pick(&mut self.random, &[1, 1, 2, 2, 3])) };
+        let shift = (loaded == 0 && !sorts && self.chance(25)).then(|| self.varying());
         if let Some(shift) = &shift {
             self.line(format!("let shift = {shift};"));
         }
@@ -184,14 +217,31 @@ impl Generator {
         let slots: Vec<_> = (0..count).map(name).collect();
         let mut holds = vec![Holds::Floats; loaded];
         for slot in &slots[loaded..] {
-            holds.push(self.load_either_way(slot));
+            if sorts {
+                let op =
+                    self.choose(|op| matches!(op, TileOp::Copy | TileOp::Transpose | TileOp::Add | TileOp::Matmul));
+                self.call(slot, op, &[]);
+            }
+            holds.push(if sorts { Holds::Floats } else { self.load_either_way(slot) });
         }
 
         let readable: Vec<_> =
             (0..count).filter(|&at| holds[at] == Holds::Floats).map(|at| slots[at].clone()).collect();
-        for _ in 0..self.random.usize(..=count + 1) {
-            let at = self.random.usize(..count);
-            self.update(&slots[at], holds[at], &readable);
+        let updates = self.random.usize(1..=count + 1);
+        let sorted_before = self.random.usize(..=updates);
+        for step in 0..=updates {
+            if sorts && step == sorted_before {
+                self.sort();
+            }
+            if step < updates && self.chance(80) {
+                let at = self.random.usize(..count);
+                self.update(&slots[at], holds[at], &readable);
+            }
+        }
+        // The garbage beside a minimum must not reach the kernel's own buffer.
+        let at = self.random.usize(..count);
+        if holds[at] == Holds::Floats && (at > 0 || target.is_none()) && self.chance(25) {
+            holds[at] = self.minimum(&slots[at]);
         }
         let last = count - 1;
         if let Some(format) =
@@ -207,20 +257,30 @@ impl Generator {
         }
         let mut order: Vec<_> = (0..count).collect();
         self.random.shuffle(&mut order);
+        let are_whole = shift.is_none() && holds.iter().take(PACKED_SLOTS).all(|holds| *holds == Holds::Floats);
+        let rows_before = (are_whole && self.chance(30)).then(|| self.random.usize(..count));
         for at in order {
+            if rows_before == Some(at) {
+                self.pack_rows();
+            }
             self.pack(&slots[at], holds[at]);
         }
         self.line("dst.release();");
     }
 
     fn pack(&mut self, slot: &str, holds: Holds) {
-        let format = if let Holds::Integers(format) = holds { format } else { pick(&mut self.random, &FLOATS) };
+        let (kind, format) = match holds {
+            Holds::Integers(format) => (Kind::Output, format),
+            // In a block format, garbage would spoil the exponent that it shares with a result.
+            Holds::Line(kind) => (kind, pick(&mut self.random, &[DataFormat::Bf16, DataFormat::F32])),
+            Holds::Floats | Holds::Reduced | Holds::Final => (Kind::Output, pick(&mut self.random, &FLOATS)),
+        };
         let method = match self.random.u8(..10) {
             0..2 if matches!(format, DataFormat::Bf16 | DataFormat::F32) => "pack_add",
             2 if !format.is_integer() => "pack_relu",
             _ => "pack",
         };
-        let out = self.tensor(Kind::Output, format);
+        let out = self.tensor(kind, format);
         self.line(format!("{slot}.{method}(&mut {out}[packed % {OUTPUT_TILES}]);"));
         self.line("packed += 1;");
     }

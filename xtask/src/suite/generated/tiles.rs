@@ -18,6 +18,8 @@ pub(super) const OUTPUT_TILES: u32 = 16;
 /// The tiles across each row-major tensor: more than a 32-bit DST holds.
 const ROW_TILES: u32 = 6;
 const ROWS: u32 = 72;
+/// The slots that `pack_rows` lays side by side.
+pub(super) const PACKED_SLOTS: usize = 2;
 /// A program has at least this many operations.
 const OPERATIONS: u32 = 18;
 
@@ -40,7 +42,7 @@ pub(super) struct Generator {
     depth: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Kind {
     Input,
     /// An input for `copy_direct`.
@@ -51,6 +53,12 @@ pub(super) enum Kind {
     RowsOut,
     /// The tiles that rows are made from, or made into.
     Strip,
+    /// The output of `pack_rows`.
+    PackedRows,
+    /// An output whose tiles are padding but for column 0.
+    Columns,
+    /// The same for row 0.
+    Lines,
 }
 
 impl Generator {
@@ -67,7 +75,8 @@ impl Generator {
 
     /// The name of a tensor, which the program then has.
     pub fn tensor(&mut self, kind: Kind, format: DataFormat) -> String {
-        let prefix = ["in", "direct", "ones", "out", "rows_in", "rows_out", "strip"][kind as usize];
+        let prefix = ["in", "direct", "ones", "out", "rows_in", "rows_out", "strip", "packed", "columns", "lines"]
+            [kind as usize];
         let name = format!("{prefix}_{format}");
         if !self.tensors.iter().any(|(known, ..)| *known == name) {
             self.tensors.push((name.clone(), format, kind));
@@ -171,9 +180,9 @@ impl Generator {
 
     fn text(&self, full_sync: bool) -> String {
         let parameter = |(name, format, kind): &(String, DataFormat, Kind)| match kind {
-            Kind::Output => format!("mut {name}: Shard<InOut<{format:?}>>"),
+            Kind::Output | Kind::Columns | Kind::Lines => format!("mut {name}: Shard<InOut<{format:?}>>"),
             Kind::RowsIn => format!("{name}: Shard<Input<Row<{format:?}>>>"),
-            Kind::RowsOut => format!("mut {name}: Shard<InOut<Row<{format:?}>>>"),
+            Kind::RowsOut | Kind::PackedRows => format!("mut {name}: Shard<InOut<Row<{format:?}>>>"),
             _ => format!("{name}: Shard<Input<{format:?}>>"),
         };
         let parameters: String =
@@ -202,9 +211,11 @@ mod tiles {{
         )
     }
 
-    fn contents(&mut self, format: DataFormat, kind: Kind) -> (Vec<u8>, [usize; 2]) {
+    fn contents(&mut self, format: DataFormat, kind: Kind) -> (Vec<u8>, Vec<usize>) {
         let [rows, columns] = match kind {
             Kind::RowsIn | Kind::RowsOut => [ROWS, 32 * ROW_TILES],
+            Kind::PackedRows => [ROWS, 32 * PACKED_SLOTS as u32],
+            Kind::Columns | Kind::Lines => [32 * OUTPUT_TILES, 32],
             Kind::Strip => [32, 32 * (ROW_TILES + 1)],
             Kind::Output => [32 * (OUTPUT_TILES + ROW_TILES + 1), 32],
             _ => [32 * INPUT_TILES, 32],
@@ -223,7 +234,12 @@ mod tiles {{
         if let Some(element_bytes) = format.element_bytes() {
             bytes.resize(bytes.len().max(rows * columns * element_bytes as usize), 0);
         }
-        (bytes, [rows, columns])
+        let shape = match kind {
+            Kind::Columns => vec![rows, 1],
+            Kind::Lines => vec![rows / 32, 1, columns],
+            _ => vec![rows, columns],
+        };
+        (bytes, shape)
     }
 }
 
@@ -255,7 +271,7 @@ pub fn tiles(device: &Device, seed: u64) -> Generated {
     let mut row_major = Vec::new();
     for (name, format, kind) in generator.tensors.clone() {
         let (bytes, shape) = generator.contents(format, kind);
-        if matches!(kind, Kind::RowsIn | Kind::RowsOut) {
+        if matches!(kind, Kind::RowsIn | Kind::RowsOut | Kind::PackedRows) {
             row_major.push((name, device.upload_bytes::<Row<Any>>(format, &bytes, shape, on_core())?));
         } else {
             tiled.push((name, device.upload_bytes::<Any>(format, &bytes, shape, on_core())?));
