@@ -1,8 +1,9 @@
-//! Row 23: a 3x3 convolution with ReLU, of an image that is sharded by height with its halo.
+//! Row 23: a 3x3 convolution with a bias and ReLU, of an image that is sharded by height with its halo.
 //!
 //! A pixel's window is a row of three runs, one from each line of the image. The window below it has the last two of
 //! them and one more. So after each line the buffer moves on by one run, and only the new run is read. The reader and
-//! the writer each gather half of the core's lines, and the writer also shares the weights among the cores.
+//! the writer each gather half of the core's lines, and the writer also shares the weights and the bias among the
+//! cores.
 
 use tt_export::Export;
 use tt_runtime::{Cores, Device, Result, Sharding};
@@ -23,6 +24,8 @@ const COLUMNS: u32 = FILTERS / 32;
     lower(depth = 32 * across.max(1), width = 3 * RUN, slack = lines.saturating_sub(1) * RUN),
     windows = (2 * lines * across).max(1) * INNER,
     filters = INNER * COLUMNS,
+    biases = COLUMNS,
+    sums = (2 * lines * across).max(1) * COLUMNS,
 ))]
 // Each data mover gathers `lines` lines of the result, and a line fills `across` rows of tiles.
 #[requires(lines == image.pages().saturating_sub(2) / 2, across == (image.width() / CHANNELS).saturating_sub(2) / 32)]
@@ -32,6 +35,7 @@ mod convolution {
 
     use super::{CHANNELS, COLUMNS, INNER, RUN};
     use crate::blocks::load;
+    use crate::steps::emit_block;
 
     /// `table` has the line of the shard at which the windows of each half start.
     #[device]
@@ -84,15 +88,21 @@ mod convolution {
         lines: u32,
         across: u32,
         weights: Input<Bf16>,
+        bias: Input<Bf16>,
         cores: Cores,
         mut lower: Producer<Row<Bf16>>,
         mut filters: Producer<Bf16>,
+        mut biases: Producer<Bf16>,
         ready: Semaphore,
         sent: Semaphore,
     ) {
         gather(noc, &image, &table, 1, (lines, across), &mut lower);
         let mut block = filters.reserve(INNER * COLUMNS);
         load(noc, weights, (0, 0), (INNER, COLUMNS), &mut block);
+        send_block(noc, &block, noc.cover(cores), ready, sent);
+        block.push();
+        let mut block = biases.reserve(COLUMNS);
+        load(noc, bias, (0, 0), (1, COLUMNS), &mut block);
         send_block(noc, &block, noc.cover(cores), ready, sent);
         block.push();
         noc.write_barrier();
@@ -107,12 +117,17 @@ mod convolution {
         across: u32,
         mut lower: Producer<Row<Bf16>>,
         mut filters: Producer<Bf16>,
+        mut biases: Producer<Bf16>,
         ready: Semaphore,
         sent: Semaphore,
     ) {
         gather(noc, &image, &table, 1, (lines, across), &mut lower);
+        let sender = noc.locate(Core::new(0, 0));
         let block = filters.reserve(INNER * COLUMNS);
-        receive_block(noc, &block, noc.locate(Core::new(0, 0)), ready, sent);
+        receive_block(noc, &block, sender, ready, sent);
+        block.push();
+        let block = biases.reserve(COLUMNS);
+        receive_block(noc, &block, sender, ready, sent);
         block.push();
         noc.atomic_barrier();
     }
@@ -134,6 +149,8 @@ mod convolution {
         mut lower: Consumer<Row<Bf16>>,
         mut windows: Local<Bf16>,
         mut filters: Consumer<Bf16>,
+        mut biases: Consumer<Bf16>,
+        mut sums: Local<Bf16>,
         mut result: Shard<Output<Bf16>>,
     ) {
         let half = lines * across;
@@ -154,14 +171,27 @@ mod convolution {
             let dst = regs.acquire();
             let shape = MatmulBlock { rows, inner: INNER, columns: COLUMNS, b_stride: COLUMNS };
             dst.matmul_block(&left[top * INNER..], &right, shape);
+            emit_block(dst, rows * COLUMNS, rows * COLUMNS, &mut sums.producer);
+        }
+        left.pop();
+        right.pop();
+
+        let bias = biases.wait(COLUMNS);
+        for top in (0..2 * half).step_by(4) {
+            let count = (2 * half - top).min(4) * COLUMNS;
+            let totals = sums.wait(count);
+            let dst = regs.acquire();
+            for slot in 0..count {
+                dst[slot].add_bcast_row(&totals[slot], &bias[slot % COLUMNS]);
+            }
             let dst = dst.commit();
-            for slot in 0..rows * COLUMNS {
+            totals.pop();
+            for slot in 0..count {
                 dst[slot].pack_relu(&mut result[top * COLUMNS + slot]);
             }
             dst.release();
         }
-        left.pop();
-        right.pop();
+        bias.pop();
     }
 }
 
@@ -180,9 +210,11 @@ pub fn run(device: &Device) -> Result<Export> {
     let image = &device.upload_to(&shards, [CORES * (lines + 2), line], Sharding::height(cores))?;
     let table = &device.upload_to(&[0, LINES, 0, 0].repeat(CORES), [CORES, 4], Sharding::height(cores))?;
     let weights = &device.upload(&factors, [9 * channels, filters])?;
+    let offsets = small_floats(3, filters);
+    let bias = &device.upload(&offsets, [1, filters])?;
     let mut result = device.alloc_in([CORES * lines * width, filters], Sharding::height(cores))?;
     let arguments =
-        convolution::Args { image, table, weights, cores, lines: LINES, across: WIDTH / 32, result: &mut result };
+        convolution::Args { image, table, weights, bias, cores, lines: LINES, across: WIDTH / 32, result: &mut result };
     let export = record(device, arguments.on(cores))?;
 
     let mut windows = Vec::new();
@@ -191,7 +223,8 @@ pub fn run(device: &Device) -> Result<Export> {
             windows.extend(&pixels[(pixel / width + run) * line + pixel % width * channels..][..3 * channels]);
         }
     }
-    let reference: Vec<_> = product(&windows, &factors, 9 * channels).into_iter().map(|sum| sum.max(0.0)).collect();
+    let sums = product(&windows, &factors, 9 * channels).into_iter().zip(offsets.iter().cycle());
+    let reference: Vec<_> = sums.map(|(sum, bias)| (sum + f64::from(*bias)).max(0.0)).collect();
     assert_close(&device.download(&result)?, &reference, 0.06);
     Ok(export)
 }

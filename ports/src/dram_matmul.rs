@@ -1,16 +1,24 @@
-//! Row 19: a row of tiles times weights that are sharded over DRAM banks, as in decoding.
+//! Row 19: a row of tiles times weights that are sharded over DRAM banks, plus a bias, as in decoding.
 //!
 //! The activations and the result are sharded over the *holders*, which are the first row of cores. Each bank has a
-//! *worker*, wherever that suits it, which streams the bank's columns of the weights. The holders take turns to
-//! multicast blocks of activations over the rectangle that covers them all, and some of its cores are neither.
+//! *worker*, wherever that suits it, which streams the bank's columns of the weights and the bias. The holders take
+//! turns to multicast blocks of activations over the rectangle that covers them all, and some of its cores are
+//! neither.
 
 use tt_export::Export;
 use tt_runtime::{Cores, Device, DramSharding, Result, Sharding};
 
 use self::streamed_matmul::{BANKS, HOLDERS, INNER, WIDTH};
+use crate::blocks::product;
 use crate::common::{assert_close, floats, record};
 
-#[tt_kernel::program(buffers(activations = 2 * INNER, weights = 3 * INNER * WIDTH, partial = WIDTH, output = WIDTH))]
+#[tt_kernel::program(buffers(
+    activations = 2 * INNER,
+    weights = 3 * INNER * WIDTH,
+    biases = WIDTH,
+    partial = WIDTH,
+    output = WIDTH,
+))]
 #[requires(launch == Cores::grid(HOLDERS, 3), blocks_each > 0)]
 mod streamed_matmul {
     use tt_kernel::prelude::*;
@@ -100,9 +108,11 @@ mod streamed_matmul {
     fn stream(
         noc: Noc0,
         w: Input<Bf16>,
+        bias: Input<Bf16>,
         y: Shard<Output<Bf16>>,
         blocks_each: u32,
         mut weights: Producer<Bf16>,
+        mut biases: Producer<Bf16>,
         mut output: Consumer<Bf16>,
     ) {
         let bank = bank_of(noc.here());
@@ -124,6 +134,11 @@ mod streamed_matmul {
         }
         noc.read_barrier();
         window.push();
+
+        let mut row = biases.reserve(WIDTH);
+        channel.read(bias.shard_run(bank, 0, WIDTH), &mut row[..]);
+        noc.read_barrier();
+        row.push();
 
         let result = output.wait(WIDTH);
         let held = BANKS * WIDTH / HOLDERS;
@@ -149,18 +164,19 @@ mod streamed_matmul {
         right.pop();
     }
 
-    /// The packer sums all blocks but the last, which is added to that sum in DST.
+    /// The packer sums the blocks, and the bias is added on their way back through DST.
     #[compute(when = is_worker(core))]
     fn multiply(
         mut regs: DstRegs<Acc32>,
         blocks_each: u32,
         mut activations: Consumer<Bf16>,
         mut weights: Consumer<Bf16>,
+        mut biases: Consumer<Bf16>,
         mut partial: Local<F32>,
         mut output: Producer<Bf16>,
     ) {
         let mut sums = partial.reserve(WIDTH);
-        for block in 0..HOLDERS * blocks_each - 1 {
+        for block in 0..HOLDERS * blocks_each {
             let dst = regs.acquire();
             add_product(&dst, &mut activations, &mut weights);
             let dst = dst.commit();
@@ -172,12 +188,13 @@ mod streamed_matmul {
         sums.push();
 
         let sums = partial.wait(WIDTH);
+        let row = biases.wait(WIDTH);
         let dst = regs.acquire();
         for i in 0..WIDTH {
-            dst[i].copy(&sums[i]);
+            dst[i].add_bcast_row(&sums[i], &row[i]);
         }
         sums.pop();
-        add_product(&dst, &mut activations, &mut weights);
+        row.pop();
         emit_block(dst, WIDTH, WIDTH, &mut output);
     }
 }
@@ -190,12 +207,14 @@ pub fn run(device: &Device) -> Result<Export> {
     let right = floats(20, k * n);
     let x = &device.upload_to(&left, [32, k], holders)?;
     let w = &device.upload_to(&right, [k, n], DramSharding::width(BANKS))?;
+    let offsets = floats(21, n);
+    let bias = &device.upload_to(&offsets, [1, n], DramSharding::width(BANKS))?;
     let mut y = device.alloc_in([32, n], holders)?;
-    let export = record(device, streamed_matmul::Args { x, w, y: &mut y, blocks_each }.on(Cores::grid(HOLDERS, 3)))?;
+    let arguments = streamed_matmul::Args { x, w, bias, y: &mut y, blocks_each };
+    let export = record(device, arguments.on(Cores::grid(HOLDERS, 3)))?;
 
-    let element = |index: usize| {
-        (0..k).map(|step| f64::from(left[index / n * k + step]) * f64::from(right[step * n + index % n])).sum()
-    };
-    assert_close(&device.download(&y)?, &(0..32 * n).map(element).collect::<Vec<f64>>(), 1.0 / 128.0);
+    let sums = product(&left, &right, k).into_iter().zip(offsets.iter().cycle());
+    let reference: Vec<_> = sums.map(|(sum, bias)| sum + f64::from(*bias)).collect();
+    assert_close(&device.download(&y)?, &reference, 1.0 / 128.0);
     Ok(export)
 }

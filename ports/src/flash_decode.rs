@@ -45,7 +45,7 @@ const CORES: u32 = 1 << ROUNDS;
 )]
 mod decode {
     use tt_kernel::prelude::*;
-    use tt_kernel::vector::library::exp;
+    use tt_kernel::vector::library::{exp, recip};
 
     use super::{CHUNK, CORES, PAGES, ROUNDS, WIDTH};
 
@@ -138,13 +138,17 @@ mod decode {
     }
 
     #[vector]
-    fn exp_below(x: f32, max: f32, scale: f32) -> f32 {
-        exp((x - max) * scale)
+    fn greater(a: f32, b: f32) -> f32 {
+        a.max(b)
     }
 
+    /// The sum and the maximum of two partial results together, and the weight that each of the two then has.
     #[vector]
-    fn weighted_sum(a: f32, a_weight: f32, b: f32, b_weight: f32) -> f32 {
-        a * a_weight + b * b_weight
+    fn merge(our_sum: f32, our_max: f32, their_sum: f32, their_max: f32, scale: f32) -> (f32, f32, f32, f32) {
+        let max = our_max.max(their_max);
+        let ours = scaled_exp(our_max - max, scale);
+        let theirs = scaled_exp(their_max - max, scale);
+        (our_sum * ours + their_sum * theirs, max, ours, theirs)
     }
 
     /// Packs `count` slots from `first` on as the next pages of `to`.
@@ -255,7 +259,7 @@ mod decode {
                 }
                 if !is_first {
                     dst[1].copy(&old_max[0]);
-                    dst[0].max(&dst[1]);
+                    dst.call_vector_col(greater, (&dst[0], &dst[1]), &dst[0]);
                 }
             });
             let largest = new_max.consumer.wait(1);
@@ -284,7 +288,7 @@ mod decode {
             if !is_first {
                 produce(regs, 1, &mut factor.producer, |dst| {
                     dst[0].sub(&old_max[0], &largest[0]);
-                    dst[0].apply_vector_with(scaled_exp, (scale,));
+                    dst.call_vector_col(scaled_exp, (&dst[0], scale), &dst[0]);
                 });
                 let column = factor.wait(1);
                 update(regs, 1, &mut sum, |slot, tile, _| slot.mul(tile, &column[0]));
@@ -311,14 +315,13 @@ mod decode {
             let dst = regs.acquire();
             dst[0].copy(&our_sum[0]);
             dst[1].copy(&our_max[0]);
-            dst[2].copy(&our_max[0]);
+            dst[2].copy(&theirs[0]);
             dst[3].copy(&theirs[1]);
-            dst[4].copy(&theirs[0]);
-            dst[1].max(&dst[3]);
-            for slot in 2..4 {
-                dst[slot].apply_vector_with(exp_below, (&dst[1], scale));
-            }
-            dst[0].apply_vector_with(weighted_sum, (&dst[2], &dst[4], &dst[3]));
+            dst.call_vector_col(
+                merge,
+                (&dst[0], &dst[1], &dst[2], &dst[3], scale),
+                (&dst[0], &dst[1], &dst[2], &dst[3]),
+            );
             let dst = dst.commit();
             our_sum.pop();
             our_max.pop();
@@ -343,10 +346,14 @@ mod decode {
         }
 
         if core == 0 {
-            update(regs, 1, &mut sum, |slot, tile, _| {
-                slot.copy(tile);
-                slot.recip();
-            });
+            let column = sum.wait(1);
+            let dst = regs.acquire();
+            dst[0].copy(&column[0]);
+            dst.call_vector_col(recip, (&dst[0],), &dst[0]);
+            let dst = dst.commit();
+            column.pop();
+            emit(&dst, 0, 1, &mut sum.producer);
+            dst.release();
             scale_rows(regs, &mut total, &mut sum);
             max.wait(1).pop();
         } else {

@@ -1,7 +1,7 @@
 //! Row 7: the sum, the maximum and the minimum of each row.
 //!
 //! A `bf16` minimum runs on the vector unit. For other formats, production negates the tiles and takes their maximum,
-//! which `negated` does for each column.
+//! which `negated` does for each whole matrix.
 
 use tt_export::Export;
 use tt_kernel::{Cores, split};
@@ -80,11 +80,11 @@ mod by_negation {
     use crate::steps::{emit, push_scaler, read_page, write_pages};
 
     #[reader]
-    fn read(noc: Noc0, x: Input<Bf16>, height: u32, work: Span, mut scaler: Producer<Bf16>, mut input: Producer<Bf16>) {
+    fn read(noc: Noc0, x: Input<Bf16>, tiles: u32, work: Span, mut scaler: Producer<Bf16>, mut input: Producer<Bf16>) {
         push_scaler(noc, 1.0, &mut scaler);
-        for column in work {
-            for row in 0..height {
-                read_page(noc, x, row * x.page_columns() + column, &mut input);
+        for matrix in work {
+            for tile in 0..tiles {
+                read_page(noc, x, matrix * tiles + tile, &mut input);
             }
         }
     }
@@ -106,10 +106,10 @@ mod by_negation {
     }
 
     #[compute]
-    #[requires(height > 0)]
+    #[requires(tiles > 0)]
     fn reduce(
         mut regs: DstRegs,
-        height: u32,
+        tiles: u32,
         work: Span,
         mut scaler: Consumer<Bf16>,
         mut input: Consumer<Bf16>,
@@ -118,16 +118,17 @@ mod by_negation {
     ) {
         let ones = scaler.wait(1);
         for _ in work {
-            for row in 0..height {
+            for index in 0..tiles {
                 negate(&mut regs, &mut input, &mut local.opposite.producer);
                 let dst = regs.acquire();
-                if row > 0 {
+                if index > 0 {
                     let so_far = local.running.wait(1);
-                    dst[0].copy(&so_far[0]);
+                    // A plain copy would leave zeros in the row that the reduction works in, and they would count.
+                    dst[0].copy_bcast_scalar(&so_far[0]);
                     so_far.pop();
                 }
                 let tile = local.opposite.wait(1);
-                dst[0].reduce_max_col(&tile[0], &ones[0]);
+                dst[0].reduce_max_scalar(&tile[0], &ones[0]);
                 tile.pop();
                 emit(dst, &mut local.running.producer);
             }
@@ -172,14 +173,18 @@ pub fn min(device: &Device) -> Result<Export> {
     reduce_rows::<MIN>(device, f64::min, 0.0)
 }
 
+/// The first matrix is positive throughout, so that a stray zero would be its minimum.
 pub fn negated(device: &Device) -> Result<Export> {
-    let values = values();
-    let x = &device.upload(&values, [ROWS, COLUMNS])?;
-    let mut y = device.alloc([1, COLUMNS])?;
-    let args = by_negation::Args { x, y: &mut y, height: x.page_rows(), work: split(x.page_columns()) };
+    const MATRICES: usize = ROWS / 32;
+    const ELEMENTS: usize = 32 * COLUMNS;
+    let values: Vec<_> =
+        values().iter().enumerate().map(|(at, x)| if at < ELEMENTS { x.abs() + 0.5 } else { *x }).collect();
+    let x = &device.upload(&values, [MATRICES, 32, COLUMNS])?;
+    let mut y = device.alloc([MATRICES, 1, 1])?;
+    let args = by_negation::Args { x, y: &mut y, tiles: x.page_columns(), work: split(MATRICES as u32) };
     let export = record(device, args.on(Cores::grid(2, 1)))?;
 
-    let least = |column| values[column..].iter().step_by(COLUMNS).copied().map(f64::from).reduce(f64::min);
-    assert_close(&device.download(&y)?, &(0..COLUMNS).filter_map(least).collect::<Vec<_>>(), 0.0);
+    let reference = values.chunks(ELEMENTS).filter_map(|matrix| matrix.iter().copied().map(f64::from).reduce(f64::min));
+    assert_close(&device.download(&y)?, &reference.collect::<Vec<_>>(), 0.0);
     Ok(export)
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::DataFormat;
+
 /// One of the two networks on a chip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum NocId {
@@ -144,5 +146,19 @@ impl DstMode {
     /// Tiles that one `acquire` yields.
     pub const fn capacity(self) -> u32 {
         (if self.full_sync { 16 } else { 8 }) / (if self.wide { 2 } else { 1 })
+    }
+
+    /// Whether a tilize of a row of so many `tiles` is Metalium's fast one, which is wherever that works and gives the
+    /// bits of the plain one. With a 32-bit DST, Blackhole's would round a change of format in another way.
+    pub fn tilizes_fast(self, from: DataFormat, to: DataFormat, tiles: u32) -> bool {
+        use DataFormat::{Bf16, Bfp4, Bfp8, F32};
+        let converts = matches!((from, to), (Bf16 | F32, Bf16 | Bfp8 | Bfp4)) && !self.wide;
+        !self.full_sync && tiles < 256 && (converts || (from, to) == (Bf16, Bf16))
+    }
+
+    /// The same for an untilize. Only Blackhole has a fast one.
+    pub fn untilizes_fast(self, arch: Arch, from: DataFormat, to: DataFormat, tiles: u32) -> bool {
+        use DataFormat::{Bf16, Bfp4, Bfp8};
+        arch == Arch::Blackhole && !self.full_sync && tiles > 1 && matches!((from, to), (Bf16 | Bfp8 | Bfp4, Bf16))
     }
 }

@@ -137,8 +137,8 @@ macro_rules! for_tile_ops {
                 Maximum, "reduce.h", reduce_init<PoolMax, ReduceCol>(A, B, Out),
                 reduce_tile<PoolMax, ReduceCol>(A, B, I, J, Dst), uninit: reduce_uninit(A)
             }
-            /// The maximum of `a`, in the first element. The scaler `b` must hold 1, and the slot must be fresh or hold
-            /// only this reduction.
+            /// The maximum of `a`, in the first element. The scaler `b` must hold 1. The slot must be fresh, hold only
+            /// this reduction, or have a maximum so far from `copy_bcast_scalar`.
             ReduceMaxScalar reduce_max_scalar(Tiles) Accumulates {
                 Maximum, "reduce.h", reduce_init<PoolMax, ReduceScalar>(A, B, Out),
                 reduce_tile<PoolMax, ReduceScalar>(A, B, I, J, Dst), uninit: reduce_uninit(A)

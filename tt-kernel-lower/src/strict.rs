@@ -152,7 +152,7 @@ fn lacks(receiver: Kind, name: &MethodName) -> Option<Code> {
         (Kind::Slot, _) if is_pack => Some(Code::DstOrder),
         (Kind::PackSlot, _) if is_math => Some(Code::DstOrder),
         (Kind::Math, Some(M::Release | M::PackRows)) => Some(Code::DstOrder),
-        (Kind::Packing, Some(M::SortColumns | M::CompareAndSwap)) => Some(Code::DstOrder),
+        (Kind::Packing, Some(M::SortColumns | M::CompareAndSwap | M::CallVectorCol)) => Some(Code::DstOrder),
         (Kind::Packing, Some(M::Commit | M::MatmulBlock | M::MatmulBlockTransposed | M::CallVector)) => {
             Some(Code::DstOrder)
         }

@@ -10,7 +10,7 @@ use tt_kernel_ir::{Arch, Diagnostic};
 use crate::expand::{expand, pressure};
 use crate::message::Message;
 use crate::model::{ELEMENTS, Input, Path};
-use crate::routine::{Routine, Scalars, VECTORS};
+use crate::routine::{Routine, Scalars, SlotPart, VECTORS};
 use crate::source::{Source, Type};
 
 /// What a function is compiled for: a chip, and a width of DST.
@@ -179,7 +179,7 @@ impl<P: Values, R: Values> Compiled<P, R> {
 
 impl<P, R> fmt::Display for Compiled<P, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.routine.statements().iter().try_for_each(|line| writeln!(f, "{line}"))
+        self.routine.statements(SlotPart::default()).iter().try_for_each(|line| writeln!(f, "{line}"))
     }
 }
 

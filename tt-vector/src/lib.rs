@@ -41,6 +41,6 @@ pub mod __private {
     pub use crate::mad::mad;
     pub use crate::model::{ELEMENTS, Input, Path};
     pub use crate::operation::Operation;
-    pub use crate::routine::{Routine, Scalars};
+    pub use crate::routine::{Routine, Scalars, SlotPart};
     pub use crate::source::{Constant, Operator, Source, Step, Type};
 }

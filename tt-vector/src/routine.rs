@@ -5,16 +5,20 @@ use std::sync::{PoisonError, RwLock};
 
 use tt_kernel_ir::{Arch, Diagnostic};
 
-use crate::Target;
 use crate::compile::compile;
 use crate::instruction::Instruction;
 use crate::model::Table;
 use crate::source::{Source, Type};
+use crate::{Target, waits};
 
 /// The lanes of a register.
 pub(crate) const LANES: usize = 32;
 /// The vectors of a tile.
 pub(crate) const VECTORS: usize = 32;
+/// The vectors of a face.
+pub(crate) const FACE_VECTORS: usize = VECTORS / 4;
+/// The most vectors that the loop steps over with one instruction.
+pub(crate) const LONGEST_STEP: usize = 4;
 
 /// The parameters that are given one number for all lanes, and not a slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +36,36 @@ impl Scalars {
     }
 }
 
+/// The part of a slot that a routine runs on. The default is all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SlotPart {
+    /// Only the upper 16 rows, whose two faces come first in DST.
+    pub upper_half: bool,
+    /// Only the vectors that have a part of column 0: the even ones of the two left faces.
+    pub first_column: bool,
+}
+
+impl SlotPart {
+    /// From one of its vectors to the next within a face.
+    pub(crate) fn stride(self) -> usize {
+        if self.first_column { 2 } else { 1 }
+    }
+
+    fn vectors(self) -> usize {
+        VECTORS / if self.upper_half { 2 } else { 1 } / if self.first_column { 4 } else { 1 }
+    }
+
+    /// Whether it leaves out the second face, and goes on with the third.
+    pub(crate) fn skips_a_face(self) -> bool {
+        self.first_column && !self.upper_half
+    }
+}
+
+/// The instructions that step over so many vectors of DST.
+pub(crate) fn steps_over(vectors: usize) -> usize {
+    vectors.div_ceil(LONGEST_STEP)
+}
+
 /// The instructions that apply a function to a whole tile.
 #[derive(Debug)]
 pub struct Routine {
@@ -44,7 +78,8 @@ pub struct Routine {
     pub(crate) body: Vec<Instruction>,
     pub(crate) ways: usize,
     pub(crate) table: Table,
-    cycles: u32,
+    setup_cycles: u32,
+    body_cycles: u32,
     dependencies: Vec<u8>,
 }
 
@@ -58,10 +93,12 @@ impl Routine {
         scalars: Scalars,
         [setup, body]: [Vec<Instruction>; 2],
         ways: usize,
-        cycles: u32,
         dependencies: Vec<u8>,
     ) -> Self {
-        Self { source, target, scalars, setup, body, ways, table: Table::default(), cycles, dependencies }
+        let setup_cycles = waits::cycles(&setup);
+        let body_cycles = waits::cycles(&body);
+        let table = Table::default();
+        Self { source, target, scalars, setup, body, ways, table, setup_cycles, body_cycles, dependencies }
     }
 
     /// Compiles a function, unless this process already has. Only a function that `cargo check` has not seen can fail.
@@ -88,13 +125,14 @@ impl Routine {
 
     /// The vector unit's cycles for one tile.
     pub fn cycles(&self) -> u32 {
-        self.cycles
+        self.cycles_for(SlotPart::default())
     }
 
-    /// The same for the upper 16 rows of a tile.
-    pub fn half_cycles(&self) -> u32 {
-        let setup = crate::waits::cycles(&self.setup);
-        setup + (self.cycles - setup) / 2
+    /// The same for a part of a tile.
+    pub fn cycles_for(&self, part: SlotPart) -> u32 {
+        let round = self.body_cycles as usize + steps_over(part.stride() * self.ways);
+        let skip = if part.skips_a_face() { steps_over(FACE_VECTORS) } else { 0 };
+        self.setup_cycles + (round * (part.vectors() / self.ways) + skip) as u32
     }
 
     /// How many instructions its code has.

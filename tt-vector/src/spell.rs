@@ -4,7 +4,7 @@ use tt_kernel_ir::Arch;
 
 use crate::instruction::{Half, Instruction, Placement, Register};
 use crate::operation::{Operation, Test};
-use crate::routine::{Routine, VECTORS};
+use crate::routine::{FACE_VECTORS, LONGEST_STEP, Routine, SlotPart, VECTORS, steps_over};
 use crate::source::Type;
 
 /// The addresses of DST from one slot to the next, and from one vector to the next.
@@ -25,39 +25,37 @@ impl Routine {
 
     /// The lines of C++ that run it on one tile, between Metalium's calls that start and end the vector unit's work
     /// on slot 0.
-    pub fn statements(&self) -> Vec<String> {
-        self.statements_for(VECTORS)
-    }
-
-    /// The same for the upper 16 rows of the tile, whose two faces come first in DST.
-    pub fn half_statements(&self) -> Vec<String> {
-        self.statements_for(VECTORS / 2)
-    }
-
-    fn statements_for(&self, vectors: usize) -> Vec<String> {
-        let ways = self.ways;
+    pub fn statements(&self, part: SlotPart) -> Vec<String> {
+        let stride = part.stride();
+        let round = stride * self.ways;
+        let rows_end = if part.upper_half { VECTORS / 2 } else { VECTORS };
+        let end = if part.first_column { rows_end - FACE_VECTORS } else { rows_end };
         let mut lines = Vec::new();
         lines.extend(self.setup.iter().map(|instruction| match instruction {
             // Unlike the form in the loop, this one also turns the flags on.
             Instruction::EnableAll => "TTI_SFPENCC(3, 0, 0, 10);".into(),
-            _ => format!("{};", self.spell(instruction)),
+            _ => format!("{};", self.spell(instruction, stride)),
         }));
         lines.push("#pragma GCC unroll 0".into());
-        lines.push(format!("for (uint32_t vector = 0; vector < {vectors}; vector += {ways}) {{"));
-        lines.extend(self.body.iter().map(|instruction| format!("    {};", self.spell(instruction))));
-        lines.push(format!("    TTI_INCRWC(0, {}, 0, 0);", VECTOR_STRIDE * ways));
+        lines.push(format!("for (uint32_t vector = 0; vector < {end}; vector += {round}) {{"));
+        if part.skips_a_face() {
+            let skip = step_over(FACE_VECTORS);
+            lines.push(format!("    if (vector == {FACE_VECTORS}) {{ vector += {FACE_VECTORS}; {skip} }}"));
+        }
+        lines.extend(self.body.iter().map(|instruction| format!("    {};", self.spell(instruction, stride))));
+        lines.push(format!("    {}", step_over(round)));
         lines.push("}".into());
         lines
     }
 
-    /// `TTI_` takes constants, and `TT_` puts the instruction together at run time.
-    fn spell(&self, instruction: &Instruction) -> String {
+    /// `TTI_` takes constants, and `TT_` puts the instruction together at run time. The ways lie `stride` vectors apart.
+    fn spell(&self, instruction: &Instruction, stride: usize) -> String {
         match *instruction {
             Instruction::Load { to, param, way } => {
-                self.transfer("LOAD", to, self.source.params[param], &self.variable(param), way)
+                self.transfer("LOAD", to, self.source.params[param], &self.variable(param), stride * way)
             }
             Instruction::Store { from, result, way } => {
-                self.transfer("STORE", from, self.source.results[result], &format!("out{result}"), way)
+                self.transfer("STORE", from, self.source.results[result], &format!("out{result}"), stride * way)
             }
             Instruction::LoadImmediate { to: Register(to), placement, half } => {
                 let mode = match placement {
@@ -70,7 +68,7 @@ impl Routine {
                     Half::Fixed(bits) => format!("TTI_SFPLOADI({to}, {mode}, {bits:#06x})"),
                     Half::HighOf(param) => format!("TT_SFPLOADI({to}, {mode}, {} >> 16)", self.variable(param)),
                     Half::LowOf(param) => format!("TT_SFPLOADI({to}, {mode}, {} & 0xffff)", self.variable(param)),
-                    Half::Vector { way } => format!("TT_SFPLOADI({to}, {mode}, vector + {way})"),
+                    Half::Vector { way } => format!("TT_SFPLOADI({to}, {mode}, vector + {})", stride * way),
                 }
             }
             Instruction::Lane { to: Register(to), .. } => format!("TTI_SFPMOV(0, 15, {to}, 0)"),
@@ -93,15 +91,21 @@ impl Routine {
     }
 
     /// A load or a store. 32 bits move as an integer, since the chips differ in whether a float's store flushes.
-    fn transfer(&self, name: &str, Register(register): Register, ty: Type, slot: &str, way: usize) -> String {
+    fn transfer(&self, name: &str, Register(register): Register, ty: Type, slot: &str, vector: usize) -> String {
         let format = if self.is_bf16(ty) { 2 } else { 4 };
         // The address mode that Metalium's init sets to stand still.
         let mode = match self.target.arch {
             Arch::Wormhole => 3,
             Arch::Blackhole => 7,
         };
-        format!("TT_SFP{name}({register}, {format}, {mode}, {SLOT_STRIDE} * {slot} + {})", VECTOR_STRIDE * way)
+        format!("TT_SFP{name}({register}, {format}, {mode}, {SLOT_STRIDE} * {slot} + {})", VECTOR_STRIDE * vector)
     }
+}
+
+/// Moves on in DST by a power of two of vectors.
+fn step_over(vectors: usize) -> String {
+    let step = format!("TTI_INCRWC(0, {}, 0, 0);", VECTOR_STRIDE * vectors.min(LONGEST_STEP));
+    vec![step; steps_over(vectors)].join(" ")
 }
 
 fn spell_operation(operation: Operation, Register(to): Register, from: [Register; 3]) -> String {

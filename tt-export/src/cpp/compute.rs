@@ -88,10 +88,11 @@ impl Printer<'_> {
             }
             Op::Tilize { from, to } | Op::Untilize { from, to } => {
                 let relayout = self.kernel.relayout(effect).expect("this is a tilize or untilize");
-                let function = if relayout.to_tiles {
-                    format!("ttk::tilize<{}>", relayout.tiles)
-                } else {
-                    format!("ttk::untilize{}", self.untilize_shape(&relayout))
+                let function = match (relayout.to_tiles, relayout.is_fast) {
+                    (true, true) => format!("ttk::fast_tilize<{}>", relayout.tiles),
+                    (true, false) => format!("ttk::tilize<{}>", relayout.tiles),
+                    (false, true) => format!("ttk::fast_untilize<{}>", relayout.tiles),
+                    (false, false) => format!("ttk::untilize{}", self.untilize_shape(&relayout)),
                 };
                 let operands = [&from.resource, &from.first, &to.resource, &to.first];
                 self.call(&function, &operands.map(|operand| self.expr(operand)));
@@ -138,6 +139,31 @@ impl Printer<'_> {
     /// The tiles that go through DST at a time, and the tiles of the row.
     fn untilize_shape(&self, relayout: &Relayout) -> String {
         format!("<{}, {}>", self.kernel.untilize_block(relayout), relayout.tiles)
+    }
+
+    fn begin_relayout(&mut self, relayout: &Relayout) {
+        let [from, to] = [relayout.from, relayout.to].map(|operand| self.number(operand.handle));
+        let tiles = relayout.tiles.to_string();
+        match (relayout.to_tiles, relayout.is_fast) {
+            (true, true) => self.call("fast_tilize_init", &[from, tiles, to]),
+            (true, false) => self.call("tilize_init", &[from, tiles, to]),
+            (false, true) => {
+                self.need(Use::Header("ttk/fast_untilize.hpp"));
+                self.call(&format!("ckernel::fast_untilize_init<{tiles}>"), &[from, to]);
+            }
+            (false, false) => self.call(&format!("pack_untilize_init{}", self.untilize_shape(relayout)), &[from, to]),
+        }
+    }
+
+    fn end_relayout(&mut self, relayout: &Relayout) {
+        let [from, to] = [relayout.from, relayout.to].map(|operand| self.number(operand.handle));
+        let tiles = relayout.tiles.to_string();
+        match (relayout.to_tiles, relayout.is_fast) {
+            (true, true) => self.call("fast_tilize_uninit", &[from, to, tiles]),
+            (true, false) => self.call("tilize_uninit", &[from, to]),
+            (false, true) => self.call(&format!("ckernel::fast_untilize_uninit<{tiles}>"), &[to]),
+            (false, false) => self.call("pack_untilize_uninit", &[to]),
+        }
     }
 
     pub(super) fn setup(&mut self, setup: &Setup) {
@@ -189,17 +215,8 @@ impl Printer<'_> {
             Setup::Relu(on) => {
                 self.line(format!("pack_relu_config(ReluConfig::{}());", if *on { "zero" } else { "none" }))
             }
-            Setup::BeginRelayout(relayout) | Setup::EndRelayout(relayout) => {
-                let [from, to] = [relayout.from, relayout.to].map(|operand| self.number(operand.handle));
-                match (relayout.to_tiles, matches!(setup, Setup::BeginRelayout(_))) {
-                    (true, true) => self.call("tilize_init", &[from, relayout.tiles.to_string(), to]),
-                    (true, false) => self.call("tilize_uninit", &[from, to]),
-                    (false, true) => {
-                        self.call(&format!("pack_untilize_init{}", self.untilize_shape(relayout)), &[from, to])
-                    }
-                    (false, false) => self.call("pack_untilize_uninit", &[to]),
-                }
-            }
+            Setup::BeginRelayout(relayout) => self.begin_relayout(relayout),
+            Setup::EndRelayout(relayout) => self.end_relayout(relayout),
             Setup::Follow { alias, buffer } => self.call("ttk::follow", &[self.number(*alias), self.number(*buffer)]),
             Setup::Await { unpacker, drains } => {
                 self.line(format!("ttk::await_{}<{drains}>();", if *unpacker { "unpacker" } else { "packer" }))

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tt_kernel_ir::ir::{Axis, Label, Loc, Role, VarId};
-use tt_vector::__private::Routine;
+use tt_vector::__private::{Routine, SlotPart};
 
 #[cfg(feature = "mlir")]
 pub(crate) use self::compute::template_arguments;
@@ -25,7 +25,7 @@ use crate::names::{Namespace, comment};
 use crate::program::{HandleId, MetalKernel, MetalProgram, Resource};
 
 /// The headers that kernels share, by their path beside the kernels.
-const SUPPORT: [(&str, &str); 9] = [
+const SUPPORT: [(&str, &str); 10] = [
     ("ttk/scalar.hpp", include_str!("include/scalar.hpp")),
     ("ttk/pages.hpp", include_str!("include/pages.hpp")),
     ("ttk/layout.hpp", include_str!("include/layout.hpp")),
@@ -33,6 +33,7 @@ const SUPPORT: [(&str, &str); 9] = [
     ("ttk/compute.hpp", include_str!("include/compute.hpp")),
     ("ttk/vector.hpp", include_str!("include/vector.hpp")),
     ("ttk/copy_slot.hpp", include_str!("include/copy_slot.hpp")),
+    ("ttk/fast_untilize.hpp", include_str!("include/fast_untilize.hpp")),
     ("ttk/sort.hpp", include_str!("include/sort.hpp")),
     ("ttk/print.hpp", include_str!("include/print.hpp")),
 ];
@@ -99,7 +100,7 @@ struct Printer<'a> {
     prologue_names: PrologueNames,
     uses: RefCell<BTreeSet<Use>>,
     /// The vector functions that the body calls, with their names.
-    routines: Vec<(&'static Routine, String)>,
+    routines: Vec<((&'static Routine, SlotPart), String)>,
     /// The loops round the current statement, the innermost last.
     loops: Vec<Label>,
     out: String,

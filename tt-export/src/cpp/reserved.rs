@@ -26,7 +26,7 @@ const CALLS: &str = "assert_and_hang cb_pop_front cb_push_back cb_reserve_back c
     matmul_block matmul_block_init my_x my_y noc_index noc_semaphore_inc noc_semaphore_set noc_semaphore_wait \
     noc_semaphore_wait_min pack_reconfig_data_format pack_reconfig_l1_acc pack_relu_config pack_tile pack_untilize_init \
     pack_untilize_uninit reconfig_data_format tile_regs_acquire tile_regs_commit tile_regs_release tile_regs_wait \
-    tilize_block tilize_init tilize_uninit";
+    fast_tilize_init fast_tilize_uninit tilize_block tilize_init tilize_uninit";
 
 pub(super) fn is_reserved(name: &str) -> bool {
     let calls = |op: Metalium| [op.init, op.call].into_iter().chain(op.uninit);

@@ -63,7 +63,7 @@ impl Printer<'_> {
         }
         let start = ["#ifdef TRISC_MATH", "_llk_math_eltwise_unary_sfpu_start_<DST_SYNC_MODE>(0);"].map(String::from);
         let end = ["_llk_math_eltwise_unary_sfpu_done_();", "#endif", "}"].map(String::from);
-        for line in start.into_iter().chain(routine.statements()).chain(end) {
+        for line in start.into_iter().chain(routine.statements(self.kernel.slot_part(call))).chain(end) {
             self.verbatim(line.trim_start(), &[]);
         }
     }

@@ -105,7 +105,13 @@ impl MetalKernel {
         let from = operand(self, &from.resource);
         let to = operand(self, &to.resource);
         let rows = if to_tiles { from } else { to };
-        Some(Relayout { to_tiles, from, to, tiles: rows.pages.shape.elements() / TILE_SIDE })
+        let tiles = rows.pages.shape.elements() / TILE_SIDE;
+        let is_fast = if to_tiles {
+            self.dst.tilizes_fast(from.pages.format, to.pages.format, tiles)
+        } else {
+            self.dst.untilizes_fast(self.target.arch, from.pages.format, to.pages.format, tiles)
+        };
+        Some(Relayout { to_tiles, is_fast, from, to, tiles })
     }
 }
 

@@ -70,6 +70,8 @@ impl ReduceAxis {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Relayout {
     pub to_tiles: bool,
+    /// Metalium's fast routine can do it.
+    pub is_fast: bool,
     pub from: SetupBuffer,
     pub to: SetupBuffer,
     pub tiles: u32,
@@ -171,7 +173,7 @@ impl Setup {
         let pair = |Sources { a, b, swapped }: &Sources| {
             format!("{}, {}{}", name(a.handle), name(b.handle), if *swapped { " swapped" } else { "" })
         };
-        let conversion = |Relayout { to_tiles, from, to, tiles }: &Relayout| {
+        let conversion = |Relayout { to_tiles, from, to, tiles, .. }: &Relayout| {
             let direction = if *to_tiles { "tilize" } else { "untilize" };
             format!("{direction} {} -> {}, {tiles} wide", name(from.handle), name(to.handle))
         };

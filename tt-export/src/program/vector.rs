@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::Work;
 use tt_kernel_ir::ir::{Expr, Inputs, Op, VectorCall, VectorInput};
-use tt_vector::__private::{Routine, routine_of};
+use tt_vector::__private::{Routine, SlotPart, routine_of};
 use tt_vector::Target;
 
 use super::MetalKernel;
@@ -16,6 +16,7 @@ pub(super) fn with_library_called(op: &Op<Expr>, target: Target) -> Op<Expr> {
                 function: Some(routine_of(*op, target).source().in_ir()),
                 inputs: [slot].into_iter().chain(other).cloned().map(VectorInput::Slot).collect(),
                 outputs: vec![slot.clone()],
+                first_column: false,
             }))
         }
         _ => op.clone(),
@@ -26,5 +27,10 @@ impl MetalKernel {
     /// The routine that `call` runs.
     pub fn routine(&self, call: &VectorCall<Expr>) -> &'static Routine {
         Routine::of_call(call, self.target).expect("a function that has passed `cargo check` compiles")
+    }
+
+    /// The part of its slots that `call` runs on.
+    pub fn slot_part(&self, call: &VectorCall<Expr>) -> SlotPart {
+        SlotPart { upper_half: self.uses_half_slots, first_column: call.first_column }
     }
 }

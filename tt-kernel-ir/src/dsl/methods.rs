@@ -203,6 +203,7 @@ macro_rules! for_intrinsics {
         CompareAndSwap compare_and_swap() [SharedCopy DST];
         PackRows pack_rows(rows) [SharedCopy DST];
         CallVector call_vector [SharedCopy DST];
+        CallVectorCol call_vector_col [SharedCopy DST];
         ApplyVector apply_vector [Unsized SLOT];
         ApplyVectorWith apply_vector_with [Unsized SLOT];
         Pack pack(to) [Unsized SLOT];
@@ -376,7 +377,7 @@ impl Intrinsic {
 
     /// Whether its first argument names a `#[vector]` function.
     pub fn calls_vector_function(self) -> bool {
-        matches!(self, Self::CallVector | Self::ApplyVector | Self::ApplyVectorWith)
+        matches!(self, Self::CallVector | Self::CallVectorCol | Self::ApplyVector | Self::ApplyVectorWith)
     }
 
     /// Whether it calls a closure that it is given.

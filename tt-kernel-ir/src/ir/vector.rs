@@ -43,6 +43,8 @@ pub struct VectorCall<E> {
     pub inputs: Vec<VectorInput<E>>,
     /// The slot for each result.
     pub outputs: Vec<E>,
+    /// Only column 0 of each result is computed, and the rest of its slot becomes garbage.
+    pub first_column: bool,
 }
 
 impl<E> VectorInput<E> {
@@ -71,7 +73,8 @@ impl<E> VectorCall<E> {
             VectorInput::Scalar(value) => VectorInput::Scalar(f(value)),
         };
         let inputs = self.inputs.iter().map(input).collect();
-        VectorCall { function: self.function.clone(), inputs, outputs: self.outputs.iter().map(f).collect() }
+        let outputs = self.outputs.iter().map(f).collect();
+        VectorCall { function: self.function.clone(), inputs, outputs, first_column: self.first_column }
     }
 }
 
@@ -84,6 +87,7 @@ impl<E: Display> Display for VectorCall<E> {
         let inputs: Vec<_> = self.inputs.iter().map(input).collect();
         let outputs: Vec<_> = self.outputs.iter().map(|slot| format!("dst[{slot}]")).collect();
         let name = self.function.as_ref().map_or("?", |function| function.name);
-        write!(f, "{} = vector {name}({})", outputs.join(", "), inputs.join(", "))
+        let part = if self.first_column { "column" } else { "vector" };
+        write!(f, "{} = {part} {name}({})", outputs.join(", "), inputs.join(", "))
     }
 }

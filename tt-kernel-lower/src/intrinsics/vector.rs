@@ -23,7 +23,9 @@ pub(crate) fn call(
     let (inputs, outputs) = match (receiver.kind(), method, operands) {
         (Some(Kind::Slot), M::ApplyVector, []) => (own.to_vec(), own),
         (Some(Kind::Slot), M::ApplyVectorWith, [others]) => ([own, parts(others)].concat(), own),
-        (Some(Kind::Math), M::CallVector, [inputs, outputs]) => (parts(inputs).to_vec(), parts(outputs)),
+        (Some(Kind::Math), M::CallVector | M::CallVectorCol, [inputs, outputs]) => {
+            (parts(inputs).to_vec(), parts(outputs))
+        }
         _ => return Ok(None),
     };
     if let Some(VectorFunction { name, params, results, .. }) = &function
@@ -36,7 +38,8 @@ pub(crate) fn call(
     }
 
     let index = |out: &mut Emitter, slot: &Value| fields(out, slot, Kind::Slot).map(|[index]| index);
-    let mut call = VectorCall { function, inputs: Vec::new(), outputs: Vec::new() };
+    let first_column = method == M::CallVectorCol;
+    let mut call = VectorCall { function, inputs: Vec::new(), outputs: Vec::new(), first_column };
     for (param, input) in inputs.iter().enumerate() {
         call.inputs.push(match (input.referent(), &call.function) {
             (Value::Struct(..), _) => VectorInput::Slot(index(out, input)?),

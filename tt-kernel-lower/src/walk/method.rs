@@ -250,7 +250,7 @@ fn is_guarded(kind: Kind, name: &MethodName) -> bool {
         (Kind::Endpoint(..), Some(Wait | Reserve))
         | (Kind::Window(..), Some(Pop | Push | PopFirst | PushFirst))
         | (Kind::Fabric | Kind::Connection(_), Some(Slot | Write | Scatter | Increment | WriteThenIncrement))
-        | (Kind::Math | Kind::Packing, Some(SortColumns | CompareAndSwap | PackRows))
+        | (Kind::Math | Kind::Packing, Some(SortColumns | CompareAndSwap | PackRows | CallVectorCol))
         | (Kind::Math | Kind::Packing, Some(Commit | Release | MatmulBlock | MatmulBlockTransposed | CallVector)) => {
             true
         }

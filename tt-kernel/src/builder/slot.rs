@@ -63,6 +63,12 @@ impl Value<'_> {
     pub fn call_vector<P, R>(self, function: Function<P, R>, inputs: &[&dyn Operand], outputs: &[&dyn Operand]) {
         self.intrinsic(Intrinsic::CallVector, &[function_term(function), tuple_term(inputs), tuple_term(outputs)]);
     }
+
+    /// A kernel's `call_vector_col(name, inputs, outputs)`.
+    #[track_caller]
+    pub fn call_vector_col<P, R>(self, function: Function<P, R>, inputs: &[&dyn Operand], outputs: &[&dyn Operand]) {
+        self.intrinsic(Intrinsic::CallVectorCol, &[function_term(function), tuple_term(inputs), tuple_term(outputs)]);
+    }
 }
 
 fn function_term<P, R>(function: Function<P, R>) -> Term {

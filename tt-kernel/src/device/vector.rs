@@ -96,4 +96,13 @@ impl<Phase> Dst<'_, Phase> {
     {
         device_only((function, inputs, outputs))
     }
+
+    /// The same for column 0 alone, where a reduction of rows leaves its results, in a quarter of the time. The other
+    /// columns of the `outputs` become garbage.
+    pub fn call_vector_col<P, R>(&self, function: Function<P, R>, inputs: impl Inputs<P>, outputs: impl Outputs<R>)
+    where
+        Phase: BeforeCommit,
+    {
+        device_only((function, inputs, outputs))
+    }
 }

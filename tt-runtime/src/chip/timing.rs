@@ -157,6 +157,8 @@ pub(crate) struct CoreTiming {
     pub pack_setup: u64,
     /// Handing DST from math to the packer, or back (estimated).
     pub dst_handover: u64,
+    /// The most tiles that a fast tilize or untilize takes through DST at a time (Metalium's headers).
+    pub fast_layout_tiles: u32,
     /// The init that a change of operation needs (estimated).
     pub init: u64,
     /// Setting the unpacker or the packer to other formats, or turning accumulation on or off (estimated).
@@ -183,9 +185,17 @@ pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
     accumulate_rate: 32,
     pack_setup: 8,
     dst_handover: 16,
+    fast_layout_tiles: 8,
     init: 40,
     reconfigure: 30,
 };
 
-pub(super) const BLACKHOLE_CORE: CoreTiming =
-    CoreTiming { launch: 2500, start_up: 500, store: 1, unpack_rate: 128, bytes_per_conflict: 512, ..WORMHOLE_CORE };
+pub(super) const BLACKHOLE_CORE: CoreTiming = CoreTiming {
+    launch: 2500,
+    start_up: 500,
+    store: 1,
+    unpack_rate: 128,
+    bytes_per_conflict: 512,
+    fast_layout_tiles: 4,
+    ..WORMHOLE_CORE
+};

@@ -20,6 +20,8 @@ pub(crate) enum Source {
     Dst,
     /// What a minimum leaves in its slot beside the results.
     PartialMinimum,
+    /// The columns that `call_vector_col` does not compute.
+    BesideColumn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -28,6 +28,7 @@ mod threads;
 mod timing;
 mod vectors;
 mod verdicts;
+mod welford;
 mod within_dst;
 
 #[path = "../support/judge.rs"]

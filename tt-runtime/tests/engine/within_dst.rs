@@ -20,6 +20,9 @@ enum Case {
     BroadcastColumn,
     RowMinima,
     ColumnMinima,
+    FirstColumn,
+    LoadedMaximum,
+    CopiedMaximum,
     SortIntegers,
     SortMixedIndices,
     SortReduction,
@@ -29,12 +32,18 @@ enum Case {
     IntegerMinima,
 }
 
+#[vector]
+fn difference(a: f32, b: f32) -> f32 {
+    a - b
+}
+
 /// Packs slot 0 after `case`. Slots 0 and 1 start as the tiles of `x`.
 #[compute]
 fn apply<A: Accumulator>(
     mut regs: DstRegs<A>,
     x: Shard<Input<Bf16>>,
     indices: Shard<Input<U16>>,
+    ones: Shard<Input<Bf16>>,
     mut y: Shard<Output<Bf16>>,
     case: Case,
 ) {
@@ -52,6 +61,12 @@ fn apply<A: Accumulator>(
         Case::BroadcastColumn => dst[0].copy_bcast_col(&x[1]),
         Case::RowMinima => dst[0].reduce_min_row(),
         Case::ColumnMinima => dst[0].reduce_min_col(),
+        Case::FirstColumn => dst.call_vector_col(difference, (&dst[0], &dst[1]), &dst[0]),
+        Case::LoadedMaximum => {
+            dst[0].copy_bcast_scalar(&x[1]);
+            dst[0].reduce_max_scalar(&x[0], &ones[0]);
+        }
+        Case::CopiedMaximum => dst[0].reduce_max_scalar(&x[0], &ones[0]),
         Case::SortIntegers => {
             dst[1].copy_slot(&dst[2]);
             dst.sort_columns(true);
@@ -92,8 +107,9 @@ fn run<A: Accumulator>(case: Case, from: [usize; 2], to: [usize; 2]) -> Result<V
     let values = (0..2 * rows * columns).map(|at| element(at / columns / rows, at / columns % rows, at % columns));
     let x = &device.upload_to(&values.collect::<Vec<_>>(), [2, rows, columns], on_core())?;
     let indices = &device.upload_to(&[0; 1024], [32, 32], on_core())?;
+    let ones = &device.upload_to(&[1.0; 1024], [32, 32], on_core())?;
     let mut y = device.alloc_in(to, on_core())?;
-    device.run(apply { x, indices, y: &mut y, case }.on::<A>(CORE))?;
+    device.run(apply { x, indices, ones, y: &mut y, case }.on::<A>(CORE))?;
     device.download(&y)
 }
 
@@ -112,7 +128,8 @@ type Reach = (Case, [usize; 2], [usize; 2], [usize; 2], fn(usize, usize) -> f32)
 
 #[test]
 fn results_are_right_as_far_as_no_padding_reaches_them() {
-    let rows: [Reach; 8] = [
+    let rows: [Reach; 9] = [
+        (Case::FirstColumn, [9, 1], [9, 1], [10, 1], |row, _| element(0, row, 0) - element(1, row, 0)),
         (Case::Sort, [32, 20], [32, 20], [1, 21], sorted),
         (Case::Pairs, [9, 20], [9, 20], [10, 1], |row, column| element(0, row, column).max(element(1, row, column))),
         (Case::Transpose, [9, 20], [20, 9], [9, 20], |row, column| element(0, column, row)),
@@ -144,6 +161,17 @@ fn what_the_packer_lets_through_beside_a_minimum_is_garbage() {
 }
 
 #[test]
+fn a_function_of_the_first_column_leaves_garbage_beside_it() {
+    let error = run::<Acc16>(Case::FirstColumn, [32, 32], [32, 2]).unwrap_err();
+    assert!(error.to_string().contains("what `call_vector_col` left beside column 0"), "{error}");
+}
+
+#[test]
+fn a_maximum_goes_on_from_one_that_is_broadcast() {
+    assert_eq!(run::<Acc16>(Case::LoadedMaximum, [32, 32], [1, 1]).unwrap(), [125.0]);
+}
+
+#[test]
 fn wrong_uses_are_refused_with_their_cause() {
     let narrow = [
         (Case::SortIntegers, "`sort_columns` compares floats, and slot 1 holds u16 integers"),
@@ -152,6 +180,7 @@ fn wrong_uses_are_refused_with_their_cause() {
         (Case::TransposeBlank, "`transpose_slot` reads a slot that nothing has written"),
         (Case::CopyReduction, "`copy_slot` reads all of a slot that holds a reduction"),
         (Case::TwoMinima, "`reduce_min_col` reads all of a slot that holds a reduction"),
+        (Case::CopiedMaximum, "load the maximum so far with `copy_bcast_scalar`"),
         (Case::IntegerMinima, "`reduce_min_row` computes with floats"),
     ];
     let narrow = narrow.map(|(case, cause)| (run::<Acc16>(case, [32, 32], [1, 1]), cause));

@@ -51,6 +51,8 @@ enum Contents {
     #[default]
     Blank,
     Floats,
+    /// The same float in every element.
+    Uniform,
     /// Floats that nothing but this reduction has written.
     Running(TileOp),
     Integers(DataFormat),
@@ -66,7 +68,7 @@ impl Contents {
     fn can_be_read_as(self, format: DataFormat) -> bool {
         match self {
             Self::Blank => true,
-            Self::Floats | Self::Running(_) => !format.is_integer(),
+            Self::Floats | Self::Uniform | Self::Running(_) => !format.is_integer(),
             Self::Integers(held) => held == format,
             Self::WidenedU16 => format == DataFormat::U16,
         }
@@ -77,7 +79,7 @@ impl fmt::Display for Contents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Blank => f.write_str("zeros"),
-            Self::Floats | Self::Running(_) => f.write_str("floats"),
+            Self::Floats | Self::Uniform | Self::Running(_) => f.write_str("floats"),
             Self::WidenedU16 => f.write_str("u16 integers"),
             Self::Integers(format) => write!(f, "{format} integers"),
         }
@@ -162,7 +164,9 @@ impl Settings {
             }
         }
 
-        if op.effect() == Effect::Overwrites {
+        if op == TileOp::CopyBcastScalar {
+            return Ok(SlotKind { contents: Contents::Uniform, reduced: None });
+        } else if op.effect() == Effect::Overwrites {
             let contents = formats.first().map_or(Contents::Floats, |&format| Contents::of(format));
             return Ok(SlotKind { contents, reduced: None });
         }
@@ -180,9 +184,16 @@ impl Settings {
         );
         let contents = match slot.contents {
             Contents::Blank if axis.is_some() => Contents::Running(op),
+            // Its scratch space then starts with the maximum so far, which does no harm.
+            Contents::Uniform if op == TileOp::ReduceMaxScalar => Contents::Running(op),
             Contents::Running(running) if running == op => slot.contents,
             _ => Contents::Floats,
         };
+        refuse_if!(
+            contents == Contents::Floats && op == TileOp::ReduceMaxScalar,
+            "`{name}` uses its slot as scratch space, so it can continue only from its own results",
+            "load the maximum so far with `copy_bcast_scalar`, or reduce into a fresh slot"
+        );
         refuse_if!(
             contents == Contents::Floats && (op == TileOp::ReduceMaxRow || axis == Some(Axis::Scalar)),
             "`{name}` uses its slot as scratch space, so it can continue only from its own results",

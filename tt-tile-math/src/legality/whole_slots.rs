@@ -38,7 +38,8 @@ impl Settings {
             "use bf16 buffers, as TT-NN does"
         );
         slots.iter().try_for_each(|slot| slot.check_whole(name))?;
-        let [upper, lower, upper_indices, lower_indices] = slots.map(|slot| slot.contents);
+        let [upper, lower, upper_indices, lower_indices] =
+            slots.map(|slot| if slot.contents == Contents::Uniform { Contents::Floats } else { slot.contents });
         for (slot, contents) in [upper, lower].into_iter().enumerate() {
             refuse_if!(
                 contents != Contents::Floats,

@@ -57,6 +57,7 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, axis: Axis, is_max: boo
 
     let start = if is_max { LOWEST } else { 0 };
     let fresh = slot.is_blank();
+    let is_loaded = !fresh && slot.mask.is_none();
     let resume = |old: u32| if fresh { start } else { old };
     // What survives a move from a 32-bit DST back to an operand register.
     let scaler_counts = !(settings.arch == Arch::Wormhole && axis == Axis::Scalar);
@@ -108,7 +109,8 @@ pub fn reduce(math: impl Arithmetic, settings: Settings, axis: Axis, is_max: boo
         }
         Axis::Scalar => {
             // Whatever goes wrong in any column spoils the one result.
-            let mut columns = [start; 16];
+            // The columns are reduced in row 4, which each reduction clears for the next.
+            let mut columns = if is_loaded { out[0][4] } else { [start; 16] };
             for (lines, weights) in data.iter().zip(scaler) {
                 fold(math, settings, is_max, lines, &weights[0], &mut columns, (mishaps, 0, 0));
             }

@@ -74,11 +74,11 @@ pub(crate) fn compile(source: &'static Source, target: Target, scalars: Scalars)
             }
         }
     }
-    let (cycles, ways, Code { setup, body, .. }) = best.expect("a graph whose values fit has an attempt that fits");
+    let (_, ways, Code { setup, body, .. }) = best.expect("a graph whose values fit has an attempt that fits");
     if let Err(rule) = verify(target.arch, &setup, &body) {
         unreachable!("the compiler keeps the rules of the chip, and in `{}` {rule}", source.name);
     }
-    Ok(Routine::new(source, target, scalars, [setup, body], ways, cycles, dependencies(&variants[0])))
+    Ok(Routine::new(source, target, scalars, [setup, body], ways, dependencies(&variants[0])))
 }
 
 /// The code for each number of constants that can stay in registers.

@@ -53,13 +53,17 @@ fn every_program_runs_and_exports_on_both_chips() {
 
 /// ttsim 1.10.0 agreed in every bit with the outputs that have these FNV-1a hashes, on Wormhole and on Blackhole.
 /// Change one only after `cargo xtask ttsim written/dst` has agreed again.
-const AGREED: [(&str, [u64; 2]); 6] = [
+const AGREED: [(&str, [u64; 2]); 10] = [
     ("dst-moves-16", [0xAF51_B668_ECE5_F006, 0x0727_3565_B3AF_638A]),
     ("dst-moves-32", [0x573F_471B_A5BE_3A41, 0x9A62_9184_A977_2989]),
     ("dst-sorts-16", [0x16F5_E081_EDD1_2F72, 0x16F5_E081_EDD1_2F72]),
     ("dst-sorts-32", [0x6546_B837_DECA_F459, 0x6546_B837_DECA_F459]),
     ("dst-rows-16", [0x2434_5301_0463_9510, 0x1996_91A0_68B5_A810]),
     ("dst-rows-32", [0x3DC8_10D4_8155_B160, 0xD238_ED2A_257D_8909]),
+    ("dst-results-16", [0x9E83_ECE0_444C_BF36, 0x73B8_8CE5_3505_27C6]),
+    ("dst-results-32", [0x7A04_6607_40E7_FA15, 0xC394_0062_CF52_53AD]),
+    ("dst-tilize-16", [0x8A92_A5D7_B6CB_B7AD, 0x8A92_A5D7_B6CB_B7AD]),
+    ("dst-tilize-32", [0x7356_53CC_1A04_07C5, 0x7356_53CC_1A04_07C5]),
 ];
 
 #[test]

@@ -113,6 +113,13 @@ ALWI void tilize(uint32_t from, int32_t first_row, uint32_t to, uint32_t first_t
     move_front(from, -first_row);
 }
 
+template <uint32_t tiles>
+ALWI void fast_tilize(uint32_t from, int32_t first_row, uint32_t to, uint32_t first_tile) {
+    move_front(from, first_row);
+    fast_tilize_block(from, tiles, to, 0, first_tile);
+    move_front(from, -first_row);
+}
+
 template <uint32_t block, uint32_t tiles>
 ALWI void untilize(uint32_t from, int32_t first_tile, uint32_t to, int32_t first_row) {
     move_front(from, first_tile);

@@ -6,7 +6,7 @@ use std::mem::{Discriminant, discriminant};
 use tt_kernel_ir::ir::{Expr, Op, Role, StmtKind};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 use tt_kernel_ir::{Arch, DataFormat, TileOp};
-use tt_vector::__private::Routine;
+use tt_vector::__private::{Routine, SlotPart};
 
 use super::costs::{self, Cost};
 use super::{compile_time_value, used_arguments, variables};
@@ -29,7 +29,7 @@ const ROUND_TO_BF16_BYTES: u64 = 56;
 #[derive(PartialEq, Eq, Hash)]
 enum Callee {
     Math(TileOp),
-    Routine(*const Routine),
+    Routine(*const Routine, SlotPart),
     Op(Discriminant<Op<Expr>>),
     Setup(Discriminant<Setup>),
 }
@@ -122,7 +122,9 @@ impl Counter<'_> {
             return self.call(Callee::Math(*op), costs::tile_op(*op, arch, self.kernel.dst.wide));
         } else if let Op::Vector(call) = op {
             let routine = self.kernel.routine(call);
-            return self.call(Callee::Routine(routine), costs::routine(routine));
+            return self.call(Callee::Routine(routine, self.kernel.slot_part(call)), costs::routine(routine));
+        } else if let Some(relayout) = self.kernel.relayout(op).filter(|it| it.is_fast && arch == Arch::Wormhole) {
+            return self.call(callee, costs::wormhole_fast_tilize(relayout.tiles));
         } else if self.kernel.role == Role::Compute {
             return self.call(callee, costs::compute(op, arch));
         }

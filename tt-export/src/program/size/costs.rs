@@ -117,6 +117,11 @@ pub(super) fn compute(op: &Op<Expr>, arch: Arch) -> Cost {
     }
 }
 
+/// Its code is repeated for each part of the row that goes through DST, until GCC keeps the loop.
+pub(super) fn wormhole_fast_tilize(tiles: u32) -> Cost {
+    cost(650 * u64::from(tiles.div_ceil(4).min(4)), 120)
+}
+
 /// A call of a reader or writer.
 pub(super) fn movement(op: &Op<Expr>) -> Cost {
     // A page after the first may lie past the end of its buffer.

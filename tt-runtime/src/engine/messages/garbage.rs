@@ -55,6 +55,12 @@ pub(in crate::engine) fn garbage(setup: &Setup<'_>, subject: &str, origin: &Garb
             "the vector unit reduces in place, and the packer zeroes only some of the other elements",
             "use only column 0 after `reduce_min_row`, and only row 0 after `reduce_min_col`",
         ),
+        Source::BesideColumn => (
+            Code::Unwritten,
+            "what `call_vector_col` left beside column 0".into(),
+            "it computes only that column of its results",
+            "read the result with a `*_bcast_col` operation, or use `call_vector`",
+        ),
         Source::Overwritten { area, cell, by } => (
             Code::Unwritten,
             format!(

@@ -7,8 +7,8 @@
 //! unpacker loses in its next calls, unless it has time to spare.
 
 use tt_kernel_ir::ir::Sort;
-use tt_kernel_ir::{DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TILE_SIDE, TileOp, Work};
-use tt_vector::__private::Routine;
+use tt_kernel_ir::{Arch, DataFormat, DstMode, Fidelity, PackMode, TILE_ELEMENTS, TILE_SIDE, TileOp, Work};
+use tt_vector::__private::{Routine, SlotPart};
 
 use super::Timer;
 use crate::chip::CoreTiming;
@@ -155,8 +155,8 @@ impl Timer<'_> {
 
     /// One call of a vector function.
     #[inline]
-    pub fn routine(&mut self, routine: &Routine) {
-        let cycles = if self.timeline.pipeline.uses_half_slots { routine.half_cycles() } else { routine.cycles() };
+    pub fn routine(&mut self, routine: &Routine, first_column: bool) {
+        let cycles = routine.cycles_for(SlotPart { upper_half: self.timeline.pipeline.uses_half_slots, first_column });
         self.use_vector_unit(VectorInit::Routines, cycles.into());
     }
 
@@ -230,14 +230,21 @@ impl Timer<'_> {
         self.occupy(Unit::Pack, 0, self.timeline.costs.init);
     }
 
-    /// Tilize and untilize take each tile through DST.
-    pub fn layout_change(&mut self, from: DataFormat, to: DataFormat, tiles: u32) {
+    /// Tilize and untilize take each tile through DST. The fast ones hand DST over once for several.
+    pub fn layout_change(&mut self, arch: Arch, from: DataFormat, to: DataFormat, tiles: u32, tilize: bool) {
+        let dst = self.timeline.pipeline.dst;
+        let is_fast =
+            if tilize { dst.tilizes_fast(from, to, tiles) } else { dst.untilizes_fast(arch, from, to, tiles) };
+        let batch = if is_fast { dst.capacity().min(self.timeline.costs.fast_layout_tiles) } else { 1 };
         self.timeline.pipeline.matrix = None;
-        for _ in 0..tiles {
+        for first in (0..tiles).step_by(batch as usize) {
+            let count = batch.min(tiles - first);
             self.acquire();
-            self.matrix(TileOp::Copy, &[(from, TILE_SIDE)], [1, 1, 1]);
+            self.matrix(TileOp::Copy, &[(from, TILE_SIDE)], [count, 1, 1]);
             self.commit();
-            self.pack((to, TILE_SIDE), PackMode::Plain);
+            for _ in 0..count {
+                self.pack((to, TILE_SIDE), PackMode::Plain);
+            }
             self.release();
         }
         self.timeline.pipeline.matrix = None;

@@ -4,7 +4,7 @@
 
 use tt_export::Export;
 use tt_kernel::prelude::*;
-use tt_kernel::vector::library::welford;
+use tt_kernel::vector::library::{exp, row, welford};
 use tt_runtime::{DataFormat, Device, Result, Sharding, Tensor};
 
 use super::record;
@@ -15,6 +15,7 @@ const TILES: u32 = 4;
 /// The tiles that each kernel packs for one of them.
 const MOVED: u32 = 12;
 const SORTED: u32 = 8;
+const SPECIAL: [f32; 8] = [0.0, -0.0, 1e-39, -2e-39, 3e-39, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
 
 /// The packer hides -0, denormals and NaN in a 16-bit DST. This tells them apart.
 #[vector]
@@ -176,13 +177,86 @@ fn pack_to_rows<A: Accumulator>(
     }
 }
 
+/// It is short, so that several vectors go side by side, and it tells the rows apart.
+#[vector]
+fn plus_row(x: f32) -> f32 {
+    x * 0.3 + row() as f32
+}
+
+/// Functions of column 0, and a maximum that goes on from a loaded one.
+#[compute]
+fn work_on_results<A: Accumulator>(
+    mut regs: DstRegs<A>,
+    x: Shard<Input<Bf16>>,
+    negative: Shard<Input<F32>>,
+    ones: Shard<Input<Bf16>>,
+    mut columns: Shard<Output<F32>>,
+    mut maxima: Shard<Output<F32>>,
+) {
+    for tile in 0..TILES {
+        let dst = regs.acquire();
+        dst[0].reduce_max_row(&x[1], &ones[0]);
+        dst[1].copy(&x[tile]);
+        dst.call_vector_col(exp, (&dst[0],), &dst[0]);
+        dst.call_vector_col(plus_row, (&dst[1],), &dst[2]);
+        dst.call_vector_col(welford, (&dst[1], &dst[2], 0.5, 0.25), (&dst[3], &dst[2]));
+        dst[1].exp();
+        emit(dst, 4, &mut columns, 4 * tile);
+
+        let dst = regs.acquire();
+        for slot in 0..2 {
+            dst[slot].copy_bcast_scalar(&negative[tile]);
+            for next in 0..=slot {
+                dst[slot].reduce_max_scalar(&negative[(tile + next + 1) % TILES], &ones[0]);
+            }
+        }
+        dst[2].copy_bcast_scalar(&x[1]);
+        dst[2].reduce_max_scalar(&negative[tile], &ones[0]);
+        dst[3].copy_bcast_scalar(&negative[tile]);
+        dst[3].reduce_max_scalar(&x[1], &ones[0]);
+        emit(dst, 4, &mut maxima, 4 * tile);
+    }
+}
+
+/// The fast tilize splits a row in other ways for each of these widths. That to `blocks` is plain in a 32-bit DST.
+#[compute]
+fn tilize_widths<A: Accumulator>(
+    mut regs: DstRegs<A>,
+    x: Shard<Input<Bf16>>,
+    one: Shard<Input<Row<Bf16>>>,
+    five: Shard<Input<Row<Bf16>>>,
+    eleven: Shard<Input<Row<Bf16>>>,
+    mut y: Shard<Output<Bf16>>,
+    mut blocks: Shard<Output<Bfp8>>,
+    mut rows: Shard<Output<Row<Bf16>>>,
+    mut between: Shard<Output<F32>>,
+) {
+    regs.tilize(&five[..32], &mut y[..5]);
+    let dst = regs.acquire();
+    dst[0].matmul(&x[0], &x[1]);
+    dst[1].copy(&x[3]);
+    emit(dst, 2, &mut between, 0);
+    regs.tilize(&eleven[3..35], &mut y[5..16]);
+    regs.tilize(&one[..32], &mut y[16..17]);
+    let dst = regs.acquire();
+    dst[0].add(&x[1], &x[2]);
+    dst[1].copy(&x[3]);
+    dst[1].exp();
+    emit(dst, 2, &mut between, 2);
+    regs.tilize(&five[3..35], &mut blocks[..]);
+    regs.untilize(&x[1..4], &mut rows[..]);
+    let dst = regs.acquire();
+    dst[0].copy(&x[1]);
+    dst[1].mul(&x[1], &x[2]);
+    emit(dst, 2, &mut between, 4);
+}
+
 fn on_core() -> Sharding {
     Sharding::height(Cores::from(CORE))
 }
 
 /// The even tiles have few different values, and the last also has special ones. The other has ordinary numbers.
 fn operands<F: Format>(device: &Device, format: DataFormat) -> Result<Tensor<F>> {
-    const SPECIAL: [f32; 8] = [0.0, -0.0, 1e-39, -2e-39, 3e-39, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
     let mut random = fastrand::Rng::with_seed(1);
     let mut bytes = Vec::new();
     for element in 0..TILES * 1024 {
@@ -234,4 +308,35 @@ pub fn rows<A: Accumulator>(device: &Device) -> Result<Export> {
     let rows = &mut device.alloc_in([32 * TILES as usize, 128], on_core())?;
     let narrow = &mut device.alloc_in([32 * TILES as usize, 32], on_core())?;
     record(device, pack_to_rows { x, y, rows, narrow }.on::<A>(CORE).allow_dst_fault(true))
+}
+
+pub fn results<A: Accumulator>(device: &Device) -> Result<Export> {
+    let x = &operands(device, DataFormat::Bf16)?;
+    // The first element of a tile is its greatest, and every other tile is below its neighbours.
+    let below_zero = |element: u32| -0.7 - (element % 1024) as f32 / 77.0 - (element / 1024 % 2) as f32 * 1.01;
+    let negative: Vec<_> = (0..TILES * 1024).map(below_zero).collect();
+    let negative = &device.upload_to(&negative, [32 * TILES as usize, 32], on_core())?;
+    let ones = &device.upload_to(&[1.0; 1024], [32, 32], on_core())?;
+    let columns = &mut device.alloc_in([4 * TILES as usize, 32, 1], on_core())?;
+    let maxima = &mut device.alloc_in([4 * TILES as usize, 1, 1], on_core())?;
+    record(device, work_on_results { x, negative, ones, columns, maxima }.on::<A>(CORE))
+}
+
+pub fn tilize<A: Accumulator>(device: &Device) -> Result<Export> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut rows = |tiles: usize| {
+        let mut bits = || match random.choice(SPECIAL) {
+            Some(special) if random.u8(..32) == 0 => (special.to_bits() >> 16) as u16,
+            _ => random.u16(0x3C00..0x4200) | random.u16(..) & 0x8000,
+        };
+        let bytes: Vec<_> = (0..35 * 32 * tiles).flat_map(|_| bits().to_le_bytes()).collect();
+        device.upload_bytes(DataFormat::Bf16, &bytes, [35, 32 * tiles], on_core())
+    };
+    let [one, five, eleven] = [&rows(1)?, &rows(5)?, &rows(11)?];
+    let x = &operands(device, DataFormat::Bf16)?;
+    let y = &mut tiles(device, 17)?;
+    let blocks = &mut tiles(device, 5)?;
+    let rows = &mut device.alloc_in([32, 96], on_core())?;
+    let between = &mut tiles(device, 6)?;
+    record(device, tilize_widths { x, one, five, eleven, y, blocks, rows, between }.on::<A>(CORE).allow_dst_fault(true))
 }

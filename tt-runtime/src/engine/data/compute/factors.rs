@@ -87,6 +87,17 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         self.section.slot(slot).garbage.marks.add(origin, below);
     }
 
+    /// Makes garbage of all but column 0 of some slots.
+    pub fn keep_first_column(&mut self, slots: &[u32]) {
+        let origin = GarbageOrigin::new(Source::BesideColumn).read_at(self.site);
+        let column = Mask::ALL.reduced(Axis::Row);
+        for &slot in slots {
+            let marks = &mut self.section.slot(slot).garbage.marks;
+            *marks = marks.moved(|mask| mask & column);
+            marks.add(origin, !column);
+        }
+    }
+
     /// The same as [`Self::follow_garbage`] for the number that an operation takes, which may be `garbage`. It comes
     /// after that.
     pub fn follow_scalar(&mut self, op: TileOp, slot: u32, word: Word, garbage: Option<GarbageOrigin>) {

@@ -151,7 +151,7 @@ fn use_vector_unit<'p, const N: usize>(
     match op.work() {
         Work::Library => {
             let routine = routine_of(op, turn.task.dst.target()?);
-            turn.timer().routine(routine);
+            turn.timer().routine(routine, false);
         }
         _ => turn.timer().vector(op),
     }
@@ -316,7 +316,8 @@ pub(in crate::engine) fn change_layout<'p>(
     turn.task.dst.check_layout_change(source.format, target.format, tilize)?;
     unpack(turn, own, &source, false)?;
     record_pack(turn, own, &target, false)?;
-    turn.timer().layout_change(source.format, target.format, tiles);
+    let arch = turn.task.dst.target()?.arch;
+    turn.timer().layout_change(arch, source.format, target.format, tiles, tilize);
     check_written(turn, own, &source);
 
     let mut data = data(turn, own);

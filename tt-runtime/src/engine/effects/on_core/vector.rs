@@ -32,9 +32,12 @@ pub(in crate::engine) fn call<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_,
     let outputs = call.outputs.iter().map(|&slot| turn.task.number(slot)).collect::<Result<Vec<_>, _>>()?;
 
     turn.task.dst.call_vector(function, routine, &inputs, &outputs)?;
-    turn.timer().routine(routine);
+    turn.timer().routine(routine, call.first_column);
     let mut data = data(turn, own);
     data.follow_garbage_in_routine(routine, &inputs, &scalar_garbage, &outputs);
+    if call.first_column {
+        data.keep_first_column(&outputs);
+    }
     data.record(Some(Step::Vector { routine, inputs, outputs }));
     Ok(())
 }
