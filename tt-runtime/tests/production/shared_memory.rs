@@ -256,3 +256,50 @@ fn a_wrong_declaration_is_refused() {
         "`a` has slack",
     );
 }
+
+#[tt_kernel::program(buffers(blocks = 1, bytes(depth = 1, width = 1088, shares = blocks)))]
+mod bytes_of {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read<F: Format>(noc: Noc0, x: Input<F>, mut blocks: Producer<F>) {
+        let mut tile = blocks.reserve(1);
+        noc.read(x.page(0), &mut tile[0]);
+        noc.read_barrier();
+        tile.push();
+    }
+
+    #[writer]
+    #[requires(first <= 1072)]
+    fn write<F: Format>(noc: Noc1, z: Output<Row<U8>>, first: u32, mut blocks: Consumer<F>, bytes: Scratch<Row<U8>>) {
+        let tile = blocks.wait(1);
+        noc.write(&bytes[0][first..first + 16], z.page(0));
+        noc.write_barrier();
+        tile.pop();
+    }
+}
+
+/// Views a tile with 16 rows and 20 columns of data from each of these bytes on.
+fn assert_views<F: Format<Value = f32>>(of_data: &[u32], of_padding: &[u32]) {
+    let device = n150();
+    let x = &device.upload::<F>(&(0..320).map(|at| at as f32).collect::<Vec<_>>(), [16, 20]).unwrap();
+    let all = device.download_bytes(x).unwrap();
+    let view = |first| {
+        let mut z = device.alloc([1, 16])?;
+        device.run(bytes_of::Args::<F> { x, z: &mut z, first }.on(CORE))?;
+        device.download_bytes(&z)
+    };
+    for &first in of_data {
+        assert_eq!(view(first).unwrap()[..16], all[first as usize..][..16]);
+    }
+    for &first in of_padding {
+        assert_fails(view(first), Code::PaddingDependence, "the padding of `x`");
+    }
+}
+
+#[test]
+fn a_view_of_a_ragged_block_tile_has_garbage_only_in_the_bytes_of_its_padding() {
+    // The exponents of the two upper faces are data, and so are the codes of the first.
+    assert_views::<Bfp8>(&[0, 16, 64, 304], &[32, 48, 320, 576]);
+    assert_views::<Bfp4>(&[0, 16, 64, 176], &[32, 48, 192, 320]);
+}

@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use tt_kernel_ir::DataFormat;
+use tt_kernel_ir::{DataFormat, TILE_ELEMENTS};
 
 use super::Area;
 use crate::engine::data::contents::{Contents, Element};
 use crate::garbage::{GarbageOrigin, PageMarks};
 use crate::math::MathPool;
+
+/// The elements that share an exponent in a block format, and the exponents of a tile.
+const BLOCK: u32 = 16;
+const EXPONENTS: u32 = TILE_ELEMENTS / BLOCK;
 
 /// Some bytes of a page as they were when the piece was taken, with their garbage.
 pub(in crate::engine) struct Piece<'p> {
@@ -33,12 +37,26 @@ impl Piece<'_> {
         self.at..self.at + self.bytes.len() as u32
     }
 
-    /// The bytes of the new page that some of its elements go to. Those of a block format lie all over their page.
-    fn target_of(&self, elements: Range<u32>) -> Range<u32> {
-        let Some(size) = self.format.element_bytes() else { return self.target() };
-        let place =
-            |element: u32| (element * size).clamp(self.bytes.start, self.bytes.end) - self.bytes.start + self.at;
-        place(elements.start)..place(elements.end)
+    /// The bytes of the new page that some of its bytes go to.
+    fn target_of(&self, bytes: Range<u32>) -> Range<u32> {
+        let place = |byte: u32| byte.clamp(self.bytes.start, self.bytes.end) - self.bytes.start + self.at;
+        place(bytes.start)..place(bytes.end)
+    }
+
+    /// The bytes of its own page that a run of its garbage spoils.
+    fn spoiled_by(&self, elements: Range<u32>) -> Vec<Range<u32>> {
+        let Some(size) = self.format.element_bytes() else { return self.spoiled_in_blocks(elements) };
+        std::iter::once(elements.start * size..elements.end * size).collect()
+    }
+
+    /// The exponents come first, and then the codes. An exponent that any element of data shares is data too.
+    fn spoiled_in_blocks(&self, elements: Range<u32>) -> Vec<Range<u32>> {
+        let is_garbage = |element| self.marks.find(element..element + 1).is_some();
+        let blocks = elements.start / BLOCK..elements.end.div_ceil(BLOCK);
+        let exponents = blocks.filter(|block| (block * BLOCK..(block + 1) * BLOCK).all(is_garbage));
+        let per_byte = TILE_ELEMENTS / (self.format.tile_bytes() - EXPONENTS);
+        let codes = EXPONENTS + elements.start / per_byte..EXPONENTS + elements.end.div_ceil(per_byte);
+        exponents.map(|byte| byte..byte + 1).chain([codes]).collect()
     }
 }
 
@@ -66,8 +84,8 @@ impl<'p> Area<'p> {
             self.mark_bytes(cell, done..piece.at, missing);
             done = piece.target().end;
             for (origin, bits) in piece.marks.layers() {
-                for run in bits.runs(piece.elements.clone()) {
-                    self.mark_bytes(cell, piece.target_of(run), *origin);
+                for spoiled in bits.runs(piece.elements.clone()).flat_map(|run| piece.spoiled_by(run)) {
+                    self.mark_bytes(cell, piece.target_of(spoiled), *origin);
                 }
             }
             self.put_piece(cell, piece, pool);
