@@ -29,7 +29,9 @@ def binary(name: str, form: str = "", init: str = "") -> tuple[str, str]:
     return init or f"{name}_tile_init()", f"{name}_tile{form}(0, 1, 0)"
 
 
-PLAIN = "exp exp2 expm1 log log1p recip sqrt rsqrt cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erfc"
+PLAIN = (
+    "exp exp2 expm1 log log1p recip sqrt rsqrt cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erfc"
+)
 # Our name, and Metalium's init and call.
 FLOATS = {name: unary(name) for name in f"{PLAIN} sigmoid silu gelu_tanh hardsigmoid softsign".split()} | {
     "log2": ("log_with_base_tile_init()", "log_with_base_tile<false, true>(0, 0x3fb8aa3b)"),
@@ -47,7 +49,10 @@ FLOATS = {name: unary(name) for name in f"{PLAIN} sigmoid silu gelu_tanh hardsig
     "selu": unary("selu", "0x3f867d5f", "0x3fd62d7d"),
     "leaky_relu_8th": unary("leaky_relu", "0x3e000000"),
     "relu6": unary("relu_max", "0x40c00000"),
-    "hardswish": ("hardsigmoid_tile_init()", "hardsigmoid_tile(0); if constexpr (DST_ACCUM_MODE) { mul_binary_tile(0, 1, 0); }"),
+    "hardswish": (
+        "hardsigmoid_tile_init()",
+        "hardsigmoid_tile(0); if constexpr (DST_ACCUM_MODE) { mul_binary_tile(0, 1, 0); }",
+    ),
     "hardshrink_half": unary("hardshrink", HALF),
     "softshrink_half": unary("softshrink", HALF),
     "threshold_1_20": unary("threshold", ONE, TWENTY),
@@ -74,7 +79,10 @@ INTEGERS = {
     "i32_mul": binary("mul_int", INT, f"mul_int_tile_init{INT}()"),
     "i32_div": binary("div_int32_trunc"),
     "i32_rem": binary("fmod_int32"),
-    **{f"i32_{name}": binary(f"bitwise_{name}_binary", INT, "binary_bitwise_tile_init()") for name in ("and", "or", "xor")},
+    **{
+        f"i32_{name}": binary(f"bitwise_{name}_binary", INT, "binary_bitwise_tile_init()")
+        for name in ("and", "or", "xor")
+    },
     "i32_shl": binary("binary_left_shift", INT, "binary_shift_tile_init()"),
     "i32_shr": binary("binary_right_shift", INT, "binary_shift_tile_init()"),
     "i32_min": binary("binary_min_int32"),
