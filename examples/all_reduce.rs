@@ -3,16 +3,13 @@
 //! `all_reduce` is two programs in the DSL, in `tt-ops/src/mesh`. In the first, partial sums flow from chip to chip
 //! until each holds one slice of the total. In the second, each multicasts its slice to the others.
 
-use tt_examples::{BF16_ROUNDING, Expected, Matrix, Outputs, Result, check, size};
-use tt_ops::{Collective, DataFormat, MeshTensor, Tensor, Topology};
-use tt_ops_examples::open_mesh;
+use tt_examples::{BF16_ROUNDING, Expected, Matrix, Result, check, size};
+use tt_ops::{Collective, DataFormat, MeshTensor, Tensor};
+use tt_ops_examples::MeshOptions;
 
 /// Sums a bf16 matrix over all chips, and leaves the sum on each
 #[derive(clap::Parser)]
 struct Cli {
-    /// The chips: n300, t3000, t3000-ring, galaxy, galaxy-torus, p300, p150x4, line:N, ring:N, mesh:RxC or torus:RxC
-    #[arg(long, default_value = "t3000")]
-    board: Topology,
     /// Rows of each chip's matrix
     #[arg(long, default_value_t = 1024, value_parser = size)]
     rows: u32,
@@ -26,11 +23,11 @@ struct Cli {
     #[arg(long)]
     line: bool,
     #[command(flatten)]
-    outputs: Outputs,
+    options: MeshOptions,
 }
 
-fn run(Cli { board, rows, columns, links, line, outputs }: Cli) -> Result {
-    let (mesh, write_outputs) = open_mesh(board, outputs)?;
+fn run(Cli { rows, columns, links, line, options }: Cli) -> Result {
+    let (mesh, write_outputs) = options.open()?;
     let group = links.into_iter().fold(Collective::all(), Collective::links);
     let group = if line { group.line() } else { group };
 
@@ -73,6 +70,16 @@ fn sums_on_every_kind_of_system() {
         tt_examples::run_with(run, &format!("--rows 70 --columns 100 --board {board}")).unwrap();
     }
     assert!(tt_examples::run_with(run, "--board n300 --links 3").unwrap_err().to_string().contains("at most 2 links"));
+}
+
+#[test]
+fn exports_each_launch_of_the_collective() {
+    let folder = tempfile::tempdir().unwrap();
+    let words = ["all_reduce", "--rows", "64", "--columns", "64", "--board", "p300", "--export"].map(AsRef::as_ref);
+    run(<Cli as clap::Parser>::parse_from(words.into_iter().chain([folder.path().as_os_str()]))).unwrap();
+    for module in ["0-all_reduce/sum_along_op.py", "1-all_reduce/spread_op.py"] {
+        assert!(std::fs::read_to_string(folder.path().join(module)).unwrap().contains("MeshProgramDescriptor"));
+    }
 }
 
 #[test]

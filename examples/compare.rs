@@ -7,7 +7,8 @@
 //! `--report FILE --record CASE` draws the load on every link for one of the four launches.
 
 use tt_examples::{Matrix, Options, Result, check, size};
-use tt_runtime::{Device, Launch, Report, split};
+use tt_export::{DynamicExport, Size};
+use tt_runtime::{Cores, Device, Launch, Report, split};
 
 // Each core computes two by two tiles of `z`, from blocks of the operands that are four tiles deep.
 #[tt_kernel::program(buffers(a = 16, b = 16, c = 4), tensors(
@@ -147,8 +148,16 @@ impl Cli {
         let outputs = if case == self.record { self.options.outputs.clone() } else { Default::default() };
         // The reads have no result that `run.py` could check.
         let export = self.options.export.clone().filter(|_| case == Case::Multicast);
-        Options { outputs, export, ..self.options.clone() }.run(device, launch)
+        let options = Options { outputs, export, ..self.options.clone() };
+        options.run_with_ranges(device, launch, |export| ranges(export, device.grid()))
     }
+}
+
+/// What `--export DIR --dynamic` is for: the matmul with multicast.
+fn ranges(export: DynamicExport<'_>, grid: Cores) -> DynamicExport<'_> {
+    let steps = Size::new("steps", 1..=20);
+    let (rows, inner, columns) = (Size::from(64 * grid.height()), &steps * 128, Size::from(64 * grid.width()));
+    export.shape("x", [&rows, &inner]).shape("y", [&inner, &columns]).value("steps", steps)
 }
 
 /// Prints how many times faster the second launch is, and fails unless it is.

@@ -4,7 +4,8 @@
 //! itself among them. `cargo check` finds this too, unless `allow` leaves it to the launch.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, expect_mistake};
-use tt_runtime::Code;
+use tt_export::{DynamicExport, Size};
+use tt_runtime::{Code, Cores};
 
 #[tt_kernel::program(buffers(tiles = 1), allow(TT0401))]
 mod broadcast {
@@ -69,13 +70,20 @@ fn run(Cli { fixed, options }: Cli) -> Result {
 
     let x = device.upload(&input.values, input.shape)?;
     let mut y = device.alloc(shape)?;
-    let outcome = options.run(&device, broadcast::Args { x: &x, y: &mut y, width, fixed }.on(grid));
+    let launch = broadcast::Args { x: &x, y: &mut y, width, fixed }.on(grid);
+    let outcome = options.run_with_ranges(&device, launch, |export| ranges(export, grid));
     if !fixed {
         return expect_mistake(outcome, Code::SemaphoreDeadlock);
     }
     outcome?;
     let repeated = input.values.chunks(32).flat_map(|row| row.repeat(width as usize));
     check(&device.download(&y)?, shape, repeated.map(|x| Expected::exactly(x.into())))
+}
+
+/// What `--export DIR --dynamic` is for: any matrix with a tile for each row of cores.
+fn ranges(export: DynamicExport<'_>, grid: Cores) -> DynamicExport<'_> {
+    let rows = &Size::new("rows", 32 * grid.height() - 31..=32 * grid.height());
+    export.shape("x", [rows, &32.into()]).shape("y", [rows, &(32 * grid.width()).into()])
 }
 
 fn main() -> std::process::ExitCode {

@@ -4,6 +4,7 @@
 //! tile. The race is found from that missing order, whichever of the two happens to arrive first.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, expect_mistake};
+use tt_export::{DynamicExport, Size};
 use tt_kernel::Cores;
 use tt_runtime::Code;
 
@@ -51,12 +52,19 @@ fn run(Cli { fixed, options }: Cli) -> Result {
 
     let x = device.upload(&input.values, input.shape)?;
     let mut y = device.alloc(input.shape)?;
-    let outcome = options.run(&device, handover::Args { x: &x, y: &mut y, fixed }.on(Cores::grid(2, 1)));
+    let launch = handover::Args { x: &x, y: &mut y, fixed }.on(Cores::grid(2, 1));
+    let outcome = options.run_with_ranges(&device, launch, ranges);
     if !fixed {
         return expect_mistake(outcome, Code::DataRace);
     }
     outcome?;
     check(&device.download(&y)?, input.shape, input.elements().map(Expected::exactly))
+}
+
+/// What `--export DIR --dynamic` is for: any matrix of one tile.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape = &[Size::new("rows", 1..=32), Size::new("columns", 1..=32)];
+    export.shape("x", shape).shape("y", shape)
 }
 
 fn main() -> std::process::ExitCode {

@@ -3,6 +3,7 @@
 //! Each core already holds its part of all three, so there is no reader, no writer and no buffer.
 
 use tt_examples::{Expected, Matrix, Options, Result, check, size};
+use tt_export::{DynamicExport, Size};
 use tt_runtime::Sharding;
 
 #[tt_kernel::program(tensors(y.shape() == x.shape(), z.shape() == x.shape()))]
@@ -61,9 +62,15 @@ fn run(Cli { sharding, rows, columns, options }: Cli) -> Result {
     let x = device.upload_to(&left.values, left.shape, sharding)?;
     let y = device.upload_to(&right.values, right.shape, sharding)?;
     let mut z = device.alloc_in(left.shape, sharding)?;
-    options.run(&device, sharded_add::Args { x: &x, y: &y, z: &mut z }.on(sharding.cores))?;
+    options.run_with_ranges(&device, sharded_add::Args { x: &x, y: &y, z: &mut z }.on(sharding.cores), ranges)?;
 
     check(&device.download(&z)?, left.shape, left.elements().zip(right.elements()).map(Expected::bf16_sum))
+}
+
+/// What `--export DIR --dynamic` is for. Each shape gets the smallest shards that the cores allow.
+fn ranges(export: DynamicExport<'_>) -> DynamicExport<'_> {
+    let shape = &[Size::new("rows", 1..=1024), Size::new("columns", 1..=1024)];
+    export.shape("x", shape).shape("y", shape).shape("z", shape)
 }
 
 fn main() -> std::process::ExitCode {

@@ -3,17 +3,14 @@
 //! Each chip holds some columns of the first weight and the same rows of the second. It can then compute its share of
 //! the hidden units, and their contribution to the output, by itself. One `all_reduce` adds the contributions.
 
-use tt_examples::{BF16_ROUNDING, Expected, Matrix, Outputs, Result, check, size};
+use tt_examples::{BF16_ROUNDING, Expected, Matrix, Result, check, size};
 use tt_ops::DataFormat::Bf16;
-use tt_ops::{Activation, Collective, Context, Distribution, Matmul, MeshTensor, Tensor, Topology};
-use tt_ops_examples::open_mesh;
+use tt_ops::{Activation, Collective, Context, Distribution, Matmul, MeshTensor, Tensor};
+use tt_ops_examples::MeshOptions;
 
 /// Runs an MLP with its hidden units sharded over all chips
 #[derive(clap::Parser)]
 struct Cli {
-    /// The chips: n300, t3000, t3000-ring, galaxy, galaxy-torus, p300, p150x4, line:N, ring:N, mesh:RxC or torus:RxC
-    #[arg(long, default_value = "t3000")]
-    board: Topology,
     /// Rows of the input
     #[arg(long, default_value_t = 128, value_parser = size)]
     tokens: u32,
@@ -24,18 +21,18 @@ struct Cli {
     #[arg(long, default_value_t = 6144, value_parser = size)]
     hidden: u32,
     #[command(flatten)]
-    outputs: Outputs,
+    options: MeshOptions,
 }
 
 fn mlp([x, up, down]: [&Tensor; 3]) -> tt_ops::Result<Tensor> {
     Matmul::new(x, up).activation(Activation::Relu).run()?.matmul(down)
 }
 
-fn run(Cli { board, tokens, width, hidden, outputs }: Cli) -> Result {
+fn run(Cli { tokens, width, hidden, options }: Cli) -> Result {
     let [x, up, down] =
         [Matrix::normal(tokens, width, 1)?, Matrix::normal(width, hidden, 2)?, Matrix::normal(hidden, width, 3)?];
 
-    let (mesh, write_outputs) = open_mesh(board, outputs)?;
+    let (mesh, write_outputs) = options.open()?;
     let spread = |matrix: &Matrix, how| MeshTensor::from_slice(&mesh, &matrix.values, matrix.shape, Bf16, how);
     let inputs = [
         &spread(&x, Distribution::Replicate)?,

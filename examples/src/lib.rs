@@ -17,7 +17,7 @@ pub use check::{BF16_ROUNDING, Expected, OPERAND_STEP, check, expect_mistake};
 pub use matrix::{Dot, Matrix};
 pub use options::{Options, size};
 pub use outputs::Outputs;
-pub use target::Target;
+pub use target::{Backend, Target};
 
 /// The result of an example, or of one of its steps.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;

@@ -83,7 +83,9 @@ impl Options {
         launch: Launch<'a>,
         ranges: impl FnOnce(DynamicExport<'a>) -> DynamicExport<'a>,
     ) -> Result<Report> {
-        let Some(folder) = self.export.as_ref().filter(|_| self.dynamic) else { return self.run(device, launch) };
+        let Some(folder) = self.export.as_ref().filter(|_| self.dynamic) else {
+            return Self { dynamic: false, ..self.clone() }.run(device, launch);
+        };
         let start = Export::options().allow_undecided(self.allow_undecided).dynamic(device, &launch);
         ranges(start.launches(DYNAMIC_LAUNCHES).with_runs(DYNAMIC_RUNS)).export()?.write(folder)?;
         println!("exported for TT-Metalium; `{}` runs it there", folder.join("run.py").display());
@@ -97,6 +99,9 @@ fn export(device: &Device, launch: &Launch<'_>, folder: &Path, allow_undecided: 
     println!("exported for TT-Metalium; `{}` runs it there", folder.join("run.py").display());
     if let Some(reason) = export.undecided() {
         println!("note: only this run was checked, since {}", reason.message);
+    }
+    for assumption in export.assumptions() {
+        println!("note: a card does not check that {assumption}");
     }
     for omission in export.not_in_mlir() {
         println!("note: {}", omission.message);

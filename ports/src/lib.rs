@@ -2,6 +2,7 @@
 //!
 //! Each port runs on the model, holds its result to an `f64` reference, and gives its export to `cargo xtask ttsim`.
 
+mod all_gather;
 mod binary;
 mod blocks;
 mod bmm;
@@ -30,7 +31,7 @@ mod unary;
 mod update_cache;
 
 use tt_export::Export;
-use tt_runtime::{Device, Result};
+use tt_runtime::{Cluster, Device, Result};
 
 /// Runs a port on the model and exports it. It panics if the result is not the reference's.
 pub type Port = fn(&Device) -> Result<Export>;
@@ -67,9 +68,15 @@ pub const PORTS: &[(&str, Port)] = &[
     ("23-conv", conv::run),
 ];
 
+/// The same for one row of chips.
+pub type MeshPort = fn(&Cluster) -> Result<Export>;
+
+/// Every port that spans chips.
+pub const MESH_PORTS: &[(&str, MeshPort)] = &[("24-all-gather", all_gather::run)];
+
 #[cfg(test)]
 mod tests {
-    use tt_runtime::{Board, Device};
+    use tt_runtime::{Board, Cluster, Device, Topology};
 
     fn run_all(board: Board) {
         for (name, port) in super::PORTS {
@@ -86,5 +93,14 @@ mod tests {
     #[test]
     fn each_port_gives_its_reference_on_blackhole() {
         run_all(Board::P150);
+    }
+
+    #[test]
+    fn each_port_on_several_chips_gives_its_reference() {
+        for topology in [Topology::p300(), Topology::n300(), Topology::line(5)] {
+            for (name, port) in super::MESH_PORTS {
+                _ = port(&Cluster::open(topology.clone()).unwrap()).unwrap_or_else(|error| panic!("{name}: {error}"));
+            }
+        }
     }
 }

@@ -60,7 +60,7 @@ def positive(text: str) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chip", choices=["wormhole", "blackhole"])
+    parser.add_argument("chip", choices=["wormhole", "blackhole", "wormhole-x2", "wormhole-x4", "blackhole-x2"])
     parser.add_argument("folders", nargs="+", metavar="folder")
     parser.add_argument("--jobs", type=positive, default=2, help="processes at a time (default: 2)")
     parser.add_argument("--seconds", type=positive, default=300, help="the time limit of one program (default: 300)")

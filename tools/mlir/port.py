@@ -46,6 +46,10 @@ def _checked(name, *others):
     return _given.setdefault([other for other in TENSORS if other not in _REPEATED].index(name), _own_checked(name, *others))
 
 
+def _reporting(launch, *_):
+    launch()
+
+
 def _kernel(source, cores, config, **own):
     file = next(file for file, text in _SOURCES.items() if text is source)
     if file not in _SPECS:

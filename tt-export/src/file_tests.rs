@@ -21,6 +21,7 @@ use tt_kernel_ir::scalar::{Ty, Word};
 use tt_runtime::__private::{Binding, ComputeSync, Placed};
 use tt_runtime::{Any, Board, Device, Placement, Sharding};
 
+use crate::assumptions::Assumptions;
 use crate::python::{RecordedRun, Script};
 use crate::{Export, Translation};
 
@@ -116,10 +117,12 @@ fn edit_launch(placed: &mut Placed<'_>) {
 /// Holds `tests/language/NAME.txt` to its C++, its Python function and its MLIR.
 fn check_export(name: &str) {
     check(&format!("language/{name}"), |placed| {
-        let translation = Translation::new(placed, ComputeSync::Free, None, false).unwrap();
+        let translation =
+            Translation::new(placed, ComputeSync::Free, &Assumptions::default(), Export::options()).unwrap();
         let mut script = Script::new(&translation.program, &translation.sources, &translation.module);
         script.runs.push(RecordedRun { folder: "data".into(), choices: Vec::new() });
-        let export = Export::of_files(translation.files(), None).with_mlir(translation.program.clone());
+        let export =
+            Export::of_files(translation.files(), Assumptions::default()).with_mlir(translation.program.clone());
         let mut shown = String::new();
         for path in export.paths().filter(|path| !path.ends_with(".hpp")) {
             let text = export.text(path).unwrap();

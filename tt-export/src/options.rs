@@ -2,9 +2,11 @@
 
 use tt_kernel::Launch;
 use tt_kernel_ir::ir::Access;
-use tt_runtime::__private::{ComputeSync, Placed, run_on_model, verify_for_export};
-use tt_runtime::{Code, Device, Diagnostic, Report, Result, Verdict};
+use tt_runtime::__private::{ComputeSync, Placed, run_on_model, verify_with_skipped};
+use tt_runtime::{Cluster, Code, Device, Diagnostic, Report, Result, Verdict};
 
+use crate::assumptions::Assumptions;
+use crate::mesh::MeshExport;
 use crate::python::{self, RecordedRun, Script};
 use crate::{DynamicExport, Export, Recorder, Translation, program};
 
@@ -14,6 +16,7 @@ use crate::{DynamicExport, Export, Recorder, Translation, program};
 pub struct ExportOptions {
     allow_undecided: bool,
     pub(crate) allow_large_code: bool,
+    pub(crate) allow_clamped_loads: bool,
 }
 
 impl ExportOptions {
@@ -30,20 +33,29 @@ impl ExportOptions {
         self
     }
 
+    /// Whether a `load_in` may clamp a value outside its range and say nothing.
+    ///
+    /// Otherwise the function waits for each launch that has one, and then raises `ValueError` for such a value. A trace
+    /// of ttnn cannot hold that wait.
+    pub fn allow_clamped_loads(mut self, allow: bool) -> Self {
+        self.allow_clamped_loads = allow;
+        self
+    }
+
     /// [`Export::new`] with these options.
     pub fn export<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<Export> {
         let placed = program::place(device, launch.as_ref())?;
-        let (undecided, sync) = self.verify(&placed)?;
-        let translation = Translation::new(&placed, sync, undecided.as_ref(), self.allow_large_code)?;
-        Ok(Export::of_files(translation.files(), undecided).with_mlir(translation.program))
+        let (assumptions, sync) = self.verify(&placed)?;
+        let translation = Translation::new(&placed, sync, &assumptions, self)?;
+        Ok(Export::of_files(translation.files(), assumptions).with_mlir(translation.program))
     }
 
     /// [`Export::with_run`] with these options.
     pub fn export_with_run<'a>(self, device: &Device, launch: impl AsRef<Launch<'a>>) -> Result<(Export, Report)> {
         let placed = program::place(device, launch.as_ref())?;
-        let (undecided, sync) = self.verify(&placed)?;
-        let translation = Translation::new(&placed, sync, undecided.as_ref(), self.allow_large_code)?;
-        let mut export = Export::of_files(translation.files(), undecided);
+        let (assumptions, sync) = self.verify(&placed)?;
+        let translation = Translation::new(&placed, sync, &assumptions, self)?;
+        let mut export = Export::of_files(translation.files(), assumptions);
         let mut script = Script::new(&translation.program, &translation.sources, &translation.module);
         let folder = "data";
         export.record(&placed, &script, Access::Output, |name| python::input_path(folder, name))?;
@@ -52,6 +64,26 @@ impl ExportOptions {
         script.runs.push(RecordedRun { folder: folder.into(), choices: Vec::new() });
         export.add_script(&script);
         Ok((export.with_mlir(translation.program), report))
+    }
+
+    /// [`Export::on_cluster`] with these options.
+    pub fn export_on_cluster<'a>(
+        self,
+        cluster: &Cluster,
+        launches: impl IntoIterator<Item = impl AsRef<Launch<'a>>>,
+    ) -> Result<Export> {
+        let placed = cluster.place_each(launches)?;
+        Ok(MeshExport::new(&placed, self.verify(&placed.whole)?, self)?.export())
+    }
+
+    /// [`Export::on_cluster_with_run`] with these options.
+    pub fn export_on_cluster_with_run<'a>(
+        self,
+        cluster: &Cluster,
+        launches: impl IntoIterator<Item = impl AsRef<Launch<'a>>>,
+    ) -> Result<(Export, Report)> {
+        let placed = cluster.place_each(launches)?;
+        MeshExport::new(&placed, self.verify(&placed.whole)?, self)?.export_with_run()
     }
 
     /// [`Export::dynamic`] with these options.
@@ -64,12 +96,15 @@ impl ExportOptions {
         Recorder::with_options(self)
     }
 
-    /// Fails unless the launch may go out. Returns why it is undecided, if it is, and the order that it relies on.
-    pub(crate) fn verify(self, placed: &Placed<'_>) -> Result<(Option<Diagnostic>, ComputeSync)> {
-        let (verdict, sync) = verify_for_export(placed);
+    /// Fails unless the launch may go out. Returns what is taken on trust, and the order that it relies on.
+    pub(crate) fn verify(self, placed: &Placed<'_>) -> Result<(Assumptions, ComputeSync)> {
+        let (verdict, sync, mut skipped) = verify_with_skipped(placed);
+        skipped.stated_range &= self.allow_clamped_loads;
         match verdict {
-            Verdict::Safe(_) => Ok((None, sync)),
-            Verdict::Undecided(reason) if self.allow_undecided => Ok((Some(reason), sync)),
+            Verdict::Safe(_) => Ok((Assumptions { undecided: None, skipped }, sync)),
+            Verdict::Undecided(reason) if self.allow_undecided => {
+                Ok((Assumptions { undecided: Some(reason), skipped }, sync))
+            }
             Verdict::Undecided(reason) => Err(not_known_to_be_safe(&placed.name, reason).into()),
             Verdict::Faulty(error) => Err(error),
         }

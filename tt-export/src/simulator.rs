@@ -10,7 +10,8 @@ macro_rules! scripts {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../simulator/", $path)))),*] };
 }
 
-const SCRIPTS: [(&str, &str); 5] = scripts!("setup", "common.sh", "cxx", "mend_compiler.py", "include/sfpi.h");
+const SCRIPTS: [(&str, &str); 7] =
+    scripts!("setup", "common.sh", "cxx", "mend_compiler.py", "include/sfpi.h", "wormhole2.yaml", "wormhole4.yaml");
 
 /// Where `setup` installs, as `common.sh` has it.
 pub(crate) fn installation() -> PathBuf {

@@ -241,3 +241,39 @@ fn the_cores_of_a_kernel_and_the_width_of_a_buffer_stay_fixed() {
     assert!(error(start.clone().shape("x", [4.into(), &n * 32])).contains("decides the width or the slack of `row`"));
     start.shape("x", [n, 64.into()]).export().unwrap().text("rows_op.py").unwrap();
 }
+
+#[tt_kernel::program]
+mod fill_shards {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn fill(noc: Noc0, mut y: Shard<Output<Bf16>>) {
+        for row in 0..y.page_rows() {
+            for column in 0..y.page_columns() {
+                let slot = row * y.stride() + column;
+                let value = (y.first_row() + y.first_column() + y.pages()) as f32;
+                noc.fill(&mut y[slot], value);
+            }
+        }
+    }
+}
+
+/// The export itself holds each core's facts to those of each launch that it verifies.
+#[test]
+fn shards_follow_their_tensors_shape() {
+    let export = |sharding: Sharding| {
+        let device = Device::open(Board::N150)?;
+        let mut y = device.alloc_in([64, 64], sharding)?;
+        let launch = fill_shards::Args { y: &mut y }.on(Cores::grid(4, 3));
+        let shape = [Size::new("batches", 1..=2), Size::new("rows", 1..=150), Size::new("columns", 1..=300)];
+        Export::dynamic(&device, launch).shape("y", shape).launches(16).export()
+    };
+    let cores = Cores::grid(3, 2);
+    let by_columns = Sharding::block(cores).with_orientation(tt_runtime::Orientation::ColumnMajor);
+    for sharding in [Sharding::height(cores), Sharding::width(cores), Sharding::block(cores), by_columns] {
+        let export = export(sharding).unwrap();
+        assert!(export.text("fill_shards_op.py").unwrap().contains("def fill_shards(y=None, device=None, *, batches"));
+    }
+    let error = export(Sharding::block(cores).with_shape([64, 64])).unwrap_err();
+    assert!(error.to_string().contains("`y` is sharded with a shape of its own"), "{error}");
+}

@@ -86,6 +86,7 @@ fn lengths_and_positions_share_one_program_and_one_copy_of_the_weights() {
     for (rows, position) in [(32, 0), (32, 1), (70, 1), (32, 1)] {
         model.record(rows, position).unwrap();
     }
+    model.recorder.assume_only_uploaded("x");
     let script = r#"
 import weakref
 alive, allocate = weakref.WeakSet(), ttnn.allocate_tensor_on_device
@@ -163,6 +164,27 @@ fn nothing_that_depends_on_an_input_is_frozen() {
     }
     assert_refused(model.blend(&y, &x, 0), "no recorded launch");
     assert_refused(model.blend(&unseen, &x, 0), "no recorded launch");
+}
+
+#[test]
+fn what_the_host_works_out_from_an_input_is_not_frozen() {
+    // Like a mask from token ids, the other tensor may follow the input's value.
+    let record = |model: &Model, value: f32, other: f32| {
+        let (x, other) = (model.tensor(32, value), model.tensor(32, other));
+        let call = model.recorder.call(&model.device)?.input("x", &x)?;
+        call.output(&model.blend(&x, &other, 0)?)?.finish()
+    };
+    let model = Model::new();
+    for _ in 0..2 {
+        record(&model, 2.0, 2.0).unwrap();
+        assert_refused(model.recorder.package("tiny"), "has had only one `x`");
+    }
+    assert_refused(record(&model, 3.0, 3.0), "have other launches or weights");
+    assert_refused(model.recorder.package("tiny"), "has had only one `x`");
+    record(&model, 3.0, 2.0).unwrap();
+    _ = model.recorder.package("tiny").unwrap();
+    model.record(64, 0).unwrap();
+    assert_refused(model.recorder.package("tiny"), "[64,32]");
 }
 
 #[test]

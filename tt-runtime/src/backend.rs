@@ -3,12 +3,12 @@
 //! The host keeps a list of each tensor's pages all the same. After a launch there, the list is *stale*: it says which
 //! pages are written, and its bytes mean nothing until they are fetched.
 
-use tt_kernel_ir::ir::{Access, Bounded, Expr, Op, Stmt, any};
+use tt_kernel_ir::ir::{Access, Op};
 use tt_kernel_ir::{Code, Diagnostic};
 
 use crate::engine::{self, Outcome};
 use crate::error::Result;
-use crate::launch::{Placed, PlacedTensor, TensorId};
+use crate::launch::{Placed, PlacedOnCluster, PlacedTensor, TensorId};
 use crate::memory::padding::first_difference;
 use crate::memory::{Layout, PageList, codec};
 use crate::order::ComputeSync;
@@ -22,6 +22,9 @@ pub trait Backend: Send + Sync {
     /// It must first copy each input whose version it does not have.
     fn launch(&self, placed: &Placed<'_>, sync: ComputeSync, cycles: u64) -> Result<Vec<TensorId>>;
 
+    /// The same for a launch on each chip of the cluster that its device is in. The tensors are those of `placed.whole`.
+    fn launch_on_cluster(&self, placed: &PlacedOnCluster<'_>, sync: ComputeSync, cycles: u64) -> Result<Vec<TensorId>>;
+
     /// The first `len` bytes of a tensor that a launch has written.
     fn read(&self, key: u64, len: usize) -> Result<Vec<u8>>;
 
@@ -33,15 +36,27 @@ pub trait Backend: Send + Sync {
 }
 
 pub(crate) fn run(backend: &dyn Backend, placed: &Placed<'_>) -> Result<Report> {
+    run_with(backend, placed, |sync, cycles| backend.launch(placed, sync, cycles))
+}
+
+pub(crate) fn run_on_cluster(backend: &dyn Backend, placed: &PlacedOnCluster<'_>) -> Result<Report> {
+    run_with(backend, &placed.whole, |sync, cycles| backend.launch_on_cluster(placed, sync, cycles))
+}
+
+fn run_with(
+    backend: &dyn Backend,
+    placed: &Placed<'_>,
+    launch: impl FnOnce(ComputeSync, u64) -> Result<Vec<TensorId>>,
+) -> Result<Report> {
     let Outcome { report, tensors: mut outputs, sync, .. } = check(backend, placed)?;
     let mut difference = None;
-    for id in backend.launch(placed, sync, report.cycles())? {
+    for id in launch(sync, report.cycles())? {
         let tensor = &placed.tensors[id];
         let modeled = outputs[id].take().expect("a run gives the pages of each tensor that it may write");
         tensor.raw.replace_with_stale(modeled.clone());
         if backend.compares() {
             let found = tensor.raw.fetched_pages()?;
-            difference = difference.or_else(|| differs(placed, tensor, &modeled, &found));
+            difference = difference.or_else(|| differs(placed, id, &modeled, &found));
         }
     }
     difference.map_or(Ok(report), |error| Err(error.into()))
@@ -53,30 +68,28 @@ fn check(backend: &dyn Backend, placed: &Placed<'_>) -> Result<Outcome> {
     let is_partial = |(tensor, pages): (&PlacedTensor<'_>, &PageList)| {
         tensor.access == Access::InOut && !pages.is_whole(tensor.raw.layout().page_count())
     };
-    let has = |is_it: fn(&Op<Expr>) -> bool| {
-        let test = |stmt: &Stmt| stmt.as_op().is_some_and(is_it);
-        placed.kernels.iter().any(|kernel| any(&kernel.function().body, &test))
-    };
     // Data may decide which pages of such a tensor are written afterwards.
-    let steers_writes = placed.tensors.iter().zip(&before).any(is_partial) && has(|op| matches!(op, Op::Load { .. }));
-    // The device would clamp a value outside its stated range, and say nothing.
-    let needs_data = steers_writes || has(|op| matches!(op, Op::Slice { what: Bounded::Stated(_), .. }));
-    if !needs_data && !backend.compares() && !placed.settings.check_padding {
+    let steers_writes =
+        placed.tensors.iter().zip(&before).any(is_partial) && placed.has_op(|op| matches!(op, Op::Load { .. }));
+    if !steers_writes && !backend.compares() && !placed.settings.check_padding {
         let outcome = engine::verify_in_place(placed, &before)?;
-        if outcome.undecided.is_none() {
+        // Where a skipped check would fail, the device gives a wrong value and says nothing.
+        if outcome.undecided.is_none() && !outcome.skipped.any() {
             return Ok(outcome);
         }
     }
     on_model(placed)
 }
 
-fn differs(placed: &Placed<'_>, tensor: &PlacedTensor<'_>, modeled: &PageList, found: &PageList) -> Option<Diagnostic> {
+fn differs(placed: &Placed<'_>, id: TensorId, modeled: &PageList, found: &PageList) -> Option<Diagnostic> {
+    let tensor = &placed.tensors[id];
     let layout = tensor.raw.layout();
     let element = first_difference(layout, modeled, found)?;
     let [modeled, found] = [modeled, found].map(|pages| show_element(layout, pages, &element));
     let message = format!(
-        "after `{}`, element {element:?} of `{}` is {found} on the device, and {modeled} in the model",
-        placed.name, tensor.name
+        "after `{}`, element {element:?} of {} is {found} on the device, and {modeled} in the model",
+        placed.name,
+        placed.tensor_name(id)
     );
     let error = Diagnostic::new(Code::DeviceDiffers, message)
         .label(&tensor.location, layout.request().to_string())

@@ -51,6 +51,8 @@ pub struct Seen {
     pub downloads: HashSet<u64>,
     /// Those that a launch may have written.
     pub launch_results: HashSet<u64>,
+    /// Whether the device has run a launch together with other chips.
+    pub has_run_on_cluster: bool,
 }
 
 /// A device whose launches `backend` runs.

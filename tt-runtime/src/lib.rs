@@ -43,13 +43,15 @@ pub use tt_kernel_ir::{ChipCoord, Direction, MeshId};
 pub mod __private {
     pub use crate::backend::Backend;
     pub use crate::chip::Rates;
+    pub use crate::cluster::open_cluster_on_backends;
     pub use crate::device::{Seen, open_on_backend};
-    pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedTensor};
+    pub use crate::engine::SkippedChecks;
+    pub use crate::launch::{Binding, Instance, Placed, PlacedBuffer, PlacedKernel, PlacedOnCluster, PlacedTensor};
     pub use crate::launch::{BufferId, SemaphoreId, TensorId};
     pub use crate::order::ComputeSync;
     pub use crate::profile::{STYLE, Text};
     pub use crate::report::save as save_report;
-    pub use crate::run::{predict_cycles, run_on_model, verify_for_export};
+    pub use crate::run::{predict_cycles, run_on_model, verify_for_export, verify_with_skipped};
     pub use crate::save::save_file;
     pub use crate::tensor::RawTensor;
 }

@@ -9,7 +9,7 @@ use tt_kernel_ir::{Code, Diagnostic};
 
 use crate::backend;
 use crate::device::Device;
-use crate::engine::{self, Outcome, Start};
+use crate::engine::{self, Outcome, SkippedChecks, Start};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
 use crate::memory::padding::{Padding, first_difference, refill};
@@ -113,12 +113,18 @@ pub(crate) fn verify(placed: Result<Placed<'_>>) -> Verdict {
 
 /// The verdict on a launch, and how its compute threads must wait for each other for that to hold on a card.
 pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
+    let (verdict, sync, _) = verify_with_skipped(placed);
+    (verdict, sync)
+}
+
+/// [`verify_for_export`], and the checks that the verdict says nothing of.
+pub fn verify_with_skipped(placed: &Placed<'_>) -> (Verdict, ComputeSync, SkippedChecks) {
     match engine::verify(placed, &contents(placed)) {
-        Ok(Outcome { report, undecided, sync, is_blind, .. }) => match undecided {
-            None => (Verdict::Safe(report), sync),
-            Some(unchecked) => (Verdict::Undecided(unchecked.reason), if is_blind { ComputeSync::Both } else { sync }),
-        },
-        Err(error) => (Verdict::Faulty(error), ComputeSync::Both),
+        Ok(Outcome { report, undecided: None, sync, skipped, .. }) => (Verdict::Safe(report), sync, skipped),
+        Ok(Outcome { undecided: Some(unchecked), sync, is_blind, skipped, .. }) => {
+            (Verdict::Undecided(unchecked.reason), if is_blind { ComputeSync::Both } else { sync }, skipped)
+        }
+        Err(error) => (Verdict::Faulty(error), ComputeSync::Both, SkippedChecks::default()),
     }
 }
 

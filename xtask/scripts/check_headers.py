@@ -25,6 +25,13 @@ CHIP_DEFINES = {
     "wormhole": "ARCH_WORMHOLE NUM_DRAM_BANKS=12 IS_NOT_POW2_NUM_DRAM_BANKS",
     "blackhole": "ARCH_BLACKHOLE NUM_DRAM_BANKS=8 LOG_BASE_2_OF_NUM_DRAM_BANKS=3",
 }
+# What ttnn defines for a kernel on each fabric.
+FABRIC_DEFINES = {
+    None: "",
+    "FABRIC_1D": "API_TYPE_Linear ROUTING_MODE=0x89",
+    "FABRIC_1D_RING": "API_TYPE_Linear ROUTING_MODE=0x91",
+    "FABRIC_2D": "API_TYPE_Linear ROUTING_MODE=0xA2 FABRIC_2D",
+}
 INCLUDES = """../ttnn ../ttnn/cpp .. api hostdevcommon/api hw/inc hw/firmware/src/tt-1xx tt-llk/common
     tt-llk/tools/include hw/inc/internal/tt-1xx hw/inc/internal/tt-1xx/{chip}
     hw/inc/internal/tt-1xx/{chip}/{llk}_defines
@@ -69,6 +76,7 @@ class Kernel:
     constants: tuple[int, ...]
     fp32_dest: bool
     full_sync: bool
+    fabric: str | None
 
 
 def kernels_of(folder: Path) -> list[Kernel]:
@@ -76,7 +84,7 @@ def kernels_of(folder: Path) -> list[Kernel]:
     found = []
     for kernel in recorded["kernels"]:
         path = (folder / kernel["source"]).resolve()
-        modes = kernel["fp32_dest"], kernel["full_sync"]
+        modes = kernel["fp32_dest"], kernel["full_sync"], recorded.get("mesh", {}).get("fabric")
         found.append(
             Kernel(path, path.read_text(), recorded["chip"], kernel["role"], tuple(kernel["constants"]), *modes)
         )
@@ -121,7 +129,8 @@ def check(root: Path, kernel: Kernel) -> bool:
     includes = INCLUDES + (COMPUTE_INCLUDES if compute else "")
     includes = includes.format(chip=kernel.chip, llk="wormhole_b0" if wormhole else kernel.chip)
     arguments = ",".join(map(str, kernel.constants + ACCESSORS))
-    defines = f"{DEFINES} {CHIP_DEFINES[kernel.chip]} KERNEL_COMPILE_TIME_ARGS={arguments}"
+    defines = f"{DEFINES} {CHIP_DEFINES[kernel.chip]} {FABRIC_DEFINES[kernel.fabric]}"
+    defines += f" KERNEL_COMPILE_TIME_ARGS={arguments}"
     flags = [*FLAGS.split(), f"-mcpu=tt-{'wh' if wormhole else 'bh'}{'-tensix' if compute else ''}"]
     with tempfile.TemporaryDirectory() as work:
         for name, text in generated_headers(kernel).items():

@@ -1,14 +1,15 @@
-//! Exports the examples that run on one chip, and checks the exports without a simulator.
+//! Exports the examples, and checks the exports without a simulator.
 
 use std::env;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use tt_examples::Result;
-use tt_runtime::Board;
+use tt_runtime::{Board, Cluster};
 
 use self::Source::{Lesson, Task};
 use crate::command::{self, in_repository};
+use crate::packets;
 use crate::tasks::Chip;
 
 /// Whether the program of that name is to be exported.
@@ -45,9 +46,9 @@ pub const EXAMPLES: &[(&str, Source, &str)] = &[
     ("vector", Lesson("vector"), "--rows 100 --columns 130"),
 ];
 
-/// Those that take `--dynamic`.
-const DYNAMIC: [&str; 9] =
-    ["add", "embedding", "loopback", "matmul", "matmul_single_core", "softmax", "top_k", "unary-gelu", "vector"];
+/// The examples on several chips, with their arguments.
+pub const MESH_EXAMPLES: [(&str, &str); 2] =
+    [("all_reduce", "--rows 70 --columns 100"), ("tensor_parallel", "--tokens 5 --width 70 --hidden 120")];
 
 /// The dialect has no sort and no copy within DST.
 pub fn has_mlir(example: &str) -> bool {
@@ -59,7 +60,9 @@ pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
 }
 
 pub fn export_dynamic(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
-    export_with(&["--dynamic"], folder, board, &|name| DYNAMIC.contains(&name) && wanted(name))
+    let is_lesson =
+        |name: &str| EXAMPLES.iter().any(|(known, source, _)| *known == name && matches!(source, Lesson(_)));
+    export_with(&["--dynamic"], folder, board, &|name| is_lesson(name) && wanted(name))
 }
 
 fn export_with(options: &[&str], folder: &Path, board: Board, wanted: Wanted<'_>) -> Result {
@@ -96,7 +99,7 @@ pub fn check_exports() -> Result {
     let work = tempfile::tempdir()?;
     let without_mlir = tempfile::tempdir()?;
     let dynamic = without_mlir.path().join("dynamic");
-    export_dynamic(&dynamic, Board::N150, &|name| ["embedding", "matmul"].contains(&name))?;
+    export_dynamic(&dynamic, Board::N150, &|name| ["embedding", "matmul", "sharded_add-block"].contains(&name))?;
     let mut exports = command::subfolders(&dynamic)?;
     for chip in Chip::ALL {
         for (parent, is_in_mlir) in [(&work, true), (&without_mlir, false)] {
@@ -104,6 +107,16 @@ pub fn check_exports() -> Result {
             export(&folder, chip.board(), &|name| has_mlir(name) == is_in_mlir)?;
             exports.extend(command::subfolders(&folder)?);
         }
+    }
+    // Both chips, and both kinds of routing.
+    for (number, topology) in ["p300", "mesh:2x2"].into_iter().enumerate() {
+        let folder = without_mlir.path().join(format!("mesh-{number}"));
+        let (name, arguments) = MESH_EXAMPLES[0];
+        let mut program = Lesson(name).command()?;
+        program.args(arguments.split_whitespace()).args(["--board", topology, "--export"]).arg(&folder);
+        command::run(program.stdout(Stdio::null()))?;
+        packets::export(&Cluster::open(topology.parse()?)?, true, &folder.join("packets"))?;
+        exports.extend(command::subfolders(&folder)?);
     }
     command::run(Command::new(in_repository("xtask/scripts/check-headers")).args(exports))?;
     command::run(Command::new(in_repository("tools/mlir/check")).arg(work.path()))

@@ -21,7 +21,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 fn embed() -> Command {
     let mut command = command::cargo("run");
-    command.args(["--quiet", "--release", "--features", EMBED, "--example", EMBED, "--"]);
+    command.args(["--quiet", "--features", EMBED, "--example", EMBED, "--"]);
     command
 }
 

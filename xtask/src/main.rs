@@ -11,9 +11,12 @@ mod examples;
 #[cfg(feature = "all-tasks")]
 mod live;
 #[cfg(feature = "all-tasks")]
+mod mesh;
+#[cfg(feature = "all-tasks")]
 mod mutants;
 #[cfg(feature = "all-tasks")]
 mod operations;
+mod packets;
 #[cfg(feature = "all-tasks")]
 mod planner;
 #[cfg(feature = "all-tasks")]

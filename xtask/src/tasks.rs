@@ -24,8 +24,9 @@ Examples:
 `cargo xtask TASK --help` describes a task. The lessons are not here: `cargo run --release --example NAME`.";
 
 const TTSIM_CASES: &str = "\
-TTSIM_WORMHOLE and TTSIM_BLACKHOLE name each chip's libttsim.so. The first run installs TT-Metalium and tt-lang, 3 GB
-under ~/.cache/tt-kernel, and needs micromamba. The exports stay in target/ttsim/CHIP, to look into a failure.
+TTSIM_WORMHOLE and TTSIM_BLACKHOLE name each chip's libttsim.so. For the mesh cases, TTSIM_WORMHOLE_X8 and
+TTSIM_BLACKHOLE_X2 name those of the simulator's wh_x8 and bh_x2. The first run installs TT-Metalium and tt-lang,
+3 GB under ~/.cache/tt-kernel, and needs micromamba. The exports stay in target/ttsim, to look into a failure.
 
 Cases:
   examples/add, ..           the lessons that run on one chip, `bench`, and a case of `conformance`
@@ -35,9 +36,12 @@ Cases:
   races/race-0007, ..        programs that race compute's threads against the data movers
   vectors/seeded-0001, ..    20 seeded vector functions each, and the library (library-16-0)
   operations/sum, ..         each operation of tt-ops
-  dynamic/add, ..            the lessons that have a dynamic export, with 20 shapes each
+  dynamic/add, ..            the lessons that run on one chip, each with 20 shapes from one export
   live/add, ..               the lessons with `--device metalium --compare`, and on Blackhole `embed`
   package/minilm             on Blackhole, the package of `embed`. Both download the model
+  mesh/two/all_gather, ..    the collectives, every kind of packet and a port, on two chips
+  mesh/two/live-kernels, ..  the same but the port on the live device, and the two lessons on several chips
+  mesh/line, ring, square    all of those on four Wormholes
   mlir/add, ..               the examples and three written programs, with the C++ that tt-lang makes of their MLIR";
 
 /// Tools for the maintainers of tt-kernel
@@ -184,6 +188,14 @@ impl Chip {
         match self {
             Self::Wormhole => "wormhole",
             Self::Blackhole => "blackhole",
+        }
+    }
+
+    /// The end of the name of the simulator's build that has several of them.
+    pub fn mesh_build(self) -> &'static str {
+        match self {
+            Self::Wormhole => "_x8",
+            Self::Blackhole => "_x2",
         }
     }
 

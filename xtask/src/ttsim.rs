@@ -2,7 +2,10 @@
 //!
 //! For each chip, the chosen cases are exported to `target/ttsim/CHIP/GROUP/NAME`, each with its inputs and the model's
 //! outputs. Then `tools/metalium/batch.py` runs them all and compares. The `live` cases run from Rust instead.
+//!
+//! The `mesh` cases need the simulator's builds of several chips, and a batch for each way to cable them.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -13,7 +16,7 @@ use tt_runtime::Board;
 use crate::command::{self, in_repository};
 use crate::examples::{self, Wanted};
 use crate::tasks::{Chip, Ttsim};
-use crate::{live, operations, suite};
+use crate::{live, mesh, operations, suite};
 
 /// Exports the wanted cases of a group, each to a folder of its name.
 type ExportGroup = fn(&Ttsim, &Path, Board, Wanted<'_>) -> Result;
@@ -41,40 +44,129 @@ const WRITTEN_THROUGH_MLIR: [&str; 5] = ["scan", "bypass", "kept", "semaphore-fi
 
 pub fn run(cli: &Ttsim) -> Result {
     let chips = cli.chip.map_or(Chip::ALL.to_vec(), |chip| vec![chip]);
+    let (mesh_cases, other_cases): (Vec<_>, Vec<_>) = cli.cases.iter().cloned().partition(|case| is_mesh_case(case));
+    let is_wanted = |cases: &[String]| cli.cases.is_empty() || !cases.is_empty();
     // Before any work, so that a missing library does not show only after the first chip's long run.
-    let libraries = chips.iter().map(|chip| library(*chip)).collect::<Result<Vec<_>>>()?;
+    let mut parts: Vec<(RunPart, Ttsim, Chip, PathBuf)> = Vec::new();
+    for chip in chips {
+        if is_wanted(&other_cases) {
+            parts.push((run_on_one_chip, Ttsim { cases: other_cases.clone(), ..*cli }, chip, library(chip, "")?));
+        }
+        let has = |case: &String| mesh::systems(chip).iter().any(|system| overlaps(case, &mesh_prefix(system)));
+        let cases: Vec<_> = mesh_cases.iter().filter(|case| has(case)).cloned().collect();
+        if is_wanted(&cases) {
+            parts.push((run_on_meshes, Ttsim { cases, ..*cli }, chip, library(chip, chip.mesh_build())?));
+        }
+    }
+    if let Some(case) = mesh_cases.iter().find(|case| !parts.iter().any(|(_, part, ..)| part.cases.contains(case))) {
+        return Err(unknown_case(case, "chosen chips"));
+    }
 
     let mut all_agree = true;
-    for (chip, library) in chips.into_iter().zip(libraries) {
-        let folder = in_repository("target/ttsim").join(chip.name());
-        let exports = export(cli, &folder, chip.board())?;
-        // Here, since the batch would count the installation against its time limit.
-        command::run(&mut Command::new(in_repository("tt-export/simulator/setup")))?;
-        if live_cases().any(|name| is_chosen(cli, &name)) {
-            all_agree &= live::run(chip, &library, &|name| is_chosen(cli, &format!("live/{name}")))?;
-        }
-        if is_chosen(cli, PACKAGE) && chip.unpacks_to_dst() {
-            all_agree &= live::test_package(chip, &library, &folder.join(PACKAGE)).is_ok();
-        }
-        if exports.is_empty() {
-            continue;
-        }
-        let mut batch = python("tools/metalium/batch.py");
-        batch.arg(chip.name()).args(exports).env("TTSIM_LIB", library);
-        match command::run(&mut batch) {
-            Err(error) if error.is::<Reported>() => all_agree = false,
-            outcome => outcome?,
-        }
+    for (run_part, cli, chip, library) in parts {
+        all_agree &= run_part(&cli, chip, &library)?;
     }
     if all_agree { Ok(()) } else { Err(Reported.into()) }
 }
 
-fn library(chip: Chip) -> Result<PathBuf> {
-    let chip = chip.name();
+/// Runs the chosen cases with a library of the simulator, and returns whether all agree.
+type RunPart = fn(&Ttsim, Chip, &Path) -> Result<bool>;
+
+fn run_on_one_chip(cli: &Ttsim, chip: Chip, library: &Path) -> Result<bool> {
+    let folder = in_repository("target/ttsim").join(chip.name());
+    let exports = export(cli, &folder, chip.board())?;
+    set_up()?;
+    let mut all_agree = true;
+    if live_cases().any(|name| is_chosen(cli, &name)) {
+        all_agree &= live::run(chip, library, &|name| is_chosen(cli, &format!("live/{name}")))?;
+    }
+    if is_chosen(cli, PACKAGE) && chip.unpacks_to_dst() {
+        all_agree &= live::test_package(chip, library, &folder.join(PACKAGE)).is_ok();
+    }
+    Ok(run_batch(chip.name(), &exports, library)? && all_agree)
+}
+
+fn run_on_meshes(cli: &Ttsim, chip: Chip, library: &Path) -> Result<bool> {
+    let root = in_repository("target/ttsim").join(format!("{}-mesh", chip.name()));
+    empty(&root)?;
+    let mut names = Vec::new();
+    let mut batches = Vec::new();
+    for system in mesh::systems(chip) {
+        let prefix = mesh_prefix(system);
+        let folder = root.join(system.name);
+        let may_be_chosen = |name: &str| {
+            cli.cases.is_empty() || cli.cases.iter().any(|case| overlaps(case, &format!("{prefix}{name}")))
+        };
+        system.export(&folder, &may_be_chosen)?;
+        let mut exports = Vec::new();
+        for export in command::subfolders(&folder)? {
+            let name = format!("{prefix}{}", export.strip_prefix(&folder)?.display());
+            exports.extend(is_chosen(cli, &name).then_some(export));
+            names.push(name);
+        }
+        names.extend(mesh::live_names().map(|name| format!("{prefix}{name}")));
+        batches.push((system, prefix, exports));
+    }
+    if let Some(case) = cli.cases.iter().find(|case| !names.iter().any(|name| name.starts_with(*case))) {
+        return Err(unknown_case(case, chip.name()));
+    }
+    set_up()?;
+    let mut all_agree = true;
+    for (system, prefix, exports) in batches {
+        all_agree &= run_batch(system.simulated, &exports, library)?;
+        all_agree &= system.run_live(library, &|name| is_chosen(cli, &format!("{prefix}{name}")))?;
+    }
+    Ok(all_agree)
+}
+
+fn is_mesh_case(case: &str) -> bool {
+    case.starts_with("mesh")
+}
+
+fn mesh_prefix(system: &mesh::System) -> String {
+    format!("mesh/{}/", system.name)
+}
+
+/// Whether either starts with the other.
+fn overlaps(a: &str, b: &str) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}
+
+fn unknown_case(case: &str, place: &str) -> Box<dyn Error> {
+    format!("no case starts with `{case}` on the {place}; `cargo xtask ttsim --help` lists them").into()
+}
+
+/// It comes before a batch, which would count the installation against its time limit.
+fn set_up() -> Result {
+    command::run(&mut Command::new(in_repository("tt-export/simulator/setup")))
+}
+
+/// Whether all these exports agree with the model.
+fn run_batch(simulated: &str, exports: &[PathBuf], library: &Path) -> Result<bool> {
+    if exports.is_empty() {
+        return Ok(true);
+    }
+    let mut batch = python("tools/metalium/batch.py");
+    match command::run(batch.arg(simulated).args(exports).env("TTSIM_LIB", library)) {
+        Err(error) if error.is::<Reported>() => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
+}
+
+fn empty(folder: &Path) -> Result {
+    if folder.exists() {
+        fs::remove_dir_all(folder).map_err(|error| format!("cannot empty {}: {error}", folder.display()))?;
+    }
+    Ok(())
+}
+
+/// `build` is the end of the name of a build of several chips, or nothing.
+fn library(chip: Chip, build: &str) -> Result<PathBuf> {
+    let chip = format!("{}{build}", chip.name());
     let variable = format!("TTSIM_{}", chip.to_uppercase());
     let Some(path) = env::var_os(&variable).map(PathBuf::from) else {
         return Err(
-            format!("set {variable} to the libttsim.so for {chip}, or choose the other chip with --chip").into()
+            format!("set {variable} to the libttsim.so for {chip}, or choose other cases or the other chip").into()
         );
     };
     if !path.is_file() {
@@ -85,9 +177,7 @@ fn library(chip: Chip) -> Result<PathBuf> {
 
 /// Exports the chosen cases in place of what `folder` held, and returns their folders.
 fn export(cli: &Ttsim, folder: &Path, board: Board) -> Result<Vec<PathBuf>> {
-    if folder.exists() {
-        fs::remove_dir_all(folder).map_err(|error| format!("cannot empty {}: {error}", folder.display()))?;
-    }
+    empty(folder)?;
     // A case that is longer than `name` may be one of its parts: a program of a group, or a launch of an operation.
     let may_be_chosen = |name: &str| is_chosen(cli, name) || cli.cases.iter().any(|case| case.starts_with(name));
     let mut names = Vec::new();
@@ -105,9 +195,7 @@ fn export(cli: &Ttsim, folder: &Path, board: Board) -> Result<Vec<PathBuf>> {
         names.iter().cloned().chain(live_cases()).chain([PACKAGE.into()]).any(|name| name.starts_with(case))
     };
     if let Some(case) = cli.cases.iter().find(|case| !is_known(case)) {
-        return Err(
-            format!("no case starts with `{case}` on the {board}; `cargo xtask ttsim --help` lists them").into()
-        );
+        return Err(unknown_case(case, &board.to_string()));
     }
     Ok(names.iter().filter(|name| is_chosen(cli, name)).map(|name| folder.join(name)).collect())
 }

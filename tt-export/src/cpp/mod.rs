@@ -2,6 +2,7 @@
 
 mod compute;
 mod expr;
+mod fabric;
 mod memory;
 mod movement;
 mod prologue;
@@ -62,6 +63,11 @@ pub(crate) fn support() -> impl Iterator<Item = (&'static str, String)> {
     SUPPORT.into_iter().map(|(path, text)| (path, format!("// {GENERATED}\n{text}")))
 }
 
+/// The header that only the kernels of a mesh have.
+pub(crate) fn fabric_support() -> (&'static str, String) {
+    ("ttk/fabric.hpp", format!("// {GENERATED}\n{}", include_str!("include/fabric.hpp")))
+}
+
 /// Something that the body mentions, and that the lines before it must therefore provide.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {
@@ -74,6 +80,8 @@ enum Use {
     CoreY,
     Grid,
     Staging,
+    Fabric,
+    LoadReport,
     /// The kernel chooses the virtual channel of some reads.
     ReadChannel,
     NoResource,
@@ -85,6 +93,8 @@ struct PrologueNames {
     grid: String,
     staging: String,
     no_resource: String,
+    fabric: String,
+    load_report: String,
 }
 
 struct Printer<'a> {
@@ -135,6 +145,8 @@ impl<'a> Printer<'a> {
             grid: names.claim("grid"),
             staging: names.claim("cb_staging"),
             no_resource: names.claim("no_resource"),
+            load_report: if kernel.has_reported_loads() { names.claim("loads") } else { String::new() },
+            fabric: if kernel.uses_fabric() { names.claim("fabric") } else { String::new() },
         };
         let in_place = kernel.arguments.iter().filter(|argument| kernel.is_read_in_place(argument));
         Self {

@@ -7,6 +7,11 @@ use super::memory::in_bytes;
 use super::{Printer, Use};
 use crate::program::binary;
 
+fn then_noc(mut arguments: Vec<String>, noc: Option<u8>) -> Vec<String> {
+    arguments.extend(noc.map(|noc| format!("/*noc=*/{noc}")));
+    arguments
+}
+
 impl Printer<'_> {
     pub(super) fn movement(&mut self, op: &Op<Expr>) {
         match op {
@@ -38,6 +43,7 @@ impl Printer<'_> {
                 };
                 self.on_noc(function, id.iter().map(|id| self.expr(id)).collect(), *noc);
             }
+            Op::Fabric(op) => self.fabric(op),
             _ => self.semaphore(op),
         }
     }
@@ -47,7 +53,11 @@ impl Printer<'_> {
         let address = |semaphore| format!("get_semaphore({})", self.expr(semaphore));
         let staged = |value, noc| {
             self.need(Use::Staging);
-            self.with_noc("ttk::stage", vec![self.prologue_names.staging.clone(), self.expr(value)], noc)
+            self.with_noc(
+                "ttk::stage",
+                vec![self.prologue_names.staging.clone(), self.expr(value)],
+                self.named_noc(noc),
+            )
         };
         match op {
             Op::SemaphoreWait { semaphore, value, field: Some([first, len]), .. } => {
@@ -64,7 +74,7 @@ impl Printer<'_> {
                 self.call("noc_semaphore_set", &[local(semaphore), self.expr(value)])
             }
             Op::SemaphoreSend { noc, channel, semaphore, x, y, value, increment } => {
-                let target = self.on_core(x, y, address(semaphore), *noc);
+                let target = self.on_core(x, y, address(semaphore), self.named_noc(*noc));
                 if *increment {
                     self.on_channel("noc_semaphore_inc", vec![target, self.expr(value)], *noc, channel.as_ref());
                 } else {
@@ -93,18 +103,18 @@ impl Printer<'_> {
         self.call(function, &arguments);
     }
 
-    /// A call whose last argument is the NoC. A kernel that has only one leaves that to Metalium's default.
-    fn with_noc(&self, function: &str, arguments: Vec<String>, noc: u8) -> String {
-        format!("{function}({})", self.then_noc(arguments, noc).join(", "))
+    /// The NoC, if a call has to name it. A kernel that has only one leaves that to Metalium's default.
+    pub(super) fn named_noc(&self, noc: u8) -> Option<u8> {
+        (self.kernel.nocs.len() > 1).then_some(noc)
     }
 
-    fn then_noc(&self, mut arguments: Vec<String>, noc: u8) -> Vec<String> {
-        arguments.extend((self.kernel.nocs.len() > 1).then(|| format!("/*noc=*/{noc}")));
-        arguments
+    /// A call whose last argument is the NoC, if it names one.
+    fn with_noc(&self, function: &str, arguments: Vec<String>, noc: Option<u8>) -> String {
+        format!("{function}({})", then_noc(arguments, noc).join(", "))
     }
 
-    fn on_noc(&mut self, function: &str, arguments: Vec<String>, noc: u8) {
-        self.call(function, &self.then_noc(arguments, noc));
+    pub(super) fn on_noc(&mut self, function: &str, arguments: Vec<String>, noc: u8) {
+        self.call(function, &then_noc(arguments, self.named_noc(noc)));
     }
 
     fn grid(&self, method: &str) -> String {
@@ -112,7 +122,7 @@ impl Printer<'_> {
         format!("{}.{method}", self.prologue_names.grid)
     }
 
-    fn on_core(&self, x: &Expr, y: &Expr, address: String, noc: u8) -> String {
+    pub(super) fn on_core(&self, x: &Expr, y: &Expr, address: String, noc: Option<u8>) -> String {
         self.with_noc(&self.grid("address"), vec![self.expr(x), self.expr(y), address], noc)
     }
 
@@ -203,8 +213,12 @@ impl Printer<'_> {
 
     /// The NoC address of the far end of a transfer.
     fn far(&self, far: &Far<Expr>, noc: u8) -> String {
+        self.far_on(far, self.named_noc(noc))
+    }
+
+    pub(super) fn far_on(&self, far: &Far<Expr>, noc: Option<u8>) -> String {
         let in_tensor = |tensor, method: &str, page: &Expr, offset: Expr| {
-            let offset = (offset != Expr::u32(0) || self.kernel.nocs.len() > 1).then(|| self.expr(&offset));
+            let offset = (offset != Expr::u32(0) || noc.is_some()).then(|| self.expr(&offset));
             let arguments = [self.expr(page)].into_iter().chain(offset).collect();
             self.with_noc(&format!("{}.{method}", self.accessor(tensor)), arguments, noc)
         };

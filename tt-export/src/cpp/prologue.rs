@@ -9,7 +9,7 @@ use tt_kernel_ir::scalar::Ty;
 use super::expr::type_name;
 use super::{Printer, Use};
 use crate::program::tree::ops;
-use crate::program::{Argument, Handle, HandleId, Resource, TensorId, words};
+use crate::program::{Argument, Handle, HandleId, LINK_WORDS, Resource, TensorId, words};
 
 /// The functions that fetch each kind of argument.
 const COMPILE_TIME: &str = "get_compile_time_arg_val";
@@ -27,8 +27,14 @@ pub(crate) struct Signature {
     pub coordinates: bool,
     /// The dynamic values that come next: the name and type of each, and how the host works it out.
     pub dynamic: Vec<(String, Ty, Expr)>,
-    /// How many page sizes end the common arguments: one for each tensor whose width is dynamic.
+    /// How many page sizes come next: one for each tensor whose width is dynamic.
     pub page_sizes: usize,
+    /// The global semaphores whose addresses come next, each by its place among the program's.
+    pub global_semaphores: Vec<usize>,
+    /// Whether the last common argument is where to report a `load_in` outside its range.
+    pub reports_loads: bool,
+    /// How many arguments of connections follow each core's own, if the kernel uses the fabric.
+    pub link_words: Option<usize>,
     /// The run-time arguments: the name of each, and its words on each core.
     pub per_core: Vec<(String, Vec<Vec<u32>>)>,
 }
@@ -39,6 +45,9 @@ impl Signature {
         self.tensors.len()
             + self.dynamic.len()
             + self.page_sizes
+            + self.global_semaphores.len()
+            + usize::from(self.reports_loads)
+            + self.link_words.unwrap_or(0)
             + self.per_core.iter().map(|(_, words)| words[0].len()).sum::<usize>()
     }
 }
@@ -71,6 +80,14 @@ impl Printer<'_> {
         let mut position = 0;
         signature.per_core =
             per_core.into_iter().map(|argument| self.argument(argument, PER_CORE, &mut position)).collect();
+        if self.is_used(Use::Fabric) {
+            let chip = self.program.chip();
+            let name = self.prologue_names.fabric.clone();
+            self.line(format!("ttk::Fabric</*first=*/{constants}, /*links_at=*/{position}> {name};"));
+            constants += chip.words().len();
+            signature.constants.push((name, chip.words()));
+            signature.link_words = Some(LINK_WORDS * chip.links());
+        }
         signature.coordinates = self.is_used(Use::Grid);
         let (columns, rows) = if signature.coordinates { self.program.extent() } else { (0, 0) };
         let mut common = self.accessed_tensors().len() + (columns + rows) as usize;
@@ -84,6 +101,12 @@ impl Printer<'_> {
             }
         }
         self.tensor_accessors(constants, common, &mut signature);
+        self.global_semaphores(common + signature.page_sizes, &mut signature);
+        if self.is_used(Use::LoadReport) {
+            let at = common + signature.page_sizes + signature.global_semaphores.len();
+            self.line(format!("const ttk::LoadReport {}({COMMON}({at}));", self.prologue_names.load_report));
+            signature.reports_loads = true;
+        }
         if signature.coordinates {
             let first = signature.tensors.len();
             let columns = columns as usize;
@@ -101,6 +124,7 @@ impl Printer<'_> {
         for (id, handle) in HandleId::enumerate(&self.kernel.handles) {
             let number = match handle.resource {
                 Resource::Buffer(buffer) => buffer.index(),
+                Resource::Semaphore(semaphore) if self.program.global_position(semaphore).is_some() => continue,
                 Resource::Semaphore(semaphore) => semaphore.index(),
                 Resource::Tensor(tensor) => tensor.index(),
             };
@@ -113,6 +137,20 @@ impl Printer<'_> {
         }
         if self.is_used(Use::NoResource) {
             self.line(format!("constexpr uint32_t {} = UINT32_MAX;", self.prologue_names.no_resource));
+        }
+    }
+
+    /// Declares the semaphores that packets increment. Their addresses are the common arguments from `first` on.
+    fn global_semaphores(&mut self, first: usize, signature: &mut Signature) {
+        for (id, handle) in HandleId::enumerate(&self.kernel.handles) {
+            if let Resource::Semaphore(semaphore) = handle.resource
+                && let Some(position) = self.program.global_position(semaphore)
+                && self.is_used(Use::Number(id))
+            {
+                let address = format!("{COMMON}({})", first + signature.global_semaphores.len());
+                self.line(format!("const uint32_t {} = ttk::semaphore_at({address});", self.numbers[id]));
+                signature.global_semaphores.push(position);
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 use tt_kernel_ir::ir::{Expr, Label, Op, Role, StmtKind, VarId, any};
 use tt_kernel_ir::scalar::{BinOp, Ty};
 
-use super::Printer;
 use super::expr::type_name;
+use super::{Printer, Use};
 use crate::names::comment;
 use crate::program::binary;
 use crate::program::tree::{Node, Step, as_declaration, is_helper_name};
@@ -102,6 +102,12 @@ impl Printer<'_> {
             StmtKind::Op(step) => match &**step {
                 Step::Declare(var) => self.declare(*var, None),
                 Step::Setup(setup) => self.setup(setup),
+                Step::Op(Op::Slice { start, end, len, .. }) => {
+                    self.need(Use::LoadReport);
+                    let line = format!("/*line=*/{}", self.kernel.location(node.loc).line);
+                    let check = format!("{}.check", self.prologue_names.load_report);
+                    self.call(&check, &[self.expr(end), self.expr(start), self.expr(len), line]);
+                }
                 Step::Op(op) => self.effect(op),
             },
         }

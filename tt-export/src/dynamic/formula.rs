@@ -4,14 +4,15 @@
 //! arm runs to the formula's end, and the result is a choice between the two.
 
 use tt_kernel::__private::{Argument, Group};
-use tt_kernel_ir::ir::{Expr, Fact, Label, Op, Param, ParamId, ParamKind, Stmt, StmtKind};
+use tt_kernel_ir::ir::{Expr, Fact, Label, Op, Param, ParamId, ParamKind, Stmt, StmtKind, View};
 use tt_kernel_ir::program::{CORE, Formula, LAUNCH};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{Code, Cores, Diagnostic};
 use tt_runtime::__private::{Binding, Placed, TensorId};
 use tt_runtime::Result;
 
-use super::host::{Condition, Host, POSITION, apply, choices_in, share};
+use super::host::{Condition, Host, POSITION, apply, choices_in, number, share};
+use super::shards::place_of;
 use super::stated::tensor_of;
 use crate::program::NO_LOC;
 use crate::python;
@@ -167,7 +168,15 @@ impl Formulas<'_> {
     fn fact(&self, fact: Fact, Param { name, kind, .. }: &Param, position: usize) -> Option<Expr> {
         let ParamKind::Tensor(..) = kind else { return None };
         let tensor = tensor_of(self.group, name);
-        let dynamic = tensor.and_then(|tensor| self.host.fact(name, tensor.page_layout().1, fact));
+        let dynamic = tensor.and_then(|tensor| {
+            let (_, page, _) = tensor.page_layout();
+            let of_shard =
+                self.host.shard_grids(name, page).filter(|_| matches!(kind, ParamKind::Tensor(_, View::Shard, _)));
+            let of_shard = of_shard.and_then(|grids| {
+                grids.fact(fact, &place_of(self.host.shardings[name], self.group.cores[position]).map(number))
+            });
+            of_shard.or_else(|| self.host.fact(name, page, fact))
+        });
         let is_it = |id: &TensorId| tensor.is_some_and(|tensor| std::ptr::eq(tensor, self.placed.tensors[*id].raw));
         let binding = TensorId::all(&self.placed.tensors).find(is_it).map_or(Binding::None, Binding::Tensor);
         dynamic.or_else(|| Some(Expr::u32(self.placed.fact(fact, kind, binding, self.group.cores[position]))))

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use tt_kernel_ir::ir::{Expr, Fact, VarId};
 use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{PageShape, TILE_SIDE};
+use tt_runtime::Sharding;
 
+use super::shards::ShardGrids;
 use crate::program::{NO_LOC, evaluate};
 
 /// The type of a [`Size`](super::Size).
@@ -36,6 +38,8 @@ pub(crate) struct Host {
     pub choices: Vec<Choice>,
     /// By the name of a tensor's parameter.
     pub shapes: BTreeMap<String, Vec<Expr>>,
+    /// For those of them that are sharded, how.
+    pub shardings: BTreeMap<String, Sharding>,
     /// By the name of an argument, and the position of one of its words.
     pub words: BTreeMap<(String, usize), Expr>,
     /// The items that a span shares among the cores.
@@ -92,7 +96,13 @@ pub(crate) fn choices_in<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<V
 }
 
 impl Host {
-    /// A fact about an interleaved tensor with pages of this shape, if the choices have a say in it.
+    /// The pages of a sharded tensor and of its shards, if its shape is dynamic.
+    pub fn shard_grids(&self, tensor: &str, page: PageShape) -> Option<ShardGrids> {
+        let grid = [self.fact(tensor, page, Fact::Rows)?, self.fact(tensor, page, Fact::Columns)?];
+        Some(ShardGrids::even(SIZE, grid, *self.shardings.get(tensor)?))
+    }
+
+    /// A fact about a whole tensor with pages of this shape, if the choices have a say in it.
     pub fn fact(&self, tensor: &str, page: PageShape, fact: Fact) -> Option<Expr> {
         let sides = self.shapes.get(tensor)?;
         let times = |a, b| apply(BinOp::Mul, SIZE, a, b);

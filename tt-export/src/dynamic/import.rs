@@ -4,9 +4,10 @@ use tt_kernel_ir::ir::{Expr, Fact, Function, VarId};
 use tt_kernel_ir::scalar::{Ty, Word};
 use tt_runtime::__private::Placed;
 
-use super::host::{Host, share, value_at};
+use super::host::{Host, number, share, value_at};
+use super::shards::{ShardGrids, place_of};
 use crate::program::tree::Node;
-use crate::program::{Argument, MetalKernel, MetalProgram, Resource};
+use crate::program::{Argument, HandleId, Memory, MetalKernel, MetalProgram, Resource, Tensor};
 
 /// `placed` is the launch for `point`.
 pub(super) fn mark(program: &mut MetalProgram, placed: &Placed<'_>, host: &Host, point: &[Word]) {
@@ -34,7 +35,51 @@ pub(super) fn mark(program: &mut MetalProgram, placed: &Placed<'_>, host: &Host,
             known.dynamic = value.filter(|value| value.constant().is_none());
             known.dynamic.iter().for_each(|value| agrees(value, known.values[0]));
         }
+        for handle in HandleId::all(&kernel.handles).collect::<Vec<_>>() {
+            if let Resource::Buffer(buffer) = kernel.handles[handle].resource
+                && let Memory::Shard(tensor) = program.buffers[buffer].memory
+            {
+                mark_shard(kernel, handle, &program.tensors[tensor], host, point);
+            }
+        }
         mark_arguments(kernel, source.function(), placed, host);
+    }
+}
+
+/// If a shard's tensor has a dynamic shape, each core works out the facts about its own shard.
+fn mark_shard(kernel: &mut MetalKernel, handle: HandleId, tensor: &Tensor, host: &Host, point: &[Word]) {
+    let page = tensor.pages.shape;
+    let Some(on_host) = host.shard_grids(&tensor.name, page) else { return };
+    let name = kernel.handles[handle].name.clone();
+    let places: Vec<_> = kernel.cores.iter().map(|core| place_of(host.shardings[&tensor.name], *core)).collect();
+    let mut argument = |what: String, values: Vec<Vec<Word>>, dynamic: Option<&Expr>| {
+        let var = kernel.new_var(format!("{name}_{what}"), Ty::U32, None);
+        kernel.arguments.push(Argument { var, values, dynamic: dynamic.cloned() });
+        Expr::Var(var)
+    };
+    let axes = [(0, "row"), (1, "column")];
+    let mut grid = |what: &str, sizes: &[Expr; 2]| {
+        axes.map(|(axis, noun)| argument(format!("{what}_{noun}s"), vec![vec![0]; places.len()], Some(&sizes[axis])))
+    };
+    let in_kernel =
+        ShardGrids { ty: Ty::U32, tensor: grid("all", &on_host.tensor), shard: grid("slot", &on_host.shard) };
+    let place = axes.map(|(axis, noun)| {
+        argument(format!("shard_{noun}"), places.iter().map(|place| vec![place[axis].into()]).collect(), None)
+    });
+    for ((_, fact), known) in kernel.facts.iter_mut().filter(|((about, _), _)| *about == handle) {
+        known.in_kernel = in_kernel.fact(*fact, &place);
+        if known.in_kernel.is_none() {
+            known.dynamic = host.fact(&tensor.name, page, *fact).filter(|value| value.constant().is_none());
+        }
+        for (place, word) in places.iter().zip(&known.values) {
+            if let Some(value) = on_host.fact(*fact, &place.map(number)) {
+                assert_eq!(
+                    value_at(&value, point),
+                    Some(*word),
+                    "the exported kernel and the launch work out the same"
+                );
+            }
+        }
     }
 }
 

@@ -36,7 +36,8 @@ impl Instance {
                 Some(sides) => sides.iter().map(|side| admitted(side, point) as usize).collect(),
                 None => given.shape().to_vec(),
             };
-            tensors.push((vec![name.clone()], given.allocate_like(&device, &shape)?));
+            let placement = host.shardings.get(name).map_or(given.placement(), |even| (*even).into());
+            tensors.push((vec![name.clone()], given.allocate_like(&device, &shape, placement)?));
         }
         Ok(Self { device, tensors })
     }

@@ -16,6 +16,7 @@ pub(crate) mod host;
 mod import;
 mod instance;
 mod runs;
+pub(crate) mod shards;
 mod size;
 mod stated;
 mod sweep;
@@ -28,13 +29,14 @@ use tt_kernel_check::Coverage;
 use tt_kernel_ir::ir::{Access, Expr};
 use tt_kernel_ir::scalar::Word;
 use tt_runtime::__private::{ComputeSync, Placed, run_on_model};
-use tt_runtime::{Device, Diagnostic, Error, Result};
+use tt_runtime::{Device, Error, Result};
 
 use self::host::{Host, value_at};
 use self::instance::Instance;
 pub use self::size::Size;
 use self::stated::{Stated, expr_of, refuse, tensor_of};
 use self::sweep::{Point, Sweep};
+use crate::assumptions::Assumptions;
 use crate::program::{self, MetalProgram};
 use crate::python::{self, Dynamic, Module, RecordedRun, Script};
 use crate::{Export, ExportOptions, Translation, cpp};
@@ -93,7 +95,7 @@ pub struct DynamicExport<'a> {
 #[derive(Default)]
 struct Verified {
     sync: ComputeSync,
-    undecided: Option<Diagnostic>,
+    assumptions: Assumptions,
     /// For each, the elements of its tensors.
     elements: Vec<u64>,
 }
@@ -116,7 +118,7 @@ impl<'a> DynamicExport<'a> {
         self
     }
 
-    /// The shape of an interleaved tensor.
+    /// The shape of a tensor. A sharded one is then cut evenly for each shape, and kernels must take it as a `Shard`.
     pub fn shape(self, tensor: &str, sides: impl IntoIterator<Item: Into<Size>>) -> Self {
         self.state(tensor, Stated::Shape(sides.into_iter().map(Into::into).collect()))
     }
@@ -171,11 +173,11 @@ impl<'a> DynamicExport<'a> {
             let message = format!("no values in the ranges were found that meet {}", texts.join(" and "));
             return refuse(message, "state every shape and argument that changes with them");
         };
-        let Verified { sync, undecided, elements } = self.verify(group, &host, &sweep)?;
+        let Verified { sync, assumptions, elements } = self.verify(group, &host, &sweep)?;
         let dynamic = Dynamic { host: &host, evidence: evidence(group, &sweep) };
-        let translation = self
-            .at(group, &host, first, |placed, _| self.translate(placed, &dynamic, first, sync, undecided.as_ref()))?;
-        let mut export = Export::of_files(translation.files(), undecided);
+        let translation =
+            self.at(group, &host, first, |placed, _| self.translate(placed, &dynamic, first, sync, &assumptions))?;
+        let mut export = Export::of_files(translation.files(), assumptions);
         if self.runs > 0 {
             let mut script = Script::new(&translation.program, &translation.sources, &translation.module);
             for (number, point) in smaller(&sweep.points, &elements, self.runs).into_iter().enumerate() {
@@ -217,13 +219,13 @@ impl<'a> DynamicExport<'a> {
         dynamic: &Dynamic<'_>,
         point: &[Word],
         sync: ComputeSync,
-        undecided: Option<&Diagnostic>,
+        assumptions: &Assumptions,
     ) -> Result<Translation> {
         let mut program = MetalProgram::import(placed, sync)?;
         import::mark(&mut program, placed, dynamic.host, point);
-        program.rewrite(placed, self.options.allow_large_code)?;
+        program.rewrite(placed, self.options)?;
         let sources = cpp::print(&program);
-        let module = Module::dynamic(&program, &sources, undecided, dynamic)?;
+        let module = Module::dynamic(&program, &sources, assumptions, dynamic)?;
         Ok(Translation { program, sources, module })
     }
 
@@ -233,15 +235,15 @@ impl<'a> DynamicExport<'a> {
         let mut first_texts = None;
         for point in &sweep.points {
             self.at(group, host, point, |placed, _| {
-                let (undecided, sync) = self.options.verify(placed)?;
-                verified.undecided = verified.undecided.take().or(undecided);
+                let (assumptions, sync) = self.options.verify(placed)?;
+                verified.assumptions.add(assumptions);
                 if sync == ComputeSync::Both || verified.sync == ComputeSync::Free {
                     verified.sync = sync;
                 }
                 let elements = placed.tensors.iter().map(|tensor| tensor.raw.shape().iter().product::<usize>() as u64);
                 verified.elements.push(elements.sum());
                 let Translation { sources, module, .. } =
-                    self.translate(placed, &dynamic, point, ComputeSync::Both, None)?;
+                    self.translate(placed, &dynamic, point, ComputeSync::Both, &Assumptions::default())?;
                 let texts: Vec<_> = sources.into_iter().map(|source| source.text).chain([module.text]).collect();
                 if *first_texts.get_or_insert_with(|| texts.clone()) == texts {
                     return Ok(());

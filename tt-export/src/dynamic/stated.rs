@@ -7,7 +7,7 @@ use tt_kernel_ir::ir::{Expr, Fact, ParamKind, Shape, VarId, View};
 use tt_kernel_ir::scalar::{Ty, Word, from_float};
 use tt_kernel_ir::{Code, Diagnostic};
 use tt_runtime::__private::RawTensor;
-use tt_runtime::{Placement, Result};
+use tt_runtime::{Device, Placement, Result, Sharding};
 
 use super::host::{Choice, Host, SIZE, apply, number};
 use super::size::{Size, Term};
@@ -182,11 +182,8 @@ fn state_shape(host: &mut Host, group: &Group<'_>, name: &str, sides: &[Size]) -
     let Some(tensor) = tensor_of(group, name) else {
         return refuse(format!("the launch gives `{name}` no tensor"), "give a number a `value` or a `range`");
     };
-    if !matches!(tensor.placement(), Placement::Dram | Placement::L1) {
-        return refuse(
-            format!("`{name}` is sharded, so its shape cannot be dynamic"),
-            "interleave it, or leave its shape fixed",
-        );
+    if let Some(sharding) = even_sharding(group, name, tensor)? {
+        host.shardings.insert(name.into(), sharding);
     }
     let sides = sides.iter().map(|side| expr_of(host, side)).collect::<Result<Vec<_>>>()?;
     for (axis, side) in sides.iter().enumerate() {
@@ -201,6 +198,35 @@ fn state_shape(host: &mut Host, group: &Group<'_>, name: &str, sides: &[Size]) -
         return refuse(format!("`{name}` is read by bank, so its rows need a fixed width"), "read it by page");
     }
     Ok(())
+}
+
+/// How a tensor is sharded, if it is. Fails unless that can follow a dynamic shape.
+fn even_sharding(group: &Group<'_>, name: &str, tensor: &RawTensor) -> Result<Option<Sharding>> {
+    let cannot = |why: &str, help: &str| {
+        refuse(
+            format!("`{name}` is sharded {why}, so its shape cannot be dynamic"),
+            format!("{help}, or leave its shape fixed"),
+        )
+    };
+    let mut sharding = match tensor.placement() {
+        Placement::Dram | Placement::L1 => return Ok(None),
+        Placement::DramSharded(_) => return cannot("in DRAM", "interleave it"),
+        Placement::Sharded(sharding) => sharding,
+    };
+    let (_, page, _) = tensor.page_layout();
+    let mut params = group.program.kernels.iter().flat_map(|kernel| &kernel.function.params);
+    let is_whole = |kind: &ParamKind| matches!(kind, ParamKind::Tensor(_, view, _) if *view != View::Shard);
+    if !page.is_tile() {
+        return cannot("as rows", "use tiles");
+    } else if params.any(|param| param.name == name && is_whole(&param.kind)) {
+        return cannot("and a kernel takes all of it", "take it as a `Shard`");
+    }
+    sharding.shape = None;
+    let device = Device::open(tensor.board())?;
+    if tensor.allocate_like(&device, tensor.shape(), sharding.into())?.placement() != tensor.placement() {
+        return cannot("with a shape of its own", "leave out `with_shape`");
+    }
+    Ok(Some(sharding))
 }
 
 /// Two parameters that are given one tensor need one shape.

@@ -1,22 +1,25 @@
-//! A [`Device`] whose launches run on TT-Metalium, through a Python worker that holds the device open.
+//! A [`Device`] or a [`Cluster`] whose launches run on TT-Metalium, through a Python worker that holds the device open.
 
+mod backend;
 mod process;
 mod worker;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{env, fs, io};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tt_runtime::__private::open_on_backend;
-use tt_runtime::{Arch, Board, Code, Device, Diagnostic, Result};
+use tt_runtime::__private::{open_cluster_on_backends, open_on_backend};
+use tt_runtime::{Arch, Board, Cluster, Code, Device, Diagnostic, Result, RoutingTables, Topology};
 
+use self::backend::LiveChip;
 use self::process::Process;
 use self::worker::{Connection, USUAL_LIMIT, Worker};
-use crate::simulator;
+use crate::mesh::MeshSetup;
+use crate::{python, simulator};
 
 /// How to open a device on TT-Metalium: on a card, or on Tenstorrent's simulator if `TTSIM_LIB` names its library.
 ///
@@ -44,6 +47,13 @@ impl Default for Metalium {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// The columns of a mesh that is to have every chip.
+const ALL_CHIPS: u32 = 0;
+
+fn number(reply: &Value, name: &str) -> Option<u32> {
+    reply[name].as_u64().and_then(|number| u32::try_from(number).ok())
 }
 
 fn refuse<T>(message: String, help: impl Into<String>) -> Result<T> {
@@ -85,9 +95,50 @@ impl Metalium {
 
     /// Starts the worker. It ends when the device and its tensors have been dropped.
     pub fn open(self) -> Result<Device> {
+        let (worker, device) = self.start(None)?;
+        Ok(open_on_backend(self.board_of(&device, Board::N150)?, Box::new(LiveChip { worker, on_mesh: None })))
+    }
+
+    /// Opens the chips of a topology, which must be one mesh, with the fabric between them. `None` asks for all the
+    /// chips that there are, as a line.
+    ///
+    /// The cluster's own topology has the device's board, and no more links than the device lets kernels use.
+    ///
+    /// ```no_run
+    /// use tt_export::Metalium;
+    /// use tt_runtime::Topology;
+    ///
+    /// let cluster = Metalium::new().open_cluster(Topology::n300())?;
+    /// # Ok::<(), tt_runtime::Error>(())
+    /// ```
+    pub fn open_cluster(self, topology: impl Into<Option<Topology>>) -> Result<Cluster> {
+        let wanted = topology.into().map(RoutingTables::new).transpose()?;
+        let setup = match &wanted {
+            Some(tables) => MeshSetup::of(tables.topology())?,
+            None => MeshSetup { columns: ALL_CHIPS, ..MeshSetup::of(&Topology::line(1))? },
+        };
+        let (worker, device) = self.start(Some(&setup))?;
+        let [Some(chips), Some(planes)] = ["chips", "planes"].map(|name| number(&device, name)) else {
+            return refuse(format!("the worker describes its mesh as {device}"), "use ttnn 0.81.1");
+        };
+        let topology = match wanted {
+            Some(tables) if planes < tables.planes() && chips > 1 => tables.topology().clone().with_links(planes),
+            Some(tables) => tables.topology().clone(),
+            None => Topology::line(chips).with_links(planes.max(1)),
+        };
+        let board = self.board_of(&device, topology.board())?;
+        let topology = topology.with_board(board);
+        let tables = Arc::new(RoutingTables::new(topology.clone())?);
+        open_cluster_on_backends(topology, |number| {
+            Box::new(LiveChip { worker: Arc::clone(&worker), on_mesh: Some((Arc::clone(&tables), number)) })
+        })
+    }
+
+    /// Starts a worker for one chip or for a mesh. Returns it, and how it describes its device.
+    fn start(&self, mesh: Option<&MeshSetup>) -> Result<(Arc<Worker>, Value)> {
         let mut command = self.command()?;
         let python = Path::new(command.get_program()).display().to_string();
-        let folder = worker_files().or_else(|error| {
+        let folder = worker_files(mesh).or_else(|error| {
             refuse(format!("cannot write the worker's files: {error}"), "set `TMPDIR` to a folder with room")
         })?;
         command.arg("-B").arg(folder.path().join("worker.py")).arg(folder.path());
@@ -101,9 +152,8 @@ impl Metalium {
         let mut connection = Connection::new(process);
         let device = connection.receive("while it opened the device", self.time_limit.unwrap_or(USUAL_LIMIT))?.head;
         if let Some(what) = device["lacks"].as_str() {
-            return Err(connection.with_output(self.lack(what, &python)).into());
+            return Err(connection.with_output(self.lack(what, &device, &python)).into());
         }
-        let board = self.board_of(&device)?;
         let worker = Worker {
             connection: Mutex::new(connection),
             freed: Mutex::default(),
@@ -112,7 +162,7 @@ impl Metalium {
             compares: self.compare,
             _folder: folder,
         };
-        Ok(open_on_backend(board, Box::new(worker)))
+        Ok((Arc::new(worker), device))
     }
 
     fn command(&self) -> Result<Command> {
@@ -133,7 +183,7 @@ impl Metalium {
     }
 
     /// The error for a worker that says what it lacks.
-    fn lack(&self, what: &str, python: &str) -> Diagnostic {
+    fn lack(&self, what: &str, reply: &Value, python: &str) -> Diagnostic {
         let no_card =
             format!("without a card, set `TTSIM_LIB` to Tenstorrent's simulator, and {}", simulator::HOW_TO_SET_UP);
         let (message, help) = match (what, &self.simulator) {
@@ -141,15 +191,26 @@ impl Metalium {
                 format!("`{}` is not a simulator of Wormhole or Blackhole", library.display()),
                 "set `TTSIM_LIB` to a chip's `libttsim.so`".into(),
             ),
+            ("chips", simulator) => (
+                format!("the topology has {} chips, and TT-Metalium finds {}", reply["wanted"], reply["found"]),
+                match simulator {
+                    Some(_) => {
+                        "set `TTSIM_LIB` to the simulator's `bh_x2`, for two Blackholes, or to its `wh_x8`, for \
+                                two or four Wormholes"
+                            .into()
+                    }
+                    None => "choose a smaller topology, or check the cards with `tt-smi`".into(),
+                },
+            ),
             ("card", _) => ("TT-Metalium finds no card".into(), format!("check the card with `tt-smi`; {no_card}")),
             _ => (format!("`{python}` has no ttnn"), format!("run `{python} -m pip install ttnn==0.81.1`; {no_card}")),
         };
         Diagnostic::new(Code::Worker, message).help(help)
     }
 
-    /// The board for a device that the worker has described.
-    fn board_of(&self, device: &Value) -> Result<Board> {
-        let number = |name: &str| device[name].as_u64().and_then(|number| u32::try_from(number).ok());
+    /// The board for a device that the worker has described. `preferred` stands in for the usual one, if it suits.
+    fn board_of(&self, device: &Value, preferred: Board) -> Result<Board> {
+        let number = |name: &str| number(device, name);
         let (arch, usual) = match (device["arch"].as_str(), number("banks")) {
             (Some("WORMHOLE_B0"), _) => (Arch::Wormhole, Board::N150),
             (Some("BLACKHOLE"), Some(7)) => (Arch::Blackhole, Board::P100A),
@@ -165,6 +226,7 @@ impl Metalium {
             return refuse(format!("the worker describes its device as {device}"), "use ttnn 0.81.1");
         };
         let Some(board) = self.board else {
+            let usual = if preferred.arch() == arch && usual != Board::P100A { preferred } else { usual };
             return usual.with_grid(usual.grid().width().min(columns), usual.grid().height().min(rows));
         };
         if board.arch() == arch && board.grid().width() <= columns && board.grid().height() <= rows {
@@ -176,10 +238,14 @@ impl Metalium {
 }
 
 /// A folder with the worker, what it imports, and what the simulator's kernels are compiled with.
-fn worker_files() -> io::Result<TempDir> {
+fn worker_files(mesh: Option<&MeshSetup>) -> io::Result<TempDir> {
     let folder = tempfile::Builder::new().prefix("tt-worker-").tempdir()?;
     fs::write(folder.path().join("worker.py"), include_str!("worker.py"))?;
     fs::write(folder.path().join("run.py"), include_str!("../python/run.py"))?;
+    if let Some(mesh) = mesh {
+        fs::write(folder.path().join("mesh.py"), python::MESH_HELPERS)?;
+        fs::write(folder.path().join("mesh.json"), mesh.to_json().to_string())?;
+    }
     simulator::write_scripts(folder.path())?;
     Ok(folder)
 }

@@ -6,13 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tt_kernel_ir::ir::Access;
-use tt_runtime::__private::{Backend, ComputeSync, Placed, TensorId as LaunchTensorId};
 use tt_runtime::{Code, Diagnostic, Result};
 
+use super::backend::Uploads;
 use super::process::{Message, Process, Silence};
-use crate::Translation;
-use crate::program::{TensorId, check_one_chip};
 
 /// How long a worker may take to start, and to compile and run a short launch.
 pub(super) const USUAL_LIMIT: Duration = Duration::from_secs(300);
@@ -46,6 +43,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Connection {
     pub(super) fn new(process: Process) -> Self {
         Self { process, loss: None, versions: HashMap::new() }
+    }
+
+    /// Whether the device has this version of a tensor, or what launches have made of it.
+    pub(super) fn has(&self, key: u64, version: u64) -> bool {
+        self.versions.get(&key) == Some(&version)
     }
 
     /// The next reply. `doing` is what the worker is busy with, as in "while it ran `add`".
@@ -97,50 +99,28 @@ impl Worker {
         let error = Diagnostic::new(Code::Worker, format!("TT-Metalium failed {doing}")).note(reason);
         Err(connection.with_output(error).help("mend what it names; the device is still open").into())
     }
-}
 
-impl Backend for Worker {
-    fn launch(&self, placed: &Placed<'_>, sync: ComputeSync, cycles: u64) -> Result<Vec<LaunchTensorId>> {
-        check_one_chip(placed)?;
-        // Metalium itself says whether the code fits.
-        let translation = Translation::new(placed, sync, None, true)?;
-        let Translation { program, module, .. } = &translation;
+    /// Runs the launch `name`. `describe` gives its request, and notes its tensors.
+    pub(super) fn launch(
+        &self,
+        name: &str,
+        cycles: u64,
+        describe: impl FnOnce(&Connection, &mut Uploads) -> Result<Value>,
+    ) -> Result<()> {
         let connection = &mut *lock(&self.connection);
-
-        let mut tensors = Vec::new();
-        let mut data = Vec::new();
-        let mut versions = HashMap::new();
-        for (id, tensor) in TensorId::enumerate(&program.tensors) {
-            let raw = placed.tensors[tensor.source].raw;
-            let (key, version) = raw.key_and_version();
-            let is_there = connection.versions.get(&key) == Some(&version) || versions.contains_key(&key);
-            let upload = if is_there || tensor.access == Access::Output { None } else { Some(raw.bytes()?) };
-            let parameters = program.parameters.iter().zip(&module.parameters);
-            let names: Vec<_> =
-                parameters.filter(|(parameter, _)| parameter.tensor == id).map(|(_, name)| name).collect();
-            tensors.push(json!({ "key": key, "names": names, "upload": upload.as_ref().map(Vec::len) }));
-            data.extend(upload.into_iter().flatten());
-            versions.insert(key, version);
-        }
-        let object = |entries: Vec<(String, Value)>| Value::Object(entries.into_iter().collect());
-        let head = json!({
-            "request": "launch",
-            "module": format!("{}.py", module.name),
-            "function": module.function,
-            "files": object(translation.files().map(|(path, text)| (path, json!(text))).collect()),
-            "lists": object(module.lists.iter().map(|(name, members)| (name.clone(), json!(members))).collect()),
-            "tensors": tensors,
-        });
+        let mut uploads = Uploads::default();
+        let head = describe(connection, &mut uploads)?;
+        let Uploads { data, versions } = uploads;
         // If the launch fails, these may be on the device or not. Either way they must be freed, and copied again.
         for key in versions.keys() {
             connection.versions.entry(*key).or_insert(u64::MAX);
         }
-        self.request(connection, Message { head, data }, &format!("while it ran `{}`", placed.name), cycles)?;
+        self.request(connection, Message { head, data }, &format!("while it ran `{name}`"), cycles)?;
         connection.versions.extend(versions);
-        Ok(program.tensors.iter().filter(|tensor| tensor.access != Access::Input).map(|tensor| tensor.source).collect())
+        Ok(())
     }
 
-    fn read(&self, key: u64, len: usize) -> Result<Vec<u8>> {
+    pub(super) fn read(&self, key: u64, len: usize) -> Result<Vec<u8>> {
         let request = Message { head: json!({ "request": "read", "key": key, "len": len }), data: Vec::new() };
         let bytes = self.request(&mut lock(&self.connection), request, "while it read a tensor", 0)?;
         if bytes.len() == len {
@@ -150,11 +130,7 @@ impl Backend for Worker {
         Err(Diagnostic::new(Code::Worker, message).help("use ttnn 0.81.1").into())
     }
 
-    fn free(&self, key: u64) {
+    pub(super) fn free(&self, key: u64) {
         lock(&self.freed).push(key);
-    }
-
-    fn compares(&self) -> bool {
-        self.compares
     }
 }

@@ -173,6 +173,8 @@ impl Printer<'_> {
         }
         match op {
             Op::Open { .. } | Op::Advance { .. } | Op::Load { .. } | Op::Store { .. } => self.memory(op),
+            // The module has no way to report it, so its loads are only clamped.
+            Op::Slice { .. } => {}
             Op::Print(pieces) => self.print(pieces),
             Op::Fail(_) => self.verbatim("ASSERT(false);", &[]),
             _ if self.kernel.role == Role::Compute => self.compute(op),

@@ -4,8 +4,11 @@
 //!
 //! - Nothing that depends on an input becomes a weight. A launch that would read such a thing is refused: a result of
 //!   an earlier call, or anything at all once the host has downloaded a result of this one.
+//! - The host may also work something out from its own copy of an input, which nothing here can see. So a call counts
+//!   only once it has been recorded with other data, and was the same, or the user has said that the host does not.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -36,6 +39,10 @@ pub(super) struct Recording {
     /// The plan of each call, by its arguments.
     pub calls: BTreeMap<String, Value>,
     pub tests: Vec<Test>,
+    /// The inputs from whose values the host works nothing out, as the user says.
+    pub only_uploaded: HashSet<String>,
+    /// By the arguments of a call and the name of an input, a hash of each of the data that it has had.
+    data_seen: BTreeMap<(String, String), BTreeSet<u64>>,
     /// The weights that have been seen, by allocation and version.
     known_weights: HashMap<(Key, u64), usize>,
     /// For each state, its number and the version that the last call left.
@@ -216,6 +223,7 @@ impl Recording {
         if call.device != placed.device {
             return refuse(format!("`{}` runs on another device than its call", placed.name), "use one device");
         }
+        call.check_one_chip()?;
         let is_dependent = |key: &Key| call.slot_of.get(key).is_some_and(|slot| call.slots[*slot].is_dependent());
         if call.device.watched(|seen| seen.downloads.iter().any(is_dependent)) {
             let message =
@@ -248,6 +256,7 @@ impl Recording {
     pub fn add_output(&mut self, tensor: &RawTensor) -> Result<()> {
         let spec = self.spec(tensor)?;
         let call = self.call();
+        call.check_one_chip()?;
         let is_result = |slot: &&usize| {
             let Slot { origin, is_written, .. } = &call.slots[**slot];
             *is_written && matches!(origin, Origin::Launch | Origin::Weight(_)) && !call.outputs.contains(slot)
@@ -269,6 +278,7 @@ impl Recording {
 
     pub fn finish(&mut self) -> Result<()> {
         let call = self.call();
+        call.check_one_chip()?;
         if call.steps.is_empty() {
             let help = "make the context with `Context::with_runner(device, recorder.runner())`";
             return refuse("the call has no launch".into(), help);
@@ -280,6 +290,11 @@ impl Recording {
             return refuse(message, "make all that differs between them an `input`, or name it with `value`");
         }
         let test = std::mem::take(&mut self.call().test);
+        for (name, _, bytes) in &test.inputs {
+            let mut hasher = DefaultHasher::new();
+            bytes.hash(&mut hasher);
+            self.data_seen.entry((arguments.clone(), name.clone())).or_default().insert(hasher.finish());
+        }
         if self.tests.len() < TESTED_CALLS && !self.has_lost_state {
             self.tests.push(test);
         }
@@ -288,6 +303,21 @@ impl Recording {
             self.state_versions.entry(*key).and_modify(|(_, version)| *version = slots[*slot].version);
         }
         Ok(())
+    }
+
+    /// Fails if the host may have worked out a weight or a number from an input, and no second call has shown otherwise.
+    pub fn check_inputs_varied(&self) -> Result<()> {
+        let mut unvaried = self.data_seen.iter().filter(|(_, data)| data.len() < 2).map(|(input, _)| input);
+        let Some((arguments, name)) = unvaried.find(|(_, name)| !self.only_uploaded.contains(name)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the call with the shapes and values {arguments} has had only one `{name}`, so whatever the host worked out \
+             from that would be frozen"
+        );
+        let help = "record it again with other data, or call `Recorder::assume_only_uploaded` if the host does nothing \
+                    with those values but upload them";
+        refuse(message, help)
     }
 
     pub fn close(&mut self) {
@@ -304,6 +334,14 @@ impl Slot {
 }
 
 impl OpenCall {
+    fn check_one_chip(&self) -> Result<()> {
+        if !self.device.watched(|seen| seen.has_run_on_cluster) {
+            return Ok(());
+        }
+        let message = "this call has a launch on several chips, and a package is for one".into();
+        refuse(message, "export that launch with `Export::on_cluster`, or run the model with `Metalium::open_cluster`")
+    }
+
     fn add_slot(&mut self, key: Key, origin: Origin, spec: usize, version: u64) -> usize {
         self.slot_of.insert(key, self.slots.len());
         self.slots.push(Slot { origin, spec, version, is_written: false, last_step: None });

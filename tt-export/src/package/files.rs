@@ -35,6 +35,7 @@ pub(super) fn package(recording: &Recording, name: &str) -> Result<Export> {
     } else if recording.calls.is_empty() {
         return refuse("no call has been recorded".into(), "record one with `call`, and `finish` it");
     }
+    recording.check_inputs_varied()?;
     let script = |text: &str| format!("# {GENERATED}\n{text}");
     let calls: Vec<_> = recording.calls.values().collect();
     let tests: Vec<_> = recording.tests.iter().map(test_plan).collect();
@@ -51,7 +52,7 @@ pub(super) fn package(recording: &Recording, name: &str) -> Result<Export> {
     let files = own.into_iter().map(|(path, text)| (format!("{name}/{path}"), text));
     let files = files.chain(kernels.map(|(path, text)| (format!("{name}/kernels/{path}"), text)));
     let project = ("pyproject.toml".into(), script(&PROJECT.replace("NAME", name)));
-    let mut export = Export::of_files(files.chain([project]), recording.programs.undecided.clone());
+    let mut export = Export::of_files(files.chain([project]), recording.programs.assumptions.clone());
 
     let weights = recording.weights.iter().map(|(bytes, number)| (number.to_string(), &**bytes));
     export.files.insert(format!("{name}/weights.safetensors"), safetensors_of(weights));
@@ -78,12 +79,13 @@ fn safetensors_of<'a>(tensors: impl Iterator<Item = (String, &'a [u8])>) -> Vec<
 
 fn programs(recording: &Recording) -> String {
     let board = recording.board.expect("a call has been recorded");
-    let verdict = match &recording.programs.undecided {
+    let verdict = match &recording.programs.assumptions.undecided {
         None => format!("Each launch was verified to be safe on {}.", board.name()),
         Some(reason) => format!("Note: some launch is not known to be safe, since {}", comment(&reason.message)),
     };
+    let note = recording.programs.assumptions.note();
     let mut text =
-        format!("\"\"\"The tensors and the programs of a model.\n\n{verdict}\n\"\"\"\n\n{}", python::PREAMBLE);
+        format!("\"\"\"The tensors and the programs of a model.\n\n{verdict}\n{note}\"\"\"\n\n{}", python::PREAMBLE);
     text += "\n\nSPECS = [\n";
     for spec in recording.specs.in_order() {
         text += &format!("    {spec},\n");

@@ -80,7 +80,17 @@ impl Recorder {
         self.recording().open(device).map(|()| Call { recorder: self })
     }
 
+    /// States that the host does nothing with the values of the input `name` but upload them: no mask, no length and
+    /// no other tensor or number comes from them. One recording of each call is then enough.
+    pub fn assume_only_uploaded(&self, name: &str) {
+        self.recording().only_uploaded.insert(name.into());
+    }
+
     /// The package of the calls so far. `name` is what Python imports.
+    ///
+    /// It would freeze whatever the host has worked out from its own copy of an input. So it fails unless each call has
+    /// been recorded with two different data for each input, or [`assume_only_uploaded`](Self::assume_only_uploaded)
+    /// names that input.
     pub fn package(&self, name: &str) -> Result<Export> {
         files::package(&self.recording(), name)
     }

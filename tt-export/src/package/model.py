@@ -97,14 +97,18 @@ class Model:
 
     def _launch(self, number: int, tensors: list[Any], arguments: Any) -> None:
         described = self._described.get(number) or _programs.PROGRAMS[number](self._device, *tensors)
-        program, kernels, coordinates, has_shards = described
+        program, kernels, coordinates, has_shards, loads = described
         # A description points to its shards, so it cannot be kept.
         if not has_shards:
             self._described[number] = described
         for kernel, (places, takes_coordinates, words) in zip(kernels, arguments):
             addresses = [tensors[place].buffer_address() for place in places]
             kernel.common_runtime_args = addresses + coordinates * takes_coordinates + words
-        ttnn.generic_op(tensors if len(tensors) > 1 else _programs._at_least_two(tensors, self._device), program)
+        given = tensors if len(tensors) > 1 else _programs._at_least_two(tensors, self._device)
+        if loads is None:
+            ttnn.generic_op(given, program)
+        else:
+            _programs._reporting(lambda: ttnn.generic_op(given, program), self._device, {None: (program, loads)})
 
     def __call__(self, /, **arguments: Any) -> Any:
         """Runs the model. It returns its one output, or a tuple of them."""

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use tt_kernel_ir::Diagnostic;
 use tt_kernel_ir::ir::Expr;
 use tt_kernel_ir::scalar::{Ty, Word};
 use tt_runtime::__private::{Placed, TensorId};
 use tt_runtime::Result;
 
+use crate::assumptions::Assumptions;
 use crate::program::{MetalProgram, words};
 use crate::{ExportOptions, cpp, python};
 
@@ -35,8 +35,8 @@ pub(super) struct Programs {
     pub kernels: HashMap<String, String>,
     /// Each program's Python function, from its parameters on.
     pub descriptions: Distinct,
-    /// Why the first launch that is not known to be safe is not.
-    pub undecided: Option<Diagnostic>,
+    /// Those of all launches.
+    pub assumptions: Assumptions,
 }
 
 /// One launch of a program.
@@ -50,14 +50,14 @@ pub(super) struct Translated {
 
 impl Programs {
     pub fn add(&mut self, placed: &Placed<'_>, options: ExportOptions) -> Result<Translated> {
-        let (undecided, sync) = options.verify(placed)?;
+        let (assumptions, sync) = options.verify(placed)?;
         let mut fixed = MetalProgram::import(placed, sync)?;
         let mut program = fixed.clone();
         pass_numbers_at_run_time(&mut program);
         let fits = |program: &MetalProgram| python::description(program, &cpp::print(program)).map(drop);
         // Without constants, the kernels may be too large, or have too many arguments.
-        if program.rewrite(placed, options.allow_large_code).and_then(|()| fits(&program)).is_err() {
-            fixed.rewrite(placed, options.allow_large_code)?;
+        if program.rewrite(placed, options).and_then(|()| fits(&program)).is_err() {
+            fixed.rewrite(placed, options)?;
             program = fixed;
         }
         let mut sources = cpp::print(&program);
@@ -68,11 +68,13 @@ impl Programs {
         let arguments = sources.iter().map(|cpp::Source { signature, .. }| {
             let number =
                 |(_, ty, value): &(String, Ty, Expr)| words(*ty, &[value.constant().expect("it was given one")]);
-            let numbers: Vec<_> = signature.dynamic.iter().flat_map(number).collect();
+            let mut numbers: Vec<_> = signature.dynamic.iter().flat_map(number).collect();
+            // The place of the address to report to.
+            numbers.extend(signature.reports_loads.then_some(0));
             let tensors: Vec<_> = signature.tensors.iter().map(|tensor| tensor.index()).collect();
             json!([tensors, signature.coordinates, numbers])
         });
-        self.undecided = self.undecided.take().or(undecided);
+        self.assumptions.add(assumptions);
         Ok(Translated {
             arguments: arguments.collect(),
             program: self.descriptions.number(python::description(&program, &sources)?),

@@ -1,10 +1,10 @@
 //! Drops the checks, which verification has shown to hold, and what else does nothing on a card.
 
-use tt_kernel_ir::ir::{Expr, Op, Role, rewrite};
+use tt_kernel_ir::ir::{Expr, FabricAction, Op, Role, rewrite};
 
 use super::{ALL_ROLES, Pass, Run};
 use crate::program::MetalKernel;
-use crate::program::tree::find_op;
+use crate::program::tree::{find_op, is_stated_range};
 
 pub(super) const PASS: Pass = Pass {
     name: "checks",
@@ -16,8 +16,13 @@ pub(super) const PASS: Pass = Pass {
 };
 
 fn drop_checks(kernel: &mut MetalKernel) {
+    let reports_loads = kernel.reports_loads;
     rewrite(&mut kernel.body, &mut |node| match node.as_op() {
+        // Data decide this one, so verification has not shown it.
+        Some(op) if reports_loads && is_stated_range(op) => vec![node],
         Some(Op::Index { .. } | Op::Slice { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Keep(_)) => Vec::new(),
+        // Each send waits for its slot.
+        Some(Op::Fabric(op)) if op.action == FabricAction::Slot => Vec::new(),
         _ => vec![node],
     });
 }
@@ -54,12 +59,8 @@ fn has_call(op: &Op<Expr>, role: Role) -> bool {
         | Op::SemaphoreSet { .. }
         | Op::SemaphoreSend { .. }
         | Op::SemaphoreMulticast { .. } => role != Role::Compute,
-        Op::Index { .. }
-        | Op::Slice { .. }
-        | Op::Locate { .. }
-        | Op::Cover(_)
-        | Op::Keep(_)
-        | Op::Fabric(_)
-        | Op::Opaque { .. } => false,
+        Op::Fabric(op) => role != Role::Compute && op.action != FabricAction::Slot,
+        Op::Slice { .. } => is_stated_range(op),
+        Op::Index { .. } | Op::Locate { .. } | Op::Cover(_) | Op::Keep(_) | Op::Opaque { .. } => false,
     }
 }

@@ -139,7 +139,13 @@ fn sole_relayout(kernel: &MetalKernel, node: &Node) -> Option<Relayout> {
     let effects = ops(body);
     let relayout = effects.iter().find_map(|op| kernel.relayout(op))?;
     let is_other = |op: &&Op<Expr>| match op {
-        Op::Open { .. } | Op::Advance { .. } | Op::Move { .. } | Op::Load { .. } | Op::Print(_) | Op::Fail(_) => false,
+        Op::Open { .. }
+        | Op::Advance { .. }
+        | Op::Move { .. }
+        | Op::Load { .. }
+        | Op::Slice { .. }
+        | Op::Print(_)
+        | Op::Fail(_) => false,
         _ => kernel.relayout(op) != Some(relayout),
     };
     let defines = |target| any(std::slice::from_ref(node), &|inner| inner.label() == Some(target));

@@ -98,7 +98,8 @@ impl FactArguments<'_> {
         let mut chosen = self.about(fact, last);
         for &handle in others {
             let [own, usual] = [handle, last].map(|handle| &self.kernel.facts[&(handle, fact)]);
-            if own.dynamic != usual.dynamic || own.dynamic.is_none() && own.values != usual.values {
+            let is_worked_out_alike = own.dynamic == usual.dynamic && own.in_kernel == usual.in_kernel;
+            if !is_worked_out_alike || own.dynamic.is_none() && own.values != usual.values {
                 let is_it = binary(BinOp::Eq, Ty::Resource, resource.clone(), handle.expr());
                 chosen = Expr::select(is_it, self.about(fact, handle), chosen);
             }
@@ -113,8 +114,11 @@ impl FactArguments<'_> {
         {
             return Expr::u32(pages.shape.elements());
         }
+        if let Some(value) = &kernel.facts[&(handle, fact)].in_kernel {
+            return value.clone();
+        }
         Expr::Var(*self.vars.entry((handle, fact)).or_insert_with(|| {
-            let FactValues { name, values, dynamic } = kernel.facts[&(handle, fact)].clone();
+            let FactValues { name, values, dynamic, .. } = kernel.facts[&(handle, fact)].clone();
             let var = kernel.new_var(name, Ty::U32, None);
             let values = values.into_iter().map(|value| vec![value]).collect();
             kernel.arguments.push(Argument { var, values, dynamic });

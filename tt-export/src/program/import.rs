@@ -43,6 +43,7 @@ pub(super) fn import(placed: &Placed<'_>, sync: ComputeSync) -> MetalProgram {
         bfp8_precise: placed.settings.bfp8_precise,
         banks: None,
         shares_nocs: false,
+        mesh: None,
     };
     for source in placed.kernels.iter().filter(|kernel| !kernel.instances.is_empty()) {
         let kernel = Importer { placed, source, program: &mut program }.kernel(sync);
@@ -101,6 +102,7 @@ impl Importer<'_> {
             labels: count_labels(function),
             direct: Vec::new(),
             nocs: Vec::new(),
+            reports_loads: false,
         }
     }
 
@@ -203,7 +205,7 @@ impl Importer<'_> {
                 let name = format!("{}_{}", param.name, if is_depth { "depth" } else { fact.method() });
                 let cores = self.source.instances.iter().map(|instance| instance.core);
                 let values = cores.map(|core| self.placed.fact(fact, &param.kind, binding, core).into()).collect();
-                facts.insert((handle, fact), FactValues { name, values, dynamic: None });
+                facts.insert((handle, fact), FactValues { name, values, dynamic: None, in_kernel: None });
             }
         }
         facts

@@ -9,7 +9,7 @@ use tt_kernel_ir::scalar::{BinOp, Ty, Word};
 use tt_kernel_ir::{Core, DataFormat, DstMode, Location, PageShape};
 use tt_runtime::__private::ComputeSync;
 
-use super::tree::Node;
+use super::tree::{Node, is_stated_range};
 use super::{BufferId, Pages, Resource, binary, element_bytes};
 
 tt_kernel_ir::id! {
@@ -47,6 +47,8 @@ pub(crate) struct FactValues {
     pub values: Vec<Word>,
     /// If those are only an example: how the host works it out at each call.
     pub dynamic: Option<Expr>,
+    /// Or how each core works it out from its arguments.
+    pub in_kernel: Option<Expr>,
 }
 
 /// A variable whose first value comes from the host.
@@ -99,6 +101,8 @@ pub(crate) struct MetalKernel {
     pub direct: Vec<BufferId>,
     /// The NoCs that a reader or writer uses, or the one that it is given if it uses none.
     pub nocs: Vec<u8>,
+    /// Whether it tells the host of a `load_in` whose value lies outside its range.
+    pub reports_loads: bool,
 }
 
 impl MetalKernel {
@@ -116,6 +120,11 @@ impl MetalKernel {
         self.labels += 1;
         let body = vec![body(Expr::Var(var))];
         Node { kind: StmtKind::For { label, var, start: Expr::u32(0), end, step: Expr::u32(1), body }, loc }
+    }
+
+    /// Whether any such load is left in it.
+    pub fn has_reported_loads(&self) -> bool {
+        self.reports_loads && any(&self.body, &|node| node.as_op().is_some_and(is_stated_range))
     }
 
     pub fn var(&self, var: VarId) -> &Var {

@@ -7,6 +7,11 @@ use tt_runtime::{Device, Launch, Placement, Result};
 
 use super::{Memory, MetalKernel, MetalProgram, Pages};
 
+/// The most L1 that a small allocation takes, such as a global semaphore.
+const BLOCK_BYTES: u64 = 64;
+/// The words in which a kernel reports a `load_in` outside its range.
+const REPORT_BYTES: u64 = 16;
+
 /// Fails with what cannot be exported, where it stands and what to do.
 pub(crate) fn refuse(message: String, location: &Location, help: &str) -> Result<()> {
     Err(Diagnostic::new(Code::NotExportable, message).label(location, "").help(help).into())
@@ -19,10 +24,11 @@ pub(crate) fn place<'a>(device: &Device, launch: &Launch<'a>) -> Result<Placed<'
     Ok(placed)
 }
 
-pub(crate) fn check_one_chip(placed: &Placed<'_>) -> Result<()> {
+fn check_one_chip(placed: &Placed<'_>) -> Result<()> {
     if let Some((kernel, location)) = placed.fabric_user() {
-        let message = format!("`{kernel}` uses TT-Fabric, and fabric kernels cannot be exported");
-        refuse(message, location, "export the launches that stay on one chip, and join them with TT-NN's collectives")?;
+        let message = format!("`{kernel}` uses TT-Fabric, and is launched on a single device");
+        let help = "give `Export::on_cluster` a launch for each chip; a dynamic export and a package are for one chip";
+        refuse(message, location, help)?;
     }
     Ok(())
 }
@@ -83,16 +89,28 @@ pub(super) fn check_program(program: &MetalProgram, placed: &Placed<'_>) -> Resu
                     `copy_direct` and another operation read";
         return refuse(message, location, help);
     }
+    check_l1(program, placed)
+}
+
+pub(super) fn check_l1(program: &MetalProgram, placed: &Placed<'_>) -> Result<()> {
     let l1 = placed.device.l1_for_buffers();
     let own = placed.buffers.iter().filter(|buffer| buffer.is_on.contains(&true));
     let top = own.map(|buffer| u64::from(buffer.address - l1.start) + buffer.bytes()).fold(0, u64::max);
     let staging = program.buffers.iter().filter(|buffer| buffer.memory == Memory::Staging);
     let bytes = top + staging.map(|buffer| u64::from(buffer.depth) * u64::from(buffer.pages.stride)).sum::<u64>();
+    let global = program.mesh.as_ref().map_or(0, |chip| chip.global_semaphores.len() as u64);
+    let reports = program.kernels.iter().filter(|kernel| kernel.has_reported_loads()).count() as u64;
+    let bytes = bytes + (global + (reports * REPORT_BYTES).div_ceil(BLOCK_BYTES)) * BLOCK_BYTES;
     let room = l1.len() as u64;
     if bytes > room {
-        let message =
-            format!("with the words that remote sets are sent from, the buffers need {bytes} bytes of {room}");
-        return refuse(message, location, "make a buffer one page smaller");
+        let added = match (global, reports) {
+            (0, 0) => "the words that remote sets are sent from",
+            (0, _) => "the words that report a `load_in` outside its range",
+            _ => "the semaphores of packets",
+        };
+        let message = format!("with {added}, the buffers need {bytes} bytes of {room}");
+        let kernel = &program.kernels[0];
+        return refuse(message, kernel.location(kernel.loc), "make a buffer one page smaller");
     }
     Ok(())
 }

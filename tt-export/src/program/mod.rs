@@ -4,6 +4,7 @@ mod call;
 mod import;
 mod kernel;
 mod limits;
+mod mesh;
 mod parameters;
 mod setup;
 mod size;
@@ -19,9 +20,11 @@ use tt_runtime::{Board, Placement, Result};
 
 pub(crate) use self::call::{CallValue, MetaliumOp, TileCall};
 pub(crate) use self::kernel::{Argument, FactValues, Handle, HandleId, MetalKernel, evaluate};
-pub(crate) use self::limits::{check_format, check_one_chip, place, refuse};
+pub(crate) use self::limits::{check_format, place, refuse};
+pub(crate) use self::mesh::{LINK_WORDS, MeshChip, packet_of};
 pub(crate) use self::parameters::Parameter;
 pub(crate) use self::setup::{ReduceAxis, Relayout, Setup, SetupBuffer, Sources};
+use crate::ExportOptions;
 
 tt_kernel_ir::id! {
     /// An index into [`MetalProgram::buffers`], which is Metalium's index of the circular buffer.
@@ -55,6 +58,8 @@ pub(crate) struct MetalProgram {
     pub banks: Option<u32>,
     /// The readers and writers need Metalium's dynamic NoC mode.
     pub shares_nocs: bool,
+    /// Its chip, if it is part of a launch on a mesh.
+    pub mesh: Option<MeshChip>,
 }
 
 /// How the pages of a buffer or tensor are encoded and spaced.
@@ -140,11 +145,19 @@ impl MetalProgram {
     }
 
     /// Runs the passes. Fails if the program then needs more than Metalium or the chip has.
-    pub fn rewrite(&mut self, placed: &Placed<'_>, allow_large_code: bool) -> Result<()> {
+    pub fn rewrite(&mut self, placed: &Placed<'_>, options: ExportOptions) -> Result<()> {
+        for kernel in &mut self.kernels {
+            kernel.reports_loads = !options.allow_clamped_loads;
+        }
         crate::passes::run(self)?;
         limits::check_program(self, placed)?;
         size::check_variables(self)?;
-        if allow_large_code { Ok(()) } else { size::check_code(self) }
+        if options.allow_large_code { Ok(()) } else { size::check_code(self) }
+    }
+
+    /// Fails unless its buffers fit L1, beside what the export adds there.
+    pub fn check_l1(&self, placed: &Placed<'_>) -> Result<()> {
+        limits::check_l1(self, placed)
     }
 
     pub fn has_shards(&self) -> bool {
@@ -169,6 +182,7 @@ impl MetalProgram {
             Placement::Dram | Placement::DramSharded(_) | Placement::L1 => None,
         });
         let corners = self.cores.iter().map(|core| (core.x + 1, core.y + 1)).chain(shards);
+        let corners = corners.chain(self.mesh.as_ref().map(|chip| chip.extent));
         corners.fold((1, 1), |(width, height), (x, y)| (width.max(x), height.max(y)))
     }
 }

@@ -9,7 +9,7 @@ use tt_runtime::__private::{Binding, Placed, TensorId as LaunchTensorId};
 use super::{Pages, ParameterId, Tensor, TensorId};
 
 /// A tensor parameter of the launch's kernels. Those with one name that were given one tensor count once.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Parameter {
     pub name: String,
     pub tensor: TensorId,

@@ -1,6 +1,6 @@
 //! A kernel's statements: the IR's tree, with the declarations and set-up calls that the passes add.
 
-use tt_kernel_ir::ir::{Expr, Inputs, Loc, Op, Printer, Stmt, StmtEffect, StmtKind, VarId, any, walk};
+use tt_kernel_ir::ir::{Bounded, Expr, Inputs, Loc, Op, Printer, Stmt, StmtEffect, StmtKind, VarId, any, walk};
 
 use super::Setup;
 
@@ -103,6 +103,11 @@ pub(crate) fn find_at(block: &[Node], test: &dyn Fn(&[Node], usize) -> bool) -> 
     })
 }
 
+/// Whether `op` is the check of a `load_in`.
+pub(crate) fn is_stated_range(op: &Op<Expr>) -> bool {
+    matches!(op, Op::Slice { what: Bounded::Stated(_), .. })
+}
+
 /// The NoC that `op` uses.
 pub(crate) fn noc_of(op: &Op<Expr>) -> Option<u8> {
     match op {
@@ -114,6 +119,7 @@ pub(crate) fn noc_of(op: &Op<Expr>) -> Option<u8> {
         | Op::Barrier { noc, .. }
         | Op::SemaphoreSend { noc, .. }
         | Op::SemaphoreMulticast { noc, .. } => Some(*noc),
+        Op::Fabric(op) => Some(op.noc),
         _ => None,
     }
 }

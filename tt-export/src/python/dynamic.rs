@@ -3,19 +3,20 @@
 //! To describe a program to ttnn takes hundreds of microseconds. So the function keeps the description, and gives each
 //! kernel all its common arguments anew. All that it defines for itself starts with `_`, as no user's name does.
 
-use tt_kernel_ir::Diagnostic;
+use tt_kernel_ir::TILE_SIDE;
 use tt_kernel_ir::ir::{Access, Expr, VarId};
-use tt_kernel_ir::scalar::Ty;
+use tt_kernel_ir::scalar::{BinOp, Ty};
 use tt_runtime::Result;
 
 use super::arithmetic::{Arithmetic, literal};
 use super::module::{Module, PREAMBLE, Writer};
-use super::spelling::{joined, spec};
+use super::spelling::{joined, spec_with_shards};
 use crate::GENERATED;
+use crate::assumptions::Assumptions;
 use crate::cpp::Source;
-use crate::dynamic::host::{Choice, Host, POSITION, choices_in};
+use crate::dynamic::host::{Choice, Host, POSITION, SIZE, apply, choices_in, number};
 use crate::names::comment;
-use crate::program::MetalProgram;
+use crate::program::{Buffer, Memory, MetalProgram};
 
 const HELPERS: &str = include_str!("dynamic.py");
 
@@ -38,21 +39,25 @@ struct DynamicWriter<'a> {
     host: &'a Host,
     sources: &'a [Source],
     arithmetic: Arithmetic<'a>,
+    /// Those of the buffers and shards that are dynamic.
+    depths: Vec<Expr>,
 }
 
 impl Module {
     pub fn dynamic(
         program: &MetalProgram,
         sources: &[Source],
-        undecided: Option<&Diagnostic>,
+        assumptions: &Assumptions,
         Dynamic { host, evidence }: &Dynamic<'_>,
     ) -> Result<Self> {
         let mut out = Writer::new(program);
         let chosen = host.choices[1..].iter().map(|choice| out.names.claim(&choice.name));
         let arithmetic = Arithmetic { host, names: ["_position".into()].into_iter().chain(chosen).collect() };
-        out.depths = program.buffers.iter().map(|it| host.depths.get(&it.name).map(|it| arithmetic.show(it))).collect();
-        let mut writer = DynamicWriter { out, host, sources, arithmetic };
-        writer.heading(evidence, undecided);
+        let depths: Vec<_> = program.buffers.iter().map(|buffer| depth_of(program, host, buffer)).collect();
+        out.depths = depths.iter().map(|depth| depth.as_ref().map(|depth| arithmetic.show(depth))).collect();
+        let depths = depths.into_iter().flatten().collect();
+        let mut writer = DynamicWriter { out, host, sources, arithmetic, depths };
+        writer.heading(evidence, assumptions);
         writer.out.kernel_tables(sources)?;
         writer.specs();
         writer.conditions();
@@ -67,6 +72,12 @@ impl Module {
         let choices = writer.choices().map(choice_name).collect();
         Ok(Self { choices, ..writer.out.finish() })
     }
+}
+
+/// The pages of a buffer or shard, if they are dynamic.
+fn depth_of(program: &MetalProgram, host: &Host, buffer: &Buffer) -> Option<Expr> {
+    let Memory::Shard(tensor) = buffer.memory else { return host.depths.get(&buffer.name).cloned() };
+    Some(host.shard_grids(&program.tensors[tensor].name, buffer.pages.shape)?.slots())
 }
 
 /// A string as Python writes it.
@@ -94,7 +105,7 @@ impl DynamicWriter<'_> {
         })
     }
 
-    fn heading(&mut self, evidence: &[String], undecided: Option<&Diagnostic>) {
+    fn heading(&mut self, evidence: &[String], assumptions: &Assumptions) {
         let MetalProgram { name, board, .. } = self.out.program;
         self.out.line(0, format!("# {GENERATED}"));
         let title = format!("Runs the tt-kernel program `{}` on ttnn tensors, on {}", comment(name), board.name());
@@ -104,10 +115,11 @@ impl DynamicWriter<'_> {
             self.out.line(1, format!("{}: {} to {}", self.arithmetic.names[var], ty.show(least), ty.show(greatest)));
         }
         self.out.line(0, "");
-        match undecided {
+        match &assumptions.undecided {
             None => evidence.iter().for_each(|line| self.out.line(0, line)),
             Some(reason) => self.out.undecided_note(reason),
         }
+        self.out.text += &assumptions.note();
         self.out.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n{HELPERS}\n\n");
     }
 
@@ -123,10 +135,13 @@ impl DynamicWriter<'_> {
                 Some(sides) => joined(sides.iter().map(|side| self.arithmetic.show(side))),
                 None => joined(&tensor.shape),
             };
-            self.out.line(
-                2,
-                format!("\"{name}\": {},", spec(tensor.pages, tensor.placement, &shape).replace('\n', "\n    ")),
-            );
+            let shard = self.host.shard_grids(&parameter.name, tensor.pages.shape).map(|grids| {
+                let unit = [tensor.pages.shape.tile_rows().expect("only tiles have dynamic shards"), TILE_SIDE];
+                let sides = grids.shard.into_iter().zip(unit);
+                joined(sides.map(|(pages, unit)| self.arithmetic.show(&apply(BinOp::Mul, SIZE, pages, number(unit)))))
+            });
+            let spec = spec_with_shards(tensor.pages, tensor.placement, &shape, shard.as_deref());
+            self.out.line(2, format!("\"{name}\": {},", spec.replace('\n', "\n    ")));
         }
         self.out.line(1, "}");
         self.out.line(0, format!("\n\n@_remembered\ndef _specs_for({sizes}):"));
@@ -153,7 +168,7 @@ impl DynamicWriter<'_> {
     }
 
     fn description_parameters(&self) -> String {
-        let depths = self.named_by(self.host.depths.values());
+        let depths = self.named_by(&self.depths);
         joined(["device".into()].into_iter().chain(self.out.all_tensors()).chain(depths))
     }
 
@@ -186,7 +201,7 @@ impl DynamicWriter<'_> {
         self.out.check_aliases();
         self.fetch_program();
         self.give_arguments();
-        self.out.function_tail();
+        self.out.function_tail(self.sources);
     }
 
     fn read_choices(&mut self) {
@@ -214,12 +229,13 @@ impl DynamicWriter<'_> {
         let describe = format!("_describe({})", self.description_parameters());
         if self.out.program.has_shards() {
             self.out.line(1, "# A description points to its shards, so it cannot be kept.");
-            return self.out.line(1, format!("program, kernels, coordinates, _ = {describe}"));
+            return self.out.line(1, format!("program, kernels, coordinates, _, _ = {describe}"));
         }
         let depths = self.host.depths.values().map(|depth| self.arithmetic.show(depth));
         let key = joined(["device.id()".into(), "_thread()".into()].into_iter().chain(depths));
         self.out.line(1, format!("_key = ({key})"));
-        self.out.line(1, format!("program, kernels, coordinates, _ = _PROGRAMS.get(_key) or _kept(_key, {describe})"));
+        self.out
+            .line(1, format!("program, kernels, coordinates, _, _ = _PROGRAMS.get(_key) or _kept(_key, {describe})"));
     }
 
     fn give_arguments(&mut self) {
@@ -238,6 +254,7 @@ impl DynamicWriter<'_> {
             }
             let any_width = names().filter(|(tensor, _)| self.out.program.tensors[*tensor].has_any_width);
             lines.extend(any_width.map(|(_, name)| format!("{name}.buffer_aligned_page_size(),")));
+            lines.extend(signature.reports_loads.then(|| "0,  # where to report a load".into()));
             if !lines.is_empty() {
                 self.out.line(1, format!("kernels[{index}].common_runtime_args = ["));
                 lines.iter().for_each(|line| self.out.line(2, line));

@@ -6,8 +6,10 @@ use tt_runtime::Result;
 
 use super::dynamic::ChoiceName;
 use super::inputs::{self, PythonParameter};
+use super::mesh::place;
 use super::spelling::{boolean, buffer_ranges, cores, dtype, is_reserved, joined, spec, tile_rows};
 use crate::GENERATED;
+use crate::assumptions::Assumptions;
 use crate::cpp::Source;
 use crate::names::{Namespace, comment, plain};
 use crate::program::{BufferId, Memory, MetalKernel, MetalProgram, refuse};
@@ -46,19 +48,16 @@ pub(super) struct Writer<'a> {
 }
 
 impl Module {
-    pub fn new(program: &MetalProgram, sources: &[Source], undecided: Option<&Diagnostic>) -> Result<Self> {
+    pub fn new(program: &MetalProgram, sources: &[Source], assumptions: &Assumptions) -> Result<Self> {
         let mut writer = Writer::new(program);
-        writer.heading(undecided);
+        writer.heading(assumptions);
         writer.specs();
         writer.kernel_tables(sources)?;
         writer.function_head(&[]);
         writer.check_device();
-        for name in writer.all_tensors() {
-            writer.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
-        }
-        writer.check_aliases();
+        writer.check_tensors();
         writer.describe_program(sources);
-        writer.function_tail();
+        writer.function_tail(sources);
         Ok(writer.finish())
     }
 }
@@ -101,16 +100,22 @@ impl<'a> Writer<'a> {
         self.text.push('\n');
     }
 
-    fn heading(&mut self, undecided: Option<&Diagnostic>) {
+    fn heading(&mut self, assumptions: &Assumptions) {
         let MetalProgram { name, board, .. } = self.program;
         self.line(0, format!("# {GENERATED}"));
         self.line(0, format!("\"\"\"Runs the tt-kernel program `{}` on ttnn tensors.\n", comment(name)));
+        self.verdict(assumptions, board.name());
+        self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
+    }
+
+    /// How it was checked, on a board or a system of chips.
+    pub fn verdict(&mut self, assumptions: &Assumptions, system: &str) {
         let scope = "for the cores, arguments and tensors below";
-        match undecided {
-            None => self.line(0, format!("It was verified to be safe on {}, {scope}.", board.name())),
+        match &assumptions.undecided {
+            None => self.line(0, format!("It was verified to be safe on {system}, {scope}.")),
             Some(reason) => self.undecided_note(reason),
         }
-        self.text += &format!("\"\"\"\n\n{PREAMBLE}\n\n");
+        self.text += &assumptions.note();
     }
 
     pub fn undecided_note(&mut self, reason: &Diagnostic) {
@@ -125,7 +130,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn specs(&mut self) {
+    pub fn specs(&mut self) {
         let program = self.program;
         self.line(0, "# What each tensor must be.");
         self.line(0, "TENSORS = {");
@@ -137,9 +142,14 @@ impl<'a> Writer<'a> {
     }
 
     pub fn kernel_tables(&mut self, sources: &[Source]) -> Result<()> {
-        let program = self.program;
         let files = sources.iter().map(|source| format!("\"{}.cpp\"", source.name));
         self.line(0, format!("_SOURCES = _read_kernels({})", joined(files)));
+        self.core_tables(sources)
+    }
+
+    /// The cores, and what each kernel is given on each of them.
+    pub fn core_tables(&mut self, sources: &[Source]) -> Result<()> {
+        let program = self.program;
         self.line(0, format!("_CORES = {}", cores(&program.cores)));
         for (kernel, Source { name, signature, .. }) in program.kernels.iter().zip(sources) {
             let (columns, rows) = if signature.coordinates { program.extent() } else { (0, 0) };
@@ -203,6 +213,13 @@ impl<'a> Writer<'a> {
 
     fn written_tensors(&self) -> Vec<String> {
         self.accessed(&[Access::InOut, Access::Output])
+    }
+
+    pub fn check_tensors(&mut self) {
+        for name in self.all_tensors() {
+            self.line(1, format!("{name} = _checked(\"{name}\", {name}, TENSORS[\"{name}\"], device)"));
+        }
+        self.check_aliases();
     }
 
     /// Holds the function to which tensors were one when the launch was verified.
@@ -273,20 +290,42 @@ impl<'a> Writer<'a> {
         self.line(1, "program = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=buffers)");
     }
 
-    /// The body of a function that returns the program, its kernels, the coordinates, and whether it points to shards.
+    /// The `_Loads` of the program, if any of its kernels reports one.
+    pub fn loads(&self, sources: &[Source]) -> Option<String> {
+        let kernels = self.program.kernels.iter().zip(sources).enumerate();
+        let reporting = kernels.filter(|(_, (_, source))| source.signature.reports_loads);
+        let entries = joined(reporting.map(|(place, (kernel, _))| format!("({place}, \"{}\")", comment(&kernel.name))));
+        let (columns, rows) = self.program.extent();
+        (!entries.is_empty()).then(|| format!("_Loads([{entries}], columns={columns}, rows={rows})"))
+    }
+
+    /// The body of a function that returns the program, its kernels, the coordinates, whether it points to shards, and
+    /// its `_Loads`.
     pub fn describe_to_keep(&mut self, sources: &[Source]) {
         self.check_device();
         self.describe_program(sources);
         let coordinates = if sources.iter().any(|source| source.signature.coordinates) { "coordinates" } else { "[]" };
+        let loads = self.loads(sources).unwrap_or_else(|| "None".into());
         let has_shards = boolean(self.program.has_shards());
-        self.line(1, format!("return program, list(program.kernels), {coordinates}, {has_shards}"));
+        self.line(1, format!("return program, list(program.kernels), {coordinates}, {has_shards}, {loads}"));
     }
 
-    pub fn function_tail(&mut self) {
+    pub fn function_tail(&mut self, sources: &[Source]) {
         let all = joined(self.all_tensors());
         let all =
             if self.program.tensors.len() < 2 { format!("_at_least_two([{all}], device)") } else { format!("[{all}]") };
-        self.line(1, format!("ttnn.generic_op({all}, program)"));
+        let launch = format!("ttnn.generic_op({all}, program)");
+        match self.loads(sources) {
+            Some(loads) => {
+                self.line(1, format!("_loads = {loads}"));
+                self.line(1, format!("_reporting(lambda: {launch}, device, {{None: (program, _loads)}})"));
+            }
+            None => self.line(1, launch),
+        }
+        self.return_written();
+    }
+
+    pub fn return_written(&mut self) {
         let written = self.written_tensors();
         if !written.is_empty() {
             self.line(1, format!("return {}", joined(self.with_lists(written))));
@@ -314,7 +353,7 @@ impl<'a> Writer<'a> {
         self.line(1, "]");
         let names = comment(&joined(&program.semaphores));
         let remark = if names.is_empty() { names } else { format!("  # {names}") };
-        self.line(1, format!("semaphores = _semaphores(_CORES, {}){remark}", program.semaphores.len()));
+        self.line(1, format!("semaphores = _semaphores(_CORES, {}){remark}", program.semaphore_count()));
     }
 
     fn buffers_in(&self, memory: Memory) -> impl Iterator<Item = BufferId> {
@@ -384,6 +423,19 @@ impl<'a> Writer<'a> {
             let positions =
                 (0..signature.tensors.len()).filter(|at| program.tensors[signature.tensors[*at]].has_any_width);
             self.line(3, format!("any_width=[{}],", joined(positions)));
+        }
+        if !signature.global_semaphores.is_empty() {
+            let addresses = signature.global_semaphores.iter().map(|position| format!("_shared_addresses[{position}]"));
+            self.line(3, format!("global_semaphores=[{}],", joined(addresses)));
+        }
+        if signature.reports_loads {
+            self.line(3, "reports_loads=True,");
+        }
+        if signature.link_words.is_some() {
+            let chip = program.chip();
+            let neighbours = joined(chip.neighbours.iter().map(|(_, neighbour)| place(*neighbour)));
+            let rest = format!("planes={}, semaphore={}", chip.planes, program.link_semaphore(kernel));
+            self.line(3, format!("links=_links(device, {}, [{neighbours}], {rest}),", place(chip.coord)));
         }
         if !signature.per_core.is_empty() {
             self.line(3, format!("per_core=_ARGS_OF_{},", name.to_uppercase()));

@@ -1,5 +1,6 @@
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache as _lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -216,13 +217,23 @@ def _kernel(
     per_core: Mapping[tuple[int, int], list[int]] | None = None,
     dynamic: int = 0,
     any_width: Sequence[int] = (),
+    global_semaphores: Sequence[int] = (),
+    reports_loads: bool = False,
+    links: Sequence[int] | None = None,
 ) -> ttnn.KernelDescriptor:
-    """`dynamic` words follow the coordinates. The tensors at `any_width` have their page sizes among those."""
+    """`dynamic` words follow the coordinates. The tensors at `any_width` have their page sizes among those.
+
+    A kernel that uses the fabric has `links` after each core's own words.
+    """
     accessors: list[int] = []
     for position, tensor in enumerate(tensors):
         accessor = list(ttnn.TensorAccessorArgs(tensor).get_compile_time_args())
         accessors += [accessor[0], 0] if position in any_width else accessor
-    common = [*(tensor.buffer_address() for tensor in tensors), *coordinates, *[0] * dynamic]
+    common = [*(tensor.buffer_address() for tensor in tensors), *coordinates, *[0] * dynamic, *global_semaphores]
+    common += [0] * reports_loads
+    if links is not None:
+        places = [(core.x, core.y) for core in ttnn.corerange_to_cores(cores)]
+        per_core = {place: [*(per_core[place] if per_core else []), *links] for place in places}
     runtime_args, own = ttnn.RuntimeArgs(), 0
     for (x, y), words in (per_core or {}).items():
         runtime_args[x][y], own = words, len(words)
@@ -232,6 +243,7 @@ def _kernel(
         source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
         core_ranges=cores,
         compile_time_args=[*constants, *accessors],
+        defines=[] if links is None else ttnn.get_fabric_kernel_defines(),
         runtime_args=runtime_args,
         common_runtime_args=common,
         config=config,
@@ -242,3 +254,50 @@ def _at_least_two(tensors: list[ttnn.Tensor], device: ttnn.MeshDevice) -> list[t
     """`generic_op` wants an input and an output."""
     tensors = tensors or [ttnn.allocate_tensor_on_device(ttnn.Shape([32, 32]), ttnn.bfloat16, ttnn.TILE_LAYOUT, device)]
     return tensors * 2
+
+
+class _Loads(NamedTuple):
+    """The kernels of a program that have a `load_in`, each by its place and its name, and the cores that they lie within."""
+
+    kernels: list[tuple[int, str]]
+    columns: int
+    rows: int
+
+
+@_lru_cache
+def _report_spec(kernels: int, columns: int, rows: int) -> ttnn.TensorSpec:
+    """A row in the L1 of each core, with four words for each kernel."""
+    width = -(-kernels // 4) * 16
+    memory = _sharded("HEIGHT_SHARDED", _cores((0, 0, columns - 1, rows - 1)), [1, width], "ROW_MAJOR")
+    return Spec([columns * rows, width], ttnn.uint32, ttnn.ROW_MAJOR_LAYOUT, memory).for_ttnn()
+
+
+def _reporting(
+    launch: Callable[[], object],
+    device: ttnn.MeshDevice,
+    programs: Mapping[int | None, tuple[ttnn.ProgramDescriptor, _Loads]],
+) -> None:
+    """Launches, waits, and raises if a kernel has loaded a value outside its range. `programs` go by their chips,
+    and one under None runs on all.
+    """
+    count, columns, rows = 0, 0, 0
+    for _, loads in programs.values():
+        count, columns, rows = max(count, len(loads.kernels)), max(columns, loads.columns), max(rows, loads.rows)
+    report = ttnn.allocate_tensor_on_device(_report_spec(count, columns, rows), device)
+    reporters = []
+    for chip, (program, loads) in programs.items():
+        for slot, (place, name) in enumerate(loads.kernels):
+            kernel = program.kernels[place]
+            kernel.common_runtime_args[len(kernel.common_runtime_args) - 1] = report.buffer_address() + 16 * slot
+            reporters.append((chip, kernel, slot, name))
+    launch()
+    words = [part.to_list() for part in ttnn.get_device_tensors(report.cpu())]
+    for chip, kernel, slot, name in reporters:
+        for core in ttnn.corerange_to_cores(kernel.core_ranges):
+            for part in words if chip is None else [words[chip]]:
+                line, value, least, greatest = part[core.y * columns + core.x][4 * slot : 4 * slot + 4]
+                if line:
+                    raise ValueError(
+                        f"`{name}` on core ({core.x}, {core.y}) loads {value} in line {line}, outside its stated range "
+                        f"of {least} to {greatest}; what the launch wrote is wrong"
+                    )

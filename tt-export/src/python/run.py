@@ -3,7 +3,7 @@
 usage: run.py [FOLDER...]
 
 Each folder holds an export; the default is the one that this file is in. Outputs must agree bit for bit, apart from
-their padding.
+their padding. Exports for a mesh must all be for the same one.
 """
 
 import ctypes
@@ -24,20 +24,38 @@ BLOCK_BITS = {"bfp8": 8, "bfp4": 4}
 BLOCK, EXPONENTS = 16, 64
 
 
-def host_bytes(tensor: ttnn.Tensor) -> NDArray[np.uint8]:
-    """A read-only view of a host tensor, in device layout."""
-    view: NDArray[Any] = np.from_dlpack(tensor.host_buffer().get_shard(ttnn.MeshCoordinate(0, 0)))
+def host_bytes(tensor: ttnn.Tensor, chip: tuple[int, int] = (0, 0)) -> NDArray[np.uint8]:
+    """A read-only view of one chip's part of a host tensor, in device layout."""
+    view: NDArray[Any] = np.from_dlpack(tensor.host_buffer().get_shard(ttnn.MeshCoordinate(*chip)))
     return view
 
 
-def upload(data: bytes, spec: Any, device: ttnn.MeshDevice) -> ttnn.Tensor:
-    """A tensor of exactly these bytes. ttnn's constructors take values, and would round and pad them anew."""
-    description = (spec.for_ttnn(), device)
-    host, tensor = ttnn.allocate_tensor_on_host(*description), ttnn.allocate_tensor_on_device(*description)
-    view = host_bytes(host)
+def overwrite(view: NDArray[np.uint8], data: bytes, spec: Any) -> None:
     if len(data) > view.nbytes:
         raise ValueError(f"ttnn keeps {view.nbytes} bytes for {spec}, and the model {len(data)}")
     ctypes.memmove(view.ctypes.data, data, len(data))
+
+
+def chips(device: ttnn.MeshDevice) -> list[tuple[int, int]]:
+    rows, columns = device.shape
+    return [(row, column) for row in range(rows) for column in range(columns)]
+
+
+def parts(data: bytes, device: ttnn.MeshDevice) -> dict[tuple[int, int], bytes]:
+    """The bytes of each chip, from those of all in turn."""
+    size = len(data) // len(chips(device))
+    return {chip: data[number * size : (number + 1) * size] for number, chip in enumerate(chips(device))}
+
+
+def upload(data: bytes, spec: Any, device: ttnn.MeshDevice, is_spread: bool = False) -> ttnn.Tensor:
+    """A tensor of exactly these bytes. ttnn's constructors take values, and would round and pad them anew.
+
+    On a mesh, each chip gets its part of them if they are spread, and otherwise all.
+    """
+    description = (spec.for_ttnn(), device)
+    host, tensor = ttnn.allocate_tensor_on_host(*description), ttnn.allocate_tensor_on_device(*description)
+    for chip, part in (parts(data, device) if is_spread else dict.fromkeys(chips(device), data)).items():
+        overwrite(host_bytes(host, chip), part, spec)
     ttnn.copy_host_to_device_tensor(host, tensor)
     return tensor
 
@@ -87,14 +105,33 @@ def compare(found: bytes, expected: bytes, tensor: dict[str, Any], spec: Any) ->
     return False, f"{name}: {wrong.sum()} of {want.size} values differ; {example}"
 
 
-def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
-    """Whether the export in `folder` agrees with the model, and a line that says how well."""
+def load(folder: Path) -> tuple[Any, Any]:
+    """What was recorded of the export in `folder`, and its module."""
     recorded = json.loads((folder / "run.json").read_text())
     spec = importlib.util.spec_from_file_location("exported", folder / recorded["module"])
     if spec is None or spec.loader is None:
         raise ValueError(f"{recorded['module']} is not a Python module")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    return recorded, module
+
+
+def open_device(folder: Path) -> ttnn.MeshDevice:
+    """One chip, or the mesh that the export in `folder` is for."""
+    try:
+        _, module = load(folder)
+    except (OSError, RuntimeError, ValueError):
+        module = None  # `run` reports it
+    return module.MESH.open() if hasattr(module, "MESH") else ttnn.open_device(device_id=0)
+
+
+def run(folder: Path, device: ttnn.MeshDevice) -> tuple[bool, str]:
+    """Whether the export in `folder` agrees with the model, and a line that says how well."""
+    recorded, module = load(folder)
+    if hasattr(module, "MESH"):
+        module.MESH.check(device)
+    elif device.get_num_devices() > 1:
+        raise ValueError("it is for one chip, and the first export for a mesh; run it by itself")
     if "runs" not in recorded:
         return run_once(folder, device, module, module.TENSORS, recorded)
     for one in recorded["runs"]:
@@ -112,7 +149,7 @@ def run_once(folder: Path, device: ttnn.MeshDevice, module: Any, specs: Any, rec
         else:
             # Start from the opposite of every bit, so that an output that nothing writes cannot pass.
             data = (~np.fromfile(folder / tensor["expected"], np.uint8)).tobytes()
-        tensors[tensor["name"]] = upload(data, specs[tensor["name"]], device)
+        tensors[tensor["name"]] = upload(data, specs[tensor["name"]], device, is_spread=True)
         tensors.update({name: tensors[tensor["name"]] for name in tensor.get("other_names", [])})
     function = getattr(module, recorded["function"])
     arguments: dict[str, Any] = tensors | recorded.get("keywords", {})
@@ -125,7 +162,9 @@ def run_once(folder: Path, device: ttnn.MeshDevice, module: Any, specs: Any, rec
     for tensor in recorded["tensors"]:
         if "expected" in tensor:
             host, expected = tensors[tensor["name"]].cpu(), (folder / tensor["expected"]).read_bytes()
-            results.append(compare(host_bytes(host).tobytes(), expected, tensor, specs[tensor["name"]]))
+            for chip, part in parts(expected, device).items():
+                agrees, line = compare(host_bytes(host, chip).tobytes(), part, tensor, specs[tensor["name"]])
+                results.append((agrees, f"chip {list(chip)}, {line}" if "mesh" in recorded else line))
     agrees = all(agrees for agrees, _ in results)
     return agrees, "; ".join(line for good, line in results if good == agrees) or "it has no output"
 
@@ -136,7 +175,7 @@ def main() -> int:
         return 2
     folders = [Path(argument) for argument in sys.argv[1:]] or [Path(__file__).parent]
     sys.dont_write_bytecode = True
-    device, failures = ttnn.open_device(device_id=0), 0
+    device, failures = open_device(folders[0]), 0
     for folder in folders:
         try:
             with np.errstate(all="ignore"):

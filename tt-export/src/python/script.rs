@@ -9,6 +9,7 @@ use super::Module;
 use super::spelling::joined;
 use crate::GENERATED;
 use crate::cpp::Source;
+use crate::mesh::MeshTranslation;
 use crate::program::{MetalProgram, TensorId};
 
 /// Every string in its JSON is an identifier that the exporter has made plain, so none needs escaping.
@@ -19,6 +20,8 @@ pub(crate) struct Script<'a> {
     /// For each tensor of the launch, the name that its files go by.
     pub tensors: Vec<String>,
     pub runs: Vec<RecordedRun>,
+    /// For a launch on a mesh, the parts of all chips. `program` is then the first.
+    pub mesh: Option<&'a MeshTranslation>,
 }
 
 pub(crate) struct RecordedRun {
@@ -47,7 +50,7 @@ impl<'a> Script<'a> {
         for (tensor, name) in program.tensors.iter().zip(&module.tensors) {
             files.entry(tensor.source).or_insert_with(|| name.clone());
         }
-        Self { program, sources, module, tensors: files.into_values().collect(), runs: Vec::new() }
+        Self { program, sources, module, tensors: files.into_values().collect(), runs: Vec::new(), mesh: None }
     }
 
     fn tensors_of(&self, RecordedRun { folder, .. }: &RecordedRun) -> String {
@@ -91,7 +94,11 @@ impl<'a> Script<'a> {
 
     pub fn files(&self) -> [(&'static str, String); 2] {
         let Self { program, sources, module, .. } = self;
-        let kernels = program.kernels.iter().zip(*sources).map(|(kernel, source)| {
+        let kernels: Vec<_> = match self.mesh {
+            None => program.kernels.iter().zip(*sources).collect(),
+            Some(mesh) => mesh.chips.iter().flat_map(|chip| chip.program.kernels.iter().zip(&chip.sources)).collect(),
+        };
+        let kernels = kernels.into_iter().map(|(kernel, source)| {
             let name = &source.name;
             let role = kernel.role;
             let dst = kernel.dst;
@@ -110,6 +117,7 @@ impl<'a> Script<'a> {
             runs,
             format!("\"kernels\": {}", list(kernels)),
         ];
+        fields.extend(self.mesh.map(|mesh| format!("\"mesh\": {}", mesh.setup.to_json())));
         if !module.lists.is_empty() {
             let quoted = |name: &String| format!("\"{name}\"");
             let entry = |(name, elements): &(String, Vec<String>)| {

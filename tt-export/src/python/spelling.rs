@@ -90,7 +90,7 @@ pub(super) fn buffer_ranges(program: &MetalProgram) -> Vec<(BufferId, String)> {
 }
 
 /// A memory config with shards. `more` is further arguments.
-fn sharded(sharding: Sharding, more: &str) -> String {
+fn sharded(sharding: Sharding, shape: Option<&str>, more: &str) -> String {
     let scheme = match sharding.scheme {
         ShardScheme::Height => "HEIGHT",
         ShardScheme::Width => "WIDTH",
@@ -98,8 +98,9 @@ fn sharded(sharding: Sharding, more: &str) -> String {
     };
     let order = if sharding.orientation == Orientation::RowMajor { "ROW" } else { "COL" };
     let cores = core_ranges(sharding.rectangles());
-    let shape = sharding.shape.expect("a tensor knows the shape of its shards");
-    format!("_sharded(\"{scheme}_SHARDED\", {cores}, {shape:?}, \"{order}_MAJOR\"{more})")
+    let own = || joined(sharding.shape.expect("a tensor knows the shape of its shards"));
+    let shape = shape.map_or_else(own, String::from);
+    format!("_sharded(\"{scheme}_SHARDED\", {cores}, [{shape}], \"{order}_MAJOR\"{more})")
 }
 
 /// A last argument that gives the rows of a short tile, or nothing for any other page.
@@ -113,10 +114,15 @@ pub(crate) fn spec_of(tensor: &RawTensor) -> String {
 
 /// A tensor's entry in the module's `TENSORS`.
 pub(super) fn spec(pages: Pages, placement: Placement, sides: &str) -> String {
+    spec_with_shards(pages, placement, sides, None)
+}
+
+/// The same, with the sides of a shard if they are not those of `placement`.
+pub(super) fn spec_with_shards(pages: Pages, placement: Placement, sides: &str, shard: Option<&str>) -> String {
     let layout = if pages.shape.is_tile() { "TILE" } else { "ROW_MAJOR" };
     let memory = match placement {
-        Placement::Sharded(sharding) => sharded(sharding, ""),
-        Placement::DramSharded(sharding) => sharded(sharding.on_row_of_cores(), ", memory=\"DRAM\""),
+        Placement::Sharded(sharding) => sharded(sharding, shard, ""),
+        Placement::DramSharded(sharding) => sharded(sharding.on_row_of_cores(), shard, ", memory=\"DRAM\""),
         Placement::L1 => "ttnn.L1_MEMORY_CONFIG".into(),
         Placement::Dram => "ttnn.DRAM_MEMORY_CONFIG".into(),
     };

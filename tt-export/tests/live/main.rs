@@ -1,7 +1,11 @@
 //! The live device, against a process that stands in for the worker. `cargo xtask ttsim live` tries the real one.
 #![cfg(target_os = "linux")]
 
+#[path = "../exchange/mod.rs"]
+mod exchange;
+mod mesh;
 mod stand_in;
+mod values;
 
 use std::path::Path;
 use std::time::Duration;

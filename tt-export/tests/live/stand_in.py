@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Stands in for the worker, with no ttnn. The name that it is started under says what goes wrong, if anything.
 
-A launch copies its first tensor to its last. Each request is logged beside the program.
+A launch copies its first tensor to its last. On a mesh, of two chips, that is the last of the next chip that takes
+part. Each request is logged beside the program.
 """
 
 import json
@@ -40,10 +41,9 @@ def launch(head: dict[str, Any], data: bytes) -> None:
         (PROGRAM.parent / "refused").touch()
         print("read.cpp:3: expected `;`", file=sys.stderr, flush=True)
         return send({"error": "the kernel does not compile"})
-    for tensor in head["tensors"]:
-        if (size := tensor["upload"]) is not None:
-            tensors[tensor["key"]], data = data[:size], data[size:]
-            log("upload")
+    if "chips" in head:
+        return launch_on_mesh(head, data)
+    upload(head["tensors"], data)
     result = bytearray(tensors[head["tensors"][0]["key"]])
     if FAULT == "differs":
         result[2048 + 2 * 3] ^= 1
@@ -52,13 +52,41 @@ def launch(head: dict[str, Any], data: bytes) -> None:
     return send({})
 
 
+def launch_on_mesh(head: dict[str, Any], data: bytes) -> None:
+    chips = [chip["tensors"] for chip in head["chips"]]
+    upload([tensor for chip in chips for tensor in chip], data)
+    if len({chip[-1]["footprint"] for chip in chips}) > 1:
+        return send({"error": "the results do not share an address"})
+    for number, chip in enumerate(chips):
+        result = bytearray(tensors[chips[number - 1][0]["key"]])
+        if FAULT == "differs" and number == 1:
+            result[2 * 3 + 1] ^= 0x40
+        tensors[chip[-1]["key"]] = bytes(result)
+    log(f"launch {head['function']} on {[chip['chip'] for chip in head['chips']]}")
+    return send({})
+
+
+def upload(described: list[dict[str, Any]], data: bytes) -> None:
+    for tensor in described:
+        if (size := tensor["upload"]) is not None:
+            tensors[tensor["key"]], data = data[:size], data[size:]
+            log("upload")
+
+
 def main() -> None:
     log(f"process {os.getpid()}")
     if FAULT.startswith("lacks_"):
         return send({"lacks": FAULT.removeprefix("lacks_")})
     if FAULT == "babbles":
         print("this is no message of the protocol", flush=True)
-    send({"arch": "WORMHOLE_B0", "columns": 8, "rows": 7, "banks": 12})
+    device = {"arch": "WORMHOLE_B0", "columns": 8, "rows": 7, "banks": 12}
+    if (path := Path(sys.argv[3], "mesh.json")).exists():
+        mesh = json.loads(path.read_text())
+        log(f"mesh {mesh['rows']}x{mesh['columns']} {mesh['fabric']}")
+        if (wanted := mesh["rows"] * mesh["columns"]) > 2:
+            return send({"lacks": "chips", "wanted": wanted, "found": 2})
+        device |= {"chips": 2, "planes": 1}
+    send(device)
     if FAULT == "never_reads":
         time.sleep(600)
     while lengths := sys.stdin.buffer.read(16):

@@ -22,7 +22,12 @@ type Runner = dyn Fn(&Cluster, &str, Vec<Launch<'_>>) -> Result<Report> + Send +
 impl Mesh {
     /// Opens the chips of a topology, which must be one mesh.
     pub fn open(topology: Topology) -> Result<Self> {
-        Self::with_runner(topology, |cluster, _, launches| cluster.run(launches))
+        Self::new(Cluster::open(topology)?)
+    }
+
+    /// Uses the chips of a cluster that is open already, such as one on TT-Metalium. It must be one mesh.
+    pub fn new(cluster: Cluster) -> Result<Self> {
+        Self::new_with_runner(cluster, |cluster, _, launches| cluster.run(launches))
     }
 
     /// [`open`](Self::open), for a mesh that hands the launches of each collective, one for each chip and with the
@@ -33,11 +38,19 @@ impl Mesh {
         topology: Topology,
         runner: impl Fn(&Cluster, &str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync + 'static,
     ) -> Result<Self> {
+        Self::new_with_runner(Cluster::open(topology)?, runner)
+    }
+
+    /// [`with_runner`](Self::with_runner), on a cluster that is open already.
+    pub fn new_with_runner(
+        cluster: Cluster,
+        runner: impl Fn(&Cluster, &str, Vec<Launch<'_>>) -> Result<Report> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let topology = cluster.topology();
         if topology.meshes() > 1 {
             let message = format!("tensors are spread over one mesh, and this topology has {}", topology.meshes());
             return Err(error(Code::Board, message, "open a `Cluster`, and run kernels of your own across its meshes"));
         }
-        let cluster = Cluster::open(topology)?;
         let contexts = cluster.devices().iter().cloned().map(Context::new).collect();
         Ok(Self { cluster, contexts, runner: Arc::new(runner) })
     }

@@ -38,6 +38,7 @@ mod messages;
 mod progress;
 mod protocol;
 mod setup;
+mod skipped;
 mod state;
 mod timing;
 mod turn;
@@ -48,6 +49,7 @@ use self::effects::shared::{fabric, semaphore, transfer, turns};
 use self::events::Event;
 use self::setup::Setup;
 pub(crate) use self::setup::Start;
+pub use self::skipped::SkippedChecks;
 use self::state::{HostState, Task, Unchecked, World};
 use self::turn::Turn;
 pub(crate) use self::verify::{verify, verify_in_place};
@@ -67,6 +69,8 @@ pub(crate) struct Outcome {
     pub undecided: Option<Unchecked>,
     /// Whether that hid any access to memory from the search for races.
     pub is_blind: bool,
+    /// What only a run with data can check.
+    pub skipped: SkippedChecks,
     /// How compute's threads had to wait for each other.
     pub sync: ComputeSync,
     /// The rounds of loops that it took.
@@ -93,6 +97,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, later: Vec<LaterSignals>) -> 
             tensors,
             undecided: host.faults.undecided,
             is_blind: host.faults.is_blind,
+            skipped: host.math.skipped,
             sync: start.sync,
             steps: placed.settings.step_limit - host.steps_left,
         };

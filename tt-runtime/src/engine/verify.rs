@@ -5,9 +5,10 @@
 //! one range, see the same value.
 
 use tt_kernel_ir::Diagnostic;
+use tt_kernel_ir::ir::{Bounded, Op};
 
 use super::data::StatedLoad;
-use super::{Outcome, Start, run};
+use super::{Outcome, SkippedChecks, Start, run};
 use crate::error::{Error, Result};
 use crate::launch::Placed;
 use crate::memory::PageList;
@@ -26,13 +27,19 @@ pub(crate) fn verify_in_place(placed: &Placed<'_>, tensors: &[PageList]) -> Resu
 }
 
 fn search(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
-    Search { placed, steps_left: placed.settings.step_limit }.explore(start, 1)
+    let stated_range = placed.has_op(|op| matches!(op, Op::Slice { what: Bounded::Stated(_), .. }));
+    let skipped = SkippedChecks { stated_range, ..SkippedChecks::default() };
+    let mut search = Search { placed, steps_left: placed.settings.step_limit, skipped };
+    let outcome = search.explore(start, 1)?;
+    Ok(Outcome { skipped: search.skipped, ..outcome })
 }
 
 struct Search<'a> {
     placed: &'a Placed<'a>,
     /// All cases together keep to the launch's limit.
     steps_left: u64,
+    /// Those of all cases so far.
+    skipped: SkippedChecks,
 }
 
 impl Search<'_> {
@@ -40,6 +47,7 @@ impl Search<'_> {
     fn explore(&mut self, mut start: Start<'_>, cases: u64) -> Result<Outcome> {
         let mut open = run(self.placed, start).map_err(|error| self.note_values(error, start.assumed))?;
         self.steps_left = self.steps_left.saturating_sub(open.steps);
+        self.skipped = self.skipped.union(open.skipped);
         let Some(unchecked) = &mut open.undecided else { return Ok(open) };
         // Two ranges for one element are not independent, so a mistake in some combination might not be real.
         let is_new = |load: &StatedLoad| start.assumed.iter().all(|(other, _)| other.datum != load.datum);

@@ -170,6 +170,11 @@ impl Topology {
         self.max_payload
     }
 
+    /// Whether its packets never turn, as with [`one_dimensional`](Self::one_dimensional).
+    pub fn is_one_dimensional(&self) -> bool {
+        self.one_dimensional
+    }
+
     /// The number of meshes.
     pub fn meshes(&self) -> u32 {
         self.meshes.len() as u32

@@ -12,6 +12,7 @@ use super::{Binding, ChipIndex, CoreId, Placed, TensorId};
 use crate::device::Device;
 use crate::error::{Error, Result, refuse};
 use crate::fabric::{ChipId, RoutingTables};
+use crate::report::Report;
 
 /// The chips of a launch on a cluster. Its cores, tensors and kernels are those of each chip in turn.
 #[derive(Debug)]
@@ -26,6 +27,37 @@ pub(crate) struct Chips {
 pub(crate) struct PlacedChip {
     pub id: ChipId,
     pub cores: Range<CoreId>,
+}
+
+/// A launch on each chip of a cluster, in the two forms that it takes to run it elsewhere.
+#[derive(Debug)]
+pub struct PlacedOnCluster<'a> {
+    /// All of them as one, to verify. Its tensors are those of `each` in turn.
+    pub whole: Placed<'a>,
+    /// That of each chip, to translate.
+    pub each: Vec<Placed<'a>>,
+    /// The fabric.
+    pub tables: Arc<RoutingTables>,
+}
+
+impl<'a> PlacedOnCluster<'a> {
+    pub(crate) fn new(tables: &Arc<RoutingTables>, devices: &[Device], launches: &[&Launch<'a>]) -> Result<Self> {
+        let whole = Placed::on_chips(tables, devices, launches)?;
+        let each = (tables.topology().chips().zip(devices.iter().zip(launches)))
+            .map(|(chip, (device, launch))| Placed::resolve_on_chip(device, launch, &fabric_words(tables, chip)));
+        Ok(Self { whole, each: each.collect::<Result<_>>()?, tables: Arc::clone(tables) })
+    }
+
+    /// What a tensor of the launch of chip number `chip` is in `whole`.
+    pub fn tensor_in_whole(&self, chip: usize, tensor: TensorId) -> TensorId {
+        TensorId::new(chip * self.each[chip].tensors.len() + tensor.index())
+    }
+
+    /// Runs it on the model, even if the cluster has a backend.
+    pub fn run_on_model(&self) -> Result<Report> {
+        let _turns: Vec<_> = self.each.iter().map(|placed| placed.device.take_turn()).collect();
+        crate::run::run(&self.whole)
+    }
 }
 
 impl Chips {

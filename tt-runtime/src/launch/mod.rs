@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tt_kernel::__private::Settings;
-use tt_kernel_ir::ir::{Access, Fact, Function, ParamId, ParamKind, View};
+use tt_kernel_ir::ir::{Access, Expr, Fact, Function, Op, ParamId, ParamKind, Stmt, View, any};
 use tt_kernel_ir::machine::{Bytecode, Machine};
 pub(crate) use tt_kernel_ir::program::KernelId;
 use tt_kernel_ir::program::{Kernel, Program};
@@ -23,6 +23,7 @@ use crate::device::Device;
 use crate::tensor::RawTensor;
 
 pub(crate) use self::chips::Chips;
+pub use self::chips::PlacedOnCluster;
 pub(crate) use crate::order::CoreId;
 
 tt_kernel_ir::id! {
@@ -194,6 +195,12 @@ impl PlacedKernel {
 }
 
 impl Placed<'_> {
+    /// Whether the text of any kernel has such an effect.
+    pub(crate) fn has_op(&self, is_it: fn(&Op<Expr>) -> bool) -> bool {
+        let test = |stmt: &Stmt| stmt.as_op().is_some_and(is_it);
+        self.kernels.iter().any(|kernel| any(&kernel.function().body, &test))
+    }
+
     /// The format and the kind of page of a buffer or tensor.
     pub fn pages_of(&self, binding: Binding) -> Option<(DataFormat, PageShape)> {
         match binding {

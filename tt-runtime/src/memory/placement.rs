@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tt_kernel::CoreSet;
-use tt_kernel_ir::Cores;
+use tt_kernel_ir::{Core, Cores};
 
 use super::core_order;
 
@@ -119,6 +119,21 @@ impl Sharding {
     /// How many cores may hold shards.
     pub fn core_count(&self) -> u32 {
         self.rectangles().iter().fold(0, |count, cores| count.saturating_add(cores.len()))
+    }
+
+    /// How many shards its cores can hold, down the tensor and across it.
+    pub fn most_shards(&self) -> [u32; 2] {
+        match (self.scheme, self.orientation) {
+            (ShardScheme::Height, _) => [self.core_count(), 1],
+            (ShardScheme::Width, _) => [1, self.core_count()],
+            (ShardScheme::Block, Orientation::RowMajor) => [self.cores.height(), self.cores.width()],
+            (ShardScheme::Block, Orientation::ColumnMajor) => [self.cores.width(), self.cores.height()],
+        }
+    }
+
+    /// Which of its cores this is, in the order in which they take shards.
+    pub fn position(&self, core: Core) -> Option<u32> {
+        core_order::position(self.rectangles(), self.orientation, core)
     }
 
     /// The rectangles, for a message.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tt_kernel_ir::{Code, Cores};
 
 use super::core_order;
-use super::placement::{DramSharding, Orientation, ShardScheme, Sharding};
+use super::placement::{DramSharding, ShardScheme, Sharding};
 use crate::chip::Chip;
 use crate::error::{Result, refuse};
 
@@ -52,7 +52,7 @@ fn resolve(
     holders: &str,
 ) -> Result<[usize; 2]> {
     let scheme = sharding.scheme;
-    let most = most_shards(sharding);
+    let most = sharding.most_shards().map(|count| count as usize);
     let unit = match row_element_bytes {
         None => tile,
         Some(_) if most[1] == 1 => [1, 1],
@@ -82,18 +82,6 @@ fn resolve(
     } else {
         Ok(shape)
     }
-}
-
-/// How many shards the cores can hold, down the tensor and across it.
-fn most_shards(sharding: Sharding) -> [usize; 2] {
-    let Sharding { scheme, cores, orientation, .. } = sharding;
-    let most = match (scheme, orientation) {
-        (ShardScheme::Height, _) => [sharding.core_count(), 1],
-        (ShardScheme::Width, _) => [1, sharding.core_count()],
-        (ShardScheme::Block, Orientation::RowMajor) => [cores.height(), cores.width()],
-        (ShardScheme::Block, Orientation::ColumnMajor) => [cores.width(), cores.height()],
-    };
-    most.map(|count| count as usize)
 }
 
 fn check_cores(chip: &Chip, sharding: Sharding) -> Result<()> {

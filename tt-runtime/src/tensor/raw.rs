@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PageShape};
 
+use crate::chip::Board;
 use crate::device::Device;
 use crate::error::{Result, refuse};
 use crate::memory::{Bank, Layout, Page, PageList, Placement, RecycledPages, Request, host, padding};
@@ -55,9 +56,9 @@ impl RawTensor {
         Ok(Self { layout, allocation, is_persistent: false })
     }
 
-    /// An empty tensor with this one's format, pages and placement.
-    pub fn allocate_like(&self, device: &Device, shape: &[usize]) -> Result<Self> {
-        Self::allocate(device, Layout::new(device.chip(), Request { shape, ..self.layout.request() })?)
+    /// An empty tensor with this one's format and pages.
+    pub fn allocate_like(&self, device: &Device, shape: &[usize], placement: Placement) -> Result<Self> {
+        Self::allocate(device, Layout::new(device.chip(), Request { shape, placement, ..self.layout.request() })?)
     }
 
     /// Whether nothing has written any of it.
@@ -108,6 +109,11 @@ impl RawTensor {
         (self.layout.format, self.layout.page_shape, self.layout.page_stride)
     }
 
+    /// The board of its device.
+    pub fn board(&self) -> Board {
+        self.device().board()
+    }
+
     /// Where it is.
     pub fn placement(&self) -> Placement {
         self.layout.placement
@@ -127,6 +133,12 @@ impl RawTensor {
             bytes[index as usize * size..][..size].copy_from_slice(page.bytes());
         }
         Ok(bytes)
+    }
+
+    /// What two tensors of different chips have in common if their pages lie at the same addresses.
+    pub fn footprint(&self) -> String {
+        let Layout { placement, page_bytes, .. } = &self.layout;
+        format!("{} pages of {page_bytes} bytes at {:#x}, {placement:?}", self.layout.page_count(), self.address())
     }
 
     /// Where the tensor starts in each of its banks.

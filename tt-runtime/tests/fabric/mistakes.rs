@@ -139,3 +139,35 @@ fn buffers_that_share_addresses_do_so_on_every_chip() {
     let _others = [0, 2].map(crowd);
     cluster.run([launch(), launch(), launch()]).unwrap();
 }
+
+#[tt_kernel::program(buffers(row(depth = 1, width = 32)), allow(TT0312))]
+mod send_part {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    fn send(noc: Noc1, fabric: Fabric, y: InOut<Row<U32>>, mut row: Scratch<Row<U32>>, came: Semaphore, first: u32) {
+        if fabric.chip().column == 0 {
+            noc.fill(&mut row[0], 7);
+            let mut link = fabric.connect(noc, Direction::East, 0);
+            link.slot().write(fabric.hops(1), &row[0][first..32], y.page(0).part(first..32));
+            link.slot().increment(fabric.hops(1), came, noc.locate(noc.here()), 1);
+            link.close();
+        } else {
+            came.wait_min(1);
+        }
+    }
+}
+
+#[test]
+fn a_payload_starts_aligned() {
+    let run = |first| {
+        let cluster = open(Topology::n300());
+        let mut ys: Vec<_> = cluster.devices().iter().map(|chip| chip.upload(&[0_u32; 32], [1, 32]).unwrap()).collect();
+        cluster.run(ys.iter_mut().map(|y| {
+            y.set_persistent(true);
+            send_part::Args { y, first }.on(Core::new(0, 0))
+        }))
+    };
+    run(4).unwrap();
+    assert_fails(run(5), Code::Misaligned, &["multiple of 16 bytes, and this one starts 4 past one"]);
+}

@@ -103,6 +103,9 @@ inline volatile tt_l1_ptr uint32_t* semaphore(uint32_t id) {
     return reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(id));
 }
 
+// The id that `get_semaphore` takes to the address of a global semaphore.
+inline uint32_t semaphore_at(uint32_t address) { return (address - get_semaphore(0)) / L1_ALIGNMENT; }
+
 // The load is over before the kernel goes on, and so before it lets another core change the value.
 inline uint32_t load_semaphore(uint32_t id) { return consume(load<uint32_t>(get_semaphore(id), 0)); }
 

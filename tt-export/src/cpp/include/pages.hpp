@@ -54,4 +54,23 @@ inline void fill(uint32_t page, uint32_t first, uint32_t count, uint32_t bits) {
     }
 }
 
+// Four words of L1 that the host reads after the launch. The first is 0, or the line of a `load_in` outside its range.
+// All three threads of a compute kernel make the same stores, so their order does not matter.
+class LoadReport {
+public:
+    explicit LoadReport(uint32_t address) : address_(address) { store<uint32_t>(address_, 0, 0); }
+
+    void check(uint32_t value, uint32_t least, uint32_t greatest, uint32_t line) const {
+        if (value < least || value > greatest) {
+            store<uint32_t>(address_, 0, std::max<uint32_t>(line, 1));
+            store<uint32_t>(address_, 1, value);
+            store<uint32_t>(address_, 2, least);
+            store<uint32_t>(address_, 3, greatest);
+        }
+    }
+
+private:
+    uint32_t address_;
+};
+
 }  // namespace ttk

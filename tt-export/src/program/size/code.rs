@@ -23,6 +23,8 @@ const UNROLLED_BYTES: u64 = 4000;
 const SHORT_KERNEL_BYTES: u64 = 36_000;
 /// In the dynamic NoC mode, each call on the NoC also updates counters in L1.
 const DYNAMIC_NOC_BYTES: u64 = 40;
+/// Two branches, and four stores with their address and constants.
+const RANGE_CHECK_INSTRUCTIONS: u64 = 14;
 const ROUND_TO_BF16_BYTES: u64 = 56;
 
 /// Calls that share their functions.
@@ -100,6 +102,7 @@ impl Counter<'_> {
             StmtKind::Op(step) => match &**step {
                 Step::Declare(var) => control(if kernel.var(*var).len.is_some() { 6 } else { 0 }),
                 Step::Op(op @ (Op::Print(_) | Op::Fail(_))) => self.op(op),
+                Step::Op(Op::Slice { .. }) => control(RANGE_CHECK_INSTRUCTIONS),
                 Step::Op(op) => operands + self.op(op),
                 Step::Setup(setup) => {
                     let cost = costs::setup(setup, self.program.board.arch());

@@ -3,7 +3,7 @@
 //! They were measured in functions that make one call several times, on both chips and with both widths of DST.
 //! GCC stops inlining into a long function once it has doubled, so there most calls cost less.
 
-use tt_kernel_ir::ir::{Expr, Far, Op, Region, Side};
+use tt_kernel_ir::ir::{Expr, FabricAction, Far, Op, Region, Side};
 use tt_kernel_ir::{Arch, TileOp, Work};
 use tt_vector::__private::Routine;
 
@@ -150,6 +150,11 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
         Op::SemaphoreSend { increment: true, .. } => cost(120, 0),
         Op::SemaphoreSend { increment: false, .. } => cost(180, 0),
         Op::SemaphoreMulticast { loops_back, .. } => cost(135, if *loops_back { 840 } else { 350 }),
+        // All places share the functions of `ttk::Fabric`, which are largest with two-dimensional routing.
+        Op::Fabric(fabric) => match &fabric.action {
+            FabricAction::Send(packet) => cost(120 + packet.to.iter().map(far).sum::<u64>(), 8000),
+            FabricAction::Connect | FabricAction::Slot | FabricAction::Close => cost(20, 2000),
+        },
         Op::Load { from, .. } => cost(10 + address(from), 0),
         Op::Store { to, .. } if to.count == Expr::u32(1) && to.len == Expr::u32(1) => cost(12 + address(to), 0),
         Op::Store { to, .. } => cost(36 + address(to), 0),
@@ -169,7 +174,6 @@ pub(super) fn movement(op: &Op<Expr>) -> Cost {
         | Op::Locate { .. }
         | Op::Cover(_)
         | Op::Keep(_)
-        | Op::Fabric(_)
         | Op::Opaque { .. } => unreachable!("the pass `checks` leaves a reader or writer only what it has a call for"),
     }
 }

@@ -17,7 +17,7 @@ use tt_kernel_ir::{Arch, Code, Diagnostic};
 use tt_runtime::{Placement, Result};
 
 use self::library::Library;
-use super::{Argument, MetalKernel, MetalProgram, Resource};
+use super::{Argument, LINK_WORDS, MetalKernel, MetalProgram, Resource};
 
 /// Metalium's kernel configuration buffer, which holds a core's five binaries and their arguments.
 const CONFIGURATION_BYTES: u64 = 70_656;
@@ -29,6 +29,9 @@ const DESCRIPTOR_BYTES: u64 = 16;
 const CALL_BYTES: u64 = 256;
 /// Metalium's own variables in a kernel's binary.
 const GLOBAL_BYTES: u64 = 64;
+/// What a kernel that uses the fabric keeps for each router of its chip, and for its headers and calls.
+const LINK_BYTES: u64 = 76;
+const FABRIC_BYTES: u64 = 256;
 
 /// One of the binaries that a kernel becomes.
 struct Binary {
@@ -59,7 +62,7 @@ pub(super) fn check_variables(program: &MetalProgram) -> Result<()> {
     for kernel in &program.kernels {
         let tables = table_bytes(program, kernel);
         for Binary { private_bytes, library } in binaries(kernel, arch) {
-            check_private_memory(kernel, arch, private_bytes, tables + library.data)?;
+            check_private_memory(program, kernel, private_bytes, tables + library.data)?;
         }
     }
     Ok(())
@@ -85,7 +88,7 @@ pub(super) fn check_code(program: &MetalProgram) -> Result<()> {
             on_cores.entry((core.y, core.x)).or_insert_with(Vec::new).push((kernel, bytes));
         }
     }
-    let descriptors = DESCRIPTOR_BYTES * (program.buffers.len() + program.semaphores.len()) as u64;
+    let descriptors = DESCRIPTOR_BYTES * (program.buffers.len() + program.semaphore_count()) as u64;
     for kernels in on_cores.values() {
         let binaries = kernels.iter().map(|(kernel, bytes)| bytes + argument_bytes(program, kernel));
         let bytes = descriptors + binaries.sum::<u64>();
@@ -113,8 +116,10 @@ fn too_long(message: String, kernels: &[(&MetalKernel, u64)]) -> Diagnostic {
         .help("put steps that repeat in a loop, or split the work into several launches")
 }
 
-fn check_private_memory(kernel: &MetalKernel, arch: Arch, room: u64, constants: u64) -> Result<()> {
-    let stack = variables::stack_bytes(kernel);
+fn check_private_memory(program: &MetalProgram, kernel: &MetalKernel, room: u64, constants: u64) -> Result<()> {
+    let arch = program.board.arch();
+    let fabric = if kernel.uses_fabric() { FABRIC_BYTES + LINK_BYTES * program.chip().links() as u64 } else { 0 };
+    let stack = variables::stack_bytes(kernel) + fabric;
     let bytes = stack + constants + CALL_BYTES + GLOBAL_BYTES;
     if bytes <= room {
         return Ok(());
@@ -151,7 +156,8 @@ fn argument_bytes(program: &MetalProgram, kernel: &MetalKernel) -> u64 {
     let per_core = used_arguments(kernel).filter(|argument| !argument.is_uniform());
     let own: u64 = per_core.map(|argument| variables::bytes(kernel, argument.var).next_multiple_of(4)).sum();
     let (columns, rows) = program.extent();
-    own + 4 * (program.tensors.len() as u64 + u64::from(columns + rows))
+    let links = if kernel.uses_fabric() { LINK_WORDS * program.chip().links() } else { 0 };
+    own + 4 * (links as u64 + program.tensors.len() as u64 + u64::from(columns + rows))
 }
 
 /// The arguments that the kernel reads. The others are not passed.

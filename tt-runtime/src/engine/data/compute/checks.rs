@@ -16,8 +16,13 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     pub fn wrong_weight(&mut self, op: TileOp, scaler: Extent) -> Option<f32> {
         let garbage = self.factor(Input::first_of(&scaler)).marks.all();
         let contents = self.areas.area(scaler.area).get(scaler.first);
-        let (is_known, values) = self.elements_of(scaler.area, contents, true)?;
-        let wrong = Mask::of(&values, |value| *value != 1.0) & Rule::of(op).second_operand() & is_known & !garbage;
+        let weights = Rule::of(op).second_operand() & !garbage;
+        let Some((is_known, values)) = self.elements_of(scaler.area, contents, true) else {
+            self.math.skipped.scaler = true;
+            return None;
+        };
+        self.math.skipped.scaler |= !(weights & !is_known).is_empty();
+        let wrong = Mask::of(&values, |value| *value != 1.0) & weights & is_known;
         let (row, column) = wrong.first()?;
         Some(values[tile_index(row, column) as usize])
     }
@@ -46,6 +51,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     }
 
     fn check_finite_input(&mut self, input: Input, read: Mask) {
+        self.math.skipped.non_finite |= !self.section.has_data();
         let subject = match input {
             Input::Page { area, cell } => self.operand(area, cell).map(Subject::FiniteTile),
             Input::Slot(slot) => Some(Subject::FiniteSlot(slot as usize)),
@@ -60,6 +66,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     #[inline(always)]
     pub fn check_sum(&mut self, slot: u32, settings: &Settings) {
         if self.section.arch == Arch::Wormhole && self.section.is_wide && !settings.allow_dst_fault {
+            self.math.skipped.dst_fault |= !self.section.has_data();
             self.check_slot(Subject::Fault(slot as usize), slot);
         }
         if settings.refuse_non_finite {

@@ -11,6 +11,7 @@ use tt_tile_math::{Settings, Unit};
 
 use super::Areas;
 use super::contents::Contents;
+use crate::engine::SkippedChecks;
 use crate::engine::address::{AreaId, Extent};
 use crate::engine::setup::Start;
 use crate::garbage::{Site, SlotMarks};
@@ -26,11 +27,13 @@ pub(in crate::engine) struct TileMath<'p> {
     recycled: RecycledPages,
     /// How many checks of arithmetic have been recorded.
     checks: u64,
+    /// The checks that could not be, for lack of data.
+    pub skipped: SkippedChecks,
 }
 
 impl<'p> TileMath<'p> {
     pub fn new(pool: MathPool<'p>, recycled: RecycledPages) -> Self {
-        Self { pool, recycled, checks: 0 }
+        Self { pool, recycled, checks: 0, skipped: SkippedChecks::default() }
     }
 }
 

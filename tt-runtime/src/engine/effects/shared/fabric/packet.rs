@@ -123,6 +123,7 @@ fn chunks<'p>(turn: &Turn<'_, 'p>, world: &World<'p>, source: &Place, to: &[Far<
             _ => resolver.far(far)?,
         };
         if moves_anything(turn, &from, &to, false)? {
+            check_aligned(turn, &from)?;
             chunks.push(Chunk { from, to });
         }
     }
@@ -136,6 +137,22 @@ fn chunks<'p>(turn: &Turn<'_, 'p>, world: &World<'p>, source: &Place, to: &[Far<
         );
     }
     Ok(chunks)
+}
+
+/// A payload passes through the routers' slots, and starts at an aligned address in each.
+fn check_aligned(turn: &Turn<'_, '_>, from: &Place) -> Flow {
+    let alignment = u64::from(turn.setup.spec.l1_alignment);
+    let offset = from.address % alignment;
+    if offset == 0 {
+        return Ok(());
+    }
+    fail(
+        Code::Misaligned,
+        format!(
+            "a packet's payload must start at a multiple of {alignment} bytes, and this one starts {offset} past one"
+        ),
+        "send the part from the multiple before it",
+    )
 }
 
 fn find_increment<'p>(turn: &Turn<'_, 'p>, world: &World<'p>, increment: &ir::Increment<Reg>) -> Flow<Increment> {
