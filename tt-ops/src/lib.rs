@@ -17,7 +17,7 @@
 //! ```
 //!
 //! Arithmetic takes `bf16`, `f32`, `bfp8` and `bfp4` in any layout and placement, accumulates in 32 bits, and gives
-//! tiles. Operations that only move elements take every format and keep the layout. [`Conv2d`] and
+//! tiles. Operations that only move elements take every format and keep the layout. Convolutions, pools and
 //! [`embedding`](Tensor::embedding) are the exceptions: they give rows. A result with the shape of its first operand is
 //! placed like it; any other is interleaved in the same memory.
 
@@ -25,6 +25,7 @@ mod activation;
 mod attention;
 mod binary;
 mod cache;
+mod channel_norm;
 mod context;
 mod conv;
 mod convert;
@@ -39,26 +40,30 @@ mod linear;
 mod matmul;
 mod mesh;
 mod movement;
+mod multicast;
 mod nan;
 mod operators;
 mod plan;
 mod profile;
 mod rank;
 mod reduce;
+mod resample;
 mod rotary;
 mod rows;
 mod shared;
 mod storage;
+mod summation;
 mod tensor;
 mod unary;
 mod view;
+mod window;
 
 pub use activation::Activation;
 pub use attention::Attention;
 pub use binary::Binary;
 pub use cache::{KvCache, Positions};
 pub use context::{Context, Precision};
-pub use conv::Conv2d;
+pub use conv::{Conv1d, Conv2d};
 pub use files::SafeTensors;
 pub use host::Element;
 pub use linear::Linear;
@@ -67,6 +72,7 @@ pub use mesh::{Collective, Distribution, Mesh, MeshTensor};
 pub use plan::{Plan, RankedPlan, Sharing};
 pub use profile::{LabelGuard, LaunchTime, OperationTime, Profile};
 pub use rank::Sampling;
+pub use resample::{Interpolation, Pool2d};
 pub use rotary::Rotation;
 pub use storage::{Layout, Storage};
 pub use tensor::Tensor;

@@ -7,6 +7,8 @@ mod bench;
 mod calibrate;
 mod command;
 mod conformance;
+#[cfg(feature = "all-tasks")]
+mod convolutions;
 mod examples;
 #[cfg(feature = "all-tasks")]
 mod live;
@@ -61,9 +63,12 @@ fn run(task: Task) -> Result {
         Task::Ttsim(cli) => ttsim::run(&cli),
         #[cfg(feature = "all-tasks")]
         Task::Ttnn(cli) => ttnn::run(&cli),
+        #[cfg(feature = "all-tasks")]
+        Task::Convolutions { layers_only } => convolutions::run(layers_only),
         #[cfg(not(feature = "all-tasks"))]
         Task::Mutants(_)
         | Task::Planner { .. }
+        | Task::Convolutions { .. }
         | Task::ExportOperations { .. }
         | Task::ExportSuite { .. }
         | Task::Ttnn(_)

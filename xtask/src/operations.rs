@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tt_export::Export;
 use tt_ops::DataFormat::{Bf16, Bfp8, U32};
 use tt_ops::{Activation, Attention, Board, Context, Conv2d, Cores, Layout, Matmul, Plan, Result, Sharding, Sharing};
+use tt_ops::{Conv1d, Interpolation, Pool2d, Storage, Tensor, Unary};
 use tt_ops::{DataFormat, DramSharding, KvCache, Linear, Positions, Rotation};
-use tt_ops::{Storage, Tensor, Unary};
 use tt_runtime::Device;
 
 use crate::examples::Wanted;
@@ -21,6 +21,15 @@ pub const CASES: &[(&str, Case)] = &[
     ("matmul", |on| {
         let plan = Plan::new(Sharing::Both, [2, 2]).with_block([2, 1, 2]).with_sub_block([2, 2]);
         Matmul::new(&random(on, &[2, 70, 90])?, &random(on, &[2, 90, 100])?).plan(plan).run()
+    }),
+    ("matmul_in_parts", |on| {
+        let plan = Plan::new(Sharing::None, [2, 1]).with_block([1, 2, 2]).with_sub_block([1, 2]).with_parts(3);
+        Matmul::new(&random(on, &[40, 270])?, &random(on, &[270, 50])?).bias(&random(on, &[50])?).plan(plan).run()
+    }),
+    ("matmul_in_bf16", |on| {
+        let plan = Plan::new(Sharing::Right, [2, 1]).with_block([2, 3, 4]).with_sub_block([2, 4]);
+        let (a, b) = (random(on, &[100, 288])?, stored(on, &[2, 288, 64], Bfp8.into())?);
+        Matmul::new(&a, &b).activation(Activation::Relu).sum_in_bf16().plan(plan).run()
     }),
     ("linear", |on| {
         random(on, &[40, 50])?.linear(&random(on, &[70, 50])?, Some(&random(on, &[70])?), Some(Activation::Gelu))
@@ -56,6 +65,23 @@ pub const CASES: &[(&str, Case)] = &[
         let layer = Conv2d::new(&random(on, &[48, 16, 3, 3])?)?.bias(&random(on, &[48])?).padding([1, 1]);
         layer.activation(Activation::Relu).run(&stored(on, &[1, 8, 10, 16], sharded)?)
     }),
+    ("depthwise_conv2d", |on| {
+        let images = stored(on, &[1, 6, 7, 40], Storage::new(Bf16).row_major())?;
+        let layer = Conv2d::grouped(&random(on, &[40, 1, 3, 3])?, 40)?.padding([1, 1]).sum_in_bf16();
+        layer.run_with_residual(&images, &images)
+    }),
+    ("conv1d", |on| {
+        let sequences = stored(on, &[2, 70, 40], Storage::new(Bf16).row_major())?;
+        let residual = stored(on, &[2, 35, 24], Storage::new(Bf16).row_major())?;
+        Conv1d::new(&random(on, &[24, 40, 2])?)?.stride(2).run_with_residual(&sequences, &residual)
+    }),
+    ("max_pool2d", |on| Pool2d::new([3, 3]).stride([2, 2]).padding([1, 1]).max(&images(on)?)),
+    ("avg_pool2d", |on| images(on)?.global_avg_pool2d()),
+    ("upsample", |on| images(on)?.upsample([5, 9], Interpolation::Bilinear)),
+    ("batch_norm", |on| {
+        let variance = Tensor::from_slice(on, &[0.3; 50], [50], Bf16)?;
+        random(on, &[40, 50])?.batch_norm(-1, &random(on, &[50])?, &variance, None, None, 1e-5)
+    }),
     ("embedding", |on| {
         let ids: Vec<u32> = (0..40).map(|index| index * 7 % 30).collect();
         let ids = Tensor::from_slice(on, &ids, [40], Storage::new(U32).row_major())?;
@@ -87,6 +113,10 @@ fn decode(context: &Context, format: DataFormat, position: usize) -> Result<Tens
 
 pub fn random(context: &Context, shape: &[usize]) -> Result<Tensor> {
     stored(context, shape, Bf16.into())
+}
+
+fn images(context: &Context) -> Result<Tensor> {
+    stored(context, &[1, 5, 6, 20], Storage::new(Bf16).row_major())
 }
 
 pub fn stored(context: &Context, shape: &[usize], storage: Storage) -> Result<Tensor> {

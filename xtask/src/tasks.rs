@@ -62,6 +62,12 @@ pub enum Task {
     },
 
     Ttnn(Ttnn),
+    /// Predicts the time of some hard convolutions, and of ResNet-18
+    Convolutions {
+        /// Leave out ResNet-18
+        #[arg(long)]
+        layers_only: bool,
+    },
     Mutants(Mutants),
     Ttsim(Ttsim),
 

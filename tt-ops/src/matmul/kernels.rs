@@ -1,43 +1,47 @@
 //! The kernels of every matmul plan.
 //!
-//! The result is cut into blocks, which are dealt to `lanes` of cores down and across it. The cores of a group need
-//! the same blocks of an operand at the same time, so one of them reads those and multicasts them. A core whose block
-//! lies past the result's edge still takes part, with no rows or no columns.
+//! The result's rows and columns are cut into even shares for the `lanes` of cores down and across it, as shards are. A
+//! core works through its share in *rounds* of one block. The cores of a group need the same blocks of an operand at
+//! the same time, so one of them reads those and multicasts them. A core whose block lies past the result's edge still
+//! takes part, with no rows or no columns. A block that the next round needs too stays in L1.
+//!
+//! `size` is that of one product. Its columns may span several matrices of the right operand and of the result, which
+//! are then `folded` side by side. Its inner length may be cut into parts, each of which counts as a product of the
+//! batch, with a result of its own.
 
 #[tt_kernel::program(buffers(
     left = 2 * block.0 * block.1,
     right = 2 * block.1 * block.2,
-    partials = if size.1 > if stepwise { 1 } else { block.1 } { block.0 * block.2 } else { 1 },
-    biases = if bias.is_some() { block.2 } else { 0 },
+    partials = if part.0 > run { block.0 * block.2 } else { 1 },
+    biases = if bias.is_some() { 2 * block.2 } else { 0 },
     zeros = u32::from(bias.is_some()),
-    output = 2 * sub_block.0 * sub_block.1
-), args(shares: (bool, bool)), tensors(
+    output = backlog * sub_block.0 * sub_block.1
+), args(shares: (bool, bool), backlog: u32, folded: u32), tensors(
     lanes.0 * lanes.1 > 0 && lanes.0 * lanes.1 <= launch.len(),
-    size.1 == a.page_columns() && size.2 == y.page_columns() && size.0.is_multiple_of(a.shape().1.div_ceil(32)),
-    size.0 > 0 && y.shape().1 == a.shape().1 && y.page_rows().is_multiple_of(size.0),
+    sub_block.0 * sub_block.1 <= 8,
+    size.1 == a.page_columns() && size.0.is_multiple_of(a.shape().1.div_ceil(32)),
+    folded > 0 && size.2 == folded * y.page_columns(),
+    size.0 > 0 && y.shape().1 == a.shape().1 && y.page_rows().is_multiple_of(size.0 * folded),
     b.shape().1 == if TRANSPOSED { y.shape().2 } else { a.shape().2 },
     b.shape().2 == if TRANSPOSED { a.shape().2 } else { y.shape().2 },
-    b_strides == if TRANSPOSED { (1, size.1) } else { (size.2, 1) },
-    a.page_rows() >= matrices[0].end() * size.0 && b.shape().0 >= matrices[1].end(),
+    b_strides == if TRANSPOSED { (1, size.1) } else { (y.page_columns(), 1) },
+    width == y.page_columns(),
+    a.page_rows() >= matrices[0].end() * size.0 && b.shape().0 >= matrices[1].end() * folded,
     bias.is_none_or(|bias| bias.shape() == (1, 1, y.shape().2)),
-    batches.end * size.0 <= y.page_rows()
+    batches.end * size.0 * folded <= y.page_rows()
 ))]
 #[requires(lane == lane_of(core, launch, lanes), groups == groups_of(core, launch, shares))]
-#[requires(sub_block.0 * sub_block.1 <= 4, sub_block.0 > 0, sub_block.1 > 0, block.0 > 0, block.1 > 0, block.2 > 0)]
-#[requires(size.1 > 0)]
+#[requires(sub_block.0 > 0, sub_block.1 > 0, block.0 > 0, block.1 > 0, block.2 > 0)]
+#[requires(size.1 > 0, part.0 > 0, part.1 > 0, run > 0, run <= block.1, backlog > 0)]
 pub(crate) mod matmul {
     use tt_kernel::prelude::*;
 
-    use crate::activation::{Activation, activate};
-    use crate::helpers::{drain, fetch, in_last_tile, pop_if_some, push_zeros};
+    use crate::activation::Activation;
+    use crate::helpers::{drain, in_last_tile, pop_if_some, push_zeros};
+    use crate::multicast::Group;
     use crate::shared::Sink;
+    use crate::summation::{pack_activated, pack_run};
     use crate::view::Walk;
-
-    /// How many blocks of each matrix a core takes. The planner counts with it too.
-    #[device]
-    pub fn rounds(size: (u32, u32, u32), block: (u32, u32, u32), lanes: (u32, u32)) -> u32 {
-        size.0.div_ceil(block.0 * lanes.0) * size.2.div_ceil(block.2 * lanes.1)
-    }
 
     /// Which of the `lanes` down and across the result a core of `grid` works in.
     #[device]
@@ -71,56 +75,57 @@ pub(crate) mod matmul {
         #[per_core]
         batches: Span,
         size: (u32, u32, u32),
+        /// The columns of one matrix of the result.
+        width: u32,
+        /// The inner length of a part, and how many products of the batch there are for each part.
+        part: (u32, u32),
         block: (u32, u32, u32),
         sub_block: (u32, u32),
+        run: u32,
         lanes: (u32, u32),
         #[per_core]
         lane: (u32, u32),
-        stepwise: bool,
         activation: Option<Activation>,
+    }
+
+    /// Block number `index` of a lane's share of `len` tiles.
+    #[device]
+    fn block_of(len: u32, lanes: u32, lane: u32, block: u32, index: u32) -> Span {
+        let share = len.div_ceil(lanes);
+        let start = lane * share + index * block;
+        Span::new(start, (start + block).min((lane + 1) * share).min(len))
     }
 
     #[device]
     impl Product {
+        fn rounds_across(&self) -> u32 {
+            self.size.2.div_ceil(self.block.2 * self.lanes.1)
+        }
+
+        fn rounds(&self) -> u32 {
+            self.size.0.div_ceil(self.block.0 * self.lanes.0) * self.rounds_across()
+        }
+
         /// The rows and columns of tiles in this core's block of a round.
         fn extent(&self, round: u32) -> (Span, Span) {
             let Self { size, block, lanes, lane, .. } = self;
-            let across = size.2.div_ceil(block.2 * lanes.1);
-            let row = (round / across * lanes.0 + lane.0) * block.0;
-            let column = (round % across * lanes.1 + lane.1) * block.2;
-            (Span::new(row, size.0.min(row + block.0)), Span::new(column, size.2.min(column + block.2)))
-        }
-    }
-
-    /// The cores that share an operand's blocks, the one that reads them, and their handshake.
-    #[device]
-    struct Group {
-        cores: Cores,
-        reader: Core,
-        ready: Semaphore,
-        sent: Semaphore,
-    }
-
-    #[device]
-    impl Group {
-        /// Tells the reader that this core has room.
-        fn ask(&self, noc: Noc0) {
-            self.sent.set(0);
-            noc.increment(self.ready, noc.locate(self.reader), 1);
+            let across = self.rounds_across();
+            let rows = block_of(size.0, lanes.0, lane.0, block.0, round / across);
+            (rows, block_of(size.2, lanes.1, lane.1, block.2, round % across))
         }
 
-        /// Sends tiles to the rest of the group, once they all have room.
-        fn send<F: Format>(&self, noc: Noc0, tiles: &Back<[F]>) {
-            let cores = noc.cover(self.cores);
-            if cores.others() > 0 {
-                self.ready.wait_eq(cores.others());
-                self.ready.set(0);
-                if !tiles.is_empty() {
-                    noc.multicast_linked(tiles, cores);
-                }
-                noc.multicast_set(self.sent, cores, 1);
-                noc.flush();
-            }
+        /// The inner tiles that a product of the batch sums.
+        fn inner(&self, batch: u32) -> Span {
+            let start = batch / self.part.1 % self.size.1.div_ceil(self.part.0) * self.part.0;
+            Span::new(start, self.size.1.min(start + self.part.0))
+        }
+
+        /// Whether a round needs other blocks than the one before it: of the left operand, the right one and the bias.
+        fn loads(&self, round: u32) -> (bool, bool, bool) {
+            let across = self.rounds_across();
+            let is_cut = self.part.0 > self.block.1;
+            let has_new_columns = across > 1 || round.is_multiple_of(self.rounds());
+            (is_cut || round.is_multiple_of(across), is_cut || has_new_columns, has_new_columns)
         }
     }
 
@@ -136,6 +141,13 @@ pub(crate) mod matmul {
         b_strides: (u32, u32),
     }
 
+    /// Where the left operand's block keeps a tile. The tiles of one run lie together, row by row.
+    #[device]
+    fn place_in_runs(row: u32, column: u32, (rows, depth): (u32, u32), run: u32) -> u32 {
+        let start = column / run * run;
+        start * rows + row * run.min(depth - start) + column - start
+    }
+
     #[reader]
     fn read<A: Plain<Value = f32>, B: Format, D: Format>(
         noc: Noc0,
@@ -146,7 +158,7 @@ pub(crate) mod matmul {
         ready: [Semaphore; 2],
         sent: [Semaphore; 2],
     ) {
-        let Product { size, block, lanes, stepwise, .. } = product;
+        let Product { size, width, block, run, .. } = product;
         let a_group = Group { cores: groups[0].0, reader: groups[0].1, ready: ready[0], sent: sent[0] };
         let b_group = Group { cores: groups[1].0, reader: groups[1].1, ready: ready[1], sent: sent[1] };
         let reads_a = noc.here() == a_group.reader;
@@ -154,56 +166,75 @@ pub(crate) mod matmul {
         for batch in product.batches {
             let a_first = matrices[0].position(batch) * size.0 * size.1;
             let b_first = matrices[1].position(batch) * size.1 * size.2;
-            for round in 0..rounds(size, block, lanes) {
+            let inner = product.inner(batch);
+            for round in 0..product.rounds() {
                 let (rows, columns) = product.extent(round);
-                for first in Span::new(0, size.1).step_by(block.1) {
-                    let depth = (size.1 - first).min(block.1);
-                    let mut a_tiles = from.left.reserve(block.0 * block.1);
-                    let mut b_tiles = from.right.reserve(block.1 * block.2);
-                    // The tiles of one product lie together: a column at a time if it is `stepwise`.
-                    let (down, across) = if stepwise { (1, rows.len()) } else { (depth, 1) };
-                    if reads_a {
-                        for i in 0..rows.len() * depth {
-                            let page = a_first + (rows.start + i / depth) * size.1 + first + i % depth;
-                            noc.read(from.a.page(page), &mut a_tiles[i / depth * down + i % depth * across]);
-                        }
-                    } else {
+                let (loads_a, loads_b, loads_bias) = product.loads(round);
+                for first in inner.step_by(block.1) {
+                    let depth = (inner.end - first).min(block.1);
+                    let mut a_tiles = from.left.reserve(u32::from(loads_a) * block.0 * block.1);
+                    let mut b_tiles = from.right.reserve(u32::from(loads_b) * block.1 * block.2);
+                    let biases = from.biases.as_mut().filter(|_| loads_bias && first == inner.start);
+                    let mut bias_tiles = biases.map(|biases| biases.reserve(block.2));
+                    if loads_a && !reads_a {
                         a_group.ask(noc);
                     }
-                    if reads_b {
-                        for i in 0..depth * columns.len() {
-                            let (row, column) = (first + i / columns.len(), columns.start + i % columns.len());
-                            let page = b_first + row * from.b_strides.0 + column * from.b_strides.1;
-                            noc.read(from.b.page(page), &mut b_tiles[i]);
-                        }
-                    } else {
+                    if loads_b && !reads_b {
                         b_group.ask(noc);
                     }
-                    if first == 0
-                        && let (Some(bias), Some(biases)) = (from.bias, &mut from.biases)
-                    {
-                        fetch(noc, bias, columns.start, columns.len(), biases.reserve(block.2)).push();
-                    } else {
-                        noc.read_barrier();
-                    }
-
-                    if reads_a {
-                        // To the matrix unit zero times anything is zero, so the padding of `b` can stay.
-                        if first + depth == size.1 {
-                            for row in 0..rows.len() {
-                                let tile = &mut a_tiles[row * down + (depth - 1) * across];
-                                fill_padding(noc, tile, (32, in_last_tile(from.a.shape().2)), 0.0);
+                    if loads_a && reads_a {
+                        for start in Span::new(0, depth).step_by(run) {
+                            let len = run.min(depth - start);
+                            let (page, place) = (a_first + rows.start * size.1 + first + start, start * rows.len());
+                            for i in 0..rows.len() * len {
+                                noc.read(from.a.page(page + i / len * size.1 + i % len), &mut a_tiles[place + i]);
                             }
                         }
+                    }
+                    if loads_b && reads_b {
+                        for row in 0..depth {
+                            let (page, place) = (b_first + (first + row) * from.b_strides.0, row * columns.len());
+                            for column in columns {
+                                let offset = column / width * width * size.1 + column % width * from.b_strides.1;
+                                noc.read(from.b.page(page + offset), &mut b_tiles[place + column - columns.start]);
+                            }
+                        }
+                        if let (Some(bias), Some(tiles)) = (from.bias, &mut bias_tiles) {
+                            for column in columns {
+                                noc.read(bias.page(column % width), &mut tiles[column - columns.start]);
+                            }
+                        }
+                    }
+                    noc.read_barrier();
+
+                    if loads_a && reads_a {
+                        // To the matrix unit zero times anything is zero, so the padding of `b` can stay.
+                        let filled = in_last_tile(from.a.shape().2);
+                        if first + depth == size.1 && filled < 32 {
+                            for row in 0..rows.len() {
+                                let place = place_in_runs(row, depth - 1, (rows.len(), depth), run);
+                                fill_padding(noc, &mut a_tiles[place], (32, filled), 0.0);
+                            }
+                        }
+                        a_group.wait_for_room(noc);
                         a_group.send(noc, &a_tiles[..rows.len() * depth]);
+                        a_group.announce(noc);
                     }
-                    if reads_b {
+                    if loads_b && reads_b {
+                        b_group.wait_for_room(noc);
                         b_group.send(noc, &b_tiles[..depth * columns.len()]);
-                    } else {
-                        b_group.sent.wait_eq(1);
+                        if let Some(tiles) = &bias_tiles {
+                            b_group.send(noc, &tiles[..columns.len()]);
+                        }
+                        b_group.announce(noc);
+                    } else if loads_b {
+                        b_group.receive();
                     }
-                    if !reads_a {
-                        a_group.sent.wait_eq(1);
+                    if loads_a && !reads_a {
+                        a_group.receive();
+                    }
+                    if let Some(tiles) = bias_tiles {
+                        tiles.push();
                     }
                     a_tiles.push();
                     b_tiles.push();
@@ -214,11 +245,10 @@ pub(crate) mod matmul {
         noc.atomic_barrier();
     }
 
-    /// DST sums a run along the inner dimension: a block, or one tile if it is `stepwise`. The packer sums all runs but
-    /// the last in `partials`, and the last starts from that sum.
+    /// Sums in runs, as [`crate::summation`] explains.
     #[compute]
-    fn multiply<A: Plain<Value = f32>, B: Format, D: Format, Y: Format, const TRANSPOSED: bool>(
-        mut regs: DstRegs<Acc32>,
+    fn multiply<A: Plain<Value = f32>, B: Format, D: Format, Y: Format, S: Accumulator, const TRANSPOSED: bool>(
+        mut regs: DstRegs<S>,
         product: Product,
         mut left: Consumer<A>,
         mut right: Consumer<B>,
@@ -227,105 +257,111 @@ pub(crate) mod matmul {
         mut partials: Local<F32>,
         mut output: Producer<Y>,
     ) {
-        let Product { batches, size, block, sub_block, lanes, stepwise, activation, .. } = product;
+        let Product { batches, part, block, sub_block, run, activation, .. } = product;
         let zero = zeros.as_mut().map(|zeros| zeros.wait(1));
-        let run = if stepwise { 1 } else { block.1 };
-        let kept = if run < size.1 { block.0 * block.2 } else { 0 };
-        for _ in batches {
-            for round in 0..rounds(size, block, lanes) {
+        let kept = if part.0 > run { block.0 * block.2 } else { 0 };
+        let (mut a_tiles, mut b_tiles) = (left.wait(0), right.wait(0));
+        let mut bias_tiles = biases.as_mut().map(|biases| biases.wait(0));
+        for batch in batches {
+            let inner = product.inner(batch).len();
+            for round in 0..product.rounds() {
                 let (rows, columns) = product.extent(round);
+                let (replaces_a, replaces_b, replaces_bias) = product.loads(round + 1);
                 let (mut running, mut earlier) = (partials.producer.reserve(kept), partials.consumer.wait(0));
-                let (mut a_tiles, mut b_tiles) = (left.wait(0), right.wait(0));
-                for first in Span::new(0, size.1).step_by(run) {
-                    let (depth, offset) = ((size.1 - first).min(run), first % block.1);
-                    let last = first + depth == size.1;
-                    if last {
-                        running.push_first(kept);
-                        earlier.grow_to(kept);
-                    }
-                    let bias_tiles = biases.as_mut().filter(|_| first == 0).map(|biases| biases.wait(block.2));
+                if let Some(tiles) = &mut bias_tiles {
+                    tiles.grow_to(block.2);
+                }
+                for start in Span::new(0, inner).step_by(block.1) {
+                    let block_depth = (inner - start).min(block.1);
                     a_tiles.grow_to(block.0 * block.1);
                     b_tiles.grow_to(block.1 * block.2);
-                    for row in Span::new(0, rows.len()).step_by(sub_block.0) {
-                        for column in Span::new(0, columns.len()).step_by(sub_block.1) {
-                            let height = (rows.len() - row).min(sub_block.0);
-                            let width = (columns.len() - column).min(sub_block.1);
-                            let corner = row * block.2 + column;
-                            let dst = regs.acquire();
-                            if let Some(bias_tiles) = &bias_tiles
-                                && let Some(zero) = &zero
-                            {
-                                for i in 0..height * width {
-                                    dst[i].add_bcast_row(&zero[0], &bias_tiles[column + i % width]);
-                                }
-                            } else if last && first > 0 {
-                                for i in 0..height * width {
-                                    dst[i].copy(&earlier[corner + i / width * block.2 + i % width]);
-                                }
-                            }
-                            let a_part = &a_tiles[offset * rows.len() + row * depth..];
-                            let b_part = &b_tiles[offset * columns.len() + column..];
-                            let shape =
-                                MatmulBlock { rows: height, inner: depth, columns: width, b_stride: columns.len() };
-                            if TRANSPOSED {
-                                dst.matmul_block_transposed(a_part, b_part, shape);
-                            } else {
-                                dst.matmul_block(a_part, b_part, shape);
-                            }
-                            if last {
-                                activate(&dst, height * width, activation);
-                            }
-                            let dst = dst.commit();
-                            if last {
-                                let mut tiles = output.reserve(sub_block.0 * sub_block.1);
-                                for i in 0..height * width {
-                                    dst[i].pack(&mut tiles[i]);
-                                }
-                                tiles.push();
-                            } else {
-                                for i in 0..height * width {
-                                    let partial = &mut running[corner + i / width * block.2 + i % width];
-                                    if first == 0 {
-                                        dst[i].pack(partial);
-                                    } else {
-                                        dst[i].pack_add(partial);
+                    for offset in Span::new(0, block_depth).step_by(run) {
+                        let depth = (block_depth - offset).min(run);
+                        let first = start + offset == 0;
+                        let last = start + offset + depth == inner;
+                        if last {
+                            running.push_first(kept);
+                            earlier.grow_to(kept);
+                        }
+                        for row in Span::new(0, rows.len()).step_by(sub_block.0) {
+                            for column in Span::new(0, columns.len()).step_by(sub_block.1) {
+                                let height = (rows.len() - row).min(sub_block.0);
+                                let width = (columns.len() - column).min(sub_block.1);
+                                let corner = row * block.2 + column;
+                                let dst = regs.acquire();
+                                if first {
+                                    if let (Some(bias_tiles), Some(zero)) = (&bias_tiles, &zero) {
+                                        for i in 0..height * width {
+                                            dst[i].add_bcast_row(&zero[0], &bias_tiles[column + i % width]);
+                                        }
+                                    }
+                                } else if last {
+                                    for i in 0..height * width {
+                                        dst[i].copy(&earlier[corner + i / width * block.2 + i % width]);
                                     }
                                 }
+                                let a_part = &a_tiles[offset * rows.len() + row * depth..];
+                                let b_part = &b_tiles[offset * columns.len() + column..];
+                                let shape =
+                                    MatmulBlock { rows: height, inner: depth, columns: width, b_stride: columns.len() };
+                                if TRANSPOSED {
+                                    dst.matmul_block_transposed(a_part, b_part, shape);
+                                } else {
+                                    dst.matmul_block(a_part, b_part, shape);
+                                }
+                                if last {
+                                    let mut tiles = output.reserve(sub_block.0 * sub_block.1);
+                                    pack_activated(dst, height * width, activation, &mut tiles[..]);
+                                    tiles.push();
+                                } else {
+                                    let dst = dst.commit();
+                                    for i in 0..height * width {
+                                        pack_run(
+                                            &dst,
+                                            i,
+                                            &mut running[corner + i / width * block.2 + i % width],
+                                            first,
+                                        );
+                                    }
+                                    dst.release();
+                                }
                             }
-                            dst.release();
                         }
                     }
-                    pop_if_some(bias_tiles);
-                    if last || offset + depth == block.1 {
-                        a_tiles.pop_first(block.0 * block.1);
-                        b_tiles.pop_first(block.1 * block.2);
-                    }
+                    a_tiles.pop_first(u32::from(replaces_a) * block.0 * block.1);
+                    b_tiles.pop_first(u32::from(replaces_b) * block.1 * block.2);
                 }
-                a_tiles.pop();
-                b_tiles.pop();
+                if let Some(tiles) = &mut bias_tiles {
+                    tiles.pop_first(u32::from(replaces_bias) * block.2);
+                }
                 running.push();
                 earlier.pop();
             }
         }
+        a_tiles.pop();
+        b_tiles.pop();
+        pop_if_some(bias_tiles);
         pop_if_some(zero);
     }
 
     #[writer]
     fn write<Y: Format>(Sink { noc, y, mut output }: Sink<Y>, product: Product, zeros: Option<Producer<Bf16>>) {
-        let Product { batches, size, block, sub_block, lanes, .. } = product;
+        let Product { batches, size, width, sub_block, .. } = product;
         if let Some(mut zeros) = zeros {
             push_zeros(noc, &mut zeros);
         }
         for batch in batches {
-            for round in 0..rounds(size, block, lanes) {
+            for round in 0..product.rounds() {
                 let (rows, columns) = product.extent(round);
-                for row in rows.step_by(sub_block.0) {
-                    for column in columns.step_by(sub_block.1) {
-                        let height = (rows.end - row).min(sub_block.0);
-                        let width = (columns.end - column).min(sub_block.1);
+                for top in rows.step_by(sub_block.0) {
+                    for leftmost in columns.step_by(sub_block.1) {
+                        let height = (rows.end - top).min(sub_block.0);
+                        let len = (columns.end - leftmost).min(sub_block.1);
+                        let corner = batch * size.0 * size.2 + top * width;
                         drain(noc, output.wait(sub_block.0 * sub_block.1), |tiles| {
-                            for i in 0..height * width {
-                                let page = (batch * size.0 + row + i / width) * size.2 + column + i % width;
+                            for i in 0..height * len {
+                                let column = leftmost + i % len;
+                                let page = corner + (column / width * size.0 + i / len) * width + column % width;
                                 noc.write(&tiles[i], y.page(page));
                             }
                         });

@@ -2,20 +2,15 @@
 
 mod kernels;
 mod narrow;
+mod operands;
+mod parts;
 
-use std::sync::Arc;
+use tt_kernel::Fidelity;
+use tt_runtime::{DataFormat, Placement, Result};
 
-use tt_kernel::{Fidelity, Launch, PerCore};
-use tt_runtime::__private::predict_cycles;
-use tt_runtime::{DataFormat, Result};
-
-pub(crate) use self::kernels::matmul::rounds;
-use self::kernels::matmul::{self, groups_of, lane_of};
-use crate::error::{bad_shape, word};
-use crate::plan::{self, Plan, Problem, RankedPlan};
-use crate::storage::{Tiles, optional_tiles};
-use crate::tensor::check_arithmetic;
-use crate::view::{View, Walk, batch_shape, broadcast, matrix_size};
+use self::operands::Operands;
+use crate::plan::{Plan, RankedPlan};
+use crate::summation::Summation;
 use crate::{Activation, Tensor, Unary};
 
 impl Tensor {
@@ -60,7 +55,8 @@ pub struct Matmul<'a> {
     activation: Option<Activation>,
     fidelity: Fidelity,
     format: DataFormat,
-    sum_in_dst: bool,
+    placement: Option<Placement>,
+    summation: Option<Summation>,
     split_signs: bool,
     plan: Option<Plan>,
 }
@@ -78,7 +74,8 @@ impl<'a> Matmul<'a> {
             activation: None,
             fidelity,
             format,
-            sum_in_dst: false,
+            placement: None,
+            summation: None,
             split_signs: false,
             plan: None,
         }
@@ -109,13 +106,27 @@ impl<'a> Matmul<'a> {
         Self { format, ..self }
     }
 
+    /// Sets where the result goes. If it is sharded as the left operand is, by height, each core can multiply the rows
+    /// that it holds and keep what it makes of them.
+    pub fn placement(self, placement: impl Into<Placement>) -> Self {
+        Self { placement: Some(placement.into()), ..self }
+    }
+
+    /// Sums 64 to 256 terms at a time in a 16-bit DST, and only those sums in `f32`. That is the fastest way, and never
+    /// meets Wormhole's fault, but it adds an error of nearly 1% of a typical element.
+    ///
+    /// It is the default at `LoFi` on Wormhole, and does nothing if the result is `f32`.
+    pub fn sum_in_bf16(self) -> Self {
+        Self { summation: Some(Summation::Narrow), ..self }
+    }
+
     /// Lets sums run on in DST on Wormhole, as they always do on Blackhole. That is faster, but the chip's fault then
     /// strikes about one element in ten million, and the run fails.
     ///
     /// The fault needs a finely rounded sum that cancels almost to zero. By default each tile product therefore starts
     /// afresh, and the packer adds them up. That leaves only sums that cancel so within 32 terms.
     pub fn sum_in_dst(self) -> Self {
-        Self { sum_in_dst: true, ..self }
+        Self { summation: Some(Summation::Wide), ..self }
     }
 
     /// Multiplies the positive and the negative parts of the operands apart, which takes four products. None of their
@@ -146,10 +157,10 @@ impl<'a> Matmul<'a> {
         if self.split_signs {
             return self.run_by_signs(operands.bias.as_ref());
         }
-        let result = operands.left.result(&operands.shape, self.format, |y| {
-            let plan = self.plan.map_or_else(|| operands.ranking(y).map(|ranking| ranking[0].plan), Ok)?;
-            self.left.context.run_operation("matmul", operands.launch(y, &plan)?)
-        })?;
+        let mut y = operands.unwritten_result()?;
+        let plan = self.plan.map_or_else(|| operands.ranking(&mut y).map(|ranking| ranking[0].plan), Ok)?;
+        operands.launch(&mut y, &plan, |launch| self.left.context.run_operation("matmul", launch))?;
+        let result = Tensor::from_tiles(&self.left.context, y).to_format(self.format)?;
         // The dimension that a vector was given goes again.
         let mut shape = operands.shape.clone();
         if self.left.rank() == 1 {
@@ -165,7 +176,12 @@ impl<'a> Matmul<'a> {
         let parts = |x: &Tensor| -> Result<_> { Ok([x.relu()?, x.unary_chain(&[Unary::Negative, Unary::Relu])?]) };
         let [left_up, left_down] = parts(self.left)?;
         let [right_up, right_down] = parts(self.right)?;
-        let bare = Self { bias: None, activation: None, split_signs: false, ..*self };
+        // A sub-block for a 16-bit DST would not fit the 32-bit one.
+        let plan = self.plan.map(|plan| match plan.sub_block {
+            [rows, columns] if rows.saturating_mul(columns) > Summation::Wide.slots() => plan.with_sub_block([2, 2]),
+            _ => plan,
+        });
+        let bare = Self { bias: None, activation: None, split_signs: false, placement: None, plan, ..*self };
         let plain = bare.format(DataFormat::F32).sum_in_dst();
         let product = |left, right| Matmul { left, right, ..plain }.run();
 
@@ -179,7 +195,8 @@ impl<'a> Matmul<'a> {
         if let Some(activation) = self.activation {
             result = result.unary_chain(&[activation.as_unary()])?;
         }
-        result.to_format(self.format)
+        let result = result.to_format(self.format)?;
+        result.to_placement(self.placement.unwrap_or(result.placement()))
     }
 
     /// The plans that were considered: those that were simulated, fastest first, and then the rest by their estimates.
@@ -191,126 +208,9 @@ impl<'a> Matmul<'a> {
     }
 
     /// The cycles that a run under `plan` takes. It simulates the kernels without their arithmetic, and fails as
-    /// that run would.
+    /// that run would. For a plan in parts, it includes the gap between the two launches.
     pub fn predict(&self, plan: Plan) -> Result<u64> {
         let operands = Operands::new(self)?;
         operands.predict(&mut operands.unwritten_result()?, &plan)
-    }
-}
-
-/// A product whose shapes agree, with its operands in tiles.
-struct Operands<'a> {
-    options: &'a Matmul<'a>,
-    left: Tensor,
-    right: Tensor,
-    bias: Option<Tensor>,
-    transposed: bool,
-    /// The result's, with at least two dimensions.
-    shape: Vec<usize>,
-    batches: u32,
-    /// Each operand's matrix for each of the batch.
-    matrices: [Walk; 2],
-}
-
-impl<'a> Operands<'a> {
-    fn new(options: &'a Matmul<'a>) -> Result<Self> {
-        let Matmul { left, right, .. } = *options;
-        left.check_rank("matmul", &["inner"])?;
-        right.check_rank("matmul", &["inner"])?;
-        check_arithmetic("matmul", options.format)?;
-        let transposed = options.transposed || right.rank() == 1;
-        let ([rows, inner], [first, second]) = (matrix_size(&left.shape), matrix_size(&right.shape));
-        let (right_inner, columns) = if transposed { (second, first) } else { (first, second) };
-        let wrong = |help: String| {
-            let how = if options.transposed { "the transpose of " } else { "" };
-            bad_shape(format!("cannot multiply {:?} by {how}{:?}", left.shape, right.shape), help)
-        };
-        if inner != right_inner {
-            return wrong(format!("the inner dimensions, {inner} and {right_inner}, must be equal"));
-        }
-        let (left_batch, right_batch) = (batch_shape(&left.shape), batch_shape(&right.shape));
-        let Some(batch) = broadcast(left_batch, right_batch) else {
-            return wrong("each pair of leading dimensions must be equal or hold a 1".into());
-        };
-        // With one matrix on the right, the batch on the left is just more rows.
-        let stacked = right_batch.iter().all(|&side| side == 1);
-        let walk = |own| if stacked { View::of(&[]).walk() } else { View::repeating(own, &batch).walk() };
-        Ok(Self {
-            options,
-            left: left.operand("matmul")?.addressable_if(inner % 32 != 0)?,
-            right: right.operand("matmul")?,
-            bias: options.bias.map(|bias| bias.per_column("matmul", "bias", columns)).transpose()?,
-            transposed,
-            shape: [&batch[..], &[rows, columns]].concat(),
-            batches: if stacked { 1 } else { word(batch.iter().product())? },
-            matrices: [walk(left_batch)?, walk(right_batch)?],
-        })
-    }
-
-    fn unwritten_result(&self) -> Result<Tiles> {
-        self.left.allocate_result(&self.shape, self.options.format)
-    }
-
-    fn problem(&self, y: &Tiles) -> Result<Problem> {
-        let (a, b, context) = (self.left.tiles()?, self.right.tiles()?, self.left.context());
-        let chip = context.device().chip();
-        Ok(Problem {
-            batches: self.batches,
-            size: [y.page_rows() / self.batches, a.page_columns(), y.page_columns()],
-            tensors: [a, b, y].map(|tiles| (tiles.format(), tiles.placement())),
-            ragged: self.left.matrix()?.1 % 32,
-            matrices: self.matrices,
-            bias: self.bias.as_ref().map(|bias| (bias.format(), bias.placement())),
-            activation: self.options.activation,
-            transposed: self.transposed,
-            stepwise: context.long_sums_are_faulty() && !self.options.sum_in_dst,
-            fidelity: self.options.fidelity,
-            arch: chip.arch(),
-            dram_banks: chip.dram_banks(),
-            cores: chip.grid(),
-            l1_budget: plan::l1_budget(context.free_l1()),
-        })
-    }
-
-    fn ranking(&self, y: &mut Tiles) -> Result<Arc<[RankedPlan]>> {
-        let (context, problem) = (self.left.context(), self.problem(y)?);
-        if let Some(ranking) = context.rankings().get(&problem) {
-            return Ok(ranking);
-        }
-        let ranking: Arc<[_]> = plan::rank(&problem, |plan| self.predict(y, plan))?.into();
-        context.rankings().insert(problem, Arc::clone(&ranking));
-        Ok(ranking)
-    }
-
-    fn predict(&self, y: &mut Tiles, plan: &Plan) -> Result<u64> {
-        predict_cycles(self.left.context.device(), &self.launch(y, plan)?.step_limit(u64::MAX))
-    }
-
-    fn launch<'l>(&'l self, y: &'l mut Tiles, plan: &Plan) -> Result<Launch<'l>> {
-        let problem = self.problem(y)?;
-        problem.check(plan)?;
-        let ([_, down, across], grid, size) = (problem.lanes(plan), problem.rectangle(plan), problem.size);
-        let (batches, sharing) = (problem.batches_by_core(plan), plan.sharing);
-        let cores: Vec<_> = batches.iter().map(|(core, _)| *core).collect();
-        let args = matmul::Args {
-            a: self.left.tiles()?,
-            b: self.right.tiles()?,
-            bias: optional_tiles(self.bias.as_ref())?,
-            y,
-            batches: batches.into_iter().collect(),
-            matrices: self.matrices,
-            b_strides: if self.transposed { (1, size[1]) } else { (size[2], 1) },
-            size: size.into(),
-            block: plan.block.into(),
-            sub_block: plan.sub_block.into(),
-            lanes: (down, across),
-            lane: PerCore::from_fn(move |core| lane_of(core, grid, (down, across))),
-            groups: PerCore::from_fn(move |core| groups_of(core, grid, sharing.operands())),
-            shares: sharing.operands(),
-            stepwise: problem.stepwise,
-            activation: self.options.activation,
-        };
-        let launch = if self.transposed { args.on::<true>(cores) } else { args.on::<false>(cores) };
-        Ok(launch.fidelity(self.options.fidelity).refuse_non_finite(true))
     }
 }

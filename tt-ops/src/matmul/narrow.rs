@@ -4,6 +4,7 @@ use tt_runtime::Result;
 
 use super::Matmul;
 use crate::linear::Arithmetic;
+use crate::summation::Summation;
 use crate::view::{batch_shape, matrix_size};
 use crate::{Linear, Storage, Tensor};
 
@@ -14,7 +15,7 @@ impl Matmul<'_> {
     /// The result, if the left operand is a few rows or a batch of such. The shapes must agree.
     pub(super) fn run_narrow(&self) -> Result<Option<Tensor>> {
         let (left, right) = (self.left, self.right);
-        if self.plan.is_some() || self.split_signs || right.rank() != 2 {
+        if self.plan.is_some() || self.placement.is_some() || self.split_signs || right.rank() != 2 {
             return Ok(None);
         }
         let [rows, inner] = matrix_size(left.shape());
@@ -33,7 +34,7 @@ impl Matmul<'_> {
         if let Some(activation) = self.activation {
             layer = layer.activation(activation);
         }
-        let stepwise = left.context.long_sums_are_faulty() && !self.sum_in_dst;
+        let stepwise = left.context.long_sums_are_faulty() && self.summation != Some(Summation::Wide);
         layer.run_narrow(Arithmetic {
             transposed: self.transposed,
             fidelity: self.fidelity,

@@ -1,79 +1,68 @@
 //! A closed form for a plan's time. It only has to be good enough to choose which plans are simulated.
 
-use tt_runtime::__private::Rates;
-use tt_runtime::{Arch, DataFormat};
+use tt_runtime::DataFormat;
 
+use super::costs::{Costs, HANDSHAKE, READ_LATENCY};
 use super::mapping::{Plan, Problem, Sharing};
 
-/// Cycles from a read's issue to its barrier, beside the time on the wire.
-const READ_LATENCY: f64 = 450.0;
-/// Cycles of a multicast's handshake and path reservation.
-const HANDSHAKE: f64 = 300.0;
-/// Cycles that a link loses between two tiles.
-const TILE_GAP: u64 = 3;
-/// The share of a bank's rate that the cores get when they contend for it.
-const BANK_SHARE: f64 = 15.0 / 16.0;
-/// How much longer a pack takes than its bytes do, with its set-up and the share of packs that accumulate.
-const PACK_OVERHEAD: f64 = 1.5;
+/// How many times the rate of DRAM the cores get from each other's L1.
+const L1_SPEEDUP: f64 = 4.0;
 
-/// The timing model's rates, less what a matmul loses of them.
-struct Sustained {
-    /// Bytes a cycle on a link.
-    link: f64,
-    /// Bytes a cycle from a DRAM bank.
-    bank: f64,
-    /// Bytes a cycle that the unpacker reads.
-    unpack: f64,
-    /// Cycles to pack a 32-bit tile.
-    pack: f64,
-    /// Cycles of one phase of a tile product.
-    phase: f64,
-}
-
-impl Sustained {
-    fn of(arch: Arch) -> Self {
-        let rates = Rates::of(arch);
-        let tile = u64::from(DataFormat::Bf16.tile_bytes());
-        let wide_tile = u64::from(DataFormat::F32.tile_bytes());
-        Self {
-            link: (tile / (tile / rates.link + TILE_GAP)) as f64,
-            bank: (rates.bank as f64 / 1000.0 * BANK_SHARE).round(),
-            // The estimate is fitted with the slower unpacker on both chips.
-            unpack: Rates::of(Arch::Wormhole).unpack as f64,
-            pack: (wide_tile / rates.pack) as f64 * PACK_OVERHEAD,
-            phase: rates.matmul_phase as f64,
-        }
-    }
+/// How often one core does each thing.
+struct Counts {
+    /// Blocks of the result.
+    rounds: f64,
+    /// Pairs of blocks that it multiplies for one of those.
+    inner_steps: f64,
+    /// Blocks of each operand that it waits for. A block that the next round needs too stays in L1.
+    loads: [f64; 2],
 }
 
 impl Problem {
-    /// How often a core waits for a pair of blocks.
-    fn steps(&self, plan: &Plan) -> f64 {
+    fn counts(&self, plan: &Plan) -> Counts {
         let [teams, down, across] = self.lanes(plan);
-        let blocks = crate::matmul::rounds(self.size.into(), plan.block.into(), (down, across));
-        [self.batches.div_ceil(teams), blocks, self.size[1].div_ceil(plan.block[1])].map(f64::from).iter().product()
+        let products = f64::from(self.products(plan).div_ceil(teams));
+        let rounds_down = f64::from(self.size[0].div_ceil(down).div_ceil(plan.block[0]));
+        let rounds_across = f64::from(self.size[2].div_ceil(across).div_ceil(plan.block[2]));
+        let inner_steps = f64::from(self.part_depth(plan).div_ceil(plan.block[1]));
+        let rounds = products * rounds_down * rounds_across;
+        let loads = if inner_steps > 1.0 {
+            [rounds * inner_steps; 2]
+        } else {
+            [products * rounds_down, if rounds_across > 1.0 { rounds } else { products }]
+        };
+        Counts { rounds, inner_steps, loads }
     }
 
     /// The tiles of each operand that all cores together read.
     fn tiles_read(&self, plan: &Plan) -> [f64; 2] {
         let ([_, down, across], [m, k, n]) = (self.lanes(plan), self.size);
         let (left_shared, right_shared) = plan.sharing.operands();
-        let left_times = n.div_ceil(plan.block[2] * if left_shared { across } else { 1 });
-        let right_times = m.div_ceil(plan.block[0] * if right_shared { down } else { 1 });
+        let rounds_down = m.div_ceil(down).div_ceil(plan.block[0]);
+        let rounds_across = n.div_ceil(across).div_ceil(plan.block[2]);
+        let whole = plan.block[1] >= self.part_depth(plan);
+        let left_times = if whole { 1 } else { rounds_across } * if left_shared { 1 } else { across };
+        let right_times =
+            if whole && rounds_across == 1 { 1 } else { rounds_down } * if right_shared { 1 } else { down };
         [(m, left_times), (n, right_times)]
             .map(|(side, times)| [self.batches, side, k, times].map(f64::from).iter().product())
     }
 
-    pub(crate) fn estimate(&self, plan: &Plan) -> u64 {
-        let Sustained { link, bank, unpack: unpack_rate, pack: pack_cycles, phase } = Sustained::of(self.arch);
-        let phases = f64::from(self.fidelity as u8);
-        let [left, right, result] = self.tensors.map(|(format, _)| f64::from(format.tile_bytes()));
-        let ([m, k, n], [rows, columns]) = (plan.block.map(f64::from), plan.sub_block.map(f64::from));
-        let (steps, inner_steps) = (self.steps(plan), f64::from(self.size[1].div_ceil(plan.block[1])));
-        let depth = f64::from(self.size[1]) / inner_steps;
+    fn result_tiles(&self) -> f64 {
+        [self.batches, self.size[0], self.size[2]].map(f64::from).iter().product()
+    }
 
-        let load = |k: f64| {
-            let times = [m * k * left / link, k * n * right / link];
+    pub(crate) fn estimate(&self, plan: &Plan) -> u64 {
+        let costs = Costs::new(self.arch, self.dram_banks, self.fidelity);
+        let Counts { rounds, inner_steps, loads } = self.counts(plan);
+        let steps = rounds * inner_steps;
+        let formats = [self.tensors[0].0, self.tensors[1].0, self.written_format(plan)];
+        let [left, right, result] = formats.map(|format| f64::from(format.tile_bytes()));
+        let [m, k, n] = plan.block.map(f64::from);
+        let depth = f64::from(self.part_depth(plan)) / inner_steps;
+
+        let load = |left_depth: f64, right_depth: f64| {
+            let times = [m * left_depth * left / costs.link, right_depth * n * right / costs.link];
             match plan.sharing {
                 Sharing::None => READ_LATENCY + times[0] + times[1],
                 Sharing::Left => READ_LATENCY + HANDSHAKE + 2.0 * times[0] + times[1],
@@ -81,34 +70,52 @@ impl Problem {
                 Sharing::Both => READ_LATENCY + HANDSHAKE + 2.0 * times[0].max(times[1]),
             }
         };
-        let unpack = (m * (n / columns).ceil() * left + n * (m / rows).ceil() * right) * depth / unpack_rate;
-        let pack = m * n * pack_cycles * k / f64::from(self.run(plan));
-        let math = (m * depth * n * phases * phase).max(unpack).max(pack) + m * n * phase / inner_steps;
+        let run = self.run(plan);
+        let adds = run < self.part_depth(plan);
+        let one_run = costs.run([plan.block[0], run, plan.block[2]], plan.sub_block, [formats[0], formats[1]], adds);
+        let reload = if adds { m * n * costs.copy(DataFormat::F32, formats[2]) } else { 0.0 };
+        let math = one_run * depth / f64::from(run) + reload / inner_steps;
 
-        // L1 is taken to serve four times what DRAM does.
-        let rate = |tensor: usize| {
-            f64::from(self.dram_banks) * bank * if self.tensors[tensor].1.is_in_dram() { 1.0 } else { 4.0 }
+        let in_dram = [0, 1, 2].map(|tensor| self.tensors[tensor].1.is_in_dram() && (tensor < 2 || plan.parts == 1));
+        let rate = |tensor: usize| match (in_dram[tensor], self.lies_on_its_cores(tensor, plan)) {
+            (true, _) => costs.dram,
+            (false, false) => costs.dram * L1_SPEEDUP,
+            (false, true) => costs.link * f64::from(self.rectangle(plan).len()),
         };
         let [left_tiles, right_tiles] = self.tiles_read(plan);
-        let reading = (left_tiles * left / rate(0) + right_tiles * right / rate(1)) / steps;
-        let result_tiles: f64 = [self.batches, self.size[0], self.size[2]].map(f64::from).iter().product();
-        let writing = (result_tiles * result / rate(2) * inner_steps / steps).max(m * n * result / link);
+        let reads = left_tiles * left / rate(0) + right_tiles * right / rate(1);
+        let writes = self.result_tiles() * f64::from(plan.parts) * result / rate(2);
+        let writing = (writes / rounds).max(m * n * result / costs.link);
 
-        let first = load(k).max(READ_LATENCY + reading);
-        let steady = load(depth).max(reading).max(math);
-        (first
-            + (steps - inner_steps.recip() * steps) * steady
-            + (steps / inner_steps - 1.0) * steady.max(writing)
-            + math.max(writing)
-            + READ_LATENCY) as u64
+        let first = load(k, k).max(READ_LATENCY + reads / steps);
+        let steady = load(depth * loads[0] / steps, depth * loads[1] / steps).max(reads / steps).max(math);
+        let last = math.max(writing) + READ_LATENCY;
+        let by_cores = first + (steps - rounds) * steady + (rounds - 1.0) * steady.max(writing) + last;
+        let mixing = if rounds > 1.0 && in_dram[2] { costs.turnaround * reads.min(writes) } else { 0.0 };
+        let by_memory = reads + writes + mixing;
+        // Where both limits are near, neither is reached.
+        let fourth_power = |cycles: f64| cycles * cycles * cycles * cycles;
+        (fourth_power(by_cores) + fourth_power(by_memory)).sqrt().sqrt() as u64 + self.adding_parts(plan, &costs) as u64
+    }
+
+    /// The launch that adds up the parts of a split sum.
+    fn adding_parts(&self, plan: &Plan, costs: &Costs) -> f64 {
+        if plan.parts == 1 {
+            return 0.0;
+        }
+        let tiles = (self.result_tiles() / f64::from(self.cores.len())).ceil() * f64::from(plan.parts);
+        costs.launch as f64 + tiles * 2.0 * f64::from(DataFormat::F32.tile_bytes()) / costs.link
     }
 
     /// Roughly how many operations the simulation of a plan takes the host.
     pub(crate) fn simulation_cost(&self, plan: &Plan) -> f64 {
         let cores: u32 = self.lanes(plan).iter().product();
+        let Counts { rounds, inner_steps, .. } = self.counts(plan);
         let [m, k, n] = plan.block.map(f64::from);
         let [left, right] = <[bool; 2]>::from(plan.sharing.operands()).map(f64::from);
-        let per_step = 24.0 + 2.0 * m * n * k / f64::from(self.run(plan)) + (left * m + right * n) * k / 2.0;
-        f64::from(cores) * (100.0 + self.steps(plan) * per_step) + 4.0 * self.tiles_read(plan).iter().sum::<f64>()
+        let runs = k / f64::from(self.run(plan));
+        let per_step = 24.0 + 2.0 * m * n * runs + (left * m + right * n) * k / 2.0;
+        let transfers = self.tiles_read(plan).iter().sum::<f64>() + self.result_tiles() * f64::from(plan.parts);
+        f64::from(cores) * (100.0 + rounds * inner_steps * per_step) + 4.0 * transfers
     }
 }

@@ -1,6 +1,7 @@
 //! The plans of a matmul: what they are, how long they take, and which is best.
 
 mod cache;
+pub(crate) mod costs;
 mod estimate;
 mod mapping;
 mod planner;

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use tt_runtime::{Code, Result};
 
-use super::mapping::{DST_TILES, Plan, Problem, Sharing};
+use super::mapping::{Plan, Problem, Sharing};
 use crate::error::error;
 
 /// The simulation that one ranking may spend, in the units of [`Problem::simulation_cost`].
@@ -23,6 +23,8 @@ const EXPLORING_SHARE: f64 = 0.3;
 const MAX_SWEPT_DEPTH: u32 = 16;
 /// Variants seldom gain more than this factor.
 const WORTH_VARYING: f64 = 1.15;
+/// A sum is split only into parts of at least this many tiles.
+const MIN_PART_DEPTH: u32 = 8;
 
 /// A plan and its predicted time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ fn untried_variant(problem: &Problem, simulated: &[RankedPlan]) -> Option<Plan> 
     let (mut mappings, best) = (BTreeSet::new(), simulated.first()?.cycles as f64);
     let share = |plan: &Plan| [problem.size[0].div_ceil(plan.grid[0]), problem.size[2].div_ceil(plan.grid[1])];
     let close = simulated.iter().take_while(|ranked| ranked.cycles as f64 <= best * WORTH_VARYING);
-    let leaders = close.filter(|ranked| mappings.insert((ranked.plan.sharing, share(&ranked.plan))));
+    let leaders = close.filter(|ranked| mappings.insert((ranked.plan.sharing, ranked.plan.parts, share(&ranked.plan))));
     let is_new = |plan: &Plan| simulated.iter().all(|ranked| ranked.plan != *plan);
     leaders
         .flat_map(|leader| variants(problem, leader.plan))
@@ -83,7 +85,7 @@ fn untried_variant(problem: &Problem, simulated: &[RankedPlan]) -> Option<Plan> 
 /// The plans near `plan`, those that most often gain first.
 fn variants(problem: &Problem, plan: Plan) -> Vec<Plan> {
     let ([_, down, across], [m, k, n]) = (problem.lanes(&plan), plan.block);
-    let lengths = [problem.size[0].div_ceil(down), problem.size[1], problem.size[2].div_ceil(across)];
+    let lengths = [problem.size[0].div_ceil(down), problem.part_depth(&plan), problem.size[2].div_ceil(across)];
     let sized = |block: [u32; 3], [rows, columns]: [u32; 2]| {
         let block = [0, 1, 2].map(|axis| block[axis].min(lengths[axis]));
         Plan { block, sub_block: [rows.min(block[0]), columns.min(block[2])], ..plan }
@@ -101,7 +103,7 @@ fn variants(problem: &Problem, plan: Plan) -> Vec<Plan> {
     plans.extend(grids.map(|grid| Plan { grid, ..plan }));
     plans.extend(resized.map(|block| sized(block, plan.sub_block)));
     plans.extend(depths.into_iter().map(|depth| sized([m, depth, n], plan.sub_block)));
-    plans.extend([[2, 2], [2, 1], [1, 2], [DST_TILES, 1], [1, DST_TILES]].map(|shape| sized(plan.block, shape)));
+    plans.extend([[2, 2], [2, 1], [1, 2], [4, 1], [1, 4], [2, 4], [4, 2]].map(|shape| sized(plan.block, shape)));
     plans.extend(reshaped.map(|block| sized(block, plan.sub_block)));
     plans
 }
@@ -126,7 +128,8 @@ impl Guess {
     }
 
     fn learn(&mut self, tried: &Self, cycles: u64) {
-        let sizes = |plan: Plan| plan.grid.into_iter().chain(plan.block).map(|size| f64::from(size).log2());
+        let sizes =
+            |plan: Plan| plan.grid.into_iter().chain(plan.block).chain([plan.parts]).map(|size| f64::from(size).log2());
         let distance = sizes(self.plan).zip(sizes(tried.plan)).map(|(own, other)| (own - other).abs()).sum::<f64>()
             + if self.plan.sharing == tried.plan.sharing { 0.0 } else { 4.0 }
             + if self.plan.sub_block == tried.plan.sub_block { 0.0 } else { 0.1 };
@@ -153,26 +156,38 @@ fn candidates(problem: &Problem) -> BTreeSet<Plan> {
     }
     grids.extend(core_counts(n, cores.len()).take(4).map(|across| (Sharing::Left, [1, across])));
     grids.extend(core_counts(m, cores.len()).take(4).map(|down| (Sharing::Right, [down, 1])));
+    grids.extend(
+        (0..3).filter_map(|tensor| problem.mapping_of_shards(tensor)).map(|(sharing, grid, _)| (sharing, grid)),
+    );
     // A multicast needs someone to hear it.
     grids.retain(
         |(sharing, [down, across])| if *sharing == Sharing::Both { *down.min(across) > 1 } else { down * across > 1 },
     );
-    let for_one_matrix = (cores.len() / problem.batches).max(1);
-    for down in core_counts(m, for_one_matrix) {
-        grids.extend(core_counts(n, for_one_matrix / down).take(3).map(|across| (Sharing::None, [down, across])));
+    let mut mappings: BTreeSet<_> = grids.into_iter().map(|(sharing, grid)| (sharing, grid, 1)).collect();
+    // A sum is worth splitting only if it is deep, and the result too small to give each core a few sub-blocks.
+    let is_small = u64::from(problem.batches) * u64::from(m) * u64::from(n) <= 4 * u64::from(cores.len());
+    let most_parts = if is_small { (cores.len() / problem.batches).min(k / MIN_PART_DEPTH).max(1) } else { 1 };
+    for parts in core_counts(k, most_parts) {
+        let for_one_product = (cores.len() / problem.batches.saturating_mul(parts)).max(1);
+        for down in core_counts(m, for_one_product) {
+            let choices = core_counts(n, for_one_product / down).take(if parts == 1 { 3 } else { 1 });
+            mappings.extend(choices.map(|across| (Sharing::None, [down, across], parts)));
+        }
     }
 
     let mut plans = BTreeSet::new();
-    for (sharing, grid) in grids {
+    for (sharing, grid, parts) in mappings {
+        let k = k.div_ceil(parts);
         for depth in halvings(k.min(32)).map(|depth| k.div_ceil(k.div_ceil(depth))) {
             let fitting = blocks([m.div_ceil(grid[0]), n.div_ceil(grid[1])])
                 .map(|[rows, columns]| {
-                    let plan = move |sub_block| Plan { sharing, grid, block: [rows, depth, columns], sub_block };
-                    sub_blocks(rows, columns).map(plan).filter(|plan| problem.fits(plan))
+                    let plan = move |sub_block| Plan { sharing, grid, block: [rows, depth, columns], sub_block, parts };
+                    sub_blocks(rows, columns, problem.summation.slots()).map(plan).filter(|plan| problem.fits(plan))
                 })
                 .map(Vec::from_iter)
                 .filter(|plans| !plans.is_empty());
-            plans.extend(fitting.take(3).flatten());
+            // Where an operand stays in L1, small blocks cost nothing and let reads and writes overlap.
+            plans.extend(fitting.take(if depth == k { 6 } else { 3 }).flatten());
         }
     }
     plans
@@ -199,8 +214,8 @@ fn blocks(share: [u32; 2]) -> impl Iterator<Item = [u32; 2]> {
 }
 
 /// The sub-blocks that cover a block in the fewest rounds of DST.
-fn sub_blocks(rows: u32, columns: u32) -> impl Iterator<Item = [u32; 2]> {
-    let shapes = [1, 2, DST_TILES].map(|height| [height.min(rows), (DST_TILES / height).min(columns)]);
+fn sub_blocks(rows: u32, columns: u32, slots: u32) -> impl Iterator<Item = [u32; 2]> {
+    let shapes = [1, 2, 4, slots].map(|height| [height.min(rows), (slots / height).min(columns)]);
     let rounds = move |[height, width]: [u32; 2]| rows.div_ceil(height) * columns.div_ceil(width);
     let fewest = shapes.map(rounds).into_iter().min();
     shapes.into_iter().filter(move |&shape| Some(rounds(shape)) == fewest)

@@ -89,5 +89,6 @@ fn what_does_not_fit() {
     assert_refused(run(plan.with_block([1, 0, 1])), Code::Launch, "at least 1");
     assert_refused(run(plan.with_block([1, 21, 1])), Code::Launch, "[20, 20, 20]");
     assert_refused(run(plan.with_sub_block([2, 3])), Code::Launch, "4 tiles");
+    assert_refused(run(plan.with_parts(6)), Code::Launch, "leaves none empty");
     assert_refused(run(plan.with_block([20; 3])), Code::L1Budget, "bytes of L1");
 }

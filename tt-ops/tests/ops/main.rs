@@ -10,6 +10,7 @@ mod extremes;
 mod files;
 mod fuzz;
 mod harness;
+mod images;
 mod linear;
 mod matmul;
 mod movement;

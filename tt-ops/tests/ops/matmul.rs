@@ -2,10 +2,10 @@
 
 use ndarray::{Axis, Ix2};
 use tt_ops::DataFormat::Bf16;
-use tt_ops::{Board, Code, Context, Fidelity, Matmul, Plan, Sharing, Tensor};
+use tt_ops::{Board, Code, Context, Cores, Fidelity, Matmul, Placement, Plan, Sharding, Sharing, Storage, Tensor};
 
 use crate::elementwise::{ACTIVATIONS, activate};
-use crate::harness::{Case, Exact, OPERAND, assert_close, cases};
+use crate::harness::{Case, Exact, OPERAND, assert_close, cases, read};
 
 /// NumPy's product of two arrays of at least two dimensions.
 pub fn product(a: &Exact, b: &Exact) -> Exact {
@@ -37,6 +37,9 @@ pub fn transposed(values: &Exact) -> Exact {
 /// that the multiplier takes of the right, the grid of a group sum, and the reload of a partial sum.
 pub const PRODUCT: f64 = 5.0 * OPERAND;
 
+/// What a sum in a 16-bit DST adds to that, in these tests: a few roundings to 8 bits, of sums that mostly cancel.
+pub const NARROW_SUM: f64 = 4.0 / 256.0;
+
 fn any_plan(case: &mut Case, tiles: [usize; 3]) -> Plan {
     let sharing = case.pick(&[Sharing::None, Sharing::Left, Sharing::Right, Sharing::Both]);
     let grid = match sharing {
@@ -45,7 +48,15 @@ fn any_plan(case: &mut Case, tiles: [usize; 3]) -> Plan {
         _ => [case.rng.u32(1..4), case.rng.u32(1..4)],
     };
     let block = tiles.map(|side| case.rng.u32(1..=side as u32));
-    Plan::new(sharing, grid).with_block(block).with_sub_block(case.pick(&[[1, 1], [2, 2], [1, 4], [3, 1], [1, 2]]))
+    let inner = tiles[1] as u32;
+    let parts = if case.rng.bool() { 1 } else { inner.div_ceil(case.rng.u32(1..=inner)) };
+    Plan::new(sharing, grid).with_parts(parts).with_block(block).with_sub_block(case.pick(&[
+        [1, 1],
+        [2, 2],
+        [1, 4],
+        [3, 1],
+        [1, 2],
+    ]))
 }
 
 #[test]
@@ -78,6 +89,48 @@ fn products_match_under_any_plan() {
         let [expected, error] = activate(function, &(product(&left, &right) + added), error);
         assert_close(&matmul.run().unwrap(), &expected, &error);
     });
+}
+
+#[test]
+fn narrow_sums_match_in_runs_of_any_length() {
+    cases(6, |case| {
+        let (inner, depth) = (case.rng.usize(600..700), case.pick(&[1, 7, 11, 19]));
+        let (a, left) = case.floats(&[70, inner]);
+        let (b, right) = case.floats(&[inner, 130]);
+        let plan = Plan::new(Sharing::Both, [2, 1]).with_block([2, depth, 5]).with_sub_block([2, 4]);
+        let y = Matmul::new(&a, &b).format(Bf16).sum_in_bf16().plan(plan).run().unwrap();
+        assert_close(&y, &product(&left, &right), &(product(&left.abs(), &right.abs()) * PRODUCT));
+    });
+}
+
+#[test]
+fn a_deep_sum_is_split_among_cores() {
+    cases(2, |case| {
+        let (a, left) = case.uniform(&[33, 4100], Bf16, -2.0, 2.0);
+        let values = case.values(&[4100, 20], -2.0, 2.0);
+        let b = Tensor::from_ndarray(&case.context, &values, Bf16).unwrap();
+        let (right, matmul) = (read(&b), Matmul::new(&a, &b));
+        assert!(matmul.ranking().unwrap()[0].plan.parts > 1);
+        let error = product(&left.abs(), &right.abs()) * PRODUCT / 8.0;
+        assert_close(&matmul.run().unwrap(), &product(&left, &right), &error);
+    });
+}
+
+#[test]
+fn cores_multiply_the_shards_that_they_hold() {
+    let context = Context::open(Board::N150).unwrap();
+    let sharding = Sharding::height(Cores::grid(3, 2));
+    let a = Tensor::from_slice(&context, &[1.0; 6 * 256 * 64], [6 * 256, 64], Storage::new(Bf16).placed(sharding));
+    let (a, b) = (a.unwrap(), Tensor::from_slice(&context, &[0.5; 64 * 32], [64, 32], Bf16).unwrap());
+    let matmul = Matmul::new(&a, &b).placement(sharding);
+    let plan = Plan::new(Sharing::Right, [6, 1]).with_block([2, 2, 1]).with_sub_block([2, 1]);
+    let elsewhere = a.to_placement(Sharding::height(Cores::new(1..4, 1..3))).unwrap();
+    let (near, far) = (matmul.predict(plan).unwrap(), Matmul::new(&elsewhere, &b).predict(plan).unwrap());
+    assert!(near < far, "{near} cycles on its own shards, and {far} on others");
+
+    let y = matmul.plan(plan).run().unwrap();
+    assert!(matches!(y.placement(), Placement::Sharded(kept) if kept.cores == sharding.cores));
+    assert_eq!(y.to_vec::<f32>().unwrap(), [32.0; 6 * 256 * 32]);
 }
 
 #[test]
