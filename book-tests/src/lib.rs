@@ -18,6 +18,9 @@ mod book {
     #[doc = include_str!("../../docs/guide/operations.md")]
     struct Operations;
 
+    #[doc = include_str!("../../docs/guide/profiling.md")]
+    struct Profiling;
+
     #[doc = include_str!("../../docs/reference/decoders.md")]
     struct Decoders;
 

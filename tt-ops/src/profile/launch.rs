@@ -13,7 +13,7 @@ use super::labels::{LabelText, OpenLabels};
 pub struct LaunchTime {
     /// The name of its operation, such as `matmul`.
     pub operation: String,
-    /// Its tensors, such as `x 32x64 bf16, y 32x64 bf16 in L1`.
+    /// Its tensors, such as `x 32x64 bf16, y 32x64 bf16 in L1`. Those that it writes over the NoC come last.
     pub tensors: String,
     /// How many cores it ran on.
     pub cores: u32,
@@ -65,7 +65,9 @@ impl LaunchTime {
 
 fn describe_tensors(report: &Report) -> String {
     let mut text = String::new();
-    for tensor in report.tensors() {
+    let mut tensors: Vec<_> = report.tensors().iter().collect();
+    tensors.sort_by_key(|tensor| tensor.bytes_written > 0);
+    for tensor in tensors {
         let separator = if text.is_empty() { "" } else { ", " };
         let sides: Vec<_> = tensor.shape.iter().map(usize::to_string).collect();
         let shape = if sides.is_empty() { "scalar".into() } else { sides.join("x") };

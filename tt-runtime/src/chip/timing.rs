@@ -1,9 +1,8 @@
 //! The constants of the timing model, in cycles unless named otherwise.
 //!
 //! "ISA" is Tenstorrent's `tt-isa-documentation`. "Measured" is the slope between two of the durations that TT-Metalium
-//! publishes in `noc_latencies.yaml`. "Fitted" is chosen to bring the model close to those durations; the shares in
-//! [`Blocking`] are also fitted to a flit-by-flit simulation of other sizes and patterns. "Estimated" has no measurement
-//! behind it.
+//! publishes in `noc_latencies.yaml`. "Fitted" is chosen to bring the model close to the rows in `xtask/measurements`,
+//! without every fourth row. "Estimated" has no measurement behind it.
 
 #[derive(Debug)]
 pub(crate) struct NocTiming {
@@ -52,7 +51,8 @@ pub(crate) struct NocTiming {
 pub(crate) struct Blocking {
     /// The cycles from its tail to the head of the next packet on its virtual channel.
     pub handover: u64,
-    /// Of the time that it lies in the link while its head waits farther on.
+    /// Of the time that it lies in the link while its head waits farther on. It stays below 16, so that waits
+    /// cannot feed each other round a ring.
     pub stall: u64,
     /// Of its own length: so much of the wait for a delayed packet is too short for another to use.
     pub gap: u64,
@@ -65,13 +65,13 @@ impl Blocking {
     pub const NONE: Self = Self { handover: 0, stall: 0, gap: 0, slow_source: 0 };
 }
 
-const WRITE_BLOCKING: Blocking = Blocking { handover: 1, stall: 15, gap: 16, slow_source: 0 };
-const RESPONSE_BLOCKING: Blocking = Blocking { handover: 0, stall: 1, gap: 11, slow_source: 3 };
+const WRITE_BLOCKING: Blocking = Blocking { handover: 2, stall: 15, gap: 16, slow_source: 0 };
+const RESPONSE_BLOCKING: Blocking = Blocking { handover: 0, stall: 0, gap: 11, slow_source: 3 };
 
 pub(super) const WORMHOLE: NocTiming = NocTiming {
     hop: 9,
     port: 5,
-    interface: 19,
+    interface: 15,
     issue_read: 21,
     issue_write: 18,
     issue_with_state: 12,
@@ -80,9 +80,9 @@ pub(super) const WORMHOLE: NocTiming = NocTiming {
     write_gap: 7,
     l1_read_rate: 28_700,
     dram_rate: 22_200,
-    dram_turnaround: 95,
+    dram_turnaround: 100,
     dram_shortest_read: 9,
-    dram_latency: 104,
+    dram_latency: 112,
     reserve_per_hop: 16,
     buffer_flits: 16,
     write_blocking: WRITE_BLOCKING,
@@ -101,7 +101,7 @@ pub(super) const BLACKHOLE: NocTiming = NocTiming {
     write_gap: 3,
     l1_read_rate: 61_900,
     dram_rate: 47_100,
-    dram_turnaround: 70,
+    dram_turnaround: 75,
     dram_shortest_read: 17,
     dram_latency: 104,
     reserve_per_hop: 16,
@@ -128,9 +128,8 @@ pub(crate) struct CoreTiming {
     /// Bytes that the two unpackers together read in a cycle (ISA, `UNPACR_Regular.md`; on Blackhole, the least that
     /// the `tensixbench` data of the wolfpine package allow).
     pub unpack_rate: u64,
-    /// The bytes that the NoC and the packers move through L1 for each cycle that the unpackers lose to them. An access
-    /// of 16 bytes meets the unpackers in 4 of 16 banks, and wins half of the time (ISA, `L1.md`; taken to be double on
-    /// Blackhole, as its unpack rate is).
+    /// The bytes that the NoC and the packers move through L1 for each cycle that the unpackers lose to them, in
+    /// conflicts for its banks (ISA, `L1.md`; fitted to the matmul times).
     pub bytes_per_conflict: u64,
     /// Setting up the unpacker for the four faces of a tile (ISA, `UNPACR_Regular.md`).
     pub unpack_setup: u64,
@@ -166,13 +165,13 @@ pub(crate) struct CoreTiming {
 }
 
 pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
-    launch: 2500,
-    start_up: 500,
+    launch: 2200,
+    start_up: 400,
     handshake: 4,
     load: 8,
     store: 5,
     unpack_rate: 64,
-    bytes_per_conflict: 256,
+    bytes_per_conflict: 512,
     unpack_setup: 8,
     matmul_phase: 16,
     elementwise_pass: 8,
@@ -190,12 +189,5 @@ pub(super) const WORMHOLE_CORE: CoreTiming = CoreTiming {
     reconfigure: 30,
 };
 
-pub(super) const BLACKHOLE_CORE: CoreTiming = CoreTiming {
-    launch: 2500,
-    start_up: 500,
-    store: 1,
-    unpack_rate: 128,
-    bytes_per_conflict: 512,
-    fast_layout_tiles: 4,
-    ..WORMHOLE_CORE
-};
+pub(super) const BLACKHOLE_CORE: CoreTiming =
+    CoreTiming { launch: 2800, start_up: 200, store: 1, unpack_rate: 128, fast_layout_tiles: 4, ..WORMHOLE_CORE };

@@ -48,7 +48,7 @@ impl FabricSpec {
                 link_rate: 12_500,
                 link_latency: 110,
                 send: 200,
-                receive: 190,
+                receive: 210,
                 bookkeeping: 95,
                 turns: 58,
                 payload_limit: 7616,
@@ -56,7 +56,7 @@ impl FabricSpec {
             Arch::Blackhole => &Self {
                 link_rate: 50_000,
                 link_latency: 170,
-                send: 168,
+                send: 178,
                 receive: 150,
                 bookkeeping: 95,
                 turns: 30,

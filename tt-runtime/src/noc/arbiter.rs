@@ -4,7 +4,7 @@
 //!
 //! A router lets its inputs take turns at each output. So a core beside a crowded link gets half of it, the next core
 //! a quarter, and so on. The near cores end early and move on to other destinations, which spreads the load. Booking
-//! packets in the order of their issue would keep all cores in one convoy, and can take three times as long.
+//! packets in the order of their issue would keep all cores in one convoy, and can take over three times as long.
 //!
 //! So a packet first claims the *gates* on its route, one after another. A gate is one virtual channel of a link, or
 //! of the port into the destination. At a gate that is taken the packet queues, and keeps the gates behind it. Each

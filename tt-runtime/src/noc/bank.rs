@@ -7,6 +7,7 @@
 
 use super::channel::{Channel, Lane, Usage};
 use super::transfer::Cycle;
+use super::units;
 use crate::chip::Spec;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,8 +29,10 @@ impl DramBank {
     pub fn book(&mut self, spec: &Spec, lane: Lane, now: Cycle, bytes: u64) -> (Cycle, Cycle) {
         let timing = &spec.noc;
         let is_write = lane != Lane::RESPONSE;
-        let accessed = u64::from((bytes as u32).next_multiple_of(spec.dram_read_alignment));
-        let moving = (accessed * 1000 + timing.dram_rate / 2) / timing.dram_rate;
+        // A packet is short enough for 32 bits, in which the host divides much faster.
+        let accessed = units(bytes as u32, spec.dram_read_alignment) * spec.dram_read_alignment;
+        let rate = timing.dram_rate as u32;
+        let moving = Cycle::from((accessed * 1000 + rate / 2) / rate);
 
         let queued = self.bus.backlog(now);
         let [own, other] = [is_write, !is_write].map(usize::from);

@@ -39,7 +39,7 @@ impl Network {
         let torus = self.planes[noc.index()].torus;
         let route = torus.route(self.core(initiator), self.core(to));
         let claim = self.arbiter.claim_of(torus, &route, usize::from(virtual_channel) * NocId::ALL.len() + noc.index());
-        let mut write = OpenWrite {
+        let mut write = Box::new(OpenWrite {
             owner,
             noc,
             lane: Lane::write(virtual_channel),
@@ -48,7 +48,7 @@ impl Network {
             bytes_left: bytes,
             claim,
             times: Times::at(now),
-        };
+        });
         self.issue_packet(&mut write);
         let call = Times { held: write.times.held, ..Times::at(write.times.issued) };
 
@@ -86,7 +86,7 @@ impl Network {
     }
 
     /// Takes the write's packet as far as it can go now.
-    fn proceed(&mut self, now: Cycle, id: WriteId, mut write: OpenWrite) -> Option<(Thread, Times)> {
+    fn proceed(&mut self, now: Cycle, id: WriteId, mut write: Box<OpenWrite>) -> Option<(Thread, Times)> {
         if self.arbiter.advance(id, &mut write.claim) {
             self.book_packet(now, id, &mut write);
             if write.bytes_left == 0 {
@@ -99,7 +99,7 @@ impl Network {
         None
     }
 
-    fn keep_open(&mut self, id: WriteId, write: OpenWrite) {
+    fn keep_open(&mut self, id: WriteId, write: Box<OpenWrite>) {
         if self.open_writes.len() <= id.index() {
             self.open_writes.resize_with(id.index() + 1, || None);
         }

@@ -40,3 +40,10 @@ pub(crate) use {
     network::Network,
     transfer::{Cycle, Endpoint, Times, Transfer, TransferKind},
 };
+
+/// How many of `unit`, which is a power of two, hold `amount`. The host would be slow to divide, for every packet.
+#[inline(always)]
+fn units(amount: u32, unit: u32) -> u32 {
+    debug_assert!(unit.is_power_of_two());
+    (amount + unit - 1) >> unit.trailing_zeros()
+}

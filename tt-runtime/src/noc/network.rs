@@ -9,6 +9,7 @@ use super::channel::{Lane, Usage};
 use super::core_writes::OpenWrite;
 use super::plane::{Packet, Plane};
 use super::transfer::{Cycle, Endpoint, Times, Transfer, TransferKind};
+use super::units;
 use crate::chip::{Chip, Noc0Coord, NocId, Spec};
 use crate::memory::Bank;
 
@@ -21,7 +22,7 @@ pub(crate) struct Network {
     senders: [Vec<Sender>; 2],
     pub(super) arbiter: Arbiter,
     /// By the thread that they belong to.
-    pub(super) open_writes: Vec<Option<OpenWrite>>,
+    pub(super) open_writes: Vec<Option<Box<OpenWrite>>>,
     banks: Vec<DramBank>,
     /// When the last write landed, for each NoC, by tile and bank. A short one would otherwise pass a long one.
     dram_landed: [Vec<Cycle>; 2],
@@ -246,5 +247,5 @@ fn packets(spec: &'static Spec, bytes: u32) -> impl Iterator<Item = Usage> {
 #[inline(always)]
 pub(super) fn packet_of(spec: &Spec, bytes: u32) -> Usage {
     let bytes = bytes.min(spec.packet_bytes);
-    Usage { busy: u64::from(1 + bytes.div_ceil(spec.flit_bytes)), bytes: bytes.into() }
+    Usage { busy: u64::from(1 + units(bytes, spec.flit_bytes)), bytes: bytes.into() }
 }

@@ -4,6 +4,7 @@
 
 use super::channel::{Channel, Lane, Usage};
 use super::transfer::Cycle;
+use super::units;
 use crate::chip::{Blocking, Link, MAX_HOPS, Noc0Coord, Route, Torus};
 
 /// A unicast packet about to leave.
@@ -65,7 +66,7 @@ impl Plane {
         let (entry, exit) = (self.entry(route.from), self.exit(route.to));
         // The tail clears a link once the head is `reach` links on, with the packet in the buffers between.
         let hops = route.hops() as usize;
-        let reach = (load.busy as u32).div_ceil(self.buffer_flits) as usize;
+        let reach = units(load.busy as u32, self.buffer_flits) as usize;
         if self.heads.len() < hops + reach {
             self.heads.resize(hops + reach, 0);
         }
@@ -83,7 +84,8 @@ impl Plane {
         }
         let exit_opening = channels[exit].opening(lane, now, load.busy);
         let arrived = head.max(exit_opening).max(packet.sink_ready);
-        let drag_per_link = u64::from((sink_cycles - load.busy) as u32 / reach as u32);
+        let drag = (sink_cycles - load.busy) as u32;
+        let drag_per_link = if drag == 0 { 0 } else { u64::from(drag / reach as u32) };
         for (beyond, head) in (0..).zip(&mut heads[hops..]) {
             *head = arrived + beyond * drag_per_link;
         }

@@ -12,6 +12,8 @@ use crate::profile::totals::Totals;
 const NARROWEST: f64 = 1.0 / 400.0;
 /// A label needs this share of the whole for its text.
 const NARROWEST_TEXT: f64 = 1.0 / 40.0;
+/// From this share on, a launch is set apart from the next.
+const NARROWEST_APART: f64 = 2.0 * NARROWEST;
 const MAX_DEPTH: usize = 3;
 
 pub(super) fn write(f: &mut Formatter<'_>, launches: &[LaunchTime], all: &Totals) -> fmt::Result {
@@ -58,7 +60,7 @@ fn write_labels(f: &mut Formatter<'_>, launches: &[LaunchTime], depth: usize, wh
     writeln!(f, "</div>")
 }
 
-/// A joined run of launches has the colour of what limits most of it.
+/// A joined run of launches has a band for each bottleneck, as high as its share of the time.
 fn write_launches(f: &mut Formatter<'_>, launches: &[LaunchTime], whole: Duration) -> fmt::Result {
     write!(f, r#"<div class="launches">"#)?;
     let mut first = 0;
@@ -70,13 +72,20 @@ fn write_launches(f: &mut Formatter<'_>, launches: &[LaunchTime], whole: Duratio
             continue;
         }
         let totals = Totals::of(&launches[first..=last]);
-        let (bottleneck, _) = totals.bottlenecks()[0];
-        write!(f, r#"<i class="{}" style="width:{:.3}%" title=""#, class_of(bottleneck), 100.0 * width)?;
-        match &launches[first..=last] {
-            [launch] => write!(f, "{}", Name(&launch.operation))?,
-            _ => write!(f, "{}", Launches(totals.launches))?,
+        let title = match &launches[first..=last] {
+            [launch] => format!("{} limited by {}", Name(&launch.operation), launch.bottleneck.name()),
+            _ => Launches(totals.launches).to_string(),
+        };
+        let class = if width >= NARROWEST_APART { r#" class="apart""# } else { "" };
+        let figures = format!("{}, {:.1}×", Time(totals.time), totals.distance());
+        write!(f, r#"<b{class} style="flex:{:.0}" title="{title}: {figures}">"#, 1e5 * width)?;
+        let mut bands = totals.bottlenecks().to_vec();
+        bands.sort_by_key(|(name, _)| class_of(name));
+        for (name, time) in bands {
+            let height = 100.0 * time.div_duration_f64(totals.time);
+            write!(f, r#"<i class="{}" style="flex:{height:.0}"></i>"#, class_of(name))?;
         }
-        write!(f, r#": {}, {bottleneck}, {:.1}×"></i>"#, Time(totals.time), totals.distance())?;
+        write!(f, "</b>")?;
         first = last + 1;
         width = 0.0;
     }
