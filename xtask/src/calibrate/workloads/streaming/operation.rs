@@ -1,7 +1,7 @@
 //! Reads which operation a row measures, and works out the order in which TT-NN reads its pages.
 
 use tt_examples::Result;
-use tt_runtime::DataFormat;
+use tt_runtime::{Arch, DataFormat};
 
 use super::kernels::PageOrder;
 use crate::calibrate::parameters::Parameters;
@@ -12,22 +12,9 @@ const MAX_ELEMENTS: u64 = 1 << 30;
 /// TT-NN's sum reads at most this many tiles under one barrier.
 const MAX_TERMS: u32 = 8;
 
-/// The vector instructions for 32 elements in those of TT-NN's functions that differ from ours. They are counted in
-/// what ttnn 0.81 compiles to for `bf16` on Wormhole. As many calls of `relu` as take as long stand in for them.
-const INSTRUCTIONS: [(&str, u32); 12] = [
-    ("exp", 20),
-    ("log", 32),
-    ("tanh", 38),
-    ("recip", 21),
-    ("sqrt", 43),
-    ("rsqrt", 39),
-    ("sigmoid", 56),
-    ("silu", 57),
-    ("erf", 66),
-    ("gelu", 89),
-    ("sin", 25),
-    ("cos", 30),
-];
+// The vector instructions for 32 elements of TT-NN's functions, in `bf16` and in `f32`. Ours have other lengths.
+const WORMHOLE_INSTRUCTIONS: &str = include_str!("../../../../../tt-vector/tests/library/ttnn/wormhole.csv");
+const BLACKHOLE_INSTRUCTIONS: &str = include_str!("../../../../../tt-vector/tests/library/ttnn/blackhole.csv");
 /// The instructions of `relu`, and one for its call.
 const RELU_LENGTH: u32 = 5;
 
@@ -133,13 +120,20 @@ fn of_one(name: &str, parameters: &Parameters, x: &TensorText, y: &TensorText) -
         _ if x.shape != y.shape => None,
         "convert" | "identity" => Some(Kind::Map { order: in_order, transposes: false, function: 0, calls: 0 }),
         _ => {
-            let (name, calls) = match INSTRUCTIONS.iter().find(|(other, _)| *other == name) {
-                Some((_, instructions)) => ("relu", (instructions + 1 + RELU_LENGTH / 2) / RELU_LENGTH),
+            let (name, calls) = match instructions_of(name, parameters.arch, x.format) {
+                // As many calls of `relu` as take as long stand in for it.
+                Some(instructions) => ("relu", (instructions + 1 + RELU_LENGTH / 2) / RELU_LENGTH),
                 None => (name, 1),
             };
             function_of(name).map(|function| Kind::Map { order: in_order, transposes: false, function, calls })
         }
     })
+}
+
+fn instructions_of(function: &str, arch: Arch, format: DataFormat) -> Option<u32> {
+    let table = if arch == Arch::Wormhole { WORMHOLE_INSTRUCTIONS } else { BLACKHOLE_INSTRUCTIONS };
+    let counts = table.lines().find_map(|line| line.strip_prefix(function)?.strip_prefix(','))?;
+    counts.split(',').nth(usize::from(format == DataFormat::F32))?.parse().ok()
 }
 
 fn of_two(name: &str, parameters: &Parameters, [a, b]: [&TensorText; 2], y: &TensorText) -> Result<Option<Kind>> {
