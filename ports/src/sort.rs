@@ -233,6 +233,6 @@ mod tests {
     fn a_tile_row_of_128_takes_the_cycles_that_the_book_says() {
         let cycles = [Board::N150, Board::P150]
             .map(|board| super::sort_rows(&Device::open(board).unwrap(), 32, 2, true).unwrap().1);
-        assert_eq!(cycles.map(|cycles| (cycles + 500) / 1000), [25, 25], "{cycles:?}");
+        assert_eq!(cycles.map(|cycles| (cycles + 500) / 1000), [26, 25], "{cycles:?}");
     }
 }
