@@ -7,6 +7,7 @@ use crate::decoder::{Decoder, likeliest};
 
 /// Records a step of one token at each of the first `longest` positions: those of the prompt, and then the model's own.
 pub fn record(recorder: &Recorder, decoder: &mut Decoder, prompt: &[u32], longest: usize) -> Result<Export> {
+    recorder.assume_only_uploaded("token");
     for cache in decoder.caches() {
         recorder.state(cache.keys().tiles()?)?;
         recorder.state(cache.values().tiles()?)?;

@@ -59,7 +59,7 @@ impl Tensor {
             rest = later;
             let cache = self.own_tiles();
             let tiles = word(runs.len() * (heads * cache.page_columns()) as usize)?;
-            let args = merge::Args { x: rows.tiles()?, cache, work: split(tiles), heads, runs };
+            let args = merge_rows::Args { x: rows.tiles()?, cache, work: split(tiles), heads, runs };
             context.run_operation("update_cache", args.on(context.cores_for(tiles)))?;
         }
         Ok(())
@@ -68,7 +68,7 @@ impl Tensor {
 
 #[tt_kernel::program(buffers(old = 2, fresh = 2, kept = 2, stage(depth = 64, width = 32), output = 2))]
 #[requires(heads > 0)]
-mod merge {
+mod merge_rows {
     use tt_kernel::prelude::*;
 
     use crate::cache::store::tile_of;

@@ -57,7 +57,7 @@ impl KvCache {
         tokens.result(&tokens.with_width(query_heads * features), tokens.format(), |q| {
             for (index, slots) in slots.chunks(MAX_TOKENS).enumerate() {
                 let pieces = slots.len().div_ceil(32) as u32 * heads.pieces_in_row();
-                let args = store::Args {
+                let args = store_tokens::Args {
                     x: tokens.tiles()?,
                     cos: optional_tiles(rotation.map(|rotation| &rotation.cos))?,
                     sin: optional_tiles(rotation.map(|rotation| &rotation.sin))?,
@@ -118,7 +118,7 @@ impl Heads {
 #[tt_kernel::program(buffers(input = 4, tables = if cos.is_some() { 4 } else { 0 }, output = 4))]
 #[requires(heads.together == if cos.is_some() { 2 } else { 1 }, sin.is_some() == cos.is_some())]
 #[requires(heads.width >= heads.together, heads.keys > 0)]
-mod store {
+mod store_tokens {
     use tt_kernel::prelude::*;
 
     use super::{Heads, tile_of};
