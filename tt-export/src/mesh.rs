@@ -43,6 +43,10 @@ impl MeshSetup {
             return Err(Diagnostic::new(Code::NotExportable, message).help(help).into());
         }
         let [rows, columns] = topology.size(MeshId::default()).expect("a topology has a first mesh");
+        if rows * columns == 1 {
+            let message = format!("Metalium starts no fabric on one chip, and {topology} has no other");
+            return Err(Diagnostic::new(Code::NotExportable, message).help("use a `Device` for one chip").into());
+        }
         let has_ring = [MeshAxis::Y, MeshAxis::X].into_iter().any(|axis| topology.is_ring(MeshId::default(), axis));
         // Metalium's tori choose the way round themselves, and a kernel of ours may send the long way.
         let fabric = match (has_ring, topology.is_one_dimensional()) {

@@ -124,6 +124,7 @@ fn what_ttnn_cannot_run_is_refused() {
     let two =
         Topology::line(2).with_meshes(&Topology::line(2)).with_join(first, Direction::South, second, Direction::North);
     assert_refused(greetings(two), "ttnn opens one mesh");
+    assert_refused(tt_export::Metalium::new().open_cluster(Topology::line(1)), "no fabric on one chip");
 
     let device = Device::open(Board::N300).unwrap();
     assert_refused(Export::new(&device, greet::Args {}.on(Core::new(0, 0))), "`send` uses TT-Fabric");

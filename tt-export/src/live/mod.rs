@@ -115,16 +115,16 @@ impl Metalium {
         let wanted = topology.into().map(RoutingTables::new).transpose()?;
         let setup = match &wanted {
             Some(tables) => MeshSetup::of(tables.topology())?,
-            None => MeshSetup { columns: ALL_CHIPS, ..MeshSetup::of(&Topology::line(1))? },
+            None => MeshSetup { columns: ALL_CHIPS, ..MeshSetup::of(&Topology::line(2))? },
         };
         let (worker, device) = self.start(Some(&setup))?;
         let [Some(chips), Some(planes)] = ["chips", "planes"].map(|name| number(&device, name)) else {
             return refuse(format!("the worker describes its mesh as {device}"), "use ttnn 0.81.1");
         };
         let topology = match wanted {
-            Some(tables) if planes < tables.planes() && chips > 1 => tables.topology().clone().with_links(planes),
+            Some(tables) if planes < tables.planes() => tables.topology().clone().with_links(planes),
             Some(tables) => tables.topology().clone(),
-            None => Topology::line(chips).with_links(planes.max(1)),
+            None => Topology::line(chips).with_links(planes),
         };
         let board = self.board_of(&device, topology.board())?;
         let topology = topology.with_board(board);

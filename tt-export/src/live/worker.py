@@ -172,7 +172,7 @@ class MeshWorker(Worker):
     def open(self) -> Any:
         self.helpers: Any = importlib.import_module("mesh")
         found = self.ttnn.get_num_devices()
-        mesh = self.helpers._Mesh(**self.mesh | {"columns": self.mesh["columns"] or found})
+        mesh = self.helpers._Mesh(**self.mesh | {"columns": self.mesh["columns"] or max(found, 2)})
         if mesh.rows * mesh.columns > found:
             raise Refusal("chips", wanted=mesh.rows * mesh.columns, found=found)
         device = mesh.open()
@@ -182,7 +182,7 @@ class MeshWorker(Worker):
     def describe(self) -> Head:
         chips = self.script.chips(self.device)
         pairs = [((row, column), other) for row, column in chips for other in [(row, column + 1), (row + 1, column)]]
-        planes = min((self.helpers._planes(self.device, *pair) for pair in pairs if pair[1] in chips), default=0)
+        planes = min(self.helpers._planes(self.device, *pair) for pair in pairs if pair[1] in chips)
         return super().describe() | {"chips": len(chips), "planes": planes}
 
     def on_host(self, key: int) -> tuple[Any, Any, Any]:

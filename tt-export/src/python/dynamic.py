@@ -7,6 +7,8 @@ from struct import Struct as _Struct
 from threading import get_ident as _thread  # noqa: F401
 from typing import Any
 
+import ttnn as _ttnn  # type: ignore[import-not-found, unused-ignore]
+
 _remembered = _lru_cache(maxsize=4096)
 _FLOAT, _WORD = _Struct("<f"), _Struct("<I")
 # For each device, thread and set of depths: a program, its kernels and the NoC's coordinates.
@@ -87,3 +89,10 @@ def _kept(key: tuple[int, ...], program: Any) -> Any:
         _PROGRAMS.clear()
     _PROGRAMS[key] = program
     return program
+
+
+def _point_to(program: Any, *tensors: Any) -> None:
+    """Gives a kept program the shards of this call, in the order of its buffers. Those of the last may be gone."""
+    shards = [buffer for buffer in program.cbs if buffer.has_buffer()]
+    for place, tensor in enumerate(tensors):
+        shards[place].set_buffer_from_cb(_ttnn.cb_descriptor_from_sharded_tensor(0, tensor))

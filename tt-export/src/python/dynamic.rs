@@ -227,15 +227,18 @@ impl DynamicWriter<'_> {
 
     fn fetch_program(&mut self) {
         let describe = format!("_describe({})", self.description_parameters());
-        if self.out.program.has_shards() {
-            self.out.line(1, "# A description points to its shards, so it cannot be kept.");
-            return self.out.line(1, format!("program, kernels, coordinates, _, _ = {describe}"));
-        }
-        let depths = self.host.depths.values().map(|depth| self.arithmetic.show(depth));
+        let depths = self.depths.iter().map(|depth| self.arithmetic.show(depth));
         let key = joined(["device.id()".into(), "_thread()".into()].into_iter().chain(depths));
         self.out.line(1, format!("_key = ({key})"));
         self.out
             .line(1, format!("program, kernels, coordinates, _, _ = _PROGRAMS.get(_key) or _kept(_key, {describe})"));
+        let shards = joined(self.out.program.buffers.iter().filter_map(|buffer| match buffer.memory {
+            Memory::Shard(tensor) => Some(&self.out.tensors[tensor]),
+            Memory::Own | Memory::Within(_) | Memory::Alias(_) | Memory::Staging => None,
+        }));
+        if !shards.is_empty() {
+            self.out.line(1, format!("_point_to(program, {shards})"));
+        }
     }
 
     fn give_arguments(&mut self) {
