@@ -5,7 +5,7 @@
 //! one has just one. The matrix has a column for each output, and `pitch` rows for each tap, of which the first are its
 //! channels and the rest are zero.
 
-use ndarray::ArrayView4;
+use ndarray::{Array4, ArrayView4};
 use tt_runtime::{DataFormat, Result};
 
 use crate::error::{bad_shape, word};
@@ -69,12 +69,28 @@ impl Filters {
             columns: word(columns / 32)?,
         })
     }
+}
 
-    /// The same weights for images in which each window's width of pixels is one pixel, with all their channels.
-    pub(super) fn for_patches(context: &Context, weight: ArrayView4<'_, f32>, format: DataFormat) -> Result<Self> {
+/// The same weights as two convolutions, for windows of few channels that do not overlap.
+///
+/// One would multiply mostly zeros. So the first joins each window's width of pixels into one pixel, with weights of 0
+/// and 1. The second has windows of one such pixel across.
+#[derive(Clone, Debug)]
+pub(super) struct PatchFilters {
+    pub(super) joining: Filters,
+    pub(super) joined: Filters,
+}
+
+impl PatchFilters {
+    pub(super) fn new(context: &Context, weight: ArrayView4<'_, f32>, format: DataFormat) -> Result<Self> {
         let (outputs, channels, height, width) = weight.dim();
+        let chooses = |(output, channel, _, tap)| f32::from(output == tap * channels + channel);
+        let joining = Array4::from_shape_fn((width * channels, channels, 1, width), chooses);
         let by_column = weight.permuted_axes([0, 3, 1, 2]);
         let joined = by_column.to_shape((outputs, width * channels, height, 1)).expect("it has as many elements");
-        Self::new(context, joined.view(), 1, format)
+        Ok(Self {
+            joining: Filters::new(context, joining.view(), 1, DataFormat::Bfp4)?,
+            joined: Filters::new(context, joined.view(), 1, format)?,
+        })
     }
 }

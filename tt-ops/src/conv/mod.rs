@@ -4,25 +4,30 @@ mod filters;
 mod kernels;
 mod launch;
 mod one_dimension;
+mod rounds;
 mod tiling;
 mod windows;
+
+use std::ops::RangeInclusive;
 
 use ndarray::{ArrayRef, ArrayView4, Dimension, Ix4};
 use tt_kernel::Fidelity;
 use tt_runtime::{DataFormat, Result};
 
-use self::filters::Filters;
+use self::filters::{Filters, PatchFilters};
 use self::launch::Convolution;
 pub use self::one_dimension::Conv1d;
 use crate::error::bad_shape;
 use crate::storage::is_block;
 use crate::summation::Summation;
 use crate::tensor::check_arithmetic;
-use crate::window::{Axis, Windows};
+use crate::window::Windows;
 use crate::{Activation, Context, Tensor};
 
-/// With fewer channels than this, most of a tap's rows in the weights would be zeros.
-const FEW_CHANNELS: usize = 16;
+/// With up to this many channels, most of a tap's rows in the weights would be zeros.
+const FEW_CHANNELS: usize = 8;
+/// The widths of a window for which it pays to join such pixels first.
+const PATCH_WIDTHS: RangeInclusive<usize> = 4..=64;
 
 /// A convolution layer over `[batch, height, width, channels]` images, with its weights arranged on the device.
 ///
@@ -46,8 +51,8 @@ pub struct Conv2d {
     /// What errors and profiles call it.
     name: &'static str,
     filters: Filters,
-    /// For a wide window of few channels, those that serve if the windows turn out to lie side by side.
-    patch_filters: Option<Filters>,
+    /// For a wide window of few channels, those that serve if the windows turn out not to overlap.
+    patch_filters: Option<PatchFilters>,
     channels: usize,
     outputs: usize,
     windows: Windows,
@@ -101,11 +106,11 @@ impl Conv2d {
     ) -> Result<Self> {
         check_arithmetic(name, format)?;
         let (outputs, group_channels, height, width) = weight.dim();
-        let may_take_patches = groups == 1 && group_channels < FEW_CHANNELS && width > 1;
+        let may_take_patches = groups == 1 && group_channels <= FEW_CHANNELS && PATCH_WIDTHS.contains(&width);
         Ok(Self {
             name,
             filters: Filters::new(context, weight, groups, format)?,
-            patch_filters: may_take_patches.then(|| Filters::for_patches(context, weight, format)).transpose()?,
+            patch_filters: may_take_patches.then(|| PatchFilters::new(context, weight, format)).transpose()?,
             channels: group_channels * groups,
             outputs,
             windows: Windows::new([height, width]),
@@ -179,24 +184,31 @@ impl Conv2d {
             return bad_shape(message, format!("give it shape [batch, height, width, {channels}]"));
         }
         let [batch, height, width, _] = images.image_shape(name)?;
-        let [down, mut across] = self.windows.over(name, [height, width])?;
+        let [down, across] = self.windows.over(name, [height, width])?;
         let shape = [batch, down.outputs as usize, across.outputs as usize, outputs];
         let residual = residual.map(|residual| residual.as_residual(name, &shape)).transpose()?;
         let bias = self.bias.as_ref().map(|bias| bias.per_column(name, "bias", outputs)).transpose()?;
 
-        let (mut source, mut filters) = (images.whole_rows()?, &self.filters);
+        let source = images.whole_rows()?;
         let mut y = images.allocate_images(shape, source.format())?;
+        let Self { activation, fidelity, summation, .. } = *self;
+        let mut convolution = Convolution {
+            name,
+            filters: &self.filters,
+            source,
+            axes: [down, across],
+            bias,
+            residual,
+            activation,
+            fidelity,
+            summation,
+        };
         if let Some(patch_filters) = &self.patch_filters
-            && across.stride == across.taps
-            && across.dilation == 1
-            && !across.is_padded()
+            && across.stride >= across.reach()
         {
-            let joined = [batch, height, across.outputs as usize, across.taps as usize * channels];
-            source = source.slice(2, ..across.extent() as usize)?.reshape(joined)?;
-            filters = patch_filters;
-            across = Axis::identity(across.outputs);
+            convolution = convolution.on_joined_pixels(patch_filters)?;
         }
-        Convolution { layer: self, filters, source, bias, residual, axes: [down, across] }.run(&mut y)?;
+        convolution.run(&mut y)?;
         Ok(Tensor::from_rows(images.context(), y))
     }
 }

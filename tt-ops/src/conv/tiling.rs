@@ -318,7 +318,7 @@ impl Job {
         let times =
             [lead + compute + tail, reader + step + finish + tail, lead + writer, dram_bytes / costs.dram + step];
         let longest = times.into_iter().fold(0.0, f64::max);
-        let adding = costs.launch as f64 + 4.0 * READ_LATENCY + self.bytes_of_parts(tiling) as f64 / (costs.link / 4.0);
+        let adding = costs.launch as f64 + 8.0 * READ_LATENCY + self.bytes_of_parts(tiling) as f64 / (costs.link / 4.0);
         longest + (times.iter().sum::<f64>() - longest) / 8.0 + if is_split { adding } else { 0.0 }
     }
 }

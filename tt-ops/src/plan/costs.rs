@@ -13,6 +13,11 @@ const TILE_GAP: u64 = 3;
 /// The share of a bank's rate that the cores get when they contend for it.
 const BANK_SHARE: f64 = 15.0 / 16.0;
 
+/// How many whole pieces of `side` there are in `len` and how many short ones, each with their length.
+pub(crate) fn cut(len: u32, side: u32) -> [(u32, u32); 2] {
+    [(len / side, side), (u32::from(!len.is_multiple_of(side)), len % side)]
+}
+
 /// The timing model's rates, less what a product loses of them.
 #[derive(Clone, Copy)]
 pub(crate) struct Costs {
@@ -64,11 +69,9 @@ impl Costs {
         let [left, right] = formats.map(|format| f64::from(format.tile_bytes()) / self.unpack);
         let wide_tile = f64::from(DataFormat::F32.tile_bytes()) / self.pack;
         let pack = self.tile_setup + if adds { 2.0 * wide_tile } else { wide_tile / 2.0 };
-        // Each side has whole sub-blocks, and perhaps one short one.
-        let pieces = |len: u32, side: u32| [(len / side, side), (u32::from(!len.is_multiple_of(side)), len % side)];
         let mut cycles = 0.0;
-        for (down, rows) in pieces(block[0], sub_block[0]) {
-            for (across, columns) in pieces(block[2], sub_block[1]) {
+        for (down, rows) in cut(block[0], sub_block[0]) {
+            for (across, columns) in cut(block[2], sub_block[1]) {
                 let tiles = f64::from(rows * columns);
                 let first_pair = if tiles > 1.0 { left + right } else { 0.0 };
                 let unpack = f64::from(rows) * left + f64::from(columns) * right;

@@ -2,7 +2,7 @@
 
 use tt_runtime::DataFormat;
 
-use super::costs::{Costs, HANDSHAKE, READ_LATENCY};
+use super::costs::{Costs, HANDSHAKE, READ_LATENCY, cut};
 use super::mapping::{Plan, Problem, Sharing};
 
 /// How many times the rate of DRAM the cores get from each other's L1.
@@ -58,7 +58,14 @@ impl Problem {
         let steps = rounds * inner_steps;
         let formats = [self.tensors[0].0, self.tensors[1].0, self.written_format(plan)];
         let [left, right, result] = formats.map(|format| f64::from(format.tile_bytes()));
-        let [m, k, n] = plan.block.map(f64::from);
+        // A core's last blocks may be short, so these are averages.
+        let [_, down, across] = self.lanes(plan);
+        let row_blocks = cut(self.size[0].div_ceil(down), plan.block[0]);
+        let column_blocks = cut(self.size[2].div_ceil(across), plan.block[2]);
+        let count = |blocks: [(u32, u32); 2]| f64::from(blocks[0].0 + blocks[1].0);
+        let m = f64::from(self.size[0].div_ceil(down)) / count(row_blocks);
+        let n = f64::from(self.size[2].div_ceil(across)) / count(column_blocks);
+        let k = f64::from(plan.block[1]);
         let depth = f64::from(self.part_depth(plan)) / inner_steps;
 
         let load = |left_depth: f64, right_depth: f64| {
@@ -72,7 +79,13 @@ impl Problem {
         };
         let run = self.run(plan);
         let adds = run < self.part_depth(plan);
-        let one_run = costs.run([plan.block[0], run, plan.block[2]], plan.sub_block, [formats[0], formats[1]], adds);
+        let mut one_run = 0.0;
+        for (down, rows) in row_blocks {
+            for (across, columns) in column_blocks {
+                let share = f64::from(down) / count(row_blocks) * f64::from(across) / count(column_blocks);
+                one_run += share * costs.run([rows, run, columns], plan.sub_block, [formats[0], formats[1]], adds);
+            }
+        }
         let reload = if adds { m * n * costs.copy(DataFormat::F32, formats[2]) } else { 0.0 };
         let math = one_run * depth / f64::from(run) + reload / inner_steps;
 

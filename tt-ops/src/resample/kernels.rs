@@ -26,7 +26,7 @@ pub enum Rule {
 
 /// The taps for one position. The second of two has the weight `blend`, and a sum is divided by `divisor`.
 #[device]
-pub struct Taps {
+pub struct Footprint {
     pub first: u32,
     pub count: u32,
     pub blend: f32,
@@ -35,7 +35,7 @@ pub struct Taps {
 
 #[device]
 impl Rule {
-    pub fn taps(&self, axis: &Axis, at: u32) -> Taps {
+    pub fn taps(&self, axis: &Axis, at: u32) -> Footprint {
         let (len, outputs) = (u64::from(axis.len), u64::from(axis.outputs));
         match *self {
             Rule::Window { counted } => {
@@ -44,21 +44,23 @@ impl Rule {
                 let within = (axis.padding + axis.len).saturating_sub(start).div_ceil(axis.dilation).min(axis.taps);
                 let count = within.saturating_sub(skipped);
                 let divisor = count.max(counted.saturating_sub(start).div_ceil(axis.dilation).min(axis.taps));
-                Taps { first: axis.under(at, skipped), count, blend: 0.0, divisor }
+                Footprint { first: axis.under(at, skipped), count, blend: 0.0, divisor }
             }
-            Rule::All => Taps { first: 0, count: axis.len, blend: 0.0, divisor: 1 },
+            Rule::All => Footprint { first: 0, count: axis.len, blend: 0.0, divisor: 1 },
             Rule::Share => {
                 let first = (u64::from(at) * len / outputs) as u32;
                 let count = (u64::from(at + 1) * len).div_ceil(outputs) as u32 - first;
-                Taps { first, count, blend: 0.0, divisor: count }
+                Footprint { first, count, blend: 0.0, divisor: count }
             }
-            Rule::Nearest => Taps { first: (u64::from(at) * len / outputs) as u32, count: 1, blend: 0.0, divisor: 1 },
+            Rule::Nearest => {
+                Footprint { first: (u64::from(at) * len / outputs) as u32, count: 1, blend: 0.0, divisor: 1 }
+            }
             Rule::Between { slope, offset, denominator } => {
                 let position = (i64::from(at) * i64::from(slope) + i64::from(offset)).max(0) as u64;
                 let first = (position / u64::from(denominator)) as u32;
                 let rest = (position % u64::from(denominator)) as u32;
                 let count = if rest > 0 && first + 1 < axis.len { 2 } else { 1 };
-                Taps { first, count, blend: rest as f32 / denominator as f32, divisor: 1 }
+                Footprint { first, count, blend: rest as f32 / denominator as f32, divisor: 1 }
             }
         }
     }

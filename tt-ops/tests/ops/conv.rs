@@ -129,6 +129,7 @@ fn patches_and_large_windows_match() {
         let shape = [1, 2 * side + 1, 2 * side + case.rng.usize(..2), 3];
         let images = case.floats(&shape);
         check(case, &images, [33, 3, side, side], Geometry { stride: [side; 2], ..PLAIN });
+        check(case, &images, [5, 3, 2, 4], Geometry { stride: [1, 7], dilation: [1, 2], ..SAME });
         check(case, &images, [4, 3, 7, 7], Geometry { stride: [2, 3], padding: [[3; 2]; 2], ..PLAIN });
     });
 }
