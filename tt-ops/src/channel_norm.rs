@@ -1,11 +1,12 @@
-//! Batch norm and group norm. Each works out a few numbers for each channel in `f32`, and applies them in one launch.
+//! Batch norm and group norm. Both end in one launch that applies a mean, a variance, a weight and a bias.
 
 use tt_kernel::split;
-use tt_runtime::{DataFormat, Result};
+use tt_kernel::vector::library::rsqrt;
+use tt_runtime::{Any, DataFormat, Result, TensorArg};
 
-use crate::error::{bad_shape, word};
+use crate::error::bad_shape;
 use crate::view::{View, in_tiles, matrix_size};
-use crate::{Storage, Tensor, Unary};
+use crate::{Storage, Tensor};
 
 impl Tensor {
     /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, as PyTorch's `batch_norm` gives in inference.
@@ -80,88 +81,100 @@ impl Tensor {
     }
 }
 
-/// What both norms are given. The weight and the bias broadcast to `x`.
-struct Norm {
+/// What both norms are given.
+struct Norm<'a> {
     name: &'static str,
     x: Tensor,
     axis: usize,
-    weight: Option<Tensor>,
-    bias: Option<Tensor>,
+    weight: Option<&'a Tensor>,
+    bias: Option<&'a Tensor>,
     epsilon: f32,
 }
 
-impl Norm {
+impl<'a> Norm<'a> {
     fn new(
         name: &'static str,
         x: &Tensor,
         axis: isize,
-        weight: Option<&Tensor>,
-        bias: Option<&Tensor>,
+        weight: Option<&'a Tensor>,
+        bias: Option<&'a Tensor>,
         epsilon: f32,
     ) -> Result<Self> {
         if !(0.0..f32::INFINITY).contains(&epsilon) {
             return bad_shape(format!("`{name}` is given epsilon {epsilon}"), "make it a finite number, at least 0");
         }
-        let mut norm = Self { name, axis: x.axis(name, axis)?, x: x.operand(name)?, weight: None, bias: None, epsilon };
-        norm.weight = weight.map(|weight| norm.per_channel("weight", weight)).transpose()?;
-        norm.bias = bias.map(|bias| norm.per_channel("bias", bias)).transpose()?;
-        Ok(norm)
+        Ok(Self { name, axis: x.axis(name, axis)?, x: x.operand(name)?, weight, bias, epsilon })
     }
 
-    /// The `values` in `f32`, along the axis of the channels.
+    /// The shape of one number for each channel, with the rank of `x`.
+    fn along_channels(&self) -> Vec<usize> {
+        let mut shape = vec![1; self.x.rank()];
+        shape[self.axis] = self.x.shape[self.axis];
+        shape
+    }
+
     fn per_channel(&self, role: &str, values: &Tensor) -> Result<Tensor> {
-        let channels = self.x.shape[self.axis];
-        if values.shape.iter().product::<usize>() != channels
-            || values.shape.iter().filter(|&&side| side > 1).count() > 1
-        {
-            let message = format!(
-                "the {role} of `{}` has shape {:?}, and there are {channels} channels",
-                self.name, values.shape
-            );
+        let (name, channels) = (self.name, self.x.shape[self.axis]);
+        let long_sides = values.shape.iter().filter(|&&side| side != 1).count();
+        if values.shape.iter().product::<usize>() != channels || long_sides > 1 {
+            let message =
+                format!("the {role} of `{name}` has shape {:?}, and there are {channels} channels", values.shape);
             return bad_shape(message, format!("give it shape [{channels}]"));
         }
-        let mut shape = vec![1; self.x.rank()];
-        shape[self.axis] = channels;
-        values.operand(self.name)?.to(DataFormat::F32)?.reshape(shape)
+        values.operand(name)?.addressable_if(true)?.reshape(self.along_channels())
     }
 
-    /// Normalises by a `mean` and a `variance` of one shape, which has the rank of `x` and broadcasts to it.
-    fn apply(&self, mean: &Tensor, variance: &Tensor) -> Result<Tensor> {
-        let mut scale = variance.unary_chain(&[Unary::Add(self.epsilon), Unary::Rsqrt])?;
-        if let Some(weight) = &self.weight {
-            scale = (scale * weight)?;
-        }
-        let mut shift = Tensor::zeros(&self.x.context, &mean.shape, DataFormat::F32)?;
-        if let Some(bias) = &self.bias {
-            shift = (shift + bias)?;
-        }
+    /// A weight or a bias, which is all `neutral` if it is not given.
+    fn parameter(&self, role: &str, given: Option<&Tensor>, neutral: f32) -> Result<Tensor> {
+        let Some(given) = given else {
+            let values = vec![neutral; self.x.shape[self.axis]];
+            return Tensor::from_slice(&self.x.context, &values, self.along_channels(), DataFormat::Bf16);
+        };
+        self.per_channel(role, given)
+    }
 
-        // The tiles of `x` that take the same tiles of the three come one after another.
+    /// Normalises by a `mean` and a `variance` of one shape. It is that of the weight, or has the batch too.
+    fn apply(&self, mean: &Tensor, variance: &Tensor) -> Result<Tensor> {
+        let (weight, bias) = (self.parameter("weight", self.weight, 1.0)?, self.parameter("bias", self.bias, 0.0)?);
+        let given = [mean, variance, &weight, &bias];
+        let are_wide = given.iter().any(|factor| factor.format() == DataFormat::F32);
+        let format = if are_wide { DataFormat::F32 } else { DataFormat::Bf16 };
+        let factors = given.iter().map(|factor| factor.to_format(format)).collect::<Result<Vec<_>>>()?;
+        let spreads = given.map(|factor| matrix_size(&factor.shape).map(|side| side == 1).into());
+
+        // The tiles of `x` that take the same tiles of the factors come one after another.
+        let (x, context) = (self.x.tiles()?, &self.x.context);
         let (tiles, few) = (in_tiles(&self.x.shape), in_tiles(&mean.shape));
         let mut order: Vec<usize> = (0..tiles.len()).collect();
         order.sort_by_key(|&axis| few[axis] == 1);
         let walk = View::of(&tiles).permute(&order).walk()?;
-        let repeat = word(tiles.iter().product::<usize>() / few.iter().product::<usize>())?;
-        let spreads = matrix_size(&mean.shape).map(|side| side == 1).into();
+        let repeat = x.pages() / factors[0].tiles()?.pages();
 
-        let (x, context) = (self.x.tiles()?, &self.x.context);
-        let factors = [mean.tiles()?.as_type()?, scale.tiles()?.as_type()?, shift.tiles()?.as_type()?];
         self.x.result(&self.x.shape, x.format(), |y| {
             let (work, cores) = (split(x.pages()), context.cores_for(x.pages()));
-            let args = affine::Args { x, factors, y, work, walk, repeat, spreads };
-            let launch = if x.format() == DataFormat::F32 { args.on::<true>(cores) } else { args.on::<false>(cores) };
+            let tiles_of = |index: usize| factors[index].tiles().map(|tiles| tiles as &dyn TensorArg<Any>);
+            let factors = [tiles_of(0)?, tiles_of(1)?, tiles_of(2)?, tiles_of(3)?];
+            let args = affine::Args { x, factors, y, work, walk, repeat, spreads, epsilon: self.epsilon };
+            let launch = match (x.format() == DataFormat::F32, are_wide) {
+                (false, false) => args.on::<false, false>(cores),
+                (false, true) => args.on::<false, true>(cores),
+                (true, false) => args.on::<true, false>(cores),
+                (true, true) => args.on::<true, true>(cores),
+            };
             context.run_operation(self.name, launch)
         })
     }
 }
 
 #[tt_kernel::vector]
-fn normalise(x: f32, mean: f32, scale: f32, shift: f32) -> f32 {
-    (x - mean) * scale + shift
+fn normalise(x: f32, mean: f32, variance: f32, weight: f32, epsilon: f32) -> f32 {
+    let scale = rsqrt(variance + epsilon);
+    (x - mean) * scale * weight
 }
 
-/// Each tile of the `factors`, which are the mean, the scale and the shift, serves `repeat` items of the `walk`.
-#[tt_kernel::program(buffers(input = 4, held = 6, output = 2))]
+/// The `factors` are the mean, the variance, the weight and the bias. A tile of each serves `repeat` items of the `walk`.
+/// Those that lack the batch start again for each of its items.
+#[tt_kernel::program(buffers(input = 4, held = 8, output = 2))]
 #[requires(repeat > 0)]
 mod affine {
     use tt_kernel::prelude::*;
@@ -172,26 +185,27 @@ mod affine {
     use crate::view::Walk;
 
     #[reader]
-    fn read<X: Format>(
+    fn read<X: Format, P: Plain>(
         noc: Noc0,
         x: Input<X>,
-        factors: [Input<F32>; 3],
+        factors: [Input<P>; 4],
         work: Span,
         walk: Walk,
         repeat: u32,
-        spreads: (bool, bool),
+        spreads: [(bool, bool); 4],
         mut input: Producer<X>,
-        mut held: Producer<F32>,
+        mut held: Producer<P>,
     ) {
         for item in work {
             if item == work.start || item.is_multiple_of(repeat) {
-                let mut tiles = held.reserve(3);
-                for i in 0..3 {
-                    noc.read(factors[i as usize].page(item / repeat), &mut tiles[i]);
+                let mut tiles = held.reserve(4);
+                for i in 0..4 {
+                    let factor = factors[i as usize];
+                    noc.read(factor.page(item / repeat % factor.pages()), &mut tiles[i]);
                 }
                 noc.read_barrier();
-                for i in 0..3 {
-                    spread(noc, &mut tiles[i], spreads);
+                for i in 0..4 {
+                    spread(noc, &mut tiles[i], spreads[i as usize]);
                 }
                 tiles.push();
             }
@@ -200,22 +214,25 @@ mod affine {
     }
 
     #[compute]
-    fn apply<X: Format, Y: Format, const WIDE: bool>(
+    fn apply<X: Format, P: Plain, Y: Format, const WIDE: bool, const WIDE_FACTORS: bool>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         repeat: u32,
+        epsilon: f32,
         mut input: Consumer<X>,
-        mut held: Consumer<F32>,
+        mut held: Consumer<P>,
         mut output: Producer<Y>,
     ) {
         for item in work {
-            let (mut factors, tile) = (held.wait(3), input.wait(1));
+            let (mut factors, tile) = (held.wait(4), input.wait(1));
             let dst = regs.acquire();
             load::<X, WIDE>(&dst[0], &tile[0]);
             for i in 0..3 {
-                dst[i + 1].copy_direct(&factors[i]);
+                load::<P, WIDE_FACTORS>(&dst[i + 1], &factors[i]);
             }
-            dst[0].apply_vector_with(normalise, (&dst[1], &dst[2], &dst[3]));
+            dst[0].apply_vector_with(normalise, (&dst[1], &dst[2], &dst[3], epsilon));
+            load::<P, WIDE_FACTORS>(&dst[1], &factors[3]);
+            dst[0].add_slot(&dst[1]);
             push_slot(dst, &mut output);
             tile.pop();
             if item + 1 < work.end && !(item + 1).is_multiple_of(repeat) {

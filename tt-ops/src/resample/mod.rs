@@ -36,7 +36,7 @@ enum Combine {
     Maximum,
     /// With the weights that their rule gives.
     Sum,
-    /// They are the parts of a split convolution, which keep 10 fraction bits.
+    /// They are the parts of a split convolution.
     Parts(Option<Activation>),
 }
 
@@ -61,6 +61,7 @@ impl Pass {
     /// There are `inner` pixels from one position on the axis to the next.
     fn launch<'a>(self, x: &'a Tensor, inner: u32, combine: Combine, y: &'a mut Rows) -> Result<Launch<'a>> {
         let (Self { axis, rule }, context) = (self, x.context());
+        let y_format = y.format();
         let peers = y.pages() / axis.outputs;
         let channels = word(x.width())?;
         let pitch = channels.next_multiple_of(read_alignment(context, DataFormat::Bf16)).min(TILE);
@@ -86,11 +87,12 @@ impl Pass {
             activation: if let Combine::Parts(activation) = combine { activation } else { None },
         };
         let cores = context.cores_for(items);
-        Ok(match (combine, x.format()) {
-            (Combine::Maximum | Combine::Sum, DataFormat::F32) => args.on::<Acc32, true>(cores),
+        Ok(match (combine, x.format(), y_format) {
+            (_, DataFormat::F32, DataFormat::F32) => args.on::<Acc32, true>(cores),
             // A 16-bit DST keeps the NaN of a narrow tile.
-            (Combine::Maximum, _) => args.on::<Acc16, false>(cores),
-            (Combine::Sum | Combine::Parts(_), _) => args.on::<Acc32, false>(cores),
+            (Combine::Maximum, ..) => args.on::<Acc16, false>(cores),
+            // The terms of a narrow result need only the 10 fraction bits that a plain copy keeps.
+            (Combine::Sum | Combine::Parts(_), ..) => args.on::<Acc32, false>(cores),
         })
     }
 }

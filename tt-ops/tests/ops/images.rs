@@ -5,7 +5,7 @@ use tt_ops::DataFormat::{Bf16, F32, I32};
 use tt_ops::{Board, Code, Context, Interpolation, Pool2d, Tensor};
 
 use crate::errors::assert_refused;
-use crate::harness::{Case, Exact, SINGLE, assert_close, cases, read};
+use crate::harness::{Case, Exact, OPERAND, SINGLE, assert_close, cases, read};
 
 /// The pixels along one axis that make a pixel of the result, each with its weight.
 type Taps = Vec<(usize, f64)>;
@@ -27,7 +27,8 @@ fn fold(images: &Exact, taps: &[Vec<Taps>; 2], start: f64, add: impl Fn(f64, f64
 #[track_caller]
 fn assert_weighted_sum(y: &Tensor, images: &Exact, taps: &[Vec<Taps>; 2]) {
     let sum = |images: &Exact| fold(images, taps, 0.0, |total, value, weight| total + value * weight);
-    assert_close(y, &sum(images), &(sum(&images.abs()) * 16.0 * SINGLE));
+    let error = if y.format() == F32 { 16.0 * SINGLE } else { OPERAND };
+    assert_close(y, &sum(images), &(sum(&images.abs()) * error));
 }
 
 fn any_images(case: &mut Case) -> (Tensor, Exact) {
