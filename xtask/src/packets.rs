@@ -11,7 +11,7 @@ const WIDTH: usize = 64;
 
 /// The first chip sends. Its neighbour also gets a tile in a buffer, on another core.
 #[tt_kernel::program(buffers(tiles = 3, rows(depth = 3, width = 64), mailbox = 1), allow(TT0312))]
-mod packets {
+mod deliver {
     use tt_kernel::prelude::*;
 
     /// It connects anew for each route.
@@ -131,7 +131,7 @@ pub fn launch<T>(cluster: &Cluster, uses_both_nocs: bool, run: impl FnOnce(Vec<L
         tensors.push((x, table, y, z));
     }
     let launches = topology.chips().zip(&mut tensors).map(|(chip, (x, table, y, z))| {
-        let args = packets::Args { x, table, y, z, sides, corners, routes: routes_to(chip.coord) };
+        let args = deliver::Args { x, table, y, z, sides, corners, routes: routes_to(chip.coord) };
         let cores = [Core::new(0, 0), Core::new(1, 0)];
         if uses_both_nocs { args.on::<true>(cores) } else { args.on::<false>(cores) }
     });
