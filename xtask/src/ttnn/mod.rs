@@ -19,7 +19,7 @@ pub fn run(cli: &Ttnn) -> Result {
         None => PUBLISHED.into(),
     };
     let mut rows = parse(&text)?;
-    rows.retain(|(_, row)| cli.only.is_empty() || cli.only.iter().any(|wanted| row.operation == *wanted));
+    rows.retain(|(_, row)| cli.only.is_empty() || cli.only.contains(&row.operation));
     rows.retain(|(line, _)| cli.lines.is_empty() || cli.lines.contains(line));
     rows.retain(|(_, row)| !cli.skip.contains(&row.operation));
     if rows.is_empty() {
