@@ -1,15 +1,20 @@
 //! Functions of two tensors, element by element.
 
-use tt_kernel::{device, split};
+use tt_kernel::builder::TileOp;
+use tt_kernel::device;
+use tt_kernel::vector::library;
 use tt_runtime::{DataFormat, Result};
 
-use self::elementwise::Step;
-use crate::error::bad_shape;
+use crate::Tensor;
+use crate::elementwise::{Domain, Formula, Function, Number, Step, floats, function, integers};
+use crate::error::bad_format;
 use crate::storage::is_block;
-use crate::view::{View, Walk, broadcast, in_tiles, matrix_size};
-use crate::{Precision, Tensor};
+use crate::tensor::check_arithmetic;
+use crate::view::{View, Walk, in_tiles, matrix_size};
 
 /// A function for [`Tensor::binary`]. A comparison gives 1 where it holds and 0 elsewhere.
+///
+/// Integers wrap, and their quotients and remainders are 0 where `b` is, as in NumPy.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -20,7 +25,7 @@ pub enum Binary {
     Sub,
     /// `a * b`.
     Mul,
-    /// `a / b`.
+    /// `a / b`. Of integers it is an `f32`.
     Div,
     /// The greater, or NaN if either is.
     Max,
@@ -38,13 +43,120 @@ pub enum Binary {
     Gt,
     /// `a >= b`.
     Ge,
+    /// `a` to the power `b`. A negative power of an integer is 0, unless that is 1 or -1.
+    Pow,
+    /// The remainder with the sign of `b`, which is `%` in NumPy and PyTorch.
+    Rem,
+    /// The remainder with the sign of `a`, which is `%` in Rust.
+    Fmod,
+    /// The angle of the point whose `y` is `a` and whose `x` is `b`.
+    Atan2,
+    /// The quotient of integers, rounded down, which is `//` in NumPy and PyTorch.
+    FloorDiv,
+    /// The quotient of integers, rounded toward zero, which is `/` in Rust.
+    TruncDiv,
+    /// `a & b`, of integers.
+    BitAnd,
+    /// `a | b`, of integers.
+    BitOr,
+    /// `a ^ b`, of integers.
+    BitXor,
+    /// `a << b`, of integers.
+    ShiftLeft,
+    /// `a >> b`, of integers. It keeps the sign of an `i32`.
+    ShiftRight,
+}
+
+impl Binary {
+    fn of_floats(self, format: DataFormat) -> Result<Function> {
+        Ok(match self {
+            Self::Add => function!(short narrow floats::add),
+            Self::Sub => function!(short narrow floats::subtract),
+            Self::Mul => function!(short narrow floats::multiply),
+            Self::Div => function!(narrow floats::divide),
+            Self::Max => function!(short narrow floats::maximum),
+            Self::Min => function!(short narrow floats::minimum),
+            Self::Eq => function!(short narrow floats::equal),
+            Self::Ne => function!(short narrow floats::not_equal),
+            Self::Lt => function!(short narrow floats::less),
+            Self::Le => function!(short narrow floats::at_most),
+            Self::Gt => function!(short narrow floats::greater),
+            Self::Ge => function!(short narrow floats::at_least),
+            Self::Pow => function!(library::pow),
+            Self::Rem => function!(library::remainder),
+            Self::Fmod => function!(library::fmod),
+            Self::Atan2 => function!(library::atan2),
+            Self::FloorDiv
+            | Self::TruncDiv
+            | Self::BitAnd
+            | Self::BitOr
+            | Self::BitXor
+            | Self::ShiftLeft
+            | Self::ShiftRight => {
+                let message = format!("`Binary::{self:?}` takes integers, and is given {format}");
+                return bad_format(message, "convert with `to_format` first");
+            }
+        })
+    }
+
+    fn of_integers(self, format: DataFormat) -> Step {
+        let ordered = |function| Step { function, numbers: vec![Number::flip(format)] };
+        let is_signed = format == DataFormat::I32;
+        match self {
+            Self::Add => function!(short integers::add).into(),
+            Self::Sub => function!(short integers::subtract).into(),
+            Self::Mul => function!(short integers::multiply).into(),
+            Self::Max => ordered(function!(short integers::maximum)),
+            Self::Min => ordered(function!(short integers::minimum)),
+            Self::Eq => function!(short integers::equal).into(),
+            Self::Ne => function!(short integers::not_equal).into(),
+            Self::Lt => ordered(function!(short integers::less)),
+            Self::Le => ordered(function!(short integers::at_most)),
+            Self::Gt => ordered(function!(short integers::greater)),
+            Self::Ge => ordered(function!(short integers::at_least)),
+            Self::Pow => ordered(integers::POWER),
+            Self::Rem if is_signed => function!(integers::floor_remainder).into(),
+            Self::Fmod if is_signed => function!(integers::remainder).into(),
+            Self::Rem | Self::Fmod => function!(integers::remainder_unsigned).into(),
+            Self::FloorDiv if is_signed => function!(integers::floor_quotient).into(),
+            Self::TruncDiv if is_signed => function!(integers::quotient).into(),
+            Self::FloorDiv | Self::TruncDiv => function!(integers::quotient_unsigned).into(),
+            Self::BitAnd => function!(short integers::and).into(),
+            Self::BitOr => function!(short integers::or).into(),
+            Self::BitXor => function!(short integers::xor).into(),
+            Self::ShiftLeft => function!(short integers::shift_left).into(),
+            Self::ShiftRight if is_signed => function!(short integers::shift_right).into(),
+            Self::ShiftRight => function!(short integers::shift_right_unsigned).into(),
+            Self::Div | Self::Atan2 => unreachable!("their result is a float"),
+        }
+    }
+
+    fn on_matrix_unit(self) -> Option<TileOp> {
+        [(Self::Add, TileOp::Add), (Self::Sub, TileOp::Sub), (Self::Mul, TileOp::Mul)]
+            .into_iter()
+            .find_map(|(function, op)| (function == self).then_some(op))
+    }
+}
+
+/// The format in which two tensors meet: that of floats if only one has them, and otherwise the finer.
+fn common_format(operation: &str, a: &Tensor, b: &Tensor) -> Result<DataFormat> {
+    let formats = [a.format(), b.format()];
+    for format in formats.into_iter().filter(|format| !format.is_integer()) {
+        check_arithmetic(operation, format)?;
+    }
+    if formats.contains(&DataFormat::I32) && formats.contains(&DataFormat::U32) {
+        let message = format!("`{operation}` is given i32 and u32, and no format holds the values of both");
+        return bad_format(message, "convert one of them with `to_format`");
+    }
+    Ok(std::cmp::max_by_key(formats[0], formats[1], |format| (!format.is_integer(), format.tile_bytes())))
 }
 
 impl Tensor {
     /// Applies `function` to the elements of two tensors, which broadcast as in NumPy.
     ///
-    /// The result has the finer of their formats, except that a maximum or minimum of `bfp8` or `bfp4` is `bf16`. The
-    /// operators `+`, `-`, `*` and `/` call this, and give a `Result`.
+    /// The result has the finer of their formats, except that a maximum or minimum of `bfp8` or `bfp4` is `bf16`. If
+    /// only one holds floats, it has that one's format. The operators `+`, `-`, `*` and `/` call this, and
+    /// give a `Result`.
     ///
     /// ```
     /// use tt_ops::{Binary, Board, Context, DataFormat::Bf16, Tensor};
@@ -57,50 +169,64 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn binary(&self, function: Binary, other: &Self) -> Result<Self> {
-        let finer = std::cmp::max_by_key(self.format(), other.format(), |format| format.tile_bytes());
-        // Winners from both sides would be rounded to one exponent.
-        let regroups = matches!(function, Binary::Max | Binary::Min) && is_block(finer);
-        self.binary_as(function, other, if regroups { DataFormat::Bf16 } else { finer })
+        let format = match common_format("binary", self, other)? {
+            format if format.is_integer() && matches!(function, Binary::Div | Binary::Atan2) => DataFormat::F32,
+            // Winners from both sides would be rounded to one exponent.
+            format if is_block(format) && matches!(function, Binary::Max | Binary::Min) => DataFormat::Bf16,
+            format => format,
+        };
+        self.binary_as(function, other, format)
+    }
+
+    /// The element of `then` where this tensor is not 0, and that of `otherwise` where it is. It is `where` in NumPy and
+    /// PyTorch.
+    ///
+    /// All three broadcast. This tensor may hold floats or integers. The format of the result follows from the other
+    /// two, as for [`Binary::Max`].
+    ///
+    /// ```
+    /// use tt_ops::{Binary, Board, Context, DataFormat::Bf16, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let x = Tensor::from_slice(&context, &[1.0, 5.0, 3.0], [3], Bf16)?;
+    /// let limit = Tensor::from_slice(&context, &[2.0], [], Bf16)?;
+    /// let y = x.binary(Binary::Gt, &limit)?.select(&x, &limit.negative()?)?;
+    /// assert_eq!(y.to_vec::<f32>()?, [-2.0, 5.0, 3.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn select(&self, then: &Self, otherwise: &Self) -> Result<Self> {
+        common_format("select", self, self)?;
+        let format = common_format("select", then, otherwise)?;
+        let format = if is_block(format) { DataFormat::Bf16 } else { format };
+        let function = if format.is_integer() {
+            function!(short integers::select)
+        } else {
+            function!(short narrow floats::select)
+        };
+        let mut formula = Formula::new("select", &[self, then, otherwise], vec![function.into()], format);
+        formula.operands[0].1 = Domain::Floats;
+        formula.run()
     }
 
     pub(crate) fn binary_as(&self, function: Binary, other: &Self, format: DataFormat) -> Result<Self> {
-        let keeps_nan = self.context.precision() == Precision::Full;
-        // A narrow result has plus infinity for NaN, which a later maximum cannot miss.
-        let raises = keeps_nan && format != DataFormat::F32;
-        self.combine(Step { function, raises }, other, format, keeps_nan)
+        let (steps, on_matrix_unit) = match format.is_integer() {
+            true => (function.of_integers(format).wrapped_to(format), None),
+            false => (vec![function.of_floats(format)?.into()], function.on_matrix_unit()),
+        };
+        for x in [self, other].into_iter().filter(|x| !x.format().is_integer()) {
+            check_arithmetic("binary", x.format())?;
+        }
+        Formula { on_matrix_unit, ..Formula::new("binary", &[self, other], steps, format) }.run()
     }
 
     /// The `f32` sum with a mask. Where that is NaN this gives plus infinity, which spoils a softmax just as well.
     pub(crate) fn masked_scores(&self, mask: &Self) -> Result<Self> {
-        self.combine(Step { function: Binary::Add, raises: true }, mask, DataFormat::F32, true)
-    }
-
-    /// Unless it `keeps_nan`, the NaN of a narrow operand is infinity.
-    fn combine(&self, step: Step, other: &Self, format: DataFormat, keeps_nan: bool) -> Result<Self> {
-        let Some(shape) = broadcast(&self.shape, &other.shape) else {
-            let message = format!("shapes {:?} and {:?} do not broadcast", self.shape, other.shape);
-            return bad_shape(message, "counting from the last, each pair of dimensions must be equal or hold a 1");
-        };
-        let (left, a_repeat) = self.repeated("binary", &shape)?;
-        let (right, b_repeat) = other.repeated("binary", &shape)?;
-        let (a, b) = (left.tiles()?, right.tiles()?);
-        let wide = [a.format(), b.format()].map(|format| format == DataFormat::F32);
-        let is_simple = matches!(step.function, Binary::Add | Binary::Sub | Binary::Mul);
-        // The matrix unit is the fastest, but it keeps 10 fraction bits, and knows no infinity.
-        let on_matrix_unit = is_simple && !keeps_nan && wide == [false; 2] && format != DataFormat::F32;
-        left.result(&shape, format, |y| {
-            let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
-            let probed = keeps_nan && wide != [true; 2];
-            let args = elementwise::Args { a, b, y, work, a_repeat, b_repeat, step, probed };
-            let launch = match wide {
-                _ if on_matrix_unit => args.on::<true, false, false>(cores),
-                [false, false] => args.on::<false, false, false>(cores),
-                [false, true] => args.on::<false, false, true>(cores),
-                [true, false] => args.on::<false, true, false>(cores),
-                [true, true] => args.on::<false, true, true>(cores),
-            };
-            self.context.run_operation("binary", launch)
-        })
+        for x in [self, mask] {
+            check_arithmetic("softmax", x.format())?;
+        }
+        let sum =
+            Formula::new("binary", &[self, mask], vec![function!(short narrow floats::add).into()], DataFormat::F32);
+        Formula { keeps_nan: true, raises_nan: true, ..sum }.run()
     }
 
     /// This tensor as an operand that a reader broadcasts to `shape`, and how the reader does that.
@@ -141,109 +267,5 @@ impl Repeat {
             keeps &= self.tiles.position(tile) % (rows * columns) == place;
         }
         keeps
-    }
-}
-
-#[tt_kernel::program(buffers(left = 2, right = 2, probes = 1, output = 2), tensors(
-    a_repeat.suits(a.shape(), y.shape()),
-    b_repeat.suits(b.shape(), y.shape()),
-    work.end <= y.pages()
-))]
-mod elementwise {
-    use tt_kernel::prelude::*;
-
-    use super::{Binary, Repeat};
-    use crate::helpers::{push_slot, spread};
-    use crate::nan::{load_with_nan, raise_nan, replace_where_nan};
-    pub use crate::shared::write_probed;
-
-    #[device]
-    #[derive(Clone, Copy)]
-    pub struct Step {
-        pub function: Binary,
-        /// Whether a NaN in the result becomes plus infinity.
-        pub raises: bool,
-    }
-
-    #[reader]
-    fn read<A: Plain, B: Plain>(
-        noc: Noc0,
-        a: Input<A>,
-        b: Input<B>,
-        work: Span,
-        a_repeat: Repeat,
-        b_repeat: Repeat,
-        mut left: Producer<A>,
-        mut right: Producer<B>,
-    ) {
-        for page in work {
-            let (mut first, mut second) = (left.reserve(1), right.reserve(1));
-            noc.read(a.page(a_repeat.tiles.position(page)), &mut first[0]);
-            noc.read(b.page(b_repeat.tiles.position(page)), &mut second[0]);
-            noc.read_barrier();
-            spread(noc, &mut first[0], a_repeat.spread);
-            spread(noc, &mut second[0], b_repeat.spread);
-            first.push();
-            second.push();
-        }
-    }
-
-    /// The one of the first two slots that `keep` takes, from `start` on. The `other` shows a NaN that it would miss.
-    #[device]
-    fn choose(dst: &Dst<'_>, start: f32, keep: impl Fn(&Slot, &Slot), other: impl Fn(&Slot, &Slot)) {
-        dst[2].fill(start);
-        keep(&dst[2], &dst[0]);
-        keep(&dst[2], &dst[1]);
-        other(&dst[0], &dst[1]);
-        replace_where_nan(&dst[0], &dst[2], &dst[3], f32::NAN);
-    }
-
-    #[compute]
-    fn apply<A: Plain, B: Plain, Y: Format, const ON_MATRIX_UNIT: bool, const A_WIDE: bool, const B_WIDE: bool>(
-        mut regs: DstRegs<Acc32>,
-        work: Span,
-        step: Step,
-        probed: bool,
-        mut left: Consumer<A>,
-        mut right: Consumer<B>,
-        mut probes: Consumer<Bf16>,
-        mut output: Producer<Y>,
-    ) {
-        let probe = probes.wait(u32::from(probed));
-        for _ in work {
-            let (first, second) = (left.wait(1), right.wait(1));
-            let dst = regs.acquire();
-            if ON_MATRIX_UNIT {
-                match step.function {
-                    Binary::Add => dst[0].add(&first[0], &second[0]),
-                    Binary::Sub => dst[0].sub(&first[0], &second[0]),
-                    _ => dst[0].mul(&first[0], &second[0]),
-                }
-            } else {
-                load_with_nan::<A, A_WIDE>(&dst[0], &dst[2], &first[0], &probe[..]);
-                load_with_nan::<B, B_WIDE>(&dst[1], &dst[2], &second[0], &probe[..]);
-                match step.function {
-                    Binary::Add => dst[0].add_slot(&dst[1]),
-                    Binary::Sub => dst[0].sub_slot(&dst[1]),
-                    Binary::Mul => dst[0].mul_slot(&dst[1]),
-                    Binary::Div => dst[0].div_slot(&dst[1]),
-                    Binary::Max => choose(&dst, f32::NEG_INFINITY, |a, b| a.max(b), |a, b| a.min(b)),
-                    Binary::Min => choose(&dst, f32::INFINITY, |a, b| a.min(b), |a, b| a.max(b)),
-                    Binary::Eq => dst[0].eq(&dst[1]),
-                    Binary::Ne => dst[0].ne(&dst[1]),
-                    Binary::Lt => dst[0].lt(&dst[1]),
-                    Binary::Le => dst[0].le(&dst[1]),
-                    Binary::Gt => dst[0].gt(&dst[1]),
-                    Binary::Ge => dst[0].ge(&dst[1]),
-                }
-                if step.raises {
-                    raise_nan(&dst);
-                }
-            }
-            push_slot(dst, &mut output);
-            first.pop();
-            second.pop();
-        }
-        probe.pop();
     }
 }

@@ -67,6 +67,9 @@ impl Tensor {
             let message = format!("`group_norm` cannot divide {channels} channels into {groups} groups");
             return bad_shape(message, "choose a number of groups that divides the channels");
         }
+        if self.is_empty() {
+            return Ok(norm.x);
+        }
         let others: Vec<isize> = (1..self.rank()).filter(|&axis| axis != norm.axis).map(usize::cast_signed).collect();
         let by_group = [batch, groups, channels / groups];
         let ones = Self::from_slice(&self.context, &vec![1.0; by_group[2]], [by_group[2]], DataFormat::F32)?;
@@ -136,6 +139,9 @@ impl<'a> Norm<'a> {
     /// Normalises by a `mean` and a `variance` of one shape. It is that of the weight, or has the batch too.
     fn apply(&self, mean: &Tensor, variance: &Tensor) -> Result<Tensor> {
         let (weight, bias) = (self.parameter("weight", self.weight, 1.0)?, self.parameter("bias", self.bias, 0.0)?);
+        if self.x.is_empty() {
+            return Ok(self.x.clone());
+        }
         let given = [mean, variance, &weight, &bias];
         let are_wide = given.iter().any(|factor| factor.format() == DataFormat::F32);
         let format = if are_wide { DataFormat::F32 } else { DataFormat::Bf16 };

@@ -6,7 +6,8 @@ use tt_runtime::{DataFormat, Placement, Result};
 
 use self::typecast::Cast;
 use crate::helpers::in_last_tile;
-use crate::storage::{Pages, Tiles, is_block};
+use crate::share::{Assignment, Pace, bank_period};
+use crate::storage::{Pages, Tiles, is_block, is_narrow};
 use crate::{Layout, Storage, Tensor};
 
 impl Tensor {
@@ -26,11 +27,16 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn to(&self, storage: impl Into<Storage>) -> Result<Self> {
+        if self.is_empty() {
+            return Self::empty(&self.context, &self.shape, storage.into());
+        }
         let (from, to) = (self.storage(), self.resolve(storage.into())?);
         if from == to {
             return Ok(self.clone());
         }
-        if from.format == to.format {
+        // Tilizing and untilizing convert among these formats on the way.
+        let converts_on_the_way = from.layout != to.layout && is_narrow(from.format) && is_narrow(to.format);
+        if from.format == to.format || converts_on_the_way {
             return self.copy_to(to);
         }
         // Formats change in tiles.
@@ -99,24 +105,29 @@ impl Tensor {
         use DataFormat::{Bf16, F16, F32, U16, U32};
         let (x, from) = (self.tiles()?, self.format());
         let mut y: Tiles = self.context.device().alloc_as(to.format, &self.shape, to.placement)?;
-        let (work, cores) = (split(x.pages()), self.context.cores_for(x.pages()));
+        let dealt = if y.shard_map().is_some() { &y } else { x };
+        let work = Assignment::of_pages(&self.context, dealt, bank_period(&self.context, x));
+        let (share, cores) = (work.per_core(|share| *share), work.cores());
+        let pace = Pace::steady(&self.context, work.most(), x.page_bytes() + y.page_bytes());
+        let pace = pace.in_turns(&self.context, x.placement(), &y, work.most());
         let run = |launch| self.context.run_operation("to_format", launch);
         if from == F16 || to.format == F16 {
-            run(rebias::Args { x, y: &mut y, work }.on(cores))?;
+            run(rebias::Args { x, y: &mut y, work: split(x.pages()) }.on(self.context.cores_for(x.pages())))?;
         } else if (from, to.format) == (Bf16, F32) {
             let x = &x.share_bits_as(U16)?;
             let y = &mut y.share_bits_as(U32)?;
-            let args = typecast::Args { x, y, work, columns: None, cast: Cast::Shifted };
+            let args = typecast::Args { x, y, share, pace, columns: None, cast: Cast::Shifted };
             self.context.run_operation("to_format", args.on::<Acc32, false>(cores))?;
         } else {
             // Padding must not raise an exponent that it will share with data.
-            let columns = (is_block(to.format) && !is_block(from)).then_some(in_last_tile(self.matrix()?.1));
+            let shares_exponents = is_block(to.format) && !is_block(from) && !self.width().is_multiple_of(16);
+            let columns = shares_exponents.then_some(in_last_tile(self.matrix()?.1));
             let cast = match (from, to.format) {
                 (F32, Bf16) => Cast::Clamped,
                 (_, U16) if !from.is_integer() => Cast::Truncated,
                 _ => Cast::Direct,
             };
-            let args = typecast::Args { x, y: &mut y, work, columns, cast };
+            let args = typecast::Args { x, y: &mut y, share, pace, columns, cast };
             run(match (from, to.format.element_bytes()) {
                 (F32, _) => args.on::<Acc32, true>(cores),
                 (U16, None | Some(2)) => args.on::<Acc16, false>(cores),
@@ -127,16 +138,13 @@ impl Tensor {
     }
 }
 
-#[tt_kernel::program(buffers(input = 2, output = 2), tensors(
-    y.shape() == x.shape(),
-    work.end <= x.pages(),
-    columns.is_none_or(|columns| columns == in_last_tile(x.shape().2))
-))]
+#[tt_kernel::program(buffers(input = 2 * pace.block, output = pace.depth()))]
+#[requires(pace.is_valid())]
 mod typecast {
     use tt_kernel::prelude::*;
 
-    use crate::helpers::{in_last_tile, load, push_slot};
-    pub use crate::shared::write_pages;
+    use crate::helpers::{load, push_slot};
+    use crate::share::{Pace, Share, read_blocks, write_share};
 
     #[device]
     #[derive(Clone, Copy)]
@@ -150,31 +158,45 @@ mod typecast {
         Shifted,
     }
 
-    /// With `columns`, it clears all but that many in the last tile of a row.
+    /// With `columns` in the last tile of a row, it clears the padding that would share exponents with them.
     #[reader]
-    fn read<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, columns: Option<u32>, mut input: Producer<X>) {
-        for page in work {
-            let mut tile = input.reserve(1);
-            noc.read(x.page(page), &mut tile[0]);
-            noc.read_barrier();
+    fn read<X: Plain<Value = f32>>(
+        noc: Noc0,
+        x: Input<X>,
+        #[per_core] share: Share,
+        pace: Pace,
+        columns: Option<u32>,
+        mut input: Producer<X>,
+    ) {
+        read_blocks(noc, share.count, pace.block, &mut input, |index, tile| {
+            let page = share.item(index);
+            noc.read(x.page(page), tile);
             if let Some(columns) = columns
                 && (page + 1) % x.page_columns() == 0
             {
-                fill_padding(noc, &mut tile[0], (32, columns), 0.0);
+                noc.read_barrier();
+                for row in 0..32 {
+                    let first = tile_index(row, columns);
+                    noc.fill(&mut tile[first..first + 16 - columns % 16], 0.0);
+                }
             }
-            tile.push();
-        }
+        });
+    }
+
+    #[writer]
+    fn write<Y: Format>(noc: Noc1, y: Output<Y>, #[per_core] share: Share, pace: Pace, mut output: Consumer<Y>) {
+        write_share(noc, y, share, pace.block * pace.burst, &mut output);
     }
 
     #[compute]
     fn convert<X: Plain<Value = f32>, Y: Format, A: Accumulator, const WIDE: bool>(
         mut regs: DstRegs<A>,
-        work: Span,
+        #[per_core] share: Share,
         cast: Cast,
         mut input: Consumer<X>,
         mut output: Producer<Y>,
     ) {
-        for _ in work {
+        for _ in 0..share.count {
             let tile = input.wait(1);
             let dst = regs.acquire();
             load::<X, WIDE>(&dst[0], &tile[0]);

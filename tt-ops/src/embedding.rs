@@ -30,6 +30,11 @@ impl Tensor {
             let message = format!("the ids of `embedding` are {}", ids.format());
             return bad_format(message, format!("give integers, such as {}", DataFormat::U32));
         }
+        if self.is_empty() || ids.is_empty() {
+            refuse_unknown_id(ids, self.shape[0])?;
+            let shape = [ids.shape(), &[self.width()]].concat();
+            return Self::empty(&self.context, &shape, self.storage_in(crate::Layout::RowMajor));
+        }
         let (table, ids) = (self.whole_rows()?, ids.whole_rows()?);
         let shape = [ids.shape(), &[self.width()]].concat();
         let mut y = self.context.device().alloc_as(table.format(), shape, ids.storage().interleaved().placement)?;

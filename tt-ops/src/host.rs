@@ -102,7 +102,7 @@ impl Tensor {
     ///
     /// # Errors
     ///
-    /// If the number of values is not that of the shape, a dimension is 0, floats are given for integers or integers for
+    /// If the number of values is not that of the shape, floats are given for integers or integers for
     /// floats, an integer does not fit the format, or the tensor does not fit the device or the host.
     ///
     /// # Examples
@@ -139,6 +139,9 @@ impl Tensor {
 
     /// A tensor of zeros.
     pub fn zeros(context: &Context, shape: impl AsRef<[usize]>, storage: impl Into<Storage>) -> Result<Self> {
+        if shape.as_ref().contains(&0) {
+            return Self::empty(context, shape.as_ref(), storage.into());
+        }
         Ok(Self::new(context, Pages::zeros(context.device(), shape.as_ref(), storage.into())?))
     }
 
@@ -160,6 +163,21 @@ impl Tensor {
 
     pub(crate) fn from_values(context: &Context, values: Values<'_>, shape: &[usize], to: Storage) -> Result<Self> {
         crate::storage::check_has_operations(to.format)?;
+        if shape.contains(&0) {
+            let (given, are_integers) = match &values {
+                Values::Floats(values) => (values.len(), false),
+                Values::Integers(values) => (values.len(), true),
+            };
+            return match (given, are_integers, to.format.is_integer()) {
+                (0, true, false) => wrong_kind("integers", "floats"),
+                (0, false, true) => wrong_kind("floats", "integers"),
+                (0, ..) => Self::empty(context, shape, to),
+                _ => bad_shape(
+                    format!("a tensor of shape {shape:?} has no elements, but the data has {given}"),
+                    "give none",
+                ),
+            };
+        }
         let device = context.device();
         let pages = match (to.format, values) {
             (DataFormat::I32, values) => upload::<I32>(device, &narrow(values)?, shape, to),
@@ -176,12 +194,19 @@ impl Tensor {
 
     /// A `bf16` tensor with exactly these bits.
     pub(crate) fn from_bf16_bits(context: &Context, bits: &[u16], shape: &[usize], to: Storage) -> Result<Self> {
+        if shape.contains(&0) {
+            return Self::empty(context, shape, to);
+        }
         let pages = upload::<U16>(context.device(), bits, shape, Storage { format: DataFormat::U16, ..to })?;
         Ok(Self::new(context, pages.share_bits_as(DataFormat::Bf16)?))
     }
 
     fn values(&self) -> Result<Values<'static>> {
         crate::storage::check_has_operations(self.format())?;
+        if self.is_empty() {
+            let is_integer = self.format().is_integer();
+            return Ok(if is_integer { Values::Integers(Vec::new()) } else { Values::Floats(Vec::new().into()) });
+        }
         let device = self.context.device();
         either_layout!(&*self.pages, pages => match self.format() {
             DataFormat::I32 => widen(&device.download_as::<I32, _>(pages)?),

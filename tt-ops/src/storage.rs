@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use tt_runtime::{Any, DataFormat, Device, Placement, Result, Row, TensorArg};
+use tt_runtime::{Any, Code, DataFormat, Device, Placement, Result, Row, TensorArg};
 
 use crate::Tensor;
+use crate::error::error;
 
 pub(crate) type Tiles = tt_runtime::Tensor<Any>;
 pub(crate) type Rows = tt_runtime::Tensor<Row<Any>>;
@@ -78,7 +79,6 @@ impl From<DataFormat> for Storage {
     }
 }
 
-/// Whether sixteen elements share an exponent, so that kernels cannot load or store them one by one.
 pub(crate) fn check_has_operations(format: DataFormat) -> Result<()> {
     if format == DataFormat::U8 {
         return crate::error::bad_format("no operation takes or gives u8", "use u16, or a program of your own");
@@ -86,6 +86,21 @@ pub(crate) fn check_has_operations(format: DataFormat) -> Result<()> {
     Ok(())
 }
 
+/// Fails if the strides of a shape would overflow. The device checks the rest.
+pub(crate) fn check_size(shape: &[usize]) -> Result<()> {
+    if shape.iter().try_fold(1isize, |size, &side| size.checked_mul(side.max(1).try_into().ok()?)).is_none() {
+        let message = format!("a tensor of shape {shape:?} is larger than the memory of any chip");
+        return Err(error(Code::OutOfMemory, message, "check the shape, or work on the data in parts"));
+    }
+    Ok(())
+}
+
+/// Whether `bf16` holds its values.
+pub(crate) fn is_narrow(format: DataFormat) -> bool {
+    format == DataFormat::Bf16 || is_block(format)
+}
+
+/// Whether sixteen elements share an exponent, so that kernels cannot load or store them one by one.
 pub(crate) fn is_block(format: DataFormat) -> bool {
     format.element_bytes().is_none()
 }

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tt_runtime::{Any, DataFormat, Placement, Result, Row};
+use tt_runtime::{Any, DataFormat, Page, Placement, Result, Row, TensorArg};
 
 use crate::error::{bad_format, bad_shape, word};
-use crate::storage::{Pages, Tiles, is_block};
+use crate::storage::{Pages, Tiles, check_size, either_layout, is_block};
 use crate::view::matrix_size;
 use crate::{Context, Layout, Storage};
 
@@ -43,6 +43,14 @@ impl Tensor {
         Self { context: context.clone(), shape: pages.shape().to_vec(), pages: Arc::new(pages) }
     }
 
+    /// A tensor with no elements. It keeps one page, which says its format and layout, and which no launch takes.
+    pub(crate) fn empty(context: &Context, shape: &[usize], storage: Storage) -> Result<Self> {
+        assert!(shape.contains(&0), "an empty tensor has a dimension of 0");
+        check_size(shape)?;
+        let pages = Pages::allocate(context.device(), &[1], storage.interleaved())?;
+        Ok(Self { shape: shape.to_vec(), ..Self::new(context, pages) })
+    }
+
     /// Takes over the tiles that a program of your own wrote.
     pub fn from_tiles(context: &Context, tiles: impl Into<tt_runtime::Tensor<Any>>) -> Self {
         Self::new(context, Pages::Tiles(tiles.into()))
@@ -53,16 +61,18 @@ impl Tensor {
         Self::new(context, Pages::Rows(rows.into()))
     }
 
-    /// The tiles, as an input of a program of your own. Fails if the tensor is row-major.
+    /// The tiles, as an input of a program of your own. Fails if the tensor is row-major or empty.
     pub fn tiles(&self) -> Result<&tt_runtime::Tensor<Any>> {
+        self.check_has_elements("a kernel")?;
         match &*self.pages {
             Pages::Tiles(tiles) => Ok(tiles),
             Pages::Rows(_) => bad_format("the tensor has rows, not tiles", "call `to_layout(Layout::Tile)` first"),
         }
     }
 
-    /// The rows, as an input of a program of your own. Fails if the tensor is tiled.
+    /// The rows, as an input of a program of your own. Fails if the tensor is tiled or empty.
     pub fn rows(&self) -> Result<&tt_runtime::Tensor<Row<Any>>> {
+        self.check_has_elements("a kernel")?;
         match &*self.pages {
             Pages::Rows(rows) => Ok(rows),
             Pages::Tiles(_) => bad_format("the tensor has tiles, not rows", "call `to_layout(Layout::RowMajor)` first"),
@@ -77,6 +87,16 @@ impl Tensor {
     /// The dimensions, without padding.
     pub fn shape(&self) -> &[usize] {
         &self.shape
+    }
+
+    /// Whether a dimension is 0, so that it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    /// The number of its tiles or rows, as a kernel counts them.
+    pub fn pages(&self) -> u32 {
+        if self.is_empty() { 0 } else { either_layout!(&*self.pages, pages => pages.pages()) }
     }
 
     /// The format, layout and placement.
@@ -126,6 +146,15 @@ impl Tensor {
         bad_shape(message, "add dimensions of 1 with `reshape`")
     }
 
+    /// Fails if it is empty. `user` is what needs its elements.
+    pub(crate) fn check_has_elements(&self, user: &str) -> Result<()> {
+        if self.is_empty() {
+            let message = format!("a tensor of shape {:?} has no elements, and {user} needs some", self.shape);
+            return bad_shape(message, "ask `is_empty` first");
+        }
+        Ok(())
+    }
+
     /// The tensor as an operand of arithmetic: tiles of floats.
     pub(crate) fn operand(&self, operation: &str) -> Result<Self> {
         check_arithmetic(operation, self.format())?;
@@ -157,6 +186,9 @@ impl Tensor {
         format: DataFormat,
         launch: impl FnOnce(&mut Tiles) -> Result<()>,
     ) -> Result<Self> {
+        if shape.contains(&0) {
+            return Self::empty(&self.context, shape, Storage::new(format).placed(self.placement()));
+        }
         let mut tiles = self.allocate_result(shape, format)?;
         launch(&mut tiles)?;
         Self::from_tiles(&self.context, tiles).to_format(format)
@@ -190,6 +222,16 @@ pub(crate) fn check_arithmetic(operation: &str, format: DataFormat) -> Result<()
         return bad_format(message, "convert with `to_format` first");
     }
     Ok(())
+}
+
+/// A program of your own takes it wherever it takes a tensor. The launch checks its format and its layout.
+///
+/// If the program writes it, its clones and the reshapes that share its memory change too.
+impl<P: Page> TensorArg<P> for Tensor {
+    fn erased(&self) -> &(dyn std::any::Any + Send + Sync) {
+        // The launch refuses what is not a tensor.
+        if self.is_empty() { &() } else { either_layout!(&*self.pages, pages => pages.raw()) }
+    }
 }
 
 impl fmt::Debug for Tensor {

@@ -1,27 +1,22 @@
 //! Functions of each element, alone or in a chain.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex};
+use tt_kernel::vector::library;
+use tt_runtime::{Code, DataFormat, Result};
 
-use tt_kernel::builder::{Body, BuiltProgram, ProgramBuilder, TileOp, Value};
-use tt_kernel::prelude::*;
-use tt_kernel::split;
-use tt_runtime::{DataFormat, Result};
-
-use crate::context::lock;
-use crate::helpers::{divide, push_tiles};
-use crate::nan::{load_with_nan, raise_nan, relu_with_nan};
-use crate::shared::write_probed;
-use crate::{Precision, Tensor};
+use crate::elementwise::{Formula, Function, Number, Step, floats, function, integers, narrow};
+use crate::error::{bad_format, error};
+use crate::tensor::check_arithmetic;
+use crate::{Layout, Precision, Tensor};
 
 /// The most steps that one launch takes. Each adds to the kernel's code, for which a processor has little room.
 const MAX_STEPS: usize = 32;
-/// The most programs that are kept. A model has a few dozen chains.
-const MAX_CACHED: usize = 1024;
 
+/// Declares the steps. Each row has the variant, its method with the names of its numbers, and its function of floats.
 macro_rules! unary {
-    ($($(#[$doc:meta])* $name:ident $method:ident,)*) => {
-        /// A step of [`Tensor::unary_chain`].
+    ($($(#[$doc:meta])* $name:ident $method:ident $(($($number:ident),*))? = [$($function:tt)*];)*) => {
+        /// A step of [`Tensor::unary_chain`]. A test gives 1 where it holds and 0 elsewhere.
+        ///
+        /// Integers take `Abs`, `Negative`, `Relu`, `Square`, `Sign`, `Clamp`, `Not` and `BitNot`.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Unary {
@@ -33,64 +28,208 @@ macro_rules! unary {
             Div(f32),
             /// A number divided by `x`.
             Rdiv(f32),
-            $($(#[$doc])* $name,)*
+            /// An integer with all its bits inverted.
+            BitNot,
+            $($(#[$doc])* $name $(($(unary!(@f32 $number)),*))?,)*
         }
 
         impl Unary {
-            /// What the kernel does, and the number that it takes as an argument.
-            fn split(self) -> (Step, Option<f32>) {
-                match self {
-                    Self::Add(number) => (Step::WithNumber(TileOp::AddScalar), Some(number)),
-                    Self::Mul(number) => (Step::WithNumber(TileOp::MulScalar), Some(number)),
-                    Self::Div(number) => (Step::Divide, Some(number)),
-                    Self::Rdiv(number) => (Step::DivideNumber, Some(number)),
-                    $(Self::$name => (Step::Function(TileOp::$name), None),)*
-                }
+            /// Its function of floats, if it has one, and the numbers that it takes.
+            fn function(self) -> Option<(Function, Vec<f32>)> {
+                Some(match self {
+                    Self::Add(number) => (function!(short narrow floats::add), vec![number]),
+                    Self::Mul(number) => (function!(short narrow floats::multiply), vec![number]),
+                    Self::Div(number) => (function!(narrow floats::divide), vec![number]),
+                    Self::Rdiv(number) => (function!(narrow floats::divide_into), vec![number]),
+                    Self::BitNot => return None,
+                    $(Self::$name $(($($number),*))? => (function!($($function)*), vec![$($($number),*)?]),)*
+                })
             }
         }
 
         impl Tensor {$(
             $(#[$doc])*
-            pub fn $method(&self) -> Result<Self> {
-                self.unary_chain(&[Unary::$name])
+            pub fn $method(&self $($(, $number: f32)*)?) -> Result<Self> {
+                self.unary_chain(&[Unary::$name $(($($number),*))?])
             }
         )*}
     };
+    (@f32 $number:ident) => { f32 };
 }
 
 unary! {
     /// The absolute value.
-    Abs abs,
+    Abs abs = [short narrow floats::abs];
     /// `-x`.
-    Negative negative,
-    /// `max(x, 0)`.
-    Relu relu,
+    Negative negative = [short narrow floats::negative];
+    /// -1, 0 or 1, or NaN for NaN.
+    Sign sign = [short narrow floats::sign];
     /// `x * x`.
-    Square square,
-    /// `e^x`.
-    Exp exp,
+    Square square = [short narrow floats::square];
+    /// `x`, but at least the first number and then at most the second. Either may be infinite.
+    Clamp clamp(least, greatest) = [short narrow floats::clamp];
+    /// `x` to the power of a number.
+    Pow pow(exponent) = [library::pow];
     /// `1 / x`.
-    Recip recip,
+    Recip recip = [narrow narrow::recip];
     /// The square root.
-    Sqrt sqrt,
+    Sqrt sqrt = [narrow narrow::sqrt];
     /// One over the square root.
-    Rsqrt rsqrt,
+    Rsqrt rsqrt = [narrow narrow::rsqrt];
+    /// The cube root.
+    Cbrt cbrt = [library::cbrt];
+
+    /// `e^x`.
+    Exp exp = [narrow narrow::exp];
+    /// `2^x`.
+    Exp2 exp2 = [library::exp2];
+    /// `e^x - 1`.
+    Expm1 expm1 = [library::expm1];
     /// The natural logarithm.
-    Log log,
-    /// The hyperbolic tangent.
-    Tanh tanh,
-    /// `1 / (1 + e^-x)`.
-    Sigmoid sigmoid,
-    /// The Gaussian error linear unit, in its `erf` form.
-    Gelu gelu,
-    /// `x * sigmoid(x)`.
-    Silu silu,
+    Log log = [narrow narrow::log];
+    /// The logarithm to base 2.
+    Log2 log2 = [library::log2];
+    /// The logarithm to base 10.
+    Log10 log10 = [library::log10];
+    /// The natural logarithm of `1 + x`.
+    Log1p log1p = [library::log1p];
     /// The error function.
-    Erf erf,
+    Erf erf = [narrow narrow::erf];
+    /// `1 - erf(x)`.
+    Erfc erfc = [library::erfc];
+
     /// The sine.
-    Sin sin,
+    Sin sin = [narrow narrow::sin];
     /// The cosine.
-    Cos cos,
+    Cos cos = [narrow narrow::cos];
+    /// The tangent.
+    Tan tan = [library::tan];
+    /// The inverse sine.
+    Asin asin = [library::asin];
+    /// The inverse cosine.
+    Acos acos = [library::acos];
+    /// The inverse tangent.
+    Atan atan = [library::atan];
+    /// The hyperbolic sine.
+    Sinh sinh = [library::sinh];
+    /// The hyperbolic cosine.
+    Cosh cosh = [library::cosh];
+    /// The hyperbolic tangent.
+    Tanh tanh = [narrow narrow::tanh];
+    /// The inverse hyperbolic sine.
+    Asinh asinh = [library::asinh];
+    /// The inverse hyperbolic cosine.
+    Acosh acosh = [library::acosh];
+    /// The inverse hyperbolic tangent.
+    Atanh atanh = [library::atanh];
+
+    /// `max(x, 0)`.
+    Relu relu = [short narrow floats::relu];
+    /// `x`, clamped to lie between 0 and 6.
+    Relu6 relu6 = [library::relu6];
+    /// `x`, times a number where it is negative.
+    LeakyRelu leaky_relu(slope) = [library::leaky_relu];
+    /// `x`, or `alpha * (e^x - 1)` where it is negative.
+    Elu elu(alpha) = [library::elu];
+    /// `x`, or `alpha * (e^(x / alpha) - 1)` where it is negative.
+    Celu celu(alpha) = [library::celu];
+    /// The scaled exponential linear unit.
+    Selu selu = [library::selu];
+    /// `1 / (1 + e^-x)`.
+    Sigmoid sigmoid = [library::sigmoid];
+    /// The logarithm of the sigmoid.
+    LogSigmoid log_sigmoid = [library::log_sigmoid];
+    /// `x / 6 + 1 / 2`, clamped to lie between 0 and 1.
+    Hardsigmoid hardsigmoid = [library::hardsigmoid];
+    /// `x * sigmoid(x)`.
+    Silu silu = [narrow narrow::silu];
+    /// `x * hardsigmoid(x)`.
+    Hardswish hardswish = [library::hardswish];
+    /// The Gaussian error linear unit, in its `erf` form.
+    Gelu gelu = [narrow narrow::gelu];
+    /// The Gaussian error linear unit, in its `tanh` form.
+    GeluTanh gelu_tanh = [library::gelu_tanh];
+    /// `log(1 + e^x)`.
+    Softplus softplus = [library::softplus];
+    /// `x * tanh(softplus(x))`.
+    Mish mish = [library::mish];
+    /// `x / (1 + |x|)`.
+    Softsign softsign = [library::softsign];
+    /// `x`, or 0 where its magnitude is at most a number.
+    Hardshrink hardshrink(limit) = [library::hardshrink];
+    /// `x`, moved toward 0 by a number and no further.
+    Softshrink softshrink(limit) = [library::softshrink];
+    /// `x`, or the second number where it is at most the first.
+    Threshold threshold(limit, value) = [library::threshold];
+
+    /// The nearest whole number below.
+    Floor floor = [library::floor];
+    /// The nearest whole number above.
+    Ceil ceil = [library::ceil];
+    /// The nearest whole number toward zero.
+    Trunc trunc = [library::trunc];
+    /// The nearest whole number. Ties go to the even one, as in NumPy and PyTorch.
+    Round round = [library::round_ties_even];
+    /// `x - trunc(x)`.
+    Fract fract = [library::fract];
+
+    /// Whether `x` is 0.
+    Not logical_not = [short narrow floats::is_zero];
+    /// Whether `x` is NaN.
+    IsNan is_nan = [short narrow library::is_nan];
+    /// Whether `x` is infinite.
+    IsInfinite is_infinite = [short narrow library::is_infinite];
+    /// Whether `x` is neither infinite nor NaN.
+    IsFinite is_finite = [short narrow library::is_finite];
+}
+
+/// The chip's own `relu`, which takes a NaN whose sign is set for a low number.
+const FAST_RELU: Function =
+    Function { name: "FAST_RELU", record: |_, dst, _| dst.slot_at(0).relu(), suits_narrow_dst: false, is_short: true };
+
+impl Unary {
+    fn of_floats(self, format: DataFormat, precision: Precision) -> Result<Vec<Step>> {
+        let Some((function, numbers)) = self.function() else {
+            return bad_format(
+                format!("`{self:?}` takes integers, and is given {format}"),
+                "use `logical_not` for a mask",
+            );
+        };
+        Ok(match self {
+            Self::Pow(2.0) => return Self::Square.of_floats(format, precision),
+            Self::Relu if precision == Precision::Fast => vec![FAST_RELU.into()],
+            _ => vec![Step { function, numbers: numbers.into_iter().map(Number::Float).collect() }],
+        })
+    }
+
+    fn of_integers(self, format: DataFormat) -> Result<Vec<Step>> {
+        let flip = Number::flip(format);
+        let bound = |bound: f32| {
+            Number::Integer(match format {
+                DataFormat::I32 => bound as i32,
+                DataFormat::U32 => (bound as u32).cast_signed(),
+                _ => (bound as u16).into(),
+            })
+        };
+        let is_whole = |bound: f32| bound.is_infinite() || bound.fract() == 0.0;
+        let (function, numbers) = match self {
+            Self::Abs => (function!(short integers::abs), vec![flip]),
+            Self::Negative => (function!(short integers::negative), vec![]),
+            Self::Relu => (function!(short integers::maximum), vec![Number::Integer(0), flip]),
+            Self::Square => (function!(short integers::square), vec![]),
+            Self::Sign => (function!(short integers::sign), vec![flip]),
+            Self::Not => (function!(short integers::equal), vec![Number::Integer(0)]),
+            Self::BitNot => (function!(short integers::xor), vec![Number::Integer(-1)]),
+            Self::Clamp(least, greatest) if is_whole(least) && is_whole(greatest) => {
+                (function!(short integers::clamp), vec![bound(least), bound(greatest), flip])
+            }
+            _ => {
+                let help = "convert with `to_format` first. To stay with integers, put the number in a tensor of them";
+                return bad_format(format!("`{self:?}` computes with floats, and is given {format}"), help);
+            }
+        };
+        Ok(Step { function, numbers }.wrapped_to(format))
+    }
 }
 
 impl Tensor {
@@ -105,157 +244,49 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn unary_chain(&self, steps: &[Unary]) -> Result<Self> {
-        let mut x = self.operand("map")?;
+        let format = self.format();
+        if !format.is_integer() {
+            check_arithmetic("unary", format)?;
+        }
+        let mut expanded = Vec::new();
+        for step in steps {
+            if matches!(step, Unary::Clamp(least, greatest) if least.is_nan() || greatest.is_nan()) {
+                let help = "give an infinity where there is no bound";
+                return Err(error(Code::Assertion, "a bound of `clamp` is NaN", help));
+            }
+            expanded.push(match format.is_integer() {
+                true => step.of_integers(format)?,
+                false => step.of_floats(format, self.context.precision())?,
+            });
+        }
+        let mut x = self.to_layout(Layout::Tile)?;
         let launches = steps.len().div_ceil(MAX_STEPS);
-        let keep_nan = self.context.precision() == Precision::Full;
-        for (index, part) in steps.chunks(MAX_STEPS).enumerate() {
-            let format = if index + 1 == launches { self.format() } else { DataFormat::F32 };
-            let part: Vec<_> = part.iter().map(|step| step.split()).collect();
-            x = x.map_as(&part, format, keep_nan)?;
+        for (index, part) in expanded.chunks(MAX_STEPS).enumerate() {
+            let format = if index + 1 == launches || format.is_integer() { format } else { DataFormat::F32 };
+            x = Formula::new("unary", &[&x], part.concat(), format).run()?;
         }
         Ok(x)
     }
 
+    /// An integer with all its bits inverted.
+    pub fn bit_not(&self) -> Result<Self> {
+        self.unary_chain(&[Unary::BitNot])
+    }
+
     /// The same values, NaN included, as `f32` tiles. The tensor must be tiled.
     pub(crate) fn widened(&self) -> Result<Self> {
-        if self.format() == DataFormat::F32 { Ok(self.clone()) } else { self.map_as(&[], DataFormat::F32, true) }
+        if self.format() == DataFormat::F32 {
+            return Ok(self.clone());
+        }
+        check_arithmetic("unary", self.format())?;
+        Formula { keeps_nan: true, ..Formula::new("unary", &[self], Vec::new(), DataFormat::F32) }.run()
     }
 
     /// The same values, with plus infinity for each NaN. The tensor must be tiled.
     pub(crate) fn with_nan_raised(&self) -> Result<Self> {
+        check_arithmetic("unary", self.format())?;
         let format = if self.format() == DataFormat::F32 { DataFormat::F32 } else { DataFormat::Bf16 };
-        self.map_as(&[(Step::RaiseNan, None)], format, true)
-    }
-
-    fn map_as(&self, steps: &[(Step, Option<f32>)], format: DataFormat, keep_nan: bool) -> Result<Self> {
-        let x = self.tiles()?;
-        let chain = Chain {
-            steps: steps.iter().map(|(step, _)| *step).collect(),
-            is_wide: x.format() == DataFormat::F32,
-            keep_nan,
-            raises: keep_nan && format != DataFormat::F32,
-        };
-        let program = chain.program()?;
-        self.result(&self.shape, format, |y| {
-            let mut arguments = program.on(self.context.cores_for(x.pages())).input("x", x).output("y", y);
-            arguments = arguments.per_core("work", split(x.pages())).value("probed", chain.is_probed());
-            for (position, (_, number)) in steps.iter().enumerate() {
-                if let Some(number) = number {
-                    arguments = arguments.value(&number_name(position), *number);
-                }
-            }
-            self.context.run_operation("unary", arguments.launch())
-        })
-    }
-}
-
-/// A step without its number.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Step {
-    Function(TileOp),
-    WithNumber(TileOp),
-    Divide,
-    DivideNumber,
-    RaiseNan,
-}
-
-/// All that the program of a launch depends on. Formats and numbers are left to the launch.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Chain {
-    steps: Vec<Step>,
-    /// Whether the input is `f32`.
-    is_wide: bool,
-    keep_nan: bool,
-    /// Whether a NaN must become plus infinity, since the output cannot hold it.
-    raises: bool,
-}
-
-/// The argument of the step at `position`.
-fn number_name(position: usize) -> String {
-    format!("number_{position}")
-}
-
-impl Chain {
-    fn is_probed(&self) -> bool {
-        self.keep_nan && !self.is_wide
-    }
-
-    fn program(&self) -> Result<BuiltProgram> {
-        static PROGRAMS: LazyLock<Mutex<HashMap<Chain, BuiltProgram>>> = LazyLock::new(Mutex::default);
-        if let Some(program) = lock(&PROGRAMS).get(self) {
-            return Ok(program.clone());
-        }
-        let program = self.build()?;
-        let mut programs = lock(&PROGRAMS);
-        if programs.len() == MAX_CACHED {
-            programs.clear();
-        }
-        programs.insert(self.clone(), program.clone());
-        Ok(program)
-    }
-
-    fn build(&self) -> Result<BuiltProgram> {
-        let program = ProgramBuilder::new("chain");
-        program.buffer("input", 2);
-        program.buffer("probes", 1);
-        program.buffer("output", 2);
-        program.requires(|f| f.argument::<bool>("probed").eq(self.is_probed()));
-        program.share::<read<'_, Any>, _>(&[]);
-        program.compute("apply", |k| self.compute(k));
-        program.share::<write_probed<'_, Any>, _>(&[]);
-        Ok(program.build()?)
-    }
-
-    fn compute(&self, k: Body<'_>) {
-        let regs = k.param::<DstRegs<Acc32>>("regs");
-        let input = k.param_in::<Consumer<Any>>("input", "X");
-        let output = k.param_in::<Producer<Any>>("output", "Y");
-        let probe = k.param::<Consumer<Bf16>>("probes").wait(u32::from(self.is_probed())).named("probe");
-        k.for_each(k.argument::<Span>("work"), |_| {
-            let tile = input.wait(1).named("tile");
-            let dst = regs.acquire();
-            if self.is_wide {
-                dst.slot_at(0).copy_direct(tile.at(0));
-            } else {
-                k.call(load_with_nan::<Any, false>, &[&dst.slot_at(0), &dst.slot_at(1), &tile.at(0), &probe]);
-            }
-            for (position, step) in self.steps.iter().chain(self.raises.then_some(&Step::RaiseNan)).enumerate() {
-                self.apply(k, dst, *step, position);
-            }
-            let dst = dst.commit();
-            let result = output.reserve(1).named("result");
-            dst.slot_at(0).pack(result.at(0));
-            dst.release();
-            result.push();
-            tile.pop();
-        });
-        probe.pop();
-    }
-
-    /// Applies one step to the first slot.
-    fn apply<'p>(&self, k: Body<'p>, dst: Value<'p>, step: Step, position: usize) {
-        let (x, spare) = (dst.slot_at(0), dst.slot_at(1));
-        let number = || k.argument::<f32>(&number_name(position));
-        match step {
-            Step::Function(TileOp::Relu) if self.keep_nan => _ = k.call(relu_with_nan, &[&x, &spare]),
-            Step::Function(op) => x.apply(op, &[]),
-            Step::WithNumber(op) => x.apply(op, &[&number()]),
-            Step::Divide => _ = k.call(divide, &[&dst, &number()]),
-            Step::DivideNumber => {
-                spare.fill(number());
-                spare.div_slot(x);
-                // Nothing copies a slot.
-                x.fill(1.0);
-                x.mul_slot(spare);
-            }
-            Step::RaiseNan => _ = k.call(raise_nan, &[&dst]),
-        }
-    }
-}
-
-#[reader]
-pub(crate) fn read<X: Format>(noc: Noc0, x: Input<X>, work: Span, mut input: Producer<X>) {
-    for page in work {
-        push_tiles(noc, x, page, 1, &mut input);
+        let steps = vec![function!(short narrow floats::raise_nan).into()];
+        Formula { keeps_nan: true, raises_nan: false, ..Formula::new("unary", &[self], steps, format) }.run()
     }
 }

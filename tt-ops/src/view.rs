@@ -59,6 +59,11 @@ impl View {
         Self { first: 0, axes: axes.collect() }
     }
 
+    /// The items from `first` on, by these sizes and strides.
+    pub fn strided(first: usize, axes: Vec<(usize, usize)>) -> Self {
+        Self { first, axes }
+    }
+
     /// An array of shape `from`, repeated to fill `to`, which [`broadcast`] gave.
     pub fn repeating(from: &[usize], to: &[usize]) -> Self {
         let mut view = Self::of(&with_rank(from, to.len()));
@@ -83,7 +88,7 @@ impl View {
     }
 
     pub fn walk(&self) -> Result<Walk> {
-        word(self.first + self.axes.iter().map(|(size, stride)| (size - 1) * stride).sum::<usize>())?;
+        word(self.first + self.axes.iter().map(|(size, stride)| size.saturating_sub(1) * stride).sum::<usize>())?;
         let mut merged: Vec<(usize, usize)> = Vec::new();
         for &(size, stride) in self.axes.iter().rev().filter(|(size, _)| *size > 1) {
             match merged.last_mut() {
@@ -127,7 +132,9 @@ pub(crate) fn with_rank(shape: &[usize], rank: usize) -> Vec<usize> {
 /// The shape that NumPy broadcasts both to.
 pub(crate) fn broadcast(left: &[usize], right: &[usize]) -> Option<Vec<usize>> {
     let sides = with_rank(left, right.len()).into_iter().zip(with_rank(right, left.len()));
-    sides.map(|(left, right)| (left == right || left == 1 || right == 1).then_some(left.max(right))).collect()
+    sides
+        .map(|(left, right)| (left == right || left == 1 || right == 1).then_some(if left == 1 { right } else { left }))
+        .collect()
 }
 
 /// Fails unless `shape`, which the error calls `what`, broadcasts to `target`.

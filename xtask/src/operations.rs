@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tt_export::Export;
 use tt_ops::DataFormat::{Bf16, Bfp8, U32};
 use tt_ops::{Activation, Attention, Board, Context, Conv2d, Cores, Layout, Matmul, Plan, Result, Sharding, Sharing};
-use tt_ops::{Conv1d, Interpolation, Pool2d, Storage, Tensor, Unary};
+use tt_ops::{Binary, Conv1d, Interpolation, Pad, Pool2d, Storage, Tensor, Unary};
 use tt_ops::{DataFormat, DramSharding, KvCache, Linear, Positions, Rotation};
 use tt_runtime::Device;
 
@@ -38,6 +38,14 @@ pub const CASES: &[(&str, Case)] = &[
     ("mean", |on| random(on, &[3, 40, 50])?.mean([0])),
     ("mean_of_columns", |on| random(on, &[70, 50])?.mean([0])),
     ("max", |on| random(on, &[40, 50])?.max([0])),
+    ("min", |on| random(on, &[40, 50])?.min([-1])),
+    ("max_in_parts", |on| random(on, &[1, 3000])?.max([-1])),
+    ("select", |on| random(on, &[40, 1])?.relu()?.select(&random(on, &[40, 50])?, &random(on, &[50])?)),
+    ("gelu", |on| random(on, &[40, 50])?.gelu()),
+    ("sharded_add", |on| {
+        let x = stored(on, &[100, 70], Storage::new(Bf16).placed(Sharding::block(Cores::grid(2, 2))))?;
+        &x + &x
+    }),
     ("softmax", |on| random(on, &[40, 50])?.masked_softmax(-1, &random(on, &[50])?)),
     ("layer_norm", |on| random(on, &[40, 50])?.layer_norm(Some(&random(on, &[50])?), Some(&random(on, &[50])?), 1e-5)),
     ("rms_norm", |on| random(on, &[40, 50])?.rms_norm(Some(&random(on, &[50])?), 1e-5)),
@@ -92,6 +100,14 @@ pub const CASES: &[(&str, Case)] = &[
     ("reshape", |on| random(on, &[6, 35])?.reshape([10, 21])),
     ("slice", |on| random(on, &[10, 50])?.slice(1, 3..45)),
     ("concat", |on| Tensor::concat(&[&random(on, &[10, 20])?, &random(on, &[10, 25])?], 1)),
+    ("concat_of_tiles", |on| Tensor::concat(&[&random(on, &[40, 64])?, &random(on, &[40, 25])?], 1)),
+    ("nchw_to_nhwc", |on| stored(on, &[1, 5, 6, 40], Storage::new(Bf16).row_major())?.permute([0, 2, 3, 1])),
+    ("strided_slice", |on| random(on, &[70, 90])?.strided_slice(1, 3.., -2)),
+    ("pad", |on| random(on, &[10, 20])?.pad([[1, 2], [8, 3]], Pad::Constant(0.5))),
+    ("repeat", |on| random(on, &[3, 20])?.repeat([4, 2])),
+    ("index_select", |on| random(on, &[30, 50])?.index_select(0, &indices(on, &[40])?)),
+    ("gather", |on| random(on, &[5, 30])?.gather(1, &indices(on, &[5, 8])?)),
+    ("scatter", |on| random(on, &[5, 30])?.scatter(1, &indices(on, &[5, 8])?, &random(on, &[5, 8])?)),
     ("heads", |on| random(on, &[40, 64])?.split_heads(2)?.join_heads()),
     ("update_cache", |on| {
         let mut cache = random(on, &[2, 64, 32])?;
@@ -111,6 +127,20 @@ fn decode(context: &Context, format: DataFormat, position: usize) -> Result<Tens
     cache.attend(&queries, &positions)
 }
 
+/// These unpack straight to DST, which Tenstorrent's simulator cannot do for Wormhole.
+pub const WIDE_CASES: &[(&str, Case)] = &[
+    ("integers", |on| indices(on, &[40, 50])?.binary(Binary::FloorDiv, &indices(on, &[50])?)?.sum([0])),
+    ("variance", |on| random(on, &[40, 50])?.variance([-1], 1)),
+    ("cumsum", |on| random(on, &[3, 70])?.cumsum(-1)),
+    ("transpose_f32", |on| stored(on, &[40, 70], DataFormat::F32.into())?.transpose(0, 1)),
+];
+
+/// Indices into an axis of 30, from both ends.
+fn indices(context: &Context, shape: &[usize]) -> Result<Tensor> {
+    let values: Vec<i32> = (0..shape.iter().product()).map(|_: usize| fastrand::i32(-30..30)).collect();
+    Tensor::from_slice(context, &values, shape, Storage::new(DataFormat::I32).row_major())
+}
+
 pub fn random(context: &Context, shape: &[usize]) -> Result<Tensor> {
     stored(context, shape, Bf16.into())
 }
@@ -126,7 +156,7 @@ pub fn stored(context: &Context, shape: &[usize], storage: Storage) -> Result<Te
 
 /// Each launch gets a folder of its own, named after its operation and numbered from 0.
 pub fn export(folder: &Path, board: Board, wanted: Wanted<'_>) -> Result<()> {
-    for (name, case) in CASES.iter().filter(|(name, _)| wanted(name)) {
+    for (name, case) in CASES.iter().chain(WIDE_CASES).filter(|(name, _)| wanted(name)) {
         // For each case, so that its data do not depend on which others are wanted.
         fastrand::seed(0);
         let device = Device::open(board)?;
@@ -149,7 +179,7 @@ fn every_operation_exports() {
     for board in [Board::N150, Board::P150] {
         let folder = tempfile::tempdir().unwrap();
         export(folder.path(), board, &|_| true).unwrap();
-        for (name, _) in CASES {
+        for (name, _) in CASES.iter().chain(WIDE_CASES) {
             assert!(folder.path().join(format!("{name}-0/run.py")).exists(), "{name} launched nothing");
         }
     }

@@ -15,6 +15,7 @@ use tt_runtime::Board;
 
 use crate::command::{self, in_repository};
 use crate::examples::{self, Wanted};
+use crate::operations::WIDE_CASES;
 use crate::tasks::{Chip, Ttsim};
 use crate::{live, mesh, operations, suite};
 
@@ -33,7 +34,10 @@ const GROUPS: [(&str, ExportGroup); 9] = [
     ("vectors", |cli, folder, board, wanted| {
         suite::export_vectors(folder, board, cli.first_seed, cli.functions, wanted)
     }),
-    ("operations", |_, folder, board, wanted| Ok(operations::export(folder, board, wanted)?)),
+    ("operations", |_, folder, board, wanted| {
+        let can_run = |name: &str| board == Chip::Blackhole.board() || WIDE_CASES.iter().all(|(wide, _)| *wide != name);
+        Ok(operations::export(folder, board, &|name| wanted(name) && can_run(name))?)
+    }),
     ("mlir", |_, folder, board, wanted| export_through_mlir(folder, board, wanted)),
 ];
 

@@ -105,6 +105,10 @@ impl<'a> Attention<'a> {
             check_broadcasts("the mask", &mask.shape, &self.query.with_width(keys))?;
         }
         let query = &self.query.operand("attention")?;
+        let shape = self.query.with_width(self.value.width());
+        if shape.contains(&0) {
+            return Tensor::empty(query.context(), &shape, query.storage());
+        }
         let keys = &self.key.operand("attention")?;
         let values = &self.value.operand("attention")?;
         let heads = word(batch_shape(keys.shape()).iter().product())?;
@@ -121,6 +125,7 @@ impl<'a> Attention<'a> {
     /// How many of the query's heads share one of the key's, and the number of keys.
     fn check(&self) -> Result<(usize, usize)> {
         self.query.check_rank("attention", &["queries", "features"])?;
+        self.key.check_has_elements("the key of `attention`")?;
         let [query, key, value] = [self.query, self.key, self.value].map(Tensor::shape);
         let wrong = |help: &str| {
             bad_shape(format!("`attention` is given query {query:?}, key {key:?} and value {value:?}"), help)

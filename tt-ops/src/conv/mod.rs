@@ -189,6 +189,10 @@ impl Conv2d {
         let residual = residual.map(|residual| residual.as_residual(name, &shape)).transpose()?;
         let bias = self.bias.as_ref().map(|bias| bias.per_column(name, "bias", outputs)).transpose()?;
 
+        if batch == 0 {
+            return Tensor::empty(images.context(), &shape, images.storage_in(crate::Layout::RowMajor));
+        }
+        images.check_has_elements(&format!("`{name}`"))?;
         let source = images.whole_rows()?;
         let mut y = images.allocate_images(shape, source.format())?;
         let Self { activation, fidelity, summation, .. } = *self;

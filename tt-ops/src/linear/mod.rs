@@ -96,6 +96,9 @@ impl<'a> Linear<'a> {
     /// If the shapes do not agree, and as [`Matmul::run`].
     pub fn run(&self) -> Result<Tensor> {
         self.check()?;
+        if self.x.is_empty() || self.weight.is_empty() {
+            return self.run_in_steps();
+        }
         let stepwise = self.x.context.long_sums_are_faulty();
         let arithmetic = Arithmetic { transposed: true, fidelity: Fidelity::HiFi4, format: self.x.format(), stepwise };
         match self.run_narrow(arithmetic)? {

@@ -151,6 +151,9 @@ impl<'a> Matmul<'a> {
     /// Also if the matrix unit meets an infinity or NaN, which it cannot carry, or if Wormhole's fault strikes.
     pub fn run(&self) -> Result<Tensor> {
         let operands = Operands::new(self)?;
+        if self.left.is_empty() || self.right.is_empty() {
+            return self.run_empty(&operands.shape);
+        }
         if let Some(result) = self.run_narrow()? {
             return Ok(result);
         }
@@ -161,15 +164,33 @@ impl<'a> Matmul<'a> {
         let plan = self.plan.map_or_else(|| operands.ranking(&mut y).map(|ranking| ranking[0].plan), Ok)?;
         operands.launch(&mut y, &plan, |launch| self.left.context.run_operation("matmul", launch))?;
         let result = Tensor::from_tiles(&self.left.context, y).to_format(self.format)?;
-        // The dimension that a vector was given goes again.
-        let mut shape = operands.shape.clone();
+        result.reshape(self.without_vector_axes(&operands.shape))
+    }
+
+    /// The dimension that a vector was given goes again.
+    fn without_vector_axes(&self, shape: &[usize]) -> Vec<usize> {
+        let mut shape = shape.to_vec();
         if self.left.rank() == 1 {
             shape.remove(shape.len() - 2);
         }
         if self.right.rank() == 1 {
             shape.pop();
         }
-        result.reshape(shape)
+        shape
+    }
+
+    /// The result, of `shape`, if an operand has no elements.
+    fn run_empty(&self, shape: &[usize]) -> Result<Tensor> {
+        if shape.contains(&0) {
+            let storage = crate::Storage::new(self.format).placed(self.left.placement());
+            return Tensor::empty(&self.left.context, &self.without_vector_axes(shape), storage);
+        }
+        // A sum of no terms is that of one zero.
+        let with_one_term = |x: &Tensor| {
+            let shape: Vec<_> = x.shape.iter().map(|&side| side.max(1)).collect();
+            Tensor::zeros(&x.context, shape, x.storage())
+        };
+        Matmul { left: &with_one_term(self.left)?, right: &with_one_term(self.right)?, ..*self }.run()
     }
 
     fn run_by_signs(&self, bias: Option<&Tensor>) -> Result<Tensor> {

@@ -70,6 +70,7 @@ impl MeshTensor {
             let message = format!("one chip holds {:?} and another {odd:?}", parts[0]);
             return bad_shape(message, "give the parts of a `MeshTensor` one shape and storage");
         }
+        parts[0].check_has_elements("a `MeshTensor`")?;
         Ok(Self { mesh: mesh.clone(), parts })
     }
 

@@ -1,13 +1,12 @@
 //! Writing one tensor into part of another: concatenation and the KV cache.
 
-use tt_runtime::{DataFormat, Result};
+use tt_runtime::Result;
 
-use super::gather::Window;
-use super::shape::tile_range;
+use super::side::Side;
+use super::{Route, copy_into};
+use crate::Tensor;
 use crate::error::{bad_format, bad_shape};
-use crate::storage::{Pages, is_block};
-use crate::view::{View, in_tiles};
-use crate::{Layout, Storage, Tensor};
+use crate::storage::{Pages, check_size, is_block, is_narrow};
 
 impl Tensor {
     /// Joins tensors of one format along `axis`. The result has the layout of the first.
@@ -25,38 +24,29 @@ impl Tensor {
     /// ```
     pub fn concat(parts: &[&Self], axis: isize) -> Result<Self> {
         let [first, ..] = parts else { return bad_shape("`concat` is given no tensor", "give it at least one") };
-        let is_mixed = parts.iter().any(|part| part.format() != first.format());
-        if is_mixed && parts.iter().all(|part| part.format() == DataFormat::Bf16 || is_block(part.format())) {
-            let wide = parts.iter().map(|part| part.addressable_if(true)).collect::<Result<Vec<_>>>()?;
-            return Self::concat(&wide.iter().collect::<Vec<_>>(), axis);
-        }
         let axis = first.axis("concat", axis)?;
-        let (mut shape, mut ranges) = (first.shape.clone(), Vec::new());
+        let is_mixed = parts.iter().any(|part| part.format() != first.format());
+        let widens = is_mixed && parts.iter().all(|part| is_narrow(part.format()));
+        let mut shape = first.shape.clone();
         shape[axis] = 0;
+        let mut starts = Vec::new();
         for part in parts {
-            first.check_joins("concat", part, axis)?;
-            ranges.push(shape[axis]..shape[axis] + part.shape[axis]);
-            shape[axis] += part.shape[axis];
-        }
-        let tiled = parts.iter().all(|part| part.layout() == Layout::Tile);
-        let tiles: Option<Vec<_>> =
-            ranges.iter().map(|range| tile_range(shape.len(), axis, range.clone()).filter(|_| tiled)).collect();
-
-        let format = if tiles.is_none() && is_block(first.format()) { DataFormat::Bf16 } else { first.format() };
-        // Elements that came to share an exponent would be rounded, so they stay `bf16`.
-        let regroups = axis + 1 == shape.len() && ranges.iter().any(|range| range.start % 16 != 0);
-        let storage = Storage { format, ..first.storage_for(&shape) };
-        let mut pages = Pages::allocate(first.context.device(), &shape, storage)?;
-        for (index, (part, range)) in parts.iter().zip(ranges).enumerate() {
-            if let (Some(tiles), Pages::Tiles(y)) = (&tiles, &mut pages) {
-                let to = View::of(&in_tiles(&shape)).slice(axis, tiles[index].clone());
-                part.copy_tiles("concat", &View::of(&in_tiles(&part.shape)), y, &to)?;
-            } else {
-                let window = if index == 0 { Window::Only(axis, range) } else { Window::Over(axis, range) };
-                part.addressable_if(true)?.gather("concat", &View::of(&part.shape), &mut pages, window)?;
+            first.check_lines_up("concat", part, axis)?;
+            if !widens {
+                first.check_same_format("concat", part)?;
             }
+            starts.push(shape[axis]);
+            shape[axis] = shape[axis].saturating_add(part.shape[axis]);
         }
-        Self::new(&first.context, pages).to_format(if regroups { format } else { first.format() })
+        check_size(&shape)?;
+        let filled = parts.iter().zip(starts).filter(|(part, _)| !part.is_empty());
+        let regroups = axis + 1 == shape.len() && filled.clone().any(|(_, start)| start % 16 != 0);
+        let storage = first.storage_after_moving(&shape, widens || regroups);
+        if shape.contains(&0) {
+            return Self::empty(&first.context, &shape, storage);
+        }
+        let routes = filled.map(|(part, start)| (*part, Route::overlap(&part.shape, &shape).putting(axis, start)));
+        Self::assemble("concat", &routes.collect::<Vec<_>>(), &shape, storage)
     }
 
     /// Overwrites rows of this `[.., capacity, features]` cache, from `position` on, with `[.., rows, features]`.
@@ -88,23 +78,20 @@ impl Tensor {
             let message = format!("cannot write rows {position}..{end} of a cache that has {capacity}");
             return bad_shape(message, "make the cache longer");
         }
-        let tiled = self.layout() == Layout::Tile && rows.layout() == Layout::Tile;
-        let tiles =
-            tile_range(self.rank(), axis, position..end).filter(|_| tiled && (end % 32 == 0 || end == capacity));
-        if tiles.is_none() && is_block(self.format()) {
-            let mut wide = self.addressable_if(true)?;
-            wide.update_cache(position, &rows)?;
-            *self = wide.to_format(self.format())?;
+        if rows.is_empty() {
             return Ok(());
         }
+        let route = Route::overlap(&rows.shape, &self.shape).putting(axis, position);
         let storage = self.storage();
-        match (Pages::get_mut(&mut self.pages), tiles) {
-            (Some(Pages::Tiles(y)), Some(tiles)) => {
-                let to = View::of(&in_tiles(&self.shape)).slice(axis, tiles);
-                rows.copy_tiles(NAME, &View::of(&in_tiles(&rows.shape)), y, &to)
-            }
-            (Some(pages), _) => rows.gather(NAME, &View::of(&rows.shape), pages, Window::Over(axis, position..end)),
-            (None, _) => {
+        if is_block(storage.format) && rows.tile_copy(&route, Side::new(&self.shape, storage)).is_none() {
+            let mut wide = self.addressable_if(true)?;
+            wide.update_cache(position, &rows)?;
+            *self = wide.to_format(storage.format)?;
+            return Ok(());
+        }
+        match Pages::get_mut(&mut self.pages) {
+            Some(pages) => copy_into(NAME, &[(&rows, route)], pages),
+            None => {
                 *self = self.copy_to(storage)?;
                 self.update_cache(position, &rows)
             }
@@ -112,12 +99,21 @@ impl Tensor {
     }
 
     /// Fails unless `other` differs from this tensor only in its length along `axis`.
-    fn check_joins(&self, operation: &str, other: &Self, axis: usize) -> Result<()> {
+    pub(crate) fn check_joins(&self, operation: &str, other: &Self, axis: usize) -> Result<()> {
+        self.check_lines_up(operation, other, axis)?;
+        self.check_same_format(operation, other)
+    }
+
+    fn check_lines_up(&self, operation: &str, other: &Self, axis: usize) -> Result<()> {
         let differs = |index| index != axis && self.shape[index] != other.shape[index];
         if self.rank() != other.rank() || (0..self.rank()).any(differs) {
             let message = format!("`{operation}` is given shapes {:?} and {:?}", self.shape, other.shape);
             return bad_shape(message, format!("they may differ only along axis {axis}"));
         }
+        Ok(())
+    }
+
+    pub(crate) fn check_same_format(&self, operation: &str, other: &Self) -> Result<()> {
         if self.format() != other.format() {
             let message = format!("`{operation}` is given {} and {}", self.format(), other.format());
             return bad_format(message, "convert one of them with `to_format`");

@@ -2,9 +2,10 @@
 
 use tt_runtime::Result;
 
+use super::Route;
 use crate::Tensor;
 use crate::error::bad_shape;
-use crate::view::{View, batch_shape, matrix_size};
+use crate::view::{batch_shape, matrix_size};
 
 impl Tensor {
     /// From `[.., tokens, heads * features]` to `[.., heads, tokens, features]`.
@@ -16,10 +17,9 @@ impl Tensor {
             return bad_shape(message, "choose a number of heads that divides the last dimension");
         }
         let (matrices, features) = (batch.iter().product(), width / heads);
-        let view = |tokens, features| View::of(&[matrices, tokens, heads, features]).permute(&[0, 2, 1, 3]);
-        let tiles = (features % 32 == 0).then(|| view(tokens.div_ceil(32), features / 32));
+        let route = Route::permuted(&[matrices, tokens, heads, features], &[0, 2, 1, 3]);
         let shape = [batch, &[heads, tokens, features]].concat();
-        self.rearrange("split_heads", &shape, &view(tokens, features), tiles, heads > 1 && features % 16 != 0)
+        self.rearrange("split_heads", route, &shape, heads > 1 && features % 16 != 0)
     }
 
     /// From `[.., heads, tokens, features]` to `[.., tokens, heads * features]`.
@@ -27,9 +27,8 @@ impl Tensor {
         self.check_rank("join_heads", &["heads", "tokens", "features"])?;
         let (batch, [tokens, features]) = (&self.shape[..self.rank() - 3], matrix_size(&self.shape));
         let (matrices, heads) = (batch.iter().product(), self.shape[batch.len()]);
-        let view = |tokens, features| View::of(&[matrices, heads, tokens, features]).permute(&[0, 2, 1, 3]);
-        let tiles = (features % 32 == 0).then(|| view(tokens.div_ceil(32), features / 32));
+        let route = Route::permuted(&[matrices, heads, tokens, features], &[0, 2, 1, 3]);
         let shape = [batch, &[tokens, heads * features]].concat();
-        self.rearrange("join_heads", &shape, &view(tokens, features), tiles, heads > 1 && features % 16 != 0)
+        self.rearrange("join_heads", route, &shape, heads > 1 && features % 16 != 0)
     }
 }

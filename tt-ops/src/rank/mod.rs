@@ -52,6 +52,10 @@ impl Tensor {
             let message = format!("`{name}` cannot take {k} of the {len} elements along axis {axis}");
             return bad_shape(message, format!("take at least one, and no more than there are or than {MAX_K}"));
         }
+        if self.is_empty() {
+            let values = self.to_layout(Layout::Tile)?.addressable_if(true)?.slice(axis, ..k)?;
+            return Ok((values.clone(), values.to_format(DataFormat::U32)?));
+        }
         let source = self.to_layout(Layout::Tile)?.addressable_if(true)?.transpose(axis, -1)?;
         let (values, indices) = source.rank_rows(name, None, k, reversed)?;
         // Only `top_k` needs its values.

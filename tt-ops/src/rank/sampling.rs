@@ -75,7 +75,7 @@ impl Tensor {
         how.check()?;
         self.check_rank("sample", &["logits"])?;
         let logits = self.operand("sample")?;
-        if !how.temperature.recip().is_finite() {
+        if !how.temperature.recip().is_finite() || logits.is_empty() {
             return logits.argmax(-1);
         }
         let k = how.top_k.map_or(self.width(), |k| k.min(self.width()));

@@ -1,74 +1,40 @@
-//! Sums, means and maxima along axes.
+//! Sums, means, extremes and variances along axes.
+//!
+//! A launch reduces one of the last two axes, or some neighbouring axes before them. The vector unit merges whole tiles,
+//! element by element, and that is all a leading axis needs. For the last two, the tile that is left must still be
+//! [finished](plan::Finish). A long axis with few results is cut into parts, and a second launch reduces the parts' results.
 
-mod matrix;
-mod vector;
+mod functions;
+mod kernels;
+mod plan;
+mod program;
+mod scan;
 
 use tt_kernel::prelude::*;
-use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
-use crate::error::{bad_shape, word};
-use crate::helpers::in_last_tile;
-use crate::storage::is_block;
-use crate::view::in_tiles;
-use crate::{Precision, Tensor};
+use self::plan::Stage;
+use crate::elementwise::{Formula, Number, Step, floats, function};
+use crate::error::bad_shape;
+use crate::storage::{is_block, is_narrow};
+use crate::tensor::check_arithmetic;
+use crate::{Layout, Pad, Precision, Storage, Tensor};
 
 #[device]
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reduction {
     Sum,
     Mean,
     Max,
-}
-
-/// What the elements that reduce to one lie along.
-#[device]
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Along {
-    Rows,
-    Columns,
-    LeadingAxis,
-}
-
-/// The reduction of one axis.
-#[device]
-#[derive(Clone, Copy)]
-pub struct Fold {
-    reduction: Reduction,
-    along: Along,
-    /// The elements along the axis.
-    len: u32,
-    /// How many tiles reduce to one, and the distance between them.
-    count: u32,
-    stride: u32,
-    /// The rows and columns in use in the last of those tiles, if the reader must clear the others.
-    filled: Option<(u32, u32)>,
-    /// What a mean of several elements divides by.
-    divisor: Option<f32>,
-}
-
-#[device]
-impl Fold {
-    /// Whether it reduces one of the last two axes of shape `x` to give shape `y`. `stores` says that the writer
-    /// reduces the last tile, and so skips the padding of a lone one.
-    fn is_within(&self, x: (u32, u32, u32), y: (u32, u32, u32), stores: bool) -> bool {
-        let along_rows = self.along == Along::Rows;
-        let last = in_last_tile(self.len);
-        let filled = if along_rows { (32, last) } else { (last, 32) };
-        self.along != Along::LeadingAxis
-            && self.len == if along_rows { x.2 } else { x.1 }
-            && self.count == self.len.div_ceil(32)
-            && self.stride == if along_rows { 1 } else { x.2.div_ceil(32) }
-            && y == if along_rows { (x.0, x.1, 1) } else { (x.0, 1, x.2) }
-            && self.filled == (last < 32 && !(stores && self.count == 1)).then_some(filled)
-    }
+    Min,
 }
 
 impl Tensor {
     /// The sums along `axes`, each of which stays as a dimension of 1, as with NumPy's `keepdims`.
     ///
     /// The result thus broadcasts to this tensor. Dropping one of the last two axes would move every element to another
-    /// tile, so that is left to [`reshape`](Self::reshape). With no axes, nothing is summed.
+    /// tile, so that is left to [`reshape`](Self::reshape). With no axes, nothing is summed. Sums of integers wrap,
+    /// and those of `u16` are `i32`.
     ///
     /// ```
     /// use tt_ops::{Board, Context, DataFormat, Tensor};
@@ -80,10 +46,10 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn sum(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
-        Reduction::Sum.of(self, axes.as_ref(), self.format(), self.context.precision())
+        Reduction::Sum.of(self, axes.as_ref(), format_of_sum(self.format()), self.context.precision())
     }
 
-    /// The means along `axes`, each of which stays as a dimension of 1.
+    /// The means along `axes`, each of which stays as a dimension of 1. The mean of no elements is NaN.
     pub fn mean(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
         Reduction::Mean.of(self, axes.as_ref(), self.format(), self.context.precision())
     }
@@ -93,73 +59,114 @@ impl Tensor {
     /// Along any axis but the last, `bfp8` and `bfp4` give `bf16`: maxima that came to share an exponent would be
     /// rounded.
     pub fn max(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
-        let axes = axes.as_ref();
-        let regroups = axes.iter().any(|&axis| self.axis("max", axis).is_ok_and(|axis| axis + 1 < self.rank()));
-        let format = if regroups && is_block(self.format()) { DataFormat::Bf16 } else { self.format() };
-        Reduction::Max.of(self, axes, format, self.context.precision())
+        self.extreme(Reduction::Max, axes.as_ref())
     }
-}
 
-impl Reduction {
-    pub(crate) fn of(self, x: &Tensor, axes: &[isize], format: DataFormat, precision: Precision) -> Result<Tensor> {
-        let name = self.name();
-        let mut sorted = axes.iter().map(|&axis| x.axis(name, axis)).collect::<Result<Vec<_>>>()?;
+    /// The minima along `axes`, as [`max`](Self::max) gives the maxima.
+    pub fn min(&self, axes: impl AsRef<[isize]>) -> Result<Self> {
+        self.extreme(Reduction::Min, axes.as_ref())
+    }
+
+    /// The variances along `axes`, each of which stays as a dimension of 1.
+    ///
+    /// The squared distances from the mean are summed, and divided by their number less `correction`. That is 0 by
+    /// default in NumPy, and 1 in PyTorch.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let x = Tensor::from_slice(&context, &[1001.0, 1003.0], [2], DataFormat::F32)?;
+    /// assert_eq!(x.variance([0], 0)?.to_vec::<f32>()?, [1.0]);
+    /// assert_eq!(x.variance([0], 1)?.to_vec::<f32>()?, [2.0]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn variance(&self, axes: impl AsRef<[isize]>, correction: usize) -> Result<Self> {
+        const NAME: &str = "variance";
+        let count: usize = self.sorted_axes(NAME, axes.as_ref())?.iter().map(|&axis| self.shape[axis]).product();
+        let x = self.operand(NAME)?;
+        let reduce = |reduction: Reduction, x| reduction.of(x, axes.as_ref(), DataFormat::F32, Precision::Full);
+        let mean = reduce(Reduction::Mean, &x)?;
+        let steps = vec![function!(short narrow floats::squared_difference).into()];
+        let squares = Formula::new(NAME, &[&x, &mean], steps, DataFormat::F32).run()?;
+        let divisor = Number::Float(count.saturating_sub(correction) as f32);
+        let steps = vec![Step { function: function!(narrow floats::divide), numbers: vec![divisor] }];
+        Formula::new(NAME, &[&reduce(Reduction::Sum, &squares)?], steps, self.format()).run()
+    }
+
+    fn extreme(&self, reduction: Reduction, axes: &[isize]) -> Result<Self> {
+        let regroups = self.sorted_axes(reduction.name(), axes)?.iter().any(|axis| axis + 1 < self.rank());
+        let format = if regroups && is_block(self.format()) { DataFormat::Bf16 } else { self.format() };
+        reduction.of(self, axes, format, self.context.precision())
+    }
+
+    fn sorted_axes(&self, name: &str, axes: &[isize]) -> Result<Vec<usize>> {
+        let mut sorted = axes.iter().map(|&axis| self.axis(name, axis)).collect::<Result<Vec<_>>>()?;
         sorted.sort_unstable();
         if sorted.windows(2).any(|pair| pair[0] == pair[1]) {
             return bad_shape(format!("`{name}` is given axes {axes:?}, which name one twice"), "name each axis once");
         }
-        let mut result = x.operand(name)?;
-        let exact = precision == Precision::Full;
-        // An `f32` on the way that the user never sees need not tell NaN from infinity.
-        let keep_nan = exact && (self == Self::Max || format == DataFormat::F32);
-        for (index, &axis) in sorted.iter().enumerate() {
-            let format = if index + 1 == axes.len() { format } else { DataFormat::F32 };
-            result = self.of_axis(&result, axis, format, exact, keep_nan)?;
+        Ok(sorted)
+    }
+}
+
+/// `u16` is how files give booleans, and a count of those must not wrap.
+fn format_of_sum(format: DataFormat) -> DataFormat {
+    if format == DataFormat::U16 { DataFormat::I32 } else { format }
+}
+
+impl Reduction {
+    /// `format` must hold integers if and only if `x` does.
+    pub(crate) fn of(self, x: &Tensor, axes: &[isize], format: DataFormat, precision: Precision) -> Result<Tensor> {
+        let axes = x.sorted_axes(self.name(), axes)?;
+        if self == Self::Mean || !format.is_integer() {
+            check_arithmetic(self.name(), x.format())?;
         }
-        Ok(result)
+        if x.is_empty() {
+            return self.of_nothing(x, &axes, format);
+        }
+        let mut result = x.to_layout(Layout::Tile)?.to_format(format_of_sum(x.format()))?;
+        let on_the_way = match self {
+            _ if format.is_integer() => result.format(),
+            Self::Max | Self::Min if is_narrow(format) && is_narrow(x.format()) => DataFormat::Bf16,
+            _ => DataFormat::F32,
+        };
+        // An `f32` on the way that the user never sees need not tell NaN from infinity.
+        let keeps_nan = precision == Precision::Full && (self.is_extreme() || format == DataFormat::F32);
+        let axes: Vec<_> = axes.into_iter().filter(|&axis| x.shape[axis] > 1).collect();
+        let runs: Vec<_> = axes.chunk_by(|first, second| first + 1 == *second && second + 2 < x.rank()).collect();
+        for (index, run) in runs.iter().enumerate() {
+            let is_last = index + 1 == runs.len() && !format.is_integer();
+            let written = if is_last { format } else { on_the_way };
+            let stage = Stage { reduction: self, format: written, on_the_way, keeps_nan, precision };
+            result = stage.reduce(&result, run[0]..run[0] + run.len())?;
+        }
+        if runs.is_empty() && format == DataFormat::F32 {
+            return result.widened();
+        }
+        result.to_format(format)
     }
 
-    fn of_axis(self, tensor: &Tensor, axis: usize, format: DataFormat, exact: bool, keep_nan: bool) -> Result<Tensor> {
-        let tiles = in_tiles(&tensor.shape);
-        let len = word(tensor.shape[axis])?;
-        let count = word(tiles[axis])?;
-        let stride = word(tiles[axis + 1..].iter().product())?;
-        let (along, filled) = match tensor.rank() - axis {
-            1 => (Along::Rows, (32, in_last_tile(len))),
-            2 => (Along::Columns, (in_last_tile(len), 32)),
-            _ => (Along::LeadingAxis, (32, 32)),
-        };
-        let ragged = filled != (32, 32);
-        let mut shape = tensor.shape.clone();
-        shape[axis] = 1;
+    fn of_nothing(self, x: &Tensor, axes: &[usize], format: DataFormat) -> Result<Tensor> {
+        let mut shape = x.shape.clone();
+        for &axis in axes {
+            if shape[axis] == 0 && self.is_extreme() {
+                let message =
+                    format!("`{}` is given axis {axis} of shape {:?}, which has no elements", self.name(), x.shape);
+                return bad_shape(message, "ask `is_empty` first");
+            }
+            shape[axis] = 1;
+        }
+        let storage = Storage::new(format).placed(x.placement());
+        if self == Self::Sum || shape.contains(&0) {
+            return Tensor::zeros(&x.context, shape, storage);
+        }
+        let nothing = Tensor::empty(&x.context, &vec![0; shape.len()], storage)?;
+        nothing.pad(shape.iter().map(|&len| [len, 0]).collect::<Vec<_>>(), Pad::Constant(f64::NAN))?.to_format(format)
+    }
 
-        let source = tensor.addressable_if(ragged)?;
-        let x = source.tiles()?;
-        let wide = x.format() == DataFormat::F32;
-        let probed = keep_nan && !wide;
-        // The writer stores results one by one, which a block format does not allow.
-        let stored = along != Along::LeadingAxis && exact;
-        let written = if stored && is_block(format) { DataFormat::Bf16 } else { format };
-        // That writer skips the padding of a lone tile.
-        let filled = (ragged && !(stored && count == 1)).then_some(filled);
-        let divisor = (self == Self::Mean && len > 1).then_some(len as f32);
-        let fold = Fold { reduction: self, along, len, count, stride, filled, divisor };
-        let result = tensor.result(&shape, written, |y| {
-            let work = split(y.pages());
-            let cores = tensor.context.cores_for(y.pages());
-            let launch = if stored {
-                let args = vector::within::Args { x, y, work, fold, probed };
-                if wide { args.on::<true>(cores) } else { args.on::<false>(cores) }
-            } else if along != Along::LeadingAxis {
-                let stepwise = tensor.context.long_sums_are_faulty();
-                matrix::within::Args { x, y, work, fold, stepwise }.on(cores)
-            } else {
-                let args = vector::leading::Args { x, y, work, fold, probed };
-                if wide { args.on::<true>(cores) } else { args.on::<false>(cores) }
-            };
-            tensor.context.run_operation(self.name(), launch)
-        })?;
-        result.to_format(format)
+    fn is_extreme(self) -> bool {
+        matches!(self, Self::Max | Self::Min)
     }
 
     fn name(self) -> &'static str {
@@ -167,26 +174,7 @@ impl Reduction {
             Self::Sum => "sum",
             Self::Mean => "mean",
             Self::Max => "max",
-        }
-    }
-}
-
-/// Pushes the tiles that reduce to each result. Their padding is made to change nothing.
-#[reader]
-pub fn read_terms<X: Plain<Value = f32>>(noc: Noc0, x: Input<X>, work: Span, fold: Fold, mut input: Producer<X>) {
-    let neutral = if fold.reduction == Reduction::Max { f32::NEG_INFINITY } else { 0.0 };
-    for result in work {
-        let first = result / fold.stride * fold.count * fold.stride + result % fold.stride;
-        for i in 0..fold.count {
-            let mut tile = input.reserve(1);
-            noc.read(x.page(first + i * fold.stride), &mut tile[0]);
-            noc.read_barrier();
-            if i + 1 == fold.count
-                && let Some(filled) = fold.filled
-            {
-                fill_padding(noc, &mut tile[0], filled, neutral);
-            }
-            tile.push();
+            Self::Min => "min",
         }
     }
 }

@@ -149,6 +149,14 @@ impl Tensor {
     fn resample(&self, operation: &str, passes: [Pass; 2], combine: Combine) -> Result<Self> {
         check_arithmetic(operation, self.format())?;
         let source = self.whole_rows()?;
+        if self.is_empty() {
+            let [height, width] = passes.map(|pass| pass.axis.outputs as usize);
+            let shape = [self.shape[0], height, width, self.width()];
+            if shape.contains(&0) {
+                return Self::empty(&self.context, &shape, source.storage());
+            }
+        }
+        self.check_has_elements(&format!("`{operation}`"))?;
         let format = source.format();
         // The images between the passes are the smaller of the two that are possible.
         let pixels_after = |axis: usize| u64::from(passes[axis].axis.outputs) * u64::from(passes[1 - axis].axis.len);

@@ -39,6 +39,9 @@ impl Tensor {
         let row = |tensor: &Self, role| tensor.per_column(name, role, self.width())?.addressable_if(true);
         let weight = weight.map(|weight| row(weight, "weight")).transpose()?;
         let bias = bias.map(|bias| row(bias, "bias")).transpose()?;
+        if source.is_empty() {
+            return Ok(source);
+        }
         let bytes = weight.iter().chain(&bias).map(|operand| operand.format().tile_bytes()).sum();
         let needs = Needs { bytes, cycles: if center { 1300 } else { 750 }, exchanges: 1 + u64::from(center) };
         // One launch works on the matrix unit, which keeps 10 fraction bits.

@@ -39,6 +39,9 @@ impl Tensor {
 
     /// Rows that fit the cores' L1 take one launch if they may be shifted `on_matrix_unit`, which keeps 10 fraction bits.
     fn softmax_as(&self, axis: isize, format: DataFormat, on_matrix_unit: bool) -> Result<Self> {
+        if self.is_empty() {
+            return self.operand("softmax")?.to_format(format);
+        }
         let fused = on_matrix_unit && self.axis("softmax", axis)? + 1 == self.rank();
         let width = self.matrix()?.1;
         let source = self.operand("softmax")?.addressable_if(fused && width % 32 != 0)?;

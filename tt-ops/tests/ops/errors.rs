@@ -1,9 +1,10 @@
 //! Requests that cannot be met give an error that names the cause.
 
 use std::fmt::Debug;
+use std::ops::Bound;
 
 use tt_ops::DataFormat::*;
-use tt_ops::{Attention, Board, Code, Context, Conv2d, Matmul, Placement, Plan, Result, Sharing, Storage, Tensor};
+use tt_ops::{Attention, Board, Code, Context, Conv2d, Matmul, Pad, Placement, Plan, Result, Sharing, Storage, Tensor};
 
 #[track_caller]
 pub fn assert_refused<T: Debug>(result: Result<T>, code: Code, cause: &str) {
@@ -34,7 +35,10 @@ fn wrong_shapes() {
         (x.reshape([5, usize::MAX]), "product is 12"),
         (x.permute([0, 0]), "each of its 2 axes once"),
         (x.slice(1, 2..=usize::MAX), "within 0..4"),
-        (x.slice(0, 1..1), "not empty"),
+        (x.slice(0, (Bound::Included(2), Bound::Excluded(1))), "goes upward"),
+        (x.strided_slice(0, .., 0), "step of a slice is 0"),
+        (x.pad([[1, 1]], Pad::Edge), "one pair for each axis"),
+        (x.broadcast_to([3, 8]), "does not broadcast to [3, 8]"),
         (Tensor::concat(&[], 0), "no tensor"),
         (Tensor::concat(&[&x, &y], 0), "only along axis 0"),
         (x.split_heads(0), "4 features into 0 heads"),
@@ -49,7 +53,7 @@ fn wrong_shapes() {
         (conv(&[1, 4, 3, 1]).run(&image), "spans 3 rows"),
         (conv(&[1, 4, 1, 1]).stride([1, 0]).run(&image), "at least 1"),
         (conv(&[1, 4, 1, 1]).padding([usize::MAX, 0]).run(&image), "2^31"),
-        (Tensor::zeros(&context, [0, 3], Bf16), "has no elements"),
+        (Tensor::from_slice(&context, &[1.0], [0, 3], Bf16), "has no elements"),
         (Tensor::from_slice(&context, &[1.0], [2], Bf16), "the data has 1"),
     ];
     refusals.into_iter().for_each(|(result, cause)| assert_refused(result, Code::Shape, cause));
@@ -61,6 +65,7 @@ fn wrong_formats_and_values() {
     let context = Context::open(Board::P150).unwrap();
     let (x, ids) = (zeros(&context, &[3, 4]), Tensor::from_slice(&context, &[0, 3, -1], [3], I32).unwrap());
     assert_refused(ids.exp(), Code::FormatMismatch, "is given i32");
+    assert_refused(ids.pad([[1, 0]], Pad::Constant(0.5)), Code::FormatMismatch, "0.5, which i32 cannot hold");
     assert_refused(x.embedding(&x), Code::FormatMismatch, "ids of `embedding` are bf16");
     assert_refused(x.to(Storage::new(Bfp8).row_major()), Code::FormatMismatch, "cannot be row-major");
     assert_refused(Tensor::concat(&[&x, &x.to_format(F32).unwrap()], 0), Code::FormatMismatch, "bf16 and f32");

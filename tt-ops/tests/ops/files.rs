@@ -81,7 +81,7 @@ fn bad_files_name_the_cause() {
         "does not describe an array of numbers",
     );
     assert_refused(load(&npy("'<f4'", false, "(4294967296, 4294967296, 4)", &[])), Code::File, "cannot read");
-    assert_refused(load(&npy("'<f4'", false, "(0, 3)", &[])), Code::Shape, "no elements");
+    assert_eq!(load(&npy("'<f4'", false, "(0, 3)", &[])).unwrap().shape(), [0, 3]);
     assert_refused(load(&npy("'<i4'", false, "(1,)", &[0; 4])), Code::FormatMismatch, "are integers");
     let whole = npy("'<f4'", false, "(2,)", &[0; 8]);
     (0..whole.len()).for_each(|len| assert_refused(load(&whole[..len]), Code::File, "cut short"));

@@ -2,13 +2,13 @@
 
 use ndarray::{Axis, Slice};
 use tt_ops::DataFormat::{self, *};
-use tt_ops::{Layout, Tensor};
+use tt_ops::{Context, Device, Layout, Pad, Storage, Tensor};
 use tt_runtime::{Any, Row};
 
 use crate::harness::{Case, Exact, cases, read};
 
 /// The elements, with each float as the number that its bits spell.
-fn bits(tensor: &Tensor) -> Exact {
+pub fn bits(tensor: &Tensor) -> Exact {
     if tensor.format().is_integer() {
         return read(tensor);
     }
@@ -16,7 +16,7 @@ fn bits(tensor: &Tensor) -> Exact {
 }
 
 /// A tensor and its [`bits`]. Plain floats abound in NaN payloads, denormals and -0, in the padding too.
-fn awkward(case: &mut Case, shape: &[usize], format: DataFormat) -> (Tensor, Exact) {
+pub fn awkward(case: &mut Case, shape: &[usize], format: DataFormat) -> (Tensor, Exact) {
     let (mut tensor, _) = case.any(shape, format);
     if let (Bf16 | F16 | F32, Some(size)) = (format, format.element_bytes()) {
         let mut element = || {
@@ -54,7 +54,7 @@ fn assert_moved(format: DataFormat, tensor: &Tensor, expected: &Exact, regrouped
     assert!(tensor.format() == format || is_widened, "{tensor:?}");
 }
 
-fn any_format(case: &mut Case) -> DataFormat {
+pub fn any_format(case: &mut Case) -> DataFormat {
     if case.rng.bool() { Bf16 } else { case.pick(DataFormat::ALL) }
 }
 
@@ -212,5 +212,112 @@ fn a_small_element_does_not_come_to_share_a_large_exponent() {
                 assert_eq!((row.format(), row.to_vec::<f32>().unwrap()), (Bf16, vec![1024.0, 0.125]));
             }
         }
+    });
+}
+
+#[test]
+fn strided_slices_match() {
+    cases(40, |case| {
+        let (shape, format) = (case.shape(1..=4), any_format(case));
+        let (x, values) = awkward(case, &shape, format);
+        let axis = case.rng.usize(..shape.len());
+        let start = case.rng.usize(..=shape[axis] / 2);
+        let end = case.rng.usize(shape[axis] / 2..=shape[axis]);
+        let step = case.pick(&[2, 3, 8, 32, -1, -1, -2, -7, isize::MAX]);
+        let expected = values.slice_axis(Axis(axis), Slice::from(start..end).step_by(step.min(99))).to_owned();
+        assert_moved(format, &x.strided_slice(axis as isize, start..end, step).unwrap(), &expected, true);
+    });
+}
+
+#[test]
+fn pads_match_numpy() {
+    cases(40, |case| {
+        let (shape, format) = (case.shape(1..=3), any_format(case));
+        let (x, values) = awkward(case, &shape, format);
+        let widths: Vec<_> = shape.iter().map(|_| [(); 2].map(|()| case.pick(&[0, 0, 1, 3, 8]))).collect();
+        let with = case.pick(&[Pad::Constant(3.0), Pad::Constant(3.0), Pad::Edge, Pad::Reflect, Pad::Wrap]);
+        let padded: Vec<_> = shape.iter().zip(&widths).map(|(len, [before, after])| before + len + after).collect();
+        let source = |axis: usize, at: usize| {
+            let (index, len) = (at as isize - widths[axis][0] as isize, shape[axis] as isize);
+            let period = (2 * len - 2).max(1);
+            match with {
+                Pad::Edge => Some(index.clamp(0, len - 1)),
+                Pad::Wrap => Some(index.rem_euclid(len)),
+                Pad::Reflect => Some(index.rem_euclid(period).min(period - index.rem_euclid(period))),
+                _ => (0..len).contains(&index).then_some(index),
+            }
+        };
+        let constant = if format.is_integer() { 3.0 } else { 3f32.to_bits().into() };
+        let expected = Exact::from_shape_fn(padded, |at| {
+            let from: Option<Vec<_>> = (0..shape.len()).map(|axis| Some(source(axis, at[axis])? as usize)).collect();
+            from.map_or(constant, |from| values[&from[..]])
+        });
+        assert_moved(format, &x.pad(&widths, with).unwrap(), &expected, true);
+    });
+}
+
+#[test]
+fn repeats_match() {
+    cases(24, |case| {
+        let (full, format) = (case.shape(1..=3), any_format(case));
+        let shape = case.shrunk(&full);
+        let (x, values) = awkward(case, &shape, format);
+        assert_moved(format, &x.broadcast_to(&full).unwrap(), &values.broadcast(full).unwrap().to_owned(), true);
+        if shape.is_empty() {
+            return;
+        }
+        let (axis, count) = (case.rng.usize(..shape.len()), case.rng.usize(1..4));
+        let each: Vec<_> = (0..shape[axis] * count).map(|index| index / count).collect();
+        assert_moved(
+            format,
+            &x.repeat_interleave(axis as isize, count).unwrap(),
+            &values.select(Axis(axis), &each),
+            true,
+        );
+        let counts: Vec<_> = shape.iter().map(|_| case.rng.usize(1..3)).collect();
+        let along = |all: Exact, axis| ndarray::concatenate(Axis(axis), &vec![all.view(); counts[axis]]).unwrap();
+        assert_moved(format, &x.repeat(&counts).unwrap(), &(0..shape.len()).fold(values, along), true);
+    });
+}
+
+/// On one core, even small tensors take the plans of large ones, which stop on the way.
+#[test]
+fn copies_of_several_launches_match() {
+    cases(24, |case| {
+        let device = Device::open(case.context.device().board().with_grid(1, 1).unwrap()).unwrap();
+        device.set_poison_padding(true);
+        let context = Context::new(device);
+        let format = any_format(case);
+        let shape = [case.rng.usize(20..40), case.rng.usize(5..12), case.rng.usize(20..50)];
+        let values = case.values(&shape, 0.0, 100.0).floor();
+        let storage = Storage::new(format);
+        let storage = if format.element_bytes().is_some() && case.rng.bool() { storage.row_major() } else { storage };
+        let x = match format.is_integer() {
+            true => Tensor::from_ndarray(&context, &values.mapv(|value| value as i64), storage).unwrap(),
+            false => Tensor::from_ndarray(&context, &values, storage).unwrap(),
+        };
+        let values = bits(&x);
+        let flat = [shape[0], shape[1] * shape[2]];
+        let slice = |axis, slice| values.slice_axis(Axis(axis), slice).to_owned();
+        let joined = || ndarray::concatenate(Axis(2), &[values.view(), values.view()]).unwrap();
+        let (result, expected) = match case.rng.u32(..6) {
+            0 => (x.slice(2, 3..), slice(2, Slice::from(3..))),
+            1 => (x.strided_slice(2, 1.., -2), slice(2, Slice::from(1..).step_by(-2))),
+            2 => (x.flip(1), slice(1, Slice::from(..).step_by(-1))),
+            3 => (x.reshape(flat), reshaped(&values, &flat)),
+            4 => (Tensor::concat(&[&x, &x], 2), joined()),
+            _ => (x.permute([2, 1, 0]), values.clone().reversed_axes()),
+        };
+        assert_moved(format, &result.unwrap(), &expected, true);
+    });
+}
+
+#[test]
+fn a_transposition_converts_on_the_way() {
+    cases(8, |case| {
+        let (shape, [from, to]) = (case.shape(2..=3), [(); 2].map(|()| case.pick(&[Bf16, Bfp8, Bfp4])));
+        let (x, _) = case.any(&shape, from);
+        let in_two_steps = x.transpose(-2, -1).unwrap().to_format(to).unwrap();
+        assert_moved(to, &x.transpose_as(-2, -1, to).unwrap(), &bits(&in_two_steps), false);
     });
 }

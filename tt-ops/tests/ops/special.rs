@@ -34,7 +34,7 @@ mod upper_halves {
 }
 
 /// A tensor of `bf16` or `f32` with the signs and payloads of `values`, and the values as it holds them.
-fn exactly(case: &Case, values: &ndarray::ArrayD<f32>, format: DataFormat) -> (Tensor, Exact) {
+pub fn exactly(case: &Case, values: &ndarray::ArrayD<f32>, format: DataFormat) -> (Tensor, Exact) {
     let mut tensor = Tensor::from_ndarray(&case.context, values, F32).unwrap();
     if format == Bf16 {
         let mut y = case.context.device().alloc(values.shape()).unwrap();
@@ -47,7 +47,7 @@ fn exactly(case: &Case, values: &ndarray::ArrayD<f32>, format: DataFormat) -> (T
 }
 
 /// Values from -2 to 2 and some zeros, of which about one in `rarity` is infinite or NaN.
-fn sprinkled(case: &mut Case, shape: &[usize], format: DataFormat, rarity: usize) -> (Tensor, Exact) {
+pub fn sprinkled(case: &mut Case, shape: &[usize], format: DataFormat, rarity: usize) -> (Tensor, Exact) {
     let values = case.values(shape, -2.0, 2.0).mapv(|value| match case.rng.usize(..rarity) {
         0 => f32::from_bits(case.pick(&SPECIAL)),
         1 => 0.0,
@@ -59,7 +59,7 @@ fn sprinkled(case: &mut Case, shape: &[usize], format: DataFormat, rarity: usize
 /// Asserts the same infinities and NaN, and finite values within `tolerance` times one more than their size. Only an
 /// `f32` must tell NaN from infinity.
 #[track_caller]
-fn assert_alike(name: impl std::fmt::Debug, tensor: tt_ops::Result<Tensor>, expected: &Exact, tolerance: f64) {
+pub fn assert_alike(name: impl std::fmt::Debug, tensor: tt_ops::Result<Tensor>, expected: &Exact, tolerance: f64) {
     let tensor = tensor.unwrap();
     assert_eq!(tensor.shape(), expected.shape());
     for ((index, &got), &want) in read(&tensor).indexed_iter().zip(expected) {

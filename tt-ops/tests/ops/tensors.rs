@@ -201,15 +201,6 @@ fn operations_have_no_step_limit() {
 }
 
 #[test]
-#[ignore = "takes minutes; use --release"]
-fn a_large_transpose_goes_element_by_element() {
-    let context = Context::open(Board::N150).unwrap();
-    let values = ndarray::Array2::from_shape_fn([4096, 8192], |(row, column)| (row * 4099 + column) as f32);
-    let y = Tensor::from_ndarray(&context, &values, F32).unwrap().transpose(0, 1).unwrap();
-    assert!(y.to_ndarray::<f32>().unwrap() == values.t().into_dyn());
-}
-
-#[test]
 fn operations_take_shards_in_dram_and_on_several_rectangles_but_no_bytes() {
     use tt_ops::DramSharding;
 

@@ -96,7 +96,7 @@ fn call(name: &str, inputs: &[Tensor], shape: &[usize], storage: Storage, option
         ("convert", [x]) => x.to(storage),
         ("reshape", [x]) => x.reshape(shape),
         ("transpose", [x]) => match options.axes("axes")?[..] {
-            [first, second] => x.transpose(first, second),
+            [first, second] => x.transpose_as(first, second, storage.format),
             _ => return Err("it swaps two axes, as in `axes=1:2`".into()),
         },
         ("permute", [x]) => x.permute(options.axes("axes")?),
@@ -110,6 +110,7 @@ fn call(name: &str, inputs: &[Tensor], shape: &[usize], storage: Storage, option
         }
         ("sum", [x]) => x.sum(options.axes("axis")?),
         ("mean", [x]) => x.mean(options.axes("axis")?),
+        ("min", [x]) => x.min(options.axes("axis")?),
         ("max", [x]) => x.max(options.axes("axis")?),
         ("softmax", [x]) => x.softmax(if options.0.is_empty() { -1 } else { options.axis()? }),
         ("layer_norm", [x, rest @ ..]) if rest.len() <= 2 => x.layer_norm(rest.first(), rest.get(1), EPSILON),

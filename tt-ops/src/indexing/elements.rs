@@ -1,0 +1,294 @@
+//! Gathering and scattering single elements.
+//!
+//! The axis is made the last of a row-major tensor. A core holds a *stretch* of a row in L1, with one spare element after
+//! it, and sends every index that lies outside the stretch to the spare one. So no index steers a branch or a transfer.
+
+use tt_kernel::{device, split};
+use tt_runtime::{DataFormat, Result};
+
+use super::Bounds;
+use crate::error::{bad_shape, word};
+use crate::movement::{Route, copy_into};
+use crate::storage::{Pages, Rows, is_block};
+use crate::tensor::check_arithmetic;
+use crate::{Layout, Storage, Tensor};
+
+/// The most indices that are read at a time.
+const BATCH: u32 = 256;
+/// `verify` follows an index into at most 4,096 elements. A stretch starts on a multiple of 32, so that it is aligned.
+const MAX_STRETCH: u32 = 4064;
+
+/// What a scatter does with the element that is there.
+#[device]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Merge {
+    Replace,
+    AddFloats,
+    AddIntegers,
+}
+
+impl Tensor {
+    /// For each element of `indices`, the element at the same place but at that index along `axis`. It is PyTorch's
+    /// `gather` and ONNX's `GatherElements`.
+    ///
+    /// `indices` has this tensor's rank, and along the other axes it may be shorter. A negative index counts from the end,
+    /// and one outside the axis is an error. `bfp8` and `bfp4` give `bf16`.
+    ///
+    /// ```
+    /// use tt_ops::{Board, Context, DataFormat::I32, Tensor};
+    ///
+    /// let context = Context::open(Board::N150)?;
+    /// let x = Tensor::from_slice(&context, &[1, 2, 3, 4, 5, 6], [2, 3], I32)?;
+    /// let indices = Tensor::from_slice(&context, &[2, 0], [2, 1], I32)?;
+    /// let picked = x.gather(1, &indices)?;
+    /// assert_eq!(picked.to_vec::<i32>()?, [3, 4]);
+    /// assert_eq!(x.scatter_add(1, &indices, &picked)?.to_vec::<i32>()?, [1, 2, 6, 8, 5, 6]);
+    /// # Ok::<(), tt_ops::Error>(())
+    /// ```
+    pub fn gather(&self, axis: isize, indices: &Self) -> Result<Self> {
+        const NAME: &str = "gather";
+        let axis = self.axis(NAME, axis)?;
+        let reach = self.reach_of(NAME, indices, axis)?;
+        let bounds = Bounds::new(NAME, indices, self.shape[axis])?;
+        let storage = Storage { format: plain(self.format()), ..self.storage_for(indices.shape()) };
+        if indices.is_empty() {
+            return Self::empty(&self.context, indices.shape(), storage);
+        }
+        let (x, ids) = (self.lines(NAME, &reach, axis)?, indices.lines(NAME, indices.shape(), axis)?);
+        let mut y: Rows = self.context.device().alloc_as(x.format(), ids.shape(), x.placement())?;
+        let items = word(ids.shape[0] * ids.width().div_ceil(BATCH as usize))?;
+        let stretch = bounds.len.min(MAX_STRETCH);
+        let args = gather::Args { x: x.rows()?, ids: ids.rows()?, y: &mut y, work: split(items), bounds, stretch };
+        let launched = self.context.run_operation(NAME, args.on(self.context.cores_for(items)));
+        launched.map_err(|cause| bounds.explain(NAME, indices, cause))?;
+        let lines = Self::from_rows(&self.context, y);
+        Self::assemble(NAME, &[(&lines, from_lines(indices.shape(), indices.shape(), axis))], indices.shape(), storage)
+    }
+
+    /// A copy in which each element of `values` stands at its own place but at its index along `axis`. It is PyTorch's
+    /// `scatter` and ONNX's `ScatterElements`.
+    ///
+    /// `indices` is as for [`gather`](Self::gather), and `values` is at least as long along every axis. Where two go to
+    /// one place, the later one stays.
+    pub fn scatter(&self, axis: isize, indices: &Self, values: &Self) -> Result<Self> {
+        self.scatter_as("scatter", axis, indices, values, Merge::Replace)
+    }
+
+    /// [`scatter`](Self::scatter), with each value added to what is there. Floats are added in `f32`.
+    pub fn scatter_add(&self, axis: isize, indices: &Self, values: &Self) -> Result<Self> {
+        const NAME: &str = "scatter_add";
+        self.check_same_format(NAME, values)?;
+        let (wide, merge) = match self.format() {
+            DataFormat::U16 => (DataFormat::U32, Merge::AddIntegers),
+            format if format.is_integer() => (format, Merge::AddIntegers),
+            format => check_arithmetic(NAME, format).map(|()| (DataFormat::F32, Merge::AddFloats))?,
+        };
+        let sums = self.to_format(wide)?.scatter_as(NAME, axis, indices, &values.to_format(wide)?, merge)?;
+        sums.to_format(plain(self.format()))
+    }
+
+    fn scatter_as(&self, name: &str, axis: isize, indices: &Self, values: &Self, merge: Merge) -> Result<Self> {
+        let axis = self.axis(name, axis)?;
+        let reach = self.reach_of(name, indices, axis)?;
+        let bounds = Bounds::new(name, indices, self.shape[axis])?;
+        self.check_same_format(name, values)?;
+        if values.rank() != indices.rank() || indices.shape.iter().zip(&values.shape).any(|(wanted, has)| wanted > has)
+        {
+            let message = format!(
+                "`{name}` is given values of shape {:?} for indices of shape {:?}",
+                values.shape, indices.shape
+            );
+            return bad_shape(message, "give a value for each index");
+        }
+        let storage = Storage { format: plain(self.format()), ..self.storage() };
+        if indices.is_empty() {
+            return self.to(storage);
+        }
+        let x = self.lines(name, &reach, axis)?;
+        let (ids, values) = (indices.lines(name, indices.shape(), axis)?, values.lines(name, indices.shape(), axis)?);
+        let mut y: Rows = self.context.device().alloc_as(x.format(), x.shape(), x.placement())?;
+        let stretch = bounds.len.min(MAX_STRETCH);
+        let items = word(x.shape[0] * x.width().div_ceil(stretch as usize))?;
+        let how = scatter::How { bounds, stretch, merge };
+        let args = scatter::Args {
+            x: x.rows()?,
+            ids: ids.rows()?,
+            values: values.rows()?,
+            y: &mut y,
+            work: split(items),
+            how,
+        };
+        let launched = self.context.run_operation(name, args.on(self.context.cores_for(items)));
+        launched.map_err(|cause| bounds.explain(name, indices, cause))?;
+
+        let mut pages = Pages::allocate(self.context.device(), &self.shape, storage)?;
+        if reach != self.shape {
+            copy_into(name, &[(self, Route::whole(&self.shape))], &mut pages)?;
+        }
+        copy_into(name, &[(&Self::from_rows(&self.context, y), from_lines(&reach, &self.shape, axis))], &mut pages)?;
+        Ok(Self::new(&self.context, pages))
+    }
+
+    /// The shape of the part of this tensor that `indices` can name.
+    fn reach_of(&self, name: &str, indices: &Self, axis: usize) -> Result<Vec<usize>> {
+        let is_longer = |other: usize| other != axis && indices.shape[other] > self.shape[other];
+        if indices.rank() != self.rank() || (0..self.rank()).any(is_longer) {
+            let message = format!("`{name}` is given indices of shape {:?} for shape {:?}", indices.shape, self.shape);
+            return bad_shape(message, format!("give them the same rank, and make them longer only along axis {axis}"));
+        }
+        let mut reach = indices.shape.clone();
+        reach[axis] = self.shape[axis];
+        Ok(reach)
+    }
+
+    /// The elements within `reach` as a row-major matrix, whose rows go along `axis`.
+    fn lines(&self, name: &str, reach: &[usize], axis: usize) -> Result<Self> {
+        let shape = [reach.iter().product::<usize>() / reach[axis], reach[axis]];
+        let storage = self.storage_in(Layout::RowMajor).interleaved();
+        if reach == self.shape && axis + 1 == self.rank() && storage == self.storage() {
+            return self.reshape(shape);
+        }
+        Self::assemble(name, &[(self, from_lines(reach, &self.shape, axis).reversed())], &shape, storage)
+    }
+}
+
+fn plain(format: DataFormat) -> DataFormat {
+    if is_block(format) { DataFormat::Bf16 } else { format }
+}
+
+/// From the matrix of the lines along `axis` that lie within `reach`, to their places in `shape`.
+fn from_lines(reach: &[usize], shape: &[usize], axis: usize) -> Route {
+    let last = |shape: &[usize]| [&shape[..axis], &shape[axis + 1..], &[shape[axis]]].concat();
+    let mut places = Route::overlap(reach, shape);
+    places.axes[axis..].rotate_left(1);
+    for (place, line) in places.axes.iter_mut().zip(Route::whole(&last(reach)).axes) {
+        place.from = line.from;
+    }
+    places
+}
+
+#[tt_kernel::program(buffers(
+    line(depth = 1, width = stretch + 1),
+    batch(depth = 1, width = BATCH),
+    picked(depth = 1, width = BATCH)
+))]
+#[requires(stretch > 0, bounds.len > 0)]
+mod gather {
+    use tt_kernel::prelude::*;
+
+    use super::{BATCH, Bounds};
+
+    #[device]
+    pub struct Buffers<F, I> {
+        pub line: Scratch<Row<F>>,
+        pub batch: Scratch<Row<I>>,
+        pub picked: Scratch<Row<F>>,
+    }
+
+    #[reader]
+    fn pick<F: Plain, I: Plain>(
+        noc: Noc0,
+        x: Input<Row<F>>,
+        ids: Input<Row<I>>,
+        y: Output<Row<F>>,
+        work: Span,
+        bounds: Bounds,
+        stretch: u32,
+        mut buffers: Buffers<F, I>,
+    ) {
+        let batches = ids.page_width().div_ceil(BATCH);
+        let mut loaded = None;
+        for item in work {
+            let (row, first) = (item / batches, item % batches * BATCH);
+            let count = (ids.page_width() - first).min(BATCH);
+            noc.read(ids.page(row).part(first..first + count), &mut buffers.batch[0][..count]);
+            for start in Span::new(0, bounds.len).step_by(stretch) {
+                let len = stretch.min(bounds.len - start);
+                if loaded != Some((row, start)) {
+                    noc.read(x.page(row).part(start..start + len), &mut buffers.line[0][..len]);
+                    loaded = Some((row, start));
+                }
+                noc.read_barrier();
+                noc.store_bits(&mut buffers.line[0], len, 0);
+                for i in 0..count {
+                    let index = bounds.load(noc, &mut buffers.batch[0], i).wrapping_sub(start).min(len);
+                    let earlier = if start > 0 { buffers.picked[0].load_bits(i) } else { 0 };
+                    let bits = buffers.line[0].load_bits(index);
+                    noc.store_bits(&mut buffers.picked[0], i, earlier | bits);
+                }
+            }
+            noc.write(&buffers.picked[0][..count], y.page(row).part(first..first + count));
+            noc.flush();
+        }
+        noc.write_barrier();
+    }
+}
+
+#[tt_kernel::program(buffers(
+    line(depth = 1, width = how.stretch + 1),
+    batch(depth = 1, width = BATCH),
+    news(depth = 1, width = BATCH)
+))]
+#[requires(how.stretch > 0)]
+mod scatter {
+    use tt_kernel::prelude::*;
+
+    use super::{BATCH, Bounds, Merge};
+
+    #[device]
+    #[derive(Clone, Copy)]
+    pub struct How {
+        pub bounds: Bounds,
+        pub stretch: u32,
+        pub merge: Merge,
+    }
+
+    #[device]
+    pub struct Buffers<F, I> {
+        pub line: Scratch<Row<F>>,
+        pub batch: Scratch<Row<I>>,
+        pub news: Scratch<Row<F>>,
+    }
+
+    #[reader]
+    fn place<F: Plain, I: Plain>(
+        noc: Noc0,
+        x: Input<Row<F>>,
+        ids: Input<Row<I>>,
+        values: Input<Row<F>>,
+        y: Output<Row<F>>,
+        work: Span,
+        how: How,
+        mut buffers: Buffers<F, I>,
+    ) {
+        let stretches = how.bounds.len.div_ceil(how.stretch);
+        for item in work {
+            let (row, start) = (item / stretches, item % stretches * how.stretch);
+            let len = how.stretch.min(how.bounds.len - start);
+            noc.store_bits(&mut buffers.line[0], len, 0);
+            noc.read(x.page(row).part(start..start + len), &mut buffers.line[0][..len]);
+            for first in Span::new(0, ids.page_width()).step_by(BATCH) {
+                let count = (ids.page_width() - first).min(BATCH);
+                noc.read(ids.page(row).part(first..first + count), &mut buffers.batch[0][..count]);
+                noc.read(values.page(row).part(first..first + count), &mut buffers.news[0][..count]);
+                noc.read_barrier();
+                for i in 0..count {
+                    let index = how.bounds.load(noc, &mut buffers.batch[0], i).wrapping_sub(start).min(len);
+                    let new = buffers.news[0].load_bits(i);
+                    let bits = match how.merge {
+                        Merge::Replace => new,
+                        Merge::AddFloats => {
+                            (f32::from_bits(buffers.line[0].load_bits(index)) + f32::from_bits(new)).to_bits()
+                        }
+                        Merge::AddIntegers => buffers.line[0].load_bits(index).wrapping_add(new),
+                    };
+                    noc.store_bits(&mut buffers.line[0], index, bits);
+                }
+            }
+            noc.read_barrier();
+            noc.write(&buffers.line[0][..len], y.page(row).part(start..start + len));
+            noc.flush();
+        }
+        noc.write_barrier();
+    }
+}
