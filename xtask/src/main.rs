@@ -23,6 +23,8 @@ mod packets;
 mod planner;
 #[cfg(feature = "all-tasks")]
 mod suite;
+#[cfg(feature = "all-tasks")]
+mod sweep;
 mod tasks;
 #[cfg(feature = "all-tasks")]
 mod timed;
@@ -65,12 +67,15 @@ fn run(task: Task) -> Result {
         Task::Ttnn(cli) => ttnn::run(&cli),
         #[cfg(feature = "all-tasks")]
         Task::Convolutions { layers_only } => convolutions::run(layers_only),
+        #[cfg(feature = "all-tasks")]
+        Task::Sweep(cli) => sweep::run(&cli),
         #[cfg(not(feature = "all-tasks"))]
         Task::Mutants(_)
         | Task::Planner { .. }
         | Task::Convolutions { .. }
         | Task::ExportOperations { .. }
         | Task::ExportSuite { .. }
+        | Task::Sweep(_)
         | Task::Ttnn(_)
         | Task::Ttsim(_) => {
             command::run(command::cargo("run").args(["--package", "xtask", "--"]).args(std::env::args_os().skip(1)))

@@ -17,6 +17,7 @@ Examples:
   cargo xtask conformance FOLDER
   cargo xtask calibrate FILE.csv
   cargo xtask ttnn convert transpose
+  cargo xtask sweep permute pad --shapes 20 --all
   cargo xtask bench add 2048
   cargo xtask bench matmul 512
   TTSIM_WORMHOLE=libttsim.so cargo xtask ttsim --chip wormhole written/ring examples/add
@@ -68,6 +69,7 @@ pub enum Task {
         #[arg(long)]
         layers_only: bool,
     },
+    Sweep(Sweep),
     Mutants(Mutants),
     Ttsim(Ttsim),
 
@@ -139,6 +141,29 @@ pub struct Ttnn {
     /// Also print the report of each launch
     #[arg(long)]
     pub reports: bool,
+}
+
+/// Runs each operation of tt-ops on seeded shapes, and prints its distance from its roofline, the worst first
+///
+/// The roofline is the time to start one launch, and then to read the operands and write the result once or, if that
+/// takes longer, to do the math. No data are computed, unless they steer a launch.
+#[derive(clap::Args)]
+pub struct Sweep {
+    /// Only these operations, such as `permute` or `sum` [default: all]
+    #[arg(value_name = "OPERATION")]
+    pub only: Vec<String>,
+    /// The card to predict for
+    #[arg(long, default_value = "n150")]
+    pub board: Board,
+    /// Another seed gives other shapes
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// How many shapes to try for each operation
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u64).range(1..))]
+    pub shapes: u64,
+    /// Print every shape, and not only each operation's worst
+    #[arg(long)]
+    pub all: bool,
 }
 
 /// Makes single mistakes in the examples and tt-ops, and counts how many of them `cargo check` refuses

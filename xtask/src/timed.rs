@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tt_ops::{Board, Context, Device, Report, Result};
+use tt_ops::{Board, Context, Device, Launch, Report, Result};
 
 /// A context that verifies each launch in place of running it, so that its results hold nothing.
 pub struct Stopwatch {
@@ -16,10 +16,19 @@ pub struct Lap(pub Vec<Report>);
 
 impl Stopwatch {
     pub fn open(board: Board) -> Result<Self> {
+        Self::with_runner(board, |device, launch| device.verify(launch).into_result())
+    }
+
+    /// One that does run each launch, for operations whose data steer them.
+    pub fn with_data(board: Board) -> Result<Self> {
+        Self::with_runner(board, |device, launch| device.run(launch))
+    }
+
+    fn with_runner(board: Board, runner: fn(&Device, Launch<'_>) -> Result<Report>) -> Result<Self> {
         let reports = Arc::new(Mutex::new(Vec::new()));
         let kept = Arc::clone(&reports);
         let context = Context::with_runner(Device::open(board)?, move |device, _, launch| {
-            let report = device.verify(launch).into_result()?;
+            let report = runner(device, launch)?;
             kept.lock().expect("nothing panics while it holds the reports").push(report.clone());
             Ok(report)
         });
