@@ -6,7 +6,7 @@ use tt_kernel::{Cores, Fidelity};
 use tt_runtime::{Code, DataFormat, Result};
 
 use crate::error::error;
-use crate::plan::costs::{Costs, HANDSHAKE, READ_LATENCY};
+use crate::plan::costs::{Costs, HANDSHAKE};
 use crate::summation::Summation;
 use crate::window::Axis;
 
@@ -281,19 +281,19 @@ impl Job {
         // The reader. One that multicasts issues its reads first.
         let weight_bytes = depth * columns * f64::from(self.weight_format.tile_bytes());
         let sending = if members > 1 { READ_ISSUE * depth * columns + 2.0 * HANDSHAKE } else { 0.0 };
-        let alone = READ_LATENCY + weight_bytes / costs.link + sending;
+        let alone = costs.read_latency + weight_bytes / costs.link + sending;
         let weights = alone.max(weight_bytes * f64::from(teams) / costs.dram);
         let (loads, load, loaded_pixels) = if tiling.is_staged {
             let places = self.places(tiling) as f64;
-            (rounds * f64::from(chunks), places * pixel_of_input + READ_LATENCY, places)
+            (rounds * f64::from(chunks), places * pixel_of_input + costs.read_latency, places)
         } else {
             let taps = f64::from(tiling.taps) * pixels / strips;
-            (strips * steps, taps * pixel_of_input + READ_LATENCY, taps)
+            (strips * steps, taps * pixel_of_input + costs.read_latency, taps)
         };
         let output_bytes = 32.0 * columns * element;
-        let residual = self
-            .residual
-            .map_or(0.0, |(_, memory)| pixels * READ_ISSUE.max(output_bytes / rate(memory)) + strips * READ_LATENCY);
+        let residual = self.residual.map_or(0.0, |(_, memory)| {
+            pixels * READ_ISSUE.max(output_bytes / rate(memory)) + strips * costs.read_latency
+        });
         let reader = rounds * steps * weights + loads * load + residual;
 
         // The writer.
@@ -318,7 +318,8 @@ impl Job {
         let times =
             [lead + compute + tail, reader + step + finish + tail, lead + writer, dram_bytes / costs.dram + step];
         let longest = times.into_iter().fold(0.0, f64::max);
-        let adding = costs.launch as f64 + 8.0 * READ_LATENCY + self.bytes_of_parts(tiling) as f64 / (costs.link / 4.0);
+        let adding =
+            costs.launch as f64 + 8.0 * costs.read_latency + self.bytes_of_parts(tiling) as f64 / (costs.link / 4.0);
         longest + (times.iter().sum::<f64>() - longest) / 8.0 + if is_split { adding } else { 0.0 }
     }
 }

@@ -4,8 +4,6 @@ use tt_kernel::Fidelity;
 use tt_runtime::__private::Rates;
 use tt_runtime::{Arch, DataFormat};
 
-/// From a read's issue to its barrier, beside the time on the wire.
-pub(crate) const READ_LATENCY: f64 = 450.0;
 /// A multicast's handshake and path reservation.
 pub(crate) const HANDSHAKE: f64 = 300.0;
 /// What a link loses between two tiles.
@@ -27,6 +25,8 @@ pub(crate) struct Costs {
     pub(crate) dram: f64,
     /// What mixing reads and writes costs DRAM, as a share of the time of whichever are fewer.
     pub(crate) turnaround: f64,
+    /// From a read's issue to its barrier, beside the time on the wire.
+    pub(crate) read_latency: f64,
     /// From the end of one launch to the start of the next.
     pub(crate) launch: u64,
     /// Bytes a cycle that the unpacker reads, and that the packer writes.
@@ -48,6 +48,7 @@ impl Costs {
             link: (tile / (tile / rates.link + TILE_GAP)) as f64,
             dram: f64::from(dram_banks) * rates.bank as f64 / 1000.0 * BANK_SHARE,
             turnaround: rates.turnaround as f64 / 100.0,
+            read_latency: rates.read_latency as f64,
             launch: rates.launch,
             math_call: rates.math_call as f64,
             tile_setup: rates.tile_setup as f64,

@@ -2,7 +2,7 @@
 
 use tt_runtime::DataFormat;
 
-use super::costs::{Costs, HANDSHAKE, READ_LATENCY, cut};
+use super::costs::{Costs, HANDSHAKE, cut};
 use super::mapping::{Plan, Problem, Sharing};
 
 /// How many times the rate of DRAM the cores get from each other's L1.
@@ -71,10 +71,10 @@ impl Problem {
         let load = |left_depth: f64, right_depth: f64| {
             let times = [m * left_depth * left / costs.link, right_depth * n * right / costs.link];
             match plan.sharing {
-                Sharing::None => READ_LATENCY + times[0] + times[1],
-                Sharing::Left => READ_LATENCY + HANDSHAKE + 2.0 * times[0] + times[1],
-                Sharing::Right => READ_LATENCY + HANDSHAKE + times[0] + 2.0 * times[1],
-                Sharing::Both => READ_LATENCY + HANDSHAKE + 2.0 * times[0].max(times[1]),
+                Sharing::None => costs.read_latency + times[0] + times[1],
+                Sharing::Left => costs.read_latency + HANDSHAKE + 2.0 * times[0] + times[1],
+                Sharing::Right => costs.read_latency + HANDSHAKE + times[0] + 2.0 * times[1],
+                Sharing::Both => costs.read_latency + HANDSHAKE + 2.0 * times[0].max(times[1]),
             }
         };
         let run = self.run(plan);
@@ -100,9 +100,9 @@ impl Problem {
         let writes = self.result_tiles() * f64::from(plan.parts) * result / rate(2);
         let writing = (writes / rounds).max(m * n * result / costs.link);
 
-        let first = load(k, k).max(READ_LATENCY + reads / steps);
+        let first = load(k, k).max(costs.read_latency + reads / steps);
         let steady = load(depth * loads[0] / steps, depth * loads[1] / steps).max(reads / steps).max(math);
-        let last = math.max(writing) + READ_LATENCY;
+        let last = math.max(writing) + costs.read_latency;
         let by_cores = first + (steps - rounds) * steady + (rounds - 1.0) * steady.max(writing) + last;
         let mixing = if rounds > 1.0 && in_dram[2] { costs.turnaround * reads.min(writes) } else { 0.0 };
         let by_memory = reads + writes + mixing;
