@@ -87,11 +87,13 @@ fn write_level(
     }
     let rest = parts.split_off(parts.len().min(budget));
     let spare = budget - parts.len();
+    // A label around everything says nothing by itself.
+    let open = if parts.len() == 1 { " open" } else { "" };
     for (part, launches, totals) in parts {
         let share = (spare as f64 * totals.time.div_duration_f64(level.time)) as usize;
         match part {
             Part::Label(label) if share > 1 => {
-                writeln!(f, "<details><summary>{}</summary>", Cells(Name(label), &totals, all))?;
+                writeln!(f, "<details{open}><summary>{}</summary>", Cells(Name(label), &totals, all))?;
                 write_level(f, launches, depth + 1, share - 1, all)?;
                 writeln!(f, "</details>")?;
             }
