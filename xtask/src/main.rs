@@ -9,6 +9,8 @@ mod command;
 mod conformance;
 #[cfg(feature = "all-tasks")]
 mod convolutions;
+#[cfg(feature = "all-tasks")]
+mod decoders;
 mod examples;
 #[cfg(feature = "all-tasks")]
 mod live;
@@ -68,11 +70,14 @@ fn run(task: Task) -> Result {
         #[cfg(feature = "all-tasks")]
         Task::Convolutions { layers_only } => convolutions::run(layers_only),
         #[cfg(feature = "all-tasks")]
+        Task::Decoders => decoders::run(),
+        #[cfg(feature = "all-tasks")]
         Task::Sweep(cli) => sweep::run(&cli),
         #[cfg(not(feature = "all-tasks"))]
         Task::Mutants(_)
         | Task::Planner { .. }
         | Task::Convolutions { .. }
+        | Task::Decoders
         | Task::ExportOperations { .. }
         | Task::ExportSuite { .. }
         | Task::Sweep(_)

@@ -63,6 +63,8 @@ pub enum Task {
     },
 
     Ttnn(Ttnn),
+    /// Predicts the time of a decoder's operations on some hard shapes
+    Decoders,
     /// Predicts the time of some hard convolutions, and of ResNet-18
     Convolutions {
         /// Leave out ResNet-18

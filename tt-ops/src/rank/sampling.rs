@@ -93,8 +93,7 @@ impl Tensor {
         let mut scaled = (shifted * how.temperature.recip())?;
         if how.top_p < 1.0 {
             let shares = scaled.softmax(-1)?;
-            let earlier: Vec<f32> = (0..k * k).map(|index| f32::from(index / k < index % k)).collect();
-            let before = shares.matmul(&Self::from_slice(&self.context, &earlier, [k, k], F32)?)?;
+            let before = (shares.cumsum(-1)? - shares)?;
             let limit = Self::from_slice(&self.context, &[how.top_p], [1], F32)?;
             scaled = (scaled + before.binary(Binary::Lt, &limit)?.log()?)?;
         }
