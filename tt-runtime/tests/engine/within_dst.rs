@@ -23,6 +23,7 @@ enum Case {
     FirstColumn,
     LoadedMaximum,
     CopiedMaximum,
+    SortedMaximum,
     SortIntegers,
     SortMixedIndices,
     SortReduction,
@@ -67,6 +68,11 @@ fn apply<A: Accumulator>(
             dst[0].reduce_max_scalar(&x[0], &ones[0]);
         }
         Case::CopiedMaximum => dst[0].reduce_max_scalar(&x[0], &ones[0]),
+        Case::SortedMaximum => {
+            dst[0].copy_bcast_scalar(&x[1]);
+            dst.compare_and_swap();
+            dst[0].reduce_max_scalar(&x[0], &ones[0]);
+        }
         Case::SortIntegers => {
             dst[1].copy_slot(&dst[2]);
             dst.sort_columns(true);
@@ -181,6 +187,7 @@ fn wrong_uses_are_refused_with_their_cause() {
         (Case::CopyReduction, "`copy_slot` reads all of a slot that holds a reduction"),
         (Case::TwoMinima, "`reduce_min_col` reads all of a slot that holds a reduction"),
         (Case::CopiedMaximum, "load the maximum so far with `copy_bcast_scalar`"),
+        (Case::SortedMaximum, "load the maximum so far with `copy_bcast_scalar`"),
         (Case::IntegerMinima, "`reduce_min_row` computes with floats"),
     ];
     let narrow = narrow.map(|(case, cause)| (run::<Acc16>(case, [32, 32], [1, 1]), cause));

@@ -30,16 +30,19 @@ impl SlotKind {
 }
 
 impl Settings {
-    /// Checks that the sort `name` can reorder the first four slots. It leaves their kinds as they are.
-    pub fn check_sort(&self, name: &str, slots: [SlotKind; 4]) -> Result<(), Unsupported> {
+    /// Checks that the sort `name` can reorder the first four slots, and returns the kinds that it leaves.
+    pub fn check_sort(&self, name: &str, mut slots: [SlotKind; 4]) -> Result<[SlotKind; 4], Unsupported> {
         refuse_if!(
             self.half,
             "`{name}` is not modeled in a kernel whose buffers are f16",
             "use bf16 buffers, as TT-NN does"
         );
         slots.iter().try_for_each(|slot| slot.check_whole(name))?;
-        let [upper, lower, upper_indices, lower_indices] =
-            slots.map(|slot| if slot.contents == Contents::Uniform { Contents::Floats } else { slot.contents });
+        // Each slot takes elements of another.
+        for slot in slots.iter_mut().filter(|slot| slot.contents == Contents::Uniform) {
+            slot.contents = Contents::Floats;
+        }
+        let [upper, lower, upper_indices, lower_indices] = slots.map(|slot| slot.contents);
         for (slot, contents) in [upper, lower].into_iter().enumerate() {
             refuse_if!(
                 contents != Contents::Floats,
@@ -52,7 +55,7 @@ impl Settings {
             "`{name}` would mix the {upper_indices} of slot 2 with the {lower_indices} of slot 3",
             "load both slots of indices in the same way, from tiles of one format"
         );
-        Ok(())
+        Ok(slots)
     }
 
     /// Checks a pack of `slots`, side by side, to rows of `format`.

@@ -121,7 +121,11 @@ impl Dst {
 
     pub fn check_sort(&mut self, name: &str) -> Flow {
         let kinds = [0, 1, 2, 3].map(|slot| *self.kind(slot));
-        self.settings()?.check_sort(name, kinds).map_err(unsupported)
+        let sorted = self.settings()?.check_sort(name, kinds).map_err(unsupported)?;
+        for (slot, kind) in (0..).zip(sorted) {
+            *self.kind(slot) = kind;
+        }
+        Ok(())
     }
 
     pub fn check_pack_rows(&mut self, slots: u32, format: DataFormat) -> Flow {
