@@ -303,3 +303,37 @@ fn a_view_of_a_ragged_block_tile_has_garbage_only_in_the_bytes_of_its_padding() 
     assert_views::<Bfp8>(&[0, 16, 64, 304], &[32, 48, 320, 576]);
     assert_views::<Bfp4>(&[0, 16, 64, 176], &[32, 48, 192, 320]);
 }
+
+#[tt_kernel::program(buffers(first = 1, second(depth = 1, shares = first)))]
+mod second_name {
+    use tt_kernel::prelude::*;
+
+    #[reader]
+    fn read(noc: Noc0, x: Input<Bfp8>, mut first: Producer<Bfp8>) {
+        let mut tile = first.reserve(1);
+        noc.read(x.page(0), &mut tile[0]);
+        noc.read_barrier();
+        tile.push();
+    }
+
+    #[writer]
+    fn write(noc: Noc1, y: Output<Bfp8>, mut first: Consumer<Bfp8>, second: Scratch<Bfp8>) {
+        let tile = first.wait(1);
+        noc.write(&second[0], y.page(0));
+        noc.write_barrier();
+        tile.pop();
+    }
+}
+
+#[test]
+fn a_ragged_block_tile_keeps_its_data_and_its_padding_under_a_second_name() {
+    let device = n150();
+    let x = &device.upload(&(0..320).map(|at| at as f32).collect::<Vec<_>>(), [16, 20]).unwrap();
+    let copy = |shape: [usize; 2]| {
+        let mut y = device.alloc(shape)?;
+        device.run(second_name::Args { x, y: &mut y }.on(CORE))?;
+        device.download(&y)
+    };
+    assert_eq!(copy([16, 20]).unwrap(), device.download(x).unwrap());
+    assert_fails(copy([16, 21]), Code::PaddingDependence, "the padding of `x`");
+}

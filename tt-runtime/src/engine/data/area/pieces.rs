@@ -83,19 +83,36 @@ impl<'p> Area<'p> {
         for piece in pieces {
             self.mark_bytes(cell, done..piece.at, missing);
             done = piece.target().end;
-            for (origin, bits) in piece.marks.layers() {
-                for spoiled in bits.runs(piece.elements.clone()).flat_map(|run| piece.spoiled_by(run)) {
-                    self.mark_bytes(cell, piece.target_of(spoiled), *origin);
-                }
-            }
+            self.mark_piece(cell, &piece);
             self.put_piece(cell, piece, pool);
         }
         self.mark_bytes(cell, done..bytes.end, missing);
     }
 
+    fn is_whole(&self, piece: &Piece<'_>) -> bool {
+        [piece.page_bytes, self.page_bytes] == [piece.bytes.len() as u32; 2]
+    }
+
+    fn mark_piece(&mut self, cell: u32, piece: &Piece<'_>) {
+        // By way of its bytes, any garbage would spoil all of a block tile.
+        let keeps_elements = piece.format == self.format && self.is_whole(piece);
+        let len = self.elements;
+        for (origin, bits) in piece.marks.layers() {
+            for run in bits.runs(piece.elements.clone()) {
+                if keeps_elements {
+                    self.marks_mut(cell).insert(*origin, run, len);
+                } else {
+                    for spoiled in piece.spoiled_by(run) {
+                        self.mark_bytes(cell, piece.target_of(spoiled), *origin);
+                    }
+                }
+            }
+        }
+    }
+
     fn put_piece(&mut self, cell: u32, piece: Piece<'p>, pool: &mut MathPool<'_>) {
         let to = piece.target();
-        let is_whole = [piece.page_bytes, self.page_bytes] == [to.len() as u32; 2];
+        let is_whole = self.is_whole(&piece);
         let size = self.format.element_bytes();
         // Without data a page is known element by element, which carries over only between elements of one size.
         let are_alike = size.is_some_and(|size| {
