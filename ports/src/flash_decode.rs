@@ -45,7 +45,7 @@ const CORES: u32 = 1 << ROUNDS;
 )]
 mod decode {
     use tt_kernel::prelude::*;
-    use tt_kernel::vector::library::{exp, recip};
+    use tt_kernel::vector::library::{exp, fast_exp, recip};
 
     use super::{CHUNK, CORES, PAGES, ROUNDS, WIDTH};
 
@@ -135,6 +135,12 @@ mod decode {
     #[vector]
     fn scaled_exp(x: f32, scale: f32) -> f32 {
         exp(x * scale)
+    }
+
+    /// The scores of half tiles get the approximate function, whatever the mode.
+    #[vector]
+    fn fast_scaled_exp(x: f32, scale: f32) -> f32 {
+        fast_exp(x * scale)
     }
 
     #[vector]
@@ -266,7 +272,7 @@ mod decode {
             let dst = regs.acquire();
             for tile in 0..CHUNK {
                 dst[tile].sub_bcast_col(&row[tile], &largest[0]);
-                dst[tile].apply_vector_with(scaled_exp, (scale,));
+                dst[tile].apply_vector_with(fast_scaled_exp, (scale,));
             }
             let dst = dst.commit();
             row.pop();

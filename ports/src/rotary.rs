@@ -15,15 +15,15 @@ const WIDTH: u32 = 2;
 #[tt_kernel::program(
     args(most_rows: u32),
     buffers(
-        rotation = 1, sines = most_rows * WIDTH, cosines = most_rows * WIDTH, input = 2 * WIDTH, rotated = WIDTH,
-        with_sines = WIDTH, with_cosines = WIDTH, output = 2 * WIDTH,
+        rotation = 1, sines = most_rows * WIDTH, cosines = most_rows * WIDTH, input = 2 * most_rows * WIDTH,
+        rotated = WIDTH, with_sines = WIDTH, with_cosines = WIDTH, output = 2 * WIDTH,
     )
 )]
 mod rotary_embedding {
     use tt_kernel::prelude::*;
 
     use super::WIDTH;
-    use crate::steps::{map_block, read_block, read_page, write_block};
+    use crate::steps::{map_block, read_page, write_block};
 
     #[device]
     struct Tables {
@@ -42,15 +42,27 @@ mod rotary_embedding {
 
     /// A head has `height` rows of tiles, of which this core takes `work`.
     #[reader]
-    #[requires(work.len() <= most_rows)]
+    #[requires(heads > 0, work.len() <= most_rows)]
     fn read(noc: Noc0, x: Input<Bf16>, tables: Tables, heads: u32, height: u32, work: Span, mut to: Filled) {
         read_page(noc, tables.matrix, 0, &mut to.rotation);
-        let resident = work.len() * WIDTH;
-        read_block(noc, tables.sin, work.start * WIDTH, resident, resident, &mut to.sines);
-        read_block(noc, tables.cos, work.start * WIDTH, resident, resident, &mut to.cosines);
         for head in 0..heads {
+            // The sines and cosines come with the first head, under its barriers.
+            let angles = if head == 0 { WIDTH } else { 0 };
             for row in work {
-                read_block(noc, x, (head * height + row) * WIDTH, WIDTH, WIDTH, &mut to.input);
+                let mut input = to.input.reserve(WIDTH);
+                let mut sines = to.sines.reserve(angles);
+                let mut cosines = to.cosines.reserve(angles);
+                for tile in 0..WIDTH {
+                    noc.read(x.page((head * height + row) * WIDTH + tile), &mut input[tile]);
+                    if head == 0 {
+                        noc.read(tables.sin.page(row * WIDTH + tile), &mut sines[tile]);
+                        noc.read(tables.cos.page(row * WIDTH + tile), &mut cosines[tile]);
+                    }
+                }
+                noc.read_barrier();
+                input.push();
+                sines.push();
+                cosines.push();
             }
         }
     }
