@@ -145,8 +145,8 @@ impl Printer<'_> {
         let [from, to] = [relayout.from, relayout.to].map(|operand| self.number(operand.handle));
         let tiles = relayout.tiles.to_string();
         match (relayout.to_tiles, relayout.is_fast) {
-            (true, true) => self.call("fast_tilize_init", &[from, tiles, to]),
-            (true, false) => self.call("tilize_init", &[from, tiles, to]),
+            (true, true) => self.line(format!("ttk::begin_fast_tilize<{from}, {tiles}, {to}>();")),
+            (true, false) => self.line(format!("ttk::begin_tilize<{from}, {tiles}, {to}>();")),
             (false, true) => {
                 self.need(Use::Header("ttk/fast_untilize.hpp"));
                 self.call(&format!("ckernel::fast_untilize_init<{tiles}>"), &[from, to]);

@@ -106,6 +106,18 @@ ALWI void move_back([[maybe_unused]] uint32_t cb, [[maybe_unused]] int32_t pages
     PACK((get_local_cb_interface(cb).fifo_wr_ptr += pages * get_local_cb_interface(cb).fifo_page_size));
 }
 
+// On Blackhole these record as many instructions as a face of `to` has rows, and SFPI 6.12 needs a constant for that.
+// Left to itself, it stops inlining in a kernel that tilizes to many buffers.
+template <uint32_t from, uint32_t tiles, uint32_t to>
+[[gnu::flatten]] inline void begin_tilize() {
+    tilize_init(from, tiles, to);
+}
+
+template <uint32_t from, uint32_t tiles, uint32_t to>
+[[gnu::flatten]] inline void begin_fast_tilize() {
+    fast_tilize_init(from, tiles, to);
+}
+
 template <uint32_t tiles>
 ALWI void tilize(uint32_t from, int32_t first_row, uint32_t to, uint32_t first_tile) {
     move_front(from, first_row);

@@ -42,6 +42,7 @@ pub const PROGRAMS: &[(&str, Program)] = &[
     ("in-place", regressions::in_place),
     ("id-zero", regressions::id_zero),
     ("slot-copies", regressions::slot_copies),
+    ("many-tilizes", regressions::many_tilizes),
     ("scan", order::scan),
     ("bypass", order::bypass),
     ("kept", order::kept),

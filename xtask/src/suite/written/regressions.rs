@@ -4,7 +4,7 @@ use tt_export::Export;
 use tt_kernel::{BufferDef, Core, Cores};
 use tt_runtime::{Bf16, Bfp4, Device, Result, Row, Sharding, U32};
 
-use super::{record, words};
+use super::{floats, record, words};
 
 #[tt_kernel::program]
 mod narrow {
@@ -162,4 +162,36 @@ pub fn slot_copies(device: &Device) -> Result<Export> {
     let values: Vec<_> = (0..1024_u16).map(|index| f32::from(index % 251)).collect();
     let (x, y) = (&device.upload_to(&values, [32, 32], sharding)?, &device.alloc_in([128, 32], sharding)?);
     record(device, copies::fan_out { x, y }.on(Core::new(0, 0)))
+}
+
+/// Tilizes to so many buffers that the compiler does not inline Blackhole's init.
+pub fn many_tilizes(device: &Device) -> Result<Export> {
+    use tt_kernel::builder::ProgramBuilder;
+    use tt_kernel::prelude::{DstRegs, Input, Output, Shard};
+
+    let names: Vec<_> = (0..10).map(|index| format!("y{index}")).collect();
+    let program = ProgramBuilder::new("many_tilizes");
+    program.compute("convert", |k| {
+        let regs = k.param::<DstRegs>("regs");
+        let x = k.param::<Shard<Input<Row<Bf16>>>>("x");
+        for name in &names {
+            regs.tilize(x.slice(0..32_u32), k.param::<Shard<Output<Bf16>>>(name).slice(0..1_u32));
+        }
+    });
+    let program = program.build().expect("the program has no mistake");
+
+    let core = Core::new(0, 0);
+    let sharding = Sharding::height(Cores::from(core));
+    let values = floats(1024);
+    let x = device.upload_to::<Row<Bf16>>(&values, [32, 32], sharding)?;
+    let mut results = names.iter().map(|_| device.alloc_in::<Bf16>([32, 32], sharding)).collect::<Result<Vec<_>>>()?;
+    let mut arguments = program.on(core).input("x", &x);
+    for (name, y) in names.iter().zip(&mut results) {
+        arguments = arguments.output(name, y);
+    }
+    let export = record(device, arguments.launch())?;
+    for y in &results {
+        assert_eq!(device.download(y)?, values);
+    }
+    Ok(export)
 }
