@@ -81,6 +81,12 @@ impl Tensor {
         }
         let mut shape = self.shape.clone();
         shape[axis] += before + after;
+        let storage = self.storage_after_moving(&shape, true);
+        if shape.contains(&0) {
+            return Self::empty(&self.context, &shape, storage);
+        }
+        // A result that is too large must fail before its runs are listed.
+        Pages::allocate(self.context.device(), &shape, storage)?;
         // The result is made of runs, each of which goes along the axis, goes back, or stays.
         let mut parts = Vec::new();
         let mut done = 0;
@@ -90,7 +96,7 @@ impl Tensor {
             parts.push((self, Route::overlap(&self.shape, &shape).taking(axis, start, step, run).putting(axis, done)));
             done += run;
         }
-        Self::assemble("pad", &parts, &shape, self.storage_after_moving(&shape, true))
+        Self::assemble("pad", &parts, &shape, storage)
     }
 }
 

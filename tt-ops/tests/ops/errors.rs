@@ -85,6 +85,7 @@ fn what_does_not_fit() {
         Code::OutOfMemory,
         "L1",
     );
+    assert_refused(zeros(&context, &[2]).pad([[1 << 50, 0]], Pad::Wrap), Code::OutOfMemory, "larger than");
     let x = zeros(&context, &[640, 640]);
     let plan = Plan::new(Sharing::Both, [2, 2]);
     let run = |plan| Matmul::new(&x, &x).plan(plan).run();
