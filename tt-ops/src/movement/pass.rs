@@ -258,6 +258,8 @@ impl Pass {
         let on_cores =
             |stages: &[u64]| stages.iter().sum::<u64>() + later * stages.iter().max().expect("there is a stage");
         let reading = chip.memory_cycles(&self.source, blocks * reads, read_bytes);
+        // With few reads under a barrier, some banks run idle while the cores wait for others.
+        let reading = reading + reading * 3 / (4 * reads);
         let writing = chip.memory_cycles(&self.target, blocks * writes, write_bytes);
         let share_banks = self.source.storage.placement.is_in_dram() && self.target.storage.placement.is_in_dram();
         let in_memory =
