@@ -8,8 +8,11 @@ use crate::errors::assert_refused;
 use crate::harness::{Case, Exact, SINGLE, assert_close, cases, read};
 use crate::special::{assert_alike, exactly, sprinkled};
 
+type OfOne<T> = fn(T) -> T;
+type OfTwo<T> = fn(T, T) -> T;
+
 /// Steps with their values. Those that `elementwise` covers are left out.
-fn references() -> Vec<(Unary, fn(f64) -> f64)> {
+fn references() -> Vec<(Unary, OfOne<f64>)> {
     use Unary::*;
     fn softplus(x: f64) -> f64 {
         if x > 40.0 { x } else { x.exp().ln_1p() }
@@ -88,7 +91,7 @@ fn each_function_matches_f64() {
 
 #[test]
 fn powers_remainders_and_angles_match_f64() {
-    let references: [(Binary, fn(f64, f64) -> f64); 4] = [
+    let references: [(Binary, OfTwo<f64>); 4] = [
         (Binary::Pow, f64::powf),
         (Binary::Fmod, |a, b| a % b),
         (Binary::Rem, |a, b| if a % b != 0.0 && (a % b < 0.0) != (b < 0.0) { a % b + b } else { a % b }),
@@ -132,7 +135,7 @@ fn wrapped(value: i64, format: DataFormat) -> i64 {
 #[test]
 fn integer_arithmetic_wraps_as_numpy_does() {
     use Binary::*;
-    let references: [(Binary, fn(i64, i64) -> i64); 21] = [
+    let references: [(Binary, OfTwo<i64>); 21] = [
         (Add, |a, b| a + b),
         (Sub, |a, b| a - b),
         (Mul, i64::wrapping_mul),
@@ -155,7 +158,7 @@ fn integer_arithmetic_wraps_as_numpy_does() {
         (ShiftLeft, |a, b| if (0..32).contains(&b) { a << b } else { 0 }),
         (ShiftRight, |a, b| a >> if (0..32).contains(&b) { b } else { 63 }),
     ];
-    let steps: [(Unary, fn(i64) -> i64); 8] = [
+    let steps: [(Unary, OfOne<i64>); 8] = [
         (Unary::Abs, i64::abs),
         (Unary::Negative, |x| -x),
         (Unary::Relu, |x| x.max(0)),
@@ -246,10 +249,9 @@ fn select_takes_nan_for_true_and_lets_nothing_through_from_the_other_side() {
 
 #[test]
 fn shards_are_computed_on_where_they_lie() {
-    let context = Context::with_runner(tt_ops::Device::open(Board::N150).unwrap(), |device, name, launch| {
+    let context = Context::with_runner(tt_ops::Device::open(Board::N150).unwrap(), |device, _, launch| {
         let report = device.run(launch)?;
-        // Nothing but the sum's results moves between cores, so a tile takes far less than a trip over the NoC.
-        assert!(name == "sum" || report.cycles() < 600 * 16, "{report}");
+        assert!(report.tensors().iter().all(|tensor| tensor.bytes_read + tensor.bytes_written == 0), "{report}");
         Ok(report)
     });
     let case = &mut Case { rng: fastrand::Rng::with_seed(0), context };
