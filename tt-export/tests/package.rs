@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use tt_export::{Export, Recorder};
-use tt_runtime::{Bf16, Board, Code, Core, Device, Result, Tensor};
+use tt_runtime::{Bf16, Board, Code, Core, Device, Placement, Result, Tensor};
 
 #[tt_kernel::program(buffers(tile = 1))]
 mod blend {
@@ -133,6 +133,44 @@ print(written[2] == read[1], uploads == [bytes(2048)] * 2)";
     assert_eq!(python(&model.recorder.package("tiny").unwrap(), script), "True True\n");
 }
 
+#[test]
+fn launches_whose_tensors_lie_in_other_memory_share_no_description() {
+    let model = Model::new();
+    let in_l1 = model.device.upload_to(&[1.0; 32 * 64], [32, 64], Placement::L1).unwrap();
+    let x = model.tensor(32, 2.0);
+    let call = model.recorder.call(&model.device).unwrap().input("x", &x).unwrap();
+    let first = model.blend(&x, &model.weight, 0).unwrap();
+    call.output(&model.blend(&first, &in_l1, 0).unwrap()).unwrap().finish().unwrap();
+    model.recorder.assume_only_uploaded("x");
+    let script = r#"
+from types import SimpleNamespace
+memory_of = lambda tensor: tensor.spec.values[5].name.split("_")[0]
+ttnn.TensorAccessorArgs = lambda tensor: SimpleNamespace(get_compile_time_args=lambda: [memory_of(tensor)])
+model(x=tensor(32, 32))
+for launch in ttnn.LAUNCHES:
+    print(*launch.kernels[0].compile_time_args[-3:])"#;
+    assert_eq!(python(&model.recorder.package("tiny").unwrap(), script), "DRAM DRAM DRAM\nDRAM L1 DRAM\n");
+}
+
+#[test]
+fn calls_that_differ_only_in_rank_stay_apart() {
+    let model = Model::new();
+    for (shape, page) in [(&[32, 32][..], 0), (&[1, 32, 32], 1)] {
+        let x = model.device.upload::<Bf16>(&[2.0; 1024], shape).unwrap();
+        let call = model.recorder.call(&model.device).unwrap().input("x", &x).unwrap();
+        call.output(&model.blend(&x, &model.weight, page).unwrap()).unwrap().finish().unwrap();
+    }
+    model.recorder.assume_only_uploaded("x");
+    let script = "
+for shape in [32, 32], [1, 32, 32], [1, 1, 32, 32]:
+    try:
+        print(model(x=tensor(*shape)).shape, ttnn.LAUNCHES[-1].kernels[0].common_runtime_args[3])
+    except ValueError as error:
+        print(str(error)[:20])";
+    let expected = "[32, 32] 0\n[1, 32, 32] 1\nno call was recorded\n";
+    assert_eq!(python(&model.recorder.package("tiny").unwrap(), script), expected);
+}
+
 #[track_caller]
 fn assert_refused<T>(outcome: Result<T>, message: &str) {
     let Err(error) = outcome else { panic!("it is not refused: {message}") };
@@ -164,6 +202,34 @@ fn nothing_that_depends_on_an_input_is_frozen() {
     }
     assert_refused(model.blend(&y, &x, 0), "no recorded launch");
     assert_refused(model.blend(&unseen, &x, 0), "no recorded launch");
+}
+
+#[test]
+fn nothing_goes_round_the_recorder() {
+    let model = Model::new();
+    let (x, mut cache) = (model.tensor(32, 2.0), model.tensor(32, 0.0));
+    model.recorder.state(&cache).unwrap();
+    let start = || model.recorder.call(&model.device).unwrap().input("x", &x).unwrap();
+    let write_unrecorded = |y: &mut Tensor<Bf16>| {
+        model.device.run(blend::Args { x: &x, other: &x, y, page: 0 }.on(Core::new(0, 0))).unwrap();
+    };
+    for cloned in [&x, &cache] {
+        let _call = start();
+        assert_refused(model.blend(&x, &cloned.try_clone().unwrap(), 0), "downloaded or cloned");
+    }
+
+    let call = start();
+    let mut y = model.blend(&x, &model.weight, 0).unwrap();
+    write_unrecorded(&mut y);
+    assert_refused(call.output(&y).unwrap().finish(), "output 0 has been written");
+
+    for other in [None, Some(&model.weight)] {
+        let call = start();
+        model.blend(&x, other.unwrap_or(&cache), 0).unwrap();
+        write_unrecorded(&mut cache);
+        assert_refused(model.blend(&x, &cache, 0), "`other` has been written");
+        assert_refused(call.finish(), "state 0 has been written");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A modeled chip and its memory.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -47,10 +47,10 @@ struct DeviceState {
 /// What has been done with tensors, by their keys.
 #[derive(Debug, Default)]
 pub struct Seen {
-    /// Those that have been downloaded.
+    /// Those that have been downloaded or cloned.
     pub downloads: HashSet<u64>,
-    /// Those that a launch may have written.
-    pub launch_results: HashSet<u64>,
+    /// Those that a launch may have written, each with the count of its changes after the last such launch.
+    pub launch_results: HashMap<u64, u64>,
     /// Whether the device has run a launch together with other chips.
     pub has_run_on_cluster: bool,
 }

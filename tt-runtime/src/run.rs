@@ -60,12 +60,13 @@ impl Device {
     pub fn run<'a>(&self, launch: impl AsRef<Launch<'a>>) -> Result<Report> {
         let placed = Placed::new(self, launch.as_ref())?;
         let _turn = self.take_turn();
-        let written = placed.tensors.iter().filter(|tensor| tensor.access != Access::Input);
-        self.note(|seen| seen.launch_results.extend(written.map(|tensor| tensor.raw.key_and_version().0)));
-        match self.backend() {
+        let outcome = match self.backend() {
             Some(backend) => backend::run(backend, &placed),
             None => run(&placed),
-        }
+        };
+        let written = placed.tensors.iter().filter(|tensor| tensor.access != Access::Input);
+        self.note(|seen| seen.launch_results.extend(written.map(|tensor| tensor.raw.key_and_changes())));
+        outcome
     }
 
     /// Checks a launch on its real cores and arguments, without tile math.

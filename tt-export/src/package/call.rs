@@ -3,7 +3,8 @@
 //! # Invariants
 //!
 //! - Nothing that depends on an input becomes a weight. A launch that would read such a thing is refused: a result of
-//!   an earlier call, or anything at all once the host has downloaded a result of this one.
+//!   an earlier call, or anything at all once the host has taken the bytes of a state, an input or a result.
+//! - A launch that is not recorded changes nothing that the package reads, keeps or returns.
 //! - The host may also work something out from its own copy of an input, which nothing here can see. So a call counts
 //!   only once it has been recorded with other data, and was the same, or the user has said that the host does not.
 
@@ -23,7 +24,7 @@ use crate::{ExportOptions, program, python};
 /// How many calls the package's own test repeats.
 const TESTED_CALLS: usize = 3;
 
-/// A tensor's allocation, which its views share.
+/// A tensor's allocation, which its views share. Its version is the count of its changes.
 type Key = u64;
 
 #[derive(Default)]
@@ -97,8 +98,8 @@ pub(super) struct Step {
     arguments: Value,
 }
 
-fn refuse_unrecorded<T>(name: &str) -> Result<T> {
-    let message = format!("`{name}` has been written during the call, and no recorded launch did that");
+fn refuse_unrecorded<T>(what: &str) -> Result<T> {
+    let message = format!("{what} has been written during the call, and no recorded launch did that");
     refuse(message, "run every launch through the recorder")
 }
 
@@ -117,17 +118,17 @@ impl Recording {
     }
 
     fn weight(&mut self, tensor: &RawTensor) -> Result<usize> {
-        if let Some(known) = self.known_weights.get(&tensor.key_and_version()) {
+        if let Some(known) = self.known_weights.get(&tensor.key_and_changes()) {
             return Ok(*known);
         }
         let next = self.weights.len();
         let number = *self.weights.entry(tensor.bytes()?.into()).or_insert(next);
-        self.known_weights.insert(tensor.key_and_version(), number);
+        self.known_weights.insert(tensor.key_and_changes(), number);
         Ok(number)
     }
 
     pub fn add_state(&mut self, tensor: &RawTensor) -> Result<()> {
-        let (key, version) = tensor.key_and_version();
+        let (key, version) = tensor.key_and_changes();
         if self.is_open() || !self.calls.is_empty() || self.state_versions.contains_key(&key) {
             return refuse(
                 "this state is declared too late, or twice".into(),
@@ -171,7 +172,7 @@ impl Recording {
 
     pub fn add_input(&mut self, name: &str, tensor: &RawTensor) -> Result<()> {
         self.check_new_name(name)?;
-        let (key, version) = tensor.key_and_version();
+        let (key, version) = tensor.key_and_changes();
         if self.call().slot_of.contains_key(&key) || self.state_versions.contains_key(&key) {
             let message =
                 format!("the tensor for `{name}` is already in use, by a launch, as another input or as state");
@@ -187,16 +188,19 @@ impl Recording {
 
     /// The slot of a tensor that a launch is about to use.
     fn slot(&mut self, name: &str, tensor: &RawTensor, access: Access) -> Result<usize> {
-        let (key, version) = tensor.key_and_version();
+        let (key, version) = tensor.key_and_changes();
         let call = self.call();
         if let Some(&slot) = call.slot_of.get(&key) {
             if call.slots[slot].version != version {
-                return refuse_unrecorded(name);
+                return refuse_unrecorded(&format!("`{name}`"));
             }
             return Ok(slot);
         }
-        let is_new_result = call.device.watched(|seen| seen.launch_results.contains(&key));
+        let is_new_result = call.device.watched(|seen| seen.launch_results.contains_key(&key));
         let origin = if let Some(&(state, left)) = self.state_versions.get(&key) {
+            if is_new_result {
+                return refuse_unrecorded(&format!("`{name}`"));
+            }
             self.has_lost_state |= left != version;
             Origin::State(state)
         } else if access == Access::Output || tensor.is_unwritten() {
@@ -209,12 +213,45 @@ impl Recording {
                 "make it an `input` or a `state`; if it is a constant, compute it before the first call",
             );
         } else if is_new_result {
-            return refuse_unrecorded(name);
+            return refuse_unrecorded(&format!("`{name}`"));
         } else {
             Origin::Weight(self.weight(tensor)?)
         };
         let spec = self.spec(tensor)?;
         Ok(self.call().add_slot(key, origin, spec, version))
+    }
+
+    /// Whether the host has taken the bytes of anything that differs from call to call.
+    fn has_host_seen_data(&self) -> bool {
+        let call = self.open.as_ref().expect("only a `Call` gets here");
+        call.device.watched(|seen| {
+            seen.downloads.iter().any(|key| {
+                let is_dependent = call.slot_of.get(key).is_some_and(|slot| call.slots[*slot].is_dependent());
+                is_dependent || self.state_versions.contains_key(key) || seen.launch_results.contains_key(key)
+            })
+        })
+    }
+
+    /// Fails if what outlasts the call was last written by a launch that the package will not make.
+    fn check_last_writes(&self) -> Result<()> {
+        let call = self.open.as_ref().expect("only a `Call` gets here");
+        let mut lasting: Vec<_> =
+            self.state_versions.iter().map(|(key, (state, _))| (format!("state {state}"), key)).collect();
+        for (key, slot) in &call.slot_of {
+            if let Origin::Input(name) = &call.slots[*slot].origin {
+                lasting.push((format!("`{name}`"), key));
+            } else if let Some(number) = call.outputs.iter().position(|output| output == slot) {
+                lasting.push((format!("output {number}"), key));
+            }
+        }
+        lasting.sort();
+        for (what, key) in lasting {
+            let recorded = call.slot_of.get(key).map(|slot| &call.slots[*slot].version);
+            if call.device.watched(|seen| seen.launch_results.get(key) > recorded) {
+                return refuse_unrecorded(&what);
+            }
+        }
+        Ok(())
     }
 
     /// All that can fail about recording a launch, and needs its tensors as they are before it.
@@ -224,10 +261,11 @@ impl Recording {
             return refuse(format!("`{}` runs on another device than its call", placed.name), "use one device");
         }
         call.check_one_chip()?;
-        let is_dependent = |key: &Key| call.slot_of.get(key).is_some_and(|slot| call.slots[*slot].is_dependent());
-        if call.device.watched(|seen| seen.downloads.iter().any(is_dependent)) {
-            let message =
-                format!("the host has downloaded an input or a result of this call, before `{}`", placed.name);
+        if self.has_host_seen_data() {
+            let message = format!(
+                "the host has downloaded or cloned a state, an input or a result of this call, before `{}`",
+                placed.name
+            );
             return refuse(
                 message,
                 "a package has no host code: do that work on the device, or end the call before it",
@@ -243,7 +281,7 @@ impl Recording {
     pub fn add(&mut self, step: Step, placed: &Placed<'_>) {
         let call = self.call();
         for tensor in &placed.tensors {
-            let (key, version) = tensor.raw.key_and_version();
+            let (key, version) = tensor.raw.key_and_changes();
             // Only a formula names a tensor that has no slot.
             let Some(slot) = call.slot_of.get(&key).map(|slot| &mut call.slots[*slot]) else { continue };
             slot.version = version;
@@ -262,7 +300,7 @@ impl Recording {
             *is_written && matches!(origin, Origin::Launch | Origin::Weight(_)) && !call.outputs.contains(slot)
         };
         let number = call.outputs.len();
-        let Some(&slot) = call.slot_of.get(&tensor.key_and_version().0).filter(is_result) else {
+        let Some(&slot) = call.slot_of.get(&tensor.key_and_changes().0).filter(is_result) else {
             let message = format!("output {number} is not a new result of this call");
             return refuse(message, "return only tensors that its launches have made, each once; copy any other");
         };
@@ -277,6 +315,7 @@ impl Recording {
     }
 
     pub fn finish(&mut self) -> Result<()> {
+        self.check_last_writes()?;
         let call = self.call();
         call.check_one_chip()?;
         if call.steps.is_empty() {

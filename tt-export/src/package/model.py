@@ -36,16 +36,16 @@ def read_safetensors(path: Path) -> dict[str, memoryview]:
     return {name: file[start + first : start + end] for name, (first, end) in places.items()}
 
 
-def _key(arguments: dict[str, Any]) -> tuple[Any, ...]:
-    """ttnn may show a shape with more ones before it."""
+def _key(arguments: dict[str, Any], keeps_rank: bool) -> tuple[Any, ...]:
+    """ttnn may show a shape with more ones before it. But two calls may differ in those alone."""
 
     def part(value: Any) -> Any:
         if isinstance(value, int):
             return value
         ones = next((at for at, side in enumerate(value) if side != 1), len(value))
-        return tuple(value[ones:])
+        return tuple(value if keeps_rank else value[ones:])
 
-    return tuple(sorted((name, part(value)) for name, value in arguments.items()))
+    return keeps_rank, *sorted((name, part(value)) for name, value in arguments.items())
 
 
 def _summary(name: str, value: Any) -> Any:
@@ -63,7 +63,11 @@ class Model:
     def __init__(self, device: Any) -> None:
         self._device = device
         self._bytes = read_safetensors(FOLDER / "weights.safetensors")
-        self._calls = {_key(arguments): call for arguments, call in zip(CALLS, PLAN["calls"])}
+        self._calls: dict[tuple[Any, ...], Any] = {}
+        for arguments, call in zip(CALLS, PLAN["calls"]):
+            self._calls[_key(arguments, keeps_rank=True)] = call
+            loose = _key(arguments, keeps_rank=False)
+            self._calls[loose] = None if loose in self._calls else call
         self._described: dict[int, Any] = {}
         used = {(spec, number) for it in PLAN["calls"] for origin, spec, number in it["slots"] if origin == "weight"}
         self._weights = {weight: self._upload(*weight) for weight in sorted(used)}
@@ -113,7 +117,7 @@ class Model:
     def __call__(self, /, **arguments: Any) -> Any:
         """Runs the model. It returns its one output, or a tuple of them."""
         given = {name: _summary(name, value) for name, value in arguments.items()}
-        call = self._calls.get(_key(given))
+        call = self._calls.get(_key(given, keeps_rank=True)) or self._calls.get(_key(given, keeps_rank=False))
         if call is None:
             some = ", ".join(map(str, CALLS[:_LISTED_CALLS])) + ", .." * (len(CALLS) > _LISTED_CALLS)
             raise ValueError(f"no call was recorded for {given}; the package has {some}")

@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::ir::{Access, Role};
 use tt_kernel_ir::{Arch, Diagnostic};
-use tt_runtime::Result;
+use tt_runtime::{Placement, Result};
 
 use super::dynamic::ChoiceName;
 use super::inputs::{self, PythonParameter};
@@ -63,12 +63,24 @@ impl Module {
 }
 
 /// A function that describes a program to ttnn, from its parameters on. Those are the device and each tensor.
+///
+/// Launches with the same text may share what it returns. So the text names all that ttnn compiles into an accessor.
 pub(crate) fn description(program: &MetalProgram, sources: &[Source]) -> Result<String> {
     let mut writer = Writer::new(program);
     writer.kernel_tables(sources)?;
     let tables = std::mem::take(&mut writer.text);
     writer.line(0, format!("(device, {}):", joined(&writer.tensors)));
     writer.line(1, format!("\"\"\"`{}`\"\"\"", comment(&program.name)));
+    for (tensor, name) in program.tensors.iter().zip(writer.tensors.clone()) {
+        let memory = match tensor.placement {
+            Placement::Dram => "DRAM".into(),
+            Placement::L1 => "L1".into(),
+            Placement::Sharded(_) | Placement::DramSharded(_) => {
+                comment(&spec(tensor.pages, tensor.placement, &joined(&tensor.shape)))
+            }
+        };
+        writer.line(1, format!("# {name}: pages of {} bytes in {memory}", tensor.pages.stride));
+    }
     tables.lines().filter(|line| !line.is_empty()).for_each(|line| writer.line(1, line));
     writer.describe_to_keep(sources);
     Ok(writer.text)

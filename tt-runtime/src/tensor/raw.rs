@@ -35,6 +35,8 @@ struct Contents {
     pages: PageList,
     /// Counts how often the host has replaced them.
     version: u64,
+    /// Counts that, and the launches on a backend that have written them.
+    changes: u64,
     /// If a backend has newer bytes than `pages`, a number for the launch that wrote them.
     stale_since: Option<u64>,
 }
@@ -157,6 +159,11 @@ impl RawTensor {
         (self.allocation.key, self.lock().version)
     }
 
+    /// The same name, and a number that grows whenever its bytes change, on the host or on a backend.
+    pub fn key_and_changes(&self) -> (u64, u64) {
+        (self.allocation.key, self.lock().changes)
+    }
+
     /// A snapshot of which pages are written. Their bytes may be stale.
     pub(crate) fn pages(&self) -> PageList {
         self.lock().pages.clone()
@@ -187,6 +194,7 @@ impl RawTensor {
     pub(crate) fn replace_pages(&self, pages: PageList) -> PageList {
         let mut contents = self.lock();
         contents.version += 1;
+        contents.changes += 1;
         contents.stale_since = None;
         std::mem::replace(&mut contents.pages, pages)
     }
@@ -195,12 +203,18 @@ impl RawTensor {
     pub(crate) fn replace_with_stale(&self, pages: PageList) {
         let mut contents = self.lock();
         contents.pages = pages;
+        contents.changes += 1;
         contents.stale_since = Some(serial_number());
+    }
+
+    /// Tells a recorder that the host takes its bytes.
+    pub(super) fn note_download(&self) {
+        self.device().note(|seen| _ = seen.downloads.insert(self.allocation.key));
     }
 
     /// A snapshot of the contents to download, provided that every element was written.
     pub(super) fn complete_pages(&self) -> Result<PageList> {
-        self.device().note(|seen| _ = seen.downloads.insert(self.allocation.key));
+        self.note_download();
         let pages = self.pages();
         let count = self.layout.page_count();
         let help = "`alloc` does not clear memory; run a program that writes the tensor, or create it with `upload`";

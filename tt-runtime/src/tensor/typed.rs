@@ -130,6 +130,7 @@ impl<P: Page> Tensor<P> {
     /// A copy in newly allocated memory, placed alike. The host shares the bytes until either is written.
     pub fn try_clone(&self) -> Result<Self> {
         let copy = RawTensor::allocate(self.device(), self.raw.layout().clone())?;
+        self.raw.note_download();
         copy.replace_pages(self.raw.fetched_pages()?);
         Ok(Self::from_raw(copy))
     }
