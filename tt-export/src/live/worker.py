@@ -123,8 +123,7 @@ class Worker:
                 self.tensors[key] = self.script.upload(bytes(data[:size]), spec, self.device)
                 data = data[size:]
             elif key not in self.tensors:
-                description = (self.ttnn.Shape(spec.shape), spec.dtype, spec.layout, self.device, spec.memory_config)
-                self.tensors[key] = self.ttnn.allocate_tensor_on_device(*description)
+                self.tensors[key] = self.ttnn.allocate_tensor_on_device(spec.for_ttnn(), self.device)
             arguments.update(dict.fromkeys(tensor["names"], self.tensors[key]))
         for name, members in head["lists"].items():
             arguments[name] = [arguments.pop(member) for member in members]

@@ -10,8 +10,8 @@ mod values;
 use std::path::Path;
 use std::time::Duration;
 
-use tt_export::Metalium;
-use tt_runtime::{Bf16, Board, Code, Device, Result, Tensor};
+use tt_export::{Metalium, Recorder};
+use tt_runtime::{Bf16, Board, Code, Device, Result, Tensor, Tile8};
 
 use self::stand_in::{StandIn, copy, counting, launch_copy};
 
@@ -19,9 +19,8 @@ use self::stand_in::{StandIn, copy, counting, launch_copy};
 const SHORT_LIMIT: Duration = Duration::from_secs(4);
 
 fn is_running(process: &str) -> bool {
-    // An orphan that has been killed stays listed until something reaps it.
-    let status = std::fs::read_to_string(format!("/proc/{process}/stat"));
-    status.is_ok_and(|status| !status.contains(") Z "))
+    // One that has been killed stays listed until it is reaped. It loses its command before its pipes close.
+    std::fs::read(format!("/proc/{process}/cmdline")).is_ok_and(|command| !command.is_empty())
 }
 
 fn copied(device: &Device, x: &Tensor<Bf16>) -> Result<Tensor<Bf16>> {
@@ -140,6 +139,46 @@ fn the_real_worker_says_how_to_install_ttnn() {
     assert!(bare.unwrap().success());
     let error = Metalium::new().simulator(None).python(folder.path().join("bin/python")).open().unwrap_err();
     assert!(error.to_string().contains("-m pip install ttnn==0.81.1"), "{error}");
+}
+
+#[tt_kernel::program(buffers(tile = 1))]
+mod number_short_tiles {
+    use tt_kernel::prelude::*;
+
+    #[writer]
+    fn write(noc: Noc1, y: Output<Tile8<Bf16>>, mut tile: Scratch<Tile8<Bf16>>) {
+        for page in 0..y.pages() {
+            noc.fill(&mut tile[0], page as f32);
+            noc.write(&tile[0], y.page(page));
+            noc.write_barrier();
+        }
+    }
+}
+
+#[test]
+fn the_real_worker_allocates_an_output_with_its_own_tiles() {
+    let worker = StandIn::for_ttnn_alone();
+    let device = worker.options().open().unwrap();
+    let y = &mut device.alloc::<Tile8<Bf16>>([16, 64]).unwrap();
+    device.run(number_short_tiles::Args { y }.on(tt_runtime::Core::new(0, 0))).unwrap();
+    assert_eq!(worker.logged("tiles"), "[8, 32]");
+}
+
+#[test]
+fn a_recorder_sees_what_launches_on_the_device_have_changed() {
+    let worker = StandIn::new("works");
+    let device = worker.options().open().unwrap();
+    let recorder = Recorder::new();
+    let (mut weight, _) = counting(&device);
+    let record = |x: &Tensor<Bf16>| {
+        let mut y = device.alloc::<Bf16>(x.shape())?;
+        let call = recorder.call(&device)?;
+        recorder.run(&device, copy::Args { x, y: &mut y, extra: 0 }.on(tt_runtime::Core::new(0, 0)))?;
+        call.output(&y)?.finish()
+    };
+    record(&weight).unwrap();
+    launch_copy(&device, &device.upload(&[1.0; 2048], [32, 64]).unwrap(), &mut weight).unwrap();
+    assert!(record(&weight).unwrap_err().to_string().contains("have other launches or weights"));
 }
 
 #[tt_kernel::program(buffers(id(depth = 1, width = 16)))]

@@ -31,9 +31,18 @@ pub struct StandIn {
 impl StandIn {
     /// `stand_in.py` lists the faults.
     pub fn new(fault: &str) -> Self {
+        Self::linked("stand_in.py", fault)
+    }
+
+    /// The real worker, with the stand-in for ttnn.
+    pub fn for_ttnn_alone() -> Self {
+        Self::linked("real_worker.py", "python")
+    }
+
+    fn linked(script: &str, name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let program = folder.path().join(fault);
-        std::os::unix::fs::symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/stand_in.py"), &program).unwrap();
+        let program = folder.path().join(name);
+        std::os::unix::fs::symlink(format!("{}/tests/live/{script}", env!("CARGO_MANIFEST_DIR")), &program).unwrap();
         Self { folder, program }
     }
 
