@@ -133,8 +133,11 @@ fn other_values_raise_an_error_that_names_them() {
     let export = exported(|it| any_rows(it, 500).range("scale", 0.0..=1.0).range("plan.block", 2..=8)).unwrap();
     let script = r#"
 x, usual = tensor(40, 64), {"scale": 1, "plan_block": 2}
+transposed = tensor(40, 64)
+transposed.tile.transpose_of_faces = True
 for change in [{"x": tensor(501, 64)}, {"x": tensor(40, 65)}, {"x": tensor(2, 40, 64)}, {"y": tensor(41, 64)}, {"y": x},
-               {"scale": float("nan")}, {"scale": 1.5}, {"plan_block": 2.0}, {"plan_block": 3}]:
+               {"scale": float("nan")}, {"scale": 1.5}, {"plan_block": 2.0}, {"plan_block": 3}, {"scale": 2**1024},
+               {"x": transposed}]:
     print(error(lambda: copy(**{"x": x, **usual, **change})))
 assert not ttnn.LAUNCHES
 "#;
@@ -148,6 +151,8 @@ assert not ttnn.LAUNCHES
         "`scale` is 1.5, and the export is for 0.0 to 1.0",
         "`plan_block` must be an integer, and is 2.0",
         "the program requires `suits(plan.block, shift)`, which does not hold for `plan_block = 3`",
+        "`scale` is 179769",
+        "`x` has transposed tiles: True",
     ];
     let printed = python(&export, script);
     assert_eq!(printed.lines().count(), expected.len());
@@ -160,6 +165,8 @@ assert not ttnn.LAUNCHES
 fn a_sweep_is_not_called_a_proof() {
     let module = |most| exported(|it| any_rows(it, most).launches(20)).unwrap().text("copy_op.py").unwrap().to_owned();
     assert!(module(20).contains("Verified for every value: all 20 launches"));
+    let unlimited = exported(|it| any_rows(it, 5).launches(usize::MAX)).unwrap();
+    assert!(unlimited.text("copy_op.py").unwrap().contains("all 5 launches"));
     let swept = module(21);
     assert!(swept.contains("That is no proof") && !swept.contains("every value"), "{swept}");
 }

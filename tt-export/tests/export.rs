@@ -81,6 +81,33 @@ fn one_tensor_for_two_inputs_stays_two_parameters() {
 }
 
 #[test]
+fn no_function_hides_a_builtin_that_its_module_calls() {
+    let script = "
+import builtins, pathlib, symtable, sys
+scopes = [symtable.symtable(pathlib.Path(path).read_text(), path, 'exec') for path in sys.argv[1:]]
+for scope in scopes:
+    scopes += scope.get_children()
+    if scope.get_type() == 'function':
+        print(*(name for name in scope.get_globals() if name.islower() and hasattr(builtins, name)))";
+    let files = ["preamble", "dynamic", "mesh"].map(|it| format!("{}/src/python/{it}.py", env!("CARGO_MANIFEST_DIR")));
+    let output = std::process::Command::new("python3").args(["-c", script]).args(files).output().unwrap();
+    let called = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && called.contains("len"), "{}", String::from_utf8_lossy(&output.stderr));
+    let keeps_name = |name: &str| {
+        let text = format!("#[program] mod {name} {{ use tt_kernel::prelude::*; #[reader] fn idle() {{}} }}");
+        let program = tt_kernel_parse::compile("sample.rs", &text).unwrap().program.unwrap();
+        let launch = tt_kernel::__private::Placer::lowered(program.into(), CORE.into()).finish();
+        let export = Export::new(&device(), launch).unwrap();
+        export.text(&format!("{name}_op.py")).unwrap().contains(&format!("\ndef {name}("))
+    };
+    for name in called.split_whitespace().collect::<std::collections::BTreeSet<_>>() {
+        assert!(!keeps_name(name), "a program called `{name}` would hide it");
+    }
+    // The first release left these as they are.
+    assert!(["min", "zip", "isinstance"].into_iter().all(keeps_name));
+}
+
+#[test]
 fn a_launch_in_place_must_be_called_in_place() {
     let (function, _) = function_for([0, 1, 1]);
     assert!(function.starts_with("(a, b, y=None):") && function.contains(r#"_check_same("b", b, "y", y)"#));

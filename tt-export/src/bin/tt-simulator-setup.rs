@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 const USAGE: &str = "usage: tt-simulator-setup
 
-Installs ttnn 0.81.1 and a compiler for kernels under ~/.cache/tt-kernel: 2 GB, once. It needs Linux and micromamba.";
+Installs ttnn 0.81.1 and a compiler for kernels under ~/.cache/tt-kernel: 2 GB, once.
+It needs micromamba, and x86-64 Linux with glibc 2.34 or later.";
 
 fn main() -> ExitCode {
     if env::args_os().len() > 1 {

@@ -139,9 +139,9 @@ impl<'a> DynamicExport<'a> {
         self.state(span, Stated::Split(items.into()))
     }
 
-    /// How many launches to verify at most. The default is 100, and the least is 4.
+    /// How many launches to verify at most. The default is 100, the least 4 and the most 65,536.
     pub fn launches(self, launches: usize) -> Self {
-        Self { launches: launches.max(4), ..self }
+        Self { launches: launches.clamp(4, sweep::MOST_SEARCHED as usize), ..self }
     }
 
     /// Also runs this many of the smaller launches on the model, with seeded inputs, and adds them and a `run.py`.

@@ -7,7 +7,7 @@ use tt_kernel_ir::scalar::{Word, from_float, to_float};
 use super::host::{Choice, Host};
 
 /// Ranges with more combinations are not searched for all that meet the conditions.
-const MOST_SEARCHED: Word = 1 << 16;
+pub(super) const MOST_SEARCHED: Word = 1 << 16;
 /// Draws for each point that is wanted, since the conditions may rule most out.
 const DRAWS: usize = 200;
 

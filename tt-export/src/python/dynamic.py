@@ -1,4 +1,4 @@
-from builtins import all as _all, max as _max, min as _min  # noqa: F401, I001
+from builtins import all as _all, float as _Float, isinstance as _isinstance, max as _max, min as _min  # noqa: F401, I001
 from functools import lru_cache as _lru_cache
 from math import isfinite as _isfinite
 from numbers import Real as _Real
@@ -36,10 +36,10 @@ def _integer(name: str, value: Any, least: int, greatest: int) -> int:
 
 def _float(name: str, value: Any, least: float, greatest: float) -> float:
     """The nearest `f32`."""
-    if not isinstance(value, _Real) or not _isfinite(value):
-        raise ValueError(f"`{name}` must be a finite number, and is {value!r}")
     try:
-        number: float = _FLOAT.unpack(_FLOAT.pack(value))[0]
+        if not _isinstance(value, _Real) or not _isfinite(value):
+            raise ValueError(f"`{name}` must be a finite number, and is {value!r}")
+        number: _Float = _FLOAT.unpack(_FLOAT.pack(value))[0]
     except OverflowError:
         raise ValueError(f"`{name}` is {value}, which is too large for an `f32`") from None
     if not least <= number <= greatest:

@@ -194,8 +194,12 @@ impl DynamicWriter<'_> {
             .line(1, format!("_specs = _specs_for({})", joined(self.named_by(self.host.shapes.values().flatten()))));
         for name in self.out.all_tensors() {
             let spec = format!("_specs[\"{name}\"]");
-            self.out
-                .line(1, format!("if {name} is None or {name}.device() is not device or {name}.spec != {spec}[1]:"));
+            let mut differs = format!("{name} is None or {name}.device() is not device or {name}.spec != {spec}[1]");
+            let mut named = self.out.program.tensors.iter().zip(&self.out.tensors);
+            if named.any(|(tensor, known)| *known == name && tensor.pages.shape.is_tile()) {
+                differs += &format!(" or _is_transposed({name})");
+            }
+            self.out.line(1, format!("if {differs}:"));
             self.out.line(2, format!("{name} = _checked(\"{name}\", {name}, {spec}[0], device)"));
         }
         self.out.check_aliases();

@@ -1,4 +1,10 @@
 import re
+
+# The exported function may have any of these names.
+from builtins import isinstance as _isinstance
+from builtins import min as _min
+from builtins import set as _set
+from builtins import zip as _zip
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache as _lru_cache
 from pathlib import Path
@@ -49,7 +55,7 @@ def _read_kernels(*files: str) -> dict[str, str]:
     ledger = _FOLDER / ".tt-export"
     if ledger.is_file() and ledger.read_text(encoding="utf-8").endswith("# unfinished\n"):
         raise RuntimeError(f"the export to {_FOLDER} was interrupted, so its files may not match; export it again")
-    return {file: _with_headers(_FOLDER / "kernels" / file, set()) for file in files}
+    return {file: _with_headers(_FOLDER / "kernels" / file, _set()) for file in files}
 
 
 def _cores(*corners: tuple[int, int, int, int]) -> ttnn.CoreRangeSet:
@@ -67,7 +73,7 @@ def _sharded(
 def _listed(name: str, tensors: Sequence[ttnn.Tensor | None] | None, count: int) -> Sequence[ttnn.Tensor | None]:
     if tensors is None:
         return [None] * count
-    if not isinstance(tensors, (list, tuple)) or len(tensors) != count:
+    if not _isinstance(tensors, (list, tuple)) or len(tensors) != count:
         raise ValueError(f"`{name}` must be a list of {count} tensors, as it was when the program was verified")
     return tensors
 
@@ -95,6 +101,12 @@ def _with_rank(shape: Sequence[int], rank: int) -> list[int]:
     return [1] * (rank - len(shape)) + list(shape)
 
 
+def _is_transposed(tensor: ttnn.Tensor) -> bool:
+    """ttnn's comparison of two specs does not see this."""
+    tile = tensor.tile
+    return True in (tile.transpose_of_faces, tile.transpose_within_face)
+
+
 def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.MeshDevice) -> ttnn.Tensor:
     shape, dtype, layout, memory, tile_rows = spec
     if tensor is None:
@@ -106,7 +118,7 @@ def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.Mes
     rank, found = max(len(shape), len(tensor.shape), len(tensor.padded_shape), 2), tensor.memory_config()
     tiled, padded = layout == ttnn.TILE_LAYOUT, _with_rank(shape, rank)
     if tiled:
-        padded[-2:] = [-(-side // unit) * unit for side, unit in zip(padded[-2:], [tile_rows, 32])]
+        padded[-2:] = [-(-side // unit) * unit for side, unit in _zip(padded[-2:], [tile_rows, 32])]
     checks = [
         ("shape", _with_rank(shape, rank), _with_rank(tensor.shape, rank)),
         ("dtype", dtype, tensor.dtype),
@@ -116,8 +128,8 @@ def _checked(name: str, tensor: ttnn.Tensor | None, spec: Spec, device: ttnn.Mes
         tile = tensor.tile
         checks += [
             ("tiles of", [tile_rows, 32], list(tile.tile_shape)),
-            ("faces of", [min(tile_rows, 16), 16], list(tile.face_shape)),
-            ("transposed tiles:", False, tile.transpose_of_faces or tile.transpose_within_face),
+            ("faces of", [_min(tile_rows, 16), 16], list(tile.face_shape)),
+            ("transposed tiles:", False, _is_transposed(tensor)),
         ]
     checks += [
         ("memory", (memory.buffer_type, memory.memory_layout), (found.buffer_type, found.memory_layout)),

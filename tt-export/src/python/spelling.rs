@@ -12,7 +12,7 @@ use crate::program::{BufferId, MetalProgram, Pages};
 const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from global \
     if import in is lambda nonlocal not or pass raise return try while with yield \
     annotations buffers coordinates device kernels program semaphores ttnn \
-    dict enumerate getattr int isinstance len list max next range str tuple";
+    dict enumerate getattr int len list max next range str tuple";
 
 pub(crate) fn is_reserved(name: &str) -> bool {
     RESERVED.split_whitespace().any(|word| word == name)
