@@ -85,7 +85,7 @@ impl Context {
     /// use tt_ops::{Board, Context, DataFormat, Precision, Tensor};
     ///
     /// let context = Context::open(Board::N150)?;
-    /// let x = Tensor::from_slice(&context, &[4099.0], [1], DataFormat::F32)?;
+    /// let x = Tensor::from_slice(&context, &[4099.0, 0.0], [2], DataFormat::F32)?;
     /// assert_eq!(x.sum([0])?.to_vec::<f32>()?, [4099.0]);
     /// context.set_precision(Precision::Fast);
     /// assert_eq!(x.sum([0])?.to_vec::<f32>()?, [4096.0]);
