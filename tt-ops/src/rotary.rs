@@ -5,8 +5,9 @@ use tt_kernel::split;
 use tt_runtime::DataFormat::F32;
 use tt_runtime::Result;
 
-use crate::error::bad_shape;
+use crate::error::{bad_shape, out_of_host_memory};
 use crate::helpers::load;
+use crate::host::reserve;
 use crate::view::{View, batch_shape, check_broadcasts, matrix_size};
 use crate::{Binary, Context, Storage, Tensor};
 
@@ -39,11 +40,17 @@ impl Rotation {
         frequencies: &[f64],
         storage: impl Into<Storage>,
     ) -> Result<Self> {
-        let (positions, storage) = (positions.into_iter().collect::<Vec<_>>(), storage.into());
+        let (positions, storage) = (positions.into_iter(), storage.into());
+        let mut all = reserve(positions.size_hint().0)?;
+        for position in positions {
+            all.try_reserve(1).map_err(|_| out_of_host_memory("the positions of a rotation"))?;
+            all.push(position);
+        }
         let table = |function: fn(f64) -> f64| {
             let row = |position: usize| frequencies.iter().map(move |frequency| function(position as f64 * frequency));
-            let values: Vec<f64> = positions.iter().copied().flat_map(row).collect();
-            Tensor::from_slice(context, &values, [positions.len(), frequencies.len()], storage)
+            let mut values = reserve(all.len().saturating_mul(frequencies.len()))?;
+            values.extend(all.iter().copied().flat_map(row));
+            Tensor::from_slice(context, &values, [all.len(), frequencies.len()], storage)
         };
         // The host's own functions would give other last bits on other computers.
         Self::from_tables(&table(libm::cos)?, &table(libm::sin)?)

@@ -93,7 +93,7 @@ impl Windows {
         };
         let mut outputs = slack / stride + 1;
         // PyTorch drops a last window that would start after the image.
-        if self.rounds_up && (outputs - 1) * stride >= len + before {
+        if self.rounds_up && outputs > 1 && (outputs - 1) * stride >= len + before {
             outputs -= 1;
         }
         word((outputs - 1) * stride + reach)?;

@@ -93,6 +93,9 @@ impl KvCache {
         }
         let given = tokens.format();
         let mut tokens = tokens.operand("store")?.addressable_if(true)?;
+        if slots.is_empty() {
+            return tokens.slice(-1, ..query_heads * features)?.to_format(given);
+        }
         self.keys.make_own()?;
         self.values.make_own()?;
 
@@ -126,6 +129,9 @@ impl KvCache {
         let query_heads = self.query_heads("attend", queries, positions, 0)?;
         positions.check(self.keys.shape())?;
         let query = &queries.operand("attend")?;
+        if query.is_empty() {
+            return Ok(query.clone());
+        }
         let (heads, group) = (word(self.heads())?, word(query_heads / self.heads())?);
         let cache = Cache { keys: &self.keys, values: &self.values, heads, table: positions.table() };
         let counts = &positions.ranges().iter().map(|range| word(range.end)).collect::<Result<Vec<_>>>()?;
@@ -144,10 +150,11 @@ impl KvCache {
             results.push(flash.run()?.join_heads()?);
             first += range.len();
         }
-        match &results[..] {
-            [only] => Ok(only.clone()),
-            _ => Tensor::concat(&results.iter().collect::<Vec<_>>(), 0),
-        }
+        let joined = match &results[..] {
+            [only] => only.clone(),
+            _ => Tensor::concat(&results.iter().collect::<Vec<_>>(), 0)?,
+        };
+        joined.to_placement(query.placement())
     }
 
     /// How many heads of queries `tokens` has, beside `others` of keys and values.
@@ -156,7 +163,7 @@ impl KvCache {
         let count = positions.ranges().iter().fold(0, |count: usize, range| count.saturating_add(range.len()));
         let query_heads = (tokens.width() / features).saturating_sub(others);
         let is_whole = tokens.shape() == [count, (query_heads + others) * features];
-        if !is_whole || count == 0 || query_heads == 0 || !query_heads.is_multiple_of(heads) {
+        if !is_whole || query_heads == 0 || !query_heads.is_multiple_of(heads) {
             let message = format!("`{operation}` is given shape {:?} for {count} positions", tokens.shape());
             let others = if others > 0 { format!(", and then {heads} each of keys and values") } else { String::new() };
             let help =

@@ -11,7 +11,7 @@ use crate::error::{bad_shape, word};
 use crate::movement::{Route, copy_into};
 use crate::storage::{Pages, Rows, is_block};
 use crate::tensor::check_arithmetic;
-use crate::{Layout, Storage, Tensor};
+use crate::{Binary, Layout, Storage, Tensor};
 
 /// The most indices that are read at a time.
 const BATCH: u32 = 256;
@@ -74,7 +74,7 @@ impl Tensor {
         self.scatter_as("scatter", axis, indices, values, Merge::Replace)
     }
 
-    /// [`scatter`](Self::scatter), with each value added to what is there. Floats are added in `f32`.
+    /// [`scatter`](Self::scatter), with each value added to what is there. Floats are added in `f32`, and integers wrap.
     pub fn scatter_add(&self, axis: isize, indices: &Self, values: &Self) -> Result<Self> {
         const NAME: &str = "scatter_add";
         self.check_same_format(NAME, values)?;
@@ -83,8 +83,12 @@ impl Tensor {
             format if format.is_integer() => (format, Merge::AddIntegers),
             format => check_arithmetic(NAME, format).map(|()| (DataFormat::F32, Merge::AddFloats))?,
         };
-        let sums = self.to_format(wide)?.scatter_as(NAME, axis, indices, &values.to_format(wide)?, merge)?;
-        sums.to_format(plain(self.format()))
+        let mut sums = self.to_format(wide)?.scatter_as(NAME, axis, indices, &values.to_format(wide)?, merge)?;
+        if self.format() == DataFormat::U16 {
+            // Integers wrap, and the conversion would saturate.
+            sums = sums.binary(Binary::BitAnd, &Self::from_slice(&self.context, &[u16::MAX], [], wide)?)?;
+        }
+        sums.to(Storage { format: plain(self.format()), ..self.storage() })
     }
 
     fn scatter_as(&self, name: &str, axis: isize, indices: &Self, values: &Self, merge: Merge) -> Result<Self> {

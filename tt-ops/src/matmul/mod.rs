@@ -11,7 +11,7 @@ use tt_runtime::{DataFormat, Placement, Result};
 use self::operands::Operands;
 use crate::plan::{Plan, RankedPlan};
 use crate::summation::Summation;
-use crate::{Activation, Tensor, Unary};
+use crate::{Activation, Layout, Tensor, Unary};
 
 impl Tensor {
     /// The matrix product, as NumPy's `matmul`: leading dimensions broadcast. [`Matmul`] has the options.
@@ -164,7 +164,11 @@ impl<'a> Matmul<'a> {
         let plan = self.plan.map_or_else(|| operands.ranking(&mut y).map(|ranking| ranking[0].plan), Ok)?;
         operands.launch(&mut y, &plan, |launch| self.left.context.run_operation("matmul", launch))?;
         let result = Tensor::from_tiles(&self.left.context, y).to_format(self.format)?;
-        result.reshape(self.without_vector_axes(&operands.shape))
+        let result = result.reshape(self.without_vector_axes(&operands.shape))?;
+        if self.placement.is_none() && self.left.rank() == 1 && result.shape == self.left.shape {
+            return result.to_placement(self.left.storage_in(Layout::Tile).placement);
+        }
+        Ok(result)
     }
 
     /// The dimension that a vector was given goes again.

@@ -5,6 +5,7 @@ use tt_runtime::Result;
 use super::Route;
 use crate::Tensor;
 use crate::error::bad_shape;
+use crate::storage::check_size;
 use crate::view::{batch_shape, matrix_size};
 
 impl Tensor {
@@ -17,8 +18,9 @@ impl Tensor {
             return bad_shape(message, "choose a number of heads that divides the last dimension");
         }
         let (matrices, features) = (batch.iter().product(), width / heads);
-        let route = Route::permuted(&[matrices, tokens, heads, features], &[0, 2, 1, 3]);
         let shape = [batch, &[heads, tokens, features]].concat();
+        check_size(&shape)?;
+        let route = Route::permuted(&[matrices, tokens, heads, features], &[0, 2, 1, 3]);
         self.rearrange("split_heads", route, &shape, heads > 1 && features % 16 != 0)
     }
 

@@ -8,6 +8,9 @@ use crate::Tensor;
 use crate::error::bad_shape;
 use crate::storage::Pages;
 
+/// Each run of a padded axis takes a launch. So with more periods than this, one is made and repeated.
+const MAX_PERIODS: usize = 4;
+
 /// What [`Tensor::pad`] adds. The examples put two elements on each side of `1 2 3`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -85,8 +88,14 @@ impl Tensor {
         if shape.contains(&0) {
             return Self::empty(&self.context, &shape, storage);
         }
-        // A result that is too large must fail before its runs are listed.
-        Pages::allocate(self.context.device(), &shape, storage)?;
+        let period = if with == Pad::Reflect { 2 * (len - 1) } else { len };
+        if with != Pad::Edge && len > 1 && shape[axis] / period > MAX_PERIODS {
+            let skipped = (period - before % period) % period;
+            let mut counts = vec![1; self.rank()];
+            counts[axis] = (skipped + shape[axis]).div_ceil(period);
+            let periods = self.addressable_if(true)?.extend(axis, [0, period - len], with)?.repeat(counts)?;
+            return periods.slice(axis.cast_signed(), skipped..skipped + shape[axis]);
+        }
         // The result is made of runs, each of which goes along the axis, goes back, or stays.
         let mut parts = Vec::new();
         let mut done = 0;

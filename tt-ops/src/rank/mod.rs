@@ -48,11 +48,11 @@ impl Tensor {
 
     fn rank_along(&self, name: &str, axis: isize, k: usize, reversed: bool) -> Result<(Self, Self)> {
         let len = self.shape[self.axis(name, axis)?];
-        if !(1..=len.min(MAX_K)).contains(&k) {
+        if k > len.min(MAX_K) {
             let message = format!("`{name}` cannot take {k} of the {len} elements along axis {axis}");
-            return bad_shape(message, format!("take at least one, and no more than there are or than {MAX_K}"));
+            return bad_shape(message, format!("take no more than there are or than {MAX_K}"));
         }
-        if self.is_empty() {
+        if self.is_empty() || k == 0 {
             let values = self.to_layout(Layout::Tile)?.addressable_if(true)?.slice(axis, ..k)?;
             return Ok((values.clone(), values.to_format(DataFormat::U32)?));
         }
@@ -60,7 +60,13 @@ impl Tensor {
         let (values, indices) = source.rank_rows(name, None, k, reversed)?;
         // Only `top_k` needs its values.
         let values = if name == "top_k" { values.transpose(axis, -1)? } else { values };
-        Ok((values, indices.transpose(axis, -1)?))
+        let indices = indices.transpose(axis, -1)?;
+        if k < len {
+            return Ok((values, indices));
+        }
+        let placement = self.storage_in(Layout::Tile).placement;
+        let values = if name == "top_k" { values.to_placement(placement)? } else { values };
+        Ok((values, indices.to_placement(placement)?))
     }
 
     /// The first `k` elements of each row in that order, and their columns or what `origins` has in those.

@@ -90,7 +90,8 @@ impl Tensor {
         };
         // With the greatest at 0, no temperature can make a logit overflow upward.
         let shifted = candidates.binary_as(Binary::Sub, &candidates.max([-1])?, F32)?;
-        let mut scaled = (shifted * how.temperature.recip())?;
+        // A denormal factor would count as 0, and make a NaN of minus infinity, which would win.
+        let mut scaled = (shifted * how.temperature.recip().max(f32::MIN_POSITIVE))?;
         if how.top_p < 1.0 {
             let shares = scaled.softmax(-1)?;
             let before = (shares.cumsum(-1)? - shares)?;

@@ -4,6 +4,7 @@ mod attention;
 mod checkpoints;
 mod conv;
 mod decoder;
+mod edges;
 mod elementwise;
 mod empty;
 mod errors;

@@ -45,9 +45,9 @@ impl Decode<'_> {
             && keys.format() != F32
             && keys.width().is_multiple_of(32)
             && values.width().is_multiple_of(32)
-            // The maximum is taken before the scale.
+            // The maximum is taken, and the padding made minus infinity, before the scale. A denormal counts as 0.
             && self.scale > 0.0
-            && self.scale.is_finite()
+            && self.scale.is_normal()
             && self.counts.len() <= MAX_SEQUENCES
             && self.longest_chunk() > 0
     }
