@@ -47,11 +47,23 @@ pub(super) struct Channel {
 impl Channel {
     /// The first time from `now` at which a packet that needs `cycles` can start as if it had the channel to itself.
     ///
-    /// Interleaving with other lanes at most doubles its time, which counts here as a later start.
+    /// Each lane that it interleaves with adds at most its own time, which counts here as a later start.
     #[inline]
     pub fn opening(&self, lane: Lane, now: Cycle, cycles: Cycle) -> Cycle {
         let clear = not_before(self.clear[usize::from(lane.0)], now);
-        self.drained.max(clear).min(clear + cycles)
+        if self.drained <= clear + cycles {
+            return self.drained.max(clear);
+        }
+        self.drained.min(clear + cycles * self.rivals(lane, now))
+    }
+
+    /// The other lanes that are in use, and at least one. Responses and multicasts count as one, and not against each
+    /// other.
+    fn rivals(&self, lane: Lane, now: Cycle) -> Cycle {
+        let own = usize::from(lane.0);
+        let writes = (2..Lane::COUNT).filter(|&other| other != own && self.clear[other] > now).count() as Cycle;
+        let has_other_kind = own >= 2 && self.clear[0].max(self.clear[1]) > now;
+        (writes + Cycle::from(has_other_kind)).max(1)
     }
 
     /// How long it needs for what is booked.
@@ -79,5 +91,20 @@ impl Channel {
     #[inline]
     pub fn hold(&mut self, lane: Lane, clear: Cycle) {
         self.clear[usize::from(lane.0)] = clear;
+    }
+}
+
+#[test]
+fn any_number_of_lanes_share_one_rate() {
+    for writes in 1..=VIRTUAL_CHANNELS as u8 {
+        let lanes: Vec<Lane> = (0..writes).map(Lane::write).chain([Lane::RESPONSE]).collect();
+        let mut channel = Channel::default();
+        let mut end = 0;
+        for &lane in lanes.iter().cycle().take(100 * lanes.len()) {
+            let clear = channel.opening(lane, 0, 10) + 10;
+            channel.book(lane, 0, Usage { busy: 10, bytes: 320 }, clear);
+            end = end.max(clear);
+        }
+        assert!(end >= channel.usage.busy * 99 / 100, "{writes} lanes of writes end at {end}");
     }
 }
