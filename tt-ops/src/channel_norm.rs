@@ -190,6 +190,12 @@ mod affine {
     use crate::shared::Sink;
     use crate::view::Walk;
 
+    #[device]
+    struct Targets<X, P> {
+        input: Producer<X>,
+        held: Producer<P>,
+    }
+
     #[reader]
     fn read<X: Format, P: Plain>(
         noc: Noc0,
@@ -199,8 +205,7 @@ mod affine {
         walk: Walk,
         repeat: u32,
         spreads: [(bool, bool); 4],
-        mut input: Producer<X>,
-        mut held: Producer<P>,
+        Targets { mut input, mut held }: Targets<X, P>,
     ) {
         for item in work {
             if item == work.start || item.is_multiple_of(repeat) {

@@ -185,17 +185,22 @@ mod rotate {
         (pair / (columns / 2) * 2 + half) * (columns / 2) + pair % (columns / 2)
     }
 
-    #[reader]
-    fn read<X: Plain, C: Plain>(
-        noc: Noc0,
+    #[device]
+    struct Sources<X, C> {
         x: Input<X>,
         cos: Input<C>,
         sin: Input<C>,
+    }
+
+    #[reader]
+    fn read<X: Plain, C: Plain>(
+        noc: Noc0,
         work: Span,
         angles: Walk,
         rows: [u32; 2],
         mut input: Producer<X>,
         mut tables: Producer<C>,
+        Sources { x, cos, sin }: Sources<X, C>,
     ) {
         for pair in work {
             let mut tiles = input.reserve(2);

@@ -189,17 +189,22 @@ pub(super) mod attention {
         dst.release();
     }
 
+    #[device]
+    struct Hiding {
+        mask_repeat: Option<Repeat>,
+        limits: Producer<Bf16>,
+    }
+
     #[reader]
     fn read<Q: Plain<Value = f32>, K: Plain, V: Plain, M: Plain<Value = f32>>(
         noc: Noc0,
         task: Task,
         mut from: Sources<Q, K, V>,
         m: Option<Input<M>>,
-        mask_repeat: Option<Repeat>,
         mut masks: Option<Producer<M>>,
-        mut limits: Producer<Bf16>,
         mut lookup: Lookup,
         handshake: Handshake,
+        Hiding { mask_repeat, mut limits }: Hiding,
     ) {
         let member = task.member;
         for job in task.jobs(noc.here()).step_by(task.teams()) {

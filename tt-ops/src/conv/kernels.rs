@@ -109,22 +109,33 @@ pub(crate) mod convolution {
         tiles.push();
     }
 
+    #[device]
+    struct Sharing {
+        #[per_core]
+        group: (Cores, Core),
+        ready: Semaphore,
+        sent: Semaphore,
+    }
+
+    #[device]
+    struct Pixels<F, R> {
+        x: Input<Row<F>>,
+        residual: Option<Input<Row<R>>>,
+        stage: Option<Producer<Row<F>>>,
+        gathered: Option<Producer<Row<F>>>,
+        residual_rows: Option<Producer<Row<R>>>,
+    }
+
     #[reader]
     fn read<F: Plain, W: Format, B: Format, R: Plain>(
         noc: Noc0,
-        x: Input<Row<F>>,
-        residual: Option<Input<Row<R>>>,
         mut filters: WeightSources<W, B>,
         layer: Layer,
         down: Axis,
         across: Axis,
         chunk: u32,
-        #[per_core] group: (Cores, Core),
-        ready: Semaphore,
-        sent: Semaphore,
-        mut stage: Option<Producer<Row<F>>>,
-        mut gathered: Option<Producer<Row<F>>>,
-        mut residual_rows: Option<Producer<Row<R>>>,
+        Sharing { group, ready, sent }: Sharing,
+        Pixels { x, residual, mut stage, mut gathered, mut residual_rows }: Pixels<F, R>,
     ) {
         let images = Images { down, across };
         let team = Group { cores: group.0, reader: group.1, ready, sent };
@@ -340,6 +351,13 @@ pub(crate) mod convolution {
         });
     }
 
+    #[device]
+    struct Staging<F> {
+        chunk: u32,
+        stage: Option<Consumer<Row<F>>>,
+        copied: Option<Producer<Row<F>>>,
+    }
+
     /// A strip is written only after the next windows are copied, so that compute has work meanwhile.
     #[writer]
     fn write<F: Plain, Y: Plain>(
@@ -348,11 +366,9 @@ pub(crate) mod convolution {
         layer: Layer,
         down: Axis,
         across: Axis,
-        chunk: u32,
-        mut stage: Option<Consumer<Row<F>>>,
-        mut copied: Option<Producer<Row<F>>>,
         mut output: Consumer<Row<Y>>,
         mut zeros: Producer<Bf16>,
+        Staging { chunk, mut stage, mut copied }: Staging<F>,
     ) {
         push_zeros(noc, &mut zeros);
         let images = Images { down, across };

@@ -234,17 +234,22 @@ pub(super) mod narrow {
         }
     }
 
-    #[writer]
-    fn supply_and_write<X: Plain<Value = f32>, G: Plain, B: Plain, Y: Plain>(
-        noc: Noc1,
+    #[device]
+    struct Sources<X, G, B> {
         x: Input<X>,
         gamma: Option<Input<G>>,
         bias: Option<Input<B>>,
         residual: Option<Input<X>>,
+    }
+
+    #[writer]
+    fn supply_and_write<X: Plain<Value = f32>, G: Plain, B: Plain, Y: Plain>(
+        noc: Noc1,
         y: InOut<Y>,
         product: Product,
         mut to: Supplies<X, G, B>,
         mut output: Consumer<Tile8<Y>>,
+        Sources { x, gamma, bias, residual }: Sources<X, G, B>,
     ) {
         let Product { work, rows, depth, .. } = product;
         if gamma.is_some() {

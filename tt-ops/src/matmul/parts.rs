@@ -25,17 +25,22 @@ pub(crate) mod add_parts {
     /// The terms that are read under one barrier.
     const AT_ONCE: u32 = 4;
 
+    #[device]
+    struct Sources<D> {
+        parts: Input<F32>,
+        bias: Option<Input<D>>,
+    }
+
     #[reader]
     fn read<D: Format>(
         noc: Noc0,
-        parts: Input<F32>,
-        bias: Option<Input<D>>,
         work: Span,
         count: u32,
         tiles: u32,
         width: u32,
         mut terms: Producer<F32>,
         mut biases: Option<Producer<D>>,
+        Sources { parts, bias }: Sources<D>,
     ) {
         for page in work {
             for first in Span::new(0, count).step_by(AT_ONCE) {
@@ -52,17 +57,22 @@ pub(crate) mod add_parts {
         }
     }
 
+    #[device]
+    struct Inputs<D> {
+        terms: Consumer<F32>,
+        biases: Option<Consumer<D>>,
+        zeros: Consumer<Bf16>,
+    }
+
     #[compute]
     fn add<D: Format, Y: Format>(
         mut regs: DstRegs<Acc32>,
         work: Span,
         count: u32,
         activation: Option<Activation>,
-        mut terms: Consumer<F32>,
-        mut biases: Option<Consumer<D>>,
-        mut zeros: Consumer<Bf16>,
         mut sums: Local<F32>,
         mut output: Producer<Y>,
+        Inputs { mut terms, mut biases, mut zeros }: Inputs<D>,
     ) {
         let zero = zeros.wait(1);
         for _ in work {

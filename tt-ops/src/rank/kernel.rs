@@ -117,18 +117,23 @@ pub(super) mod select {
         best
     }
 
-    #[reader]
-    fn choose<X: Plain>(
-        noc: Noc0,
+    #[device]
+    struct Tensors<X> {
         x: Input<X>,
         origins: Option<Input<U32>>,
         values: Output<X>,
         indices: Output<U32>,
+    }
+
+    #[reader]
+    fn choose<X: Plain>(
+        noc: Noc0,
         work: Span,
         parts: u32,
         k: u32,
         order: Order,
         mut memory: Memory<X>,
+        Tensors { x, origins, values, indices }: Tensors<X>,
     ) {
         let Memory { elements, sources, nodes, chosen, places } = &mut memory;
         // A load at an index that depends on data must find nothing unwritten in its reach.

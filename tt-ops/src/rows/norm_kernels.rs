@@ -81,17 +81,22 @@ pub(super) mod row_norm {
         tiles.push();
     }
 
+    #[device]
+    struct Affine<G, B> {
+        gamma: Option<Input<G>>,
+        beta: Option<Input<B>>,
+        weights: Option<Producer<G>>,
+        biases: Option<Producer<B>>,
+    }
+
     #[reader]
     fn read<X: Plain<Value = f32>, G: Plain, B: Plain>(
         noc: Noc0,
         x: Input<X>,
-        gamma: Option<Input<G>>,
-        beta: Option<Input<B>>,
         teams: Teams,
         mut input: Producer<X>,
-        mut weights: Option<Producer<G>>,
-        mut biases: Option<Producer<B>>,
         handshake: Handshake,
+        Affine { gamma, beta, mut weights, mut biases }: Affine<G, B>,
     ) {
         let rows = teams.rows_of(noc.here());
         // A core that has no row still takes part in the multicast.
@@ -168,18 +173,23 @@ pub(super) mod row_norm {
         }
     }
 
+    #[device]
+    struct Options<G, B> {
+        center: bool,
+        epsilon: f32,
+        guarded: bool,
+        weights: Option<Consumer<G>>,
+        biases: Option<Consumer<B>>,
+    }
+
     #[compute]
     fn normalize<X: Plain<Value = f32>, G: Plain, B: Plain, Y: Plain>(
         mut regs: DstRegs<Acc32>,
         teams: Teams,
-        center: bool,
-        epsilon: f32,
-        guarded: bool,
         mut buffers: RowBuffers<X, Y>,
         mut exchange: Exchange,
         mut sums: Sums,
-        mut weights: Option<Consumer<G>>,
-        mut biases: Option<Consumer<B>>,
+        Options { center, epsilon, guarded, mut weights, mut biases }: Options<G, B>,
     ) {
         let slice = teams.slice_of(regs.here());
         let share = (teams.width() as f32).recip();

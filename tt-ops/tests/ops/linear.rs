@@ -74,6 +74,7 @@ fn one_row_takes_one_launch_near_the_speed_of_dram() {
     let context = Context::open(Board::N150).unwrap();
     let zeros = |shape: &[usize]| Tensor::zeros(&context, shape, Bf16).unwrap();
     let (x, gamma, weight) = (zeros(&[1, 576]), zeros(&[576]), zeros(&[1536, 576]));
+    let [x, gamma] = [x, gamma].map(|row| row.to_placement(Placement::L1).unwrap());
     let weight = weight.to_placement(DramSharding::height(12)).unwrap();
     context.take_profile();
     Linear::new(&x, &weight).rms_norm(&gamma, 1e-5).activation(Activation::Silu).gated(&weight).run().unwrap();

@@ -133,6 +133,13 @@ pub(super) mod parts {
     use crate::few_rows::{SHORT, push_short_row, write_short};
     use crate::helpers::{drain, push_zeros};
 
+    #[device]
+    struct Constants {
+        scaler: Producer<Tile8<F32>>,
+        short_zeros: Producer<Tile8<Bf16>>,
+        zeros: Option<Producer<Bf16>>,
+    }
+
     #[reader]
     fn read<K: Plain>(
         noc: Noc0,
@@ -142,9 +149,7 @@ pub(super) mod parts {
         lookup: Lookup,
         keys: Producer<K>,
         values: Producer<K>,
-        mut scaler: Producer<Tile8<F32>>,
-        mut short_zeros: Producer<Tile8<Bf16>>,
-        mut zeros: Option<Producer<Bf16>>,
+        Constants { mut scaler, mut short_zeros, mut zeros }: Constants,
     ) {
         // The queries take longer to come than the keys, so the constants are this kernel's work.
         push_short_row(noc, &mut scaler, 1.0);
