@@ -92,15 +92,17 @@ pub(super) mod select {
         }
     }
 
+    /// The high words of all nodes come before the low ones, which halves the reach of an index that data decide.
     #[device]
     fn store_key(noc: Noc0, to: &mut Back<Row<U32>>, node: u32, key: i64) {
-        noc.store_bits(to, 2 * node, (key >> 32) as u32);
-        noc.store_bits(to, 2 * node + 1, key as u32);
+        noc.store_bits(to, node, (key >> 32) as u32);
+        let low = to.width() / 2 + node;
+        noc.store_bits(to, low, key as u32);
     }
 
     #[device]
     fn load_key(from: &Back<Row<U32>>, node: u32) -> i64 {
-        join(from.load_bits(2 * node), from.load_bits(2 * node + 1))
+        join(from.load_bits(node), from.load_bits(from.width() / 2 + node))
     }
 
     /// Takes the element at `place` out of a tournament of `len`, and gives the next winner.

@@ -77,7 +77,8 @@ impl Tensor {
         let width = self.width();
         let lines = self.shape.iter().product::<usize>() / width;
         let for_each_core = lines.saturating_mul(width) / context.device().grid().len() as usize;
-        let wanted = for_each_core.clamp(256, 1024).max(3 * k).next_multiple_of(32);
+        // A part is under twice this long, and `verify` can follow one of up to about 2,000 elements.
+        let wanted = for_each_core.clamp(256, 960).max(3 * k).next_multiple_of(32);
         let parts = (width / wanted).max(1);
 
         let shape = self.with_width(parts * k);

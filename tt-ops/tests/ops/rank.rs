@@ -71,3 +71,13 @@ fn draws_follow_the_probabilities() {
         assert!(logits.sample(how).is_err(), "{how:?}");
     }
 }
+
+#[test]
+fn the_longest_parts_can_be_verified() {
+    let device = tt_ops::Device::open(Board::N150.with_grid(1, 1).unwrap()).unwrap();
+    let context = Context::with_runner(device, |device, _, launch| device.verify(launch).into_result());
+    for (width, k) in [(1919, 2), (2047, 1), (1919, 320)] {
+        let x = Tensor::zeros(&context, [2, width], Bf16).unwrap();
+        assert_eq!(x.top_k(k, -1).unwrap().1.shape(), [2, k]);
+    }
+}
