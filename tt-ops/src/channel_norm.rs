@@ -1,6 +1,6 @@
 //! Batch norm and group norm. Both end in one launch that applies a mean, a variance, a weight and a bias.
 
-use tt_kernel::split;
+use tt_kernel::Span;
 use tt_kernel::vector::library::rsqrt;
 use tt_runtime::{Any, DataFormat, Result, TensorArg};
 
@@ -157,10 +157,21 @@ impl<'a> Norm<'a> {
         let repeat = x.pages() / factors[0].tiles()?.pages();
 
         self.x.result(&self.x.shape, x.format(), |y| {
-            let (work, cores) = (split(x.pages()), context.cores_for(x.pages()));
+            // Cores take whole groups of those tiles, or share each group if there are few.
+            let (grid, group_count) = (context.device().grid(), x.pages() / repeat);
+            let teams = group_count.min(grid.len());
+            let members = (grid.len() / teams).min(repeat);
+            let share = |count: u32, parts: u32, part: u32| {
+                let start = |part: u32| (u64::from(count) * u64::from(part) / u64::from(parts)) as u32;
+                Span::new(start(part), start(part + 1))
+            };
+            let numbered = || grid.iter().zip(0..teams * members);
+            let groups = numbered().map(|(core, i)| (core, share(group_count, teams, i / members))).collect();
+            let items = numbered().map(|(core, i)| (core, share(repeat, members, i % members))).collect();
+            let cores = context.cores_for(teams * members);
             let tiles_of = |index: usize| factors[index].tiles().map(|tiles| tiles as &dyn TensorArg<Any>);
             let factors = [tiles_of(0)?, tiles_of(1)?, tiles_of(2)?, tiles_of(3)?];
-            let args = affine::Args { x, factors, y, work, walk, repeat, spreads, epsilon: self.epsilon };
+            let args = affine::Args { x, factors, y, groups, items, walk, repeat, spreads, epsilon: self.epsilon };
             let launch = match (x.format() == DataFormat::F32, are_wide) {
                 (false, false) => args.on::<false, false>(cores),
                 (false, true) => args.on::<false, true>(cores),
@@ -190,6 +201,16 @@ mod affine {
     use crate::shared::Sink;
     use crate::view::Walk;
 
+    /// A core takes the same `items` of each of its `groups`.
+    #[device]
+    struct Work {
+        #[per_core]
+        groups: Span,
+        #[per_core]
+        items: Span,
+        repeat: u32,
+    }
+
     #[device]
     struct Targets<X, P> {
         input: Producer<X>,
@@ -201,62 +222,63 @@ mod affine {
         noc: Noc0,
         x: Input<X>,
         factors: [Input<P>; 4],
-        work: Span,
+        work: Work,
         walk: Walk,
-        repeat: u32,
         spreads: [(bool, bool); 4],
         Targets { mut input, mut held }: Targets<X, P>,
     ) {
-        for item in work {
-            if item == work.start || item.is_multiple_of(repeat) {
-                let mut tiles = held.reserve(4);
-                for i in 0..4 {
-                    let factor = factors[i as usize];
-                    noc.read(factor.page(item / repeat % factor.pages()), &mut tiles[i]);
-                }
-                noc.read_barrier();
-                for i in 0..4 {
-                    spread(noc, &mut tiles[i], spreads[i as usize]);
-                }
-                tiles.push();
+        for group in work.groups {
+            let mut tiles = held.reserve(4);
+            for i in 0..4 {
+                let factor = factors[i as usize];
+                noc.read(factor.page(group % factor.pages()), &mut tiles[i]);
             }
-            push_tiles(noc, x, walk.position(item), 1, &mut input);
+            noc.read_barrier();
+            for i in 0..4 {
+                spread(noc, &mut tiles[i], spreads[i as usize]);
+            }
+            tiles.push();
+            for item in work.items {
+                push_tiles(noc, x, walk.position(group * work.repeat + item), 1, &mut input);
+            }
         }
     }
 
     #[compute]
     fn apply<X: Format, P: Plain, Y: Format, const WIDE: bool, const WIDE_FACTORS: bool>(
         mut regs: DstRegs<Acc32>,
-        work: Span,
-        repeat: u32,
+        work: Work,
         epsilon: f32,
         mut input: Consumer<X>,
         mut held: Consumer<P>,
         mut output: Producer<Y>,
     ) {
-        for item in work {
-            let (mut factors, tile) = (held.wait(4), input.wait(1));
-            let dst = regs.acquire();
-            load::<X, WIDE>(&dst[0], &tile[0]);
-            for i in 0..3 {
-                load::<P, WIDE_FACTORS>(&dst[i + 1], &factors[i]);
-            }
-            dst[0].apply_vector_with(normalise, (&dst[1], &dst[2], &dst[3], epsilon));
-            load::<P, WIDE_FACTORS>(&dst[1], &factors[3]);
-            dst[0].add_slot(&dst[1]);
-            push_slot(dst, &mut output);
-            tile.pop();
-            if item + 1 < work.end && !(item + 1).is_multiple_of(repeat) {
-                factors.truncate(0);
+        for _ in work.groups {
+            let factors = held.wait(4);
+            for _ in work.items {
+                let tile = input.wait(1);
+                let dst = regs.acquire();
+                load::<X, WIDE>(&dst[0], &tile[0]);
+                for i in 0..3 {
+                    load::<P, WIDE_FACTORS>(&dst[i + 1], &factors[i]);
+                }
+                dst[0].apply_vector_with(normalise, (&dst[1], &dst[2], &dst[3], epsilon));
+                load::<P, WIDE_FACTORS>(&dst[1], &factors[3]);
+                dst[0].add_slot(&dst[1]);
+                push_slot(dst, &mut output);
+                tile.pop();
             }
             factors.pop();
         }
     }
 
     #[writer]
-    fn write<Y: Format>(Sink { noc, y, mut output }: Sink<Y>, work: Span, walk: Walk) {
-        for item in work {
-            drain(noc, output.wait(1), |tile| noc.write(&tile[0], y.page(walk.position(item))));
+    fn write<Y: Format>(Sink { noc, y, mut output }: Sink<Y>, work: Work, walk: Walk) {
+        for group in work.groups {
+            for item in work.items {
+                let page = walk.position(group * work.repeat + item);
+                drain(noc, output.wait(1), |tile| noc.write(&tile[0], y.page(page)));
+            }
         }
         noc.write_barrier();
     }

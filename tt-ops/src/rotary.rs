@@ -132,12 +132,12 @@ fn turn(first: f32, second: f32, cos: f32, sin: f32) -> (f32, f32) {
     (first * cos - second * sin, second * cos + first * sin)
 }
 
-/// Pushes the next `count` tiles. If there are `angles`, they are a pair, which is turned by its cosines and sines.
+/// Pushes the next `count` tiles. If there are `angles`, they are a pair, which `turns` by those or stays.
 #[device]
 pub(crate) fn push_turned<X: Format, C: Format, Y: Format, const WIDE: bool, const WIDE_ANGLES: bool>(
     dst: Dst<'_>,
     (input, count): (&mut Consumer<X>, u32),
-    angles: Option<&mut Consumer<C>>,
+    (angles, turns): (Option<&mut Consumer<C>>, bool),
     output: &mut Producer<Y>,
 ) {
     let tiles = input.wait(count);
@@ -151,7 +151,9 @@ pub(crate) fn push_turned<X: Format, C: Format, Y: Format, const WIDE: bool, con
             load::<C, WIDE_ANGLES>(&dst[2 + i], &tables[i]);
         }
         tables.pop();
-        dst.call_vector(turn, (&dst[0], &dst[1], &dst[2], &dst[3]), (&dst[0], &dst[1]));
+        if turns {
+            dst.call_vector(turn, (&dst[0], &dst[1], &dst[2], &dst[3]), (&dst[0], &dst[1]));
+        }
     }
     let dst = dst.commit();
     let mut results = output.reserve(count);
@@ -227,7 +229,12 @@ mod rotate {
         mut output: Producer<Y>,
     ) {
         for _ in work {
-            push_turned::<X, C, Y, WIDE, WIDE_ANGLES>(regs.acquire(), (&mut input, 2), Some(&mut tables), &mut output);
+            push_turned::<X, C, Y, WIDE, WIDE_ANGLES>(
+                regs.acquire(),
+                (&mut input, 2),
+                (Some(&mut tables), true),
+                &mut output,
+            );
         }
     }
 

@@ -27,11 +27,13 @@ fn every_program_is_seen_whole_and_most_are_proved() {
             let (unit, draft) = program.check().unwrap();
             let found = unit.errors.iter().chain(&unit.warning).map(|error| error.text()).chain(unseen(&draft));
             flaws.extend(found.map(|flaw| format!("{}: {flaw}", program.name())));
-            count += 1;
-            proved += usize::from(unit.checked.is_some_and(|checked| checked.buffers == Coverage::Proved));
+            // A program without circular buffers has nothing to prove.
+            let buffers = unit.checked.map(|checked| checked.buffers);
+            count += usize::from(buffers != Some(Coverage::NothingToCheck));
+            proved += usize::from(buffers == Some(Coverage::Proved));
         }
     }
     assert!(flaws.is_empty(), "{}", flaws.join("\n"));
-    assert!(count >= 30, "only {count} programs were found");
+    assert!(count >= 30, "only {count} programs with buffers were found");
     assert!(4 * proved >= 3 * count, "only {proved} of {count} programs are proved");
 }

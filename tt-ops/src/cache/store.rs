@@ -111,7 +111,7 @@ impl Heads {
     }
 
     fn is_turned(&self, piece: u32) -> bool {
-        self.together == 2 && self.locate(piece, 0).1 < self.queries + self.keys
+        self.locate(piece, 0).1 < self.queries + self.keys
     }
 }
 
@@ -158,7 +158,7 @@ mod store_tokens {
                     &mut tiles[i],
                 );
             }
-            if let (Some(cos), Some(sin), Some(tables), true) = (cos, sin, &mut tables, heads.is_turned(piece)) {
+            if let (Some(cos), Some(sin), Some(tables)) = (cos, sin, &mut tables) {
                 let (row, _, column) = heads.locate(piece, 0);
                 let page = (first_row + row) * cos.page_columns() + column;
                 let mut both = tables.reserve(2);
@@ -181,7 +181,7 @@ mod store_tokens {
         mut output: Producer<X>,
     ) {
         for piece in work {
-            let angles = tables.as_mut().filter(|_| heads.is_turned(piece));
+            let angles = (tables.as_mut(), heads.is_turned(piece));
             push_turned::<X, C, X, WIDE, WIDE_ANGLES>(
                 regs.acquire(),
                 (&mut input, heads.together),

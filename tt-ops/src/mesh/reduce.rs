@@ -47,7 +47,7 @@ pub(super) fn reduce(pass: Pass<'_>, run: u32, xs: &[&Tiles], ys: &mut [Tiles]) 
 #[requires(along.suits(fabric, launch) && sides == along.sides())]
 #[requires(rank == along.seat(fabric).rank && chips == along.seat(fabric).chips)]
 #[requires(reach == along.seat(fabric).reach(), upstream == along.seat(fabric).upstream())]
-#[requires(way == core.y, lane == lane_of(core.x, launch.width(), pages))]
+#[requires(way == core.y, way < 2, lane == lane_of(core.x, launch.width(), pages))]
 mod sum_along {
     use tt_kernel::prelude::*;
 
@@ -113,15 +113,17 @@ mod sum_along {
         mut own: Producer<Any>,
         mut carried: Producer<Any>,
         mut met: Producer<Any>,
+        #[per_core] way: u32,
     ) {
         let Route { lane, chips, run, reach, .. } = route;
         let (_, height, width) = x.shape();
-        let (way, mut blocks) = (noc.here().y, (0, 0));
+        let mut blocks = (0, 0);
         for distance in (way..reach[way as usize] + 1).rev() {
             let (slice, partial) = (route.slice_at(distance, way), route.partial_pages(distance, way));
             for first in (lane.start..lane.end).step_by(BLOCK as usize) {
                 let count = BLOCK.min(lane.end - first);
-                let (mut a, mut b, mut c) = (own.reserve(BLOCK), carried.reserve(partial.0), met.reserve(partial.1));
+                // Blocks that nothing fills are pushed too, which lets the buffers be proved.
+                let (mut a, mut b, mut c) = (own.reserve(BLOCK), carried.reserve(BLOCK), met.reserve(BLOCK));
                 for page in 0..count {
                     noc.read(x.page(page_of(slice, first + page, chips, run).min(x.pages() - 1)), &mut a[page]);
                 }
@@ -163,16 +165,16 @@ mod sum_along {
         for distance in (way..reach[way as usize] + 1).rev() {
             let partial = route.partial_pages(distance, way);
             for first in (lane.start..lane.end).step_by(BLOCK as usize) {
-                let (a, b, c) = (own.wait(BLOCK), carried.wait(partial.0), met.wait(partial.1));
+                let (a, b, c) = (own.wait(BLOCK), carried.wait(BLOCK), met.wait(BLOCK));
                 let mut sum = sums.reserve(BLOCK);
                 for page in 0..BLOCK.min(lane.end - first) {
                     let dst = regs.acquire();
                     load::<Any, WIDE>(&dst[0], &a[page]);
-                    if !b.is_empty() {
+                    if partial.0 > 0 {
                         load::<Any, WIDE>(&dst[1], &b[page]);
                         dst[0].add_slot(&dst[1]);
                     }
-                    if !c.is_empty() {
+                    if partial.1 > 0 {
                         load::<Any, WIDE>(&dst[1], &c[page]);
                         dst[0].add_slot(&dst[1]);
                     }
@@ -196,10 +198,11 @@ mod sum_along {
         route: Route,
         Relay { stage, pages, came, came_back }: Relay,
         mut sums: Consumer<Any>,
+        #[per_core] way: u32,
         ready: Semaphore,
     ) {
         let Route { lane, chips, sides, reach, pairs, .. } = route;
-        let (plane, way) = (noc.here().x, noc.here().y);
+        let plane = noc.here().x;
         if reach[way as usize] > 0 {
             let (mut link, next) = (fabric.connect(noc, sides[way as usize], plane), fabric.hops(1));
             link.slot().increment(next, ready, noc.locate(Core::new(plane, 1 - way)), 1);

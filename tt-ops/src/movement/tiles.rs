@@ -39,24 +39,20 @@ impl Tensor {
 
 pub(super) fn copy_all(context: &Context, name: &str, copies: &[TileCopy<'_>], y: &mut Tiles) -> Result<()> {
     for copies in copies.chunks(MAX_SOURCES.min(context.device().grid().len() as usize)) {
-        match copies.len() {
-            1 => launch::<1>(context, name, copies, y)?,
-            2 => launch::<2>(context, name, copies, y)?,
-            _ => launch::<MAX_SOURCES>(context, name, copies, y)?,
-        }
+        launch(context, name, copies, y)?;
     }
     Ok(())
 }
 
 /// The last of `copies` stands in for any that are missing, and no core takes those.
-fn launch<const N: usize>(context: &Context, name: &str, copies: &[TileCopy<'_>], y: &mut Tiles) -> Result<()> {
+fn launch(context: &Context, name: &str, copies: &[TileCopy<'_>], y: &mut Tiles) -> Result<()> {
     let work = assign(context, copies, y)?;
     let most = work.0.iter().map(|(_, (_, share))| share.count).max().expect("a launch has a core");
     let pace = Pace::steady(context, most, y.page_bytes()).in_turns(context, copies[0].source.placement(), y, most);
     let copy = |index: usize| &copies[index.min(copies.len() - 1)];
-    let mut from = [copies[0].from.walk()?; N];
-    let mut to = [copies[0].to.walk()?; N];
-    for index in 1..N {
+    let mut from = [copies[0].from.walk()?; MAX_SOURCES];
+    let mut to = [copies[0].to.walk()?; MAX_SOURCES];
+    for index in 1..MAX_SOURCES {
         from[index] = copy(index).from.walk()?;
         to[index] = copy(index).to.walk()?;
     }
@@ -91,14 +87,15 @@ fn assign(context: &Context, copies: &[TileCopy<'_>], y: &Tiles) -> Result<Assig
 mod copy {
     use tt_kernel::prelude::*;
 
+    use super::MAX_SOURCES;
     use crate::share::{Pace, Share, own_channel, read_blocks, write_blocks};
     use crate::view::Walk;
 
     #[reader]
-    fn read<F: Format, const N: usize>(
+    fn read<F: Format>(
         noc: Noc0,
-        x: [Input<F>; N],
-        from: [Walk; N],
+        x: [Input<F>; MAX_SOURCES],
+        from: [Walk; MAX_SOURCES],
         #[per_core] source: u32,
         #[per_core] share: Share,
         pace: Pace,
@@ -111,10 +108,10 @@ mod copy {
     }
 
     #[writer]
-    fn write<F: Format, const N: usize>(
+    fn write<F: Format>(
         noc: Noc1,
         y: InOut<F>,
-        to: [Walk; N],
+        to: [Walk; MAX_SOURCES],
         #[per_core] source: u32,
         #[per_core] share: Share,
         pace: Pace,

@@ -45,7 +45,7 @@ mod tests {
     fn rankings_outlast_small_tensors_and_are_bounded() {
         let context = Context::open(Board::N150).unwrap();
         let zeros = |shape: [usize; 2]| Tensor::zeros(&context, shape, Bf16).unwrap();
-        let multiply = |inner| zeros([1, inner]).matmul(&zeros([inner, 1])).unwrap();
+        let multiply = |inner| zeros([32, inner]).matmul(&zeros([inner, 1])).unwrap();
         let mut small = Vec::new();
         for _ in 0..5 {
             small.push(Tensor::zeros(&context, [32, 32], Storage::new(Bf16).placed(Placement::L1)).unwrap());
