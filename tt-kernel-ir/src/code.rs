@@ -169,6 +169,17 @@ codes! {
     Worker = 703,
     /// A launch whose bits on TT-Metalium are not the model's.
     DeviceDiffers = 704,
+
+    /// A model that contradicts itself or its format.
+    BadModel = 801,
+    /// An operation, a type or an attribute that the compiler does not have.
+    UnsupportedModel = 802,
+    /// An input of a model that is missing, unknown, or of another type or shape.
+    ModelInput = 803,
+    /// A model past one of the compiler's limits.
+    ModelLimit = 804,
+    /// A 64-bit integer that does not fit the chip's 32 bits.
+    IntegerRange = 805,
 }
 
 impl Code {
