@@ -1,1 +1,15 @@
-//! The graph compiler.
+//! The graph compiler: ONNX and TTIR in, and fused, planned and checked kernels out.
+
+mod bindings;
+mod error;
+mod graph;
+mod options;
+mod passes;
+mod schedule;
+
+pub use bindings::Bindings;
+pub use graph::{Array, Binary, Border, Element, Graph, Id, Reduction, Stretch, Type, Unary, Window};
+pub use options::{Floats, Options};
+pub use schedule::run_directly;
+#[doc(no_inline)]
+pub use tt_ops::{Board, Code, Error, Fidelity, Result};
