@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::Array;
+use tt_runtime::{Code, Result};
+
+use crate::error::{error, printable};
+use crate::{Array, Element, Type};
 
 /// The sizes that a model leaves open, and the inputs that are known already.
 #[derive(Clone, Debug, Default)]
@@ -30,5 +33,31 @@ impl Bindings {
     pub fn value(mut self, input: &str, array: Array) -> Self {
         self.values.insert(input.into(), array);
         self
+    }
+}
+
+impl Array {
+    /// This array as the input `name` of type `ty`.
+    ///
+    /// Floats may have another width, and so may integers and booleans, if no value changes. A `bf16` input also takes
+    /// any `f32`, rounded, since NumPy has no `bf16`.
+    pub(crate) fn as_input(&self, name: &str, ty: &Type) -> Result<Self> {
+        if self.ty() == ty {
+            return Ok(self.clone());
+        }
+        let mismatch = format!("the input `{}` is {ty}, and is given {}", printable(name), self.ty());
+        if self.shape() != ty.shape || self.element().is_float() != ty.element.is_float() {
+            return Err(error(Code::ModelInput, mismatch, "give an array of that type and shape"));
+        }
+        let exact = if ty.element == Element::Bf16 { Element::F32 } else { ty.element };
+        let changed = match self.integers() {
+            Some(values) => values.iter().position(|value| !exact.range().contains(value)),
+            None => self.doubles().iter().position(|&value| !value.is_nan() && exact.round(value) != value),
+        };
+        if let Some(index) = changed {
+            let message = format!("{mismatch}, whose element {index}, {}, would change", self.double(index));
+            return Err(error(Code::ModelInput, message, format!("convert it to {exact} first, as with `astype`")));
+        }
+        Ok(self.cast(ty.element))
     }
 }

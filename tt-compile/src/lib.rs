@@ -2,13 +2,18 @@
 
 mod bindings;
 mod error;
+mod executable;
 mod graph;
+mod model;
+mod npy;
 mod options;
 mod passes;
 mod schedule;
 
 pub use bindings::Bindings;
+pub use executable::{Executable, compile};
 pub use graph::{Array, Binary, Border, Element, Graph, Id, Reduction, Stretch, Type, Unary, Window};
+pub use model::{functions, import};
 pub use options::{Floats, Options};
 pub use schedule::run_directly;
 #[doc(no_inline)]

@@ -92,3 +92,9 @@ pub use tt_runtime::{ChipCoord, MeshAxis, Topology};
 pub use unary::Unary;
 #[doc(no_inline)]
 pub use {ndarray, tt_runtime};
+
+/// For `tt-compile`. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::files::npy::{NpyArray, NpyValues, read_npy, write_npy};
+}

@@ -87,6 +87,8 @@ pub struct Graph {
     ids: HashMap<(Op, Vec<Id>, Type), Id>,
     inputs: Vec<Id>,
     outputs: Vec<(String, Id)>,
+    /// The model's inputs that decided a shape, and so became constants.
+    pub(crate) fixed_inputs: Vec<(String, Array)>,
     origin: Arc<str>,
     /// How many more elements folding may make.
     allowance: usize,
@@ -106,6 +108,7 @@ impl Graph {
             ids: HashMap::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            fixed_inputs: Vec::new(),
             origin: "".into(),
             allowance: FOLDING_ALLOWANCE,
         }

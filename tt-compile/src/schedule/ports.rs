@@ -54,13 +54,10 @@ pub(super) fn storage(element: Element, layout: Layout) -> Storage {
 }
 
 impl Port {
-    /// Fails unless `array` has the port's type, and its integers fit the device's.
+    /// Fails unless `array` suits the port's type, and its integers fit the device's.
     pub fn upload(&self, context: &Context, array: &Array) -> Result<Tensor> {
         let name = printable(&self.name);
-        if *array.ty() != self.ty {
-            let message = format!("the input `{name}` is {}, and is given {}", self.ty, array.ty());
-            return Err(error(Code::ModelInput, message, "give an array of that type and shape"));
-        }
+        let array = &array.as_input(&self.name, &self.ty)?;
         let is_too_large = |value: &&i64| self.ty.element.bits() == 64 && i32::try_from(**value).is_err();
         if let Some(value) = array.integers().and_then(|values| values.iter().find(is_too_large)) {
             let message = format!("the input `{name}` holds {value}, and the chip's integers have 32 bits");

@@ -1,7 +1,7 @@
 //! Tensors to and from files.
 
 mod checkpoint;
-mod npy;
+pub(crate) mod npy;
 mod safetensors;
 mod shard;
 

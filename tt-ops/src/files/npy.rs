@@ -6,7 +6,7 @@ use std::path::Path;
 use half::f16;
 use ndarray::{ArrayViewD, IxDyn, ShapeBuilder};
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
-use tt_runtime::{DataFormat, Result};
+use tt_runtime::{DataFormat, Error, Result};
 
 use super::{FETCH_AGAIN, SAVE_SUPPORTED, read, save, unreadable};
 use crate::host::private::Values;
@@ -16,6 +16,28 @@ use crate::{Context, Storage, Tensor};
 /// The longest header, in bytes. NumPy has the same limit.
 const MAX_HEADER: usize = 10_000;
 
+/// The contents of a `.npy` file.
+pub struct NpyArray {
+    /// Its dimensions.
+    pub shape: Vec<usize>,
+    /// NumPy's name for the type of its elements, in quotes, such as `'<f4'`.
+    pub descr: String,
+    /// Its elements in C order.
+    pub values: NpyValues,
+}
+
+/// Elements, in a type that holds them exactly.
+pub enum NpyValues {
+    /// Floats of 16 or 32 bits.
+    Singles(Vec<f32>),
+    /// Floats of 64 bits.
+    Doubles(Vec<f64>),
+    /// Booleans, and all integers but the next.
+    Integers(Vec<i64>),
+    /// Unsigned integers of 64 bits.
+    Unsigned(Vec<u64>),
+}
+
 impl Tensor {
     /// Reads a `.npy` file of floats, integers or booleans, in C or Fortran order and either byte order.
     ///
@@ -24,37 +46,14 @@ impl Tensor {
     /// If the file is missing, damaged or holds other elements, and as [`from_slice`](Self::from_slice).
     pub fn load_npy(context: &Context, path: impl AsRef<Path>, storage: impl Into<Storage>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = read(path)?;
-        let mut data = bytes.as_slice();
-        let damaged = |cause| unreadable(path, cause, FETCH_AGAIN);
-        let help = "if it is not damaged, save it as a plain array of floats, integers or booleans";
-        check_header(header_text(&bytes).map_err(damaged)?).map_err(|cause| unreadable(path, cause, help))?;
-        let header = NpyHeader::from_reader(&mut data).map_err(|cause| damaged(format!("its header: {cause}")))?;
-        let unsupported = || unreadable(path, format!("its elements are {}", header.dtype().descr()), SAVE_SUPPORTED);
-        let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
-
-        let shape: Vec<usize> = header.shape().iter().map(|&side| side.try_into().unwrap_or(usize::MAX)).collect();
-        let needed = header.shape().iter().fold(element.size_field(), |bytes, &side| bytes.saturating_mul(side));
-        if needed > data.len() as u64 {
-            return Err(damaged(format!("shape {shape:?} needs {needed} bytes of data, and it has {}", data.len())));
-        }
-        let file = Data { path, header: &header, shape: &shape, bytes: data };
-        let floats = |values: Vec<f32>| Values::Floats(values.into());
-        let values = match (element.type_char(), element.size_field()) {
-            (TypeChar::Float, 2) => file.elements(f16::to_f32).map(floats),
-            (TypeChar::Float, 4) => file.elements(|value: f32| value).map(floats),
-            (TypeChar::Float, 8) => file.elements(|value: f64| value as f32).map(floats),
-            (TypeChar::Bool, _) => file.integers::<bool>(),
-            (TypeChar::Int, 1) => file.integers::<i8>(),
-            (TypeChar::Int, 2) => file.integers::<i16>(),
-            (TypeChar::Int, 4) => file.integers::<i32>(),
-            (TypeChar::Int, 8) => file.integers::<i64>(),
-            (TypeChar::Uint, 1) => file.integers::<u8>(),
-            (TypeChar::Uint, 2) => file.integers::<u16>(),
-            (TypeChar::Uint, 4) => file.integers::<u32>(),
-            _ => return Err(unsupported()),
+        let NpyArray { shape, descr, values } = read_npy(path)?;
+        let values = match values {
+            NpyValues::Singles(values) => Values::Floats(values.into()),
+            NpyValues::Doubles(values) => Values::Floats(collect(values.iter().map(|&value| value as f32))?.into()),
+            NpyValues::Integers(values) => Values::Integers(values),
+            NpyValues::Unsigned(_) => return Err(unsupported(path, &descr)),
         };
-        Self::from_values(context, values?, &shape, storage.into())
+        Self::from_values(context, values, &shape, storage.into())
     }
 
     /// Writes a `.npy` file in C order. Every float format is written as `float32`, which holds them exactly.
@@ -63,12 +62,51 @@ impl Tensor {
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         match self.format() {
-            DataFormat::I32 => write(path, self.shape(), self.to_vec::<i32>()?),
-            DataFormat::U32 => write(path, self.shape(), self.to_vec::<u32>()?),
-            DataFormat::U16 => write(path, self.shape(), self.to_vec::<u16>()?),
-            _ => write(path, self.shape(), self.to_vec::<f32>()?),
+            DataFormat::I32 => write_npy(path, self.shape(), self.to_vec::<i32>()?),
+            DataFormat::U32 => write_npy(path, self.shape(), self.to_vec::<u32>()?),
+            DataFormat::U16 => write_npy(path, self.shape(), self.to_vec::<u16>()?),
+            _ => write_npy(path, self.shape(), self.to_vec::<f32>()?),
         }
     }
+}
+
+/// Reads a `.npy` file of floats, integers or booleans, in C or Fortran order and either byte order.
+pub fn read_npy(path: &Path) -> Result<NpyArray> {
+    let bytes = read(path)?;
+    let mut data = bytes.as_slice();
+    let damaged = |cause| unreadable(path, cause, FETCH_AGAIN);
+    let help = "if it is not damaged, save it as a plain array of floats, integers or booleans";
+    check_header(header_text(&bytes).map_err(damaged)?).map_err(|cause| unreadable(path, cause, help))?;
+    let header = NpyHeader::from_reader(&mut data).map_err(|cause| damaged(format!("its header: {cause}")))?;
+    let descr = header.dtype().descr();
+    let DType::Plain(element) = header.dtype() else { return Err(unsupported(path, &descr)) };
+
+    let shape: Vec<usize> = header.shape().iter().map(|&side| side.try_into().unwrap_or(usize::MAX)).collect();
+    let needed = header.shape().iter().fold(element.size_field(), |bytes, &side| bytes.saturating_mul(side));
+    if needed > data.len() as u64 {
+        return Err(damaged(format!("shape {shape:?} needs {needed} bytes of data, and it has {}", data.len())));
+    }
+    let file = Data { path, header: &header, shape: &shape, bytes: data };
+    let values = match (element.type_char(), element.size_field()) {
+        (TypeChar::Float, 2) => file.elements(f16::to_f32).map(NpyValues::Singles),
+        (TypeChar::Float, 4) => file.elements(|value: f32| value).map(NpyValues::Singles),
+        (TypeChar::Float, 8) => file.elements(|value: f64| value).map(NpyValues::Doubles),
+        (TypeChar::Bool, _) => file.integers::<bool>(),
+        (TypeChar::Int, 1) => file.integers::<i8>(),
+        (TypeChar::Int, 2) => file.integers::<i16>(),
+        (TypeChar::Int, 4) => file.integers::<i32>(),
+        (TypeChar::Int, 8) => file.integers::<i64>(),
+        (TypeChar::Uint, 1) => file.integers::<u8>(),
+        (TypeChar::Uint, 2) => file.integers::<u16>(),
+        (TypeChar::Uint, 4) => file.integers::<u32>(),
+        (TypeChar::Uint, 8) => file.elements(|value: u64| value).map(NpyValues::Unsigned),
+        _ => return Err(unsupported(path, &descr)),
+    }?;
+    Ok(NpyArray { shape, descr, values })
+}
+
+fn unsupported(path: &Path, descr: &str) -> Error {
+    unreadable(path, format!("its elements are {descr}"), SAVE_SUPPORTED)
 }
 
 /// The text of a file's header, if it has a known version. `npyz` would allocate whatever length the file claims.
@@ -124,12 +162,13 @@ impl Data<'_> {
         collect(array.iter().copied())
     }
 
-    fn integers<T: Deserialize + Into<i64>>(&self) -> Result<Values<'static>> {
-        self.elements(T::into).map(Values::Integers)
+    fn integers<T: Deserialize + Into<i64>>(&self) -> Result<NpyValues> {
+        self.elements(T::into).map(NpyValues::Integers)
     }
 }
 
-fn write<T: AutoSerialize>(path: &Path, shape: &[usize], values: Vec<T>) -> Result<()> {
+/// Writes a `.npy` file in C order. A failure leaves the old file.
+pub fn write_npy<T: AutoSerialize>(path: &Path, shape: &[usize], values: impl IntoIterator<Item = T>) -> Result<()> {
     let shape: Vec<_> = shape.iter().map(|&side| side as u64).collect();
     save(path, |out| {
         let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;

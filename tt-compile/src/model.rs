@@ -1,0 +1,62 @@
+//! Picks the importer for a model's file.
+
+use std::path::Path;
+
+use tt_runtime::{Code, Result};
+
+use crate::error::error;
+use crate::{Bindings, Graph};
+
+enum Kind {
+    Onnx,
+    Ttir,
+}
+
+impl Kind {
+    fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().map(std::ffi::OsStr::to_ascii_lowercase);
+        match extension.as_ref().and_then(|extension| extension.to_str()) {
+            Some("onnx") => Ok(Self::Onnx),
+            Some("mlir" | "ttir") => Ok(Self::Ttir),
+            _ => {
+                let message = format!("`{}` is no model of a kind that the compiler knows", path.display());
+                Err(error(Code::File, message, "give an `.onnx` file, an `.mlir` file with TTIR, or a compiled file"))
+            }
+        }
+    }
+}
+
+/// Reads an `.onnx` file, or one function of an `.mlir` file with TTIR.
+///
+/// `function` may be left out if the module has one entry point. An input that has a [value](Bindings::value) and decides
+/// a shape becomes a constant, and is no input of the graph. An executable remembers it, and refuses another value.
+pub fn import(path: impl AsRef<Path>, function: Option<&str>, bindings: &Bindings) -> Result<Graph> {
+    let path = path.as_ref();
+    let mut graph = match (Kind::of(path)?, function) {
+        (Kind::Onnx, Some(_)) => {
+            Err(error(Code::ModelInput, "an ONNX model has no functions to choose from", "leave out `--function`"))
+        }
+        (Kind::Onnx, None) => missing("ONNX"),
+
+        (Kind::Ttir, _) => missing("TTIR"),
+    }?;
+    let mut fixed = bindings.values.clone();
+    for (name, _) in Graph::inputs(&graph) {
+        fixed.remove(name);
+    }
+    graph.fixed_inputs = fixed.into_iter().collect();
+    Ok(graph)
+}
+
+/// The functions of a model that [`import`] can take. An ONNX model has none.
+pub fn functions(path: impl AsRef<Path>) -> Result<Vec<String>> {
+    let path = path.as_ref();
+    match Kind::of(path)? {
+        Kind::Onnx => Ok(Vec::new()),
+        Kind::Ttir => missing("TTIR"),
+    }
+}
+
+fn missing<T>(kind: &str) -> Result<T> {
+    Err(error(Code::UnsupportedModel, format!("this build cannot read {kind}"), "use a later build"))
+}
