@@ -6,6 +6,7 @@ mod executable;
 mod graph;
 mod model;
 mod npy;
+mod onnx;
 mod options;
 mod passes;
 mod schedule;

@@ -36,7 +36,7 @@ pub fn import(path: impl AsRef<Path>, function: Option<&str>, bindings: &Binding
         (Kind::Onnx, Some(_)) => {
             Err(error(Code::ModelInput, "an ONNX model has no functions to choose from", "leave out `--function`"))
         }
-        (Kind::Onnx, None) => missing("ONNX"),
+        (Kind::Onnx, None) => crate::onnx::import(path, bindings),
 
         (Kind::Ttir, _) => missing("TTIR"),
     }?;

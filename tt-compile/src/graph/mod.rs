@@ -18,6 +18,7 @@ mod op;
 mod print;
 mod rebuild;
 mod sums;
+mod tables;
 pub(crate) mod types;
 mod windows;
 
