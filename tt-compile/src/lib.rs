@@ -10,6 +10,7 @@ mod onnx;
 mod options;
 mod passes;
 mod schedule;
+mod ttir;
 
 pub use bindings::Bindings;
 pub use executable::{Executable, compile};

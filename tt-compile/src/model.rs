@@ -37,8 +37,7 @@ pub fn import(path: impl AsRef<Path>, function: Option<&str>, bindings: &Binding
             Err(error(Code::ModelInput, "an ONNX model has no functions to choose from", "leave out `--function`"))
         }
         (Kind::Onnx, None) => crate::onnx::import(path, bindings),
-
-        (Kind::Ttir, _) => missing("TTIR"),
+        (Kind::Ttir, _) => crate::ttir::import(path, function, bindings),
     }?;
     let mut fixed = bindings.values.clone();
     for (name, _) in Graph::inputs(&graph) {
@@ -53,10 +52,6 @@ pub fn functions(path: impl AsRef<Path>) -> Result<Vec<String>> {
     let path = path.as_ref();
     match Kind::of(path)? {
         Kind::Onnx => Ok(Vec::new()),
-        Kind::Ttir => missing("TTIR"),
+        Kind::Ttir => crate::ttir::functions(path),
     }
-}
-
-fn missing<T>(kind: &str) -> Result<T> {
-    Err(error(Code::UnsupportedModel, format!("this build cannot read {kind}"), "use a later build"))
 }

@@ -17,6 +17,7 @@ mod movement;
 mod op;
 mod print;
 mod rebuild;
+mod splice;
 mod sums;
 mod tables;
 pub(crate) mod types;

@@ -1,0 +1,474 @@
+"""What TTIR's operations mean, in NumPy, after the dialect's definitions. Floats are float64.
+
+Each function takes an operation's operands, its attributes as keywords, and `out`, the type of its first result.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from ttir_text import Array, Function, Type
+
+Meaning = Callable[..., Any]
+OPERATIONS: dict[str, Meaning] = {}
+# They say how to compute a result, and not what it is.
+HINTS = {"conservative_folding", "numericStable", "channel_last", "indices_are_sorted", "stable", "ttir.should_hoist"}
+# The matrix unit keeps 10 fraction bits of their first two operands.
+PRODUCTS = {"matmul", "linear", "dot_general", "conv2d", "conv3d", "conv_transpose2d", "topk_router_gpt"}
+
+
+def defines(*names: str) -> Callable[[Meaning], Meaning]:
+    def register(meaning: Meaning) -> Meaning:
+        OPERATIONS.update(dict.fromkeys(names, meaning))
+        return meaning
+
+    return register
+
+
+def indices(values: Array, limit: int) -> Array:
+    whole = values.astype(np.int64)
+    if whole.size and not 0 <= whole.min() <= whole.max() < limit:
+        raise IndexError
+    return whole
+
+
+def for_each(value: int | list[int], count: int) -> list[int]:
+    return value if isinstance(value, list) else [value] * count
+
+
+def present(operands: tuple[Array, ...], segments: list[int]) -> list[Any]:
+    given = iter(operands)
+    return [next(given) if size else None for size in segments]
+
+
+erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def divide(a: Array, b: Array) -> Any:
+    return a / b if "f" in (a.dtype.kind, b.dtype.kind) else np.trunc(a / b)
+
+
+def selu(x: Array, scale: float = 1.0507009873390197, alpha: float = 1.6732635498046875) -> Array:
+    return scale * np.where(x > 0, x, alpha * np.expm1(x))
+
+
+def gelu(x: Array, approximate: str = "none") -> Any:
+    if approximate == "tanh":
+        return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+    return x / 2 * erfc(-x / math.sqrt(2))
+
+
+def softmax(x: Array, dimension: int = -1) -> Any:
+    powers = np.exp(x - x.max(dimension, keepdims=True))
+    return powers / powers.sum(dimension, keepdims=True)
+
+
+SAME_IN_NUMPY = """abs acos add asin asinh atan atan2 bitwise_and bitwise_not bitwise_or bitwise_xor cbrt ceil cos exp
+exp2 expm1 floor isfinite log log1p logical_and logical_not logical_or logical_xor maximum minimum multiply pow
+remainder right_shift sign signbit sin sqrt square subtract tan tanh trunc where"""
+
+ELEMENTWISE: dict[str, Meaning] = {name: getattr(np, name) for name in SAME_IN_NUMPY.split()} | {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "neg": np.negative,
+    "div": divide,
+    "erfc": erfc,
+    "gelu": gelu,
+    "selu": selu,
+    "erf": lambda x: 1 - erfc(x),
+    "typecast": lambda x: x,
+    "reciprocal": lambda x: 1 / x,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "relu": lambda x: np.maximum(x, 0),
+    "relu6": lambda x: np.clip(x, 0, 6),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "hardsigmoid": lambda x: np.clip((x + 3) / 6, 0, 1),
+    "softsign": lambda x: x / (1 + abs(x)),
+    "frac": lambda x: x - np.trunc(x),
+    "leaky_relu": lambda x, parameter: np.where(x > 0, x, parameter * x),
+    "clamp_scalar": lambda x, min, max: np.minimum(np.maximum(x, min), max),
+    "clamp_tensor": lambda x, least, greatest: np.minimum(np.maximum(x, least), greatest),
+    "logical_left_shift": np.left_shift,
+    "logical_right_shift": lambda x, count: (x.astype(np.int64) % 2 ** (8 * x.itemsize)) >> count,
+}
+
+
+def rearrange(x: Array, pattern: str) -> Array:
+    before, after = pattern.split("->")
+    sides = dict(zip(before.split(), x.shape, strict=True))
+    moved = x.transpose([list(sides).index(name) for name in re.findall(r"\w+", after)])
+    groups = re.findall(r"\([^)]*\)|\w+", after)
+    return moved.reshape([math.prod(sides[name] for name in re.findall(r"\w+", group)) for group in groups])
+
+
+def broadcast(x: Array, broadcast_dimensions: list[int]) -> Array:
+    x = x.reshape((1,) * (len(broadcast_dimensions) - x.ndim) + x.shape)
+    return np.broadcast_to(x, np.multiply(x.shape, broadcast_dimensions).astype(int))
+
+
+MOVEMENT: dict[str, Meaning] = {
+    "constant": lambda value: value,
+    "full": lambda shape, fill_value: np.full(shape, fill_value),
+    "zeros": np.zeros,
+    "ones": np.ones,
+    "get_dimension_size": lambda x, dimension: np.array([x.shape[dimension]]),
+    "reshape": lambda x, shape: x.reshape(shape),
+    "squeeze": lambda x, dim: x.squeeze(dim),
+    "unsqueeze": lambda x, dim: np.expand_dims(x, dim),
+    "permute": lambda x, permutation: x.transpose(permutation),
+    "transpose": lambda x, dim0, dim1: x.swapaxes(dim0, dim1),
+    "rearrange": rearrange,
+    "broadcast": broadcast,
+    "repeat": lambda x, repeat_dimensions: np.tile(x, repeat_dimensions),
+    "repeat_interleave": lambda x, repeats, dim: x.repeat(repeats, dim),
+    "concat": lambda *parts, dim: np.concatenate(parts, dim),
+    "pad": lambda x, padding, value: np.pad(x, np.reshape(padding, (-1, 2)), constant_values=value),
+    "reverse": lambda x, dimensions: np.flip(x, dimensions),
+    "slice_static": lambda x, begins, ends, step: x[tuple(map(slice, begins, ends, step))],
+    "index": lambda x, dim, begin, end, step: x.take(np.arange(x.shape[dim])[begin:end:step], dim),
+    "concatenate_heads": lambda x: x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1),
+}
+
+
+def without_type(meaning: Meaning) -> Meaning:
+    return lambda *operands, out, **attributes: meaning(*operands, **attributes)
+
+
+def reduction(reduce: Meaning) -> Meaning:
+    def meaning(x: Array, out: Type, keep_dim: bool, dim_arg: list[int] | None = None) -> Any:
+        result = reduce(x, axis=tuple(dim_arg or range(x.ndim)), keepdims=keep_dim)
+        return result.reshape(out.shape) if result.size == 1 else result
+
+    return meaning
+
+
+def argmax(x: Array, axis: tuple[int, ...], keepdims: bool) -> Any:
+    moved = np.moveaxis(x, sorted(one % x.ndim for one in axis), range(-len(axis), 0))
+    result = moved.reshape(*moved.shape[: x.ndim - len(axis)], -1).argmax(-1)
+    return np.expand_dims(result, axis) if keepdims else result
+
+
+REDUCTIONS: dict[str, Meaning] = {"reduce_or": np.any, "reduce_and": np.all, "argmax": argmax}
+REDUCTIONS |= {name: getattr(np, name) for name in ("sum", "mean", "max", "min", "prod")}
+OPERATIONS |= {name: without_type(meaning) for name, meaning in (ELEMENTWISE | MOVEMENT).items()}
+OPERATIONS |= {name: reduction(reduce) for name, reduce in REDUCTIONS.items()}
+OPERATIONS |= {
+    "softmax": without_type(softmax),
+    "empty": lambda out: np.zeros(out.shape),
+    "cumsum": lambda x, out, dim: x.cumsum(dim),
+    "cumprod": lambda x, out, dim: x.cumprod(dim),
+    "global_avg_pool2d": lambda x, out: x.mean((1, 2), keepdims=True),
+    "embedding": lambda ids, table, out: table.reshape(table.shape[-2:])[indices(ids, table.shape[-2])],
+}
+
+
+@defines("arange")
+def arange(out: Type, start: int, end: int, step: int, arange_dimension: int) -> Array:
+    shape = [-1 if axis == arange_dimension else 1 for axis in range(len(out.shape))]
+    return np.broadcast_to(np.arange(start, end, step).reshape(shape), out.shape)
+
+
+@defines("matmul", "linear")
+def linear(a: Array, b: Array, bias: Any = 0, *, transpose_a: bool = False, transpose_b: bool = False, **_: Any) -> Any:
+    return (a.mT if transpose_a else a) @ (b.mT if transpose_b else b) + bias
+
+
+@defines("dot_general")
+def dot_general(a: Array, b: Array, out: Type, **dims: list[int]) -> Any:
+    left = list(range(a.ndim))
+    right = list(range(a.ndim, a.ndim + b.ndim))
+    for kind in ("batch", "contract"):
+        for own, other in zip(dims[f"{kind}_dims_lhs"], dims[f"{kind}_dims_rhs"], strict=True):
+            right[other] = own
+    free = [axis for axis in left + right if (axis in left) != (axis in right)]
+    return np.einsum(a, left, b, right, dims["batch_dims_lhs"] + free, optimize=True)
+
+
+def norm(centers: bool) -> Meaning:
+    def meaning(*operands: Array, out: Type, normalized_shape: list[int], epsilon: float = 1e-5, **sizes: Any) -> Any:
+        x, weight, bias = present(operands, sizes["operandSegmentSizes"])
+        axes = tuple(range(-len(normalized_shape), 0))
+        x = x - x.mean(axes, keepdims=True) if centers else x
+        x = x / np.sqrt((x * x).mean(axes, keepdims=True) + epsilon)
+        return x * (1 if weight is None else weight) + (0 if bias is None else bias)
+
+    return meaning
+
+
+OPERATIONS |= {"layer_norm": norm(centers=True), "rms_norm": norm(centers=False)}
+
+
+@defines("batch_norm_inference")
+def batch_norm(x: Array, *by_channel: Array, out: Type, dimension: int, epsilon: float) -> Array:
+    scale, offset, mean, variance = (values.ravel() for values in by_channel)
+    return np.moveaxis(
+        (np.moveaxis(x, dimension, -1) - mean) / np.sqrt(variance + epsilon) * scale + offset, -1, dimension
+    )
+
+
+@defines("batch_norm_training")
+def batch_norm_training(x: Array, *by_channel: Array, dimension: int, momentum: float, **rest: Any) -> Any:
+    rows = np.moveaxis(x, dimension, 0).reshape(x.shape[dimension], -1)
+    own = rows.mean(1), rows.var(1)
+    running = (old + momentum * (new.reshape(old.shape) - old) for old, new in zip(by_channel[2:], own, strict=True))
+    return batch_norm(x, *by_channel[:2], *own, dimension=dimension, **rest), *running
+
+
+def places(ids: Array, dim: int, limit: int) -> tuple[Array, ...]:
+    where = list(np.indices(ids.shape))
+    where[dim] = indices(ids, limit)
+    return tuple(where)
+
+
+@defines("gather")
+def gather(x: Array, ids: Array, out: Type, dim: int | None = None, **old: Any) -> Any:
+    if dim is not None:
+        return x[places(ids, dim, x.shape[dim])]
+    assert old["start_index_map"] == old["collapsed_slice_dims"] == [0] and old["slice_sizes"][1:] == list(x.shape[1:])
+    return x[ids.squeeze(old["index_vector_dim"]).clip(0, len(x) - 1)]
+
+
+@defines("scatter")
+def scatter(x: Array, ids: Array, source: Array, out: Type, dim: int, scatter_reduce_type: str) -> Array:
+    x = x.copy()
+    source = source[tuple(map(slice, ids.shape))]
+    if "<sum>" in scatter_reduce_type:
+        np.add.at(x, places(ids, dim, x.shape[dim]), source)
+    else:
+        assert "<invalid>" in scatter_reduce_type
+        x[places(ids, dim, x.shape[dim])] = source
+    return x
+
+
+@defines("embedding_backward")
+def embedding_backward(ids: Array, table: Array, gradient: Array, out: Type) -> Array:
+    sums = np.zeros(table.shape)
+    np.add.at(sums, indices(ids, len(table)).ravel(), gradient.reshape(ids.size, -1))
+    return sums
+
+
+@defines("sort")
+def sort(x: Array, out: Type, dim: int = -1, descending: bool = False) -> tuple[Array, Array]:
+    order = np.argsort(-x if descending else x, dim, stable=True)
+    return np.take_along_axis(x, order, dim), order
+
+
+@defines("topk_router_gpt")
+def router(x: Array, weight: Array, bias: Array, out: Type, k: int, num_experts: int) -> tuple[Array, Array]:
+    scores, experts = sort(x @ weight + bias, out, descending=True)
+    return experts[:, :k], softmax(scores[:, :k])
+
+
+def paddings(padding: int | list[int], axes: int) -> list[tuple[int, int]]:
+    widths = for_each(padding, axes)
+    return list(zip(widths[:axes], widths[-axes:], strict=True))
+
+
+def taps(kernel: Any, counts: Any, stride: Any, dilation: Any) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
+    """For each tap of a window, its pixels in all `counts` windows of a padded image."""
+    steps = list(zip(counts, for_each(stride, len(kernel)), for_each(dilation, len(kernel)), strict=True))
+    for tap in itertools.product(*map(range, kernel)):
+        cuts = (slice(at * gap, at * gap + (count - 1) * step + 1, step) for at, (count, step, gap) in zip(tap, steps))
+        yield tap, (slice(None), *cuts)
+
+
+def images(x: Array, flattened: str | None) -> Array:
+    return x if flattened is None else x.reshape(*map(int, re.findall(r"= (\d+)", flattened)), -1)
+
+
+def channels_last(convolve: Meaning) -> Meaning:
+    def meaning(x: Array, weight: Array, bias: Any = 0, *, out: Type, **rest: Any) -> Array:
+        names = ["batch", *["depth", "height", "width"][2 - x.ndim :], "channel"]
+        order = [rest.pop(f"{name}_dim", default) for default, name in enumerate(names)]
+        result = convolve(x.transpose(order), weight, [out.shape[axis] for axis in order], **rest)
+        return np.moveaxis(result + np.ravel(bias), range(x.ndim), order)
+
+    return meaning
+
+
+def grouped(x: Array, filters: Array) -> Any:
+    """`filters` is [groups, channels, outputs]."""
+    rows = x.reshape(-1, *filters.shape[:2]).swapaxes(0, 1)
+    return (rows @ np.ascontiguousarray(filters)).swapaxes(0, 1).reshape(*x.shape[:-1], -1)
+
+
+@defines("conv2d", "conv3d")
+@channels_last
+def conv(x: Array, weight: Array, shape: list[int], stride: Any, padding: Any, groups: int, **rest: Any) -> Array:
+    widths = [(0, 0), *paddings(padding, x.ndim - 2), (0, 0)]
+    x = np.pad(x, widths) if rest.pop("padding_mode", "zeros") == "zeros" else np.pad(x, widths, "edge")
+    result = np.zeros(shape)
+    for tap, pixels in taps(weight.shape[2:], shape[1:-1], stride, rest.pop("dilation", 1)):
+        result += grouped(x[pixels], weight[:, :, *tap].reshape(groups, -1, weight.shape[1]).mT)
+    assert not rest
+    return result
+
+
+@defines("conv_transpose2d")
+@channels_last
+def conv_transpose(x: Array, weight: Array, shape: list[int], padding: Any, groups: int, **rest: Any) -> Array:
+    (top, bottom), (left, right) = paddings(padding, 2)
+    result = np.zeros((shape[0], top + shape[1] + bottom, left + shape[2] + right, shape[3]))
+    for tap, pixels in taps(weight.shape[2:], x.shape[1:3], rest["stride"], rest["dilation"]):
+        result[pixels] += grouped(x, weight[:, :, *tap].reshape(groups, -1, weight.shape[1]))
+    return result[:, top : top + shape[1], left : left + shape[2]]
+
+
+def pool_taps(x: Array, fill: float, kernel: Any, stride: Any, dilation: Any, padding: Any, ceil_mode: bool) -> Array:
+    """[taps, batch, rows, columns, channels]. What `ceil_mode` adds past the padding is NaN."""
+    widths = paddings(padding, 2)
+    sizes, strides, gaps = (np.array(for_each(value, 2)) for value in (kernel, stride, dilation))
+    before, after = np.transpose(widths)
+    counts = (np.ceil if ceil_mode else np.floor)(
+        (x.shape[1:3] + before + after - (sizes - 1) * gaps - 1) / strides + 1
+    )
+    counts -= ceil_mode & ((counts - 1) * strides >= x.shape[1:3] + before)
+    x = np.pad(x.astype(np.float64), [(0, 0), *widths, (0, 0)], constant_values=fill)
+    x = np.pad(x, [(0, 0), (0, strides[0]), (0, strides[1]), (0, 0)], constant_values=np.nan)
+    return np.stack([x[pixels] for _, pixels in taps(sizes, counts.astype(int), stride, dilation)])
+
+
+@defines("max_pool2d")
+def max_pool(x: Array, out: Type, flattened_compat_info: str | None = None, **window: Any) -> Any:
+    return np.nanmax(pool_taps(images(x, flattened_compat_info), -np.inf, **window), 0).reshape(out.shape)
+
+
+@defines("max_pool2d_with_indices")
+def max_pool_with_indices(x: Array, *_: Array, out: Type, **window: Any) -> tuple[Array, Array]:
+    values = pool_taps(x, -np.inf, **window)
+    numbers = pool_taps(np.arange(x.shape[1] * x.shape[2]).reshape(1, *x.shape[1:3], 1), -1, **window)
+    return np.nanmax(values, 0), np.take_along_axis(numbers, np.nanargmax(values, 0)[None], 0)[0]
+
+
+@defines("avg_pool2d")
+def avg_pool(x: Array, out: Type, count_include_pad: bool = True, **window: Any) -> Any:
+    x = images(x, window.pop("flattened_compat_info", None))
+    return np.nanmean(pool_taps(x, 0 if count_include_pad else np.nan, **window), 0).reshape(out.shape)
+
+
+@defines("upsample2d")
+def upsample(x: Array, out: Type, scale_factor: int | list[int], mode: str = "nearest") -> Array:
+    for axis, factor in enumerate(for_each(scale_factor, 2), 1):
+        old = np.arange(x.shape[axis])
+        centres = (np.arange(len(old) * factor) + 0.5) / factor - 0.5
+        if mode == "nearest":
+            x = x.repeat(factor, axis)
+        else:
+            weights = np.array([np.interp(centres, old, row) for row in np.eye(len(old))])
+            x = np.moveaxis(np.moveaxis(x, axis, -1) @ weights, -1, axis)
+    return x
+
+
+@defines("fill_cache")
+def fill_cache(cache: Array, new: Array, batch_offset: int) -> None:
+    cache[batch_offset : batch_offset + len(new), :, : new.shape[2]] = new
+
+
+@defines("update_cache")
+def update_cache(cache: Array, new: Array, position: Array, batch_offset: int) -> None:
+    for user, at in enumerate(np.broadcast_to(indices(position, cache.shape[2]), new.shape[2])):
+        cache[batch_offset + user, :, at] = new[0, :, user]
+
+
+@defines("paged_fill_cache")
+def paged_fill_cache(cache: Array, new: Array, table: Array, rows: Array | None = None) -> None:
+    for user, row in enumerate(range(len(new)) if rows is None else indices(rows, len(table))):
+        for at in range(new.shape[2]):
+            cache[table[row, at // cache.shape[2]], :, at % cache.shape[2]] = new[user, :, at]
+
+
+@defines("paged_update_cache")
+def paged_update_cache(cache: Array, new: Array, position: Array, table: Array, share_cache: bool = False) -> None:
+    assert not share_cache
+    for user, at in enumerate(position):
+        cache[table[user, at // cache.shape[2]], :, at % cache.shape[2]] = new[0, user, : cache.shape[1]]
+
+
+def attend(query: Array, key: Array, value: Array, mask: Any, scale: float | None) -> Any:
+    key, value = (x.repeat(query.shape[1] // x.shape[1], 1) for x in (key, value))
+    return softmax(query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale) + mask) @ value
+
+
+@defines("scaled_dot_product_attention")
+def attention(*operands: Array, out: Type, is_causal: bool = True, scale: float | None = None, **sizes: Any) -> Any:
+    query, key, value, mask, sink = present(operands, sizes.pop("operandSegmentSizes"))
+    assert sink is None and not sizes
+    if is_causal:
+        mask = np.triu(np.full((query.shape[2], key.shape[2]), -np.inf), 1)
+    return attend(query, key, value, 0 if mask is None else mask, scale)
+
+
+@defines("scaled_dot_product_attention_decode")
+def decode(*operands: Any, out: Type, is_causal: bool = True, scale: float | None = None, **sizes: Any) -> Any:
+    query, key, value, mask, position, sink = present(operands, sizes.pop("operandSegmentSizes"))
+    assert sink is None and not sizes
+    if is_causal:
+        mask = np.where(np.arange(key.shape[2]) <= position.reshape(-1, 1, 1, 1), 0, -np.inf)
+    return attend(query[0, :, :, None], key, value, 0 if mask is None else mask.swapaxes(1, 2), scale)[None, :, :, 0]
+
+
+@defines("paged_scaled_dot_product_attention_decode")
+def paged_decode(*operands: Array, operandSegmentSizes: list[int], **rest: Any) -> Any:
+    query, key, value, table, _, *options = present(operands, operandSegmentSizes)
+    key, value = (np.stack([np.concatenate(cache[pages], 1) for pages in table]) for cache in (key, value))
+    return decode(query, key, value, *options, operandSegmentSizes=[1] * 6, **rest)
+
+
+@defines("split_query_key_value_and_split_heads")
+def split_heads(*operands: Array, out: Type, num_heads: int, transpose_key: bool, **_: Any) -> tuple[Array, ...]:
+    x = np.concatenate(operands, -1)
+    heads = x.reshape(*x.shape[:2], -1, out.shape[3]).swapaxes(1, 2)
+    key, value = np.split(heads[:, num_heads:], 2, 1)
+    return heads[:, :num_heads], key.mT if transpose_key else key, value
+
+
+def with_fraction_bits(values: Array, bits: int, rounds: bool) -> Array:
+    dropped = 23 - bits
+    words = values.astype(np.float32).view(np.uint32)
+    if rounds:
+        words = words + (1 << dropped - 1) - 1 + (words >> dropped & 1)
+    return np.where(np.isnan(values), np.nan, (words >> dropped << dropped).view(np.float32).astype(np.float64))
+
+
+def converted(values: Array, ty: Type, rounds: bool = True) -> Array:
+    """As `ty` holds them, with floats in float64."""
+    if not ty.is_float:
+        return (values.astype(np.int64) if values.dtype.kind == "f" and ty.bits > 1 else values).astype(ty.dtype)
+    if rounds and ty.element == "bf16":
+        return with_fraction_bits(values, 7, rounds=True)
+    return np.asarray(values.astype(ty.dtype) if rounds else values, np.float64)
+
+
+def evaluate(function: Function, inputs: dict[str, Array], as_chip: bool) -> list[Array]:
+    """The results, with only constants and casts rounded.
+
+    With `as_chip`, each result is rounded to its type, and products keep 10 fraction bits of their operands.
+    """
+    values = {name: converted(inputs[name], ty) for name, ty in function.arguments.items()}
+    last_use = {name: index for index, op in enumerate(function.body) for name in op.operands}
+    for index, op in enumerate(function.body):
+        operands = [values[name] for name in op.operands]
+        attributes = {name: value for name, value in op.attributes.items() if name not in HINTS}
+        if as_chip and op.name in PRODUCTS:
+            operands[:2] = [with_fraction_bits(operand, 10, rounds=False) for operand in operands[:2]]
+        if not op.types:
+            values[op.operands[0]] = operands[0].copy()
+            OPERATIONS[op.name](values[op.operands[0]], *operands[1:], **attributes)
+            continue
+        results = OPERATIONS[op.name](*operands, out=op.types[0], **attributes)
+        rounds = op.name in ("constant", "full", "arange", "typecast", "pad") or as_chip and op.name not in MOVEMENT
+        for name, ty, result in zip(op.results, op.types, results if len(op.types) > 1 else [results], strict=True):
+            assert np.shape(result) == ty.shape, f"{op.name} gives {np.shape(result)}, and states {ty.shape}"
+            values[name] = converted(np.asarray(result), ty, rounds)
+        for name in {name for name in op.operands if last_use[name] == index} - set(function.returned):
+            del values[name]
+    return [values[name] for name in function.returned]
