@@ -68,7 +68,7 @@ pub enum Binary {
 }
 
 impl Binary {
-    fn of_floats(self, format: DataFormat) -> Result<Function> {
+    pub(crate) fn of_floats(self, format: DataFormat) -> Result<Function> {
         Ok(match self {
             Self::Add => function!(short narrow floats::add),
             Self::Sub => function!(short narrow floats::subtract),
@@ -99,7 +99,7 @@ impl Binary {
         })
     }
 
-    fn of_integers(self, format: DataFormat) -> Step {
+    pub(crate) fn of_integers(self, format: DataFormat) -> Step {
         let ordered = |function| Step { function, numbers: vec![Number::flip(format)] };
         let is_signed = format == DataFormat::I32;
         match self {

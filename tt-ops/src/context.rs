@@ -7,8 +7,9 @@ use tt_kernel::{CoreSet, Launch};
 use tt_runtime::{Arch, Board, Device, Report, Result};
 
 use crate::error::in_terms_of;
-use crate::plan::Rankings;
+use crate::plan::{Cache, Rankings};
 use crate::profile::{ChipLaunches, LabelGuard, LaunchTime, OpenLabels, Profile};
+use crate::tile::{PlanKey, TilePlan};
 
 type Runner = dyn Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync;
 
@@ -40,6 +41,7 @@ struct State {
     launches: Mutex<Vec<LaunchTime>>,
     labels: OpenLabels,
     rankings: Mutex<Rankings>,
+    tile_plans: Mutex<Cache<PlanKey, TilePlan>>,
 }
 
 impl Context {
@@ -70,8 +72,8 @@ impl Context {
         device: Device,
         runner: impl Fn(&Device, &str, Launch<'_>) -> Result<Report> + Send + Sync + 'static,
     ) -> Self {
-        let (precision, launches, labels, rankings) = Default::default();
-        Self(Arc::new(State { device, runner: Box::new(runner), precision, launches, labels, rankings }))
+        let (precision, launches, labels, rankings, tile_plans) = Default::default();
+        Self(Arc::new(State { device, runner: Box::new(runner), precision, launches, labels, rankings, tile_plans }))
     }
 
     /// The device.
@@ -167,6 +169,10 @@ impl Context {
 
     pub(crate) fn rankings(&self) -> MutexGuard<'_, Rankings> {
         lock(&self.0.rankings)
+    }
+
+    pub(crate) fn tile_plans(&self) -> MutexGuard<'_, Cache<PlanKey, TilePlan>> {
+        lock(&self.0.tile_plans)
     }
 }
 

@@ -105,7 +105,7 @@ pub(crate) fn zero_rows_from<F: Plain, const N: u8>(noc: Noc<N>, tile: &mut Back
 
 /// Repeats a tile's first row down it, its first column across it, or both.
 #[device]
-pub(crate) fn spread<F: Plain>(noc: Noc0, tile: &mut Back<F>, (down, across): (bool, bool)) {
+pub(crate) fn spread<F: Plain, const N: u8>(noc: Noc<N>, tile: &mut Back<F>, (down, across): (bool, bool)) {
     if down && across {
         let value = tile.load(0);
         noc.fill(tile, value);

@@ -58,6 +58,7 @@ mod shared;
 mod storage;
 mod summation;
 mod tensor;
+pub mod tile;
 mod unary;
 mod view;
 mod window;

@@ -185,10 +185,10 @@ unary! {
 
 /// The chip's own `relu`, which takes a NaN whose sign is set for a low number.
 const FAST_RELU: Function =
-    Function { name: "FAST_RELU", record: |_, dst, _| dst.slot_at(0).relu(), suits_narrow_dst: false, is_short: true };
+    Function { name: "FAST_RELU", record: |_, dst, _| dst.slot_at(0).relu(), call: None, suits_narrow_dst: false, is_short: true };
 
 impl Unary {
-    fn of_floats(self, format: DataFormat, precision: Precision) -> Result<Vec<Step>> {
+    pub(crate) fn of_floats(self, format: DataFormat, precision: Precision) -> Result<Vec<Step>> {
         let Some((function, numbers)) = self.function() else {
             return bad_format(
                 format!("`{self:?}` takes integers, and is given {format}"),
@@ -202,7 +202,7 @@ impl Unary {
         })
     }
 
-    fn of_integers(self, format: DataFormat) -> Result<Vec<Step>> {
+    pub(crate) fn of_integers(self, format: DataFormat) -> Result<Vec<Step>> {
         let flip = Number::flip(format);
         let bound = |bound: f32| {
             Number::Integer(match format {

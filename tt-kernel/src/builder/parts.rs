@@ -11,6 +11,7 @@ use super::program::Attributes;
 use super::recorder::Record;
 use super::tree::formula_text;
 use super::{BuiltProgram, Caller, Recorded, declarations};
+use crate::{Checked, Coverage};
 
 pub(super) enum KernelPart {
     Built(Role, Box<Record>, Box<Attributes>),
@@ -47,20 +48,26 @@ fn formula_source(record: &Record) -> FormulaSource {
 }
 
 impl Parts {
-    pub(super) fn build(&self) -> Recorded<BuiltProgram> {
+    /// Unless it is `checked`, it only passes the verifier.
+    pub(super) fn build(&self, checked: bool) -> Recorded<BuiltProgram> {
         let mut refusals = Vec::new();
         let mut draft = self.source().lower(&mut refusals);
         if let Some(refusal) = refusals.into_iter().next() {
             return Err(refusal.error.into());
         }
         let context = ownership::Context { id: 0, is_helper: false, callee: &|_| None, is_builtin: &|_| true };
-        for kernel in &self.kernels {
+        for kernel in self.kernels.iter().filter(|_| checked) {
             if let KernelPart::Built(_, record, _) = kernel {
                 first_of(ownership::check(&record.function, &context).0)?;
             }
         }
         declarations::settle(&mut draft, self.caller)?;
         let program = Program::new(draft)?;
+        if !checked {
+            let left = Coverage::LeftToLaunch("it was built only for its time".into());
+            let checked = Checked { buffers: left.clone(), semaphores: left.clone(), tensors: left };
+            return Ok(BuiltProgram { program: Arc::new(program), checked });
+        }
         first_of(program.kernels.iter().flat_map(|kernel| ownership::check_inlined(&kernel.function)).collect())?;
         let passed = tt_kernel_check::check(&program).map_err(|mut findings| findings.remove(0).diagnostic)?;
         Ok(BuiltProgram { program: Arc::new(program), checked: passed.checked })

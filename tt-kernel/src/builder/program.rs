@@ -213,10 +213,21 @@ impl ProgramBuilder {
     /// The first mistake, with the line of the call that made it.
     #[allow(clippy::result_large_err, reason = "a build takes far longer than a copy of its error")]
     pub fn build(self) -> Result<BuiltProgram, Diagnostic> {
+        self.finish(true).map_err(|error| *error)
+    }
+
+    /// The same without the checks, for a planner that only times the program.
+    #[doc(hidden)]
+    #[allow(clippy::result_large_err, reason = "as for `build`")]
+    pub fn build_for_timing(self) -> Result<BuiltProgram, Diagnostic> {
+        self.finish(false).map_err(|error| *error)
+    }
+
+    fn finish(self, checked: bool) -> Recorded<BuiltProgram> {
         let Progress { parts, error, .. } = self.0.into_inner();
         match error {
-            Some(error) => Err(error),
-            None => with_deep_stack(|| parts.build()).map_err(|error| *error),
+            Some(error) => Err(error.into()),
+            None => with_deep_stack(|| parts.build(checked)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use tt_kernel::builder::{Body, Operand, Value};
+use tt_kernel::builder::{Body, Operand, Slot, Value};
 
 /// Something that replaces the first slot of DST with a function of it and of other slots and numbers.
 #[derive(Clone, Copy)]
@@ -11,6 +11,8 @@ pub(crate) struct Function {
     pub name: &'static str,
     /// Takes DST, and the other slots and numbers.
     pub record: for<'p> fn(Body<'p>, Value<'p>, &[&dyn Operand]),
+    /// If it is one vector function: takes DST, all its inputs, and any slot for its result.
+    pub call: Option<for<'p> fn(Value<'p>, &[&dyn Operand], Slot<'p>)>,
     /// Whether it is as close in a 16-bit DST as one rounding to `bf16` is, with plus infinity for NaN.
     pub suits_narrow_dst: bool,
     /// Whether it takes a tile in less time than reading one from DRAM does, when all cores read.
@@ -44,6 +46,7 @@ macro_rules! function {
         $crate::elementwise::Function {
             name: stringify!($($path)::+),
             record: |_, dst, others| dst.slot_at(0).apply_vector_with($($path)::+::FUNCTION, others),
+            call: Some(|dst, inputs, result| dst.call_vector($($path)::+::FUNCTION, inputs, &[&result])),
             suits_narrow_dst: false,
             is_short: false,
         }

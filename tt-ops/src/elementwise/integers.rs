@@ -179,7 +179,7 @@ fn continue_power(power: i32, exponent: i32, base: i32) -> (i32, i32, i32) {
 
 /// A power by repeated squaring, which is too long for one vector function. It takes the exponent's slot and `flip`.
 pub const POWER: Function =
-    Function { name: "integers::POWER", record: record_power, suits_narrow_dst: false, is_short: false };
+    Function { name: "integers::POWER", record: record_power, call: None, suits_narrow_dst: false, is_short: false };
 
 fn record_power<'p>(k: Body<'p>, dst: Value<'p>, others: &[&dyn Operand]) {
     let [power, exponent, base] = [0, 1, 2].map(|slot| dst.slot_at(slot));

@@ -1,26 +1,35 @@
 //! The rankings that a context keeps.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use super::mapping::Problem;
-use super::planner::RankedPlan;
+use super::search::RankedPlan;
 
 /// The most rankings that are kept. Each takes up to about 100 kB.
 const CAPACITY: usize = 256;
 
-#[derive(Default)]
-pub(crate) struct Rankings {
-    by_problem: HashMap<Problem, Arc<[RankedPlan]>>,
-    oldest_first: VecDeque<Problem>,
+pub(crate) type Rankings = Cache<Problem, Arc<[RankedPlan]>>;
+
+/// What was found for the latest problems.
+pub(crate) struct Cache<P, R> {
+    by_problem: HashMap<P, R>,
+    oldest_first: VecDeque<P>,
 }
 
-impl Rankings {
-    pub(crate) fn get(&self, problem: &Problem) -> Option<Arc<[RankedPlan]>> {
+impl<P, R> Default for Cache<P, R> {
+    fn default() -> Self {
+        Self { by_problem: HashMap::new(), oldest_first: VecDeque::new() }
+    }
+}
+
+impl<P: Clone + Eq + Hash, R: Clone> Cache<P, R> {
+    pub(crate) fn get(&self, problem: &P) -> Option<R> {
         self.by_problem.get(problem).cloned()
     }
 
-    pub(crate) fn insert(&mut self, problem: Problem, ranking: Arc<[RankedPlan]>) {
+    pub(crate) fn insert(&mut self, problem: P, ranking: R) {
         if self.by_problem.insert(problem.clone(), ranking).is_none() {
             self.oldest_first.push_back(problem);
         }

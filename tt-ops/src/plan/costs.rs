@@ -1,4 +1,4 @@
-//! What the estimates of matmuls and convolutions charge, in cycles. They only have to rank plans.
+//! What the estimates of tile programs, matmuls and convolutions charge, in cycles. They only have to rank plans.
 
 use tt_kernel::Fidelity;
 use tt_runtime::__private::Rates;
@@ -6,6 +6,8 @@ use tt_runtime::{Arch, DataFormat};
 
 /// A multicast's handshake and path reservation.
 pub(crate) const HANDSHAKE: f64 = 300.0;
+/// How many times the rate of DRAM the cores get from each other's L1.
+pub(crate) const L1_SPEEDUP: f64 = 4.0;
 /// What a link loses between two tiles.
 const TILE_GAP: u64 = 3;
 /// The share of a bank's rate that the cores get when they contend for it.
@@ -16,6 +18,12 @@ pub(crate) fn cut(len: u32, side: u32) -> [(u32, u32); 2] {
     [(len / side, side), (u32::from(!len.is_multiple_of(side)), len % side)]
 }
 
+/// The time under two limits. Where both are near, neither is reached.
+pub(crate) fn soft_maximum(first: f64, second: f64) -> f64 {
+    let fourth_power = |cycles: f64| cycles * cycles * cycles * cycles;
+    (fourth_power(first) + fourth_power(second)).sqrt().sqrt()
+}
+
 /// The timing model's rates, less what a product loses of them.
 #[derive(Clone, Copy)]
 pub(crate) struct Costs {
@@ -23,12 +31,15 @@ pub(crate) struct Costs {
     pub(crate) link: f64,
     /// Bytes a cycle from all DRAM banks.
     pub(crate) dram: f64,
+    pub(crate) banks: f64,
     /// What mixing reads and writes costs DRAM, as a share of the time of whichever are fewer.
     pub(crate) turnaround: f64,
     /// From a read's issue to its barrier, beside the time on the wire.
     pub(crate) read_latency: f64,
     /// From the end of one launch to the start of the next.
     pub(crate) launch: u64,
+    /// From then to a kernel's first instruction.
+    pub(crate) start_up: u64,
     /// Bytes a cycle that the unpacker reads, and that the packer writes.
     unpack: f64,
     pack: f64,
@@ -50,6 +61,8 @@ impl Costs {
             turnaround: rates.turnaround as f64 / 100.0,
             read_latency: rates.read_latency as f64,
             launch: rates.launch,
+            start_up: rates.start_up,
+            banks: dram_banks.into(),
             math_call: rates.math_call as f64,
             tile_setup: rates.tile_setup as f64,
             handover: rates.dst_round_trip as f64,

@@ -2,11 +2,8 @@
 
 use tt_runtime::DataFormat;
 
-use super::costs::{Costs, HANDSHAKE, cut};
+use super::costs::{Costs, HANDSHAKE, L1_SPEEDUP, cut, soft_maximum};
 use super::mapping::{Plan, Problem, Sharing};
-
-/// How many times the rate of DRAM the cores get from each other's L1.
-const L1_SPEEDUP: f64 = 4.0;
 
 /// How often one core does each thing.
 struct Counts {
@@ -106,9 +103,7 @@ impl Problem {
         let by_cores = first + (steps - rounds) * steady + (rounds - 1.0) * steady.max(writing) + last;
         let mixing = if rounds > 1.0 && in_dram[2] { costs.turnaround * reads.min(writes) } else { 0.0 };
         let by_memory = reads + writes + mixing;
-        // Where both limits are near, neither is reached.
-        let fourth_power = |cycles: f64| cycles * cycles * cycles * cycles;
-        (fourth_power(by_cores) + fourth_power(by_memory)).sqrt().sqrt() as u64 + self.adding_parts(plan, &costs) as u64
+        soft_maximum(by_cores, by_memory) as u64 + self.adding_parts(plan, &costs) as u64
     }
 
     /// The launch that adds up the parts of a split sum.

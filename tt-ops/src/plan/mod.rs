@@ -1,13 +1,15 @@
-//! The plans of a matmul: what they are, how long they take, and which is best.
+//! Planning: the search that tile programs and matmuls share, and the plans of a matmul.
 
 mod cache;
 pub(crate) mod costs;
 mod estimate;
 mod mapping;
-mod planner;
+mod matmul;
+pub(crate) mod search;
+pub(crate) mod sizes;
 
-pub(crate) use cache::{Rankings, l1_budget};
+pub(crate) use cache::{Cache, Rankings, l1_budget};
 pub(crate) use mapping::Problem;
 pub use mapping::{Plan, Sharing};
-pub use planner::RankedPlan;
-pub(crate) use planner::rank;
+pub(crate) use matmul::rank;
+pub use search::RankedPlan;

@@ -25,3 +25,4 @@ mod reductions;
 mod rows;
 mod special;
 mod tensors;
+mod tile;
