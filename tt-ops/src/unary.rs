@@ -184,8 +184,13 @@ unary! {
 }
 
 /// The chip's own `relu`, which takes a NaN whose sign is set for a low number.
-const FAST_RELU: Function =
-    Function { name: "FAST_RELU", record: |_, dst, _| dst.slot_at(0).relu(), call: None, suits_narrow_dst: false, is_short: true };
+const FAST_RELU: Function = Function {
+    name: "FAST_RELU",
+    record: |_, dst, _| dst.slot_at(0).relu(),
+    call: None,
+    suits_narrow_dst: false,
+    is_short: true,
+};
 
 impl Unary {
     pub(crate) fn of_floats(self, format: DataFormat, precision: Precision) -> Result<Vec<Step>> {

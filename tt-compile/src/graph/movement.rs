@@ -43,6 +43,18 @@ impl Graph {
                 let both: Vec<_> = order.iter().map(|&axis| first[axis]).collect();
                 self.permute(self.node(x).operands[0], &both)
             }
+            // Ones that are added or removed between two permutes do not keep them apart.
+            Op::Reshape if self.is_permute_with_other_ones(x) => {
+                let source = self.node(x).operands[0];
+                let long_axes = |shape: &[usize]| (0..shape.len()).filter(|&axis| shape[axis] != 1).collect::<Vec<_>>();
+                let (own, of_source) = (long_axes(&from), long_axes(self.shape(source)));
+                let mut long = order.iter().filter_map(|axis| Some(of_source[own.iter().position(|own| own == axis)?]));
+                let order = (0..self.shape(source).len())
+                    .map(|axis| if of_source.contains(&axis) { long.next() } else { Some(axis) });
+                let order: Vec<_> = order.collect::<Option<_>>().expect("both have the same long axes");
+                let permuted = self.permute(source, &order)?;
+                self.reshape(permuted, &shape)
+            }
             Op::Broadcast if self.repeats_one_element(x) => self.repeat_element(x, &shape),
             Op::Broadcast => {
                 let source = self.source_of_same_rank(x)?;
@@ -51,6 +63,11 @@ impl Graph {
             }
             _ => self.add(Op::Permute(order.to_vec()), &[x], Type { element: self.element(x), shape }),
         }
+    }
+
+    fn is_permute_with_other_ones(&self, reshape: Id) -> bool {
+        let source = self.node(reshape).operands[0];
+        matches!(self.op(source), Op::Permute(_)) && long_sides(self.shape(source)).eq(long_sides(self.shape(reshape)))
     }
 
     /// Swaps two axes.

@@ -1,13 +1,17 @@
 //! From a model's graph to one that the device can run. Each pass makes a new graph.
 
 mod device_types;
+mod recognise;
 mod wide_integers;
 
 use tt_runtime::Result;
 
+pub(crate) use self::recognise::trimmed;
 use crate::{Graph, Options};
 
 /// The graph that is scheduled. Its elements are `F32`, `Bf16`, `I32`, `U32` and `Bool`.
 pub(crate) fn prepare(model: &Graph, options: &Options) -> Result<Graph> {
-    device_types::convert(model, options.floats)?.trimmed()
+    // Narrowing comes last, since it rounds the constants by which operations are recognised.
+    let recognised = options.fuses.then(|| recognise::recognise(model)).transpose()?;
+    device_types::convert(recognised.as_ref().unwrap_or(model), options.floats)?.trimmed()
 }

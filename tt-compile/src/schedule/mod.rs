@@ -1,15 +1,19 @@
 //! The order of a model's steps, each of which is one or a few launches.
 
+mod fusion;
 mod library;
 mod ports;
+mod residency;
+mod step;
 mod values;
 
-use std::sync::Arc;
-
-use tt_ops::{Context, Tensor};
+use tt_ops::{Context, Placement, Tensor};
 use tt_runtime::{Code, Result};
 
 pub(crate) use self::ports::{Port, is_mostly_padding};
+use self::residency::{Lifetimes, fits, taken_l1};
+pub(crate) use self::step::StepSummary;
+use self::step::{Step, Work};
 use self::values::Values;
 use crate::error::in_node;
 use crate::graph::Op;
@@ -26,25 +30,6 @@ pub(crate) struct Schedule {
     options: Options,
 }
 
-struct Step {
-    node: Id,
-}
-
-/// What one step was, for reports and errors.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct StepSummary {
-    /// A few words, such as `MatMul + Add + Gelu`.
-    pub name: String,
-    /// The model's nodes that it computes. The last is the one that an error names.
-    pub origins: Vec<Arc<str>>,
-    /// The graph's nodes that it computes, one to a line.
-    pub nodes: Vec<String>,
-    /// Its plan, where its results lie, and why it did not fuse further. One sentence each.
-    pub notes: Vec<String>,
-    /// If it only checks something, the error to give when one of its launches finds an index out of bounds.
-    pub failure: Option<(Code, String)>,
-}
-
 /// Follows [`Schedule::launch`].
 pub(crate) trait Observer {
     /// The launches since the last call make up this step. There may be none.
@@ -57,10 +42,7 @@ pub(crate) trait Observer {
 impl Schedule {
     pub fn new(model: &Graph, options: &Options) -> Result<Self> {
         let graph = passes::prepare(model, options)?;
-        let live = graph.live();
-        let is_computed =
-            |id: &Id| live[id.index()] && !matches!(graph.op(*id), Op::Input(_)) && !values::is_uploaded(&graph, *id);
-        let steps = graph.ids().filter(is_computed).map(|node| Step { node }).collect();
+        let steps = if options.fuses { fusion::steps(&graph)? } else { one_step_for_each_node(&graph) };
         let outputs = model.outputs().map(|(name, ty)| (name.to_owned(), ty.clone())).collect();
         Ok(Self { inputs: ports::of(model, &graph), outputs, graph, steps, options: options.clone() })
     }
@@ -76,30 +58,47 @@ impl Schedule {
     pub fn launch(&self, context: &Context, inputs: Vec<Tensor>, observer: &mut dyn Observer) -> Result<Vec<Tensor>> {
         let graph = &self.graph;
         let mut values = Values::new(context, graph, inputs);
-        let users = graph.users();
-        let results: Vec<_> = graph.output_ids().collect();
-        for step in &self.steps {
-            let node = graph.node(step.node);
-            let failure =
-                if let Op::Require(code, message) = &node.op { Some((*code, message.to_string())) } else { None };
-            let summary = StepSummary {
-                name: node.op.name(),
-                origins: vec![node.origin.clone()],
-                nodes: vec![graph.describe(step.node)],
-                notes: Vec::new(),
-                failure,
-            };
-            let result = library::call(&mut values, step.node, &self.options);
-            values.set(step.node, result.map_err(|error| summary.explain(error))?);
-            for operand in &node.operands {
-                if users[operand.index()].last() == Some(&step.node) && !results.contains(operand) {
-                    values.free(*operand);
+        let lifetimes = Lifetimes::of(graph, &self.steps);
+        let total_l1 = context.device().l1_for_buffers().len();
+        for (index, step) in self.steps.iter().enumerate() {
+            let mut summary = step.summary(graph);
+            let placement = lifetimes.placement(graph, context, total_l1, index, step);
+            let placement = if self.options.fuses { placement } else { Placement::Dram };
+            let mut outcome = step.run(&mut values, &self.options, placement);
+            if outcome.as_ref().is_err_and(|error| matches!(error.code(), Code::OutOfMemory | Code::L1Budget)) {
+                observer.step_dropped();
+                values.forget_copies();
+                values.move_to_dram()?;
+                summary.notes.push("It needs more of L1, so the tensors there move to DRAM first.".into());
+                outcome = step.run(&mut values, &self.options, Placement::Dram);
+            }
+            let (results, plan) = outcome.map_err(|error| summary.explain(error))?;
+            summary.notes.insert(0, plan);
+            for (&id, result) in step.outputs.iter().zip(results) {
+                values.set(id, result);
+            }
+            for &id in step.inputs.iter().chain(&step.outputs).filter(|&&id| lifetimes.ends_at(id, index)) {
+                values.free(id);
+            }
+            // The library puts a result beside its operand, however large it is and however long it is needed.
+            let is_crowded = !fits(taken_l1(context, total_l1), total_l1);
+            for &id in &step.outputs {
+                if is_crowded || lifetimes.is_result(id) {
+                    values.move_one_to_dram(id)?;
                 }
+                summary.notes.extend(values.is_in_l1(id).then(|| format!("{id} stays in L1.")));
             }
             observer.step_done(summary)?;
         }
-        results.into_iter().map(|id| values.get(id)).collect()
+        graph.output_ids().map(|id| values.get(id)).collect()
     }
+}
+
+fn one_step_for_each_node(graph: &Graph) -> Vec<Step> {
+    let live = graph.live();
+    let is_computed =
+        |id: &Id| live[id.index()] && !matches!(graph.op(*id), Op::Input(_)) && !values::is_uploaded(graph, *id);
+    graph.ids().filter(is_computed).map(|id| Step::library(graph, id)).collect()
 }
 
 impl StepSummary {

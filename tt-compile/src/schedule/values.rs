@@ -1,8 +1,8 @@
 //! The tensors that hold a graph's values while it is launched.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use tt_ops::{Context, Layout, Tensor};
+use tt_ops::{Context, Layout, Placement, Tensor};
 use tt_runtime::Result;
 
 use super::ports::{storage, upload};
@@ -13,7 +13,7 @@ pub(super) struct Values<'a> {
     pub context: &'a Context,
     pub graph: &'a Graph,
     /// A value that is needed in both layouts has two.
-    tensors: HashMap<Id, Vec<Tensor>>,
+    tensors: BTreeMap<Id, Vec<Tensor>>,
 }
 
 /// Whether a value comes from the host. A large broadcast is made on the device.
@@ -57,6 +57,29 @@ impl<'a> Values<'a> {
     pub fn set(&mut self, id: Id, tensor: Tensor) {
         assert_eq!(tensor.shape(), self.graph.shape(id), "a step gives its node's shape");
         self.tensors.insert(id, vec![tensor]);
+    }
+
+    pub fn is_in_l1(&self, id: Id) -> bool {
+        self.tensors.get(&id).is_some_and(|tensors| !tensors[0].placement().is_in_dram())
+    }
+
+    /// Keeps one layout of each value. A step that has failed may have made the other.
+    pub fn forget_copies(&mut self) {
+        for tensors in self.tensors.values_mut() {
+            tensors.truncate(1);
+        }
+    }
+
+    pub fn move_one_to_dram(&mut self, id: Id) -> Result<()> {
+        if self.is_in_l1(id) {
+            let moved = self.get(id)?.to_placement(Placement::Dram)?;
+            self.set(id, moved);
+        }
+        Ok(())
+    }
+
+    pub fn move_to_dram(&mut self) -> Result<()> {
+        self.tensors.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.move_one_to_dram(id))
     }
 
     pub fn free(&mut self, id: Id) {

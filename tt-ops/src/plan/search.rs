@@ -62,7 +62,10 @@ pub(crate) trait Space {
 }
 
 /// The listed plans and the variants that were tried, best first.
-pub(crate) fn search<S: Space>(space: &S, mut simulate: impl FnMut(&S::Plan) -> Result<u64>) -> Result<Vec<RankedPlan<S::Plan>>> {
+pub(crate) fn search<S: Space>(
+    space: &S,
+    mut simulate: impl FnMut(&S::Plan) -> Result<u64>,
+) -> Result<Vec<RankedPlan<S::Plan>>> {
     let effort = space.effort();
     let mut open: Vec<_> = space.candidates().into_iter().map(|plan| Guess::new(space, plan)).collect();
     let mut ranking = Vec::<RankedPlan<S::Plan>>::new();
@@ -82,7 +85,11 @@ pub(crate) fn search<S: Space>(space: &S, mut simulate: impl FnMut(&S::Plan) -> 
         let place = ranking.partition_point(|ranked| ranked.cycles <= cycles);
         ranking.insert(place, RankedPlan { plan: tried.plan, cycles, simulated: true });
     }
-    ranking.extend(open.into_iter().map(|guess| RankedPlan { cycles: guess.cycles() as u64, plan: guess.plan, simulated: false }));
+    ranking.extend(open.into_iter().map(|guess| RankedPlan {
+        cycles: guess.cycles() as u64,
+        plan: guess.plan,
+        simulated: false,
+    }));
     ranking.sort_by_key(|ranked| (!ranked.simulated, ranked.cycles));
     Ok(ranking)
 }
@@ -99,7 +106,9 @@ fn untried_variant<S: Space>(space: &S, simulated: &[RankedPlan<S::Plan>]) -> Op
     let mut mappings = BTreeSet::new();
     let close = simulated.iter().take_while(|ranked| ranked.cycles as f64 <= best * WORTH_VARYING);
     let leaders = close.filter(|ranked| mappings.insert(space.mapping(&ranked.plan)));
-    leaders.flat_map(|leader| space.variants(&leader.plan)).find(|plan| simulated.iter().all(|ranked| ranked.plan != *plan))
+    leaders
+        .flat_map(|leader| space.variants(&leader.plan))
+        .find(|plan| simulated.iter().all(|ranked| ranked.plan != *plan))
 }
 
 /// What is believed of a plan that has not been simulated.

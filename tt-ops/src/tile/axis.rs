@@ -139,7 +139,8 @@ impl IndexMap {
 
     /// Whether the tile depends on the position along `axis`.
     pub(super) fn follows(&self, axis: Axis) -> bool {
-        self.block.contains(&axis) || self.digits.iter().any(|digit| digit.axis == axis && digit.count > 1 && digit.stride != 0)
+        self.block.contains(&axis)
+            || self.digits.iter().any(|digit| digit.axis == axis && digit.count > 1 && digit.stride != 0)
     }
 
     /// Why it makes no sense, if so.
@@ -156,7 +157,9 @@ impl IndexMap {
         if let Some(axis) = self.axes().find(|axis| axis.len == 0 || axis.len > i32::MAX as usize) {
             Some(format!("`{axis}` has length {}, and an axis has 1 to 2^31 - 1", axis.len))
         } else if let Some(axis) = self.axes().find(|axis| axis.counts_matrices() == self.block.contains(axis)) {
-            Some(format!("`{axis}` is out of place: the last two axes are rows and columns, and the others count matrices"))
+            Some(format!(
+                "`{axis}` is out of place: the last two axes are rows and columns, and the others count matrices"
+            ))
         } else if self.block[0] == self.block[1] && self.block[0] != Axis::ONE {
             Some(format!("`{}` stands for both its rows and its columns", self.block[0]))
         } else if let Some(axis) = self.axes().find(|axis| !covers(*axis)) {

@@ -79,7 +79,8 @@ impl TileBuilder {
         self.check_fits(node.axes, map.block, &format!("`{name}`"));
         let is_in_steps = map.axes().any(Axis::has_steps);
         if node.phase == if is_in_steps { Phase::After } else { Phase::Step } {
-            let help = "store what a step computes under a map with the sequential axis, and a `last` under one without";
+            let help =
+                "store what a step computes under a map with the sequential axis, and a `last` under one without";
             self.refuse(Code::Declaration, format!("the block for `{name}` is not there when it is stored"), help);
         }
         let access = self.access(name, format, map);
@@ -101,7 +102,13 @@ impl TileBuilder {
             Number::Float(value) => (value.to_bits(), false),
             Number::Integer(value) => (value.cast_unsigned(), true),
         };
-        self.push(Node { op: Op::Number(bits), operands: Vec::new(), axes: [Axis::ONE; 2], is_integer, phase: Phase::Before })
+        self.push(Node {
+            op: Op::Number(bits),
+            operands: Vec::new(),
+            axes: [Axis::ONE; 2],
+            is_integer,
+            phase: Phase::Before,
+        })
     }
 
     /// One row, which holds each column's index along `axis` as a float. Transpose it for the rows' indices.
@@ -120,7 +127,13 @@ impl TileBuilder {
             self.refuse(Code::Shape, format!("a carry cannot have the axis `{axis}`"), help);
         }
         let carries = &mut self.definition.borrow_mut().carries;
-        carries.push(CarryDefinition { axes, initial: initial.to_bits(), next: None, sums_product: false, merged: None });
+        carries.push(CarryDefinition {
+            axes,
+            initial: initial.to_bits(),
+            next: None,
+            sums_product: false,
+            merged: None,
+        });
         Carry { program: self, index: carries.len() - 1 }
     }
 
@@ -143,18 +156,24 @@ impl TileBuilder {
         let shared = || axes.iter().filter(|axis| matches!(axis.kind, Kind::Batch | Kind::Parallel));
         let steps = axes.iter().filter(|axis| axis.has_steps()).count();
         if definition.axes_of(Kind::Parallel).len() > 2 || steps > 1 {
-            let help = "a program has at most two parallel axes and one with steps; make the others batch or whole axes";
+            let help =
+                "a program has at most two parallel axes and one with steps; make the others batch or whole axes";
             self.refuse(Code::Shape, "there are too many axes", help);
         }
         if definition.stores.is_empty() {
             self.refuse(Code::Declaration, "nothing is stored", "call `store`");
         }
         if definition.carries.iter().any(|carry| carry.next.is_none() || steps == 0) {
-            self.refuse(Code::Declaration, "a carry is never set", "load along a sequential axis, and `set` each carry");
+            self.refuse(
+                Code::Declaration,
+                "a carry is never set",
+                "load along a sequential axis, and `set` each carry",
+            );
         }
         for (access, _) in &definition.stores {
             if let Some(axis) = shared().find(|axis| axis.len > 1 && !access.map.follows(**axis)) {
-                let message = format!("`{}` lacks the axis `{axis}`, so several cores would write one tile", access.name);
+                let message =
+                    format!("`{}` lacks the axis `{axis}`, so several cores would write one tile", access.name);
                 self.refuse(Code::Shape, message, "give it that axis, or make the axis whole or sequential");
             }
         }
@@ -181,7 +200,8 @@ impl TileBuilder {
 
     fn check_fits(&self, from: [Axis; 2], to: [Axis; 2], what: &str) {
         if from.iter().zip(to).any(|(own, wanted)| *own != wanted && *own != Axis::ONE) {
-            let message = format!("{what} takes a block of [{}, {}], and is given [{}, {}]", to[0], to[1], from[0], from[1]);
+            let message =
+                format!("{what} takes a block of [{}, {}], and is given [{}, {}]", to[0], to[1], from[0], from[1]);
             self.refuse(Code::Shape, message, "reduce or transpose it first");
         }
     }
@@ -229,7 +249,11 @@ impl TileBuilder {
             self.check_fits(own, axes, "an element-wise operation");
         }
         if axes[0] == axes[1] && axes[0] != Axis::ONE {
-            self.refuse(Code::Shape, format!("a block has `{}` for rows and columns", axes[0]), "load one under a second axis");
+            self.refuse(
+                Code::Shape,
+                format!("a block has `{}` for rows and columns", axes[0]),
+                "load one under a second axis",
+            );
         }
         let numbers = step.numbers.iter().map(|number| self.constant(*number));
         let all: Vec<_> = operands.iter().map(|operand| self.own(*operand)).chain(numbers).collect();
@@ -285,7 +309,8 @@ impl<'p> Block<'p> {
         let is_integer = then.node().is_integer;
         self.check_kind("the condition of `select`", false);
         otherwise.check_kind("this `select`", is_integer);
-        let function = if is_integer { function!(short integers::select) } else { function!(short narrow floats::select) };
+        let function =
+            if is_integer { function!(short integers::select) } else { function!(short narrow floats::select) };
         self.program.apply(function.into(), &[self, then, otherwise], is_integer)
     }
 
@@ -301,13 +326,38 @@ impl<'p> Block<'p> {
 
     fn cast(self, to_integers: bool) -> Self {
         let node = self.node();
-        if node.is_integer == to_integers { self } else { self.program.derive(Op::Cast, &[self], node.axes, to_integers) }
+        if node.is_integer == to_integers {
+            self
+        } else {
+            self.program.derive(Op::Cast, &[self], node.axes, to_integers)
+        }
     }
 
     /// The nearest numbers that `bf16` holds.
     pub fn rounded_to_bf16(self) -> Self {
         self.check_kind("`rounded_to_bf16`", false);
         self.program.apply(function!(short round_to_bf16).into(), &[self], false)
+    }
+
+    /// The same floats, repeated where it has [`Axis::ONE`] and `axes` has another. A reduction counts each repeat.
+    pub fn broadcast(self, axes: [Axis; 2]) -> Self {
+        self.check_kind("`broadcast`", false);
+        self.program.check_fits(self.node().axes, axes, "`broadcast`");
+        if self.node().axes == axes {
+            return self;
+        }
+        // A number that has the axes, and so belongs to the steps if one of them does.
+        let phase = if axes.iter().any(|axis| axis.has_steps()) { Phase::Step } else { Phase::Before };
+        if let Some(axis) =
+            axes.iter().find(|axis| axis.counts_matrices() || !(1..=i32::MAX as usize).contains(&axis.len))
+        {
+            self.program.refuse(
+                Code::Shape,
+                format!("a block cannot have the axis `{axis}`"),
+                "give it rows and columns",
+            );
+        }
+        self * self.program.push(Node { axes, phase, ..self.program.number(1.0).node() })
     }
 
     /// The same with rows and columns swapped.

@@ -19,7 +19,10 @@ pub(super) enum Constant {
     Probe,
     Positions,
     /// It is 1 in the first `len` rows or columns.
-    Mask { len: u32, is_of_columns: bool },
+    Mask {
+        len: u32,
+        is_of_columns: bool,
+    },
 }
 
 /// A program with what can be worked out before there is a plan.
@@ -59,11 +62,12 @@ impl Analysis {
         };
         let buffer_of = |load| stages.buffers.iter().position(|buffer| buffer.source == Source::Load(load));
         let load_buffers: Vec<_> = (0..definition.loads.len()).map(buffer_of).collect();
-        let phase_of = |(map, buffer): (&IndexMap, &Option<usize>)| match buffer.and_then(|buffer| stages.first_use(buffer)) {
-            _ if map.axes().any(Axis::has_steps) => Phase::Step,
-            Some(Phase::After) => Phase::After,
-            _ => Phase::Before,
-        };
+        let phase_of =
+            |(map, buffer): (&IndexMap, &Option<usize>)| match buffer.and_then(|buffer| stages.first_use(buffer)) {
+                _ if map.axes().any(Axis::has_steps) => Phase::Step,
+                Some(Phase::After) => Phase::After,
+                _ => Phase::Before,
+            };
         let maps = || definition.loads.iter().map(|access| &access.map);
         Self {
             follows: maps().map(follows).collect(),
@@ -179,7 +183,11 @@ impl<'a> Geometry<'a> {
     /// How many rounds in a row need the same blocks of a load.
     pub fn reuse(&self, load: usize) -> u32 {
         let is_idle = |dimension: &&usize| !self.analysis.follows[load][**dimension] || self.rounds[**dimension] == 1;
-        self.plan.waves.iter().take_while(is_idle).fold(1, |count, &dimension| count.saturating_mul(self.rounds[dimension]))
+        self.plan
+            .waves
+            .iter()
+            .take_while(is_idle)
+            .fold(1, |count, &dimension| count.saturating_mul(self.rounds[dimension]))
     }
 
     /// How many rounds there are from one load to the next.
@@ -215,14 +223,17 @@ impl<'a> Geometry<'a> {
     pub fn bytes(&self) -> u64 {
         let analysis = self.analysis;
         let buffers = analysis.stages.buffers.iter().enumerate();
-        let own: u64 = buffers.map(|(index, buffer)| u64::from(self.depth(index)) * u64::from(buffer.format.tile_bytes())).sum();
-        own + 2048 * analysis.constants.len() as u64 + 4096 * u64::from(analysis.has_finish) * u64::from(SHIFTED_TILES + 1)
+        let own: u64 =
+            buffers.map(|(index, buffer)| u64::from(self.depth(index)) * u64::from(buffer.format.tile_bytes())).sum();
+        own + 2048 * analysis.constants.len() as u64
+            + 4096 * u64::from(analysis.has_finish) * u64::from(SHIFTED_TILES + 1)
     }
 
     /// The rows and columns of a product's tiles that DST holds at a time: those that take the fewest turns.
     pub fn sub_block(&self, axes: [Axis; 2]) -> [u32; 2] {
         let [rows, columns] = axes.map(|axis| self.extent(axis));
-        let turns = |[height, width]: &[u32; 2]| u64::from(rows.div_ceil(*height)) * u64::from(columns.div_ceil(*width));
+        let turns =
+            |[height, width]: &[u32; 2]| u64::from(rows.div_ceil(*height)) * u64::from(columns.div_ceil(*width));
         let [height, width] = [[2, 2], [1, 4], [4, 1]].into_iter().min_by_key(turns).expect("there are three");
         [height.min(rows), width.min(columns)]
     }

@@ -114,7 +114,8 @@ impl<'a> TileLaunch<'a> {
                 return bad_shape(message, format!("give it shape {wanted:?}"));
             }
             if tensor.format() != access.format {
-                let message = format!("`{}` of `{name}` is {}, and is given {}", access.name, access.format, tensor.format());
+                let message =
+                    format!("`{}` of `{name}` is {}, and is given {}", access.name, access.format, tensor.format());
                 return bad_format(message, "convert with `to_format` first");
             }
             tensor.to_layout(Layout::Tile)
@@ -126,11 +127,17 @@ impl<'a> TileLaunch<'a> {
     }
 
     fn allocate(&self, stores: &[(Access, usize)], placement: Placement) -> Result<Vec<Tiles>> {
-        stores.iter().map(|(access, _)| self.context.device().alloc_as(access.format, &access.map.shape, placement)).collect()
+        stores
+            .iter()
+            .map(|(access, _)| self.context.device().alloc_as(access.format, &access.map.shape, placement))
+            .collect()
     }
 
     fn arithmetic(&self) -> Arithmetic {
-        Arithmetic { is_stepwise: self.context.long_sums_are_faulty(), keeps_nan: self.context.precision() == Precision::Full }
+        Arithmetic {
+            is_stepwise: self.context.long_sums_are_faulty(),
+            keeps_nan: self.context.precision() == Precision::Full,
+        }
     }
 
     fn problem(&self, tensors: &Tensors, parts: Option<u32>) -> Result<Problem> {
@@ -162,8 +169,15 @@ impl<'a> TileLaunch<'a> {
         let problem = self.problem(tensors, None)?;
         let ranking = search(&problem, |plan| self.simulate(&problem, plan, tensors))?;
         if ranking.is_empty() {
-            let message = format!("no plan of `{}` fits the {} bytes of L1 that are free", self.program.0.name, problem.setting.budget);
-            return Err(error(Code::L1Budget, message, "make a long whole axis sequential, or move tensors from L1 to DRAM"));
+            let message = format!(
+                "no plan of `{}` fits the {} bytes of L1 that are free",
+                self.program.0.name, problem.setting.budget
+            );
+            return Err(error(
+                Code::L1Budget,
+                message,
+                "make a long whole axis sequential, or move tensors from L1 to DRAM",
+            ));
         }
         Ok(ranking)
     }
@@ -186,9 +200,15 @@ impl<'a> TileLaunch<'a> {
         checked: bool,
         mut run: impl FnMut(&str, Launch<'_>) -> Result<()>,
     ) -> Result<()> {
-        let Some(Form { analysis, merge, budget, stores_in_dram, .. }) = problem.form(plan).filter(|_| problem.allows(plan)) else {
+        let Some(Form { analysis, merge, budget, stores_in_dram, .. }) =
+            problem.form(plan).filter(|_| problem.allows(plan))
+        else {
             let message = format!("`{}` cannot run as `{plan}`", self.program.0.name);
-            return Err(error(Code::Launch, message, "take a plan from the `ranking` of this launch, with as much L1 free"));
+            return Err(error(
+                Code::Launch,
+                message,
+                "take a plan from the `ranking` of this launch, with as much L1 free",
+            ));
         };
         let mut run_one = |analysis: &Analysis, plan: &TilePlan, inputs: &[Tensor], results: &mut [Tiles]| {
             let program = build(&Geometry::new(analysis, plan, *budget), checked)?;
@@ -203,11 +223,18 @@ impl<'a> TileLaunch<'a> {
             }
             let launch = arguments.launch();
             // The probe needs every phase.
-            let launch = if analysis.stages.has_product { launch.fidelity(self.fidelity).refuse_non_finite(true) } else { launch };
+            let launch = if analysis.stages.has_product {
+                launch.fidelity(self.fidelity).refuse_non_finite(true)
+            } else {
+                launch
+            };
             run(&definition.name, launch)
         };
-        let Some((merging, merge_plan, _)) = merge else { return run_one(analysis, plan, &tensors.inputs, &mut tensors.results) };
-        let mut partials = self.allocate(&analysis.definition.stores, if *stores_in_dram { Placement::Dram } else { Placement::L1 })?;
+        let Some((merging, merge_plan, _)) = merge else {
+            return run_one(analysis, plan, &tensors.inputs, &mut tensors.results);
+        };
+        let mut partials =
+            self.allocate(&analysis.definition.stores, if *stores_in_dram { Placement::Dram } else { Placement::L1 })?;
         run_one(analysis, plan, &tensors.inputs, &mut partials)?;
         let partials = partials.into_iter().map(|tiles| Tensor::from_tiles(self.context, tiles));
         let inputs: Vec<_> = tensors.inputs.iter().cloned().chain(partials).collect();

@@ -62,7 +62,8 @@ impl TileProgram {
         let (name, buffers) = (&analysis.definition.name, analysis.buffer_count());
         if buffers > MAX_BUFFERS {
             let message = format!("the tile program `{name}` needs {buffers} buffers, and a core has {MAX_BUFFERS}");
-            let help = "each tensor takes one, and so does each block that is used twice or broadcast; make two programs";
+            let help =
+                "each tensor takes one, and so does each block that is used twice or broadcast; make two programs";
             return Err(error(Code::Declaration, message, help));
         }
         if analysis.lens().into_iter().map(u128::from).product::<u128>() > i32::MAX as u128 {

@@ -75,7 +75,8 @@ impl TilePlan {
 impl fmt::Display for TilePlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { lanes: [batch, first, second], block: [_, rows, columns], step, parts, width, .. } = *self;
-        let mut text = format!("cores {batch}x{first}x{second} in rows of {width}, block {rows}x{columns}, step {step}");
+        let mut text =
+            format!("cores {batch}x{first}x{second} in rows of {width}, block {rows}x{columns}, step {step}");
         if parts > 1 {
             text += &format!(", in {parts} parts");
         }

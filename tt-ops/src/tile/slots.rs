@@ -21,15 +21,43 @@ pub(super) enum Input {
 #[derive(Clone)]
 pub(super) enum Instruction {
     /// With a `spare` slot it keeps the NaN of a narrow format.
-    Load { buffer: usize, slot: u32, spare: Option<u32> },
-    Fill { slot: u32, number: Input },
-    Position { axis: Axis, slot: u32 },
-    Call { function: Function, inputs: Vec<Input>, slot: u32 },
-    Cast { slot: u32, to_integers: bool },
-    Transpose { slot: u32 },
-    Copy { from: u32, slot: u32 },
+    Load {
+        buffer: usize,
+        slot: u32,
+        spare: Option<u32>,
+    },
+    Fill {
+        slot: u32,
+        number: Input,
+    },
+    Position {
+        axis: Axis,
+        slot: u32,
+    },
+    Call {
+        function: Function,
+        inputs: Vec<Input>,
+        slot: u32,
+    },
+    Cast {
+        slot: u32,
+        to_integers: bool,
+    },
+    Transpose {
+        slot: u32,
+    },
+    Copy {
+        from: u32,
+        slot: u32,
+    },
     /// Puts `fill` in the padding of the rows or the columns.
-    Mask { slot: u32, axis: Axis, is_of_columns: bool, fill: f32, spares: [u32; 2] },
+    Mask {
+        slot: u32,
+        axis: Axis,
+        is_of_columns: bool,
+        fill: f32,
+        spares: [u32; 2],
+    },
 }
 
 #[derive(Clone, Default)]
@@ -188,7 +216,8 @@ impl<'a> Allocator<'a> {
                 for operand in self.operands(id) {
                     evaluated.push((operand, self.evaluate(operand)?));
                 }
-                let input_of = |operand: &usize| evaluated.iter().find(|(id, _)| id == operand).map(|(_, input)| *input);
+                let input_of =
+                    |operand: &usize| evaluated.iter().find(|(id, _)| id == operand).map(|(_, input)| *input);
                 let inputs = node.operands.iter().filter_map(input_of).collect();
                 for (operand, input) in evaluated {
                     self.release(operand, input);

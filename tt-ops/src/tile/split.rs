@@ -25,7 +25,13 @@ impl Definition {
         let mut second = Self { name: format!("{}_merge", self.name), ..self.clone() };
         let series = Axis::series(part.name, part.len);
         for (index, carry) in self.carries.iter().enumerate() {
-            let last = Node { op: Op::Last(index), operands: Vec::new(), axes: carry.axes, is_integer: false, phase: Phase::After };
+            let last = Node {
+                op: Op::Last(index),
+                operands: Vec::new(),
+                axes: carry.axes,
+                is_integer: false,
+                phase: Phase::After,
+            };
             first.stores.push((self.partial(index, part), first.nodes.len()));
             first.nodes.push(last);
 
@@ -41,7 +47,9 @@ impl Definition {
         for (node, _) in second.nodes.iter_mut().zip(live).filter(|(_, is_live)| !is_live) {
             node.axes = [Axis::ONE; 2];
         }
-        for access in second.loads[..self.loads.len()].iter_mut().filter(|access| access.map.axes().any(Axis::has_steps)) {
+        for access in
+            second.loads[..self.loads.len()].iter_mut().filter(|access| access.map.axes().any(Axis::has_steps))
+        {
             access.map = IndexMap::new(&access.map.shape, [Axis::ONE; 2]);
         }
         [first, second]

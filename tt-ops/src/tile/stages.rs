@@ -46,9 +46,21 @@ pub(super) struct Buffer {
 pub(super) enum Work {
     Map(Code),
     /// The code leaves slot 0 to the running result.
-    Fold { code: Code, reduction: Reduction, axis: Axis },
-    Finish { code: Code, reduction: Reduction },
-    Product { left: usize, right: usize, inner: Axis, is_transposed: bool },
+    Fold {
+        code: Code,
+        reduction: Reduction,
+        axis: Axis,
+    },
+    Finish {
+        code: Code,
+        reduction: Reduction,
+    },
+    Product {
+        left: usize,
+        right: usize,
+        inner: Axis,
+        is_transposed: bool,
+    },
 }
 
 pub(super) struct Stage {
@@ -149,7 +161,11 @@ impl<'a> Cutter<'a> {
                 wanted[operand].push((node.op == Op::Product).then(|| cutter.operand_order(node, side)));
             }
         }
-        let roots = definition.stores.iter().map(|(_, value)| *value).chain(definition.carries.iter().filter_map(|carry| carry.next));
+        let roots = definition
+            .stores
+            .iter()
+            .map(|(_, value)| *value)
+            .chain(definition.carries.iter().filter_map(|carry| carry.next));
         for root in roots {
             wanted[root].push(None);
         }
@@ -200,7 +216,15 @@ impl<'a> Cutter<'a> {
 
     fn pass_on(&mut self, root: usize, phase: Phase, axes: [Axis; 2], cleared: Option<Axis>, target: usize) {
         self.users[root].push(self.drafts.len());
-        self.drafts.push(Draft { place: (root, true), phase, over: axes, axes, root, role: Role::Passes(cleared), target });
+        self.drafts.push(Draft {
+            place: (root, true),
+            phase,
+            over: axes,
+            axes,
+            root,
+            role: Role::Passes(cleared),
+            target,
+        });
     }
 
     fn cut(mut self, spilled: &[bool]) -> Result<Stages, Spill> {
@@ -213,7 +237,8 @@ impl<'a> Cutter<'a> {
             self.pass_on(*value, phase, access.map.block, None, target);
         }
         for (index, carry) in definition.carries.iter().enumerate() {
-            let is_read = |(node, is_live): (&Node, &bool)| *is_live && [Op::Carried(index), Op::Last(index)].contains(&node.op);
+            let is_read =
+                |(node, is_live): (&Node, &bool)| *is_live && [Op::Carried(index), Op::Last(index)].contains(&node.op);
             let Some(next) = carry.next.filter(|_| definition.nodes.iter().zip(&live).any(is_read)) else { continue };
             let target = self.buffer_of(Source::Carry(index), None);
             if carry.sums_product {
@@ -245,16 +270,24 @@ impl<'a> Cutter<'a> {
         let joins = users.iter().all(|other| *other == users[0]) && has_same_axes && user.phase == phase && !is_spilled;
         let (role, root, over) = match node.op {
             Op::Number(_) | Op::Position => return,
-            Op::Load(load) => return self.stored[id] = Some(self.buffer_of(Source::Load(load), self.operand_orders[id])),
-            Op::Carried(carry) | Op::Last(carry) => return self.stored[id] = Some(self.buffer_of(Source::Carry(carry), None)),
+            Op::Load(load) => {
+                return self.stored[id] = Some(self.buffer_of(Source::Load(load), self.operand_orders[id]));
+            }
+            Op::Carried(carry) | Op::Last(carry) => {
+                return self.stored[id] = Some(self.buffer_of(Source::Carry(carry), None));
+            }
             Op::Later(_) => unreachable!("only a merge has it"),
             Op::Apply(_) | Op::Cast | Op::Transpose if joins => {
                 let stage = users[0];
                 return node.operands.iter().for_each(|&operand| self.users[operand].push(stage));
             }
             Op::Apply(_) | Op::Cast | Op::Transpose => (Role::Defines, id, node.axes),
-            Op::Fold(reduction) => (Role::Fold(reduction), node.operands[0], self.definition.nodes[node.operands[0]].axes),
-            Op::Finish(reduction) => (Role::Finish(reduction), node.operands[0], self.definition.nodes[node.operands[0]].axes),
+            Op::Fold(reduction) => {
+                (Role::Fold(reduction), node.operands[0], self.definition.nodes[node.operands[0]].axes)
+            }
+            Op::Finish(reduction) => {
+                (Role::Finish(reduction), node.operands[0], self.definition.nodes[node.operands[0]].axes)
+            }
             Op::Product => {
                 let target = self.buffer(Source::Stage, DataFormat::F32, node.axes, self.needs_all_bits_of_sums());
                 self.stored[id] = Some(target);
@@ -278,7 +311,8 @@ impl<'a> Cutter<'a> {
             Op::Load(load) if self.operand_orders[node.operands[side]].is_some() => Some(load),
             _ => None,
         });
-        let clears = |side: &usize| filled_by_reader[*side].is_some_and(|load| !is_block(definition.loads[load].format));
+        let clears =
+            |side: &usize| filled_by_reader[*side].is_some_and(|load| !is_block(definition.loads[load].format));
         let cleared_side = (0..2).find(clears).filter(|_| inner.ragged().is_some());
         let masked = (inner.ragged().is_some() && cleared_side.is_none()).then_some(inner);
         let [left, right] = [0, 1].map(|side| {

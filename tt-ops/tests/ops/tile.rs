@@ -21,7 +21,8 @@ fn under_plans(case: &mut Case, program: &TileProgram, inputs: &[&Tensor], check
 
 fn product(a: &Exact, b: &Exact) -> Exact {
     let [a, b] = [a, b].map(|x| x.view().into_dimensionality::<Ix3>().unwrap());
-    let matrices: Vec<_> = (0..a.dim().0).map(|at| a.slice(s![at, .., ..]).dot(&b.slice(s![at % b.dim().0, .., ..]))).collect();
+    let matrices: Vec<_> =
+        (0..a.dim().0).map(|at| a.slice(s![at, .., ..]).dot(&b.slice(s![at % b.dim().0, .., ..]))).collect();
     ndarray::stack(Dimension(0), &matrices.iter().map(|matrix| matrix.view()).collect::<Vec<_>>()).unwrap().into_dyn()
 }
 
@@ -33,11 +34,16 @@ fn plain(case: &mut Case) -> DataFormat {
 fn products_with_a_bias_and_a_residual() {
     cases(8, |case| {
         let [batch, m, depth, n] = [case.rng.usize(1..4), case.side(200), case.side(400), case.side(200)];
-        let (h, i, k, j) = (Axis::batch("h", batch), Axis::parallel("i", m), Axis::sequential("k", depth), Axis::parallel("j", n));
+        let (h, i, k, j) =
+            (Axis::batch("h", batch), Axis::parallel("i", m), Axis::sequential("k", depth), Axis::parallel("j", n));
         let (is_transposed, is_shared) = (case.rng.bool(), case.rng.bool());
         let right_batch = if is_shared { Axis::ONE } else { h };
         let (a, left) = case.floats(&[batch, m, depth]);
-        let (b, right) = case.floats(&[if is_shared { 1 } else { batch }, if is_transposed { n } else { depth }, if is_transposed { depth } else { n }]);
+        let (b, right) = case.floats(&[
+            if is_shared { 1 } else { batch },
+            if is_transposed { n } else { depth },
+            if is_transposed { depth } else { n },
+        ]);
         let [bias_format, residual_format, format] = [(); 3].map(|()| plain(case));
         let (bias, biases) = case.uniform(&[n], bias_format, -2.0, 2.0);
         let (residual, residuals) = case.uniform(&[batch, m, n], residual_format, -2.0, 2.0);
@@ -72,7 +78,8 @@ fn reductions_of_an_expression_are_exact_along_either_axis() {
         let terms = p.load("x", format, axes) * 4.0;
         p.store("y", F32, kept, if is_whole { terms.reduce(reduction, axes[side]) } else { terms.total(reduction) });
 
-        let fold = |start, merge: fn(f64, f64) -> f64| values.fold_axis(Dimension(side), start, |all, x| merge(*all, 4.0 * x));
+        let fold =
+            |start, merge: fn(f64, f64) -> f64| values.fold_axis(Dimension(side), start, |all, x| merge(*all, 4.0 * x));
         let (expected, error) = match reduction {
             Reduction::Sum => (fold(0.0, |a, b| a + b), fold(0.0, |a, b| a + b.abs()) * 8.0 * SINGLE),
             Reduction::Max => (fold(f64::MIN, f64::max), fold(0.0, |_, _| 0.0)),
@@ -102,7 +109,9 @@ fn a_causal_softmax_of_a_product_feeds_another() {
         let mut powers = product(&query, &key.clone().permuted_axes(vec![0, 2, 1])).exp();
         powers.indexed_iter_mut().filter(|(at, _)| at[2] > at[1]).for_each(|(_, power)| *power = 0.0);
         let expected = product(&powers, &key) / powers.sum_axis(Dimension(2)).insert_axis(Dimension(2));
-        under_plans(case, &p.build().unwrap(), &[&q, &k], |y| assert_close(&y[0], &expected, &(&expected * 8.0 * OPERAND)));
+        under_plans(case, &p.build().unwrap(), &[&q, &k], |y| {
+            assert_close(&y[0], &expected, &(&expected * 8.0 * OPERAND))
+        });
     });
 }
 
@@ -124,7 +133,8 @@ fn a_wide_expression_spills_and_keeps_nan() {
         p.store("y", F32, [j, i], terms.iter().fold(sum, |sum, term| sum + *term * *term).transposed());
 
         let terms = || (1..=6).map(|term| &values * f64::from(term) + &steps * 3.0);
-        let expected = terms().fold(Exact::zeros(values.shape()), |sum, term| sum + &term * &term + term).reversed_axes();
+        let expected =
+            terms().fold(Exact::zeros(values.shape()), |sum, term| sum + &term * &term + term).reversed_axes();
         under_plans(case, &p.build().unwrap(), &[&x, &column], |y| {
             for (got, want) in read(&y[0]).iter().zip(&expected) {
                 assert!((got - want).abs() < 1e-2 || got.is_nan() && want.is_nan(), "{got} is not {want}");
@@ -137,7 +147,8 @@ fn a_wide_expression_spills_and_keeps_nan() {
 fn a_map_splits_heads_and_swaps_halves() {
     cases(2, |case| {
         let (x, values) = case.uniform(&[50, 3 * 64], Bf16, -1.0, 1.0);
-        let (head, token, feature) = (Axis::batch("head", 3), Axis::parallel("token", 50), Axis::parallel("feature", 64));
+        let (head, token, feature) =
+            (Axis::batch("head", 3), Axis::parallel("token", 50), Axis::parallel("feature", 64));
         let swapped = IndexMap::new([50, 192], [token, feature]).starting_at(1).along(feature, 2, -1);
         let p = TileBuilder::new("heads");
         p.store("y", Bf16, [head, token, feature], p.load("x", Bf16, swapped.along(token, 2, 6).along(head, 3, 2)));
@@ -154,20 +165,26 @@ fn mistakes_name_their_cause() {
         record(&p);
         p.build().unwrap_err().diagnostics()[0].message.replace("in the tile program `wrong`, ", "")
     };
-    let without_total = mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, [i, k]).matmul(p.load("b", F32, [k, j]))));
+    let without_total =
+        mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, [i, k]).matmul(p.load("b", F32, [k, j]))));
     assert_eq!(without_total, "the block for `y` is not there when it is stored");
-    let parallel_sum = mistake(&|p| p.store("y", F32, [i, Axis::ONE], p.load("a", F32, [i, j]).reduce(Reduction::Sum, j)));
+    let parallel_sum =
+        mistake(&|p| p.store("y", F32, [i, Axis::ONE], p.load("a", F32, [i, j]).reduce(Reduction::Sum, j)));
     assert_eq!(parallel_sum, "`j` cannot be reduced");
     let crossed = mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, [i, j]) + p.load("b", F32, [j, i])));
     assert_eq!(crossed, "an element-wise operation takes a block of [i, j], and is given [j, i]");
     let past_the_end = IndexMap::new([64, 64], [i, j]).along(j, 2, 1).along(i, 2, 3);
     let outside = mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, past_the_end.clone())));
     assert_eq!(outside, "the map of `a` is wrong: it reaches tiles 0 to 4, and shape [64, 64] has 4");
-    assert!(mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, [Axis::parallel("i", 0), j]))).contains("length 0"));
+    assert!(
+        mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, [Axis::parallel("i", 0), j]))).contains("length 0")
+    );
 
     let p = TileBuilder::new("copy");
     p.store("y", F32, [i, j], p.load("x", F32, [i, j]));
     let (program, context) = (p.build().unwrap(), Context::open(Board::N150).unwrap());
-    let code = |shape: [usize; 2], format| program.on(&context, &[&Tensor::zeros(&context, shape, format).unwrap()]).run().unwrap_err().code();
+    let code = |shape: [usize; 2], format| {
+        program.on(&context, &[&Tensor::zeros(&context, shape, format).unwrap()]).run().unwrap_err().code()
+    };
     assert_eq!([code([64, 63], F32), code([64, 64], Bf16)], [Code::Shape, Code::FormatMismatch]);
 }

@@ -47,7 +47,8 @@ pub(super) fn record<'p>(k: Body<'p>, geometry: &Geometry<'_>) {
         ends: (0..buffers.len()).map(end).collect(),
         windows: vec![None; buffers.len()],
         sums: vec![None; buffers.len()],
-        constants: (!analysis.constants.is_empty()).then(|| k.param::<Consumer<Bf16>>(CONSTANTS).wait(0).named("constant_tiles")),
+        constants: (!analysis.constants.is_empty())
+            .then(|| k.param::<Consumer<Bf16>>(CONSTANTS).wait(0).named("constant_tiles")),
         shifting: analysis.has_finish.then(|| [k.param::<Producer<F32>>(TO_SHIFT), k.param::<Consumer<F32>>(SHIFTED)]),
     };
     // A block that is hoisted outlasts a round, so the windows of loads stay open.
@@ -80,7 +81,8 @@ impl<'p, 'g> Compute<'p, 'g> {
     }
 
     fn wait(&mut self, buffer: usize) {
-        self.windows[buffer] = Some(self.ends[buffer].field("consumer").wait(self.geometry.capacity(buffer)).named("block"));
+        self.windows[buffer] =
+            Some(self.ends[buffer].field("consumer").wait(self.geometry.capacity(buffer)).named("block"));
     }
 
     fn pop(&mut self, buffer: usize) {
@@ -104,7 +106,8 @@ impl<'p, 'g> Compute<'p, 'g> {
         }
         self.run(place, Phase::Before);
         place.each_step(|place| {
-            let carried: Vec<_> = self.carries().into_iter().filter_map(|(buffer, initial)| initial.map(|_| buffer)).collect();
+            let carried: Vec<_> =
+                self.carries().into_iter().filter_map(|(buffer, initial)| initial.map(|_| buffer)).collect();
             carried.iter().for_each(|&buffer| self.wait(buffer));
             self.run(&place, Phase::Step);
             self.close(Phase::Step);
@@ -212,7 +215,9 @@ impl<'p, 'g> Compute<'p, 'g> {
                 self.execute(place, code, dst, tile);
                 deliver(self.finish(dst, code.result, *reduction, stage.axes[1] == Axis::LANES), 0, tile);
             }),
-            Work::Product { .. } => self.multiply(place, stage, room.expect("a product is not stored directly"), sums_steps),
+            Work::Product { .. } => {
+                self.multiply(place, stage, room.expect("a product is not stored directly"), sums_steps)
+            }
         }
     }
 
@@ -257,7 +262,9 @@ impl<'p, 'g> Compute<'p, 'g> {
         let runs = if is_stepwise { depth } else { Known(1) };
         let tiles = |buffer: usize, first: Count<'p>, len: Count<'p>| {
             let first = self.first_page(place, buffer) + first;
-            self.windows[buffer].expect("an operand's window is open").slice(k.range(first.value(k), (first + len).value(k)))
+            self.windows[buffer]
+                .expect("an operand's window is open")
+                .slice(k.range(first.value(k), (first + len).value(k)))
         };
         (runs * place.is_live()).each(k, "term", |term| {
             let is_first = if sums_steps { term + place.step } else { term }.is(0);
@@ -277,7 +284,11 @@ impl<'p, 'g> Compute<'p, 'g> {
                             width.each(k, "j", |j| {
                                 let slot = dst.slot_at((i * width + j).value(k));
                                 let page = room.at(((row + i) * columns + column + j).value(k));
-                                if adds { slot.pack_add(page) } else { slot.pack(page) };
+                                if adds {
+                                    slot.pack_add(page)
+                                } else {
+                                    slot.pack(page)
+                                };
                             });
                         });
                     };
@@ -322,8 +333,12 @@ impl<'p, 'g> Compute<'p, 'g> {
                     slot.apply_vector_with(floats::add::FUNCTION, &[&first]);
                 }
                 Instruction::Call { function, ref inputs, slot } => call(function, dst, inputs, slot),
-                Instruction::Cast { slot, to_integers: true } => dst.slot_at(slot).typecast(DataFormat::F32, DataFormat::I32),
-                Instruction::Cast { slot, to_integers: false } => dst.slot_at(slot).typecast(DataFormat::I32, DataFormat::F32),
+                Instruction::Cast { slot, to_integers: true } => {
+                    dst.slot_at(slot).typecast(DataFormat::F32, DataFormat::I32)
+                }
+                Instruction::Cast { slot, to_integers: false } => {
+                    dst.slot_at(slot).typecast(DataFormat::I32, DataFormat::F32)
+                }
                 Instruction::Transpose { slot } => dst.slot_at(slot).transpose_slot(),
                 Instruction::Copy { from, slot } => dst.slot_at(slot).copy_slot(dst.slot_at(from)),
                 Instruction::Mask { slot, axis, fill, spares, .. } => place.is_last(axis, tile).then(k, || {

@@ -10,7 +10,12 @@ pub(super) fn spread_tile<F: Plain, const N: u8>(noc: Noc<N>, tile: &mut Back<F>
 }
 
 #[device]
-pub(super) fn clear_padding<F: Plain<Value = f32>, const N: u8>(noc: Noc<N>, tile: &mut Back<F>, rows: u32, columns: u32) {
+pub(super) fn clear_padding<F: Plain<Value = f32>, const N: u8>(
+    noc: Noc<N>,
+    tile: &mut Back<F>,
+    rows: u32,
+    columns: u32,
+) {
     fill_padding(noc, tile, (rows, columns), 0.0);
 }
 

@@ -89,7 +89,8 @@ impl<'p> Loader<'p> {
         if open.is_empty() {
             return;
         }
-        let shared = || open.iter().filter_map(|(load, is_due, window)| Some((*load, load.group.as_ref()?, *is_due, *window)));
+        let shared =
+            || open.iter().filter_map(|(load, is_due, window)| Some((*load, load.group.as_ref()?, *is_due, *window)));
         for (_, group, is_due, _) in shared() {
             (is_due * group.is_receiver).then(k, || {
                 group.sent.set(0);

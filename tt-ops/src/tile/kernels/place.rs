@@ -73,7 +73,11 @@ impl<'p, 'g> Place<'p, 'g> {
         let Some(axis) = analysis.step_axis else { return };
         let part_len = analysis.part_len();
         let first = analysis.definition.parts.map_or(Known(0), |part| self.index_of_batch(part)) * part_len;
-        let len = if axis.tiles().is_multiple_of(part_len) { Known(part_len) } else { Known(axis.tiles()).beyond(self.k, first).min(part_len) };
+        let len = if axis.tiles().is_multiple_of(part_len) {
+            Known(part_len)
+        } else {
+            Known(axis.tiles()).beyond(self.k, first).min(part_len)
+        };
         let size = self.geometry.plan.step;
         len.pieces(self.k, "step", size, |start, len| {
             let step_tiles = Stretch { start: (first + start).named("first"), len: len.named("depth") };
@@ -149,9 +153,17 @@ impl<'p, 'g> Place<'p, 'g> {
     }
 
     /// Runs `body` with each tile of a block and its page, in the order of `axes`, if `condition` is 1.
-    pub fn each_page(&self, map: &IndexMap, axes: [Axis; 2], condition: Count<'p>, body: impl FnOnce(&Tile<'p>, Value<'p>)) {
+    pub fn each_page(
+        &self,
+        map: &IndexMap,
+        axes: [Axis; 2],
+        condition: Count<'p>,
+        body: impl FnOnce(&Tile<'p>, Value<'p>),
+    ) {
         let first = self.first_page(map);
-        let offset = |axis: Axis, index: Count<'p>| self.offset(map, |own| (own == axis).then(|| self.along(axis).start + index));
+        let offset = |axis: Axis, index: Count<'p>| {
+            self.offset(map, |own| (own == axis).then(|| self.along(axis).start + index))
+        };
         (self.along(axes[0]).len * condition).each(self.k, "row", |row| {
             let first = first + offset(axes[0], row);
             self.along(axes[1]).len.each(self.k, "column", |column| {

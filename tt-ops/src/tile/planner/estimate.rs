@@ -60,7 +60,9 @@ impl Geometry<'_> {
         STAGE_GAP
             + match &stage.work {
                 Work::Map(code) => tiles * self.code_cycles(costs, code).max(pack),
-                Work::Fold { code, axis, .. } => tiles * self.mean_extent(*axis) * (self.code_cycles(costs, code) + SHORT_FUNCTION),
+                Work::Fold { code, axis, .. } => {
+                    tiles * self.mean_extent(*axis) * (self.code_cycles(costs, code) + SHORT_FUNCTION)
+                }
                 Work::Finish { .. } => tiles * FINISH,
                 Work::Product { left, right, inner, .. } => {
                     let [rows, columns] = stage.axes.map(|axis| self.extent(axis));
@@ -79,7 +81,10 @@ impl Geometry<'_> {
         let readers = f64::from(self.plan.busy_cores()) / f64::from(group);
         // The last lanes have less than a full share.
         let filled = |dimension: usize| match self.analysis.follows[load][dimension] {
-            true => f64::from(self.lens[dimension]) / (f64::from(self.shares[dimension]) * f64::from(self.plan.lanes[dimension])),
+            true => {
+                f64::from(self.lens[dimension])
+                    / (f64::from(self.shares[dimension]) * f64::from(self.plan.lanes[dimension]))
+            }
             false => 1.0,
         };
         let own = self.load_count(load) as f64 * self.mean_tiles(self.analysis.stages.buffers[buffer].order);
@@ -104,7 +109,8 @@ impl Geometry<'_> {
             let tiles = self.mean_tiles(buffer.order);
             let all = self.tiles_read(load, index) * bytes / rate(memories.loads_in_dram[load]);
             // A tensor of few tiles lies in few banks.
-            let pages = map.digits.iter().filter(|digit| digit.stride != 0).map(|digit| digit.count as f64).product::<f64>();
+            let pages =
+                map.digits.iter().filter(|digit| digit.stride != 0).map(|digit| digit.count as f64).product::<f64>();
             let all = all * (costs.banks / pages).max(1.0);
             let own = match self.plan.loads[load].group {
                 Some(_) => HANDSHAKE + tiles * (2.0 * bytes / costs.link + spread),
@@ -132,8 +138,12 @@ impl Geometry<'_> {
         let computing = math[before] + steps * math[step] + math[after];
         let loading = steady[before] + steps * steady[step];
         let round = computing.max(loading).max(writing + steady[after]);
-        let last = computing.max(loading - steady[before] - steady[step] + math[step] + math[after]).max(first[after] + math[after]);
-        let tail = (writing.max(writes / rounds) - if analysis.step_axis.is_some() { math[after] } else { math[before] }).max(0.0);
+        let last = computing
+            .max(loading - steady[before] - steady[step] + math[step] + math[after])
+            .max(first[after] + math[after]);
+        let tail = (writing.max(writes / rounds)
+            - if analysis.step_axis.is_some() { math[after] } else { math[before] })
+        .max(0.0);
         let by_cores = first[before] + first[step] + (rounds - 1.0) * round + last + tail + costs.read_latency;
         let mixing = if rounds > 1.0 && memories.stores_in_dram { costs.turnaround * reads.min(writes) } else { 0.0 };
         soft_maximum(by_cores, reads + writes + mixing)
@@ -148,7 +158,9 @@ impl Geometry<'_> {
             let (instructions, terms) = match &stage.work {
                 Work::Map(code) | Work::Finish { code, .. } => (code.instructions.len(), 1.0),
                 Work::Fold { code, axis, .. } => (code.instructions.len(), self.mean_extent(*axis)),
-                Work::Product { inner, .. } if analysis.stages.arithmetic.is_stepwise => (0, self.mean_extent(*inner) / 2.0),
+                Work::Product { inner, .. } if analysis.stages.arithmetic.is_stepwise => {
+                    (0, self.mean_extent(*inner) / 2.0)
+                }
                 Work::Product { .. } => (0, 0.5),
             };
             let times = if stage.phase == Phase::Step { f64::from(self.steps) } else { 1.0 };

@@ -66,19 +66,29 @@ impl Problem {
         let is_small = batch.saturating_mul(first).saturating_mul(second) <= 2 * cores;
         let most = if is_small { ((cores / batch) as u32).min(len / MIN_PART_LEN).max(1) } else { 1 };
         let counts: Vec<_> = parts.map_or_else(|| core_counts(len, most).collect(), |parts| vec![parts]);
-        let is_even = |parts: &u32| *parts > 1 && len.div_ceil(len.div_ceil(*parts)) == *parts && whole.definition.can_split();
-        let mut forms: Vec<_> = counts.into_iter().filter(is_even).filter_map(|parts| Self::split(&whole, &setting, parts)).collect();
-        forms.push(Form { parts: 1, analysis: whole, merge: None, budget: setting.budget, stores_in_dram: setting.stores_in_dram });
+        let is_even =
+            |parts: &u32| *parts > 1 && len.div_ceil(len.div_ceil(*parts)) == *parts && whole.definition.can_split();
+        let mut forms: Vec<_> =
+            counts.into_iter().filter(is_even).filter_map(|parts| Self::split(&whole, &setting, parts)).collect();
+        forms.push(Form {
+            parts: 1,
+            analysis: whole,
+            merge: None,
+            budget: setting.budget,
+            stores_in_dram: setting.stores_in_dram,
+        });
         Self { setting, forms }
     }
 
     fn split(whole: &Analysis, setting: &Setting, parts: u32) -> Option<Form> {
-        let [first, second] = whole.definition.split(parts).map(|program| Analysis::new(program, whole.stages.arithmetic));
+        let [first, second] =
+            whole.definition.split(parts).map(|program| Analysis::new(program, whole.stages.arithmetic));
         let tiles_on_core = |map: &super::IndexMap| {
             let tiles = map.digits.iter().map(|digit| digit.count as u64).product::<u64>();
             tiles.div_ceil(setting.cores.len().into())
         };
-        let partial_bytes = 4096 * first.definition.stores.iter().map(|(access, _)| tiles_on_core(&access.map)).sum::<u64>();
+        let partial_bytes =
+            4096 * first.definition.stores.iter().map(|(access, _)| tiles_on_core(&access.map)).sum::<u64>();
         let stores_in_dram = partial_bytes > MAX_PARTIAL_BYTES.min(setting.budget / 4);
         let budget = setting.budget - if stores_in_dram { 0 } else { partial_bytes };
         if first.buffer_count().max(second.buffer_count()) > setting.max_buffers {
@@ -104,12 +114,16 @@ impl Problem {
 
     /// Whether a plan suits the program and the chip.
     pub fn allows(&self, plan: &TilePlan) -> bool {
-        let Some(form) = self.form(plan).filter(|form| form.analysis.follows.len() == plan.loads.len()) else { return false };
+        let Some(form) = self.form(plan).filter(|form| form.analysis.follows.len() == plan.loads.len()) else {
+            return false;
+        };
         let (analysis, cores) = (&form.analysis, self.setting.cores);
         let is_series = analysis.step_axis.is_some_and(|axis| axis.kind == Kind::Series);
         let suits = |(load, own): (usize, &LoadPlan)| {
             let phase = analysis.load_phases[load];
-            let shares = own.group.is_none_or(|group| phase != Phase::After && Some(group) == plan.largest_group(analysis.follows[load]));
+            let shares = own
+                .group
+                .is_none_or(|group| phase != Phase::After && Some(group) == plan.largest_group(analysis.follows[load]));
             // The last part has fewer steps, which a ring of kept steps cannot hold.
             shares && !(own.is_hoisted && phase == Phase::Step && plan.parts > 1)
         };
@@ -141,13 +155,16 @@ impl Problem {
     fn lanes(&self, lens: [u32; 3]) -> Vec<[u32; 3]> {
         let cores = self.setting.cores;
         let counts = |len: u32, most: u32| -> BTreeSet<u32> {
-            let sides = [cores.width(), cores.height()].into_iter().flat_map(|side| core_counts(len, side.min(most)).take(1));
+            let sides =
+                [cores.width(), cores.height()].into_iter().flat_map(|side| core_counts(len, side.min(most)).take(1));
             core_counts(len, most).chain(sides).collect()
         };
         let mut all = Vec::new();
         for batch in counts(lens[0], cores.len()) {
             for first in counts(lens[1], cores.len() / batch) {
-                all.extend(core_counts(lens[2], cores.len() / (batch * first)).take(2).map(|second| [batch, first, second]));
+                all.extend(
+                    core_counts(lens[2], cores.len() / (batch * first)).take(2).map(|second| [batch, first, second]),
+                );
             }
         }
         let work = |lanes: &[u32; 3]| (0..3).map(|at| f64::from(lens[at].div_ceil(lanes[at]))).product::<f64>();
@@ -167,7 +184,8 @@ impl Problem {
             for width in [fastest, busy.div_ceil(busy.div_ceil(cores.width())), cores.width().min(busy)] {
                 let mut plan = TilePlan { mapping, width, ..private.clone() };
                 let shared = analysis.loads().filter(|(load, _)| analysis.load_phases[*load] != Phase::After);
-                let groups: Vec<_> = shared.filter_map(|(load, _)| Some((load, plan.largest_group(analysis.follows[load])?))).collect();
+                let groups: Vec<_> =
+                    shared.filter_map(|(load, _)| Some((load, plan.largest_group(analysis.follows[load])?))).collect();
                 for (load, group) in groups.into_iter().take(MAX_MULTICASTS) {
                     plan.loads[load].group = Some(group);
                 }
@@ -184,7 +202,9 @@ impl Problem {
     fn hoisted(&self, mut plan: TilePlan) -> Option<TilePlan> {
         let (form, geometry) = self.geometry(&plan);
         let analysis = &form.analysis;
-        let is_reused: Vec<_> = (0..plan.loads.len()).map(|load| analysis.load_buffers[load].is_some() && geometry.reuse(load) > 1).collect();
+        let is_reused: Vec<_> = (0..plan.loads.len())
+            .map(|load| analysis.load_buffers[load].is_some() && geometry.reuse(load) > 1)
+            .collect();
         for keeps_steps in [true, false] {
             for (load, own) in plan.loads.iter_mut().enumerate() {
                 own.is_hoisted = is_reused[load] && (keeps_steps || analysis.load_phases[load] != Phase::Step);
@@ -206,8 +226,10 @@ impl Problem {
             let of_block = |[rows, columns]: [u32; 2]| {
                 let plan = TilePlan { block: [1, rows, columns], step, ..mapping.clone() };
                 let rounds = Geometry::new(analysis, &plan, form.budget).rounds;
-                let busy_order = |waves: &[usize; 3]| waves.iter().copied().filter(|&at| rounds[at] > 1).collect::<Vec<_>>();
-                let orders = (0..3).filter(|&at| ORDERS[..at].iter().all(|earlier| busy_order(earlier) != busy_order(&ORDERS[at])));
+                let busy_order =
+                    |waves: &[usize; 3]| waves.iter().copied().filter(|&at| rounds[at] > 1).collect::<Vec<_>>();
+                let orders = (0..3)
+                    .filter(|&at| ORDERS[..at].iter().all(|earlier| busy_order(earlier) != busy_order(&ORDERS[at])));
                 orders.filter_map(|at| self.hoisted(TilePlan { waves: ORDERS[at], ..plan.clone() })).collect::<Vec<_>>()
             };
             let fitting = blocks([shares[1], shares[2]]).map(of_block).filter(|plans| !plans.is_empty());
@@ -223,8 +245,13 @@ impl Space for Problem {
     type Plan = TilePlan;
 
     fn effort(&self) -> Effort {
-        let has_steps = self.forms.iter().any(|form| form.analysis.step_axis.is_some() && form.analysis.stages.has_product);
-        if has_steps { Effort { budget: 3e6, most: 40, explored: 16 } } else { Effort { budget: 2e5, most: 3, explored: 3 } }
+        let has_steps =
+            self.forms.iter().any(|form| form.analysis.step_axis.is_some() && form.analysis.stages.has_product);
+        if has_steps {
+            Effort { budget: 3e6, most: 40, explored: 16 }
+        } else {
+            Effort { budget: 2e5, most: 3, explored: 3 }
+        }
     }
 
     fn candidates(&self) -> Vec<TilePlan> {
@@ -256,7 +283,11 @@ impl Space for Problem {
     }
 
     fn mapping(&self, plan: &TilePlan) -> Vec<u32> {
-        plan.lanes.into_iter().chain([plan.parts]).chain(plan.loads.iter().map(|load| load.group.is_some().into())).collect()
+        plan.lanes
+            .into_iter()
+            .chain([plan.parts])
+            .chain(plan.loads.iter().map(|load| load.group.is_some().into()))
+            .collect()
     }
 
     fn variants(&self, plan: &TilePlan) -> Vec<TilePlan> {

@@ -1,0 +1,5 @@
+//! Fusion, recognition and residency, against the same graphs unfused and in `f64`.
+
+mod harness;
+mod patterns;
+mod random;
