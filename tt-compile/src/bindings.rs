@@ -17,7 +17,8 @@ pub struct Bindings {
 }
 
 impl Bindings {
-    /// Gives a symbolic dimension, such as `sequence_length`, its size.
+    /// Gives a symbolic dimension, such as `sequence_length`, its size. For the name of an input with one
+    /// dimension, it is that input's length.
     pub fn dimension(mut self, name: &str, size: usize) -> Self {
         self.dimensions.insert(name.into(), size);
         self
@@ -33,6 +34,16 @@ impl Bindings {
     pub fn value(mut self, input: &str, array: Array) -> Self {
         self.values.insert(input.into(), array);
         self
+    }
+
+    /// These bindings, in which a dimension with the name of an input is that input's shape.
+    pub(crate) fn with_lengths_of(&self, is_input: impl Fn(&str) -> bool) -> Self {
+        let mut bindings = self.clone();
+        for (name, &len) in self.dimensions.iter().filter(|(name, _)| is_input(name)) {
+            bindings.dimensions.remove(name);
+            bindings.shapes.insert(name.clone(), vec![len]);
+        }
+        bindings
     }
 }
 

@@ -1,6 +1,8 @@
 //! The graph compiler: ONNX and TTIR in, and fused, planned and checked kernels out.
 
+mod binary;
 mod bindings;
+mod descriptor;
 mod error;
 mod executable;
 mod graph;
@@ -9,14 +11,18 @@ mod npy;
 mod onnx;
 mod options;
 mod passes;
+mod progress;
 mod schedule;
 mod ttir;
 
 pub use bindings::Bindings;
-pub use executable::{Executable, compile};
+pub use descriptor::{load_board, save_board};
+pub use executable::{Executable, Section, compile};
 pub use graph::{Array, Binary, Border, Element, Graph, Id, Reduction, Stretch, Type, Unary, Window};
-pub use model::{functions, import};
+pub use model::{functions, import, is_source};
 pub use options::{Floats, Options};
-pub use schedule::run_directly;
+pub use progress::{Progress, with_progress};
 #[doc(no_inline)]
-pub use tt_ops::{Board, Code, Error, Fidelity, Result};
+pub use tt_export::Export;
+#[doc(no_inline)]
+pub use tt_ops::{Board, Code, Context, Error, Fidelity, Profile, Result};

@@ -20,10 +20,15 @@ impl Kind {
             Some("mlir" | "ttir") => Ok(Self::Ttir),
             _ => {
                 let message = format!("`{}` is no model of a kind that the compiler knows", path.display());
-                Err(error(Code::File, message, "give an `.onnx` file, an `.mlir` file with TTIR, or a compiled file"))
+                Err(error(Code::File, message, "give an `.onnx` file, or an `.mlir` file with TTIR"))
             }
         }
     }
+}
+
+/// Whether [`import`] takes a file of this name. Any other may be [a compiled one](crate::Executable::load).
+pub fn is_source(path: impl AsRef<Path>) -> bool {
+    Kind::of(path.as_ref()).is_ok()
 }
 
 /// Reads an `.onnx` file, or one function of an `.mlir` file with TTIR.

@@ -51,7 +51,7 @@ pub mod __private {
     pub use crate::order::ComputeSync;
     pub use crate::profile::{STYLE, Text};
     pub use crate::report::save as save_report;
-    pub use crate::run::{predict_cycles, run_on_model, verify_for_export, verify_with_skipped};
+    pub use crate::run::{predict_cycles, run_on_model, verify_counting_steps, verify_for_export, verify_with_skipped};
     pub use crate::save::save_file;
-    pub use crate::tensor::RawTensor;
+    pub use crate::tensor::{RawTensor, TensorSpec};
 }

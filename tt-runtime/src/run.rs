@@ -129,6 +129,12 @@ pub fn verify_with_skipped(placed: &Placed<'_>) -> (Verdict, ComputeSync, Skippe
     }
 }
 
+/// The report of a launch that is safe, and the steps that it took to show that.
+pub fn verify_counting_steps(placed: &Placed<'_>) -> Result<(Report, u64)> {
+    let Outcome { report, undecided, steps, .. } = engine::verify(placed, &contents(placed))?;
+    undecided.map_or(Ok((report, steps)), |unchecked| Err(unchecked.reason.into()))
+}
+
 /// The cycles that `verify` would predict for a launch with no race and no garbage, whose compute threads run free.
 ///
 /// It is for a planner, whose choice is checked in full when it runs.

@@ -12,6 +12,9 @@ use crate::{Bindings, Element, Graph, Id, Type};
 
 /// Adds the inputs to the graph. One that has an initializer is left out, unless the user binds it.
 pub(super) fn declare<'a>(graph: &mut Graph, body: &'a Body, bindings: &Bindings) -> Result<Vec<(&'a str, Id)>> {
+    let symbols: HashSet<_> = body.inputs.iter().filter_map(dimensions).flatten().filter_map(symbol).collect();
+    let is_input = |name: &str| !symbols.contains(name) && body.inputs.iter().any(|info| name_of(info) == name);
+    let bindings = &bindings.with_lengths_of(is_input);
     check_names(body, bindings)?;
     let initialized: HashSet<_> = body.initializers.iter().map(|tensor| tensor.name.as_str()).collect();
     let is_open = |info: &&ValueInfoProto| {
@@ -32,11 +35,8 @@ pub(super) fn declare<'a>(graph: &mut Graph, body: &'a Body, bindings: &Bindings
         let name = name_of(info);
         graph.set_origin(&format!("input `{name}`"));
         let element = element(graph, info)?;
-        // NumPy's files have no bf16.
-        let suits = |given: Element| given == element || (given, element) == (Element::F32, Element::Bf16);
-        if let Some(array) = bindings.values.get(name).filter(|array| !suits(array.element())) {
-            let message = format!("the input `{}` takes {element}, and is given {}", printable(name), array.ty());
-            return Err(error(Code::ModelInput, message, format!("convert it to {element}")));
+        if let Some(array) = bindings.values.get(name) {
+            array.as_input(name, &Type::new(element, array.shape()))?;
         }
         let shape = match bound_shape(name, bindings)? {
             Some(shape) => shape.to_vec(),

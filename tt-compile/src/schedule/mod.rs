@@ -10,14 +10,14 @@ mod values;
 use tt_ops::{Context, Placement, Tensor};
 use tt_runtime::{Code, Result};
 
-pub(crate) use self::ports::{Port, is_mostly_padding};
+pub(crate) use self::ports::{Port, download, is_mostly_padding};
 use self::residency::{Lifetimes, fits, taken_l1};
 pub(crate) use self::step::StepSummary;
 use self::step::{Step, Work};
 use self::values::Values;
 use crate::error::in_node;
 use crate::graph::Op;
-use crate::{Array, Graph, Id, Options, Type, passes};
+use crate::{Graph, Id, Options, Type, passes};
 
 /// A graph that is ready to launch.
 pub(crate) struct Schedule {
@@ -112,19 +112,4 @@ impl StepSummary {
         };
         in_node(self.origins.last().map_or("", |origin| origin), error)
     }
-}
-
-/// Compiles and runs a graph in one pass.
-pub fn run_directly(graph: &Graph, options: &Options, context: &Context, inputs: &[Array]) -> Result<Vec<Array>> {
-    struct Ignore;
-    impl Observer for Ignore {
-        fn step_done(&mut self, _: StepSummary) -> Result<()> {
-            Ok(())
-        }
-        fn step_dropped(&mut self) {}
-    }
-    let schedule = Schedule::new(graph, options)?;
-    let uploaded = schedule.inputs.iter().zip(inputs).map(|(port, array)| port.upload(context, array));
-    let results = schedule.launch(context, uploaded.collect::<Result<_>>()?, &mut Ignore)?;
-    results.iter().zip(&schedule.outputs).map(|(tensor, (_, ty))| ports::download(tensor, ty)).collect()
 }

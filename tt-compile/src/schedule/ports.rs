@@ -1,9 +1,9 @@
 //! How a model's tensors get to the device and back.
 
 use tt_ops::{Context, DataFormat, Layout, Storage, Tensor};
-use tt_runtime::{Code, Result};
+use tt_runtime::{Any, Code, Result, Row};
 
-use crate::error::{error, printable};
+use crate::error::{error, in_node, printable};
 use crate::graph::Op;
 use crate::graph::types::count;
 use crate::{Array, Element, Graph, Id, Type};
@@ -54,10 +54,23 @@ pub(super) fn storage(element: Element, layout: Layout) -> Storage {
 }
 
 impl Port {
-    /// Fails unless `array` suits the port's type, and its integers fit the device's.
+    /// A tensor with no data, which takes none of the host's memory.
+    pub fn allocate(&self, context: &Context) -> Result<Tensor> {
+        let Storage { format, layout, placement, .. } = self.storage;
+        let device = context.device();
+        let tensor = match layout {
+            _ if self.shape.contains(&0) => Tensor::zeros(context, &self.shape, self.storage),
+            Layout::Tile => {
+                device.alloc_as::<Any>(format, &self.shape, placement).map(|it| Tensor::from_tiles(context, it))
+            }
+            _ => device.alloc_as::<Row<Any>>(format, &self.shape, placement).map(|it| Tensor::from_rows(context, it)),
+        };
+        tensor.map_err(|error| in_node(&format!("the input `{}`", printable(&self.name)), error))
+    }
+
+    /// `array` has the port's type. Fails unless its integers fit the device's.
     pub fn upload(&self, context: &Context, array: &Array) -> Result<Tensor> {
         let name = printable(&self.name);
-        let array = &array.as_input(&self.name, &self.ty)?;
         let is_too_large = |value: &&i64| self.ty.element.bits() == 64 && i32::try_from(**value).is_err();
         if let Some(value) = array.integers().and_then(|values| values.iter().find(is_too_large)) {
             let message = format!("the input `{name}` holds {value}, and the chip's integers have 32 bits");

@@ -207,7 +207,8 @@ impl Printer<'_> {
         };
         // The tag of an `Option` is called `is_some`, which says enough.
         let ty = self.kernel.var(*var).tag_of.filter(|ty| *ty != OwnType::option());
-        ty.map_or(String::new(), |ty| format!(" /* {}::{} */", ty.name, ty.variant(number as usize).name))
+        let name = |ty: OwnType| Some(format!(" /* {}::{} */", ty.name, ty.variants.get(number as usize)?.name));
+        ty.and_then(name).unwrap_or_default()
     }
 
     fn logic(&self, sign: &str, a: &Expr, b: &Expr) -> (String, Precedence) {

@@ -67,6 +67,26 @@ impl Board {
         self.grid
     }
 
+    /// The rows that are harvested, as NoC 0 `y`. A Blackhole has none.
+    pub fn harvested_rows(self) -> Vec<u32> {
+        self.harvested(Line::Row)
+    }
+
+    /// The columns that are harvested, as NoC 0 `x`. A Wormhole has none.
+    pub fn harvested_columns(self) -> Vec<u32> {
+        self.harvested(Line::Column)
+    }
+
+    /// The DRAM bank that is harvested, if one is.
+    pub const fn harvested_dram_bank(self) -> Option<u32> {
+        self.harvested_bank
+    }
+
+    fn harvested(self, unit: Line) -> Vec<u32> {
+        let lines = if unit == self.spec().harvest_unit { self.harvested_lines } else { 0 };
+        (0..u32::BITS).filter(|at| lines >> at & 1 == 1).collect()
+    }
+
     /// The same board with another usable grid, as another placement of the dispatch cores gives.
     ///
     /// Fails if the grid is empty or larger than what harvesting leaves.
@@ -150,10 +170,6 @@ impl Board {
         Spec::of(self.arch)
     }
 
-    pub(super) const fn harvested_bank(self) -> Option<u32> {
-        self.harvested_bank
-    }
-
     /// The NoC 0 coordinates of the Tensix rows or columns that work, in logical order.
     pub(super) fn live(self, line: Line) -> Vec<u32> {
         let harvested = if line == self.spec().harvest_unit { self.harvested_lines } else { 0 };
@@ -186,7 +202,7 @@ impl fmt::Display for Board {
             changes.push(format!("{}x{} grid", self.grid.width(), self.grid.height()));
         }
         if self.harvested_lines != product.harvested_lines {
-            let lines: Vec<_> = (0..u32::BITS).filter(|at| self.harvested_lines >> at & 1 == 1).collect();
+            let lines = self.harvested(self.spec().harvest_unit);
             let units = self.spec().harvest_unit.plural();
             changes.push(if lines.is_empty() {
                 format!("no {units} harvested")

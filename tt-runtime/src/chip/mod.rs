@@ -50,7 +50,7 @@ impl Chip {
     /// The chip on `board`.
     pub fn new(board: Board) -> Self {
         let mut dram_banks = board.spec().dram_banks.to_vec();
-        if let Some(bank) = board.harvested_bank() {
+        if let Some(bank) = board.harvested_dram_bank() {
             dram_banks.remove(bank as usize);
         }
         Self { board, columns: board.live(Line::Column), rows: board.live(Line::Row), dram_banks }

@@ -31,7 +31,7 @@ fn search(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
     let skipped = SkippedChecks { stated_range, ..SkippedChecks::default() };
     let mut search = Search { placed, steps_left: placed.settings.step_limit, skipped };
     let outcome = search.explore(start, 1)?;
-    Ok(Outcome { skipped: search.skipped, ..outcome })
+    Ok(Outcome { skipped: search.skipped, steps: placed.settings.step_limit - search.steps_left, ..outcome })
 }
 
 struct Search<'a> {

@@ -56,6 +56,17 @@ impl AddressSpace {
         Ok(())
     }
 
+    /// Takes the memory at `address`. This thread must next allocate `layout`.
+    pub fn reserve_at(&mut self, layout: &Layout, address: u64) -> Result<()> {
+        if !self.allocator(layout.placement).allocate_at(address, layout.bytes_per_bank()) {
+            let message = format!("{} does not fit at address {address:#x}", layout.request());
+            let error = Diagnostic::new(Code::OutOfMemory, message).note(format!("it is {}", layout.placement));
+            return Err(error.help("drop the other tensors that lie there").into());
+        }
+        self.reserved.insert(thread::current().id(), address);
+        Ok(())
+    }
+
     pub fn free(&mut self, placement: Placement, address: u64) {
         self.allocator(placement).free(address);
     }

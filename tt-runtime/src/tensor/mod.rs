@@ -6,4 +6,5 @@ mod raw;
 mod typed;
 
 pub use raw::RawTensor;
+pub use raw::planned::TensorSpec;
 pub use typed::Tensor;

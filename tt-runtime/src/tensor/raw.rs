@@ -1,6 +1,7 @@
 //! A tensor without its type.
 
 mod bits;
+pub(super) mod planned;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -11,8 +11,21 @@ use tt_compile::{Floats, Options};
 pub enum Command {
     /// Runs a model, and writes its results as 0.npy, 1.npy and so on
     Run(Run),
-    /// Compiles a model, and verifies every launch
+    /// Compiles a model to one file, and verifies every launch
     Compile(Compile),
+    /// Shows the graph, what fused and why something did not, each plan, memory over time, and the kernels
+    Inspect(Inspect),
+    /// Writes a model as a Python package for ttnn
+    Export(Export),
+    /// Writes a board's descriptor as JSON, which `--board` takes
+    Descriptor {
+        /// A board's name, or another descriptor's file [default: n150]
+        #[arg(long, value_name = "BOARD")]
+        board: Option<String>,
+        /// The file to write
+        #[arg(long, short, value_name = "FILE")]
+        out: PathBuf,
+    },
     /// Lists the functions of a TTIR module
     Functions {
         /// An .mlir file
@@ -27,12 +40,81 @@ pub struct Run {
     /// The folder for the results
     #[arg(long, short, value_name = "DIR")]
     pub out: PathBuf,
+    /// Where it runs
+    #[arg(long, default_value = "model")]
+    pub device: DeviceKind,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DeviceKind {
+    /// The modeled chip
+    Model,
+    /// A card, or the simulator that TTSIM_LIB names
+    Metalium,
 }
 
 #[derive(Args)]
 pub struct Compile {
     #[command(flatten)]
     pub model: Model,
+    /// The file to write. Without it, the model is only compiled and verified
+    #[arg(long, short, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    #[command(flatten)]
+    pub model: Model,
+    /// Shows the inputs and outputs
+    #[arg(long, help_heading = SECTIONS)]
+    pub signature: bool,
+    /// Shows the graph after the compiler's passes
+    #[arg(long, help_heading = SECTIONS)]
+    pub graph: bool,
+    /// Shows each step: what fused and why something did not, its plan, its launches and their time
+    #[arg(long, help_heading = SECTIONS)]
+    pub steps: bool,
+    /// Shows DRAM and L1 over time
+    #[arg(long, help_heading = SECTIONS)]
+    pub memory: bool,
+    /// Shows the code of each program
+    #[arg(long, help_heading = SECTIONS)]
+    pub kernels: bool,
+    /// Shows every section in full
+    #[arg(long, help_heading = SECTIONS)]
+    pub all: bool,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+const SECTIONS: &str = "Sections (by default, the start of each)";
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub model: Model,
+    /// The folder for the package
+    #[arg(long, short, value_name = "DIR")]
+    pub out: PathBuf,
+    /// What Python imports [default: tt_ and the name of the model's file]
+    #[arg(long)]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Reports {
+    /// Prints the predicted time by operation. With a file, it also writes a page with the time of each step
+    #[arg(long, value_name = "FILE.html")]
+    #[allow(clippy::option_option, reason = "that is how clap takes an option whose value may be left out")]
+    pub report: Option<Option<PathBuf>>,
+    /// Writes each launch, inside its step, as a trace for Perfetto
+    #[arg(long, value_name = "FILE.json")]
+    pub trace: Option<PathBuf>,
 }
 
 /// A model, and how it is compiled.

@@ -61,11 +61,33 @@ impl Allocator {
             Fill::TopDown => first.space.end - block.end,
         };
         for allocator in allocators {
-            allocator.gaps.take(block.clone());
-            allocator.taken.insert(address, block.clone());
-            allocator.taken_bytes += bytes;
+            allocator.take(address, block.clone());
         }
         Some(address)
+    }
+
+    /// Takes `bytes` bytes at `address`, if they are free and aligned.
+    pub fn allocate_at(&mut self, address: u64, bytes: u64) -> bool {
+        let bytes = bytes.max(1).next_multiple_of(self.alignment);
+        if !self.space.contains(&address) || !address.is_multiple_of(self.alignment) || bytes > self.space.end - address
+        {
+            return false;
+        }
+        let offset = match self.fill {
+            Fill::BottomUp => address - self.space.start,
+            Fill::TopDown => self.space.end - address - bytes,
+        };
+        let is_free = self.gaps.at_or_before(offset).is_some_and(|gap| offset + bytes <= gap.end);
+        if is_free {
+            self.take(address, offset..offset + bytes);
+        }
+        is_free
+    }
+
+    fn take(&mut self, address: u64, block: Range<u64>) {
+        self.taken_bytes += block.end - block.start;
+        self.gaps.take(block.clone());
+        self.taken.insert(address, block);
     }
 
     pub fn free(&mut self, address: u64) {
@@ -100,6 +122,19 @@ impl Allocator {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_given_address_must_be_free_and_aligned() {
+        let mut down = Allocator::new(64..1024, 32, Fill::TopDown);
+        assert!(down.allocate_at(512, 33));
+        assert_eq!(down.bottom_gap(), 64..512);
+        for (address, bytes) in [(480, 33), (544, 1), (592, 1), (32, 1), (992, 33), (1024, 1)] {
+            assert!(!down.allocate_at(address, bytes), "{bytes} bytes at {address}");
+        }
+        assert!(down.allocate_at(480, 32) && down.allocate_at(576, 448));
+        down.free(512);
+        assert_eq!(down.allocate(64), Some(512));
+    }
 
     #[test]
     fn each_end_fills_first() {
