@@ -9,6 +9,9 @@ mod book {
     #[doc = include_str!("../../docs/guide/builder.md")]
     struct Builder;
 
+    #[doc = include_str!("../../docs/guide/compiler.md")]
+    struct Compiler;
+
     #[doc = include_str!("../../docs/guide/concepts.md")]
     struct Concepts;
 
