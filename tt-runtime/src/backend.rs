@@ -2,6 +2,8 @@
 //!
 //! The host keeps a list of each tensor's pages all the same. After a launch there, the list is *stale*: it says which
 //! pages are written, and its bytes mean nothing until they are fetched.
+//!
+//! A launch can fail there after it has begun to write. So the host first fetches each stale tensor that it may write.
 
 use tt_kernel_ir::ir::{Access, Op};
 use tt_kernel_ir::{Code, Diagnostic};
@@ -19,7 +21,8 @@ use crate::run::{contents, on_model};
 pub trait Backend: Send + Sync {
     /// Runs a launch that is known to be safe, and is predicted to take `cycles`. Returns the tensors that it has written.
     ///
-    /// It must first copy each input whose version it does not have.
+    /// It must first copy each input whose version it does not have. If it fails, it has no version of any tensor that the
+    /// launch may write.
     fn launch(&self, placed: &Placed<'_>, sync: ComputeSync, cycles: u64) -> Result<Vec<TensorId>>;
 
     /// The same for a launch on each chip of the cluster that its device is in. The tensors are those of `placed.whole`.
@@ -49,17 +52,23 @@ fn run_with(
     launch: impl FnOnce(ComputeSync, u64) -> Result<Vec<TensorId>>,
 ) -> Result<Report> {
     let Outcome { report, tensors: mut outputs, sync, .. } = check(backend, placed)?;
-    let mut difference = None;
+    for tensor in placed.tensors.iter().filter(|tensor| tensor.access != Access::Input) {
+        tensor.raw.fetched_pages()?;
+    }
+    let mut written = Vec::new();
     for id in launch(sync, report.cycles())? {
-        let tensor = &placed.tensors[id];
         let modeled = outputs[id].take().expect("a run gives the pages of each tensor that it may write");
-        tensor.raw.replace_with_stale(modeled.clone());
-        if backend.compares() {
-            let found = tensor.raw.fetched_pages()?;
-            difference = difference.or_else(|| differs(placed, id, &modeled, &found));
+        placed.tensors[id].raw.replace_with_stale(modeled.clone());
+        written.push((id, modeled));
+    }
+    if backend.compares() {
+        for (id, modeled) in written {
+            if let Some(error) = differs(placed, id, &modeled, &placed.tensors[id].raw.fetched_pages()?) {
+                return Err(error.into());
+            }
         }
     }
-    difference.map_or(Ok(report), |error| Err(error.into()))
+    Ok(report)
 }
 
 /// Verifies a launch or, if that is not enough, runs it on the model with its data.

@@ -34,6 +34,8 @@ pub(super) struct Uploads {
     pub data: Vec<u8>,
     /// The version of each, by its key.
     pub versions: HashMap<u64, u64>,
+    /// The keys of those that the launch may write.
+    pub written: Vec<u64>,
 }
 
 impl Uploads {
@@ -46,6 +48,9 @@ impl Uploads {
         let entry = json!({ "key": key, "upload": upload.as_ref().map(Vec::len) });
         self.data.extend(upload.into_iter().flatten());
         self.versions.insert(key, version);
+        if tensor.access != Access::Input {
+            self.written.push(key);
+        }
         Ok(entry)
     }
 }

@@ -16,6 +16,8 @@ pub(super) const USUAL_LIMIT: Duration = Duration::from_secs(300);
 /// What a launch may take on top of that, for each cycle that it is predicted to take on the simulator and on a card.
 const LIMIT_PER_SIMULATED_CYCLE: Duration = Duration::from_millis(2);
 const LIMIT_PER_CYCLE: Duration = Duration::from_nanos(20);
+/// The version of a tensor that may be on the device, with any bytes.
+const UNKNOWN_VERSION: u64 = u64::MAX;
 
 pub(super) struct Worker {
     pub(super) connection: Mutex<Connection>,
@@ -110,11 +112,13 @@ impl Worker {
         let connection = &mut *lock(&self.connection);
         let mut uploads = Uploads::default();
         let head = describe(connection, &mut uploads)?;
-        let Uploads { data, versions } = uploads;
-        // If the launch fails, these may be on the device or not. Either way they must be freed, and copied again.
+        let Uploads { data, versions, written } = uploads;
+        // If the launch fails, a new tensor may be on the device or not, and a written one may have changed in part.
+        // Either must be freed, and copied again.
         for key in versions.keys() {
-            connection.versions.entry(*key).or_insert(u64::MAX);
+            connection.versions.entry(*key).or_insert(UNKNOWN_VERSION);
         }
+        connection.versions.extend(written.into_iter().map(|key| (key, UNKNOWN_VERSION)));
         self.request(connection, Message { head, data }, &format!("while it ran `{name}`"), cycles)?;
         connection.versions.extend(versions);
         Ok(())

@@ -120,6 +120,22 @@ fn a_kernel_that_does_not_compile_leaves_the_device_open() {
 }
 
 #[test]
+fn a_launch_that_fails_midway_changes_nothing() {
+    let worker = StandIn::new("fails_midway");
+    let device = worker.options().open().unwrap();
+    let (x, values) = counting(&device);
+    // The stand-in fails on these, after it has written other bytes.
+    let zeros = device.upload(&[0.0; 2048], [32, 64]).unwrap();
+    let only_on_the_device = copied(&device, &x).unwrap();
+    for mut y in [x, only_on_the_device] {
+        let error = launch_copy(&device, &zeros, &mut y).unwrap_err();
+        assert!(error.to_string().contains("a core has stopped"), "{error}");
+        assert_eq!(device.download(&copied(&device, &y).unwrap()).unwrap(), values);
+        assert_eq!(device.download(&y).unwrap(), values);
+    }
+}
+
+#[test]
 fn what_keeps_the_device_from_opening_is_named() {
     let error = |options: Metalium| options.open().unwrap_err().to_string();
     let with = |fault| error(StandIn::new(fault).options());

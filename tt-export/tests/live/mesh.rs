@@ -26,8 +26,9 @@ fn chips_share_a_worker_and_keep_their_own_tensors() {
     drop((only_there, exchange));
     drop(cluster);
     let alone = ["mesh 1x2 FABRIC_1D", "upload", "launch copy on [1]", "read", "free"];
-    let together = ["upload", "upload", "launch swap on [0, 1]", "launch swap on [0, 1]", "read", "read", "closed"];
-    assert_eq!(worker.log()[1..], [&alone[..], &together].concat());
+    // The first results are read back before the second launch overwrites them.
+    let swap = ["launch swap on [0, 1]", "read", "read"];
+    assert_eq!(worker.log()[1..], [&alone[..], &["upload", "upload"], &swap, &swap, &["closed"]].concat());
 }
 
 #[test]

@@ -47,6 +47,9 @@ def launch(head: dict[str, Any], data: bytes) -> None:
     result = bytearray(tensors[head["tensors"][0]["key"]])
     if FAULT == "differs":
         result[2048 + 2 * 3] ^= 1
+    elif FAULT == "fails_midway" and not any(result):
+        tensors[head["tensors"][-1]["key"]] = b"\x40" * len(result)
+        return send({"error": "a core has stopped"})
     tensors[head["tensors"][-1]["key"]] = bytes(result)
     log(f"launch {head['function']}")
     return send({})
