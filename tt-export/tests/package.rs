@@ -269,7 +269,7 @@ fn mistakes_in_recording_are_named() {
     assert_eq!(model.record(32, 2).unwrap_err().code(), Code::PageOutOfRange);
     model.record(32, 0).unwrap();
     assert_refused(model.recorder.state(&x), "too late");
-    for name in ["class", "numpy", "../up", "Tiny"] {
+    for name in ["class", "numpy", "json", "select", "../up", "Tiny"] {
         assert_refused(model.recorder.package(name), "Python cannot import");
     }
 }

@@ -10,6 +10,11 @@ use super::refuse;
 use crate::names::{comment, plain};
 use crate::{Export, GENERATED, cpp, python};
 
+/// The top-level modules of Python 3.10 to 3.14.
+const STANDARD_MODULES: &str = include_str!("standard_modules.txt");
+/// What a package imports beside those, itself or through ttnn.
+const DEPENDENCIES: [&str; 4] = ["loguru", "numpy", "torch", "ttnn"];
+
 const PROJECT: &str = r#"
 [build-system]
 requires = ["setuptools>=62.3"]
@@ -29,7 +34,10 @@ NAME = ["*.json", "*.safetensors", "kernels/**/*"]
 "#;
 
 pub(super) fn package(recording: &Recording, name: &str) -> Result<Export> {
-    if plain(name) != name || python::is_reserved(name) || name == "numpy" {
+    if STANDARD_MODULES.split_whitespace().chain(DEPENDENCIES).any(|module| module == name) {
+        let message = format!("Python cannot import a package of ours as `{name}`, which is another module's name");
+        return refuse(message, "choose a name that neither Python nor ttnn uses, such as that of your model");
+    } else if plain(name) != name || python::is_reserved(name) {
         let message = format!("Python cannot import a package of ours as `{name}`");
         return refuse(message, "use lower-case letters, digits and `_`, and no keyword");
     } else if recording.calls.is_empty() {

@@ -86,7 +86,7 @@ impl Recorder {
         self.recording().only_uploaded.insert(name.into());
     }
 
-    /// The package of the calls so far. `name` is what Python imports.
+    /// The package of the calls so far. `name` is what Python imports, and cannot be that of a standard module.
     ///
     /// It would freeze whatever the host has worked out from its own copy of an input. So it fails unless each call has
     /// been recorded with two different data for each input, or [`assume_only_uploaded`](Self::assume_only_uploaded)
