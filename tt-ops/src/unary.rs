@@ -5,6 +5,7 @@ use tt_runtime::{Code, DataFormat, Result};
 
 use crate::elementwise::{Formula, Function, Number, Step, floats, function, integers, narrow};
 use crate::error::{bad_format, error};
+use crate::storage::is_narrow;
 use crate::tensor::check_arithmetic;
 use crate::{Layout, Precision, Tensor};
 
@@ -77,22 +78,22 @@ unary! {
     /// One over the square root.
     Rsqrt rsqrt = [narrow narrow::rsqrt];
     /// The cube root.
-    Cbrt cbrt = [library::cbrt];
+    Cbrt cbrt = [narrow narrow::cbrt];
 
     /// `e^x`.
     Exp exp = [narrow narrow::exp];
     /// `2^x`.
-    Exp2 exp2 = [library::exp2];
+    Exp2 exp2 = [narrow narrow::exp2];
     /// `e^x - 1`.
-    Expm1 expm1 = [library::expm1];
+    Expm1 expm1 = [narrow narrow::expm1];
     /// The natural logarithm.
     Log log = [narrow narrow::log];
     /// The logarithm to base 2.
-    Log2 log2 = [library::log2];
+    Log2 log2 = [narrow narrow::log2];
     /// The logarithm to base 10.
-    Log10 log10 = [library::log10];
+    Log10 log10 = [narrow narrow::log10];
     /// The natural logarithm of `1 + x`.
-    Log1p log1p = [library::log1p];
+    Log1p log1p = [narrow narrow::log1p];
     /// The error function.
     Erf erf = [narrow narrow::erf];
     /// `1 - erf(x)`.
@@ -103,58 +104,58 @@ unary! {
     /// The cosine.
     Cos cos = [narrow narrow::cos];
     /// The tangent.
-    Tan tan = [library::tan];
+    Tan tan = [narrow narrow::tan];
     /// The inverse sine.
-    Asin asin = [library::asin];
+    Asin asin = [narrow narrow::asin];
     /// The inverse cosine.
-    Acos acos = [library::acos];
+    Acos acos = [narrow narrow::acos];
     /// The inverse tangent.
-    Atan atan = [library::atan];
+    Atan atan = [narrow narrow::atan];
     /// The hyperbolic sine.
-    Sinh sinh = [library::sinh];
+    Sinh sinh = [narrow narrow::sinh];
     /// The hyperbolic cosine.
-    Cosh cosh = [library::cosh];
+    Cosh cosh = [narrow narrow::cosh];
     /// The hyperbolic tangent.
     Tanh tanh = [narrow narrow::tanh];
     /// The inverse hyperbolic sine.
-    Asinh asinh = [library::asinh];
+    Asinh asinh = [narrow narrow::asinh];
     /// The inverse hyperbolic cosine.
-    Acosh acosh = [library::acosh];
+    Acosh acosh = [narrow narrow::acosh];
     /// The inverse hyperbolic tangent.
-    Atanh atanh = [library::atanh];
+    Atanh atanh = [narrow narrow::atanh];
 
     /// `max(x, 0)`.
     Relu relu = [short narrow floats::relu];
     /// `x`, clamped to lie between 0 and 6.
-    Relu6 relu6 = [library::relu6];
+    Relu6 relu6 = [short narrow narrow::relu6];
     /// `x`, times a number where it is negative.
-    LeakyRelu leaky_relu(slope) = [library::leaky_relu];
+    LeakyRelu leaky_relu(slope) = [narrow narrow::leaky_relu];
     /// `x`, or `alpha * (e^x - 1)` where it is negative.
     Elu elu(alpha) = [library::elu];
     /// `x`, or `alpha * (e^(x / alpha) - 1)` where it is negative.
     Celu celu(alpha) = [library::celu];
     /// The scaled exponential linear unit.
-    Selu selu = [library::selu];
+    Selu selu = [narrow narrow::selu];
     /// `1 / (1 + e^-x)`.
-    Sigmoid sigmoid = [library::sigmoid];
+    Sigmoid sigmoid = [narrow narrow::sigmoid];
     /// The logarithm of the sigmoid.
-    LogSigmoid log_sigmoid = [library::log_sigmoid];
+    LogSigmoid log_sigmoid = [narrow narrow::log_sigmoid];
     /// `x / 6 + 1 / 2`, clamped to lie between 0 and 1.
-    Hardsigmoid hardsigmoid = [library::hardsigmoid];
+    Hardsigmoid hardsigmoid = [narrow narrow::hardsigmoid];
     /// `x * sigmoid(x)`.
     Silu silu = [narrow narrow::silu];
     /// `x * hardsigmoid(x)`.
-    Hardswish hardswish = [library::hardswish];
+    Hardswish hardswish = [narrow narrow::hardswish];
     /// The Gaussian error linear unit, in its `erf` form.
     Gelu gelu = [narrow narrow::gelu];
     /// The Gaussian error linear unit, in its `tanh` form.
-    GeluTanh gelu_tanh = [library::gelu_tanh];
+    GeluTanh gelu_tanh = [narrow narrow::gelu_tanh];
     /// `log(1 + e^x)`.
-    Softplus softplus = [library::softplus];
+    Softplus softplus = [narrow narrow::softplus];
     /// `x * tanh(softplus(x))`.
-    Mish mish = [library::mish];
+    Mish mish = [narrow narrow::mish];
     /// `x / (1 + |x|)`.
-    Softsign softsign = [library::softsign];
+    Softsign softsign = [narrow narrow::softsign];
     /// `x`, or 0 where its magnitude is at most a number.
     Hardshrink hardshrink(limit) = [library::hardshrink];
     /// `x`, moved toward 0 by a number and no further.
@@ -163,15 +164,15 @@ unary! {
     Threshold threshold(limit, value) = [library::threshold];
 
     /// The nearest whole number below.
-    Floor floor = [library::floor];
+    Floor floor = [narrow narrow::floor];
     /// The nearest whole number above.
-    Ceil ceil = [library::ceil];
+    Ceil ceil = [narrow narrow::ceil];
     /// The nearest whole number toward zero.
-    Trunc trunc = [library::trunc];
+    Trunc trunc = [narrow narrow::trunc];
     /// The nearest whole number. Ties go to the even one, as in NumPy and PyTorch.
-    Round round = [library::round_ties_even];
+    Round round = [narrow narrow::round_ties_even];
     /// `x - trunc(x)`.
-    Fract fract = [library::fract];
+    Fract fract = [narrow narrow::fract];
 
     /// Whether `x` is 0.
     Not logical_not = [short narrow floats::is_zero];
@@ -202,6 +203,8 @@ impl Unary {
         };
         Ok(match self {
             Self::Pow(2.0) => return Self::Square.of_floats(format, precision),
+            Self::Pow(3.0) => vec![function!(short narrow narrow::cube).into()],
+            Self::Elu(1.0) => vec![function!(narrow narrow::plain_elu).into()],
             Self::Relu if precision == Precision::Fast => vec![FAST_RELU.into()],
             _ => vec![Step { function, numbers: numbers.into_iter().map(Number::Float).collect() }],
         })
@@ -252,6 +255,14 @@ impl Tensor {
         let format = self.format();
         if !format.is_integer() {
             check_arithmetic("unary", format)?;
+        }
+        // The rounding to a narrow format hides the last bit of the reciprocal.
+        if let [Unary::Div(divisor)] = steps
+            && is_narrow(format)
+            && divisor.is_normal()
+            && divisor.recip().is_normal()
+        {
+            return self.unary_chain(&[Unary::Mul(divisor.recip())]);
         }
         let mut expanded = Vec::new();
         for step in steps {
