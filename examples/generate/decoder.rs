@@ -190,7 +190,7 @@ impl Decoder {
     /// Takes tokens through the layers and into their caches. The first stands at `start`.
     pub fn read(&mut self, tokens: &[Tensor], start: usize, after_layer: impl Fn()) -> Result<Tensor> {
         let count = tokens[0].shape()[0];
-        let positions = Positions::new(std::iter::once(start..start + count));
+        let positions = Positions::single(start..start + count);
         let frequencies = self.config.frequencies();
         let rotate = |context: &Context| Rotation::new(context, positions.iter(), &frequencies, in_l1(F32));
         let rotations = self.chips.contexts().iter().map(rotate).collect::<tt_ops::Result<Vec<_>>>()?;

@@ -33,6 +33,7 @@ impl Tensor {
         bias: Option<&Self>,
         epsilon: f32,
     ) -> Result<Self> {
+        self.check_device("batch_norm", [("mean", Some(mean)), ("variance", Some(variance))])?;
         let norm = Norm::new("batch_norm", self, axis, weight, bias, epsilon)?;
         norm.apply(&norm.per_channel("mean", mean)?, &norm.per_channel("variance", variance)?)
     }
@@ -77,7 +78,7 @@ impl Tensor {
             let by_channel = terms.mean(&others)?;
             (by_channel.reshape(by_group)?.mean([-1])? * &ones)?.reshape(by_channel.shape())
         };
-        let wide = norm.x.to(Storage { format: DataFormat::F32, ..norm.x.storage().interleaved() })?;
+        let wide = norm.x.to_with_room(Storage { format: DataFormat::F32, ..norm.x.storage().interleaved() })?;
         let mean = mean_of_group(&wide)?;
         let distances = (wide - &mean)?;
         norm.apply(&mean, &mean_of_group(&(&distances * &distances)?)?)
@@ -106,6 +107,7 @@ impl<'a> Norm<'a> {
         if !(0.0..f32::INFINITY).contains(&epsilon) {
             return bad_shape(format!("`{name}` is given epsilon {epsilon}"), "make it a finite number, at least 0");
         }
+        x.check_device(name, [("weight", weight), ("bias", bias)])?;
         Ok(Self { name, axis: x.axis(name, axis)?, x: x.operand(name)?, weight, bias, epsilon })
     }
 

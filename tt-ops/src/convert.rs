@@ -40,19 +40,21 @@ impl Tensor {
             return self.copy_to(to);
         }
         // Formats change in tiles.
-        let tiled = |storage: Storage| Storage { layout: Layout::Tile, ..storage.interleaved() };
+        let tiled = |format, near: Storage| {
+            self.context.with_room(&self.shape, Storage::new(format).placed(near.interleaved().placement))
+        };
         let involves = |format| [from.format, to.format].contains(&format);
         let through_f32 = involves(DataFormat::F16) && !involves(DataFormat::F32);
         // Padding would share an exponent with data, and can be cleared only in a plain format.
         let through_bf16 = is_block(from.format) && is_block(to.format) && !self.width().is_multiple_of(16);
         if from.layout == Layout::RowMajor {
-            self.copy_to(tiled(from))?.to(to)
+            self.copy_to(tiled(from.format, from))?.to(to)
         } else if through_f32 {
-            self.cast(Storage { format: DataFormat::F32, ..tiled(from) })?.to(to)
+            self.cast(tiled(DataFormat::F32, from))?.to(to)
         } else if through_bf16 {
-            self.cast(Storage { format: DataFormat::Bf16, ..tiled(from) })?.to(to)
+            self.cast(tiled(DataFormat::Bf16, from))?.to(to)
         } else if to.layout == Layout::RowMajor {
-            self.cast(tiled(to))?.copy_to(to)
+            self.cast(tiled(to.format, to))?.copy_to(to)
         } else {
             self.cast(to)
         }
@@ -61,12 +63,12 @@ impl Tensor {
     /// [`to`](Self::to) another format. A row-major tensor that becomes `bfp8` or `bfp4` also becomes tiles.
     pub fn to_format(&self, format: DataFormat) -> Result<Self> {
         let layout = if is_block(format) { Layout::Tile } else { self.layout() };
-        self.to(Storage { format, ..self.storage_in(layout) })
+        self.to_with_room(Storage { format, ..self.storage_in(layout) })
     }
 
     /// [`to`](Self::to) another layout. Rows of `bfp8` and `bfp4` are `bf16`, and shards are cut anew.
     pub fn to_layout(&self, layout: Layout) -> Result<Self> {
-        self.to(self.storage_in(layout))
+        self.to_with_room(self.storage_in(layout))
     }
 
     /// [`to`](Self::to) another placement.
@@ -76,7 +78,7 @@ impl Tensor {
 
     /// The storage that this tensor would have as `to`. Shards taken over from the other layout are cut anew if they
     /// do not suit.
-    fn resolve(&self, to: Storage) -> Result<Storage> {
+    pub(crate) fn resolve(&self, to: Storage) -> Result<Storage> {
         let resolve = |storage: Storage| storage.resolve(self.context.device(), &self.shape);
         match resolve(to) {
             Err(_) if to.placement == self.placement() => resolve(to.placed(self.storage_in(to.layout).placement)),

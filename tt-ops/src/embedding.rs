@@ -22,6 +22,7 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn embedding(&self, ids: &Self) -> Result<Self> {
+        self.check_device("embedding", [("tensor of ids", Some(ids))])?;
         if self.rank() != 2 {
             let message = format!("the table of `embedding` has shape {:?}", self.shape);
             return bad_shape(message, "give it shape [rows, features], and call `table.embedding(&ids)`");
@@ -37,7 +38,7 @@ impl Tensor {
         }
         let (table, ids) = (self.whole_rows()?, ids.whole_rows()?);
         let shape = [ids.shape(), &[self.width()]].concat();
-        let mut y = self.context.device().alloc_as(table.format(), shape, ids.storage().interleaved().placement)?;
+        let mut y = self.context.allocate_rows(table.format(), &shape, ids.storage().interleaved().placement)?;
         let (work, cores) = (split(y.pages()), self.context.cores_for(y.pages()));
         let args = lookup::Args { table: table.rows()?, ids: ids.rows()?, y: &mut y, work };
         if let Err(error) = self.context.run_operation("embedding", args.on(cores)) {

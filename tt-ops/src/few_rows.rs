@@ -45,6 +45,25 @@ pub(crate) fn write_rows<F: Plain>(noc: Noc1, from: &Front<F>, rows: u32, y: Out
     }
 }
 
+/// Starts reading the first `rows` of a tile to the rows from `top` on, which lie in one face. So the *bands* of several
+/// tiles can be *stacked* in one, and cost the vector unit no more than one does.
+///
+/// Blackhole reads DRAM only to an address that agrees modulo 64 bytes, so `top` is even for a format of 16 bits.
+#[device]
+pub(crate) fn read_band<F: Plain>(noc: Noc0, x: Input<F>, page: u32, rows: u32, top: u32, to: &mut Back<F>) {
+    let (len, left) = (16 * rows, tile_index(top, 0));
+    noc.read(x.page(page).part(0..len), &mut to[left..left + len]);
+    noc.read(x.page(page).part(256..256 + len), &mut to[left + 256..left + 256 + len]);
+}
+
+/// Starts writing such a band back.
+#[device]
+pub(crate) fn write_band<F: Plain>(noc: Noc1, from: &Front<F>, rows: u32, top: u32, y: Output<F>, page: u32) {
+    let (len, left) = (16 * rows, tile_index(top, 0));
+    noc.write(&from[left..left + len], y.page(page).part(0..len));
+    noc.write(&from[left + 256..left + 256 + len], y.page(page).part(256..256 + len));
+}
+
 /// Starts reading the first `rows` of a tile into a short one.
 #[device]
 pub(crate) fn read_short<F: Plain, const N: u8>(

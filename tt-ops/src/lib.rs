@@ -19,7 +19,7 @@
 //! Arithmetic takes `bf16`, `f32`, `bfp8` and `bfp4` in any layout and placement, accumulates in 32 bits, and gives
 //! tiles. Operations that only move elements take every format and keep the layout. Convolutions, pools and
 //! [`embedding`](Tensor::embedding) are the exceptions: they give rows. A result with the shape of its first operand is
-//! placed like it; any other is interleaved in the same memory.
+//! placed like it; any other is interleaved in the same memory. If L1 has no room for it, it goes to DRAM.
 
 mod activation;
 mod attention;
@@ -51,6 +51,7 @@ mod programs;
 mod rank;
 mod reduce;
 mod resample;
+mod room;
 mod rotary;
 mod rows;
 mod share;

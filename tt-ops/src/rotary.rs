@@ -83,6 +83,7 @@ impl Tensor {
     pub fn rotary(&self, rotation: &Rotation) -> Result<Self> {
         self.check_rank("rotary", &["tokens", "features"])?;
         let Rotation { cos, sin } = rotation;
+        self.check_device("rotary", [("rotation", Some(cos)), ("rotation", Some(sin))])?;
         let pairs = cos.width();
         if 2 * pairs > self.width() {
             let message = format!("the rotation has {pairs} pairs, and the tensor has {} features", self.width());
@@ -123,7 +124,7 @@ impl Tensor {
         if 2 * pairs < self.width() {
             parts.push(x.slice(-1, 2 * pairs..)?);
         }
-        Self::concat(&parts.iter().collect::<Vec<_>>(), -1)?.to(self.storage())
+        Self::concat(&parts.iter().collect::<Vec<_>>(), -1)?.to_with_room(self.storage())
     }
 }
 

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tt_runtime::{Any, DataFormat, Page, Placement, Result, Row, TensorArg};
+use tt_runtime::{Any, Code, DataFormat, Page, Placement, Result, Row, TensorArg};
 
-use crate::error::{bad_format, bad_shape, word};
+use crate::error::{bad_format, bad_shape, error, word};
 use crate::storage::{Pages, Tiles, check_size, either_layout, is_block};
 use crate::view::matrix_size;
 use crate::{Context, Layout, Storage};
@@ -146,6 +146,23 @@ impl Tensor {
         bad_shape(message, "add dimensions of 1 with `reshape`")
     }
 
+    /// Fails unless the other operands are on this tensor's device. Each comes with what the error calls it.
+    pub(crate) fn check_device<'a>(
+        &self,
+        operation: &str,
+        others: impl IntoIterator<Item = (&'a str, Option<&'a Self>)>,
+    ) -> Result<()> {
+        for (role, other) in others {
+            if let Some(other) = other.filter(|other| other.context.device() != self.context.device()) {
+                let board = other.context.device().board();
+                let message = format!("the {role} of `{operation}`, {other:?}, belongs to another device ({board})");
+                let help = "make all operands in one `Context`; each call of `Context::open` makes a device of its own";
+                return Err(error(Code::ForeignTensor, message, help));
+            }
+        }
+        Ok(())
+    }
+
     /// Fails if it is empty. `user` is what needs its elements.
     pub(crate) fn check_has_elements(&self, user: &str) -> Result<()> {
         if self.is_empty() {
@@ -170,7 +187,7 @@ impl Tensor {
     pub(crate) fn whole_rows(&self) -> Result<Self> {
         match self.rows() {
             Ok(rows) if rows.page_shape().elements() as usize == self.width() => Ok(self.clone()),
-            _ => self.to(self.storage_in(Layout::RowMajor).interleaved()),
+            _ => self.to_with_room(self.storage_in(Layout::RowMajor).interleaved()),
         }
     }
 
@@ -199,7 +216,7 @@ impl Tensor {
         // Padding that shares an exponent with data would round the data away. `to_format` clears it first.
         let padding_shares = is_block(format) && !matrix_size(shape)[1].is_multiple_of(16);
         let written = if padding_shares { DataFormat::Bf16 } else { format };
-        self.context.device().alloc_as(written, shape, self.storage_for(shape).placement)
+        self.context.allocate_tiles(written, shape, self.storage_for(shape).placement)
     }
 }
 

@@ -129,7 +129,7 @@ impl Tensor {
             }
             _ => self.storage().interleaved().placement,
         };
-        self.context.device().alloc_as(format, shape, placement)
+        self.context.allocate_rows(format, &shape, placement)
     }
 }
 

@@ -68,6 +68,12 @@ pub const CASES: &[(&str, Case)] = &[
     ("decode", |on| decode(on, Bf16, 40)),
     ("paged_decode", |on| decode(on, Bfp8, 300)),
     ("top_k", |on| Ok(random(on, &[2, 600])?.top_k(5, -1)?.1)),
+    ("top_k_of_one_run", |on| Ok(random(on, &[70, 60])?.top_k(40, -1)?.0)),
+    ("softmax_of_a_long_row", |on| random(on, &[1, 20_000])?.softmax(-1)),
+    ("argmax", |on| random(on, &[3, 9000])?.argmax(-1)),
+    ("argmin_of_columns", |on| random(on, &[70, 50])?.argmin(0)),
+    ("argmax_of_matrices", |on| random(on, &[5, 40, 50])?.argmax(0)),
+    ("sigmoid", |on| random(on, &[40, 50])?.sigmoid()),
     ("conv2d", |on| {
         let sharded = Storage::new(Bf16).row_major().placed(Sharding::height(Cores::grid(2, 1)));
         let layer = Conv2d::new(&random(on, &[48, 16, 3, 3])?)?.bias(&random(on, &[48])?).padding([1, 1]);
@@ -131,6 +137,8 @@ fn decode(context: &Context, format: DataFormat, position: usize) -> Result<Tens
 pub const WIDE_CASES: &[(&str, Case)] = &[
     ("integers", |on| indices(on, &[40, 50])?.binary(Binary::FloorDiv, &indices(on, &[50])?)?.sum([0])),
     ("variance", |on| random(on, &[40, 50])?.variance([-1], 1)),
+    ("argmax_f32", |on| stored(on, &[40, 150], DataFormat::F32.into())?.argmax(-1)),
+    ("top_k_f32", |on| Ok(stored(on, &[3, 150], DataFormat::F32.into())?.top_k(40, -1)?.1)),
     ("cumsum", |on| random(on, &[3, 70])?.cumsum(-1)),
     ("transpose_f32", |on| stored(on, &[40, 70], DataFormat::F32.into())?.transpose(0, 1)),
 ];

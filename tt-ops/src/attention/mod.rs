@@ -98,6 +98,8 @@ impl<'a> Attention<'a> {
     /// If the shapes do not agree, or the features of 32 queries, keys and values do not fit L1. The matrix
     /// unit cannot carry infinities or NaN, so those are errors too, but for minus infinity in the mask.
     pub fn run(&self) -> Result<Tensor> {
+        self.query
+            .check_device("attention", [("key", Some(self.key)), ("value", Some(self.value)), ("mask", self.mask)])?;
         let (group, keys) = self.check()?;
         let (queries, features) = self.query.matrix()?;
         let (group, key_count) = (word(group)?, word(keys)?);

@@ -26,7 +26,7 @@ use crate::{Context, Rotation, Tensor};
 /// for (position, value, mean) in [(0, 2.0, 2.0), (1, 4.0, 3.0)] {
 ///     // One head each of queries, keys and values.
 ///     let token = Tensor::from_slice(&context, &[[0.0; 32], [0.0; 32], [value; 32]].concat(), [1, 96], Bf16)?;
-///     let positions = Positions::new([position..position + 1]);
+///     let positions = Positions::single(position..position + 1);
 ///     let query = cache.store(&token, &positions, None)?;
 ///     assert_eq!(cache.attend(&query, &positions)?.to_vec::<f32>()?, [mean; 32]);
 /// }
@@ -82,6 +82,8 @@ impl KvCache {
     ///
     /// It is one launch for each 256 tokens if they have the cache's format, and a rotation pairs whole tiles.
     pub fn store(&mut self, tokens: &Tensor, positions: &Positions, rotation: Option<&Rotation>) -> Result<Tensor> {
+        let others = [("input", Some(tokens)), ("rotation", rotation.map(|rotation| &rotation.cos))];
+        self.keys.check_device("store", others)?;
         let (heads, features) = (self.heads(), self.keys.width());
         let query_heads = self.query_heads("store", tokens, positions, 2 * heads)?;
         let slots = positions.slots(self.keys.shape())?;
@@ -126,6 +128,7 @@ impl KvCache {
     /// Each token sees its own sequence up to itself. A step of one token for each sequence splits the keys among cores,
     /// and any other step takes each sequence by itself.
     pub fn attend(&self, queries: &Tensor, positions: &Positions) -> Result<Tensor> {
+        self.keys.check_device("attend", [("query", Some(queries)), ("table of pages", positions.table())])?;
         let query_heads = self.query_heads("attend", queries, positions, 0)?;
         positions.check(self.keys.shape())?;
         let query = &queries.operand("attend")?;
@@ -154,7 +157,7 @@ impl KvCache {
             [only] => only.clone(),
             _ => Tensor::concat(&results.iter().collect::<Vec<_>>(), 0)?,
         };
-        joined.to_placement(query.placement())
+        joined.placed_with_room(query.placement())
     }
 
     /// How many heads of queries `tokens` has, beside `others` of keys and values.

@@ -22,6 +22,11 @@ impl Positions {
         Self { ranges: ranges.into_iter().collect(), pages: None }
     }
 
+    /// The new positions of the only sequence.
+    pub fn single(range: Range<usize>) -> Self {
+        Self::new(std::iter::once(range))
+    }
+
     /// Gives each sequence a list of the cache's pages, whose rows must then be a multiple of 32.
     ///
     /// Sequences may share the pages of a common beginning.

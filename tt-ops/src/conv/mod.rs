@@ -179,6 +179,8 @@ impl Conv2d {
     fn convolve(&self, images: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
         let Self { name, channels, outputs, .. } = *self;
         check_arithmetic(name, images.format())?;
+        let others = [("input", Some(images)), ("bias", self.bias.as_ref()), ("residual", residual)];
+        self.filters.matrices.check_device(name, others)?;
         if images.rank() != 4 || images.width() != channels {
             let message = format!("`{name}` has weights for {channels} channels, and is given {:?}", images.shape);
             return bad_shape(message, format!("give it shape [batch, height, width, {channels}]"));

@@ -98,6 +98,8 @@ impl<'a> Formula<'a> {
     }
 
     pub fn run(mut self) -> Result<Tensor> {
+        let others = self.operands[1..].iter().map(|(x, _)| Some(*x));
+        self.operands[0].0.check_device(self.name, ["second operand", "third operand"].into_iter().zip(others))?;
         let shape = self.shape()?;
         let all_narrow = is_narrow(self.format) && self.operands.iter().all(|(x, _)| is_narrow(x.format()));
         self.on_matrix_unit = self.on_matrix_unit.filter(|_| all_narrow && !self.keeps_nan);

@@ -1,31 +1,20 @@
 //! Gathering and scattering single elements.
 //!
-//! The axis is made the last of a row-major tensor. A core holds a *stretch* of a row in L1, with one spare element after
-//! it, and sends every index that lies outside the stretch to the spare one. So no index steers a branch or a transfer.
+//! The axis is made the last of a row-major tensor, whose rows [the kernels](super::element_kernels) take.
 
-use tt_kernel::{device, split};
+use tt_kernel::split;
 use tt_runtime::{DataFormat, Result};
 
 use super::Bounds;
+use super::element_kernels::{MAX_BATCH, Merge, Steps, gather, scatter};
 use crate::error::{bad_shape, word};
 use crate::movement::{Route, copy_into};
-use crate::storage::{Pages, Rows, is_block};
+use crate::storage::{Pages, is_block};
 use crate::tensor::check_arithmetic;
 use crate::{Binary, Layout, Storage, Tensor};
 
-/// The most indices that are read at a time.
-const BATCH: u32 = 256;
 /// `verify` follows an index into at most 4,096 elements. A stretch starts on a multiple of 32, so that it is aligned.
 const MAX_STRETCH: u32 = 4064;
-
-/// What a scatter does with the element that is there.
-#[device]
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Merge {
-    Replace,
-    AddFloats,
-    AddIntegers,
-}
 
 impl Tensor {
     /// For each element of `indices`, the element at the same place but at that index along `axis`. It is PyTorch's
@@ -55,10 +44,14 @@ impl Tensor {
             return Self::empty(&self.context, indices.shape(), storage);
         }
         let (x, ids) = (self.lines(NAME, &reach, axis)?, indices.lines(NAME, indices.shape(), axis)?);
-        let mut y: Rows = self.context.device().alloc_as(x.format(), ids.shape(), x.placement())?;
-        let items = word(ids.shape[0] * ids.width().div_ceil(BATCH as usize))?;
-        let stretch = bounds.len.min(MAX_STRETCH);
-        let args = gather::Args { x: x.rows()?, ids: ids.rows()?, y: &mut y, work: split(items), bounds, stretch };
+        let mut y = self.context.allocate_rows(x.format(), ids.shape(), x.placement())?;
+        // Few rows are cut into batches that are short enough to give each processor one.
+        let processors = 2 * self.context.device().grid().len() as usize;
+        let batches = ids.width().div_ceil(MAX_BATCH as usize).max(processors / ids.shape[0]);
+        let batch = ids.width().div_ceil(batches).next_multiple_of(32);
+        let items = word(ids.shape[0] * ids.width().div_ceil(batch))?;
+        let steps = Steps { bounds, stretch: bounds.len.min(MAX_STRETCH), batch: word(batch)? };
+        let args = gather::Args { x: x.rows()?, ids: ids.rows()?, y: &mut y, work: split(items), steps };
         let launched = self.context.run_operation(NAME, args.on(self.context.cores_for(items)));
         launched.map_err(|cause| bounds.explain(NAME, indices, cause))?;
         let lines = Self::from_rows(&self.context, y);
@@ -88,13 +81,14 @@ impl Tensor {
             // Integers wrap, and the conversion would saturate.
             sums = sums.binary(Binary::BitAnd, &Self::from_slice(&self.context, &[u16::MAX], [], wide)?)?;
         }
-        sums.to(Storage { format: plain(self.format()), ..self.storage() })
+        sums.to_with_room(Storage { format: plain(self.format()), ..self.storage() })
     }
 
     fn scatter_as(&self, name: &str, axis: isize, indices: &Self, values: &Self, merge: Merge) -> Result<Self> {
         let axis = self.axis(name, axis)?;
         let reach = self.reach_of(name, indices, axis)?;
         let bounds = Bounds::new(name, indices, self.shape[axis])?;
+        self.check_device(name, [("tensor of values", Some(values))])?;
         self.check_same_format(name, values)?;
         if values.rank() != indices.rank() || indices.shape.iter().zip(&values.shape).any(|(wanted, has)| wanted > has)
         {
@@ -106,26 +100,27 @@ impl Tensor {
         }
         let storage = Storage { format: plain(self.format()), ..self.storage() };
         if indices.is_empty() {
-            return self.to(storage);
+            return self.to_with_room(storage);
         }
         let x = self.lines(name, &reach, axis)?;
         let (ids, values) = (indices.lines(name, indices.shape(), axis)?, values.lines(name, indices.shape(), axis)?);
-        let mut y: Rows = self.context.device().alloc_as(x.format(), x.shape(), x.placement())?;
+        let mut y = self.context.allocate_rows(x.format(), x.shape(), x.placement())?;
         let stretch = bounds.len.min(MAX_STRETCH);
         let items = word(x.shape[0] * x.width().div_ceil(stretch as usize))?;
-        let how = scatter::How { bounds, stretch, merge };
         let args = scatter::Args {
             x: x.rows()?,
             ids: ids.rows()?,
             values: values.rows()?,
             y: &mut y,
             work: split(items),
-            how,
+            steps: Steps { bounds, stretch, batch: word(ids.width())?.min(MAX_BATCH) },
+            merge,
         };
         let launched = self.context.run_operation(name, args.on(self.context.cores_for(items)));
         launched.map_err(|cause| bounds.explain(name, indices, cause))?;
 
-        let mut pages = Pages::allocate(self.context.device(), &self.shape, storage)?;
+        let mut pages =
+            Pages::allocate(self.context.device(), &self.shape, self.context.with_room(&self.shape, storage))?;
         if reach != self.shape {
             copy_into(name, &[(self, Route::whole(&self.shape))], &mut pages)?;
         }
@@ -135,6 +130,7 @@ impl Tensor {
 
     /// The shape of the part of this tensor that `indices` can name.
     fn reach_of(&self, name: &str, indices: &Self, axis: usize) -> Result<Vec<usize>> {
+        self.check_device(name, [("tensor of indices", Some(indices))])?;
         let is_longer = |other: usize| other != axis && indices.shape[other] > self.shape[other];
         if indices.rank() != self.rank() || (0..self.rank()).any(is_longer) {
             let message = format!("`{name}` is given indices of shape {:?} for shape {:?}", indices.shape, self.shape);
@@ -169,130 +165,4 @@ fn from_lines(reach: &[usize], shape: &[usize], axis: usize) -> Route {
         place.from = line.from;
     }
     places
-}
-
-#[tt_kernel::program(buffers(
-    line(depth = 1, width = stretch + 1),
-    batch(depth = 1, width = BATCH),
-    picked(depth = 1, width = BATCH)
-))]
-#[requires(stretch > 0, bounds.len > 0)]
-mod gather {
-    use tt_kernel::prelude::*;
-
-    use super::{BATCH, Bounds};
-
-    #[device]
-    pub struct Buffers<F, I> {
-        pub line: Scratch<Row<F>>,
-        pub batch: Scratch<Row<I>>,
-        pub picked: Scratch<Row<F>>,
-    }
-
-    #[reader]
-    fn pick<F: Plain, I: Plain>(
-        noc: Noc0,
-        x: Input<Row<F>>,
-        ids: Input<Row<I>>,
-        y: Output<Row<F>>,
-        work: Span,
-        bounds: Bounds,
-        stretch: u32,
-        mut buffers: Buffers<F, I>,
-    ) {
-        let batches = ids.page_width().div_ceil(BATCH);
-        let mut loaded = None;
-        for item in work {
-            let (row, first) = (item / batches, item % batches * BATCH);
-            let count = (ids.page_width() - first).min(BATCH);
-            noc.read(ids.page(row).part(first..first + count), &mut buffers.batch[0][..count]);
-            for start in Span::new(0, bounds.len).step_by(stretch) {
-                let len = stretch.min(bounds.len - start);
-                if loaded != Some((row, start)) {
-                    noc.read(x.page(row).part(start..start + len), &mut buffers.line[0][..len]);
-                    loaded = Some((row, start));
-                }
-                noc.read_barrier();
-                noc.store_bits(&mut buffers.line[0], len, 0);
-                for i in 0..count {
-                    let index = bounds.load(noc, &mut buffers.batch[0], i).wrapping_sub(start).min(len);
-                    let earlier = if start > 0 { buffers.picked[0].load_bits(i) } else { 0 };
-                    let bits = buffers.line[0].load_bits(index);
-                    noc.store_bits(&mut buffers.picked[0], i, earlier | bits);
-                }
-            }
-            noc.write(&buffers.picked[0][..count], y.page(row).part(first..first + count));
-            noc.flush();
-        }
-        noc.write_barrier();
-    }
-}
-
-#[tt_kernel::program(buffers(
-    line(depth = 1, width = how.stretch + 1),
-    batch(depth = 1, width = BATCH),
-    news(depth = 1, width = BATCH)
-))]
-#[requires(how.stretch > 0)]
-mod scatter {
-    use tt_kernel::prelude::*;
-
-    use super::{BATCH, Bounds, Merge};
-
-    #[device]
-    #[derive(Clone, Copy)]
-    pub struct How {
-        pub bounds: Bounds,
-        pub stretch: u32,
-        pub merge: Merge,
-    }
-
-    #[device]
-    pub struct Buffers<F, I> {
-        pub line: Scratch<Row<F>>,
-        pub batch: Scratch<Row<I>>,
-        pub news: Scratch<Row<F>>,
-    }
-
-    #[reader]
-    fn place<F: Plain, I: Plain>(
-        noc: Noc0,
-        x: Input<Row<F>>,
-        ids: Input<Row<I>>,
-        values: Input<Row<F>>,
-        y: Output<Row<F>>,
-        work: Span,
-        how: How,
-        mut buffers: Buffers<F, I>,
-    ) {
-        let stretches = how.bounds.len.div_ceil(how.stretch);
-        for item in work {
-            let (row, start) = (item / stretches, item % stretches * how.stretch);
-            let len = how.stretch.min(how.bounds.len - start);
-            noc.store_bits(&mut buffers.line[0], len, 0);
-            noc.read(x.page(row).part(start..start + len), &mut buffers.line[0][..len]);
-            for first in Span::new(0, ids.page_width()).step_by(BATCH) {
-                let count = (ids.page_width() - first).min(BATCH);
-                noc.read(ids.page(row).part(first..first + count), &mut buffers.batch[0][..count]);
-                noc.read(values.page(row).part(first..first + count), &mut buffers.news[0][..count]);
-                noc.read_barrier();
-                for i in 0..count {
-                    let index = how.bounds.load(noc, &mut buffers.batch[0], i).wrapping_sub(start).min(len);
-                    let new = buffers.news[0].load_bits(i);
-                    let bits = match how.merge {
-                        Merge::Replace => new,
-                        Merge::AddFloats => {
-                            (f32::from_bits(buffers.line[0].load_bits(index)) + f32::from_bits(new)).to_bits()
-                        }
-                        Merge::AddIntegers => buffers.line[0].load_bits(index).wrapping_add(new),
-                    };
-                    noc.store_bits(&mut buffers.line[0], index, bits);
-                }
-            }
-            noc.read_barrier();
-            noc.write(&buffers.line[0][..len], y.page(row).part(start..start + len));
-            noc.flush();
-        }
-        noc.write_barrier();
-    }
 }

@@ -1,5 +1,6 @@
 //! Reading and writing at positions that a tensor holds.
 
+mod element_kernels;
 mod elements;
 mod rows;
 
@@ -27,6 +28,18 @@ impl Bounds {
             noc.store_bits(indices, at, index.wrapping_add((index >> 31) * self.wrap));
         }
         indices.load_in(at, 0..self.len)
+    }
+
+    /// An index, counted from the start of the axis. One that lies outside gives `len` or more.
+    fn absolute(&self, index: u32) -> u32 {
+        index.min(index.wrapping_add(self.wrap))
+    }
+
+    /// Fails the run unless the greatest of some [`absolute`](Self::absolute) indices lies inside. It overwrites the
+    /// first of `indices`.
+    fn enforce<I: Plain, const N: u8>(&self, noc: Noc<N>, indices: &mut Back<Row<I>>, greatest: u32) {
+        noc.store_bits(indices, 0, greatest);
+        indices.load_in(0, 0..self.len);
     }
 }
 

@@ -6,7 +6,7 @@ use tt_runtime::{DataFormat, Result};
 use super::Bounds;
 use crate::error::word;
 use crate::movement::Route;
-use crate::storage::{Rows, check_size, is_block};
+use crate::storage::{check_size, is_block};
 use crate::{Storage, Tensor};
 
 const NAME: &str = "index_select";
@@ -29,6 +29,7 @@ impl Tensor {
     /// # Ok::<(), tt_ops::Error>(())
     /// ```
     pub fn index_select(&self, axis: isize, indices: &Self) -> Result<Self> {
+        self.check_device(NAME, [("tensor of indices", Some(indices))])?;
         let axis = self.axis(NAME, axis)?;
         let bounds = Bounds::new(NAME, indices, self.shape[axis])?;
         let shape = [&self.shape[..axis], indices.shape(), &self.shape[axis + 1..]].concat();
@@ -42,7 +43,7 @@ impl Tensor {
         let outer: usize = self.shape[..axis].iter().product();
         let (len, count) = (self.shape[axis], indices.shape().iter().product());
         if axis + 1 < self.rank() {
-            return self.whole_rows()?.pick_rows(outer, indices, bounds)?.reshape(shape)?.to(storage);
+            return self.whole_rows()?.pick_rows(outer, indices, bounds)?.reshape(shape)?.to_with_room(storage);
         }
         // Single elements cannot be moved fast, so the last axis is made the first.
         let there = Route::permuted(&[outer, len], &[1, 0]);
@@ -57,11 +58,8 @@ impl Tensor {
         let count = word(indices.shape().iter().product())?;
         let inner = x.pages() / word(outer)? / bounds.len;
         let rows = outer.saturating_mul(count as usize).saturating_mul(inner as usize);
-        let mut y: Rows = self.context.device().alloc_as(
-            self.format(),
-            [rows, self.width()],
-            self.storage().interleaved().placement,
-        )?;
+        let placement = self.storage().interleaved().placement;
+        let mut y = self.context.allocate_rows(self.format(), &[rows, self.width()], placement)?;
         let pieces = word(rows * self.width().div_ceil(PIECE as usize))?;
         let picks = pick::Picks { bounds, count, inner };
         let args = pick::Args { x, ids: ids.rows()?, y: &mut y, work: split(pieces), picks };

@@ -5,7 +5,7 @@ mod kernels;
 
 use tt_kernel::Fidelity;
 use tt_runtime::DataFormat::{self, Bf16, F32};
-use tt_runtime::Result;
+use tt_runtime::{Code, Result};
 
 use self::kernels::narrow;
 use crate::error::bad_shape;
@@ -101,13 +101,24 @@ impl<'a> Linear<'a> {
         }
         let stepwise = self.x.context.long_sums_are_faulty();
         let arithmetic = Arithmetic { transposed: true, fidelity: Fidelity::HiFi4, format: self.x.format(), stepwise };
-        match self.run_narrow(arithmetic)? {
-            Some(result) => Ok(result),
-            None => self.run_in_steps(),
+        match self.run_narrow(arithmetic) {
+            Ok(Some(result)) => Ok(result),
+            Ok(None) => self.run_in_steps(),
+            // One launch squares and multiplies `x` before it is normalised, which may overflow where the steps do not.
+            Err(error) if error.code() == Code::NonFinite && self.norm.is_some() => self.run_in_steps(),
+            Err(error) => Err(error),
         }
     }
 
     fn check(&self) -> Result<()> {
+        let others = [
+            ("weight", Some(self.weight)),
+            ("norm's weight", self.norm.map(|(weight, _)| weight)),
+            ("bias", self.bias),
+            ("second weight", self.up),
+            ("residual", self.residual),
+        ];
+        self.x.check_device("linear", others)?;
         self.x.check_rank("linear", &["features"])?;
         let (x, weight) = (self.x.shape(), self.weight.shape());
         if weight.len() != 2 || weight[1] != self.x.width() {

@@ -150,6 +150,7 @@ impl<'a> Matmul<'a> {
     /// If the shapes do not agree, if a fixed plan does not suit the chip or the product, or if no plan fits L1.
     /// Also if the matrix unit meets an infinity or NaN, which it cannot carry, or if Wormhole's fault strikes.
     pub fn run(&self) -> Result<Tensor> {
+        self.left.check_device("matmul", [("right operand", Some(self.right)), ("bias", self.bias)])?;
         let operands = Operands::new(self)?;
         if self.left.is_empty() || self.right.is_empty() {
             return self.run_empty(&operands.shape);
@@ -166,7 +167,7 @@ impl<'a> Matmul<'a> {
         let result = Tensor::from_tiles(&self.left.context, y).to_format(self.format)?;
         let result = result.reshape(self.without_vector_axes(&operands.shape))?;
         if self.placement.is_none() && self.left.rank() == 1 && result.shape == self.left.shape {
-            return result.to_placement(self.left.storage_in(Layout::Tile).placement);
+            return result.placed_with_room(self.left.storage_in(Layout::Tile).placement);
         }
         Ok(result)
     }

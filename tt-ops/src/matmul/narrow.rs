@@ -25,7 +25,10 @@ impl Matmul<'_> {
             let stacked = left.addressable_if(true)?.reshape([matrices * rows, inner])?;
             let result = Matmul { left: &stacked, ..*self }.run()?;
             let shape = left.with_width(result.width());
-            return result.reshape(&shape)?.to(Storage { format: self.format, ..left.storage_for(&shape) }).map(Some);
+            return result
+                .reshape(&shape)?
+                .to_with_room(Storage { format: self.format, ..left.storage_for(&shape) })
+                .map(Some);
         }
         let mut layer = Linear::new(left, right);
         if let Some(bias) = self.bias {

@@ -31,6 +31,7 @@ impl Tensor {
         shape[axis] = 0;
         let mut starts = Vec::new();
         for part in parts {
+            first.check_device("concat", [("part", Some(*part))])?;
             first.check_lines_up("concat", part, axis)?;
             if !widens {
                 first.check_same_format("concat", part)?;
@@ -67,6 +68,7 @@ impl Tensor {
     pub fn update_cache(&mut self, position: usize, rows: &Self) -> Result<()> {
         const NAME: &str = "update_cache";
         self.check_rank(NAME, &["capacity", "features"])?;
+        self.check_device(NAME, [("tensor of rows", Some(rows))])?;
         if self.update_block_cache(position, rows)? {
             return Ok(());
         }

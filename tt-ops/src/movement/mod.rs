@@ -81,19 +81,28 @@ pub(crate) fn copy_into(name: &str, parts: &[Part<'_>], target: &mut Pages) -> R
 
 impl Tensor {
     /// A tensor that the parts fill. There must be one, and their formats are as for [`copy_into`].
+    ///
+    /// It goes to DRAM if `storage` has no room.
     pub(crate) fn assemble(name: &str, parts: &[Part<'_>], shape: &[usize], storage: Storage) -> Result<Self> {
         let context = &parts[0].0.context;
         if shape.contains(&0) {
             return Self::empty(context, shape, storage);
         }
+        Self::assemble_in(name, parts, shape, context.with_room(shape, storage))
+    }
+
+    fn assemble_in(name: &str, parts: &[Part<'_>], shape: &[usize], storage: Storage) -> Result<Self> {
+        let context = &parts[0].0.context;
         let mut pages = Pages::allocate(context.device(), shape, storage)?;
         if !is_block(storage.format) {
             copy_into(name, parts, &mut pages)?;
         } else if let Some(copies) = Copies::plan(parts, Side::new(shape, storage)) {
             copies.run(context, name, &mut pages)?;
         } else {
+            // The result's own pages are still allocated, so this tensor leaves room for them.
+            let plain = context.with_room(shape, Storage { format: DataFormat::Bf16, ..storage });
             drop(pages);
-            return Self::assemble(name, parts, shape, Storage { format: DataFormat::Bf16, ..storage })?.to(storage);
+            return Self::assemble_in(name, parts, shape, plain)?.to(storage);
         }
         Ok(Self::new(context, pages))
     }
@@ -101,7 +110,7 @@ impl Tensor {
     /// A copy in another layout or placement. Its format may differ if both are `bf16` or block formats.
     pub(crate) fn copy_to(&self, storage: Storage) -> Result<Self> {
         let name = if storage.layout == self.layout() { "to_placement" } else { "to_layout" };
-        Self::assemble(name, &[(self, Route::whole(&self.shape))], &self.shape, storage)
+        Self::assemble_in(name, &[(self, Route::whole(&self.shape))], &self.shape, storage)
     }
 
     /// A tensor of `shape` that `route` fills from this one.

@@ -61,7 +61,7 @@ impl Tensor {
         if shape.contains(&0) {
             return Self::empty(&self.context, &shape, storage);
         }
-        let mut pages = Pages::allocate(self.context.device(), &shape, storage)?;
+        let mut pages = Pages::allocate(self.context.device(), &shape, self.context.with_room(&shape, storage))?;
         fill(&self.context, "pad", &mut pages, bits)?;
         if !self.is_empty() {
             let all = Route::overlap(&self.shape, &shape);

@@ -6,7 +6,7 @@ use tt_kernel::split;
 use tt_runtime::DataFormat::F32;
 use tt_runtime::{Code, Result};
 
-use super::MAX_K;
+use super::{Candidates, MAX_K, Order};
 use crate::error::{bad_shape, error};
 use crate::view::{View, in_tiles};
 use crate::{Binary, Tensor};
@@ -104,7 +104,10 @@ impl Tensor {
             let args = add_noise::Args { x: scaled.tiles()?, y, work, from, seed: how.seed };
             self.context.run_operation("sample", args.on(cores))
         })?;
-        Ok(noisy.rank_rows("sample", origins.as_ref(), 1, false)?.1)
+        if origins.is_none() {
+            return noisy.first_in_order("sample", -1, false);
+        }
+        Ok(Candidates::unsorted(noisy, origins).select("sample", 1, Order::new(F32, false))?.1)
     }
 }
 

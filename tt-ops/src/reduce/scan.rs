@@ -47,7 +47,7 @@ impl Tensor {
         let storage = Storage { format: format_of_sum(self.format()), ..self.storage_in(Layout::Tile) };
         let len = self.shape[axis];
         if self.is_empty() || len == 1 {
-            return self.to(storage);
+            return self.to_with_room(storage);
         }
         let outer: usize = self.shape[..axis].iter().product();
         let inner: usize = self.shape[axis + 1..].iter().product();
@@ -84,7 +84,7 @@ impl Tensor {
             Launch::Totals => (scan.wide(), count),
             Launch::Whole | Launch::FromStarts => (self.format(), pieces.rows),
         };
-        let y: Rows = self.context.device().alloc_as(format, [rows as usize, self.width()], self.placement())?;
+        let y: Rows = self.context.allocate_rows(format, &[rows as usize, self.width()], self.placement())?;
         let (x, mut sums) = (self.rows()?.share_bits_as(scan.format)?, y.share_bits_as(bits(format))?);
         let lanes = word(count.div_ceil(pieces.side_by_side) as usize * self.width().div_ceil(1024))?;
         let mut arguments = program.on(self.context.cores_for(lanes)).per_core("work", split(lanes));

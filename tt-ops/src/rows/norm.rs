@@ -35,6 +35,7 @@ impl Tensor {
     fn normalize(&self, center: bool, weight: Option<&Self>, bias: Option<&Self>, epsilon: f32) -> Result<Self> {
         let name = if center { "layer_norm" } else { "rms_norm" };
         self.check_rank(name, &["features"])?;
+        self.check_device(name, [("weight", weight), ("bias", bias)])?;
         let source = self.operand(name)?;
         let row = |tensor: &Self, role| tensor.per_column(name, role, self.width())?.addressable_if(true);
         let weight = weight.map(|weight| row(weight, "weight")).transpose()?;
@@ -43,7 +44,12 @@ impl Tensor {
             return Ok(source);
         }
         let bytes = weight.iter().chain(&bias).map(|operand| operand.format().tile_bytes()).sum();
-        let needs = Needs { bytes, cycles: if center { 1300 } else { 750 }, exchanges: 1 + u64::from(center) };
+        let needs = Needs {
+            bytes,
+            cycles: if center { 1300 } else { 750 },
+            exchanges: 1 + u64::from(center),
+            takes_stacks: false,
+        };
         // One launch works on the matrix unit, which keeps 10 fraction bits.
         let guarded = self.context.precision() == Precision::Full;
         let needs_f32 = guarded && self.format() == F32;
@@ -71,7 +77,7 @@ impl Tensor {
         while let Some((function, operand)) = steps.next() {
             x = x.binary_as(function, operand, if steps.peek().is_some() { F32 } else { self.format() })?;
         }
-        x.to_placement(self.placement())
+        x.placed_with_room(self.placement())
     }
 
     /// The tensor as one row of `width` floats, which the error calls the `role` of `operation`.

@@ -31,6 +31,7 @@ impl Tensor {
     /// ```
     pub fn masked_softmax(&self, axis: isize, mask: &Self) -> Result<Self> {
         self.axis("softmax", axis)?;
+        self.check_device("softmax", [("mask", Some(mask))])?;
         check_broadcasts("the mask", &mask.shape, &self.shape)?;
         let wide = [self.format(), mask.format()].contains(&F32);
         let on_matrix_unit = !wide || self.context.precision() == Precision::Fast;
@@ -45,10 +46,10 @@ impl Tensor {
         let fused = on_matrix_unit && self.axis("softmax", axis)? + 1 == self.rank();
         let width = self.matrix()?.1;
         let source = self.operand("softmax")?.addressable_if(fused && width % 32 != 0)?;
-        let needs = Needs { bytes: F32.tile_bytes(), cycles: 2000, exchanges: 2 };
+        let needs = Needs { bytes: F32.tile_bytes(), cycles: 2000, exchanges: 2, takes_stacks: true };
         let Some(teams) = Teams::choose(&source, format, needs)?.filter(|_| fused) else {
             let result = source.to_placement(Placement::Dram)?.softmax_in_steps(axis, format)?;
-            return result.to_placement(source.placement());
+            return result.placed_with_room(source.placement());
         };
         source.result(&self.shape, format, |y| {
             let guarded = self.context.precision() == Precision::Full;

@@ -5,14 +5,17 @@
 //! inbox, and every member reduces it again. A team of one core skips all that.
 //!
 //! A member writes its next line only after it has received the last inbox, so the inbox needs no other guard.
+//!
+//! A softmax of a few rows reads them as [stacks of bands](read_band), each of which then counts as one tile. Before the
+//! writer sends a line, it gives every band the statistics of all of them.
 
 use tt_kernel::prelude::*;
 use tt_kernel::vector::library::column;
 use tt_runtime::DataFormat;
 
 use crate::Tensor;
-use crate::few_rows::{half_row, read_rows, write_rows};
-use crate::helpers::{drain, in_last_tile, push_scaler, push_zeros, zero_rows_from};
+use crate::few_rows::{half_row, read_band, read_rows, write_band, write_rows};
+use crate::helpers::{drain, fill_row_from, in_last_tile, push_scaler, push_zeros, zero_rows_from};
 use crate::nan::push_probe;
 use crate::shared::Sink;
 
@@ -22,6 +25,9 @@ pub(super) const STATISTICS: u32 = 3;
 const BLOCK: u32 = 8;
 /// About the cycles of one exchange, and those that each member adds.
 const EXCHANGE_CYCLES: [u64; 2] = [2500, 25];
+/// About the cycles of reading and writing a band, and those that stacks add to an exchange.
+const BAND_CYCLES: u64 = 200;
+const STACK_CYCLES: u64 = 1500;
 
 /// How a launch's cores share the rows of tiles.
 #[device]
@@ -36,12 +42,30 @@ pub struct Teams {
     pub padding: u32,
     /// The rows of each tile that are read, and those that are written.
     moved: (u32, u32),
+    /// The bands in a stack.
+    stack: u32,
 }
 
 #[device]
 impl Teams {
     pub fn members(&self) -> u32 {
         self.size.0 * self.size.1
+    }
+
+    /// The rows from one band of a stack to the next.
+    fn band(&self) -> u32 {
+        self.moved.0.clamp(2, 32).next_power_of_two()
+    }
+
+    /// The bands in a stack, which are never more than fit.
+    fn bands(&self) -> u32 {
+        self.stack.clamp(1, 32 / self.band())
+    }
+
+    /// The tiles in a stack, of a row that has `tiles`.
+    fn tiles_in(&self, column: u32, tiles: u32) -> Span {
+        let first = tiles.min(column.saturating_mul(self.bands()));
+        Span::new(first, first + self.bands().min(tiles - first))
     }
 
     /// The elements in a row.
@@ -102,6 +126,8 @@ pub(super) struct Needs {
     pub bytes: u32,
     pub cycles: u64,
     pub exchanges: u64,
+    /// Whether it can take stacks of bands.
+    pub takes_stacks: bool,
 }
 
 impl Teams {
@@ -123,7 +149,11 @@ impl Teams {
         let cycles = |teams: &Self| {
             let members = u64::from(teams.members());
             let exchange = if members > 1 { EXCHANGE_CYCLES[0] + EXCHANGE_CYCLES[1] * members } else { 0 };
-            let row = u64::from(teams.slice_len()) * needs.cycles + needs.exchanges * exchange + EXCHANGE_CYCLES[0];
+            let (tile, exchange) = match teams.stack {
+                1 => (needs.cycles, exchange),
+                bands => (needs.cycles + u64::from(bands) * BAND_CYCLES, exchange + STACK_CYCLES),
+            };
+            let row = u64::from(teams.slice_len()) * tile + needs.exchanges * exchange + EXCHANGE_CYCLES[0];
             u64::from(teams.rows.div_ceil(teams.step())) * row
         };
         let (rows, columns) = (tiles.page_rows(), tiles.page_columns());
@@ -134,9 +164,15 @@ impl Teams {
         let all = sizes.map(|size| {
             let across = (grid.width() / size.0).min(rows);
             let down = (grid.height() / size.1).min(rows.div_ceil(across));
-            Self { grid: Cores::grid(across * size.0, down * size.1), size, rows, columns, padding, moved }
+            Self { grid: Cores::grid(across * size.0, down * size.1), size, rows, columns, padding, moved, stack: 1 }
         });
-        Ok(all.filter(|teams| teams.members() <= columns && fits(teams)).min_by_key(cycles))
+        let stacked = |teams: Self| {
+            let stack = teams.slice_len().div_ceil(teams.slice_len().div_ceil(32 / teams.band()));
+            let can_stack = needs.takes_stacks && teams.members() > 1 && moved.1 == read;
+            can_stack.then_some(Self { stack, columns: columns.div_ceil(stack), ..teams })
+        };
+        let all = all.clone().chain(all.filter_map(stacked));
+        Ok(all.filter(|teams| teams.members() <= teams.columns && fits(teams)).min_by_key(cycles))
     }
 }
 
@@ -261,14 +297,30 @@ pub(super) fn push_slice<X: Plain<Value = f32>>(
     let mut window = input.reserve(teams.slice_len());
     for first in slice.step_by(BLOCK) {
         let count = (slice.end - first).min(BLOCK);
+        let first_page = row * x.page_columns();
         for i in 0..count {
-            read_rows(noc, x, row * x.page_columns() + first + i, teams.moved.0, &mut window[i]);
+            if teams.bands() == 1 {
+                read_rows(noc, x, first_page + first + i, teams.moved.0, &mut window[i]);
+                continue;
+            }
+            let mut top = 0;
+            for tile in teams.tiles_in(first + i, x.page_columns()) {
+                read_band(noc, x, first_page + tile, teams.moved.0, top, &mut window[i]);
+                top += teams.band();
+            }
         }
         noc.read_barrier();
         if let Some(padding) = padding
-            && teams.is_ragged(first + count - 1)
+            && first + count == teams.columns
         {
-            fill_padding(noc, &mut window[count - 1], (32, 32 - teams.padding), padding);
+            let last = teams.tiles_in(teams.columns - 1, x.page_columns());
+            let elements = (32 * last.len()).saturating_sub(teams.padding);
+            for band in elements / 32..teams.bands() {
+                let kept = elements.saturating_sub(32 * band);
+                for line in 0..teams.moved.0.min(32) {
+                    fill_row_from(noc, &mut window[count - 1], band * teams.band() + line, kept, padding);
+                }
+            }
         }
         window.push_first(count);
     }
@@ -287,9 +339,25 @@ pub struct Post {
     pub sent: Semaphore,
 }
 
-/// Hands compute every member's lines of `count` statistics.
+/// Stores the sums or the maxima of all bands of `line` in each band of one `row` of `to`.
 #[device]
-fn share_lines(noc: Noc1, teams: &Teams, count: u32, post: &mut Post) {
+fn join_bands(noc: Noc1, teams: &Teams, line: &Front<F32>, is_maximum: bool, row: u32, to: &mut Back<F32>) {
+    for first in 0..teams.moved.0 {
+        let columns = Span::new(first, teams.bands() * teams.band());
+        let mut all = if is_maximum { f32::NEG_INFINITY } else { 0.0 };
+        for column in columns.step_by(teams.band()) {
+            let value = line.load(tile_index(0, column));
+            all = if is_maximum { all.max(value) } else { all + value };
+        }
+        for column in columns.step_by(teams.band()) {
+            noc.store(to, tile_index(row, column), all);
+        }
+    }
+}
+
+/// Hands compute every member's lines of `count` statistics. Of stacks there is one, which may be a maximum.
+#[device]
+fn share_lines(noc: Noc1, teams: &Teams, count: u32, is_maximum: bool, post: &mut Post) {
     let (Some(lines), Some(gathered)) = (&mut post.lines, &mut post.gathered) else { return };
     let (here, tiles) = (noc.here(), teams.inbox_tiles());
     let member = teams.member(here);
@@ -297,10 +365,17 @@ fn share_lines(noc: Noc1, teams: &Teams, count: u32, post: &mut Post) {
     let leader = noc.locate(corner);
 
     let own = lines.wait(teams.exchange_depth());
+    if teams.bands() > 1 {
+        join_bands(noc, teams, &own[0], is_maximum, member % 32, &mut post.inbox[member / 32]);
+    }
     for i in 0..count {
         for face in 0..2 {
             let line = &post.inbox[i * tiles + member / 32][half_row(member % 32, face)];
-            noc.write(&own[i][half_row(0, face)], line.on(leader));
+            if teams.bands() == 1 {
+                noc.write(&own[i][half_row(0, face)], line.on(leader));
+            } else if member > 0 {
+                noc.write(line, line.on(leader));
+            }
         }
     }
     noc.write_barrier();
@@ -339,14 +414,24 @@ pub(super) fn exchange_and_write<Y: Plain>(sink: Sink<Y>, teams: Teams, exchange
         noc.read_barrier();
     }
     for row in teams.rows_of(noc.here()).step_by(teams.step()) {
-        for count in exchanges {
-            if count > 0 {
-                share_lines(noc, &teams, count, &mut post);
+        for (index, count) in exchanges.iter().enumerate() {
+            if *count > 0 {
+                share_lines(noc, &teams, *count, index == 0, &mut post);
             }
         }
         for column in teams.slice_of(noc.here()) {
-            let page = row * y.page_columns() + column;
-            drain(noc, output.wait(1), |tile| write_rows(noc, &tile[0], teams.moved.1, y, page));
+            let first_page = row * y.page_columns();
+            drain(noc, output.wait(1), |tile| {
+                if teams.bands() == 1 {
+                    write_rows(noc, &tile[0], teams.moved.1, y, first_page + column);
+                } else {
+                    let tiles = teams.tiles_in(column, y.page_columns());
+                    for band in 0..tiles.len() {
+                        let page = first_page + tiles.start + band;
+                        write_band(noc, &tile[0], teams.moved.0, band * teams.band(), y, page);
+                    }
+                }
+            });
         }
     }
     noc.write_barrier();

@@ -81,7 +81,7 @@ fn a_result_of_the_same_shape_keeps_its_shards() {
     let (vector, rows) = (sharded(&[64], Bfp8), sharded(&[3, 64], Bf16));
     let (values, indices) = rows.top_k(64, -1).unwrap();
     let cache = KvCache::new(&context, [1, 1, 32, 32], Bf16).unwrap();
-    let attended = cache.attend(&rows, &Positions::new(std::iter::once(0..3))).unwrap();
+    let attended = cache.attend(&rows, &Positions::single(0..3)).unwrap();
     assert_eq!([&values, &indices, &attended].map(Tensor::placement), [rows.placement(); 3]);
     let product = vector.matmul(&Tensor::zeros(&context, [64, 64], F32).unwrap()).unwrap();
     assert_eq!(product.placement(), vector.placement());

@@ -77,6 +77,32 @@ fn wrong_formats_and_values() {
 }
 
 #[test]
+fn an_operand_of_another_device_is_named() {
+    let [here, there] = [(); 2].map(|()| Context::open(Board::N150).unwrap());
+    let [x, other] = [&here, &there].map(|context| zeros(context, &[4, 4]));
+    let (row, ids) = (zeros(&there, &[4]), Tensor::zeros(&there, [4, 4], I32).unwrap());
+    let layer = Conv2d::new(&zeros(&here, &[4, 4, 1, 1])).unwrap();
+    let refusals = [
+        (&x + &other, "the second operand of `"),
+        (x.select(&x, &other), "the third operand of `select`"),
+        (x.matmul(&other), "the right operand of `matmul`, Tensor([4, 4], bf16"),
+        (tt_ops::Linear::new(&x, &x).residual(&other).run(), "the residual of `linear`"),
+        (x.layer_norm(None, Some(&row), 0.1), "the bias of `layer_norm`"),
+        (x.batch_norm(1, &row, &row, None, None, 0.1), "the mean of `batch_norm`"),
+        (x.masked_softmax(-1, &row), "the mask of `softmax`"),
+        (Attention::new(&x, &x, &other).run(), "the value of `attention`"),
+        (layer.run(&zeros(&there, &[1, 2, 2, 4])), "the input of `conv2d`"),
+        (x.embedding(&ids), "ids of `embedding`"),
+        (x.gather(0, &ids), "indices of `gather`"),
+        (x.index_select(0, &ids), "indices of `index_select`"),
+        (Tensor::concat(&[&x, &other], 0), "the part of `concat`"),
+    ];
+    for (result, cause) in refusals {
+        assert_refused(result, Code::ForeignTensor, cause);
+    }
+}
+
+#[test]
 fn what_does_not_fit() {
     let context = Context::open(Board::N150).unwrap();
     assert_refused(Tensor::zeros(&context, [1 << 20, 1 << 20], Bf16), Code::OutOfMemory, "DRAM");

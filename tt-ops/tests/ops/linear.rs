@@ -124,3 +124,14 @@ fn a_gate_multiplies_the_first_half() {
         assert!(read(&x.glu(activation).unwrap()).iter().all(|value| !value.is_finite()));
     }
 }
+
+#[test]
+fn a_norm_whose_squares_overflow_gives_zeros_for_any_number_of_rows() {
+    let context = Context::open(Board::N150).unwrap();
+    let ones = |shape: &[usize]| Tensor::from_slice(&context, &vec![1.0; shape.iter().product()], shape, Bf16).unwrap();
+    for rows in [1, 8, 9] {
+        let x = (ones(&[rows, 64]) * 1e20).unwrap();
+        let y = Linear::new(&x, &ones(&[32, 64])).rms_norm(&ones(&[64]), 1e-5).run().unwrap();
+        assert_eq!(y.to_vec::<f32>().unwrap(), vec![0.0; rows * 32]);
+    }
+}

@@ -83,6 +83,25 @@ fn softmax_matches_with_and_without_a_mask() {
 }
 
 #[test]
+fn softmax_of_a_few_long_rows_keeps_the_rows_apart() {
+    cases(4, |case| {
+        let shape = [case.pick(&[1, 3, 5, 16]), case.rng.usize(20_000..30_000)];
+        // Each row has its own level and a long stretch of no weight. The third has no softmax.
+        let values = Exact::from_shape_fn(&shape[..], |at| match (at[0], at[1]) {
+            (2, 12_345) => f64::NAN,
+            (_, 100..9000) => f64::NEG_INFINITY,
+            (row, _) => 8.0 * row as f64 + 4.0 * case.rng.f64(),
+        });
+        let (x, values) = case.upload(&values, Bf16);
+        let (found, expected) = (read(&x.softmax(-1).unwrap()), softmax(&values, 1));
+        for (found, expected) in found.iter().zip(&expected) {
+            let is_close = (found - expected).abs() <= expected * 23.0 * OPERAND;
+            assert!(if expected.is_nan() { !found.is_finite() } else { is_close }, "{found} is not {expected}");
+        }
+    });
+}
+
+#[test]
 fn softmax_survives_large_elements() {
     cases(2, |case| {
         let (x, values) = case.uniform(&[3, 45], Bf16, -30_000.0, -29_000.0);

@@ -105,7 +105,7 @@ impl Decode<'_> {
                 return attend(y);
             }
             let shape = [(items * splits) as usize, SHORT as usize, 32 * (2 + outputs as usize)];
-            let mut partial = context.device().alloc_as(F32, shape, Placement::L1)?;
+            let mut partial = context.allocate_tiles(F32, &shape, Placement::L1)?;
             attend(&mut partial)?;
             let args = merge::Args { partial: &partial, y, work: split(items * outputs), task, counts };
             context.run_operation("attention", args.on(context.cores_for(items * outputs)))
