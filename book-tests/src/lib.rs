@@ -39,6 +39,9 @@ mod book {
     #[doc = include_str!("../../docs/guide/shipping.md")]
     struct Shipping;
 
+    #[doc = include_str!("../../docs/guide/tile-programs.md")]
+    struct TilePrograms;
+
     #[doc = include_str!("../../docs/guide/tutorial.md")]
     struct Tutorial;
 

@@ -133,7 +133,7 @@ fn run(cli: &Cli, out: &mut impl Write) -> Result<()> {
         stream.step(token)?;
     }
     let mut is_first = true;
-    let (tokens, mut steps) = generate(cli, &mut decoder, &prompt, |token| {
+    let (tokens, reading, mut steps) = generate(cli, &mut decoder, &prompt, |token| {
         if !cli.json {
             if std::mem::take(&mut is_first) && !cli.chat {
                 write!(out, "{}", cli.prompt)?;
@@ -157,16 +157,18 @@ fn run(cli: &Cli, out: &mut impl Write) -> Result<()> {
     let board = decoder.chips().contexts()[0].device().board();
     writeln!(out, "\n\na token, predicted on {board}\n{profile}\n")?;
     writeln!(out, "{device_ms_per_token:.2} ms with launch overhead, simulated in {host_seconds_per_token:.2} s")?;
+    let reading_ms = with_launches(&reading).as_secs_f64() * 1e3;
+    writeln!(out, "{reading_ms:.2} ms to read the {} tokens before the prompt's last", prompt.len() - 1)?;
     Ok(())
 }
 
-/// The new tokens, and the steps of one token, of which there is at least one.
+/// The new tokens, the profile of reading the prompt, and the steps of one token, of which there is at least one.
 fn generate(
     cli: &Cli,
     decoder: &mut Decoder,
     prompt: &[u32],
     mut emit: impl FnMut(u32) -> Result<()>,
-) -> Result<(Vec<u32>, Vec<Step>)> {
+) -> Result<(Vec<u32>, Profile, Vec<Step>)> {
     // The prompt's last token is a step like those that follow.
     let (&last, earlier) = prompt.split_last().expect("the prompt has a token");
     let bar = progress("reading the prompt", earlier.len().div_ceil(PROMPT_STEP) * decoder.layers(), "layers");
@@ -174,7 +176,7 @@ fn generate(
         decoder.read(&decoder.upload(part)?, index * PROMPT_STEP, || bar.inc(1))?;
     }
     bar.finish_and_clear();
-    decoder.chips().take_profile();
+    let reading = decoder.chips().take_profile();
 
     let bar =
         if cli.json { progress("generating", cli.tokens as usize, "tokens") } else { indicatif::ProgressBar::hidden() };
@@ -194,7 +196,7 @@ fn generate(
         }
     }
     bar.finish_and_clear();
-    Ok((tokens, steps))
+    Ok((tokens, reading, steps))
 }
 
 fn with_launches(profile: &Profile) -> Duration {

@@ -9,7 +9,7 @@ use tt_runtime::{Arch, Code, Cores, Placement, Result};
 
 use super::definition::{Access, Definition};
 use super::geometry::{Analysis, Geometry};
-use super::planner::{Form, Problem, Setting};
+use super::planner::{Form, Parts, Problem, Setting};
 use super::stages::Arithmetic;
 use super::{TilePlan, TileProgram, kernels};
 use crate::error::{bad_format, bad_shape, error};
@@ -73,7 +73,7 @@ impl<'a> TileLaunch<'a> {
     pub fn run(&self) -> Result<Vec<Tensor>> {
         let mut tensors = self.tensors()?;
         let plan = self.plan.clone().map_or_else(|| self.best_plan(&mut tensors), Ok)?;
-        self.launch(&self.problem(&tensors, Some(plan.parts))?, &plan, &mut tensors, true, |name, launch| {
+        self.launch(&self.problem(&tensors, Parts::Only(plan.parts))?, &plan, &mut tensors, true, |name, launch| {
             self.context.run_operation(name, launch)
         })?;
         Ok(tensors.results.into_iter().map(|tiles| Tensor::from_tiles(self.context, tiles)).collect())
@@ -91,13 +91,21 @@ impl<'a> TileLaunch<'a> {
 
     /// What a run without a planner would do: each core reads all that it needs, a tile at a time, and keeps nothing.
     pub fn unplanned(&self) -> Result<TilePlan> {
-        Ok(self.problem(&self.tensors()?, Some(1))?.unplanned())
+        Ok(self.problem(&self.tensors()?, Parts::Only(1))?.unplanned())
     }
 
     /// The cycles that a run under `plan` takes, with the gap between the launches of a plan in parts.
     pub fn predict(&self, plan: &TilePlan) -> Result<u64> {
         let mut tensors = self.tensors()?;
-        self.simulate(&self.problem(&tensors, Some(plan.parts))?, plan, &mut tensors)
+        self.simulate(&self.problem(&tensors, Parts::Only(plan.parts))?, plan, &mut tensors)
+    }
+
+    /// The plans of a search that takes about a hundred times as long, fastest first. It measures the planner.
+    #[doc(hidden)]
+    pub fn search_widely(&self) -> Result<Vec<RankedPlan<TilePlan>>> {
+        let mut tensors = self.tensors()?;
+        let problem = self.problem(&tensors, Parts::All)?;
+        problem.search_widely(|plan| self.simulate(&problem, plan, &mut tensors))
     }
 
     fn tensors(&self) -> Result<Tensors> {
@@ -140,7 +148,7 @@ impl<'a> TileLaunch<'a> {
         }
     }
 
-    fn problem(&self, tensors: &Tensors, parts: Option<u32>) -> Result<Problem> {
+    fn problem(&self, tensors: &Tensors, parts: Parts) -> Result<Problem> {
         let chip = self.context.device().chip();
         let setting = Setting {
             cores: chip.grid(),
@@ -166,7 +174,7 @@ impl<'a> TileLaunch<'a> {
     }
 
     fn rank(&self, tensors: &mut Tensors) -> Result<Vec<RankedPlan<TilePlan>>> {
-        let problem = self.problem(tensors, None)?;
+        let problem = self.problem(tensors, Parts::WorthTrying)?;
         let ranking = search(&problem, |plan| self.simulate(&problem, plan, tensors))?;
         if ranking.is_empty() {
             let message = format!(

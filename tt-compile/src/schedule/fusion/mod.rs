@@ -172,9 +172,13 @@ impl<'a> Grouper<'a> {
     }
 
     fn add_step(&mut self, id: Id, step: Step) {
-        let name = self.graph.op(step.nodes[0]).name();
+        let op = self.graph.op(step.nodes[0]);
+        let reason = || match is_movement(op) {
+            true => format!("it is needed as it is, or its {} does not keep tiles whole", op.name()),
+            false => format!("{} has a kernel of its own, which reads it from memory", op.name()),
+        };
         for &input in &step.inputs {
-            self.need(input, || format!("{name} has a kernel of its own, which reads it from memory"));
+            self.need(input, reason);
         }
         self.steps.push((id, step));
     }

@@ -11,6 +11,9 @@ use crate::{Element, Graph, Id};
 
 /// The longest row. A core keeps about six copies of one.
 const MAX_WIDTH: usize = 1024;
+/// One core takes each 32 rows. With longer rows than this and fewer than that, the library's launches are quicker.
+const SHORT_ROW: usize = 256;
+const MANY_ROWS: usize = 512;
 
 pub(super) fn step(graph: &Graph, id: Id) -> Result<Option<Step>> {
     let node = graph.node(id);
@@ -21,7 +24,8 @@ pub(super) fn step(graph: &Graph, id: Id) -> Result<Option<Step>> {
         _ => return Ok(None),
     };
     let width = node.ty.shape[node.ty.shape.len() - 1];
-    if node.ty.element != Element::F32 || width > MAX_WIDTH || graph.is_constant(node.operands[0]) {
+    let most = if node.ty.count() / width >= MANY_ROWS { MAX_WIDTH } else { SHORT_ROW };
+    if node.ty.element != Element::F32 || width > most || graph.is_constant(node.operands[0]) {
         return Ok(None);
     }
     let program = TileBuilder::new(name);

@@ -4,6 +4,7 @@
 //! it can, and keeps the few best of each mapping. Variants then try what an estimate cannot tell apart.
 
 mod estimate;
+mod wide;
 
 use std::collections::BTreeSet;
 
@@ -28,6 +29,14 @@ const MIN_PART_LEN: u32 = 2;
 const MAX_PARTIAL_BYTES: u64 = 64 << 10;
 
 const ORDERS: [[usize; 3]; 6] = [[2, 1, 0], [1, 2, 0], [0, 2, 1], [0, 1, 2], [2, 0, 1], [1, 0, 2]];
+
+/// The numbers of parts that a problem has forms for, beside 1.
+#[derive(Clone, Copy)]
+pub(super) enum Parts {
+    Only(u32),
+    WorthTrying,
+    All,
+}
 
 /// A program, whole or as the first of [the two of a split](super::split).
 pub(super) struct Form {
@@ -57,15 +66,18 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    /// It has a form for each number of parts that is worth trying, or only for `parts` if that is given.
-    pub fn new(whole: Analysis, setting: Setting, parts: Option<u32>) -> Self {
+    pub fn new(whole: Analysis, setting: Setting, parts: Parts) -> Self {
         let [batch, first, second] = whole.lens().map(u64::from);
         let cores = u64::from(setting.cores.len());
         let len = whole.part_len();
         // Splitting pays only where the results are too few to keep the cores busy.
         let is_small = batch.saturating_mul(first).saturating_mul(second) <= 2 * cores;
         let most = if is_small { ((cores / batch) as u32).min(len / MIN_PART_LEN).max(1) } else { 1 };
-        let counts: Vec<_> = parts.map_or_else(|| core_counts(len, most).collect(), |parts| vec![parts]);
+        let counts: Vec<_> = match parts {
+            Parts::Only(parts) => vec![parts],
+            Parts::WorthTrying => core_counts(len, most).collect(),
+            Parts::All => wide::every_count(len, (cores / batch).max(4) as u32).into_iter().collect(),
+        };
         let is_even =
             |parts: &u32| *parts > 1 && len.div_ceil(len.div_ceil(*parts)) == *parts && whole.definition.can_split();
         let mut forms: Vec<_> =
@@ -96,7 +108,7 @@ impl Problem {
         }
         let mut loads_in_dram = setting.loads_in_dram.clone();
         loads_in_dram.resize(second.definition.loads.len(), stores_in_dram);
-        let mut merging = Self::new(second, Setting { budget, loads_in_dram, ..setting.clone() }, Some(1));
+        let mut merging = Self::new(second, Setting { budget, loads_in_dram, ..setting.clone() }, Parts::Only(1));
         let plan = merging.candidates().into_iter().min_by_key(|plan| merging.estimate(plan))?;
         let cycles = (merging.estimate(&plan) + setting.costs.launch) as f64;
         let merge = Some((merging.forms.pop()?.analysis, plan, cycles));
