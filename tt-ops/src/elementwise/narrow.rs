@@ -7,7 +7,7 @@
 use tt_kernel::prelude::*;
 use tt_kernel::vector::library::{self, copysign, is_wide, polynomial};
 
-use super::floats::{result, unless_nan};
+use super::floats::{clamp, result, unless_nan};
 
 macro_rules! as_in_the_library {
     ($($name:ident),*) => {$(
@@ -25,7 +25,7 @@ as_in_the_library!(floor, ceil, trunc, round_ties_even, fract);
 
 #[vector]
 pub fn relu6(x: f32) -> f32 {
-    unless_nan(x, x.max(0.0).min(6.0))
+    clamp(x, 0.0, 6.0)
 }
 
 #[vector]
