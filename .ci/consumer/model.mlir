@@ -5,7 +5,7 @@ module {
     return %0 : tensor<3xf32>
   }
 
-  func.func @squares(%x: tensor<3xf32> {ttir.name = "x"}) -> tensor<3xf32> {
+  func.func @squares(%x: tensor<3xf32>) -> tensor<3xf32> {
     %0 = "ttir.multiply"(%x, %x) : (tensor<3xf32>, tensor<3xf32>) -> tensor<3xf32>
     return %0 : tensor<3xf32>
   }

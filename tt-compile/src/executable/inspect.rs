@@ -170,7 +170,12 @@ fn programs(model: &Executable, with_kernels: bool, f: &mut Formatter<'_>) -> fm
         let launches = if count == 1 { "1 launch".into() } else { format!("{count} launches") };
         writeln!(f, "program {number}, `{}`, in {launches}: {}", program.name, kernels.join(", "))?;
         if with_kernels {
-            writeln!(f, "{program}")?;
+            for line in program.to_string().lines() {
+                // A stored program has no lines of source to point at.
+                let code = line.strip_suffix(":0").and_then(|line| line.rsplit_once(" // "));
+                writeln!(f, "{}", code.map_or(line, |(code, _)| code.trim_end()))?;
+            }
+            writeln!(f)?;
         }
     }
     Ok(())

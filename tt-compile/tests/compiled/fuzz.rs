@@ -167,6 +167,7 @@ fn changed_files_load_or_are_refused() {
         if part == "bytes" {
             bytes[random.usize(..300)] = random.choice(*b"0123456789\"{}[],:\0\xff").unwrap();
         }
+        println!("seed {seed}");
         match load(&bytes) {
             Ok(model) => {
                 loaded += 1;
