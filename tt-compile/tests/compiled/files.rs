@@ -76,6 +76,11 @@ fn programs_and_launches_are_checked_again() {
     let barrier = "do barrier 0 _ read";
     assert!(load(&code(barrier, "")).unwrap_err().to_string().contains("fails its checks"));
     assert_refused(&code(barrier, "loop 4000 [ ]"), Code::StepLimit, "fails its checks");
+    assert_refused(
+        &code("do acquire", "do acquire do math fill 4000000000 scalar const 0 f32"),
+        Code::DstOverflow,
+        "DST",
+    );
     let nested = format!("{}{}", "if const 1 bool [ ] [ ".repeat(5000), "] ".repeat(5000));
     assert_refused(&code(barrier, &nested), Code::File, "nests deeper than the limit");
     assert_refused(&code(" u32 _ true _", " u32 4000000000 true _"), Code::File, "arrays are past the limit");

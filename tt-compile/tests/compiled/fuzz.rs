@@ -1,6 +1,6 @@
 //! No file may make the loader panic or hang, and one that loads must run and print without a panic.
 //!
-//! Most changes here are sealed with new checksums. `FUZZ_CASES=20000 FUZZ_SEED=1` makes a longer run.
+//! Most changes here are sealed with new checksums. `FUZZ_CASES=3000 FUZZ_SEED=1` makes a longer run.
 
 use fastrand::Rng;
 use serde_json::{Value, json};

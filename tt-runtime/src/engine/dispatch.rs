@@ -9,7 +9,7 @@ use tt_kernel_ir::unknown::Unknown;
 use super::effects::on_core::{Schedule, buffer, compute, element, moves, print, scalar, vector};
 use super::effects::shared::{fabric, port, semaphore, stateful, transfer};
 use super::events::{Event, Events};
-use super::halt::{Flow, Halt};
+use super::halt::{Flow, Halt, past_end};
 use super::progress;
 use super::state::{TaskStatus, Wait, World};
 use super::turn::Turn;
@@ -200,6 +200,10 @@ fn attempt<'p>(turn: &mut Turn<'_, 'p>, world: &mut World<'p>, op: &'p Op<Reg>) 
                 Some([first, len]) => BitField { first: turn.task.number(first)?, len: turn.task.number(len)? },
                 None => BitField::WHOLE,
             };
+            let end = u64::from(field.first) + u64::from(field.len);
+            if end > u32::BITS.into() {
+                return Err(past_end(&Bounded::SemaphoreBits, end - 1, u32::BITS));
+            }
             let predicate = Predicate { value: turn.task.number(*value)?, exact: *exact, field };
             semaphore::wait(turn, world, *semaphore, predicate)
         }

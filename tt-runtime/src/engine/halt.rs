@@ -1,6 +1,7 @@
 //! The ways in which an effect can stop its task.
 
-use tt_kernel_ir::{Code, Diagnostic};
+use tt_kernel_ir::ir::Bounded;
+use tt_kernel_ir::{Code, Diagnostic, fault};
 
 use crate::error::Error;
 
@@ -51,4 +52,11 @@ impl From<Error> for Halt {
 #[cold]
 pub(super) fn fail<T>(code: Code, message: impl Into<String>, help: impl Into<String>) -> Flow<T> {
     Err(Diagnostic::new(code, message).help(help).into())
+}
+
+/// An operand that reaches `index`, of only `len`. The check that lowering puts before its effect finds that first,
+/// unless the program comes from a file and lacks it.
+#[cold]
+pub(super) fn past_end(what: &Bounded, index: u64, len: u32) -> Halt {
+    fault::check_index(what, index.into(), len.into()).expect_err("the index is past the end").into()
 }

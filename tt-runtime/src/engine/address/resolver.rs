@@ -1,11 +1,11 @@
 //! From an effect's operands to cores and memory, with every check that an address can fail.
 
-use tt_kernel_ir::ir::{Far, Rect, Region, Side, Tile};
+use tt_kernel_ir::ir::{Bounded, Far, Rect, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::{Code, Core, Cores, Diagnostic, fault};
 
 use super::{AreaId, Extent, Place};
-use crate::engine::halt::{Flow, Halt, fail};
+use crate::engine::halt::{Flow, Halt, fail, past_end};
 use crate::engine::setup::Setup;
 use crate::engine::state::{CoreState, SemaphoreAt, Task};
 use crate::launch::{Binding, BufferId, ChipIndex, CoreId, SemaphoreId, TensorId};
@@ -133,7 +133,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
     fn own_page(self, resource: Reg, side: Side, index: Reg) -> Option<Place> {
         let Ok(Binding::Buffer(id)) = self.task.binding(resource) else { return None };
         let ring = &self.core.buffers[id].ring;
-        let slot = ring.cursor(side) + self.task.machine.number(index)?;
+        let slot = ring.cursor(side).checked_add(self.task.machine.number(index)?)?;
         if slot < ring.depth() { Some(self.own_slot(id, slot)) } else { None }
     }
 
@@ -166,7 +166,7 @@ impl<'a, 'p> Resolver<'a, 'p> {
     #[inline(never)]
     pub fn tiles(self, tile: &Tile<Reg>, side: Side, offset: u32, count: u32) -> Flow<Extent> {
         let binding = self.task.binding(tile.resource)?;
-        Ok(self.pages(binding, side, self.task.number(tile.index)? + offset, count, None)?.extent)
+        Ok(self.pages(binding, side, self.task.number(tile.index)?.saturating_add(offset), count, None)?.extent)
     }
 
     /// Whole pages of a window, scratch or shard, on this core or an `other`.
@@ -176,6 +176,9 @@ impl<'a, 'p> Resolver<'a, 'p> {
         match binding {
             Binding::Buffer(id) => {
                 let ring = &self.core.buffers[id].ring;
+                if first.max(count) > ring.depth() {
+                    return Err(past_pages(first, count, ring.depth()));
+                }
                 let slot = ring.slot_of(side, first, count, self.task.is_compute)?;
                 let area = match other {
                     None => AreaId::Buffer(self.task.core_id, id),
@@ -191,6 +194,10 @@ impl<'a, 'p> Resolver<'a, 'p> {
                     let message = format!("core {core} holds no shard of `{}`", tensor.name);
                     return fail(Code::MissingOnCore, message, "address only the cores of the tensor's `shard_map`");
                 };
+                let slots = layout.shard_map().map_or(0, |map| map.slots());
+                if first.saturating_add(count) > slots {
+                    return Err(past_pages(first, count, slots));
+                }
                 let address = tensor.raw.address() + u64::from(first * layout.page_stride);
                 Ok(Place::in_tensor(layout, id, start + first, count, (Bank::L1(core), address)))
             }
@@ -205,6 +212,10 @@ impl<'a, 'p> Resolver<'a, 'p> {
         if len != place.page_elements {
             let size = self.element_bytes(&place.extent)?;
             let offset = self.task.number(offset)?;
+            let end = u64::from(offset) + u64::from(len);
+            if end > place.page_elements.into() {
+                return Err(past_end(&Bounded::Elements(String::new()), end - 1, place.page_elements));
+            }
             place.extent.bytes = offset * size..(offset + len) * size;
             place.address += u64::from(offset * size);
         }
@@ -318,4 +329,10 @@ impl<'a, 'p> Resolver<'a, 'p> {
         place.extent.count = count;
         Ok(place)
     }
+}
+
+/// `first + count` is over `len`.
+#[cold]
+fn past_pages(first: u32, count: u32, len: u32) -> Halt {
+    past_end(&Bounded::Pages(String::new()), u64::from(first) + u64::from(count) - 1, len)
 }

@@ -1,18 +1,20 @@
 //! What a compute kernel's units can do, given the formats of its operands and what each slot of DST holds.
 
 use smallvec::SmallVec;
-use tt_kernel_ir::ir::{VectorFunction, VectorInput};
+use tt_kernel_ir::ir::{Bounded, VectorFunction, VectorInput};
 use tt_kernel_ir::{Code, DataFormat, Diagnostic, PackMode, TILE_SIDE, TileOp};
 use tt_tile_math::{Settings, SlotKind, Unsupported, check_short_block, check_short_operands, check_short_pack};
 use tt_vector::__private::{MAX_VALUES, Routine};
 use tt_vector::Target;
 
 use crate::engine::address::AreaId;
-use crate::engine::halt::{Flow, Halt, fail};
+use crate::engine::halt::{Flow, Halt, fail, past_end};
 
 pub(in crate::engine) struct Dst {
     /// Only a compute kernel has any.
     settings: Option<Settings>,
+    /// How many slots there are.
+    capacity: u32,
     /// What each slot that has been used since `acquire` holds.
     kinds: SmallVec<[SlotKind; 16]>,
     /// The `f32` buffers that have been unpacked, and whether straight to DST.
@@ -44,8 +46,8 @@ pub(in crate::engine) fn check_block_heights(
 }
 
 impl Dst {
-    pub fn new(settings: Option<Settings>) -> Self {
-        Self { settings, kinds: SmallVec::new(), unpacked: Vec::new() }
+    pub fn new(settings: Option<Settings>, capacity: u32) -> Self {
+        Self { settings, capacity, kinds: SmallVec::new(), unpacked: Vec::new() }
     }
 
     #[inline(always)]
@@ -57,19 +59,32 @@ impl Dst {
     }
 
     #[inline(always)]
-    fn kind(&mut self, slot: u32) -> &mut SlotKind {
+    fn kind(&mut self, slot: u32) -> Flow<&mut SlotKind> {
+        // Lowering checks each slot first, but a program from a file may lack that check.
+        if slot >= self.capacity {
+            return Err(past_end(&Bounded::Dst, slot.into(), self.capacity));
+        }
         while slot as usize >= self.kinds.len() {
             self.kinds.push(SlotKind::default());
         }
-        &mut self.kinds[slot as usize]
+        Ok(&mut self.kinds[slot as usize])
+    }
+
+    #[inline(always)]
+    fn kinds_of<const N: usize>(&mut self, slots: [u32; N]) -> Flow<[SlotKind; N]> {
+        let mut kinds = [SlotKind::default(); N];
+        for (kind, slot) in kinds.iter_mut().zip(slots) {
+            *kind = *self.kind(slot)?;
+        }
+        Ok(kinds)
     }
 
     /// Checks an operation on `slot` that reads tiles of `formats`, and some `others` of the slots.
     #[inline(always)]
     pub fn apply<const N: usize>(&mut self, op: TileOp, slot: u32, formats: &[DataFormat], others: [u32; N]) -> Flow {
         let settings = self.settings()?;
-        let others = others.map(|other| *self.kind(other));
-        let kind = self.kind(slot);
+        let others = self.kinds_of(others)?;
+        let kind = self.kind(slot)?;
         *kind = settings.check_op(op, formats, *kind, &others).map_err(unsupported)?;
         Ok(())
     }
@@ -92,7 +107,7 @@ impl Dst {
         let mut read = SmallVec::<[_; MAX_VALUES]>::new();
         for (param, input) in inputs.iter().enumerate() {
             if let VectorInput::Slot(slot) = *input {
-                let kind = *self.kind(slot);
+                let kind = *self.kind(slot)?;
                 settings.check_vector_input(function, param, kind).map_err(unsupported)?;
                 read.push((param, kind));
             }
@@ -104,7 +119,7 @@ impl Dst {
             }
             let sources = read.iter().filter(|(param, _)| routine.depends(result, *param)).map(|(_, kind)| *kind);
             let sources: SmallVec<[_; MAX_VALUES]> = sources.collect();
-            let kind = self.kind(slot);
+            let kind = self.kind(slot)?;
             *kind = settings.check_vector_output(function, result, *kind, &sources).map_err(unsupported)?;
         }
         Ok(())
@@ -112,7 +127,7 @@ impl Dst {
 
     #[inline(always)]
     pub fn check_pack(&mut self, slot: u32, (format, rows): (DataFormat, u32), mode: PackMode) -> Flow {
-        let kind = *self.kind(slot);
+        let kind = *self.kind(slot)?;
         if rows != TILE_SIDE {
             check_short_pack(format, kind).map_err(unsupported)?;
         }
@@ -120,16 +135,16 @@ impl Dst {
     }
 
     pub fn check_sort(&mut self, name: &str) -> Flow {
-        let kinds = [0, 1, 2, 3].map(|slot| *self.kind(slot));
+        let kinds = self.kinds_of([0, 1, 2, 3])?;
         let sorted = self.settings()?.check_sort(name, kinds).map_err(unsupported)?;
         for (slot, kind) in (0..).zip(sorted) {
-            *self.kind(slot) = kind;
+            *self.kind(slot)? = kind;
         }
         Ok(())
     }
 
     pub fn check_pack_rows(&mut self, slots: u32, format: DataFormat) -> Flow {
-        let kinds: Vec<_> = (0..slots).map(|slot| *self.kind(slot)).collect();
+        let kinds = (0..slots).map(|slot| self.kind(slot).copied()).collect::<Flow<Vec<_>>>()?;
         self.settings()?.check_pack_rows(format, &kinds).map_err(unsupported)
     }
 

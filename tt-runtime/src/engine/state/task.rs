@@ -102,7 +102,7 @@ impl<'p> Task<'p> {
             ports: Ports::new(kernel.function()),
             open_write: None,
             commands: CommandBuffers::default(),
-            dst: Dst::new(math),
+            dst: Dst::new(math, kernel.dst_mode().capacity()),
             clocks: KernelClocks::new(thread, sync),
             timeline: Timeline::new(placed, kernel_id, thread, sync),
             section: Section::new(placed.device.chip().arch(), math, setup.start),

@@ -199,11 +199,11 @@ pub(in crate::engine) fn matmul_block<'p>(
     if rows == 0 || inner == 0 || columns == 0 {
         return Ok(());
     }
-    let left = turn.resolver(own.core).tiles(&block.a, Side::Front, 0, rows * inner)?;
+    let left = turn.resolver(own.core).tiles(&block.a, Side::Front, 0, rows.saturating_mul(inner))?;
     unpack(turn, own, &left, false)?;
     let mut right = Vec::with_capacity(inner as usize);
     for k in 0..inner {
-        let row = turn.resolver(own.core).tiles(&block.b, Side::Front, k * stride, columns)?;
+        let row = turn.resolver(own.core).tiles(&block.b, Side::Front, k.saturating_mul(stride), columns)?;
         unpack(turn, own, &row, false)?;
         right.push(row);
     }

@@ -1,18 +1,21 @@
 //! Starting a transfer of any kind, and the barriers that wait for it.
 
-use tt_kernel_ir::ir::{Barrier, TransferWay};
+use tt_kernel_ir::ir::{Barrier, Bounded, TransferWay, VIRTUAL_CHANNELS};
 use tt_kernel_ir::machine::Reg;
 
 use super::turns::await_open_write;
 use crate::chip::NocId;
 use crate::engine::events::Events;
-use crate::engine::halt::{Flow, Halt, UnknownOperand};
+use crate::engine::halt::{Flow, Halt, past_end};
 use crate::engine::protocol::{Destination, Traffic, Via};
 use crate::engine::state::{Shared, Stream};
 use crate::engine::timing::StreamTimes;
 use crate::engine::turn::Turn;
 use crate::noc::{Cycle, Times, Transfer, TransferKind};
 use crate::order::{Access, AccessKind, Channels};
+
+/// A NoC counts the transfers of this many transactions apart.
+const TRANSACTION_IDS: u32 = 16;
 
 /// Lets the transfers that start clearly before this task's next one go first.
 #[inline(always)]
@@ -22,15 +25,17 @@ pub(super) fn take_turn_on_noc(turn: &Turn<'_, '_>, events: &Events) -> Flow {
 }
 
 #[inline(always)]
-pub(in crate::engine) fn via(
-    turn: &Turn<'_, '_>,
-    noc: NocId,
-    id: Option<Reg>,
-    channel: Option<Reg>,
-) -> Result<Via, UnknownOperand> {
+pub(in crate::engine) fn via(turn: &Turn<'_, '_>, noc: NocId, id: Option<Reg>, channel: Option<Reg>) -> Flow<Via> {
     let mut via = Via { id: id.map(|id| turn.task.number(id)).transpose()?, ..Via::plain(noc) };
+    if let Some(id) = via.id.filter(|id| *id >= TRANSACTION_IDS) {
+        return Err(past_end(&Bounded::TransactionId, id.into(), TRANSACTION_IDS));
+    }
     if let Some(channel) = channel {
-        via.virtual_channel = turn.task.number(channel)? as u8;
+        let channel = turn.task.number(channel)?;
+        if channel >= VIRTUAL_CHANNELS {
+            return Err(past_end(&Bounded::VirtualChannel, channel.into(), VIRTUAL_CHANNELS));
+        }
+        via.virtual_channel = channel as u8;
     }
     Ok(via)
 }
