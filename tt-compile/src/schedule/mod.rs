@@ -42,7 +42,8 @@ pub(crate) trait Observer {
 impl Schedule {
     pub fn new(model: &Graph, options: &Options) -> Result<Self> {
         let graph = passes::prepare(model, options)?;
-        let steps = if options.fuses { fusion::steps(&graph)? } else { one_step_for_each_node(&graph) };
+        let mut steps = if options.fuses { fusion::steps(&graph)? } else { one_step_for_each_node(&graph) };
+        step::share_effort(&graph, &mut steps);
         let outputs = model.outputs().map(|(name, ty)| (name.to_owned(), ty.clone())).collect();
         Ok(Self { inputs: ports::of(model, &graph), outputs, graph, steps, options: options.clone() })
     }

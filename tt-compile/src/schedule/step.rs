@@ -1,5 +1,6 @@
 //! One step of a schedule.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tt_ops::tile::TileProgram;
@@ -26,7 +27,8 @@ pub(super) struct Step {
 pub(super) enum Work {
     Library(Id),
     Conv(FusedConv),
-    Tiles(TileProgram),
+    /// With the planner's effort, in percent.
+    Tiles(TileProgram, u32),
 }
 
 /// What one step was, for reports and errors.
@@ -42,6 +44,22 @@ pub(crate) struct StepSummary {
     pub notes: Vec<String>,
     /// If it only checks something, the error to give when one of its launches finds an index out of bounds.
     pub failure: Option<(Code, String)>,
+}
+
+/// Lowers the planner's effort if a model has many different programs, so that planning them all takes some seconds.
+pub(super) fn share_effort(graph: &Graph, steps: &mut [Step]) {
+    // A program with a product has over ten times the simulations of another.
+    for (has_product, with_full_effort) in [(true, 24), (false, 200)] {
+        let is_of_kind = |step: &&mut Step| step.nodes.iter().any(|&id| *graph.op(id) == Op::MatMul) == has_product;
+        let programs = steps.iter_mut().filter(is_of_kind).filter_map(|step| match &mut step.work {
+            Work::Tiles(program, effort) => Some((&*program, effort)),
+            Work::Library(_) | Work::Conv(_) => None,
+        });
+        let (distinct, efforts): (HashSet<_>, Vec<_>) = programs.unzip();
+        for effort in efforts {
+            *effort = (100 * with_full_effort / distinct.len()).min(100) as u32;
+        }
+    }
 }
 
 impl Step {
@@ -66,10 +84,10 @@ impl Step {
         match &self.work {
             Work::Library(id) => Ok((vec![library::call(values, *id, options)?], OF_LIBRARY.into())),
             Work::Conv(conv) => Ok((vec![conv.run(values, options)?], OF_LIBRARY.into())),
-            Work::Tiles(program) => {
+            Work::Tiles(program, effort) => {
                 let inputs = self.inputs.iter().map(|&id| values.tiles(id)).collect::<Result<Vec<_>>>()?;
                 let launch = program.on(values.context, &inputs.iter().collect::<Vec<_>>());
-                let launch = launch.placement(placement).fidelity(options.fidelity);
+                let launch = launch.placement(placement).fidelity(options.fidelity).effort(*effort);
                 let plan = launch.chosen_plan()?;
                 let inputs: Vec<_> = self.inputs.iter().map(Id::to_string).collect();
                 let note = format!("It is a tile program of the inputs {}. Its plan: {plan}.", inputs.join(", "));

@@ -31,11 +31,12 @@ pub struct TileLaunch<'a> {
     placement: Placement,
     fidelity: Fidelity,
     plan: Option<TilePlan>,
+    effort: u32,
 }
 
 /// All that the best plan depends on, in one context.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct PlanKey(Arc<Definition>, Arithmetic, Vec<Placement>, Fidelity, u64);
+pub(crate) struct PlanKey(Arc<Definition>, Arithmetic, Vec<Placement>, Fidelity, u64, u32);
 
 /// The tensors of a launch. The results are not written yet.
 struct Tensors {
@@ -46,7 +47,7 @@ struct Tensors {
 impl<'a> TileLaunch<'a> {
     pub(super) fn new(program: &'a TileProgram, context: &'a Context, inputs: &[&'a Tensor]) -> Self {
         let inputs = inputs.to_vec();
-        Self { program, context, inputs, placement: Placement::Dram, fidelity: Fidelity::default(), plan: None }
+        Self { program, context, inputs, placement: Placement::Dram, fidelity: Fidelity::default(), plan: None, effort: 100 }
     }
 
     /// Sets where the results go. The default is DRAM.
@@ -57,6 +58,11 @@ impl<'a> TileLaunch<'a> {
     /// Sets the fidelity of the products. The default is `HiFi4`.
     pub fn fidelity(self, fidelity: Fidelity) -> Self {
         Self { fidelity, ..self }
+    }
+
+    /// Sets how much the planner may simulate, in percent of the default. With 0 the estimate decides.
+    pub fn effort(self, percent: u32) -> Self {
+        Self { effort: percent, ..self }
     }
 
     /// Fixes the plan.
@@ -157,6 +163,7 @@ impl<'a> TileLaunch<'a> {
             max_buffers: if chip.arch() == Arch::Wormhole { 32 } else { 64 },
             loads_in_dram: tensors.inputs.iter().map(|input| input.placement().is_in_dram()).collect(),
             stores_in_dram: self.placement.is_in_dram(),
+            effort: self.effort,
         };
         Ok(Problem::new(Analysis::new((*self.program.0).clone(), self.arithmetic()), setting, parts))
     }
@@ -164,7 +171,7 @@ impl<'a> TileLaunch<'a> {
     fn best_plan(&self, tensors: &mut Tensors) -> Result<TilePlan> {
         let placements = tensors.inputs.iter().map(Tensor::placement).chain([self.placement]).collect();
         let budget = l1_budget(self.context.free_l1());
-        let key = PlanKey(Arc::clone(&self.program.0), self.arithmetic(), placements, self.fidelity, budget);
+        let key = PlanKey(Arc::clone(&self.program.0), self.arithmetic(), placements, self.fidelity, budget, self.effort);
         if let Some(plan) = self.context.tile_plans().get(&key) {
             return Ok(plan);
         }

@@ -102,7 +102,7 @@ impl<'p> Writer<'p> {
     pub fn finish(self, nodes: Vec<Id>, reason: Option<String>) -> Result<Step> {
         let origin = &self.graph.node(self.outputs[0]).origin;
         let program = self.program.build().map_err(|error| in_node(origin, error))?;
-        Ok(Step { work: Work::Tiles(program), inputs: self.inputs, outputs: self.outputs, nodes, reason })
+        Ok(Step { work: Work::Tiles(program, 100), inputs: self.inputs, outputs: self.outputs, nodes, reason })
     }
 }
 

@@ -58,6 +58,8 @@ pub(super) struct Setting {
     pub max_buffers: usize,
     pub loads_in_dram: Vec<bool>,
     pub stores_in_dram: bool,
+    /// In percent of the default.
+    pub effort: u32,
 }
 
 pub(super) struct Problem {
@@ -259,11 +261,11 @@ impl Space for Problem {
     fn effort(&self) -> Effort {
         let has_steps =
             self.forms.iter().any(|form| form.analysis.step_axis.is_some() && form.analysis.stages.has_product);
-        if has_steps {
-            Effort { budget: 3e6, most: 40, explored: 16 }
-        } else {
-            Effort { budget: 2e5, most: 3, explored: 3 }
-        }
+        let (budget, most, explored) = if has_steps { (3e6, 40, 16) } else { (2e5, 3, 3) };
+        let percent = self.setting.effort as usize;
+        // One simulation would have nothing to be compared with.
+        let most = Some(most * percent / 100).filter(|&most| most > 1).unwrap_or(0);
+        Effort { budget: budget * percent as f64 / 100.0, most, explored: (explored * percent / 100).max(2) }
     }
 
     fn candidates(&self) -> Vec<TilePlan> {
