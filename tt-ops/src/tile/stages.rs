@@ -209,9 +209,10 @@ impl<'a> Cutter<'a> {
         self.buffer(source, format, order.unwrap_or(axes), is_direct)
     }
 
-    /// Narrow results can do with the 10 fraction bits that a plain copy of a product keeps.
+    /// A program of narrow tensors can do with the 10 fraction bits that a plain copy of a product keeps.
     fn needs_all_bits_of_sums(&self) -> bool {
-        self.definition.stores.iter().any(|(access, _)| !is_narrow(access.format))
+        let stores = self.definition.stores.iter().map(|(access, _)| access);
+        stores.chain(&self.definition.loads).any(|access| !is_narrow(access.format))
     }
 
     fn pass_on(&mut self, root: usize, phase: Phase, axes: [Axis; 2], cleared: Option<Axis>, target: usize) {
