@@ -4,6 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use tt_kernel::builder::{Body, Operand, Slot, Value};
 
+/// Takes DST, all inputs of a vector function, and any slot for its result.
+type Call = for<'p> fn(Value<'p>, &[&dyn Operand], Slot<'p>);
+
 /// Something that replaces the first slot of DST with a function of it and of other slots and numbers.
 #[derive(Clone, Copy)]
 pub(crate) struct Function {
@@ -11,8 +14,8 @@ pub(crate) struct Function {
     pub name: &'static str,
     /// Takes DST, and the other slots and numbers.
     pub record: for<'p> fn(Body<'p>, Value<'p>, &[&dyn Operand]),
-    /// If it is one vector function: takes DST, all its inputs, and any slot for its result.
-    pub call: Option<for<'p> fn(Value<'p>, &[&dyn Operand], Slot<'p>)>,
+    /// It has this if it is one vector function.
+    pub call: Option<Call>,
     /// Whether it is as close in a 16-bit DST as one rounding to `bf16` is, with plus infinity for NaN.
     pub suits_narrow_dst: bool,
     /// Whether it takes a tile in less time than reading one from DRAM does, when all cores read.

@@ -47,7 +47,15 @@ struct Tensors {
 impl<'a> TileLaunch<'a> {
     pub(super) fn new(program: &'a TileProgram, context: &'a Context, inputs: &[&'a Tensor]) -> Self {
         let inputs = inputs.to_vec();
-        Self { program, context, inputs, placement: Placement::Dram, fidelity: Fidelity::default(), plan: None, effort: 100 }
+        Self {
+            program,
+            context,
+            inputs,
+            placement: Placement::Dram,
+            fidelity: Fidelity::default(),
+            plan: None,
+            effort: 100,
+        }
     }
 
     /// Sets where the results go. The default is DRAM.
@@ -171,7 +179,8 @@ impl<'a> TileLaunch<'a> {
     fn best_plan(&self, tensors: &mut Tensors) -> Result<TilePlan> {
         let placements = tensors.inputs.iter().map(Tensor::placement).chain([self.placement]).collect();
         let budget = l1_budget(self.context.free_l1());
-        let key = PlanKey(Arc::clone(&self.program.0), self.arithmetic(), placements, self.fidelity, budget, self.effort);
+        let key =
+            PlanKey(Arc::clone(&self.program.0), self.arithmetic(), placements, self.fidelity, budget, self.effort);
         if let Some(plan) = self.context.tile_plans().get(&key) {
             return Ok(plan);
         }
