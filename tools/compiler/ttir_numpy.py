@@ -3,6 +3,7 @@
 Each function takes an operation's operands, its attributes as keywords, and `out`, the type of its first result.
 """
 
+import functools
 import itertools
 import math
 import re
@@ -393,27 +394,33 @@ def paged_update_cache(cache: Array, new: Array, position: Array, table: Array, 
         cache[table[user, at // cache.shape[2]], :, at % cache.shape[2]] = new[0, user, : cache.shape[1]]
 
 
-def attend(query: Array, key: Array, value: Array, mask: Any, scale: float | None) -> Any:
+def attend(query: Array, key: Array, value: Array, mask: Any, scale: float | None, keep: Meaning) -> Any:
     key, value = (x.repeat(query.shape[1] // x.shape[1], 1) for x in (key, value))
-    return softmax(query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale) + mask) @ value
+    scores = keep(keep(query @ key.mT) * (query.shape[-1] ** -0.5 if scale is None else scale))
+    return keep(softmax(keep(scores + mask))) @ value
 
 
 @defines("scaled_dot_product_attention")
-def attention(*operands: Array, out: Type, is_causal: bool = True, scale: float | None = None, **sizes: Any) -> Any:
+def attention(
+    *operands: Array, out: Type, keep: Meaning, is_causal: bool = True, scale: float | None = None, **sizes: Any
+) -> Any:
     query, key, value, mask, sink = present(operands, sizes.pop("operandSegmentSizes"))
     assert sink is None and not sizes
     if is_causal:
         mask = np.triu(np.full((query.shape[2], key.shape[2]), -np.inf), 1)
-    return attend(query, key, value, 0 if mask is None else mask, scale)
+    return attend(query, key, value, 0 if mask is None else mask, scale, keep)
 
 
 @defines("scaled_dot_product_attention_decode")
-def decode(*operands: Any, out: Type, is_causal: bool = True, scale: float | None = None, **sizes: Any) -> Any:
+def decode(
+    *operands: Any, out: Type, keep: Meaning, is_causal: bool = True, scale: float | None = None, **sizes: Any
+) -> Any:
     query, key, value, mask, position, sink = present(operands, sizes.pop("operandSegmentSizes"))
     assert sink is None and not sizes
     if is_causal:
         mask = np.where(np.arange(key.shape[2]) <= position.reshape(-1, 1, 1, 1), 0, -np.inf)
-    return attend(query[0, :, :, None], key, value, 0 if mask is None else mask.swapaxes(1, 2), scale)[None, :, :, 0]
+    mask = 0 if mask is None else mask.swapaxes(1, 2)
+    return attend(query[0, :, :, None], key, value, mask, scale, keep)[None, :, :, 0]
 
 
 @defines("paged_scaled_dot_product_attention_decode")
@@ -451,7 +458,8 @@ def converted(values: Array, ty: Type, rounds: bool = True) -> Array:
 def evaluate(function: Function, inputs: dict[str, Array], as_chip: bool) -> list[Array]:
     """The results, with only constants and casts rounded.
 
-    With `as_chip`, each result is rounded to its type, and products keep 10 fraction bits of their operands.
+    With `as_chip`, each result is rounded to its type, as are the scores and weights of attention, and products keep
+    10 fraction bits of their operands.
     """
     values = {name: converted(inputs[name], ty) for name, ty in function.arguments.items()}
     last_use = {name: index for index, op in enumerate(function.body) for name in op.operands}
@@ -460,6 +468,8 @@ def evaluate(function: Function, inputs: dict[str, Array], as_chip: bool) -> lis
         attributes = {name: value for name, value in op.attributes.items() if name not in HINTS}
         if as_chip and op.name in PRODUCTS:
             operands[:2] = [with_fraction_bits(operand, 10, rounds=False) for operand in operands[:2]]
+        if "attention" in op.name:
+            attributes["keep"] = functools.partial(converted, ty=op.types[0], rounds=as_chip)
         if not op.types:
             values[op.operands[0]] = operands[0].copy()
             OPERATIONS[op.name](values[op.operands[0]], *operands[1:], **attributes)

@@ -3,13 +3,13 @@
 use tt_runtime::Result;
 
 use super::{Instance, along};
-use crate::ttir::narrowed;
 use crate::{Array, Binary, Element, Graph, Id};
 
 pub(super) fn constant(graph: &mut Graph, op: &Instance<'_>) -> Result<Id> {
     let [] = op.operands()?;
     let dense = op.dense("value")?;
-    let elements = graph.constant(dense.elements.cast(narrowed(dense.elements.ty()).element))?;
+    // The attribute may have other elements than the result.
+    let elements = graph.constant(dense.elements.cast(op.result()?.element))?;
     graph.broadcast(elements, &dense.shape)
 }
 

@@ -5,6 +5,12 @@ func.func @arange() -> tensor<3x2xi32> {
   return %0 : tensor<3x2xi32>
 }
 
+// gives: 1 200
+func.func @constant_of_another_type() -> tensor<2xui8> {
+  %0 = "ttir.constant"() <{value = dense<[1.0, 200.0]> : tensor<2xf32>}> : () -> tensor<2xui8>
+  return %0 : tensor<2xui8>
+}
+
 // gives: -inf -inf
 func.func @full() -> tensor<2xbf16> {
   %0 = "ttir.full"() <{shape = array<i32: 2>, fill_value = 0xFF800000 : f32}> : () -> tensor<2xbf16>
