@@ -1,13 +1,13 @@
-//! Replacing a part of a tensor.
+//! Replacing parts of a tensor.
 //!
-//! Models fill a cache one user at a time. These methods look through the concatenations that they made before, and
+//! Models fill a cache one user at a time. `splice` and `part` look through the concatenations that they made before, and
 //! join neighbouring slices again, so that such a chain copies the cache once and not once for each user.
 
 use std::ops::Range;
 
 use tt_runtime::Result;
 
-use super::{Graph, Id, Op};
+use super::{Binary, Element, Graph, Id, Op, Type};
 
 /// A concatenation of more parts counts as one tensor, which bounds the work of each call.
 const MAX_PARTS: usize = 256;
@@ -38,6 +38,42 @@ impl Graph {
         }
         let parts = self.parts(x, axis, range)?;
         self.concat(&parts, axis)
+    }
+
+    /// A scatter of whole rows of a matrix, with one index for each row of `values`.
+    ///
+    /// The chip scatters element by element, but looks up whole rows. So only the rows' numbers are scattered, and the
+    /// result is looked up among the old rows and the new.
+    pub(crate) fn scatter_rows(&mut self, x: Id, indices: Id, values: Id, adds: bool) -> Result<Id> {
+        let (&[len, columns], &[count]) = (self.shape(x), self.shape(indices)) else {
+            return self.invalid(format!("{} names no rows of {}", self.ty(indices), self.ty(x)));
+        };
+        if self.shape(values) != [count, columns] {
+            return self.invalid(format!("{} cannot be scattered to {}", self.ty(values), self.ty(x)));
+        }
+        // Of a constant number, one row stands for all.
+        let (old, sources) = match self.number(x) {
+            Some(_) => (self.narrow(x, 0, 0..len.min(1))?, self.full(&Type::new(Element::I32, [len]), 0.0)?),
+            None => (x, self.range(Element::I32, len)?),
+        };
+        let first_new = self.shape(old)[0] as f64;
+        let numbers = self.range(Element::I32, count)?;
+        let numbers = self.with_number(Binary::Add, numbers, first_new)?;
+        let sources = self.scatter(sources, 0, indices, numbers)?;
+
+        let mut new = values;
+        if adds {
+            // All values for one row are added in the place of the last of them.
+            let last = self.take(sources, 0, indices)?;
+            let last = self.with_number(Binary::Sub, last, first_new)?;
+            let last = self.reshape(last, &[count, 1])?;
+            let last = self.broadcast(last, &[count, columns])?;
+            let old_sources = if old == x { indices } else { self.full(&Type::new(Element::I32, [count]), 0.0)? };
+            let before = self.take(old, 0, old_sources)?;
+            new = self.scatter_add(before, 0, last, values)?;
+        }
+        let rows = self.concat(&[old, new], 0)?;
+        self.take(rows, 0, sources)
     }
 
     /// Tensors that make up a range of `x`.

@@ -127,12 +127,11 @@ fn write_to_pages(graph: &mut Graph, op: &Instance<'_>, cache: Id, input: Id, ta
     let row = graph.binary(Binary::Add, row, head)?;
 
     let written = [users * heads * tokens, features];
-    let row = along(graph, row, 0, 2)?;
-    let row = graph.broadcast(row, &written)?;
+    let row = along(graph, row, 0, 1)?;
     let input = graph.cast(input, graph.element(cache))?;
     let input = graph.reshape(input, &written)?;
     let cache = graph.reshape(cache, &[rows, features])?;
-    let cache = graph.scatter(cache, 0, row, input)?;
+    let cache = graph.scatter_rows(cache, row, input, false)?;
     graph.reshape(cache, &shape)
 }
 

@@ -29,10 +29,9 @@ pub(super) fn embedding_backward(graph: &mut Graph, op: &Instance<'_>) -> Result
     let [gradient] = promoted(graph, op, [gradient])?;
     let gradient = graph.reshape(gradient, &[lookups, columns])?;
     let indices = as_indices(graph, indices)?;
-    let indices = graph.reshape(indices, &[lookups, 1])?;
-    let indices = graph.broadcast(indices, &[lookups, columns])?;
+    let indices = graph.reshape(indices, &[lookups])?;
     let zeros = graph.full(&Type::new(graph.element(gradient), [rows, columns]), 0.0)?;
-    let sums = graph.scatter_add(zeros, 0, indices, gradient)?;
+    let sums = graph.scatter_rows(zeros, indices, gradient, true)?;
     let shape = graph.shape(table).to_vec();
     graph.reshape(sums, &shape)
 }
@@ -91,10 +90,19 @@ pub(super) fn scatter(graph: &mut Graph, op: &Instance<'_>) -> Result<Id> {
     let used: Vec<_> = graph.shape(indices).iter().map(|&count| Stretch { start: 0, step: 1, count }).collect();
     let values = graph.slice(values, &used)?;
     let values = graph.cast(values, graph.element(x))?;
-    match kind {
-        "invalid" => graph.scatter(x, axis, indices, values),
-        "sum" => graph.scatter_add(x, axis, indices, values),
-        _ => Err(op.unsupported_value(KIND)),
+    let adds = match kind {
+        "invalid" => false,
+        "sum" => true,
+        _ => return Err(op.unsupported_value(KIND)),
+    };
+    let repeated = graph.unbroadcast(indices);
+    match (graph.shape(x), graph.shape(indices), graph.shape(repeated)) {
+        (&[_, columns], &[rows, width], &[own_rows, 1]) if axis == 0 && (rows, width) == (own_rows, columns) => {
+            let of_rows = graph.reshape(repeated, &[rows])?;
+            graph.scatter_rows(x, of_rows, values, adds)
+        }
+        _ if adds => graph.scatter_add(x, axis, indices, values),
+        _ => graph.scatter(x, axis, indices, values),
     }
 }
 

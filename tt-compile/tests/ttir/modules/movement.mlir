@@ -138,3 +138,12 @@ func.func @least_two(%arg0: tensor<4xi32>) -> (tensor<2xi32>, tensor<2xi32>) {
   %0, %1 = "ttir.topk"(%arg0) <{k = 2 : i32, largest = false}> : (tensor<4xi32>) -> (tensor<2xi32>, tensor<2xi32>)
   return %0, %1 : tensor<2xi32>, tensor<2xi32>
 }
+
+// arg1: 2 0 2
+// gives: 4 6 3 4 11 14
+func.func @scatter_rows(%arg0: tensor<3x2xf32>, %arg1: tensor<3x1xi64>) -> tensor<3x2xf32> {
+  %0 = "ttir.repeat"(%arg1) <{repeat_dimensions = array<i64: 1, 2>}> : (tensor<3x1xi64>) -> tensor<3x2xi64>
+  %1 = "ttir.scatter"(%arg0, %0, %arg0) <{dim = 0 : i32, scatter_reduce_type = #ttcore.reduce_type<sum>}>
+    : (tensor<3x2xf32>, tensor<3x2xi64>, tensor<3x2xf32>) -> tensor<3x2xf32>
+  return %1 : tensor<3x2xf32>
+}
