@@ -18,6 +18,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import ttir_evaluate
 import ttir_inputs
 import ttir_numpy
 import ttir_text
@@ -93,7 +94,7 @@ def inputs_and_results(function: Function) -> tuple[dict[str, Array], list[Array
     while True:
         inputs = ttir_inputs.make(function, shrink)
         try:
-            return inputs, ttir_numpy.evaluate(function, inputs, as_chip=False)
+            return inputs, ttir_evaluate.evaluate(function, inputs, as_chip=False)
         except IndexError:
             shrink *= 4
             if shrink > 2**32:
@@ -110,7 +111,7 @@ def run(options: argparse.Namespace, model: list[str], function: Function) -> tu
         if failure := call(options, arguments):
             return failure
         got = [np.load(f"{folder}/out/{index}.npy") for index in range(len(exact))]
-    rounded = ttir_numpy.evaluate(function, inputs, as_chip=True)
+    rounded = ttir_evaluate.evaluate(function, inputs, as_chip=True)
     verdicts = [("agrees", "")]
     for index, results in enumerate(zip(got, exact, rounded, strict=True)):
         verdict, reason = compare(*results, base_tolerance(function))

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from ttir_numpy import ELEMENTWISE, MOVEMENT, converted
+from ttir_evaluate import converted
+from ttir_numpy import ELEMENTWISE, MOVEMENT
 from ttir_text import Array, Function, Operation, Type
 
 
@@ -110,7 +111,7 @@ def draw(random: np.random.Generator, ty: Type, domain: Domain, shrink: int) -> 
         case "unit":
             return random.uniform(-1, 1, count)
         case "near one":
-            return random.choice([-1, 1], count) * np.exp(random.normal(0, 0.2, count))
+            return np.copysign(random.lognormal(0, 0.2, count), random.normal(size=count))
         case "special":
             return random.choice([-np.inf, -2.5, -0.0, 0.0, 0.5, np.inf], count)
     return random.standard_normal(count, np.float32) * domain.size

@@ -3,22 +3,16 @@
 Each function takes an operation's operands, its attributes as keywords, and `out`, the type of its first result.
 """
 
-import functools
-import itertools
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from ttir_text import Array, Function, Type
+from ttir_text import Array, Type
 
 Meaning = Callable[..., Any]
 OPERATIONS: dict[str, Meaning] = {}
-# They say how to compute a result, and not what it is.
-HINTS = {"conservative_folding", "numericStable", "channel_last", "indices_are_sorted", "stable", "ttir.should_hoist"}
-# The matrix unit keeps 10 fraction bits of their first two operands.
-PRODUCTS = {"matmul", "linear", "dot_general", "conv2d", "conv3d", "conv_transpose2d", "topk_router_gpt"}
 
 
 def defines(*names: str) -> Callable[[Meaning], Meaning]:
@@ -209,7 +203,7 @@ OPERATIONS |= {"layer_norm": norm(centers=True), "rms_norm": norm(centers=False)
 
 
 @defines("batch_norm_inference")
-def batch_norm(x: Array, *by_channel: Array, out: Type, dimension: int, epsilon: float) -> Array:
+def batch_norm(x: Array, *by_channel: Array, out: Type, dimension: int, epsilon: float) -> Any:
     scale, offset, mean, variance = (values.ravel() for values in by_channel)
     return np.moveaxis(
         (np.moveaxis(x, dimension, -1) - mean) / np.sqrt(variance + epsilon) * scale + offset, -1, dimension
@@ -225,7 +219,7 @@ def batch_norm_training(x: Array, *by_channel: Array, dimension: int, momentum: 
 
 
 def places(ids: Array, dim: int, limit: int) -> tuple[Array, ...]:
-    where = list(np.indices(ids.shape))
+    where: list[Array] = list(np.indices(ids.shape, sparse=True))
     where[dim] = indices(ids, limit)
     return tuple(where)
 
@@ -264,109 +258,9 @@ def sort(x: Array, out: Type, dim: int = -1, descending: bool = False) -> tuple[
 
 
 @defines("topk_router_gpt")
-def router(x: Array, weight: Array, bias: Array, out: Type, k: int, num_experts: int) -> tuple[Array, Array]:
-    scores, experts = sort(x @ weight + bias, out, descending=True)
+def router(x: Array, weight: Array, bias: Array, out: Type, keep: Meaning, k: int, num_experts: int) -> Any:
+    scores, experts = sort(keep(x @ weight + bias), out, descending=True)
     return experts[:, :k], softmax(scores[:, :k])
-
-
-def paddings(padding: int | list[int], axes: int) -> list[tuple[int, int]]:
-    widths = for_each(padding, axes)
-    return list(zip(widths[:axes], widths[-axes:], strict=True))
-
-
-def taps(kernel: Any, counts: Any, stride: Any, dilation: Any) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
-    """For each tap of a window, its pixels in all `counts` windows of a padded image."""
-    steps = list(zip(counts, for_each(stride, len(kernel)), for_each(dilation, len(kernel)), strict=True))
-    for tap in itertools.product(*map(range, kernel)):
-        cuts = (slice(at * gap, at * gap + (count - 1) * step + 1, step) for at, (count, step, gap) in zip(tap, steps))
-        yield tap, (slice(None), *cuts)
-
-
-def images(x: Array, flattened: str | None) -> Array:
-    return x if flattened is None else x.reshape(*map(int, re.findall(r"= (\d+)", flattened)), -1)
-
-
-def channels_last(convolve: Meaning) -> Meaning:
-    def meaning(x: Array, weight: Array, bias: Any = 0, *, out: Type, **rest: Any) -> Array:
-        names = ["batch", *["depth", "height", "width"][2 - x.ndim :], "channel"]
-        order = [rest.pop(f"{name}_dim", default) for default, name in enumerate(names)]
-        result = convolve(x.transpose(order), weight, [out.shape[axis] for axis in order], **rest)
-        return np.moveaxis(result + np.ravel(bias), range(x.ndim), order)
-
-    return meaning
-
-
-def grouped(x: Array, filters: Array) -> Any:
-    """`filters` is [groups, channels, outputs]."""
-    rows = x.reshape(-1, *filters.shape[:2]).swapaxes(0, 1)
-    return (rows @ np.ascontiguousarray(filters)).swapaxes(0, 1).reshape(*x.shape[:-1], -1)
-
-
-@defines("conv2d", "conv3d")
-@channels_last
-def conv(x: Array, weight: Array, shape: list[int], stride: Any, padding: Any, groups: int, **rest: Any) -> Array:
-    widths = [(0, 0), *paddings(padding, x.ndim - 2), (0, 0)]
-    x = np.pad(x, widths) if rest.pop("padding_mode", "zeros") == "zeros" else np.pad(x, widths, "edge")
-    result = np.zeros(shape)
-    for tap, pixels in taps(weight.shape[2:], shape[1:-1], stride, rest.pop("dilation", 1)):
-        result += grouped(x[pixels], weight[:, :, *tap].reshape(groups, -1, weight.shape[1]).mT)
-    assert not rest
-    return result
-
-
-@defines("conv_transpose2d")
-@channels_last
-def conv_transpose(x: Array, weight: Array, shape: list[int], padding: Any, groups: int, **rest: Any) -> Array:
-    (top, bottom), (left, right) = paddings(padding, 2)
-    result = np.zeros((shape[0], top + shape[1] + bottom, left + shape[2] + right, shape[3]))
-    for tap, pixels in taps(weight.shape[2:], x.shape[1:3], rest["stride"], rest["dilation"]):
-        result[pixels] += grouped(x, weight[:, :, *tap].reshape(groups, -1, weight.shape[1]))
-    return result[:, top : top + shape[1], left : left + shape[2]]
-
-
-def pool_taps(x: Array, fill: float, kernel: Any, stride: Any, dilation: Any, padding: Any, ceil_mode: bool) -> Array:
-    """[taps, batch, rows, columns, channels]. What `ceil_mode` adds past the padding is NaN."""
-    widths = paddings(padding, 2)
-    sizes, strides, gaps = (np.array(for_each(value, 2)) for value in (kernel, stride, dilation))
-    before, after = np.transpose(widths)
-    counts = (np.ceil if ceil_mode else np.floor)(
-        (x.shape[1:3] + before + after - (sizes - 1) * gaps - 1) / strides + 1
-    )
-    counts -= ceil_mode & ((counts - 1) * strides >= x.shape[1:3] + before)
-    x = np.pad(x.astype(np.float64), [(0, 0), *widths, (0, 0)], constant_values=fill)
-    x = np.pad(x, [(0, 0), (0, strides[0]), (0, strides[1]), (0, 0)], constant_values=np.nan)
-    return np.stack([x[pixels] for _, pixels in taps(sizes, counts.astype(int), stride, dilation)])
-
-
-@defines("max_pool2d")
-def max_pool(x: Array, out: Type, flattened_compat_info: str | None = None, **window: Any) -> Any:
-    return np.nanmax(pool_taps(images(x, flattened_compat_info), -np.inf, **window), 0).reshape(out.shape)
-
-
-@defines("max_pool2d_with_indices")
-def max_pool_with_indices(x: Array, *_: Array, out: Type, **window: Any) -> tuple[Array, Array]:
-    values = pool_taps(x, -np.inf, **window)
-    numbers = pool_taps(np.arange(x.shape[1] * x.shape[2]).reshape(1, *x.shape[1:3], 1), -1, **window)
-    return np.nanmax(values, 0), np.take_along_axis(numbers, np.nanargmax(values, 0)[None], 0)[0]
-
-
-@defines("avg_pool2d")
-def avg_pool(x: Array, out: Type, count_include_pad: bool = True, **window: Any) -> Any:
-    x = images(x, window.pop("flattened_compat_info", None))
-    return np.nanmean(pool_taps(x, 0 if count_include_pad else np.nan, **window), 0).reshape(out.shape)
-
-
-@defines("upsample2d")
-def upsample(x: Array, out: Type, scale_factor: int | list[int], mode: str = "nearest") -> Array:
-    for axis, factor in enumerate(for_each(scale_factor, 2), 1):
-        old = np.arange(x.shape[axis])
-        centres = (np.arange(len(old) * factor) + 0.5) / factor - 0.5
-        if mode == "nearest":
-            x = x.repeat(factor, axis)
-        else:
-            weights = np.array([np.interp(centres, old, row) for row in np.eye(len(old))])
-            x = np.moveaxis(np.moveaxis(x, axis, -1) @ weights, -1, axis)
-    return x
 
 
 @defines("fill_cache")
@@ -436,49 +330,3 @@ def split_heads(*operands: Array, out: Type, num_heads: int, transpose_key: bool
     heads = x.reshape(*x.shape[:2], -1, out.shape[3]).swapaxes(1, 2)
     key, value = np.split(heads[:, num_heads:], 2, 1)
     return heads[:, :num_heads], key.mT if transpose_key else key, value
-
-
-def with_fraction_bits(values: Array, bits: int, rounds: bool) -> Array:
-    dropped = 23 - bits
-    words = values.astype(np.float32).view(np.uint32)
-    if rounds:
-        words = words + (1 << dropped - 1) - 1 + (words >> dropped & 1)
-    return np.where(np.isnan(values), np.nan, (words >> dropped << dropped).view(np.float32).astype(np.float64))
-
-
-def converted(values: Array, ty: Type, rounds: bool = True) -> Array:
-    """As `ty` holds them, with floats in float64."""
-    if not ty.is_float:
-        return (values.astype(np.int64) if values.dtype.kind == "f" and ty.bits > 1 else values).astype(ty.dtype)
-    if rounds and ty.element == "bf16":
-        return with_fraction_bits(values, 7, rounds=True)
-    return np.asarray(values.astype(ty.dtype) if rounds else values, np.float64)
-
-
-def evaluate(function: Function, inputs: dict[str, Array], as_chip: bool) -> list[Array]:
-    """The results, with only constants and casts rounded.
-
-    With `as_chip`, each result is rounded to its type, as are the scores and weights of attention, and products keep
-    10 fraction bits of their operands.
-    """
-    values = {name: converted(inputs[name], ty) for name, ty in function.arguments.items()}
-    last_use = {name: index for index, op in enumerate(function.body) for name in op.operands}
-    for index, op in enumerate(function.body):
-        operands = [values[name] for name in op.operands]
-        attributes = {name: value for name, value in op.attributes.items() if name not in HINTS}
-        if as_chip and op.name in PRODUCTS:
-            operands[:2] = [with_fraction_bits(operand, 10, rounds=False) for operand in operands[:2]]
-        if "attention" in op.name:
-            attributes["keep"] = functools.partial(converted, ty=op.types[0], rounds=as_chip)
-        if not op.types:
-            values[op.operands[0]] = operands[0].copy()
-            OPERATIONS[op.name](values[op.operands[0]], *operands[1:], **attributes)
-            continue
-        results = OPERATIONS[op.name](*operands, out=op.types[0], **attributes)
-        rounds = op.name in ("constant", "full", "arange", "typecast", "pad") or as_chip and op.name not in MOVEMENT
-        for name, ty, result in zip(op.results, op.types, results if len(op.types) > 1 else [results], strict=True):
-            assert np.shape(result) == ty.shape, f"{op.name} gives {np.shape(result)}, and states {ty.shape}"
-            values[name] = converted(np.asarray(result), ty, rounds)
-        for name in {name for name in op.operands if last_use[name] == index} - set(function.returned):
-            del values[name]
-    return [values[name] for name in function.returned]
