@@ -99,6 +99,20 @@ fn matmul_block(bencher: Bencher, &Case(unit, (format, fidelity)): &Case<(DataFo
     });
 }
 
+/// A decoder's product, whose left tile has one row that is not zero.
+#[divan::bench(args = cases(&[TileOp::Matmul, TileOp::MatmulTransposed]))]
+fn one_row(bencher: Bencher, &Case(unit, op): &Case<TileOp>) {
+    let mut pages = [page(Bf16, 1), page(Bf16, 2)];
+    pages[0][32..512].fill(0);
+    pages[0][512 + 32..].fill(0);
+    let [a, b] = pages.each_ref().map(|bytes| Tile { format: Bf16, bytes });
+    let mut dst = [Slot::default()];
+    bencher.bench_local(|| {
+        dst[0].clear();
+        unit.apply(op, &mut dst, 0, Inputs::Tiles(a, b));
+    });
+}
+
 #[divan::bench(args = cases(&[(Bf16, PackMode::Plain), (F32, PackMode::Plain), (Bfp8, PackMode::Plain), (Bf16, PackMode::Add)]))]
 fn pack(bencher: Bencher, &Case(unit, (format, mode)): &Case<(DataFormat, PackMode)>) {
     let (mut dst, mut out) = ([Slot::default()], page(format, 1));

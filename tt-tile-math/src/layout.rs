@@ -1,9 +1,11 @@
 //! Where the elements of a tile lie in a page.
 
-use tt_kernel_ir::{DataFormat, TILE_ELEMENTS};
+use tt_kernel_ir::{DataFormat, TILE_ELEMENTS, TILE_SIDE};
 
 /// Elements in a tile.
 pub const ELEMENTS: usize = TILE_ELEMENTS as usize;
+/// Its rows, and its columns.
+pub const SIDE: usize = TILE_SIDE as usize;
 /// Elements in one row of one face, which share an exponent in the block formats.
 pub const BLOCK: usize = 16;
 /// The shared exponents that begin a tile of a block format.

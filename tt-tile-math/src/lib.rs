@@ -42,7 +42,9 @@ pub use host::{decode_element, decode_tile, encode_element, encode_tile};
 pub use legality::{SlotKind, Unsupported};
 pub use marks::non_finite;
 pub use settings::Settings;
-pub use short::{check_short_block, check_short_operands, check_short_pack, narrow_tile, short_runs, widen_tile};
+pub use short::{
+    check_short_block, check_short_operands, check_short_pack, narrow_tile, short_runs, widen_into, widen_tile,
+};
 pub use slot::{Inputs, Slot, Tile};
 pub use unit::Unit;
 #[doc(hidden)]

@@ -69,6 +69,7 @@ pub fn find<T: Copy>(elements: &[T], test: impl Fn(T) -> bool) -> Marks {
 /// The elements of `tile` that are infinite or NaN: a word for each row, with bit `c` for column `c`.
 ///
 /// The chip's `f16` and the integer formats have none, and neither has a page that is too short.
+#[inline(always)]
 pub fn non_finite(tile: Tile<'_>) -> Option<[u32; 32]> {
     let bytes = tile.bytes.get(..tile.format.tile_bytes() as usize)?;
     match tile.format {

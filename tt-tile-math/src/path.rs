@@ -3,10 +3,11 @@
 use crate::arithmetic::{Arithmetic, Job};
 use crate::definition::Definition;
 use crate::settings::Settings;
-use crate::vector::{Portable, Vector};
-
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+use crate::vector::Neon;
 #[cfg(target_arch = "x86_64")]
 use crate::vector::{Avx2, Avx512};
+use crate::vector::{Portable, Vector};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Path {
@@ -16,6 +17,8 @@ pub enum Path {
     Avx2(Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    Neon,
 }
 
 impl Path {
@@ -24,6 +27,8 @@ impl Path {
         let paths = [Self::Scalar, Self::Portable].into_iter();
         #[cfg(target_arch = "x86_64")]
         let paths = paths.chain(Avx2::detect().map(Self::Avx2)).chain(Avx512::detect().map(Self::Avx512));
+        #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+        let paths = paths.chain([Self::Neon]);
         paths
     }
 
@@ -39,6 +44,8 @@ impl Path {
             Self::Avx2(_) => "avx2",
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(_) => "avx512",
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Self::Neon => "neon",
         }
     }
 
@@ -51,6 +58,8 @@ impl Path {
             Self::Avx2(simd) => simd.run(settings, job),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => simd.run(settings, job),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Self::Neon => run_on_any_cpu(Vector(Neon), settings, job),
         }
     }
 }

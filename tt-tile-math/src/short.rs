@@ -32,10 +32,18 @@ fn byte_runs(format: DataFormat, rows: u32) -> [(Range<usize>, Range<usize>); 2]
 /// If `format` is a block format, or `short` is too short.
 pub fn widen_tile(format: DataFormat, rows: u32, short: &[u8]) -> Box<[u8]> {
     let mut full = vec![0; format.tile_bytes() as usize];
+    widen_into(format, rows, short, &mut full);
+    full.into()
+}
+
+/// Puts the `rows` rows of `short` at the top of the tile `full`, and leaves its other rows.
+///
+/// # Panics
+/// If `format` is a block format, or either tile is too short.
+pub fn widen_into(format: DataFormat, rows: u32, short: &[u8], full: &mut [u8]) {
     for (from, to) in byte_runs(format, rows) {
         full[to].copy_from_slice(&short[from]);
     }
-    full.into()
 }
 
 /// The short tile that has the first `rows` rows of `full`.

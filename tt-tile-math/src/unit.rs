@@ -6,6 +6,7 @@ use tt_vector::__private::{Input, MAX_VALUES, Path as RoutinePath, Routine, rout
 
 use crate::arithmetic::{Arithmetic, Block, Job};
 use crate::layout::{BLOCK, ELEMENTS};
+use crate::marks::{Marks, non_finite};
 use crate::ops::{self, Action};
 use crate::path::Path;
 use crate::settings::Settings;
@@ -39,7 +40,7 @@ impl Unit {
         Path::available().zip(routine_paths).map(move |(path, routine_path)| Self { settings, path, routine_path })
     }
 
-    /// The path in use: `scalar`, `portable`, `avx2` or `avx512`.
+    /// The path in use: `scalar`, `portable`, `avx2`, `avx512` or `neon`.
     pub fn path(&self) -> &'static str {
         self.path.name()
     }
@@ -138,6 +139,18 @@ impl Unit {
     /// Packs a slot into the page `out`, which for [`PackMode::Add`] holds the old values. It writes every byte.
     pub fn pack(&self, slot: &Slot, format: DataFormat, mode: PackMode, out: &mut [u8]) {
         self.path.run(self.settings, Pack { slot, format, mode, out });
+    }
+
+    /// The same for a short tile of `rows` rows, which takes the upper rows of the slot.
+    pub fn pack_short(&self, slot: &Slot, format: DataFormat, rows: u32, mode: PackMode, out: &mut [u8]) {
+        self.path.run(self.settings, PackShort(Pack { slot, format, mode, out }, rows));
+    }
+
+    /// [`non_finite`], compiled for its path.
+    pub fn non_finite(&self, tile: Tile<'_>) -> Option<[u32; 32]> {
+        let mut found = None;
+        self.path.run(self.settings, NonFinite(tile, &mut found));
+        found
     }
 
     /// Makes a tile of the 32 elements from `32 * tile_column` on of each of 32 `rows`. They pass through DST.
@@ -249,5 +262,24 @@ impl Job for Pack<'_> {
     #[inline(always)]
     fn run(self, _: impl Arithmetic, settings: Settings) {
         ops::pack(settings, self.slot, self.format, self.mode, self.out);
+    }
+}
+
+struct PackShort<'a>(Pack<'a>, u32);
+
+impl Job for PackShort<'_> {
+    #[inline(always)]
+    fn run(self, _: impl Arithmetic, settings: Settings) {
+        let Self(Pack { slot, format, mode, out }, rows) = self;
+        ops::pack_short(settings, slot, format, rows, mode, out);
+    }
+}
+
+struct NonFinite<'a>(Tile<'a>, &'a mut Marks);
+
+impl Job for NonFinite<'_> {
+    #[inline(always)]
+    fn run(self, _: impl Arithmetic, _: Settings) {
+        *self.1 = non_finite(self.0);
     }
 }

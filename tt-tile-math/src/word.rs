@@ -4,7 +4,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::layout::ELEMENTS;
+use crate::layout::{ELEMENTS, SIDE};
 
 pub const SIGN: u32 = 1 << 31;
 pub const INFINITY: u32 = 0x7F80_0000;
@@ -33,6 +33,31 @@ impl Words {
     #[inline(always)]
     pub fn faces_mut(&mut self) -> &mut [[[u32; 16]; 16]] {
         self.0.as_chunks_mut().0.as_chunks_mut().0
+    }
+
+    /// The rows up to the last one that has any bit set.
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        let faces = self.faces();
+        // Many rows at once take no longer than a few do one by one.
+        let most = if !are_clear(faces[2..].as_flattened()) {
+            SIDE
+        } else if are_clear(&faces[0][1..]) && are_clear(&faces[1][1..]) {
+            1
+        } else {
+            SIDE / 2
+        };
+        for row in (0..most).rev() {
+            let [left, right] = [&faces[row / 16 * 2][row % 16], &faces[row / 16 * 2 + 1][row % 16]];
+            let mut bits = 0;
+            for column in 0..16 {
+                bits |= left[column] | right[column];
+            }
+            if bits != 0 {
+                return row + 1;
+            }
+        }
+        0
     }
 
     /// Replaces every word by `f` of it.
@@ -64,6 +89,15 @@ impl Words {
             }
         }
     }
+}
+
+#[inline(always)]
+fn are_clear(rows: &[[u32; 16]]) -> bool {
+    let mut bits = 0;
+    for word in rows.as_flattened() {
+        bits |= word;
+    }
+    bits == 0
 }
 
 #[inline(always)]

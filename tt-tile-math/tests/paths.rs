@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tt_kernel_ir::{Arch, DataFormat, Fidelity, Operands, PackMode, TileOp, tile_index};
-use tt_tile_math::{Inputs, Settings, Slot, SlotKind, Tile, Unit, encode_tile};
+use tt_tile_math::{Inputs, Settings, Slot, SlotKind, Tile, Unit, encode_tile, narrow_tile};
 
 /// `ROUNDS=100 cargo test --test paths` tries a hundred times as many values.
 fn rounds() -> usize {
@@ -191,6 +191,64 @@ fn products_that_cancel() {
             });
         }
     }
+}
+
+/// The fast paths leave out the rows that are zero in both the left tile and DST.
+#[test]
+fn products_of_few_rows() {
+    let rng = &mut Rng::with_seed(8);
+    let upper_rows = |rng: &mut Rng, format: DataFormat, rows: u32| {
+        let mut page = Page::around(rng, format, 127, 4);
+        let size = page.1.len() / 1024;
+        for (row, column) in (rows..32).flat_map(|row| [(row, 0), (row, 16)]) {
+            page.1[tile_index(row, column) as usize * size..][..16 * size].fill(0);
+        }
+        page
+    };
+    for settings in every_setting().into_iter().filter(|settings| !settings.half) {
+        for rows in [0, 1, 1, 2, 5, 16, 17, 31].repeat(rounds()) {
+            let a = upper_rows(rng, native_format(settings), rows);
+            let b = if rng.bool() { Page::around(rng, a.0, 127, 4) } else { Page::random(rng, a.0) };
+            let old_rows = rng.choice([0, 1, rows, 3, 20]).unwrap();
+            let mut before = loaded(settings, &[upper_rows(rng, native_format(settings), old_rows)]);
+            if rng.u8(..3) == 0 {
+                before[0].clear();
+            }
+            for op in [if rng.bool() { TileOp::Matmul } else { TileOp::MatmulTransposed }, TileOp::Mul] {
+                assert_paths_agree(settings, (op, rows, old_rows), |unit| {
+                    let mut dst = before.clone();
+                    unit.apply(op, &mut dst, 0, Inputs::Tiles(a.tile(), b.tile()));
+                    contents(settings, &dst)
+                });
+            }
+        }
+    }
+}
+
+#[test]
+fn a_short_pack_is_the_upper_rows_of_a_full_one() {
+    let rng = &mut Rng::with_seed(9);
+    for settings in every_setting().into_iter().filter(|settings| !settings.half) {
+        for mode in [PackMode::Plain, PackMode::Add, PackMode::Relu] {
+            let format = rng.choice([DataFormat::Bf16, DataFormat::F32]).unwrap();
+            let rows = rng.choice([1, 8, 16]).unwrap();
+            let dst = loaded(settings, &[Page::random(rng, native_format(settings))]);
+            let Page(_, mut full) = Page::random(rng, format);
+            let old = narrow_tile(format, rows, &full);
+            Unit::scalar(settings).pack(&dst[0], format, mode, &mut full);
+            for unit in Unit::on_every_path(settings) {
+                let mut short = old.clone();
+                unit.pack_short(&dst[0], format, rows, mode, &mut short);
+                assert!(short == narrow_tile(format, rows, &full), "{rows} rows of {format} on {}", unit.path());
+            }
+        }
+    }
+}
+
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn neon_is_among_the_paths() {
+    assert_eq!(Unit::new(Settings::new(Arch::Wormhole)).path(), "neon");
 }
 
 #[test]

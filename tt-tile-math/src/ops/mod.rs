@@ -15,7 +15,7 @@ mod vector_unit;
 pub use self::action::Action;
 pub use self::matmul::matmul_by_dots;
 pub use self::order::sort;
-pub use self::pack::pack;
+pub use self::pack::{pack, pack_short};
 pub use self::unpack::unpack;
 use crate::arithmetic::Arithmetic;
 use crate::settings::Settings;

@@ -2,7 +2,7 @@
 
 use tt_kernel_ir::{Arch, DataFormat, PackMode};
 
-use crate::layout::{BLOCK, ELEMENTS, EXPONENT_BYTES, read_16, read_32, write_16, write_32, write_codes};
+use crate::layout::{BLOCK, ELEMENTS, EXPONENT_BYTES, write_16, write_32, write_codes};
 use crate::settings::Settings;
 use crate::slot::{Axis, Slot};
 use crate::word::{
@@ -13,25 +13,12 @@ use crate::word::{
 #[inline(always)]
 pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode, out: &mut [u8]) {
     let Some(out) = out.get_mut(..format.tile_bytes() as usize) else { return };
-    let mut edited;
-    let mut words = slot.read();
-    if slot.mask.is_some() || mode == PackMode::Relu {
-        edited = match slot.mask {
-            Some(axis) => masked(settings.arch, axis, words),
-            None => words.clone(),
-        };
-        if mode == PackMode::Relu {
-            edited.map(|word| if is_negative(word) { 0 } else { word });
-        }
-        words = &edited;
-    }
-
+    let mut edited = None;
+    let words = words_to_pack(settings, slot, mode, &mut edited);
     let Words(values) = words;
     match format {
-        DataFormat::Bf16 | DataFormat::F32 if mode == PackMode::Add => add_to_page(settings, words, format, out),
-        DataFormat::Bf16 => write_16(out, values, |word| narrow(word, 7) >> 16),
-        DataFormat::F32 if !settings.wide_dst => write_32(out, values, |word| narrow(word, 7)),
-        DataFormat::F32 | DataFormat::I32 | DataFormat::U32 => write_32(out, values, |word| word),
+        DataFormat::Bf16 | DataFormat::F32 => pack_floats(settings, values, format, mode, out),
+        DataFormat::I32 | DataFormat::U32 => write_32(out, values, |word| word),
         DataFormat::U8 => unreachable!("`check_format` refuses bytes"),
         DataFormat::U16 => write_16(out, values, |word| word),
         DataFormat::F16 => write_16(out, values, |word| {
@@ -47,6 +34,44 @@ pub fn pack(settings: Settings, slot: &Slot, format: DataFormat, mode: PackMode,
             }
             share_exponents(&words, if format == DataFormat::Bfp8 { 0x7F } else { 0x70 }, out);
         }
+    }
+}
+
+/// Packs to a tile of `rows` rows, which is `bf16` or `f32`.
+#[inline(always)]
+pub fn pack_short(settings: Settings, slot: &Slot, format: DataFormat, rows: u32, mode: PackMode, out: &mut [u8]) {
+    let mut edited = None;
+    let words = words_to_pack(settings, slot, mode, &mut edited);
+    let (left, right) = out.split_at_mut(out.len() / 2);
+    for (face, out) in words.faces().iter().zip([left, right]) {
+        let values = face[..face.len().min(rows as usize)].as_flattened();
+        pack_floats(settings, values, format, mode, out);
+    }
+}
+
+/// The words of a slot, after the packer's mask and its ReLU. If either applies, they lie in `edited`.
+#[inline(always)]
+fn words_to_pack<'a>(settings: Settings, slot: &'a Slot, mode: PackMode, edited: &'a mut Option<Words>) -> &'a Words {
+    let words = match slot.mask {
+        Some(axis) => edited.insert(masked(settings.arch, axis, slot.read())),
+        None if mode == PackMode::Relu => edited.insert(slot.read().clone()),
+        None => return slot.read(),
+    };
+    if mode == PackMode::Relu {
+        words.map(|word| if is_negative(word) { 0 } else { word });
+    }
+    words
+}
+
+/// Packs some words to as many elements of `bf16` or `f32`.
+#[inline(always)]
+fn pack_floats(settings: Settings, words: &[u32], format: DataFormat, mode: PackMode, out: &mut [u8]) {
+    match (format == DataFormat::F32, mode == PackMode::Add) {
+        (true, true) => add_to_f32(settings, words, out),
+        (false, true) => add_to_bf16(words, out),
+        (true, false) if settings.wide_dst => write_32(out, words, |word| word),
+        (true, false) => write_32(out, words, |word| narrow(word, 7)),
+        (false, false) => write_16(out, words, |word| narrow(word, 7) >> 16),
     }
 }
 
@@ -88,21 +113,24 @@ fn share_exponents(words: &Words, kept: u32, out: &mut [u8]) {
 }
 
 #[inline(always)]
-fn add_to_page(settings: Settings, new: &Words, format: DataFormat, page: &mut [u8]) {
-    let mut sums = Words::ZERO;
-    if format == DataFormat::F32 {
-        read_32(page, &mut sums.0, |old| old);
-        sums.merge(new, |old, new| ieee_sum(old, if settings.wide_dst { new } else { narrow(new, 7) }));
-        write_32(page, &sums.0, |sum| sum);
-    } else {
-        read_16(page, &mut sums.0, |old| old << 16);
-        sums.merge(new, |old, new| match (is_nan(old), narrow(new, 7)) {
+fn add_to_f32(settings: Settings, words: &[u32], page: &mut [u8]) {
+    for (bytes, &new) in page.as_chunks_mut().0.iter_mut().zip(words) {
+        let new = if settings.wide_dst { new } else { narrow(new, 7) };
+        *bytes = ieee_sum(u32::from_le_bytes(*bytes), new).to_le_bytes();
+    }
+}
+
+#[inline(always)]
+fn add_to_bf16(words: &[u32], page: &mut [u8]) {
+    for (bytes, &new) in page.as_chunks_mut().0.iter_mut().zip(words) {
+        let old = u32::from(u16::from_le_bytes(*bytes)) << 16;
+        let sum = match (is_nan(old), narrow(new, 7)) {
             (true, new) if is_infinite(new) => new,
             (true, _) => old & (SIGN | INFINITY),
             // An `f32` has enough bits that rounding twice gives what rounding once would.
             (false, new) => round_to_even_bf16(ieee_sum(old, new)),
-        });
-        write_16(page, &sums.0, |sum| sum >> 16);
+        };
+        *bytes = ((sum >> 16) as u16).to_le_bytes();
     }
 }
 

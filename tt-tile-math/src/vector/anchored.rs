@@ -11,7 +11,7 @@ use tt_kernel_ir::Arch;
 
 use super::simd::Simd;
 use crate::settings::Phase;
-use crate::word::{BF16, INFINITY, SIGN, Words};
+use crate::word::{BF16, INFINITY, SIGN};
 
 /// The exponent given to a group whose products are all zero. It is below that of every nonzero value in play.
 pub const FLOOR: u32 = 40;
@@ -24,8 +24,8 @@ pub const TO_ANCHOR: u32 = 13 << 23 | 1 << 22;
 
 /// Whether every value is zero or moderate enough to be accumulated to.
 #[inline(always)]
-pub fn is_moderate(dst: &Words) -> bool {
-    Range::of(dst).lies_within(FLOOR + 1, GREATEST)
+pub fn is_moderate(dst: &[u32]) -> bool {
+    Range::EMPTY.with(dst).lies_within(FLOOR + 1, GREATEST)
 }
 
 /// The least and the greatest of some magnitudes, zeros aside.
@@ -38,13 +38,13 @@ pub struct Range {
 impl Range {
     pub const EMPTY: Self = Self { below_least: u32::MAX, greatest: 0 };
 
+    /// This range, widened to hold the magnitudes of some words.
     #[inline(always)]
-    pub fn of(words: &Words) -> Self {
-        let mut range = Self::EMPTY;
-        for &word in words.iter() {
-            range.include(word & !SIGN);
+    pub fn with(mut self, words: &[u32]) -> Self {
+        for &word in words {
+            self.include(word & !SIGN);
         }
-        range
+        self
     }
 
     /// The range of sums of an exponent field from each.
@@ -116,7 +116,7 @@ impl<S: Simd, const N: usize> Step<S, N> {
     #[inline(always)]
     fn scale(&self) -> S::Lanes {
         let of_terms = self.simd.int_sub(self.anchor, self.simd.splat(TO_ANCHOR + self.offset()));
-        self.simd.int_max(of_terms, self.simd.and(self.old, self.simd.splat(INFINITY)))
+        self.simd.positive_max(of_terms, self.simd.and(self.old, self.simd.splat(INFINITY)))
     }
 
     /// The phase's offset, as an exponent field.

@@ -1,6 +1,9 @@
 //! The matrix product, exactly, with one fused multiply-add for each product and phase.
 //!
 //! Each group of eight products is summed on its own anchor, which all phases share.
+//!
+//! A row that is zero in both the left tile and DST stays zero. So the rows below the last other one are left out, and
+//! a decoder's tile with one row in use costs little more than unpacking the right tile.
 
 use std::cell::Cell;
 
@@ -10,15 +13,15 @@ use super::Vector;
 use super::anchored::{FLOOR, GREATEST, LEAST_GROUP, Range, Step, TO_ANCHOR, Watch, is_moderate, power_of_two, slices};
 use super::simd::Simd;
 use crate::arithmetic::Block;
-use crate::layout::ELEMENTS;
+use crate::layout::{ELEMENTS, SIDE};
 use crate::ops::matmul_by_dots;
 use crate::settings::Settings;
 use crate::slot::Slot;
 use crate::word::{BF16, INFINITY, SIGN, Words};
 
-/// The outputs that are worked on together: this many rows, by two vectors.
-const ROWS: usize = 4;
-const PATCH: usize = 2 * ROWS;
+/// The vectors of outputs that are worked on together, two to a row.
+const USUAL_PATCH: usize = 8;
+const ONE_ROW_PATCH: usize = 2;
 /// A product has 12 bits, so this factor moves it by less than its last one.
 const SLIVER: f32 = 1.0 + power_of_two(-14);
 
@@ -34,15 +37,36 @@ struct Operand {
 impl Operand {
     const EMPTY: Self = Self { slices: [Words::ZERO; 2], exponents: Words::ZERO, range: Range::EMPTY };
 
-    /// Prepares the tile that was unpacked into the first slice.
+    /// Prepares the right tile, which was unpacked into the first slice.
     #[inline(always)]
-    fn split<S: Simd, const RIGHT: bool>(&mut self, simd: S) {
+    fn split_right<S: Simd>(&mut self, simd: S) {
+        self.range = Range::EMPTY;
+        self.split::<S, true, ELEMENTS>(simd, 0);
+    }
+
+    /// The same for the first `height` rows of the left tile.
+    #[inline(always)]
+    fn split_left<S: Simd>(&mut self, simd: S, height: usize) {
+        self.range = Range::EMPTY;
+        if height == SIDE {
+            return self.split::<S, false, ELEMENTS>(simd, 0);
+        }
+        for row in (0..height as u32).step_by(2) {
+            for column in [0, 16] {
+                self.split::<S, false, 32>(simd, tile_index(row, column) as usize);
+            }
+        }
+    }
+
+    /// Prepares `LEN` elements from `start`, which are whole pairs of a face's rows.
+    #[inline(always)]
+    fn split<S: Simd, const RIGHT: bool, const LEN: usize>(&mut self, simd: S, start: usize) {
         let [upper, lower] = &mut self.slices;
-        self.range = Range::of(upper);
+        self.range = self.range.with(&upper[start..][..LEN]);
 
         let to_second_group = if RIGHT { 8 * 16 } else { 8 };
-        for vector in 0..ELEMENTS / 2 / S::WIDTH {
-            let pair = vector * S::WIDTH;
+        for vector in 0..LEN / 2 / S::WIDTH {
+            let pair = start / 2 + vector * S::WIDTH;
             let first = pair + pair / to_second_group * to_second_group;
             let (first, second) = match RIGHT {
                 true => (simd.load(&upper[first..]), simd.load(&upper[first + to_second_group..])),
@@ -52,8 +76,8 @@ impl Operand {
             simd.store(simd.or(simd.lower_high_half(fields[0]), fields[1]), &mut self.exponents[pair..]);
         }
 
-        for vector in 0..ELEMENTS / S::WIDTH {
-            let index = vector * S::WIDTH;
+        for vector in 0..LEN / S::WIDTH {
+            let index = start + vector * S::WIDTH;
             let mut parts = slices::<S, RIGHT>(simd, simd.load(&upper[index..]));
             if !RIGHT {
                 for part in &mut parts {
@@ -106,20 +130,17 @@ pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slo
     for k in 0..block.inner {
         for (column, right) in rights[..block.columns].iter_mut().enumerate() {
             block.unpack_right(settings, k, column, &mut right.slices[0]);
-            right.split::<S, true>(simd);
+            right.split_right(simd);
         }
         for row in 0..block.rows {
             block.unpack_left(settings, row, k, &mut left.slices[0]);
-            left.split::<S, false>(simd);
-            for (column, right) in rights[..block.columns].iter().enumerate() {
-                let slot = &mut dst[row * block.columns + column];
-                let moderate = !settings.half
-                    && (slot.is_blank() || is_moderate(slot.read()))
-                    && has_moderate_groups(simd, left, right);
-                let done = match (moderate, settings.wide_dst) {
-                    (true, true) => multiply::<S, true>(simd, settings, left, right, slot.update()),
-                    (true, false) => multiply::<S, false>(simd, settings, left, right, slot.update()),
-                    (false, _) => false,
+            let slots = &mut dst[row * block.columns..][..block.columns];
+            let height = height_to_compute(&left.slices[0], slots);
+            left.split_left(simd, height);
+            for (column, (right, slot)) in rights.iter().zip(slots).enumerate() {
+                let done = match height {
+                    1 => try_product::<S, ONE_ROW_PATCH>(simd, settings, [left, right], height, slot),
+                    _ => try_product::<S, USUAL_PATCH>(simd, settings, [left, right], height, slot),
                 };
                 if !done {
                     let pair = block.pair(row, k, column);
@@ -131,6 +152,35 @@ pub fn matmul<S: Simd>(simd: S, settings: Settings, block: Block, dst: &mut [Slo
     SCRATCH.set(Some(scratch));
 }
 
+/// The rows, in whole patches, below which the left tile and its slots have only zeros.
+#[inline(always)]
+fn height_to_compute(left: &Words, slots: &[Slot]) -> usize {
+    let mut height = left.height();
+    for slot in slots.iter().filter(|slot| !slot.is_blank()) {
+        height = height.max(slot.read().height());
+    }
+    if height == 1 { 1 } else { height.next_multiple_of(USUAL_PATCH / 2) }
+}
+
+/// Adds the first `height` rows of the product to `slot`, if floats can compute them exactly.
+#[inline(always)]
+fn try_product<S: Simd, const PATCH: usize>(
+    simd: S,
+    settings: Settings,
+    [left, right]: [&Operand; 2],
+    height: usize,
+    slot: &mut Slot,
+) -> bool {
+    let moderate = !settings.half
+        && (slot.is_blank() || is_moderate(&slot.read()[..]))
+        && has_moderate_groups::<S, PATCH>(simd, left, right, height);
+    match (moderate, settings.wide_dst) {
+        (true, true) => multiply::<S, PATCH, true>(simd, settings, [left, right], height, slot),
+        (true, false) => multiply::<S, PATCH, false>(simd, settings, [left, right], height, slot),
+        (false, _) => false,
+    }
+}
+
 /// Where a patch of outputs lies.
 #[derive(Clone, Copy)]
 struct Patch {
@@ -139,9 +189,12 @@ struct Patch {
 }
 
 impl Patch {
+    /// Those of `PATCH` vectors in the first `height` rows.
     #[inline(always)]
-    fn all<S: Simd>() -> impl Iterator<Item = Self> {
-        (0..32 / ROWS * 16 / S::WIDTH).map(|n| Self { row: n % (32 / ROWS) * ROWS, column: n / (32 / ROWS) * S::WIDTH })
+    fn all<S: Simd, const PATCH: usize>(height: usize) -> impl Iterator<Item = Self> {
+        let across = 16 / S::WIDTH;
+        let count = height.min(SIDE) / (PATCH / 2) * across;
+        (0..count).map(move |n| Self { row: n / across * (PATCH / 2), column: n % across * S::WIDTH })
     }
 
     /// Where vector `n` of the patch starts. Its two vectors in a row are at the same place in neighbouring faces.
@@ -159,14 +212,14 @@ impl Patch {
 
 /// For each output of a patch, the largest exponents of its two groups in one half of the inner dimension.
 #[inline(always)]
-fn largest_exponents<S: Simd>(
+fn largest_exponents<S: Simd, const PATCH: usize>(
     simd: S,
     left: &Operand,
     right: &Operand,
     patch: Patch,
     half: usize,
 ) -> [S::Lanes; PATCH] {
-    let lefts = &left.exponents[patch.left(half) / 2..][..ROWS * 8];
+    let lefts = &left.exponents[patch.left(half) / 2..][..PATCH / 2 * 8];
     let rights = &right.exponents[half * 256 + patch.column..][..256 - 16 + S::WIDTH];
     let mut maxima = [simd.splat(0); PATCH];
     for k in 0..8 {
@@ -180,7 +233,7 @@ fn largest_exponents<S: Simd>(
 
 /// Whether every group is empty or of moderate size.
 #[inline(always)]
-fn has_moderate_groups<S: Simd>(simd: S, left: &Operand, right: &Operand) -> bool {
+fn has_moderate_groups<S: Simd, const PATCH: usize>(simd: S, left: &Operand, right: &Operand, height: usize) -> bool {
     if !(left.range.lies_within(1, 254) && right.range.lies_within(1, 254)) {
         return false;
     }
@@ -188,10 +241,11 @@ fn has_moderate_groups<S: Simd>(simd: S, left: &Operand, right: &Operand) -> boo
         return true;
     }
     // Tiny elements, as a softmax leaves, do no harm in a group that also has a larger one.
-    let (mut range, mut pairs) = (Range::EMPTY, [0; PATCH * 16]);
-    for patch in Patch::all::<S>() {
+    let mut range = Range::EMPTY;
+    let mut pairs = [0; USUAL_PATCH * 16];
+    for patch in Patch::all::<S, PATCH>(height) {
         for half in 0..2 {
-            for (n, largest) in largest_exponents(simd, left, right, patch, half).into_iter().enumerate() {
+            for (n, largest) in largest_exponents::<S, PATCH>(simd, left, right, patch, half).into_iter().enumerate() {
                 simd.store(largest, &mut pairs[n * S::WIDTH..]);
             }
             for &pair in &pairs[..PATCH * S::WIDTH] {
@@ -203,26 +257,33 @@ fn has_moderate_groups<S: Simd>(simd: S, left: &Operand, right: &Operand) -> boo
     range.lies_within(LEAST_GROUP, GREATEST)
 }
 
-/// Adds the product to `dst`. If Wormhole's fault strikes, `dst` stays as it was and this returns false.
+/// Adds the product to `slot`. If Wormhole's fault strikes, its values stay as they were and this returns false.
 #[inline(always)]
-fn multiply<S: Simd, const WIDE: bool>(
+fn multiply<S: Simd, const PATCH: usize, const WIDE: bool>(
     simd: S,
     settings: Settings,
-    left: &Operand,
-    right: &Operand,
-    dst: &mut Words,
+    [left, right]: [&Operand; 2],
+    height: usize,
+    slot: &mut Slot,
 ) -> bool {
     let zero = simd.splat(0);
-    let old = WIDE.then(|| dst.clone());
+    let copy;
+    let old = if WIDE && !slot.is_blank() {
+        copy = slot.read().clone();
+        &copy
+    } else {
+        &Words::ZERO
+    };
+    let dst = slot.update();
     let mut watch = Watch::new(simd);
-    for patch in Patch::all::<S>() {
+    for patch in Patch::all::<S, PATCH>(height) {
         let mut anchors = [[[zero; PATCH]; 2]; 2];
         let mut sums = [zero; PATCH];
         for n in 0..PATCH {
             sums[n] = simd.load(&dst[patch.output(n)..]);
         }
         for (half, [first, second]) in anchors.iter_mut().enumerate() {
-            let largest = largest_exponents(simd, left, right, patch, half);
+            let largest = largest_exponents::<S, PATCH>(simd, left, right, patch, half);
             for n in 0..PATCH {
                 let pair = simd.halves_max(largest[n], simd.splat(FLOOR * 0x80_0080));
                 first[n] = simd.int_add(simd.raise_low_half(pair), simd.splat(TO_ANCHOR));
@@ -232,13 +293,13 @@ fn multiply<S: Simd, const WIDE: bool>(
 
         for &phase in settings.phases() {
             for (half, anchors) in anchors.iter().enumerate() {
-                let lefts = &left.slices[usize::from(phase.low_b)][patch.left(half)..][..ROWS * 16];
+                let lefts = &left.slices[usize::from(phase.low_b)][patch.left(half)..][..PATCH / 2 * 16];
                 let rights = &right.slices[usize::from(phase.low_a)][half * 512 + patch.column..];
                 let rights = &rights[..512 - 16 + S::WIDTH];
                 let first = group(simd, lefts, rights, &anchors[0]);
                 let second = group(simd, &lefts[8..], &rights[8 * 16..], &anchors[1]);
                 for n in 0..PATCH {
-                    let (anchor, terms) = (simd.int_max(anchors[0][n], anchors[1][n]), [first[n], second[n]]);
+                    let (anchor, terms) = (simd.positive_max(anchors[0][n], anchors[1][n]), [first[n], second[n]]);
                     sums[n] = Step { simd, phase, anchor, terms, old: sums[n] }.run::<WIDE>(&mut watch);
                 }
             }
@@ -248,9 +309,7 @@ fn multiply<S: Simd, const WIDE: bool>(
             simd.store(sums[n], &mut dst[patch.output(n)..]);
         }
     }
-    if let Some(old) = &old
-        && watch.saw_fault(simd, settings.arch)
-    {
+    if WIDE && watch.saw_fault(simd, settings.arch) {
         dst.clone_from(old);
         return false;
     }
@@ -259,7 +318,12 @@ fn multiply<S: Simd, const WIDE: bool>(
 
 /// The sum of eight rounded products, for each output of a patch.
 #[inline(always)]
-fn group<S: Simd>(simd: S, lefts: &[u32], rights: &[u32], anchors: &[S::Lanes; PATCH]) -> [S::Lanes; PATCH] {
+fn group<S: Simd, const PATCH: usize>(
+    simd: S,
+    lefts: &[u32],
+    rights: &[u32],
+    anchors: &[S::Lanes; PATCH],
+) -> [S::Lanes; PATCH] {
     let mut sums = *anchors;
     for k in 0..8 {
         for n in 0..PATCH {

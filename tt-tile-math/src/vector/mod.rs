@@ -6,6 +6,9 @@ mod anchored;
 mod elementwise;
 mod lanes;
 mod matmul;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+mod neon;
+mod portable;
 mod simd;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -20,7 +23,9 @@ use crate::settings::{Phase, Settings};
 use crate::slot::Slot;
 use crate::word::{Words, exponent, flush, is_nan, is_zero};
 
-pub use self::simd::Portable;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+pub use self::neon::Neon;
+pub use self::portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use self::x86::{Avx2, Avx512};
 

@@ -93,7 +93,7 @@ mod avx2 {
         or(a, b) => _mm256_or_si256(a, b);
         int_add(a, b) => _mm256_add_epi32(a, b);
         int_sub(a, b) => _mm256_sub_epi32(a, b);
-        int_max(a, b) => _mm256_max_epi32(a, b);
+        positive_max(a, b) => _mm256_max_epi32(a, b);
         unsigned_max(a, b) => _mm256_max_epu32(a, b);
         replace(a, old, new) => _mm256_blendv_epi8(a, new, _mm256_cmpeq_epi32(a, old));
         raise_low_half(a) => _mm256_slli_epi32::<16>(a);
@@ -125,7 +125,7 @@ mod avx512 {
         or(a, b) => _mm512_or_si512(a, b);
         int_add(a, b) => _mm512_add_epi32(a, b);
         int_sub(a, b) => _mm512_sub_epi32(a, b);
-        int_max(a, b) => _mm512_max_epi32(a, b);
+        positive_max(a, b) => _mm512_max_epi32(a, b);
         unsigned_max(a, b) => _mm512_max_epu32(a, b);
         replace(a, old, new) => _mm512_mask_mov_epi32(a, _mm512_cmpeq_epi32_mask(a, old), new);
         raise_low_half(a) => _mm512_slli_epi32::<16>(a);

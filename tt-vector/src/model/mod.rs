@@ -41,6 +41,9 @@ pub enum Path {
     /// The same loops, compiled for AVX2 or AVX-512.
     #[cfg(target_arch = "x86_64")]
     X86(x86::InstructionSet),
+    /// The same loops, with NEON's fused multiply-add.
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    Neon,
 }
 
 impl Path {
@@ -49,6 +52,8 @@ impl Path {
         let paths = [Self::Scalar, Self::Portable].into_iter();
         #[cfg(target_arch = "x86_64")]
         let paths = paths.chain(x86::InstructionSet::detect().map(Self::X86));
+        #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+        let paths = paths.chain([Self::Neon]);
         paths
     }
 
@@ -101,6 +106,8 @@ impl Routine {
             Path::Portable => job.run::<FAST_LANES>(Arithmetic::Integers),
             #[cfg(target_arch = "x86_64")]
             Path::X86(set) => set.run(job),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Path::Neon => job.run::<FAST_LANES>(Arithmetic::FusedFloats),
         }
     }
 
