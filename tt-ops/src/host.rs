@@ -192,13 +192,22 @@ impl Tensor {
         Ok(Self::new(context, pages?))
     }
 
-    /// A `bf16` tensor with exactly these bits.
-    pub(crate) fn from_bf16_bits(context: &Context, bits: &[u16], shape: &[usize], to: Storage) -> Result<Self> {
+    /// A tensor with exactly the bits that `read` gives, as [`Device::upload_from`] asks for them.
+    pub(crate) fn from_bits(
+        context: &Context,
+        shape: &[usize],
+        to: Storage,
+        read: &mut dyn FnMut(usize, &mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
         if shape.contains(&0) {
             return Self::empty(context, shape, to);
         }
-        let pages = upload::<U16>(context.device(), bits, shape, Storage { format: DataFormat::U16, ..to })?;
-        Ok(Self::new(context, pages.share_bits_as(DataFormat::Bf16)?))
+        let device = context.device();
+        let pages = match to.layout {
+            Layout::Tile => Pages::Tiles(device.upload_from(to.format, shape, to.placement, read)?),
+            Layout::RowMajor => Pages::Rows(device.upload_from(to.format, shape, to.placement, read)?),
+        };
+        Ok(Self::new(context, pages))
     }
 
     fn values(&self) -> Result<Values<'static>> {

@@ -12,6 +12,7 @@ use crate::backend::Backend;
 use crate::chip::{Board, Chip};
 use crate::error::Result;
 use crate::memory::{AddressSpace, RecycledPages};
+use crate::replay::LaunchCache;
 
 /// A handle to a chip. Clones are the same device, and compare equal.
 ///
@@ -36,6 +37,7 @@ struct DeviceState {
     poison_padding: AtomicBool,
     /// What the last launch overwrote.
     recycled: Mutex<RecycledPages>,
+    launch_cache: Mutex<LaunchCache>,
     /// Held while a launch runs.
     queue: Mutex<()>,
     /// It is `None` unless a recorder watches.
@@ -75,6 +77,7 @@ impl Device {
             space,
             poison_padding,
             recycled: Mutex::default(),
+            launch_cache: Mutex::default(),
             queue: Mutex::default(),
             seen: Mutex::default(),
             backend,
@@ -117,6 +120,33 @@ impl Device {
     /// Whether uploads fill their padding with poison.
     pub fn poison_padding(&self) -> bool {
         self.0.poison_padding.load(Ordering::Relaxed)
+    }
+
+    /// Limits the host's memory for the launches that the device remembers, and forgets those that it has.
+    ///
+    /// A launch that differs from an earlier one only in the values in its tensors is not simulated again. Its math and
+    /// its checks of values are repeated on the new data, and [`verify`](Self::verify) answers at once. The results are
+    /// the same either way, so 0 is only for measuring. A cluster keeps its launches with its first device.
+    ///
+    /// ```
+    /// use tt_runtime::{Board, Device};
+    ///
+    /// let device = Device::open(Board::N150)?;
+    /// device.set_launch_cache_limit(4 * device.launch_cache_limit());
+    /// assert_eq!(device.launch_cache_limit(), 512 << 20);
+    /// # Ok::<(), tt_runtime::Error>(())
+    /// ```
+    pub fn set_launch_cache_limit(&self, bytes: usize) {
+        *self.launch_cache() = LaunchCache::new(bytes);
+    }
+
+    /// That limit in bytes, which is 128 MiB at first.
+    pub fn launch_cache_limit(&self) -> usize {
+        self.launch_cache().limit()
+    }
+
+    pub(crate) fn launch_cache(&self) -> MutexGuard<'_, LaunchCache> {
+        self.0.launch_cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock_seen(&self) -> MutexGuard<'_, Option<Seen>> {

@@ -16,6 +16,7 @@ mod math;
 mod memory;
 mod noc;
 mod profile;
+mod replay;
 mod report;
 mod run;
 mod save;

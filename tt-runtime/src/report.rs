@@ -43,6 +43,7 @@ use crate::save::save_file;
 pub struct Report {
     profile: Arc<Profile>,
     printed: Vec<Printed>,
+    is_repeat: bool,
 }
 
 /// What one `dprint!` printed.
@@ -61,7 +62,22 @@ pub struct Printed {
 
 impl Report {
     pub(crate) fn new(profile: Profile, printed: Vec<Printed>) -> Self {
-        Self { profile: Arc::new(profile), printed }
+        Self { profile: Arc::new(profile), printed, is_repeat: false }
+    }
+
+    /// The report of a later launch that is like this one.
+    pub(crate) fn repeated(&self) -> Self {
+        Self { is_repeat: true, ..self.clone() }
+    }
+
+    /// About the host's memory that it takes, without a trace and without what was printed.
+    pub(crate) fn bytes(&self) -> usize {
+        self.profile.bytes()
+    }
+
+    /// Whether the device [remembered](crate::Device::set_launch_cache_limit) the launch, and did not simulate it again.
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
     }
 
     /// The predicted cycles on the device, from when the kernels start until the last one ends, as a profiler on a

@@ -15,6 +15,7 @@ use crate::launch::Placed;
 use crate::memory::padding::{Padding, first_difference, refill};
 use crate::memory::{PageList, RecycledPages};
 use crate::order::ComputeSync;
+use crate::replay;
 use crate::report::Report;
 
 /// What [`Device::verify`] found.
@@ -93,7 +94,7 @@ pub(crate) fn on_model(placed: &Placed<'_>) -> Result<Outcome> {
     let inputs = fetched.collect::<Result<Vec<_>>>()?;
     let padding = if placed.device.poison_padding() { Padding::Poison } else { Padding::Zero };
     let echoed = Cell::new(0);
-    let outcome = engine::run(placed, Start { echoed: Some(&echoed), ..Start::new(&inputs, padding) })?;
+    let outcome = replay::run(placed, Start { echoed: Some(&echoed), ..Start::new(&inputs, padding) })?;
     if placed.settings.check_padding {
         check_padding(placed, &inputs)?;
     }
@@ -120,7 +121,7 @@ pub fn verify_for_export(placed: &Placed<'_>) -> (Verdict, ComputeSync) {
 
 /// [`verify_for_export`], and the checks that the verdict says nothing of.
 pub fn verify_with_skipped(placed: &Placed<'_>) -> (Verdict, ComputeSync, SkippedChecks) {
-    match engine::verify(placed, &contents(placed)) {
+    match replay::verify(placed, &contents(placed)) {
         Ok(Outcome { report, undecided: None, sync, skipped, .. }) => (Verdict::Safe(report), sync, skipped),
         Ok(Outcome { undecided: Some(unchecked), sync, is_blind, skipped, .. }) => {
             (Verdict::Undecided(unchecked.reason), if is_blind { ComputeSync::Both } else { sync }, skipped)
@@ -131,7 +132,7 @@ pub fn verify_with_skipped(placed: &Placed<'_>) -> (Verdict, ComputeSync, Skippe
 
 /// The report of a launch that is safe, and the steps that it took to show that.
 pub fn verify_counting_steps(placed: &Placed<'_>) -> Result<(Report, u64)> {
-    let Outcome { report, undecided, steps, .. } = engine::verify(placed, &contents(placed))?;
+    let Outcome { report, undecided, steps, .. } = replay::verify(placed, &contents(placed))?;
     undecided.map_or(Ok((report, steps)), |unchecked| Err(unchecked.reason.into()))
 }
 

@@ -89,7 +89,8 @@ enum Workload {
 
 /// Times the model on a bf16 add or matmul
 ///
-/// The last line is the median seconds of a launch.
+/// The last line is the median seconds of a launch that the device has not seen, which is checked and timed in full.
+/// Above it stands the time of a repeat.
 #[derive(clap::Parser)]
 pub struct Cli {
     /// What to compute
@@ -123,23 +124,36 @@ pub fn run(Cli { workload, size, launches, options }: Cli) -> Result {
     let mut z = device.alloc(left.shape)?;
 
     options.run(&device, launch(workload, &x, &y, &mut z))?;
-    let mut seconds = Vec::new();
-    for _ in 0..launches {
-        let start = Instant::now();
-        device.run(launch(workload, &x, &y, &mut z))?;
-        seconds.push(start.elapsed().as_secs_f64());
-    }
+    let mut median_seconds = |is_repeat: bool| -> Result<f64> {
+        let mut seconds = Vec::new();
+        for _ in 0..launches {
+            if !is_repeat {
+                device.set_launch_cache_limit(device.launch_cache_limit());
+            }
+            let start = Instant::now();
+            let report = device.run(launch(workload, &x, &y, &mut z))?;
+            seconds.push(start.elapsed().as_secs_f64());
+            assert!(is_repeat || !report.is_repeat(), "a device that has forgotten its launches has no repeat");
+        }
+        let result = device.download(&z)?;
+        match workload {
+            Workload::Add => check(&result, left.shape, left.elements().zip(right.elements()).map(Expected::bf16_sum))?,
+            Workload::Matmul => check(&result, left.shape, left.product(&right).map(|dot| dot.summed_in_dst(size)))?,
+        }
+        seconds.sort_by(f64::total_cmp);
+        Ok(seconds[seconds.len() / 2])
+    };
+    let in_full = median_seconds(false)?;
+    let repeat = median_seconds(true)?;
 
-    let result = device.download(&z)?;
-    match workload {
-        Workload::Add => check(&result, left.shape, left.elements().zip(right.elements()).map(Expected::bf16_sum))?,
-        Workload::Matmul => check(&result, left.shape, left.product(&right).map(|dot| dot.summed_in_dst(size)))?,
-    }
     if cfg!(debug_assertions) {
         println!("this is a debug build; time one made with `--release`");
     }
-    seconds.sort_by(f64::total_cmp);
-    println!("median seconds of {launches} launches:\n{:.6}", seconds[seconds.len() / 2]);
+    println!("median seconds of {launches} repeats: {repeat:.6}");
+    println!(
+        "median seconds of {launches} launches that are checked and timed in full:
+{in_full:.6}"
+    );
     Ok(())
 }
 

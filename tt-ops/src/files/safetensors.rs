@@ -126,8 +126,10 @@ impl SafeTensors {
     pub fn load(&self, context: &Context, name: &str, storage: impl Into<Storage>) -> Result<Tensor> {
         let (shard, entry) = self.find(name)?;
         let storage = storage.into();
-        if entry.dtype == Ok(Dtype::BF16) && storage.format == DataFormat::Bf16 {
-            return Tensor::from_bf16_bits(context, &shard.read(entry)?, &entry.shape, storage);
+        if let (Ok(Dtype::BF16), DataFormat::Bf16) | (Ok(Dtype::F32), DataFormat::F32) = (&entry.dtype, storage.format)
+        {
+            let mut read = |offset, bytes: &mut [u8]| shard.read_at(entry, offset, bytes);
+            return Tensor::from_bits(context, &entry.shape, storage, &mut read);
         }
         Tensor::from_values(context, values(shard, entry)?, &entry.shape, storage)
     }

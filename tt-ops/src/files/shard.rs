@@ -66,11 +66,16 @@ impl Shard {
         let count = usize::try_from((entry.bytes.end - entry.bytes.start) / size_of::<T>() as u64).ok();
         let elements = count.and_then(|count| bytemuck::try_zeroed_vec(count).ok());
         let mut elements: Vec<T> = elements.ok_or_else(|| out_of_host_memory(&format!("`{}`", entry.name)))?;
-        let mut file = lock(&self.file);
-        file.seek(SeekFrom::Start(self.data_start + entry.bytes.start))
-            .and_then(|_| file.read_exact(bytemuck::cast_slice_mut(&mut elements)))
-            .map_err(|cause| unreadable(&self.path, format!("the data of `{}`: {cause}", entry.name), FETCH_AGAIN))?;
+        self.read_at(entry, 0, bytemuck::cast_slice_mut(&mut elements))?;
         Ok(elements)
+    }
+
+    /// The bytes of one of its tensors from `offset` on.
+    pub fn read_at(&self, entry: &Entry, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let mut file = lock(&self.file);
+        file.seek(SeekFrom::Start(self.data_start + entry.bytes.start + offset as u64))
+            .and_then(|_| file.read_exact(bytes))
+            .map_err(|cause| unreadable(&self.path, format!("the data of `{}`: {cause}", entry.name), FETCH_AGAIN))
     }
 }
 

@@ -22,6 +22,7 @@ mod precision;
 mod profile;
 mod rank;
 mod reductions;
+mod repeats;
 mod room;
 mod rows;
 mod special;

@@ -49,7 +49,7 @@ fn with_factors(placed: &Placed<'_>, start: Start<'_>) -> Result<Outcome> {
     if !start.has_data || !has_met_garbage {
         return first;
     }
-    let outcome = with_later_signals(placed, Start { computes_factors: true, ..start })?;
+    let outcome = with_later_signals(placed, Start { computes_factors: true, recording_limit: None, ..start })?;
     match outcome.undecided {
         Some(unchecked) => Err(unchecked.reason.into()),
         None => Ok(outcome),

@@ -58,6 +58,7 @@ use crate::launch::Placed;
 use crate::math::MathPool;
 use crate::memory::PageList;
 use crate::order::{ComputeSync, LaterSignals};
+use crate::replay::Recording;
 use crate::report::Report;
 
 /// How a run ended, if it found no mistake.
@@ -75,6 +76,16 @@ pub(crate) struct Outcome {
     pub sync: ComputeSync,
     /// The rounds of loops that it took.
     pub steps: u64,
+    /// What it did to bytes, if that was asked for.
+    pub recording: Recording,
+}
+
+impl Outcome {
+    /// That of a later launch that is like this one, and leaves `tensors`.
+    pub fn repeated(&self, tensors: Vec<Option<PageList>>) -> Self {
+        let report = self.report.repeated();
+        Self { report, tensors, undecided: self.undecided.clone(), recording: Recording::default(), ..*self }
+    }
 }
 
 /// Runs a launch once. `later` is what an earlier run found for each semaphore, and the result has the same.
@@ -88,7 +99,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, later: Vec<LaterSignals>) -> 
 
         host.math.pool.start_all();
         let profile = end::profile(&setup, &world, &tasks, &mut host.recorder);
-        let (tensors, later) = world.into_results();
+        let (tensors, later) = world.into_results(&mut host.math.recording);
         if let Some(finding) = host.math.pool.finish() {
             return Err(messages::arithmetic(&setup, finding).into());
         }
@@ -100,6 +111,7 @@ fn simulate(placed: &Placed<'_>, start: Start<'_>, later: Vec<LaterSignals>) -> 
             skipped: host.math.skipped,
             sync: start.sync,
             steps: placed.settings.step_limit - host.steps_left,
+            recording: host.math.recording,
         };
         Ok((outcome, later))
     })
@@ -122,7 +134,7 @@ fn run_tasks<'p>(setup: &Setup<'p>, world: &mut World<'p>, host: &mut HostState<
             Event::Network(chip, wake) => turns::wake(&mut world.shared, &mut tasks, chip, wake),
             Event::Router(router) => fabric::wake_router(&mut world.shared, router),
             Event::Send(parcel) => transfer::send_parcel(world, parcel),
-            Event::Deliver(parcel, target) => transfer::deliver_parcel(world, &mut host.math.pool, parcel, target),
+            Event::Deliver(parcel, target) => transfer::deliver_parcel(world, &mut host.math, parcel, target),
         }
     }
     #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]

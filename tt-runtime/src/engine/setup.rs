@@ -35,6 +35,8 @@ pub(crate) struct Start<'a> {
     pub computes_factors: bool,
     /// Without data, what some loads with a stated range are taken to give.
     pub assumed: &'a [(StatedLoad, u32)],
+    /// The most bytes for a recording of the run, if it is to have one.
+    pub recording_limit: Option<usize>,
 }
 
 impl<'a> Start<'a> {
@@ -50,6 +52,7 @@ impl<'a> Start<'a> {
             checks_memory: true,
             computes_factors: false,
             assumed: &[],
+            recording_limit: None,
         }
     }
 }

@@ -133,10 +133,7 @@ impl<'b, 'a> Binder<'b, 'a> {
         }
         for (index, (kernel, positions)) in group.program.kernels.iter().zip(positions).enumerate() {
             let bindings = self.bind_all(&kernel.function, |_| true)?;
-            let instances = positions
-                .into_iter()
-                .map(|position| self.instance(&kernel.function, position))
-                .collect::<Result<_>>()?;
+            let instances = self.instances(&kernel.function, &positions)?;
             let formats = self.formats.iter().map(|(name, format, _)| (name.clone(), *format)).collect();
             self.placed.kernels.push(PlacedKernel {
                 program: Arc::clone(&group.program),
@@ -279,6 +276,23 @@ impl<'b, 'a> Binder<'b, 'a> {
             _ => return Ok(()),
         };
         at_param(function, param, Diagnostic::new(Code::FormatMismatch, message).help(help))
+    }
+
+    /// [`Self::instance`] for each of `positions`. What is the same on all cores is looked up and checked once.
+    fn instances(&self, function: &Function, positions: &[usize]) -> Result<Vec<Instance>> {
+        let Some(&position) = positions.first() else { return Ok(Vec::new()) };
+        let first = self.instance(function, position)?;
+        let varying: Vec<_> = function.params.iter().enumerate().filter(|(_, param)| !self.is_uniform(param)).collect();
+        let mut instances = Vec::with_capacity(positions.len());
+        for &position in positions {
+            let core = self.group.cores[position];
+            let mut words = first.words.clone();
+            for &(index, param) in &varying {
+                words[index] = self.words(function, param, core, position)?;
+            }
+            instances.push(Instance { core, words });
+        }
+        Ok(instances)
     }
 
     /// The words of each parameter on the core at `position`.

@@ -48,8 +48,8 @@ impl Binder<'_, '_> {
         positions.iter().map(on_core).collect()
     }
 
-    /// Whether a parameter of a formula has one value on all cores.
-    fn is_uniform(&self, param: &Param) -> bool {
+    /// Whether a parameter has one value on all cores.
+    pub(super) fn is_uniform(&self, param: &Param) -> bool {
         match (&param.kind, self.argument(&param.name)) {
             (ParamKind::Tensor(_, View::Shard, _), _) | (_, Some(Argument::PerCore(_))) => false,
             (_, argument) => argument.is_some() || param.name != CORE,

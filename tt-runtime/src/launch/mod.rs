@@ -129,8 +129,9 @@ pub enum Binding {
 /// A kernel on its cores.
 #[derive(Debug)]
 pub struct PlacedKernel {
-    program: Arc<Program>,
-    index: usize,
+    pub(crate) program: Arc<Program>,
+    /// Its place in its program.
+    pub(crate) index: usize,
     /// Its chip.
     pub(crate) chip: ChipIndex,
     /// What each parameter stands for.

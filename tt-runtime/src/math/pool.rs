@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use tt_tile_math::Slot;
 
 use super::check::Finding;
-use super::step::{SavedDst, Step, Worker};
+use super::live::{LiveStep, run_all};
+use super::step::{SavedDst, Step};
+use super::worker::Worker;
 use crate::memory::Page;
 
 /// A batch is handed over once it holds about 100 microseconds of work.
@@ -21,6 +23,12 @@ const BATCH_COST: usize = 1000;
 const BACKLOG: usize = 3;
 /// How long an idle thread watches for the next batch before it sleeps. Waking it is on the engine's critical path.
 const LINGER: Duration = Duration::from_micros(300);
+
+/// The threads that a launch may use: those that it asks for, or as many as the host has.
+pub(crate) fn threads(asked: Option<usize>) -> usize {
+    static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
+    asked.map_or(*AVAILABLE, |asked| asked.max(1))
+}
 
 #[derive(Default)]
 struct Queue<'p> {
@@ -32,9 +40,9 @@ struct Queue<'p> {
 
 #[derive(Default)]
 struct Batches<'p> {
-    batches: VecDeque<Vec<Step<'p>>>,
+    batches: VecDeque<Vec<LiveStep<'p>>>,
     /// Batches that have been run, whose room is used again.
-    emptied: Vec<Vec<Step<'p>>>,
+    emptied: Vec<Vec<LiveStep<'p>>>,
     idle: usize,
     /// The threads that are running a batch.
     busy: usize,
@@ -57,14 +65,14 @@ impl<'p> Queue<'p> {
     }
 
     fn serve(&self) {
-        let mut worker = Worker::new();
+        let mut worker = Worker::default();
         let mut state = self.lock();
         let mut has_lingered = false;
         loop {
             if let Some(mut batch) = state.batches.pop_front() {
                 state.busy += 1;
                 drop(state);
-                worker.run_all(&mut batch);
+                run_all(&mut worker, &mut batch);
                 (state, has_lingered) = (self.lock(), false);
                 state.emptied.push(batch);
                 state.busy -= 1;
@@ -92,7 +100,7 @@ pub(crate) struct MathPool<'p> {
     spawn: Box<dyn Fn() -> bool + 'p>,
     helpers: usize,
     started: usize,
-    batch: Vec<Step<'p>>,
+    batch: Vec<LiveStep<'p>>,
     cost: usize,
     worker: Worker,
 }
@@ -100,19 +108,18 @@ pub(crate) struct MathPool<'p> {
 impl<'p> MathPool<'p> {
     /// A pool of `threads` threads in all, by default as many as the host has. They start as they are needed.
     pub fn new(scope: &'p Scope<'p, '_>, threads: Option<usize>) -> Self {
-        static AVAILABLE: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, Into::into));
         let queue = Arc::<Queue<'p>>::default();
-        let helpers = threads.unwrap_or(*AVAILABLE).saturating_sub(1);
+        let helpers = self::threads(threads) - 1;
         let shared = Arc::clone(&queue);
         let spawn = Box::new(move || {
             let queue = Arc::clone(&shared);
             thread::Builder::new().name("tt-math".into()).spawn_scoped(scope, move || queue.serve()).is_ok()
         });
-        Self { queue, spawn, helpers, started: 0, batch: Vec::new(), cost: 0, worker: Worker::new() }
+        Self { queue, spawn, helpers, started: 0, batch: Vec::new(), cost: 0, worker: Worker::default() }
     }
 
-    /// Takes over steps that start with [`Step::Begin`].
-    pub fn submit(&mut self, steps: &mut Vec<Step<'p>>) {
+    /// Takes over steps that start with [`Step::Begin`] or [`Step::Resume`].
+    pub fn submit(&mut self, steps: &mut Vec<LiveStep<'p>>) {
         self.cost += steps.iter().map(Step::cost).sum::<usize>();
         self.batch.append(steps);
         if self.cost < BATCH_COST {
@@ -141,7 +148,7 @@ impl<'p> MathPool<'p> {
 
     fn help(&mut self) -> bool {
         let batch = self.queue.lock().batches.pop_front();
-        batch.map(|mut batch| self.worker.run_all(&mut batch)).is_some()
+        batch.map(|mut batch| run_all(&mut self.worker, &mut batch)).is_some()
     }
 
     /// The bytes of a page whose steps have been submitted.

@@ -1,255 +1,182 @@
 //! What a compute kernel did, in a form that any thread can carry out.
+//!
+//! A step reads pages of some type `R` and writes pages of a type `W`. They are the pages themselves in a run of the
+//! engine, and only their names on a [tape](crate::replay).
 
-use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use tt_kernel_ir::ir::{Sort, VectorInput};
-use tt_kernel_ir::{DataFormat, PackMode, TILE_SIDE, TileOp};
-use tt_tile_math::{Inputs, Slot, Tile, Unit, narrow_tile, prefetch, widen_tile};
+use tt_kernel_ir::{DataFormat, PackMode, TileOp};
+use tt_tile_math::{Slot, Unit};
 use tt_vector::__private::Routine;
 
-use super::check::{Check, Finding, Subject};
-use crate::memory::{Blank, Page};
+use super::check::{Check, Subject};
 
 /// DST between two parts of one `acquire`, which different threads may run.
 pub(crate) type SavedDst = Arc<OnceLock<Vec<Slot>>>;
 
-/// A page with its format, and with its rows if it is a short tile.
+/// A page with its format.
 #[derive(Clone)]
-pub(crate) struct TileOperand<'p>(pub DataFormat, pub Cow<'p, Page>, pub Option<u32>);
+pub(crate) struct Formatted<P> {
+    pub page: P,
+    pub format: DataFormat,
+    /// Its rows, if it is a short tile.
+    pub short_rows: Option<u8>,
+}
 
-impl TileOperand<'_> {
-    /// Makes a full tile of a short one.
-    #[inline]
-    pub(super) fn widen(&mut self) {
-        if let Some(rows) = self.2.take() {
-            self.1 = Cow::Owned(Page::from_bytes(widen_tile(self.0, rows, self.1.bytes())));
-        }
-    }
-
-    pub(super) fn tile(&self) -> Tile<'_> {
-        Tile { format: self.0, bytes: self.1.bytes() }
+impl<P> Formatted<P> {
+    pub fn map<Q>(&self, convert: impl FnOnce(&P) -> Q) -> Formatted<Q> {
+        Formatted { page: convert(&self.page), format: self.format, short_rows: self.short_rows }
     }
 }
 
-/// A page to pack to, with the same.
-pub(crate) struct Target(pub DataFormat, pub Blank, pub Option<u32>);
-
-pub(crate) enum Operands<'p> {
-    Tile(TileOperand<'p>),
-    Tiles(TileOperand<'p>, TileOperand<'p>),
-    Other(Inputs<'static>),
+/// What an operation takes besides its own slot.
+pub(crate) enum Operands<R> {
+    None,
+    Tile(Formatted<R>),
+    Tiles(Formatted<R>, Formatted<R>),
+    Scalar(f32),
+    Slot(u32),
+    Slots(u32, u32),
+    Formats(DataFormat, DataFormat),
 }
 
-pub(crate) enum Step<'p> {
-    /// Starts a kernel's turn with DST blank, or as it was saved.
-    Begin(Unit, Option<SavedDst>),
+/// A call of a vector function.
+#[derive(Clone)]
+pub(crate) struct RoutineCall {
+    pub routine: &'static Routine,
+    pub inputs: Vec<VectorInput<u32>>,
+    pub outputs: Vec<u32>,
+}
+
+type List<P> = Box<[Formatted<P>]>;
+
+pub(crate) enum Step<R, W> {
+    /// Starts a kernel's turn with DST blank.
+    Begin(Unit),
+    /// Starts it with DST as it was saved.
+    Resume(Unit, SavedDst),
     /// Saves this many slots.
     Save(usize, SavedDst),
-    Check(Subject<'p>, Check),
-    Apply(TileOp, usize, Operands<'p>),
-    Vector {
-        routine: &'static Routine,
-        inputs: Vec<VectorInput<u32>>,
-        outputs: Vec<u32>,
-    },
+    Check(Subject<R>, Check),
+    Apply(TileOp, u32, Operands<R>),
+    Vector(Box<RoutineCall>),
     Sort(Sort<bool>),
     Matmul {
-        a: Vec<TileOperand<'p>>,
-        b: Vec<TileOperand<'p>>,
-        rows: usize,
-        columns: usize,
+        a: List<R>,
+        b: List<R>,
+        rows: u32,
+        columns: u32,
         transposed: bool,
     },
     /// `onto` is what the page held, for an accumulating pack.
     Pack {
-        slot: usize,
+        slot: u32,
         mode: PackMode,
-        onto: Option<Cow<'p, Page>>,
-        to: Target,
+        onto: Option<R>,
+        to: Formatted<W>,
     },
     PackRows {
-        slots: usize,
-        rows: Vec<Target>,
+        slots: u32,
+        rows: List<W>,
     },
     Tilize {
-        rows: Vec<TileOperand<'p>>,
-        tiles: Vec<Target>,
+        rows: List<R>,
+        tiles: List<W>,
     },
     Untilize {
-        tiles: Vec<TileOperand<'p>>,
-        rows: Vec<Target>,
+        tiles: List<R>,
+        rows: List<W>,
     },
 }
 
-impl Step<'_> {
-    /// Shows `visit` each page of a light step, which takes less time than fetching them does.
-    fn visit_pages(&self, mut visit: impl FnMut(&[u8])) {
+fn map_all<P, Q>(pages: &[Formatted<P>], mut convert: impl FnMut(&P) -> Q) -> List<Q> {
+    pages.iter().map(|page| page.map(&mut convert)).collect()
+}
+
+impl<R> Operands<R> {
+    #[inline(always)]
+    fn map<Q>(&self, mut read: impl FnMut(&R) -> Q) -> Operands<Q> {
+        match *self {
+            Self::None => Operands::None,
+            Self::Tile(ref a) => Operands::Tile(a.map(read)),
+            Self::Tiles(ref a, ref b) => Operands::Tiles(a.map(&mut read), b.map(read)),
+            Self::Scalar(value) => Operands::Scalar(value),
+            Self::Slot(a) => Operands::Slot(a),
+            Self::Slots(a, b) => Operands::Slots(a, b),
+            Self::Formats(from, to) => Operands::Formats(from, to),
+        }
+    }
+}
+
+impl<R, W> Step<R, W> {
+    /// The same step on other pages.
+    #[inline]
+    pub fn map<Q, V>(&self, mut read: impl FnMut(&R) -> Q, write: impl FnMut(&W) -> V) -> Step<Q, V> {
         match self {
-            Self::Apply(_, _, Operands::Tile(a)) => visit(a.1.bytes_so_far()),
-            Self::Apply(_, _, Operands::Tiles(a, b)) => {
-                visit(a.1.bytes_so_far());
-                visit(b.1.bytes_so_far());
+            Self::Begin(unit) => Step::Begin(*unit),
+            Self::Resume(unit, saved) => Step::Resume(*unit, saved.clone()),
+            Self::Save(slots, saved) => Step::Save(*slots, saved.clone()),
+            Self::Check(subject, check) => Step::Check(subject.map(read), check.clone()),
+            Self::Apply(op, slot, operands) => Step::Apply(*op, *slot, operands.map(read)),
+            Self::Vector(call) => Step::Vector(call.clone()),
+            Self::Sort(sort) => Step::Sort(*sort),
+            &Self::Matmul { ref a, ref b, rows, columns, transposed } => {
+                Step::Matmul { a: map_all(a, &mut read), b: map_all(b, read), rows, columns, transposed }
             }
-            Self::Pack { to, .. } => visit(to.1.room()),
-            Self::Apply(_, _, Operands::Other(_))
-            | Self::Begin(..)
-            | Self::Save(..)
-            | Self::Check(..)
-            | Self::Vector { .. }
-            | Self::Sort(_)
-            | Self::Matmul { .. }
-            | Self::PackRows { .. }
-            | Self::Tilize { .. }
-            | Self::Untilize { .. } => {}
+            &Self::Pack { slot, mode, ref onto, ref to } => {
+                Step::Pack { slot, mode, onto: onto.as_ref().map(read), to: to.map(write) }
+            }
+            Self::PackRows { slots, rows } => Step::PackRows { slots: *slots, rows: map_all(rows, write) },
+            Self::Tilize { rows, tiles } => Step::Tilize { rows: map_all(rows, read), tiles: map_all(tiles, write) },
+            Self::Untilize { tiles, rows } => {
+                Step::Untilize { tiles: map_all(tiles, read), rows: map_all(rows, write) }
+            }
+        }
+    }
+
+    /// The tiles of a step that takes less time than fetching them into the host's cache does.
+    #[inline(always)]
+    pub fn light_operands(&self) -> [Option<&R>; 2] {
+        match self {
+            Self::Apply(_, _, Operands::Tile(a)) => [Some(&a.page), None],
+            Self::Apply(_, _, Operands::Tiles(a, b)) => [Some(&a.page), Some(&b.page)],
+            _ => [None; 2],
+        }
+    }
+
+    /// About how much memory it points to, apart from its pages.
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Begin(_) | Self::Resume(..) | Self::Save(..) | Self::Apply(..) | Self::Sort(_) => 0,
+            Self::Pack { .. } => 0,
+            Self::Check(_, check) => check.ignored.heap_bytes(),
+            Self::Vector(call) => size_of::<RoutineCall>() + size_of_val(&*call.inputs) + size_of_val(&*call.outputs),
+            Self::Matmul { a, b, .. } => size_of_val(&**a) + size_of_val(&**b),
+            Self::PackRows { rows, .. } => size_of_val(&**rows),
+            Self::Tilize { rows: from, tiles: to } | Self::Untilize { tiles: from, rows: to } => {
+                size_of_val(&**from) + size_of_val(&**to)
+            }
         }
     }
 
     /// Roughly the host's time for it, in tenths of a microsecond.
-    pub(super) fn cost(&self) -> usize {
+    pub fn cost(&self) -> usize {
         const PRODUCT: usize = 50;
+        const SHORT_PRODUCT: usize = 10;
         const LAYOUT_CHANGE: usize = 10;
+        let product = |left: &Formatted<R>| if left.short_rows.is_some() { SHORT_PRODUCT } else { PRODUCT };
         match self {
-            Self::Begin(..) | Self::Save(..) | Self::Check(..) => 1,
-            Self::Apply(TileOp::Matmul | TileOp::MatmulTransposed, ..) => PRODUCT,
-            Self::Vector { routine, .. } => routine.cycles() as usize / 32,
+            Self::Begin(_) | Self::Resume(..) | Self::Save(..) | Self::Check(..) => 1,
+            Self::Apply(TileOp::Matmul | TileOp::MatmulTransposed, _, Operands::Tiles(a, _)) => product(a),
+            Self::Vector(call) => call.routine.cycles() as usize / 32,
             Self::Apply(..) | Self::Pack { .. } => 5,
-            Self::Matmul { a, columns, .. } => a.len() * columns * PRODUCT,
+            Self::Matmul { a, columns, .. } => a.len() * *columns as usize * product(&a[0]),
             Self::Sort(Sort::Columns { .. }) => 6 * PRODUCT,
             Self::Sort(Sort::Pairs) => PRODUCT,
-            Self::PackRows { slots, .. } => slots * LAYOUT_CHANGE,
+            Self::PackRows { slots, .. } => *slots as usize * LAYOUT_CHANGE,
             Self::Tilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
             Self::Untilize { tiles, .. } => tiles.len() * LAYOUT_CHANGE,
         }
-    }
-}
-
-/// The DST registers of one host thread.
-pub(super) struct Worker {
-    unit: Option<Unit>,
-    dst: Vec<Slot>,
-    /// The first of its checks that failed.
-    pub finding: Option<Finding>,
-}
-
-/// The steps between the one that runs and the one whose pages are fetched.
-const LOOKAHEAD: usize = 2;
-/// The most slots that any mode of DST has.
-const MAX_SLOTS: usize = 16;
-
-fn tiles<'a>(operands: &'a [TileOperand<'_>]) -> Vec<Tile<'a>> {
-    operands.iter().map(TileOperand::tile).collect()
-}
-
-impl Worker {
-    pub fn new() -> Self {
-        Self { unit: None, dst: Vec::new(), finding: None }
-    }
-
-    /// Carries out a batch, and leaves it empty.
-    pub fn run_all(&mut self, batch: &mut Vec<Step<'_>>) {
-        // First where the pages are, all together so that the misses overlap, and then each page just ahead of its use.
-        for step in batch.iter() {
-            step.visit_pages(|page| prefetch(&page[..page.len().min(1)]));
-        }
-        let mut steps = batch.drain(..);
-        while let Some(step) = steps.next() {
-            if let Some(later) = steps.as_slice().get(LOOKAHEAD) {
-                later.visit_pages(prefetch);
-            }
-            self.run(step);
-        }
-    }
-
-    /// Carries out a step. It blocks while another thread is still computing a page that the step reads.
-    fn run(&mut self, step: Step<'_>) {
-        let dst = &mut self.dst;
-        match (step, self.unit) {
-            (Step::Begin(unit, saved), _) => {
-                self.unit = Some(unit);
-                dst.resize_with(MAX_SLOTS, Slot::default);
-                dst.iter_mut().for_each(Slot::clear);
-                if let Some(saved) = saved {
-                    for (slot, saved) in dst.iter_mut().zip(saved.wait()) {
-                        slot.clone_from(saved);
-                    }
-                }
-            }
-            (Step::Save(slots, saved), _) => _ = saved.get_or_init(|| dst[..slots].to_vec()),
-            (Step::Check(mut subject, check), _) => {
-                if let Subject::FiniteTile(tile) = &mut subject {
-                    tile.widen();
-                }
-                self.finding = Finding::first([self.finding, check.run(&subject, dst)]);
-            }
-            (_, None) => unreachable!("a kernel's steps start with `Begin`"),
-            (Step::Apply(TileOp::ReduceSumRow, slot, Operands::Tiles(mut a, mut b)), Some(unit)) if a.2.is_some() => {
-                a.widen();
-                b.widen();
-                unit.sum_short_rows(&mut dst[slot], a.tile(), b.tile());
-            }
-            (Step::Apply(op, slot, mut operands), Some(unit)) => {
-                let inputs = match &mut operands {
-                    Operands::Tile(a) => {
-                        a.widen();
-                        Inputs::Tile(a.tile())
-                    }
-                    Operands::Tiles(a, b) => {
-                        a.widen();
-                        b.widen();
-                        Inputs::Tiles(a.tile(), b.tile())
-                    }
-                    Operands::Other(inputs) => *inputs,
-                };
-                unit.apply(op, dst, slot, inputs);
-            }
-            (Step::Vector { routine, inputs, outputs }, Some(unit)) => unit.run(routine, dst, &inputs, &outputs),
-            (Step::Matmul { mut a, b, rows, columns, transposed }, Some(unit)) => {
-                a.iter_mut().for_each(TileOperand::widen);
-                unit.matmul_block(dst, &tiles(&a), &tiles(&b), rows, a.len() / rows, columns, transposed);
-            }
-            (Step::Pack { slot, mode, onto, to: Target(format, page, Some(rows)) }, Some(unit)) => {
-                let mut bytes = match onto {
-                    Some(old) => widen_tile(format, rows, old.bytes()),
-                    None => vec![0; format.tile_bytes() as usize].into(),
-                };
-                unit.pack(&dst[slot], format, mode, &mut bytes);
-                page.fill(narrow_tile(format, rows, &bytes));
-            }
-            (Step::Pack { slot, mode, onto, to: Target(format, mut page, None) }, Some(unit)) => {
-                let mut bytes = page.take_room(format.tile_bytes());
-                if let Some(old) = onto {
-                    bytes.copy_from_slice(old.bytes());
-                }
-                unit.pack(&dst[slot], format, mode, &mut bytes);
-                page.fill(bytes);
-            }
-            (Step::Tilize { rows, tiles }, Some(unit)) => {
-                let bytes: Vec<_> = rows.iter().map(|row| row.1.bytes()).collect();
-                for (column, Target(format, mut page, _)) in tiles.into_iter().enumerate() {
-                    let mut tile = page.take_room(format.tile_bytes());
-                    unit.tilize(&bytes, rows[0].0, column, format, &mut tile);
-                    page.fill(tile);
-                }
-            }
-            (Step::Untilize { tiles: from, rows }, Some(unit)) => {
-                fill_rows(rows, from.len(), |format, rows| unit.untilize(&tiles(&from), format, rows));
-            }
-            (Step::PackRows { slots, rows }, Some(unit)) => {
-                fill_rows(rows, slots, |format, rows| unit.pack_rows(&dst[..slots], format, rows));
-            }
-            (Step::Sort(sort), Some(unit)) => unit.sort(sort, dst),
-        }
-    }
-}
-
-/// Lets `write` fill 32 rows that are `tiles` tiles wide.
-fn fill_rows(mut rows: Vec<Target>, tiles: usize, write: impl FnOnce(DataFormat, &mut [&mut [u8]])) {
-    let format = rows[0].0;
-    let row_bytes = tiles as u32 * format.tile_bytes() / TILE_SIDE;
-    let mut bytes: Vec<_> = rows.iter_mut().map(|row| row.1.take_room(row_bytes)).collect();
-    write(format, &mut bytes.iter_mut().map(|row| &mut row[..]).collect::<Vec<_>>());
-    for (row, bytes) in rows.into_iter().zip(bytes) {
-        row.1.fill(bytes);
     }
 }

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 const WORD: u32 = u64::BITS;
 
 /// One bit for each element of a page, in the order in which they are stored.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Bits {
     words: SmallVec<[u64; 16]>,
     /// The bits that are set, so that asking for emptiness takes no scan.

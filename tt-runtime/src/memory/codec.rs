@@ -7,9 +7,11 @@ use std::ops::Range;
 use tt_kernel_ir::{DataFormat, PageShape, TILE_ELEMENTS, index_in_tile};
 use tt_tile_math::{decode_element, decode_tile, encode_element, encode_tile};
 
+use super::host;
 use super::layout::Layout;
 use super::page::Page;
 use super::page_list::PageList;
+use crate::error::Result;
 
 /// Elements in a row of a tile's face, which lie together and may share an exponent.
 pub(super) const FACE_WIDTH: usize = 16;
@@ -21,9 +23,7 @@ pub(crate) fn encode(layout: &Layout, values: &[u8]) -> PageList {
     let encode_page = |page| {
         let mut bytes = vec![0; layout.page_bytes as usize].into_boxed_slice();
         if let Some(size) = verbatim_bytes(format) {
-            for_each_run(layout, page, |stored, host| {
-                bytes[scale(stored, size)].copy_from_slice(&values[scale(host, size)]);
-            });
+            copy_elements(layout, page, size, (values, 0), &mut bytes);
         } else if layout.page_shape == PageShape::Tile {
             let values: &[f32] = bytemuck::cast_slice(values);
             if layout.has_padding() {
@@ -42,6 +42,49 @@ pub(crate) fn encode(layout: &Layout, values: &[u8]) -> PageList {
         Page::from_bytes(bytes)
     };
     (0..layout.page_count()).map(encode_page).collect()
+}
+
+/// The same for elements of `size` bytes that are stored as they are. `read` gives the bytes from some offset on.
+///
+/// It asks for a few rows of pages at a time, so the host never holds the tensor twice.
+pub(crate) fn encode_in_bands(
+    layout: &Layout,
+    size: usize,
+    mut read: impl FnMut(usize, &mut [u8]) -> Result<()>,
+) -> Result<PageList> {
+    const BAND_BYTES: u32 = 256 << 10;
+    let columns = layout.page_grid[1];
+    let band_pages = (BAND_BYTES / layout.page_bytes).max(1).next_multiple_of(columns);
+    let count = layout.page_count();
+    let first_element = |page| if page < count { layout.extent(page).first } else { layout.element_count() };
+    let most = (band_pages as usize * layout.page_bytes as usize).min(layout.element_count() * size);
+    let mut band = host::zeros(most, || format!("to upload {}", layout.request()))?;
+    let mut pages = PageList::default();
+    for start in (0..count).step_by(band_pages as usize) {
+        let end = count.min(start + band_pages);
+        let first = first_element(start);
+        let values = &mut band[..(first_element(end) - first) * size];
+        read(first * size, values)?;
+        for page in start..end {
+            let mut bytes = vec![0; layout.page_bytes as usize].into_boxed_slice();
+            copy_elements(layout, page, size, (values, first), &mut bytes);
+            pages.set(page, Page::from_bytes(bytes));
+        }
+    }
+    Ok(pages)
+}
+
+/// Copies the elements of a page, which have `size` bytes, from the host's `values`. Those start at element `first`.
+fn copy_elements(layout: &Layout, page: u32, size: usize, (values, first): (&[u8], usize), bytes: &mut [u8]) {
+    for_each_run(layout, page, |stored, host| {
+        let from = &values[scale(host.start - first..host.end - first, size)];
+        let to = &mut bytes[scale(stored, size)];
+        // A copy of known length is inlined.
+        match <&[u8; 2 * FACE_WIDTH]>::try_from(from) {
+            Ok(from) => to.copy_from_slice(from),
+            Err(_) => to.copy_from_slice(from),
+        }
+    });
 }
 
 /// Writes the logical elements of every written page to their places in `values`.

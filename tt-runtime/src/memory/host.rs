@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 
 /// Room that is kept for the many small allocations between two checks.
 const HEADROOM: usize = 64 << 20;
+/// Each page has a shared header and an entry in its list.
+const PAGE_OVERHEAD: usize = 96;
 
 /// `len` zeros. `what` says what they are for.
 pub(crate) fn zeros<T: Zeroable>(len: usize, what: impl FnOnce() -> String) -> Result<Vec<T>> {
@@ -28,13 +30,17 @@ fn lacking(bytes: usize, what: &str) -> Error {
 
 /// Checks that the host could allocate `pages` pages of `page_bytes` one by one.
 pub(crate) fn check_room(pages: u32, page_bytes: u32, what: impl FnOnce() -> String) -> Result<()> {
-    // Each page has a shared header and an entry in its list.
-    const OVERHEAD: usize = 96;
-    let bytes = (pages as usize).saturating_mul(page_bytes as usize + OVERHEAD);
+    let bytes = (pages as usize).saturating_mul(page_bytes as usize + PAGE_OVERHEAD);
     check_free(bytes, what)
 }
 
 /// Checks that a launch can go on for a while.
 pub(crate) fn check_headroom() -> Result<()> {
-    check_free(HEADROOM, || "to go on with this launch".into())
+    check_room_for_launch(0, 0)
+}
+
+/// The same for one that will also make `pages` pages, with `bytes` in all.
+pub(crate) fn check_room_for_launch(pages: u32, bytes: u64) -> Result<()> {
+    let bytes = bytes + u64::from(pages) * PAGE_OVERHEAD as u64 + HEADROOM as u64;
+    check_free(usize::try_from(bytes).unwrap_or(usize::MAX), || "to go on with this launch".into())
 }

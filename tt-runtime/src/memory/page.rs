@@ -1,5 +1,6 @@
 //! The contents of tensors and buffers.
 
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 /// The bytes of one page, in device layout. Clones share them, so a transfer of whole pages copies nothing.
@@ -12,21 +13,24 @@ pub(crate) struct Page(Arc<OnceLock<Box<[u8]>>>);
 pub(crate) struct Blank {
     page: Page,
     /// The bytes of an old page. New ones are allocated by the thread that fills them.
-    room: Option<Box<[u8]>>,
+    room: Cell<Option<Box<[u8]>>>,
 }
 
 impl Blank {
     /// Room for the page's `bytes` bytes. It may hold anything.
-    pub fn take_room(&mut self, bytes: u32) -> Box<[u8]> {
+    pub fn take_room(&self, bytes: u32) -> Box<[u8]> {
         self.room.take().filter(|room| room.len() == bytes as usize).unwrap_or_else(|| vec![0; bytes as usize].into())
     }
 
-    /// The old bytes that [`Self::take_room`] may return.
-    pub fn room(&self) -> &[u8] {
-        self.room.as_deref().unwrap_or_default()
+    /// Shows `visit` the old bytes that [`Self::take_room`] may return.
+    pub fn show_room(&self, visit: impl FnOnce(&[u8])) {
+        if let Some(room) = self.room.take() {
+            visit(&room);
+            self.room.set(Some(room));
+        }
     }
 
-    pub fn fill(self, bytes: Box<[u8]>) {
+    pub fn fill(&self, bytes: Box<[u8]>) {
         self.page.0.get_or_init(|| bytes);
     }
 }
@@ -43,13 +47,13 @@ impl Page {
     /// A page that is pending until its blank is filled.
     pub(super) fn pending() -> (Self, Blank) {
         let page = Self(Arc::default());
-        (page.clone(), Blank { page, room: None })
+        (page.clone(), Blank { page, room: Cell::new(None) })
     }
 
     /// The same, made of this page and the room of its bytes, unless it is shared.
     #[inline]
     pub(super) fn recycle(mut self) -> Option<(Self, Blank)> {
-        let room = Arc::get_mut(&mut self.0)?.take();
+        let room = Cell::new(Arc::get_mut(&mut self.0)?.take());
         Some((self.clone(), Blank { page: self, room }))
     }
 
@@ -75,4 +79,10 @@ impl Page {
         }
         Arc::get_mut(&mut self.0).and_then(OnceLock::get_mut).expect("a page is changed only once its math is done")
     }
+}
+
+/// The bits of an element, from its bytes.
+#[inline]
+pub(crate) fn bits_of(bytes: &[u8]) -> u32 {
+    bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u32::from(*byte))
 }

@@ -1,6 +1,7 @@
 //! The pages of one tensor.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::bits::Bits;
@@ -10,14 +11,24 @@ const CHUNK: usize = 256;
 
 type Chunk = [Option<Page>; CHUNK];
 
+/// For each page that was written in part, the elements that were not.
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct Gaps(Arc<BTreeMap<u32, Arc<Bits>>>);
+
+impl Gaps {
+    /// About the memory that they take.
+    pub fn bytes(&self) -> usize {
+        self.0.values().map(|bits| size_of::<Bits>() + size_of_val(bits.words())).sum()
+    }
+}
+
 /// The pages of a tensor by number. Pages that were never written take no room, and a clone shares the others.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PageList {
     chunks: Vec<Option<Arc<Chunk>>>,
     /// The pages that are there.
     count: u32,
-    /// For each page that was written in part, the elements that were not.
-    gaps: Arc<BTreeMap<u32, Arc<Bits>>>,
+    gaps: Gaps,
 }
 
 impl PageList {
@@ -53,24 +64,42 @@ impl PageList {
 
     /// Whether it has every element of `count` pages.
     pub fn is_whole(&self, count: u32) -> bool {
-        self.count == count && self.gaps.is_empty()
+        self.count == count && self.gaps.0.is_empty()
     }
 
     /// The elements of a page that nothing wrote, if it was written in part.
     pub fn gaps(&self, index: u32) -> Option<&Bits> {
-        self.gaps.get(&index).map(Arc::as_ref)
+        self.gaps.0.get(&index).map(Arc::as_ref)
     }
 
     /// The first page that was written in part, with the elements that were not.
     pub fn first_gaps(&self) -> Option<(u32, &Bits)> {
-        self.gaps.first_key_value().map(|(index, gaps)| (*index, gaps.as_ref()))
+        self.gaps.0.first_key_value().map(|(index, gaps)| (*index, gaps.as_ref()))
     }
 
     pub fn set_gaps(&mut self, index: u32, gaps: Option<Bits>) {
         if let Some(gaps) = gaps {
-            Arc::make_mut(&mut self.gaps).insert(index, Arc::new(gaps));
-        } else if self.gaps.contains_key(&index) {
-            Arc::make_mut(&mut self.gaps).remove(&index);
+            Arc::make_mut(&mut self.gaps.0).insert(index, Arc::new(gaps));
+        } else if self.gaps.0.contains_key(&index) {
+            Arc::make_mut(&mut self.gaps.0).remove(&index);
+        }
+    }
+
+    pub fn all_gaps(&self) -> Gaps {
+        self.gaps.clone()
+    }
+
+    pub fn set_all_gaps(&mut self, gaps: Gaps) {
+        self.gaps = gaps;
+    }
+
+    /// Hashes which elements of `count` pages it has, and not their values.
+    pub fn hash_written(&self, count: u32, hasher: &mut impl Hasher) {
+        (self.count, &self.gaps).hash(hasher);
+        if self.count != count {
+            for (index, _) in self.written() {
+                index.hash(hasher);
+            }
         }
     }
 

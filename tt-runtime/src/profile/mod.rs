@@ -123,6 +123,15 @@ impl Profile {
         Duration::from_secs_f64(cycles as f64 / (f64::from(self.chip.clock_mhz()) * 1e6))
     }
 
+    /// About the host's memory that it takes, without its history.
+    pub fn bytes(&self) -> usize {
+        let links: usize = self.links.iter().map(|links| links.capacity() * size_of::<LinkUsage>()).sum();
+        let tasks = self.tasks.capacity() * size_of::<TaskProfile>();
+        let rings = self.rings.capacity() * size_of::<RingProfile>();
+        let lines = self.lines.capacity() * size_of::<Line>();
+        size_of::<Self>() + links + tasks + rings + lines + size_of_val(&*self.kernels) + size_of_val(&*self.tensors)
+    }
+
     /// Cycles as a share of the whole launch.
     fn share(&self, cycles: Cycle) -> f64 {
         cycles as f64 / self.cycles.max(1) as f64

@@ -101,6 +101,26 @@ impl Device {
         Ok(Tensor::from_raw(tensor))
     }
 
+    /// [`upload_as`](Self::upload_as) of elements that are in the format already, for `tt-ops`.
+    ///
+    /// `read` is given an offset among their bytes, which are in row-major order, and room for those from there on.
+    #[doc(hidden)]
+    pub fn upload_from<P: Page>(
+        &self,
+        format: DataFormat,
+        shape: &[usize],
+        placement: Placement,
+        read: &mut dyn FnMut(usize, &mut [u8]) -> Result<()>,
+    ) -> Result<Tensor<P>> {
+        let Some(size) = format.element_bytes() else {
+            let message = format!("the elements of {format} cannot be read one by one");
+            return refuse(Code::FormatMismatch, message, "upload them as `f32` values");
+        };
+        let tensor = self.allocate_for_upload(self.layout_for::<P>(format, shape, placement)?)?;
+        self.fill(&tensor, codec::encode_in_bands(tensor.layout(), size as usize, read)?);
+        Ok(Tensor::from_raw(tensor))
+    }
+
     /// A tensor whose pages are exactly `bytes`: in device layout, padding included, one after another without gaps.
     pub fn upload_bytes<P: Page>(
         &self,

@@ -19,6 +19,7 @@ mod printing;
 mod profiles;
 mod races;
 mod relaunches;
+mod repeats;
 mod routes;
 mod semaphore_values;
 mod shards;

@@ -62,7 +62,7 @@ impl Extent {
 pub(super) struct Place {
     pub extent: Extent,
     pub bank: Bank,
-    /// Of its first byte.
+    /// Of its first byte. Only its alignment may matter, since the key of a [replay](crate::replay) has no more.
     pub address: u64,
     /// From one of its pages to the next.
     pub stride: u32,

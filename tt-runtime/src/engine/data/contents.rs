@@ -1,10 +1,13 @@
 //! What a run knows of the bytes of a page.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 
 use crate::launch::TensorId;
-use crate::memory::Page;
+use crate::math::{LivePage, Named};
+use crate::memory::{Bits, Page, bits_of};
+use crate::replay::PageName;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Contents<'p> {
@@ -14,8 +17,34 @@ pub(crate) enum Contents<'p> {
     Unknown(Option<DatumId>),
     /// In a run without data, a page that was written in parts.
     Mixed(Rc<Vec<Element>>),
-    /// A tensor's page is borrowed, which spares the host's threads from sharing its reference count.
-    Known(Cow<'p, Page>),
+    Known(LivePage<'p>, StoredBytes),
+}
+
+/// The bytes of a tile that kernels have stored or zeroed, and that therefore do not depend on the tensors.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StoredBytes(Option<Rc<Bits>>);
+
+impl StoredBytes {
+    pub fn bits(&self) -> Option<&Bits> {
+        self.0.as_deref()
+    }
+
+    /// Adds some bytes of a page of `len`.
+    pub fn insert(&mut self, bytes: Range<u32>, len: u32) {
+        Rc::make_mut(self.0.get_or_insert_with(|| Rc::new(Bits::none(len)))).insert(bytes);
+    }
+
+    /// Makes the bytes from `first` of a page of `len` as `bytes` of `source` are.
+    #[inline]
+    pub fn copy_part(&mut self, first: u32, len: u32, source: &Self, bytes: Range<u32>) {
+        if let Some(bits) = &mut self.0 {
+            Rc::make_mut(bits).remove(first..first + bytes.len() as u32);
+        }
+        let Some(source) = source.bits() else { return };
+        for run in source.runs(bytes.clone()) {
+            self.insert(run.start - bytes.start + first..run.end - bytes.start + first, len);
+        }
+    }
 }
 
 /// One element of what the tensors of a launch held when it began.
@@ -58,19 +87,16 @@ impl Element {
     }
 }
 
-/// The bits of an element, from its bytes.
-#[inline]
-pub(super) fn bits_of(bytes: &[u8]) -> u32 {
-    bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u32::from(*byte))
-}
-
-impl From<Page> for Contents<'_> {
-    fn from(page: Page) -> Self {
-        Self::Known(Cow::Owned(page))
+impl<'p> Contents<'p> {
+    #[inline(always)]
+    pub fn known(page: Cow<'p, Page>, name: PageName) -> Self {
+        Self::Known(Named { page, name }, StoredBytes::default())
     }
-}
 
-impl Contents<'_> {
+    pub fn zeros(bytes: u32) -> Self {
+        Self::known(Cow::Owned(Page::zeroed(bytes)), PageName::Zeros(bytes))
+    }
+
     /// One of its elements, which have `size` bytes. A page that is pending is waited for.
     #[inline]
     pub fn element(&self, index: u32, size: u32) -> Element {
@@ -79,7 +105,7 @@ impl Contents<'_> {
             Self::Unknown(None) => Element::UNKNOWN,
             Self::Unknown(Some(first)) => Element(Element::IS_DATUM | (first.0 + u64::from(index))),
             Self::Mixed(elements) => elements[index as usize],
-            Self::Known(page) => {
+            Self::Known(Named { page, .. }, _) => {
                 let bytes = &page.bytes()[(index * size) as usize..][..size as usize];
                 Element::known(bits_of(bytes))
             }

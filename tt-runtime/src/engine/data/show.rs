@@ -9,11 +9,11 @@ use tt_kernel_ir::{PageShape, TILE_ELEMENTS, TILE_SIDE, index_in_tile};
 use tt_tile_math::decode_tile;
 
 use super::Area;
-use super::contents::{Contents, bits_of};
+use super::contents::Contents;
 use super::element::{decode, element_type};
 use crate::engine::address::Extent;
 use crate::math::MathPool;
-use crate::memory::Page;
+use crate::memory::{Page, bits_of};
 
 pub(in crate::engine) fn show_scalar(word: Word, ty: Ty, style: Style) -> String {
     match style {
@@ -53,7 +53,7 @@ pub(in crate::engine) fn show_page(
 /// The values of the elements, or none if they are unknown.
 fn words(area: &Area<'_>, extent: &Extent, pool: &mut MathPool<'_>) -> Vec<Word> {
     let page = match area.get(extent.first) {
-        Contents::Known(page) => page.into_owned(),
+        Contents::Known(known, _) => known.page.into_owned(),
         Contents::Unwritten => Page::zeroed(extent.page_bytes),
         Contents::Unknown(_) | Contents::Mixed(_) => return Vec::new(),
     };

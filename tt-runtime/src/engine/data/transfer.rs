@@ -6,22 +6,21 @@
 
 use std::ops::Range;
 
-use super::Areas;
 use super::contents::Contents;
+use super::{Areas, TileMath};
 use crate::engine::address::Extent;
 use crate::garbage::{PageMarks, Site};
-use crate::math::MathPool;
 
 #[inline(always)]
 pub(in crate::engine) fn copy_bytes<'p>(
     areas: &mut impl Areas<'p>,
     from: &Extent,
     to: &Extent,
-    pool: &mut MathPool<'_>,
+    math: &mut TileMath<'_>,
 ) {
     for (index, cell) in (0..).zip(from.cells()) {
         let contents = areas.area(from.area).get(cell);
-        areas.area(to.area).put(contents, index, from, to, pool);
+        areas.area(to.area).put(contents, index, from, to, math);
     }
 }
 
@@ -98,11 +97,11 @@ impl<'p> Parcels<'p> {
     }
 
     /// Writes them to its target number `target`.
-    pub fn deliver(&mut self, id: ParcelId, target: u32, areas: &mut impl Areas<'p>, pool: &mut MathPool<'_>) {
+    pub fn deliver(&mut self, id: ParcelId, target: u32, areas: &mut impl Areas<'p>, math: &mut TileMath<'_>) {
         let parcel = &mut self.0[id];
         let to = &parcel.targets[target as usize];
         for (index, contents) in (0..).zip(&parcel.contents) {
-            areas.area(to.area).put(contents.clone(), index, &parcel.from, to, pool);
+            areas.area(to.area).put(contents.clone(), index, &parcel.from, to, math);
         }
         parcel.undelivered -= 1;
         if parcel.undelivered == 0 {

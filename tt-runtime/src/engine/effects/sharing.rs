@@ -116,6 +116,6 @@ fn update<'p>(
         let missing =
             GarbageOrigin::new(Source::Overwritten { area: AreaId::Buffer(core, id), cell: slot, by: run[0].1 });
         let bytes = span.start - start..span.end - start;
-        state.buffers[id].storage.area.assemble(slot, bytes, pieces, missing, &mut turn.host.math.pool);
+        state.buffers[id].storage.area.assemble(slot, bytes, pieces, missing, &mut turn.host.math);
     }
 }

@@ -18,6 +18,7 @@ pub(in crate::engine) struct Fault {
 }
 
 /// Something that could not be checked for lack of data.
+#[derive(Clone)]
 pub(crate) struct Unchecked {
     pub reason: Diagnostic,
     /// A load whose value would help.

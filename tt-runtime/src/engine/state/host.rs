@@ -8,6 +8,7 @@ use crate::engine::setup::Setup;
 use crate::math::MathPool;
 use crate::memory::RecycledPages;
 use crate::profile::Recorder;
+use crate::replay::Recording;
 use crate::report::Printed;
 
 pub(in crate::engine) struct HostState<'p> {
@@ -26,11 +27,12 @@ impl<'p> HostState<'p> {
         let placed = setup.placed;
         let none = RecycledPages::default();
         let recycled = if setup.start.has_data { placed.device.swap_recycled_pages(none) } else { none };
+        let recording = setup.start.recording_limit.map_or_else(Recording::default, Recording::new);
         Self {
             faults: Faults::default(),
             recorder: Recorder::new(placed),
             printed: Vec::new(),
-            math: TileMath::new(pool, recycled),
+            math: TileMath::new(pool, recycled, recording),
             scalars: UnknownScalars::default(),
             steps_left: placed.settings.step_limit,
             tested_bytes: 0,

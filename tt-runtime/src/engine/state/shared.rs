@@ -14,6 +14,7 @@ use crate::launch::{ChipIndex, CoreId, SemaphoreId, TensorId};
 use crate::memory::PageList;
 use crate::noc::Network;
 use crate::order::{Channels, FabricOrder, LaterSignals, Shadows};
+use crate::replay::Recording;
 
 /// All cores, and what they share.
 pub(in crate::engine) struct World<'p> {
@@ -121,8 +122,8 @@ impl<'p> World<'p> {
     }
 
     /// The new contents of each tensor that kernels can write, and what another run must know of each semaphore.
-    pub fn into_results(self) -> (Vec<Option<PageList>>, Vec<LaterSignals>) {
-        let tensors = self.shared.tensors.into_iter().map(|tensor| tensor.area.into_pages());
+    pub fn into_results(self, recording: &mut Recording) -> (Vec<Option<PageList>>, Vec<LaterSignals>) {
+        let tensors = self.shared.tensors.into_iter().map(|tensor| tensor.area.into_pages(recording));
         let semaphores = self.cores.into_iter().flat_map(|core| core.semaphores);
         (tensors.collect(), semaphores.map(|semaphore| semaphore.signals.into_later_signals()).collect())
     }

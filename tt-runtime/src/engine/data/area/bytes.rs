@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::Area;
 use crate::engine::address::Extent;
+use crate::engine::data::TileMath;
 use crate::engine::data::contents::{Contents, Element};
-use crate::math::MathPool;
-use crate::memory::Page;
+use crate::math::LivePage;
+use crate::memory::bits_of;
+use crate::replay::{Change, Lane, Op, Recording, fill_elements};
 
 impl<'p> Area<'p> {
     #[inline(always)]
@@ -30,21 +32,25 @@ impl<'p> Area<'p> {
         self.cells.touch(cell).contents = contents;
     }
 
-    /// The element that starts at a byte of a cell, once the math that makes it has been done.
-    pub fn element(&self, cell: u32, byte: u32, pool: &mut MathPool<'_>) -> Element {
+    /// The element that starts at a byte of a cell, once the math that makes it has been done. If the run `depends` on
+    /// its bits, a replay must find the same.
+    pub fn element(&self, cell: u32, byte: u32, depends: bool, math: &mut TileMath<'_>) -> Element {
         let contents = self.get(cell);
-        if let Contents::Known(page) = &contents {
-            pool.force(page);
-        }
         let size = self.element_bytes();
-        contents.element(byte / size, size)
+        let Contents::Known(known, _) = &contents else { return contents.element(byte / size, size) };
+        let bytes = byte..byte + size;
+        let bits = bits_of(&math.pool.force(&known.page)[bytes.start as usize..bytes.end as usize]);
+        if depends {
+            math.recording.add(Lane::of_cell(self.id, cell), || Op::ExpectBits { page: known.name, bytes, bits });
+        }
+        Element::known(bits)
     }
 
     /// The contents of a cell, to change part of them.
     pub(super) fn contents_mut(&mut self, cell: u32) -> &mut Contents<'p> {
         if matches!(self.cells.touch(cell).contents, Contents::Unwritten) {
             let contents = match self.initial(cell) {
-                Contents::Unwritten => Page::zeroed(self.page_bytes).into(),
+                Contents::Unwritten => Contents::zeros(self.page_bytes),
                 initial => initial,
             };
             self.set(cell, contents);
@@ -67,29 +73,39 @@ impl<'p> Area<'p> {
     }
 
     /// Gives every element of an extent one value, which is no garbage.
-    pub fn overwrite(&mut self, extent: &Extent, value: Element, pool: &mut MathPool<'_>) {
+    pub fn overwrite(&mut self, extent: &Extent, value: Element, math: &mut TileMath<'_>) {
         for cell in extent.cells() {
-            self.fill(cell, &extent.bytes, value, pool);
+            self.fill(cell, &extent.bytes, value, math);
             self.clear_marks(cell, &extent.bytes);
         }
     }
 
     /// Stores one value in some bytes of a cell, and leaves their garbage.
-    pub fn fill(&mut self, cell: u32, bytes: &Range<u32>, value: Element, pool: &mut MathPool<'_>) {
+    pub fn fill(&mut self, cell: u32, bytes: &Range<u32>, value: Element, math: &mut TileMath<'_>) {
         if bytes.len() == self.page_bytes as usize {
-            let Some(bits) = value.bits() else { return self.set(cell, Contents::Unknown(None)) };
-            self.set(cell, Page::zeroed(self.page_bytes).into());
-            if bits == 0 {
-                return;
-            }
+            let contents =
+                if value.bits().is_some() { Contents::zeros(self.page_bytes) } else { Contents::Unknown(None) };
+            self.set(cell, contents);
         }
-        let size = self.element_bytes() as usize;
+        let Self { id, page_bytes, has_tiles, .. } = *self;
+        let size = self.element_bytes();
         match (self.contents_mut(cell), value.bits()) {
-            (Contents::Known(page), Some(bits)) => {
-                pool.force(page);
-                let bytes = &mut page.to_mut().make_mut()[bytes.start as usize..bytes.end as usize];
-                for element in bytes.chunks_exact_mut(size) {
-                    element.copy_from_slice(&bits.to_le_bytes()[..size]);
+            (Contents::Known(known, stored), Some(bits)) => {
+                math.pool.force(&known.page);
+                fill_elements(
+                    &mut known.page.to_mut().make_mut()[bytes.start as usize..bytes.end as usize],
+                    bits,
+                    size,
+                );
+                record_patch(
+                    &mut math.recording,
+                    Lane::of_cell(id, cell),
+                    known,
+                    bytes.clone(),
+                    Change::Fill { bits, size },
+                );
+                if has_tiles {
+                    stored.insert(bytes.clone(), page_bytes);
                 }
             }
             (Contents::Unknown(None), None) => {}
@@ -105,14 +121,14 @@ impl<'p> Area<'p> {
         index: u32,
         from: &Extent,
         to: &Extent,
-        pool: &mut MathPool<'_>,
+        math: &mut TileMath<'_>,
     ) {
         let cell = to.first + index * to.step;
         match source {
             // Its marks say that it is garbage, so any bytes will do.
             Contents::Unwritten => {}
             _ if from.is_whole() && to.is_whole() => self.set(cell, source),
-            _ => self.put_part(cell, to.bytes.clone(), source, from.bytes.clone(), pool),
+            _ => self.put_part(cell, to.bytes.clone(), source, from.bytes.clone(), math),
         }
     }
 
@@ -123,19 +139,25 @@ impl<'p> Area<'p> {
         to: Range<u32>,
         source: Contents<'p>,
         from: Range<u32>,
-        pool: &mut MathPool<'_>,
+        math: &mut TileMath<'_>,
     ) {
+        let Self { id, page_bytes, has_tiles, .. } = *self;
         match (self.contents_mut(cell), source) {
-            (Contents::Known(page), Contents::Known(source)) => {
+            (Contents::Known(known, stored), Contents::Known(source, source_stored)) => {
+                if has_tiles {
+                    stored.copy_part(to.start, page_bytes, &source_stored, from.clone());
+                }
+                let change = Change::Copy { from: source.name, first: from.start };
                 let from = from.start as usize..from.end as usize;
-                let to = to.start as usize..to.end as usize;
-                if std::ptr::eq(pool.force(&source), pool.force(page)) {
+                if std::ptr::eq(math.pool.force(&source.page), math.pool.force(&known.page)) {
                     // While the source shares the page, changing it would copy all of it.
                     drop(source);
-                    page.to_mut().make_mut().copy_within(from, to.start);
+                    known.page.to_mut().make_mut().copy_within(from, to.start as usize);
                 } else {
-                    page.to_mut().make_mut()[to].copy_from_slice(&source.bytes()[from]);
+                    let target = &mut known.page.to_mut().make_mut()[to.start as usize..to.end as usize];
+                    target.copy_from_slice(&source.page.bytes()[from]);
                 }
+                record_patch(&mut math.recording, Lane::of_cell(id, cell), known, to, change);
             }
             (Contents::Unknown(None), Contents::Unknown(None)) => {}
             (_, source) => {
@@ -144,4 +166,12 @@ impl<'p> Area<'p> {
             }
         }
     }
+}
+
+/// Records that some bytes of a page have changed, and gives it a new name.
+#[inline]
+fn record_patch(recording: &mut Recording, lane: Lane, known: &mut LivePage<'_>, bytes: Range<u32>, change: Change) {
+    let new = recording.new_name(known.page.bytes().len() as u32);
+    let old = std::mem::replace(&mut known.name, new);
+    recording.add(lane, || Op::Patch { old, new, bytes, change });
 }

@@ -21,6 +21,7 @@ use crate::garbage::PageMarks;
 use crate::launch::{PlacedBuffer, PlacedTensor, TensorId};
 use crate::memory::{Page, PageList};
 use crate::order::Cells;
+use crate::replay::Recording;
 
 /// What a cell's marks leave unsaid.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -47,6 +48,7 @@ pub(in crate::engine) struct Area<'p> {
     page_bytes: u32,
     /// The elements in a page.
     elements: u32,
+    has_tiles: bool,
     /// The rows of a page, if that is a short tile.
     short_rows: Option<u32>,
     /// Whether no kernel can write it.
@@ -67,6 +69,7 @@ impl<'p> Area<'p> {
             format: buffer.format,
             page_bytes: buffer.page_bytes,
             elements: buffer.shape.elements(),
+            has_tiles: buffer.shape.tile_rows().is_some(),
             short_rows: short::rows(buffer.shape),
             is_read_only: false,
             is_clean: !follows_garbage,
@@ -86,6 +89,7 @@ impl<'p> Area<'p> {
             format: layout.format,
             page_bytes: layout.page_bytes,
             elements: layout.page_shape.elements(),
+            has_tiles: layout.page_shape.tile_rows().is_some(),
             short_rows: short::rows(layout.page_shape),
             is_read_only,
             is_clean: !start.checks_memory || is_read_only && tensor.is_all_data(),
@@ -129,15 +133,19 @@ impl<'p> Area<'p> {
     }
 
     /// The new contents of a tensor that kernels can write.
-    pub fn into_pages(self) -> Option<PageList> {
+    pub fn into_pages(self, recording: &mut Recording) -> Option<PageList> {
         let tensor = self.tensor?;
         let mut pages = tensor.pages_to_update()?;
         let mut zeros = None;
         for (cell, Cell { contents, marks, age }) in self.cells.into_numbered() {
             let Some(index) = tensor.page(cell).filter(|_| age != Age::Initial) else { continue };
             match contents {
-                Contents::Known(page) => pages.set(index, page.into_owned()),
+                Contents::Known(known, _) => {
+                    recording.add_written(tensor.id, index, known.name);
+                    pages.set(index, known.page.into_owned());
+                }
                 Contents::Unknown(_) | Contents::Mixed(_) => {
+                    recording.give_up();
                     pages.set(index, zeros.get_or_insert_with(|| Page::zeroed(self.page_bytes)).clone());
                 }
                 Contents::Unwritten => {}

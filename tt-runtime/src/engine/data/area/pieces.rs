@@ -5,9 +5,9 @@ use std::ops::Range;
 use tt_kernel_ir::{DataFormat, TILE_ELEMENTS};
 
 use super::Area;
+use crate::engine::data::TileMath;
 use crate::engine::data::contents::{Contents, Element};
 use crate::garbage::{GarbageOrigin, PageMarks};
-use crate::math::MathPool;
 
 /// The elements that share an exponent in a block format, and the exponents of a tile.
 const BLOCK: u32 = 16;
@@ -75,7 +75,7 @@ impl<'p> Area<'p> {
         bytes: Range<u32>,
         pieces: Vec<Piece<'p>>,
         missing: GarbageOrigin,
-        pool: &mut MathPool<'_>,
+        math: &mut TileMath<'_>,
     ) {
         let covered = self.elements_covered(&bytes);
         self.marks_mut(cell).remove(covered);
@@ -84,7 +84,7 @@ impl<'p> Area<'p> {
             self.mark_bytes(cell, done..piece.at, missing);
             done = piece.target().end;
             self.mark_piece(cell, &piece);
-            self.put_piece(cell, piece, pool);
+            self.put_piece(cell, piece, math);
         }
         self.mark_bytes(cell, done..bytes.end, missing);
     }
@@ -110,7 +110,7 @@ impl<'p> Area<'p> {
         }
     }
 
-    fn put_piece(&mut self, cell: u32, piece: Piece<'p>, pool: &mut MathPool<'_>) {
+    fn put_piece(&mut self, cell: u32, piece: Piece<'p>, math: &mut TileMath<'_>) {
         let to = piece.target();
         let is_whole = self.is_whole(&piece);
         let size = self.format.element_bytes();
@@ -119,13 +119,13 @@ impl<'p> Area<'p> {
             piece.format.element_bytes() == Some(size)
                 && [to.start, to.end, piece.bytes.start].map(|at| at % size) == [0; 3]
         });
-        let is_known = matches!(piece.contents, Contents::Known(_));
+        let is_known = matches!(piece.contents, Contents::Known(..));
         match piece.contents {
             // Its marks say that it is garbage, so any bytes will do.
             Contents::Unwritten => {}
             contents if is_whole && (is_known || are_alike) => self.set(cell, contents),
-            contents if are_alike || is_known && matches!(self.contents_mut(cell), Contents::Known(_)) => {
-                self.put_part(cell, to, contents, piece.bytes, pool);
+            contents if are_alike || is_known && matches!(self.contents_mut(cell), Contents::Known(..)) => {
+                self.put_part(cell, to, contents, piece.bytes, math);
             }
             _ if size.is_none() => self.set(cell, Contents::Unknown(None)),
             _ => self.set_elements(cell, self.elements_touched(&to), |_| Element::UNKNOWN),
@@ -146,7 +146,7 @@ impl<'p> Area<'p> {
     }
 
     /// The elements that have no other bytes.
-    fn elements_covered(&self, bytes: &Range<u32>) -> Range<u32> {
+    pub(super) fn elements_covered(&self, bytes: &Range<u32>) -> Range<u32> {
         match self.format.element_bytes() {
             Some(size) => bytes.start.div_ceil(size)..(bytes.end / size).max(bytes.start.div_ceil(size)),
             None if bytes.len() == self.page_bytes as usize => 0..self.elements,

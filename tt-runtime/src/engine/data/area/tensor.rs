@@ -10,9 +10,10 @@ use crate::engine::setup::Start;
 use crate::garbage::{GarbageOrigin, PageMarks, Source};
 use crate::launch::TensorId;
 use crate::memory::{Bits, Layout, Page, PageList, padding};
+use crate::replay::PageName;
 
 pub(super) struct TensorStart<'p> {
-    id: TensorId,
+    pub id: TensorId,
     layout: &'p Layout,
     access: Access,
     has_data: bool,
@@ -86,10 +87,11 @@ impl<'p> TensorStart<'p> {
             None => cell,
             Some(shards) => match shards.pages[cell as usize] {
                 Some(page) => page,
-                None => return shards.filler.clone().into(),
+                None => return Contents::known(Cow::Owned(shards.filler.clone()), PageName::filler(self.id)),
             },
         };
-        before.get(page).map_or(Contents::Unwritten, |page| Contents::Known(Cow::Borrowed(page)))
+        let name = PageName::initial(self.id, page);
+        before.get(page).map_or(Contents::Unwritten, |page| Contents::known(Cow::Borrowed(page), name))
     }
 
     /// The garbage in a cell of `elements` elements.

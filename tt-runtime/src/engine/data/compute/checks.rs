@@ -7,8 +7,10 @@ use tt_kernel_ir::{Arch, Effect, TileOp, tile_index};
 use super::{Compute, Input};
 use crate::engine::address::Extent;
 use crate::engine::data::Areas;
+use crate::engine::data::contents::Contents;
 use crate::garbage::{Mask, Rule};
-use crate::math::{Check, Step, Subject};
+use crate::math::{Check, LivePage, Step, Subject};
+use crate::replay::{Lane, Op};
 
 impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     /// A weight of a maximum's scaler that is known not to be 1.
@@ -17,6 +19,14 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         let garbage = self.factor(Input::first_of(&scaler)).marks.all();
         let contents = self.areas.area(scaler.area).get(scaler.first);
         let weights = Rule::of(op).second_operand() & !garbage;
+        if let Contents::Known(known, stored) = &contents {
+            let area = self.areas.area(scaler.area);
+            let from_data = stored.bits().map_or(weights, |bytes| weights & !area.tile_elements_in(bytes));
+            if !from_data.is_empty() {
+                let op = || Op::ExpectOnes(area.formatted(known.name), Box::new(from_data));
+                self.math.recording.add(Lane::of_core(self.site.thread.core()), op);
+            }
+        }
         let Some((is_known, values)) = self.elements_of(scaler.area, contents, true) else {
             self.math.skipped.scaler = true;
             return None;
@@ -54,7 +64,7 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         self.math.skipped.non_finite |= !self.section.has_data();
         let subject = match input {
             Input::Page { area, cell } => self.operand(area, cell).map(Subject::FiniteTile),
-            Input::Slot(slot) => Some(Subject::FiniteSlot(slot as usize)),
+            Input::Slot(slot) => Some(Subject::FiniteSlot(slot)),
         };
         if let Some(subject) = subject {
             let ignored = !read | self.factor(input).marks.all();
@@ -67,23 +77,22 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     pub fn check_sum(&mut self, slot: u32, settings: &Settings) {
         if self.section.arch == Arch::Wormhole && self.section.is_wide && !settings.allow_dst_fault {
             self.math.skipped.dst_fault |= !self.section.has_data();
-            self.check_slot(Subject::Fault(slot as usize), slot);
+            self.check_slot(Subject::Fault(slot), slot);
         }
         if settings.refuse_non_finite {
-            self.check_slot(Subject::Overflow(slot as usize), slot);
+            self.check_slot(Subject::Overflow(slot), slot);
         }
     }
 
-    fn check_slot(&mut self, subject: Subject<'p>, slot: u32) {
+    fn check_slot(&mut self, subject: Subject<LivePage<'p>>, slot: u32) {
         let ignored = self.section.slot(slot).garbage.marks.all();
         self.record_check(subject, ignored);
     }
 
-    fn record_check(&mut self, subject: Subject<'p>, ignored: Mask) {
+    fn record_check(&mut self, subject: Subject<LivePage<'p>>, ignored: Mask) {
         if self.section.has_data() {
             self.math.checks += 1;
-            let ignored = (!ignored.is_empty()).then(|| Box::new(ignored));
-            let check = Check { number: self.math.checks, site: self.site, ignored };
+            let check = Check { number: self.math.checks, site: self.site, ignored: ignored.into() };
             self.record(Some(Step::Check(subject, check)));
         }
     }

@@ -1,7 +1,5 @@
 //! Follows garbage through a compute kernel's operations, and finds out which of their factors are zero.
 
-use std::borrow::Cow;
-
 use smallvec::SmallVec;
 use tt_kernel_ir::ir::{Sort, VectorInput};
 use tt_kernel_ir::scalar::{Word, to_float};
@@ -15,6 +13,7 @@ use crate::engine::address::{AreaId, Extent};
 use crate::engine::data::Areas;
 use crate::engine::data::contents::Contents;
 use crate::garbage::{Axis, Factor, GarbageOrigin, Known, Mask, Rule, Source, TileMarks, sorted};
+use crate::math::Named;
 
 /// The operands on one side of a block product. Most are like the one before, and share its entry.
 #[derive(Default)]
@@ -245,17 +244,19 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         Some(Known { zero: zero & *is_known, other: other & *is_known })
     }
 
-    /// Which elements of a tile are known, and their values. Unless it `computes` them, a tensor's data and results
-    /// that are still pending count as unknown, which spares the time to look at them.
+    /// Which elements of a tile are known, and their values. Unless it `computes` them, a run knows only those that
+    /// kernels have stored, as `verify` does. What it finds then holds for any data, and a replay can rely on that.
     pub(super) fn elements_of(
         &mut self,
         area: AreaId,
         contents: Contents<'p>,
         computes: bool,
     ) -> Option<(Mask, Elements)> {
-        if let Contents::Known(page) = &contents {
-            if !computes && !matches!(page, Cow::Owned(page) if page.is_ready()) {
-                return None;
+        let mut is_known = Mask::ALL;
+        if let Contents::Known(Named { page, .. }, stored) = &contents {
+            if !computes && self.section.has_data() {
+                let bytes = stored.bits()?;
+                is_known = self.areas.area(area).tile_elements_in(bytes);
             }
             if !page.is_ready() {
                 self.section.publish_packs(&mut self.math.pool);
@@ -265,10 +266,10 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
         let area = self.areas.area(area);
         let format = area.format();
         match &area.widen(contents) {
-            Contents::Known(page) => {
+            Contents::Known(Named { page, .. }, _) => {
                 let mut values = [0.0; TILE_ELEMENTS as usize];
                 decode_tile(format, page.bytes(), &mut values);
-                Some((Mask::ALL, values))
+                Some((is_known, values))
             }
             Contents::Mixed(elements) => {
                 let mut values = [0.0; TILE_ELEMENTS as usize];

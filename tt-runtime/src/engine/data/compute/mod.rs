@@ -15,16 +15,18 @@ use crate::engine::SkippedChecks;
 use crate::engine::address::{AreaId, Extent};
 use crate::engine::setup::Start;
 use crate::garbage::{Site, SlotMarks};
-use crate::math::{MathPool, SavedDst, Step, Target, TileOperand};
-use crate::memory::{Page, RecycledPages};
+use crate::math::{Formatted, LivePage, LiveStep, MathPool, Named, SavedDst, Step};
+use crate::memory::{Blank, Page, RecycledPages};
+use crate::replay::{Lane, Op, PageName, Recording};
 
 /// Steps are handed over at least this often, so that one endless `acquire` cannot exhaust memory.
 const MAX_RECORDED_STEPS: usize = 4096;
 
-/// What all compute kernels of a run hand their math to.
+/// What a run hands its math to, and all else that it does to bytes.
 pub(in crate::engine) struct TileMath<'p> {
     pub pool: MathPool<'p>,
     recycled: RecycledPages,
+    pub recording: Recording,
     /// How many checks of arithmetic have been recorded.
     checks: u64,
     /// The checks that could not be, for lack of data.
@@ -32,8 +34,8 @@ pub(in crate::engine) struct TileMath<'p> {
 }
 
 impl<'p> TileMath<'p> {
-    pub fn new(pool: MathPool<'p>, recycled: RecycledPages) -> Self {
-        Self { pool, recycled, checks: 0, skipped: SkippedChecks::default() }
+    pub fn new(pool: MathPool<'p>, recycled: RecycledPages, recording: Recording) -> Self {
+        Self { pool, recycled, recording, checks: 0, skipped: SkippedChecks::default() }
     }
 }
 
@@ -61,7 +63,7 @@ pub(in crate::engine) struct Section<'p> {
     computes_factors: bool,
     /// What does the math. There is none in a run without data, or for a reader or writer.
     unit: Option<Unit>,
-    steps: Vec<Step<'p>>,
+    steps: Vec<LiveStep<'p>>,
     /// DST as the steps that were handed over in the middle of this `acquire` leave it.
     saved: Option<SavedDst>,
     /// What each slot that has been used holds.
@@ -163,12 +165,21 @@ pub(in crate::engine) struct Compute<'a, 'p, A> {
 impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
     /// Records a step, if the run has data.
     #[inline(always)]
-    pub fn record(&mut self, step: Option<Step<'p>>) {
+    pub fn record(&mut self, step: Option<LiveStep<'p>>) {
         let section = &mut *self.section;
         let (Some(step), Some(unit)) = (step, section.unit) else { return };
+        let lane = Lane::of_core(self.site.thread.core());
         if section.steps.is_empty() {
-            section.steps.push(Step::Begin(unit, section.saved.take()));
+            match section.saved.take() {
+                // A lane keeps its DST, so a recording need neither save nor resume.
+                Some(saved) => section.steps.push(Step::Resume(unit, saved)),
+                None => {
+                    section.steps.push(Step::Begin(unit));
+                    self.math.recording.add(lane, || Op::Math(Step::Begin(unit)));
+                }
+            }
         }
+        self.math.recording.add(lane, || Op::Math(step.map(|read| read.name, |written| written.name)));
         section.steps.push(step);
         if section.steps.len() >= MAX_RECORDED_STEPS {
             section.hand_over(&mut self.math.pool);
@@ -177,23 +188,23 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
 
     /// A page as an operand. Without data, there is none.
     #[inline(always)]
-    pub fn operand(&mut self, area: AreaId, cell: u32) -> Option<TileOperand<'p>> {
+    pub fn operand(&mut self, area: AreaId, cell: u32) -> Option<Formatted<LivePage<'p>>> {
         if !self.section.has_data() {
             return None;
         }
         let area = self.areas.area(area);
         let page = match area.get(cell) {
-            Contents::Known(page) => page,
+            Contents::Known(page, _) => page,
             // Its marks say that it is garbage, so any bytes will do.
             Contents::Unwritten | Contents::Unknown(_) | Contents::Mixed(_) => {
-                Cow::Owned(Page::zeroed(area.page_bytes()))
+                Named { page: Cow::Owned(Page::zeroed(area.page_bytes())), name: PageName::Zeros(area.page_bytes()) }
             }
         };
-        Some(TileOperand(area.format(), page, area.short_rows()))
+        Some(area.formatted(page))
     }
 
     /// The pages of some extents as operands.
-    pub fn operands(&mut self, extents: &[Extent]) -> Option<Vec<TileOperand<'p>>> {
+    pub fn operands(&mut self, extents: &[Extent]) -> Option<Box<[Formatted<LivePage<'p>>]>> {
         let count = self.section.has_data().then(|| extents.iter().map(|extent| extent.count as usize).sum())?;
         let mut operands = Vec::with_capacity(count);
         for extent in extents {
@@ -201,12 +212,12 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
                 operands.push(self.operand(extent.area, cell)?);
             }
         }
-        Some(operands)
+        Some(operands.into())
     }
 
     /// Gives a cell a new page, and returns that for the pool to fill. Without data, there is none.
     #[inline(always)]
-    pub fn target(&mut self, area: AreaId, cell: u32) -> Option<Target> {
+    pub fn target(&mut self, area: AreaId, cell: u32) -> Option<Formatted<Named<Blank>>> {
         self.section.has_packed = true;
         let area = self.areas.area(area);
         if !self.section.has_data() {
@@ -214,7 +225,8 @@ impl<'p, A: Areas<'p>> Compute<'_, 'p, A> {
             return None;
         }
         let (page, blank) = self.math.recycled.pending_page();
-        area.set(cell, page.into());
-        Some(Target(area.format(), blank, area.short_rows()))
+        let name = self.math.recording.new_name(area.page_bytes());
+        area.set(cell, Contents::known(Cow::Owned(page), name));
+        Some(area.formatted(Named { page: blank, name }))
     }
 }

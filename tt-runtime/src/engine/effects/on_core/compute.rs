@@ -6,7 +6,6 @@ use tt_kernel_ir::ir::{self, FormatRef, MatmulBlock, Region, Side, Tile};
 use tt_kernel_ir::machine::Reg;
 use tt_kernel_ir::scalar::to_float;
 use tt_kernel_ir::{Code, DataFormat, PackMode, TILE_SIDE, TileOp, Work, fault};
-use tt_tile_math::Inputs;
 use tt_vector::__private::routine_of;
 
 use crate::engine::address::{AreaId, Extent};
@@ -75,34 +74,34 @@ pub(in crate::engine) fn math<'p>(
         }
         ir::Inputs::None => {
             use_vector_unit(turn, own, op, slot, &[], [])?;
-            Some(Operands::Other(Inputs::None))
+            Some(Operands::None)
         }
         ir::Inputs::Scalar(value) => {
             let word = turn.task.machine.get(*value);
             let garbage = turn.host.scalars.garbage_in(word);
             use_vector_unit(turn, own, op, slot, &[], [])?;
             data(turn, own).follow_scalar(op, slot, word, garbage);
-            Some(Operands::Other(Inputs::Scalar(to_float(word) as f32)))
+            Some(Operands::Scalar(to_float(word) as f32))
         }
         ir::Inputs::Slot(a) => {
             let a = turn.task.number(*a)?;
             use_vector_unit(turn, own, op, slot, &[], [a])?;
-            Some(Operands::Other(Inputs::Slot(a as usize)))
+            Some(Operands::Slot(a))
         }
         ir::Inputs::Slots(a, b) => {
             let a = turn.task.number(*a)?;
             let b = turn.task.number(*b)?;
             use_vector_unit(turn, own, op, slot, &[], [a, b])?;
-            Some(Operands::Other(Inputs::Slots(a as usize, b as usize)))
+            Some(Operands::Slots(a, b))
         }
         ir::Inputs::Formats(from, to) => {
             let from = chosen_format(turn, from)?;
             let to = chosen_format(turn, to)?;
             use_vector_unit(turn, own, op, slot, &[from, to], [])?;
-            Some(Operands::Other(Inputs::Formats(from, to)))
+            Some(Operands::Formats(from, to))
         }
     };
-    data(turn, own).record(operands.map(|operands| Step::Apply(op, slot as usize, operands)));
+    data(turn, own).record(operands.map(|operands| Step::Apply(op, slot, operands)));
     if Rule::of(op).multiplies() {
         let settings = &turn.setup.placed.settings;
         data(turn, own).check_sum(slot, settings);
@@ -230,13 +229,7 @@ pub(in crate::engine) fn matmul_block<'p>(
     }
     data.follow_garbage_in_block(&left, &right, transposed);
     let operands = data.operands(slice::from_ref(&left)).zip(data.operands(&right));
-    data.record(operands.map(|(a, b)| Step::Matmul {
-        a,
-        b,
-        rows: rows as usize,
-        columns: columns as usize,
-        transposed,
-    }));
+    data.record(operands.map(|(a, b)| Step::Matmul { a, b, rows, columns, transposed }));
     let (_, height) = sizes[0];
     for slot in 0..rows * columns {
         if height != TILE_SIDE {
@@ -266,10 +259,10 @@ pub(in crate::engine) fn pack<'p>(
     }
 
     let mut data = data(turn, own);
-    let onto = if adds { data.operand(page.area, page.first).map(|old| old.1) } else { None };
+    let onto = if adds { data.operand(page.area, page.first).map(|old| old.page) } else { None };
     data.pack_garbage(slot, &page, mode);
     let target = data.target(page.area, page.first);
-    data.record(target.map(|to| Step::Pack { slot: slot as usize, mode, onto, to }));
+    data.record(target.map(|to| Step::Pack { slot, mode, onto, to }));
     Ok(())
 }
 
@@ -289,7 +282,7 @@ pub(in crate::engine) fn pack_rows<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCor
     let mut data = data(turn, own);
     data.pack_rows_garbage(slots, &target);
     let rows = target.cells().filter_map(|cell| data.target(target.area, cell)).collect();
-    data.record(Some(Step::PackRows { slots: slots as usize, rows }));
+    data.record(Some(Step::PackRows { slots, rows }));
     Ok(())
 }
 

@@ -78,7 +78,10 @@ pub(in crate::engine) fn load<'p>(
     let garbage = loaded_garbage(turn, own, &extent, are_candidates);
     let element = match are_candidates {
         true => Element::UNKNOWN,
-        false => own.area(extent.area).element(extent.first, extent.bytes.start, &mut turn.host.math.pool),
+        false => {
+            let is_used = garbage.is_none();
+            own.area(extent.area).element(extent.first, extent.bytes.start, is_used, &mut turn.host.math)
+        }
     };
     let ty = turn.task.kernel.function().vars[to].ty;
     turn.task.loaded = element.datum();
@@ -138,9 +141,9 @@ pub(in crate::engine) fn store<'p>(
     };
     let area = own.area(extent.area);
     if are_candidates {
-        area.fill(extent.first, &extent.bytes, element, &mut turn.host.math.pool);
+        area.fill(extent.first, &extent.bytes, element, &mut turn.host.math);
     } else {
-        area.overwrite(&extent, element, &mut turn.host.math.pool);
+        area.overwrite(&extent, element, &mut turn.host.math);
     }
     if let Some(origin) = turn.host.scalars.garbage_in(value) {
         area.add_garbage(&extent, origin);

@@ -11,12 +11,12 @@ use super::Schedule;
 use super::buffer::check_not_in_flight;
 use super::element::await_bytes;
 use crate::engine::address::AreaId;
+use crate::engine::data::TileMath;
 use crate::engine::halt::{Flow, fail};
 use crate::engine::state::{Buffer, OwnCore};
 use crate::engine::turn::Turn;
 use crate::garbage::{GarbageOrigin, Source};
 use crate::launch::{Binding, BufferId, PlacedBuffer};
-use crate::math::MathPool;
 
 /// `move_to`.
 #[inline(never)]
@@ -37,7 +37,7 @@ pub(in crate::engine) fn move_to<'p>(
         for end in [Side::Front, Side::Back] {
             check_not_in_flight(turn, (id, buffer), own.channels, 0..buffer.placed.depth, (end, "moves"))?;
         }
-        cut_anew(buffer, AreaId::Buffer(turn.task.core_id, id), start, &mut turn.host.math.pool);
+        cut_anew(buffer, AreaId::Buffer(turn.task.core_id, id), start, &mut turn.host.math);
     }
     buffer.starts[side as usize] = start;
     turn.timer().handshake();
@@ -77,7 +77,7 @@ fn first_byte(turn: &Turn<'_, '_>, buffer: &PlacedBuffer, element: u32) -> Flow<
 }
 
 /// Gives each slot the bytes that it has once the first starts at `start`. Bytes that no slot has any more are lost.
-fn cut_anew(buffer: &mut Buffer<'_>, area: AreaId, start: u32, pool: &mut MathPool<'_>) {
+fn cut_anew(buffer: &mut Buffer<'_>, area: AreaId, start: u32, math: &mut TileMath<'_>) {
     let placed = buffer.placed;
     let old_start = buffer.starts[Side::Back as usize];
     let whole = 0..placed.page_bytes;
@@ -93,6 +93,6 @@ fn cut_anew(buffer: &mut Buffer<'_>, area: AreaId, start: u32, pool: &mut MathPo
     let pages: Vec<Vec<_>> = (0..placed.depth).map(&mut pieces_of).collect();
     for (cell, pieces) in (0..).zip(pages) {
         let missing = GarbageOrigin::new(Source::Unwritten { area, cell });
-        buffer.storage.area.assemble(cell, whole.clone(), pieces, missing, pool);
+        buffer.storage.area.assemble(cell, whole.clone(), pieces, missing, math);
     }
 }

@@ -26,6 +26,7 @@ pub(in crate::engine) fn print<'p>(
         return Ok(());
     }
     let text = text(turn, own, schedule, pieces)?;
+    turn.host.math.recording.give_up();
     let placed = turn.setup.placed;
     let kernel = turn.task.kernel.function().name.clone();
     // A launch that is simulated again does not print its lines twice.

@@ -10,7 +10,7 @@ use super::compute::data;
 use crate::engine::halt::Flow;
 use crate::engine::state::OwnCore;
 use crate::engine::turn::Turn;
-use crate::math::Step;
+use crate::math::{RoutineCall, Step};
 
 #[inline(never)]
 pub(in crate::engine) fn call<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_, 'p>, call: &VectorCall<Reg>) -> Flow {
@@ -38,7 +38,7 @@ pub(in crate::engine) fn call<'p>(turn: &mut Turn<'_, 'p>, own: &mut OwnCore<'_,
     if call.first_column {
         data.keep_first_column(&outputs);
     }
-    data.record(Some(Step::Vector { routine, inputs, outputs }));
+    data.record(Some(Step::Vector(Box::new(RoutineCall { routine, inputs, outputs }))));
     Ok(())
 }
 

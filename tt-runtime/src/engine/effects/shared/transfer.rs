@@ -11,7 +11,7 @@ use super::turns::{await_open_write, write_to_core};
 use super::{remote, stateful};
 use crate::chip::NocId;
 use crate::engine::address::{AreaId, Extent, Place, Resolver};
-use crate::engine::data::{self, Areas, Element, ParcelId};
+use crate::engine::data::{self, Areas, Element, ParcelId, TileMath};
 use crate::engine::effects::access::{check_written, record};
 use crate::engine::events::Event;
 use crate::engine::halt::{Flow, fail};
@@ -19,7 +19,6 @@ use crate::engine::protocol::{self, Destination, Traffic, Via};
 use crate::engine::state::World;
 use crate::engine::turn::Turn;
 use crate::engine::{messages, progress};
-use crate::math::MathPool;
 use crate::memory::{Bank, Placement};
 use crate::noc::{Cycle, TransferKind};
 use crate::order::{Access, AccessKind};
@@ -112,7 +111,7 @@ fn start_read<'p>(
     record(turn, world, &to.extent, Access { kind: AccessKind::Fill, ..fetch })?;
 
     if reading == Reading::StandIn {
-        world.area(to.extent.area).overwrite(&to.extent, Element::UNKNOWN, &mut turn.host.math.pool);
+        world.area(to.extent.area).overwrite(&to.extent, Element::UNKNOWN, &mut turn.host.math);
     } else {
         move_garbage(turn, world, &from.extent, &to.extent, reading == Reading::Present);
         move_bytes(turn, world, from.extent, times.sent, [(to.extent, landed)]);
@@ -272,7 +271,7 @@ pub(in crate::engine) fn zero<'p>(
     let stream = (via, Traffic::Reads, Destination::NO_CORE);
     let (fill, _) = add_transfer(turn, &mut world.shared, stream, AccessKind::Fill, times);
     record(turn, world, &to.extent, fill)?;
-    world.area(to.extent.area).overwrite(&to.extent, Element::known(0), &mut turn.host.math.pool);
+    world.area(to.extent.area).overwrite(&to.extent, Element::known(0), &mut turn.host.math);
     Ok(())
 }
 
@@ -344,7 +343,7 @@ fn move_bytes<'p>(
         return post_parcel(world, from, sent, targets);
     }
     for (to, _) in targets {
-        data::copy_bytes(world, &from, &to, &mut turn.host.math.pool);
+        data::copy_bytes(world, &from, &to, &mut turn.host.math);
     }
 }
 
@@ -365,8 +364,8 @@ pub(in crate::engine) fn send_parcel(world: &mut World<'_>, parcel: ParcelId) {
     world.shared.parcels = parcels;
 }
 
-pub(in crate::engine) fn deliver_parcel(world: &mut World<'_>, pool: &mut MathPool<'_>, parcel: ParcelId, target: u32) {
+pub(in crate::engine) fn deliver_parcel(world: &mut World<'_>, math: &mut TileMath<'_>, parcel: ParcelId, target: u32) {
     let mut parcels = std::mem::take(&mut world.shared.parcels);
-    parcels.deliver(parcel, target, world, pool);
+    parcels.deliver(parcel, target, world, math);
     world.shared.parcels = parcels;
 }

@@ -251,7 +251,7 @@ fn move_bytes<'p>(
             parcels.push(world.shared.parcels.add(from.extent.clone(), targets.cloned().collect()));
         } else {
             for to in targets {
-                data::copy_bytes(world, &from.extent, to, &mut turn.host.math.pool);
+                data::copy_bytes(world, &from.extent, to, &mut turn.host.math);
             }
         }
     }
