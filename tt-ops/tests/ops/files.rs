@@ -173,7 +173,7 @@ fn a_full_host_is_an_error() {
     assert_refused(Tensor::load_npy(&context, &file, U16), Code::OutOfMemory, "host");
     // A checkpoint may be larger than the host's memory, and only a tensor that is fails.
     let header = r#"{"small":{"dtype":"U8","shape":[2],"data_offsets":[0,2]},
-        "large":{"dtype":"BF16","shape":[536870912],"data_offsets":[2,1073741826]}}"#;
+        "large":{"dtype":"BF16","shape":[16384,32768],"data_offsets":[2,1073741826]}}"#;
     let start = safetensors(header, &[7, 9]);
     fs::write(&file, &start).unwrap();
     file.as_file().set_len(start.len() as u64 + (1 << 30)).unwrap();
