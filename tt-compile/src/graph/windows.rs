@@ -136,6 +136,15 @@ impl Graph {
             [down, across] if suits_library => {
                 self.add(Op::Pool { windows: [down, across], is_max }, &[x], ty.clone())?
             }
+            // A pool is one along its first axis, of the pools along the others.
+            [first, ref others @ ..] if suits_library => {
+                let from = self.shape(x).to_vec();
+                let layers = self.reshape(x, &[&[from[0] * from[1]], &from[2..]].concat())?;
+                let layers = self.pool(layers, others, is_max)?;
+                let (channels, pixels) = ty.shape[2..].split_last().expect("it has channels");
+                let image = self.reshape(layers, &[from[0], from[1], count(pixels), *channels])?;
+                self.pool(image, &[first, Window::new(1)], is_max)?
+            }
             _ => {
                 let fill = self.scalar(ty.element, if is_max { f64::NEG_INFINITY } else { 0.0 })?;
                 let unfolded = self.unfold(x, windows, fill)?;

@@ -11,10 +11,16 @@ use crate::onnx::call::Call;
 use crate::{Binary, Graph, Id, Reduction, Stretch};
 
 pub(super) fn gemm(call: &mut Call<'_, '_>) -> Result<Id> {
+    call.sides::<2>(call.input(1)?)?;
+    if call.opset < 29 {
+        call.sides::<2>(call.input(0)?)?;
+    }
     let [a, b] = [(0, "transA"), (1, "transB")].map(|(index, name)| {
-        let matrix = call.input(index)?;
-        call.sides::<2>(matrix)?;
-        if call.int(name)?.is_some_and(|flag| flag != 0) { call.graph.transpose(matrix, 0, 1) } else { Ok(matrix) }
+        let operand = call.input(index)?;
+        match (call.int(name)?.is_some_and(|flag| flag != 0), call.rank(operand)) {
+            (true, rank @ 2..) => call.graph.transpose(operand, rank - 2, rank - 1),
+            _ => Ok(operand),
+        }
     });
     let product = call.graph.matmul(a?, b?)?;
     let [alpha, beta] = ["alpha", "beta"].map(|name| match call.float(name)?.unwrap_or(1.0) {

@@ -4,7 +4,7 @@ use tt_runtime::Result;
 
 use crate::graph::types::count;
 use crate::onnx::call::Call;
-use crate::{Binary, Element, Graph, Id, Reduction};
+use crate::{Binary, Element, Graph, Id, Reduction, Type};
 
 /// The most pairs of a place and an update that a scatter by `mul`, `max` or `min` compares.
 const MAX_PAIRS: usize = 1 << 26;
@@ -77,26 +77,51 @@ pub(super) fn scatter_nd(call: &mut Call<'_, '_>) -> Result<Id> {
     call.graph.reshape(result, &shape)
 }
 
+#[derive(Clone, Copy)]
+enum Update {
+    Replace,
+    Add,
+    Mean,
+    Combine(Binary),
+}
+
 /// A scatter with the node's `reduction`.
 fn scatter(call: &mut Call<'_, '_>, x: Id, axis: usize, indices: Id, updates: Id) -> Result<Id> {
     let reductions = [
-        ("none", None),
-        ("add", Some(Binary::Add)),
-        ("mul", Some(Binary::Mul)),
-        ("max", Some(Binary::Max)),
-        ("min", Some(Binary::Min)),
+        ("none", Update::Replace),
+        ("add", Update::Add),
+        ("mean", Update::Mean),
+        ("mul", Update::Combine(Binary::Mul)),
+        ("max", Update::Combine(Binary::Max)),
+        ("min", Update::Combine(Binary::Min)),
     ];
-    let reduction = call.choice("reduction", &reductions)?;
+    let update = call.choice("reduction", &reductions)?;
     let graph = &mut *call.graph;
-    match reduction {
-        None => graph.scatter(x, axis, indices, updates),
-        Some(Binary::Add) => graph.scatter_add(x, axis, indices, updates),
-        Some(function) => {
-            // The plain scatter checks the shapes.
-            graph.scatter(x, axis, indices, updates)?;
-            scatter_by_pairs(graph, function, x, axis, indices, updates)
-        }
+    // It checks the operands, whichever scatter is wanted.
+    let replaced = graph.scatter(x, axis, indices, updates)?;
+    match update {
+        Update::Replace => Ok(replaced),
+        Update::Add => graph.scatter_add(x, axis, indices, updates),
+        Update::Mean => scatter_mean(graph, x, axis, indices, updates),
+        Update::Combine(function) => scatter_by_pairs(graph, function, x, axis, indices, updates),
     }
+}
+
+/// The mean of each element and its updates. One of integers rounds down, and its sum does not wrap.
+fn scatter_mean(graph: &mut Graph, x: Id, axis: usize, indices: Id, updates: Id) -> Result<Id> {
+    let element = graph.element(x);
+    let wide = if element.is_integer() { Element::I64 } else { element };
+    let [own, updates] = [graph.cast(x, wide)?, graph.cast(updates, wide)?];
+    let mut sums = graph.scatter_add(own, axis, indices, updates)?;
+    let [own_ones, more_ones] = [own, updates].map(|like| graph.full(&Type::new(Element::I32, graph.shape(like)), 1.0));
+    let counts = graph.scatter_add(own_ones?, axis, indices, more_ones?)?;
+    let counts = graph.cast(counts, wide)?;
+    if element.is_integer() {
+        let remainders = graph.binary(Binary::Rem, sums, counts)?;
+        sums = graph.binary(Binary::Sub, sums, remainders)?;
+    }
+    let means = graph.binary(Binary::Div, sums, counts)?;
+    graph.cast(means, element)
 }
 
 /// Compares each place along the axis with each index, and reduces the updates that match.

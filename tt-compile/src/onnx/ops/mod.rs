@@ -11,6 +11,7 @@ mod norms;
 mod recurrent;
 mod reductions;
 mod resize;
+mod sampling;
 mod sequences;
 mod shapes;
 mod windows;
@@ -147,6 +148,9 @@ fn single(call: &mut Call<'_, '_>, name: &str) -> Result<Id> {
         "RotaryEmbedding" => attention::rotary(call),
 
         "AveragePool" => windows::average_pool(call),
+        "AffineGrid" => sampling::affine_grid(call),
+        "Col2Im" => windows::fold(call),
+        "GridSample" => sampling::grid_sample(call),
         "Conv" => windows::conv(call),
         "ConvTranspose" => windows::conv_transposed(call),
         "GlobalAveragePool" => windows::global_pool(call, Reduction::Mean),

@@ -113,15 +113,18 @@ pub(super) fn pad(call: &mut Call<'_, '_>) -> Result<Id> {
 
 /// Takes off what negative widths say, and gives the widths that are left to add.
 fn crop(call: &mut Call<'_, '_>, mut x: Id, widths: &[[i64; 2]]) -> Result<(Id, Vec<[usize; 2]>)> {
+    let mut added = Vec::new();
     for (axis, pair) in widths.iter().enumerate() {
         let [before, after] = pair.map(|width| width.min(0).unsigned_abs() as usize);
         let len = call.shape(x)[axis];
-        if before.saturating_add(after) > len {
+        let Ok(total) = usize::try_from(len as i128 + i128::from(pair[0]) + i128::from(pair[1])) else {
             return call.invalid(format!("the widths {pair:?} take more than an axis of {len} has"));
-        }
-        x = call.graph.narrow(x, axis, before..len - after)?;
+        };
+        let kept = before..len.saturating_sub(after);
+        added.push(if kept.is_empty() { [0, total] } else { pair.map(|width| width.max(0) as usize) });
+        x = call.graph.narrow(x, axis, if kept.is_empty() { 0..0 } else { kept })?;
     }
-    Ok((x, widths.iter().map(|pair| pair.map(|width| width.max(0) as usize)).collect()))
+    Ok((x, added))
 }
 
 /// Adds zeros around a tensor, or crops it where a width is negative.

@@ -3,6 +3,7 @@
 use tt_runtime::Result;
 
 use super::movement::crop_or_pad;
+use crate::graph::MAX_ELEMENTS;
 use crate::graph::types::{count, strides};
 use crate::onnx::call::Call;
 use crate::{Binary, Element, Graph, Id, Reduction, Type, Window};
@@ -94,12 +95,12 @@ fn with_last_windows(call: &Call<'_, '_>, lens: &[usize], mut windows: Vec<Windo
     Ok(windows)
 }
 
-fn channels_last(graph: &mut Graph, x: Id) -> Result<Id> {
+pub(super) fn channels_last(graph: &mut Graph, x: Id) -> Result<Id> {
     let order: Vec<_> = [0].into_iter().chain(2..graph.shape(x).len()).chain([1]).collect();
     graph.permute(x, &order)
 }
 
-fn channels_first(graph: &mut Graph, x: Id) -> Result<Id> {
+pub(super) fn channels_first(graph: &mut Graph, x: Id) -> Result<Id> {
     let last = graph.shape(x).len() - 1;
     graph.permute(x, &[0, last].into_iter().chain(1..last).collect::<Vec<_>>())
 }
@@ -134,6 +135,9 @@ pub(super) fn conv_transposed(call: &mut Call<'_, '_>) -> Result<Id> {
     let extra = steps(call, "output_padding", lens.len(), 0)?;
     let auto_pad = auto_pad(call)?;
     let asked = match call.ints("output_shape")? {
+        Some(sizes) if sizes.iter().any(|&size| size > MAX_ELEMENTS as i64) => {
+            return call.graph.past_limit("`output_shape` holds a size of more than 2^36, which no chip holds");
+        }
         Some(sizes) if [lens.len(), shape.len()].contains(&sizes.len()) => {
             Some(call.sizes(&sizes[sizes.len() - lens.len()..], "output_shape")?)
         }
@@ -154,13 +158,14 @@ pub(super) fn conv_transposed(call: &mut Call<'_, '_>) -> Result<Id> {
     for (axis, window) in windows.iter().enumerate() {
         let own = call.shape(full)[axis + 1];
         let (start, len) = match &asked {
+            // ONNX's text, its evaluator and ONNX Runtime each give another result.
+            Some(sizes) if sizes[axis] > own + extra[axis] && call.ints("output_shape")?.is_none() => {
+                return call.unsupported("`auto_pad` with a stride that is longer than the filter");
+            }
             Some(sizes) => (share((own + extra[axis]).saturating_sub(sizes[axis]), auto_pad)[0], sizes[axis]),
             None => (window.padding[0], (own + extra[axis]).saturating_sub(window.padding[0] + window.padding[1])),
         };
-        if start > own {
-            return call.unsupported("padding that takes off all that the filter reaches");
-        }
-        widths[axis + 1] = [-(start as i64), len as i64 - (own - start) as i64];
+        widths[axis + 1] = [-(start as i64), len as i64 - own as i64 + start as i64];
     }
     let y = crop_or_pad(call, full, &widths)?;
     with_bias(call, y)
@@ -256,4 +261,35 @@ fn places_of_greatest(graph: &mut Graph, image: Id, places: Id, greatest: Id, wi
     let tap = graph.argmax(wins, 1)?;
     let chosen = graph.gather(places, 1, tap)?;
     graph.reshape(chosen, &shape)
+}
+
+/// `Col2Im`, PyTorch's `fold`: each tap of each window is added to the pixel that it covers.
+pub(super) fn fold(call: &mut Call<'_, '_>) -> Result<Id> {
+    const MAX_TAPS: usize = 4096;
+    let x = call.input(0)?;
+    let [batch, depth, _] = call.sides(x)?;
+    let lens = call.known_sizes(1, "image_shape")?;
+    let sizes = call.known_sizes(2, "block_shape")?;
+    call.check_rank(lens.len() + 3)?;
+    let windows = stated_windows(call, lens.len(), Some(&sizes))?;
+    let counts: Option<Vec<_>> = windows.iter().zip(&lens).map(|(window, &len)| window.count(len)).collect();
+    let Some(counts) = counts else { return call.invalid(format!("blocks of {sizes:?} do not fit {lens:?}")) };
+    let taps = count(&sizes);
+    if taps > MAX_TAPS {
+        return call.graph.past_limit(format!("a block has {taps} elements, and the limit is {MAX_TAPS}"));
+    }
+    let columns = call.graph.reshape(x, &[&[batch, depth / taps, taps], &counts[..]].concat())?;
+    let mut sum = call.graph.scalar(call.graph.element(x), 0.0)?;
+    for tap in 0..taps {
+        let mut spread = call.graph.index_axis(columns, 2, tap)?;
+        let mut widths = vec![[0; 2]; 2];
+        for (axis, (window, stride)) in windows.iter().zip(strides(&sizes)).enumerate() {
+            spread = call.graph.dilate(spread, axis + 2, window.stride)?;
+            let before = (tap / stride % window.size * window.dilation) as i64 - window.padding[0] as i64;
+            widths.push([before, lens[axis] as i64 - before - call.shape(spread)[axis + 2] as i64]);
+        }
+        let placed = crop_or_pad(call, spread, &widths)?;
+        sum = call.graph.binary(Binary::Add, sum, placed)?;
+    }
+    Ok(sum)
 }
