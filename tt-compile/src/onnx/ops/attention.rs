@@ -181,7 +181,8 @@ pub(super) fn rotary(call: &mut Call<'_, '_>) -> Result<Id> {
     let negated = graph.unary(Unary::Neg, second)?;
     let turned =
         if is_interleaved { stack(graph, &[negated, first], 4)? } else { graph.concat(&[negated, first], 3)? };
-    let turned = graph.reshape(turned, &graph.shape(rotated).to_vec())?;
+    let shape = graph.shape(rotated).to_vec();
+    let turned = graph.reshape(turned, &shape)?;
     let along = graph.binary(Binary::Mul, rotated, cos?)?;
     let across = graph.binary(Binary::Mul, turned, sin?)?;
     let sum = graph.binary(Binary::Add, along, across)?;

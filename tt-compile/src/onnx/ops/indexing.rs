@@ -161,7 +161,8 @@ fn scatter_by_pairs(graph: &mut Graph, function: Binary, x: Id, axis: usize, ind
         return Ok(combined);
     }
     let places = graph.along(range, axis, shape.len())?;
-    let places = graph.broadcast(places, &graph.shape(own).to_vec())?;
+    let reached = graph.shape(own).to_vec();
+    let places = graph.broadcast(places, &reached)?;
     graph.scatter(x, axis, places, combined)
 }
 
