@@ -30,7 +30,10 @@ fn change_meaning(random: &mut Rng, text: &str, operations: &[&str]) -> String {
             let old = choose(random, words(text).filter(|word| word.starts_with("ttir.")));
             text.replace(old, choose(random, operations.iter().copied()))
         }
-        1 => text.replace(&format!("x{}>", choose(random, ELEMENTS)), &format!("x{}>", choose(random, ELEMENTS))),
+        1 => {
+            let [old, new] = [(); 2].map(|()| format!("x{}>", choose(random, ELEMENTS)));
+            text.replace(&old, &new)
+        }
         2 => text.replace(&format!("{}x", random.u8(1..4)), &format!("{}x", number.trim_start_matches('-'))),
         3 => {
             let old = choose(random, text.split("tensor<").skip(1).filter_map(|rest| rest.split('>').next()));
