@@ -30,6 +30,12 @@ pub(crate) struct Descriptor {
     dram_banks: Option<u32>,
 }
 
+/// It is read first, since a later version may have other fields.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
 impl Descriptor {
     pub fn of(board: Board) -> Self {
         let architecture = match board.arch() {
@@ -51,9 +57,7 @@ impl Descriptor {
 
     /// The board, or why there is no such board.
     pub fn board(&self) -> Result<Board, String> {
-        if self.version != VERSION {
-            return Err(format!("it has version {}, and this release reads version {VERSION}", self.version));
-        }
+        check_version(self.version)?;
         let board = self.build().map_err(|error| {
             let diagnostic = &error.diagnostics()[0];
             // The other fixes name methods of `Board`.
@@ -83,6 +87,13 @@ impl Descriptor {
             Some(_) => return Err(error(Code::Board, "at most one DRAM bank is harvested", "name one, or none")),
         };
         self.grid.map_or(Ok(board), |[width, height]| board.with_grid(width, height))
+    }
+}
+
+fn check_version(version: u32) -> Result<(), String> {
+    match version {
+        VERSION => Ok(()),
+        _ => Err(format!("it has version {version}, and this release reads version {VERSION}")),
     }
 }
 
@@ -121,9 +132,13 @@ pub fn load_board(path: impl AsRef<Path>) -> Result<Board> {
         return Err(unreadable(&format!("it has more than {MAX_BYTES} bytes")));
     }
     let text = str::from_utf8(&bytes).map_err(|_| unreadable(&"it is not UTF-8 text; save it as that"))?;
-    let descriptor: Descriptor =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| unreadable(&cause))?;
-    descriptor.board().map_err(|cause| {
+    let text = text.trim_start_matches('\u{feff}');
+    let no_board = |cause: String| {
         error(Code::Board, format!("`{}` describes no board: {}", path.display(), printable(&cause)), help)
-    })
+    };
+    if let Ok(Versioned { version }) = serde_json::from_str(text) {
+        check_version(version).map_err(no_board)?;
+    }
+    let descriptor: Descriptor = serde_json::from_str(text).map_err(|cause| unreadable(&cause))?;
+    descriptor.board().map_err(no_board)
 }

@@ -1,8 +1,8 @@
 //! Picks the importer for a model's file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tt_runtime::{Code, Result};
+use tt_runtime::{Code, Error, Result};
 
 use crate::error::error;
 use crate::{Bindings, Graph};
@@ -38,9 +38,7 @@ pub fn is_source(path: impl AsRef<Path>) -> bool {
 pub fn import(path: impl AsRef<Path>, function: Option<&str>, bindings: &Bindings) -> Result<Graph> {
     let path = path.as_ref();
     let mut graph = match (Kind::of(path)?, function) {
-        (Kind::Onnx, Some(_)) => {
-            Err(error(Code::ModelInput, "an ONNX model has no functions to choose from", "leave out `--function`"))
-        }
+        (Kind::Onnx, Some(_)) => Err(no_functions("leave out `--function`")),
         (Kind::Onnx, None) => crate::onnx::import(path, bindings),
         (Kind::Ttir, _) => crate::ttir::import(path, function, bindings),
     }?;
@@ -52,11 +50,22 @@ pub fn import(path: impl AsRef<Path>, function: Option<&str>, bindings: &Binding
     Ok(graph)
 }
 
-/// The functions of a model that [`import`] can take. An ONNX model has none.
+/// The functions of a model that [`import`] can take. It fails for an ONNX model, which has none.
 pub fn functions(path: impl AsRef<Path>) -> Result<Vec<String>> {
     let path = path.as_ref();
     match Kind::of(path)? {
-        Kind::Onnx => Ok(Vec::new()),
+        Kind::Onnx => Err(no_functions("give an `.mlir` file with TTIR")),
         Kind::Ttir => crate::ttir::functions(path),
+    }
+}
+
+fn no_functions(help: &str) -> Error {
+    error(Code::ModelInput, "an ONNX model has no functions to choose from", help)
+}
+
+impl Graph {
+    /// The files beside the model from which [`import`] has read weights.
+    pub fn weight_files(&self) -> impl Iterator<Item = &Path> {
+        self.weight_files.iter().map(PathBuf::as_path)
     }
 }

@@ -7,7 +7,7 @@ use tt_ops::{Context, Layout, Tensor};
 use tt_runtime::{Code, Device, Result};
 
 use super::replay::Mode;
-use super::{Executable, raw_of, shared};
+use super::{Executable, raw_of, room, shared};
 use crate::error::{error, printable};
 use crate::{Array, Element, Type};
 
@@ -21,8 +21,10 @@ impl Executable {
     /// gets made-up data for that. [`Section::Signature`](crate::Section::Signature) shows what the package takes.
     pub fn export(&self, name: &str, inputs: &[(&str, Array)]) -> Result<Export> {
         let given: HashSet<_> = inputs.iter().map(|(name, _)| *name).collect();
-        let missing = self.inputs().filter(|(name, _)| !given.contains(name));
-        let inputs: Vec<_> = missing.map(|(name, ty)| (name, made_up(ty))).chain(inputs.iter().cloned()).collect();
+        let missing = || self.inputs().filter(|(name, _)| !given.contains(name));
+        room::check("input", missing())?;
+        room::check("output", self.outputs())?;
+        let inputs: Vec<_> = missing().map(|(name, ty)| (name, made_up(ty))).chain(inputs.iter().cloned()).collect();
 
         let recorder = Recorder::new();
         let context = Context::with_runner(Device::open(self.board)?, recorder.runner());
@@ -95,10 +97,8 @@ fn copy(tensor: &Tensor) -> Result<Tensor> {
 /// Data that few models refuse: indices of 0, masks that are true, and floats in (0, 1].
 fn made_up(ty: &Type) -> Array {
     if ty.element.is_float() {
-        return Array::of_doubles(
-            ty.clone(),
-            (0..ty.count()).map(|index| (index * 7 % 61 + 4) as f64 / 64.0).collect(),
-        );
+        let values = (0..ty.count()).map(|index| (index * 7 % 61 + 4) as f32 / 64.0).collect();
+        return Array::from_floats(ty.element, &ty.shape, values).expect("there is a float for each element");
     }
     Array::of_integers(ty.clone(), std::iter::repeat_n(i64::from(ty.element == Element::Bool), ty.count()))
 }

@@ -11,6 +11,7 @@ mod inspect;
 mod load;
 mod record;
 mod replay;
+mod room;
 mod signature;
 mod uses;
 
@@ -159,7 +160,13 @@ impl Executable {
         self.contents.manifest.outputs.iter().map(|output| (output.name.as_str(), &output.ty))
     }
 
-    /// The predicted time of a run, with the steps as labels. Where data steer a launch, it has the slowest case.
+    /// Fails if [`run`](Self::run) would refuse the name, the type or the shape of one of these. Others may be missing.
+    pub fn check_given_inputs(&self, given: &[(&str, Array)]) -> Result<()> {
+        signature::arrange_given(&self.inputs().collect::<Vec<_>>(), &self.fixed_inputs, given).map(drop)
+    }
+
+    /// The predicted time of a run, with the steps as labels. It is made without data. Where data choose the pages
+    /// that a launch reads, as indices do, a run's own profile may differ.
     pub fn profile(&self) -> &Profile {
         &self.profile
     }
@@ -185,6 +192,7 @@ impl Executable {
             let message = format!("the model was checked for {}, and the device is {}", self.board, device.board());
             return Err(error(Code::Board, message, "compile or load it for the device's board"));
         }
+        room::check("output", self.outputs())?;
         let replay = self.replay(context, Mode::Run);
         // Runs take turns, since they would want the same addresses in L1.
         let mut resident = lock(&self.resident);

@@ -16,6 +16,19 @@ pub(super) fn arrange(
     fixed: &[(String, Array)],
     given: &[(&str, Array)],
 ) -> Result<Vec<Array>> {
+    let required = |(&(name, ty), array): (&(&str, &Type), Option<Array>)| match array {
+        Some(array) => Ok(array),
+        None => refuse(format!("the input `{}`, {ty}, is missing", printable(name)), &listing(wanted)),
+    };
+    wanted.iter().zip(arrange_given(wanted, fixed, given)?).map(required).collect()
+}
+
+/// The same, where any may be missing.
+pub(super) fn arrange_given(
+    wanted: &[(&str, &Type)],
+    fixed: &[(String, Array)],
+    given: &[(&str, Array)],
+) -> Result<Vec<Option<Array>>> {
     let mut arrays = HashMap::new();
     for (name, array) in given {
         if arrays.insert(*name, array).is_some() {
@@ -38,9 +51,8 @@ pub(super) fn arrange(
     if let Some((name, _)) = given.iter().find(|(name, _)| arrays.contains_key(name)) {
         return refuse(format!("the model has no input `{}`", printable(name)), &listing(wanted));
     }
-    let convert = |(&(name, ty), array): (&(&str, &Type), Option<&Array>)| match array {
-        Some(array) => array.as_input(name, ty),
-        None => refuse(format!("the input `{}`, {ty}, is missing", printable(name)), &listing(wanted)),
+    let convert = |(&(name, ty), array): (&(&str, &Type), Option<&Array>)| {
+        array.map(|array| array.as_input(name, ty)).transpose()
     };
     wanted.iter().zip(found).map(convert).collect()
 }

@@ -91,6 +91,7 @@ pub struct Graph {
     outputs: Vec<(String, Id)>,
     /// The model's inputs that decided a shape, and so became constants.
     pub(crate) fixed_inputs: Vec<(String, Array)>,
+    pub(crate) weight_files: Vec<std::path::PathBuf>,
     origin: Arc<str>,
     /// How many more elements folding may make.
     allowance: usize,
@@ -111,6 +112,7 @@ impl Graph {
             inputs: Vec::new(),
             outputs: Vec::new(),
             fixed_inputs: Vec::new(),
+            weight_files: Vec::new(),
             origin: "".into(),
             allowance: FOLDING_ALLOWANCE,
         }

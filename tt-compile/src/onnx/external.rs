@@ -39,6 +39,13 @@ impl<'a> Folder<'a> {
             .map_err(|cause| format!("it cannot be read from `{}`: {cause}", printable(location)))
     }
 
+    /// The files that have been read.
+    pub fn into_files(self) -> Vec<PathBuf> {
+        let mut files: Vec<_> = self.bytes_read.into_keys().collect();
+        files.sort();
+        files
+    }
+
     fn read_at(&mut self, location: &Path, offset: u64, len: u64) -> io::Result<Vec<u8>> {
         let path = self.resolve(location)?;
         let metadata = path.metadata()?;

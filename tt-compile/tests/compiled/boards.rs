@@ -33,6 +33,12 @@ fn a_descriptor_of_version_1_reads_as_it_did() {
 }
 
 #[test]
+fn a_later_descriptor_is_refused_for_its_version() {
+    let error = read(r#"{"chips": 2, "version": 2}"#).unwrap_err();
+    assert!(error.code() == Code::Board && error.to_string().contains("it has version 2"), "{error}");
+}
+
+#[test]
 fn a_wrong_descriptor_says_why() {
     let cases = [
         (r#""grid": [9, 9]"#, Code::Board, "it has 8x9 live cores"),

@@ -113,6 +113,9 @@ fn a_compiled_file_runs_without_its_source_and_remembers_a_shape() {
     }
     integers(Element::I64, &[3, 2]).save_npy(folder.path("shape.npy")).unwrap();
     folder.fail(&format!("run model.ttc {INPUTS} --out second"), "TT0803", "compiled for i32[2] [2, 3]");
+    folder.fail("inspect model.ttc --input x=shape.npy", "TT0803", "no input `x`");
+    folder.fail("compile model.ttc --input a=b/x=shape.npy", "TT0803", "is given i64[2]");
+    folder.fail("compile model.ttc -o model.ttc", "TT0606", "would be overwritten");
     folder.fail("inspect model.ttc --no-fuse", "TT0803", "is compiled already");
     folder.fail("inspect model.ttc --board p150", "TT0603", "needs a Wormhole");
 }
@@ -137,6 +140,57 @@ fn the_folder_has_only_the_last_results_and_loses_nothing_else() {
 }
 
 #[test]
+fn a_run_whose_report_fails_leaves_no_results() {
+    let folder = Folder::new();
+    let mut reports = vec!["absent/t.json", "shape.npy"];
+    if cfg!(target_os = "linux") {
+        reports.push("/dev/full");
+    }
+    for report in reports {
+        folder.succeed(&format!("run model.onnx {INPUTS} --out out --trace out/t.json"));
+        assert_eq!(folder.visible("out"), ["0.npy", "1.npy", "t.json"]);
+        folder.fail(&format!("run model.onnx {INPUTS} --out out --trace {report}"), "TT0606", report);
+        assert_eq!(folder.visible("out"), ["t.json"]);
+    }
+}
+
+#[test]
+fn external_weights_are_never_overwritten() {
+    let text = |number, text: &str| field(number, &[text.as_bytes()]);
+    let location = field(13, &[&text(1, "location"), &text(2, "model.data")]);
+    let weight = field(5, &[&[8, 1, 16, 1, 112, 1], &text(8, "w"), &location]);
+    let node = field(1, &[&text(1, "w"), &text(2, "y"), &text(4, "Neg")]);
+    let graph = field(7, &[&node, &weight, &field(12, &[&text(1, "y")])]);
+    let folder = Folder::new();
+    fs::write(folder.path("model.onnx"), [&[8, 8][..], &graph, &field(8, &[&[16, 17]])].concat()).unwrap();
+    fs::write(folder.path("model.data"), 3_f32.to_le_bytes()).unwrap();
+    for line in ["compile model.onnx -o", "inspect model.onnx --report", "run model.onnx --out out --trace"] {
+        folder.fail(&format!("{line} model.data"), "TT0606", "would be overwritten");
+    }
+    folder.succeed("run model.onnx --out out");
+    assert_eq!(*folder.array("out/0.npy").floats(), [-3.0]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn arrays_that_the_host_cannot_hold_are_refused_before_the_work() {
+    let folder = Folder::new();
+    let large = "tensor<32768x65536xf32>";
+    let module = format!("func.func @main(%arg0: {large}) -> {large} {{\n  return %arg0 : {large}\n}}\n");
+    fs::write(folder.path("large.mlir"), module).unwrap();
+    folder.succeed("compile large.mlir -o large.ttc");
+    for (command, expected) in
+        [("export", "too little memory for the input"), ("run", "too little memory for the output")]
+    {
+        let line = format!("ulimit -v 4000000 && exec \"$0\" {command} large.ttc --out out");
+        let output = Command::new("sh").current_dir(&folder.0).args(["-c", &line, env!("CARGO_BIN_EXE_ttc")]).output();
+        let output = output.unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && error.contains("TT0602") && error.contains(expected), "{error}");
+    }
+}
+
+#[test]
 fn mistakes_exit_with_1_and_a_code() {
     let folder = Folder::new();
     let cases = [
@@ -150,7 +204,13 @@ fn mistakes_exit_with_1_and_a_code() {
         ("compile model.onnx --input shape=shape.npy --input shape=shape.npy", "TT0803", "twice"),
         ("compile model.onnx --input a=b/x=shape.npy", "TT0803", "is given i32[2]"),
         ("compile model.onnx -o model.onnx", "TT0606", "source model"),
-        ("compile model.onnx --report model.onnx", "TT0606", "would be overwritten"),
+        ("compile model.onnx --report model.onnx", "TT0606", "source model"),
+        ("descriptor -o model.onnx", "TT0606", "source model"),
+        ("compile model.onnx --input shape=shape.npy --report ./shape.npy", "TT0606", "would be overwritten"),
+        ("compile model.onnx -o m.ttc --trace ./m.ttc", "TT0606", "written twice"),
+        ("compile model.onnx -o absent/m.ttc", "TT0606", "cannot write `absent/m.ttc`"),
+        ("inspect model.onnx --report .", "TT0606", "it is a folder"),
+        ("functions absent.onnx", "TT0803", "no functions"),
         ("run shape.npy --out out", "TT0606", "no compiled model"),
         ("run . --out out", "TT0606", "no compiled model"),
         ("run model.onnx --out shape.npy", "TT0606", "no folder"),

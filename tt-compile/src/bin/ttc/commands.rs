@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use tt_compile::{Board, Code, Result, Section};
+use tt_compile::{Board, Result, Section};
 use tt_export::Metalium;
 use tt_ops::{Context, Device, Profile};
 
-use crate::arguments::{Command, Compile, DeviceKind, Export, Inspect, Model, Reports, Run};
-use crate::output::{error, print};
+use crate::arguments::{Command, Compile, DeviceKind, Export, Inspect, Reports, Run};
+use crate::destinations::Destinations;
+use crate::output::print;
 use crate::results::Results;
 use crate::{open, progress};
 
@@ -22,6 +23,7 @@ impl Command {
             Self::Inspect(command) => inspect(command),
             Self::Export(command) => export(command),
             Self::Descriptor { board, out } => {
+                Destinations::new([out.as_path()])?;
                 tt_compile::save_board(board.as_deref().map_or(Ok(Board::N150), open::board)?, out)
             }
             Self::Functions { model } => {
@@ -32,13 +34,17 @@ impl Command {
 }
 
 fn run(Run { model, out, device, reports }: &Run) -> Result<()> {
-    check_outputs(model, reports.paths())?;
     let paths: Vec<_> = model.inputs.iter().map(|(_, path)| path.as_path()).collect();
     let results = Results::clear(out, &paths)?;
+    // A report may go in the same folder.
+    if reports.paths().next().is_some() {
+        results.create_folder()?;
+    }
+    let written = Destinations::new(reports.paths())?;
     let (arrays, profile) = progress::show(|| -> Result<_> {
         let mut board = model.chosen_board()?;
         let inputs = model.read_inputs()?;
-        let graph = model.import(&inputs)?;
+        let graph = model.import(&inputs, &written)?;
         if let Some(graph) = &graph {
             graph.check_inputs(&inputs)?;
         }
@@ -52,17 +58,14 @@ fn run(Run { model, out, device, reports }: &Run) -> Result<()> {
         let context = Context::new(live.map_or_else(|| Device::open(executable.board()), Ok)?);
         Ok((executable.run_on(&context, &inputs)?, context.take_profile()))
     })?;
-    results.write(&arrays)?;
-    reports.write(&profile)
+    // The results come last, so that a run that fails leaves none.
+    reports.write(&profile)?;
+    results.write(&arrays)
 }
 
 fn compile(Compile { model, out, reports }: &Compile) -> Result<()> {
-    if let Some(out) = out.as_ref().filter(|out| tt_compile::is_source(out)) {
-        let message = format!("`{}` is the name of a source model, not of a compiled file", out.display());
-        return Err(error(Code::File, message, "give it another extension, such as `.ttc`"));
-    }
-    check_outputs(model, reports.paths().chain(out.as_deref()))?;
-    let executable = progress::show(|| model.open(&model.read_inputs()?))?;
+    let written = Destinations::new(reports.paths().chain(out.as_deref()))?;
+    let executable = progress::show(|| model.open(&model.read_inputs()?, &written))?;
     if let Some(out) = out {
         executable.save(out)?;
     }
@@ -72,8 +75,8 @@ fn compile(Compile { model, out, reports }: &Compile) -> Result<()> {
 
 fn inspect(command: &Inspect) -> Result<()> {
     let Inspect { model, reports, all, .. } = command;
-    check_outputs(model, reports.paths())?;
-    let executable = progress::show(|| model.open(&model.read_inputs()?))?;
+    let written = Destinations::new(reports.paths())?;
+    let executable = progress::show(|| model.open(&model.read_inputs()?, &written))?;
     let sections = [
         ("Signature", Section::Signature, "--signature", command.signature),
         ("Graph", Section::Graph, "--graph", command.graph),
@@ -113,7 +116,8 @@ fn export(Export { model, out, name }: &Export) -> Result<()> {
     let name = name.clone().unwrap_or_else(|| package_name(&model.path));
     let signature = progress::show(|| -> Result<_> {
         let inputs = model.read_inputs()?;
-        let executable = model.open(&inputs)?;
+        // A package replaces only the files of an earlier one.
+        let executable = model.open(&inputs, &Destinations::new([])?)?;
         executable.export(&name, &inputs)?.write(out)?;
         Ok(executable.inspect(Section::Signature))
     })?;
@@ -126,19 +130,6 @@ fn package_name(model: &Path) -> String {
     let words = stem.iter().flat_map(|stem| stem.split(|letter: char| !letter.is_ascii_alphanumeric()));
     let name = words.filter(|word| !word.is_empty()).fold(String::from("tt"), |name, word| name + "_" + word);
     name[..name.len().min(64)].trim_end_matches('_').into()
-}
-
-/// Fails if a file that is to be written is one that is read.
-fn check_outputs<'a>(model: &Model, outputs: impl Iterator<Item = &'a Path>) -> Result<()> {
-    let read = model.inputs.iter().map(|(_, path)| path.as_path()).chain([model.path.as_path()]);
-    let read: Vec<_> = read.chain(model.board.as_deref().map(Path::new)).flat_map(Path::canonicalize).collect();
-    for output in outputs {
-        if output.canonicalize().is_ok_and(|path| read.contains(&path)) {
-            let message = format!("`{}` is read, and would be overwritten", output.display());
-            return Err(error(Code::File, message, "write to another file"));
-        }
-    }
-    Ok(())
 }
 
 impl Reports {

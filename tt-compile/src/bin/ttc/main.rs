@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod destinations;
 mod open;
 mod output;
 mod progress;

@@ -6,6 +6,7 @@ use std::path::Path;
 use tt_compile::{Array, Bindings, Board, Code, Executable, Graph, Result};
 
 use crate::arguments::Model;
+use crate::destinations::Destinations;
 use crate::output::error;
 
 pub type Inputs<'a> = [(&'a str, Array)];
@@ -26,8 +27,10 @@ impl Model {
         self.board.as_deref().map(board).transpose()
     }
 
-    /// The graph of a source model. A compiled file has none.
-    pub fn import(&self, inputs: &Inputs<'_>) -> Result<Option<Graph>> {
+    /// The graph of a source model. A compiled file has none. Fails if a file of the model is to be `written`.
+    pub fn import(&self, inputs: &Inputs<'_>, written: &Destinations<'_>) -> Result<Option<Graph>> {
+        written.spare(self.inputs.iter().map(|(_, path)| path.as_path()))?;
+        written.spare(self.board.iter().map(Path::new).chain([self.path.as_path()]))?;
         if !tt_compile::is_source(&self.path) {
             return Ok(None);
         }
@@ -42,7 +45,9 @@ impl Model {
         for (name, array) in inputs {
             bindings = bindings.value(name, array.clone());
         }
-        tt_compile::import(&self.path, self.function.as_deref(), &bindings).map(Some)
+        let graph = tt_compile::import(&self.path, self.function.as_deref(), &bindings)?;
+        written.spare(graph.weight_files())?;
+        Ok(Some(graph))
     }
 
     /// Compiles what [`Self::import`] gave, or else loads the file.
@@ -69,9 +74,11 @@ impl Model {
         }
     }
 
-    pub fn open(&self, inputs: &Inputs<'_>) -> Result<Executable> {
+    pub fn open(&self, inputs: &Inputs<'_>, written: &Destinations<'_>) -> Result<Executable> {
         let board = self.chosen_board()?;
-        self.executable(self.import(inputs)?, board)
+        let executable = self.executable(self.import(inputs, written)?, board)?;
+        executable.check_given_inputs(inputs)?;
+        Ok(executable)
     }
 }
 

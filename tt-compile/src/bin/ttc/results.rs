@@ -30,8 +30,12 @@ impl<'a> Results<'a> {
         Ok(results)
     }
 
+    pub fn create_folder(&self) -> Result<()> {
+        fs::create_dir_all(self.folder).map_err(|cause| unwritable(self.folder, cause))
+    }
+
     pub fn write(&self, arrays: &[Array]) -> Result<()> {
-        fs::create_dir_all(self.folder).map_err(|cause| unwritable(self.folder, cause))?;
+        self.create_folder()?;
         // The earlier files may be this run's inputs, so they stay until nothing is left that is likely to fail.
         let staging = tempfile::Builder::new().prefix(".ttc-").tempdir_in(self.folder);
         let staging = staging.map_err(|cause| unwritable(self.folder, cause))?;

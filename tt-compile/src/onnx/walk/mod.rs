@@ -83,7 +83,9 @@ pub(super) fn run(path: &Path, model: &Model, body: &Body, bindings: &Bindings) 
     if body.outputs.is_empty() {
         return walk.graph.invalid("the model has no outputs");
     }
-    walk.bound.apply(walk.graph)
+    let mut graph = walk.bound.apply(walk.graph)?;
+    graph.weight_files = walk.folder.into_files();
+    Ok(graph)
 }
 
 fn is_standard(domain: &str) -> bool {
