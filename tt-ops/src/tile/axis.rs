@@ -65,6 +65,10 @@ impl Axis {
         matches!(self.kind, Kind::Sequential | Kind::Series)
     }
 
+    pub(super) fn has_valid_length(self) -> bool {
+        (1..=i32::MAX as usize).contains(&self.len)
+    }
+
     /// Its length in tiles or matrices.
     pub(super) fn tiles(self) -> u32 {
         (if self.counts_matrices() { self.len } else { self.len.div_ceil(32) }) as u32
@@ -154,7 +158,7 @@ impl IndexMap {
             let counts = self.digits.iter().filter(|digit| digit.axis == axis).map(|digit| digit.count);
             counts.fold(1, usize::saturating_mul) == axis.tiles() as usize
         };
-        if let Some(axis) = self.axes().find(|axis| axis.len == 0 || axis.len > i32::MAX as usize) {
+        if let Some(axis) = self.axes().find(|axis| !axis.has_valid_length()) {
             Some(format!("`{axis}` has length {}, and an axis has 1 to 2^31 - 1", axis.len))
         } else if let Some(axis) = self.axes().find(|axis| axis.counts_matrices() == self.block.contains(axis)) {
             Some(format!(

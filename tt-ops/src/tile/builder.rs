@@ -122,8 +122,9 @@ impl TileBuilder {
 
     /// A carry of these rows and columns, which starts with `initial` in every element.
     pub fn carry(&self, axes: [Axis; 2], initial: f32) -> Carry<'_> {
-        if let Some(axis) = axes.iter().find(|axis| axis.has_steps() || axis.counts_matrices()) {
-            let help = "carry parallel and whole axes, or `Axis::ONE`; reduce the sequential axis first";
+        let is_wrong = |axis: &&Axis| axis.has_steps() || axis.counts_matrices() || !axis.has_valid_length();
+        if let Some(axis) = axes.iter().find(is_wrong) {
+            let help = "carry parallel and whole axes of 1 to 2^31 - 1 elements, or `Axis::ONE`";
             self.refuse(Code::Shape, format!("a carry cannot have the axis `{axis}`"), help);
         }
         let carries = &mut self.definition.borrow_mut().carries;
@@ -194,6 +195,12 @@ impl TileBuilder {
     fn access(&self, name: &str, format: DataFormat, map: IndexMap) -> Access {
         if let Some(mistake) = map.mistake() {
             self.refuse(Code::Shape, format!("the map of `{name}` is wrong: {mistake}"), "see `IndexMap`");
+        }
+        let definition = self.definition.borrow();
+        let mut earlier = definition.loads.iter().chain(definition.stores.iter().map(|(access, _)| access));
+        if earlier.any(|access| access.name == name) {
+            let help = "give each load and each store a name of its own";
+            self.refuse(Code::Declaration, format!("two tensors are called `{name}`"), help);
         }
         Access { name: name.into(), format, map }
     }
@@ -348,9 +355,7 @@ impl<'p> Block<'p> {
         }
         // A number that has the axes, and so belongs to the steps if one of them does.
         let phase = if axes.iter().any(|axis| axis.has_steps()) { Phase::Step } else { Phase::Before };
-        if let Some(axis) =
-            axes.iter().find(|axis| axis.counts_matrices() || !(1..=i32::MAX as usize).contains(&axis.len))
-        {
+        if let Some(axis) = axes.iter().find(|axis| axis.counts_matrices() || !axis.has_valid_length()) {
             self.program.refuse(
                 Code::Shape,
                 format!("a block cannot have the axis `{axis}`"),
@@ -414,6 +419,11 @@ impl<'p> Block<'p> {
             return self.fold(reduction, axis).total(reduction).finish(reduction);
         }
         self.check_kind("a total", false);
+        // Its sum would depend on how many steps the planner makes.
+        if node.phase == Phase::Before && reduction == Reduction::Sum {
+            let help = "load it along the axis with steps, or sum a whole axis with `reduce`";
+            self.program.refuse(Code::Declaration, "a total sums a block that is the same in every step", help);
+        }
         let combine = |a: Self, b: Self| self.program.apply(reduction.function().into(), &[a, b], false);
         let carry = self.program.carry(node.axes, reduction.identity());
         carry.merge(combine(carry.get(), carry.later()));

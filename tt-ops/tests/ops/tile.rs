@@ -180,6 +180,12 @@ fn mistakes_name_their_cause() {
         mistake(&|p| p.store("y", F32, [i, j], p.load("a", F32, [Axis::parallel("i", 0), j]))).contains("length 0")
     );
 
+    let one_name = mistake(&|p| p.store("x", F32, [i, j], p.load("x", F32, [i, j])));
+    assert_eq!(one_name, "two tensors are called `x`");
+    let for_each_step = mistake(&|p| _ = p.load("bias", F32, [i, j]).total(Reduction::Sum));
+    assert_eq!(for_each_step, "a total sums a block that is the same in every step");
+    assert_eq!(mistake(&|p| _ = p.carry([i, Axis::whole("none", 0)], 0.0)), "a carry cannot have the axis `none`");
+
     let p = TileBuilder::new("copy");
     p.store("y", F32, [i, j], p.load("x", F32, [i, j]));
     let (program, context) = (p.build().unwrap(), Context::open(Board::N150).unwrap());
