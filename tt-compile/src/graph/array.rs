@@ -121,6 +121,12 @@ impl Array {
         if let Data::Integers(values) = &*self.data { Some(values) } else { None }
     }
 
+    /// [`floats`](Self::floats), of which the finite ones stay finite when they are rounded to `bf16`.
+    pub(crate) fn floats_within_bf16(&self) -> Vec<f32> {
+        let limit = half::bf16::MAX.to_f32();
+        self.floats().iter().map(|&value| if value.is_finite() { value.clamp(-limit, limit) } else { value }).collect()
+    }
+
     /// Its elements, each as the nearest `f32`.
     pub fn floats(&self) -> Cow<'_, [f32]> {
         match &*self.data {

@@ -247,6 +247,17 @@ impl Op {
         matches!(self, Self::Unary(_) | Self::Binary(_) | Self::Select | Self::Cast)
     }
 
+    /// Whether it is a function whose result can jump when an operand is rounded.
+    pub fn jumps(&self) -> bool {
+        match self {
+            Self::Unary(function) => {
+                matches!(function, Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round | Unary::IsInfinite)
+            }
+            Self::Binary(function) => function.compares() || matches!(function, Binary::Rem | Binary::Fmod),
+            _ => false,
+        }
+    }
+
     /// One word for it.
     pub fn name(&self) -> String {
         let text = match self {

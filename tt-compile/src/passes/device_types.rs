@@ -32,6 +32,7 @@ pub(super) fn convert(model: &Graph, floats: Floats) -> Result<Graph> {
             Op::Broadcast if model.is_constant(id) => graph.copy(node, operands),
             Op::Cast => {
                 let x = operand_as(graph, operands[0], held[node.operands[0].index()])?;
+                let x = as_in_model(graph, model, node.operands[0], x)?;
                 let result = cast(graph, x, node.ty.element, element)?;
                 ranges.guard(graph, model, id, &[x], result)?;
                 Ok(result)
@@ -84,11 +85,23 @@ fn converted_operands(graph: &mut Graph, model: &Graph, held: &[Element], id: Id
     let float = if node.ty.element.is_float() { Some(held[id.index()]) } else { widest };
     let convert = |(position, (&old, &new)): (usize, (&Id, &Id))| {
         let element = float.filter(|_| model.element(old).is_float()).unwrap_or(held[old.index()]);
-        let is_mask = matches!(node.op, Op::Attention { .. }) && position == 3;
-        let new = if is_mask && !graph.is_constant(new) { kept_finite(graph, new, element)? } else { new };
-        operand_as(graph, new, element)
+        let may_be_mask = match node.op {
+            Op::Attention { .. } => position == 3,
+            Op::Binary(Binary::Add | Binary::Min | Binary::Max) | Op::Select | Op::Softmax(_) | Op::Concat(_) => true,
+            _ => false,
+        };
+        let new = if may_be_mask && !graph.is_constant(new) { kept_finite(graph, new, element)? } else { new };
+        let new = operand_as(graph, new, element)?;
+        if node.op.jumps() { as_in_model(graph, model, old, new) } else { Ok(new) }
     };
     node.operands.iter().zip(operands).enumerate().map(convert).collect()
+}
+
+/// `new` without the digits that it has beyond the model's value `old`, if that is a computed `f16`.
+fn as_in_model(graph: &mut Graph, model: &Graph, old: Id, new: Id) -> Result<Id> {
+    let is_rounded = model.is_constant(old) || matches!(model.op(old), Op::Input(_) | Op::Cast);
+    let is_wider = model.element(old) == Element::F16 && graph.element(new) == Element::F32;
+    if is_wider && !is_rounded { round_to_f16(graph, new) } else { Ok(new) }
 }
 
 /// A mask's lowest `f32` would round to minus infinity, and a query whose keys all have it would get NaN.
@@ -114,9 +127,7 @@ pub(crate) fn operand_as(graph: &mut Graph, value: Id, element: Element) -> Resu
             array.cast(element)
         }
         None if element == Element::Bf16 => {
-            let limit = bf16::MAX.to_f32();
-            let clamp = |&value: &f32| if value.is_finite() { value.clamp(-limit, limit) } else { value };
-            let values: Vec<_> = array.floats().iter().map(clamp).collect();
+            let values = array.floats_within_bf16();
             match array.shape() {
                 [] => Array::unrounded_bf16(values[0]),
                 shape => Array::from_floats(element, shape, values)?,

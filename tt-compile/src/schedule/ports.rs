@@ -83,6 +83,9 @@ impl Port {
 pub(super) fn upload(context: &Context, array: &Array, shape: &[usize], storage: Storage) -> Result<Tensor> {
     match array.integers().filter(|_| storage.format.is_integer()) {
         Some(values) => Tensor::from_slice(context, values, shape, storage),
+        None if storage.format == DataFormat::Bf16 && array.element() != Element::Bf16 => {
+            Tensor::from_slice(context, &array.floats_within_bf16(), shape, storage)
+        }
         None => Tensor::from_slice(context, &array.floats(), shape, storage),
     }
 }

@@ -191,7 +191,8 @@ fn a_sum_counts_each_repeat_of_a_broadcast() -> Result<()> {
 fn channels_stay_last_between_convolutions() -> Result<()> {
     let mut model = Model::new(Element::F32);
     let image = model.input(&[1, 6, 6, 8])?;
-    let mut x = image;
+    let stem = model.weight(&[8, 8, 1, 1])?;
+    let mut x = model.graph.conv(image, stem, &[Window::new(1); 2], 1)?;
     for _ in 0..2 {
         let weight = model.weight(&[8, 8, 3, 3])?;
         let sums = model.graph.conv(x, weight, &[Window { padding: [1; 2], ..Window::new(3) }; 2], 1)?;

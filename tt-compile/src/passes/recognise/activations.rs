@@ -12,7 +12,8 @@ pub(super) fn small_steps(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
     if !graph.element(id).is_float() {
         return Ok(None);
     }
-    let is_power_of_two = |number: f64| number.is_normal() && number.to_bits() << 12 == 0;
+    // The chip takes a denormal reciprocal for 0.
+    let is_power_of_two = |number: f64| (number.recip() as f32).is_normal() && number.to_bits() << 12 == 0;
     let node = graph.node(id).clone();
     match (node.op, &node.operands[..]) {
         (Op::Unary(Unary::Recip), &[root]) if *graph.op(root) == Op::Unary(Unary::Sqrt) => {

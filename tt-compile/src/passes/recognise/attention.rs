@@ -6,7 +6,7 @@ use super::norms::as_reduction;
 use super::trimmed;
 use crate::graph::Op;
 use crate::graph::types::with_rank;
-use crate::{Binary, Graph, Id, Reduction, Unary};
+use crate::{Binary, Element, Graph, Id, Reduction, Unary};
 
 /// The most features of a head. The library keeps a few rows of them in L1.
 const MAX_FEATURES: usize = 256;
@@ -50,21 +50,15 @@ pub(super) fn attention(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
     }
     let [queries, keys] = [0, 1].map(|operand| graph.shape(tensors[operand])[rank - 2]);
 
-    let mut mask = graph.scalar(element, 0.0)?;
-    for part in masks {
-        let part = match part {
-            Mask::Added(part) => graph.cast(part, element)?,
-            Mask::Chosen { condition, hides, number } => {
-                let [zero, number] = [graph.scalar(element, 0.0)?, graph.scalar(element, number)?];
-                if hides { graph.select(condition, number, zero)? } else { graph.select(condition, zero, number)? }
-            }
-        };
-        mask = graph.binary(Binary::Add, mask, part)?;
-    }
+    let mask = joined(graph, &masks, element)?;
     let mask = graph.with_rank(graph.unbroadcast(mask), rank)?;
     let causal = is_causal(graph, mask, queries, keys);
     if causal || graph.number(mask) == Some(0.0) {
         return graph.attention(&tensors, scale as f32, causal).map(Some);
+    }
+    let element = graph.element(mask);
+    for tensor in &mut tensors {
+        *tensor = graph.cast(*tensor, element)?;
     }
     tensors.push(mask);
     let result = graph.attention(&tensors, scale as f32, false)?;
@@ -75,6 +69,32 @@ pub(super) fn attention(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
     let is_empty = graph.with_number(Binary::Eq, greatest, f64::NEG_INFINITY)?;
     let zero = graph.scalar(element, 0.0)?;
     graph.select(is_empty, zero, result).map(Some)
+}
+
+/// One mask to add, for `masks` in the order in which they apply. It is wider than `element` if that would change it.
+fn joined(graph: &mut Graph, masks: &[Mask], element: Element) -> Result<Id> {
+    let fits = |mask: &Mask| match *mask {
+        Mask::Added(part) => {
+            let was_widened = *graph.op(part) == Op::Cast && element.holds(graph.element(graph.node(part).operands[0]));
+            was_widened || element.holds(graph.element(part))
+        }
+        Mask::Chosen { number, .. } => element.round(number).is_finite() == number.is_finite(),
+    };
+    let element = if element.bits() == 16 && !masks.iter().all(fits) { Element::F32 } else { element };
+    let mut mask = graph.scalar(element, 0.0)?;
+    for part in masks {
+        mask = match *part {
+            Mask::Added(part) => {
+                let part = graph.cast(part, element)?;
+                graph.binary(Binary::Add, mask, part)?
+            }
+            Mask::Chosen { condition, hides, number } => {
+                let number = graph.scalar(element, number)?;
+                if hides { graph.select(condition, number, mask)? } else { graph.select(condition, mask, number)? }
+            }
+        };
+    }
+    Ok(mask)
 }
 
 fn find(graph: &Graph, id: Id) -> Option<Found> {

@@ -144,5 +144,10 @@ impl Graph {
 
 /// Whether a model's constant stands for `exact`, given how its type rounds.
 fn is_near(number: f64, exact: f64, element: Element) -> bool {
-    (number - exact).abs() <= exact.abs() * if element.bits() == 16 { 1.0 / 128.0 } else { 2e-5 }
+    let tolerance = match element {
+        Element::Bf16 => 1.0 / 128.0,
+        Element::F16 => 1.0 / 1024.0,
+        _ => 2e-5,
+    };
+    (number - exact).abs() <= exact.abs() * tolerance
 }

@@ -6,7 +6,7 @@ use tt_runtime::Result;
 
 use super::trimmed;
 use crate::graph::types::{count, with_rank};
-use crate::graph::{Node, Op};
+use crate::graph::{MAX_RANK, Node, Op};
 use crate::{Array, Binary, Graph, Id, Stretch, Unary};
 
 /// A movement that now follows the node that it came before.
@@ -119,6 +119,9 @@ pub(super) fn rotation(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
         graph.either_way(id, Binary::Mul).find_map(|[turned, sines]| Some((turned_halves(graph, turned)?, sines)));
     let Some((x, sines)) = found.filter(|_| *graph.op(id) == Op::Binary(Binary::Mul)) else { return Ok(None) };
     let shape = graph.shape(x).to_vec();
+    if shape.len() == MAX_RANK {
+        return Ok(None);
+    }
     let (&width, outer) = shape.split_last().expect("it was sliced");
     let halves = graph.reshape(x, &[outer, &[2, width / 2]].concat())?;
     let swapped = graph.flip(halves, outer.len())?;

@@ -2,7 +2,7 @@
 
 use tt_runtime::Result;
 
-use super::{is_near, trimmed};
+use super::trimmed;
 use crate::graph::{Node, Op};
 use crate::{Binary, Element, Graph, Id, Reduction, Unary};
 
@@ -26,7 +26,8 @@ pub(super) fn mean(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
     let node = graph.node(graph.without_leading_ones(sum)).clone();
     let Op::Reduce(Reduction::Sum, axes) = &node.op else { return Ok(None) };
     let terms = graph.ty(node.operands[0]).count() / node.ty.count();
-    if !is_near(factor, (terms as f64).recip(), Element::F32) {
+    // Only the rounding of the factor may differ, or a long sum over one term less would pass.
+    if factor as f32 != (terms as f64).recip() as f32 {
         return Ok(None);
     }
     graph.reduce(Reduction::Mean, node.operands[0], axes).map(Some)
@@ -65,6 +66,7 @@ pub(super) fn softmax(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
         (graph.is_same(of, x) && own_back == back).then_some((x, back))
     };
     let Some((x, back)) = found() else { return Ok(None) };
+    let x = as_wide_as(graph, x, id)?;
     graph.softmax(x, graph.shape(x).len() - 1 - back).map(Some)
 }
 
@@ -84,9 +86,14 @@ pub(super) fn norm(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
     let Some((x, epsilon)) = found() else { return Ok(None) };
     let is_its_mean = |[x, mean]: &[Id; 2]| matches!(as_reduction(graph, *mean, Reduction::Mean), Some((of, 0)) if graph.is_same(of, *x));
     match graph.as_binary(x, Binary::Sub).filter(is_its_mean) {
-        Some([x, _]) => graph.layer_norm(x, None, None, epsilon).map(Some),
-        None => graph.rms_norm(x, None, epsilon).map(Some),
+        Some([x, _]) => as_wide_as(graph, x, id).and_then(|x| graph.layer_norm(x, None, None, epsilon)).map(Some),
+        None => as_wide_as(graph, x, id).and_then(|x| graph.rms_norm(x, None, epsilon)).map(Some),
     }
+}
+
+/// `x` with at least the digits of `result`. A model may widen it in the middle of a pattern.
+fn as_wide_as(graph: &mut Graph, x: Id, result: Id) -> Result<Id> {
+    if graph.element(x).holds(graph.element(result)) { Ok(x) } else { graph.cast(x, graph.element(result)) }
 }
 
 /// The weight or the bias that follows a norm without one.

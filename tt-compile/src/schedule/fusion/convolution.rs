@@ -8,7 +8,7 @@ use crate::graph::Op;
 use crate::passes::trimmed;
 use crate::schedule::library::conv_layer;
 use crate::schedule::values::Values;
-use crate::{Binary, Graph, Id, Options, Unary};
+use crate::{Binary, Element, Graph, Id, Options, Unary};
 
 pub(in crate::schedule) struct FusedConv {
     /// The convolution comes first.
@@ -45,7 +45,9 @@ impl FusedConv {
                 if conv.bias.is_none() && trimmed(graph.shape(term)) == &node.ty.shape[3..] && is_finite {
                     return Some(Self { bias: Some(term), ..conv });
                 }
-                (conv.residual.is_none() && *graph.ty(term) == node.ty && is_finite)
+                // It keeps 10 fraction bits of a residual, which is all that a convolution's result has.
+                let keeps_digits = node.ty.element == Element::Bf16 || follows_convolution(graph, term, 5);
+                (conv.residual.is_none() && *graph.ty(term) == node.ty && is_finite && keeps_digits)
                     .then_some(Self { residual: Some(term), ..conv })
             })?,
             _ => return None,
@@ -73,6 +75,18 @@ impl FusedConv {
             None => layer.run(&images),
         }
     }
+}
+
+/// Whether a value comes from a convolution by at most `depth` sums, activations and pools.
+fn follows_convolution(graph: &Graph, id: Id, depth: u32) -> bool {
+    let node = graph.node(id);
+    let passes_on = match node.op {
+        Op::Conv { .. } => return true,
+        Op::Unary(function) => activation(function).is_some(),
+        Op::Binary(Binary::Add) | Op::Pool { .. } => true,
+        _ => false,
+    };
+    passes_on && depth > 0 && node.operands.iter().any(|&operand| follows_convolution(graph, operand, depth - 1))
 }
 
 fn activation(function: Unary) -> Option<Activation> {

@@ -94,6 +94,14 @@ fn is_fusible(graph: &Graph, id: Id) -> bool {
         }
 }
 
+/// Whether a node tests a `bf16` input, which is the only kind of `bf16` that is sure to have kept its NaN.
+fn tests_for_nan(graph: &Graph, id: Id) -> bool {
+    let is_test = graph.element(id) == Element::Bool && matches!(graph.op(id), Op::Unary(_) | Op::Binary(_));
+    let is_narrow_input =
+        |&x: &Id| graph.element(x) == Element::Bf16 && matches!(graph.op(source(graph, x, false).0), Op::Input(_));
+    is_test && graph.node(id).operands.iter().any(is_narrow_input)
+}
+
 /// The value that an operand is loaded from, as far back as movement keeps tiles whole, and how.
 fn source(graph: &Graph, operand: Id, is_of_product: bool) -> (Id, TileView) {
     let mut chain = vec![operand];
@@ -106,7 +114,9 @@ fn source(graph: &Graph, operand: Id, is_of_product: bool) -> (Id, TileView) {
         // A product needs every element of its tiles.
         let mut sides = view.repeats().into_iter().rev().zip(graph.shape(operand).iter().rev());
         let is_spread = sides.any(|(repeats, &len)| repeats && len > 1);
-        (!is_of_product || !is_spread).then_some((chain[depth], view))
+        // It also refuses an infinity in what a slice leaves of a tile.
+        let suits = !is_of_product || !is_spread && !view.cuts_tiles(graph.shape(operand));
+        suits.then_some((chain[depth], view))
     };
     (0..chain.len()).rev().find_map(from).expect("a value is a view of itself")
 }
@@ -204,6 +214,10 @@ impl<'a> Grouper<'a> {
             "its user's step has no room for more operations or operands"
         } else if sums && (group.reduction.is_some() || group.depth.is_some_and(has_other_depth)) {
             "its user's step sums along another axis"
+        } else if (node.op == Op::MatMul && group.members.iter().any(|&member| tests_for_nan(self.graph, member)))
+            || (group.depth.is_some() && tests_for_nan(self.graph, id))
+        {
+            "a step with a product cannot tell the NaN of a `bf16` input from infinity"
         } else if sums && trimmed(&node.ty.shape) != group.shape {
             "its user broadcasts it"
         } else {
@@ -288,11 +302,20 @@ fn merged(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
         let product = group.members.iter().find(|&&id| *graph.op(id) == Op::MatMul)?;
         let left = graph.node(*product).operands[0];
         // With nothing else to wait for, the later group can run as early as the other.
-        let is_given = |&id: &Id| graph.is_constant(id) || matches!(graph.op(source(graph, id, false).0), Op::Input(_));
-        let needs_only_left = group.operands.iter().all(|id| *id == graph.without_leading_ones(left) || is_given(id));
-        needs_only_left.then(|| (graph.without_leading_ones(left), group.shape.clone()))
+        let (left_base, _) = source(graph, left, true);
+        let is_at_hand = |operand: Id, is_of_product: bool| {
+            let (base, _) = source(graph, operand, is_of_product);
+            let is_given = matches!(graph.op(base), Op::Input(_)) || is_uploaded(graph, base);
+            is_given || base == left_base || group.members.contains(&base)
+        };
+        let needs_only_left = group
+            .members
+            .iter()
+            .map(|&id| graph.node(id))
+            .all(|node| node.operands.iter().all(|&operand| is_at_hand(operand, node.op == Op::MatMul)));
+        needs_only_left.then(|| ([graph.without_leading_ones(left), left_base], group.shape.clone()))
     };
-    let mut places: HashMap<(Id, Vec<usize>), usize> = HashMap::new();
+    let mut places: HashMap<([Id; 2], Vec<usize>), usize> = HashMap::new();
     let mut all: Vec<Group> = Vec::new();
     for group in groups {
         let key = left_operand(&group);

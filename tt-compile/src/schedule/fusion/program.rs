@@ -13,7 +13,7 @@ use crate::graph::{MAX_RANK, Op};
 use crate::passes::trimmed;
 use crate::schedule::library;
 use crate::schedule::ports::format_of;
-use crate::{Binary, Element, Graph, Id, Reduction, Unary};
+use crate::{Binary, Element, Graph, Id, Reduction};
 
 const BATCH_NAMES: [&str; MAX_RANK] =
     ["b0", "b1", "b2", "b3", "b4", "b5", "b6", "b7", "b8", "b9", "b10", "b11", "b12", "b13", "b14", "b15"];
@@ -203,10 +203,9 @@ impl<'p> Lowering<'p> {
         let graph = self.graph;
         let node = graph.node(id);
         let (from, to) = (graph.element(node.operands[0]), node.ty.element);
+        let jumps = node.op.jumps();
         let block = match (&node.op, &node.operands[..]) {
             (Op::Unary(function), &[x]) => {
-                let jumps =
-                    matches!(function, Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round | Unary::IsInfinite);
                 let x = if jumps { self.rounded(x, space) } else { self.operand(x, space) };
                 x.unary(library::unary(*function, from))
             }
@@ -215,7 +214,6 @@ impl<'p> Lowering<'p> {
                 self.operand(x, space) * self.reciprocal(divisor).expect("it has one")
             }
             (Op::Binary(function), &[a, b]) => {
-                let jumps = function.compares() || matches!(function, Binary::Rem | Binary::Fmod);
                 let [a, b] = [a, b].map(|x| if jumps { self.rounded(x, space) } else { self.operand(x, space) });
                 a.binary(library::binary(*function, from), b)
             }

@@ -220,6 +220,15 @@ impl TileView {
         [2, 1].map(|back| self.axes[self.axes.len() - back].is_none())
     }
 
+    /// Whether the padding of a value of `shape` may hold elements of the base.
+    pub fn cuts_tiles(&self, shape: &[usize]) -> bool {
+        let [own, base] = [shape, &self.base].map(|shape| with_rank(shape, 2));
+        [0, 1].into_iter().any(|back| {
+            let len = own[own.len() - 1 - back];
+            !len.is_multiple_of(32) && len != base[base.len() - 1 - (back ^ usize::from(self.is_transposed))]
+        })
+    }
+
     /// The map along `axes`, of which the last stand for the view's. Its block has the base's rows and columns.
     pub fn map(&self, axes: &[Axis], lens: &[usize]) -> IndexMap {
         let own = |back: usize| self.axes.iter().nth_back(back).and_then(Option::as_ref);
