@@ -61,9 +61,8 @@ fn simplify(graph: &mut Graph, value: Id) -> Result<Id> {
         if let Some(found) = rule(graph, inner)? {
             let shape = graph.shape(inner).to_vec();
             let found = graph.cast(found, graph.element(inner))?;
-            let found = graph.reshape(found, &shape)?;
+            let found = graph.reshape(found, trimmed(&shape))?;
             let shape = graph.shape(value).to_vec();
-            let found = graph.reshape(found, &trimmed(graph.shape(found)).to_vec())?;
             return graph.broadcast(found, &shape);
         }
     }

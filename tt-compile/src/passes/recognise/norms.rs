@@ -135,7 +135,8 @@ pub(super) fn between_casts(graph: &mut Graph, id: Id) -> Result<Option<Id>> {
     let mut operands = Vec::new();
     for &operand in &node.operands {
         let narrow = graph.cast(graph.without_leading_ones(operand), Element::Bf16)?;
-        operands.push(graph.reshape(narrow, &graph.shape(operand).to_vec())?);
+        let shape = graph.shape(operand).to_vec();
+        operands.push(graph.reshape(narrow, &shape)?);
     }
     graph.copy(&node, &operands).map(Some)
 }
