@@ -83,7 +83,12 @@ impl Graph {
         let filter = self.shape(weight).to_vec();
         let rank = windows.len() + 2;
         let moves = windows.iter().all(|window| window.stride > 0);
-        if filter.len() != rank || self.shape(x).len() != rank || groups == 0 || filter[0] % groups != 0 || !moves {
+        if filter.len() != rank
+            || self.shape(x).len() != rank
+            || groups == 0
+            || !filter[0].is_multiple_of(groups)
+            || !moves
+        {
             return self.invalid(format!("{} in {groups} groups is no filter for {}", self.ty(weight), self.ty(x)));
         }
         for (axis, window) in (1..).zip(windows) {
