@@ -21,12 +21,13 @@ pub enum Floats {
 pub struct Options {
     pub(crate) floats: Floats,
     pub(crate) fuses: bool,
+    pub(crate) splits_signs: bool,
     pub(crate) fidelity: Fidelity,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { floats: Floats::default(), fuses: true, fidelity: Fidelity::default() }
+        Self { floats: Floats::default(), fuses: true, splits_signs: false, fidelity: Fidelity::default() }
     }
 }
 
@@ -39,6 +40,11 @@ impl Options {
     /// With `false`, each node is a call of `tt-ops`, and every tensor lies in DRAM. That is the baseline.
     pub fn fuse(self, fuses: bool) -> Self {
         Self { fuses, ..self }
+    }
+
+    /// With `true`, each matrix product is four whose sums cannot cancel, so Wormhole's fault never strikes it.
+    pub fn split_signs(self, splits_signs: bool) -> Self {
+        Self { splits_signs, ..self }
     }
 
     /// Sets the fidelity of matrix products and convolutions. The default is `HiFi4`.

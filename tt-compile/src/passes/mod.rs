@@ -2,6 +2,7 @@
 
 mod device_types;
 mod recognise;
+mod split_signs;
 mod wide_integers;
 
 use tt_runtime::Result;
@@ -13,5 +14,7 @@ use crate::{Graph, Options};
 pub(crate) fn prepare(model: &Graph, options: &Options) -> Result<Graph> {
     // Narrowing comes last, since it rounds the constants by which operations are recognised.
     let recognised = options.fuses.then(|| recognise::recognise(model)).transpose()?;
-    device_types::convert(recognised.as_ref().unwrap_or(model), options.floats)?.trimmed()
+    let graph = device_types::convert(recognised.as_ref().unwrap_or(model), options.floats)?;
+    // Without fusion, the library splits the signs.
+    if options.splits_signs && options.fuses { split_signs::split_signs(&graph)?.trimmed() } else { graph.trimmed() }
 }

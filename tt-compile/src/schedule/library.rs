@@ -70,7 +70,11 @@ pub(super) fn call(values: &mut Values<'_>, id: Id, options: &Options) -> Result
             values.tiles(x)?.layer_norm(weight.as_ref(), bias.as_ref(), epsilon.get())
         }
 
-        (Op::MatMul, &[a, b]) => Matmul::new(&values.tiles(a)?, &values.tiles(b)?).fidelity(options.fidelity).run(),
+        (Op::MatMul, &[a, b]) => {
+            let (left, right) = (values.tiles(a)?, values.tiles(b)?);
+            let product = Matmul::new(&left, &right).fidelity(options.fidelity);
+            if options.splits_signs { product.split_signs() } else { product }.run()
+        }
         (Op::Attention { scale, causal }, operands) => {
             let tensors = operands.iter().map(|&operand| values.tiles(operand)).collect::<Result<Vec<_>>>()?;
             let attention = Attention::new(&tensors[0], &tensors[1], &tensors[2]).scale(scale.get());

@@ -251,3 +251,27 @@ fn a_closed_pipe_is_no_failure() {
     let output = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
+
+#[test]
+fn a_run_that_meets_wormholes_fault_splits_the_signs() {
+    let folder = Folder::new();
+    let model = r#"func.func @main(%a: tensor<1x32xf32>, %b: tensor<32x1xf32>) -> tensor<1x1xf32> {
+        %0 = "ttir.matmul"(%a, %b) : (tensor<1x32xf32>, tensor<32x1xf32>) -> tensor<1x1xf32>
+        return %0 : tensor<1x1xf32>
+    }"#;
+    fs::write(folder.path("dot.mlir"), model).unwrap();
+    // These terms leave minus one unit of the sum's last place.
+    let mut row = vec![0.0; 32];
+    (row[0], row[8], row[16]) = (-1.0, -f32::EPSILON, 1.0);
+    Array::from_floats(Element::F32, [1, 32], row).unwrap().save_npy(folder.path("a.npy")).unwrap();
+    Array::from_floats(Element::F32, [32, 1], vec![1.0; 32]).unwrap().save_npy(folder.path("b.npy")).unwrap();
+    let inputs = "--input a=a.npy --input b=b.npy --out out";
+
+    folder.succeed("compile dot.mlir -o dot.ttc");
+    folder.fail(&format!("run dot.ttc {inputs}"), "TT0505", "compile with `--split-signs`");
+    folder.succeed("compile dot.mlir --split-signs -o split.ttc");
+    for model in ["dot.mlir", "dot.mlir --no-fuse", "split.ttc"] {
+        folder.succeed(&format!("run {model} {inputs}"));
+        assert!(folder.array("out/0.npy").floats()[0].abs() <= f32::EPSILON, "{model}");
+    }
+}

@@ -31,7 +31,8 @@ fn change_meaning(random: &mut Rng, text: &str, operations: &[&str]) -> String {
             text.replace(old, choose(random, operations.iter().copied()))
         }
         1 => {
-            let [old, new] = [(); 2].map(|()| format!("x{}>", choose(random, ELEMENTS)));
+            let old = format!("x{}>", choose(random, ELEMENTS));
+            let new = format!("x{}>", choose(random, ELEMENTS));
             text.replace(&old, &new)
         }
         2 => text.replace(&format!("{}x", random.u8(1..4)), &format!("{}x", number.trim_start_matches('-'))),

@@ -141,6 +141,9 @@ pub struct Model {
     /// Makes one library call of each node, with every tensor in DRAM
     #[arg(long)]
     pub no_fuse: bool,
+    /// Makes each matrix product four, which never meet Wormhole's fault
+    #[arg(long)]
+    pub split_signs: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -156,7 +159,7 @@ impl Model {
             Some(Format::Bf16) => Floats::Bf16,
             Some(Format::F32) => Floats::F32,
         };
-        Options::default().floats(floats).fuse(!self.no_fuse)
+        Options::default().floats(floats).fuse(!self.no_fuse).split_signs(self.split_signs)
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use tt_compile::{Board, Result, Section};
+use tt_compile::{Board, Code, Executable, Result, Section};
 use tt_export::Metalium;
 use tt_ops::{Context, Device, Profile};
 
 use crate::arguments::{Command, Compile, DeviceKind, Export, Inspect, Reports, Run};
 use crate::destinations::Destinations;
-use crate::output::print;
+use crate::output::{note, print};
 use crate::results::Results;
 use crate::{open, progress};
 
@@ -54,9 +54,22 @@ fn run(Run { model, out, device, reports }: &Run) -> Result<()> {
             board = Some(opened.board());
             live = Some(opened);
         }
-        let executable = model.executable(graph, board)?;
-        let context = Context::new(live.map_or_else(|| Device::open(executable.board()), Ok)?);
-        Ok((executable.run_on(&context, &inputs)?, context.take_profile()))
+        let run_once = |executable: Executable| -> Result<_> {
+            let context = Context::new(live.clone().map_or_else(|| Device::open(executable.board()), Ok)?);
+            Ok((executable.run_on(&context, &inputs)?, context.take_profile()))
+        };
+        let source = graph.clone().filter(|_| !model.split_signs);
+        match (run_once(model.executable(graph, board)?), source) {
+            (Err(fault), Some(graph)) if fault.code() == Code::DstFault => {
+                let cause = &fault.diagnostics()[0].message;
+                note(format!(
+                    "{cause}
+It runs again with `--split-signs`. Give that to `compile` and `export` too."
+                ));
+                run_once(tt_compile::compile(&graph, board.unwrap_or(Board::N150), &model.options().split_signs(true))?)
+            }
+            (outcome, _) => outcome,
+        }
     })?;
     // The results come last, so that a run that fails leaves none.
     reports.write(&profile)?;

@@ -64,6 +64,7 @@ impl Model {
             ("--function", self.function.is_some()),
             ("--format", self.format.is_some()),
             ("--no-fuse", self.no_fuse),
+            ("--split-signs", self.split_signs),
         ];
         match options.iter().find(|(_, is_given)| *is_given) {
             Some((option, _)) => {
