@@ -37,9 +37,10 @@ fn without_kernel(mut error: Diagnostic) -> Diagnostic {
         (Code::NonFinite, _) => {
             (error.message, "look for an infinity or a NaN in the inputs, or for a sum that overflows")
         }
-        (Code::DstFault, _) => {
-            (error.message, "Blackhole lacks this fault; on Wormhole, other data or formats avoid it")
-        }
+        (Code::DstFault, _) => (
+            error.message,
+            "Blackhole lacks this fault; to keep matrix products clear of it, compile with `--split-signs`",
+        ),
         _ => return error,
     };
     Diagnostic::new(error.code, message).help(help)

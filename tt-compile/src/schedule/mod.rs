@@ -109,10 +109,6 @@ impl StepSummary {
             Some((code, message)) if error.code() == Code::OutOfBounds => {
                 crate::error::error(*code, message, "give inputs that keep it smaller")
             }
-            _ if error.code() == Code::DstFault && self.name.contains("MatMul") => {
-                let help = "compile with `--split-signs`, under which no product meets the fault, or for a Blackhole";
-                error.diagnostics()[0].clone().help(help).into()
-            }
             _ => error,
         };
         in_node(self.origins.last().map_or("", |origin| origin), error)

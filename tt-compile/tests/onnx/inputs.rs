@@ -34,7 +34,7 @@ fn bindings_that_do_not_suit_are_refused() {
         (none().shape("a", [3]), "is given [3]"),
         (none().shape("c", [3]), "no input `c`"),
         (none().dimension("m", 3), "no symbolic dimension `m`"),
-        (none().value("a", integers(&[1, 2], &[0, 0])), "takes f32, and is given i64[1, 2]"),
+        (none().value("a", integers(&[1, 2], &[0, 0])), "is f32[1, 2], and is given i64[1, 2]"),
     ] {
         assert_refused(sum(bindings), Code::ModelInput, words);
     }

@@ -77,7 +77,11 @@ impl Problem {
         let most = if is_small { ((cores / batch) as u32).min(len / MIN_PART_LEN).max(1) } else { 1 };
         let counts: Vec<_> = match parts {
             Parts::Only(parts) => vec![parts],
-            Parts::WorthTrying => core_counts(len, most).collect(),
+            // Powers of two fill the rows of a grid, which halving another number may miss.
+            Parts::WorthTrying => {
+                let counts: BTreeSet<_> = core_counts(len, most).chain(core_counts(len, 1 << most.ilog2())).collect();
+                counts.into_iter().rev().collect()
+            }
             Parts::All => wide::every_count(len, (cores / batch).max(4) as u32).into_iter().collect(),
         };
         let is_even =
