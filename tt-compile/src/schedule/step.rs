@@ -49,7 +49,7 @@ pub(crate) struct StepSummary {
 /// Lowers the planner's effort if a model has many different programs, so that planning them all takes some seconds.
 pub(super) fn share_effort(graph: &Graph, steps: &mut [Step]) {
     // A program with a product has over ten times the simulations of another.
-    for (has_product, with_full_effort) in [(true, 24), (false, 200)] {
+    for (has_product, with_full_effort) in [(true, 12), (false, 200)] {
         let is_of_kind = |step: &&mut Step| step.nodes.iter().any(|&id| *graph.op(id) == Op::MatMul) == has_product;
         let programs = steps.iter_mut().filter(is_of_kind).filter_map(|step| match &mut step.work {
             Work::Tiles(program, effort) => Some((&*program, effort)),

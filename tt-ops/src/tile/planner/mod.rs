@@ -251,7 +251,7 @@ impl Problem {
                 orders.filter_map(|at| self.hoisted(TilePlan { waves: ORDERS[at], ..plan.clone() })).collect::<Vec<_>>()
             };
             let fitting = blocks([shares[1], shares[2]]).map(of_block).filter(|plans| !plans.is_empty());
-            plans.extend(fitting.take(if analysis.stages.has_product { 4 } else { usize::MAX }).flatten());
+            plans.extend(fitting.flatten());
         }
         plans.sort_by_cached_key(|plan| self.estimate(plan));
         plans.truncate(KEPT_OF_EACH_MAPPING);
@@ -265,7 +265,7 @@ impl Space for Problem {
     fn effort(&self) -> Effort {
         let has_steps =
             self.forms.iter().any(|form| form.analysis.step_axis.is_some() && form.analysis.stages.has_product);
-        let (budget, most, explored) = if has_steps { (3e6, 40, 16) } else { (2e5, 3, 3) };
+        let (budget, most, explored) = if has_steps { (6e6, 72, 24) } else { (2e5, 3, 3) };
         let percent = self.setting.effort as usize;
         // One simulation would have nothing to be compared with.
         let most = Some(most * percent / 100).filter(|&most| most > 1).unwrap_or(0);
@@ -309,7 +309,8 @@ impl Space for Problem {
     }
 
     fn variants(&self, plan: &TilePlan) -> Vec<TilePlan> {
-        let shares = self.geometry(plan).1.shares;
+        let (form, Geometry { shares, .. }) = self.geometry(plan);
+        let whole = form.analysis.part_len();
         let ([_, rows, columns], step) = (plan.block, plan.step);
         let half = |size: u32| size.div_ceil(2);
         let sizes = [
@@ -321,11 +322,20 @@ impl Space for Problem {
             [rows, half(columns), step],
             [2 * rows, columns, step],
             [rows, 2 * columns, step],
+            // Small blocks cost nothing if an operand is hoisted, and their writes overlap the next block.
+            [rows, half(columns), whole],
+            [half(rows), columns, whole],
+            [half(rows), 2 * columns, step],
+            [2 * rows, half(columns), step],
             [half(rows), columns, 2 * step],
             [rows, half(columns), 2 * step],
         ];
+        // Each size takes the order of rounds that the estimate prefers.
         let resized = |[rows, columns, step]: [u32; 3]| {
-            self.hoisted(TilePlan { block: [1, rows.min(shares[1]), columns.min(shares[2])], step, ..plan.clone() })
+            let block = [1, rows.min(shares[1]), columns.min(shares[2])];
+            let orders = [plan.waves, ORDERS[0], ORDERS[1]].into_iter();
+            let plans = orders.filter_map(|waves| self.hoisted(TilePlan { block, step, waves, ..plan.clone() }));
+            plans.min_by_key(|plan| self.estimate(plan))
         };
         let mut plans: Vec<_> = sizes.into_iter().filter_map(resized).collect();
         for load in (0..plan.loads.len()).filter(|&load| plan.loads[load].group.is_some()) {
